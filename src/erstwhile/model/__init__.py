@@ -1,0 +1,1 @@
+"""Records, periods, changes and vocabularies: the rules, free of I/O."""

@@ -1,0 +1,31 @@
+"""Verbatim material on its way in, from a reader or from `ingest`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One message or one section. It may be cut into several passages, but never shares one."""
+
+    text: str
+    locator: str = ""  # the message's id, or the path of headings
+    speaker: str = ""
+    at: int | None = None  # microseconds since the epoch, UTC
+    origin: str = ""  # set where the part is unique across all files, such as a message's UUID
+
+
+@dataclass(frozen=True, slots=True)
+class Material:
+    """A conversation or a document."""
+
+    origin: str  # stable between imports: "claude-code:<session id>", "file:<absolute path>"
+    type: str  # "conversation" only ever grows; a "document" is replaced by its newer version
+    title: str
+    parts: list[Part]
+    at: int | None = None
+    publisher: str = ""
+    directory: str = ""  # where the work took place, which decides the project
+    tags: tuple[str, ...] = ()
+    fields: dict[str, Any] = field(default_factory=dict)
+    skipped: dict[str, int] = field(default_factory=dict)  # what the reader left out, by reason

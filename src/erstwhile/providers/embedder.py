@@ -1,0 +1,18 @@
+"""What the rest of the program needs from an embedding model."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors = NDArray[np.float32]
+
+
+class Embedder(Protocol):
+    @property
+    def fingerprint(self) -> str:
+        """Differs whenever the same text would give another vector."""
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+        """One row of unit length for each text. Raises `Unavailable` on failure."""

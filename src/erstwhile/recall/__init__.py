@@ -1,0 +1,1 @@
+"""Reading the ledger: what stands, and how to find it."""

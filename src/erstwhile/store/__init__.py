@@ -1,0 +1,1 @@
+"""Tables, migrations and engines. Nothing outside this package knows SQL."""

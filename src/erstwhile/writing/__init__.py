@@ -1,0 +1,1 @@
+"""The one change path: scrub, plan, check, commit."""
