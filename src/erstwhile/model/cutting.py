@@ -1,0 +1,147 @@
+"""Cutting text into sections and passages. Nothing is lost: the pieces join back into the text."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from erstwhile.model.material import Part
+
+# Places to cut, best first. A cut falls at the end of a match.
+_BREAKS = (
+    re.compile(r"\n(?:[^\S\n]*+\n)++"),
+    re.compile(r"\n"),
+    re.compile(r"""[.!?…؟।]["'”’»)\]]{0,3}+\s++|[。！？｡]++[」』”’）》]{0,3}+"""),
+    re.compile(r"\s++"),
+)
+_INK = re.compile(r"\S")
+
+MAX_HEADING = 120  # characters of one heading that a locator repeats
+
+
+def cut(text: str, size: int = 900) -> list[str]:
+    """Pieces of about `size` characters and at most 1.3 times that, none of them blank.
+
+    A piece is longer only where a run of white space leaves no other way to keep all the text.
+    """
+    if size < 1:
+        raise ValueError("size must be at least 1")
+    last = len(text.rstrip()) - 1
+    pieces: list[str] = []
+    start = 0
+    while start <= last:
+        end = _end_of_piece(text, start, last, size)
+        pieces.append(text[start:end])
+        start = end
+    return pieces
+
+
+def _end_of_piece(text: str, start: int, last: int, size: int) -> int:
+    """Cuts after the piece's first visible character and no later than `last`, the text's final one."""
+    longest, shortest = size * 13 // 10, size // 3
+    left = len(text) - start
+    ink = _INK.search(text, start)
+    if left <= longest or ink is None or ink.start() == last:
+        return len(text)
+    high = max(min(start + longest, len(text) - shortest, last), ink.end())
+    low = min(max(start + shortest, ink.end()), high)
+    aim = min(max(start + min(size, left // 2), low), high)
+    for pattern in _BREAKS:
+        ends = [match.end() for match in pattern.finditer(text, max(ink.start(), low - 8), high)]
+        if ends := ends[bisect_left(ends, low) :]:
+            return min(ends, key=lambda end: abs(end - aim))
+    return aim
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    start: int
+    end: int
+    level: int
+    title: str
+
+
+def sections(markdown: str) -> list[Part]:
+    """One part for each heading and its body. A heading with no body joins the section after it."""
+    parts: list[Part] = []
+    path: list[Heading] = []
+    start = body = 0
+    for heading in headings(markdown):
+        if _INK.search(markdown, body, heading.start):
+            parts.append(Part(markdown[start : heading.start], _locator(path)))
+            start = heading.start
+        path = [above for above in path if above.level < heading.level] + [heading]
+        body = heading.end
+    if _INK.search(markdown, start):
+        parts.append(Part(markdown[start:], _locator(path)))
+    return parts
+
+
+def _locator(path: list[Heading]) -> str:
+    return " > ".join(_shortened(heading.title) for heading in path if heading.title)
+
+
+def _shortened(title: str) -> str:
+    """Drops whole words only, since half a secret would no longer be recognised as one."""
+    return title if len(title) <= MAX_HEADING else title[:MAX_HEADING].rpartition(" ")[0] + "…"
+
+
+_LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
+_HASHES = re.compile(r" {0,3}(#{1,6})(?:[ \t]|$)")
+_UNDERLINE = re.compile(r" {0,3}(?:=++|-++)[ \t]*+$")
+_RULE = re.compile(r" {0,3}([-*_])[ \t]*+(?:\1[ \t]*+){2,}+$")
+_NESTING = re.compile(r" {0,3}(?:[>|<]|(?:[-*+]|\d{1,9}[.)])(?:[ \t]|$))")
+_FENCE = re.compile(r"([ \t]*+(?:(?:[-*+]|\d{1,9}[.)])[ \t]++)?)(`{3,}+(?!.*`)|~{3,}+)")
+_COMMENT = re.compile(r" {0,3}<!--")
+
+
+def headings(markdown: str) -> Iterator[Heading]:
+    """The `#` and underlined headings. One pass over the lines, which a full parser can't promise."""
+    paragraph: int | None = None  # where the open paragraph began: an underline makes it a heading
+    nested = False  # in a list, quote or table, where "---" is a rule and no underline
+    for start, end, line in _lines_of_prose(markdown):
+        if hashes := _HASHES.match(line):
+            yield Heading(start, end, len(hashes[1]), _without_closing_hashes(line[hashes.end() :]))
+            paragraph, nested = None, False
+        elif paragraph is not None and _UNDERLINE.match(line):
+            yield Heading(paragraph, end, 1 if "=" in line else 2, " ".join(markdown[paragraph:start].split()))
+            paragraph = None
+        elif not line.strip() or _RULE.match(line):
+            paragraph, nested = None, False
+        elif _NESTING.match(line):
+            paragraph, nested = None, True
+        elif paragraph is None and not nested and not line.startswith(("    ", "\t")):
+            paragraph = start
+
+
+def _without_closing_hashes(title: str) -> str:
+    words = title.split()
+    return " ".join(words[:-1] if words and not words[-1].strip("#") else words)
+
+
+def _lines_of_prose(markdown: str) -> Iterator[tuple[int, int, str]]:
+    """Each line's start, end and text, with lines of fenced code and of comments given as blank."""
+    fence: re.Match[str] | None = None
+    comment = False
+    for match in _LINE.finditer(markdown):
+        line = match[0].rstrip("\r\n")
+        if fence:
+            fence, line = None if _closes(line, fence) else fence, ""
+        elif comment or _COMMENT.match(line):
+            comment, line = "-->" not in line, ""
+        elif fence := _opening_fence(line):
+            line = ""
+        yield match.start(), match.end(), line
+
+
+def _opening_fence(line: str) -> re.Match[str] | None:
+    """A fence that is indented further holds no heading, and may itself be indented code."""
+    fence = _FENCE.match(line)
+    return fence if fence and not line.startswith(("    ", "\t")) else None
+
+
+def _closes(line: str, fence: re.Match[str]) -> bool:
+    indent, mark = fence.groups()
+    bare = line.strip()
+    margin = len(indent) if indent.strip() else 0
+    return bare.startswith(mark) and not bare.strip(mark[0]) and line.index(mark) <= margin + 3
