@@ -1,0 +1,228 @@
+"""Dates as people write them, kept at the precision given.
+
+An instant is a whole number of microseconds since the epoch, in UTC.
+"""
+
+import re
+import unicodedata
+from calendar import monthrange
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+
+from erstwhile.model.errors import Refused
+
+_SECOND = 1_000_000
+_MINUTE = 60 * _SECOND
+DAY: int = 24 * 60 * _MINUTE
+
+_EPOCH = date(1970, 1, 1)
+_FIRST = (date.min - _EPOCH).days * DAY
+_LAST = ((date.max - _EPOCH).days + 1) * DAY - 1
+_LONGEST = 100
+
+_MONTH_NAMES = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+_WEEKDAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_MONTHS = {name[:end].lower(): n for n, name in enumerate(_MONTH_NAMES, 1) for end in (3, None)} | {"sept": 9}
+_WEEKDAYS = {name[:end].lower(): n for n, name in enumerate(_WEEKDAY_NAMES) for end in (3, 4, 5, None)}
+
+_HOW = "Write it like 2025, 2025-03, 2025-03-01 or 2025-03-01T10:00:00Z."
+_ZONE = r"(?:(?:utc|gmt)? ?(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?(?: \([a-z ]+\))?|z|utc|gmt|ut)"
+_CLOCK = re.compile(
+    r"(?:(?<=\d)t|(?<![^ ,]))(?P<hour>\d\d?)(?=:\d\d| ?[ap]\.?m\b)"
+    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?"
+    r"(?: ?(?P<half>[ap])\.?m\b\.?)?"
+)
+_ZONE_AFTER_CLOCK = re.compile(rf" ?{_ZONE}(?![^ ,])")
+_ZONE_AT_END = re.compile(rf" {_ZONE}$")
+_COMPACT_DAY = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d)(?=t|$)")
+_COMPACT_CLOCK = re.compile(r"(?<=\dt)(\d\d)(\d\d)?(\d\d)?(?![\d:])")
+_WEEKDAY = re.compile(rf"\b({'|'.join(_WEEKDAYS)})\b\.?")
+_FILLER = re.compile(r"\b(?:on|at|of|the|in)\b|(?<=\d)(?:st|nd|rd|th)\b|[,()]")
+_RELATIVE = re.compile(
+    r"\b(?:now|today|tonight|yesterday|tomorrow|ago|last|next|this|recently|soon|(?:hour|day|week|month|year)s?)\b"
+)
+
+_YEAR = r"(?P<year>\d{4})"
+_MONTH = r"(?P<month>\d\d?)"
+_NAMED = rf"(?P<month>{'|'.join(_MONTHS)})\.?"
+_DAY = r"(?P<day>\d\d?)"
+_GAP = r"(?:[-/ ]|\. ?)"
+_FORMS = (
+    _YEAR,
+    rf"{_YEAR}{_GAP}{_MONTH}(?:{_GAP}{_DAY})?",
+    rf"{_MONTH}{_GAP}{_YEAR}",
+    rf"(?:{_DAY}{_GAP}?)?{_NAMED}{_GAP}?{_YEAR}",
+    rf"{_NAMED}{_GAP}?{_DAY}{_GAP}{_YEAR}",
+    rf"{_YEAR}{_GAP}{_NAMED}(?:{_GAP}{_DAY})?",
+    rf"{_YEAR}{_GAP}?q(?P<quarter>\d)",
+    rf"q(?P<quarter>\d){_GAP}{_YEAR}",
+    rf"{_YEAR}[年년](?: ?{_MONTH}[月월](?: ?{_DAY}[日일])?)?",
+)
+_EITHER_ORDER = rf"(\d\d?){_GAP}(\d\d?){_GAP}(\d{{4}})"
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """Some instant from `earliest` to `latest`, both inclusive. `text` is canonical, and parses back to this."""
+
+    text: str
+    earliest: int
+    latest: int
+
+
+class _Unreadable(Exception):
+    """The cause and the fix, as the rest of a sentence that starts with the text."""
+
+
+@lru_cache(maxsize=4096)
+def parse_moment(text: str) -> Moment:
+    """Read a year, quarter, month, day or instant. Raises `Refused` rather than guess."""
+    try:
+        return _read(_tidy(text))
+    except _Unreadable as problem:
+        shown = text if len(text) <= _LONGEST else text[:40] + "…"
+        raise Refused(f'"{shown.encode(errors="replace").decode()}" {problem}') from None
+
+
+def instant(at: int) -> Moment:
+    return Moment(iso(at), at, at)
+
+
+def iso(at: int) -> str:
+    """Such as 2025-03-01T10:00:00Z, with a fraction only if there is one."""
+    text = (datetime.fromordinal(_EPOCH.toordinal()) + timedelta(microseconds=at)).isoformat()
+    return (text.rstrip("0") if at % _SECOND else text) + "Z"
+
+
+def day(at: int) -> str:
+    """The day in UTC, such as 2025-03-01."""
+    return (_EPOCH + timedelta(days=at // DAY)).isoformat()
+
+
+def _tidy(text: str) -> str:
+    text = " ".join(text.split())
+    if len(text) > _LONGEST:
+        raise _Unreadable(f"is too long for a date. {_HOW}")
+    text = re.sub("[\u2010-\u2013\u2212]", "-", unicodedata.normalize("NFKC", text).lower()).removesuffix(".")
+    text = _COMPACT_DAY.sub(r"\1-\2-\3", text)
+    return _COMPACT_CLOCK.sub(lambda clock: ":".join(clock.groups("00")), text)
+
+
+def _read(text: str) -> Moment:
+    clock = _CLOCK.search(text)
+    if clock is None:
+        return _calendar_unit(re.sub(r" (?:utc|gmt)$", "", text))
+    after = text[clock.end() :]
+    zone = _ZONE_AFTER_CLOCK.match(after) or _ZONE_AT_END.search(after)
+    if zone:
+        after = after[: zone.start()] + after[zone.end() :]
+    elif re.match(r" [a-z]{1,3}t\b", after) and after[1:4] not in (*_MONTHS, *_WEEKDAYS):
+        raise _Unreadable("names a time zone, and such names are ambiguous. Give an offset, like +01:00, or UTC.")
+    unit = _calendar_unit(f"{text[: clock.start()]} {after}")
+    if unit.latest - unit.earliest >= DAY:
+        raise _Unreadable(f"has a time but no day. {_HOW}")
+    at = unit.earliest + _since_midnight(clock) - (_offset(zone) if zone else 0)
+    if not _FIRST <= at <= _LAST:
+        raise _Unreadable("falls outside the years 1 to 9999 in UTC. Check the year.")
+    return instant(at)
+
+
+def _since_midnight(clock: re.Match[str]) -> int:
+    hour, minute, second = (int(clock[name] or 0) for name in ("hour", "minute", "second"))
+    fraction = int((clock["fraction"] or "")[:6].ljust(6, "0"))
+    if clock["half"]:
+        if not 1 <= hour <= 12:
+            raise _Unreadable("has an impossible time. With am or pm, give an hour from 1 to 12.")
+        hour = hour % 12 + (12 if clock["half"] == "p" else 0)
+    elapsed = (hour * 60 + minute) * _MINUTE + second * _SECOND + fraction
+    if minute > 59 or second > 59 or elapsed > DAY:
+        raise _Unreadable("has an impossible time. Give one from 00:00:00 to 23:59:59.")
+    return elapsed
+
+
+def _offset(zone: re.Match[str]) -> int:
+    hours, minutes = int(zone["hours"] or 0), int(zone["minutes"] or 0)
+    if hours > 23 or minutes > 59:
+        raise _Unreadable("has an impossible offset from UTC. Give one like +01:00 or -0530.")
+    return (hours * 60 + minutes) * _MINUTE * (-1 if zone["sign"] == "-" else 1)
+
+
+def _calendar_unit(text: str) -> Moment:
+    weekday = _WEEKDAY.search(text)
+    rest = " ".join(_FILLER.sub(" ", _WEEKDAY.sub(" ", text, count=1)).split())
+    if weekday and not rest:
+        raise _Unreadable("names only a weekday. Give the date itself, like 2025-03-01.")
+    unit = _unit(**_fields(rest))
+    if weekday:
+        _check_weekday(unit, _WEEKDAYS[weekday[1]])
+    return unit
+
+
+def _check_weekday(unit: Moment, weekday: int) -> None:
+    if unit.latest - unit.earliest >= DAY:
+        raise _Unreadable(f"has a weekday but no day of the month. {_HOW}")
+    actual = date.fromisoformat(unit.text).weekday()
+    if actual != weekday:
+        raise _Unreadable(f"is impossible: {unit.text} is a {_WEEKDAY_NAMES[actual]}. Correct the date or the weekday.")
+
+
+def _fields(text: str) -> dict[str, int]:
+    for form in _FORMS:
+        if found := re.fullmatch(form, text):
+            return {name: _MONTHS.get(value) or int(value) for name, value in found.groupdict().items() if value}
+    if found := re.fullmatch(_EITHER_ORDER, text):
+        return _only_reading(*map(int, found.groups()))
+    raise _Unreadable(_diagnosis(text))
+
+
+def _only_reading(first: int, second: int, year: int) -> dict[str, int]:
+    low, high = sorted((first, second))
+    if 1 <= low < high <= 12:
+        readings = " or ".join(
+            f"{d} {_MONTH_NAMES[m - 1]} {year} ({year:04}-{m:02}-{d:02})" for d, m in ((first, second), (second, first))
+        )
+        raise _Unreadable(f"is ambiguous: it could be {readings}. Write the one that you mean.")
+    return {"year": year, "month": low, "day": high}
+
+
+def _diagnosis(text: str) -> str:
+    if _RELATIVE.search(text):
+        return "is relative, and depends on when it was said. Give the date itself, like 2025-03-01."
+    pieces = re.findall(r"q\d|\d+|[^\W\d]+", text)
+    if not pieces or not all(piece in _MONTHS or re.fullmatch(r"q\d|\d\d?", piece) for piece in pieces):
+        return f"is not a date that can be read. {_HOW}"
+    if len(pieces) > 2 or any(piece.isdecimal() and int(piece) > 31 for piece in pieces):
+        return "has a two-digit year, which could be in any century. Write all four digits, like 2025-03-01."
+    return "has no four-digit year. Add the year, like 2025-03-01."
+
+
+def _unit(*, year: int, quarter: int | None = None, month: int | None = None, day: int | None = None) -> Moment:
+    _check_range("year", year, 9999)
+    if quarter is not None:
+        _check_range("quarter", quarter, 4)
+        return _months(f"{year:04}-Q{quarter}", year, quarter * 3 - 2, quarter * 3)
+    if month is None:
+        return _months(f"{year:04}", year, 1, 12)
+    _check_range("month", month, 12)
+    if day is None:
+        return _months(f"{year:04}-{month:02}", year, month, month)
+    _check_range(f"day in {_MONTH_NAMES[month - 1]} {year}", day, monthrange(year, month)[1])
+    only = date(year, month, day)
+    return _days(only.isoformat(), only, only)
+
+
+def _check_range(name: str, value: int, most: int) -> None:
+    if not 1 <= value <= most:
+        raise _Unreadable(f"is impossible: {value} is not a {name}. Give one from 1 to {most}.")
+
+
+def _months(text: str, year: int, first: int, last: int) -> Moment:
+    return _days(text, date(year, first, 1), date(year, last, monthrange(year, last)[1]))
+
+
+def _days(text: str, first: date, last: date) -> Moment:
+    return Moment(text, (first - _EPOCH).days * DAY, ((last - _EPOCH).days + 1) * DAY - 1)

@@ -1,0 +1,251 @@
+"""The keyword analyser: one set of terms for documents and queries, on every engine.
+
+Text is cut by its *shape*: a string of the same length that names each character's class. That keeps the patterns
+short, and gives them the classes that `re` lacks, such as marks and scripts.
+
+    A  capital     a  other letter    0  digit    m  mark
+    e  emoji       f  half a flag     u  letter of a script without spaces
+"""
+
+import re
+import threading
+import unicodedata
+import zlib
+from collections.abc import Callable, Iterator
+from itertools import chain, pairwise
+from typing import TypeVar
+
+import Stemmer
+
+VERSION: int = 1
+"""Raise this whenever some text would give other terms: indexes are rebuilt when it differs."""
+
+_LONGEST_TERM = 64
+
+_STOP_WORDS = frozenset(
+    """
+    a about am an and any are arent as at be because been being both but by can cannot cant could couldnt did didnt do
+    does doesnt doing dont each for from had hadnt has hasnt have havent having he her here hers herself him himself his
+    how i if in into is isnt it its itself just me my myself no nor not of on or our ours ourselves shall she should
+    shouldnt so some such than that the their theirs them themselves then there these they this those to too us very
+    was wasnt we were werent what when where which while who whom whose why will with wont would wouldnt you your yours
+    yourself yourselves
+    """.split()  # noqa: SIM905
+)
+_NOT_STOP_WORDS = frozenset({"IT", "US", "WHO", "Will"})
+
+# Accents of the alphabets, vowel points of Hebrew and Arabic, and variation selectors. Other marks spell the word.
+_DROPPED = re.compile(
+    "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0652\u0670\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+)
+_RESPELLED = str.maketrans(
+    dict(zip("ĐđÐðØøŁłĦħŦŧı‘’ʼ´“”„\u2010\u2212", "DdDdOoLlHhTti''''\"\"\"--", strict=True))
+    | {"Æ": "Ae", "æ": "ae", "Œ": "Oe", "œ": "oe", "Þ": "Th", "þ": "th"}
+)
+# Decomposing would glue "TM" to a name, and cut the Thai and Lao vowel "am" in two.
+_KEPT_WHOLE = "™℠\u0e33\u0eb3"
+_RUN_OF_MARKS = re.compile(r"(?<=[^\w\s])([^\w\s]{32})")
+_IDEOGRAPHS = ((0x3400, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x3FFFF))
+_UNSPACED = (
+    *((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF)),  # Thai and Lao, Myanmar, Khmer
+    *((0x3005, 0x31FF), (0x1100, 0x11FF), (0xAC00, 0xD7FF)),  # kana, Hangul
+    *_IDEOGRAPHS,
+)
+
+_WORD = r"[Aa0_][Aa0_m]*+(?:(?<=[Aa])(?:\+\+|#(?![Aa0])|(?<![Aa0_].)#))?"
+_TOKEN = re.compile(
+    r"(?P<unspaced>u[um]*+)|(?P<emoji>e|ff?)"
+    r"|(?:#(?=0)|(?<![Aa0_m.-])(?:[#@]|(?:\.|--)(?=[Aa])))?"
+    rf"{_WORD}(?:(?:://|::|->|/\.|[-./\\:@']){_WORD})*+"
+)
+_HUMP = re.compile(r"(?<=a)(?=A)|(?<=0)(?=Aa)|(?<=A)(?=Aaa)")
+_CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)\b", re.IGNORECASE)
+_ABBREVIATION = re.compile(r"(?:[a-z]|ph)(?:\.[a-z])+", re.IGNORECASE)
+# From the widest cut to the narrowest: a path gives its segments, a version its number, and those their words.
+_CUTS = (re.compile(r"[/\\:@]+"), re.compile(r"^[vV](?=\d)"), re.compile(r"[-._>']+|^#"))
+_QUOTED = re.compile(r""""([^"]*)"|`([^`]+)`|«([^«»]+)»|「([^「」]+)」|(?<!\w)'([^']+)'(?!\w)""")
+_IDENTIFIER = re.compile(
+    r"""
+      ^[#@.-] | [+#.@\\>] | ::      # a sigil, or a joint that prose lacks
+    | ^__ | [Aa0]_++[Aa0]           # snake_case
+    | aA | AAaa                     # camelCase
+    | ^[Aa][^0]*+0 | 0[Aa]++0       # PROJ-12, or a hash; not 10am
+    | /[Aa][^/]*+/                  # a path; not and/or
+    """,
+    re.VERBOSE,
+)
+
+_Key = TypeVar("_Key", str, int)
+_Value = TypeVar("_Value")
+
+
+def terms(text: str) -> list[str]:
+    """A document's terms, in order, with repeats and stop words."""
+    return list(chain.from_iterable(map(_CHUNK_TERMS.__getitem__, text.split())))
+
+
+def query_terms(text: str) -> list[str]:
+    """A query's distinct terms, without stop words unless it has nothing else."""
+    forms = list(dict.fromkeys(_forms(text, query=True)))
+    telling = [form for form in forms if form in _NOT_STOP_WORDS or form.casefold() not in _STOP_WORDS]
+    return list(dict.fromkeys(map(_term, telling or forms)))
+
+
+def fold(text: str) -> str:
+    """The text without its differences of case, accent and Unicode form."""
+    return _plain(text).casefold()
+
+
+def literals(query: str) -> list[str]:
+    """The exact things that a query asks for, folded: its quoted phrases, then its identifiers."""
+    text = _plain(query)
+    phrases = [" ".join("".join(groups).split()) for groups in _QUOTED.findall(text)]
+    tokens = [_CLITIC.sub("", token) for kind, token in _tokens(_QUOTED.sub(" ", text)) if kind is None]
+    return list(dict.fromkeys(found.casefold() for found in (*phrases, *filter(_is_identifier, tokens)) if found))
+
+
+def contains(folded_text: str, literal: str) -> bool:
+    """Whether the literal stands in the text without cutting a token. All runs of white space are equal."""
+    text, literal = f"  {' '.join(folded_text.split())}  ", " ".join(literal.split())
+    start = text.find(literal) if literal else -1
+    while start >= 0:
+        if _is_boundary(text, start) and _is_boundary(text, start + len(literal)):
+            return True
+        start = text.find(literal, start + 1)
+    return False
+
+
+def _is_boundary(text: str, at: int) -> bool:
+    shape = _shape(text[at - 2 : at + 2])
+    return not re.match(r".[a0_m][a0_]|..m|.a\+\+|.a#[^0]|a\+\+|.0\.0|0\.0", shape)
+
+
+def _is_identifier(token: str) -> bool:
+    return bool(_IDENTIFIER.search(_shape(token))) and not _ABBREVIATION.fullmatch(token)
+
+
+def _plain(text: str) -> str:
+    """Folded in all but case, which still has to show where the words of camelCase meet."""
+    if text.isascii():
+        return text
+    text = text.translate(_PLAIN).replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3")
+    # Normalising takes quadratic time in a run of marks, so long runs go in pieces.
+    return "".join(unicodedata.normalize("NFC", piece) for piece in _RUN_OF_MARKS.split(text))
+
+
+def _plain_character(code: int) -> str:
+    character = chr(code)
+    if character in _KEPT_WHOLE:
+        return character
+    if unicodedata.category(character) == "Cf":
+        return ""
+    return _DROPPED.sub("", unicodedata.normalize("NFKD", character.translate(_RESPELLED))).translate(_RESPELLED)
+
+
+def _shape(text: str) -> str:
+    return text.translate(_SHAPES)
+
+
+def _shape_of_character(code: int) -> str:
+    character = chr(code)
+    category = unicodedata.category(character)
+    if category == "Nd":
+        return "0"
+    if category[0] == "M":
+        return "m"
+    if category[0] in "LN":
+        return "u" if _within(code, _UNSPACED) else "A" if character.isupper() else "a"
+    if 0x1F1E6 <= code <= 0x1F1FF:
+        return "f"
+    # Pictographs newer than Python's tables count too. Skin tones (Sk) and box drawing don't.
+    if category in ("So", "Cn") and _within(code, ((0x2300, 0x23FF), (0x25A0, 0x2BFF), (0x1F000, 0x1FAFF))):
+        return "e"
+    return character if character.isascii() else " "
+
+
+def _within(code: int, ranges: tuple[tuple[int, int], ...]) -> bool:
+    return any(first <= code <= last for first, last in ranges)
+
+
+def _tokens(plain: str) -> Iterator[tuple[str | None, str]]:
+    for found in _TOKEN.finditer(_shape(plain)):
+        yield found.lastgroup, plain[found.start() : found.end()]
+
+
+def _forms(text: str, *, query: bool = False) -> Iterator[str]:
+    """What becomes a term, before case and endings are taken off."""
+    for kind, token in _tokens(_plain(text)):
+        if kind == "unspaced":
+            yield from _grams(token, query=query)
+        elif kind == "emoji":
+            yield token
+        else:
+            yield from _word_forms(_CLITIC.sub("", token))
+
+
+def _grams(run: str, *, query: bool) -> list[str]:
+    """Neighbouring pairs stand in for words. Documents add each character, for words of only one."""
+    singles = [run[found.start() : found.end()] for found in re.finditer("um*", _shape(run))]
+    pairs = [first + second for first, second in pairwise(singles)]
+    if not query or not pairs:
+        return pairs + singles
+    # A pair is asked for as one word. In a longer run, any ideograph may be a word by itself.
+    return pairs + [single for single in singles if len(pairs) > 1 and _within(ord(single[0]), _IDEOGRAPHS)]
+
+
+def _word_forms(token: str) -> list[str]:
+    if _ABBREVIATION.fullmatch(token):
+        return [token.replace(".", "")]
+    if token.lower().endswith("n't"):
+        return [token.replace("'", "")]
+    return [form.replace("'", "") for form in _whole_and_parts(token, _CUTS) if form.strip("_'")]
+
+
+def _whole_and_parts(token: str, cuts: tuple[re.Pattern[str], ...]) -> Iterator[str]:
+    if not cuts:
+        yield from _word_and_humps(token)
+        return
+    parts = cuts[0].split(token)
+    if len(parts) > 1:
+        yield token
+    for part in filter(None, parts):
+        yield from _whole_and_parts(part, cuts[1:])
+
+
+def _word_and_humps(word: str) -> list[str]:
+    edges = [0, *(hump.start() for hump in _HUMP.finditer(_shape(word))), len(word)]
+    return [word, *(word[start:end] for start, end in pairwise(edges))] if len(edges) > 2 else [word]
+
+
+def _term(form: str) -> str:
+    term = form.casefold()
+    if len(term) > _LONGEST_TERM:
+        # The checksum keeps apart long paths that differ only at the end.
+        return f"{term[: _LONGEST_TERM - 8]}{zlib.crc32(term.encode()):08x}"
+    if term.isascii() and term.isalpha():
+        with _STEMMER_LOCK:
+            return str(_STEMMER.stemWord(term))
+    return term
+
+
+class _Memo(dict[_Key, _Value]):
+    """A bounded cache whose hits cost one dictionary look-up, and which `str.translate` accepts as its table."""
+
+    def __init__(self, compute: Callable[[_Key], _Value]) -> None:
+        self._compute: Callable[[_Key], _Value] = compute
+
+    def __missing__(self, key: _Key) -> _Value:
+        value = self._compute(key)
+        if len(self) >= 40_000:
+            self.clear()
+        if isinstance(key, int) or len(key) <= (_LONGEST_TERM if key.isascii() else 16):
+            self[key] = value
+        return value
+
+
+_STEMMER = Stemmer.Stemmer("english", 0)
+_STEMMER_LOCK = threading.Lock()
+_PLAIN: _Memo[int, str] = _Memo(_plain_character)
+_SHAPES: _Memo[int, str] = _Memo(_shape_of_character)
+_CHUNK_TERMS: _Memo[str, tuple[str, ...]] = _Memo(lambda chunk: tuple(map(_term, _forms(chunk))))
