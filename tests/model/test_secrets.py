@@ -1,0 +1,201 @@
+"""Every fake secret is assembled at run time, so that no scanner mistakes this file for a leak."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from erstwhile.model.secrets import Scrubbed, scrub, scrub_value
+
+
+def jumble(length: int, alphabet: str = "aB3dE7gH9kMn2pQ5rS8tUv4wXy6Z") -> str:
+    return (alphabet * length)[:length]
+
+
+def hexes(length: int) -> str:
+    return jumble(length, "9f3c07be41da6")
+
+
+def armour(edge: str, label: str = "RSA PRIVATE KEY") -> str:
+    return "-" * 5 + f"{edge} {label}" + "-" * 5
+
+
+GITHUB = "ghp" + "_" + jumble(36)
+PASSWORD = "Tr0ub" + "4dor&3"
+WEAK = "hunter" + "2"
+WORD = "sword" + "fish"
+VISA = "4" + "1" * 15
+SEED = ["gravity", "machine", "north", "sort", "system", "female"]
+SEED += ["filter", "attitude", "volume", "fold", "club", "stay"]
+BODY = [jumble(64), jumble(64), "Qw=="]
+
+SHAPES = [
+    ("OpenAI key", "sk" + "-" + jumble(48)),
+    ("OpenAI key", "sk" + "-proj-" + jumble(40) + "_-" + jumble(40)),
+    ("Anthropic key", "sk" + "-ant-api03-" + jumble(95)),
+    ("AWS access key id", "AK" + "IA" + jumble(16).upper()),
+    *[("GitHub token", f"gh{letter}_" + jumble(36)) for letter in "pousr"],
+    ("GitHub token", "github" + "_pat_" + jumble(22) + "_" + jumble(59)),
+    ("GitLab token", "gl" + "pat-" + jumble(20)),
+    ("Slack token", "xox" + "b-1234567890-" + jumble(24)),
+    ("Google key", "AI" + "za" + jumble(35)),
+    ("Stripe key", "sk" + "_live_" + jumble(24)),
+    ("Hugging Face token", "hf" + "_" + jumble(34)),
+    ("npm token", "npm" + "_" + jumble(36)),
+    ("PyPI token", "pypi" + "-AgE" + jumble(70)),
+    ("SendGrid key", "SG" + "." + jumble(22) + "." + jumble(43)),
+    ("Twilio key", "SK" + hexes(32)),
+    ("Telegram bot token", "123456789" + ":AA" + jumble(33)),
+    ("Discord token", "M" + jumble(25) + "." + jumble(6) + "." + jumble(38)),
+    ("JWT", ".".join(["ey" + "J" + jumble(17), "ey" + "J" + jumble(40), jumble(43)])),
+    ("wallet key", "5" + "H" + jumble(49)),
+    ("wallet key", "K" + "x" + jumble(50)),
+    ("private key", "\n".join([armour("BEGIN"), *BODY, armour("END")])),
+    ("private key", "\\n".join([armour("BEGIN"), *BODY, armour("END")])),
+    ("private key", " ".join([armour("BEGIN"), *BODY, armour("END")])),
+    ("private key", "\r\n".join([armour("BEGIN", "OPENSSH PRIVATE KEY"), *BODY[:2]])),
+    (
+        "private key",
+        "\n".join([armour("BEGIN", "PGP PRIVATE KEY BLOCK"), "Version: 2", "", *BODY, "=aB3d", armour("END")]),
+    ),
+    ("card number", VISA),
+    ("card number", " ".join(["4111", *["1111"] * 3])),
+    ("card number", "-".join(["5555"] * 3 + ["4444"])),
+    ("card number", " ".join(["3782", "822463", "10005"])),
+]
+
+IN_CONTEXT = [
+    ("PASSWORD=§", WORD, "password"),
+    ("export DB_PASSWORD=§ && run", PASSWORD, "password"),
+    ("export X_SECRET=§", jumble(20), "secret"),
+    ("mysql --password=§ shop", WORD, "password"),
+    ("login --password § now", WEAK, "password"),
+    ("db:\n  password: §\n  port: 5432", WORD, "password"),
+    ("**Password:** §", WEAK, "password"),
+    ('{"api_key": "§", "n": 1}', hexes(32), "API key"),
+    ('{\\"password\\": \\"§\\"}', WEAK, "password"),
+    ("connect(password='§')", "purple monkey " + "dishwasher", "password"),
+    ("app.config['SECRET_KEY'] = '§'", hexes(24), "secret"),
+    ('password: str = "§"', WEAK, "password"),
+    ("the db password is §.", PASSWORD, "password"),
+    ("İ said the password for the staging db is §, ok?", WEAK, "password"),
+    ("My API key is §", jumble(32), "API key"),
+    ("TOKEN=§ next", jumble(900), "token"),
+    ("aws_secret_access_key = §", jumble(20) + "/" + jumble(19), "AWS secret key"),
+    ("AccountName=shop;AccountKey=§;EndpointSuffix=core.windows.net", jumble(86) + "==", "Azure key"),
+    ("Server=db;Pwd=§;Database=shop", WORD, "password"),
+    ("postgres://ana:§@db.test:5432/shop", "p@" + WEAK, "password"),
+    ("redis://:§@cache.test", WORD, "password"),
+    ("https://maps.test/v1?q=porto&key=§&z=3", jumble(24), "URL credential"),
+    ("https://blob.test/a?sv=2024&sig=§", jumble(30) + "%3D", "URL credential"),
+    ("https://hooks.slack.com/services/§", "T01AB/B02CD/" + jumble(24), "Slack webhook"),
+    ("https://discord.com/api/webhooks/§", "12345/" + jumble(68), "Discord webhook"),
+    ("https://api.telegram.org/bot§/getMe", "123456789" + ":AA" + jumble(33), "Telegram bot token"),
+    ("curl -H 'Authorization: Bearer §'", jumble(30), "bearer token"),
+    ("Authorization: Basic §", "YW5h" + "OnNlc2FtZQ==", "Basic credentials"),
+    ("GITHUB_TOKEN=§", GITHUB, "GitHub token"),
+    ("first\\n§", GITHUB, "GitHub token"),
+    ("Pay with § 12/28", VISA, "card number"),
+    ("My seed: §.", " ".join(SEED), "seed phrase"),
+    ("My seed: §.", ", ".join(SEED).title(), "seed phrase"),
+    ("My seed: §.", " ".join(["abandon"] * 11 + ["about"]), "seed phrase"),
+    ("Backup:\n§", "\n".join(SEED + SEED[::-1]), "seed phrase"),
+    ("1. §", "\n".join(f"{n}. {word}" for n, word in enumerate(SEED, start=1))[3:], "seed phrase"),
+]
+
+HARMLESS = [
+    "",
+    f"commit {hexes(40)}, sha256:{hexes(64)}",
+    "123e4567-e89b-12d3-a456-426614174000 01ARZ3NDEKTSV4RRFFQ69G5FAV",
+    f"toolu_01{jumble(22)} msg_01{jumble(22)}",
+    "at 1718000000123 or 1718000000123456, version 10.4.2-rc1",
+    "/home/ana/projects/task-management-dashboard/src/sk-learn-pipeline-for-text-classification/main.py",
+    f"0.{VISA} and order_id: {VISA} and {VISA[:-1]}2",
+    *[f"PASSWORD={value}" for value in ("<your-key>", "$VAR", "${VAR}", "****", "xxx", "[redacted]", "changeme")],
+    'api_key = os.environ["API_KEY"]',
+    "apiKey: process.env.API_KEY_2,",
+    'password = request.form["password"]',
+    "User(password=hashed_password, token=token2)",
+    "def login(token: str, password: str, max_tokens=4096):",
+    "password: string;",
+    "def sign(private_key: Ed25519PrivateKey):",
+    f'publicKeyToken="{hexes(16)}"',
+    '{"password": "Password is required"}',
+    "the password is stored in Vault",
+    "The password is bcrypt-hashed, and the token is base64-encoded.",
+    "Session tokens expire after 30 minutes",
+    "token: expired",
+    "PWD=/home/ana/Work2",
+    "OPENAI_API_KEY=sk-" + "x" * 40,
+    "postgres://user:password@localhost:5432/shop",
+    "http://localhost:8000/users/ana@mail.test?key=title",
+    f"https://api.test/items?page_token={jumble(24)}",
+    f"cache_key = '{hexes(32)}'",
+    "Authorization: Bearer <token>, or Bearer authentication",
+    f"The file starts with {armour('BEGIN')} and is kept offline.",
+    "\n".join([armour("BEGIN", "PUBLIC KEY"), *BODY]),
+    "you can also use this simple method when you want more control over what they will build",
+    "very " * 20,
+    " ".join(SEED[:11]),
+]
+
+
+@pytest.mark.parametrize(("kind", "secret"), SHAPES, ids=[kind for kind, _ in SHAPES])
+def test_a_known_shape_needs_no_label(kind: str, secret: str) -> None:
+    assert scrub(f"Try {secret}, then tell me.") == Scrubbed(f"Try [redacted: {kind}], then tell me.", (kind,))
+
+
+@pytest.mark.parametrize(("around", "secret", "kind"), IN_CONTEXT, ids=[row[0] for row in IN_CONTEXT])
+def test_only_the_secret_is_removed(around: str, secret: str, kind: str) -> None:
+    assert scrub(around.replace("§", secret)) == Scrubbed(around.replace("§", f"[redacted: {kind}]"), (kind,))
+
+
+@pytest.mark.parametrize("text", HARMLESS, ids=range(len(HARMLESS)))
+def test_harmless_text_is_spared(text: str) -> None:
+    assert scrub(text) == Scrubbed(text, ())
+
+
+def test_each_redaction_is_reported() -> None:
+    assert scrub(f"{GITHUB} password={WEAK} {GITHUB}").found == ("GitHub token", "password", "GitHub token")
+
+
+def test_a_value_is_scrubbed_at_every_depth_and_left_unchanged() -> None:
+    value = {"db": [{"password": WEAK, "port": 5432}], "headers": {"Authorization": "Token " + hexes(40)}}
+
+    clean, found = scrub_value(value)
+
+    assert clean == {
+        "db": [{"password": "[redacted: password]", "port": 5432}],
+        "headers": {"Authorization": "Token [redacted: bearer token]"},
+    }
+    assert found == ("password", "bearer token")
+    assert value["db"] == [{"password": WEAK, "port": 5432}]
+    assert scrub_value(clean) == (clean, ())
+
+
+def test_redacted_keys_keep_their_entries_apart() -> None:
+    clean, found = scrub_value({GITHUB: 1, GITHUB + "a": 2})
+
+    assert list(clean.values()) == [1, 2]
+    assert found == ("GitHub token",) * 2
+
+
+def test_a_secret_sounding_key_does_not_condemn_a_description() -> None:
+    value = {"password": "stored in Vault", "token": "expired", "max_tokens": 4096, "secret": True, "api_key": None}
+
+    assert scrub_value(value) == (value, ())
+
+
+FRAGMENTS = [*(secret for _, secret in SHAPES), *(row[0].split("§")[0] for row in IN_CONTEXT), WEAK, " ".join(SEED)]
+
+
+@settings(deadline=None)
+@given(st.lists(st.sampled_from(FRAGMENTS) | st.sampled_from(" \n\"'=:@[]") | st.text(max_size=3), max_size=8))
+def test_scrubbing_twice_finds_nothing_more(parts: list[str]) -> None:
+    once = scrub("".join(parts))
+
+    assert scrub(once.text) == Scrubbed(once.text, ())
+
+
+@pytest.mark.parametrize("unit", ["password=", "-----BEGIN", "a", "4", "eyJ", "eyJ-", "://a:", "?key=", "zoo ", "sk-"])
+def test_long_repeats_finish(unit: str) -> None:
+    assert scrub(scrub(unit * (100_000 // len(unit))).text).found == ()
