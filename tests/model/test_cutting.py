@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from erstwhile.model.cutting import cut, sections
+from erstwhile.model.cutting import cut, sections, shortened
 
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 BITS = ["word", "。", ". ", " ", "\n", "\n\n", "\r\n", "# ", "## A\n", "```\n", "---\n", "<!--", "-->", "\u3000", "- "]
@@ -113,3 +113,16 @@ def test_what_only_looks_like_a_heading(body: str) -> None:
 
 def test_a_long_heading_is_shortened_between_words() -> None:
     assert locators("# Key " + "k" * 200 + "\ntext") == ["Key…"]
+
+
+@pytest.mark.parametrize(
+    ("line", "short"),
+    [
+        ("It fits", "It fits"),
+        ("Use the key " + "k" * 40, "Use the key…"),
+        ("My wallet: " + "apple river " * 6, "My wallet:…"),
+        ("会" * 40, "会" * 30 + "…"),
+    ],
+)
+def test_shortening_splits_no_secret(line: str, short: str) -> None:
+    assert shortened(line, 30) == short

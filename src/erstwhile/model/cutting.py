@@ -78,12 +78,22 @@ def sections(markdown: str) -> list[Part]:
 
 
 def _locator(path: list[Heading]) -> str:
-    return " > ".join(_shortened(heading.title) for heading in path if heading.title)
+    return " > ".join(shortened(heading.title, MAX_HEADING) for heading in path if heading.title)
 
 
-def _shortened(title: str) -> str:
-    """Drops whole words only, since half a secret would no longer be recognised as one."""
-    return title if len(title) <= MAX_HEADING else title[:MAX_HEADING].rpartition(" ")[0] + "…"
+_UP_TO_A_BOUNDARY = re.compile(r".*[\s\u3000-\u30ff\u4e00-\u9fff\uff0c]", re.DOTALL)
+_LIKE_A_SEED_PHRASE = re.compile(r"\b(?:[a-z]{3,8},? ){11,}[a-z]{3,8}\b")
+
+
+def shortened(line: str, limit: int) -> str:
+    """Never cuts inside a word or a seed phrase: half a secret would no longer be recognised as one."""
+    if len(line) <= limit:
+        return line
+    for phrase in _LIKE_A_SEED_PHRASE.finditer(line, 0, limit + 200):
+        if phrase.start() < limit <= phrase.end():
+            limit = phrase.start()
+    kept = _UP_TO_A_BOUNDARY.match(line, 0, limit)
+    return (kept[0].rstrip() if kept else "") + "…"
 
 
 _LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
@@ -104,7 +114,8 @@ def headings(markdown: str) -> Iterator[Heading]:
             yield Heading(start, end, len(hashes[1]), _without_closing_hashes(line[hashes.end() :]))
             paragraph, nested = None, False
         elif paragraph is not None and _UNDERLINE.match(line):
-            yield Heading(paragraph, end, 1 if "=" in line else 2, " ".join(markdown[paragraph:start].split()))
+            title = markdown[paragraph:start].lstrip("=")  # reStructuredText may rule a title above as well
+            yield Heading(paragraph, end, 1 if "=" in line else 2, " ".join(title.split()))
             paragraph = None
         elif not line.strip() or _RULE.match(line):
             paragraph, nested = None, False

@@ -1,0 +1,89 @@
+"""Plain text and Markdown, Obsidian's notes included."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from erstwhile.model.cutting import MAX_HEADING, headings, sections, shortened
+from erstwhile.model.dates import parse_moment
+from erstwhile.model.errors import Refused
+from erstwhile.model.material import Material, Part
+from erstwhile.readers import front_matter
+from erstwhile.readers.file import File, printable
+from erstwhile.readers.sniffing import other_format
+
+NAME = "Markdown and plain text"
+
+_DATE_KEYS = ("date", "created", "created_at", "date created", "published")
+_YEAR = re.compile(r"\d{4}")
+
+
+def recognises(file: File) -> bool:
+    return other_format(file) is None
+
+
+def read(file: File) -> Iterator[Material]:
+    header, body = front_matter.split(file.text())
+    properties = front_matter.properties(header)
+    parts = sections(body)
+    if header and (properties is None or not parts):
+        parts.insert(0, Part(header))  # kept as text where it can't be parsed, or is all that the note says
+    if not parts:
+        return
+    fields = properties or {}
+    title = _take_title(fields) or _first_heading(body) or printable(file.path.stem)
+    tags = _take_tags(fields)
+    written_at = _date(fields)
+    yield Material(
+        origin=f"file:{file.name}",
+        type="document",
+        title=title,
+        parts=parts,
+        at=file.modified_at if written_at is None else written_at,
+        directory=printable(file.path.parent),
+        tags=tags,
+        fields={**fields, "path": file.name},
+    )
+
+
+def _keys(fields: dict[str, Any], *names: str) -> list[str]:
+    return [key for name in names for key in fields if key.casefold() == name]
+
+
+def _is_word_or_number(value: object) -> bool:
+    return isinstance(value, str | int | float) and not isinstance(value, bool)
+
+
+def _take_title(fields: dict[str, Any]) -> str:
+    for key in _keys(fields, "title"):
+        if _is_word_or_number(fields[key]):
+            return " ".join(str(fields.pop(key)).split())
+    return ""
+
+
+def _first_heading(body: str) -> str:
+    titles = (heading.title for heading in headings(body) if heading.level == 1 and heading.title)
+    return shortened(next(titles, ""), MAX_HEADING)
+
+
+def _take_tags(fields: dict[str, Any]) -> tuple[str, ...]:
+    """From a list, or from text that commas or else spaces divide. Tags that differ only in case are one."""
+    tags: dict[str, str] = {}
+    for key in _keys(fields, "tags", "tag"):
+        value = fields.pop(key)
+        if isinstance(value, str):
+            value = value.split("," if "," in value else None)
+        for item in filter(_is_word_or_number, value if isinstance(value, list) else [value]):
+            if tag := str(item).strip().lstrip("#"):
+                tags.setdefault(tag.casefold(), tag)
+    return tuple(tags.values())
+
+
+def _date(fields: dict[str, Any]) -> int | None:
+    """A date with no year in it, such as "today", would mean something else at each import."""
+    for key in _keys(fields, *_DATE_KEYS):
+        if _is_word_or_number(fields[key]) and _YEAR.search(text := str(fields[key])):
+            with suppress(Refused):
+                return parse_moment(text).earliest
+    return None

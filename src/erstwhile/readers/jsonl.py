@@ -1,0 +1,51 @@
+"""JSON Lines, one line at a time, trusting nothing about a record's shape."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from typing import Any
+
+from erstwhile.readers.decoding import clean
+from erstwhile.readers.file import File
+
+Record = dict[str, Any]
+
+SAMPLED_LINES = 50
+
+
+def records(file: File, skipped: Counter[str]) -> Iterator[Record]:
+    """Every object in the file. A last line that is still being written is left for the next pass."""
+    for line in file.lines():
+        if line is None:
+            skipped["overlong line"] += 1
+        elif (record := _parsed(line)) is not None:
+            yield record
+        elif line.strip():
+            skipped["bad line" if line.endswith("\n") else "unfinished last line"] += 1
+
+
+def first_records(file: File) -> Iterator[Record]:
+    """Enough records to know the format by."""
+    if file.head is not None and (file.head.lstrip().startswith("{") or file.suffix == ".jsonl"):
+        for line in takewhile(bool, islice(file.lines(), SAMPLED_LINES)):
+            if record := _parsed(line or ""):
+                yield record
+
+
+def _parsed(line: str) -> Record | None:
+    try:
+        value = json.loads(line) if line.lstrip().startswith("{") else None
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def text_at(record: Record, key: str) -> str:
+    value = record.get(key)
+    return clean(value) if isinstance(value, str) else ""
+
+
+def object_at(record: Record, key: str) -> Record:
+    value = record.get(key)
+    return value if isinstance(value, dict) else {}
