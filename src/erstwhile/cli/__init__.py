@@ -1,0 +1,25 @@
+"""The command line, through which the owner acts."""
+
+import io
+import os
+import sys
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A pipe gets UTF-8 under any locale; a terminal gets what it can show.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+
+    from erstwhile.cli.app import app
+    from erstwhile.model.errors import ErstwhileError
+
+    try:
+        app(prog_name="erstwhile")
+    except ErstwhileError as error:
+        from erstwhile.cli.output import fail
+
+        fail(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -1,0 +1,31 @@
+"""The commands, in the order in which `--help` lists them."""
+
+from typing import Annotated
+
+import typer
+
+from erstwhile import __version__
+from erstwhile.cli import files, reading, running, writing
+
+app = typer.Typer(
+    help="Memory for AI agents that knows what was true, when, and who said so.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for part in (running, reading, writing, files):
+    app.add_typer(part.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"erstwhile {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Memory for AI agents that knows what was true, when, and who said so."""

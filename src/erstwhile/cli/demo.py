@@ -1,0 +1,117 @@
+"""A short story, told by a real MCP client to a real server. Whatever it shows is the server's own reply."""
+
+import os
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import anyio
+from mcp import Client, StdioServerParameters
+from mcp_types import Implementation
+
+from erstwhile.cli import render
+from erstwhile.cli.output import line
+from erstwhile.model.errors import Unavailable
+from erstwhile.model.replies import Reply
+from erstwhile.providers.model import Model
+from erstwhile.settings import load_settings
+
+
+class _Agent:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    async def call(self, tool: str, *, refusal: bool = False, **arguments: Any) -> Reply:
+        result = await self._client.call_tool(tool, arguments)
+        if result.is_error != refusal:
+            raise Unavailable(f"The demo's call to {tool} went wrong: {result.structured_content}")
+        return dict(result.structured_content)
+
+    async def remember(self, text: str, **more: Any) -> Reply:
+        line(("remember  ", "magenta"), text)
+        reply = await self.call("remember", memories=[{"text": text, **more}])
+        (stored,) = reply["memories"]
+        line((f"{stored['outcome']} {stored['citation']}", "dim"), indent=10)
+        return reply | dict(stored)
+
+    async def ask(self, query: str, limit: int = 1, **more: Any) -> None:
+        line(("search    ", "magenta"), query, ("".join(f"  {name}={value}" for name, value in more.items()), "dim"))
+        render.results({"results": (await self.call("search", query=query, limit=limit, **more))["results"]})
+
+
+@asynccontextmanager
+async def _agent(name: str, home: str, offline: bool) -> AsyncIterator[_Agent]:
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("ERSTWHILE_")}
+    environment |= {"ERSTWHILE_HOME": home, "ERSTWHILE_OFFLINE": str(offline)}
+    arguments = ["-m", "erstwhile", "serve", "--project", "global"]
+    server = StdioServerParameters(command=sys.executable, args=arguments, env=environment)
+    async with Client(server, client_info=Implementation(name=name, version="1")) as client:
+        yield _Agent(client)
+
+
+def _chapter(title: str) -> None:
+    line()
+    line((title, "bold underline"))
+
+
+async def _first_session(agent: _Agent) -> None:
+    _chapter("One agent keeps a conversation, and what was decided in it")
+    messages = [
+        {"speaker": "user", "text": "Redis means one more thing to run. Let's keep the job queue in Postgres."},
+        {"speaker": "assistant", "text": "Done. Workers now claim jobs with SELECT ... FOR UPDATE SKIP LOCKED."},
+    ]
+    for message in messages:
+        line(("ingest    ", "magenta"), f"{message['speaker']}: {message['text']}")
+    source = await agent.call("ingest", title="Choosing a queue", at="2025-02-11", messages=messages)
+    await agent.remember(
+        "Background jobs are queued in Postgres.",
+        type="decision",
+        fields={"rationale": "One less service to run.", "rejected": ["Redis"]},
+        evidence=[{"passage": source["passages"][0]["id"], "quote": "keep the job queue in Postgres"}],
+    )
+    await agent.remember("The staging API listens on port 8080.")
+
+    _chapter("A secret is never stored")
+    line(("remember  ", "magenta"), "The database is at postgres://app:••••••••@db.internal/app")
+    secret = f"The database is at postgres://app:{os.urandom(9).hex()}@db.internal/app"
+    refusal = await agent.call("remember", memories=[{"text": secret}], refusal=True)
+    line((refusal["error"], "dim"), indent=10)
+
+
+async def _second_session(agent: _Agent) -> None:
+    _chapter("Later, another agent in another process finds it by meaning")
+    await agent.ask("where do async tasks wait to be processed?", limit=2)
+
+    _chapter("A mistake is corrected, and can be undone; the old citation still leads somewhere")
+    port = await agent.remember("the staging API listens on port 8080")
+    revision = {"id": port["id"], "action": "correct", "text": "The staging API listens on port 9090."}
+    line(("correct   ", "magenta"), revision["text"])
+    corrected = await agent.call("revise", revisions=[revision], reason="misread the config")
+    cited = await agent.call("fetch", id=port["citation"])
+    line(("fetch     ", "magenta"), cited["citation"])
+    line((f"{cited['text']}  (since revised: {cited['latest']})", "dim"), indent=10)
+    line(("undo      ", "magenta"), corrected["change"])
+    await agent.call("revise", revisions=[{"id": corrected["change"], "action": "undo"}])
+    await agent.ask("which port does staging use?")
+
+
+async def _story(home: str, offline: bool) -> None:
+    async with _agent("claude-code", home, offline) as agent:
+        await _first_session(agent)
+    async with _agent("codex", home, offline) as agent:
+        await _second_session(agent)
+
+
+def run_demo() -> None:
+    line(("Erstwhile", "bold"), ": memory for AI agents that knows what was true, when, and who said so.")
+    model = Model(load_settings())
+    offline = model.get(wait=None) is None
+    if offline:
+        line((f"The embedding model is {model.state}\nThis run searches by keyword alone.", "yellow"))
+    with tempfile.TemporaryDirectory(prefix="erstwhile-demo-") as home:
+        anyio.run(_story, home, offline)
+    _chapter("Try it on your own history")
+    line("erstwhile import ~/.claude/projects")
+    line("claude mcp add --scope user erstwhile -- erstwhile serve")

@@ -1,0 +1,75 @@
+"""Prints to the terminal. Remembered text is never markup, and can't move the cursor or hide itself."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, NoReturn
+
+from erstwhile.model.replies import Reply, compact
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Styled = str | tuple[str, str]
+
+# Control characters, direction overrides, zero-width marks and tag characters. Joiners stay: scripts need them.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
+    "\U000e0000-\U000e01ef]"
+)
+
+
+@cache
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub(lambda match: f"<U+{ord(match[0]):04X}>", text.replace("\r\n", "\n"))
+
+
+def line(*parts: Styled, indent: int = 0, stderr: bool = False) -> None:
+    """Parts are text, or text with a style."""
+    from rich.text import Text
+
+    out = console(stderr=stderr)
+    text = Text.assemble(*((visible(p), "") if isinstance(p, str) else (visible(p[0]), p[1]) for p in parts))
+    for row in text.wrap(out, max(out.width - indent, 20)) if out.is_terminal else text.split(allow_blank=True):
+        row.rstrip()
+        out.print(Text(" " * indent * bool(row)) + row, soft_wrap=True)
+
+
+def answer(reply: Reply, as_json: bool, show: Callable[[Reply], None]) -> None:
+    if as_json:
+        print(compact(reply))
+        return
+    show(reply)
+    if warning := reply.get("warning"):
+        line((warning, "yellow"), stderr=True)
+
+
+def fail(message: str) -> NoReturn:
+    if "--json" in sys.argv:
+        print(compact({"error": message}))
+    line(("Error: ", "bold red"), message, stderr=True)
+    sys.exit(1)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function that takes how much is done, and of how much."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    out = console(stderr=True)
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

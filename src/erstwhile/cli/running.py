@@ -1,0 +1,32 @@
+"""Commands that start something."""
+
+from typing import Annotated
+
+import typer
+
+from erstwhile.cli.flags import SpaceName
+from erstwhile.settings import load_settings
+
+commands = typer.Typer()
+
+
+@commands.command(epilog="Example: erstwhile demo")
+def demo() -> None:
+    """Watch a real MCP client use the memory, in a throwaway home."""
+    from erstwhile.cli.demo import run_demo
+
+    run_demo()
+
+
+@commands.command(epilog="Example: claude mcp add --scope user erstwhile -- erstwhile serve")
+def serve(
+    space: SpaceName = None,
+    mode: Annotated[str | None, typer.Option(help="What the agent's writes do.")] = None,
+    actor: Annotated[str | None, typer.Option(help="Who is acting; default: the client's name.")] = None,
+    project: Annotated[str | None, typer.Option(help="Default: the repository of the working directory.")] = None,
+    log_level: Annotated[str | None, typer.Option(help="debug, info, warning or error.")] = None,
+) -> None:
+    """Run the MCP server on standard input and output."""
+    from erstwhile.mcp.stdio import serve
+
+    serve(load_settings(space=space, mode=mode, actor=actor, log_level=log_level), project)

@@ -1,0 +1,51 @@
+"""Rotated log files that several servers can share. No remembered text may be logged."""
+
+import logging
+import os
+import traceback
+from contextlib import suppress
+from io import TextIOWrapper
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from erstwhile.settings import Settings
+
+_BYTES, _OLD_FILES = 1_000_000, 3
+
+
+class SharedFile(RotatingFileHandler):
+    """Opens the file for each line, so that no process goes on writing to one that another has rotated."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, maxBytes=_BYTES, backupCount=_OLD_FILES, encoding="utf-8", delay=True)
+
+    def _open(self) -> TextIOWrapper:
+        path = Path(self.baseFilename)
+        path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        return os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "a", encoding="utf-8")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        super().emit(record)
+        stream, self.stream = self.stream, None
+        with suppress(OSError):
+            if stream:
+                stream.close()
+
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        """A log that can't be written is no reason to fail a call."""
+
+
+def start_log(settings: Settings) -> None:
+    """Only Erstwhile's own logger is attached: libraries log the messages that pass through them."""
+    handler = SharedFile(settings.home / "logs" / "server.log")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s"))
+    logger = logging.getLogger("erstwhile")
+    logger.handlers[:] = [handler]
+    logger.setLevel(settings.log_level.upper())
+    logger.propagate = False
+
+
+def without_message(error: BaseException) -> str:
+    """Where an exception came from. Its message may quote the caller's text."""
+    return "".join([f"{type(error).__name__}\n", *traceback.format_tb(error.__traceback__)]).rstrip()

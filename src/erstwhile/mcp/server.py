@@ -1,0 +1,88 @@
+"""Answers MCP requests from a `Memory`, which is opened only once the handshake is over."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import anyio
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+
+from erstwhile import __version__
+from erstwhile.logs import without_message
+from erstwhile.mcp.tools import INSTRUCTIONS, TOOLS, describe
+from erstwhile.model.errors import ErstwhileError
+from erstwhile.model.intake import admit
+from erstwhile.model.replies import Reply, compact, headline
+
+if TYPE_CHECKING:
+    from erstwhile.memory import Memory
+
+Context = ServerRequestContext[Any]
+
+logger = logging.getLogger(__name__)
+
+
+def build_server(memory_for: Callable[[Context], "Memory"]) -> Server[Any]:
+    # First come, first served: calls sent in one turn, without waiting, apply in the order sent.
+    turn = anyio.Lock()
+
+    async def list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[describe(name) for name in TOOLS])
+
+    async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+        if call.name not in TOOLS:
+            return _failure(f'There is no tool "{headline(call.name)}". The tools are {", ".join(TOOLS)}.')
+        async with turn:
+            return await anyio.to_thread.run_sync(_call, lambda: memory_for(context), call.name, call.arguments or {})
+
+    return Server(
+        "erstwhile",
+        version=__version__,
+        title="Erstwhile",
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+def client_name(context: Context) -> str:
+    client = context.session.client_params
+    return headline(client.client_info.name, 100) if client else ""
+
+
+def _call(memory: Callable[[], "Memory"], name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+    started = time.perf_counter()
+    try:
+        _require(name, arguments)
+        result = _result(getattr(memory(), name)(**arguments))
+    except ErstwhileError as error:
+        logger.info("%s: %s", name, type(error).__name__)
+        return _failure(str(error))
+    except Exception as error:  # noqa: BLE001 - every request gets a reply
+        logger.error("%s failed: %s", name, without_message(error))
+        return _failure(
+            f"Erstwhile failed with {type(error).__name__}. Search to see whether a write was kept before you repeat "
+            "it, and tell the user: logs/server.log in Erstwhile's home has the details."
+        )
+    logger.debug("%s: %.1f ms", name, (time.perf_counter() - started) * 1000)
+    return result
+
+
+def _require(name: str, arguments: dict[str, Any]) -> None:
+    """Python would answer a missing or clashing argument with a TypeError, which says less than `admit` does."""
+    model = TOOLS[name].arguments
+    required = {field for field, info in model.model_fields.items() if info.is_required()}
+    if not required <= arguments.keys() <= model.model_fields.keys():
+        admit(model, arguments)
+
+
+def _result(reply: Reply, *, failed: bool = False) -> types.CallToolResult:
+    text = types.TextContent(type="text", text=compact(reply))
+    return types.CallToolResult(content=[text], structured_content=reply, is_error=failed)
+
+
+def _failure(message: str) -> types.CallToolResult:
+    return _result({"error": message}, failed=True)

@@ -1,0 +1,98 @@
+"""When two names, or two claims, are the same. Records are found by the facets that these rules give them."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+from erstwhile.model.records import Record
+
+_SEPARATORS = re.compile(r"[\s_-]+")
+_LONGEST_FILTERABLE_VALUE = 500
+
+
+def _caseless(text: str) -> str:
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+
+
+def name_key(name: str) -> str:
+    """`Release Plan` is `release-plan`; `C`, `C++` and `C#` stay three things."""
+    return _SEPARATORS.sub("-", _caseless(name)).strip("-") or name.strip()
+
+
+def slug(name: str) -> str:
+    """The one spelling of a type, a relation or a field's name: `LIVES IN` is `lives_in`."""
+    return name_key(name).replace("-", "_")
+
+
+def text_key(text: str) -> str:
+    """A sentence without its case, spacing and final stop. Signs and a question mark carry meaning, and stay."""
+    return " ".join(_caseless(text).replace("’", "'").split()).rstrip(".!。 ")
+
+
+def digest(*parts: str) -> str:
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=12).hexdigest()
+
+
+def name_facet(world: str, name: str) -> str:
+    return digest("name", world, name_key(name))
+
+
+def title_facet(title: str) -> str:
+    return digest("title", name_key(title))
+
+
+def tag_facet(tag: str) -> str:
+    return digest("tag", name_key(tag.lstrip("#")))
+
+
+def field_facet(name: str, value: Any) -> str:
+    return digest("field", slug(name), _caseless(value if isinstance(value, str) else json.dumps(value)))
+
+
+def origin_facet(origin: str) -> str:
+    return digest("origin", origin)
+
+
+def wording_facet(record: Record) -> str:
+    """Finds a claim by its sentence, whether or not it has a triple too."""
+    return digest("wording", record.world, record.project, text_key(record.text), _occasion(record))
+
+
+def _occasion(record: Record) -> str:
+    return str(record.fields.get("date", "")) if record.type == "event" else ""
+
+
+def identity(record: Record) -> str | None:
+    """What no two standing records may share. Entities and sources have none: names can be shared."""
+    if record.kind == "note" and not record.origin and record.type != "journal":
+        return digest("note", record.world, record.project, name_key(record.title))
+    if record.kind != "claim":
+        return None
+    if not record.relation:
+        return digest("claim", wording_facet(record))
+    triple = (record.subject, record.relation, record.object, text_key(record.value))
+    return digest("triple", record.world, record.project, *triple, _occasion(record))
+
+
+def facets(record: Record) -> set[str]:
+    found = {tag_facet(tag) for tag in record.tags} | set(_field_facets(record.fields))
+    if key := identity(record):
+        found.add(key)
+    if record.origin:
+        found.add(origin_facet(record.origin))
+    if record.kind == "claim":
+        return found | {wording_facet(record)}
+    names = (record.title, *record.aliases)
+    if record.kind == "entity":
+        return found | {name_facet(record.world, name) for name in names}
+    return found | {title_facet(name) for name in names}
+
+
+def _field_facets(fields: dict[str, Any]) -> Iterator[str]:
+    for name, value in fields.items():
+        for item in value if isinstance(value, list) else [value]:
+            if not isinstance(item, dict | list) and len(str(item)) <= _LONGEST_FILTERABLE_VALUE:
+                yield field_facet(name, item)

@@ -1,0 +1,126 @@
+"""Turns a caller's loose arguments into a typed request, or says everything that is wrong with them."""
+
+import difflib
+import json
+import math
+import re
+import typing
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from erstwhile.model import limits
+from erstwhile.model.errors import Refused
+
+M = TypeVar("M", bound=BaseModel)
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+class Arguments(BaseModel):
+    """Strict about names, lenient about the shapes in which models and clients send values."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_meant(cls, given: Any) -> Any:
+        given = _decoded(given, dict)
+        if not isinstance(given, Mapping):
+            return given
+        shapes = _shapes(cls)
+        return {name: _decoded(value, shapes.get(name)) for name, value in given.items() if value is not None}
+
+
+@cache
+def _shapes(model: type[BaseModel]) -> dict[str, Any]:
+    return {name: typing.get_origin(field.annotation) for name, field in model.model_fields.items()}
+
+
+def _decoded(value: Any, shape: Any) -> Any:
+    """Some clients send a list or an object as a JSON string, and models send one item in place of a list."""
+    if shape not in (list, dict):
+        return value
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        try:
+            value = json.loads(value)
+        except json.JSONDecodeError:
+            pass
+        except RecursionError:
+            raise Refused(_TOO_DEEP) from None
+        else:
+            check_size(value)
+    return [value] if shape is list and isinstance(value, str | Mapping) else value
+
+
+_TOO_DEEP = f"The arguments are nested more than {limits.NESTING} levels deep. Flatten them."
+
+
+def check_size(arguments: Any) -> None:
+    """Walks level by level, so that no input can exhaust the stack, and stops at the first limit passed."""
+    level, size = [arguments], 0
+    for _ in range(limits.NESTING + 1):
+        below: list[Any] = []
+        for value in level:
+            size += len(value) if isinstance(value, str | list | tuple | Mapping) else 1
+            if size > limits.CALL_CHARS:
+                raise Refused(f"One call carries at most {limits.CALL_CHARS:,} characters. Split it into several.")
+            below += _inside(value)
+        if not (level := below):
+            return
+    raise Refused(_TOO_DEEP)
+
+
+def _inside(value: Any) -> list[Any]:
+    if isinstance(value, str) and _UNSTORABLE.search(value):
+        raise Refused("The text holds a NUL or half of a surrogate pair, which is not text. Send it as valid UTF-8.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Refused("NaN and infinity are not JSON numbers. Send them as text.")
+    if isinstance(value, Mapping):
+        return [*value.keys(), *value.values()]
+    return list(value) if isinstance(value, list | tuple) else []
+
+
+def parse(model: type[M], given: Any) -> M:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise Refused(" ".join(explain(error, model))) from None
+
+
+def admit(model: type[M], arguments: Mapping[str, Any]) -> M:
+    """The arguments of a whole call."""
+    check_size(arguments)
+    return parse(model, arguments)
+
+
+def explain(error: ValidationError, model: type[BaseModel]) -> list[str]:
+    problems = []
+    for problem in error.errors(include_input=False, include_url=False)[: limits.LIST]:
+        path = problem["loc"]
+        where = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in path).lstrip(".")
+        if problem["type"] == "extra_forbidden":
+            problems.append(f"Unknown argument `{where}`. {_instead(str(path[-1])[:80], _model_at(model, path[:-1]))}")
+        elif problem["type"] == "missing":
+            problems.append(f"`{where}` is required.")
+        elif problem["type"] == "model_type":
+            problems.append(f'{f"`{where}`" if where else "It"} must be an object, such as {{"text": "..."}}.')
+        else:
+            message = problem["msg"].removeprefix("Value error, ").replace(" after validation", "").rstrip(".")
+            fix = " Split it, or send less." if problem["type"].endswith("too_long") else ""
+            problems.append(f"{f'`{where}`: ' if where else ''}{message}.{fix}")
+    return problems
+
+
+def _model_at(model: Any, path: tuple[int | str, ...]) -> type[BaseModel]:
+    for step in path:
+        model = typing.get_args(model)[0] if isinstance(step, int) else model.model_fields[step].annotation
+    return typing.cast(type[BaseModel], model)
+
+
+def _instead(name: str, model: type[BaseModel]) -> str:
+    if close := difflib.get_close_matches(name, model.model_fields, n=1, cutoff=0.75):
+        return f"Did you mean `{close[0]}`?"
+    return f"Known: {', '.join(model.model_fields) or 'none'}."

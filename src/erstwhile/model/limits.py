@@ -1,0 +1,13 @@
+"""How much one call may carry. Each limit is far above ordinary use, and is checked before any work."""
+
+NAME_CHARS = 1_000
+SENTENCE_CHARS = 20_000  # a claim, a quote, a reason or a query
+NOTE_CHARS = 2_000_000
+CALL_CHARS = 10_000_000  # all the text of one call together
+FIELDS_CHARS = 100_000
+NESTING = 32
+BATCH = 1_000  # memories or revisions
+MESSAGES = 50_000
+LIST = 200  # tags, evidence and other lists inside one item
+RESULTS = 200
+REPLY_CHARS = 500_000

@@ -1,0 +1,96 @@
+"""The arguments of the tools that write. Their schemas and the CLI's flags are generated from these."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, SkipValidation
+
+from erstwhile.model import limits
+from erstwhile.model.arguments import (
+    AnyCase,
+    Date,
+    Fields,
+    Name,
+    Sentence,
+    Share,
+    Slug,
+    Text,
+    World,
+    optional,
+    several,
+)
+from erstwhile.model.intake import Arguments
+from erstwhile.model.records import Kind
+
+
+class Evidence(Arguments):
+    passage: Name = optional("Passage id, or a source's id with a quote")
+    quote: Sentence = optional("Verbatim")
+    url: Sentence = ""
+    commit: Name = ""
+    path: Name = ""
+
+
+class Content(Arguments):
+    """What `remember` and `revise` can both say about a record."""
+
+    text: Text = optional("One self-contained sentence; Markdown for a note")
+    type: Slug = optional("fact, decision, preference, question, event, inference, lesson, person, ...")
+    title: Name = optional("A note's title, an entity's name")
+    subject: Name = optional("Entity name or any id")
+    relation: Slug = optional("lives_in, works_at, uses, ...")
+    object: Name = optional("Entity name or any id")
+    value: Sentence = optional("A plain value, in place of object")
+    world: World = optional("Default real; else a fiction or scenario")
+    project: Name = optional("Default: this repository; or global")
+    confidence: Share | None = Field(default=None, description="The source's certainty")
+    fields: Fields = Field(default_factory=dict, description="E.g. a decision's rationale and rejected")
+    about: list[Name] = several("Entity names or ids")
+    tags: list[Name] = several()
+    evidence: list[Evidence] = several()
+
+
+class NewMemory(Content):
+    kind: Annotated[Kind, AnyCase] = Field(default="claim", description="Default claim")
+
+
+class Revision(Content):
+    id: Name = Field(description="A record's id or citation; a change's id for undo")
+    action: Annotated[Literal["correct", "retract", "undo"], AnyCase]
+
+
+class Write(Arguments):
+    space: Name = ""
+
+
+class Decision(Write):
+    reason: Sentence = ""
+    certainty: Share | None = Field(default=None, description="How sure you are of this change")
+
+
+# Items are validated one by one while the change is planned, so that one reply names every problem.
+class Remember(Decision):
+    memories: list[SkipValidation[NewMemory]] = Field(min_length=1, max_length=limits.BATCH)
+
+
+class Revise(Decision):
+    revisions: list[SkipValidation[Revision]] = Field(min_length=1, max_length=limits.BATCH)
+
+
+class Message(Arguments):
+    id: Name = ""
+    speaker: Name = ""
+    text: str
+    at: Date = ""
+
+
+class Ingest(Write):
+    title: Name = ""
+    text: str = optional("A document; or give messages")
+    messages: list[Message] = Field(default_factory=list, max_length=limits.MESSAGES)
+    publisher: Name = ""
+    at: Date = optional("When it was said or published")
+    source: Name = optional("Id of a source to append to")
+    type: Slug = ""
+    world: World = ""
+    project: Name = ""
+    tags: list[Name] = several()

@@ -1,0 +1,134 @@
+"""`fetch`: one record or passage, whole, with where it came from and what became of it."""
+
+from dataclasses import replace
+
+from erstwhile.model.errors import NotFound
+from erstwhile.model.reads import Fetch
+from erstwhile.model.records import Assertion, Passage, Record, parse_citation
+from erstwhile.model.replies import REFERENCE, Reply, filled, headline
+from erstwhile.recall.hits import locator, passage_hit, record_hit, short_hit, when
+from erstwhile.recall.view import View
+
+# Of each list: a much-linked record must not flood the caller.
+_MOST = 25
+
+
+def fetch(view: View, request: Fetch) -> Reply:
+    id, rev = parse_citation(request.id) or ("", None)
+    if id and (passage := view.passage(id)):
+        hit = _passage(view, passage)
+    else:
+        hit = _record(view, view.named(request.id), rev)
+    text, end = hit["text"], request.offset + request.max_chars
+    hit["text"] = text[request.offset : end]
+    return hit | filled(next_offset=end < len(text) and end, notice=REFERENCE)
+
+
+def _passage(view: View, passage: Passage) -> Reply:
+    """A long message is several passages. Its citation leads to all of it, since it was one hit."""
+    record = view.record(passage.record)
+    then = view.position if view.stands(passage) else passage.since
+    first = passage.ordinal - passage.piece
+    pieces = view.ledger.passages(then, record.id, start=first, limit=passage.piece + 200)
+    whole = [piece for piece in pieces if piece.ordinal - piece.piece == first]
+    text = "".join(piece.text for piece in whole) if record.type == "conversation" else passage.text
+    before = view.ledger.passages(then, record.id, start=max(first - 1, 0), limit=min(first, 1))
+    citing = view.ledger.rows(Assertion, view.position, passage=[piece.id for piece in whole], limit=_MOST)
+    claims = filter(None, map(view.find, dict.fromkeys(assertion.record for assertion in citing)))
+    return passage_hit(view, passage, text=text) | filled(
+        publisher=record.publisher,
+        fields=record.kind == "source" and record.fields,
+        previous=before and before[0].id,
+        next=len(pieces) > len(whole) and pieces[len(whole)].id,
+        cited_by=[short_hit(view, claim) for claim in claims],
+    )
+
+
+def _record(view: View, today: Record, rev: int | None) -> Reply:
+    revisions: dict[int, Record] = {}
+    for version in view.ledger.versions(Record, view.position, id=today.id):
+        revisions.setdefault(version.rev, version)
+    if rev is not None and rev not in revisions:
+        raise NotFound(f"{today.id} has no revision {rev}. The latest is {today.citation}.")
+    record = today if rev in (None, today.rev) else replace(revisions[rev or 0], status=today.status)
+    passages = view.passages(record.id) if record.kind == "source" else []
+    assertions = view.assertions(record.id)
+    return record_hit(view, record, text=_transcript(record, passages) if passages else None) | filled(
+        latest=record.rev != today.rev and today.citation,
+        **_triple(view, record),
+        fields=record.fields,
+        aliases=list(record.aliases),
+        publisher=record.publisher,
+        confidence=record.confidence,
+        passages=[{"id": passage.id, "locator": locator(passage)} for passage in passages[: _MOST * 4]],
+        assertions=[_assertion(view, assertion) for assertion in assertions[-_MOST:]],
+        assertion_count=len(assertions) > _MOST and len(assertions),
+        evidence=[found for assertion in assertions[-_MOST:] if (found := _evidence(view, assertion))],
+        links=_links(view, record),
+        history=[_revision(view, old) for old in reversed(revisions.values()) if old.rev != record.rev][:_MOST],
+    )
+
+
+def _transcript(source: Record, passages: list[Passage]) -> str:
+    if source.type != "conversation":
+        return "".join(passage.text for passage in passages)
+    return "".join(
+        passage.text if passage.piece else f"\n\n{passage.speaker or 'unknown'}: {passage.text}" for passage in passages
+    ).lstrip()
+
+
+def _triple(view: View, record: Record) -> Reply:
+    names: Reply = {}
+    for role, id in (("subject", record.subject), ("object", record.object)):
+        if id and (found := view.find(id)):
+            names |= {role: found.title or headline(found.text), f"{role}_id": id}
+    return names | {"relation": record.relation, "value": record.value}
+
+
+def _assertion(view: View, assertion: Assertion) -> Reply:
+    return filled(
+        id=assertion.id,
+        by=assertion.speaker,
+        at=when(assertion.said_at),
+        stance=assertion.stance != "says" and assertion.stance,
+        text=assertion.wording,
+        valid_from=assertion.valid_from,
+        valid_until=assertion.valid_until,
+    )
+
+
+def _evidence(view: View, assertion: Assertion) -> Reply:
+    found = filled(quote=assertion.quote, url=assertion.url, commit=assertion.commit, path=assertion.path)
+    if assertion.passage and (passage := view.passage(assertion.passage)):
+        hit = passage_hit(view, passage)
+        found = {"passage": passage.id, **found} | {
+            name: hit[name] for name in ("source", "title", "locator", "status")
+        }
+    return found and found | {"assertion": assertion.id}
+
+
+def _links(view: View, record: Record) -> list[Reply]:
+    outgoing = [(link.kind, "out", link.target) for link in view.links_from(record.id)]
+    incoming: list[tuple[str, str, str]] = [
+        (link.kind, "in", link.source) for link in view.links_to(record.id, "about")[-_MOST:]
+    ]
+    claims = [*view.records(subject=record.id, limit=_MOST), *view.records(object=record.id, limit=_MOST)]
+    incoming += [(claim.relation, "in", claim.id) for claim in claims if claim.status == "active"]
+    return [
+        {"kind": kind, "direction": direction, **short_hit(view, other)}
+        for kind, direction, id in [*outgoing[:_MOST], *incoming]
+        if (other := view.find(id))
+    ]
+
+
+def _revision(view: View, version: Record) -> Reply:
+    change = view.ledger.change(position=version.since)
+    assert change is not None
+    return filled(
+        citation=version.citation,
+        text=headline(version.text or version.title, 400),
+        at=when(change.at),
+        by=change.actor,
+        change=change.id,
+        reason=change.reason,
+    )

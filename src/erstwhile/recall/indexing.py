@@ -1,0 +1,154 @@
+"""Keeps the keyword index in step with the ledger, inside the transaction of each change."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from erstwhile.model import terms as analyser
+from erstwhile.model.changes import Operation
+from erstwhile.model.records import Assertion, Passage, Record, new_id
+from erstwhile.recall import traits
+from erstwhile.recall.space import Space
+from erstwhile.recall.traits import LAYOUT, Traits
+from erstwhile.recall.view import View
+from erstwhile.store.index import Entry
+
+# Raise the first number with any change to what is indexed or to the traits: stores then rebuild on opening.
+VERSION = f"1.{analyser.VERSION}"
+_SHORT_WORDS = 100
+
+
+def ensure_current(space: Space) -> None:
+    with space.view() as view:
+        if view.index.state().get("version") == VERSION:
+            return
+    with space.database.writing() as connection:
+        view = space.latest(connection)
+        if view.index.state().get("version") != VERSION:
+            rebuild(view)
+
+
+def rebuild(view: View) -> None:
+    """Replays the whole ledger, so that every past revision can be found again."""
+    view.index.clear()
+    for position in range(1, view.position + 1):
+        follow(view.at(position), view.ledger.operations(position))
+    view.index.set_state("version", VERSION)
+    view.index.set_state("epoch", new_id())
+
+
+def follow(view: View, operations: Sequence[Operation]) -> None:
+    by_record: dict[str, list[Operation]] = defaultdict(list)
+    for operation in operations:
+        if isinstance(operation.row, Record):
+            by_record[operation.row.id].append(operation)
+        elif isinstance(operation.row, Passage | Assertion):
+            by_record[operation.row.record].append(operation)
+    batch = _Batch(view)
+    for id, changed in by_record.items():
+        (record,) = view.ledger.rows(Record, view.position, id=id)
+        batch.update(record, changed)
+    batch.write()
+
+
+class _Batch:
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._first = view.index.next_key()
+        self._added: list[tuple[Entry, bytes, Sequence[str]]] = []
+        self._closed: list[int] = []
+        self._speakers: set[str] = set()
+
+    def update(self, record: Record, operations: list[Operation]) -> None:
+        index = self._view.index
+        number = index.number(record.id)
+        gone = {op.before.id for op in operations if op.before and not op.after}
+        new = [op.after for op in operations if op.after and not op.before]
+        rewritten = record.kind != "source" and any(isinstance(op.row, Record) for op in operations)
+        wanted = list(_wordings(self._view, record)) if rewritten else []
+        for entry in index.open_entries(record.id) if gone or rewritten else ():
+            part = entry.passage or entry.assertion
+            if not part and entry.text in wanted:
+                wanted.remove(entry.text)
+            elif part in gone or (rewritten and not part):
+                self._closed.append(entry.key)
+        said = next((row.said_at for row in new if isinstance(row, Assertion)), record.at)
+        own = Traits(said, number, self._view.position, 0, 0, 0, _flags(record))
+        for text in wanted:
+            self._add(record, text, own)
+        for row in new:
+            if isinstance(row, Assertion) and row.wording:
+                self._add(record, row.wording, own._replace(at=row.said_at), assertion=row.id)
+        self._add_passages(record, [row for row in new if isinstance(row, Passage)], own)
+
+    def _add_passages(self, record: Record, passages: list[Passage], own: Traits) -> None:
+        last = self._view.index.last_traits(record.id) if passages and record.type == "conversation" else None
+        previous = last[0] if last else 0
+        for passage, following in zip(passages, [*passages[1:], None], strict=False):
+            whole = not passage.piece and not (following and following.piece)
+            heading = "" if record.type == "conversation" else _heading(record, passage)
+            about = own._replace(
+                at=record.at if passage.at is None else passage.at,
+                speaker=traits.speaker_code(passage.speaker),
+                previous=previous,
+                flags=_passage_flags(record, passage, whole=whole),
+            )
+            previous = self._add(record, heading, about, passage=passage)
+            self._speakers.add(analyser.fold(passage.speaker))
+
+    def _add(
+        self, record: Record, text: str, about: Traits, *, passage: Passage | None = None, assertion: str = ""
+    ) -> int:
+        terms = analyser.terms(f"{text}{passage.speaker} {passage.text}" if passage else text)
+        entry = Entry(self._first + len(self._added), record.id, passage.id if passage else "", assertion, text)
+        self._added.append((entry, LAYOUT.pack(*about._replace(length=min(len(terms), 0xFFFF))), terms))
+        return entry.key
+
+    def write(self) -> None:
+        if self._closed:
+            self._view.index.close(self._closed, self._view.position)
+        self._view.index.add(self._added)
+        self._view.index.add_speakers(self._speakers - {""})
+
+
+def _flags(record: Record) -> int:
+    if record.kind == "claim":
+        return traits.CLAIM
+    return traits.BARE if record.kind == "entity" and not record.text else 0
+
+
+def _passage_flags(record: Record, passage: Passage, *, whole: bool) -> int:
+    flags = traits.PASSAGE | (traits.DATED if passage.at is not None else 0)
+    if record.type != "conversation":
+        return flags
+    short = whole and len(passage.text.split()) <= _SHORT_WORDS
+    return flags | traits.MESSAGE | (traits.SHORT if short else 0) | (traits.ASKS if "?" in passage.text else 0)
+
+
+def _heading(record: Record, passage: Passage) -> str:
+    """A paragraph deep in a document rarely names its subject; the title and the heading do."""
+    names = dict.fromkeys([record.title, *passage.locator.split(" > ")])
+    return "".join(f"{name}\n" for name in names if name and name.rstrip("…") not in passage.text[: len(name) + 10])
+
+
+def _wordings(view: View, record: Record) -> Iterator[str]:
+    """A claim's sentence stands alone, so that it can be compared with others; its details come apart."""
+    names = [found.title for id in (record.subject, record.object) if id and (found := view.find(id))]
+    details = [record.title, *record.aliases, *names, record.value, *record.tags, *_strings(record.fields)]
+    text = record.title if record.kind == "note" else record.text  # a note's body is in its passages
+    folded = analyser.fold(text)
+    extra = [detail for detail in dict.fromkeys(details) if analyser.fold(detail) not in folded]
+    if record.kind == "claim":
+        yield text
+    if record.kind == "entity":
+        yield "\n".join([*extra, text]).strip()
+    elif extra:
+        yield "\n".join([text, *extra])
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)

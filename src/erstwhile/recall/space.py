@@ -1,0 +1,50 @@
+"""One open space: its database, and what this process keeps in memory to search it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from erstwhile.model.dates import parse_moment
+from erstwhile.model.errors import NotFound
+from erstwhile.model.records import parse_citation
+from erstwhile.recall.view import View
+from erstwhile.store.engine import Connection, Database
+from erstwhile.store.ledger import Ledger
+
+if TYPE_CHECKING:
+    from erstwhile.recall.catalogue import Catalogue
+
+
+class Space:
+    def __init__(self, name: str, database: Database) -> None:
+        self.name = name
+        self.database = database
+
+    @cached_property
+    def catalogue(self) -> "Catalogue":
+        from erstwhile.recall.catalogue import Catalogue
+
+        return Catalogue()
+
+    @contextmanager
+    def view(self, known_at: str = "") -> Iterator[View]:
+        with self.database.reading() as connection:
+            view = self.latest(connection)
+            yield _as_known_at(view, known_at) if known_at else view
+
+    def latest(self, connection: Connection) -> View:
+        """Time never runs backwards here, even if the machine's clock does."""
+        head = Ledger(connection).head()
+        now = max(time.time_ns() // 1000, head.at if head else 0)
+        return View(connection, space=self.name, position=head.position if head else 0, now=now)
+
+
+def _as_known_at(view: View, known_at: str) -> View:
+    if not parse_citation(known_at):
+        then = min(parse_moment(known_at).latest, view.now)
+        return view.at(view.ledger.position_at(then), then)
+    if change := view.ledger.change(id=known_at):
+        return view.at(change.position, change.at)
+    raise NotFound(f"No change has the id {known_at}. Give `known_at` a date, or the `change` of an earlier reply.")

@@ -1,0 +1,33 @@
+"""How vectors are stored: eight bits a dimension to score with, and one bit a dimension to scan."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erstwhile.providers.embedder import Vectors
+from erstwhile.store.index import Index
+
+Keys = NDArray[np.int64]
+
+
+def signs(vector: Vectors) -> NDArray[np.uint64]:
+    bits = np.packbits(vector > 0)
+    return np.pad(bits, (0, -len(bits) % 8)).view("<u8")
+
+
+def pack(key: int, vector: Vectors) -> tuple[bytes, bytes]:
+    """The vector and its sketch, each led by the entry's key, so that many can be read as one array."""
+    lead = key.to_bytes(8, "little")
+    scaled = np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8)
+    return lead + scaled.tobytes(), lead + signs(vector).tobytes()
+
+
+def load(index: Index, keys: Sequence[int] | Keys, dimensions: int) -> tuple[Keys, Vectors]:
+    """The unit vectors of those entries that have one."""
+    rows = np.frombuffer(
+        index.vectors(np.asarray(keys).tolist()), dtype=[("key", "<i8"), ("vector", "i1", (dimensions,))]
+    )
+    vectors = rows["vector"].astype(np.float32)
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(1e-9)[:, None]
+    return rows["key"], vectors

@@ -1,0 +1,110 @@
+"""One space as it stood at one position of its ledger."""
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.identity import name_facet, title_facet
+from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Passage, Record, parse_citation
+from erstwhile.model.replies import headline
+from erstwhile.store.engine import Connection
+from erstwhile.store.index import Index
+from erstwhile.store.ledger import Ledger
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def per_view(read: Callable[Concatenate["View", P], T]) -> Callable[Concatenate["View", P], T]:
+    """Works a read out once for each view. Arguments are ids and other plain values."""
+
+    @wraps(read)
+    def cached(view: "View", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        key = (read, args, *kwargs.items())
+        if key not in view.known:
+            view.known[key] = read(view, *args, **kwargs)
+        return view.known[key]  # type: ignore[no-any-return]
+
+    return cached
+
+
+class View:
+    def __init__(self, connection: Connection, *, space: str, position: int, now: int) -> None:
+        self.ledger = Ledger(connection)
+        self.index = Index(connection)
+        self.space = space
+        self.position = position
+        self.now = now
+        self.known: dict[Any, Any] = {}
+
+    def at(self, position: int, now: int | None = None) -> "View":
+        return View(self.ledger.connection, space=self.space, position=position, now=self.now if now is None else now)
+
+    @per_view
+    def find(self, id: str) -> Record | None:
+        return next(iter(_real(self.ledger.rows(Record, self.position, id=id))), None)
+
+    def record(self, id: str) -> Record:
+        if record := self.find(id):
+            return record
+        raise NotFound(f'No record has the id "{headline(id)}" in the space {self.space}. Search for it to get its id.')
+
+    def records(self, **columns: Any) -> list[Record]:
+        return _real(self.ledger.rows(Record, self.position, **columns))
+
+    def with_facet(self, *facets: str) -> list[Record]:
+        return _real(self.ledger.with_facet(self.position, list(facets)))
+
+    @per_view
+    def passage(self, id: str) -> Passage | None:
+        """Also one that has given way to a newer text: a citation must still lead to it."""
+        versions = self.ledger.versions(Passage, self.position, id=id)
+        return versions[-1] if versions and self.find(versions[-1].record) else None
+
+    def stands(self, passage: Passage) -> bool:
+        return (self.ledger.closed_at(passage) or self.position + 1) > self.position
+
+    def passages(self, record: str) -> list[Passage]:
+        return self.ledger.passages(self.position, record)
+
+    @per_view
+    def assertions(self, record: str) -> list[Assertion]:
+        found = self.ledger.rows(Assertion, self.position, record=record)
+        return sorted(found, key=lambda assertion: assertion.ordinal)
+
+    @per_view
+    def links_from(self, record: str) -> list[Link]:
+        return self.ledger.rows(Link, self.position, source=record)
+
+    @per_view
+    def links_to(self, record: str, *kinds: LinkKind) -> list[Link]:
+        return self.ledger.rows(Link, self.position, target=record, kind=list(kinds))
+
+    def entity(self, name: str, world: str) -> Record | None:
+        return _the_one(name, self.with_facet(name_facet(world, name)))
+
+    def named(self, reference: str, world: str = REAL) -> Record:
+        """The record with this id, citation, name or title."""
+        if cited := parse_citation(reference):
+            return self.record(cited[0])
+        titled = (record for record in self.with_facet(title_facet(reference)) if record.world == world)
+        if record := self.entity(reference, world) or _the_one(reference, list(titled)):
+            return record
+        raise NotFound(f'Nothing is named "{headline(reference)}" in the space {self.space}. Search for it first.')
+
+    def label(self, record: Record) -> str:
+        return f'"{headline(record.title or record.text)}" ({record.id})'
+
+
+def _real(records: Iterable[Record]) -> list[Record]:
+    return [record for record in records if record.status != "undone"]
+
+
+def _the_one(name: str, records: list[Record]) -> Record | None:
+    records = [record for record in records if record.status != "retracted"]
+    records = [record for record in records if record.status == "active"] or records
+    if len(records) > 1:
+        choices = ", ".join(f"{headline(record.title)} ({record.id})" for record in records[:10])
+        raise Refused(f'"{headline(name)}" matches {len(records)} records: {choices}. Pass an id.')
+    return next(iter(records), None)

@@ -1,0 +1,167 @@
+-- The current format, in SQL that SQLite and PostgreSQL share. A new store is made from this file;
+-- an older one is brought to it by the migrations.
+--
+-- Ledger rows are versions. One is visible from position `since` until just before position `until`,
+-- so a change's operations are the rows that it opened and closed. Times are microseconds since the
+-- epoch, UTC. An absent string is ''.
+
+CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY);
+
+CREATE TABLE changes (
+    position INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    at BIGINT NOT NULL,
+    actor TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    authority TEXT NOT NULL,
+    verb TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    certainty DOUBLE PRECISION,
+    batch TEXT NOT NULL
+);
+CREATE INDEX changes_at ON changes (at);
+CREATE INDEX changes_batch ON changes (batch);
+
+CREATE TABLE records (
+    key INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    until INTEGER,
+    kind TEXT NOT NULL,
+    type TEXT NOT NULL,
+    rev INTEGER NOT NULL,
+    subject TEXT NOT NULL,
+    relation TEXT NOT NULL,
+    object TEXT NOT NULL,
+    world TEXT NOT NULL,
+    project TEXT NOT NULL,
+    status TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    publisher TEXT NOT NULL,
+    confidence DOUBLE PRECISION,
+    importance DOUBLE PRECISION,
+    pinned INTEGER NOT NULL,
+    author TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    tags TEXT NOT NULL,
+    aliases TEXT NOT NULL,
+    title TEXT NOT NULL,
+    value TEXT NOT NULL,
+    fields TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX records_id ON records (id);
+CREATE INDEX records_since ON records (since);
+CREATE INDEX records_until ON records (until) WHERE until IS NOT NULL;
+CREATE INDEX records_subject ON records (subject, relation);
+CREATE INDEX records_object ON records (object);
+CREATE INDEX records_type ON records (type);
+CREATE INDEX records_project ON records (project);
+CREATE INDEX records_world ON records (world);
+CREATE INDEX records_status ON records (status);
+
+CREATE TABLE passages (
+    key INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    until INTEGER,
+    record TEXT NOT NULL,
+    ordinal INTEGER NOT NULL,
+    piece INTEGER NOT NULL,
+    locator TEXT NOT NULL,
+    speaker TEXT NOT NULL,
+    at BIGINT,
+    origin TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX passages_id ON passages (id);
+CREATE INDEX passages_since ON passages (since);
+CREATE INDEX passages_until ON passages (until) WHERE until IS NOT NULL;
+CREATE INDEX passages_record ON passages (record, ordinal);
+CREATE INDEX passages_origin ON passages (origin);
+
+CREATE TABLE assertions (
+    key INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    until INTEGER,
+    record TEXT NOT NULL,
+    speaker TEXT NOT NULL,
+    said_at BIGINT NOT NULL,
+    ordinal INTEGER NOT NULL,
+    stance TEXT NOT NULL,
+    wording TEXT NOT NULL,
+    valid_from TEXT NOT NULL,
+    valid_until TEXT NOT NULL,
+    passage TEXT NOT NULL,
+    quote TEXT NOT NULL,
+    url TEXT NOT NULL,
+    "commit" TEXT NOT NULL,
+    path TEXT NOT NULL
+);
+CREATE INDEX assertions_id ON assertions (id);
+CREATE INDEX assertions_since ON assertions (since);
+CREATE INDEX assertions_until ON assertions (until) WHERE until IS NOT NULL;
+CREATE INDEX assertions_record ON assertions (record);
+CREATE INDEX assertions_passage ON assertions (passage);
+
+CREATE TABLE links (
+    key INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    until INTEGER,
+    kind TEXT NOT NULL,
+    source TEXT NOT NULL,
+    target TEXT NOT NULL,
+    target_rev INTEGER NOT NULL,
+    at BIGINT NOT NULL
+);
+CREATE INDEX links_id ON links (id);
+CREATE INDEX links_since ON links (since);
+CREATE INDEX links_until ON links (until) WHERE until IS NOT NULL;
+CREATE INDEX links_source ON links (source);
+CREATE INDEX links_target ON links (target, kind);
+
+CREATE TABLE marks (
+    key INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    until INTEGER,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL
+);
+CREATE INDEX marks_id ON marks (id);
+CREATE INDEX marks_since ON marks (since);
+CREATE INDEX marks_until ON marks (until) WHERE until IS NOT NULL;
+CREATE INDEX marks_name ON marks (kind, name);
+
+-- Hashes of what a version of a record can be looked up by: identity, names, tags, fields.
+CREATE TABLE facets (facet TEXT NOT NULL, version INTEGER NOT NULL, PRIMARY KEY (facet, version));
+
+-- The rest is the search index, which follows the ledger and can be rebuilt from it.
+
+CREATE TABLE index_state (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+-- Dense numbers for records, so that a filter becomes a mask over an array.
+CREATE TABLE numbers (number INTEGER PRIMARY KEY, record TEXT NOT NULL UNIQUE);
+
+-- One searchable text. That of a passage is `text` (its heading) followed by the passage's own.
+CREATE TABLE entries (
+    key INTEGER PRIMARY KEY,
+    until INTEGER,
+    traits BYTEA NOT NULL,
+    record TEXT NOT NULL,
+    passage TEXT NOT NULL,
+    assertion TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX entries_record ON entries (record);
+CREATE INDEX entries_until ON entries (until) WHERE until IS NOT NULL;
+
+CREATE TABLE speakers (name TEXT PRIMARY KEY);
+
+CREATE TABLE unembedded (entry INTEGER PRIMARY KEY);
+CREATE TABLE vectors (entry INTEGER PRIMARY KEY, vector BYTEA NOT NULL);
+-- An entry's key and its vector's signs, in order of arrival, so that readers load only what is new.
+CREATE TABLE sketches (key INTEGER PRIMARY KEY, sketch BYTEA NOT NULL);

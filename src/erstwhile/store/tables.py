@@ -1,0 +1,52 @@
+"""Maps the model's rows to their tables, whose columns have the same names."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+from erstwhile.model.changes import Change
+from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, Row
+
+T = TypeVar("T")
+
+
+def _json(text: str) -> Any:
+    return {} if text == "{}" else json.loads(text)
+
+
+def _strings(text: str) -> tuple[str, ...]:
+    return () if text == "[]" else tuple(json.loads(text))
+
+
+class Table(Generic[T]):
+    def __init__(self, name: str, row: type[T], **decoders: Callable[[Any], Any]) -> None:
+        self.name = name
+        self.row = row
+        self.names = [field.name for field in dataclasses.fields(row)]  # type: ignore[arg-type]
+        self.columns = ", ".join(f'"{column}"' for column in self.names)
+        self.slots = ", ".join("?" for _ in self.names)
+        self._decoders = decoders
+
+    def decode(self, values: Sequence[Any]) -> T:
+        named = dict(zip(self.names, values, strict=True))
+        for name, decoder in self._decoders.items():
+            named[name] = decoder(named[name])
+        return self.row(**named)
+
+    def encode(self, row: T, **instead: Any) -> list[Any]:
+        named = {name: getattr(row, name) for name in self.names} | instead
+        for name, decoder in self._decoders.items():
+            named[name] = int(named[name]) if decoder is bool else json.dumps(named[name], ensure_ascii=False)
+        return list(named.values())
+
+
+CHANGES = Table("changes", Change)
+RECORDS = Table("records", Record, fields=_json, tags=_strings, aliases=_strings, pinned=bool)
+VERSIONED: dict[type[Row], Table[Any]] = {
+    Record: RECORDS,
+    Passage: Table("passages", Passage),
+    Assertion: Table("assertions", Assertion),
+    Link: Table("links", Link),
+    Mark: Table("marks", Mark, value=_json),
+}

@@ -1,0 +1,98 @@
+"""The one change path. Every write, from any channel, is planned, checked and committed here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from erstwhile.model.changes import Author, Change
+from erstwhile.model.errors import Refused
+from erstwhile.model.intake import parse
+from erstwhile.model.records import GLOBAL
+from erstwhile.model.secrets import scrub, scrub_value
+from erstwhile.recall import indexing
+from erstwhile.recall.space import Space
+from erstwhile.writing import rules
+from erstwhile.writing.draft import Draft
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+_PROBLEMS_SHOWN = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    author: Author
+    verb: str
+    project: str = GLOBAL
+    reason: str = ""
+    certainty: float | None = None
+    batch: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Committed(Generic[T]):
+    change: Change | None  # None where there was nothing to do
+    result: T
+    entries: range  # the index entries that it added
+
+
+def commit(space: Space, intent: Intent, plan: Callable[[Draft], T]) -> Committed[T]:
+    """All or nothing, and on disk before it returns."""
+    refuse_secrets({"reason": intent.reason, "actor": intent.author.actor})
+    with space.database.writing() as connection:
+        draft = Draft(space.latest(connection), intent.author, intent.project)
+        result = plan(draft)
+        if not (operations := draft.operations):
+            return Committed(None, result, range(0))
+        refuse_all(rules.broken_by(draft))
+        change = Change(
+            position=draft.view.position,
+            at=draft.now,
+            actor=intent.author.actor,
+            channel=intent.author.channel,
+            authority=intent.author.authority,
+            verb=intent.verb,
+            reason=intent.reason,
+            certainty=intent.certainty,
+            batch=intent.batch,
+        )
+        draft.view.ledger.append(change)
+        first = draft.view.index.next_key()
+        indexing.follow(draft.view, operations)
+        return Committed(change, result, range(first, draft.view.index.next_key()))
+
+
+def each(name: str, items: Sequence[Any], model: type[M], plan: Callable[[M], T]) -> list[T]:
+    """Plans every item of a batch, going on past bad ones so that the refusal names them all."""
+    results, problems = [], []
+    for number, given in enumerate(items):
+        try:
+            item = parse(model, given)
+            refuse_secrets(item.model_dump(exclude_unset=True))
+            results.append(plan(item))
+        except Refused as error:
+            problems.append(f"{name}[{number}]: {error}")
+    refuse_all(problems)
+    return results
+
+
+def refuse_all(problems: list[str]) -> None:
+    if problems:
+        rest = [f"And {len(problems) - _PROBLEMS_SHOWN} more."] * (len(problems) > _PROBLEMS_SHOWN)
+        # A problem may quote the input that caused it.
+        raise Refused(scrub("\n".join(["Nothing was changed.", *problems[:_PROBLEMS_SHOWN], *rest])).text)
+
+
+def refuse_secrets(given: dict[str, Any]) -> None:
+    """What someone chose to write is refused and not redacted: they can say it again without the secret."""
+    found = [f"`{name}` ({kind})" for name, value in given.items() for kind in dict.fromkeys(scrub_value(value)[1])]
+    # A triple is an assignment too: relation "password", value "hunter2".
+    if not found and given.get("relation") and given.get("value"):
+        found = [f"`value` ({kind})" for kind in scrub_value({given["relation"]: given["value"]})[1]]
+    if found:
+        raise Refused(
+            f"A credential is never stored: {', '.join(found)}. Leave the secret out, or say where it is kept."
+        )

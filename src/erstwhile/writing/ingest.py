@@ -1,0 +1,162 @@
+"""Plans sources, for `ingest` and for imports. Verbatim material is redacted, never refused."""
+
+from dataclasses import dataclass, replace
+
+from erstwhile.model.cutting import sections
+from erstwhile.model.dates import parse_moment
+from erstwhile.model.errors import Refused
+from erstwhile.model.identity import digest, origin_facet
+from erstwhile.model.material import Material, Part
+from erstwhile.model.records import REAL, Passage, Record
+from erstwhile.model.replies import headline
+from erstwhile.model.secrets import scrub, scrub_value
+from erstwhile.model.writes import Ingest
+from erstwhile.writing.draft import Draft
+from erstwhile.writing.passages import append_passages, replace_passages
+from erstwhile.writing.remember import project_named, with_names
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    source: str
+    passages: list[Passage]
+    added: list[Passage]
+
+
+def redact(material: Material) -> tuple[Material, int]:
+    """Before cutting, so that no secret is split between two passages. It runs outside the write lock."""
+    count = 0
+
+    def clean(text: str) -> str:
+        nonlocal count
+        scrubbed = scrub(text)
+        count += len(scrubbed.found)
+        return scrubbed.text
+
+    parts = [
+        replace(part, text=clean(part.text), locator=scrub(part.locator).text, speaker=clean(part.speaker))
+        for part in material.parts
+    ]
+    fields, found = scrub_value(material.fields)
+    material = replace(
+        material,
+        parts=parts,
+        origin=scrub(material.origin).text,
+        title=scrub(material.title).text,
+        publisher=clean(material.publisher),
+        tags=tuple(map(clean, material.tags)),
+        fields=fields,
+    )
+    return material, count + len(found)
+
+
+def as_material(request: Ingest) -> Material:
+    if bool(request.text.strip()) == any(message.text.strip() for message in request.messages):
+        raise Refused("Give `text` (a document) or `messages` (a conversation): one of them, and not empty.")
+    at = parse_moment(request.at).earliest if request.at else None
+    parts = [
+        Part(message.text, message.id, message.speaker, parse_moment(message.at).earliest if message.at else at)
+        for message in request.messages
+        if message.text.strip()
+    ] or [replace(section, at=at) for section in sections(request.text)]
+    return Material(
+        origin="",
+        type=request.type or ("conversation" if request.messages else "document"),
+        title=request.title,
+        parts=parts,
+        at=parts[0].at if at is None else at,
+        publisher=request.publisher,
+        tags=tuple(request.tags),
+    )
+
+
+def ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
+    """Sending the same again, as a client does after a timeout, gives the same ids and stores nothing."""
+    if request.source:
+        source = draft.view.named(request.source, request.world or REAL)
+        if source.kind != "source" or source.status != "active" or source.type == "signal":
+            raise Refused(
+                f"{draft.view.label(source)} is not a source that can grow. Leave `source` out for a new one."
+            )
+    else:
+        world, project = request.world or REAL, project_named(request.project) or draft.project
+        content = (f"{part.locator}\n{part.speaker}\n{part.at}\n{part.text}" for part in material.parts)
+        origin = "ingest:" + digest(material.title, material.publisher, world, project, *content)
+        if known := _source(draft, origin, "active"):
+            return Kept(known.id, draft.view.passages(known.id), [])
+        source = _new_source(draft, replace(material, origin=origin), project, world)
+    if not request.messages:
+        added = append_passages(draft, source, material.parts)
+        return Kept(source.id, added, added)
+    parts = [replace(part, origin=part.locator and digest(source.id, part.locator)) for part in material.parts]
+    held = _held(draft, parts)
+    _check_repeats(parts, held)
+    added = append_passages(draft, source, _unheld(parts, held))
+    return Kept(source.id, [*held, *added], added)
+
+
+def keep(draft: Draft, material: Material, project: str) -> Kept | None:
+    """Imports one conversation or document, adding only what is new. None where there is nothing to add."""
+    source = _source(draft, material.origin, "active", "archived", "retracted")
+    if source and source.status != "active":
+        return None
+    growing = material.type == "conversation"
+    parts = _unheld(material.parts, _held(draft, material.parts)) if growing else material.parts
+    if source is None and not parts:
+        return None
+    if source is None:
+        source = _new_source(draft, material, project, REAL)
+    elif parts:
+        fields, tags = source.fields | material.fields, with_names(source.tags, list(material.tags))
+        source = draft.amend(source, source if growing else replace(source, fields=fields, tags=tags))
+    added = (append_passages if growing else replace_passages)(draft, source, parts)
+    return Kept(source.id, added, added)
+
+
+def _source(draft: Draft, origin: str, *statuses: str) -> Record | None:
+    return next((found for found in draft.view.with_facet(origin_facet(origin)) if found.status in statuses), None)
+
+
+def _new_source(draft: Draft, material: Material, project: str, world: str) -> Record:
+    return draft.add(
+        Record(
+            kind="source",
+            type=material.type,
+            title=headline(material.title, 300) or headline(material.parts[0].text.lstrip("# \n"), 80),
+            fields=material.fields,
+            tags=with_names((), list(material.tags)),
+            world=world,
+            project=project,
+            origin=material.origin,
+            publisher=material.publisher,
+            author=draft.author.actor,
+            at=draft.now if material.at is None else material.at,
+        )
+    )
+
+
+def _held(draft: Draft, parts: list[Part]) -> list[Passage]:
+    origins = [part.origin for part in parts if part.origin]
+    return draft.view.ledger.rows(Passage, draft.view.position, origin=origins)
+
+
+def _unheld(parts: list[Part], held: list[Passage]) -> list[Part]:
+    seen = {passage.origin for passage in held}
+    new = []
+    for part in parts:
+        if not part.origin or part.origin not in seen:
+            new.append(part)
+            seen.add(part.origin)
+    return new
+
+
+def _check_repeats(parts: list[Part], held: list[Passage]) -> None:
+    texts: dict[str, str] = {}
+    for passage in held:
+        texts[passage.origin] = texts.get(passage.origin, "") + passage.text
+    for part in parts:
+        if part.origin and texts.setdefault(part.origin, part.text).split() != part.text.split():
+            raise Refused(
+                f'The message id "{headline(part.locator)}" already stands for another text in this source, and '
+                "passages never change. Nothing was changed; give the message a new id."
+            )

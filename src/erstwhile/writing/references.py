@@ -1,0 +1,57 @@
+"""Resolves what a memory refers to: entities by name, links, and evidence."""
+
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.records import Link, LinkKind, Passage, Record, parse_citation
+from erstwhile.model.replies import headline
+from erstwhile.model.writes import Evidence
+from erstwhile.recall.view import View
+from erstwhile.writing.draft import Draft
+
+UNTYPED_ENTITY = "thing"
+
+
+def referent(draft: Draft, reference: str, world: str) -> Record:
+    """Any record by its id, or an entity by its name, created when missing."""
+    if cited := parse_citation(reference):
+        return draft.view.record(cited[0])
+    if not reference:
+        raise Refused("A name is empty. Leave it out, or give one.")
+    return draft.view.entity(reference, world) or draft.add(
+        Record(
+            kind="entity", type=UNTYPED_ENTITY, title=reference, world=world, author=draft.author.actor, at=draft.now
+        )
+    )
+
+
+def link(draft: Draft, kind: LinkKind, source: Record, target: Record) -> None:
+    if source.id == target.id:
+        raise Refused(f"{draft.view.label(source)} can't have a link of kind {kind} to itself. Name another record.")
+    if not any((old.kind, old.target) == (kind, target.id) for old in draft.view.links_from(source.id)):
+        draft.add(Link(kind=kind, source=source.id, target=target.id, target_rev=target.rev, at=draft.now))
+
+
+def cited_passage(view: View, evidence: Evidence) -> Passage | None:
+    if not evidence.passage:
+        if not (evidence.url or evidence.commit or evidence.path):
+            raise Refused("Evidence needs a passage, url, commit or path. `ingest` the source, then cite its passage.")
+        return None
+    id, _ = parse_citation(evidence.passage) or (evidence.passage, None)
+    passage = view.passage(id)
+    if passage and _holds(passage, evidence.quote):
+        return passage
+    source = view.find(passage.record if passage else id)
+    if source is None or source.kind not in ("source", "note"):
+        raise NotFound(f'No passage or source has the id "{headline(id)}". Cite one that `ingest` or `search` gave.')
+    holding = [found for found in view.passages(source.id) if _holds(found, evidence.quote)]
+    # A message is shown as one hit under one id, so that id may cite any part of it.
+    for found in holding if evidence.quote or len(holding) == 1 else ():
+        if passage is None or (found.speaker and found.ordinal - found.piece == passage.ordinal - passage.piece):
+            return found
+    if not evidence.quote:
+        raise Refused(f"{view.label(source)} has several passages. Cite one, or add a quote.")
+    where = f"It stands in passage {holding[0].id}." if holding else "Quote a short part of it word for word."
+    raise Refused(f'The quote "{headline(evidence.quote)}" is not in {id}. {where}')
+
+
+def _holds(passage: Passage, quote: str) -> bool:
+    return " ".join(quote.split()) in " ".join(passage.text.split())

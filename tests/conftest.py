@@ -1,0 +1,39 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from erstwhile import Memory
+from erstwhile.providers import onnx
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _model():
+    """Tests use the real model, fetched once into the ordinary cache."""
+    if not onnx.is_downloaded(onnx.DEFAULT_MODEL):
+        onnx.download(onnx.DEFAULT_MODEL)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has its own home, and works outside any repository."""
+    for name in list(os.environ):
+        if name.startswith("ERSTWHILE_") or name == "CLAUDE_PROJECT_DIR":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("ERSTWHILE_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def memory(home):
+    with Memory(actor="tester") as opened:
+        yield opened
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
