@@ -14,7 +14,7 @@ from erstwhile.store.index import Index
 
 _K1, _B = 1.2, 0.75
 _CANDIDATES = 300
-_KEYWORDS, _MEANING, _BARE_NAME = 4.2, 7.0, -3.0
+_KEYWORDS, _MEANING, _BARE_NAME = 4.2, 7.0, 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +34,10 @@ def rank(index: Index, shelf: Shelf, mask: Mask, query: str, vector: Vectors | N
         keys = np.union1d(keys, shelf.nearest(vector, mask, count))
     keys = np.sort(keys)
     scores = _KEYWORDS * keywords[keys] / (keywords.max() or 1)
-    scores += _BARE_NAME * (shelf["flags"][keys] & traits.BARE > 0)
     if vector is not None:
         embedded, found = vectors.load(index, keys, len(vector))
         scores[np.searchsorted(keys, embedded)] += _MEANING * (found @ vector)
+    scores[shelf["flags"][keys] & traits.BARE > 0] *= _BARE_NAME
     order = np.lexsort((-keys, -scores))
     return Ranked(keys[order], scores[order])
 

@@ -11,7 +11,7 @@ from erstwhile.store.engine import Connection, next_key
 from erstwhile.store.tables import CHANGES, RECORDS, VERSIONED
 
 R = TypeVar("R", bound=Row)
-Match = str | int | list[str] | list[int]
+Match = str | int | list[Any]
 
 # The unary plus keeps the planner off the indexes on positions, which would be the worst choice.
 VISIBLE = "+since <= ? AND (+until IS NULL OR +until > ?)"

@@ -1,0 +1,55 @@
+import pytest
+
+from erstwhile import Refused
+from erstwhile.model.replies import compact
+from tests.driving import store, texts
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["blue-green AND rollout", "what's \"c++", "key: value", "NOT /", "*", "(", '""', "a" * 5000, "' OR 1=1 --"],
+    ids=range(9),
+)
+def test_no_query_is_a_syntax_error(memory, query):
+    store(memory, "We roll out blue-green.")
+    assert texts(memory.search(query)) == ["We roll out blue-green."]
+
+
+def test_words_of_unspaced_scripts_and_partial_matches_are_found(memory):
+    facts = ["明天在北京开会", "明天在上海吃饭", "Backup runs nightly.", "Đà Nẵng is on the coast."]
+    memory.remember([{"text": text} for text in facts])
+
+    assert [texts(memory.search(query))[0] for query in ("北京", "上海", "backup timetable", "da nang")] == facts
+
+
+def test_a_filter_applies_before_ranking(memory):
+    memory.remember([{"text": f"Deploy number {n} went well."} for n in range(400)])
+    store(memory, "The kettle is descaled.", tags=["Kitchen"])
+
+    assert texts(memory.search("deploy", tags=["kitchen"])) == ["The kettle is descaled."]
+
+
+def test_a_reply_keeps_to_its_budget_by_shortening_then_paging(memory):
+    memory.remember([{"text": f"Lighthouse {n}. " + "It has many steps. " * 100} for n in range(12)])
+
+    shortened = memory.search("lighthouse", max_chars=6000)
+    assert len(shortened["results"]) == 10 and shortened["truncated"] and len(compact(shortened)) <= 6000
+
+    seen, reply = [], {"next_offset": 0}
+    while "next_offset" in reply:
+        reply = memory.search("lighthouse", max_chars=1500, offset=reply["next_offset"])
+        assert len(compact(reply)) <= 1500
+        seen += [hit["id"] for hit in reply["results"]]
+    assert len(seen) == len(set(seen)) == 12
+
+
+def test_an_entity_that_is_only_a_name_ranks_below_its_claims(memory):
+    store(memory, "Ana plays the cello in a quartet on Sundays.", about=["Ana"])
+    assert [hit["kind"] for hit in memory.search("Ana")["results"]] == ["claim", "entity"]
+
+
+def test_unknown_arguments_and_other_spaces_are_refused(memory):
+    with pytest.raises(Refused, match="`limit`"):
+        memory.search("x", limt=3)
+    with pytest.raises(Refused, match="not granted"):
+        memory.search("x", space="../other")

@@ -1,0 +1,121 @@
+import shutil
+import stat
+import time
+
+import apsw
+import pytest
+
+from erstwhile import Memory, Unavailable
+from erstwhile.store import formats
+from tests.driving import store, texts
+
+
+def sql(home, statement):
+    connection = apsw.Connection(str(home / "spaces" / "default.db"))
+    try:
+        return connection.execute(statement).fetchall()
+    finally:
+        connection.close()
+
+
+@pytest.fixture
+def filled(home):
+    with Memory() as memory:
+        store(memory, "Otters hold hands.")
+        memory.ingest(text="Herons stand still.")
+    return home / "spaces" / "default.db"
+
+
+def test_a_store_from_a_newer_version_is_refused_untouched(home, filled):
+    sql(home, "UPDATE alembic_version SET version_num = '99'")
+    before = filled.read_bytes()
+
+    with Memory() as memory, pytest.raises(Unavailable, match="newer Erstwhile"):
+        store(memory, "More.")
+    assert filled.read_bytes() == before
+
+
+def test_a_running_process_stops_writing_once_a_newer_one_has_upgraded(home, memory):
+    store(memory, "Before.")
+    while True:
+        try:
+            sql(home, "UPDATE alembic_version SET version_num = '99'")
+            break
+        except apsw.BusyError:
+            time.sleep(0.01)
+    with pytest.raises(Unavailable, match="newer Erstwhile"):
+        store(memory, "After.")
+
+
+@pytest.mark.parametrize("content", [b"not a database" * 100, b""])
+def test_a_file_that_is_no_space_is_named_and_left_alone(filled, content):
+    filled.write_bytes(content)
+    with Memory() as memory, pytest.raises(Unavailable, match=r"default\.db"):
+        memory.status()
+    assert filled.read_bytes() == content
+
+
+@pytest.fixture
+def next_format(tmp_path, monkeypatch):
+    def add(body):
+        folder = shutil.copytree(formats.MIGRATIONS, tmp_path / "100% migrations")
+        number = str(int(formats.CURRENT) + 1)
+        (folder / "versions" / "next.py").write_text(
+            f"import sqlalchemy as sa\nfrom alembic import op\n"
+            f"revision, down_revision = '{number}', '{formats.CURRENT}'\n"
+            f"def upgrade():\n    op.add_column('changes', sa.Column('mood', sa.Text))\n    {body}\n"
+        )
+        monkeypatch.setattr(formats, "MIGRATIONS", folder)
+        monkeypatch.setattr(formats, "CURRENT", number)
+        return number
+
+    return add
+
+
+def test_an_older_store_is_migrated_on_opening(home, filled, next_format):
+    number = next_format("op.execute(\"UPDATE changes SET mood = 'calm'\")")
+    with Memory() as memory:
+        assert texts(memory.search("otters"))[0] == "Otters hold hands."
+
+    assert sql(home, "SELECT DISTINCT mood, version_num FROM changes, alembic_version") == [("calm", number)]
+
+
+def test_a_failed_migration_leaves_the_old_format_whole(home, filled, next_format):
+    before = sql(home, "SELECT sql FROM sqlite_schema UNION ALL SELECT version_num FROM alembic_version")
+    next_format("raise RuntimeError('half way')")
+    with Memory() as memory, pytest.raises(RuntimeError, match="half way"):
+        memory.status()
+
+    assert sql(home, "SELECT sql FROM sqlite_schema UNION ALL SELECT version_num FROM alembic_version") == before
+
+
+def test_the_last_migration_is_the_current_format():
+    from alembic.script import ScriptDirectory
+
+    assert ScriptDirectory(str(formats.MIGRATIONS)).get_heads() == [formats.CURRENT]
+
+
+def test_an_index_of_another_version_is_rebuilt_with_its_past(home, filled):
+    with Memory() as memory:
+        claim = store(memory, "Moles dig.")
+        memory.revise([{"id": claim["id"], "action": "correct", "text": "Voles dig."}])
+    sql(home, "UPDATE index_state SET value = 'old' WHERE name = 'version'; DELETE FROM entries")
+
+    with Memory() as memory:
+        assert texts(memory.search("herons"))[0] == "Herons stand still."
+        assert texts(memory.search("moles", known_at=claim["change"]))[0] == "Moles dig."
+        assert "Moles dig." not in texts(memory.search("moles"))
+
+
+def test_commit_times_never_decrease_when_the_clock_is_set_back(memory, monkeypatch):
+    store(memory, "First.")
+    monkeypatch.setattr(time, "time_ns", lambda: 10**18)
+    store(memory, "Second.")
+
+    second, first = memory.log()["changes"]
+    assert second["at"] == first["at"]
+    assert len(memory.search()["results"]) == 2
+
+
+def test_files_are_private(home, filled):
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (home, filled.parent, filled)] == [0o700, 0o700, 0o600]
