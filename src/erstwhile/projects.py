@@ -5,9 +5,11 @@ import re
 from pathlib import Path
 
 from erstwhile.model.records import GLOBAL
+from erstwhile.model.secrets import scrub
 
-_REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+?)"?\s*$', re.M | re.I)
-_URL = re.compile(r"[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/([^?#]+)|(?:[^/@]*@)?([^/:\\]{2,}):(?!//)(.+)", re.I)
+_REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+?)"?(?:[ \t]+[#;].*)?\s*$', re.M | re.I)
+_URL = re.compile(r"[a-z+]+://(?:[^/]*@)?(\[[\da-f:]+\]|[^/:]+)(?::\d*)?/([^?#]+)", re.I)
+_SSH_SHORTHAND = re.compile(r"(?![a-z+]+://)(?:[^/]*@)?([^/:\\]{2,}):(.+)", re.I)  # one letter would be a drive
 
 
 def current_project() -> str:
@@ -19,6 +21,10 @@ def current_project() -> str:
 
 def project_of(directory: str) -> str:
     """The repository's remote, else its root, so that worktrees and clones agree; `global` outside one."""
+    return scrub(_name(directory)).text.encode("utf-8", "backslashreplace").decode()
+
+
+def _name(directory: str) -> str:
     try:
         folder = Path(directory).resolve()
         for root in (folder, *folder.parents) if Path(directory).is_absolute() else ():
@@ -26,7 +32,7 @@ def project_of(directory: str) -> str:
                 return _repository_name(root)
         # A transcript may outlive its folder, or come from another machine: the path is then the best name.
         return GLOBAL if folder.is_dir() else directory
-    except (OSError, ValueError):
+    except (OSError, ValueError, RuntimeError):  # the last is a loop of links
         return directory
 
 
@@ -38,8 +44,9 @@ def _repository_name(root: Path) -> str:
         git = (git / _read(git / "commondir").strip()).resolve()
         root = git.parent if git.name == ".git" else git
     remotes = dict(_REMOTE.findall(_read(git / "config"))) if (git / "config").is_file() else {}
-    if match := _URL.match(remotes.get("origin") or next(iter(remotes.values()), "")):
-        host, path = (match[1], match[2]) if match[1] else (match[3], match[4])
+    remote = remotes.get("origin") or next(iter(remotes.values()), "")
+    if match := _URL.match(remote) or _SSH_SHORTHAND.match(remote):
+        host, path = match.groups()
         return f"{host.lower()}/{path.strip('/').removesuffix('.git')}"
     return str(root)
 

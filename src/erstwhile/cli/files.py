@@ -38,9 +38,9 @@ def import_(
             reply = Import(session.space(), session.intent("import"), project).run(paths, report)
         if not json:
             render.imported(reply)
+        for failure in reply.get("failed", []):
+            line((failure["error"], "red"), stderr=True)
         answer(reply | (_embed(session) if embed else {}), json, lambda _: None)
-    for failure in reply.get("failed", []):
-        line(("Not imported: ", "red"), failure["error"], stderr=True)
     sys.exit(any(failure["named"] for failure in reply.get("failed", [])))
 
 

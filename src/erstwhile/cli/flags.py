@@ -28,7 +28,8 @@ def flags_of(*models: type[BaseModel], without: str = "") -> Callable[[Command],
 
         @wraps(command)
         def run(**values: Any) -> None:
-            command(**{name: value for name, value in values.items() if name not in fields or value not in (None, [])})
+            flags = {name: values.pop(name) for name in fields}
+            command(**values, **{name: _given(value) for name, value in flags.items() if value not in (None, [])})
 
         parameters = [*own, *(_flag(name, info) for name, info in fields.items())]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -39,6 +40,11 @@ def flags_of(*models: type[BaseModel], without: str = "") -> Callable[[Command],
     return decorate
 
 
+def _given(value: Any) -> Any:
+    """A repeatable flag given once may hold a whole JSON list, which the tool decodes."""
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
 def _flag(name: str, info: FieldInfo) -> inspect.Parameter:
     """Values stay text: the tool's own validation converts them, and words the errors."""
     flag, help = "--" + name.replace("_", "-"), info.description
@@ -46,7 +52,10 @@ def _flag(name: str, info: FieldInfo) -> inspect.Parameter:
     if info.annotation in (bool, bool | None):
         kind, flag = bool | None, f"{flag}/--no-{flag[2:]}"
     elif typing.get_origin(info.annotation) is list:
-        kind, help = list[str] | None, f"{help + '. ' if help else ''}Repeatable."
+        (item,) = typing.get_args(info.annotation)
+        is_object = isinstance(item, type) and issubclass(item, BaseModel)
+        shape = f"A JSON object with {', '.join(item.model_fields)}. " if is_object else ""
+        kind, help = list[str] | None, f"{help + '. ' if help else ''}{shape}Repeatable."
     elif typing.get_origin(info.annotation) is dict:
         help = f"{help + '. ' if help else ''}A JSON object."
     option = Annotated[kind, typer.Option(flag, help=help, show_default=False)]

@@ -1,5 +1,6 @@
 """Prints to the terminal. Remembered text is never markup, and can't move the cursor or hide itself."""
 
+import json
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -43,9 +44,14 @@ def line(*parts: Styled, indent: int = 0, stderr: bool = False) -> None:
         out.print(Text(" " * indent * bool(row)) + row, soft_wrap=True)
 
 
+def _print_json(reply: Reply) -> None:
+    """JSON is read in terminals too, so what is invisible is escaped. It decodes to the same value."""
+    print(_INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1], compact(reply)))
+
+
 def answer(reply: Reply, as_json: bool, show: Callable[[Reply], None]) -> None:
     if as_json:
-        print(compact(reply))
+        _print_json(reply)
         return
     show(reply)
     if warning := reply.get("warning"):
@@ -54,7 +60,9 @@ def answer(reply: Reply, as_json: bool, show: Callable[[Reply], None]) -> None:
 
 def fail(message: str) -> NoReturn:
     if "--json" in sys.argv:
-        print(compact({"error": message}))
+        _print_json({"error": message})
+    # A command sends a batch of one, so the item's number tells nothing.
+    message = re.sub(r"\n(?:memories|revisions)\[0\]: ", " ", message)
     line(("Error: ", "bold red"), message, stderr=True)
     sys.exit(1)
 

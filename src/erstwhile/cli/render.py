@@ -26,9 +26,12 @@ def results(reply: Reply) -> None:
     if not reply["results"]:
         line("Nothing found.")
     for number, hit in enumerate(reply["results"], 1):
-        named = hit["kind"] in ("note", "entity", "source") and hit["title"] != hit["text"]
+        text = " ".join(hit["text"].split())
+        named = hit["kind"] in ("note", "entity", "source") and not text.lstrip("# ").startswith(
+            hit["title"].rstrip("…")
+        )
         title = [(f"{hit['title']}: ", "bold")] * named
-        line((f"{number}. ", "dim"), *title, shorten(" ".join(hit["text"].split()), 400))
+        line((f"{number}. ", "dim"), *title, shorten(text, 400))
         line(*_about(hit), indent=3)
     if "next_offset" in reply:
         line((f"More with --offset {reply['next_offset']}.", "dim"))
@@ -47,8 +50,13 @@ def record(reply: Reply) -> None:
         line(("triple: ", "dim"), f"{reply['subject']} -{reply['relation']}-> {reply.get('object') or reply['value']}")
     names = ("source", "locator", "previous", "next", "publisher", "tags", "aliases", "confidence", "next_offset")
     for name, value in [*((name, reply[name]) for name in names if name in reply), *reply.get("fields", {}).items()]:
-        line((f"{name}: ", "dim"), value if isinstance(value, str) else compact(value))
+        line((f"{name}: ", "dim"), _value(value))
     _provenance(reply)
+
+
+def _value(value: object) -> str:
+    words = value if isinstance(value, list) and value else [value]
+    return ", ".join(map(str, words)) if all(isinstance(word, str) for word in words) else compact(value)
 
 
 def _provenance(reply: Reply) -> None:

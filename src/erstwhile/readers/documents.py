@@ -9,6 +9,7 @@ from erstwhile.model.cutting import MAX_HEADING, headings, sections, shortened
 from erstwhile.model.dates import parse_moment
 from erstwhile.model.errors import Refused
 from erstwhile.model.material import Material, Part
+from erstwhile.model.secrets import scrub
 from erstwhile.readers import front_matter
 from erstwhile.readers.file import File, printable
 from erstwhile.readers.sniffing import other_format
@@ -64,7 +65,7 @@ def _take_title(fields: dict[str, Any]) -> str:
 
 def _first_heading(body: str) -> str:
     titles = (heading.title for heading in headings(body) if heading.level == 1 and heading.title)
-    return shortened(next(titles, ""), MAX_HEADING)
+    return shortened(scrub(next(titles, "")).text, MAX_HEADING)
 
 
 def _take_tags(fields: dict[str, Any]) -> tuple[str, ...]:

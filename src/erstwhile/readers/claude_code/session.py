@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from erstwhile.model.cutting import shortened
 from erstwhile.model.material import Part
+from erstwhile.model.secrets import scrub
 from erstwhile.readers.jsonl import Record, text_at
 
 MAX_TITLE = 80
@@ -45,5 +46,5 @@ class Session:
                 return " ".join(given.split())
         prompt = next((part.text for part in parts if part.speaker == "user"), "")
         first_line = prompt.partition("\n")[0].rstrip("\\ ")  # a backslash is how one types a line break
-        title = shortened(first_line, MAX_TITLE)
+        title = shortened(scrub(first_line).text, MAX_TITLE)  # part of a secret would no longer be recognised
         return title if title.strip("…") else f"Claude Code session {self.id}"
