@@ -1,17 +1,24 @@
 """Serves one client over standard input and output."""
 
 import logging
+import os
+import sys
 import threading
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO, cast
 
 import anyio
 import mcp_types as types
+from anyio.abc import ObjectSendStream
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from erstwhile import __version__
 from erstwhile.logs import start_log
+from erstwhile.mcp.lines import refusal
 from erstwhile.mcp.server import Context, build_server, client_name
 from erstwhile.model.changes import Author
 from erstwhile.settings import Settings
@@ -19,7 +26,7 @@ from erstwhile.settings import Settings
 if TYPE_CHECKING:
     from erstwhile.memory import Memory
 
-_LAST_REPLIES_SECONDS = 20
+_NEXT_REPLY_SECONDS = 20
 
 logger = logging.getLogger(__name__)
 
@@ -41,21 +48,59 @@ def serve(settings: Settings, project: str | None) -> None:
 
     start_log(settings)
     logger.info("serving %s over stdio, version %s", settings.space, __version__)
+    stdin, stdout = _claim_streams()
     try:
-        anyio.run(_run, build_server(memory_for))
+        anyio.run(_run, build_server(memory_for), stdin, stdout)
+    except* (ConnectionError, anyio.BrokenResourceError):
+        logger.info("the client has gone")
     finally:
+        with suppress(OSError):
+            stdout.close()
         for memory in opened.values():
             memory.close()
         logger.info("stopped")
 
 
-async def _run(server: Server[Any]) -> None:
+def _claim_streams() -> tuple[TextIO, TextIO]:
+    """Keeps the client's pipes to ourselves for good, and sends whatever else is printed to standard error.
+
+    The SDK would hand them back when it stops, just in time for Python to flush stray output into the protocol.
+    """
+    stdin = os.fdopen(os.dup(0), encoding="utf-8", errors="replace")
+    stdout = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
+    with Path(os.devnull).open("r+b") as nothing:
+        os.dup2(nothing.fileno(), 0)
+        os.dup2(2 if sys.stderr else nothing.fileno(), 1)
+    return stdin, stdout
+
+
+async def _readable(stdin: TextIO, replies: ObjectSendStream[SessionMessage]) -> AsyncIterator[str]:
+    async for line in anyio.wrap_file(stdin):
+        if reply := refusal(line):
+            await replies.send(SessionMessage(reply))
+        else:
+            yield line
+
+
+async def _answered(unanswered: set[str | int | None]) -> None:
+    """However long the queue is, for as long as it moves."""
+    while left := len(unanswered):
+        with anyio.move_on_after(_NEXT_REPLY_SECONDS) as patience:
+            while len(unanswered) == left:
+                await anyio.sleep(0.01)
+        if patience.cancelled_caught:
+            return
+
+
+async def _run(server: Server[Any], stdin: TextIO, stdout: TextIO) -> None:
     """The SDK drops calls in flight when the input ends. Relaying both ways holds the end back until they're done."""
     to_server, requests = anyio.create_memory_object_stream[SessionMessage | Exception]()
     replies, from_server = anyio.create_memory_object_stream[SessionMessage]()
     unanswered: set[str | int | None] = set()
+    # The SDK only iterates over its input.
+    lines = cast("anyio.AsyncFile[str]", _readable(stdin, replies))
 
-    async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
+    async with stdio_server(lines, anyio.wrap_file(stdout)) as (incoming, outgoing), anyio.create_task_group() as tasks:
 
         async def relay_requests() -> None:
             async with to_server:
@@ -68,9 +113,7 @@ async def _run(server: Server[Any]) -> None:
                         ):
                             unanswered.discard(id)
                     await to_server.send(item)
-                with anyio.move_on_after(_LAST_REPLIES_SECONDS):
-                    while unanswered:
-                        await anyio.sleep(0.01)
+                await _answered(unanswered)
 
         async def relay_replies() -> None:
             async with outgoing, from_server:

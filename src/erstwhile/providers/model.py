@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from erstwhile.providers.embedder import Embedder
 
 _RETRY_SECONDS = 60
+_LAST_LOAD_SECONDS = 30
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ class Model:
         self._embedder: Embedder | None = None
         self._loader: threading.Thread | None = None
         self._started = self._failed = -float("inf")
-        self._downloading = False
+        self._downloading = self._closed = False
         self.state = "not loaded"
 
     @property
@@ -43,8 +44,10 @@ class Model:
 
     def close(self) -> None:
         """A thread that is inside the runtime when Python exits would abort the process."""
+        with self._lock:
+            self._closed = True
         if self._loader and not self._downloading:
-            self._loader.join(5)
+            self._loader.join(_LAST_LOAD_SECONDS)
 
     def _start(self, download: bool) -> threading.Thread | None:
         from erstwhile.providers import onnx
@@ -52,9 +55,11 @@ class Model:
         with self._lock:
             if self._embedder or (self._loader and self._loader.is_alive()):
                 return self._loader
-            if time.monotonic() - self._failed < _RETRY_SECONDS:
-                return None
             missing = not onnx.is_downloaded(self.name)
+            # After a failed download, `erstwhile setup` or another server may have brought the model.
+            arrived = self._downloading and not missing
+            if self._closed or (time.monotonic() - self._failed < _RETRY_SECONDS and not arrived):
+                return None
             if missing and (self._settings.offline or not download):
                 self.state = "not downloaded" + (", and `offline` is set" if self._settings.offline else " yet")
                 return None
@@ -70,10 +75,14 @@ class Model:
         try:
             if self._downloading:
                 onnx.download(self.name)
-                self._downloading, self._started, self.state = False, time.monotonic(), "loading"
+                with self._lock:
+                    if self._closed:
+                        return
+                    self._downloading, self._started, self.state = False, time.monotonic(), "loading"
             self._embedder = onnx.OnnxEmbedder(self.name)
             self.state = "ready"
             logger.info("model ready")
-        except Unavailable as error:
-            self._failed, self.state = time.monotonic(), f"unavailable: {error}"
+        except Exception as error:  # noqa: BLE001 - or the state would say "loading" for ever
+            reason = error if isinstance(error, Unavailable) else f"it failed with {type(error).__name__}."
+            self._failed, self.state = time.monotonic(), f"unavailable: {reason}"
             logger.warning("model %s", self.state)

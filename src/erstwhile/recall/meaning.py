@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from erstwhile.logs import without_message
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.providers.model import Model
 from erstwhile.recall import embedding
@@ -52,6 +53,9 @@ class Meaning:
             return embedder.embed([text], query=True)[0], self._backlog_warning(space) if backlog else ""
         except ErstwhileError as error:
             return None, f"Keyword search only. {error}"
+        except Exception as error:  # noqa: BLE001 - keywords still work
+            _log_failure(error)
+            return None, f"Keyword search only: embedding failed with {type(error).__name__}."
 
     def _backlog_warning(self, space: Space) -> str:
         with space.view() as view:
@@ -68,8 +72,8 @@ class Meaning:
         try:
             if embedder and keys:
                 embedding.embed_entries(space, embedder, keys)
-        except ErstwhileError as error:
-            logger.warning("embedding put off: %s", type(error).__name__)
+        except Exception as error:  # noqa: BLE001
+            _log_failure(error)
         return embedder is not None
 
     def wake(self) -> None:
@@ -90,8 +94,8 @@ class Meaning:
             try:
                 for space in self._spaces():
                     self._work_off(space)
-            except (ErstwhileError, OSError) as error:
-                logger.warning("embedding put off: %s", type(error).__name__)
+            except Exception as error:  # noqa: BLE001 - nothing would start the worker again
+                _log_failure(error)
             self._woken.wait(_POLL_SECONDS)
 
     def _work_off(self, space: Space) -> None:
@@ -106,8 +110,14 @@ class Meaning:
         try:
             # People run five servers. One at a time works, so the others needn't even load the model.
             with FileLock(self._lock_file, blocking=False, mode=0o600):
-                if embedder := self.model.get(wait=None):
+                # A download is not waited for: it may hang, and the lock would stop servers that have the model.
+                if embedder := self.model.get(wait=_SEARCH_WAITS):
                     with self._embedding:
                         embedding.catch_up(space, embedder, lambda _: not self._closing.is_set())
         except Timeout:
             return
+
+
+def _log_failure(error: Exception) -> None:
+    foreseen = isinstance(error, ErstwhileError | OSError)
+    logger.warning("embedding put off: %s", type(error).__name__ if foreseen else without_message(error))
