@@ -10,6 +10,7 @@ from typing import Any, Self
 from erstwhile import __version__
 from erstwhile.model import reads, writes
 from erstwhile.model.changes import Author
+from erstwhile.model.identity import slug
 from erstwhile.model.intake import admit
 from erstwhile.model.replies import Reply, filled
 from erstwhile.recall.fetch import fetch
@@ -161,5 +162,5 @@ class Memory:
 
 def _verb(request: writes.Revise) -> str:
     """The action, where all revisions share one."""
-    actions = {item.get("action") if isinstance(item, Mapping) else None for item in request.revisions}
-    return str(actions.pop() or "revise").lower() if len(actions) == 1 else "revise"
+    actions = {slug(str(item.get("action"))) if isinstance(item, Mapping) else "revise" for item in request.revisions}
+    return actions.pop() if len(actions) == 1 else "revise"

@@ -116,7 +116,6 @@ def test_every_argument_of_the_wrong_shape_gets_an_explanation(server, tools):
                 assert "Erstwhile failed" not in result["content"][0]["text"], (tool["name"], name, value)
 
 
-@pytest.mark.xfail(reason="`Memory.revise` hashes the actions before they are validated")
 def test_an_action_sent_as_a_list_gets_an_explanation(server):
     assert "action" in server.refusal("revise", revisions=[{"id": "abc", "action": ["undo"]}])
 

@@ -90,3 +90,8 @@ def test_a_note_is_found_by_section_and_a_cited_passage_outlives_its_revision(me
     passage = memory.fetch(memory.fetch(claim["id"])["evidence"][0]["passage"])
     assert passage["status"] == "past" and "Oil the chain" in passage["text"]
     assert "chain" not in texts(memory.search("chain", kinds=["note"]))[0]
+
+
+def test_a_secret_is_not_cut_in_half_by_a_long_heading(memory):
+    kept = memory.ingest(text="# " + "word " * 20 + "card " + "4111 " + "1111 " * 3 + "end\n\nBody.")
+    assert "4111" not in str(kept) + str(memory.fetch(kept["source"])).replace(kept["source"], "")

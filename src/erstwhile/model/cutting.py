@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from erstwhile.model.material import Part
+from erstwhile.model.secrets import scrub
 
 # Places to cut, best first. A cut falls at the end of a match.
 _BREAKS = (
@@ -78,7 +79,8 @@ def sections(markdown: str) -> list[Part]:
 
 
 def _locator(path: list[Heading]) -> str:
-    return " > ".join(shortened(heading.title, MAX_HEADING) for heading in path if heading.title)
+    """Scrubbed first: half of a secret would no longer be recognised."""
+    return " > ".join(shortened(scrub(heading.title).text, MAX_HEADING) for heading in path if heading.title)
 
 
 _UP_TO_A_BOUNDARY = re.compile(r".*[\s\u3000-\u30ff\u4e00-\u9fff\uff0c]", re.DOTALL)

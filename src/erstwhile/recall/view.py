@@ -48,6 +48,8 @@ class View:
     def record(self, id: str) -> Record:
         if record := self.find(id):
             return record
+        if self.ledger.changes(id=id) or (id and self.ledger.changes(batch=id, limit=1)):
+            raise NotFound(f"{id} is a change, not a record. `timeline`, or `erstwhile log {id}`, shows changes.")
         raise NotFound(f'No record has the id "{headline(id)}" in the space {self.space}. Search for it to get its id.')
 
     def records(self, **columns: Any) -> list[Record]:

@@ -106,9 +106,9 @@ def keep(draft: Draft, material: Material, project: str) -> Kept | None:
         return None
     if source is None:
         source = _new_source(draft, material, project, REAL)
-    elif parts:
-        fields, tags = source.fields | material.fields, with_names(source.tags, list(material.tags))
-        source = draft.amend(source, source if growing else replace(source, fields=fields, tags=tags))
+    elif not growing:
+        tags = with_names((), list(material.tags))
+        source = draft.amend(source, replace(source, title=_title(material), fields=material.fields, tags=tags))
     added = (append_passages if growing else replace_passages)(draft, source, parts)
     return Kept(source.id, added, added)
 
@@ -117,12 +117,16 @@ def _source(draft: Draft, origin: str, *statuses: str) -> Record | None:
     return next((found for found in draft.view.with_facet(origin_facet(origin)) if found.status in statuses), None)
 
 
+def _title(material: Material) -> str:
+    return headline(material.title, 300) or headline(material.parts[0].text.lstrip("# \n"), 80)
+
+
 def _new_source(draft: Draft, material: Material, project: str, world: str) -> Record:
     return draft.add(
         Record(
             kind="source",
             type=material.type,
-            title=headline(material.title, 300) or headline(material.parts[0].text.lstrip("# \n"), 80),
+            title=_title(material),
             fields=material.fields,
             tags=with_names((), list(material.tags)),
             world=world,
