@@ -31,6 +31,19 @@ def _moment_or_change(text: str) -> str:
     return text if parse_citation(text) else _moment(text)
 
 
+def _start(text: str) -> str:
+    name, colon, label = text.partition(":")
+    if colon and name.strip().lower() == "label":
+        if not label.strip():
+            raise ValueError("the label is empty. Write it like label:after the merger")
+        return f"label:{label.strip()}"
+    return "" if text.lower() == "unknown" else _moment(text)
+
+
+def _end(text: str) -> str:
+    return text.lower() if text.lower() in ("open", "unknown") else _start(text)
+
+
 def _storable(fields: dict[str, Any]) -> dict[str, Any]:
     try:
         text = json.dumps(fields, ensure_ascii=False)
@@ -53,6 +66,8 @@ Text = Annotated[str, StringConstraints(max_length=limits.NOTE_CHARS)]
 Slug = Annotated[Name, AfterValidator(slug)]
 World = Annotated[Name, AfterValidator(name_key)]
 Date = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_moment)]
+Start = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_start)]
+End = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_end)]
 KnownAt = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_moment_or_change)]
 Fields = Annotated[dict[str, Any], AfterValidator(_storable)]
 Share = Annotated[float, Field(ge=0, le=1)]

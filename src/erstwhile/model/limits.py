@@ -10,4 +10,5 @@ BATCH = 1_000  # memories or revisions
 MESSAGES = 50_000
 LIST = 200  # tags, evidence and other lists inside one item
 RESULTS = 200
+DEPTH = 10  # of a walk in the graph
 REPLY_CHARS = 500_000

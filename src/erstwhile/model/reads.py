@@ -4,9 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from erstwhile.model import limits
 from erstwhile.model.arguments import (
     AnyCase,
     Budget,
+    Date,
     KnownAt,
     Limit,
     Name,
@@ -20,6 +22,9 @@ from erstwhile.model.arguments import (
 from erstwhile.model.intake import Arguments
 
 _KNOWN_AT = "As the memory stood then: a date or a change's id"
+_VALID_AT = "What was true then: a date"
+
+Shown = Literal["current", "past", "future", "archived", "retracted"]
 
 
 class Read(Arguments):
@@ -31,19 +36,59 @@ class Search(Read):
     limit: Limit = 10
     offset: Offset = 0
     max_chars: Budget = 12_000
+    valid_at: Date = optional(_VALID_AT)
     known_at: KnownAt = optional(_KNOWN_AT)
     worlds: list[World] = several("Default real")
     kinds: list[Annotated[Literal["claim", "note", "entity", "source", "passage"], AnyCase]] = several()
     types: list[Slug] = several()
     tags: list[Name] = several()
     projects: list[Name] = several()
+    statuses: list[Annotated[Shown, AnyCase]] = several()
 
 
 class Fetch(Read):
     id: Name = Field(description="Id, citation (id@rev), URL or name")
-    known_at: KnownAt = optional(_KNOWN_AT)
+    known_at: KnownAt = ""
+    world: World = ""
     offset: Offset = Field(default=0, description="Where to go on in a long text")
     max_chars: Budget = 60_000
+
+
+class Brief(Read):
+    query: Sentence = optional("A topic or entity; omit for the project")
+    project: Name = ""
+    max_chars: Budget = 6_000
+    known_at: KnownAt = ""
+    worlds: list[World] = several()
+
+
+class Explore(Read):
+    id: Name = optional("Where to start: a name or id")
+    view: Annotated[Literal["walk", "path", "tree", "communities", "frame"], AnyCase] = "walk"
+    to: Name = optional("A path's other end")
+    relations: list[Slug] = several()
+    direction: Annotated[Literal["both", "out", "in"], AnyCase] = "both"
+    depth: int | None = Field(default=None, ge=1, le=limits.DEPTH, description=f"1 to {limits.DEPTH}")
+    limit: Limit = 50
+    max_chars: Budget = 12_000
+    valid_at: Date = ""
+    known_at: KnownAt = ""
+    worlds: list[World] = several()
+
+
+class Timeline(Read):
+    view: Annotated[Literal["events", "changes"], AnyCase] = "events"
+    timeline: Name = optional("A named timeline; default the real one")
+    about: Name = optional("A name or id")
+    after: Date = ""
+    before: Date = ""
+    nearest: Name = optional("A date, or now")
+    limit: Limit = 20
+    offset: Offset = 0
+    max_chars: Budget = 12_000
+    known_at: KnownAt = ""
+    worlds: list[World] = several()
+    projects: list[Name] = several()
 
 
 class Status(Read):

@@ -9,6 +9,8 @@ Kind = Literal["entity", "claim", "note", "source"]
 # "undone" marks a record whose creation was taken back. No read returns one.
 Status = Literal["active", "retracted", "merged", "archived", "undone"]
 LinkKind = Literal["about", "premise", "replaces", "contradicts", "variant", "merged"]
+# Only "says" states a period. "ends" closes one; "confirms" and "doubts" weigh on strength alone.
+Stance = Literal["says", "ends", "confirms", "doubts"]
 
 REAL = "real"
 GLOBAL = "global"
@@ -93,7 +95,8 @@ class Assertion(Row):
     speaker: str
     said_at: int
     ordinal: int = 0  # orders the sayings of one instant, and survives amendment
-    stance: Literal["says", "ends", "doubts"] = "says"
+    stance: Stance = "says"
+    successor: str = ""  # of an ending: the record that replaced this one
     wording: str = ""  # only where it differs from the claim's text
     valid_from: str = ""
     valid_until: str = ""

@@ -8,11 +8,13 @@ from erstwhile.model import limits
 from erstwhile.model.arguments import (
     AnyCase,
     Date,
+    End,
     Fields,
     Name,
     Sentence,
     Share,
     Slug,
+    Start,
     Text,
     World,
     optional,
@@ -40,22 +42,50 @@ class Content(Arguments):
     relation: Slug = optional("lives_in, works_at, uses, ...")
     object: Name = optional("Entity name or any id")
     value: Sentence = optional("A plain value, in place of object")
+    valid_from: Start = optional("Date as stated (2025, 2025-03, ...) or label:TEXT. Never invent one")
+    valid_until: End = optional("The same; or unknown if it is over")
     world: World = optional("Default real; else a fiction or scenario")
     project: Name = optional("Default: this repository; or global")
     confidence: Share | None = Field(default=None, description="The source's certainty")
+    importance: Share | None = None
+    pinned: bool | None = None
     fields: Fields = Field(default_factory=dict, description="E.g. a decision's rationale and rejected")
     about: list[Name] = several("Entity names or ids")
     tags: list[Name] = several()
+    aliases: list[Name] = several()
+    premises: list[Name] = several("Ids that an inference rests on")
+    replaces: list[Name] = several("Ids that this outdates")
     evidence: list[Evidence] = several()
 
 
 class NewMemory(Content):
-    kind: Annotated[Kind, AnyCase] = Field(default="claim", description="Default claim")
+    kind: Annotated[Kind, AnyCase] = Field(default="claim", description="Default claim, or as its type says")
+
+
+Action = Literal[
+    "correct",
+    "end",
+    "retract",
+    "amend",
+    "merge",
+    "unmerge",
+    "contradict",
+    "variant",
+    "confirm",
+    "weaken",
+    "archive",
+    "restore",
+    "rename_project",
+    "undo",
+]
 
 
 class Revision(Content):
     id: Name = Field(description="A record's id or citation; a change's id for undo")
-    action: Annotated[Literal["correct", "retract", "undo"], AnyCase]
+    action: Annotated[Action, AnyCase]
+    others: list[Name] = several("Merged into id; contradicting it; its variants; for end, what replaced it")
+    assertion: Name = optional("Whose period to amend")
+    remove: list[Name] = several("amend: linked ids or names, or assertions' ids")
 
 
 class Write(Arguments):
@@ -74,6 +104,10 @@ class Remember(Decision):
 
 class Revise(Decision):
     revisions: list[SkipValidation[Revision]] = Field(min_length=1, max_length=limits.BATCH)
+
+
+class ReportUse(Write):
+    ids: list[Name] = Field(min_length=1, max_length=limits.LIST)
 
 
 class Message(Arguments):

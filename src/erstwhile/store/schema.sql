@@ -90,6 +90,7 @@ CREATE TABLE assertions (
     said_at BIGINT NOT NULL,
     ordinal INTEGER NOT NULL,
     stance TEXT NOT NULL,
+    successor TEXT NOT NULL,
     wording TEXT NOT NULL,
     valid_from TEXT NOT NULL,
     valid_until TEXT NOT NULL,
@@ -138,6 +139,9 @@ CREATE INDEX marks_name ON marks (kind, name);
 
 -- Hashes of what a version of a record can be looked up by: identity, names, tags, fields.
 CREATE TABLE facets (facet TEXT NOT NULL, version INTEGER NOT NULL, PRIMARY KEY (facet, version));
+
+-- Outside the ledger: how often agents said that a record or a passage helped.
+CREATE TABLE usage (id TEXT PRIMARY KEY, helped INTEGER NOT NULL, last_at BIGINT NOT NULL);
 
 -- The rest is the search index, which follows the ledger and can be rebuilt from it.
 
