@@ -39,7 +39,9 @@ def embed_entries(space: Space, embedder: "Embedder", keys: list[int]) -> None:
         if "embedder" not in state:
             index.set_state("embedder", embedder.fingerprint)
             index.set_state("dimensions", str(found.shape[1]))
-        index.add_vectors({key: vectors.pack(key, vector) for key, vector in zip(entries, found, strict=True)})
+        made = dict(zip(entries, found, strict=True))
+        added = index.add_vectors({key: vectors.pack(key, vector) for key, vector in made.items()})
+        space.neighbours.pair(index, {key: made[key] for key in added})
 
 
 def catch_up(space: Space, embedder: "Embedder", go_on: Callable[[int], bool], *, every_core: bool = False) -> None:

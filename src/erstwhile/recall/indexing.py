@@ -7,14 +7,15 @@ from typing import Any
 from erstwhile.model import terms as analyser
 from erstwhile.model.changes import Operation
 from erstwhile.model.records import Assertion, Passage, Record, new_id
-from erstwhile.recall import traits
+from erstwhile.recall import pairing, traits
 from erstwhile.recall.space import Space
 from erstwhile.recall.traits import LAYOUT, Traits
 from erstwhile.recall.view import View
 from erstwhile.store.index import Entry
+from erstwhile.store.lookalikes import Sentence
 
 # Raise the first number with any change to what is indexed or to the traits: stores then rebuild on opening.
-VERSION = f"1.{analyser.VERSION}"
+VERSION = f"2.{analyser.VERSION}"
 _SHORT_WORDS = 100
 
 
@@ -58,6 +59,7 @@ class _Batch:
         self._added: list[tuple[Entry, bytes, Sequence[str]]] = []
         self._closed: list[int] = []
         self._speakers: set[str] = set()
+        self._sentences: list[Sentence] = []
 
     def update(self, record: Record, operations: list[Operation]) -> None:
         index = self._view.index
@@ -66,16 +68,19 @@ class _Batch:
         new = [op.after for op in operations if op.after and not op.before]
         rewritten = record.kind != "source" and any(isinstance(op.row, Record) for op in operations)
         wanted = list(_wordings(self._view, record)) if rewritten else []
+        moved = record.kind == "claim" and any(_moves(op) for op in operations)
         for entry in index.open_entries(record.id) if gone or rewritten else ():
             part = entry.passage or entry.assertion
-            if not part and entry.text in wanted:
+            if not part and not moved and entry.text in wanted:
                 wanted.remove(entry.text)
             elif part in gone or (rewritten and not part):
                 self._closed.append(entry.key)
         said = next((row.said_at for row in new if isinstance(row, Assertion)), record.at)
         own = Traits(said, number, self._view.position, 0, 0, 0, _flags(record))
         for text in wanted:
-            self._add(record, text, own)
+            key = self._add(record, text, own)
+            if record.kind == "claim" and text == record.text:
+                self._sentences.append(pairing.sentence_of(record, key))
         for row in new:
             if isinstance(row, Assertion) and row.wording:
                 self._add(record, row.wording, own._replace(at=row.said_at), assertion=row.id)
@@ -109,6 +114,15 @@ class _Batch:
             self._view.index.close(self._closed, self._view.position)
         self._view.index.add(self._added)
         self._view.index.add_speakers(self._speakers - {""})
+        pairing.add(self._view.index, self._view.position, self._sentences)
+
+
+def _moves(operation: Operation) -> bool:
+    """A claim in another world or project has other look-alikes."""
+    before, after = operation.before, operation.after
+    if not (isinstance(before, Record) and isinstance(after, Record)):
+        return False
+    return (before.world, before.project) != (after.world, after.project)
 
 
 def _flags(record: Record) -> int:

@@ -15,6 +15,7 @@ from erstwhile.store.ledger import Ledger
 
 if TYPE_CHECKING:
     from erstwhile.recall.catalogue import Catalogue
+    from erstwhile.recall.neighbours import Neighbours
 
 
 class Space:
@@ -27,6 +28,12 @@ class Space:
         from erstwhile.recall.catalogue import Catalogue
 
         return Catalogue()
+
+    @cached_property
+    def neighbours(self) -> "Neighbours":
+        from erstwhile.recall.neighbours import Neighbours
+
+        return Neighbours()
 
     @contextmanager
     def view(self, known_at: str = "") -> Iterator[View]:

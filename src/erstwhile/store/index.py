@@ -114,12 +114,13 @@ class Index:
         sql = "SELECT entry FROM unembedded WHERE entry < ? ORDER BY entry DESC LIMIT ?"
         return [key for (key,) in self.connection.run(sql, below, limit)]
 
-    def add_vectors(self, vectors: dict[int, tuple[bytes, bytes]]) -> None:
-        """Store a vector and a sketch for each entry that still lacks them."""
+    def add_vectors(self, vectors: dict[int, tuple[bytes, bytes]]) -> list[int]:
+        """Store a vector and a sketch for each entry that still lacks them, and return those entries."""
         due = self.connection.run("DELETE FROM unembedded WHERE entry IN (?*) RETURNING entry", list(vectors))
         self.connection.run_many("INSERT INTO vectors VALUES (?, ?)", ((key, vectors[key][0]) for (key,) in due))
         sketches = enumerate((vectors[key][1] for (key,) in due), self.next_sketch())
         self.connection.run_many("INSERT INTO sketches VALUES (?, ?)", sketches)
+        return [key for (key,) in due]
 
     def next_sketch(self) -> int:
         return next_key(self.connection, "sketches")
@@ -132,12 +133,12 @@ class Index:
         return self.connection.joined("SELECT vector AS item FROM vectors WHERE entry IN (?*)", keys)
 
     def clear_vectors(self) -> None:
-        for table in ("vectors", "sketches", "unembedded"):
+        for table in ("vectors", "sketches", "sentence_sketches", "unembedded"):
             self.connection.run(f"DELETE FROM {table}")
         self.connection.run("INSERT INTO unembedded SELECT key FROM entries")
 
     def clear(self) -> None:
-        for table in ("entries", "speakers"):
+        for table in ("entries", "speakers", "sentences", "sentence_terms", "lookalikes"):
             self.connection.run(f"DELETE FROM {table}")
         self.connection.clear_terms()
         self.clear_vectors()

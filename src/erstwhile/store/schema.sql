@@ -169,3 +169,17 @@ CREATE TABLE unembedded (entry INTEGER PRIMARY KEY);
 CREATE TABLE vectors (entry INTEGER PRIMARY KEY, vector BYTEA NOT NULL);
 -- An entry's key and its vector's signs, in order of arrival, so that readers load only what is new.
 CREATE TABLE sketches (key INTEGER PRIMARY KEY, sketch BYTEA NOT NULL);
+
+-- The entries that hold a claim's own sentence. They have keywords and sketches apart from the rest, so that
+-- finding a new claim's look-alikes never reads a passage. Worlds, projects and terms are hashes.
+CREATE TABLE sentences (entry INTEGER PRIMARY KEY, since INTEGER NOT NULL, world BIGINT NOT NULL, project BIGINT NOT NULL);
+CREATE TABLE sentence_terms (term BIGINT NOT NULL, entry INTEGER NOT NULL, PRIMARY KEY (term, entry));
+CREATE TABLE sentence_sketches (key INTEGER PRIMARY KEY, sketch BYTEA NOT NULL);
+
+-- Pairs of sentences that resemble each other, each stored in both directions.
+CREATE TABLE lookalikes (
+    entry INTEGER NOT NULL,
+    other INTEGER NOT NULL,
+    closeness DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (entry, other)
+);

@@ -1,0 +1,79 @@
+"""Finds the sentences that are nearest in meaning to a newly embedded one, by scanning claims alone."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erstwhile.providers.embedder import Vectors
+from erstwhile.recall import vectors
+from erstwhile.recall.pairing import EVERYWHERE, Keywords, kept
+from erstwhile.store.index import Index
+from erstwhile.store.lookalikes import Lookalikes, Sentence
+
+_CLOSE = 0.5
+_KEYWORDS = 0.5  # what a full overlap of terms adds to the cosine
+_CANDIDATES = 64
+_RESCORED = 16
+
+
+class Neighbours:
+    """Sentences' sketches in columns: entry, world, project, then the signs. Only the space's one writer uses it."""
+
+    def __init__(self) -> None:
+        self._epoch = ""
+        self._columns: NDArray[np.uint64] = np.zeros((0, 0), np.uint64)
+        self._committed = 0
+
+    def pair(self, index: Index, embedded: dict[int, Vectors]) -> None:
+        """Call it in the transaction that stores these entries' vectors."""
+        table = Lookalikes(index.connection)
+        if not (sentences := table.sentences(list(embedded))):
+            return
+        sketches = [_sketch(one, embedded[one.entry]) for one in sentences]
+        columns = self._extended(table, index.state().get("epoch", ""), sketches)
+        table.drop_comparable_pairs([one.entry for one in sentences])
+        keywords = Keywords(table)
+        for one, sketch in zip(sentences, sketches, strict=True):
+            candidates = {*_nearest(columns, sketch), *keywords.candidates(one)} - {one.entry}
+            table.add_pairs(kept(one.entry, _close(index, keywords, one, embedded[one.entry], sorted(candidates))))
+
+    def _extended(self, table: Lookalikes, epoch: str, sketches: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+        width = len(sketches[0])
+        if epoch != self._epoch or width != len(self._columns):
+            self._epoch, self._committed, self._columns = epoch, 0, np.zeros((width, 0), np.uint64)
+        start = self._committed
+        table.add_sketches(sketch.tobytes() for sketch in sketches)
+        rows = np.frombuffer(table.sketches_after(start), "<u8").reshape(-1, width)
+        end = start + len(rows)
+        if end > self._columns.shape[1]:
+            self._columns = np.pad(self._columns[:, :start], ((0, 0), (0, len(rows) + end // 4)))
+        self._columns[:, start:end] = rows.T
+        # The new ones may yet be rolled back, so the next call reads them again.
+        self._committed = end - len(sketches)
+        return self._columns[:, :end]
+
+
+def _sketch(sentence: Sentence, vector: Vectors) -> NDArray[np.uint64]:
+    lead = np.array([sentence.entry, sentence.world, sentence.project], "<u8")
+    return np.concatenate([lead, vectors.signs(vector)])
+
+
+def _nearest(columns: NDArray[np.uint64], sketch: NDArray[np.uint64]) -> list[int]:
+    within = columns[1] == sketch[1]
+    if sketch[2] != EVERYWHERE:
+        within &= (columns[2] == sketch[2]) | (columns[2] == EVERYWHERE)
+    distances = np.zeros(columns.shape[1], np.uint16)
+    for column, word in zip(columns[3:], sketch[3:], strict=True):
+        distances += np.bitwise_count(column ^ word)
+    places = np.flatnonzero(within)
+    if len(places) > _CANDIDATES:
+        places = places[np.argpartition(distances[places], _CANDIDATES)[:_CANDIDATES]]
+    return columns[0, places].tolist()  # type: ignore[no-any-return]
+
+
+def _close(index: Index, keywords: Keywords, one: Sentence, vector: Vectors, keys: list[int]) -> dict[int, float]:
+    found, theirs = vectors.load(index, keys, len(vector))
+    cosines = dict(zip(found.tolist(), (theirs @ vector).tolist(), strict=True))
+    best = sorted(cosines, key=lambda key: -cosines[key])[:_RESCORED]
+    others = Lookalikes(index.connection).sentences(best)
+    closeness = {other.entry: cosines[other.entry] + _KEYWORDS * keywords.overlap(one, other) for other in others}
+    return {key: value for key, value in closeness.items() if value >= _CLOSE}

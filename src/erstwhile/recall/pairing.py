@@ -1,0 +1,86 @@
+"""Pairs each claim's sentence with those that look like it: by keywords when written, by meaning once embedded."""
+
+import math
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+
+from erstwhile.model.records import GLOBAL, Record
+from erstwhile.model.terms import query_terms
+from erstwhile.store.index import Index
+from erstwhile.store.lookalikes import Lookalikes, Sentence
+
+Pair = tuple[int, int, float]
+
+_OVERLAP = 0.3
+_COMMON = 256  # a term in this many sentences tells no more than one in all of them
+_POSTINGS = 32
+_CANDIDATES = 16
+_CLOSEST, _ADJACENT = 6, 2
+
+
+def code(name: str) -> int:
+    return zlib.crc32(name.encode())
+
+
+EVERYWHERE = code(GLOBAL)
+
+
+def sentence_of(record: Record, entry: int) -> Sentence:
+    return Sentence(entry, code(record.world), code(record.project), record.text)
+
+
+def add(index: Index, position: int, sentences: Sequence[Sentence]) -> None:
+    table = Lookalikes(index.connection)
+    table.add_sentences(position, sentences, ((term, one.entry) for one in sentences for term in _terms(one)))
+    keywords = Keywords(table)
+    for one in sentences:
+        others = table.sentences(keywords.candidates(one, below=one.entry))
+        overlaps = {other.entry: keywords.overlap(one, other) for other in others if _can_meet(one, other)}
+        table.add_pairs(kept(one.entry, {entry: share for entry, share in overlaps.items() if share >= _OVERLAP}))
+
+
+def kept(entry: int, closeness: dict[int, float]) -> Iterable[Pair]:
+    """A few on either side in time. The adjacent ones matter where a fact has changed more often than that."""
+    for side in ([other for other in closeness if other < entry], [other for other in closeness if other > entry]):
+        closest = sorted(side, key=lambda other: (-closeness[other], -other))[:_CLOSEST]
+        adjacent = sorted(side, key=lambda other: abs(other - entry))[:_ADJACENT]
+        yield from ((entry, other, closeness[other]) for other in {*closest, *adjacent})
+
+
+class Keywords:
+    """Compares sentences by their terms, of which the rare ones count most. Good for one transaction."""
+
+    def __init__(self, table: Lookalikes) -> None:
+        self._table = table
+        self._weight = cache(lambda term: math.log(2 * _COMMON / max(table.frequency(term, _COMMON), 2)))
+
+    def candidates(self, sentence: Sentence, *, below: int = 2**31) -> list[int]:
+        scores: Counter[int] = Counter()
+        for term in sorted(_terms(sentence), key=lambda term: (-self._weight(term), term))[:_CANDIDATES]:
+            weight = round(100 * self._weight(term))
+            for entry in self._table.with_term(term, _POSTINGS, below=below):
+                scores[entry] += weight
+        del scores[sentence.entry]
+        return [entry for entry, _ in scores.most_common(_CANDIDATES)]
+
+    def overlap(self, one: Sentence, other: Sentence) -> float:
+        """From 0 to 1."""
+        ours, theirs = _terms(one), _terms(other)
+        if not (shared := ours & theirs):
+            return 0
+        return self._total(shared) / math.sqrt(self._total(ours) * self._total(theirs))
+
+    def _total(self, terms: frozenset[int]) -> float:
+        return sum(map(self._weight, terms))
+
+
+def _can_meet(one: Sentence, other: Sentence) -> bool:
+    return one.world == other.world and (one.project == other.project or EVERYWHERE in (one.project, other.project))
+
+
+@lru_cache(maxsize=4096)
+def _terms(sentence: Sentence) -> frozenset[int]:
+    """Salted with the world, so that a novel's words neither match nor make the real ones look common."""
+    return frozenset(zlib.crc32(term.encode(), sentence.world) for term in query_terms(sentence.text))

@@ -1,0 +1,75 @@
+"""The index's tables for claims' sentences, and for the pairs of them that look alike."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from erstwhile.store.engine import Connection, next_key
+
+_STANDS = "{0}.since <= ? AND (+{1}.until IS NULL OR +{1}.until > ?)"
+
+
+class Sentence(NamedTuple):
+    entry: int
+    world: int
+    project: int
+    text: str
+
+
+class Lookalikes:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    def add_sentences(self, position: int, sentences: Sequence[Sentence], terms: Iterable[tuple[int, int]]) -> None:
+        """`terms` are pairs of a term and an entry."""
+        rows = ((one.entry, position, one.world, one.project) for one in sentences)
+        self.connection.run_many("INSERT INTO sentences VALUES (?, ?, ?, ?)", rows)
+        self.connection.run_many("INSERT INTO sentence_terms VALUES (?, ?)", terms)
+
+    def sentences(self, entries: list[int]) -> list[Sentence]:
+        """Those of the entries that are sentences."""
+        sql = "SELECT entry, world, project, text FROM sentences JOIN entries ON key = entry WHERE entry IN (?*)"
+        return [Sentence(*row) for row in self.connection.run(sql, entries)]
+
+    def with_term(self, term: int, limit: int, *, below: int = 2**31) -> list[int]:
+        """Newest first."""
+        sql = "SELECT entry FROM sentence_terms WHERE term = ? AND entry < ? ORDER BY entry DESC LIMIT ?"
+        return [entry for (entry,) in self.connection.run(sql, term, below, limit)]
+
+    def frequency(self, term: int, at_most: int) -> int:
+        sql = "SELECT count(*) FROM (SELECT 1 FROM sentence_terms WHERE term = ? LIMIT ?) AS few"
+        return int(self.connection.run(sql, term, at_most)[0][0])
+
+    def add_sketches(self, sketches: Iterable[bytes]) -> None:
+        self.connection.run_many(
+            "INSERT INTO sentence_sketches VALUES (?, ?)", enumerate(sketches, self.sketched() + 1)
+        )
+
+    def sketched(self) -> int:
+        return next_key(self.connection, "sentence_sketches") - 1
+
+    def sketches_after(self, key: int) -> bytes:
+        return self.connection.joined("SELECT sketch AS item FROM sentence_sketches WHERE key > ? ORDER BY key", key)
+
+    def add_pairs(self, pairs: Iterable[tuple[int, int, float]]) -> None:
+        both = (row for a, b, closeness in pairs for row in ((a, b, closeness), (b, a, closeness)))
+        self.connection.run_many("INSERT INTO lookalikes VALUES (?, ?, ?) ON CONFLICT DO NOTHING", both)
+
+    def drop_comparable_pairs(self, entries: list[int]) -> None:
+        """Those between these entries and any other that has a vector."""
+        embedded = "EXISTS (SELECT 1 FROM vectors WHERE vectors.entry = other)"
+        sql = f"DELETE FROM lookalikes WHERE entry IN (?*) AND {embedded} RETURNING other, entry"
+        mirrored = self.connection.run(sql, entries)
+        self.connection.run_many("DELETE FROM lookalikes WHERE entry = ? AND other = ?", mirrored)
+
+    def of(self, records: list[str], position: int, limit: int) -> list[str]:
+        """The records whose sentence, as worded at a position, looks like one of theirs. The closest come first."""
+        sql = f"""
+            SELECT theirs.record FROM entries AS ours
+            CROSS JOIN sentences AS our CROSS JOIN lookalikes AS pair
+            CROSS JOIN sentences AS their CROSS JOIN entries AS theirs
+            WHERE ours.record IN (?*) AND our.entry = ours.key AND pair.entry = our.entry
+            AND their.entry = pair.other AND theirs.key = their.entry
+            AND {_STANDS.format("our", "ours")} AND {_STANDS.format("their", "theirs")}
+            ORDER BY pair.closeness DESC, pair.other DESC LIMIT ?
+        """
+        return [record for (record,) in self.connection.run(sql, records, *[position] * 4, limit)]
