@@ -1,6 +1,7 @@
 """The ledger, read as a list of changes."""
 
 from collections import Counter
+from typing import Any
 
 from erstwhile.model.changes import Change, Operation
 from erstwhile.model.dates import iso
@@ -8,37 +9,42 @@ from erstwhile.model.errors import NotFound
 from erstwhile.model.reads import Log
 from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, parse_citation
 from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.recall import merges
+from erstwhile.recall.concerns import concerning, named_in
 from erstwhile.recall.view import View
+from erstwhile.store.ledger import Selection
+from erstwhile.store.timeline import positions_changing, positions_within
 
 _SHOWN = 10
 _READ = 2_000
 
 
 def log(view: View, request: Log) -> Reply:
-    return {"changes": [describe(view, change) for change in _changes(view, request)]}
+    found = view.ledger.changes(upto=view.position, limit=request.limit, **narrowed(view, request.id))
+    return {"changes": [describe(view, change) for change in found]}
 
 
-def _changes(view: View, request: Log) -> list[Change]:
-    ledger, bounds = view.ledger, {"upto": view.position, "limit": request.limit}
-    if not request.id:
-        return ledger.changes(**bounds)
-    if found := ledger.changes(id=request.id, **bounds) or ledger.changes(batch=request.id, **bounds):
-        return found
-    id = cited[0] if (cited := parse_citation(request.id)) else view.named(request.id).id
-    if positions := positions_touching(view, id):
-        return ledger.changes(position=positions, **bounds)
+def narrowed(view: View, reference: str, within: Selection | None = None) -> dict[str, Any]:
+    """What to ask the ledger for: one change, a batch, or the changes to a record or to some worlds and projects."""
+    ledger, within = view.ledger, within or Selection()
+    for column in ("id", "batch"):
+        if reference and ledger.changes(after=0, upto=view.position, limit=1, **{column: reference}):
+            return {column: reference}
+    positions = _positions_about(view, reference, within.worlds) if reference else None
+    if within.worlds or within.projects:
+        inside = positions_within(ledger.connection, view.position, within)
+        positions = inside if positions is None else sorted(set(positions) & set(inside))
+    return {} if positions is None else {"position": positions}
+
+
+def _positions_about(view: View, reference: str, worlds: list[str]) -> list[int]:
+    id = cited[0] if (cited := parse_citation(reference)) else named_in(view, reference, worlds).id
+    record = view.find(id)
+    # An entity itself seldom changes: what is said about it does.
+    ids = [*merges.ids(view, id), *concerning(view, id)] if record and record.kind == "entity" else [id]
+    if positions := positions_changing(view.ledger.connection, view.position, ids):
+        return positions
     raise NotFound(f"No change, batch or record has the id {id}. `erstwhile log` lists the latest changes.")
-
-
-def positions_touching(view: View, record: str) -> list[int]:
-    ledger, position = view.ledger, view.position
-    rows = [
-        *ledger.versions(Record, position, id=record),
-        *ledger.versions(Assertion, position, record=record),
-        *ledger.versions(Link, position, source=record),
-        *ledger.versions(Passage, position, record=record),
-    ]
-    return sorted({at for row in rows for at in (row.since, ledger.closed_at(row)) if at})
 
 
 def describe(view: View, change: Change) -> Reply:
@@ -89,5 +95,6 @@ def _operation(then: View, operation: Operation) -> Reply:
         was=reworded and isinstance(before, Record) and headline(before.text, 200),
         status=record.status != "active" and record.status,
         link=isinstance(row, Link) and f"{row.kind} {row.target}",
+        stance=isinstance(row, Assertion) and row.stance != "says" and row.stance,
         valid_until=isinstance(row, Assertion) and row.valid_until,
     )

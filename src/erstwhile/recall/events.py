@@ -1,0 +1,178 @@
+"""What lies on a timeline: events, and the starts and ends of dated claims."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from erstwhile.model.dates import Moment, instant, parse_moment
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.identity import name_key
+from erstwhile.model.periods import dated
+from erstwhile.model.reads import Timeline
+from erstwhile.model.records import GLOBAL, REAL, Record, parse_citation
+from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.recall import merges
+from erstwhile.recall.concerns import concerning, named_in
+from erstwhile.recall.hits import short_hit
+from erstwhile.recall.standing import family_of, members, standing
+from erstwhile.recall.view import View
+from erstwhile.store.ledger import Selection
+from erstwhile.store.timeline import event_dates, stated_periods
+
+_SECOND = 1_000_000
+_TRACED = 1_000
+
+
+class Point(NamedTuple):
+    record: str
+    edge: Literal["ends", "happens", "starts"]
+    date: str
+
+
+class Line:
+    """The part of one timeline that a request is about. All its dates are sorted, but only a page of records is read."""
+
+    def __init__(self, view: View, request: Timeline) -> None:
+        self._view, self._request = view, request
+        timelines = [record for record in view.records(type="timeline") if record.status != "retracted"]
+        named = _the_timeline(view, timelines, request) if request.timeline else None
+        worlds = request.worlds or [named.world if named else REAL]
+        self.name = named.title if named else ""
+        self._own_now = _present(named) if named else None
+        self.now = self._own_now or instant(view.now - view.now % _SECOND)
+
+        self._elsewhere = set() if named else {id for other in timelines for id in _on(view, other)}
+        self._only = _on(view, named) if named else None
+        if request.about:
+            about = named_in(view, request.about, worlds).id
+            ids = {*merges.ids(view, about), *concerning(view, about)}
+            self._only = ids if self._only is None else self._only & ids
+
+        self._stated: dict[str, dict[str, None]] = defaultdict(dict)
+        self._events: dict[str, str] = {}
+        self._event_ends: dict[str, int] = {}
+        self._read_dates(Selection(worlds=worlds, projects=request.projects, statuses=["active", "merged"]))
+
+    def _read_dates(self, selection: Selection) -> None:
+        view, connection = self._view, self._view.ledger.connection
+        self._events = event_dates(connection, view.position, selection)
+        for id, date in self._events.items():
+            if self._admits(id):
+                self._stated[date][id] = None
+        for id, start, end in stated_periods(connection, view.position, selection):
+            if id in self._events and (last := dated(end)):
+                self._event_ends[id] = last.latest
+            elif id not in self._events and self._admits(id):
+                self._add(id, start, end)
+        if self._only:
+            # The start that ended a claim may belong to one that is about something else.
+            for claim in view.ledger.selected(view.position, replace(selection, ids=list(self._only)), limit=_TRACED):
+                if claim.relation and claim.id not in self._events:
+                    self._add(claim.id, *(span.end.text for span in standing(view, claim.id).spans))
+
+    def _add(self, id: str, *bounds: str) -> None:
+        for date in bounds:
+            if dated(date) or date.startswith("label:"):
+                self._stated[date][id] = None
+
+    def _admits(self, id: str) -> bool:
+        return id not in self._elsewhere and (self._only is None or id in self._only)
+
+    def dated(self, start: int, end: int) -> Iterator[Point]:
+        """Those that may lie in the window. An event that lasts is in it if any part of it is."""
+        moments = {date: moment for date in self._stated if (moment := _moment(date)) and moment.earliest < end}
+        for date in self._in_order(moments):
+            ids = [
+                id
+                for id in self._stated[date]
+                if max(moments[date].latest, self._event_ends.get(id, start - 1)) >= start
+            ]
+            yield from self._points(date, ids)
+
+    def undated(self) -> Iterator[Point]:
+        for date, ids in self._stated.items():
+            if not _moment(date):
+                yield from self._points(date, list(ids))
+
+    def _in_order(self, moments: dict[str, Moment]) -> list[str]:
+        request = self._request
+        dates = sorted(moments, key=lambda date: (moments[date].earliest, moments[date].latest))
+        if request.nearest:
+            target = self.now if request.nearest.lower() in ("now", "today") else parse_moment(request.nearest)
+            return sorted(dates, key=lambda date: _distance(moments[date], target))
+        return dates[::-1] if request.before and not request.after else dates
+
+    def _points(self, date: str, ids: list[str]) -> Iterator[Point]:
+        seen: set[Point] = set()
+        for id in ids:
+            for point in [Point(id, "happens", date)] if id in self._events else self._edges(id, date):
+                if point not in seen and self._view.record(point.record).status == "active":
+                    seen.add(point)
+                    yield point
+
+    def _edges(self, id: str, date: str) -> list[Point]:
+        """What a claim's date does today: it may end other values of the relation, or have been overtaken."""
+        view, own = self._view, merges.root(self._view, id).id
+        family = family_of(view, own)
+        standings = {own: standing(view, own)} | (members(view, family) if family else {})
+        ends = [Point(id, "ends", date) for id, one in standings.items() if any(s.end.text == date for s in one.spans)]
+        starts = [Point(own, "starts", date) for span in standings[own].spans if span.assertion.valid_from == date]
+        return [point for point in (*ends, *starts) if any(map(self._admits, merges.ids(view, point.record)))]
+
+    def shown(self, point: Point) -> Reply:
+        record, moment = self._view.record(point.record), _moment(point.date)
+        hit = short_hit(self._view, record)
+        tense = moment and _tense(moment, self.now)
+        if self._own_now:
+            hit["status"] = replace(standing(self._view, record.id), now=self._own_now.latest).status
+        return (
+            filled(date=point.date, edge=point.edge != "happens" and point.edge, tense=tense)
+            | hit
+            | filled(project=record.project != GLOBAL and record.project, world=record.world != REAL and record.world)
+        )
+
+
+def _the_timeline(view: View, timelines: list[Record], request: Timeline) -> Record:
+    """A story's timeline is found without naming its world, if no other world has one of that name."""
+    wanted, cited = name_key(request.timeline), parse_citation(request.timeline)
+    named = [t.id for t in timelines if wanted in map(name_key, (t.title, *t.aliases)) or (cited and cited[0] == t.id)]
+    found = [t for t in merges.roots(view, named) if not request.worlds or t.world in request.worlds]
+    if len(found) == 1:
+        return found[0]
+    choices = ", ".join(f"{view.label(t)} in the world {t.world}" for t in (found or timelines)[:10])
+    if found:
+        raise Refused(f'"{headline(request.timeline)}" matches {len(found)} timelines: {choices}. Pass an id.')
+    raise NotFound(
+        f'No timeline is named "{headline(request.timeline)}". {f"There are: {choices}. " if choices else ""}'
+        "To make one, remember an entity of type timeline, and events `about` it."
+    )
+
+
+def _on(view: View, timeline: Record) -> set[str]:
+    return {link.source for link in merges.links_to(view, timeline.id, "about")}
+
+
+def _present(timeline: Record) -> Moment | None:
+    now = str(timeline.fields.get("now") or "")
+    try:
+        return parse_moment(now) if now else None
+    except Refused as error:
+        raise Refused(f"Amend the field `now` of the timeline {timeline.id}: {error}") from None
+
+
+def _moment(date: str) -> Moment | None:
+    """An event's date is a field, which may hold anything."""
+    try:
+        return dated(date)
+    except Refused:
+        return None
+
+
+def _tense(moment: Moment, now: Moment) -> str:
+    return "past" if moment.latest < now.earliest else "future" if moment.earliest > now.latest else "present"
+
+
+def _distance(moment: Moment, target: Moment) -> tuple[int, int]:
+    """The gap between two dates; and where they overlap, the more exact comes first."""
+    return max(moment.earliest - target.latest, target.earliest - moment.latest, 0), moment.latest - moment.earliest

@@ -1,0 +1,51 @@
+"""Which records concern something, and the dates that they carry, read without the records themselves."""
+
+import json
+from dataclasses import replace
+
+from erstwhile.store.engine import Connection
+from erstwhile.store.ledger import VISIBLE, Selection
+
+
+def event_dates(connection: Connection, position: int, selection: Selection) -> dict[str, str]:
+    """Each event's date or label, or '' where it has neither, in the order written."""
+    where, values = replace(selection, types=["event"]).where(position)
+    found = connection.run(f"SELECT id, fields FROM records WHERE {where} ORDER BY +key", *values)
+    return {id: str(json.loads(fields).get("date") or "") for id, fields in found}
+
+
+def stated_periods(connection: Connection, position: int, selection: Selection) -> list[tuple[str, str, str]]:
+    """The record, start and end of each assertion that states either."""
+    where, values = selection.where(position)
+    sql = (
+        f"SELECT record, valid_from, valid_until FROM assertions WHERE (valid_from != '' OR valid_until != '') "
+        f"AND {VISIBLE} AND EXISTS (SELECT 1 FROM records WHERE id = assertions.record AND {where}) ORDER BY +key"
+    )
+    return connection.run(sql, position, position, *values)
+
+
+def ids_concerning(connection: Connection, position: int, ids: list[str]) -> list[str]:
+    ways = (
+        "id FROM records WHERE subject IN (?*)",
+        "id FROM records WHERE object IN (?*)",
+        "source FROM links WHERE target IN (?*) AND kind = 'about'",
+    )
+    sql = " UNION ".join(f"SELECT {way} AND {VISIBLE}" for way in ways)
+    return [id for (id,) in connection.run(sql, *[ids, position, position] * len(ways))]
+
+
+def positions_changing(connection: Connection, position: int, ids: list[str]) -> list[int]:
+    """Where the records, or their assertions, links or passages, were written or gave way."""
+    owners = {"records": "id", "assertions": "record", "links": "source", "passages": "record"}
+    sql = " UNION ".join(
+        f"SELECT since, until FROM {table} WHERE {owner} IN (?*) AND +since <= ?" for table, owner in owners.items()
+    )
+    return sorted({at for bounds in connection.run(sql, *[ids, position] * len(owners)) for at in bounds if at})
+
+
+def positions_within(connection: Connection, position: int, selection: Selection) -> list[int]:
+    """The same, for every record that was ever in a selection's worlds and projects."""
+    wanted = {name: values for name, values in (("world", selection.worlds), ("project", selection.projects)) if values}
+    tests = "".join(f" AND {name} IN (?*)" for name in wanted)
+    found = connection.run(f"SELECT DISTINCT id FROM records WHERE +since <= ?{tests}", position, *wanted.values())
+    return positions_changing(connection, position, [id for (id,) in found])
