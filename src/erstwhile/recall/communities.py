@@ -9,7 +9,7 @@ from erstwhile.recall.graph import Edge
 
 def communities(edges: Sequence[Edge]) -> list[list[Record]]:
     """Largest first, each with its best-connected named records first. The same edges give the same answer."""
-    import networkx
+    import networkx  # type: ignore[import-untyped]
 
     records = {end.id: end for edge in edges for end in (edge.source, edge.target)}
     # Louvain iterates over sets, and only those of integers have the same order in every process.

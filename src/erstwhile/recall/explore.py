@@ -233,11 +233,11 @@ def _entry(graph: Graph, entity: Record, entry: frames.Entry) -> Reply:
     fields = record.fields | (claim.fields if claim else {})
     return _node(graph, record) | filled(
         text=text != _title(record) and headline(text, _TEXT_CHARS),
-        via=holder.id != entity.id and _title(holder),
+        via=claim is not record and holder.id != entity.id and _title(holder),
         fields={
             name: short for name, value in islice(fields.items(), 12) if (short := _brief(value, text)) is not None
         },
-        claim=claim and _claim(graph, claim),
+        claim=claim and claim is not record and _claim(graph, claim),
     )
 
 

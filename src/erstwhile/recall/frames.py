@@ -5,11 +5,20 @@ from dataclasses import dataclass
 
 from erstwhile.model.identity import slug
 from erstwhile.model.records import Record
-from erstwhile.recall.graph import Edge, Graph, in_turns
-from erstwhile.recall.trees import order_of
+from erstwhile.recall.graph import Direction, Edge, Graph, in_turns
+from erstwhile.recall.trees import in_order
 
 LAYERS = ("purpose", "understanding", "priorities", "approaches", "composition", "mechanics")
 
+_TIES: list[tuple[str, Direction]] = [
+    ("purpose", "out"),
+    ("governs", "in"),
+    ("governed_by", "out"),
+    ("owns", "out"),
+    ("contains", "out"),
+    ("part_of", "in"),
+]
+_LAYER_OF_RELATION = {"purpose": "purpose", "contains": "composition", "part_of": "composition"}
 _LAYER_OF_CONSTRAINT = {
     "understanding": "understanding",
     "priority": "priorities",
@@ -38,31 +47,16 @@ class Frame:
 
 def frame(graph: Graph, entity: Record) -> Frame:
     """What is declared of a role counts for whoever fills it."""
-    roles = [Entry(edge.target, edge) for edge in graph.edges(entity.id, ["fills"], "out")][::-1]
-    holders = [entity, *(role.record for role in roles)]
-    layers: dict[str, list[Entry]] = {layer: [] for layer in LAYERS}
-    for layer, entry in in_turns(stream for holder in holders for stream in _declared(graph, holder)):
-        layers[layer].append(entry)
-    for entries in layers.values():
-        entries.reverse()
-        entries.sort(key=lambda entry: order_of(entry.edge))
-    return Frame(roles, layers)
-
-
-def _declared(graph: Graph, holder: Record) -> list[Iterator[tuple[str, Entry]]]:
-    def entries(layer: str, relations: list[str], outward: bool) -> Iterator[tuple[str, Entry]]:
-        for edge in graph.edges(holder.id, relations, "out" if outward else "in"):
+    roles = [Entry(edge.target, edge) for edge in in_order(graph.edges(entity.id, ["fills"], "out"))]
+    layers: dict[str, dict[tuple[str, str], Entry]] = {layer: {} for layer in LAYERS}
+    for holder in [entity, *(role.record for role in roles)]:
+        ties = (graph.edges(holder.id, [relation], direction) for relation, direction in _TIES)
+        for edge in in_order(in_turns(ties)):
             record = edge.other(holder.id)
-            if found := layer or _layer_of(record):
-                yield found, Entry(record, edge)
-
-    return [
-        entries("purpose", ["purpose"], outward=True),
-        entries("", ["governs"], outward=False),
-        entries("", ["governed_by", "owns"], outward=True),
-        entries("composition", ["contains"], outward=True),
-        entries("composition", ["part_of"], outward=False),
-    ]
+            if layer := _LAYER_OF_RELATION.get(edge.relation) or _layer_of(record):
+                # One record may be served in several ways, but governs or is a part only once.
+                layers[layer].setdefault((record.id, edge.key[0] if layer == "purpose" else ""), Entry(record, edge))
+    return Frame(roles, {layer: list(entries.values()) for layer, entries in layers.items()})
 
 
 def _layer_of(record: Record) -> str | None:
@@ -86,4 +80,6 @@ def observations(graph: Graph, entity: Record, declared: Frame) -> tuple[list[En
 
 
 def _beside(graph: Graph, id: str) -> Iterator[Entry]:
-    return (Entry(edge.other(id), edge) for edge in graph.edges(id))
+    """A discrepancy may be a claim, and so the edge itself."""
+    for edge in graph.edges(id):
+        yield Entry(edge.claim if edge.claim and edge.claim.type == "discrepancy" else edge.other(id), edge)

@@ -2,8 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
 
 from erstwhile.model.records import Record
 from erstwhile.recall.graph import Direction, Edge, Graph
@@ -12,15 +11,18 @@ from erstwhile.recall.walks import Step
 HIERARCHIES = ("subtopic_of", "part_of", "contains", "has_part")
 # A relation named like `part_of` or `reports_to` runs from the child to the parent.
 _UPWARD = ("_of", "_to", "_in", "_by", "_under", "is_a")
-_MOST_CHILDREN = 1_000
 
 
-def order_of(edge: Edge) -> tuple[float, int, int]:
+def in_order(newest_first: Iterable[Edge]) -> list[Edge]:
     """By the claim's `order` field; those without one follow, as they were told."""
-    if edge.claim is None:
-        return math.inf, edge.source.at, 0
-    order = edge.claim.fields.get("order")
-    return order if isinstance(order, int | float) else math.inf, edge.claim.at, edge.claim.since
+    edges = list(newest_first)
+    edges.reverse()
+    return sorted(edges, key=_place)
+
+
+def _place(edge: Edge) -> tuple[float, int]:
+    order = edge.claim.fields.get("order") if edge.claim else None
+    return order if isinstance(order, int | float) else math.inf, (edge.claim or edge.source).at
 
 
 class Tree:
@@ -34,7 +36,7 @@ class Tree:
         self.downward = [relation for relation in self.relations if relation not in self.upward]
 
     def children(self, id: str) -> list[Edge]:
-        return sorted(list(islice(self._edges(id, "out", "in"), _MOST_CHILDREN))[::-1], key=order_of)
+        return in_order(self._edges(id, "out", "in"))
 
     def below(self, roots: Sequence[Record], depth: int) -> Iterator[Step]:
         """Upper levels first. A record with two parents, or in a cycle, is opened only where it is first reached."""
