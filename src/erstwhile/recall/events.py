@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from erstwhile.model.dates import Moment, instant, parse_moment
 from erstwhile.model.errors import NotFound, Refused
-from erstwhile.model.identity import name_key
+from erstwhile.model.identity import field_facet, name_key
 from erstwhile.model.periods import dated
 from erstwhile.model.reads import Timeline
 from erstwhile.model.records import GLOBAL, REAL, Record, parse_citation
@@ -31,33 +31,34 @@ class Point(NamedTuple):
 
 
 class Line:
-    """The part of one timeline that a request is about. All its dates are sorted, but only a page of records is read."""
+    """The part of a timeline that a request is about. All its dates are sorted, but only a page of records is read."""
 
     def __init__(self, view: View, request: Timeline) -> None:
         self._view, self._request = view, request
         timelines = [record for record in view.records(type="timeline") if record.status != "retracted"]
         named = _the_timeline(view, timelines, request) if request.timeline else None
-        worlds = request.worlds or [named.world if named else REAL]
         self.name = named.title if named else ""
         self._own_now = _present(named) if named else None
         self.now = self._own_now or instant(view.now - view.now % _SECOND)
+        worlds = request.worlds or [named.world if named else REAL]
+        selection = Selection(worlds=worlds, projects=request.projects, statuses=["active", "merged"])
+        self._events = event_dates(view.ledger.connection, view.position, selection)
 
-        self._elsewhere = set() if named else {id for other in timelines for id in _on(view, other)}
-        self._only = _on(view, named) if named else None
+        placed = {id: timeline for id, (_, timeline) in self._events.items() if timeline}
+        self._only = _on(view, named, placed) if named else None
+        self._elsewhere = set() if named else {*placed, *(id for other in timelines for id in _on(view, other, {}))}
         if request.about:
             about = named_in(view, request.about, worlds).id
             ids = {*merges.ids(view, about), *concerning(view, about)}
             self._only = ids if self._only is None else self._only & ids
 
         self._stated: dict[str, dict[str, None]] = defaultdict(dict)
-        self._events: dict[str, str] = {}
         self._event_ends: dict[str, int] = {}
-        self._read_dates(Selection(worlds=worlds, projects=request.projects, statuses=["active", "merged"]))
+        self._read_dates(selection)
 
     def _read_dates(self, selection: Selection) -> None:
         view, connection = self._view, self._view.ledger.connection
-        self._events = event_dates(connection, view.position, selection)
-        for id, date in self._events.items():
+        for id, (date, _) in self._events.items():
             if self._admits(id):
                 self._stated[date][id] = None
         for id, start, end in stated_periods(connection, view.position, selection):
@@ -140,6 +141,9 @@ def _the_timeline(view: View, timelines: list[Record], request: Timeline) -> Rec
     found = [t for t in merges.roots(view, named) if not request.worlds or t.world in request.worlds]
     if len(found) == 1:
         return found[0]
+    if not found and (events := view.with_facet(field_facet("timeline", request.timeline))):
+        # Events alone make a timeline. Only its own present takes an entity.
+        return Record(kind="entity", type="timeline", title=request.timeline, world=events[0].world)
     choices = ", ".join(f"{view.label(t)} in the world {t.world}" for t in (found or timelines)[:10])
     if found:
         raise Refused(f'"{headline(request.timeline)}" matches {len(found)} timelines: {choices}. Pass an id.')
@@ -149,8 +153,13 @@ def _the_timeline(view: View, timelines: list[Record], request: Timeline) -> Rec
     )
 
 
-def _on(view: View, timeline: Record) -> set[str]:
-    return {link.source for link in merges.links_to(view, timeline.id, "about")}
+def _on(view: View, timeline: Record, placed: dict[str, str]) -> set[str]:
+    """What is `about` it, and those events whose field `timeline`, given in `placed`, names it."""
+    known = view.find(timeline.id)
+    group = merges.group(view, timeline.id) if known else [timeline]
+    names = {name_key(name) for member in group for name in (member.id, member.title, *member.aliases)}
+    linked = {link.source for link in merges.links_to(view, timeline.id, "about")} if known else set()
+    return linked | {id for id, name in placed.items() if name_key(name) in names}
 
 
 def _present(timeline: Record) -> Moment | None:

@@ -7,11 +7,12 @@ from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import VISIBLE, Selection
 
 
-def event_dates(connection: Connection, position: int, selection: Selection) -> dict[str, str]:
-    """Each event's date or label, or '' where it has neither, in the order written."""
+def event_dates(connection: Connection, position: int, selection: Selection) -> dict[str, tuple[str, str]]:
+    """Each event's fields `date` and `timeline`, in the order written."""
     where, values = replace(selection, types=["event"]).where(position)
     found = connection.run(f"SELECT id, fields FROM records WHERE {where} ORDER BY +key", *values)
-    return {id: str(json.loads(fields).get("date") or "") for id, fields in found}
+    decoded = ((id, json.loads(fields)) for id, fields in found)
+    return {id: (str(fields.get("date") or ""), str(fields.get("timeline") or "")) for id, fields in decoded}
 
 
 def stated_periods(connection: Connection, position: int, selection: Selection) -> list[tuple[str, str, str]]:

@@ -44,7 +44,7 @@ def for_project(view: View, request: Brief, project: str, most: int) -> Sections
 
 
 def _candidates(view: View, scope: Selection, sorter: Sorter, most: int) -> list[Record]:
-    wanted = [(replace(scope, types=[type]), []) for type in BY_TYPE]
+    wanted: list[tuple[Selection, list[str]]] = [(replace(scope, types=[type]), []) for type in BY_TYPE]
     wanted += [(replace(scope, kinds=[kind]), [*BY_TYPE, "journal"]) for kind in ("claim", "note")]
     found: list[Record] = []
     for selection, other_than in wanted:

@@ -29,6 +29,8 @@ _ORDER = (
     *("recent_changes", "notes", "passages", "related"),
 )
 _BY_KIND = {"claim": "facts", "note": "notes"}
+# The brief shows what these do: an outcome stands under its decision, and an answered question is gone.
+_JOINING = {"outcome_of", "answers"}
 _FEW = {"related": 3, "recent_changes": 5, "notes": 5}
 _NESTED = 3
 _OPTIONS = 6
@@ -70,6 +72,8 @@ class Sorter:
     def holds(self, record: Record) -> bool:
         """Whether it is worth telling: not over, and not a question that has its answer."""
         if not self.admits(record) or status_of(self._view, record) == "past":
+            return False
+        if record.relation in _JOINING and record.type == "fact" and self._view.record(record.subject).kind != "entity":
             return False
         return BY_TYPE.get(record.type) != "open" or is_open(self._view, record)
 
