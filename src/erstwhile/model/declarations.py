@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
@@ -15,10 +15,13 @@ from erstwhile.model.identity import slug
 from erstwhile.model.intake import Arguments, check_size
 from erstwhile.model.records import Kind
 from erstwhile.model.replies import compact, headline
+from erstwhile.model.secrets import scrub_value
 
+_LENIENT = ConfigDict(defer_build=True, coerce_numbers_to_str=True)
 _READERS: dict[str, TypeAdapter[Any]] = {
-    holds: TypeAdapter(shape, config=ConfigDict(defer_build=True, coerce_numbers_to_str=True))
-    for holds, shape in {"number": int | float, "boolean": bool, "date": Start}.items()
+    "number": TypeAdapter(int | float, config=_LENIENT),
+    "boolean": TypeAdapter(bool, config=_LENIENT),
+    "date": TypeAdapter(Start, config=_LENIENT),
 }
 
 
@@ -64,7 +67,9 @@ class FieldSpec(Declaration):
     synonyms: Annotated[dict[str, Name], BySlug] = Field(default_factory=dict)
     minimum: float | None = None
     maximum: float | None = None
-    default: Annotated[Any, BeforeValidator(lambda value: value if isinstance(value, bool) else spelled_out(value))] = None
+    default: Annotated[Any, BeforeValidator(lambda value: value if isinstance(value, bool) else spelled_out(value))] = (
+        None
+    )
     required: bool = False
     fixed: bool = False
     is_text: bool = False
@@ -157,6 +162,9 @@ class VocabularyFile(Declaration):
 
 def parse_vocabulary(given: Mapping[str, Any]) -> VocabularyFile:
     check_size(given)
+    # Text by text: a field that is merely named `password` holds no secret.
+    if kinds := {kind for text in _texts(given) for kind in scrub_value(text)[1]}:
+        raise Refused(f"A credential is never stored ({', '.join(sorted(kinds))}). Take it out of the file.")
     try:
         parsed = VocabularyFile.model_validate(given)
     except ValidationError as error:
@@ -166,6 +174,14 @@ def parse_vocabulary(given: Mapping[str, Any]) -> VocabularyFile:
     if len(compact(parsed.stated())) > limits.FIELDS_CHARS:
         raise Refused(f"A vocabulary has at most {limits.FIELDS_CHARS:,} characters. Split it into several.")
     return parsed
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list):
+        for item in [*value, *value.values()] if isinstance(value, Mapping) else value:
+            yield from _texts(item)
 
 
 def _problem(problem: Mapping[str, Any]) -> str:

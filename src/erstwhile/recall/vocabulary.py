@@ -11,6 +11,7 @@ from erstwhile.model.identity import slug
 from erstwhile.model.records import Mark, Record
 from erstwhile.model.replies import REFERENCE, Reply, filled, headline
 from erstwhile.model.vocabulary import Vocabulary
+from erstwhile.recall import merges
 from erstwhile.recall.view import View, per_view
 
 BUILT_IN = ("core", "lessons", "intent")
@@ -46,16 +47,25 @@ def is_open(view: View, record: Record) -> bool:
     """Whether a question, need, signal or the like still awaits something. Other types are never open."""
     known = vocabulary(view)
     declared, values = known.fields(record), known.spelled(record)
-    states = [values.get(name) or field.default or field.open[0] for name, field in declared.items() if field.open]
-    awaiting = [field.open for field in declared.values() if field.open]
-    if not states or any(state not in open for state, open in zip(states, awaiting, strict=True)):
+    states = [(values.get(name) or field.default, field.open) for name, field in declared.items() if field.open]
+    if record.status != "active" or not states or any(state and state not in open for state, open in states):
         return False
     closed = any(values.get(name) not in (None, "") for name, field in declared.items() if field.closes)
-    return record.status == "active" and not closed and not _is_answered(view, record)
+    return not closed and not _is_answered(view, record)
 
 
 def _is_answered(view: View, record: Record) -> bool:
-    return any(claim.relation == "answers" and claim.status == "active" for claim in view.records(object=record.id))
+    # Succession depends on the vocabulary, so that module imports this one.
+    from erstwhile.recall.standing import status_of
+
+    answers = view.records(object=merges.ids(view, record.id), relation="answers")
+    stated = (claim for claim in merges.roots(view, [answer.id for answer in answers]) if _stands(view, claim.subject))
+    return any(status_of(view, claim) == "current" for claim in stated)
+
+
+def _stands(view: View, id: str) -> bool:
+    """An answer that was never true leaves its question open."""
+    return not id or merges.root(view, id).status != "retracted"
 
 
 def describe(view: View, name: str = "") -> Reply:

@@ -22,7 +22,9 @@ from erstwhile.writing.draft import Draft
 def add_vocabulary(draft: Draft, file: VocabularyFile) -> None:
     """One of the same name is replaced."""
     if file.name in BUILT_IN:
-        raise Refused(f"{file.name} is built in. Give yours another `name`: it can still extend the types of {file.name}.")
+        raise Refused(
+            f"{file.name} is built in. Give yours another `name`: it can still extend the types of {file.name}."
+        )
     if old := next((mark for mark in added(draft.view) if mark.name == file.name), None):
         draft.amend(old, replace(old, value=file.stated()))
     else:
@@ -42,7 +44,9 @@ def conform(view: View, record: Record) -> Record:
     """Declared spellings and defaults. Call it after merging with older fields, which a default must not replace."""
     known = vocabulary(view)
     declared, fields = known.fields(record), known.spelled(record)
-    fields |= {name: f.spelled(f.default) for name, f in declared.items() if f.default is not None and name not in fields}
+    fields |= {
+        name: f.spelled(f.default) for name, f in declared.items() if f.default is not None and name not in fields
+    }
     record = replace(record, fields=fields)
     text = next((fields[name] for name, field in declared.items() if field.is_text and name in fields), None)
     if isinstance(text, str) and not record.text.strip() and not view.find(record.id):
