@@ -33,7 +33,8 @@ _COUNTED = spaced(
     r"| (?!(?:[iau]s|was|has|his|its|this|does|plus|versus|things)\b)(?:[a-z]{1,20}[^\Ws]s|people|feet|bit)\b"
 )
 _LOOSE = spaced(
-    r"(?:ago|recently|lately|the other day|for (?:\w{1,9} ){1,3}(?:day|week|month|year)s?|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b"
+    r"(?:ago|recently|lately|the other day|for (?:\w{1,9} ){1,3}(?:day|week|month|year)s?"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b"
 )
 _WHEN = spaced(
     r"(?:^|[.?!,;:]\s|\b(?:and|since|until|remember|know|me) )\W{0,3}when(?:'s|\W{0,3}\Z| "

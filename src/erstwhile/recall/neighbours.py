@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 
 from erstwhile.providers.embedder import Vectors
 from erstwhile.recall import vectors
-from erstwhile.recall.pairing import EVERYWHERE, Keywords, kept
+from erstwhile.recall.pairing import EVERYWHERE, Keywords, can_meet, kept
 from erstwhile.store.index import Index
 from erstwhile.store.lookalikes import Lookalikes, Sentence
 
-_CLOSE = 0.5
-_KEYWORDS = 0.5  # what a full overlap of terms adds to the cosine
+# A cosine. Low, because a missed update leaves an old fact standing alone, and a false one costs a glance.
+_CLOSE = 0.4
 _CANDIDATES = 64
 _RESCORED = 16
 
@@ -74,6 +74,6 @@ def _close(index: Index, keywords: Keywords, one: Sentence, vector: Vectors, key
     found, theirs = vectors.load(index, keys, len(vector))
     cosines = dict(zip(found.tolist(), (theirs @ vector).tolist(), strict=True))
     best = sorted(cosines, key=lambda key: -cosines[key])[:_RESCORED]
-    others = Lookalikes(index.connection).sentences(best)
-    closeness = {other.entry: cosines[other.entry] + _KEYWORDS * keywords.overlap(one, other) for other in others}
+    others = (other for other in Lookalikes(index.connection).sentences(best) if can_meet(one, other))
+    closeness = {other.entry: cosines[other.entry] + keywords.name_bonus(one, other) for other in others}
     return {key: value for key, value in closeness.items() if value >= _CLOSE}

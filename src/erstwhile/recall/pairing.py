@@ -1,6 +1,7 @@
 """Pairs each claim's sentence with those that look like it: by keywords when written, by meaning once embedded."""
 
 import math
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,7 +14,10 @@ from erstwhile.store.lookalikes import Lookalikes, Sentence
 
 Pair = tuple[int, int, float]
 
-_OVERLAP = 0.3
+_OVERLAP = 0.28
+_SHARED_NAME = 0.15
+_RARE = 8
+_CAPITALISED = re.compile(r"\b[^\W\d_a-z][\w-]+")
 _COMMON = 256  # a term in this many sentences tells no more than one in all of them
 _POSTINGS = 32
 _CANDIDATES = 16
@@ -37,7 +41,11 @@ def add(index: Index, position: int, sentences: Sequence[Sentence]) -> None:
     keywords = Keywords(table)
     for one in sentences:
         others = table.sentences(keywords.candidates(one, below=one.entry))
-        overlaps = {other.entry: keywords.overlap(one, other) for other in others if _can_meet(one, other)}
+        overlaps = {
+            other.entry: keywords.overlap(one, other) + keywords.name_bonus(one, other)
+            for other in others
+            if can_meet(one, other)
+        }
         table.add_pairs(kept(one.entry, {entry: share for entry, share in overlaps.items() if share >= _OVERLAP}))
 
 
@@ -54,7 +62,8 @@ class Keywords:
 
     def __init__(self, table: Lookalikes) -> None:
         self._table = table
-        self._weight = cache(lambda term: math.log(2 * _COMMON / max(table.frequency(term, _COMMON), 2)))
+        self._frequency = cache(lambda term: table.frequency(term, _COMMON))
+        self._weight = cache(lambda term: math.log(2 * _COMMON / max(self._frequency(term), 2)))
 
     def candidates(self, sentence: Sentence, *, below: int = 2**31) -> list[int]:
         scores: Counter[int] = Counter()
@@ -72,15 +81,29 @@ class Keywords:
             return 0
         return self._total(shared) / math.sqrt(self._total(ours) * self._total(theirs))
 
+    def name_bonus(self, one: Sentence, other: Sentence) -> float:
+        """A model knows no Bramble and no Moonrake, so it underrates two sentences that share a rare name."""
+        return _SHARED_NAME * any(self._frequency(term) <= _RARE for term in _names(one) & _names(other))
+
     def _total(self, terms: frozenset[int]) -> float:
         return sum(map(self._weight, terms))
 
 
-def _can_meet(one: Sentence, other: Sentence) -> bool:
+def can_meet(one: Sentence, other: Sentence) -> bool:
     return one.world == other.world and (one.project == other.project or EVERYWHERE in (one.project, other.project))
 
 
 @lru_cache(maxsize=4096)
 def _terms(sentence: Sentence) -> frozenset[int]:
+    return _hashed(sentence.text, sentence.world)
+
+
+@lru_cache(maxsize=4096)
+def _names(sentence: Sentence) -> frozenset[int]:
+    capitalised = (word for word in _CAPITALISED.findall(sentence.text) if word[0].isupper())
+    return _hashed(" ".join(capitalised), sentence.world) & _terms(sentence)
+
+
+def _hashed(text: str, world: int) -> frozenset[int]:
     """Salted with the world, so that a novel's words neither match nor make the real ones look common."""
-    return frozenset(zlib.crc32(term.encode(), sentence.world) for term in query_terms(sentence.text))
+    return frozenset(zlib.crc32(term.encode(), world) for term in query_terms(text))
