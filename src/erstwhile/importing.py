@@ -20,7 +20,6 @@ from erstwhile.recall.space import Space
 from erstwhile.writing.commit import Intent, commit, refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.ingest import Kept, keep, redact
-from erstwhile.writing.remember import project_named
 
 _REDACTION = "[redacted: "
 
@@ -39,7 +38,7 @@ class _Report:
 class Import:
     def __init__(self, space: Space, intent: Intent, project: str) -> None:
         refuse_secrets({"project": project, "actor": intent.author.actor})
-        project = project_named(project.strip())
+        project = project.strip()
         self._space = space
         self._intent = replace(intent, author=replace(intent.author, authority="import"), batch=new_id())
         self._project_of = cache(lambda directory: project or (project_of(directory) if directory else GLOBAL))

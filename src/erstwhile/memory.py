@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from types import TracebackType
 from typing import Any, Self
@@ -12,19 +12,30 @@ from erstwhile.model import reads, writes
 from erstwhile.model.changes import Author
 from erstwhile.model.identity import slug
 from erstwhile.model.intake import admit
-from erstwhile.model.replies import Reply, filled
+from erstwhile.model.replies import REFERENCE, Reply, filled, headline
+from erstwhile.recall import lookalikes, vocabulary
+from erstwhile.recall.brief import brief
+from erstwhile.recall.explore import explore
 from erstwhile.recall.fetch import fetch
-from erstwhile.recall.hits import locator, status_of
+from erstwhile.recall.hits import locator
 from erstwhile.recall.log import log
+from erstwhile.recall.projects import project_name
+from erstwhile.recall.search import found, search
+from erstwhile.recall.space import Space
+from erstwhile.recall.timeline import timeline
+from erstwhile.recall.usage import report_use
 from erstwhile.session import Session
 from erstwhile.settings import load_settings
-from erstwhile.writing.commit import commit, each, refuse_secrets
-from erstwhile.writing.draft import Draft
+from erstwhile.writing.commit import commit, refuse_secrets
 from erstwhile.writing.ingest import as_material, ingest, redact
-from erstwhile.writing.remember import remember
+from erstwhile.writing.outcomes import remember_all
 from erstwhile.writing.revise import revise
 
 _EMBEDDED_AT_ONCE = 200
+_SETTLE = (
+    'If a `similar` claim no longer holds, call revise now with {"id": ITS_ID, "action": "end", "others": [NEW_ID]}. '
+    f"If it says the same, merge them; if both hold, do nothing. {REFERENCE}"
+)
 
 
 class Memory:
@@ -71,18 +82,16 @@ class Memory:
         session = self._session
         space = session.space(request.space)
 
-        def plan(draft: Draft) -> list[Reply]:
-            stored = each("memories", request.memories, writes.NewMemory, partial(remember, draft))
-            return [
-                filled(id=one.id, citation=draft.view.record(one.id).citation, outcome=one.outcome, note=one.note)
-                for one in stored
-            ]
-
-        done = commit(space, session.intent("remember", request), plan)
+        done = commit(space, session.intent("remember", request), partial(remember_all, request=request))
         ready = session.meaning.embed_now(space, list(done.entries[:_EMBEDDED_AT_ONCE]))
         session.meaning.wake()
-        change = done.change and done.change.id
-        return filled(change=change, memories=done.result, warning=not ready and session.meaning.warning())
+        memories = _with_similar(space, done.result)
+        return filled(
+            change=done.change and done.change.id,
+            memories=memories,
+            next=any("similar" in memory for memory in memories) and _SETTLE,
+            warning=not ready and session.meaning.warning(),
+        )
 
     def ingest(self, **arguments: Any) -> Reply:
         """Keep a document or a conversation verbatim, or append to one."""
@@ -102,24 +111,13 @@ class Memory:
     def revise(self, revisions: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
         """Change records or undo changes, all in one change or none."""
         request = admit(writes.Revise, {"revisions": revisions, **arguments})
-
-        def plan(draft: Draft) -> list[Reply]:
-            results = []
-            for one in each("revisions", request.revisions, writes.Revision, partial(revise, draft)):
-                record = draft.view.find(one.id)
-                standing = {"citation": record.citation, "status": status_of(draft.view, record)} if record else {}
-                results.append(filled(id=one.id, action=one.action, **standing, note=one.note))
-            return results
-
         intent = self._session.intent(_verb(request), request)
-        done = commit(self._session.space(request.space), intent, plan)
+        done = commit(self._session.space(request.space), intent, partial(revise, request=request))
         self._session.meaning.wake()
         return filled(change=done.change and done.change.id, revisions=done.result)
 
     def search(self, query: str = "", **arguments: Any) -> Reply:
         """Rank by keywords and meaning, or list the newest records when there is no query."""
-        from erstwhile.recall.search import search
-
         request = admit(reads.Search, {"query": query, **arguments})
         space = self._session.space(request.space)
         vector, warning = self._session.meaning.query(space, request.query) if request.query else (None, "")
@@ -131,11 +129,44 @@ class Memory:
         with self._session.space(request.space).view(request.known_at) as view:
             return fetch(view, request)
 
+    def brief(self, query: str = "", **arguments: Any) -> Reply:
+        """What an agent should know about a topic, an entity or a project, within a budget."""
+        request = admit(reads.Brief, {"query": query, **arguments})
+        space = self._session.space(request.space)
+        vector, warning = self._session.meaning.query(space, request.query) if request.query else (None, "")
+        with space.view(request.known_at) as view:
+
+            def find(**more: Any) -> Iterator[Reply]:
+                asked = admit(reads.Search, {"query": request.query, "worlds": request.worlds} | more)
+                return found(space, view, asked, vector)
+
+            project = project_name(view, request.project or self._session.project)
+            return brief(view, request, project=project, find=find) | filled(warning=warning)
+
+    def explore(self, id: str = "", **arguments: Any) -> Reply:
+        """Walks, paths, trees, communities and intent frames in the graph."""
+        request = admit(reads.Explore, {"id": id, **arguments})
+        with self._session.space(request.space).view(request.known_at) as view:
+            return explore(view, request)
+
+    def timeline(self, **arguments: Any) -> Reply:
+        """Events in content time, or changes in record time."""
+        request = admit(reads.Timeline, arguments)
+        with self._session.space(request.space).view(request.known_at) as view:
+            return timeline(view, request)
+
+    def report_use(self, ids: Sequence[str], **arguments: Any) -> Reply:
+        """Say which results helped."""
+        request = admit(writes.ReportUse, {"ids": ids, **arguments})
+        return report_use(self._session.space(request.space), request)
+
     def status(self, **arguments: Any) -> Reply:
         """Counts, and the state of the index."""
         request = admit(reads.Status, arguments)
         session = self._session
         with session.space(request.space).view() as view:
+            if request.vocabulary:
+                return vocabulary.describe(view, request.vocabulary)
             kinds = view.ledger.counts("kind")
             counts = {kind: kinds.get(kind, 0) for kind in ("claim", "entity", "note", "source")}
             reply = filled(
@@ -143,10 +174,11 @@ class Memory:
                 space=view.space,
                 mode=session.settings.mode,
                 actor=session.author.actor,
-                project=session.project,
+                project=project_name(view, session.project),
                 counts=counts | {"passage": view.ledger.passage_count(), "change": view.position},
                 worlds=list(view.ledger.counts("world"))[:50],
                 projects=list(view.ledger.counts("project"))[:50],
+                vocabulary=vocabulary.describe(view),
                 pending_embeddings=view.index.backlog(),
                 model={"name": session.meaning.model.name, "state": session.meaning.model.state},
             )
@@ -158,6 +190,17 @@ class Memory:
         request = admit(reads.Log, {"id": id, **arguments})
         with self._session.space(request.space).view(request.known_at) as view:
             return log(view, request)
+
+
+def _with_similar(space: Space, memories: list[Reply]) -> list[Reply]:
+    with space.view() as view:
+
+        def similar(id: str) -> list[Reply]:
+            record = view.find(id)
+            older = lookalikes.similar(space, view, record) if record and record.kind == "claim" else []
+            return [{"id": old.id, "text": headline(old.text, 400)} for old in older]
+
+        return [memory | filled(similar=similar(memory["id"])) for memory in memories]
 
 
 def _verb(request: writes.Revise) -> str:

@@ -4,6 +4,14 @@ from erstwhile.cli.output import Styled, counted, line
 from erstwhile.model.replies import Reply, compact, headline, shorten
 
 _STATUS = {"current": "green", "future": "cyan", "retracted": "red"}
+_RELATED = {
+    "claims": "was cited for",
+    "newer": "newer",
+    "history": "before",
+    "disputed_by": "disputed by",
+    "changed_premises": "changed premise",
+    "clashing_premises": "clashing premise",
+}
 
 
 def _about(hit: Reply) -> list[Styled]:
@@ -11,15 +19,30 @@ def _about(hit: Reply) -> list[Styled]:
         hit.get("type") or hit.get("kind"),
         f"{hit['by']}, {hit['at'][:10]}",
         hit.get("kind") == "passage" and f'in "{headline(hit["title"])}"',
+        period(hit),
         hit.get("world") and f"world {hit['world']}",
         hit.get("project"),
     ]
     status = (hit["status"], _STATUS.get(hit["status"], "yellow"))
-    return [(hit["citation"], "cyan"), "  ", status, ("".join(f" · {fact}" for fact in facts if fact), "dim")]
+    labels = ("".join(f", {label}" for label in hit.get("labels", [])), "yellow")
+    return [(hit["citation"], "cyan"), "  ", status, labels, ("".join(f" · {fact}" for fact in facts if fact), "dim")]
+
+
+def period(hit: Reply) -> str:
+    start, end = (hit.get(name, "").removeprefix("label:") for name in ("valid_from", "valid_until"))
+    return " ".join(filter(None, [start and f"from {start}", end and f"until {end}".replace("until unknown", "ended")]))
 
 
 def _brief_line(label: str, hit: Reply, indent: int = 3) -> None:
-    line((f"{label}: ", "dim"), hit["text"], (f"  {hit['status']}, {hit['citation']}", "dim"), indent=indent)
+    facts = ", ".join(filter(None, [hit["status"], period(hit) or f"said {hit['at'][:10]}", hit["citation"]]))
+    line((f"{label}: ", "dim"), hit["text"], (f"  {facts}", "dim"), indent=indent)
+
+
+def _related(hit: Reply, indent: int) -> None:
+    for name, label in _RELATED.items():
+        for other in hit.get(name, []):
+            if "status" in other:  # else an earlier wording, which `_provenance` shows
+                _brief_line(label, other, indent)
 
 
 def results(reply: Reply) -> None:
@@ -33,6 +56,7 @@ def results(reply: Reply) -> None:
         title = [(f"{hit['title']}: ", "bold")] * named
         line((f"{number}. ", "dim"), *title, shorten(text, 400))
         line(*_about(hit), indent=3)
+        _related(hit, 3)
     if "next_offset" in reply:
         line((f"More with --offset {reply['next_offset']}.", "dim"))
 
@@ -48,9 +72,16 @@ def record(reply: Reply) -> None:
     line()
     if "relation" in reply:
         line(("triple: ", "dim"), f"{reply['subject']} -{reply['relation']}-> {reply.get('object') or reply['value']}")
-    names = ("source", "locator", "previous", "next", "publisher", "tags", "aliases", "confidence", "next_offset")
+    names: tuple[str, ...] = ("source", "locator", "previous", "next", "publisher", "tags", "aliases", "merged_into")
+    names += ("confidence", "importance", "strength", "next_offset")
     for name, value in [*((name, reply[name]) for name in names if name in reply), *reply.get("fields", {}).items()]:
         line((f"{name}: ", "dim"), _value(value))
+    if voices := reply.get("corroboration", {}).get("by"):
+        named = (
+            next(voice[name] for name in ("publisher", "title", "path", "commit") if name in voice) for voice in voices
+        )
+        line(("corroboration: ", "dim"), f"{reply['corroboration']['count']} ({', '.join(named)})")
+    _related(reply, 0)
     _provenance(reply)
 
 
@@ -62,7 +93,11 @@ def _value(value: object) -> str:
 def _provenance(reply: Reply) -> None:
     evidence = {found["assertion"]: found for found in reply.get("evidence", [])}
     for said in reply.get("assertions", []):
-        line((f"{said.get('stance', 'said')}: ", "dim"), f"{said['by']}, {said['at']}  {said.get('text', '')}")
+        line(
+            (f"{said.get('stance', 'said')}: ", "dim"),
+            f"{said['by']}, {said['at']}  {period(said)}  {said.get('text', '')}",
+            (f"  {said['id']}", "dim"),
+        )
         if found := evidence.get(said["id"]):
             where = "  ".join(found[name] for name in ("title", "passage", "url", "commit", "path") if name in found)
             line(f'"{found["quote"]}"  ' if "quote" in found else "", (where, "dim"), indent=3)
@@ -70,7 +105,7 @@ def _provenance(reply: Reply) -> None:
         _brief_line(link["kind"] + (" (incoming)" if link["direction"] == "in" else ""), link, 0)
     for hit in reply.get("cited_by", []):
         _brief_line("cited by", hit, 0)
-    for old in reply.get("history", []):
+    for old in (old for old in reply.get("history", []) if "change" in old):
         line(
             (f"{old['citation']}: ", "dim"),
             old["text"],
@@ -81,13 +116,24 @@ def _provenance(reply: Reply) -> None:
 def written(reply: Reply) -> None:
     for item in [*reply.get("memories", []), *reply.get("revisions", [])]:
         what = item.get("outcome") or item["action"]
-        line((what, "green"), " ", (item.get("citation", item["id"]), "cyan"), (f"  {item.get('status', '')}", "dim"))
-        if "note" in item:
-            line(item["note"], indent=3)
+        facts = ", ".join(filter(None, [item.get("status"), period(item), *item.get("labels", [])]))
+        line((what, "green"), " ", (item.get("citation", item["id"]), "cyan"), (f"  {facts}", "dim"))
+        _effects(item)
     if "source" in reply:
         redacted = f", {counted(reply['redacted'], 'secret')} redacted" if "redacted" in reply else ""
         line(("kept ", "green"), (reply["source"], "cyan"), f"  {counted(len(reply['passages']), 'passage')}{redacted}")
     line((f"Undo with: erstwhile undo {reply['change']}" if "change" in reply else "Nothing needed changing.", "dim"))
+
+
+def _effects(item: Reply) -> None:
+    if "note" in item:
+        line(item["note"], indent=3)
+    for name in ("ended", "disputed_by"):
+        if name in item:
+            line((f"{name.replace('_', ' ')}: ", "dim"), ", ".join(item[name]), indent=3)
+    for old in item.get("similar", []):
+        line(("similar: ", "yellow"), old["text"], indent=3)
+        line((f"If that is outdated: erstwhile revise {old['id']} end --others {item['id']}", "dim"), indent=6)
 
 
 def changes(reply: Reply) -> None:

@@ -37,11 +37,11 @@ def _start(text: str) -> str:
         if not label.strip():
             raise ValueError("the label is empty. Write it like label:after the merger")
         return f"label:{label.strip()}"
-    return "" if text.lower() == "unknown" else _moment(text)
+    return "unknown" if text.lower() == "unknown" else _moment(text)
 
 
 def _end(text: str) -> str:
-    return text.lower() if text.lower() in ("open", "unknown") else _start(text)
+    return "open" if text.lower() == "open" else _start(text)
 
 
 def _storable(fields: dict[str, Any]) -> dict[str, Any]:

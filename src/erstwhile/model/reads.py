@@ -92,7 +92,7 @@ class Timeline(Read):
 
 
 class Status(Read):
-    pass
+    vocabulary: Name = optional("Describe this vocabulary, type or relation")
 
 
 class Log(Read):

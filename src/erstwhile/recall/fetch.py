@@ -1,12 +1,18 @@
 """`fetch`: one record or passage, whole, with where it came from and what became of it."""
 
 from dataclasses import replace
+from typing import get_args
 
 from erstwhile.model.errors import NotFound
 from erstwhile.model.reads import Fetch
-from erstwhile.model.records import Assertion, Passage, Record, parse_citation
+from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Passage, Record, parse_citation
 from erstwhile.model.replies import REFERENCE, Reply, filled, headline
+from erstwhile.recall import lineage, lookalikes, merges
+from erstwhile.recall.corroboration import corroboration
 from erstwhile.recall.hits import locator, passage_hit, record_hit, short_hit, when
+from erstwhile.recall.labels import changed_premises, clashing_premises, disputes
+from erstwhile.recall.strength import strength
+from erstwhile.recall.usage import helped
 from erstwhile.recall.view import View
 
 # Of each list: a much-linked record must not flood the caller.
@@ -18,7 +24,8 @@ def fetch(view: View, request: Fetch) -> Reply:
     if id and (passage := view.passage(id)):
         hit = _passage(view, passage)
     else:
-        hit = _record(view, view.named(request.id), rev)
+        record = view.named(request.id, request.world or REAL)
+        hit = _record(view, record if id else merges.root(view, record.id), rev)
     text, end = hit["text"], request.offset + request.max_chars
     hit["text"] = text[request.offset : end]
     return hit | filled(next_offset=end < len(text) and end, notice=REFERENCE)
@@ -40,6 +47,7 @@ def _passage(view: View, passage: Passage) -> Reply:
         fields=record.kind == "source" and record.fields,
         previous=before and before[0].id,
         next=len(pieces) > len(whole) and pieces[len(whole)].id,
+        helped=helped(view, passage.id) or None,
         cited_by=[short_hit(view, claim) for claim in claims],
     )
 
@@ -52,7 +60,7 @@ def _record(view: View, today: Record, rev: int | None) -> Reply:
         raise NotFound(f"{today.id} has no revision {rev}. The latest is {today.citation}.")
     record = today if rev in (None, today.rev) else replace(revisions[rev or 0], status=today.status)
     passages = view.passages(record.id) if record.kind == "source" else []
-    assertions = view.assertions(record.id)
+    assertions = view.assertions(record.id) if today.status == "merged" else merges.sayings(view, record.id)
     return record_hit(view, record, text=_transcript(record, passages) if passages else None) | filled(
         latest=record.rev != today.rev and today.citation,
         **_triple(view, record),
@@ -60,13 +68,40 @@ def _record(view: View, today: Record, rev: int | None) -> Reply:
         aliases=list(record.aliases),
         publisher=record.publisher,
         confidence=record.confidence,
+        importance=record.importance,
+        helped=helped(view, record.id) or None,
+        **_truth(view, today),
         passages=[{"id": passage.id, "locator": locator(passage)} for passage in passages[: _MOST * 4]],
         assertions=[_assertion(view, assertion) for assertion in assertions[-_MOST:]],
         assertion_count=len(assertions) > _MOST and len(assertions),
         evidence=[found for assertion in assertions[-_MOST:] if (found := _evidence(view, assertion))],
         links=_links(view, record),
-        history=[_revision(view, old) for old in reversed(revisions.values()) if old.rev != record.rev][:_MOST],
+        history=[
+            *[_revision(view, old) for old in reversed(revisions.values()) if old.rev != record.rev][:_MOST],
+            *_short(view, lineage.predecessors(view, today.id)),
+        ],
     )
+
+
+def _truth(view: View, record: Record) -> Reply:
+    """How far to believe it, and why."""
+    if record.status == "merged":
+        return {"merged_into": merges.root(view, record.id).id}
+    if record.kind == "source" or record.status == "retracted":
+        return {}
+    newer = {new.id: new for new in (*lineage.successors(view, record.id), *lookalikes.newer(view, record))}
+    return {
+        "strength": round(strength(view, record), 2),
+        "corroboration": record.kind == "claim" and corroboration(view, record),
+        "newer": _short(view, list(newer.values())[:3]),
+        "disputed_by": _short(view, disputes(view, record)),
+        "changed_premises": _short(view, changed_premises(view, record.id)),
+        "clashing_premises": _short(view, clashing_premises(view, record.id)),
+    }
+
+
+def _short(view: View, records: list[Record]) -> list[Reply]:
+    return [short_hit(view, record) for record in records[:_MOST]]
 
 
 def _transcript(source: Record, passages: list[Passage]) -> str:
@@ -80,8 +115,8 @@ def _transcript(source: Record, passages: list[Passage]) -> str:
 def _triple(view: View, record: Record) -> Reply:
     names: Reply = {}
     for role, id in (("subject", record.subject), ("object", record.object)):
-        if id and (found := view.find(id)):
-            names |= {role: found.title or headline(found.text), f"{role}_id": id}
+        for found in merges.roots(view, [id] if id else []):
+            names |= {role: found.title or headline(found.text), f"{role}_id": found.id}
     return names | {"relation": record.relation, "value": record.value}
 
 
@@ -94,6 +129,7 @@ def _assertion(view: View, assertion: Assertion) -> Reply:
         text=assertion.wording,
         valid_from=assertion.valid_from,
         valid_until=assertion.valid_until,
+        replaced_by=assertion.successor,
     )
 
 
@@ -108,11 +144,15 @@ def _evidence(view: View, assertion: Assertion) -> Reply:
 
 
 def _links(view: View, record: Record) -> list[Reply]:
-    outgoing = [(link.kind, "out", link.target) for link in view.links_from(record.id)]
+    ids = [record.id] if record.status == "merged" else merges.ids(view, record.id)
+    own = (link for id in ids for link in view.links_from(id))
+    outgoing = [(link.kind, "out", link.target) for link in own if link.kind != "merged" or link.source == record.id]
     incoming: list[tuple[str, str, str]] = [
-        (link.kind, "in", link.source) for link in view.links_to(record.id, "about")[-_MOST:]
+        (link.kind, "in", link.source)
+        for kind in get_args(LinkKind)
+        for link in view.ledger.rows(Link, view.position, target=ids, kind=kind, limit=_MOST)
     ]
-    claims = [*view.records(subject=record.id, limit=_MOST), *view.records(object=record.id, limit=_MOST)]
+    claims = [*view.records(subject=ids, limit=_MOST), *view.records(object=ids, limit=_MOST)]
     incoming += [(claim.relation, "in", claim.id) for claim in claims if claim.status == "active"]
     return [
         {"kind": kind, "direction": direction, **short_hit(view, other)}

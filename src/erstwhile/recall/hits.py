@@ -1,17 +1,25 @@
 """A record or a passage as replies show it."""
 
-from erstwhile.model.dates import iso
+from erstwhile.model.dates import Moment, iso
+from erstwhile.model.periods import said
 from erstwhile.model.records import GLOBAL, REAL, Assertion, Passage, Record
 from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.recall import lineage, merges
+from erstwhile.recall.citing import claims_citing
+from erstwhile.recall.labels import labels
+from erstwhile.recall.standing import standing
+from erstwhile.recall.standing import status_of as status_of
 from erstwhile.recall.view import View
 
+_SHORT = ("id", "citation", "status", "at", "by", "valid_from", "valid_until", "labels")
+_FOLDED = 3
 
-def status_of(view: View, record: Record) -> str:
-    return "current" if record.status == "active" else record.status
 
-
-def record_hit(view: View, record: Record, *, text: str | None = None) -> Reply:
-    said = last_saying(view, record)
+def record_hit(
+    view: View, record: Record, *, text: str | None = None, moment: Moment | None = None, labelled_for: bool = True
+) -> Reply:
+    """With a moment, the period is the one that held then."""
+    saying = last_saying(view, record)
     if text is None:
         text = record.text if record.kind != "source" else _opening(view, record)
     return {
@@ -23,14 +31,20 @@ def record_hit(view: View, record: Record, *, text: str | None = None) -> Reply:
         "url": f"erstwhile://{view.space}/{record.id}",
         "text": text or record.title,
         "status": status_of(view, record),
-        "at": when(said.said_at if said else record.at),
-        "by": said.speaker if said else record.publisher or record.author,
-    } | filled(tags=list(record.tags), **_place(record))
+        "at": when(saying.said_at if saying else record.at),
+        "by": saying.speaker if saying else record.publisher or record.author,
+    } | filled(
+        **standing(view, record.id).period(moment),
+        labels=labels(view, record, moment if labelled_for else None),
+        pinned=record.pinned,
+        tags=list(record.tags),
+        **_place(record),
+    )
 
 
 def passage_hit(view: View, passage: Passage, *, text: str | None = None) -> Reply:
     record = view.record(passage.record)
-    return {
+    hit = {
         "id": passage.id,
         "citation": f"{passage.id}@1",
         "kind": "passage",
@@ -43,6 +57,22 @@ def passage_hit(view: View, passage: Passage, *, text: str | None = None) -> Rep
         "source": record.id,
         "locator": locator(passage),
     } | filled(**_place(record))
+    return hit | _outdated(view, passage, hit["status"])
+
+
+def _outdated(view: View, passage: Passage, status: str) -> Reply:
+    """A passage never changes, so it must say when what was taken from it no longer holds."""
+    claims = claims_citing(view, passage)
+    over = [claim for claim in claims if status_of(view, claim) in ("past", "retracted")]
+    if not over:
+        return {}
+    newer = {new.id: new for claim in over if claim.status == "active" for new in lineage.successors(view, claim.id)}
+    return filled(
+        status="past" if status == "current" and len(over) == len(claims) else status,
+        labels=["outdated"],
+        claims=[short_hit(view, claim) for claim in over[:_FOLDED]],
+        newer=[short_hit(view, new) for new in list(newer.values())[:_FOLDED]],
+    )
 
 
 def locator(passage: Passage) -> str:
@@ -51,12 +81,13 @@ def locator(passage: Passage) -> str:
 
 def short_hit(view: View, record: Record) -> Reply:
     hit = record_hit(view, record)
-    return {name: hit[name] for name in ("id", "citation", "status", "at", "by")} | {"text": headline(hit["text"], 400)}
+    text = record.title if record.kind in ("note", "source") else hit["text"]
+    return {"id": record.id, "text": headline(text, 400)} | {name: hit[name] for name in _SHORT if name in hit}
 
 
 def last_saying(view: View, record: Record) -> Assertion | None:
-    sayings = (assertion for assertion in view.assertions(record.id) if assertion.stance == "says")
-    return max(sayings, key=lambda assertion: (assertion.said_at, assertion.ordinal), default=None)
+    own = view.assertions(record.id) if record.status == "merged" else merges.sayings(view, record.id)
+    return max((assertion for assertion in own if assertion.stance == "says"), key=said, default=None)
 
 
 def when(at: int) -> str:

@@ -19,9 +19,11 @@ T = TypeVar("T")
 def per_view(read: Callable[Concatenate["View", P], T]) -> Callable[Concatenate["View", P], T]:
     """Works a read out once for each view. Arguments are ids and other plain values."""
 
+    name = read.__qualname__ if "." in read.__qualname__ else f"{read.__module__}.{read.__name__}"
+
     @wraps(read)
     def cached(view: "View", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        key = (read, args, *kwargs.items())
+        key = (name, args, *kwargs.items())
         if key not in view.known:
             view.known[key] = read(view, *args, **kwargs)
         return view.known[key]  # type: ignore[no-any-return]
@@ -82,6 +84,20 @@ class View:
     @per_view
     def links_to(self, record: str, *kinds: LinkKind) -> list[Link]:
         return self.ledger.rows(Link, self.position, target=record, kind=list(kinds))
+
+    def preload(self, records: list[Record]) -> None:
+        """Reads in two queries what `find`, `assertions` and the merges of these would read one by one."""
+        ids = [record.id for record in records]
+        sayings: dict[str, list[Assertion]] = {id: [] for id in ids}
+        absorbed: dict[str, list[Link]] = {id: [] for id in ids}
+        for assertion in sorted(self.ledger.rows(Assertion, self.position, record=ids), key=lambda a: a.ordinal):
+            sayings[assertion.record].append(assertion)
+        for link in self.ledger.rows(Link, self.position, target=ids, kind="merged"):
+            absorbed[link.target].append(link)
+        for record in records:
+            self.known["View.find", (record.id,)] = record
+            self.known["View.assertions", (record.id,)] = sayings[record.id]
+            self.known["View.links_to", (record.id, "merged")] = absorbed[record.id]
 
     def entity(self, name: str, world: str) -> Record | None:
         return _the_one(name, self.with_facet(name_facet(world, name)))

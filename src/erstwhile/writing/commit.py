@@ -65,14 +65,14 @@ def commit(space: Space, intent: Intent, plan: Callable[[Draft], T]) -> Committe
         return Committed(change, result, range(first, draft.view.index.next_key()))
 
 
-def each(name: str, items: Sequence[Any], model: type[M], plan: Callable[[M], T]) -> list[T]:
+def each(name: str, items: Sequence[Any], model: type[M], plan: Callable[[M, str], T]) -> list[T]:
     """Plans every item of a batch, going on past bad ones so that the refusal names them all."""
     results, problems = [], []
     for number, given in enumerate(items):
         try:
             item = parse(model, given)
             refuse_secrets(item.model_dump(exclude_unset=True))
-            results.append(plan(item))
+            results.append(plan(item, f"{name}[{number}]"))
         except Refused as error:
             problems.append(f"{name}[{number}]: {error}")
     refuse_all(problems)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from erstwhile.model.changes import Author, Operation
 from erstwhile.model.records import Record, Row
+from erstwhile.recall.projects import project_name
 from erstwhile.recall.view import View
 
 R = TypeVar("R", bound=Row)
@@ -17,7 +18,9 @@ class Draft:
         self.before = before
         self.view = before.at(before.position + 1)
         self.author = author
-        self.project = project  # where the author is working
+        self.project = project_name(before, project)  # where the author is working
+        self.earlier_items: dict[str, str] = {}  # lets a memory name one before it in the batch: "memories[0]"
+        self.steps = 0
         self._net: dict[str, Operation] = {}
 
     @property
@@ -35,6 +38,7 @@ class Draft:
         for operation in operations:
             first = self._net.get(operation.row.id, operation)
             self._net[operation.row.id] = Operation(first.before, operation.after)
+        self.steps += len(operations)
         self.view.known.clear()
 
     def add(self, row: R) -> R:

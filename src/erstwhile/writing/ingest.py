@@ -11,9 +11,10 @@ from erstwhile.model.records import REAL, Passage, Record
 from erstwhile.model.replies import headline
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.writes import Ingest
+from erstwhile.recall.projects import project_name
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.passages import append_passages, replace_passages
-from erstwhile.writing.remember import project_named, with_names
+from erstwhile.writing.shaping import with_names
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ def ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
                 f"{draft.view.label(source)} is not a source that can grow. Leave `source` out for a new one."
             )
     else:
-        world, project = request.world or REAL, project_named(request.project) or draft.project
+        world, project = request.world or REAL, project_name(draft.view, request.project) or draft.project
         content = (f"{part.locator}\n{part.speaker}\n{part.at}\n{part.text}" for part in material.parts)
         origin = "ingest:" + digest(material.title, material.publisher, world, project, *content)
         if known := _source(draft, origin, "active"):
@@ -105,7 +106,7 @@ def keep(draft: Draft, material: Material, project: str) -> Kept | None:
     if source is None and not parts:
         return None
     if source is None:
-        source = _new_source(draft, material, project, REAL)
+        source = _new_source(draft, material, project_name(draft.view, project), REAL)
     elif not growing:
         tags = with_names((), list(material.tags))
         source = draft.amend(source, replace(source, title=_title(material), fields=material.fields, tags=tags))

@@ -1,9 +1,12 @@
 """Resolves what a memory refers to: entities by name, links, and evidence."""
 
+import re
+
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import Link, LinkKind, Passage, Record, parse_citation
 from erstwhile.model.replies import headline
 from erstwhile.model.writes import Evidence
+from erstwhile.recall import merges
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
 
@@ -12,7 +15,7 @@ UNTYPED_ENTITY = "thing"
 
 def referent(draft: Draft, reference: str, world: str) -> Record:
     """Any record by its id, or an entity by its name, created when missing."""
-    if cited := parse_citation(reference):
+    if cited := parse_citation(_resolved(draft, reference)):
         return draft.view.record(cited[0])
     if not reference:
         raise Refused("A name is empty. Leave it out, or give one.")
@@ -21,6 +24,18 @@ def referent(draft: Draft, reference: str, world: str) -> Record:
             kind="entity", type=UNTYPED_ENTITY, title=reference, world=world, author=draft.author.actor, at=draft.now
         )
     )
+
+
+def existing(draft: Draft, reference: str, world: str, *, survivor: bool = True) -> Record:
+    """A record that must be there already; of a merged one, by default, its survivor."""
+    record = draft.view.named(_resolved(draft, reference), world)
+    return merges.root(draft.view, record.id) if survivor else record
+
+
+def _resolved(draft: Draft, reference: str) -> str:
+    if reference not in draft.earlier_items and re.fullmatch(r"memories\[\d+\]", reference):
+        raise Refused(f"{reference} is not an earlier, valid memory of this call. Put it before the one that names it.")
+    return draft.earlier_items.get(reference, reference)
 
 
 def link(draft: Draft, kind: LinkKind, source: Record, target: Record) -> None:

@@ -1,119 +1,73 @@
 """Plans `remember`: a new record, or one more saying of a record that the memory already holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from erstwhile.model import limits
 from erstwhile.model.cutting import sections
 from erstwhile.model.errors import Refused
-from erstwhile.model.identity import identity, name_key, wording_facet
-from erstwhile.model.records import GLOBAL, REAL, Record
-from erstwhile.model.replies import headline
+from erstwhile.model.records import Assertion, Record
 from erstwhile.model.writes import Content, NewMemory
-from erstwhile.recall.view import View
+from erstwhile.recall import merges
+from erstwhile.writing import saying
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.passages import append_passages, cut_note
-from erstwhile.writing.references import UNTYPED_ENTITY, link, referent
-from erstwhile.writing.saying import say
-
-_DEFAULT_TYPE = {"claim": "fact", "entity": UNTYPED_ENTITY, "note": "note", "source": "document"}
+from erstwhile.writing.references import existing, link, referent
+from erstwhile.writing.shaping import DEFAULT_TYPE, as_record, with_names
+from erstwhile.writing.twins import is_retracted, twins
+from erstwhile.writing.vocabularies import implied
 
 
 @dataclass(frozen=True, slots=True)
 class Remembered:
     id: str
-    outcome: str
+    is_new: bool
+    sayings: Sequence[Assertion]
     note: str = ""
 
 
 def remember(draft: Draft, item: NewMemory) -> Remembered:
-    new = _as_record(draft, item)
-    twins = _twins(draft.view, new)
-    known = next((twin for twin in twins if twin.status != "retracted"), None)
+    new = as_record(draft, item)
+    found = twins(draft.view, new)
+    known = next((twin for twin in found if not is_retracted(draft.view, twin)), None)
+    note = ""
     if known:
-        record, result = _said_again(draft, known, new), Remembered(known.id, "confirmed")
+        record = _said_again(draft, known, new)
     else:
         record = draft.add(replace(new, text="") if new.kind == "source" else new)
-        note = twins and f"The same was retracted as {twins[-1].id}. This is a new {new.kind}."
-        result = Remembered(record.id, "created", note or "")
+        note = f"The same was retracted as {found[-1].id}. This is a new {new.kind}." if found else ""
         cut_note(draft, None, record)
         if record.kind == "source":
             append_passages(draft, record, sections(new.text))
-    say(draft, record, item)
-    for reference in [*item.about, *[item.subject] * bool(item.subject and not item.relation)]:
+    if record.type == "event" and not item.valid_from:
+        item = item.model_copy(update={"valid_from": record.fields.get("date", "")})
+    if not (sayings := saying.say(draft, record, item)):
+        note = "The assistant only repeated what the memory held, so that adds no saying."
+    if item.subject and not item.relation:
+        link(draft, "about", record, referent(draft, item.subject, record.world))
+    add_links(draft, record, item)
+    remember_implied(draft, record, known)
+    return Remembered(merges.root(draft.view, record.id).id, known is None, sayings, note)
+
+
+def add_links(draft: Draft, record: Record, item: Content) -> None:
+    for reference in item.about:
         link(draft, "about", record, referent(draft, reference, record.world))
-    return result
+    for reference in item.premises:
+        premise = existing(draft, reference, record.world, survivor=False)
+        if is_retracted(draft.view, premise):
+            raise Refused(f"{draft.view.label(premise)} is retracted, so nothing can rest on it. Name other premises.")
+        link(draft, "premise", record, premise)
+    for reference in item.replaces:
+        saying.succeed(draft, existing(draft, reference, record.world), merges.root(draft.view, record.id))
 
 
-def _as_record(draft: Draft, item: NewMemory) -> Record:
-    text = item.text if item.kind in ("note", "source") else item.text.strip()
-    title = item.title
-    if item.kind == "entity" and not title:
-        title, text = text, ""
-    elif item.kind != "claim" and not title:
-        title = headline(text.strip().partition("\n")[0].lstrip("# "), 80)
-    record = Record(
-        kind=item.kind,
-        type=item.type or _DEFAULT_TYPE[item.kind],
-        title=title,
-        text=text,
-        fields=item.fields,
-        tags=with_names((), item.tags),
-        world=item.world or REAL,
-        project=GLOBAL if item.kind == "entity" else project_named(item.project) or draft.project,
-        confidence=item.confidence,
-        author=draft.author.actor,
-        at=draft.now,
-    )
-    check_text(record)
-    return with_triple(draft, record, item) if item.relation or item.object or item.value else record
-
-
-def project_named(name: str) -> str:
-    return GLOBAL if name.lower() == GLOBAL else name
-
-
-def with_names(names: tuple[str, ...], more: list[str]) -> tuple[str, ...]:
-    """The first spelling of a tag or an alias wins."""
-    spellings: dict[str, str] = {}
-    for name in filter(None, (*names, *more)):
-        spellings.setdefault(name_key(name), name)
-    return tuple(spellings.values())
-
-
-def check_text(record: Record) -> None:
-    if not (record.title if record.kind == "entity" else record.text.strip()):
-        raise Refused("`text` is empty. Say what to remember.")
-    if len(record.title) > limits.NAME_CHARS:
-        raise Refused(f"A name has at most {limits.NAME_CHARS:,} characters. Give a short `title`.")
-    if record.kind in ("claim", "entity") and len(record.text) > limits.SENTENCE_CHARS:
-        raise Refused(f"A {record.kind} has at most {limits.SENTENCE_CHARS:,} characters. Store this as a note.")
-
-
-def with_triple(draft: Draft, record: Record, item: Content) -> Record:
-    """The record with the item's parts of a triple in place of its own."""
-    if record.kind != "claim":
-        raise Refused(f"Only a claim has a relation, an object or a value. Link this {record.kind} with `about`.")
-    if item.object and item.value:
-        raise Refused("Give `object` (an entity) or `value` (plain data), not both.")
-    if item.subject:
-        record = replace(record, subject=referent(draft, item.subject, record.world).id)
-    if item.object or item.value:
-        record = replace(record, object=item.object and referent(draft, item.object, record.world).id, value=item.value)
-    record = replace(record, relation=item.relation or record.relation)
-    if not (record.subject and record.relation and (record.object or record.value)):
-        raise Refused("A triple needs `subject`, `relation`, and `object` or `value`. Give all three, or only `text`.")
-    return record
-
-
-def _twins(view: View, new: Record) -> list[Record]:
-    if new.kind == "entity":
-        return list(filter(None, [view.entity(new.title, new.world)]))
-    twins = view.with_facet(key) if (key := identity(new)) else []
-    if new.kind == "claim":
-        # The same sentence is the same claim, also where only one of its sayings spelled out the triple.
-        worded = view.with_facet(wording_facet(new))
-        twins += [twin for twin in worded if bool(twin.relation) != bool(new.relation)]
-    return sorted(twins, key=lambda twin: twin.status != "active")
+def remember_implied(draft: Draft, record: Record, before: Record | None) -> None:
+    """Some fields, such as a signal's observer, are edges of the graph, and so are claims of their own."""
+    if before is None or before.fields != record.fields:
+        known = implied(draft.view, before) if before else []
+        for item in implied(draft.view, record):
+            if item not in known:
+                remember(draft, item)
 
 
 def _said_again(draft: Draft, known: Record, new: Record) -> Record:
@@ -121,13 +75,12 @@ def _said_again(draft: Draft, known: Record, new: Record) -> Record:
     label = draft.view.label(known)
     if known.kind == "note" and known.text.strip() != new.text.strip():
         raise Refused(f"The note {label} exists with another text. Use `revise` to correct it, or another title.")
-    default = _DEFAULT_TYPE[known.kind]
+    default = DEFAULT_TYPE[known.kind]
     if known.kind == "entity" and default not in (known.type, new.type) and known.type != new.type:
         raise Refused(f"{label} is a {known.type}. Give this {new.type} another name, or amend that one's type.")
     triple = known if known.relation else new
     after = replace(
         known,
-        status="active",
         type=new.type if known.type == default else known.type,
         title=known.title or new.title,
         text=known.text or new.text,
@@ -137,6 +90,12 @@ def _said_again(draft: Draft, known: Record, new: Record) -> Record:
         value=triple.value,
         fields=known.fields | new.fields,
         tags=with_names(known.tags, list(new.tags)),
+        aliases=with_names(known.aliases, list(new.aliases)),
         confidence=known.confidence if new.confidence is None else new.confidence,
+        importance=known.importance if new.importance is None else new.importance,
+        pinned=known.pinned or new.pinned,
     )
-    return draft.amend(known, after)
+    draft.amend(known, after)
+    survivor = merges.root(draft.view, known.id)
+    draft.amend(survivor, replace(survivor, status="active"))
+    return draft.view.record(known.id)

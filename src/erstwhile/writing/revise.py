@@ -1,100 +1,62 @@
-"""Plans `revise`. Each action is a small function that says which of a revision's arguments it takes."""
-
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+"""Plans `revise`: finds the record, checks the arguments, and hands both to the action."""
 
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record, parse_citation
-from erstwhile.model.terms import contains, fold
-from erstwhile.model.writes import Revision
+from erstwhile.model.replies import Reply, filled
+from erstwhile.model.writes import Revise, Revision
+from erstwhile.recall import merges
+from erstwhile.recall.labels import labels
+from erstwhile.recall.standing import standing, status_of
+from erstwhile.writing import amending, judging, pairing  # noqa: F401 - they register their actions
+from erstwhile.writing.actions import ACTIONS
+from erstwhile.writing.commit import each
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.passages import cut_note
-from erstwhile.writing.remember import check_text, with_triple
-from erstwhile.writing.saying import say
+from erstwhile.writing.projects import rename_project
 from erstwhile.writing.undo import undo
 
-Plan = Callable[[Draft, Record, Revision], str | None]
+_NOT_OF_A_RECORD = {"undo": frozenset[str](), "rename_project": frozenset({"project"})}
 
 
-@dataclass(frozen=True, slots=True)
-class Revised:
-    id: str
-    action: str
-    note: str = ""
+def revise(draft: Draft, request: Revise) -> list[Reply]:
+    planned = each("revisions", request.revisions, Revision, lambda item, _: _revise(draft, item))
+    return [done | _standing(draft, done["id"]) for done in planned]
 
 
-@dataclass(frozen=True, slots=True)
-class _Action:
-    plan: Plan
-    takes: frozenset[str]
-    statuses: tuple[str, ...]
-
-
-_ACTIONS: dict[str, _Action] = {}
-
-
-def action(takes: str = "", *, on: tuple[str, ...] = ("active",)) -> Callable[[Plan], Plan]:
-    """Registers a plan under its name. It may return a note for the reply."""
-
-    def register(plan: Plan) -> Plan:
-        _ACTIONS[plan.__name__] = _Action(plan, frozenset(takes.split()), on)
-        return plan
-
-    return register
-
-
-def revise(draft: Draft, item: Revision) -> Revised:
+def _revise(draft: Draft, item: Revision) -> Reply:
     given = set(item.model_dump(exclude_defaults=True)) - {"id", "action"}
-    takes = _ACTIONS[item.action].takes if item.action != "undo" else frozenset()
+    takes = _NOT_OF_A_RECORD[item.action] if item.action in _NOT_OF_A_RECORD else ACTIONS[item.action].takes
     if extra := ", ".join(sorted(given - takes)):
         raise Refused(f"`{item.action}` doesn't take {extra}. It takes: {', '.join(['id', *sorted(takes)])}.")
+    id, note = item.id, None
     if item.action == "undo":
         undo(draft, item.id)
-        return Revised(item.id, item.action)
-    record = _target(draft, item)
-    return Revised(record.id, item.action, _ACTIONS[item.action].plan(draft, record, item) or "")
+    elif item.action == "rename_project":
+        note = rename_project(draft, item.id, item.project)
+    else:
+        record = _target(draft, item)
+        id, note = record.id, ACTIONS[item.action].plan(draft, record, item)
+    return filled(id=id, action=item.action, note=note)
 
 
 def _target(draft: Draft, item: Revision) -> Record:
+    view = draft.view
     id, rev = parse_citation(item.id) or ("", None)
-    if id and (passage := draft.view.passage(id)):
+    if id and (passage := view.passage(id)):
         raise Refused(f"{id} is a passage, and passages never change. Revise its source, {passage.record}.")
-    record = draft.view.named(item.id)
+    record = view.named(item.id)
     if rev not in (None, record.rev, (draft.before.find(id) or record).rev):
         raise Refused(f"{item.id} has moved on to {record.citation}. Fetch that, then revise it if you still want to.")
-    if record.status not in _ACTIONS[item.action].statuses:
-        raise Refused(
-            f"{draft.view.label(record)} is {record.status}, so `{item.action}` doesn't apply. "
-            "Fetch it to see its history; undo takes a change back."
-        )
+    if record.status not in ACTIONS[item.action].statuses:
+        survivor = merges.root(view, record.id)
+        fix = "Fetch it to see its history; undo takes a change back."
+        fix = f"Revise {survivor.id}, which absorbed it, or unmerge it first." if survivor.id != record.id else fix
+        raise Refused(f"{view.label(record)} is {record.status}, so `{item.action}` doesn't apply. {fix}")
     return record
 
 
-@action("text title subject relation object value fields evidence")
-def correct(draft: Draft, record: Record, item: Revision) -> str | None:
-    if record.kind == "source":
-        raise Refused("A source is kept verbatim. Remember a claim that sets it right, or retract the source.")
-    text = item.text if record.kind == "note" else item.text.strip()
-    after = replace(record, text=text or record.text, title=item.title or record.title)
-    after = replace(after, fields=record.fields | item.fields)
-    note = None
-    if item.subject or item.relation or item.object or item.value:
-        after = with_triple(draft, after, item)
-    elif record.relation and after.text != record.text:
-        target = record.value or draft.view.record(record.object).title
-        if not contains(fold(after.text), fold(target)):
-            after = replace(after, subject="", relation="", object="", value="")
-            note = f'The triple was dropped, since "{target}" is no longer in the text. Correct it to give a new one.'
-    if after == record:
-        raise Refused(f"That is what {draft.view.label(record)} says already. Give the corrected text.")
-    check_text(after)
-    after = draft.amend(record, after)
-    cut_note(draft, record, after)
-    if item.evidence:
-        say(draft, after, item)
-    return note
-
-
-@action(on=("active", "archived"))
-def retract(draft: Draft, record: Record, item: Revision) -> None:
-    draft.amend(record, replace(record, status="retracted"))
+def _standing(draft: Draft, id: str) -> Reply:
+    view = draft.view
+    if not (record := view.find(id)):
+        return {}
+    period = standing(view, id).period() if record.status == "active" else {}
+    return filled(citation=record.citation, status=status_of(view, record), **period, labels=labels(view, record))

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from erstwhile.model.changes import Operation
 from erstwhile.model.identity import identity
 from erstwhile.model.records import Link, Record
+from erstwhile.recall import merges
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
+from erstwhile.writing.vocabularies import declared_rules
 
 Rule = Callable[[View, Operation], Iterator[str]]
 
@@ -25,8 +27,10 @@ def worlds_stay_apart(view: View, operation: Operation) -> Iterator[str]:
     match operation.after:
         case Link(kind=kind, source=source, target=target) if kind != "variant":
             pairs = [(source, target)]
-        case Record(status="active") as record:
+        case Record() as record if record.status != "undone":
             pairs = [(record.id, end) for end in (record.subject, record.object) if end]
+            if isinstance(operation.before, Record) and operation.before.world != record.world:
+                pairs += [(record.id, other) for other in _bound_to(view, record)]
         case _:
             return
     for ends in pairs:
@@ -38,7 +42,50 @@ def worlds_stay_apart(view: View, operation: Operation) -> Iterator[str]:
             )
 
 
-RULES: list[Rule] = [one_record_for_each_identity, worlds_stay_apart]
+def _bound_to(view: View, record: Record) -> Iterator[str]:
+    yield from (link.target for link in view.links_from(record.id) if link.kind != "variant")
+    yield from (
+        link.source for link in view.links_to(record.id, "about", "premise", "replaces", "contradicts", "merged")
+    )
+    yield from (claim.id for claim in [*view.records(subject=record.id), *view.records(object=record.id)])
+
+
+def merges_are_sound(view: View, operation: Operation) -> Iterator[str]:
+    match operation.row:
+        case Link(kind="merged" | "contradicts", source=id) | Record(id=id) if view.find(id) and (
+            operation.before or isinstance(operation.row, Link)
+        ):
+            record, members = view.record(id), merges.group(view, id)
+        case _:
+            return
+    survivors = [link for link in view.links_from(id) if link.kind == "merged"]
+    if len(survivors) != (record.status == "merged") or members[0].status == "merged":
+        yield f"{view.label(record)} has been merged anew since. Unmerge it first."
+    if len(members) == 1:
+        return
+    inside = {member.id for member in members}
+    if any(link.target in inside for link in merges.links_from(view, id, "contradicts")):
+        yield f"{view.label(members[0])} would absorb a record that contradicts it. End or retract one of the two."
+    if len({identity(member) for member in members if member.type == "event"}) > 1:
+        yield f"{view.label(members[0])} would hold two events, which never merge. Retract one if it happened once."
+
+
+def nothing_rests_on_itself(view: View, operation: Operation) -> Iterator[str]:
+    if isinstance(link := operation.after, Link) and link.kind == "premise" and not operation.before:
+        reached = [link.target]
+        for id in reached:
+            reached += {up.target for up in view.links_from(id) if up.kind == "premise"} - set(reached)
+        if link.source in reached:
+            yield f"{view.label(view.record(link.source))} would rest on itself. Remove one premise of the circle."
+
+
+RULES: list[Rule] = [
+    one_record_for_each_identity,
+    worlds_stay_apart,
+    merges_are_sound,
+    nothing_rests_on_itself,
+    declared_rules,
+]
 
 
 def broken_by(draft: Draft) -> list[str]:

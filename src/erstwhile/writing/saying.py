@@ -1,29 +1,110 @@
-"""Plans assertions: who said a record, when, and on what evidence."""
+"""Plans assertions: who said a record, when, for which period, and on what evidence."""
 
+from dataclasses import replace
+
+from erstwhile.model.errors import Refused
 from erstwhile.model.identity import text_key
-from erstwhile.model.records import Assertion, Record
+from erstwhile.model.periods import UNKNOWN, check_period, dated
+from erstwhile.model.records import Assertion, Passage, Record, Stance
 from erstwhile.model.writes import Content, Evidence
+from erstwhile.recall import merges
+from erstwhile.recall.standing import standing
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.references import cited_passage
+from erstwhile.writing.references import cited_passage, link
 
 
-def say(draft: Draft, record: Record, item: Content) -> None:
+def period_of(item: Content, old: Assertion | None = None) -> tuple[str, str]:
+    """The period as it is stored. What the item leaves out stays as `old` has it."""
+    start = item.valid_from or (old.valid_from if old else "")
+    end = item.valid_until or (old.valid_until if old else "")
+    start, end = "" if start == UNKNOWN else start, "" if end == "open" else end
+    check_period(start, end)
+    return start, end
+
+
+def say(draft: Draft, record: Record, item: Content) -> list[Assertion]:
     """One assertion for each piece of evidence, since each has its own speaker and time."""
     differs = record.kind in ("claim", "entity") and text_key(item.text) not in (text_key(record.text), "")
     wording = item.text.strip() if differs and text_key(item.text) != text_key(record.title) else ""
-    for evidence in item.evidence or [Evidence()]:
-        passage = cited_passage(draft.view, evidence) if item.evidence else None
-        draft.add(
-            Assertion(
-                record=record.id,
-                speaker=(passage and passage.speaker) or draft.author.actor,
-                said_at=passage.at if passage and passage.at is not None else draft.now,
-                ordinal=draft.view.ledger.next_ordinal(),
-                wording=wording,
-                passage=passage.id if passage else "",
-                quote=evidence.quote,
-                url=evidence.url,
-                commit=evidence.commit,
-                path=evidence.path,
-            )
+    start, end = period_of(item)
+    if end == UNKNOWN and (date := dated(start)) and date.earliest > draft.now:
+        raise Refused(f"It starts in {start}, so it can't be over yet. Leave `valid_until` out, or give its date.")
+    earlier = merges.sayings(draft.view, record.id)
+    sayings = []
+    for assertion, passage in _drafted(draft, record, item.evidence, "says"):
+        assertion = replace(assertion, wording=wording, valid_from=start, valid_until=end)
+        if not (passage and _is_echo(assertion, passage, earlier)):
+            sayings.append(_add(draft, assertion))
+    return sayings
+
+
+def _is_echo(new: Assertion, passage: Passage, earlier: list[Assertion]) -> bool:
+    """An assistant that repeats what the memory already held adds no voice, and must not revive an old fact."""
+    stated = {("", ""), *((old.valid_from, old.valid_until) for old in earlier)}
+    knew = any(old.said_at < new.said_at for old in earlier)
+    return passage.speaker.lower() == "assistant" and knew and (new.valid_from, new.valid_until) in stated
+
+
+def weigh(draft: Draft, record: Record, stance: Stance, evidence: list[Evidence]) -> None:
+    """Support or doubt. It states no period, so it never makes a past claim current."""
+    earlier = merges.sayings(draft.view, record.id)
+    for assertion, passage in _drafted(draft, record, evidence, stance):
+        if not (stance == "confirms" and passage and _is_echo(assertion, passage, earlier)):
+            _add(draft, assertion)
+
+
+def end(draft: Draft, record: Record, until: str, evidence: list[Evidence], successor: Record | None = None) -> None:
+    """States that the record stopped holding, at a date or a label or else at some time before now."""
+    view, label = draft.view, draft.view.label(record)
+    if record.kind not in ("claim", "note"):
+        raise Refused(f"Only a claim or a note can end. Archive {label} instead.")
+    own = standing(view, record.id)
+    if own.status == "future" and not dated(until):
+        raise Refused(f"{label} hasn't begun, so it can't be over. Retract it if it was called off.")
+    check_period(own.period().get("valid_from", ""), until)
+    sayings = merges.sayings(view, record.id)
+    last = max((a.ordinal for a in sayings if a.stance == "says"), default=0)
+    by = successor.id if successor else ""
+    # A second word on how the same run ended takes the place of the first.
+    draft.remove(*(a for a in sayings if a.stance == "ends" and a.successor == by and a.ordinal > last))
+    for assertion, _ in _drafted(draft, record, evidence, "ends"):
+        _add(draft, replace(assertion, valid_until=until or UNKNOWN, successor=by))
+
+
+def succeed(draft: Draft, old: Record, new: Record, until: str = "", evidence: list[Evidence] | None = None) -> None:
+    """`new` replaces `old`, from its own start where that fits."""
+    for record in (old, new):
+        if record.status != "active":
+            raise Refused(f"{draft.view.label(record)} is {record.status}, so it can't replace or be replaced.")
+    start = dated(standing(draft.view, new.id).period().get("valid_from", ""))
+    old_start = dated(standing(draft.view, old.id).period().get("valid_from", ""))
+    if not until and start and not (old_start and start.latest <= old_start.earliest):
+        until = start.text
+    link(draft, "replaces", new, old)
+    end(draft, old, until, evidence or [], new)
+
+
+def _drafted(
+    draft: Draft, record: Record, evidence: list[Evidence], stance: Stance
+) -> list[tuple[Assertion, Passage | None]]:
+    found = []
+    for piece in evidence or [Evidence()]:
+        passage = cited_passage(draft.view, piece) if evidence else None
+        assertion = Assertion(
+            record=record.id,
+            speaker=(passage and passage.speaker) or draft.author.actor,
+            # A source's clock may be wrong, but nothing was said later than it was stored.
+            said_at=min(passage.at, draft.now) if passage and passage.at is not None else draft.now,
+            stance=stance,
+            passage=passage.id if passage else "",
+            quote=piece.quote,
+            url=piece.url,
+            commit=piece.commit,
+            path=piece.path,
         )
+        found.append((assertion, passage))
+    return found
+
+
+def _add(draft: Draft, assertion: Assertion) -> Assertion:
+    return draft.add(replace(assertion, ordinal=draft.view.ledger.next_ordinal()))

@@ -1,0 +1,186 @@
+"""Turns matches into hits, so that the old never passes for the current and nothing shows twice."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+from erstwhile.model.dates import Moment
+from erstwhile.model.periods import dated
+from erstwhile.model.records import Passage, Record
+from erstwhile.model.replies import Reply, filled
+from erstwhile.recall import lineage, lookalikes, merges
+from erstwhile.recall.citing import claims_citing
+from erstwhile.recall.hits import locator, passage_hit, record_hit, short_hit
+from erstwhile.recall.labels import disputes
+from erstwhile.recall.standing import standing, status_of
+from erstwhile.recall.view import View
+from erstwhile.store.ledger import Selection
+
+# What is left of a match's score. Each only ever lowers it, which lets folding stop early.
+_JUST_AFTER = 0.999
+_NOT_CURRENT = 0.8
+_UNDATED = 0.6
+_OF_ANOTHER_TIME = 0.4
+# A claim stands in for a passage that it cites only if it matches nearly as well.
+_NEARLY = 0.6
+_FOLDED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    record: Record
+    score: float
+    passage: Passage | None = None
+    via: Record | None = None  # the past record that really matched
+    evidence: Passage | None = None  # the cited passage that really matched
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    selection: Selection
+    statuses: Sequence[str] = ()
+    moment: Moment | None = None
+    strict: bool = False  # `valid_at` leaves out what provably didn't hold; a date in the question only reorders
+
+
+class Folding:
+    def __init__(self, view: View, wanted: Wanted, score_of: Callable[[Record], float]) -> None:
+        self._view = view
+        self._wanted = wanted
+        self._score_of = score_of
+        self._shown: set[object] = set()
+
+    def hits(self, matches: Iterable[Match]) -> Iterator[tuple[Match, Reply]]:
+        """`matches` come best first."""
+        for match in self._reordered(matches):
+            passage = match.passage
+            is_message = passage and match.record.kind == "source"
+            unit = (match.record.id, passage.ordinal - passage.piece) if passage and is_message else match.record.id
+            if unit not in self._shown:
+                self._shown.add(unit)
+                yield match, self._passage(passage) if passage and is_message else self._record(match)
+
+    def _reordered(self, matches: Iterable[Match]) -> Iterator[Match]:
+        waiting: list[tuple[float, int, Match]] = []
+        arrival = count()
+        for match in matches:
+            while waiting and -waiting[0][0] >= match.score:
+                yield heapq.heappop(waiting)[2]
+            for placed in self._placed(match):
+                heapq.heappush(waiting, (-placed.score, next(arrival), placed))
+        while waiting:
+            yield heapq.heappop(waiting)[2]
+
+    def _placed(self, match: Match) -> list[Match]:
+        view, wanted = self._view, self._wanted
+        record = merges.root(view, match.record.id)
+        if record.id != match.record.id:
+            match = Match(record, match.score)
+        if record.status not in wanted.selection.statuses:
+            return []
+        if wanted.statuses:
+            fits = not (wanted.strict and wanted.moment and standing(view, record.id).holds(wanted.moment) == "no")
+            return [match] * (fits and status_of(view, record) in wanted.statuses)
+        if match.passage and record.kind == "source":
+            return self._under_its_claim(match, match.passage)
+        if record.kind in ("claim", "note"):
+            return self._as_of(match, wanted.moment) if wanted.moment else self._as_of_now(match)
+        return [match]
+
+    def _under_its_claim(self, match: Match, passage: Passage) -> list[Match]:
+        claims = claims_citing(self._view, passage)
+        if any(status_of(self._view, claim) != "current" for claim in claims):
+            return [replace(match, score=match.score * _NOT_CURRENT)]
+        near = [claim for claim in claims if self._score_of(claim) >= match.score * _NEARLY]
+        if not near:
+            return [match]
+        return self._placed(Match(max(near, key=self._score_of), match.score, evidence=passage)) or [match]
+
+    def _as_of_now(self, match: Match) -> list[Match]:
+        view, record = self._view, match.record
+        status = standing(view, record.id).status
+        if status == "current":
+            return [match]
+        if status == "past" and (heirs := self._selected(lineage.successors(view, record.id))):
+            return [found for heir in heirs for found in self._in_place_of(heir, match)]
+        ahead = lookalikes.newer(view, record)[:1] if status == "past" else lineage.kin(view, record.id)
+        current = self._selected([other for other in ahead if standing(view, other.id).status == "current"])
+        share = _JUST_AFTER if current else _NOT_CURRENT
+        return [*(Match(other, match.score) for other in current), replace(match, score=match.score * share)]
+
+    def _in_place_of(self, heir: Record, match: Match) -> list[Match]:
+        share = 1 if standing(self._view, heir.id).status == "current" else _NOT_CURRENT
+        return [Match(heir, match.score * share, via=match.record)]
+
+    def _as_of(self, match: Match, moment: Moment) -> list[Match]:
+        """Whichever of the record and its kin held then comes first, the latest of them ahead."""
+        view, record = self._view, match.record
+        family = [record, *self._selected(lineage.kin(view, record.id))]
+        family.sort(key=lambda member: self._recency(member, moment), reverse=True)
+        answers = {member.id: standing(view, member.id).holds(moment) for member in family}
+        any_placed = "yes" in answers.values()
+        placed = []
+        for member in family:
+            if (share := self._share(member, answers[member.id], moment, any_placed=any_placed)) is None:
+                continue
+            if member.id == record.id:
+                placed.append(replace(match, score=match.score * share))
+            elif answers[member.id] != "no":
+                placed.append(Match(member, match.score * share))
+        return placed
+
+    def _share(self, record: Record, holds: str, moment: Moment, *, any_placed: bool) -> float | None:
+        if holds == "no":
+            return None if self._wanted.strict else _OF_ANOTHER_TIME
+        if holds == "yes":
+            return 1
+        # Known to have lasted until a later date, and with no rival for that time, it is the best answer there is.
+        lead = standing(self._view, record.id).lead(moment)
+        return 1 if lead and dated(lead.end.text) and not any_placed else _UNDATED
+
+    def _recency(self, record: Record, moment: Moment) -> tuple[int, int]:
+        lead = standing(self._view, record.id).lead(moment)
+        return (lead.end.latest, lead.begins) if lead else (0, 0)
+
+    def _selected(self, records: list[Record]) -> list[Record]:
+        view, selection = self._view, self._wanted.selection
+        if selection.is_broad or not records:
+            return records
+        among = replace(selection, ids=[record.id for record in records])
+        passing = {record.id for record in view.ledger.selected(view.position, among, limit=len(records))}
+        return [record for record in records if record.id in passing]
+
+    def _passage(self, passage: Passage) -> Reply:
+        return passage_hit(self._view, passage)
+
+    def _record(self, match: Match) -> Reply:
+        view, record, wanted = self._view, match.record, self._wanted
+        text = match.passage.text.strip() if match.passage else None
+        hit = record_hit(view, record, text=text, moment=wanted.moment, labelled_for=wanted.strict)
+        if record.kind not in ("claim", "note") or record.status != "active":
+            return hit | filled(locator=match.passage and match.passage.locator)
+        history = self._history(match)
+        newer = {r.id: r for r in (*lineage.successors(view, record.id), *lookalikes.newer(view, record))}
+        cited = match.evidence
+        return hit | filled(
+            locator=match.passage and match.passage.locator,
+            history=[short_hit(view, old) for old in history[:_FOLDED]],
+            more_history=len(history) > _FOLDED and len(history) - _FOLDED,
+            newer=[short_hit(view, new) for new in list(newer.values())[:_FOLDED]],
+            disputed_by=[short_hit(view, rival) for rival in disputes(view, record)[:_FOLDED]],
+            evidence=cited and [{"passage": cited.id, "locator": locator(cited), "text": cited.text.strip()}],
+        )
+
+    def _history(self, match: Match) -> list[Record]:
+        view, moment = self._view, self._wanted.moment
+        if self._wanted.statuses:
+            return []
+        past = lineage.predecessors(view, match.record.id)
+        if match.via and match.via.id not in [old.id for old in past[:_FOLDED]]:
+            others = [old for old in past if old.id != match.via.id]
+            past = [*others[: _FOLDED - 1], match.via, *others[_FOLDED - 1 :]]
+        past = [old for old in past if old.id not in self._shown]
+        past = [old for old in past if not moment or standing(view, old.id).holds(moment) == "no"]
+        self._shown.update(old.id for old in past[:_FOLDED])
+        return past

@@ -1,0 +1,56 @@
+"""A merge is only a link, from the absorbed record to the survivor. Reads follow it."""
+
+from erstwhile.model.records import Assertion, Link, LinkKind, Record
+from erstwhile.recall.view import View, per_view
+
+
+@per_view
+def root(view: View, id: str) -> Record:
+    record, seen = view.record(id), {id}
+    while record.status == "merged":
+        target = next((link.target for link in view.links_from(record.id) if link.kind == "merged"), id)
+        if target in seen:
+            break
+        seen.add(target)
+        record = view.record(target)
+    return record
+
+
+@per_view
+def group(view: View, id: str) -> list[Record]:
+    """The survivor, then everything that was merged into it."""
+    members = [root(view, id)]
+    for member in members:
+        absorbed = (link.source for link in view.links_to(member.id, "merged") if link.source != members[0].id)
+        members += filter(None, map(view.find, absorbed))
+    return members
+
+
+def ids(view: View, id: str) -> list[str]:
+    return [member.id for member in group(view, id)]
+
+
+@per_view
+def sayings(view: View, id: str) -> list[Assertion]:
+    """The assertions of the whole group, in ledger order."""
+    found = (assertion for member in group(view, id) for assertion in view.assertions(member.id))
+    return sorted(found, key=lambda assertion: assertion.ordinal)
+
+
+def links_from(view: View, id: str, kind: LinkKind) -> list[Link]:
+    return [link for member in ids(view, id) for link in view.links_from(member) if link.kind == kind]
+
+
+def links_to(view: View, id: str, kind: LinkKind) -> list[Link]:
+    return [link for member in ids(view, id) for link in view.links_to(member, kind)]
+
+
+def partners(view: View, id: str, kind: LinkKind) -> list[Record]:
+    """The other ends of a symmetric kind of link."""
+    ends = [link.target for link in links_from(view, id, kind)] + [link.source for link in links_to(view, id, kind)]
+    return roots(view, ends)
+
+
+def roots(view: View, members: list[str]) -> list[Record]:
+    found = (root(view, id) for id in members if view.find(id))
+    return list({record.id: record for record in found}.values())

@@ -1,0 +1,78 @@
+"""Where a record stands in time: its own spans, and its place among the other values of its relation."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from erstwhile.model.identity import text_key
+from erstwhile.model.periods import Span, Standing, spans_of
+from erstwhile.model.records import Record
+from erstwhile.model.succession import succeed
+from erstwhile.recall import merges
+from erstwhile.recall.view import View, per_view
+from erstwhile.recall.vocabulary import vocabulary
+
+
+class Family(NamedTuple):
+    """The claims that give one subject's values for a one-at-a-time relation."""
+
+    world: str
+    project: str
+    subject: str
+    relation: str
+
+
+@per_view
+def standing(view: View, id: str) -> Standing:
+    record = merges.root(view, id)
+    if (family := family_of(view, record.id)) and record.id in (found := members(view, family)):
+        return found[record.id]
+    return Standing(_own_spans(view, record.id), view.now)
+
+
+def triple_of(view: View, id: str) -> Record | None:
+    """A plain sentence that absorbed a triple speaks for that triple."""
+    return next((member for member in merges.group(view, id) if member.relation), None)
+
+
+@per_view
+def family_of(view: View, id: str) -> Family | None:
+    triple = triple_of(view, id)
+    if triple is None or triple.type == "event" or not vocabulary(view).one_at_a_time(triple.relation):
+        return None
+    record = merges.root(view, id)
+    return Family(record.world, record.project, merges.root(view, triple.subject).id, triple.relation)
+
+
+def value_of(view: View, id: str) -> str:
+    triple = triple_of(view, id)
+    assert triple is not None
+    # `value: "Porto"` and `object: "Porto"` say the same, and must not end each other.
+    return text_key(merges.root(view, triple.object).title or triple.object if triple.object else triple.value)
+
+
+@per_view
+def members(view: View, family: Family) -> dict[str, Standing]:
+    """An archived claim is out of sight but was true, so it still takes its turn. A retracted one never did."""
+    claims = view.records(subject=merges.ids(view, family.subject), relation=family.relation)
+    view.preload(claims)
+    standing_roots = (r for r in merges.roots(view, [claim.id for claim in claims]) if r.status != "retracted")
+    values = {r.id: value_of(view, r.id) for r in standing_roots if family_of(view, r.id) == family}
+    spans, rivals = succeed([span for id in values for span in _own_spans(view, id)], values)
+    by_claim: dict[str, list[Span]] = defaultdict(list)
+    for span in spans:
+        by_claim[span.claim].append(span)
+    return {id: Standing(by_claim[id], view.now, rivals.get(id, ())) for id in values}
+
+
+def _own_spans(view: View, id: str) -> list[Span]:
+    return spans_of(id, (a for a in merges.sayings(view, id) if not a.successor or _replaces(view, a.successor, id)))
+
+
+def _replaces(view: View, successor: str, id: str) -> bool:
+    """What was never true replaced nothing, and nothing replaces itself."""
+    found = merges.roots(view, [successor])
+    return any(record.status != "retracted" and record.id != id for record in found)
+
+
+def status_of(view: View, record: Record) -> str:
+    return standing(view, record.id).status if record.status == "active" else record.status

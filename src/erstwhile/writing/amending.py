@@ -1,0 +1,173 @@
+"""`correct` mends what a record says. `amend` changes everything around that."""
+
+from dataclasses import replace
+from typing import Any
+
+from erstwhile.model.errors import Refused
+from erstwhile.model.identity import name_key
+from erstwhile.model.records import Assertion, Link, Record, parse_citation
+from erstwhile.model.terms import contains, fold
+from erstwhile.model.writes import Revision
+from erstwhile.recall import merges
+from erstwhile.recall.projects import project_name
+from erstwhile.recall.view import View
+from erstwhile.writing import saying
+from erstwhile.writing.actions import action
+from erstwhile.writing.draft import Draft
+from erstwhile.writing.pairing import absorb
+from erstwhile.writing.passages import cut_note
+from erstwhile.writing.references import link, referent
+from erstwhile.writing.remember import add_links, remember_implied
+from erstwhile.writing.shaping import check_text, with_date, with_names, with_triple
+from erstwhile.writing.twins import twins
+from erstwhile.writing.vocabularies import conform
+
+
+@action("text title subject relation object value fields evidence valid_from valid_until assertion")
+def correct(draft: Draft, record: Record, item: Revision) -> str | None:
+    if record.kind == "source":
+        raise Refused("A source is kept verbatim. Remember a claim that sets it right, or retract the source.")
+    text = item.text if record.kind == "note" else item.text.strip()
+    after = replace(record, text=text or record.text, title=item.title or record.title)
+    note = None
+    if item.subject or item.relation or item.object or item.value:
+        after = with_triple(draft, after, item)
+    elif record.relation and after.text != record.text:
+        names = [record.value] if record.value else _names(draft.view, record.object)
+        if names and not any(contains(fold(after.text), fold(name)) for name in names):
+            after = replace(after, subject="", relation="", object="", value="")
+            note = f'The triple was dropped, since "{names[0]}" is no longer in the text. Correct it to give a new one.'
+    steps = draft.steps
+    merged = _rewrite(draft, record, after, item)
+    if draft.steps == steps:
+        raise Refused(f"That is what {draft.view.label(record)} says already. Give the corrected text.")
+    if item.evidence:
+        saying.weigh(draft, record, "confirms", item.evidence)
+    return " ".join(filter(None, [note, merged]))
+
+
+def _names(view: View, id: str) -> list[str]:
+    return [name for member in merges.group(view, id) for name in (member.title, *member.aliases) if name]
+
+
+@action(
+    "type title tags aliases project world confidence importance pinned fields valid_from valid_until assertion "
+    "about premises replaces evidence remove"
+)
+def amend(draft: Draft, record: Record, item: Revision) -> str | None:
+    if item.model_fields_set <= {"id", "action"}:
+        raise Refused("`amend` needs something to change, such as fields, tags, pinned or valid_from.")
+    if item.project and record.kind == "entity":
+        raise Refused("Entities are shared by all projects. Amend the project of the claims about it.")
+    for name in item.remove:
+        _remove(draft, record, name)
+    values: dict[str, Any] = {name: getattr(item, name) for name in ("type", "title", "world") if getattr(item, name)}
+    values |= {
+        name: found for name in ("confidence", "importance", "pinned") if (found := getattr(item, name)) is not None
+    }
+    values |= {
+        name: with_names((), getattr(item, name)) for name in ("tags", "aliases") if name in item.model_fields_set
+    }
+    after = replace(record, project=project_name(draft.view, item.project or record.project), **values)
+    if after.kind == "entity" and name_key(after.title) != name_key(record.title) and "aliases" not in values:
+        after = replace(after, aliases=with_names(after.aliases, [record.title]))  # claims still use the old name
+    note = _rewrite(draft, record, _in_its_world(draft, after) if after.world != record.world else after, item)
+    add_links(draft, merges.root(draft.view, record.id), item)
+    if item.evidence:
+        saying.weigh(draft, record, "confirms", item.evidence)
+    return note
+
+
+def _rewrite(draft: Draft, before: Record, after: Record, item: Revision) -> str | None:
+    if item.valid_from or item.valid_until:
+        _restate(draft, before, item)
+    given = conform(draft.view, replace(after, fields=item.fields)).fields
+    changed = {name: value for name, value in given.items() if name_key(name) in map(name_key, item.fields)}
+    fields = {name: value for name, value in (before.fields | changed).items() if value is not None}
+    after = conform(draft.view, with_date(replace(after, fields=fields), item))
+    check_text(after)
+    after = draft.amend(before, after)
+    cut_note(draft, before, after)
+    remember_implied(draft, after, before)
+    return join_twin(draft, after) if after != before else None
+
+
+def join_twin(draft: Draft, record: Record) -> str | None:
+    """A claim that has come to say what another says is that other claim."""
+    view = draft.view
+    standing = (merges.root(view, twin.id) for twin in twins(view, record) if record.kind == "claim")
+    twin = next((twin for twin in standing if twin.status == "active" and twin.id != record.id), None)
+    if twin is None or record.status != "active":
+        return None
+    theirs = merges.ids(view, twin.id)
+    conflicts = [*merges.links_from(view, record.id, "contradicts"), *merges.links_to(view, record.id, "contradicts")]
+    draft.remove(*(settled for settled in conflicts if settled.source in theirs or settled.target in theirs))
+    absorb(draft, twin, record)
+    return f"It now says the same as {twin.id}, and was merged into that."
+
+
+def _restate(draft: Draft, record: Record, item: Revision) -> None:
+    sayings = [a for a in merges.sayings(draft.view, record.id) if a.stance == "says"]
+    chosen = [a for a in sayings if item.assertion in ("", a.id)]
+    if not sayings:
+        raise Refused(f"Nobody has said {draft.view.label(record)}, so it has no period. Remember it with one.")
+    if not chosen or len({(a.valid_from, a.valid_until) for a in chosen}) > 1:
+        choices = ", ".join(f"{a.id} ({a.valid_from or 'undated'} to {a.valid_until or 'open'})" for a in sayings[-10:])
+        raise Refused(f"Say whose period to change. `assertion` is one of: {choices}.")
+    for assertion in chosen:
+        start, end = saying.period_of(item, assertion)
+        draft.amend(assertion, replace(assertion, valid_from=start, valid_until=end))
+
+
+def _in_its_world(draft: Draft, record: Record) -> Record:
+    """Entities are named per world, so a record that moves takes up with their namesakes there."""
+
+    def namesake(id: str) -> Record:
+        old = draft.view.record(id)
+        return referent(draft, old.title, record.world) if old.kind == "entity" else old
+
+    for about in [found for found in draft.view.links_from(record.id) if found.kind == "about"]:
+        draft.remove(about)
+        link(draft, "about", record, namesake(about.target))
+    subject, object = (id and namesake(id).id for id in (record.subject, record.object))
+    return replace(record, subject=subject, object=object)
+
+
+def _remove(draft: Draft, record: Record, name: str) -> None:
+    """Takes away an assertion, the evidence in a passage or at a URL, or the links with another record."""
+    view = draft.view
+    id = cited[0] if (cited := parse_citation(name)) else name
+    sayings = merges.sayings(view, record.id)
+    if found := [a for a in sayings if id in (a.id, a.passage, a.url, a.commit, a.path) and id]:
+        for assertion in found:
+            _withdraw(draft, record, assertion, whole=assertion.id == id)
+        return
+    own, theirs = merges.ids(view, record.id), merges.ids(view, view.named(name, record.world).id)
+    links: list[Link] = [found for member in own for found in view.links_from(member) if found.target in theirs]
+    links += [
+        found
+        for kind in ("contradicts", "variant", "replaces")
+        for found in merges.links_to(view, record.id, kind)
+        if found.source in theirs
+    ]
+    if not (links := [found for found in links if found.kind != "merged"]):
+        raise Refused(f"{view.label(record)} has no link or evidence {name}. Fetch it to see what it has.")
+    endings = [
+        a
+        for found in links
+        if found.kind == "replaces"
+        for a in view.assertions(found.target)
+        if a.successor == found.source
+    ]
+    draft.remove(*links, *endings)
+
+
+def _withdraw(draft: Draft, record: Record, assertion: Assertion, *, whole: bool) -> None:
+    others = [a for a in merges.sayings(draft.view, record.id) if a.stance == "says" and a.id != assertion.id]
+    bare = replace(assertion, passage="", quote="", url="", commit="", path="")
+    if assertion.stance == "says" and whole and not others and bare == assertion:
+        raise Refused(f"{assertion.id} is the only saying of {draft.view.label(record)}. Retract the record instead.")
+    if assertion.stance == "confirms" or (whole and (others or assertion.stance != "says")):
+        draft.remove(assertion)
+    else:
+        draft.amend(assertion, bare)

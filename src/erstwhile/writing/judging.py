@@ -1,0 +1,55 @@
+"""Actions that say what became of a record, or how far to believe it. None touches its wording."""
+
+from dataclasses import replace
+
+from erstwhile.model.errors import Refused
+from erstwhile.model.records import Record
+from erstwhile.model.writes import Revision
+from erstwhile.recall import merges
+from erstwhile.recall.labels import changed_premises
+from erstwhile.writing import saying
+from erstwhile.writing.actions import action
+from erstwhile.writing.draft import Draft
+from erstwhile.writing.references import existing
+
+
+@action(on=("active", "archived"))
+def retract(draft: Draft, record: Record, item: Revision) -> None:
+    draft.amend(record, replace(record, status="retracted"))
+
+
+@action()
+def archive(draft: Draft, record: Record, item: Revision) -> None:
+    draft.amend(record, replace(record, status="archived"))
+
+
+@action(on=("archived",))
+def restore(draft: Draft, record: Record, item: Revision) -> None:
+    draft.amend(record, replace(record, status="active"))
+
+
+@action("valid_until others evidence")
+def end(draft: Draft, record: Record, item: Revision) -> None:
+    if item.valid_until == "open":
+        raise Refused("An end can't be open. Remember it again if it has resumed, or undo the change that ended it.")
+    for other in item.others:
+        saying.succeed(draft, record, existing(draft, other, record.world), item.valid_until, item.evidence)
+    if not item.others:
+        saying.end(draft, record, item.valid_until, item.evidence)
+
+
+@action("evidence")
+def confirm(draft: Draft, record: Record, item: Revision) -> str | None:
+    """For an inference this also says that it still follows from its premises as they are now."""
+    saying.weigh(draft, record, "confirms", item.evidence)
+    for link in merges.links_from(draft.view, record.id, "premise"):
+        draft.amend(link, replace(link, target_rev=draft.view.record(link.target).rev, at=draft.now))
+    if changed := changed_premises(draft.view, record.id):
+        names = ", ".join(map(draft.view.label, changed[:5]))
+        return f"It stays stale because of {names}. Restore that, or amend the premises that lead to it."
+    return None
+
+
+@action("evidence")
+def weaken(draft: Draft, record: Record, item: Revision) -> None:
+    saying.weigh(draft, record, "doubts", item.evidence)

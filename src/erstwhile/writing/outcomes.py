@@ -1,0 +1,65 @@
+"""Plans a whole `remember`, and says what each memory did once all of them are in place."""
+
+from collections import defaultdict
+
+from erstwhile.model.replies import Reply, filled
+from erstwhile.model.writes import NewMemory, Remember
+from erstwhile.recall import lineage, merges
+from erstwhile.recall.labels import disputes, labels
+from erstwhile.recall.standing import family_of, standing, status_of
+from erstwhile.writing.commit import each
+from erstwhile.writing.draft import Draft
+from erstwhile.writing.remember import Remembered, remember
+
+
+def remember_all(draft: Draft, request: Remember) -> list[Reply]:
+    def plan(item: NewMemory, place: str) -> Remembered:
+        stored = remember(draft, item)
+        draft.earlier_items[place] = stored.id
+        return stored
+
+    stored = each("memories", request.memories, NewMemory, plan)
+    ended = _ended(draft, stored)
+    return [_reply(draft, one, ended[one.id]) for one in stored]
+
+
+def _reply(draft: Draft, one: Remembered, ended: list[str]) -> Reply:
+    view = draft.view
+    record = view.record(one.id)
+    status = status_of(view, record)
+    return filled(
+        id=record.id,
+        citation=record.citation,
+        outcome="created" if one.is_new else "resumed" if _resumes(draft, one) else "confirmed",
+        status=status != "current" and status,
+        **standing(view, record.id).period(),
+        labels=labels(view, record),
+        ended=ended,
+        disputed_by=[rival.id for rival in disputes(view, record)],
+        note=one.note,
+    )
+
+
+def _resumes(draft: Draft, one: Remembered) -> bool:
+    own = standing(draft.view, one.id)
+    if not one.sayings or own.status == "past":
+        return False
+    earlier = [span for span in own.spans if span.assertion.ordinal < one.sayings[0].ordinal]
+    return bool(earlier) and all(span.tense(draft.now) == "past" for span in earlier)
+
+
+def _ended(draft: Draft, stored: list[Remembered]) -> dict[str, list[str]]:
+    """For each stored record, those that were not past before this change and that it has now succeeded."""
+    view, before = draft.view, draft.before
+    one_of_each_family = {family_of(view, one.id) or one.id: one.id for one in stored}
+    affected = {one.id for one in stored if one.id not in one_of_each_family.values()}
+    affected |= {
+        record.id for id in one_of_each_family.values() for record in (view.record(id), *lineage.kin(view, id))
+    }
+    affected |= {link.target for one in stored for link in merges.links_from(view, one.id, "replaces")}
+    ended: dict[str, list[str]] = defaultdict(list)
+    for id in sorted(affected):
+        now = standing(view, id)
+        if now.status == "past" and now.successor and not (before.find(id) and standing(before, id).status == "past"):
+            ended[merges.root(view, now.successor).id].append(id)
+    return ended
