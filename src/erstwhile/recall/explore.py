@@ -12,7 +12,7 @@ from erstwhile.model.replies import REFERENCE, Reply, filled, headline
 from erstwhile.recall import frames, walks
 from erstwhile.recall.budget import fit
 from erstwhile.recall.communities import communities
-from erstwhile.recall.graph import Edge, Graph
+from erstwhile.recall.graph import WORK, Edge, Graph
 from erstwhile.recall.hits import record_hit
 from erstwhile.recall.labels import labels
 from erstwhile.recall.merges import root
@@ -22,6 +22,8 @@ from erstwhile.recall.view import View
 from erstwhile.recall.walks import Step
 
 _WALK_DEPTH = 2
+# Trees and frames are put in order before they are cut, so at a hub they spend all that they are allowed.
+_SORTED_WORK = 2_000
 _HUBS = 5
 _TEXT_CHARS = 400
 
@@ -32,7 +34,8 @@ def explore(view: View, request: Explore) -> Reply:
     start = _named(view, request.id, request.worlds) if request.id else None
     # An id says which world is meant as clearly as `worlds` does.
     worlds = request.worlds or [start.world if start else REAL]
-    graph = Graph(view, valid_at=request.valid_at, worlds=worlds)
+    work = _SORTED_WORK if start and shape in ("tree", "frame") else WORK
+    graph = Graph(view, valid_at=request.valid_at, worlds=worlds, work=work)
     if shape == "communities":
         return _communities(graph, request, start)
     if start is None:
@@ -156,7 +159,7 @@ def _frame(graph: Graph, request: Explore, start: Record) -> Reply:
 
 def _afresh(graph: Graph, request: Explore) -> Graph:
     """The same graph, with an allowance of its own."""
-    return Graph(graph.view, valid_at=request.valid_at, worlds=graph.worlds)
+    return Graph(graph.view, valid_at=request.valid_at, worlds=graph.worlds, work=graph.work)
 
 
 def _first(steps: Iterable[Step], limit: int) -> tuple[list[Step], bool]:

@@ -10,14 +10,14 @@ from erstwhile.recall.trees import in_order
 
 LAYERS = ("purpose", "understanding", "priorities", "approaches", "composition", "mechanics")
 
-_TIES: list[tuple[str, Direction]] = [
-    ("purpose", "out"),
-    ("governs", "in"),
-    ("governed_by", "out"),
-    ("owns", "out"),
-    ("contains", "out"),
-    ("part_of", "in"),
-]
+_TIES: dict[str, Direction] = {
+    "purpose": "out",
+    "governs": "in",
+    "governed_by": "out",
+    "owns": "out",
+    "contains": "out",
+    "part_of": "in",
+}
 _LAYER_OF_RELATION = {"purpose": "purpose", "contains": "composition", "part_of": "composition"}
 _LAYER_OF_CONSTRAINT = {
     "understanding": "understanding",
@@ -49,13 +49,13 @@ def frame(graph: Graph, entity: Record) -> Frame:
     """What is declared of a role counts for whoever fills it."""
     roles = [Entry(edge.target, edge) for edge in in_order(graph.edges(entity.id, ["fills"], "out"))]
     layers: dict[str, dict[tuple[str, str], Entry]] = {layer: {} for layer in LAYERS}
-    for holder in [entity, *(role.record for role in roles)]:
-        ties = (graph.edges(holder.id, [relation], direction) for relation, direction in _TIES)
-        for edge in in_order(in_turns(ties)):
-            record = edge.other(holder.id)
-            if layer := _LAYER_OF_RELATION.get(edge.relation) or _layer_of(record):
-                # One record may be served in several ways, but governs or is a part only once.
-                layers[layer].setdefault((record.id, edge.key[0] if layer == "purpose" else ""), Entry(record, edge))
+    holders = [entity.id, *(role.record.id for role in roles)]
+    ties = (graph.edges(id, [relation], direction) for id in holders for relation, direction in _TIES.items())
+    for edge in in_order(in_turns(ties)):
+        record = edge.target if _TIES[edge.relation] == "out" else edge.source
+        if layer := _LAYER_OF_RELATION.get(edge.relation) or _layer_of(record):
+            # One record may be served in several ways, but governs or is a part only once.
+            layers[layer].setdefault((record.id, edge.key[0] if layer == "purpose" else ""), Entry(record, edge))
     return Frame(roles, {layer: list(entries.values()) for layer, entries in layers.items()})
 
 

@@ -16,6 +16,7 @@ T = TypeVar("T")
 Direction = Literal["both", "out", "in"]
 
 LINKS = ("about", "premise")
+WORK = 5_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,12 +42,13 @@ class Graph:
     Once it is spent, look-ups end early and `exhausted` says so. Without `valid_at`, the edges are the current ones.
     """
 
-    def __init__(self, view: View, *, valid_at: str = "", worlds: Sequence[str] = (), work: int = 5_000) -> None:
+    def __init__(self, view: View, *, valid_at: str = "", worlds: Sequence[str] = (), work: int = WORK) -> None:
         self.view = view
         self.moment = parse_moment(valid_at) if valid_at else None
         self.worlds = list(worlds) or [REAL]
         self.exhausted = False
-        self._work = work
+        self.work = work
+        self._spent = 0
 
     def edges(self, id: str, relations: Sequence[str] = (), direction: Direction = "both") -> Iterator[Edge]:
         """A record's edges, newest first. Directions and kinds take turns, so that a flood of one hides no other."""
@@ -126,8 +128,8 @@ class Graph:
             yield row
 
     def _spend(self) -> bool:
-        self._work -= 1
-        self.exhausted = self._work < 0
+        self._spent += 1
+        self.exhausted = self._spent > self.work
         return not self.exhausted
 
 
