@@ -41,7 +41,7 @@ def remove_vocabulary(draft: Draft, name: str) -> None:
 
 
 def conform(view: View, record: Record) -> Record:
-    """Declared spellings and defaults. Call it after merging with older fields, which a default must not replace."""
+    """Declared spellings, and the defaults of fields that are missing."""
     known = vocabulary(view)
     declared, fields = known.fields(record), known.spelled(record)
     fields |= {
@@ -52,6 +52,12 @@ def conform(view: View, record: Record) -> Record:
     if isinstance(text, str) and not record.text.strip() and not view.find(record.id):
         return replace(record, text=text, title=record.title or headline(text, 80))
     return record
+
+
+def said_fields(view: View, known: Record, new: Record, item: NewMemory) -> dict[str, Any]:
+    """What saying a record again sets. A default only fills a gap: it must not reopen a resolved need."""
+    given = vocabulary(view).spelled(replace(new, fields=item.fields))
+    return {name: value for name, value in new.fields.items() if name in given or name not in known.fields}
 
 
 def implied(view: View, record: Record) -> list[NewMemory]:
