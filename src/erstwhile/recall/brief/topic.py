@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 Find = Callable[..., Iterator[Reply]]
 
-# A match is good if it has over half of the query's terms, or is this close in meaning.
-_CLOSE, _LOOSE = 0.45, 0.3
+# A match is good with over half of the query's terms, or a close meaning, or half of them and a loose one.
+_CLOSE, _LOOSE = 0.45, 0.25
 _READ = 300
 _PASSAGES = 6
 _NEIGHBOURS = 10
@@ -41,7 +41,7 @@ class _Match:
         shared = len(self._terms & set(terms(text))) / (len(self._terms) or 1)
         if shared > 0.5 or (closeness := self._closeness(record, passage)) >= _CLOSE:
             return "good"
-        return "loose" if shared == 0.5 or closeness >= _LOOSE else ""
+        return ("", "loose", "good")[(shared == 0.5) + (closeness >= _LOOSE)]
 
     def _closeness(self, record: str, passage: str) -> float:
         if self._vector is None:
@@ -62,9 +62,11 @@ def for_topic(view: View, request: Brief, project: str, find: Find, vector: "Vec
     graded = [] if parse_citation(request.query) else _graded(view, match, search, most)
     good = [record for grade, record in graded if grade == "good"]
     if anchor and anchor.kind == "entity":
-        sorter.add("about", anchor)
+        if anchor.text or anchor.type != "thing":
+            sorter.add("about", anchor)
         # A name's neighbours in meaning are other names, so only the words count here.
-        good = [r for r in good if _Match(view, request.query, None).grade(_wording(r), r.id) == "good"]
+        by_words = _Match(view, request.query, None)
+        good = [r for r in good if by_words.grade(_wording(r), r.id) == "good"]
     concerned = [*([anchor, *_linked(view, anchor)] if anchor else []), *good]
     concerned += [heir for record in concerned for heir in successors(view, record.id)]
     sorter.place(sorted(concerned, key=lambda record: precedence(view, record)[:2]))
