@@ -1,16 +1,16 @@
 """Finds the sentences that are nearest in meaning to a newly embedded one, by scanning claims alone."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from erstwhile.providers.embedder import Vectors
 from erstwhile.recall import vectors
-from erstwhile.recall.pairing import EVERYWHERE, Keywords, can_meet, kept
+from erstwhile.recall.pairing import Keywords, kept, projects_met
 from erstwhile.store.index import Index
 from erstwhile.store.lookalikes import Lookalikes, Sentence
 
-# A cosine. Low, because a missed update leaves an old fact standing alone, and a false one costs a glance.
-_CLOSE = 0.4
 _CANDIDATES = 64
 _RESCORED = 16
 
@@ -31,10 +31,11 @@ class Neighbours:
         sketches = [_sketch(one, embedded[one.entry]) for one in sentences]
         columns = self._extended(table, index.state().get("epoch", ""), sketches)
         table.drop_comparable_pairs([one.entry for one in sentences])
-        keywords = Keywords(table)
+        keywords, bar = Keywords(table), _bar(columns.shape[1])
         for one, sketch in zip(sentences, sketches, strict=True):
-            candidates = {*_nearest(columns, sketch), *keywords.candidates(one)} - {one.entry}
-            table.add_pairs(kept(one.entry, _close(index, keywords, one, embedded[one.entry], sorted(candidates))))
+            candidates = {*_nearest(columns, sketch, projects_met(one)), *keywords.candidates(one)} - {one.entry}
+            closeness = _compare(index, keywords, one, embedded[one.entry], sorted(candidates))
+            table.add_pairs(kept(one.entry, {entry: value for entry, value in closeness.items() if value >= bar}))
 
     def _extended(self, table: Lookalikes, epoch: str, sketches: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
         width = len(sketches[0])
@@ -57,10 +58,10 @@ def _sketch(sentence: Sentence, vector: Vectors) -> NDArray[np.uint64]:
     return np.concatenate([lead, vectors.signs(vector)])
 
 
-def _nearest(columns: NDArray[np.uint64], sketch: NDArray[np.uint64]) -> list[int]:
+def _nearest(columns: NDArray[np.uint64], sketch: NDArray[np.uint64], projects: list[int]) -> list[int]:
     within = columns[1] == sketch[1]
-    if sketch[2] != EVERYWHERE:
-        within &= (columns[2] == sketch[2]) | (columns[2] == EVERYWHERE)
+    if projects:
+        within &= np.isin(columns[2], projects)
     distances = np.zeros(columns.shape[1], np.uint16)
     for column, word in zip(columns[3:], sketch[3:], strict=True):
         distances += np.bitwise_count(column ^ word)
@@ -70,10 +71,16 @@ def _nearest(columns: NDArray[np.uint64], sketch: NDArray[np.uint64]) -> list[in
     return columns[0, places].tolist()  # type: ignore[no-any-return]
 
 
-def _close(index: Index, keywords: Keywords, one: Sentence, vector: Vectors, keys: list[int]) -> dict[int, float]:
+def _compare(index: Index, keywords: Keywords, one: Sentence, vector: Vectors, keys: list[int]) -> dict[int, float]:
     found, theirs = vectors.load(index, keys, len(vector))
     cosines = dict(zip(found.tolist(), (theirs @ vector).tolist(), strict=True))
     best = sorted(cosines, key=lambda key: -cosines[key])[:_RESCORED]
-    others = (other for other in Lookalikes(index.connection).sentences(best) if can_meet(one, other))
-    closeness = {other.entry: cosines[other.entry] + keywords.name_bonus(one, other) for other in others}
-    return {key: value for key, value in closeness.items() if value >= _CLOSE}
+    others = Lookalikes(index.connection).sentences(best)
+    return {other.entry: cosines[other.entry] + keywords.name_bonus(one, other) for other in others}
+
+
+def _bar(sentences: int) -> float:
+    """The least cosine that counts as close. It is low, because a missed update leaves an old fact standing alone
+    and a false one costs a glance. It rises a little with the store, where chance neighbours come closer.
+    """
+    return min(0.40 + 0.04 * math.log10(max(sentences / 100, 1)), 0.46)

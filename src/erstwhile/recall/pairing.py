@@ -28,7 +28,7 @@ def code(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
-EVERYWHERE = code(GLOBAL)
+_GLOBAL = code(GLOBAL)
 
 
 def sentence_of(record: Record, entry: int) -> Sentence:
@@ -41,11 +41,7 @@ def add(index: Index, position: int, sentences: Sequence[Sentence]) -> None:
     keywords = Keywords(table)
     for one in sentences:
         others = table.sentences(keywords.candidates(one, below=one.entry))
-        overlaps = {
-            other.entry: keywords.overlap(one, other) + keywords.name_bonus(one, other)
-            for other in others
-            if can_meet(one, other)
-        }
+        overlaps = {other.entry: keywords.overlap(one, other) + keywords.name_bonus(one, other) for other in others}
         table.add_pairs(kept(one.entry, {entry: share for entry, share in overlaps.items() if share >= _OVERLAP}))
 
 
@@ -69,7 +65,7 @@ class Keywords:
         scores: Counter[int] = Counter()
         for term in sorted(_terms(sentence), key=lambda term: (-self._weight(term), term))[:_CANDIDATES]:
             weight = round(100 * self._weight(term))
-            for entry in self._table.with_term(term, _POSTINGS, below=below):
+            for entry in self._table.with_term(term, projects_met(sentence), below, _POSTINGS):
                 scores[entry] += weight
         del scores[sentence.entry]
         return [entry for entry, _ in scores.most_common(_CANDIDATES)]
@@ -89,8 +85,9 @@ class Keywords:
         return sum(map(self._weight, terms))
 
 
-def can_meet(one: Sentence, other: Sentence) -> bool:
-    return one.world == other.world and (one.project == other.project or EVERYWHERE in (one.project, other.project))
+def projects_met(sentence: Sentence) -> list[int]:
+    """Those whose claims it may be paired with. Empty for a global one, which meets them all."""
+    return [] if sentence.project == _GLOBAL else [sentence.project, _GLOBAL]
 
 
 @lru_cache(maxsize=4096)

@@ -30,10 +30,14 @@ class Lookalikes:
         sql = "SELECT entry, world, project, text FROM sentences JOIN entries ON key = entry WHERE entry IN (?*)"
         return [Sentence(*row) for row in self.connection.run(sql, entries)]
 
-    def with_term(self, term: int, limit: int, *, below: int = 2**31) -> list[int]:
-        """Newest first."""
-        sql = "SELECT entry FROM sentence_terms WHERE term = ? AND entry < ? ORDER BY entry DESC LIMIT ?"
-        return [entry for (entry,) in self.connection.run(sql, term, below, limit)]
+    def with_term(self, term: int, projects: list[int], below: int, limit: int) -> list[int]:
+        """Newest first. An empty list of projects doesn't narrow."""
+        sql = f"""
+            SELECT posting.entry FROM sentence_terms AS posting CROSS JOIN sentences
+            WHERE term = ? AND posting.entry < ? AND sentences.entry = posting.entry
+            {"AND project IN (?*)" if projects else ""} ORDER BY posting.entry DESC LIMIT ?
+        """
+        return [entry for (entry,) in self.connection.run(sql, term, below, *filter(None, [projects]), limit)]
 
     def frequency(self, term: int, at_most: int) -> int:
         sql = "SELECT count(*) FROM (SELECT 1 FROM sentence_terms WHERE term = ? LIMIT ?) AS few"

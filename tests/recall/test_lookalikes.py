@@ -1,0 +1,137 @@
+import json
+
+import pytest
+
+from benchmarks.updates import score
+from erstwhile import Memory
+from erstwhile.providers.model import Model
+from tests.driving import DATA, needs_data, revise, run, store
+
+OLD, NEW = "The Kestrel API listens on port 8080.", "We moved the Kestrel API to port 9443."
+
+
+def similar(stored):
+    return [one["id"] for one in stored.get("similar", [])]
+
+
+def newer(memory, stored, **more):
+    hits = memory.search("Kestrel API port", **more)["results"]
+    return [one["id"] for one in next(hit for hit in hits if hit["id"] == stored["id"]).get("newer", [])]
+
+
+@pytest.fixture
+def no_model(monkeypatch):
+    monkeypatch.setattr(Model, "get", lambda *_, **__: None)
+
+
+def test_an_update_and_the_old_sentence_name_each_other(memory):
+    old, unrelated, new = store(memory, OLD), store(memory, "Noor is allergic to cats."), store(memory, NEW)
+
+    assert [similar(one) for one in (old, unrelated, new)] == [[], [], [old["id"]]]
+    assert newer(memory, old) == [new["id"]]
+    assert newer(memory, new) == []
+
+
+def test_an_update_needs_no_word_in_common(memory):
+    old = store(memory, "I weigh 84 kilos.")
+    assert similar(store(memory, "The scales said 78 kg this morning.")) == [old["id"]]
+
+
+def test_in_one_batch_only_the_later_sentence_names_the_earlier(memory):
+    old, new = memory.remember([{"text": OLD}, {"text": NEW}])["memories"]
+    assert (similar(old), similar(new)) == ([], [old["id"]])
+
+
+def test_at_most_three_show(memory):
+    stored = [store(memory, f"The Kestrel API listens on port {port}.") for port in range(7000, 7006)]
+    assert len(similar(stored[-1])) == len(newer(memory, stored[0])) == 3
+
+
+def test_a_fact_that_changes_often_still_finds_its_last_value(memory):
+    last = store(memory, OLD)
+    for port in range(7000, 7014):
+        new = store(memory, f"The Kestrel API listens on port {port}.")
+        assert similar(new) == [last["id"]]
+        revise(memory, last["id"], "retract", reason="a guess")
+        last = new
+
+
+def test_newer_follows_undo_and_known_at(memory):
+    old, new = store(memory, OLD), store(memory, NEW)
+    revise(memory, new["change"], "undo")
+
+    assert newer(memory, old) == []
+    assert newer(memory, old, known_at=new["change"]) == [new["id"]]
+    assert newer(memory, old, known_at=old["change"]) == []
+
+
+def test_a_claim_corrected_into_something_else_is_no_longer_newer(memory):
+    old, new = store(memory, OLD), store(memory, NEW)
+    revise(memory, new["id"], "correct", reason="wrong note", text="Noor is allergic to cats.")
+
+    assert newer(memory, old) == []
+    assert newer(memory, old, known_at=new["change"]) == [new["id"]]
+
+
+def test_what_was_said_earlier_but_stored_later_is_not_newer(memory):
+    new = store(memory, NEW)
+    chat = memory.ingest(title="Chat", messages=[{"speaker": "Ana", "text": OLD, "at": "2020-01-01"}])
+    old = store(memory, OLD, evidence=[{"passage": chat["passages"][0]["id"]}])
+
+    assert similar(old) == []
+    assert newer(memory, old) == [new["id"]]
+
+
+def test_a_settled_pair_is_not_raised(memory):
+    old = store(memory, OLD)
+    assert similar(store(memory, NEW, replaces=[old["id"]])) == []
+
+
+def test_worlds_and_projects_stay_apart_but_global_reaches_a_project(memory):
+    store(memory, OLD, world="novel")
+    store(memory, OLD, project="other")
+    everywhere = store(memory, OLD, project="global")
+
+    assert similar(store(memory, NEW, project="kestrel")) == [everywhere["id"]]
+
+
+def test_other_projects_do_not_crowd_out_the_one_that_matters(memory):
+    old = store(memory, OLD, project="kestrel")
+    memory.remember([{"text": NEW, "project": f"other-{number}"} for number in range(80)])
+
+    assert similar(store(memory, NEW, project="kestrel")) == [old["id"]]
+
+
+def test_triples_about_different_subjects_are_no_lookalikes(memory):
+    def uses(subject, tool):
+        return store(memory, f"{subject} uses {tool} for tests.", subject=subject, relation="uses", object=tool)
+
+    kestrel = uses("Kestrel", "Jest")
+    assert similar(uses("Petrel", "Jest")) == []
+    assert similar(uses("Kestrel", "Vitest")) == [kestrel["id"]]
+
+
+@pytest.mark.usefixtures("no_model")
+def test_keywords_stand_in_for_the_model(memory):
+    old, unrelated, new = store(memory, OLD), store(memory, "The cat is asleep."), store(memory, NEW)
+
+    assert (similar(unrelated), similar(new)) == ([], [old["id"]])
+    assert newer(memory, old) == [new["id"]]
+
+
+def test_pairs_are_found_again_when_the_vectors_arrive(home, monkeypatch):
+    with monkeypatch.context() as patch, Memory() as memory:
+        patch.setattr(Model, "get", lambda *_, **__: None)
+        store(memory, "I weigh 84 kilos.")
+        new = store(memory, "The scales said 78 kg this morning.")
+    assert similar(new) == []
+
+    run("reindex")
+    with Memory() as memory:
+        assert memory.search("What do I weigh in kilos?")["results"][0]["newer"][0]["id"] == new["id"]
+
+
+@needs_data
+def test_nine_in_ten_updates_show_and_nine_in_ten_lookalikes_stay(memory):
+    results = score(memory, json.loads((DATA / "updates.json").read_bytes()))
+    assert all(sum(results[kind]) >= 0.9 * len(results[kind]) for kind in ("update", "lookalike"))
