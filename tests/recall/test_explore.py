@@ -121,12 +121,12 @@ def test_a_path_is_as_short_as_any(memory, direction):
 
 def test_a_hub_neither_floods_the_reply_nor_blocks_a_path(memory):
     tell(memory, "Hub hires Ana", "Early admires Hub", "Zed mentors Early")
-    for thousand in range(6):
-        memory.remember([edge("Fan", "admires", "Hub", project=f"p{thousand}-{n}") for n in range(1000)])
+    crowd = ["Hub", *(f"Fan {n}" for n in range(79))]
+    memory.remember([{"kind": "note", "text": f"Guest list {n}", "about": crowd} for n in range(70)])
 
     walk = memory.explore("Hub", limit=10)
 
-    assert len(walk["edges"]) == 10
+    assert (len(walk["nodes"]), len(walk["edges"])) == (10, 9)
     assert walk["truncated"]
     assert "Ana" in titles(walk)
     assert titles(memory.explore("Hub", to="Zed")) == ["Hub", "Early", "Zed"]
