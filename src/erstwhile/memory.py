@@ -12,7 +12,7 @@ from erstwhile.model import reads, writes
 from erstwhile.model.changes import Author
 from erstwhile.model.identity import slug
 from erstwhile.model.intake import admit
-from erstwhile.model.replies import REFERENCE, Reply, filled, headline
+from erstwhile.model.replies import REFERENCE, Reply, compact, filled, headline
 from erstwhile.recall import lookalikes, vocabulary
 from erstwhile.recall.brief import brief
 from erstwhile.recall.explore import explore
@@ -141,7 +141,9 @@ class Memory:
                 return found(space, view, asked, vector)
 
             project = project_name(view, request.project or self._session.project)
-            return brief(view, request, project=project, find=find) | filled(warning=warning)
+            extra = filled(warning=warning)
+            within = request.model_copy(update={"max_chars": request.max_chars - len(compact(extra)) * bool(extra)})
+            return brief(view, within, project=project, find=find, vector=vector) | extra
 
     def explore(self, id: str = "", **arguments: Any) -> Reply:
         """Walks, paths, trees, communities and intent frames in the graph."""
@@ -197,7 +199,7 @@ def _with_similar(space: Space, memories: list[Reply]) -> list[Reply]:
 
         def similar(id: str) -> list[Reply]:
             record = view.find(id)
-            older = lookalikes.similar(space, view, record) if record and record.kind == "claim" else []
+            older = lookalikes.similar(view, record) if record and record.kind == "claim" else []
             return [{"id": old.id, "text": headline(old.text, 400)} for old in older]
 
         return [memory | filled(similar=similar(memory["id"])) for memory in memories]

@@ -34,7 +34,7 @@ def brief(
 ) -> None:
     """Sum up what is known about a topic, or about this project."""
     with owners_memory(space) as memory:
-        answer(memory.brief(" ".join(query or []), **arguments), json, _brief)
+        answer(memory.brief(" ".join(query or []), **arguments), json, show)
 
 
 @commands.command(epilog="Example: erstwhile timeline --about Ana --after 2024")
@@ -45,7 +45,7 @@ def timeline(space: SpaceName = None, json: Json = False, **arguments: Any) -> N
         answer(memory.timeline(**arguments), json, _timeline)
 
 
-def _brief(reply: Reply) -> None:
+def show(reply: Reply) -> None:
     line((f"Brief: {reply.get('topic') or reply['project']}", "bold"))
     if "hint" in reply:
         line(reply["hint"])

@@ -11,7 +11,7 @@ import anyio
 from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
-from erstwhile.cli import render
+from erstwhile.cli import briefing, render
 from erstwhile.cli.output import line
 from erstwhile.model.errors import Unavailable
 from erstwhile.model.replies import Reply
@@ -33,7 +33,10 @@ class _Agent:
         line(("remember  ", "magenta"), text)
         reply = await self.call("remember", memories=[{"text": text, **more}])
         (stored,) = reply["memories"]
-        line((f"{stored['outcome']} {stored['citation']}", "dim"), indent=10)
+        ended = "".join(f", ended {id}" for id in stored.get("ended", []))
+        line((f"{stored['outcome']} {stored['citation']}{ended}", "dim"), indent=10)
+        for old in stored.get("similar", []):
+            line(("similar: ", "yellow"), old["text"], indent=10)
         return reply | dict(stored)
 
     async def ask(self, query: str, limit: int = 1, **more: Any) -> None:
@@ -56,8 +59,20 @@ def _chapter(title: str) -> None:
     line((title, "bold underline"))
 
 
+async def _ana(agent: _Agent) -> None:
+    _chapter("The old fact never passes for the current one")
+    home = {"subject": "Ana", "relation": "lives_in"}
+    lisbon = await agent.remember("Ana lives in Lisbon.", object="Lisbon", valid_from="2019", **home)
+    await agent.remember("Ana moved to Porto in March 2025.", object="Porto", valid_from="March 2025", **home)
+    await agent.ask("where does Ana live now?")
+
+    _chapter("What was true then, and what the memory believed before it learned of the move")
+    await agent.ask("where did Ana live in 2024?")
+    await agent.ask("where does Ana live now?", known_at=lisbon["change"])
+
+
 async def _first_session(agent: _Agent) -> None:
-    _chapter("One agent keeps a conversation, and what was decided in it")
+    _chapter("A conversation is kept, with what was decided in it")
     messages = [
         {"speaker": "user", "text": "Redis means one more thing to run. Let's keep the job queue in Postgres."},
         {"speaker": "assistant", "text": "Done. Workers now claim jobs with SELECT ... FOR UPDATE SKIP LOCKED."},
@@ -82,23 +97,36 @@ async def _first_session(agent: _Agent) -> None:
 
 async def _second_session(agent: _Agent) -> None:
     _chapter("Later, another agent in another process finds it by meaning")
-    await agent.ask("where do async tasks wait to be processed?", limit=2)
+    await agent.ask("where do async tasks wait to be processed?")
+    question = "why didn't we use Redis?"
+    line(("brief     ", "magenta"), question)
+    briefing.show(await agent.call("brief", query=question, max_chars=1_500))
 
-    _chapter("A mistake is corrected, and can be undone; the old citation still leads somewhere")
-    port = await agent.remember("the staging API listens on port 8080")
-    revision = {"id": port["id"], "action": "correct", "text": "The staging API listens on port 9090."}
+    _chapter("A plain sentence ends nothing by itself, but the old one never comes alone")
+    port = await agent.remember("We moved the staging API to port 9009.")
+    await agent.ask("which port does the staging API listen on?")
+    for old in port.get("similar", []):
+        line(("end       ", "magenta"), old["text"])
+        await agent.call("revise", revisions=[{"id": old["id"], "action": "end", "others": [port["id"]]}])
+
+    _chapter("A mistake is corrected; the old citation still leads somewhere")
+    revision = {"id": port["id"], "action": "correct", "text": "We moved the staging API to port 9090."}
     line(("correct   ", "magenta"), revision["text"])
-    corrected = await agent.call("revise", revisions=[revision], reason="misread the config")
+    await agent.call("revise", revisions=[revision], reason="misread the config")
     cited = await agent.call("fetch", id=port["citation"])
     line(("fetch     ", "magenta"), cited["citation"])
     line((f"{cited['text']}  (since revised: {cited['latest']})", "dim"), indent=10)
-    line(("undo      ", "magenta"), corrected["change"])
-    await agent.call("revise", revisions=[{"id": corrected["change"], "action": "undo"}])
-    await agent.ask("which port does staging use?")
+
+    _chapter("Any change can be undone")
+    wrong = await agent.remember("Ana lives in Faro.", subject="Ana", relation="lives_in", object="Faro")
+    line(("undo      ", "magenta"), wrong["change"])
+    await agent.call("revise", revisions=[{"id": wrong["change"], "action": "undo"}])
+    await agent.ask("where does Ana live now?")
 
 
 async def _story(home: str, offline: bool) -> None:
     async with _agent("claude-code", home, offline) as agent:
+        await _ana(agent)
         await _first_session(agent)
     async with _agent("codex", home, offline) as agent:
         await _second_session(agent)

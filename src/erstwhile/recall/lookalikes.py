@@ -7,7 +7,6 @@ from operator import gt, lt
 from erstwhile.model.records import GLOBAL, Record
 from erstwhile.recall import merges
 from erstwhile.recall.lineage import related
-from erstwhile.recall.space import Space
 from erstwhile.recall.standing import standing
 from erstwhile.recall.view import View
 from erstwhile.store.lookalikes import Lookalikes
@@ -18,7 +17,7 @@ _CONSIDERED = 64
 Said = tuple[int, int]
 
 
-def similar(_space: Space, view: View, record: Record) -> list[Record]:
+def similar(view: View, record: Record) -> list[Record]:
     """The current claims, said before this one, that it may outdate. The closest comes first."""
     return _lookalikes(view, record, lt)
 
