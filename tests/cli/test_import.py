@@ -94,6 +94,19 @@ def test_an_edited_document_keeps_its_other_passages_and_dates_the_new_one(memor
     assert (hits["Hosting"]["id"], hits["Hosting"]["at"][:4]) == (hosting["id"], "2023")
 
 
+def test_an_edited_documents_title_is_followed(memory):
+    write("plan.md", "# Draft plan\n\nWe rent a server.\n")
+    imported()
+    (before,) = memory.search(kinds=["source"])["results"]
+
+    write("plan.md", "# Final plan\n\nWe rent a server.\n", year=2025)
+    imported()
+
+    (after,) = memory.search(kinds=["source"])["results"]
+    assert (before["title"], after["title"], after["id"]) == ("Draft plan", "Final plan", before["id"])
+    assert [hit["title"] for hit in memory.search("rent a server")["results"]] == ["Final plan"]
+
+
 def test_an_import_is_undone_by_its_batch_and_can_be_made_again(memory):
     transcript("first", QUEUE)
     write("note.md", "Backups run at night.")

@@ -30,7 +30,10 @@ def test_a_filter_applies_before_ranking(memory):
 
 
 def test_a_reply_keeps_to_its_budget_by_shortening_then_paging(memory):
-    memory.remember([{"text": f"Lighthouse {n}. " + "It has many steps. " * 100} for n in range(12)])
+    # Notes, because claims this alike would each carry the others as `newer`.
+    memory.remember(
+        [{"kind": "note", "title": f"Lighthouse {n}", "text": "It has many steps. " * 100} for n in range(12)]
+    )
 
     shortened = memory.search("lighthouse", max_chars=6000)
     assert len(shortened["results"]) == 10 and shortened["truncated"] and len(compact(shortened)) <= 6000

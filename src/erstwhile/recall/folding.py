@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from erstwhile.model.dates import Moment
+from erstwhile.model.mentions import dates_in
 from erstwhile.model.periods import dated
 from erstwhile.model.records import Passage, Record
 from erstwhile.model.replies import Reply, filled
@@ -44,6 +45,12 @@ class Wanted:
     strict: bool = False  # `valid_at` leaves out what provably didn't hold; a date in the question only reorders
 
 
+def _speaks_of_later(record: Record, moment: Moment) -> bool:
+    """A date in the wording proves nothing about the period, but it does break a tie."""
+    mentions = dates_in(record.text, record.at) if record.kind == "claim" else []
+    return bool(mentions) and all(mention.moment.earliest > moment.latest for mention in mentions)
+
+
 class Folding:
     def __init__(self, view: View, wanted: Wanted, score_of: Callable[[Record], float]) -> None:
         self._view = view
@@ -59,7 +66,7 @@ class Folding:
             unit = (match.record.id, passage.ordinal - passage.piece) if passage and is_message else match.record.id
             if unit not in self._shown:
                 self._shown.add(unit)
-                yield match, self._passage(passage) if passage and is_message else self._record(match)
+                yield match, passage_hit(self._view, passage) if passage and is_message else self._record(match)
 
     def _reordered(self, matches: Iterable[Match]) -> Iterator[Match]:
         waiting: list[tuple[float, int, Match]] = []
@@ -80,8 +87,8 @@ class Folding:
         if record.status not in wanted.selection.statuses:
             return []
         if wanted.statuses:
-            fits = not (wanted.strict and wanted.moment and standing(view, record.id).holds(wanted.moment) == "no")
-            return [match] * (fits and status_of(view, record) in wanted.statuses)
+            excluded = wanted.strict and wanted.moment and standing(view, record.id).holds(wanted.moment) == "no"
+            return [match] if status_of(view, record) in wanted.statuses and not excluded else []
         if match.passage and record.kind == "source":
             return self._under_its_claim(match, match.passage)
         if record.kind in ("claim", "note"):
@@ -103,15 +110,15 @@ class Folding:
         if status == "current":
             return [match]
         if status == "past" and (heirs := self._selected(lineage.successors(view, record.id))):
-            return [found for heir in heirs for found in self._in_place_of(heir, match)]
+            return [self._in_place_of(heir, match) for heir in heirs]
         ahead = lookalikes.newer(view, record)[:1] if status == "past" else lineage.kin(view, record.id)
         current = self._selected([other for other in ahead if standing(view, other.id).status == "current"])
         share = _JUST_AFTER if current else _NOT_CURRENT
         return [*(Match(other, match.score) for other in current), replace(match, score=match.score * share)]
 
-    def _in_place_of(self, heir: Record, match: Match) -> list[Match]:
+    def _in_place_of(self, heir: Record, match: Match) -> Match:
         share = 1 if standing(self._view, heir.id).status == "current" else _NOT_CURRENT
-        return [Match(heir, match.score * share, via=match.record)]
+        return Match(heir, match.score * share, via=match.record)
 
     def _as_of(self, match: Match, moment: Moment) -> list[Match]:
         """Whichever of the record and its kin held then comes first, the latest of them ahead."""
@@ -124,6 +131,8 @@ class Folding:
         for member in family:
             if (share := self._share(member, answers[member.id], moment, any_placed=any_placed)) is None:
                 continue
+            if answers[member.id] == "undated" and _speaks_of_later(member, moment):
+                share *= _JUST_AFTER
             if member.id == record.id:
                 placed.append(replace(match, score=match.score * share))
             elif answers[member.id] != "no":
@@ -150,9 +159,6 @@ class Folding:
         among = replace(selection, ids=[record.id for record in records])
         passing = {record.id for record in view.ledger.selected(view.position, among, limit=len(records))}
         return [record for record in records if record.id in passing]
-
-    def _passage(self, passage: Passage) -> Reply:
-        return passage_hit(self._view, passage)
 
     def _record(self, match: Match) -> Reply:
         view, record, wanted = self._view, match.record, self._wanted

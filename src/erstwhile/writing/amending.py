@@ -3,14 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
-from erstwhile.model.errors import Refused
-from erstwhile.model.identity import name_key
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.identity import name_facet, name_key
+from erstwhile.model.periods import UNKNOWN
 from erstwhile.model.records import Assertion, Link, Record, parse_citation
+from erstwhile.model.replies import headline
 from erstwhile.model.terms import contains, fold
 from erstwhile.model.writes import Revision
 from erstwhile.recall import merges
 from erstwhile.recall.projects import project_name
+from erstwhile.recall.standing import standing
 from erstwhile.recall.view import View
+from erstwhile.recall.vocabulary import vocabulary
 from erstwhile.writing import saying
 from erstwhile.writing.actions import action
 from erstwhile.writing.draft import Draft
@@ -18,6 +22,7 @@ from erstwhile.writing.pairing import absorb
 from erstwhile.writing.passages import cut_note
 from erstwhile.writing.references import link, referent
 from erstwhile.writing.remember import add_links, remember_implied
+from erstwhile.writing.restating import restate
 from erstwhile.writing.shaping import check_text, with_date, with_names, with_triple
 from erstwhile.writing.twins import twins
 from erstwhile.writing.vocabularies import conform
@@ -32,11 +37,12 @@ def correct(draft: Draft, record: Record, item: Revision) -> str | None:
     note = None
     if item.subject or item.relation or item.object or item.value:
         after = with_triple(draft, after, item)
-    elif record.relation and after.text != record.text:
-        names = [record.value] if record.value else _names(draft.view, record.object)
-        if names and not any(contains(fold(after.text), fold(name)) for name in names):
-            after = replace(after, subject="", relation="", object="", value="")
-            note = f'The triple was dropped, since "{names[0]}" is no longer in the text. Correct it to give a new one.'
+        if (item.object or item.value) and not text and not _spells_out(draft.view, after):
+            note = "The text was left as it was, and doesn't name the new object or value. Correct that too."
+    elif record.relation and after.text != record.text and not _spells_out(draft.view, after):
+        after = replace(after, subject="", relation="", object="", value="")
+        name = _object_names(draft.view, record)[0]
+        note = f'The triple was dropped, since "{name}" is no longer in the text. Correct it to give a new one.'
     steps = draft.steps
     merged = _rewrite(draft, record, after, item)
     if draft.steps == steps:
@@ -46,8 +52,15 @@ def correct(draft: Draft, record: Record, item: Revision) -> str | None:
     return " ".join(filter(None, [note, merged]))
 
 
-def _names(view: View, id: str) -> list[str]:
-    return [name for member in merges.group(view, id) for name in (member.title, *member.aliases) if name]
+def _spells_out(view: View, claim: Record) -> bool:
+    names = _object_names(view, claim)
+    return not names or any(contains(fold(claim.text), fold(name)) for name in names)
+
+
+def _object_names(view: View, claim: Record) -> list[str]:
+    if claim.value:
+        return [claim.value]
+    return [name for member in merges.group(view, claim.object) for name in (member.title, *member.aliases) if name]
 
 
 @action(
@@ -75,48 +88,60 @@ def amend(draft: Draft, record: Record, item: Revision) -> str | None:
     add_links(draft, merges.root(draft.view, record.id), item)
     if item.evidence:
         saying.weigh(draft, record, "confirms", item.evidence)
-    return note
+    return _namesakes(draft.view, after) if after.kind == "entity" else note
+
+
+def _namesakes(view: View, entity: Record) -> str | None:
+    """Two things may share a name, but from then on only their ids tell them apart."""
+    found = view.with_facet(*(name_facet(entity.world, name) for name in (entity.title, *entity.aliases)))
+    others = {other.id: view.label(other) for other in found if other.status == "active" and other.id != entity.id}
+    if not others:
+        return None
+    return f"It shares a name with {', '.join(list(others.values())[:3])}. Merge them if they are one; else use ids."
 
 
 def _rewrite(draft: Draft, before: Record, after: Record, item: Revision) -> str | None:
-    if item.valid_from or item.valid_until:
-        _restate(draft, before, item)
-    given = conform(draft.view, replace(after, fields=item.fields)).fields
-    changed = {name: value for name, value in given.items() if name_key(name) in map(name_key, item.fields)}
+    if item.assertion and not (item.valid_from or item.valid_until):
+        raise Refused("`assertion` says whose period to change. Give valid_from or valid_until, or use `remove`.")
+    changed = vocabulary(draft.view).spelled(replace(after, fields=item.fields))
     fields = {name: value for name, value in (before.fields | changed).items() if value is not None}
-    after = conform(draft.view, with_date(replace(after, fields=fields), item))
-    check_text(after)
+    after = replace(after, fields=fields)
+    item = _with_event_date(draft.view, before, after, item)
+    if item.valid_from or item.valid_until:
+        restate(draft, before, item)
+    after = conform(draft.view, with_date(after, item))
+    if after.kind != "source":  # its text is in its passages
+        check_text(after)
     after = draft.amend(before, after)
     cut_note(draft, before, after)
     remember_implied(draft, after, before)
     return join_twin(draft, after) if after != before else None
 
 
+def _with_event_date(view: View, before: Record, after: Record, item: Revision) -> Revision:
+    """An event's `date` and its start are one thing, whichever of the two is given."""
+    if (after.kind, after.type) != ("claim", "event") or item.valid_from:
+        return item
+    if after.fields.get("date") != before.fields.get("date"):
+        return item.model_copy(update={"valid_from": with_date(after, item).fields.get("date", UNKNOWN)})
+    if before.type != "event":
+        return item.model_copy(update={"valid_from": standing(view, before.id).period().get("valid_from", "")})
+    return item
+
+
 def join_twin(draft: Draft, record: Record) -> str | None:
     """A claim that has come to say what another says is that other claim."""
     view = draft.view
-    standing = (merges.root(view, twin.id) for twin in twins(view, record) if record.kind == "claim")
-    twin = next((twin for twin in standing if twin.status == "active" and twin.id != record.id), None)
-    if twin is None or record.status != "active":
+    if (record.kind, record.status) != ("claim", "active"):
+        return None
+    survivors = merges.roots(view, [twin.id for twin in twins(view, record)])
+    if not (twin := next((twin for twin in survivors if twin.status == "active" and twin.id != record.id), None)):
         return None
     theirs = merges.ids(view, twin.id)
     conflicts = [*merges.links_from(view, record.id, "contradicts"), *merges.links_to(view, record.id, "contradicts")]
     draft.remove(*(settled for settled in conflicts if settled.source in theirs or settled.target in theirs))
     absorb(draft, twin, record)
     return f"It now says the same as {twin.id}, and was merged into that."
-
-
-def _restate(draft: Draft, record: Record, item: Revision) -> None:
-    sayings = [a for a in merges.sayings(draft.view, record.id) if a.stance == "says"]
-    chosen = [a for a in sayings if item.assertion in ("", a.id)]
-    if not sayings:
-        raise Refused(f"Nobody has said {draft.view.label(record)}, so it has no period. Remember it with one.")
-    if not chosen or len({(a.valid_from, a.valid_until) for a in chosen}) > 1:
-        choices = ", ".join(f"{a.id} ({a.valid_from or 'undated'} to {a.valid_until or 'open'})" for a in sayings[-10:])
-        raise Refused(f"Say whose period to change. `assertion` is one of: {choices}.")
-    for assertion in chosen:
-        start, end = saying.period_of(item, assertion)
-        draft.amend(assertion, replace(assertion, valid_from=start, valid_until=end))
 
 
 def _in_its_world(draft: Draft, record: Record) -> Record:
@@ -134,15 +159,34 @@ def _in_its_world(draft: Draft, record: Record) -> Record:
 
 
 def _remove(draft: Draft, record: Record, name: str) -> None:
-    """Takes away an assertion, the evidence in a passage or at a URL, or the links with another record."""
+    """Takes away an assertion, the evidence in a source or at a URL, or the links with another record."""
     view = draft.view
     id = cited[0] if (cited := parse_citation(name)) else name
     sayings = merges.sayings(view, record.id)
-    if found := [a for a in sayings if id in (a.id, a.passage, a.url, a.commit, a.path) and id]:
+    if found := [a for a in sayings if id and id in _handles(view, a)]:
         for assertion in found:
             _withdraw(draft, record, assertion, whole=assertion.id == id)
-        return
-    own, theirs = merges.ids(view, record.id), merges.ids(view, view.named(name, record.world).id)
+    elif links := _links_with(view, record, name):
+        replaced = (link for link in links if link.kind == "replaces")
+        draft.remove(
+            *links, *(a for link in replaced for a in view.assertions(link.target) if a.successor == link.source)
+        )
+    else:
+        raise Refused(f"{view.label(record)} has no link or evidence {headline(name)}. Fetch it to see what it has.")
+
+
+def _handles(view: View, assertion: Assertion) -> list[str]:
+    passage = view.passage(assertion.passage) if assertion.passage else None
+    cited = [passage.id, passage.record] if passage else []
+    return [assertion.id, *cited, assertion.url, assertion.commit, assertion.path]
+
+
+def _links_with(view: View, record: Record, name: str) -> list[Link]:
+    try:
+        other = view.named(name, record.world)
+    except NotFound:
+        return []
+    own, theirs = merges.ids(view, record.id), merges.ids(view, other.id)
     links: list[Link] = [found for member in own for found in view.links_from(member) if found.target in theirs]
     links += [
         found
@@ -150,16 +194,7 @@ def _remove(draft: Draft, record: Record, name: str) -> None:
         for found in merges.links_to(view, record.id, kind)
         if found.source in theirs
     ]
-    if not (links := [found for found in links if found.kind != "merged"]):
-        raise Refused(f"{view.label(record)} has no link or evidence {name}. Fetch it to see what it has.")
-    endings = [
-        a
-        for found in links
-        if found.kind == "replaces"
-        for a in view.assertions(found.target)
-        if a.successor == found.source
-    ]
-    draft.remove(*links, *endings)
+    return [found for found in links if found.kind != "merged"]
 
 
 def _withdraw(draft: Draft, record: Record, assertion: Assertion, *, whole: bool) -> None:

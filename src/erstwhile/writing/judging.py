@@ -5,7 +5,7 @@ from dataclasses import replace
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record
 from erstwhile.model.writes import Revision
-from erstwhile.recall import merges
+from erstwhile.recall import lineage, merges
 from erstwhile.recall.labels import changed_premises
 from erstwhile.writing import saying
 from erstwhile.writing.actions import action
@@ -14,8 +14,13 @@ from erstwhile.writing.references import existing
 
 
 @action(on=("active", "archived"))
-def retract(draft: Draft, record: Record, item: Revision) -> None:
+def retract(draft: Draft, record: Record, item: Revision) -> str | None:
     draft.amend(record, replace(record, status="retracted"))
+    ids = merges.ids(draft.view, record.id)
+    claims = [*draft.view.records(subject=ids), *draft.view.records(object=ids)]
+    if standing_claims := [claim.id for claim in claims if claim.status == "active"]:
+        return f"Claims that name it still stand, such as {', '.join(standing_claims[:5])}. Retract any that are wrong."
+    return None
 
 
 @action()
@@ -32,8 +37,14 @@ def restore(draft: Draft, record: Record, item: Revision) -> None:
 def end(draft: Draft, record: Record, item: Revision) -> None:
     if item.valid_until == "open":
         raise Refused("An end can't be open. Remember it again if it has resumed, or undo the change that ended it.")
-    for other in item.others:
-        saying.succeed(draft, record, existing(draft, other, record.world), item.valid_until, item.evidence)
+    for name in item.others:
+        other = existing(draft, name, record.world)
+        if record.id in [heir.id for heir in lineage.successors(draft.view, other.id)]:
+            raise Refused(
+                f"{draft.view.label(other)} is past: this very record replaced it. "
+                f"If it holds again, remember it again with `replaces` naming {record.id}."
+            )
+        saying.succeed(draft, record, other, item.valid_until, item.evidence)
     if not item.others:
         saying.end(draft, record, item.valid_until, item.evidence)
 

@@ -14,7 +14,7 @@ from erstwhile.writing.passages import append_passages, cut_note
 from erstwhile.writing.references import existing, link, referent
 from erstwhile.writing.shaping import DEFAULT_TYPE, as_record, with_names
 from erstwhile.writing.twins import is_retracted, twins
-from erstwhile.writing.vocabularies import implied
+from erstwhile.writing.vocabularies import implied, said_fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ def remember(draft: Draft, item: NewMemory) -> Remembered:
     known = next((twin for twin in found if not is_retracted(draft.view, twin)), None)
     note = ""
     if known:
-        record = _said_again(draft, known, new)
+        record = _said_again(draft, known, replace(new, fields=said_fields(draft.view, known, new, item)))
     else:
         record = draft.add(replace(new, text="") if new.kind == "source" else new)
         note = f"The same was retracted as {found[-1].id}. This is a new {new.kind}." if found else ""
@@ -40,7 +40,11 @@ def remember(draft: Draft, item: NewMemory) -> Remembered:
             append_passages(draft, record, sections(new.text))
     if record.type == "event" and not item.valid_from:
         item = item.model_copy(update={"valid_from": record.fields.get("date", "")})
-    if not (sayings := saying.say(draft, record, item)):
+    if sayings := saying.say(draft, record, item):
+        survivor = merges.root(draft.view, record.id)
+        draft.amend(survivor, replace(survivor, status="active"))  # saying it again brings it out of the archive
+        record = draft.view.record(record.id)
+    else:
         note = "The assistant only repeated what the memory held, so that adds no saying."
     if item.subject and not item.relation:
         link(draft, "about", record, referent(draft, item.subject, record.world))
@@ -95,7 +99,4 @@ def _said_again(draft: Draft, known: Record, new: Record) -> Record:
         importance=known.importance if new.importance is None else new.importance,
         pinned=known.pinned or new.pinned,
     )
-    draft.amend(known, after)
-    survivor = merges.root(draft.view, known.id)
-    draft.amend(survivor, replace(survivor, status="active"))
-    return draft.view.record(known.id)
+    return draft.amend(known, after)

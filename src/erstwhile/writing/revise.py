@@ -7,6 +7,7 @@ from erstwhile.model.writes import Revise, Revision
 from erstwhile.recall import merges
 from erstwhile.recall.labels import labels
 from erstwhile.recall.standing import standing, status_of
+from erstwhile.recall.view import View
 from erstwhile.writing import amending, judging, pairing  # noqa: F401 - they register their actions
 from erstwhile.writing.actions import ACTIONS
 from erstwhile.writing.commit import each
@@ -25,8 +26,12 @@ def revise(draft: Draft, request: Revise) -> list[Reply]:
 def _revise(draft: Draft, item: Revision) -> Reply:
     given = set(item.model_dump(exclude_defaults=True)) - {"id", "action"}
     takes = _NOT_OF_A_RECORD[item.action] if item.action in _NOT_OF_A_RECORD else ACTIONS[item.action].takes
-    if extra := ", ".join(sorted(given - takes)):
-        raise Refused(f"`{item.action}` doesn't take {extra}. It takes: {', '.join(['id', *sorted(takes)])}.")
+    if extra := given - takes:
+        better = next((f" Use `{name}` for that." for name in ("amend", "correct") if extra <= ACTIONS[name].takes), "")
+        raise Refused(
+            f"`{item.action}` doesn't take {', '.join(sorted(extra))}. "
+            f"It takes: {', '.join(['id', *sorted(takes)])}.{better}"
+        )
     id, note = item.id, None
     if item.action == "undo":
         undo(draft, item.id)
@@ -44,14 +49,22 @@ def _target(draft: Draft, item: Revision) -> Record:
     if id and (passage := view.passage(id)):
         raise Refused(f"{id} is a passage, and passages never change. Revise its source, {passage.record}.")
     record = view.named(item.id)
+    if not id and item.action != "unmerge":
+        record = merges.root(view, record.id)  # an absorbed name means the survivor, as it does to `fetch`
     if rev not in (None, record.rev, (draft.before.find(id) or record).rev):
         raise Refused(f"{item.id} has moved on to {record.citation}. Fetch that, then revise it if you still want to.")
     if record.status not in ACTIONS[item.action].statuses:
-        survivor = merges.root(view, record.id)
-        fix = "Fetch it to see its history; undo takes a change back."
-        fix = f"Revise {survivor.id}, which absorbed it, or unmerge it first." if survivor.id != record.id else fix
-        raise Refused(f"{view.label(record)} is {record.status}, so `{item.action}` doesn't apply. {fix}")
+        status = status_of(view, record)
+        raise Refused(f"{view.label(record)} is {status}, so `{item.action}` doesn't apply. {_way_on(view, record)}")
     return record
+
+
+def _way_on(view: View, record: Record) -> str:
+    return {
+        "active": "It applies only to what is archived; to take back an `end`, undo that change.",
+        "archived": "Use `restore` first.",
+        "merged": f"Revise {merges.root(view, record.id).id}, which absorbed it, or unmerge it first.",
+    }.get(record.status, "If it was true after all, undo the change that retracted it, or remember it again.")
 
 
 def _standing(draft: Draft, id: str) -> Reply:

@@ -20,7 +20,17 @@ def one_record_for_each_identity(view: View, operation: Operation) -> Iterator[s
             if twin.id != record.id and twin.status == "active":
                 change = view.ledger.change(position=twin.since)
                 since = f", since change {change.id}" if change else ""
-                yield f"{view.label(record)} would repeat {view.label(twin)}{since}. Revise that one instead."
+                yield f"{view.label(record)} would repeat {view.label(twin)}{since}. {_instead(operation)}"
+
+
+def _instead(operation: Operation) -> str:
+    match operation.before:
+        case Record(status="merged"):
+            return "To set it apart, correct it in the same call, or undo the change that merged it."
+        case Record(status="active"):
+            return "If they are one thing, merge them; else choose another title."
+        case _:
+            return "Revise that one instead."
 
 
 def worlds_stay_apart(view: View, operation: Operation) -> Iterator[str]:
@@ -79,11 +89,19 @@ def nothing_rests_on_itself(view: View, operation: Operation) -> Iterator[str]:
             yield f"{view.label(view.record(link.source))} would rest on itself. Remove one premise of the circle."
 
 
+def only_statements_replace(view: View, operation: Operation) -> Iterator[str]:
+    link = operation.after
+    new = view.find(link.source) if isinstance(link, Link) and link.kind == "replaces" else None
+    if new and new.kind not in ("claim", "note"):
+        yield f"Only a claim or a note can replace one, and not {view.label(new)}. Remember what holds now first."
+
+
 RULES: list[Rule] = [
     one_record_for_each_identity,
     worlds_stay_apart,
     merges_are_sound,
     nothing_rests_on_itself,
+    only_statements_replace,
     declared_rules,
 ]
 
