@@ -89,5 +89,8 @@ def test_the_demo_tells_its_story_and_leaves_the_home_alone(home):
 
     assert "Background jobs are queued in Postgres." in story.partition("where do async tasks")[2]
     assert "A credential is never stored" in story
-    assert "port 8080" in story.partition("which port does staging use?")[2]
+    assert story.partition("where does Ana live now?")[2].lstrip().startswith("1. Ana moved to Porto")
+    assert story.partition("where did Ana live in 2024?")[2].lstrip().startswith("1. Ana lives in Lisbon")
+    assert "because: One less service" in story.partition("why didn't we use Redis?")[2]
+    assert "newer: We moved the staging API" in story.partition("which port does the staging API")[2]
     assert not (home / "spaces").exists()
