@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from erstwhile.model.dates import Moment, parse_moment
@@ -15,6 +16,7 @@ UNKNOWN = "unknown"
 ALWAYS, NEVER = -(2**63), 2**63
 
 
+@lru_cache(maxsize=32_768)  # every read of a long history asks for all of its dates again
 def dated(bound: str) -> Moment | None:
     """A start or an end, if it is a date and not a label, `unknown` or absent."""
     return parse_moment(bound) if bound[:1].isdecimal() else None
@@ -46,13 +48,20 @@ class End:
 OPEN = End("", NEVER, NEVER, NEVER, NEVER)
 
 
+def sooner(one: End, other: End) -> End:
+    """Either of them is enough to make a span past, also where the other has the earlier deadline."""
+    first = min(one, other, key=lambda end: (end.latest, -end.earliest))
+    past_from = min(one.past_from, other.past_from)
+    return first if first.past_from == past_from else replace(first, past_from=past_from)
+
+
 @dataclass(frozen=True, slots=True)
 class Span:
     assertion: Assertion
     claim: str
     start: Moment | None
     end: End
-    ended: bool = False  # by someone's `end`, or by `replaces`
+    ended: bool = False  # by an `end` or a `replaces` that took effect at once
     successor: str = ""  # the record that followed it
     cause: str = ""  # the assertion that brought the successor
 
@@ -121,8 +130,9 @@ def spans_of(claim: str, assertions: Iterable[Assertion]) -> list[Span]:
 
 def _closed(span: Span, closer: Assertion, end: End) -> Span:
     if closer.stance == "ends":
-        span = replace(span, ended=True, successor=closer.successor or span.successor)
-    return replace(span, end=end) if (end.latest, end.past_from) < (span.end.latest, span.end.past_from) else span
+        ended = span.ended or end.past_from <= max(closer.said_at, span.begins)
+        span = replace(span, ended=ended, successor=closer.successor or span.successor)
+    return replace(span, end=sooner(span.end, end))
 
 
 def _closes(closer: Assertion, end: End, span: Span) -> bool:
@@ -142,7 +152,7 @@ def _closes(closer: Assertion, end: End, span: Span) -> bool:
     return span.start.latest < end.earliest or (same_start and (came_first or bool(dated(end.text))))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Standing:
     """A record's spans, as they look at `now`."""
 
@@ -150,7 +160,7 @@ class Standing:
     now: int
     rivals: Sequence[str] = ()  # other values whose periods can't be reconciled with its own
 
-    @property
+    @cached_property
     def status(self) -> Tense:
         tenses = {span.tense(self.now) for span in self.spans}
         return "current" if "current" in tenses or not tenses else "future" if "future" in tenses else "past"
@@ -161,20 +171,26 @@ class Standing:
 
     def lead(self, moment: Moment | None = None) -> Span | None:
         """The span that speaks for the record: the one that holds at the moment, or else the one of its status."""
+        if len(self.spans) == 1:
+            return self.spans[0]
         answer, status = self.holds(moment) if moment else "no", self.status
         if moment and answer != "no":
             fitting = [span for span in self.spans if span.holds(moment) == answer]
         else:
             fitting = [span for span in self.spans if span.tense(self.now) == status]
         if status == "future" and answer == "no":
-            return min(fitting, key=lambda span: span.begins)
-        return max(fitting, key=lambda span: (span.end.latest, said(span.assertion)), default=None)
+            soonest = min(span.begins for span in fitting)
+            fitting = [span for span in fitting if span.begins == soonest]
+        return max(fitting, key=lambda span: (span.end.latest, span.end.earliest, said(span.assertion)), default=None)
 
     def period(self, moment: Moment | None = None) -> dict[str, str]:
         """Sayings that share an end are one run, which starts with the earliest start that any of them gives."""
         if not (lead := self.lead(moment)):
             return {}
-        run = [s for s in self.spans if s.end == lead.end and s.assertion.valid_from]
+        end = (lead.end.text, lead.end.latest)
+        run = [s for s in self.spans if (s.end.text, s.end.latest) == end and s.assertion.valid_from]
+        if not lead.start:  # it held already, so a start that is yet to come can't be its own
+            run = [span for span in run if span.tense(self.now) != "future"]
         first = min(run, key=lambda span: (span.start is None, span.begins, span.assertion.valid_from), default=lead)
         bounds = {"valid_from": first.assertion.valid_from, "valid_until": lead.end.text}
         return {name: bound for name, bound in bounds.items() if bound}

@@ -1,13 +1,17 @@
 """Succession among the values of a one-at-a-time relation. It is computed from the spans, and never stored."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from heapq import heappop, heappush
+from itertools import chain
 
-from erstwhile.model.periods import ALWAYS, NEVER, UNKNOWN, End, Span, dated, said
+from erstwhile.model.dates import DAY, Moment
+from erstwhile.model.periods import ALWAYS, NEVER, UNKNOWN, End, Span, dated, said, sooner
 
 _RIVALS = 10
+_LONGEST_UNIT = 366 * DAY
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,13 +21,13 @@ class _Turn:
     span: Span
     value: str
     at: int
+    begun: int  # by then it had surely begun
     moved: bool = False
 
     @property
     def key(self) -> tuple[int, int, int, int]:
         # Of two starts with the same first moment, the vaguer one comes first, whichever arrived first.
-        latest = self.span.start.latest if self.span.start else self.at
-        return (self.at, ALWAYS if self.moved else -latest, *said(self.span.assertion))
+        return (self.at, ALWAYS if self.moved else -self.begun, *said(self.span.assertion))
 
 
 def succeed(spans: Sequence[Span], values: Mapping[str, str]) -> tuple[list[Span], dict[str, list[str]]]:
@@ -34,13 +38,7 @@ def succeed(spans: Sequence[Span], values: Mapping[str, str]) -> tuple[list[Span
     bystanders = [span for span in spans if not span.start and span.was_over_when_said]
     turns = sorted(_turns([s for s in spans if s.start or not s.was_over_when_said], values), key=lambda t: t.key)
     line = _Line(turns)
-    turns = [replace(turn, span=_yielded(turn.span, line.after(place))) for place, turn in enumerate(turns)]
-    rivals: dict[str, list[str]] = defaultdict(list)
-    for pair in _disputes(turns):
-        for one, other in (pair, pair[::-1]):
-            if other not in rivals[one] and len(rivals[one]) < _RIVALS:
-                rivals[one].append(other)
-    return [*bystanders, *(turn.span for turn in turns)], rivals
+    return [*bystanders, *(_yielded(turn.span, line.after(place)) for place, turn in enumerate(turns))], _rivals(turns)
 
 
 def _turns(spans: Sequence[Span], values: Mapping[str, str]) -> Iterator[_Turn]:
@@ -48,21 +46,31 @@ def _turns(spans: Sequence[Span], values: Mapping[str, str]) -> Iterator[_Turn]:
     starts: dict[str, list[int]] = defaultdict(list)
     for span in sorted((span for span in spans if span.start), key=lambda span: span.begins):
         starts[values[span.claim]].append(span.begins)
-    earliest: dict[str, int] = {}  # the two values with the earliest open starts among those said later
+    news: list[tuple[int, int, str]] = []  # the open starts that were said later, in order, with their values
     for span in sorted(spans, key=lambda span: said(span.assertion), reverse=True):
         value = values[span.claim]
         if span.start:
-            yield _Turn(span, value, span.begins)
+            yield _Turn(span, value, span.start.earliest, span.start.latest)
             if not span.assertion.valid_until:
-                earliest[value] = min(span.begins, earliest.get(value, NEVER))
-                earliest = dict(sorted(earliest.items(), key=lambda pair: pair[1])[:2])
+                insort(news, (span.start.earliest, span.start.latest, value))
             continue
-        target = min((at for other, at in earliest.items() if other != value), default=NEVER)
-        own = starts[value][: bisect_right(starts[value], span.begins)]
-        if target > span.begins:
-            yield _Turn(span, value, span.begins)
-        elif not (own and own[-1] >= target):  # else it only repeated a dated saying, which keeps its place
-            yield _Turn(span, value, target, moved=True)
+        # What only repeats a dated saying goes no further back than that one.
+        place = bisect_right(starts[value], span.begins)
+        target = _first_other(news, value, starts[value][place - 1] if place else ALWAYS)
+        yield _undated_turn(span, value, target, dated(span.assertion.valid_until))
+
+
+def _first_other(news: Sequence[tuple[int, int, str]], value: str, since: int) -> tuple[int, int]:
+    rest = (news[place] for place in range(bisect_left(news, (since - _LONGEST_UNIT,)), len(news)))
+    return next(((first, last) for first, last, other in rest if other != value and last >= since), (NEVER, NEVER))
+
+
+def _undated_turn(span: Span, value: str, target: tuple[int, int], end: Moment | None) -> _Turn:
+    """An "until 2026" that was said in 2026 may be over already, so it follows nothing that began in that year."""
+    first, last = min(target, (end.earliest, end.latest)) if end else target
+    if first > span.begins:
+        return _Turn(span, value, span.begins, span.begins)
+    return _Turn(span, value, first, min(last, span.begins), moved=True)
 
 
 class _Line:
@@ -92,53 +100,67 @@ class _Line:
 def _yielded(span: Span, following: _Turn | None) -> Span:
     if following is None:
         return span
-    at, start = following.at, following.span.start
-    end = End(start.text, at, start.latest, at, start.latest) if start else End(UNKNOWN, ALWAYS, at, at, at)
-    if dated(span.assertion.valid_until):
-        if span.end.earliest > end.latest:
-            return span  # a stated end never yields: it is in dispute instead
+    at, begun, start = following.at, following.begun, following.span.start
+    if not dated(span.assertion.valid_until):
+        end = sooner(span.end, End(start.text, at, begun, at, begun) if start else End(UNKNOWN, ALWAYS, begun, at, at))
+    elif span.end.earliest <= begun:
         end = replace(span.end, past_from=min(span.end.past_from, at))
-    elif span.end.latest < end.latest:
-        end = replace(span.end, past_from=min(span.end.past_from, at))
-    elif span.end.latest == end.latest and not start:
-        end = span.end
+    else:
+        return span  # a stated end never yields: it is in dispute instead
     successor = span.successor or following.span.claim
     return replace(span, end=end, successor=successor, cause=following.span.assertion.id)
 
 
-def _disputes(turns: Sequence[_Turn]) -> Iterator[tuple[str, str]]:
-    distinct = {(t.span.claim, t.span.start or t.at, t.span.end, t.span.ended): t for t in turns if not t.moved}
-    turns = list(distinct.values())
+def _rivals(turns: Sequence[_Turn]) -> dict[str, list[str]]:
+    """Each turn looks only at those within its reach, and stops once its claim has rivals enough."""
+    starts = [turn.at for turn in turns]
+    reaching: list[tuple[int, int]] = []  # a heap of the earlier turns that reach this far
+    rivals: dict[str, list[str]] = defaultdict(list)
     for place, turn in enumerate(turns):
-        reach = max(turn.span.start.latest if turn.span.start else ALWAYS, _surely_until(turn.span))
-        for later in (turns[other] for other in range(place + 1, len(turns))):
-            if later.at > reach:
+        while reaching and reaching[0][0] < turn.at:
+            heappop(reaching)
+        reach, known = _reach(turn), rivals[turn.span.claim]
+        earlier = (turns[other] for _, other in reaching if _in_dispute(turns[other], turn))
+        within = range(place + 1, bisect_right(starts, reach))
+        later = (turns[other] for other in within if _in_dispute(turn, turns[other]))
+        for rival in chain(earlier, later):
+            if len(known) == _RIVALS:
                 break
-            if later.value != turn.value and (_unordered(turn.span, later.span) or _overlap(turn.span, later.span)):
-                yield turn.span.claim, later.span.claim
+            if rival.span.claim not in known:
+                known.append(rival.span.claim)
+        heappush(reaching, (reach, place))
+    return rivals
 
 
-def _unordered(one: Span, other: Span) -> bool:
-    """Either may have started first, and no stated end settles it."""
-    if not (one.start and other.start) or one.ended or other.ended or other.start.earliest > one.start.latest:
+def _reach(turn: _Turn) -> int:
+    """No turn that starts after this can be in dispute with it."""
+    span = turn.span
+    if dated(span.assertion.valid_until):
+        return _lasts_until(turn) - 1
+    return min(turn.begun, _lasts_until(turn) - 1) if span.start and not span.ended else ALWAYS
+
+
+def _in_dispute(earlier: _Turn, later: _Turn) -> bool:
+    """Neither can have been over before the other began, and the earlier one can't simply yield."""
+    if earlier.value == later.value or _may_precede(earlier, later.span) or _may_precede(later, earlier.span):
         return False
-    return not (_may_precede(one, other.start.latest) or _may_precede(other, one.start.latest))
+    one, other = earlier.span, later.span
+    if dated(one.assertion.valid_until):
+        return other.start is not None or _held_when_said(later)
+    return bool(one.start and other.start) and later.at <= earlier.begun and not (one.ended or other.ended)
 
 
-def _may_precede(span: Span, start: int) -> bool:
-    return span.assertion.valid_until != "" and span.end.latest < NEVER and span.end.earliest <= start
+def _lasts_until(turn: _Turn) -> int:
+    """The first moment at which it can have been over by its own account. A label gives none."""
+    return NEVER if turn.span.end.latest == NEVER else max(turn.at, turn.span.end.earliest)
 
 
-def _surely_until(span: Span) -> int:
-    return span.end.earliest if dated(span.assertion.valid_until) else ALWAYS
+def _may_precede(turn: _Turn, other: Span) -> bool:
+    return _lasts_until(turn) <= (other.start.latest if other.start else other.begins)
 
 
-def _overlap(one: Span, other: Span) -> bool:
-    """The second surely began while the first surely held."""
-    if _begun(one) <= other.begins:
-        return _begun(other) < _surely_until(one) and (other.start is not None or other.begins < other.end.latest)
-    return max(_begun(one), _begun(other)) < min(_surely_until(one), _surely_until(other))
-
-
-def _begun(span: Span) -> int:
-    return span.start.latest if span.start else span.begins
+def _held_when_said(turn: _Turn) -> bool:
+    span = turn.span
+    if turn.moved:
+        return dated(span.assertion.valid_until) is not None and span.end.earliest > span.begins
+    return span.end.latest > span.begins

@@ -1,9 +1,11 @@
 """What came before a record, and what took its place."""
 
+from typing import NamedTuple
+
 from erstwhile.model.periods import ALWAYS
 from erstwhile.model.records import Record
 from erstwhile.recall import merges
-from erstwhile.recall.standing import family_of, members, standing
+from erstwhile.recall.standing import Family, family_of, members, standing
 from erstwhile.recall.view import View, per_view
 
 _LONGEST_CHAIN = 200
@@ -34,15 +36,60 @@ def _chain(view: View, id: str, *, forward: bool) -> list[str]:
     return chain[1:]
 
 
+class _Ahead(NamedTuple):
+    """The active records along a line of successors, as far as they matter."""
+
+    current: tuple[str, ...] = ()
+    last_past: str = ""
+    last: str = ""
+
+
 def successors(view: View, id: str) -> list[Record]:
     """What stands in the place of a past record now; where that has ended too, the last of the line."""
     if standing(view, id).status != "past":
         return []
-    line = [record for record in map(view.record, _chain(view, id, forward=True)) if record.status == "active"]
-    family = family_of(view, line[-1].id if line else id)
-    heirs = [*line, *(map(view.record, members(view, family)) if family else ())]
-    current = {r.id: r for r in heirs if r.status == "active" and standing(view, r.id).status == "current"}
-    return list(current.values()) or [r for r in line if standing(view, r.id).status == "past"][-1:]
+    ahead = _ahead(view, id)
+    family = family_of(view, ahead.last or id)
+    current = dict.fromkeys([*ahead.current, *(_current(view, family) if family else ())])
+    return [view.record(heir) for heir in current or [ahead.last_past] if heir]
+
+
+@per_view
+def _current(view: View, family: Family) -> list[str]:
+    found = members(view, family).items()
+    return [id for id, own in found if own.status == "current" and view.record(id).status == "active"]
+
+
+@per_view
+def _walked(view: View) -> dict[str, _Ahead]:
+    """Lines share their tails, so a long history is walked once, however many of its records are asked about."""
+    return {}
+
+
+def _ahead(view: View, id: str) -> _Ahead:
+    walked, step = _walked(view), id
+    line: dict[str, str] = {}  # each record on the way, and its successor
+    while step and step not in walked and step not in line:
+        following = merges.roots(view, list(filter(None, [standing(view, step).successor])))
+        line[step] = following[0].id if following else ""
+        step = line[step]
+    if step in line:  # in a circle, what lies ahead depends on where one starts
+        walked = {next(reversed(line)): _Ahead()}
+    for earlier, later in reversed(line.items()):
+        if earlier not in walked:
+            walked[earlier] = _with(view, view.record(later), walked[later]) if later else _Ahead()
+    return walked[id]
+
+
+def _with(view: View, first: Record, rest: _Ahead) -> _Ahead:
+    if first.status != "active":
+        return rest
+    status = standing(view, first.id).status
+    return _Ahead(
+        (first.id, *rest.current) if status == "current" else rest.current,
+        rest.last_past or (first.id if status == "past" else ""),
+        rest.last or first.id,
+    )
 
 
 def predecessors(view: View, id: str) -> list[Record]:
@@ -52,6 +99,7 @@ def predecessors(view: View, id: str) -> list[Record]:
     return sorted(past, key=lambda record: _last_end(view, record.id), reverse=True)
 
 
+@per_view
 def _last_end(view: View, id: str) -> tuple[int, int]:
     lead = standing(view, id).lead()
     return (lead.end.latest, lead.assertion.ordinal) if lead else (ALWAYS, 0)

@@ -19,7 +19,14 @@ def period_of(item: Content, old: Assertion | None = None) -> tuple[str, str]:
     end = item.valid_until or (old.valid_until if old else "")
     start, end = "" if start == UNKNOWN else start, "" if end == "open" else end
     check_period(start, end)
+    if old:
+        _check_begun(start, end, old.said_at)
     return start, end
+
+
+def _check_begun(start: str, end: str, at: int) -> None:
+    if end == UNKNOWN and (date := dated(start)) and date.earliest > at:
+        raise Refused(f"It starts in {start}, so it can't be over yet. Leave `valid_until` open, or give its date.")
 
 
 def say(draft: Draft, record: Record, item: Content) -> list[Assertion]:
@@ -27,8 +34,7 @@ def say(draft: Draft, record: Record, item: Content) -> list[Assertion]:
     differs = record.kind in ("claim", "entity") and text_key(item.text) not in (text_key(record.text), "")
     wording = item.text.strip() if differs and text_key(item.text) != text_key(record.title) else ""
     start, end = period_of(item)
-    if end == UNKNOWN and (date := dated(start)) and date.earliest > draft.now:
-        raise Refused(f"It starts in {start}, so it can't be over yet. Leave `valid_until` out, or give its date.")
+    _check_begun(start, end, draft.now)
     earlier = merges.sayings(draft.view, record.id)
     sayings = []
     for assertion, passage in _drafted(draft, record, item.evidence, "says"):
@@ -76,12 +82,18 @@ def succeed(draft: Draft, old: Record, new: Record, until: str = "", evidence: l
     for record in (old, new):
         if record.status != "active":
             raise Refused(f"{draft.view.label(record)} is {record.status}, so it can't replace or be replaced.")
-    start = dated(standing(draft.view, new.id).period().get("valid_from", ""))
+    start = dated(_start_given(draft, new) or standing(draft.view, new.id).period().get("valid_from", ""))
     old_start = dated(standing(draft.view, old.id).period().get("valid_from", ""))
     if not until and start and not (old_start and start.latest <= old_start.earliest):
         until = start.text
     link(draft, "replaces", new, old)
     end(draft, old, until, evidence or [], new)
+
+
+def _start_given(draft: Draft, record: Record) -> str:
+    """The start that this very change states, which may be later than that of a claim that held already."""
+    own = (a for a in merges.sayings(draft.view, record.id) if a.stance == "says" and a.since == draft.view.position)
+    return next((assertion.valid_from for assertion in own), "")
 
 
 def _drafted(

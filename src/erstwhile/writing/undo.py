@@ -54,6 +54,8 @@ class _Inverse:
         gone = [step for step in [*records, *self._unsaid(steps)] if self._restore(step)]
         for step in [*gone, *(step for step in steps if isinstance(step.row, Passage) and not step.after)]:
             self._check_unused(step)
+        for step in steps:
+            self._check_anchored(step.after)
         return bool(gone) or len(steps) > len(records)
 
     def _now(self, row: Row) -> Row | None:
@@ -86,9 +88,23 @@ class _Inverse:
             if record.kind in ("claim", "note") and not any(
                 a.stance == "says" for a in self._view.assertions(record.id)
             ):
+                self._check_unaltered(record, steps)
                 own = [link for link in self._view.links_from(record.id) if link.kind == "about"]
                 self._draft.remove(*own, *self._view.passages(record.id))
                 yield Operation(record, None)
+
+    def _check_unaltered(self, record: Record, steps: list[Operation]) -> None:
+        if all(step.row.id != record.id for step in steps) and record != self._view.at(self._change.position).find(
+            record.id
+        ):
+            raise self._blocked(record.since, "has changed", record)
+
+    def _check_anchored(self, row: Row | None) -> None:
+        """What comes back must not refer to a record that has been taken back since."""
+        for id in _refers_to(row):
+            if id and not self._view.find(id):
+                (gone,) = self._view.ledger.rows(Record, self._view.position, id=id)
+                raise self._blocked(gone.since, "took back", gone)
 
     def _restore(self, step: Operation) -> bool:
         (now,) = self._view.ledger.rows(Record, self._view.position, id=step.row.id)
@@ -128,6 +144,18 @@ def _exists(row: Row | None) -> bool:
 
 def _is_entity(row: Row) -> bool:
     return isinstance(row, Record) and row.kind == "entity"
+
+
+def _refers_to(row: Row | None) -> tuple[str, ...]:
+    match row:
+        case Assertion():
+            return row.record, row.successor
+        case Link():
+            return row.source, row.target
+        case Record():
+            return row.subject, row.object
+        case _:
+            return ()
 
 
 def _uses(view: View, record: Record) -> Iterator[Row]:
