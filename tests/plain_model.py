@@ -242,10 +242,13 @@ class State:
             other for other in self.having("active", "archived") if self.rows[other].triple[:2] == (subject, relation)
         ]
 
-    def own_stays(self, id):
+    def endings(self, id):
+        """What was never true replaced nothing, and nothing replaces itself."""
         real = set(self.having("active", "archived")) - {id}
-        endings = [ending for ending in self.words(Ending, id) if not ending.by or self.survivor(ending.by) in real]
-        sayings = self.words(Saying, id)
+        return [ending for ending in self.words(Ending, id) if not ending.by or self.survivor(ending.by) in real]
+
+    def own_stays(self, id):
+        sayings, endings = self.words(Saying, id), self.endings(id)
         return [Stay(id, self.rows[id].triple[2], saying, sayings, endings) for saying in sayings]
 
     def standing(self, id):
@@ -358,11 +361,28 @@ class Change(State):
             self.set(other, status="active", merged_into="")
 
     def amend(self, id, saying, start, until):
+        """Where an `end` gave the saying its end, that is the one to change."""
+        endings = [ending for ending in self.endings(id) if is_ended_by(saying, ending)]
+        shown = soonest([end_of(word) for word in (saying, *endings) if word.until])
+        endings = [ending for ending in endings if ending.until == shown.text]
+        given = until
         start, until = start or saying.start, until or saying.until
         start, until = start.replace(UNKNOWN, ""), until.replace("open", "")
         require(self.rows[id].status == "active" and in_order(start, until))
         require(not (until == UNKNOWN and start and date(start).first > saying.said))
-        self.set(saying.number, start=start, until=until)
+        self.set(saying.number, start=start, until=until if saying.until or not endings else "")
+        for ending in endings:
+            if given == "open":
+                self.reopen(id, ending)
+            else:
+                require(in_order(start, given or ending.until))
+                self.set(ending.number, until=given or ending.until)
+
+    def reopen(self, id, ending):
+        del self.rows[ending.number]
+        for key, replacement in self.all(Replacement).items():
+            if (self.survivor(replacement.claim), replacement.by) == (id, ending.by):
+                del self.rows[key]
 
     def undo(self, before, after):
         """Puts back what the change altered, unless that has been altered since."""

@@ -61,7 +61,8 @@ class Span:
     claim: str
     start: Moment | None
     end: End
-    ended: bool = False  # by an `end` or a `replaces` that took effect at once
+    ended: bool = False  # by someone's `end`, or by `replaces`
+    called_off: bool = False  # ended with effect at once, and not only from some later date
     successor: str = ""  # the record that followed it
     cause: str = ""  # the assertion that brought the successor
 
@@ -130,8 +131,8 @@ def spans_of(claim: str, assertions: Iterable[Assertion]) -> list[Span]:
 
 def _closed(span: Span, closer: Assertion, end: End) -> Span:
     if closer.stance == "ends":
-        ended = span.ended or end.past_from <= max(closer.said_at, span.begins)
-        span = replace(span, ended=ended, successor=closer.successor or span.successor)
+        called_off = span.called_off or end.past_from <= max(closer.said_at, span.begins)
+        span = replace(span, ended=True, called_off=called_off, successor=closer.successor or span.successor)
     return replace(span, end=sooner(span.end, end))
 
 

@@ -137,7 +137,7 @@ def _reach(turn: _Turn) -> int:
     span = turn.span
     if dated(span.assertion.valid_until):
         return _lasts_until(turn) - 1
-    return min(turn.begun, _lasts_until(turn) - 1) if span.start and not span.ended else ALWAYS
+    return min(turn.begun, _lasts_until(turn) - 1) if span.start and not span.called_off else ALWAYS
 
 
 def _in_dispute(earlier: _Turn, later: _Turn) -> bool:
@@ -147,7 +147,7 @@ def _in_dispute(earlier: _Turn, later: _Turn) -> bool:
     one, other = earlier.span, later.span
     if dated(one.assertion.valid_until):
         return other.start is not None or _held_when_said(later)
-    return bool(one.start and other.start) and later.at <= earlier.begun and not (one.ended or other.ended)
+    return bool(one.start and other.start) and later.at <= earlier.begun and not (one.called_off or other.called_off)
 
 
 def _lasts_until(turn: _Turn) -> int:

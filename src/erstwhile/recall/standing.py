@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from erstwhile.model.identity import text_key
 from erstwhile.model.periods import Span, Standing, spans_of
-from erstwhile.model.records import Record
+from erstwhile.model.records import Assertion, Record
 from erstwhile.model.succession import succeed
 from erstwhile.recall import merges
 from erstwhile.recall.view import View, per_view
@@ -65,7 +65,12 @@ def members(view: View, family: Family) -> dict[str, Standing]:
 
 
 def _own_spans(view: View, id: str) -> list[Span]:
-    return spans_of(id, (a for a in merges.sayings(view, id) if not a.successor or _replaces(view, a.successor, id)))
+    return spans_of(id, in_force(view, id))
+
+
+def in_force(view: View, id: str) -> list[Assertion]:
+    """A survivor's assertions, without the endings whose replacement came to nothing."""
+    return [a for a in merges.sayings(view, id) if not a.successor or _replaces(view, a.successor, id)]
 
 
 def _replaces(view: View, successor: str, id: str) -> bool:
