@@ -7,6 +7,7 @@ from erstwhile.model.periods import check_period, spans_of
 from erstwhile.model.records import Assertion, Record
 from erstwhile.model.writes import Revision
 from erstwhile.recall import merges
+from erstwhile.recall.standing import in_force
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.saying import period_of
@@ -42,6 +43,6 @@ def _chosen(view: View, record: Record, id: str) -> list[Assertion]:
 
 def _endings(view: View, saying: Assertion) -> list[str]:
     """The ids of the endings that give this saying its end. Those of a later run don't."""
-    endings = [a for a in merges.sayings(view, saying.record) if a.stance == "ends"]
+    endings = [a for a in in_force(view, merges.root(view, saying.record).id) if a.stance == "ends"]
     (span,) = spans_of(saying.record, [saying, *endings])
     return [a.id for a in endings if span.ended and a.valid_until == span.end.text]

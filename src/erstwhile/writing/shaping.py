@@ -44,10 +44,10 @@ def as_record(draft: Draft, item: NewMemory) -> Record:
         author=draft.author.actor,
         at=draft.now,
     )
-    check_text(record)
     if item.relation or item.object or item.value:
         record = with_triple(draft, record, item)
     record = conform(draft.view, with_date(record, item))
+    check_text(record)
     default = GLOBAL if declared.is_global(record) else draft.project
     return replace(record, project=GLOBAL if kind == "entity" else project_name(draft.view, item.project or default))
 
