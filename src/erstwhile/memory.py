@@ -3,6 +3,7 @@
 import os
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from types import TracebackType
 from typing import Any, Self
@@ -20,6 +21,7 @@ from erstwhile.recall.fetch import fetch
 from erstwhile.recall.hits import locator
 from erstwhile.recall.log import log
 from erstwhile.recall.projects import project_name
+from erstwhile.recall.question import Question, understand
 from erstwhile.recall.search import found, search
 from erstwhile.recall.space import Space
 from erstwhile.recall.timeline import timeline
@@ -120,8 +122,17 @@ class Memory:
         """Rank by keywords and meaning, or list the newest records when there is no query."""
         request = admit(reads.Search, {"query": query, **arguments})
         space = self._session.space(request.space)
-        vector, warning = self._session.meaning.query(space, request.query) if request.query else (None, "")
-        return search(space, request, vector, warning)
+        question, warning = self._ask(space, request.query, request.known_at)
+        return search(space, request, question, project=self._session.project, warning=warning)
+
+    def _ask(self, space: Space, query: str, known_at: str) -> tuple[Question, str]:
+        if not query:
+            return Question(), ""
+        with space.view(known_at) as view:
+            question = understand(view, query)
+        # Outside the snapshot, since the model may be slow or far away.
+        vector, warning = self._session.meaning.query(space, question.text)
+        return replace(question, vector=vector), warning
 
     def fetch(self, id: str, **arguments: Any) -> Reply:
         """One record or passage by id, citation or name, with its history, evidence and links."""
@@ -133,17 +144,17 @@ class Memory:
         """What an agent should know about a topic, an entity or a project, within a budget."""
         request = admit(reads.Brief, {"query": query, **arguments})
         space = self._session.space(request.space)
-        vector, warning = self._session.meaning.query(space, request.query) if request.query else (None, "")
+        question, warning = self._ask(space, request.query, request.known_at)
         with space.view(request.known_at) as view:
 
             def find(**more: Any) -> Iterator[Reply]:
                 asked = admit(reads.Search, {"query": request.query, "worlds": request.worlds} | more)
-                return found(space, view, asked, vector)
+                return found(space, view, asked, question, project).hits
 
             project = project_name(view, request.project or self._session.project)
             extra = filled(warning=warning)
             within = request.model_copy(update={"max_chars": request.max_chars - len(compact(extra)) * bool(extra)})
-            return brief(view, within, project=project, find=find, vector=vector) | extra
+            return brief(view, within, project=project, find=find, vector=question.vector) | extra
 
     def explore(self, id: str = "", **arguments: Any) -> Reply:
         """Walks, paths, trees, communities and intent frames in the graph."""

@@ -48,6 +48,8 @@ def _related(hit: Reply, indent: int) -> None:
 def results(reply: Reply) -> None:
     if not reply["results"]:
         line("Nothing found.")
+    elif "weak" in reply:
+        line((reply["weak"], "yellow"))
     for number, hit in enumerate(reply["results"], 1):
         text = " ".join(hit["text"].split())
         named = hit["kind"] in ("note", "entity", "source") and not text.lstrip("# ").startswith(
@@ -57,6 +59,9 @@ def results(reply: Reply) -> None:
         line((f"{number}. ", "dim"), *title, shorten(text, 400))
         line(*_about(hit), indent=3)
         _related(hit, 3)
+        if "why" in hit:
+            parts = ", ".join(f"{name.replace('_', ' ')} {part:+}" for name, part in hit["why"].items())
+            line((f"score {hit['score']}: {parts}", "dim"), indent=3)
     if "next_offset" in reply:
         line((f"More with --offset {reply['next_offset']}.", "dim"))
 

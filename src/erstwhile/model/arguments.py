@@ -37,7 +37,11 @@ def _start(text: str) -> str:
         if not label.strip():
             raise ValueError("the label is empty. Write it like label:after the merger")
         return f"label:{label.strip()}"
-    return "unknown" if text.lower() == "unknown" else _moment(text)
+    try:
+        return "unknown" if text.lower() == "unknown" else _moment(text)
+    except ValueError as error:
+        hint = " If it has no date, write label:WHEN." * (not any(map(str.isdecimal, text)))
+        raise ValueError(f"{error}{hint}") from None
 
 
 def _end(text: str) -> str:

@@ -9,6 +9,7 @@ from erstwhile.model.arguments import (
     AnyCase,
     Budget,
     Date,
+    Fields,
     KnownAt,
     Limit,
     Name,
@@ -44,6 +45,12 @@ class Search(Read):
     tags: list[Name] = several()
     projects: list[Name] = several()
     statuses: list[Annotated[Shown, AnyCase]] = several()
+    sources: list[Name] = several()
+    fields: Fields = Field(default_factory=dict)
+    after: Date = optional("Said from this date on")
+    before: Date = ""
+    min_score: float = Field(default=0, ge=0, description="Good matches score 5 or more")
+    explain: bool = False
 
 
 class Fetch(Read):

@@ -17,7 +17,7 @@ from typing import TypeVar
 
 import Stemmer
 
-VERSION: int = 1
+VERSION: int = 2
 """Raise this whenever some text would give other terms: indexes are rebuilt when it differs."""
 
 _LONGEST_TERM = 64
@@ -32,6 +32,23 @@ _STOP_WORDS = frozenset(
     yourself yourselves
     """.split()  # noqa: SIM905
 )
+# The stemmer only cuts endings, and would keep "bought" from "buy". Forms that are other words too are left out.
+_IRREGULAR = {
+    form: base
+    for base, *forms in map(
+        str.split,
+        """
+        become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
+        child children, choose chose chosen, come came, draw drew drawn, drive drove driven, eat ate eaten, feel felt,
+        find found, fly flew flown, forget forgot forgotten, freeze froze frozen, get got gotten, give gave given,
+        go went gone goes, grow grew grown, hear heard, hide hid hidden, hold held, keep kept, know knew known,
+        lose lost, make made, meet met, pay paid, ride rode ridden, run ran, say said, see seen, sell sold, send sent,
+        show shown, sing sang sung, sleep slept, speak spoke spoken, spend spent, swim swam, take took taken,
+        teach taught, tell told, think thought, throw threw thrown, wear wore worn, win won, write wrote written
+        """.split(","),  # noqa: SIM905
+    )
+    for form in forms
+}
 _NOT_STOP_WORDS = frozenset({"IT", "US", "WHO", "Will"})
 
 # Accents of the alphabets, vowel points of Hebrew and Arabic, and variation selectors. Other marks spell the word.
@@ -90,6 +107,10 @@ def query_terms(text: str) -> list[str]:
     forms = list(dict.fromkeys(_forms(text, query=True)))
     telling = [form for form in forms if form in _NOT_STOP_WORDS or form.casefold() not in _STOP_WORDS]
     return list(dict.fromkeys(map(_term, telling or forms)))
+
+
+def is_stop_term(term: str) -> bool:
+    return term in _STOP_TERMS
 
 
 def fold(text: str) -> str:
@@ -225,7 +246,7 @@ def _term(form: str) -> str:
         return f"{term[: _LONGEST_TERM - 8]}{zlib.crc32(term.encode()):08x}"
     if term.isascii() and term.isalpha():
         with _STEMMER_LOCK:
-            return str(_STEMMER.stemWord(term))
+            return str(_STEMMER.stemWord(_IRREGULAR.get(term, term)))
     return term
 
 
@@ -249,3 +270,4 @@ _STEMMER_LOCK = threading.Lock()
 _PLAIN: _Memo[int, str] = _Memo(_plain_character)
 _SHAPES: _Memo[int, str] = _Memo(_shape_of_character)
 _CHUNK_TERMS: _Memo[str, tuple[str, ...]] = _Memo(lambda chunk: tuple(map(_term, _forms(chunk))))
+_STOP_TERMS = frozenset(map(_term, _STOP_WORDS))

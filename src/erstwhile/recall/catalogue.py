@@ -1,14 +1,14 @@
 """Every index entry's traits and sketch, as arrays addressed by key. Each search loads only what is new."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from erstwhile.providers.embedder import Vectors
-from erstwhile.recall import vectors
+from erstwhile.recall import postings, vectors
 from erstwhile.recall.traits import LAYOUT, Traits
 from erstwhile.recall.vectors import Keys
 from erstwhile.recall.view import View
@@ -22,10 +22,23 @@ _COLUMNS: dict[str, Any] = {name: _TRAITS[name] for name in Traits._fields}
 _COLUMNS |= {"until": np.uint32, "next": np.uint32, "embedded": np.bool_}
 _OPEN = 2**32 - 1
 _CHUNK = 50_000
+_SAMPLE = 256
+_STRIDE = 16
+_PRIOR_WEIGHT, _PRIOR_MEAN, _PRIOR_SPREAD = 30, 0.08, 0.1
 
 
 def integers(text: str) -> Keys:
     return np.fromstring(text, dtype=np.int64, sep=" ")
+
+
+@dataclass(frozen=True, slots=True)
+class Fresh:
+    """The postings that are not yet in a segment."""
+
+    segments: int = 0
+    last_entry: int = 0
+    buckets: NDArray[np.uint16] = field(default_factory=lambda: np.zeros(0, np.uint16))
+    postings: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +48,8 @@ class Shelf:
     columns: dict[str, NDArray[Any]]
     sketches: list[NDArray[np.uint64]]
     average_length: float
+    fresh: "Fresh"
+    sample: Vectors
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self.columns[column]
@@ -53,22 +68,56 @@ class Shelf:
             mask &= wanted.take(self["record"])
         return mask
 
-    def nearest(self, vector: Vectors, mask: Mask, count: int) -> Keys:
-        """The entries whose signs differ least from the vector's. Scoring them properly is the caller's job."""
-        mask = mask & self["embedded"]
-        if np.count_nonzero(mask) <= count:
-            return np.flatnonzero(mask)
+    def postings(self, index: Index, term: str) -> tuple[Keys, NDArray[np.float32]]:
+        """The entries that have a term, in order, and how often."""
+        bucket, hashed = postings.address(term)
+        sealed = np.frombuffer(index.blocks.bucket(bucket, self.fresh.segments) if self.fresh.segments else b"", "<u8")
+        found = np.concatenate([sealed, self.fresh.postings[self.fresh.buckets == bucket]])
+        found = found[found >> postings.HASH_SHIFT == hashed].view(np.int64)
+        return found >> postings.KEY_SHIFT & _OPEN, (found & postings.MOST_OFTEN).astype(np.float32)
+
+    def nearness(self, vector: Vectors, mask: Mask) -> "Nearness":
+        """By how many signs each entry differs from the vector. Scoring the nearest properly is the caller's job."""
         distances = np.zeros(self.size, np.uint16)
         words = vectors.signs(vector)
         # In slices that fit the processor's cache.
         for start in range(0, self.size, 32_768):
             part = slice(start, start + 32_768)
-            for column, word in zip(self.sketches, words, strict=True):
+            for column, word in zip(self.sketches, words, strict=False):
                 distances[part] += np.bitwise_count(column[part] ^ word)
-        distances[~mask] = 64 * len(words) + 1
-        bar = np.searchsorted(np.bincount(distances).cumsum(), count)
-        keys = np.flatnonzero(distances <= bar)
-        return keys[np.lexsort((-keys, distances[keys]))[:count]]
+        return Nearness(distances, mask & self["embedded"])
+
+    def usual_cosine(self, vector: Vectors) -> tuple[float, float]:
+        """The mean and spread over the store. A small store leans on what is usual between unrelated texts."""
+        cosines = self.sample @ vector if len(self.sample) else np.zeros(0)
+        weight = len(cosines) + _PRIOR_WEIGHT
+        mean = (cosines.sum() + _PRIOR_WEIGHT * _PRIOR_MEAN) / weight
+        variance = (((cosines - mean) ** 2).sum() + _PRIOR_WEIGHT * _PRIOR_SPREAD**2) / weight
+        return float(mean), float(np.sqrt(variance))
+
+
+@dataclass(frozen=True, slots=True)
+class Nearness:
+    distances: NDArray[np.uint16]
+    mask: Mask
+
+    def best(self, count: int, among: Mask | None = None) -> Keys:
+        mask = self.mask if among is None else self.mask & among
+        if (size := np.count_nonzero(mask)) > 200 * count:
+            # A sample tells how near the nearest are, which spares sorting them all.
+            sample = self.distances[::_STRIDE][mask[::_STRIDE]]
+            if len(sample) > (rank := 2 * count // _STRIDE + 8):
+                mask = mask & (self.distances <= np.partition(sample, rank)[rank])
+        keys = np.flatnonzero(mask) if size else np.zeros(0, np.int64)
+        return best_of(keys, -self.distances[keys].astype(np.float32), count)
+
+
+def best_of(keys: Keys, scores: NDArray[Any], count: int) -> Keys:
+    """Best first, and of equals the newest."""
+    if len(keys) > count:
+        kept = scores >= np.partition(scores, -count)[-count]
+        keys, scores = keys[kept], scores[kept]
+    return keys[np.lexsort((-keys, -scores))[:count]]
 
 
 class Catalogue:
@@ -80,7 +129,9 @@ class Catalogue:
         self._epoch = epoch
         self._columns = {name: np.zeros(1, dtype) for name, dtype in _COLUMNS.items()}
         self._sketches: list[NDArray[np.uint64]] = []
-        self._last_entry = self._last_sketch = self._last_closing = self._total_length = 0
+        self._last_entry = self._last_sketch = self._last_closing = self._total_length = self._sampled = 0
+        self._fresh = Fresh()
+        self._sample: Vectors = np.zeros((0, 0), np.float32)
 
     def shelf(self, index: Index) -> Shelf:
         """Call it in a read transaction only: a write may yet be rolled back."""
@@ -88,18 +139,39 @@ class Catalogue:
             state = index.state()
             if state.get("epoch", "") != self._epoch:
                 self._reset(state.get("epoch", ""))
-            self._load_entries(index)
+            last = index.next_key() - 1
+            self._load_entries(index, last)
+            self._load_fresh(index, last)
             self._load_closings(index)
             self._load_sketches(index, int(state.get("dimensions", 0)))
+            self._load_sample(index, int(state.get("dimensions", 0)))
             size = self._last_entry + 1
             return Shelf(
                 {name: column[:size] for name, column in self._columns.items()},
                 [column[:size] for column in self._sketches],
-                max(self._total_length / size, 1),
+                max(self._total_length / max(size - 1, 1), 1),
+                self._fresh,
+                self._sample,
             )
 
-    def _load_entries(self, index: Index) -> None:
-        last = index.next_key() - 1
+    def _load_fresh(self, index: Index, last: int) -> None:
+        segments, _ = index.blocks.sealed()
+        old = self._fresh if self._fresh.segments == segments else Fresh(segments)
+        if last > old.last_entry:
+            rows = np.frombuffer(index.blocks.fresh_after(old.last_entry), postings.FRESH)
+            buckets, found = (
+                np.concatenate([old.buckets, rows["bucket"]]),
+                np.concatenate([old.postings, rows["posting"]]),
+            )
+            self._fresh = Fresh(segments, last, buckets, found)
+
+    def _load_sample(self, index: Index, dimensions: int) -> None:
+        if self._last_sketch > self._sampled * 1.1:
+            embedded = np.flatnonzero(self._columns["embedded"])
+            spread = embedded[np.linspace(0, len(embedded) - 1, min(len(embedded), _SAMPLE)).astype(int)]
+            self._sampled, (_, self._sample) = self._last_sketch, vectors.load(index, spread, dimensions)
+
+    def _load_entries(self, index: Index, last: int) -> None:
         if last >= len(self._columns["since"]):
             capacity = last + last // 4 + 1_000
             self._columns = {name: _grown(column, capacity) for name, column in self._columns.items()}

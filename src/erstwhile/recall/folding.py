@@ -1,9 +1,11 @@
 """Turns matches into hits, so that the old never passes for the current and nothing shows twice."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count
+from math import prod
+from typing import Any
 
 from erstwhile.model.dates import Moment
 from erstwhile.model.mentions import dates_in
@@ -26,6 +28,7 @@ _OF_ANOTHER_TIME = 0.4
 # A claim stands in for a passage that it cites only if it matches nearly as well.
 _NEARLY = 0.6
 _FOLDED = 3
+_ROUNDING = 0.04
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +38,20 @@ class Match:
     passage: Passage | None = None
     via: Record | None = None  # the past record that really matched
     evidence: Passage | None = None  # the cited passage that really matched
+    shares: Mapping[str, float] = field(default_factory=dict)  # small preferences, which folding applies to the score
+    parts: Callable[[], Reply] = dict  # what ranking made the score of
+
+    def why(self) -> Reply:
+        """The parts add up to the score."""
+        parts = self.parts()
+        left: float = sum(parts.values())
+        for name, share in self.shares.items():
+            parts[name], left = round(left * (share - 1), 2), left * share
+        parts["time"] = round(self.score - left, 2) if abs(self.score - left) > _ROUNDING else 0
+        return {name: part for name, part in parts.items() if part}
+
+    def moved_to(self, record: Record, share: float = 1, **more: Any) -> "Match":
+        return replace(self, record=record, score=self.score * share, passage=None, **more)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +91,7 @@ class Folding:
         for match in matches:
             while waiting and -waiting[0][0] >= match.score:
                 yield heapq.heappop(waiting)[2]
-            for placed in self._placed(match):
+            for placed in self._placed(replace(match, score=match.score * prod(match.shares.values()))):
                 heapq.heappush(waiting, (-placed.score, next(arrival), placed))
         while waiting:
             yield heapq.heappop(waiting)[2]
@@ -83,7 +100,7 @@ class Folding:
         view, wanted = self._view, self._wanted
         record = merges.root(view, match.record.id)
         if record.id != match.record.id:
-            match = Match(record, match.score)
+            match = match.moved_to(record)
         if record.status not in wanted.selection.statuses:
             return []
         if wanted.statuses:
@@ -102,7 +119,7 @@ class Folding:
         near = [claim for claim in claims if self._score_of(claim) >= match.score * _NEARLY]
         if not near:
             return [match]
-        return self._placed(Match(max(near, key=self._score_of), match.score, evidence=passage)) or [match]
+        return self._placed(match.moved_to(max(near, key=self._score_of), evidence=passage)) or [match]
 
     def _as_of_now(self, match: Match) -> list[Match]:
         view, record = self._view, match.record
@@ -114,11 +131,11 @@ class Folding:
         ahead = lookalikes.newer(view, record)[:1] if status == "past" else lineage.kin(view, record.id)
         current = self._selected([other for other in ahead if standing(view, other.id).status == "current"])
         share = _JUST_AFTER if current else _NOT_CURRENT
-        return [*(Match(other, match.score) for other in current), replace(match, score=match.score * share)]
+        return [*(match.moved_to(other) for other in current), replace(match, score=match.score * share)]
 
     def _in_place_of(self, heir: Record, match: Match) -> Match:
         share = 1 if standing(self._view, heir.id).status == "current" else _NOT_CURRENT
-        return Match(heir, match.score * share, via=match.record)
+        return match.moved_to(heir, share, via=match.record)
 
     def _as_of(self, match: Match, moment: Moment) -> list[Match]:
         """Whichever of the record and its kin held then comes first, the latest of them ahead."""
@@ -136,14 +153,16 @@ class Folding:
             if member.id == record.id:
                 placed.append(replace(match, score=match.score * share))
             elif answers[member.id] != "no":
-                placed.append(Match(member, match.score * share))
+                placed.append(match.moved_to(member, share))
         return placed
 
     def _share(self, record: Record, holds: str, moment: Moment, *, any_placed: bool) -> float | None:
         if holds == "no":
             return None if self._wanted.strict else _OF_ANOTHER_TIME
         if holds == "yes":
-            return 1
+            # An event stays true for ever, but a question about May is not about what happened in March.
+            date = dated(str(record.fields.get("date", ""))) if record.type == "event" else None
+            return _UNDATED if date and date.latest < moment.earliest and not self._wanted.strict else 1
         # Known to have lasted until a later date, and with no rival for that time, it is the best answer there is.
         lead = standing(self._view, record.id).lead(moment)
         return 1 if lead and dated(lead.end.text) and not any_placed else _UNDATED
@@ -156,6 +175,7 @@ class Folding:
         view, selection = self._view, self._wanted.selection
         if selection.is_broad or not records:
             return records
+        records = [record for record in records if not selection.ids or record.id in selection.ids]
         among = replace(selection, ids=[record.id for record in records])
         passing = {record.id for record in view.ledger.selected(view.position, among, limit=len(records))}
         return [record for record in records if record.id in passing]

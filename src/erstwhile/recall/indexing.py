@@ -6,8 +6,9 @@ from typing import Any
 
 from erstwhile.model import terms as analyser
 from erstwhile.model.changes import Operation
+from erstwhile.model.mentions import has_time_expression
 from erstwhile.model.records import Assertion, Passage, Record, new_id
-from erstwhile.recall import pairing, traits
+from erstwhile.recall import pairing, postings, traits
 from erstwhile.recall.space import Space
 from erstwhile.recall.traits import LAYOUT, Traits
 from erstwhile.recall.view import View
@@ -15,8 +16,9 @@ from erstwhile.store.index import Entry
 from erstwhile.store.lookalikes import Sentence
 
 # Raise the first number with any change to what is indexed or to the traits: stores then rebuild on opening.
-VERSION = f"2.{analyser.VERSION}"
+VERSION = f"3.{analyser.VERSION}"
 _SHORT_WORDS = 100
+_FIRST_PERSON, _SECOND_PERSON = analyser.terms("I my me we our"), analyser.terms("you your")
 
 
 def ensure_current(space: Space) -> None:
@@ -56,7 +58,8 @@ class _Batch:
     def __init__(self, view: View) -> None:
         self._view = view
         self._first = view.index.next_key()
-        self._added: list[tuple[Entry, bytes, Sequence[str]]] = []
+        self._added: list[tuple[Entry, bytes]] = []
+        self._terms: list[tuple[int, Sequence[str]]] = []
         self._closed: list[int] = []
         self._speakers: set[str] = set()
         self._sentences: list[Sentence] = []
@@ -76,7 +79,7 @@ class _Batch:
             elif part in gone or (rewritten and not part):
                 self._closed.append(entry.key)
         said = next((row.said_at for row in new if isinstance(row, Assertion)), record.at)
-        own = Traits(said, number, self._view.position, 0, 0, 0, _flags(record))
+        own = Traits(said, number, self._view.position, 0, 0, 0, 0, _flags(record))
         for text in wanted:
             key = self._add(record, text, own)
             if record.kind == "claim" and text == record.text:
@@ -96,24 +99,31 @@ class _Batch:
                 at=record.at if passage.at is None else passage.at,
                 speaker=traits.speaker_code(passage.speaker),
                 previous=previous,
+                piece=min(passage.piece, 0xFFFF) if record.type == "conversation" else 0,
                 flags=_passage_flags(record, passage, whole=whole),
             )
             previous = self._add(record, heading, about, passage=passage)
-            self._speakers.add(analyser.fold(passage.speaker))
+            self._speakers.add(passage.speaker)
 
     def _add(
         self, record: Record, text: str, about: Traits, *, passage: Passage | None = None, assertion: str = ""
     ) -> int:
         terms = analyser.terms(f"{text}{passage.speaker} {passage.text}" if passage else text)
         entry = Entry(self._first + len(self._added), record.id, passage.id if passage else "", assertion, text)
-        self._added.append((entry, LAYOUT.pack(*about._replace(length=min(len(terms), 0xFFFF))), terms))
+        is_own = sum(map(terms.count, _FIRST_PERSON)) > sum(map(terms.count, _SECOND_PERSON))
+        about = about._replace(length=min(len(terms), 0xFFFF), flags=about.flags | traits.OWN * is_own)
+        self._added.append((entry, LAYOUT.pack(*about)))
+        self._terms.append((entry.key, terms))
         return entry.key
 
     def write(self) -> None:
         if self._closed:
             self._view.index.close(self._closed, self._view.position)
         self._view.index.add(self._added)
-        self._view.index.add_speakers(self._speakers - {""})
+        postings.add(self._view.index.blocks, self._terms)
+        # "Ana Silva" answers to either name.
+        called = ((word, name) for name in self._speakers for word in analyser.fold(name).split()[:4])
+        self._view.index.add_speakers((word, traits.speaker_code(name)) for word, name in called)
         pairing.add(self._view.index, self._view.position, self._sentences)
 
 
@@ -127,12 +137,15 @@ def _moves(operation: Operation) -> bool:
 
 def _flags(record: Record) -> int:
     if record.kind == "claim":
-        return traits.CLAIM
+        return traits.CLAIM | traits.STATED
+    if record.kind == "note":
+        return traits.STATED
     return traits.BARE if record.kind == "entity" and not record.text else 0
 
 
 def _passage_flags(record: Record, passage: Passage, *, whole: bool) -> int:
-    flags = traits.PASSAGE | (traits.DATED if passage.at is not None else 0)
+    flags = _flags(record) | traits.PASSAGE | (traits.DATED if passage.at is not None else 0)
+    flags |= traits.TIMED * has_time_expression(passage.text)
     if record.type != "conversation":
         return flags
     short = whole and len(passage.text.split()) <= _SHORT_WORDS

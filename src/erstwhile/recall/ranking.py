@@ -1,20 +1,25 @@
-"""Scores index entries against a query: keywords and meaning, added up."""
+"""Draws candidates by keywords, meaning, speaker and date, and orders them by their features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from erstwhile.model.terms import query_terms
-from erstwhile.providers.embedder import Vectors
-from erstwhile.recall import traits, vectors
-from erstwhile.recall.catalogue import Mask, Shelf, integers
+from erstwhile.model.replies import Reply
+from erstwhile.recall import traits
+from erstwhile.recall.catalogue import Mask, Shelf, best_of
+from erstwhile.recall.features import WEIGHTS, Features
+from erstwhile.recall.keywords import Keywords, Scores
+from erstwhile.recall.question import Question
 from erstwhile.recall.vectors import Keys
 from erstwhile.store.index import Index
 
-_K1, _B = 1.2, 0.75
-_CANDIDATES = 300
-_KEYWORDS, _MEANING, _BARE_NAME = 4.2, 7.0, 0.25
+_WITH_NEIGHBOURS = 40
+_BARE_NAME = 0.25
+# One source has this many hits at full score. Each further one counts for less than the last.
+_OF_ONE_SOURCE, _FURTHER, _LEAST = 5, 0.93, 0.4
+_SEEDS, _HOPS_SEEN, _HOPS_KEPT, _HOP = 3, 100, 2, 0.5
+_WEAK_COSINE, _WEAK_COVERAGE = 0.36, 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,31 +27,120 @@ class Ranked:
     """Best first."""
 
     keys: Keys
-    scores: NDArray[np.float32]
+    scores: Scores
+    parts: dict[str, Scores]  # they add up to the scores
+    is_weak: bool = False
+
+    def why(self, place: int) -> Reply:
+        return {name: found for name, part in self.parts.items() if (found := round(float(part[place]), 2))}
 
 
-def rank(index: Index, shelf: Shelf, mask: Mask, query: str, vector: Vectors | None, wanted: int) -> Ranked:
-    count = max(_CANDIDATES, wanted * 3)
-    keywords = _bm25(index, shelf, query) * mask
-    matching = np.flatnonzero(keywords)
-    keys = matching[np.argsort(-keywords[matching], kind="stable")[:count]]
-    if vector is not None:
-        keys = np.union1d(keys, shelf.nearest(vector, mask, count))
-    keys = np.sort(keys)
-    scores = _KEYWORDS * keywords[keys] / (keywords.max() or 1)
-    if vector is not None:
-        embedded, found = vectors.load(index, keys, len(vector))
-        scores[np.searchsorted(keys, embedded)] += _MEANING * (found @ vector)
-    scores[shelf["flags"][keys] & traits.BARE > 0] *= _BARE_NAME
-    order = np.lexsort((-keys, -scores))
-    return Ranked(keys[order], scores[order])
+class Ranking:
+    """`leads_to` gives the names by which a claim's entry leads on to other claims, each as its terms."""
 
+    def __init__(
+        self, index: Index, shelf: Shelf, mask: Mask, question: Question, leads_to: Callable[[int], list[list[str]]]
+    ) -> None:
+        self._shelf = shelf
+        self._mask = mask
+        self._question = question
+        self._leads_to = leads_to
+        self._keywords = Keywords(index, shelf, question)
+        self._features = Features(index, shelf, question, self._keywords)
+        self._exact = [self._keywords.holding(literal, mask) for literal in question.literals]
 
-def _bm25(index: Index, shelf: Shelf, query: str) -> NDArray[np.float32]:
-    scores = np.zeros(shelf.size, np.float32)
-    for term in query_terms(query):
-        keys, counts = np.unique(integers(index.postings(term, 2**31)), return_counts=True)
-        rarity = np.log1p((shelf.size - len(keys) + 0.5) / (len(keys) + 0.5))
-        norm = _K1 * (1 - _B + _B * shelf["length"][keys] / shelf.average_length)
-        scores[keys] += rarity * counts * (_K1 + 1) / (counts + norm)
-    return scores
+    def rank(self, depth: int) -> Ranked:
+        """Each way of finding candidates brings up to `depth` of them."""
+        keys = self._candidates(depth)
+        if not len(keys):
+            return Ranked(keys, np.zeros(0, np.float32), {})
+        parts = self._parts(keys)
+        if hops := self._hops(keys, sum(parts.values(), np.zeros(len(keys), np.float32))):
+            keys, before = np.union1d(keys, np.concatenate([reached for _, reached in hops])), keys
+            parts = self._parts(keys) if len(keys) > len(before) else parts
+            parts["linked"] = self._linked(keys, parts, hops)
+        scores = sum(parts.values(), np.zeros(len(keys), np.float32))
+        parts["bare_name"] = scores * np.float32(_BARE_NAME - 1) * (self._shelf["flags"][keys] & traits.BARE > 0)
+        scores += parts["bare_name"]
+        parts["same_source"] = scores * (self._crowding(keys, scores) - 1) * (parts["exact"] == 0)
+        scores += parts["same_source"]
+        order = np.lexsort((-keys, -scores))
+        return Ranked(keys[order], scores[order], {name: part[order] for name, part in parts.items()}, self._is_weak())
+
+    def _parts(self, keys: Keys) -> dict[str, Scores]:
+        return {
+            name: values * np.float32(WEIGHTS[name]) for name, values in self._features.of(keys, self._exact).items()
+        }
+
+    def _is_weak(self) -> bool:
+        if any(len(holders) and share >= _WEAK_COVERAGE / 2 for holders, share in self._exact):
+            return False
+        return self._features.best_cosine < _WEAK_COSINE and self._features.best_coverage < _WEAK_COVERAGE
+
+    def _candidates(self, depth: int) -> Keys:
+        shelf, question, features = self._shelf, self._question, self._features
+        matching, scores = self._keywords.own(self._mask)
+        scores /= scores.max(initial=1e-6)
+        if question.speakers:
+            scores += 0.4 * (features.said_by(matching) | (shelf["flags"][matching] & traits.MESSAGE == 0))
+        arms = [best_of(matching, scores, depth)]
+        if question.moments:
+            then = np.zeros(shelf.size, np.bool_)
+            for moment in question.moments:
+                then |= (shelf["at"] >= moment.earliest) & (shelf["at"] <= moment.latest + traits.LINGERS * 2)
+            then &= self._mask & (shelf["flags"] & traits.DATED > 0)
+            arms.append(best_of(matching[then[matching]], scores[then[matching]], depth // 2))
+        # Claims are few beside messages, and have arms of their own so that chatter can't crowd them out.
+        is_stated = shelf["flags"][matching] & traits.STATED > 0
+        arms.append(best_of(matching[is_stated], scores[is_stated], depth // 4))
+        if question.vector is not None:
+            near = shelf.nearness(question.vector, self._mask)
+            arms += [near.best(depth), near.best(depth // 4, shelf["flags"] & traits.STATED > 0)]
+            arms += [near.best(depth // 2, then)] if question.moments else []
+        leading = np.concatenate([arm[:_WITH_NEIGHBOURS] for arm in arms])
+        first = leading - shelf["piece"][leading]
+        before = shelf["previous"][first].astype(np.int64)
+        around = [self._keywords.around(leading)[0].ravel(), before - shelf["piece"][before], shelf["next"][leading]]
+        keys: Keys = np.unique(np.concatenate([*arms, *(holders for holders, _ in self._exact), *self._messages(around)]))
+        return keys[self._mask[keys]]
+
+    def _messages(self, keys: list[Keys]) -> list[Keys]:
+        return [some[self._shelf["flags"][some] & traits.MESSAGE > 0] for some in keys]
+
+    def _hops(self, keys: Keys, scores: Scores) -> list[tuple[float, Keys]]:
+        """From the best claims to those about what they name: from Ana's employer to what it sells."""
+        is_claim = self._shelf["flags"][keys] & traits.CLAIM > 0
+        leading = is_claim & (scores >= 0.7 * scores.max())
+        if not leading.any():
+            return []
+        claims, hops = self._mask & (self._shelf["flags"] & traits.CLAIM > 0), []
+        for seed in best_of(keys[leading], scores[leading], _SEEDS).tolist():
+            for name in self._leads_to(seed):
+                reached = self._keywords.with_all(name, claims)
+                reached = reached[self._shelf["record"][reached] != self._shelf["record"][seed]]
+                reached = best_of(reached[-5_000:], self._keywords.in_context(reached[-5_000:])[0], _HOPS_SEEN)
+                hops += [(float(scores[np.searchsorted(keys, seed)]), reached)] * (len(reached) > 0)
+        return hops
+
+    def _linked(self, keys: Keys, parts: dict[str, Scores], hops: list[tuple[float, Keys]]) -> Scores:
+        """The few that match best by themselves rise towards the claim that led to them, and never past it."""
+        scores = sum(parts.values(), np.zeros(len(keys), np.float32))
+        linked = np.zeros(len(keys), np.float32)
+        for lead, reached in hops:
+            places = np.searchsorted(keys, reached)
+            places = best_of(places, scores[places], _HOPS_KEPT)
+            linked[places] = np.maximum(linked[places], np.minimum(_HOP * lead, 0.9 * lead - scores[places]))
+        return linked
+
+    def _crowding(self, keys: Keys, scores: Scores) -> Scores:
+        """What is left of each score, given how many better messages or passages its source has."""
+        shelf = self._shelf
+        order = np.lexsort((-scores, shelf["record"][keys]))
+        records, units = shelf["record"][keys][order], (keys - shelf["piece"][keys])[order]
+        is_new = np.zeros(len(keys), np.bool_)
+        is_new[np.unique(units, return_index=True)[1]] = True
+        counted = np.cumsum(is_new)
+        place: Keys = counted - counted[np.searchsorted(records, records)]
+        left = np.ones(len(keys), np.float32)
+        left[order] = np.maximum(_FURTHER ** (place - _OF_ONE_SOURCE + 1).clip(0), _LEAST)
+        return left

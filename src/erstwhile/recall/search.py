@@ -1,77 +1,86 @@
 """`search`: filter, rank, fold, and cut to the budget."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import count, islice
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from itertools import count, islice, takewhile
 
-from erstwhile.model.dates import Moment, parse_moment
-from erstwhile.model.identity import tag_facet
-from erstwhile.model.mentions import dates_in
+from erstwhile.model.dates import parse_moment
+from erstwhile.model.identity import field_facet, tag_facet
 from erstwhile.model.reads import Search
-from erstwhile.model.records import REAL, Record
+from erstwhile.model.records import REAL
 from erstwhile.model.replies import REFERENCE, Reply, filled
 from erstwhile.recall.budget import fit
+from erstwhile.recall.excerpts import Excerpts
 from erstwhile.recall.folding import Folding, Match, Wanted
 from erstwhile.recall.projects import project_name
+from erstwhile.recall.question import Question
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
-if TYPE_CHECKING:
-    from erstwhile.providers.embedder import Vectors
-    from erstwhile.recall.ranking import Ranked
-
 _LISTED_AT_ONCE = 50
 # A listing looks this far for claims that can be placed before it gives one that can't.
 _LOOK_AHEAD = 2_000
+_WEAK = "Nothing matches well. These are only the nearest; the memory may not hold the answer."
+_NONE = "Nothing matches. Try other words, or fewer filters."
 
 
-def search(space: Space, request: Search, vector: "Vectors | None", warning: str) -> Reply:
+@dataclass(frozen=True, slots=True)
+class Found:
+    hits: Iterator[Reply]
+    is_weak: bool = False
+
+
+def search(space: Space, request: Search, question: Question, *, project: str, warning: str) -> Reply:
     with space.view(request.known_at) as view:
-        hits = list(islice(found(space, view, request, vector), request.offset, request.offset + request.limit + 1))
+        result = found(space, view, request, question, project)
+        hits = list(islice(result.hits, request.offset, request.offset + request.limit + 1))
+    is_poor = bool(request.query) and (result.is_weak or not (hits or request.offset))
 
     def page(count: int) -> Reply:
-        more = count < len(hits) and request.offset + count
-        return {"results": hits[:count], **filled(next_offset=more, warning=warning, notice=count > 0 and REFERENCE)}
+        return {"results": hits[:count]} | filled(
+            next_offset=count < len(hits) and request.offset + count,
+            weak=is_poor and (_WEAK if hits else _NONE),
+            warning=warning,
+            notice=count > 0 and REFERENCE,
+        )
 
-    return fit(page, min(len(hits), request.limit), request.max_chars)
+    return fit(page, min(len(hits), request.limit), request.max_chars, Excerpts(question.terms).cut)
 
 
-def found(space: Space, view: View, request: Search, vector: "Vectors | None") -> Iterator[Reply]:
-    wanted = Wanted(_selection(view, request), request.statuses, _moment(view, request), bool(request.valid_at))
+def found(space: Space, view: View, request: Search, question: Question, project: str) -> Found:
+    moment = parse_moment(request.valid_at) if request.valid_at else next(iter(question.moments), None)
+    wanted = Wanted(_selection(view, request), request.statuses, moment, bool(request.valid_at))
     if not request.query:
-        return (hit for _, hit in Folding(view, wanted, lambda _: 0).hits(_listed(view, wanted.selection)))
-    from erstwhile.recall.ranking import rank
+        return Found(hit for _, hit in Folding(view, wanted, lambda _: 0).hits(_listed(view, wanted.selection)))
+    from erstwhile.recall.matching import Matching
 
-    shelf = space.catalogue.shelf(view.index)
-    # The wording of a merged record leads to its survivor.
-    mask = shelf.visible(view, replace(wanted.selection, statuses=[*wanted.selection.statuses, "merged"]))
-    ranked = rank(view.index, shelf, mask, request.query, vector, request.offset + request.limit + 1)
-    scores = dict(zip(ranked.keys.tolist(), ranked.scores.tolist(), strict=True))
-
-    def score_of(record: Record) -> float:
-        return max((scores.get(entry.key, 0) for entry in view.index.open_entries(record.id)), default=0)
-
-    return (hit for _, hit in Folding(view, wanted, score_of).hits(_matches(view, ranked)))
+    matching = Matching(space, view, wanted.selection, question, project_name(view, project))
+    folded = Folding(view, wanted, matching.score_of).hits(matching)
+    good = takewhile(lambda pair: round(pair[0].score, 2) >= request.min_score, folded)
+    hits = (hit | filled(score=round(match.score, 2), why=request.explain and match.why()) for match, hit in good)
+    return Found(hits, matching.is_weak)
 
 
 def _selection(view: View, request: Search) -> Selection:
     stored = [status if status in ("archived", "retracted") else "active" for status in request.statuses]
+    worlds = request.worlds or [REAL]
+    fields = ((name, item) for name, value in request.fields.items() for item in _each(value))
     return Selection(
         kinds=["source" if kind == "passage" else kind for kind in request.kinds],
         types=request.types,
         projects=[project_name(view, project) for project in request.projects],
-        facets=[tag_facet(tag) for tag in request.tags],
-        worlds=request.worlds or [REAL],
+        ids=[view.named(source, worlds[0]).id for source in request.sources],
+        facets=[*map(tag_facet, request.tags), *(field_facet(name, item) for name, item in fields)],
+        worlds=worlds,
         statuses=stored or ["active"],
+        after=parse_moment(request.after).earliest if request.after else None,
+        before=parse_moment(request.before).earliest if request.before else None,
     )
 
 
-def _moment(view: View, request: Search) -> Moment | None:
-    if request.valid_at:
-        return parse_moment(request.valid_at)
-    return next((mention.moment for mention in dates_in(request.query, view.now)), None)
+def _each(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
 
 
 def _listed(view: View, selection: Selection) -> Iterator[Match]:
@@ -81,12 +90,3 @@ def _listed(view: View, selection: Selection) -> Iterator[Match]:
             yield Match(record, _LOOK_AHEAD / (_LOOK_AHEAD + place))
         if len(records) < _LISTED_AT_ONCE:
             return
-
-
-def _matches(view: View, ranked: "Ranked") -> Iterator[Match]:
-    for start in range(0, len(ranked.keys), 16):
-        keys = ranked.keys[start : start + 16].tolist()
-        entries = view.index.entries(keys)
-        for key, score in zip(keys, ranked.scores[start : start + 16].tolist(), strict=True):
-            entry = entries[key]
-            yield Match(view.record(entry.record), score, view.passage(entry.passage) if entry.passage else None)

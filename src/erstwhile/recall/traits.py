@@ -4,6 +4,7 @@ import struct
 import zlib
 from typing import NamedTuple
 
+from erstwhile.model.dates import DAY
 from erstwhile.model.terms import fold
 
 # Flags.
@@ -14,6 +15,11 @@ PASSAGE = 8
 CLAIM = 16
 BARE = 32  # an entity that is only a name
 DATED = 64  # `at` is when it was said, not merely when it was stored
+STATED = 128  # of a claim or a note
+TIMED = 256  # it says when something happens
+OWN = 512  # a message that is more about its speaker than about the listener
+
+LINGERS = 4 * DAY  # people tell of a thing in the days after it
 
 
 class Traits(NamedTuple):
@@ -22,11 +28,12 @@ class Traits(NamedTuple):
     since: int
     speaker: int
     previous: int  # the key of the passage before it, or 0
+    piece: int  # how many passages of its message come before it
     length: int  # in terms
     flags: int
 
 
-LAYOUT = struct.Struct("<qIIIIHH")
+LAYOUT = struct.Struct("<qIIIIHHH")
 
 
 def speaker_code(name: str) -> int:

@@ -23,6 +23,11 @@ def pack(key: int, vector: Vectors) -> tuple[bytes, bytes]:
     return lead + scaled.tobytes(), lead + signs(vector).tobytes()
 
 
+def cosines(index: Index, keys: Sequence[int] | Keys, vector: Vectors) -> tuple[Keys, Vectors]:
+    found, theirs = load(index, keys, len(vector))
+    return found, theirs @ vector
+
+
 def load(index: Index, keys: Sequence[int] | Keys, dimensions: int) -> tuple[Keys, Vectors]:
     """The unit vectors of those entries that have one."""
     rows = np.frombuffer(

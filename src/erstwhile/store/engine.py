@@ -19,13 +19,6 @@ class Connection(Protocol):
     def listed(self, sql: str, *values: Any) -> str:
         """The query's one column, named `item`, of integers, separated by spaces."""
 
-    def add_terms(self, entries: Iterable[tuple[int, Sequence[str]]]) -> None: ...
-
-    def clear_terms(self) -> None: ...
-
-    def postings(self, term: str, limit: int) -> str:
-        """An entry's key for each occurrence of the term, in order of key, separated by spaces."""
-
 
 class Database(Protocol):
     def reading(self) -> AbstractContextManager[Connection]:

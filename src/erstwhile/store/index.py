@@ -7,6 +7,7 @@ from typing import get_args
 from erstwhile.model.records import Status
 from erstwhile.store.engine import Connection, next_key
 from erstwhile.store.ledger import VISIBLE, Selection
+from erstwhile.store.postings import Blocks
 
 _TEXT = "text || coalesce((SELECT text FROM passages WHERE id = entries.passage LIMIT 1), '')"
 
@@ -23,6 +24,7 @@ class Entry:
 class Index:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        self.blocks = Blocks(connection)
 
     def state(self) -> dict[str, str]:
         return dict(self.connection.run("SELECT name, value FROM index_state"))
@@ -65,20 +67,22 @@ class Index:
     def next_key(self) -> int:
         return next_key(self.connection, "entries")
 
-    def add(self, entries: Sequence[tuple[Entry, bytes, Sequence[str]]]) -> None:
-        """Add entries, each with its packed traits and its terms."""
+    def add(self, entries: Sequence[tuple[Entry, bytes]]) -> None:
+        """Add entries, each with its packed traits."""
         self.connection.run_many(
             "INSERT INTO entries (key, traits, record, passage, assertion, text) VALUES (?, ?, ?, ?, ?, ?)",
-            ((e.key, traits, e.record, e.passage, e.assertion, e.text) for e, traits, _ in entries),
+            ((e.key, traits, e.record, e.passage, e.assertion, e.text) for e, traits in entries),
         )
-        self.connection.add_terms((entry.key, terms) for entry, _, terms in entries)
-        self.connection.run_many("INSERT INTO unembedded VALUES (?)", ((entry.key,) for entry, _, _ in entries))
+        self.connection.run_many("INSERT INTO unembedded VALUES (?)", ((entry.key,) for entry, _ in entries))
 
-    def add_speakers(self, names: Iterable[str]) -> None:
-        self.connection.run_many("INSERT INTO speakers VALUES (?) ON CONFLICT DO NOTHING", ((n,) for n in names))
+    def add_speakers(self, called: Iterable[tuple[str, int]]) -> None:
+        self.connection.run_many("INSERT INTO speakers VALUES (?, ?) ON CONFLICT DO NOTHING", called)
 
-    def speakers_among(self, names: list[str]) -> list[str]:
-        return [name for (name,) in self.connection.run("SELECT name FROM speakers WHERE name IN (?*)", names)]
+    def speakers_called(self, names: list[str]) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for name, code in self.connection.run("SELECT name, code FROM speakers WHERE name IN (?*)", names):
+            found.setdefault(name, []).append(code)
+        return found
 
     def close(self, keys: list[int], position: int) -> None:
         self.connection.run("UPDATE entries SET until = ? WHERE key IN (?*)", position, keys)
@@ -92,8 +96,9 @@ class Index:
         sql = "SELECT key, traits FROM entries WHERE record = ? AND +until IS NULL ORDER BY key DESC LIMIT 1"
         return next(iter(self.connection.run(sql, record)), None)
 
-    def entries(self, keys: list[int]) -> dict[int, Entry]:
-        sql = f"SELECT key, record, passage, assertion, {_TEXT} FROM entries WHERE key IN (?*)"
+    def entries(self, keys: list[int], *, texts: bool = True) -> dict[int, Entry]:
+        text = _TEXT if texts else "''"
+        sql = f"SELECT key, record, passage, assertion, {text} FROM entries WHERE key IN (?*)"
         return {row[0]: Entry(*row) for row in self.connection.run(sql, keys)}
 
     def traits_between(self, after: int, upto: int) -> bytes:
@@ -102,9 +107,6 @@ class Index:
     def closed_after(self, position: int) -> str:
         """Pairs of an entry's key and the position that closed it."""
         return self.connection.listed("SELECT key || ' ' || until AS item FROM entries WHERE until > ?", position)
-
-    def postings(self, term: str, limit: int) -> str:
-        return self.connection.postings(term, limit)
 
     def backlog(self, at_most: int = 2**31) -> int:
         return int(self.connection.run("SELECT count(*) FROM (SELECT 1 FROM unembedded LIMIT ?) AS few", at_most)[0][0])
@@ -140,5 +142,5 @@ class Index:
     def clear(self) -> None:
         for table in ("entries", "speakers", "sentences", "sentence_terms", "lookalikes"):
             self.connection.run(f"DELETE FROM {table}")
-        self.connection.clear_terms()
+        self.blocks.clear()
         self.clear_vectors()

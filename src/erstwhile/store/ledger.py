@@ -15,6 +15,7 @@ Match = str | int | list[Any]
 
 # The unary plus keeps the planner off the indexes on positions, which would be the worst choice.
 VISIBLE = "+since <= ? AND (+until IS NULL OR +until > ?)"
+_FIRST_SAID = "SELECT min(said_at) FROM assertions WHERE record = records.id"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +29,16 @@ class Selection:
     facets: list[str] = field(default_factory=list)  # all of them
     worlds: list[str] = field(default_factory=list)
     statuses: list[str] = field(default_factory=lambda: ["active"])
+    after: int | None = None  # when it was first said, or for a source when it began
+    before: int | None = None
 
     @property
     def is_broad(self) -> bool:
-        return not (self.kinds or self.types or self.projects or self.ids or self.facets)
+        return not (self.kinds or self.types or self.projects or self.ids or self.facets or self._bounds)
+
+    @property
+    def _bounds(self) -> dict[str, int]:
+        return {test: at for test, at in ((">=", self.after), ("<", self.before)) if at is not None}
 
     def where(self, position: int) -> tuple[str, list[Any]]:
         # Nearly every record has the same status and world, so their indexes are no way in.
@@ -40,7 +47,8 @@ class Selection:
         wanted = {column: values for column, values in columns.items() if values}
         tests = [VISIBLE, *(f"{column} IN (?*)" for column in wanted)]
         tests += ["key IN (SELECT version FROM facets WHERE facet = ?)"] * len(self.facets)
-        return " AND ".join(tests), [position, position, *wanted.values(), *self.facets]
+        tests += [f"coalesce(({_FIRST_SAID}), at) {test} ?" for test in self._bounds]
+        return " AND ".join(tests), [position, position, *wanted.values(), *self.facets, *self._bounds.values()]
 
 
 def _matching(columns: dict[str, Match]) -> str:

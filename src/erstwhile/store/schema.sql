@@ -163,7 +163,12 @@ CREATE TABLE entries (
 CREATE INDEX entries_record ON entries (record);
 CREATE INDEX entries_until ON entries (until) WHERE until IS NOT NULL;
 
-CREATE TABLE speakers (name TEXT PRIMARY KEY);
+CREATE TABLE speakers (name TEXT NOT NULL, code BIGINT NOT NULL, PRIMARY KEY (name, code));
+
+-- Keywords. The newest postings wait in one block for each change; a segment has one block for each bucket.
+CREATE TABLE fresh_postings (last_entry INTEGER PRIMARY KEY, block BYTEA NOT NULL);
+CREATE TABLE segments (number INTEGER PRIMARY KEY, last_entry INTEGER NOT NULL);
+CREATE TABLE postings (key INTEGER PRIMARY KEY, block BYTEA NOT NULL);
 
 CREATE TABLE unembedded (entry INTEGER PRIMARY KEY);
 CREATE TABLE vectors (entry INTEGER PRIMARY KEY, vector BYTEA NOT NULL);

@@ -20,15 +20,6 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 60
 _IDLE_CONNECTIONS = 4
 
-# The analyser has already made the terms, so the tokenizer must split at spaces and nowhere else.
-_KEYWORD_INDEX = r"""
-CREATE VIRTUAL TABLE keywords USING fts5(
-    terms, content='', columnsize=0, tokenize="ascii tokenchars '!#$%&()*+,-./:;<=>?@[\]^_`{|}~'"
-);
-INSERT INTO keywords (keywords, rank) VALUES ('secure-delete', 1);
-CREATE VIRTUAL TABLE occurrences USING fts5vocab(keywords, instance);
-"""
-
 
 class SqliteConnection:
     def __init__(self, path: Path) -> None:
@@ -51,15 +42,6 @@ class SqliteConnection:
 
     def listed(self, sql: str, *values: Any) -> str:
         return self.run(f"SELECT group_concat(item, ' ') FROM ({sql})", *values)[0][0] or ""
-
-    def add_terms(self, entries: Iterable[tuple[int, Sequence[str]]]) -> None:
-        self.run_many("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", ((k, " ".join(t)) for k, t in entries))
-
-    def clear_terms(self) -> None:
-        self.run("INSERT INTO keywords (keywords) VALUES ('delete-all')")
-
-    def postings(self, term: str, limit: int) -> str:
-        return self.listed("SELECT doc AS item FROM occurrences WHERE term = ? LIMIT ?", term, limit)
 
 
 def _wait_for_turn(tries: int) -> bool:
@@ -142,7 +124,7 @@ class SqliteDatabase:
                 Path(f"{draft}{leftover}").unlink(missing_ok=True)
             draft.touch(mode=0o600)
             connection = SqliteConnection(draft)
-            connection.run(f"BEGIN; {formats.schema()} {_KEYWORD_INDEX} COMMIT; PRAGMA journal_mode = WAL")
+            connection.run(f"BEGIN; {formats.schema()} COMMIT; PRAGMA journal_mode = WAL")
             connection.raw.close()
             draft.rename(self.path)
             _flush_folder(self.path.parent)

@@ -1,0 +1,154 @@
+"""The named features whose weighted sum is an entry's score. docs/performance.md says how the weights were fitted."""
+
+import numpy as np
+
+from erstwhile.model.dates import DAY, Moment
+from erstwhile.model.mentions import dates_in
+from erstwhile.recall import traits, vectors
+from erstwhile.recall.catalogue import Mask, Shelf, best_of
+from erstwhile.recall.keywords import Keywords, Scores
+from erstwhile.recall.question import Question
+from erstwhile.recall.vectors import Keys
+from erstwhile.store.index import Index
+
+WEIGHTS = {
+    "keywords": 2.6,  # BM25 as a share of the best
+    "coverage": 0.6,  # how much of the question is there at all
+    "meaning": 0.47,  # the cosine, as a z-score over the store
+    "source_keywords": 1.3,  # the best of each in the same source
+    "source_meaning": 0.37,
+    "answers": 0.2,  # the meaning of the question that it follows
+    "prompts": 0.15,  # the meaning of the reply that follows it
+    "speaker": 1.9,
+    "date": 3.0,
+    "mentions_date": 1.6,
+    "says_when": 1.5,
+    "own_words": 0.6,  # more about its speaker than about the listener
+    "opening": 0.9,  # not a later part of a long message
+    "stated": 0.8,  # a claim or a note: someone thought it worth keeping
+    "exact": 16.0,
+}
+
+# Keywords count as a share of the best match, unless even that has less than this share of the question.
+_POOR_MATCH = 0.3
+# A text that is not embedded yet is taken to mean about as much as its words say.
+_MEANING_OF_KEYWORDS = 3.5
+_DATES_READ = 60
+
+
+class Features:
+    def __init__(self, index: Index, shelf: Shelf, question: Question, keywords: Keywords) -> None:
+        self._index = index
+        self._shelf = shelf
+        self._question = question
+        self._keywords = keywords
+        self.best_cosine = self.best_coverage = 0.0
+
+    def of(self, keys: Keys, exact: list[tuple[Keys, float]]) -> dict[str, Scores]:
+        """`keys` are in order. What is not a message has full marks in all that only messages can differ in."""
+        shelf, question = self._shelf, self._question
+        flags = shelf["flags"][keys]
+        is_message, is_stated = flags & traits.MESSAGE > 0, flags & traits.STATED > 0
+        bm25, coverage = self._keywords.in_context(keys)
+        keywords = bm25 / max(bm25.max(), _POOR_MATCH * self._keywords.whole)
+        meaning = self._meaning(keys, keywords)
+        self.best_coverage = float(coverage.max())
+        _, source = np.unique(shelf["record"][keys], return_inverse=True)
+        answers, prompts = self._turns(keys, meaning)
+        found = {
+            "keywords": keywords,
+            "coverage": coverage,
+            "meaning": meaning,
+            "source_keywords": _best_by(source, keywords)[source],
+            "source_meaning": _best_by(source, meaning)[source],
+            "answers": answers,
+            "prompts": np.where(is_message, prompts, meaning),
+            "speaker": self._speaker(keys, source, is_message),
+            "date": np.where(is_stated & bool(question.moments), 1, self.said_then(keys)),
+            "mentions_date": self._mentions_date(keys, 6 * keywords + meaning),
+            "says_when": (is_stated | (flags & traits.TIMED > 0)) & question.asks_when,
+            "own_words": ~is_message | (flags & traits.OWN > 0),
+            "opening": shelf["piece"][keys] == 0,
+            "stated": is_stated,
+            "exact": sum((share * np.isin(keys, holders) for holders, share in exact), np.zeros(len(keys))),
+        }
+        # Circumstances favour a match, but make none: they fade for an entry that has nothing to do with the question.
+        match = 6 * keywords + meaning
+        bearing = (match / (0.3 * max(match.max(), 6))).clip(max=1)
+        fading = ("speaker", "date", "mentions_date", "says_when", "own_words", "opening", "stated")
+        return {
+            name: (values * bearing if name in fading else values).astype(np.float32) for name, values in found.items()
+        }
+
+    def _meaning(self, keys: Keys, keywords: Scores) -> Scores:
+        meaning, vector = _MEANING_OF_KEYWORDS * keywords, self._question.vector
+        if vector is not None:
+            embedded, cosines = vectors.cosines(self._index, keys, vector)
+            mean, spread = self._shelf.usual_cosine(vector)
+            # What is below the mean counts for next to nothing, but still has an order.
+            z = (cosines - mean) / spread
+            meaning[np.searchsorted(keys, embedded)] = np.maximum(z, 0.01 * (1 + cosines))
+            self.best_cosine = float(cosines.max(initial=0))
+        return meaning
+
+    def _turns(self, keys: Keys, meaning: Scores) -> tuple[Scores, Scores]:
+        shelf = self._shelf
+        is_message = shelf["flags"][keys] & traits.MESSAGE > 0
+        first = keys - shelf["piece"][keys]
+        before = np.where(is_message, shelf["previous"][first], 0)
+        asked = (shelf["flags"][before] & traits.ASKS > 0) & (first == keys)
+        messages, message = np.unique(np.concatenate([first, before - shelf["piece"][before]]), return_inverse=True)
+        own, previous = message[: len(keys)], message[len(keys) :]
+        places = np.searchsorted(keys, before).clip(max=len(keys) - 1)
+        answers = meaning[places] * (asked & (keys[places] == before))
+        return answers, _best_by(previous, meaning, len(messages))[own]
+
+    def said_by(self, keys: Keys) -> Mask:
+        return np.isin(self._shelf["speaker"][keys], self._question.speakers, kind="sort")
+
+    def _speaker(self, keys: Keys, source: Keys, is_message: Mask) -> Mask:
+        """Where the named person doesn't speak, it is enough that the text names them."""
+        if not self._question.speakers:
+            return np.zeros(len(keys), np.bool_)
+        said = self.said_by(keys)
+        if not self._question.names:
+            return said | ~is_message
+        takes_part = _best_by(source, (said & is_message).astype(np.float32))[source] > 0
+        return said | (~takes_part & self._keywords.has_any(self._question.names, keys))
+
+    def said_then(self, keys: Keys) -> Scores:
+        found = np.zeros(len(keys), np.float32)
+        if self._question.moments:
+            at, is_dated = self._shelf["at"][keys], self._shelf["flags"][keys] & traits.DATED > 0
+            for moment in self._question.moments:
+                lingering = np.exp(
+                    -(at - moment.latest).clip(0, 20 * traits.LINGERS).astype(np.float32) / traits.LINGERS
+                )
+                found = np.maximum(found, lingering * (is_dated & (at >= moment.earliest)))
+        return found
+
+    def _mentions_date(self, keys: Keys, match: Scores) -> Mask:
+        """A message's "yesterday" counts from its own time."""
+        if not (moments := self._question.moments):
+            return np.zeros(len(keys), np.bool_)
+        is_timed = self._shelf["flags"][keys] & traits.TIMED > 0
+        likely = best_of(keys[is_timed], (match + 6 * self.said_then(keys))[is_timed], _DATES_READ)
+        naming = [
+            key
+            for key, entry in self._index.entries(likely.tolist()).items()
+            for mention in dates_in(entry.text, int(self._shelf["at"][key]))
+            if any(_falls_in(mention.moment, moment) for moment in moments)
+        ]
+        return np.isin(keys, naming)
+
+
+def _falls_in(named: Moment, asked: Moment) -> bool:
+    """A mention of "last year" says little about one day in it."""
+    is_close_enough = named.latest - named.earliest <= max(8 * DAY, 3 * (asked.latest - asked.earliest))
+    return is_close_enough and named.earliest <= asked.latest and asked.earliest <= named.latest
+
+
+def _best_by(groups: Keys, values: Scores, size: int = 0) -> Scores:
+    best = np.zeros(size or int(groups.max()) + 1, np.float32)
+    np.maximum.at(best, groups, values)
+    return best
