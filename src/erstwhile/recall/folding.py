@@ -74,6 +74,7 @@ class Folding:
         self._wanted = wanted
         self._score_of = score_of
         self._shown: set[object] = set()
+        self._placed_with_kin: set[str] = set()
 
     def hits(self, matches: Iterable[Match]) -> Iterator[tuple[Match, Reply]]:
         """`matches` come best first."""
@@ -140,6 +141,8 @@ class Folding:
     def _as_of(self, match: Match, moment: Moment) -> list[Match]:
         """Whichever of the record and its kin held then comes first, the latest of them ahead."""
         view, record = self._view, match.record
+        if record.id in self._placed_with_kin:
+            return []
         family = [record, *self._selected(lineage.kin(view, record.id))]
         family.sort(key=lambda member: self._recency(member, moment), reverse=True)
         answers = {member.id: standing(view, member.id).holds(moment) for member in family}
@@ -150,10 +153,10 @@ class Folding:
                 continue
             if answers[member.id] == "undated" and _speaks_of_later(member, moment):
                 share *= _JUST_AFTER
-            if member.id == record.id:
-                placed.append(replace(match, score=match.score * share))
-            elif answers[member.id] != "no":
-                placed.append(match.moved_to(member, share))
+            placed.append(
+                replace(match, score=match.score * share) if member is record else match.moved_to(member, share)
+            )
+        self._placed_with_kin.update(answers)
         return placed
 
     def _share(self, record: Record, holds: str, moment: Moment, *, any_placed: bool) -> float | None:
