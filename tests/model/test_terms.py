@@ -11,9 +11,13 @@ seeded = settings(derandomize=True, deadline=None, max_examples=300, database=No
 awkward_text = st.text(st.characters()) | st.text("aAsn1_-./:#+@'\" \n\0\ud800é\u0301ß猫น้ำ🎉")
 
 
+def test_irregular_forms_meet_their_base() -> None:
+    assert terms("She bought what the children went for") == terms("She buys what the child goes for")
+
+
 def test_other_terms_need_another_version() -> None:
     assert (VERSION, " ".join(terms("The cats' userName isn't in src/main.py, Zoë's C++ 東京 🎉"))) == (
-        1,
+        2,
         "the cat usernam user name isnt in src/main.py src main.py main py zoe c++ 東京 東 京 🎉",
     )
 

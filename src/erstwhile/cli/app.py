@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from erstwhile import __version__
-from erstwhile.cli import briefing, exploring, files, reading, running, vocabulary, writing
+from erstwhile.cli import briefing, evaluating, exploring, files, reading, running, vocabulary, writing
 
 app = typer.Typer(
     help="Memory for AI agents that knows what was true, when, and who said so.",
@@ -14,7 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for part in (running, reading, briefing, exploring, writing, files, vocabulary):
+for part in (running, reading, briefing, exploring, writing, files, vocabulary, evaluating):
     app.add_typer(part.commands)
 
 

@@ -1,4 +1,4 @@
-"""The named features whose weighted sum is an entry's score. docs/performance.md says how the weights were fitted."""
+"""The named features whose weighted sum is an entry's score. docs/search.md says how the weights were fitted."""
 
 import numpy as np
 
@@ -34,6 +34,8 @@ _POOR_MATCH = 0.3
 # A text that is not embedded yet is taken to mean about as much as its words say.
 _MEANING_OF_KEYWORDS = 3.5
 _DATES_READ = 60
+_CLAIM_COVERS = 0.9
+_BEARS = 0.15  # of the best match: from there on, circumstances count in full
 
 
 class Features:
@@ -51,6 +53,9 @@ class Features:
         is_message, is_stated = flags & traits.MESSAGE > 0, flags & traits.STATED > 0
         bm25, coverage = self._keywords.in_context(keys)
         keywords = bm25 / max(bm25.max(), _POOR_MATCH * self._keywords.whole)
+        # A claim says each word once. It must not lose to chatter that has the same words, only more often.
+        whole = np.float32(_CLAIM_COVERS) * coverage / max(coverage.max(), _POOR_MATCH)
+        keywords = np.where(flags & traits.CLAIM > 0, np.maximum(keywords, whole), keywords)
         meaning = self._meaning(keys, keywords)
         self.best_coverage = float(coverage.max())
         _, source = np.unique(shelf["record"][keys], return_inverse=True)
@@ -61,7 +66,7 @@ class Features:
             "meaning": meaning,
             "source_keywords": _best_by(source, keywords)[source],
             "source_meaning": _best_by(source, meaning)[source],
-            "answers": answers,
+            "answers": np.where(is_message, answers, meaning),
             "prompts": np.where(is_message, prompts, meaning),
             "speaker": self._speaker(keys, source, is_message),
             "date": np.where(is_stated & bool(question.moments), 1, self.said_then(keys)),
@@ -74,7 +79,7 @@ class Features:
         }
         # Circumstances favour a match, but make none: they fade for an entry that has nothing to do with the question.
         match = 6 * keywords + meaning
-        bearing = (match / (0.3 * max(match.max(), 6))).clip(max=1)
+        bearing = (match / (_BEARS * max(match.max(), 6))).clip(max=1)
         fading = ("speaker", "date", "mentions_date", "says_when", "own_words", "opening", "stated")
         return {
             name: (values * bearing if name in fading else values).astype(np.float32) for name, values in found.items()

@@ -17,7 +17,8 @@ from erstwhile.store.index import Index
 _WITH_NEIGHBOURS = 40
 _BARE_NAME = 0.25
 # One source has this many hits at full score. Each further one counts for less than the last.
-_OF_ONE_SOURCE, _FURTHER, _LEAST = 5, 0.93, 0.4
+_OF_ONE_SOURCE, _FURTHER = 4, 0.96
+_MOST_OF_A_PAGE, _THE_REST = 7, 0.55
 _SEEDS, _HOPS_SEEN, _HOPS_KEPT, _HOP = 3, 100, 2, 0.5
 _WEAK_COSINE, _WEAK_COVERAGE = 0.36, 0.6
 
@@ -101,7 +102,9 @@ class Ranking:
         first = leading - shelf["piece"][leading]
         before = shelf["previous"][first].astype(np.int64)
         around = [self._keywords.around(leading)[0].ravel(), before - shelf["piece"][before], shelf["next"][leading]]
-        keys: Keys = np.unique(np.concatenate([*arms, *(holders for holders, _ in self._exact), *self._messages(around)]))
+        keys: Keys = np.unique(
+            np.concatenate([*arms, *(holders for holders, _ in self._exact), *self._messages(around)])
+        )
         return keys[self._mask[keys]]
 
     def _messages(self, keys: list[Keys]) -> list[Keys]:
@@ -142,5 +145,5 @@ class Ranking:
         counted = np.cumsum(is_new)
         place: Keys = counted - counted[np.searchsorted(records, records)]
         left = np.ones(len(keys), np.float32)
-        left[order] = np.maximum(_FURTHER ** (place - _OF_ONE_SOURCE + 1).clip(0), _LEAST)
+        left[order] = np.where(place < _MOST_OF_A_PAGE, _FURTHER ** (place - _OF_ONE_SOURCE + 1).clip(0), _THE_REST)
         return left
