@@ -76,6 +76,8 @@ _TOKEN = re.compile(
     r"|(?:#(?=0)|(?<![Aa0_m.-])(?:[#@]|(?:\.|--)(?=[Aa])))?"
     rf"{_WORD}(?:(?:://|::|->|/\.|[-./\\:@']){_WORD})*+"
 )
+# Most chunks are one word and some punctuation, and need none of the cutting.
+_ORDINARY = re.compile(r"""[("*]*+([A-Za-z][a-z]*+)[)"*,.:;!?]*""")
 _HUMP = re.compile(r"(?<=a)(?=A)|(?<=0)(?=Aa)|(?<=A)(?=Aaa)")
 _CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)\b", re.IGNORECASE)
 _ABBREVIATION = re.compile(r"(?:[a-z]|ph)(?:\.[a-z])+", re.IGNORECASE)
@@ -250,6 +252,12 @@ def _term(form: str) -> str:
     return term
 
 
+def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    if word := _ORDINARY.fullmatch(chunk):
+        return (_term(word[1]),)
+    return tuple(map(_term, _forms(chunk)))
+
+
 class _Memo(dict[_Key, _Value]):
     """A bounded cache whose hits cost one dictionary look-up, and which `str.translate` accepts as its table."""
 
@@ -269,5 +277,5 @@ _STEMMER = Stemmer.Stemmer("english", 0)
 _STEMMER_LOCK = threading.Lock()
 _PLAIN: _Memo[int, str] = _Memo(_plain_character)
 _SHAPES: _Memo[int, str] = _Memo(_shape_of_character)
-_CHUNK_TERMS: _Memo[str, tuple[str, ...]] = _Memo(lambda chunk: tuple(map(_term, _forms(chunk))))
+_CHUNK_TERMS: _Memo[str, tuple[str, ...]] = _Memo(_chunk_terms)
 _STOP_TERMS = frozenset(map(_term, _STOP_WORDS))

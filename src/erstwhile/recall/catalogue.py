@@ -176,6 +176,9 @@ class Catalogue:
             capacity = last + last // 4 + 1_000
             self._columns = {name: _grown(column, capacity) for name, column in self._columns.items()}
             self._sketches = [_grown(column, capacity) for column in self._sketches]
+        elif last > self._last_entry:
+            # A search in another thread must not be led to an entry beyond its own shelf.
+            self._columns["next"] = self._columns["next"].copy()
         for after in range(self._last_entry, last, _CHUNK):
             upto = min(after + _CHUNK, last)
             rows = np.frombuffer(index.traits_between(after, upto), _TRAITS)

@@ -39,9 +39,11 @@ def add(blocks: Blocks, entries: Iterable[tuple[int, Sequence[str]]]) -> None:
     packed: list[bytes] = []
     key = 0
     for key, terms in entries:
-        for term, count in Counter(terms).items():
-            bucket, hashed = address(term)
-            packed.append(_FRESH.pack(bucket, hashed << HASH_SHIFT | key << KEY_SHIFT | min(count, MOST_OFTEN)))
+        counts, entry = Counter(terms), key << KEY_SHIFT
+        packed += [
+            _FRESH.pack(bucket, hashed << HASH_SHIFT | entry | (count if count < MOST_OFTEN else MOST_OFTEN))
+            for (bucket, hashed), count in zip(map(address, counts), counts.values(), strict=True)
+        ]
         if key - sealed >= SEGMENT_ENTRIES:
             _seal(blocks, key, blocks.fresh_after(0) + b"".join(packed))
             sealed, packed = key, []

@@ -12,8 +12,8 @@ Keys = NDArray[np.int64]
 
 
 def signs(vector: Vectors) -> NDArray[np.uint64]:
-    bits = np.packbits(vector > 0)
-    return np.pad(bits, (0, -len(bits) % 8)).view("<u8")
+    bits = np.packbits(vector > 0).tobytes()
+    return np.frombuffer(bits + bytes(-len(bits) % 8), "<u8")
 
 
 def pack(key: int, vector: Vectors) -> tuple[bytes, bytes]:
@@ -25,7 +25,7 @@ def pack(key: int, vector: Vectors) -> tuple[bytes, bytes]:
 
 def cosines(index: Index, keys: Sequence[int] | Keys, vector: Vectors) -> tuple[Keys, Vectors]:
     found, theirs = load(index, keys, len(vector))
-    return found, theirs @ vector
+    return found, (theirs @ vector).round(5)  # so that equal texts tie, whichever rows they were
 
 
 def load(index: Index, keys: Sequence[int] | Keys, dimensions: int) -> tuple[Keys, Vectors]:

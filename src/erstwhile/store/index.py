@@ -102,7 +102,8 @@ class Index:
         return {row[0]: Entry(*row) for row in self.connection.run(sql, keys)}
 
     def traits_between(self, after: int, upto: int) -> bytes:
-        return self.connection.joined("SELECT traits AS item FROM entries WHERE key > ? AND key <= ?", after, upto)
+        sql = "SELECT traits AS item FROM entries WHERE key > ? AND key <= ? ORDER BY key"
+        return self.connection.joined(sql, after, upto)
 
     def closed_after(self, position: int) -> str:
         """Pairs of an entry's key and the position that closed it."""

@@ -1,0 +1,180 @@
+"""Search, writes, memory and start-up as a store grows, end to end over stdio. Exits with 1 if a target is missed.
+
+    python -m benchmarks.scale DATA [SIZE ...] [--home FOLDER] [--json FILE]
+
+DATA holds `locomo/` and `beam/`. The text is generated from theirs, and the passages' vectors are synthetic. The
+questions are real, and embedded by the real model. With `--home` the stores are kept and reused.
+"""
+
+import argparse
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from itertools import cycle
+from pathlib import Path
+from statistics import median, quantiles
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import apsw
+import psutil
+
+from benchmarks import growing, transcripts
+from benchmarks.client import Client, Json, ServerError
+from benchmarks.corpus import PROJECTS, TAGS, Corpus
+from erstwhile.model.terms import is_stop_term, terms
+
+MAX_P95 = {100_000: 75, 1_000_000: 250}  # milliseconds, up to that many passages
+MAX_MEGABYTES = 500
+MAX_WRITE_GROWTH = 2.0
+MAX_START_GROWTH = 1.2
+MIN_IMPORT_RATE = 1_500
+
+QUESTIONS_OF_EACH_SET = 100
+WRITES = 40
+STARTS = 7
+FILTERS = [
+    {"kinds": ["claim"]},
+    {"kinds": ["passage"]},
+    {"projects": PROJECTS[:1]},
+    {"tags": TAGS[:1]},
+    {"after": "2023-03", "before": "2023-06"},
+    {"known_at": "2100"},
+    {"sources": ["Conversation 3"]},
+]
+
+
+def timings(run: Callable[[Any], object], inputs: Iterable[Any]) -> dict[str, float]:
+    taken = []
+    for one in inputs:
+        started = time.perf_counter()
+        run(one)
+        taken.append((time.perf_counter() - started) * 1000)
+    return {"p50": round(median(taken), 1), "p95": round(quantiles(taken, n=20, method="inclusive")[-1], 1)}
+
+
+def search(client: Client, query: str, **filters: Any) -> None:
+    reply = client.call("search", query=query, **filters)
+    if "warning" in reply or not (reply["results"] or filters):
+        raise ServerError(f"Not a full search: {reply.get('warning', 'it found nothing')}")
+
+
+def served(home: Path, corpus: Corpus, questions: list[str]) -> Json:
+    started = time.perf_counter()
+    with Client(home) as client:
+        client.initialize()
+        search(client, "What did we decide?")
+        first_search = round((time.perf_counter() - started) * 1000)
+        counts = client.call("status")["counts"]
+        # Numbers that no earlier run used, so that each write makes a new claim.
+        claims = [corpus.claim(10**6 + counts["claim"] + number) for number in range(WRITES)]
+        return {
+            "passages": counts["passage"],
+            "claims": counts["claim"],
+            "first_search_ms": first_search,
+            "search_ms": timings(lambda query: search(client, query), questions),
+            "filtered_ms": timings(lambda pair: search(client, pair[0], **pair[1]), zip(questions, cycle(FILTERS))),
+            "status_ms": timings(lambda _: client.call("status"), range(10)),
+            "remember_ms": timings(lambda claim: client.call("remember", memories=[claim]), claims),
+        } | megabytes(client.process.pid)
+
+
+def megabytes(pid: int) -> dict[str, int]:
+    """Only Linux tells another process's peak."""
+    resident, status = psutil.Process(pid).memory_info().rss, Path(f"/proc/{pid}/status")
+    peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0]) if status.exists() else resident
+    return {"resident_mb": round(resident / 1e6), "peak_mb": round(peak / 1e6)}
+
+
+def plain_fts5(home: Path, questions: list[str]) -> dict[str, float]:
+    """In process, with no embedding, and without stop words, which would slow it further."""
+    sql = "SELECT rowid, text FROM plain WHERE plain MATCH ? ORDER BY rank LIMIT 10"
+    with closing(apsw.Connection(str(home / growing.PLAIN))) as connection:
+        return timings(lambda match: connection.execute(sql, (match,)).fetchall(), [*map(_any_word, questions)])
+
+
+def _any_word(question: str) -> str:
+    words = dict.fromkeys(re.findall(r"\w\w+", question.lower()))
+    return " OR ".join(f'"{word}"' for word in words if not all(map(is_stop_term, terms(word))))
+
+
+def start_times(homes: dict[int, Path]) -> dict[int, int]:
+    """From spawn to `tools/list`. The sizes take turns, so that other load falls on all alike."""
+    taken: dict[int, list[float]] = {size: [] for size in homes}
+    for size, home in [*homes.items()] * STARTS:
+        started = time.perf_counter()
+        with Client(home) as client:
+            client.initialize()
+            client.request("tools/list")
+            taken[size].append((time.perf_counter() - started) * 1000)
+    return {size: round(median(values)) for size, values in taken.items()}
+
+
+def measure(corpus: Corpus, homes: dict[int, Path]) -> Json:
+    questions = [
+        asked[place * len(asked) // count]
+        for asked in corpus.questions.values()
+        for count in [min(len(asked), QUESTIONS_OF_EACH_SET)]
+        for place in range(count)
+    ]
+    rows, starts = [], start_times(homes)
+    for size, home in homes.items():
+        row = {"size": size, "start_ms": starts[size]} | served(home, corpus, questions)
+        row["fts5_ms"] = plain_fts5(home, questions)
+        row["p95_to_fts5"] = round(row["search_ms"]["p95"] / row["fts5_ms"]["p95"], 2)
+        rows.append(row)
+    rate = round(transcripts.passages_per_second(corpus))
+    return {"vectors": "synthetic", "questions": len(questions), "sizes": rows, "import_per_second": rate}
+
+
+def targets(figures: Json) -> dict[str, bool]:
+    rate, smallest = figures["import_per_second"], figures["sizes"][0]
+    met = {f"import of {rate:,} passages a second, at least {MIN_IMPORT_RATE:,}": rate >= MIN_IMPORT_RATE}
+    for row in figures["sizes"]:
+        limits = {"peak MB": (row["peak_mb"], MAX_MEGABYTES)}
+        if most := next((most for size, most in MAX_P95.items() if row["size"] <= size), None):
+            limits |= {f"{name} p95 ms": (row[f"{name}_ms"]["p95"], most) for name in ("search", "filtered")}
+        if row is not smallest:
+            limits["write growth"] = (row["remember_ms"]["p50"] / smallest["remember_ms"]["p50"], MAX_WRITE_GROWTH)
+            limits["start growth"] = (row["start_ms"] / smallest["start_ms"], MAX_START_GROWTH)
+        for name, (value, limit) in limits.items():
+            met[f"at {row['size']:,}, {name} {round(value, 2)}, at most {limit}"] = value <= limit
+    return met
+
+
+def show(figures: Json) -> None:
+    print(f"{figures['questions']} real questions; the passages' vectors are synthetic. Pairs are p50 / p95.")
+    for name in figures["sizes"][0]:
+        values = (row[name] for row in figures["sizes"])
+        cells = (f"{value['p50']} / {value['p95']}" if isinstance(value, dict) else f"{value:,}" for value in values)
+        print(f"{name:<16}" + "".join(f"{cell:>18}" for cell in cells))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("sizes", type=int, nargs="*", default=[10_000, 100_000, 1_000_000], help="in passages")
+    parser.add_argument("--home", type=Path, help="keep the stores here (3 GB at the default sizes)")
+    parser.add_argument("--json", type=Path, help="write the figures here, for benchmarks.plot")
+    arguments = parser.parse_args()
+    corpus = Corpus(arguments.data)
+    if not all(corpus.questions.values()):
+        parser.error(f"{arguments.data} must hold locomo/ and beam/")
+    with TemporaryDirectory() as throwaway:
+        figures = measure(
+            corpus, growing.stores(corpus, (arguments.home or Path(throwaway)).resolve(), arguments.sizes)
+        )
+    if arguments.json:
+        arguments.json.write_text(f"{json.dumps(figures, indent=2)}\n", encoding="utf-8")
+    show(figures)
+    met = targets(figures)
+    for target, is_met in met.items():
+        print(f"{'met' if is_met else 'MISSED'}: {target}")
+    return 0 if all(met.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
