@@ -33,6 +33,14 @@ def test_a_config_is_read_as_editors_save_it(config, encoding, newline):
         (b"ofline = true\n", "Unknown setting `ofline`. Did you mean `offline`"),
         (b'home = "/elsewhere"\n', "set ERSTWHILE_HOME"),
         (b'space = "../other"\n', "a space's name"),
+        (b'embedder = "ollama"', "write it as a table"),
+        (b'[embedder]\nprovider = "ollama"', "name the `model`"),
+        (b'[embedder]\nurl = "http://localhost:11434"', "`url` is no setting of the provider onnx"),
+        (b'[embedder]\nmodel = "minilm"', "a name on the hub"),
+        (b'[embedder]\nfile = "../model.onnx"', "a path inside the model"),
+        (b'[embedder]\napi_key = "x"', "Did you mean `api_key_env`"),
+        (b'[embedder]\napi_key_env = "sk-abc"', "not the key"),
+        (b'[embedder]\nurl = "https://me:secret@localhost/v1"', "without a password"),
     ],
 )
 def test_a_slip_in_the_config_is_named(config, content, advice):

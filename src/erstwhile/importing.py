@@ -19,9 +19,12 @@ from erstwhile.readers.file import printable
 from erstwhile.recall.space import Space
 from erstwhile.writing.commit import Intent, commit, refuse_secrets
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.ingest import Kept, keep, redact
+from erstwhile.writing.ingest import Kept, keep, redact, with_held_cuts
 
 _REDACTION = "[redacted: "
+
+# Settles where a document's passages meet, and warns if it couldn't.
+Cutter = Callable[[Material], tuple[Material, str]]
 
 
 @dataclass
@@ -31,15 +34,17 @@ class _Report:
     passages: int = 0
     unchanged: int = 0
     redacted: int = 0
+    warning: str = ""
     skipped: Counter[str] = field(default_factory=Counter)
     failed: list[Reply] = field(default_factory=list)
 
 
 class Import:
-    def __init__(self, space: Space, intent: Intent, project: str) -> None:
+    def __init__(self, space: Space, intent: Intent, project: str, cutter: Cutter | None = None) -> None:
         refuse_secrets({"project": project, "actor": intent.author.actor})
         project = project.strip()
         self._space = space
+        self._cutter = cutter
         self._intent = replace(intent, author=replace(intent.author, authority="import"), batch=new_id())
         self._project_of = cache(lambda directory: project or (project_of(directory) if directory else GLOBAL))
         self._report = _Report()
@@ -58,6 +63,7 @@ class Import:
             batch=report.sources > 0 and self._intent.batch,
             skipped=dict(report.skipped.most_common()),
             failed=report.failed,
+            warning=report.warning,
         )
 
     def _file(self, file: Path, *, named: bool) -> None:
@@ -82,6 +88,7 @@ class Import:
     def _material(self, material: Material) -> None:
         report = self._report
         material, redacted = redact(_dated(_with_distinct_origin(material)))
+        material = self._cut(material)
         project = self._project_of(material.directory)
 
         def plan(draft: Draft) -> tuple[Kept | None, bool]:
@@ -99,6 +106,15 @@ class Import:
         stored = [passage.text for passage in kept.added] + [compact(material.fields), *material.tags] * is_new
         in_title = material.title.count(_REDACTION) * is_new
         report.redacted += max(min(redacted, sum(text.count(_REDACTION) for text in stored)), in_title)
+
+    def _cut(self, material: Material) -> Material:
+        """After one failure the rest is cut by paragraphs: a dead service would be waited for again at every file."""
+        if self._cutter is None or self._report.warning or material.type == "conversation":
+            return material
+        with self._space.view() as view:
+            material = with_held_cuts(view, material)
+        material, self._report.warning = self._cutter(material)
+        return material
 
 
 def _with_distinct_origin(material: Material) -> Material:

@@ -1,17 +1,35 @@
 """Settings: arguments beat the environment, which beats `config.toml`."""
 
+import ipaddress
 import json
 import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from erstwhile.model.errors import Refused, Unavailable
 from erstwhile.model.intake import explain
 
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+_OPENAI = "https://api.openai.com/v1"
+_USUAL = {
+    "onnx": {"model": DEFAULT_MODEL},
+    "openai": {"url": _OPENAI},
+    "ollama": {"url": "http://127.0.0.1:11434"},
+}
+_OF_SERVICES = {"url", "dimensions", "batch_size", "timeout"}
+_OF_ALL = {"provider", "model", "window", "query_prefix", "document_prefix", "unload_after"}
+_OF_PROVIDER = {
+    "onnx": {"file", "pooling"},
+    "openai": {*_OF_SERVICES, "api_key_env"},
+    "ollama": {*_OF_SERVICES, "api_key_env"},
+    "bedrock": {*_OF_SERVICES, "region"},
+}
 _FROM_ENVIRONMENT = ("space", "mode", "actor", "offline", "log_level")
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 _SLIPS = (
@@ -34,6 +52,93 @@ def _lowered(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _address(url: str) -> str:
+    """Its errors never repeat the URL, which may hold a key."""
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or re.search(r"[\s@?#\\]", url):
+        raise ValueError(
+            "give an http or https address without a password or a query, such as http://localhost:8080/v1"
+        )
+    return url.rstrip("/")
+
+
+def _variable(name: str) -> str:
+    if name and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("give the name of an environment variable in capitals, such as OPENAI_API_KEY, not the key")
+    return name
+
+
+def _inner_file(name: str) -> str:
+    if not re.fullmatch(r"(\w[\w.-]*/)*\w[\w.-]*", name):
+        raise ValueError("give a path inside the model, such as onnx/model.onnx")
+    return name
+
+
+class EmbedderSettings(BaseModel):
+    """The table `[embedder]`. None means that the model or the service decides."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    provider: Annotated[Literal["onnx", "openai", "ollama", "bedrock"], BeforeValidator(_lowered)] = "onnx"
+    model: str = ""
+    file: Annotated[str, AfterValidator(_inner_file)] = ""
+    pooling: Annotated[Literal["mean", "cls", "max", "last"] | None, BeforeValidator(_lowered)] = None
+    window: int | None = Field(default=None, ge=32)
+    query_prefix: str | None = None
+    document_prefix: str | None = None
+    url: Annotated[str, AfterValidator(_address)] = ""
+    api_key_env: Annotated[str, AfterValidator(_variable)] = ""
+    region: str = ""
+    dimensions: int | None = Field(default=None, ge=1)
+    batch_size: int | None = Field(default=None, ge=1, le=2048)
+    timeout: float = Field(default=60, gt=0, le=3600)
+    unload_after: float = Field(default=300, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_providers_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise ValueError('write it as a table: a line [embedder], then lines such as model = "..."')
+        provider = str(_lowered(given.get("provider", "onnx")))
+        values = _USUAL.get(provider, {}) | given
+        # OpenAI's key goes to no other address unless the owner names it.
+        is_openai = provider == "openai" and str(values["url"]).startswith(_OPENAI)
+        return ({"api_key_env": "OPENAI_API_KEY"} if is_openai else {}) | values
+
+    @model_validator(mode="after")
+    def _fits_the_provider(self) -> Self:
+        if foreign := sorted(self.model_fields_set - _OF_ALL - _OF_PROVIDER[self.provider]):
+            raise ValueError(
+                f"`{foreign[0]}` is no setting of the provider {self.provider}. Remove it, or set `provider`"
+            )
+        if not self.model.strip():
+            raise ValueError(f"name the `model` that {self.provider} is to use")
+        if self.provider == "onnx" and not self.is_folder and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", self.model):
+            raise ValueError("`model` is a name on the hub (owner/name), or a folder's path that starts with /, ~ or .")
+        return self
+
+    @property
+    def is_default(self) -> bool:
+        changes = (self.file, self.pooling, self.window, self.query_prefix, self.document_prefix)
+        return (self.provider, self.model) == ("onnx", DEFAULT_MODEL) and not any(changes)
+
+    @property
+    def is_folder(self) -> bool:
+        return self.provider == "onnx" and (self.model.startswith((".", "~")) or Path(self.model).is_absolute())
+
+    @property
+    def is_loopback(self) -> bool:
+        host = urlsplit(self.url).hostname or ""
+        try:
+            return ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -43,6 +148,8 @@ class Settings(BaseModel):
     actor: str = ""
     offline: bool = False
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lowered)] = "info"
+    cutting: Annotated[Literal["paragraphs", "meaning"], BeforeValidator(_lowered)] = "paragraphs"
+    embedder: EmbedderSettings = EmbedderSettings()
 
     def space_file(self, name: str) -> Path:
         return self.home / "spaces" / f"{name}.db"
@@ -61,11 +168,19 @@ def load_settings(home: str | os.PathLike[str] | None = None, **given: Any) -> S
     values |= {name: found for name in _FROM_ENVIRONMENT if (found := os.environ.get(f"ERSTWHILE_{name.upper()}"))}
     values |= {name: value for name, value in given.items() if value is not None}
     try:
-        return Settings.model_validate(values | {"home": folder})
+        return _with_placed_model(Settings.model_validate(values | {"home": folder}))
     except ValidationError as error:
         problems = " ".join(explain(error, Settings)).replace("Unknown argument", "Unknown setting")
         problems = problems.replace("Known: home, ", "Known: ")
         raise Refused(f"A setting is wrong, in {config}, the environment or a flag. {problems}") from None
+
+
+def _with_placed_model(settings: Settings) -> Settings:
+    """A relative path counts from the home, since a server's working directory is the agent's."""
+    if not settings.embedder.is_folder:
+        return settings
+    folder = settings.home / os.path.expanduser(settings.embedder.model)  # noqa: PTH111
+    return settings.model_copy(update={"embedder": settings.embedder.model_copy(update={"model": str(folder)})})
 
 
 def _default_home() -> Path:

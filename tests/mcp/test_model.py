@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from erstwhile.providers import onnx
+from erstwhile.providers import cache, onnx
 from tests.driving import texts
 from tests.mcp.wire import Wire, eventually
 
@@ -24,7 +24,7 @@ class Hub(BaseHTTPRequestHandler):
         if self.server.down:
             self.send_error(503)
             return b""
-        content = (onnx._snapshot(onnx.DEFAULT_MODEL) / self.path.split("/", 5)[5]).read_bytes()
+        content = (onnx._cached(onnx.DEFAULT_MODEL, "")[0] / self.path.split("/", 5)[5]).read_bytes()
         self.send_response(200)
         self.send_header("X-Repo-Commit", "a" * 40)
         self.send_header("ETag", hashlib.sha256(content).hexdigest())
@@ -116,7 +116,7 @@ def test_a_model_installed_after_a_failed_download_is_taken_up_at_once(hub, at_s
     with Wire(env=hub.without_model | never_retry) as server:
         assert_works_by_keyword(server, "could not be downloaded")
 
-        folder = onnx._folder(onnx.DEFAULT_MODEL)
+        folder = cache.folder(onnx.DEFAULT_MODEL)
         shutil.copytree(folder, hub.cache / "arriving", symlinks=True)
         (hub.cache / "arriving").rename(hub.cache / folder.name)
         assert_catches_up(server)

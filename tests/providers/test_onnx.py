@@ -22,8 +22,8 @@ COMMIT = "c0ffee00" * 5
 DOWNLOAD = """
 import sys
 from erstwhile.model.errors import Unavailable
-from erstwhile.providers import onnx
-onnx._PATIENCE_SECONDS = float(sys.argv[1])
+from erstwhile.providers import download, onnx
+download._PATIENCE_SECONDS = float(sys.argv[1])
 try:
     onnx.download(onnx.DEFAULT_MODEL)
 except Unavailable as error:

@@ -1,6 +1,7 @@
 """Commands that take files in, and keep the index."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,8 +35,9 @@ def import_(
 
     with owners_memory(space, actor) as memory:
         session = memory._session
+        cutter = partial(session.meaning.cut, patient=True) if session.settings.cutting == "meaning" else None
         with progress("Importing") as report:
-            reply = Import(session.space(), session.intent("import"), project).run(paths, report)
+            reply = Import(session.space(), session.intent("import"), project, cutter).run(paths, report)
         if not json:
             render.imported(reply)
         for failure in reply.get("failed", []):
@@ -63,25 +65,26 @@ def reindex(
         if (embedder := session.meaning.model.get(wait=None)) is None:
             raise Unavailable(session.meaning.warning())
         embedding.adopt(opened, embedder)
-        answer(_embed(session), json, render.table)
+        reply = _embed(session)
+        answer(reply, json, render.table)
+    sys.exit("warning" in reply)
 
 
 def _embed(session: "Session") -> Reply:
-    from erstwhile.recall import embedding
-
     space, done = session.space(), 0
     with space.view() as view:
         total = view.index.backlog()
-    if total and (embedder := session.meaning.model.get(wait=None)):
+    # Loaded first, so that a download has the terminal to itself.
+    if total and session.meaning.model.get(wait=None):
         with progress("Embedding") as report:
 
-            def go_on(more: int) -> bool:
+            def advance(more: int) -> None:
                 nonlocal done
                 done += more
                 report(done, total)
-                return True
 
-            embedding.catch_up(space, embedder, go_on, every_core=True)
+            session.meaning.embed_all(space, advance)
     with space.view() as view:
         left = view.index.backlog()
-    return filled(embedded=done, pending_embeddings=left, warning=left > 0 and session.meaning.warning())
+    warning = left > 0 and session.meaning.model.state != "ready" and session.meaning.warning()
+    return filled(embedded=max(done, total - left), pending_embeddings=left, warning=warning)

@@ -1,8 +1,8 @@
 """Cutting text into sections and passages. Nothing is lost: the pieces join back into the text."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from erstwhile.model.material import Part
@@ -16,11 +16,13 @@ _BREAKS = (
     re.compile(r"\s++"),
 )
 _INK = re.compile(r"\S")
+_SENTENCE_END = re.compile(f"{_BREAKS[0].pattern}|{_BREAKS[2].pattern}")
+_SIZE = 900
 
 MAX_HEADING = 120  # characters of one heading that a locator repeats
 
 
-def cut(text: str, size: int = 900) -> list[str]:
+def cut(text: str, size: int = _SIZE) -> list[str]:
     """Pieces of about `size` characters and at most 1.3 times that, none of them blank.
 
     A piece is longer only where a run of white space leaves no other way to keep all the text.
@@ -39,19 +41,51 @@ def cut(text: str, size: int = 900) -> list[str]:
 
 def _end_of_piece(text: str, start: int, last: int, size: int) -> int:
     """Cuts after the piece's first visible character and no later than `last`, the text's final one."""
-    longest, shortest = size * 13 // 10, size // 3
-    left = len(text) - start
-    ink = _INK.search(text, start)
-    if left <= longest or ink is None or ink.start() == last:
+    if (bounds := _bounds(text, start, last, size)) is None:
         return len(text)
-    high = max(min(start + longest, len(text) - shortest, last), ink.end())
-    low = min(max(start + shortest, ink.end()), high)
-    aim = min(max(start + min(size, left // 2), low), high)
+    ink, low, high = bounds
+    aim = min(max(start + min(size, (len(text) - start) // 2), low), high)
     for pattern in _BREAKS:
-        ends = [match.end() for match in pattern.finditer(text, max(ink.start(), low - 8), high)]
+        ends = [match.end() for match in pattern.finditer(text, max(ink, low - 8), high)]
         if ends := ends[bisect_left(ends, low) :]:
             return min(ends, key=lambda end: abs(end - aim))
     return aim
+
+
+def _bounds(text: str, start: int, last: int, size: int) -> tuple[int, int, int] | None:
+    """The piece's first visible character, and its earliest and latest end. None if it takes all that is left."""
+    longest, shortest = size * 13 // 10, size // 3
+    ink = _INK.search(text, start)
+    if len(text) - start <= longest or ink is None or ink.start() == last:
+        return None
+    high = max(min(start + longest, len(text) - shortest, last), ink.end())
+    return ink.start(), min(max(start + shortest, ink.end()), high), high
+
+
+def sentence_ends(text: str) -> list[int]:
+    """Where one sentence or paragraph meets the next, in a text that is too long for one passage."""
+    last = len(text.rstrip()) - 1
+    if (bounds := _bounds(text, 0, last, _SIZE)) is None:
+        return []
+    return [match.end() for match in _SENTENCE_END.finditer(text, bounds[0]) if match.end() <= last]
+
+
+def cuts_at_drops(text: str, ends: Sequence[int], similarities: Sequence[float]) -> tuple[int, ...]:
+    """Ends each piece, within the bounds of `cut`, where the sentences on both sides are least alike."""
+    last = len(text.rstrip()) - 1
+    cuts = [0]
+    while bounds := _bounds(text, cuts[-1], last, _SIZE):
+        if within := range(bisect_left(ends, bounds[1]), bisect_right(ends, bounds[2])):
+            cuts.append(ends[min(within, key=similarities.__getitem__)])
+        else:
+            cuts.append(_end_of_piece(text, cuts[-1], last, _SIZE))
+    return tuple(cuts[1:])
+
+
+def pieces_of(part: Part) -> list[str]:
+    if part.cuts is None:
+        return cut(part.text)
+    return [part.text[start:end] for start, end in zip((0, *part.cuts), (*part.cuts, None), strict=True)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ class Part:
     speaker: str = ""
     at: int | None = None  # microseconds since the epoch, UTC
     origin: str = ""  # set where the part is unique across all files, such as a message's UUID
+    cuts: tuple[int, ...] | None = None  # where its passages meet, if that is settled; else paragraphs decide
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,5 +14,14 @@ class Embedder(Protocol):
     def fingerprint(self) -> str:
         """Differs whenever the same text would give another vector."""
 
+    @property
+    def remote(self) -> bool:
+        """Whether another process does the work, so that this machine's cores don't matter."""
+
     def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
         """One row of unit length for each text. Raises `Unavailable` on failure."""
+
+
+def unit(vectors: Vectors) -> Vectors:
+    scaled: Vectors = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
+    return scaled

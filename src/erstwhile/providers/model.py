@@ -6,12 +6,14 @@ import time
 from typing import TYPE_CHECKING
 
 from erstwhile.model.errors import Unavailable
-from erstwhile.settings import Settings
+from erstwhile.settings import EmbedderSettings, Settings
 
 if TYPE_CHECKING:
     from erstwhile.providers.embedder import Embedder
+    from erstwhile.providers.remote import Api
 
 _RETRY_SECONDS = 60
+_RETRY_SERVICE_SECONDS = 10
 _LAST_LOAD_SECONDS = 30
 
 logger = logging.getLogger(__name__)
@@ -20,21 +22,28 @@ logger = logging.getLogger(__name__)
 class Model:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._chosen = settings.embedder
         self._lock = threading.Lock()
         self._embedder: Embedder | None = None
         self._loader: threading.Thread | None = None
-        self._started = self._failed = -float("inf")
-        self._downloading = self._closed = False
-        self.state = "not loaded"
+        self._started = self._failed = self._used = -float("inf")
+        self._downloading = False
+        self._state = "not loaded"
+        self.closing = threading.Event()
+        self.remote = self._chosen.provider != "onnx"
+        self.name = f"{self._chosen.provider}:{self._chosen.model}" if self.remote else self._chosen.model
+        self.fingerprint = ""  # of the model as it was last loaded
+        self.trouble = ""  # why the loaded model was of no use the last time
 
     @property
-    def name(self) -> str:
-        from erstwhile.providers.onnx import DEFAULT_MODEL
-
-        return DEFAULT_MODEL
+    def state(self) -> str:
+        return f"unavailable: {self.trouble}" if self.trouble else self._state
 
     def get(self, *, wait: float | None, download: bool = True) -> "Embedder | None":
         """The model, if it is ready `wait` seconds after its loading began. Only None waits for a download."""
+        self._used = time.monotonic()
+        if getattr(self._embedder, "swapped", False):
+            self._unload()
         if self._embedder is None and (loader := self._start(download)):
             if wait is None:
                 loader.join()
@@ -42,47 +51,94 @@ class Model:
                 loader.join(max(0, self._started + wait - time.monotonic()))
         return self._embedder
 
+    def unload_if_idle(self) -> None:
+        """A thread that is still embedding keeps the model alive until it is done."""
+        seconds = self._chosen.unload_after
+        if self._embedder and not self.remote and seconds and time.monotonic() - self._used > seconds:
+            from erstwhile.providers import onnx
+
+            self._unload()
+            onnx.release_freed_memory()
+            logger.info("model unloaded")
+
     def close(self) -> None:
         """A thread that is inside the runtime when Python exits would abort the process."""
         with self._lock:
-            self._closed = True
+            self.closing.set()
         if self._loader and not self._downloading:
             self._loader.join(_LAST_LOAD_SECONDS)
 
-    def _start(self, download: bool) -> threading.Thread | None:
-        from erstwhile.providers import onnx
+    def _unload(self) -> None:
+        with self._lock:
+            self._embedder, self._state = None, "unloaded until it is needed"
 
+    def _start(self, download: bool) -> threading.Thread | None:
         with self._lock:
             if self._embedder or (self._loader and self._loader.is_alive()):
                 return self._loader
-            missing = not onnx.is_downloaded(self.name)
+            missing = self._is_missing()
             # After a failed download, `erstwhile setup` or another server may have brought the model.
             arrived = self._downloading and not missing
-            if self._closed or (time.monotonic() - self._failed < _RETRY_SECONDS and not arrived):
+            pause = _RETRY_SERVICE_SECONDS if self.remote else _RETRY_SECONDS
+            if self.closing.is_set() or (time.monotonic() - self._failed < pause and not arrived):
                 return None
             if missing and (self._settings.offline or not download):
-                self.state = "not downloaded" + (", and `offline` is set" if self._settings.offline else " yet")
+                self._state = "not downloaded" + (", and `offline` is set" if self._settings.offline else " yet")
                 return None
             self._downloading, self._started = missing, time.monotonic()
-            self.state = "downloading" if missing else "loading"
+            self._state = "downloading" if missing else "waiting for its service" if self.remote else "loading"
             self._loader = threading.Thread(target=self._load, name="model", daemon=True)
             self._loader.start()
             return self._loader
+
+    def _is_missing(self) -> bool:
+        from erstwhile.providers import onnx
+
+        chosen = self._chosen
+        return not (self.remote or chosen.is_folder or onnx.is_downloaded(chosen.model, chosen.file))
 
     def _load(self) -> None:
         from erstwhile.providers import onnx
 
         try:
             if self._downloading:
-                onnx.download(self.name)
+                onnx.download(self._chosen.model, self._chosen.file)
                 with self._lock:
-                    if self._closed:
+                    if self.closing.is_set():
                         return
-                    self._downloading, self._started, self.state = False, time.monotonic(), "loading"
-            self._embedder = onnx.OnnxEmbedder(self.name)
-            self.state = "ready"
+                    self._downloading, self._started, self._state = False, time.monotonic(), "loading"
+            embedder = _open(self._settings, self.closing)
+            with self._lock:
+                self.fingerprint, self._used = embedder.fingerprint, time.monotonic()
+                self._embedder, self._state = embedder, "ready"
             logger.info("model ready")
         except Exception as error:  # noqa: BLE001 - or the state would say "loading" for ever
             reason = error if isinstance(error, Unavailable) else f"it failed with {type(error).__name__}."
-            self._failed, self.state = time.monotonic(), f"unavailable: {reason}"
-            logger.warning("model %s", self.state)
+            self._failed, self._state, self.trouble = time.monotonic(), f"unavailable: {reason}", ""
+            logger.warning("model %s", self._state)
+
+
+def _open(settings: Settings, closing: threading.Event) -> "Embedder":
+    from erstwhile.providers.onnx import OnnxEmbedder
+
+    chosen = settings.embedder
+    if chosen.is_default:
+        return OnnxEmbedder(chosen)
+    from erstwhile.providers.calibration import Calibrated
+    from erstwhile.providers.remote import RemoteEmbedder
+
+    if chosen.provider == "onnx":
+        return Calibrated(OnnxEmbedder(chosen), settings.home)
+    # boto3 may ask other hosts for credentials, wherever the endpoint is.
+    if settings.offline and (chosen.provider == "bedrock" or not chosen.is_loopback):
+        raise Unavailable("`offline` forbids a provider beyond this machine. Unset it, or choose a local embedder.")
+    return Calibrated(RemoteEmbedder(_api(chosen), chosen, closing), settings.home)
+
+
+def _api(chosen: EmbedderSettings) -> "Api":
+    from erstwhile.providers.bedrock import Bedrock
+    from erstwhile.providers.services import Ollama, OpenAi
+
+    if chosen.provider == "bedrock":
+        return Bedrock(chosen)
+    return Ollama(chosen) if chosen.provider == "ollama" else OpenAi(chosen)

@@ -12,8 +12,9 @@ from erstwhile.model.replies import headline
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.writes import Ingest
 from erstwhile.recall.projects import project_name
+from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.passages import append_passages, replace_passages
+from erstwhile.writing.passages import append_passages, cut_as_before, replace_passages
 from erstwhile.writing.shaping import with_names
 
 
@@ -83,7 +84,7 @@ def ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
         world, project = request.world or REAL, project_name(draft.view, request.project) or draft.project
         content = (f"{part.locator}\n{part.speaker}\n{part.at}\n{part.text}" for part in material.parts)
         origin = "ingest:" + digest(material.title, material.publisher, world, project, *content)
-        if known := _source(draft, origin, "active"):
+        if known := _source(draft.view, origin, "active"):
             return Kept(known.id, draft.view.passages(known.id), [])
         source = _new_source(draft, replace(material, origin=origin), project, world)
     if not request.messages:
@@ -98,7 +99,7 @@ def ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
 
 def keep(draft: Draft, material: Material, project: str) -> Kept | None:
     """Imports one conversation or document, adding only what is new. None where there is nothing to add."""
-    source = _source(draft, material.origin, "active", "archived", "retracted")
+    source = _source(draft.view, material.origin, "active", "archived", "retracted")
     if source and source.status != "active":
         return None
     growing = material.type == "conversation"
@@ -114,8 +115,14 @@ def keep(draft: Draft, material: Material, project: str) -> Kept | None:
     return Kept(source.id, added, added)
 
 
-def _source(draft: Draft, origin: str, *statuses: str) -> Record | None:
-    return next((found for found in draft.view.with_facet(origin_facet(origin)) if found.status in statuses), None)
+def with_held_cuts(view: View, material: Material) -> Material:
+    """Spares the model the sections of a document that an earlier import has cut."""
+    source = _source(view, material.origin, "active")
+    return replace(material, parts=cut_as_before(material.parts, view.passages(source.id))) if source else material
+
+
+def _source(view: View, origin: str, *statuses: str) -> Record | None:
+    return next((found for found in view.with_facet(origin_facet(origin)) if found.status in statuses), None)
 
 
 def _title(material: Material) -> str:

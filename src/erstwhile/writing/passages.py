@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 from erstwhile.model.changes import Operation
-from erstwhile.model.cutting import cut, sections
+from erstwhile.model.cutting import pieces_of, sections
 from erstwhile.model.material import Part
 from erstwhile.model.records import Passage, Record
 from erstwhile.writing.draft import Draft
@@ -12,7 +13,7 @@ from erstwhile.writing.draft import Draft
 
 def _passages(record: Record, parts: Iterable[Part], ordinal: int) -> Iterator[Passage]:
     for part in parts:
-        for piece, text in enumerate(cut(part.text)):
+        for piece, text in enumerate(pieces_of(part)):
             yield Passage(
                 record=record.id,
                 ordinal=ordinal,
@@ -33,6 +34,22 @@ def append_passages(draft: Draft, record: Record, parts: Iterable[Part]) -> list
     return added
 
 
+def cut_as_before(parts: Iterable[Part], old: list[Passage]) -> list[Part]:
+    """An unchanged section keeps its passages, whichever setting or model cut them."""
+    held: list[list[Passage]] = []
+    for passage in old:
+        if not passage.piece or not held:
+            held.append([])
+        held[-1].append(passage)
+    cuts = {
+        (pieces[0].locator, "".join(piece.text for piece in pieces).rstrip()): tuple(
+            accumulate(len(piece.text) for piece in pieces[:-1])
+        )
+        for pieces in held
+    }
+    return [replace(part, cuts=cuts.get((part.locator, part.text.rstrip()), part.cuts)) for part in parts]
+
+
 def replace_passages(draft: Draft, record: Record, parts: Iterable[Part], *, keep: bool = True) -> list[Passage]:
     """Makes these parts the record's text, and returns the new passages. Unchanged ones keep their ids."""
     old = draft.view.passages(record.id)
@@ -40,7 +57,7 @@ def replace_passages(draft: Draft, record: Record, parts: Iterable[Part], *, kee
     for passage in reversed(old if keep else []):
         unused.setdefault((passage.locator, passage.text.strip()), []).append(passage)
     operations, added, kept = [], [], set()
-    for passage in _passages(record, parts, 0):
+    for passage in _passages(record, cut_as_before(parts, old if keep else []), 0):
         if same := unused.get((passage.locator, passage.text.strip())):
             before = same.pop()
             kept.add(before.id)

@@ -1,0 +1,219 @@
+"""What every embedding service needs around its one request: limits, retries, a timeout and checks of the answer."""
+
+import math
+import random
+import re
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any, Protocol
+
+import numpy as np
+
+from erstwhile.model.cutting import cut
+from erstwhile.model.errors import Unavailable
+from erstwhile.model.identity import digest
+from erstwhile.model.replies import headline
+from erstwhile.model.secrets import scrub
+from erstwhile.providers.embedder import Vectors, unit
+from erstwhile.providers.waiting import in_time, time_left
+from erstwhile.settings import EmbedderSettings
+
+# A token is at least a byte, so limits in tokens are kept by counting bytes. OpenAI takes 300,000 in a request.
+_REQUEST_BYTES = 280_000
+_SPECIAL_TOKENS = 4
+_SHORTEST_PIECE = 16
+_NEVER_TOO_LONG = 256
+_ATTEMPTS, _ATTEMPTS_UNANSWERED = 6, 3
+_FIRST_BACKOFF_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 60
+_REST_AFTER_SLOWNESS_SECONDS = 10
+_TOO_LONG = re.compile(
+    r"too (long|large|many input)|context (length|size|window)|max\w* ?(length|tokens)|longer than", re.I
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    texts: int
+    tokens: int
+
+
+class Failure(Exception):
+    """A request's failure, in words that hold no key."""
+
+    def __init__(self, cause: str, *, attempts: int = 1, wait: float = 0, halve_above: float = math.inf) -> None:
+        super().__init__(cause)
+        self.attempts, self.wait = attempts, wait
+        self.halve_above = halve_above  # a request of more bytes than this may succeed in halves
+
+
+def unanswered(cause: str) -> Failure:
+    return Failure(f"{cause}. Check that it is running, and `url` and `timeout`", attempts=_ATTEMPTS_UNANSWERED)
+
+
+def refusal(status: int, message: str, headers: Mapping[str, str], *, credentials: str) -> Failure:
+    """Reads an HTTP error. `credentials` says where the key came from."""
+    if status in (401, 403):  # Without the message, which may quote a part of the key.
+        return Failure(f"refused access (HTTP {status}). Check {credentials}")
+    if 300 <= status < 400:
+        return Failure(f"redirects elsewhere (HTTP {status}), and text goes only where you said. Correct `url`")
+    cause = f"answered HTTP {status}: {headline(scrub(message[:4000]).text, 200).rstrip('.') or 'no reason given'}"
+    if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(message)):
+        return Failure(f"{cause}. Check `model` and `window`", halve_above=_SHORTEST_PIECE)
+    if status in (408, 409, 429) or status >= 500:
+        return Failure(f"{cause}. It will be asked again later", attempts=_ATTEMPTS, wait=_retry_after(headers))
+    # Not every service says so when the length is what it objects to.
+    halve_above = _NEVER_TOO_LONG if status in (400, 422) else math.inf
+    return Failure(f"{cause}. Check `model`, `url` and `dimensions`", halve_above=halve_above)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    """Seconds, from a number of them or from a date."""
+    value = headers.get("retry-after", "0").strip()
+    try:
+        seconds = float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
+    except ValueError:
+        return 0
+    return min(max(seconds, 0), 3600)
+
+
+class Api(Protocol):
+    """One service's request."""
+
+    name: str
+    limits: Limits
+
+    def request(self, texts: list[str], *, query: bool) -> list[Any]:
+        """One list of numbers for each text, in order. Raises `Failure`."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Rest:
+    """After a failure, calls that would not wait longer than `patience` fail at once for a while."""
+
+    until: float = 0
+    patience: float = math.inf
+    cause: str = ""
+    failures: int = 0
+
+
+class RemoteEmbedder:
+    """Several threads may share one."""
+
+    remote = True
+
+    def __init__(self, api: Api, chosen: EmbedderSettings, closing: threading.Event) -> None:
+        self._api, self._chosen, self._closing = api, chosen, closing
+        self._batch = chosen.batch_size or api.limits.texts
+        self._width = chosen.dimensions or 0
+        self._rest = _Rest()
+        manner = (chosen.dimensions, chosen.window, chosen.query_prefix or "", chosen.document_prefix or "")
+        self.fingerprint = f"{chosen.provider}:{chosen.model}:{digest(repr(manner))[:16]}"
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+        """A text over the service's limit is sent in pieces, whose vectors are averaged."""
+        prefix = (self._chosen.query_prefix if query else self._chosen.document_prefix) or ""
+        room = min(self._chosen.window or self._api.limits.tokens, self._api.limits.tokens)
+        room = max(room - len(prefix.encode()) - _SPECIAL_TOKENS, _SHORTEST_PIECE)
+        # No service takes an empty text, or a lone surrogate.
+        split = [_pieces(text.encode(errors="replace").decode(), room) or ["."] for text in texts]
+        batches = _batches([piece for pieces in split for piece in pieces], self._batch)
+        rows = (row for batch in batches for row in self._embedded(batch, prefix, query))
+        vectors = [sum(next(rows) * len(piece) for piece in pieces) for pieces in split]
+        return unit(np.array(vectors, np.float32).reshape(len(texts), self._width))
+
+    def _embedded(self, texts: list[str], prefix: str, query: bool) -> Vectors:
+        """Only the service knows its model's window, so what it finds too long is halved until it fits."""
+        try:
+            return self._checked(self._patiently([prefix + text for text in texts], query), len(texts))
+        except Failure as failure:
+            if sum(len(text.strip().encode()) for text in texts) <= failure.halve_above:
+                raise self._given_up(failure) from None
+        if half := len(texts) // 2:
+            return np.concatenate([self._embedded(part, prefix, query) for part in (texts[:half], texts[half:])])
+        pieces = _halved(texts[0])
+        rows = np.concatenate([self._embedded([piece], prefix, query) for piece in pieces])
+        return unit(np.array([[len(piece) for piece in pieces]], np.float32) @ rows)
+
+    def _patiently(self, texts: list[str], query: bool) -> list[Any]:
+        rest, attempt = self._rest, 0
+        if time.monotonic() < rest.until and time_left() <= rest.patience:
+            raise Unavailable(rest.cause)
+        while True:
+            try:
+                return self._once(texts, query)
+            except Failure as failure:
+                pause = max(failure.wait, _FIRST_BACKOFF_SECONDS * 2**attempt * random.uniform(0.75, 1))
+                attempt += 1
+                hopeless = attempt >= failure.attempts or pause > min(time_left(), _LONGEST_WAIT_SECONDS)
+                if hopeless or self._closing.wait(pause):
+                    raise
+
+    def _once(self, texts: list[str], query: bool) -> list[Any]:
+        left, timeout = time_left(), self._chosen.timeout
+        late = f"{self._api.name} did not answer in time."
+        if left <= 0 or self._closing.is_set():
+            raise Unavailable(late)
+        began = time.monotonic()
+        try:
+            rows = in_time(lambda: self._api.request(texts, query=query), min(left, timeout), self._closing)
+        except TimeoutError:
+            if timeout < left and not self._closing.is_set():
+                raise unanswered(f"did not answer within {timeout:g} seconds") from None
+            # Too slow for a write may still be fast enough for a search, or for the backlog.
+            until = time.monotonic() + _REST_AFTER_SLOWNESS_SECONDS
+            self._rest = _Rest(until, math.ceil(min(left, timeout)), late, self._rest.failures)
+            raise Unavailable(late) from None
+        if time.monotonic() - began < self._rest.patience / 2:
+            self._rest = _Rest()
+        return rows
+
+    def _checked(self, rows: list[Any], count: int) -> Vectors:
+        try:
+            vectors = np.array(rows, np.float32)
+        except (TypeError, ValueError):
+            vectors = np.zeros(0, np.float32)
+        if vectors.ndim != 2 or len(vectors) != count or not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
+            raise Failure("did not answer with one sound vector for each text. Check `model` and `url`")
+        self._width = self._width or vectors.shape[1]
+        if vectors.shape[1] != self._width:
+            raise Failure(
+                f"gave {vectors.shape[1]} dimensions, not {self._width}. "
+                "If its model changed, restart and run `erstwhile reindex`; else check `dimensions`"
+            )
+        return unit(vectors)
+
+    def _given_up(self, failure: Failure) -> Unavailable:
+        cause, failures = f"{self._api.name} {failure}.", min(self._rest.failures + 1, 6)
+        seconds = max(failure.wait, _FIRST_BACKOFF_SECONDS * 2**failures)
+        self._rest = _Rest(time.monotonic() + seconds, math.inf, cause, failures)
+        return Unavailable(cause)
+
+
+def _pieces(text: str, room: int) -> list[str]:
+    if not text.strip():
+        return []
+    if len(text.encode()) <= room:
+        return [text]
+    return [piece for half in _halved(text) for piece in _pieces(half, room)]
+
+
+def _halved(text: str) -> list[str]:
+    text = text.strip()
+    return cut(text, max(len(text) * 3 // 5, 1))
+
+
+def _batches(texts: list[str], most: int) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        if batch and (len(batch) == most or size + len(text.encode()) > _REQUEST_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(text)
+        size += len(text.encode())
+    if batch:
+        yield batch

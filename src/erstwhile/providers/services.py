@@ -1,0 +1,96 @@
+"""The requests of OpenAI-compatible endpoints and of Ollama."""
+
+import os
+import re
+import weakref
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from erstwhile.model.errors import Unavailable
+from erstwhile.providers.remote import Failure, Limits, refusal, unanswered
+from erstwhile.settings import EmbedderSettings
+
+_FOREIGN = "answered, but not as an embedding service does. Check `url` and `provider`"
+
+
+class _Service:
+    def __init__(self, chosen: EmbedderSettings) -> None:
+        self.name = f"The embedding service at {urlsplit(chosen.url).netloc}"
+        self._chosen = chosen
+        self._key = _key(chosen.api_key_env)
+        self._client = httpx2.Client(
+            headers={"User-Agent": "erstwhile"} | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
+            timeout=chosen.timeout,
+            follow_redirects=False,
+            # A proxy would carry text that was meant for this machine away from it.
+            trust_env=not chosen.is_loopback,
+        )
+        weakref.finalize(self, self._client.close)
+
+    def _post(self, path: str, body: dict[str, Any]) -> Any:
+        chosen = self._chosen
+        body = {"model": chosen.model, **body} | ({"dimensions": chosen.dimensions} if chosen.dimensions else {})
+        try:
+            response = self._client.post(chosen.url.removesuffix(path) + path, json=body)
+        except httpx2.TimeoutException:
+            raise TimeoutError from None
+        except httpx2.HTTPError as error:
+            raise unanswered(f"can't be reached ({type(error).__name__})") from None
+        if not response.is_success:
+            raise self._refusal(response)
+        try:
+            return response.json()
+        except ValueError:
+            raise Failure(_FOREIGN) from None
+
+    def _refusal(self, response: httpx2.Response) -> Failure:
+        if "insufficient_quota" in response.text:  # A 429 that no waiting mends.
+            return Failure("says that the account's quota is used up. Check its billing")
+        message = _message(response).replace(self._key, "[key]") if self._key else _message(response)
+        variable = self._chosen.api_key_env
+        credentials = f"the key in {variable}" if variable else "`api_key_env`, which names the variable with the key"
+        return refusal(response.status_code, message, response.headers, credentials=credentials)
+
+
+class OpenAi(_Service):
+    limits = Limits(texts=64, tokens=8192)
+
+    def request(self, texts: list[str], *, query: bool) -> list[Any]:
+        answer = self._post("/embeddings", {"input": texts, "encoding_format": "float"})
+        try:
+            # Some compatible servers leave out an index of 0.
+            rows = {item.get("index", 0): item["embedding"] for item in answer["data"]}
+            return [rows[index] for index in range(len(answer["data"]))]
+        except (AttributeError, KeyError, TypeError):
+            raise Failure(_FOREIGN) from None
+
+
+class Ollama(_Service):
+    limits = Limits(texts=16, tokens=8192)
+
+    def request(self, texts: list[str], *, query: bool) -> list[Any]:
+        # Left to itself, Ollama drops the end of a long text without a word.
+        answer = self._post("/api/embed", {"input": texts, "truncate": False})
+        try:
+            return list(answer["embeddings"])
+        except (KeyError, TypeError):
+            raise Failure(_FOREIGN) from None
+
+
+def _key(variable: str) -> str:
+    key = os.environ.get(variable, "").strip() if variable else ""
+    if variable and not re.fullmatch(r"[!-~]+", key):
+        problem = "holds characters that no key has" if key else "is not set"
+        raise Unavailable(f"The variable {variable} {problem}. Put the key in it, in the MCP client's settings too.")
+    return key
+
+
+def _message(response: httpx2.Response) -> str:
+    """OpenAI nests its message in `error`; Ollama's `error` is the message."""
+    try:
+        error = response.json()["error"]
+        return str(error["message"] if isinstance(error, dict) else error)
+    except (KeyError, TypeError, ValueError):
+        return response.text
