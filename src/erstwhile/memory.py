@@ -100,14 +100,16 @@ class Memory:
         request = admit(writes.Ingest, arguments)
         refuse_secrets(request.model_dump(include={"type", "world", "project", "source"}))
         material, redacted = redact(as_material(request))
-        plan = partial(ingest, request=request, material=material)
-        done = commit(self._session.space(request.space), self._session.intent("ingest"), plan)
+        space = self._session.space(request.space)
+        material, warning = (material, "") if request.messages else self._session.meaning.cut(material)
+        done = commit(space, self._session.intent("ingest"), partial(ingest, request=request, material=material))
         self._session.meaning.wake()
         return filled(
             change=done.change and done.change.id,
             source=done.result.source,
             passages=[{"id": passage.id, "locator": locator(passage)} for passage in done.result.passages],
             redacted=redacted or None,
+            warning=bool(done.change) and warning,
         )
 
     def revise(self, revisions: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
