@@ -151,7 +151,7 @@ class Memory:
 
             def find(**more: Any) -> Iterator[Reply]:
                 asked = admit(reads.Search, {"query": request.query, "worlds": request.worlds} | more)
-                return found(space, view, asked, question, project).hits
+                return (show() for _, show in found(space, view, asked, question, project).hits)
 
             project = project_name(view, request.project or self._session.project)
             extra = filled(warning=warning)

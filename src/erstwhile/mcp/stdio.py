@@ -1,5 +1,6 @@
 """Serves one client over standard input and output."""
 
+import gc
 import logging
 import os
 import sys
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from erstwhile.memory import Memory
 
 _NEXT_REPLY_SECONDS = 20
+# A search makes thousands of objects and frees them all. At Python's 700, looking for cycles takes a tenth of its time.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +51,7 @@ def serve(settings: Settings, project: str | None) -> None:
 
     start_log(settings)
     logger.info("serving %s over stdio, version %s", settings.space, __version__)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     stdin, stdout = _claim_streams()
     try:
         anyio.run(_run, build_server(memory_for), stdin, stdout)
@@ -67,7 +71,8 @@ def _claim_streams() -> tuple[TextIO, TextIO]:
     The SDK would hand them back when it stops, just in time for Python to flush stray output into the protocol.
     """
     stdin = os.fdopen(os.dup(0), encoding="utf-8", errors="replace")
-    stdout = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
+    # By lines, so that a reply leaves as it is written, and not once another thread has woken to flush it.
+    stdout = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8", newline="\n")
     with Path(os.devnull).open("r+b") as nothing:
         os.dup2(nothing.fileno(), 0)
         os.dup2(2 if sys.stderr else nothing.fileno(), 1)

@@ -1,29 +1,62 @@
 """Keeps a reply within the caller's budget: texts are shortened before hits are dropped."""
 
 from collections.abc import Callable
+from functools import cache, cached_property
+from json.encoder import encode_basestring
 from typing import Any
 
 from erstwhile.model.replies import Reply, compact, shorten
 
+Cut = Callable[[str, int], str]
+
+_NESTING = (dict, list)
 _SHORTEST_TEXT, _READABLE_TEXT = 80, 160
 _FOLDED = ("history", "newer", "claims", "disputed_by")
 
 
-def fit(build: Callable[[int], Reply], count: int, max_chars: int, cut: Callable[[str, int], str] = shorten) -> Reply:
+def fit(build: Callable[[int], Reply], count: int, max_chars: int, cut: Cut = shorten) -> Reply:
     """The fullest reply that fits. `build(n)` gives the reply with its first `n` of `count` items."""
-    whole = build(count)
-    if len(compact(whole)) <= max_chars:
-        return whole
+    whole = _Measured(build(count))
+    if whole.length <= max_chars:
+        return whole.reply
+    crowded = not whole.fits(max_chars, _READABLE_TEXT, cut)
 
-    def trimmed(items: int, size: int) -> Reply:
-        return _with_texts(_thinned(build(items)) if crowded else build(items), size, cut) | {"truncated": True}  # type: ignore[no-any-return]
+    @cache
+    def first(items: int) -> _Measured:
+        return _Measured((_thinned(build(items)) if crowded else build(items)) | {"truncated": True})
 
-    def fits(items: int, size: int) -> bool:
-        return len(compact(trimmed(items, size))) <= max_chars
+    def can_hold(items: int) -> bool:
+        return first(items).fits(max_chars, _SHORTEST_TEXT, cut)
 
-    crowded = len(compact(_with_texts(whole, _READABLE_TEXT, cut))) > max_chars
-    kept = _largest(0, count, lambda items: fits(items, _SHORTEST_TEXT))
-    return trimmed(kept, _largest(_SHORTEST_TEXT, max_chars, lambda size: fits(kept, size)))
+    kept = first(count if can_hold(count) else _largest(0, count, can_hold))
+    size = _largest(_SHORTEST_TEXT, max_chars, lambda size: kept.fits(max_chars, size, cut))
+    return _with_texts(kept.reply, size, cut)  # type: ignore[no-any-return]
+
+
+class _Measured:
+    """Tells whether a reply would fit with shorter texts, without writing it out again."""
+
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+        self.length = len(compact(reply))
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return _texts_in(self.reply)
+
+    def fits(self, max_chars: int, size: int, cut: Cut) -> bool:
+        long = [text for text in self._texts if len(text) > size]
+        # A cut text has `size` characters at most. What more it saves is worked out only while that matters.
+        excess = self.length - max_chars - sum(len(text) - size for text in long)
+        for text in long:
+            if excess <= 0:
+                break
+            excess -= _length(text) - _length(cut(text, size)) - (len(text) - size)
+        return excess <= 0
+
+
+def _length(text: str) -> int:
+    return len(encode_basestring(text))
 
 
 def _largest(low: int, high: int, holds: Callable[[int], bool]) -> int:
@@ -43,12 +76,21 @@ def _thinned(reply: Reply) -> Reply:
     return reply | {"results": [thin(hit) for hit in reply["results"]]} if "results" in reply else reply
 
 
-def _with_texts(value: Any, size: int, cut: Callable[[str, int], str]) -> Any:
+def _texts_in(value: Reply | list[Any]) -> list[str]:
+    text = isinstance(value, dict) and value.get("text")
+    texts = [text] if isinstance(text, str) else []
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, _NESTING):
+            texts += _texts_in(item)
+    return texts
+
+
+def _with_texts(value: Any, size: int, cut: Cut) -> Any:
     if isinstance(value, list):
         return [_with_texts(item, size, cut) for item in value]
     if not isinstance(value, dict):
         return value
-    return {
-        name: cut(item, size) if name == "text" and isinstance(item, str) else _with_texts(item, size, cut)
-        for name, item in value.items()
-    }
+    shorter = {name: _with_texts(item, size, cut) for name, item in value.items() if isinstance(item, _NESTING)}
+    if isinstance(text := value.get("text"), str):
+        shorter["text"] = cut(text, size)
+    return value | shorter

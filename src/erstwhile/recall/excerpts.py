@@ -18,8 +18,9 @@ class Excerpts:
         self._places = cache(self._find)
 
     def _find(self, text: str) -> list[tuple[int, int, frozenset[str]]]:
-        pieces = ((*piece.span(), self._wanted.intersection(terms(piece[0]))) for piece in _PIECE.finditer(text))
-        return [piece for piece in pieces if piece[2]]
+        wanted = self._wanted
+        pieces = (piece for piece in _PIECE.finditer(text) if not wanted.isdisjoint(terms(piece[0])))
+        return [(*piece.span(), wanted.intersection(terms(piece[0]))) for piece in pieces]
 
     def cut(self, text: str, size: int) -> str:
         if len(text) <= size:

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from math import prod
 from typing import Any
@@ -19,6 +20,8 @@ from erstwhile.recall.labels import disputes
 from erstwhile.recall.standing import standing, status_of
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
+
+Show = Callable[[], Reply]  # a hit is written out only if it is on the page
 
 # What is left of a match's score. Each only ever lowers it, which lets folding stop early.
 _JUST_AFTER = 0.999
@@ -68,6 +71,10 @@ def _speaks_of_later(record: Record, moment: Moment) -> bool:
     return bool(mentions) and all(mention.moment.earliest > moment.latest for mention in mentions)
 
 
+def _has_lineage(record: Record) -> bool:
+    return record.kind in ("claim", "note") and record.status == "active"
+
+
 class Folding:
     def __init__(self, view: View, wanted: Wanted, score_of: Callable[[Record], float]) -> None:
         self._view = view
@@ -76,15 +83,18 @@ class Folding:
         self._shown: set[object] = set()
         self._placed_with_kin: set[str] = set()
 
-    def hits(self, matches: Iterable[Match]) -> Iterator[tuple[Match, Reply]]:
+    def hits(self, matches: Iterable[Match]) -> Iterator[tuple[Match, Show]]:
         """`matches` come best first."""
         for match in self._reordered(matches):
-            passage = match.passage
-            is_message = passage and match.record.kind == "source"
-            unit = (match.record.id, passage.ordinal - passage.piece) if passage and is_message else match.record.id
-            if unit not in self._shown:
-                self._shown.add(unit)
-                yield match, passage_hit(self._view, passage) if passage and is_message else self._record(match)
+            passage = match.passage if match.record.kind == "source" else None
+            unit = (match.record.id, passage.ordinal - passage.piece) if passage else match.record.id
+            if unit in self._shown:
+                continue
+            self._shown.add(unit)
+            if passage:
+                yield match, partial(passage_hit, self._view, passage)
+            else:
+                yield match, partial(self._record, match, self._history(match))
 
     def _reordered(self, matches: Iterable[Match]) -> Iterator[Match]:
         waiting: list[tuple[float, int, Match]] = []
@@ -129,8 +139,8 @@ class Folding:
             return [match]
         if status == "past" and (heirs := self._selected(lineage.successors(view, record.id))):
             return [self._in_place_of(heir, match) for heir in heirs]
-        ahead = lookalikes.newer(view, record)[:1] if status == "past" else lineage.kin(view, record.id)
-        current = self._selected([other for other in ahead if standing(view, other.id).status == "current"])
+        ahead = lookalikes.newer(view, record)[:1] if status == "past" else lineage.current_kin(view, record.id)
+        current = self._selected(ahead)
         share = _JUST_AFTER if current else _NOT_CURRENT
         return [*(match.moved_to(other) for other in current), replace(match, score=match.score * share)]
 
@@ -183,13 +193,12 @@ class Folding:
         passing = {record.id for record in view.ledger.selected(view.position, among, limit=len(records))}
         return [record for record in records if record.id in passing]
 
-    def _record(self, match: Match) -> Reply:
+    def _record(self, match: Match, history: list[Record]) -> Reply:
         view, record, wanted = self._view, match.record, self._wanted
         text = match.passage.text.strip() if match.passage else None
         hit = record_hit(view, record, text=text, moment=wanted.moment, labelled_for=wanted.strict)
-        if record.kind not in ("claim", "note") or record.status != "active":
+        if not _has_lineage(record):
             return hit | filled(locator=match.passage and match.passage.locator)
-        history = self._history(match)
         newer = {r.id: r for r in (*lineage.successors(view, record.id), *lookalikes.newer(view, record))}
         cited = match.evidence
         return hit | filled(
@@ -203,7 +212,7 @@ class Folding:
 
     def _history(self, match: Match) -> list[Record]:
         view, moment = self._view, self._wanted.moment
-        if self._wanted.statuses:
+        if self._wanted.statuses or not _has_lineage(match.record):
             return []
         past = lineage.predecessors(view, match.record.id)
         if match.via and match.via.id not in [old.id for old in past[:_FOLDED]]:

@@ -11,7 +11,6 @@ from erstwhile.recall.standing import standing
 from erstwhile.recall.standing import status_of as status_of
 from erstwhile.recall.view import View
 
-_SHORT = ("id", "citation", "status", "at", "by", "valid_from", "valid_until", "labels")
 _FOLDED = 3
 
 
@@ -19,7 +18,6 @@ def record_hit(
     view: View, record: Record, *, text: str | None = None, moment: Moment | None = None, labelled_for: bool = True
 ) -> Reply:
     """With a moment, the period is the one that held then."""
-    saying = last_saying(view, record)
     if text is None:
         text = record.text if record.kind != "source" else _opening(view, record)
     return {
@@ -30,15 +28,22 @@ def record_hit(
         "title": record.title or headline(record.text),
         "url": f"erstwhile://{view.space}/{record.id}",
         "text": text or record.title,
+        **_standing(view, record, moment, labelled_for=labelled_for),
+    } | filled(
+        pinned=record.pinned,
+        tags=list(record.tags),
+        **_place(record),
+    )
+
+
+def _standing(view: View, record: Record, moment: Moment | None = None, *, labelled_for: bool = True) -> Reply:
+    saying = last_saying(view, record)
+    return {
         "status": status_of(view, record),
         "at": when(saying.said_at if saying else record.at),
         "by": saying.speaker if saying else record.publisher or record.author,
     } | filled(
-        **standing(view, record.id).period(moment),
-        labels=labels(view, record, moment if labelled_for else None),
-        pinned=record.pinned,
-        tags=list(record.tags),
-        **_place(record),
+        **standing(view, record.id).period(moment), labels=labels(view, record, moment if labelled_for else None)
     )
 
 
@@ -80,9 +85,8 @@ def locator(passage: Passage) -> str:
 
 
 def short_hit(view: View, record: Record) -> Reply:
-    hit = record_hit(view, record)
-    text = record.title if record.kind in ("note", "source") else hit["text"]
-    return {"id": record.id, "text": headline(text, 400)} | {name: hit[name] for name in _SHORT if name in hit}
+    text = record.title if record.kind in ("note", "source") else record.text or record.title
+    return {"id": record.id, "text": headline(text, 400), "citation": record.citation} | _standing(view, record)
 
 
 def last_saying(view: View, record: Record) -> Assertion | None:

@@ -1,5 +1,6 @@
 """What came before a record, and what took its place."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from erstwhile.model.periods import ALWAYS
@@ -14,26 +15,58 @@ _LONGEST_CHAIN = 200
 @per_view
 def kin(view: View, id: str) -> list[Record]:
     """The other values of its relation, and the chains of replacement that pass through it. Active ones only."""
-    found = {merges.root(view, id).id: None}
-    if family := family_of(view, id):
-        found |= dict.fromkeys(members(view, family))
-    own = next(iter(found))
-    for record in [*_chain(view, own, forward=True), *_chain(view, own, forward=False)]:
-        found[record] = None
-    return [record for record in map(view.record, found) if record.status == "active" and record.id != own]
+    family = family_of(view, id)
+    return _others(view, id, [*(members(view, family) if family else ()), *_chained(view, id)])
 
 
-def _chain(view: View, id: str, *, forward: bool) -> list[str]:
-    chain = [id]
+def current_kin(view: View, id: str) -> list[Record]:
+    """Those of `kin` that are current, without going through the whole family again."""
+    family = family_of(view, id)
+    chained = [other for other in _chained(view, id) if standing(view, other).status == "current"]
+    return _others(view, id, [*(_current(view, family) if family else ()), *chained])
+
+
+def _others(view: View, id: str, ids: list[str]) -> list[Record]:
+    own = merges.root(view, id).id
+    return [record for record in map(view.record, dict.fromkeys(ids)) if record.status == "active" and record.id != own]
+
+
+@per_view
+def _chained(view: View, id: str) -> list[str]:
+    """Those on its chains of replacement. Nothing, where they could only lead to the rest of its family."""
+    own, family = merges.root(view, id).id, family_of(view, id)
+    if family and own in members(view, family) and _keeps_to_itself(view, family):
+        return []
+    return [*_chain(view, own, _next), *_chain(view, own, _replaced)]
+
+
+@per_view
+def _keeps_to_itself(view: View, family: Family) -> bool:
+    within = members(view, family)
+    return all(step in within for id in within for step in (*_next(view, id), *_replaced(view, id)))
+
+
+def _chain(view: View, id: str, steps: Callable[[View, str], list[str]]) -> list[str]:
+    chain, seen = [id], {id}
     for link in chain:
-        if forward:
-            steps = [standing(view, link).successor]
-        else:
-            steps = [replaced.target for replaced in merges.links_from(view, link, "replaces")]
-        chain += (step.id for step in merges.roots(view, steps) if step.id not in chain)
+        for step in steps(view, link):
+            if step not in seen:
+                seen.add(step)
+                chain.append(step)
         if len(chain) > _LONGEST_CHAIN:
             break
     return chain[1:]
+
+
+@per_view
+def _next(view: View, id: str) -> list[str]:
+    return [record.id for record in merges.roots(view, [standing(view, id).successor])]
+
+
+@per_view
+def _replaced(view: View, id: str) -> list[str]:
+    targets = [link.target for link in merges.links_from(view, id, "replaces")]
+    return [record.id for record in merges.roots(view, targets)]
 
 
 class _Ahead(NamedTuple):
@@ -70,8 +103,7 @@ def _ahead(view: View, id: str) -> _Ahead:
     walked, step = _walked(view), id
     line: dict[str, str] = {}  # each record on the way, and its successor
     while step and step not in walked and step not in line:
-        following = merges.roots(view, list(filter(None, [standing(view, step).successor])))
-        line[step] = following[0].id if following else ""
+        line[step] = next(iter(_next(view, step)), "")
         step = line[step]
     if step in line:  # in a circle, what lies ahead depends on where one starts
         walked = {next(reversed(line)): _Ahead()}
@@ -111,5 +143,10 @@ def related(view: View, one: str, other: str) -> bool:
     family = family_of(view, one)
     if one == other or (family is not None and family == family_of(view, other)):
         return True
-    settled = [*merges.partners(view, one, "contradicts"), *merges.partners(view, one, "variant"), *kin(view, one)]
-    return any(record.id == other for record in settled)
+    return other in _settled(view, one)
+
+
+@per_view
+def _settled(view: View, id: str) -> set[str]:
+    partners = [*merges.partners(view, id, "contradicts"), *merges.partners(view, id, "variant")]
+    return {record.id for record in (*partners, *_others(view, id, _chained(view, id)))}

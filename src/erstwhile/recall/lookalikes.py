@@ -1,6 +1,6 @@
 """Claims that resemble each other, where one may outdate the other. Resemblance only suggests: the caller decides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from operator import gt, lt
 
@@ -8,13 +8,14 @@ from erstwhile.model.records import GLOBAL, Record
 from erstwhile.recall import merges
 from erstwhile.recall.lineage import related
 from erstwhile.recall.standing import standing
-from erstwhile.recall.view import View
+from erstwhile.recall.view import View, per_view
 from erstwhile.store.lookalikes import Lookalikes
 
 _SHOWN = 3
 _CONSIDERED = 64
 
 Said = tuple[int, int]
+Order = Callable[[Said, Said], bool]
 
 
 def similar(view: View, record: Record) -> list[Record]:
@@ -27,18 +28,44 @@ def newer(view: View, record: Record) -> list[Record]:
     return _lookalikes(view, record, gt)
 
 
-def _lookalikes(view: View, record: Record, in_order: Callable[[Said, Said], bool]) -> list[Record]:
+def expect_newer(view: View, records: list[Record]) -> None:
+    """Reads at once most of what `newer` will need for all of these."""
+    claims = (record for record in records if record.kind == "claim" and record.status == "active")
+    view.preload(id for claim in claims for id in _alike(view, claim.id, gt)[:_SHOWN])
+
+
+def _lookalikes(view: View, record: Record, in_order: Order) -> list[Record]:
     if record.kind != "claim":
         return []
     claim = merges.root(view, record.id)
-    alike = Lookalikes(view.ledger.connection).of(merges.ids(view, claim.id), view.position, _CONSIDERED)
-    ordered = (one for one in merges.roots(view, alike) if in_order(_last_said(view, one), _last_said(view, claim)))
+    alike = _read(view, _alike(view, claim.id, in_order))
+    ordered = (one for one in alike if in_order(_last_said(view, one.id), _last_said(view, claim.id)))
     return list(islice((other for other in ordered if _is_undecided(view, claim, other)), _SHOWN))
 
 
-def _last_said(view: View, claim: Record) -> Said:
-    sayings = (one for one in merges.sayings(view, claim.id) if one.stance == "says")
-    return max(((one.said_at, one.ordinal) for one in sayings), default=(claim.at, 0))
+@per_view
+def _alike(view: View, id: str, in_order: Order) -> list[str]:
+    """Without those that plainly lie on the wrong side in time, which is half of them."""
+    table = Lookalikes(view.ledger.connection)
+    alike = table.of(merges.ids(view, id), view.position, _CONSIDERED)
+    times = table.last_said(alike, view.position) if alike else {}
+    said = _last_said(view, id)
+    return [other for other in alike if other not in times or in_order(times[other], said)]
+
+
+def _read(view: View, ids: list[str]) -> Iterator[Record]:
+    """Their survivors, each once. The first few are usually enough, so the rest wait until they are asked for."""
+    seen: set[str] = set()
+    for some in (ids[:_SHOWN], ids[_SHOWN:]):
+        view.preload(some)
+        yield from (found := [record for record in merges.roots(view, some) if record.id not in seen])
+        seen.update(record.id for record in found)
+
+
+@per_view
+def _last_said(view: View, id: str) -> Said:
+    sayings = [(one.said_at, one.ordinal) for one in merges.sayings(view, id) if one.stance == "says"]
+    return max(sayings, default=(view.record(id).at, 0))
 
 
 def _is_undecided(view: View, claim: Record, other: Record) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from erstwhile.model.records import Record
 from erstwhile.model.terms import is_stop_term, query_terms
@@ -22,13 +22,13 @@ _DEPTHS = (100, 1_000, 10_000)
 _READ_AT_ONCE = 16
 _NAMES = 4
 _CAPITALISED = re.compile(r"\b[^\W\d_a-z][\w-]+(?: [A-Z][\w-]+)*")
+_terms_of = lru_cache(maxsize=1024)(query_terms)
 
 
 class Matching:
     def __init__(self, space: Space, view: View, selection: Selection, question: Question, project: str) -> None:
         self._project = project
         self._view = view
-        self._question = question
         shelf = space.catalogue.shelf(view.index)
         # The wording of a merged record leads to its survivor.
         mask = shelf.visible(
@@ -39,7 +39,7 @@ class Matching:
             mask &= shelf["at"] >= selection.after
         if selection.before is not None:
             mask &= shelf["at"] < selection.before
-        self._ranking = Ranking(view.index, shelf, mask, question, self._leads_to)
+        self._ranking = Ranking(view.index, shelf, mask, question, partial(_leads_to, view, question))
         self._first = self._ranking.rank(_DEPTHS[0])
         self._scores: dict[int, float] = {}
         self.is_weak = self._first.is_weak
@@ -53,6 +53,7 @@ class Matching:
             for start in range(0, len(places), _READ_AT_ONCE):
                 some = places[start : start + _READ_AT_ONCE]
                 entries = self._view.index.entries(ranked.keys[some].tolist(), texts=False)
+                self._view.preload(entry.record for entry in entries.values() if not entry.passage)
                 for place in some:
                     entry, ceiling = entries[int(ranked.keys[place])], min(ceiling, float(ranked.scores[place]))
                     passage = self._view.passage(entry.passage) if entry.passage else None
@@ -67,15 +68,16 @@ class Matching:
         self._scores = self._scores or dict(zip(self._first.keys.tolist(), self._first.scores.tolist(), strict=True))
         return max((self._scores.get(entry.key, 0) for entry in self._view.index.open_entries(record.id)), default=0)
 
-    def _leads_to(self, key: int) -> list[list[str]]:
-        """What a claim names and the question doesn't: its entities, or in a plain sentence its capitalised words."""
-        view, asked = self._view, {*self._question.terms, *self._question.names}
-        claim = merges.root(view, view.index.entries([key], texts=False)[key].record)
-        if not self._question.moments and status_of(view, claim) != "current":
-            return []
-        ends = [member for end in (claim.subject, claim.object) if end for member in merges.group(view, end)]
-        names = [name for end in ends for name in (end.title, *end.aliases)] or _CAPITALISED.findall(claim.text)
-        found = (query_terms(name) for name in names)
-        return [terms for terms in found if terms and asked.isdisjoint(terms) and not all(map(is_stop_term, terms))][
-            :_NAMES
-        ]
+
+def _leads_to(view: View, question: Question, key: int) -> list[list[str]]:
+    """What a claim names and the question doesn't: its entities, or in a plain sentence its capitalised words."""
+    asked = {*question.terms, *question.names}
+    claim = merges.root(view, view.index.entries([key], texts=False)[key].record)
+    if not question.moments and status_of(view, claim) != "current":
+        return []
+    ends = [member for end in (claim.subject, claim.object) if end for member in merges.group(view, end)]
+    names = [name for end in ends for name in (end.title, *end.aliases)] or _CAPITALISED.findall(claim.text)
+    found = map(_terms_of, names)
+    return [terms for terms in found if terms and asked.isdisjoint(terms) and not all(map(is_stop_term, terms))][
+        :_NAMES
+    ]

@@ -26,6 +26,7 @@ def group(view: View, id: str) -> list[Record]:
     return members
 
 
+@per_view
 def ids(view: View, id: str) -> list[str]:
     return [member.id for member in group(view, id)]
 
@@ -33,7 +34,9 @@ def ids(view: View, id: str) -> list[str]:
 @per_view
 def sayings(view: View, id: str) -> list[Assertion]:
     """The assertions of the whole group, in ledger order."""
-    found = (assertion for member in group(view, id) for assertion in view.assertions(member.id))
+    if len(members := ids(view, id)) == 1:
+        return view.assertions(members[0])
+    found = (assertion for member in members for assertion in view.assertions(member))
     return sorted(found, key=lambda assertion: assertion.ordinal)
 
 
@@ -45,12 +48,17 @@ def links_to(view: View, id: str, kind: LinkKind) -> list[Link]:
     return [link for member in ids(view, id) for link in view.links_to(member, kind)]
 
 
+@per_view
 def partners(view: View, id: str, kind: LinkKind) -> list[Record]:
     """The other ends of a symmetric kind of link."""
     ends = [link.target for link in links_from(view, id, kind)] + [link.source for link in links_to(view, id, kind)]
-    return roots(view, ends)
+    return roots(view, ends) if ends else []
 
 
 def roots(view: View, members: list[str]) -> list[Record]:
-    found = (root(view, id) for id in members if view.find(id))
-    return list({record.id: record for record in found}.values())
+    found = {}
+    for id in members:
+        if record := id and view.find(id):
+            survivor = root(view, id) if record.status == "merged" else record
+            found[survivor.id] = survivor
+    return list(found.values())

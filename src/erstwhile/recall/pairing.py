@@ -21,6 +21,7 @@ _CAPITALISED = re.compile(r"\b[^\W\d_a-z][\w-]+")
 _COMMON = 256  # a term in this many sentences tells no more than one in all of them
 _POSTINGS = 32
 _CANDIDATES = 16
+_SCOPES = 2**31 - 1  # room after each term for its projects, which keeps them on one page of the index
 _CLOSEST, _ADJACENT = 6, 2
 
 
@@ -37,7 +38,8 @@ def sentence_of(record: Record, entry: int) -> Sentence:
 
 def add(index: Index, position: int, sentences: Sequence[Sentence]) -> None:
     table = Lookalikes(index.connection)
-    table.add_sentences(position, sentences, ((term, one.entry) for one in sentences for term in _terms(one)))
+    filed = ((key, one.entry) for one in sentences for term in _terms(one) for key in (term, _in(one.project, term)))
+    table.add_sentences(position, sentences, filed)
     keywords = Keywords(table)
     for one in sentences:
         others = table.sentences(keywords.candidates(one, below=one.entry))
@@ -65,8 +67,10 @@ class Keywords:
         scores: Counter[int] = Counter()
         for term in sorted(_terms(sentence), key=lambda term: (-self._weight(term), term))[:_CANDIDATES]:
             weight = round(100 * self._weight(term))
-            for entry in self._table.with_term(term, projects_met(sentence), below, _POSTINGS):
-                scores[entry] += weight
+            keys = [_in(project, term) for project in projects_met(sentence)] or [term]
+            entries = (entry for key in keys for entry in self._table.with_term(key, below, _POSTINGS))
+            for entry in sorted(entries, reverse=True)[:_POSTINGS]:
+                scores[entry] = scores.get(entry, 0) + weight
         del scores[sentence.entry]
         return [entry for entry, _ in scores.most_common(_CANDIDATES)]
 
@@ -103,4 +107,9 @@ def _names(sentence: Sentence) -> frozenset[int]:
 
 def _hashed(text: str, world: int) -> frozenset[int]:
     """Salted with the world, so that a novel's words neither match nor make the real ones look common."""
-    return frozenset(zlib.crc32(term.encode(), world) for term in query_terms(text))
+    return frozenset(zlib.crc32(term.encode(), world) * _SCOPES for term in query_terms(text))
+
+
+def _in(project: int, term: int) -> int:
+    """A term is filed for its project too, so that a project's sentences are found without reading past all others."""
+    return term + 1 + project % (_SCOPES - 1)

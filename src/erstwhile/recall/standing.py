@@ -54,7 +54,7 @@ def value_of(view: View, id: str) -> str:
 def members(view: View, family: Family) -> dict[str, Standing]:
     """An archived claim is out of sight but was true, so it still takes its turn. A retracted one never did."""
     claims = view.records(subject=merges.ids(view, family.subject), relation=family.relation)
-    view.preload(claims)
+    view.preload(claim.id for claim in claims)
     standing_roots = (r for r in merges.roots(view, [claim.id for claim in claims]) if r.status != "retracted")
     values = {r.id: value_of(view, r.id) for r in standing_roots if family_of(view, r.id) == family}
     spans, rivals = succeed([span for id in values for span in _own_spans(view, id)], values)

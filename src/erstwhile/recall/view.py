@@ -15,6 +15,10 @@ from erstwhile.store.ledger import Ledger
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_UNREAD: Any = object()
+# The links to a record that every hit asks about. Others, such as `about`, may be thousands.
+_BEARING: tuple[LinkKind, ...] = ("merged", "contradicts", "variant")
+
 
 def per_view(read: Callable[Concatenate["View", P], T]) -> Callable[Concatenate["View", P], T]:
     """Works a read out once for each view. Arguments are ids and other plain values."""
@@ -23,10 +27,10 @@ def per_view(read: Callable[Concatenate["View", P], T]) -> Callable[Concatenate[
 
     @wraps(read)
     def cached(view: "View", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        key = (name, args, *kwargs.items())
-        if key not in view.known:
-            view.known[key] = read(view, *args, **kwargs)
-        return view.known[key]  # type: ignore[no-any-return]
+        key = (name, args, *kwargs.items()) if kwargs else (name, args)
+        if (found := view.known.get(key, _UNREAD)) is _UNREAD:
+            found = view.known[key] = read(view, *args, **kwargs)
+        return found  # type: ignore[no-any-return]
 
     return cached
 
@@ -55,7 +59,9 @@ class View:
         raise NotFound(f'No record has the id "{headline(id)}" in the space {self.space}. Search for it to get its id.')
 
     def records(self, **columns: Any) -> list[Record]:
-        return _real(self.ledger.rows(Record, self.position, **columns))
+        records = _real(self.ledger.rows(Record, self.position, **columns))
+        self.known.update((("View.find", (record.id,)), record) for record in records)
+        return records
 
     def with_facet(self, *facets: str) -> list[Record]:
         return _real(self.ledger.with_facet(self.position, list(facets)))
@@ -85,19 +91,24 @@ class View:
     def links_to(self, record: str, *kinds: LinkKind) -> list[Link]:
         return self.ledger.rows(Link, self.position, target=record, kind=list(kinds))
 
-    def preload(self, records: list[Record]) -> None:
-        """Reads in two queries what `find`, `assertions` and the merges of these would read one by one."""
-        ids = [record.id for record in records]
-        sayings: dict[str, list[Assertion]] = {id: [] for id in ids}
-        absorbed: dict[str, list[Link]] = {id: [] for id in ids}
-        for assertion in sorted(self.ledger.rows(Assertion, self.position, record=ids), key=lambda a: a.ordinal):
-            sayings[assertion.record].append(assertion)
-        for link in self.ledger.rows(Link, self.position, target=ids, kind="merged"):
-            absorbed[link.target].append(link)
-        for record in records:
-            self.known["View.find", (record.id,)] = record
-            self.known["View.assertions", (record.id,)] = sayings[record.id]
-            self.known["View.links_to", (record.id, "merged")] = absorbed[record.id]
+    def preload(self, ids: Iterable[str]) -> None:
+        """Reads in a few queries what showing these records would read one by one."""
+        known, rows = self.known, self.ledger.rows
+        if not (ids := [id for id in dict.fromkeys(ids) if ("View.preload", id) not in known]):
+            return
+        if unread := [id for id in ids if ("View.find", (id,)) not in known]:
+            self.records(id=unread)
+        for id in ids:
+            known["View.preload", id] = True
+            known["View.assertions", (id,)], known["View.links_from", (id,)] = [], []
+            for kind in _BEARING:
+                known["View.links_to", (id, kind)] = []
+        for assertion in sorted(rows(Assertion, self.position, record=ids), key=lambda a: a.ordinal):
+            known["View.assertions", (assertion.record,)].append(assertion)
+        for link in rows(Link, self.position, source=ids):
+            known["View.links_from", (link.source,)].append(link)
+        for link in rows(Link, self.position, target=ids, kind=list(_BEARING)):
+            known["View.links_to", (link.target, link.kind)].append(link)
 
     def entity(self, name: str, world: str) -> Record | None:
         return _the_one(name, self.with_facet(name_facet(world, name)))

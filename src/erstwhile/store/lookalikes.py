@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from erstwhile.store.engine import Connection, next_key
+from erstwhile.store.ledger import VISIBLE
 
 _STANDS = "{0}.since <= ? AND (+{1}.until IS NULL OR +{1}.until > ?)"
 
@@ -30,14 +31,10 @@ class Lookalikes:
         sql = "SELECT entry, world, project, text FROM sentences JOIN entries ON key = entry WHERE entry IN (?*)"
         return [Sentence(*row) for row in self.connection.run(sql, entries)]
 
-    def with_term(self, term: int, projects: list[int], below: int, limit: int) -> list[int]:
-        """Newest first. An empty list of projects doesn't narrow."""
-        sql = f"""
-            SELECT posting.entry FROM sentence_terms AS posting CROSS JOIN sentences
-            WHERE term = ? AND posting.entry < ? AND sentences.entry = posting.entry
-            {"AND project IN (?*)" if projects else ""} ORDER BY posting.entry DESC LIMIT ?
-        """
-        return [entry for (entry,) in self.connection.run(sql, term, below, *filter(None, [projects]), limit)]
+    def with_term(self, term: int, below: int, limit: int) -> list[int]:
+        """Newest first."""
+        sql = "SELECT entry FROM sentence_terms WHERE term = ? AND entry < ? ORDER BY entry DESC LIMIT ?"
+        return [entry for (entry,) in self.connection.run(sql, term, below, limit)]
 
     def frequency(self, term: int, at_most: int) -> int:
         sql = "SELECT count(*) FROM (SELECT 1 FROM sentence_terms WHERE term = ? LIMIT ?) AS few"
@@ -64,6 +61,15 @@ class Lookalikes:
         sql = f"DELETE FROM lookalikes WHERE entry IN (?*) AND {embedded} RETURNING other, entry"
         mirrored = self.connection.run(sql, entries)
         self.connection.run_many("DELETE FROM lookalikes WHERE entry = ? AND other = ?", mirrored)
+
+    def last_said(self, records: list[str], position: int) -> dict[str, tuple[int, int]]:
+        """The time and ordinal of each one's last saying. Those that were ever in a merge are left out."""
+        sql = f"""
+            SELECT record, said_at, ordinal FROM assertions WHERE record IN (?*) AND stance = 'says' AND {VISIBLE}
+            AND NOT EXISTS (SELECT 1 FROM links WHERE source = record AND kind = 'merged')
+            AND NOT EXISTS (SELECT 1 FROM links WHERE target = record AND kind = 'merged') ORDER BY said_at, ordinal
+        """
+        return {record: (at, ordinal) for record, at, ordinal in self.connection.run(sql, records, position, position)}
 
     def of(self, records: list[str], position: int, limit: int) -> list[str]:
         """The records whose sentence, as worded at a position, looks like one of theirs. The closest come first."""

@@ -25,6 +25,8 @@ class SqliteConnection:
     def __init__(self, path: Path) -> None:
         self.raw = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=300)
         self.raw.set_busy_handler(_wait_for_turn)
+        # Or SQLite plans a statement with `LIMIT ?` anew on every run, which takes three times as long as a look-up.
+        self.raw.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
         # `fullfsync` makes macOS flush the drive's cache too. Temporary files would hold text outside the home.
         self.raw.execute("PRAGMA secure_delete = ON; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY").fetchall()
 

@@ -27,12 +27,16 @@ class Table(Generic[T]):
         self.columns = ", ".join(f'"{column}"' for column in self.names)
         self.slots = ", ".join("?" for _ in self.names)
         self._decoders = decoders
+        self._setters = [getattr(row, name).__set__ for name in self.names]
 
     def decode(self, values: Sequence[Any]) -> T:
-        named = dict(zip(self.names, values, strict=True))
+        """Sets the slots itself: a frozen row's `__init__` takes three times as long."""
+        row = object.__new__(self.row)
+        for fill, value in zip(self._setters, values, strict=True):
+            fill(row, value)
         for name, decoder in self._decoders.items():
-            named[name] = decoder(named[name])
-        return self.row(**named)
+            object.__setattr__(row, name, decoder(getattr(row, name)))
+        return row
 
     def encode(self, row: T, **instead: Any) -> list[Any]:
         named = {name: getattr(row, name) for name in self.names} | instead
