@@ -30,6 +30,8 @@ _NOISE = 0.5
 class Perturbed:
     """Stands in for the model: each vector is a blend of two real ones from the source's topic, plus noise."""
 
+    remote = False
+
     def __init__(self, model: Embedder, topic: Topic, seed: int) -> None:
         self.fingerprint = model.fingerprint
         self._real = model.embed([text[:600] for text in topic.texts[:: max(len(topic.texts) // _REAL_VECTORS, 1)]])

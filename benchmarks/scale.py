@@ -11,9 +11,9 @@ import json
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable
-from contextlib import closing
-from itertools import cycle
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from itertools import cycle, product
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
@@ -47,12 +47,13 @@ FILTERS = [
 ]
 
 
-def timings(run: Callable[[Any], object], inputs: Iterable[Any]) -> dict[str, float]:
-    taken = []
-    for one in inputs:
-        started = time.perf_counter()
-        run(one)
-        taken.append((time.perf_counter() - started) * 1000)
+def milliseconds(run: Callable[..., object], /, *arguments: Any, **named: Any) -> float:
+    started = time.perf_counter()
+    run(*arguments, **named)
+    return (time.perf_counter() - started) * 1000
+
+
+def spread(taken: list[float]) -> dict[str, float]:
     return {"p50": round(median(taken), 1), "p95": round(quantiles(taken, n=20, method="inclusive")[-1], 1)}
 
 
@@ -62,24 +63,36 @@ def search(client: Client, query: str, **filters: Any) -> None:
         raise ServerError(f"Not a full search: {reply.get('warning', 'it found nothing')}")
 
 
-def served(home: Path, corpus: Corpus, questions: list[str]) -> Json:
-    started = time.perf_counter()
-    with Client(home) as client:
-        client.initialize()
-        search(client, "What did we decide?")
-        first_search = round((time.perf_counter() - started) * 1000)
-        counts = client.call("status")["counts"]
-        # Numbers that no earlier run used, so that each write makes a new claim.
-        claims = [corpus.claim(10**6 + counts["claim"] + number) for number in range(WRITES)]
+def reads(client: Client, questions: list[str]) -> Json:
+    """The client's server must just have been spawned."""
+    first = milliseconds(client.initialize) + milliseconds(search, client, "What did we decide?")
+    counts = client.call("status")["counts"]
+    narrowed = zip(questions, cycle(FILTERS))
+    return {
+        "passages": counts["passage"],
+        "claims": counts["claim"],
+        "first_search_ms": round(first),
+        "search_ms": spread([milliseconds(search, client, query) for query in questions]),
+        "filtered_ms": spread([milliseconds(search, client, query, **filters) for query, filters in narrowed]),
+        "status_ms": spread([milliseconds(client.call, "status") for _ in range(10)]),
+    }
+
+
+def served(homes: dict[int, Path], corpus: Corpus, questions: list[str]) -> dict[int, Json]:
+    with ExitStack() as stack:
+        clients, rows = {}, {}
+        for size, home in homes.items():
+            clients[size] = stack.enter_context(Client(home))
+            rows[size] = reads(clients[size], questions)
+        writes: dict[int, list[float]] = {size: [] for size in homes}
+        # The sizes take turns, and use numbers that no earlier run did, so that each write makes a new claim.
+        for number, size in product(range(WRITES), homes):
+            claim = corpus.claim(10**6 + rows[size]["claims"] + number)
+            writes[size].append(milliseconds(clients[size].call, "remember", memories=[claim]))
         return {
-            "passages": counts["passage"],
-            "claims": counts["claim"],
-            "first_search_ms": first_search,
-            "search_ms": timings(lambda query: search(client, query), questions),
-            "filtered_ms": timings(lambda pair: search(client, pair[0], **pair[1]), zip(questions, cycle(FILTERS))),
-            "status_ms": timings(lambda _: client.call("status"), range(10)),
-            "remember_ms": timings(lambda claim: client.call("remember", memories=[claim]), claims),
-        } | megabytes(client.process.pid)
+            size: row | {"remember_ms": spread(writes[size])} | megabytes(clients[size].process.pid)
+            for size, row in rows.items()
+        }
 
 
 def megabytes(pid: int) -> dict[str, int]:
@@ -93,7 +106,11 @@ def plain_fts5(home: Path, questions: list[str]) -> dict[str, float]:
     """In process, with no embedding, and without stop words, which would slow it further."""
     sql = "SELECT rowid, text FROM plain WHERE plain MATCH ? ORDER BY rank LIMIT 10"
     with closing(apsw.Connection(str(home / growing.PLAIN))) as connection:
-        return timings(lambda match: connection.execute(sql, (match,)).fetchall(), [*map(_any_word, questions)])
+
+        def run(match: str) -> object:
+            return connection.execute(sql, (match,)).fetchall()
+
+        return spread([milliseconds(run, _any_word(question)) for question in questions])
 
 
 def _any_word(question: str) -> str:
@@ -120,9 +137,9 @@ def measure(corpus: Corpus, homes: dict[int, Path]) -> Json:
         for count in [min(len(asked), QUESTIONS_OF_EACH_SET)]
         for place in range(count)
     ]
-    rows, starts = [], start_times(homes)
+    rows, starts, figures = [], start_times(homes), served(homes, corpus, questions)
     for size, home in homes.items():
-        row = {"size": size, "start_ms": starts[size]} | served(home, corpus, questions)
+        row = {"size": size, "start_ms": starts[size]} | figures[size]
         row["fts5_ms"] = plain_fts5(home, questions)
         row["p95_to_fts5"] = round(row["search_ms"]["p95"] / row["fts5_ms"]["p95"], 2)
         rows.append(row)

@@ -218,6 +218,8 @@ def _grams(run: str, *, query: bool) -> list[str]:
 
 
 def _word_forms(token: str) -> list[str]:
+    if token.isascii() and token.isalpha() and token[1:].islower():
+        return [token]
     if _ABBREVIATION.fullmatch(token):
         return [token.replace(".", "")]
     if token.lower().endswith("n't"):
