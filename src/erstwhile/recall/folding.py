@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from math import prod
 from typing import Any
@@ -67,8 +67,13 @@ class Wanted:
 
 def _speaks_of_later(record: Record, moment: Moment) -> bool:
     """A date in the wording proves nothing about the period, but it does break a tie."""
-    mentions = dates_in(record.text, record.at) if record.kind == "claim" else []
-    return bool(mentions) and all(mention.moment.earliest > moment.latest for mention in mentions)
+    starts = _dates_named(record.text, record.at) if record.kind == "claim" else ()
+    return bool(starts) and min(starts) > moment.latest
+
+
+@lru_cache(maxsize=1024)  # a question with a date asks this of every undated claim that it finds
+def _dates_named(text: str, at: int) -> tuple[int, ...]:
+    return tuple(mention.moment.earliest for mention in dates_in(text, at))
 
 
 def _has_lineage(record: Record) -> bool:

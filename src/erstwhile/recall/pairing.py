@@ -5,7 +5,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from erstwhile.model.records import GLOBAL, Record
 from erstwhile.model.terms import query_terms
@@ -43,6 +43,7 @@ def add(index: Index, position: int, sentences: Sequence[Sentence]) -> None:
     keywords = Keywords(table)
     for one in sentences:
         others = table.sentences(keywords.candidates(one, below=one.entry))
+        keywords.weigh(others)
         overlaps = {other.entry: keywords.overlap(one, other) + keywords.name_bonus(one, other) for other in others}
         table.add_pairs(kept(one.entry, {entry: share for entry, share in overlaps.items() if share >= _OVERLAP}))
 
@@ -60,13 +61,24 @@ class Keywords:
 
     def __init__(self, table: Lookalikes) -> None:
         self._table = table
-        self._frequency = cache(lambda term: table.frequency(term, _COMMON))
-        self._weight = cache(lambda term: math.log(2 * _COMMON / max(self._frequency(term), 2)))
+        self._frequencies: dict[int, int] = {}
+        self._weights: dict[int, float] = {}
+
+    def weigh(self, sentences: Iterable[Sentence]) -> None:
+        """Counts all their terms in one query. It comes before `overlap`."""
+        self._count(term for sentence in sentences for term in _terms(sentence))
+
+    def _count(self, terms: Iterable[int]) -> None:
+        if new := list({term for term in terms if term not in self._weights}):
+            for term, frequency in self._table.frequencies(new, _COMMON).items():
+                self._frequencies[term] = frequency
+                self._weights[term] = math.log(2 * _COMMON / max(frequency, 2))
 
     def candidates(self, sentence: Sentence, *, below: int = 2**31) -> list[int]:
+        self._count(_terms(sentence))
         scores: Counter[int] = Counter()
-        for term in sorted(_terms(sentence), key=lambda term: (-self._weight(term), term))[:_CANDIDATES]:
-            weight = round(100 * self._weight(term))
+        for term in sorted(_terms(sentence), key=lambda term: (-self._weights[term], term))[:_CANDIDATES]:
+            weight = round(100 * self._weights[term])
             keys = [_in(project, term) for project in projects_met(sentence)] or [term]
             entries = (entry for key in keys for entry in self._table.with_term(key, below, _POSTINGS))
             for entry in sorted(entries, reverse=True)[:_POSTINGS]:
@@ -83,10 +95,11 @@ class Keywords:
 
     def name_bonus(self, one: Sentence, other: Sentence) -> float:
         """A model knows no Bramble and no Moonrake, so it underrates two sentences that share a rare name."""
-        return _SHARED_NAME * any(self._frequency(term) <= _RARE for term in _names(one) & _names(other))
+        self._count(shared := _names(one) & _names(other))
+        return _SHARED_NAME * any(self._frequencies[term] <= _RARE for term in shared)
 
     def _total(self, terms: frozenset[int]) -> float:
-        return sum(map(self._weight, terms))
+        return sum(map(self._weights.__getitem__, terms))
 
 
 def projects_met(sentence: Sentence) -> list[int]:

@@ -36,9 +36,10 @@ class Lookalikes:
         sql = "SELECT entry FROM sentence_terms WHERE term = ? AND entry < ? ORDER BY entry DESC LIMIT ?"
         return [entry for (entry,) in self.connection.run(sql, term, below, limit)]
 
-    def frequency(self, term: int, at_most: int) -> int:
-        sql = "SELECT count(*) FROM (SELECT 1 FROM sentence_terms WHERE term = ? LIMIT ?) AS few"
-        return int(self.connection.run(sql, term, at_most)[0][0])
+    def frequencies(self, terms: list[int], at_most: int) -> dict[int, int]:
+        few = "SELECT 1 FROM sentence_terms WHERE term = asked LIMIT ?"
+        sql = f"WITH terms (asked) AS (?*) SELECT asked, (SELECT count(*) FROM ({few}) AS few) FROM terms"
+        return dict(self.connection.run(sql, terms, at_most))
 
     def add_sketches(self, sketches: Iterable[bytes]) -> None:
         self.connection.run_many(
