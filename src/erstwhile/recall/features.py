@@ -44,6 +44,7 @@ class Features:
         self._shelf = shelf
         self._question = question
         self._keywords = keywords
+        self._naming: dict[int, bool] = {}  # whether an entry's text names a date that was asked for
         self.best_cosine = self.best_coverage = 0.0
 
     def of(self, keys: Keys, exact: list[tuple[Keys, float]]) -> dict[str, Scores]:
@@ -138,13 +139,10 @@ class Features:
             return np.zeros(len(keys), np.bool_)
         is_timed = self._shelf["flags"][keys] & traits.TIMED > 0
         likely = best_of(keys[is_timed], (match + 6 * self.said_then(keys))[is_timed], _DATES_READ)
-        naming = [
-            key
-            for key, entry in self._index.entries(likely.tolist()).items()
-            for mention in dates_in(entry.text, int(self._shelf["at"][key]))
-            if any(_falls_in(mention.moment, moment) for moment in moments)
-        ]
-        return np.isin(keys, naming)
+        for key, entry in self._index.entries([key for key in likely.tolist() if key not in self._naming]).items():
+            mentions = dates_in(entry.text, int(self._shelf["at"][key]))
+            self._naming[key] = any(_falls_in(mention.moment, moment) for mention in mentions for moment in moments)
+        return np.isin(keys, [key for key in likely.tolist() if self._naming.get(key)])
 
 
 def _falls_in(named: Moment, asked: Moment) -> bool:

@@ -17,6 +17,7 @@ Scores = NDArray[np.float32]
 _K1, _B = 1.0, 0.6
 # A short message leans on those around it: ("Which city?", "Porto."). Weights are relative to its own words.
 _AROUND = (("previous", 0.5, 0.4), ("next", 0.2, 0.15))
+_UNSEEN = 30  # imagined entries without the term: in a store of three, a word that all three have is still rare
 _LITERALS_CHECKED = 400
 
 
@@ -45,7 +46,7 @@ class Keywords:
     def _term(self, term: str) -> _Term:
         if term not in self._read:
             keys, counts = self._shelf.postings(self._index, term)
-            rarity = np.log1p((self._shelf.size - len(keys) - 0.5) / (len(keys) + 0.5))
+            rarity = np.log1p((self._shelf.size + _UNSEEN - len(keys)) / (len(keys) + 0.5))
             self._read[term] = _Term(keys, counts, float(rarity))
         return self._read[term]
 

@@ -121,7 +121,8 @@ class Ranking:
             for name in self._leads_to(seed):
                 reached = self._keywords.with_all(name, claims)
                 reached = reached[self._shelf["record"][reached] != self._shelf["record"][seed]]
-                reached = best_of(reached[-5_000:], self._keywords.in_context(reached[-5_000:])[0], _HOPS_SEEN)
+                if len(reached) > _HOPS_SEEN:
+                    reached = best_of(reached[-5_000:], self._keywords.in_context(reached[-5_000:])[0], _HOPS_SEEN)
                 hops += [(float(scores[np.searchsorted(keys, seed)]), reached)] * (len(reached) > 0)
         return hops
 
