@@ -7,8 +7,10 @@ from contextlib import ExitStack, closing
 from itertools import chain
 
 import apsw
+import numpy as np
 
 from erstwhile import Memory
+from erstwhile.recall import postings
 from tests.mcp.wire import Wire
 
 BATCH = 25
@@ -23,7 +25,10 @@ def assert_sound(home, *, changes):
     assert query(home, "PRAGMA integrity_check") == ["ok"]
     assert query(home, "SELECT position FROM changes ORDER BY position") == list(range(1, changes + 1))
     entries = query(home, "SELECT key FROM entries ORDER BY key")
-    assert query(home, "SELECT DISTINCT doc FROM occurrences ORDER BY doc") == entries
+    blocks = b"".join(query(home, "SELECT block FROM fresh_postings"))
+    sealed = np.frombuffer(b"".join(query(home, "SELECT block FROM postings")), "<u8")
+    found = np.concatenate([sealed, np.frombuffer(blocks, postings.FRESH)["posting"]])
+    assert np.unique(found >> postings.KEY_SHIFT & 0xFFFFFFFF).tolist() == entries
     assert query(home, "SELECT entry FROM vectors UNION ALL SELECT entry FROM unembedded ORDER BY 1") == entries
 
 

@@ -16,7 +16,7 @@ from erstwhile.store.index import Entry
 from erstwhile.store.lookalikes import Sentence
 
 # Raise the first number with any change to what is indexed or to the traits: stores then rebuild on opening.
-VERSION = f"3.{analyser.VERSION}"
+VERSION = f"4.{analyser.VERSION}"
 _SHORT_WORDS = 100
 _FIRST_PERSON, _SECOND_PERSON = analyser.terms("I my me we our"), analyser.terms("you your")
 

@@ -71,10 +71,11 @@ def found(space: Space, view: View, request: Search, question: Question, project
 
 def _selection(view: View, request: Search) -> Selection:
     stored = [status if status in ("archived", "retracted") else "active" for status in request.statuses]
+    in_time = bool(request.statuses) and set(request.statuses) <= {"past", "future"}  # which no source ever is
     worlds = request.worlds or [REAL]
     fields = ((name, item) for name, value in request.fields.items() for item in _each(value))
     return Selection(
-        kinds=["source" if kind == "passage" else kind for kind in request.kinds],
+        kinds=["source" if kind == "passage" else kind for kind in request.kinds] or ["claim", "note"] * in_time,
         types=request.types,
         projects=[project_name(view, project) for project in request.projects],
         ids=[view.named(source, worlds[0]).id for source in request.sources],
