@@ -1,6 +1,7 @@
 """The facade: one method for each tool. The MCP server and the CLI are both thin layers over it."""
 
 import os
+import re
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import Any, Self
 from erstwhile import __version__
 from erstwhile.model import reads, writes
 from erstwhile.model.changes import Author
+from erstwhile.model.errors import NotFound
 from erstwhile.model.identity import slug
 from erstwhile.model.intake import admit
 from erstwhile.model.replies import REFERENCE, Reply, compact, filled, headline
@@ -18,7 +20,6 @@ from erstwhile.recall import lookalikes, vocabulary
 from erstwhile.recall.brief import brief
 from erstwhile.recall.explore import explore
 from erstwhile.recall.fetch import fetch
-from erstwhile.recall.hits import locator
 from erstwhile.recall.log import log
 from erstwhile.recall.projects import project_name
 from erstwhile.recall.question import Question, understand
@@ -28,10 +29,10 @@ from erstwhile.recall.timeline import timeline
 from erstwhile.recall.usage import report_use
 from erstwhile.session import Session
 from erstwhile.settings import load_settings
-from erstwhile.writing.commit import commit, refuse_secrets
-from erstwhile.writing.ingest import as_material, ingest, redact
-from erstwhile.writing.outcomes import remember_all
-from erstwhile.writing.revise import revise
+from erstwhile.store.proposals import Proposals
+from erstwhile.writing.commit import refuse_secrets
+from erstwhile.writing.ingest import as_material, as_redacted, ingest_all, redact
+from erstwhile.writing.submitting import submit
 
 _EMBEDDED_AT_ONCE = 200
 _SETTLE = (
@@ -52,7 +53,7 @@ class Memory:
         *,
         actor: str | None = None,
         mode: str | None = None,
-        space: str | None = None,
+        space: str | Sequence[str] | None = None,
         project: str | None = None,
     ) -> None:
         settings = load_settings(home, actor=actor, mode=mode, space=space)
@@ -82,14 +83,14 @@ class Memory:
         """Store records, all in one change or none."""
         request = admit(writes.Remember, {"memories": memories, **arguments})
         session = self._session
-        space = session.space(request.space)
-
-        done = commit(space, session.intent("remember", request), partial(remember_all, request=request))
+        space = session.for_writing("remember", request)
+        done = submit(space, session.intent("remember", request), "remember", request)
+        if not done.change:
+            return done.result
         ready = session.meaning.embed_now(space, list(done.entries[:_EMBEDDED_AT_ONCE]))
         session.meaning.wake()
-        memories = _with_similar(space, done.result)
-        return filled(
-            change=done.change and done.change.id,
+        memories = _with_similar(space, done.result["memories"])
+        return done.result | filled(
             memories=memories,
             next=any("similar" in memory for memory in memories) and _SETTLE,
             warning=not ready and session.meaning.warning(),
@@ -97,35 +98,47 @@ class Memory:
 
     def ingest(self, **arguments: Any) -> Reply:
         """Keep a document or a conversation verbatim, or append to one."""
-        request = admit(writes.Ingest, arguments)
+        return self._ingest(admit(writes.Ingest, arguments), trusts=False)
+
+    def _ingest(self, request: writes.Ingest, *, trusts: bool) -> Reply:
+        session = self._session
+        space = session.for_writing("ingest", request)
         refuse_secrets(request.model_dump(include={"type", "world", "project", "source"}))
         material, redacted = redact(as_material(request))
-        space = self._session.space(request.space)
-        material, warning = (material, "") if request.messages else self._session.meaning.cut(material)
-        done = commit(space, self._session.intent("ingest"), partial(ingest, request=request, material=material))
-        self._session.meaning.wake()
-        return filled(
-            change=done.change and done.change.id,
-            source=done.result.source,
-            passages=[{"id": passage.id, "locator": locator(passage)} for passage in done.result.passages],
-            redacted=redacted or None,
-            warning=bool(done.change) and warning,
-        )
+        request = as_redacted(request, material)
+        material, warning = (material, "") if request.messages else session.meaning.cut(material)
+        intent = replace(session.intent("ingest", request), trusts=trusts)
+        done = submit(space, intent, "ingest", request, partial(ingest_all, material=material))
+        session.meaning.wake()
+        return done.result | filled(redacted=redacted or None, warning=bool(done.change) and warning)
 
     def revise(self, revisions: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
         """Change records or undo changes, all in one change or none."""
         request = admit(writes.Revise, {"revisions": revisions, **arguments})
-        intent = self._session.intent(_verb(request), request)
-        done = commit(self._session.space(request.space), intent, partial(revise, request=request))
+        return self._write("revise", request, _verb(request))
+
+    def resolve(self, verdicts: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
+        """Give verdicts on other judges' decisions."""
+        return self._write("resolve", admit(writes.Resolve, {"verdicts": verdicts, **arguments}), "resolve")
+
+    def _write(self, tool: str, request: writes.Decision, verb: str) -> Reply:
+        done = submit(self._session.for_writing(tool, request), self._session.intent(verb, request), tool, request)
         self._session.meaning.wake()
-        return filled(change=done.change and done.change.id, revisions=done.result)
+        return done.result
 
     def search(self, query: str = "", **arguments: Any) -> Reply:
         """Rank by keywords and meaning, or list the newest records when there is no query."""
         request = admit(reads.Search, {"query": query, **arguments})
-        space = self._session.space(request.space)
-        question, warning = self._ask(space, request.query, request.known_at)
-        return search(space, request, question, project=self._session.project, warning=warning)
+        session = self._session
+        spaces = [session.space(name) for name in [*filter(None, [request.space]), *request.spaces] or session.grants]
+        asked = {space: self._ask(space, request.query, request.known_at) for space in spaces}
+        return search(
+            {space: question for space, (question, _) in asked.items()},
+            request,
+            project=session.project,
+            actor=session.author.actor,
+            warning=" ".join(dict.fromkeys(warning for _, warning in asked.values() if warning)),
+        )
 
     def _ask(self, space: Space, query: str, known_at: str) -> tuple[Question, str]:
         if not query:
@@ -139,8 +152,16 @@ class Memory:
     def fetch(self, id: str, **arguments: Any) -> Reply:
         """One record or passage by id, citation or name, with its history, evidence and links."""
         request = admit(reads.Fetch, {"id": id, **arguments})
-        with self._session.space(request.space).view(request.known_at) as view:
-            return fetch(view, request)
+        session, misses = self._session, []
+        in_url = re.match(r"erstwhile://([^/]+)/", request.id)
+        named = request.space or (in_url[1] if in_url and in_url[1] in session.grants else "")
+        for name in [named] if named else session.grants:
+            with session.space(name).view(request.known_at) as view:
+                try:
+                    return fetch(view, request, session.author.actor) | filled(space=len(session.grants) > 1 and name)
+                except NotFound as miss:
+                    misses.append(miss)
+        raise misses[0]
 
     def brief(self, query: str = "", **arguments: Any) -> Reply:
         """What an agent should know about a topic, an entity or a project, within a budget."""
@@ -173,7 +194,7 @@ class Memory:
     def report_use(self, ids: Sequence[str], **arguments: Any) -> Reply:
         """Say which results helped."""
         request = admit(writes.ReportUse, {"ids": ids, **arguments})
-        return report_use(self._session.space(request.space), request)
+        return report_use(self._session.for_writing("report_use", request), request)
 
     def status(self, **arguments: Any) -> Reply:
         """Counts, and the state of the index."""
@@ -187,13 +208,15 @@ class Memory:
             reply = filled(
                 version=__version__,
                 space=view.space,
-                mode=session.settings.mode,
+                mode=session.grants[view.space],
+                spaces=[{"name": name, "mode": mode} for name, mode in session.grants.items()],
                 actor=session.author.actor,
                 project=project_name(view, session.project),
                 counts=counts | {"passage": view.ledger.passage_count(), "change": view.position},
                 worlds=list(view.ledger.counts("world"))[:50],
                 projects=list(view.ledger.counts("project"))[:50],
                 vocabulary=vocabulary.describe(view),
+                proposals=sum(Proposals(view.ledger.connection).count_waiting(view.now).values()) or None,
                 pending_embeddings=view.index.backlog(),
                 model={"name": session.meaning.model.name, "state": session.meaning.model.state},
             )

@@ -1,45 +1,71 @@
 """What one process has open on behalf of one author: its spaces and its model. The one place that wires them."""
 
 import threading
+import time
+from dataclasses import replace
 from pathlib import Path
 
-from erstwhile.model.changes import Author
+from erstwhile.model.changes import OFFERED, Author
 from erstwhile.model.errors import Refused
 from erstwhile.model.replies import headline
-from erstwhile.model.writes import Decision
+from erstwhile.model.writes import Decision, Write
 from erstwhile.projects import current_project, project_of
 from erstwhile.recall import indexing
 from erstwhile.recall.meaning import Meaning
 from erstwhile.recall.space import Space
 from erstwhile.settings import Settings
 from erstwhile.store.sqlite import SqliteDatabase
+from erstwhile.upkeep import keep_up
 from erstwhile.writing.commit import Intent
+
+_UPKEEP_SECONDS = 3_600
 
 
 class Session:
     def __init__(self, settings: Settings, author: Author, *, project: str | None, background: bool) -> None:
         self.settings = settings
         self.author = author
+        self.grants = settings.grants
         self.project = current_project() if not project else _project_or_folder(project)
         self.meaning = Meaning(settings, lambda: list(self._open.values()), background=background)
         self._open: dict[str, Space] = {}
+        self._kept_up: dict[str, float] = {}
         self._opening = threading.Lock()
 
+    def granted(self, name: str = "") -> str:
+        """The first space is the default."""
+        name = name.lower() or next(iter(self.grants))
+        if name not in self.grants:
+            raise Refused(f'The space "{headline(name)}" was not granted here. Use {", ".join(self.grants)}.')
+        return name
+
     def space(self, name: str = "") -> Space:
-        name = name.lower() or self.settings.space
-        if name != self.settings.space:
-            raise Refused(f'The space "{headline(name)}" was not granted here. Use {self.settings.space}.')
+        name = self.granted(name)
         with self._opening:
             if name not in self._open:
                 space = Space(name, SqliteDatabase(self.settings.space_file(name)))
                 indexing.ensure_current(space)
                 self._open[name] = space
+            if abs(time.time() - self._kept_up.get(name, 0)) > _UPKEEP_SECONDS:
+                self._kept_up[name] = time.time()
+                keep_up(self._open[name], self.settings)
             return self._open[name]
 
-    def intent(self, verb: str, request: Decision | None = None) -> Intent:
-        if request is None:
-            return Intent(self.author, verb, self.project)
-        return Intent(self.author, verb, self.project, request.reason, request.certainty)
+    def intent(self, verb: str, request: Write | None = None) -> Intent:
+        intent = Intent(
+            self.author, verb, self.project, mode=self.grants[self.granted(request.space if request else "")]
+        )
+        if not isinstance(request, Decision):
+            return intent
+        return replace(intent, reason=request.reason, certainty=request.certainty, model=request.model)
+
+    def for_writing(self, tool: str, request: Write) -> Space:
+        name = self.granted(request.space)
+        if self.author.authority == "agent" and tool not in OFFERED[mode := self.grants[name]]:
+            others = [other for other, its_mode in self.grants.items() if tool in OFFERED[its_mode]]
+            fix = f"Name the `space` {' or '.join(others)}." if others else "Only the owner can change that."
+            raise Refused(f"The space {name} is in {mode} mode, which has no `{tool}`. Nothing was changed. {fix}")
+        return self.space(name)
 
     def close(self) -> None:
         self.meaning.close()

@@ -6,11 +6,12 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from erstwhile.model.changes import Mode
 from erstwhile.model.errors import Refused, Unavailable
 from erstwhile.model.intake import explain
 
@@ -46,6 +47,25 @@ def space_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,47}", name) or _WINDOWS_DEVICES.fullmatch(name):
         raise ValueError("a space's name is up to 48 letters, digits, - and _, such as work-notes")
     return name
+
+
+def _joined(value: Any) -> Any:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
+def _mode(value: Any) -> Any:
+    return re.sub(r"read[_ ]?only", "read-only", value.strip().lower()) if isinstance(value, str) else value
+
+
+def _grants(text: str) -> str:
+    """Such as "work, playbook:read-only"."""
+    grants: dict[str, str] = {}
+    for name, colon, mode in (grant.partition(":") for grant in text.split(",")):
+        if colon and _mode(mode) not in get_args(Mode):
+            raise ValueError(f"after the colon comes a mode: {', '.join(get_args(Mode))}")
+        if grants.setdefault(space_name(name), _mode(mode)) != _mode(mode):
+            raise ValueError(f"{space_name(name)} is named twice, in different modes; keep one")
+    return ",".join(f"{name}:{mode}" if mode else name for name, mode in grants.items())
 
 
 def _lowered(value: Any) -> Any:
@@ -143,13 +163,19 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     home: Path
-    space: Annotated[str, AfterValidator(space_name)] = "default"
-    mode: Annotated[Literal["direct"], BeforeValidator(_lowered)] = "direct"
+    space: Annotated[str, BeforeValidator(_joined), AfterValidator(_grants)] = "default"
+    mode: Annotated[Mode, BeforeValidator(_mode)] = "direct"
     actor: str = ""
     offline: bool = False
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lowered)] = "info"
     cutting: Annotated[Literal["paragraphs", "meaning"], BeforeValidator(_lowered)] = "paragraphs"
     embedder: EmbedderSettings = EmbedderSettings()
+
+    @property
+    def grants(self) -> dict[str, Mode]:
+        """The spaces that an agent reaches, each with its mode. The first is the default."""
+        pairs = (grant.partition(":") for grant in self.space.split(","))
+        return {name: cast(Mode, mode or self.mode) for name, _, mode in pairs}
 
     def space_file(self, name: str) -> Path:
         return self.home / "spaces" / f"{name}.db"

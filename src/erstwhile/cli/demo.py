@@ -134,7 +134,7 @@ async def _story(home: str, offline: bool) -> None:
 
 def run_demo() -> None:
     line(("Erstwhile", "bold"), ": memory for AI agents that knows what was true, when, and who said so.")
-    model = Model(load_settings())
+    model = Model(load_settings(embedder={}))
     offline = model.get(wait=None) is None
     if offline:
         line((f"The embedding model is {model.state}\nThis run searches by keyword alone.", "yellow"))

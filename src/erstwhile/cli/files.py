@@ -1,6 +1,7 @@
 """Commands that take files in, and keep the index."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from erstwhile.cli import render
-from erstwhile.cli.flags import Actor, Json, SpaceName, Yes
+from erstwhile.cli.flags import Actor, Json, SpaceName, Trust, Yes
 from erstwhile.cli.output import answer, line, progress
 from erstwhile.cli.owner import owners_memory
 from erstwhile.model.errors import Unavailable
@@ -24,6 +25,7 @@ commands = typer.Typer()
 def import_(
     paths: Annotated[list[Path], typer.Argument(help="Files or folders.", readable=False)],
     project: Annotated[str, typer.Option(help="Default: the repository that each source belongs to.")] = "",
+    trust: Trust = False,
     embed: Annotated[bool, typer.Option(help="Make the vectors now, not later in a server.")] = True,
     space: SpaceName = None,
     actor: Actor = None,
@@ -37,7 +39,9 @@ def import_(
         session = memory._session
         cutter = partial(session.meaning.cut, patient=True) if session.settings.cutting == "meaning" else None
         with progress("Importing") as report:
-            reply = Import(session.space(), session.intent("import"), project, cutter).run(paths, report)
+            reply = Import(session.space(), replace(session.intent("import"), trusts=trust), project, cutter).run(
+                paths, report
+            )
         if not json:
             render.imported(reply)
         for failure in reply.get("failed", []):

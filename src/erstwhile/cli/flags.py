@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 Json = Annotated[bool, typer.Option("--json", help="Print the reply as JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask for confirmation.")]
 Actor = Annotated[str | None, typer.Option(help="Who is acting; default: your user name.")]
+Trust = Annotated[bool, typer.Option("--trust", help="You answer for these documents: don't label them untrusted.")]
 SpaceName = Annotated[str | None, typer.Option("--space", help="The space to use.")]
 
 Command = Callable[..., None]

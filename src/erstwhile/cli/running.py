@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from erstwhile.cli.flags import SpaceName
 from erstwhile.settings import load_settings
 
 commands = typer.Typer()
@@ -20,8 +19,10 @@ def demo() -> None:
 
 @commands.command(epilog="Example: claude mcp add --scope user erstwhile -- erstwhile serve")
 def serve(
-    space: SpaceName = None,
-    mode: Annotated[str | None, typer.Option(help="What the agent's writes do.")] = None,
+    space: Annotated[
+        list[str] | None, typer.Option(help="NAME or NAME:MODE. Repeatable; the first is the default.")
+    ] = None,
+    mode: Annotated[str | None, typer.Option(help="direct (the default), inbox, journal or read-only.")] = None,
     actor: Annotated[str | None, typer.Option(help="Who is acting; default: the client's name.")] = None,
     project: Annotated[str | None, typer.Option(help="Default: the repository of the working directory.")] = None,
     log_level: Annotated[str | None, typer.Option(help="debug, info, warning or error.")] = None,
@@ -29,4 +30,4 @@ def serve(
     """Run the MCP server on standard input and output."""
     from erstwhile.mcp.stdio import serve
 
-    serve(load_settings(space=space, mode=mode, actor=actor, log_level=log_level), project)
+    serve(load_settings(space=space or None, mode=mode, actor=actor, log_level=log_level), project)

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from erstwhile.cli import render
-from erstwhile.cli.flags import Actor, Json, SpaceName, Yes, flags_of, split
+from erstwhile.cli.flags import Actor, Json, SpaceName, Trust, Yes, flags_of, split
 from erstwhile.cli.output import answer
 from erstwhile.cli.owner import owners_memory
 from erstwhile.model import limits, writes
 from erstwhile.model.errors import Refused
+from erstwhile.model.intake import admit
 
 commands = typer.Typer()
 
@@ -45,6 +46,7 @@ def remember(
 @flags_of(writes.Ingest)
 def ingest(
     text: Annotated[str, typer.Argument(help="The document; - reads standard input.")] = "",
+    trust: Trust = False,
     space: SpaceName = None,
     actor: Actor = None,
     json: Json = False,
@@ -52,7 +54,11 @@ def ingest(
 ) -> None:
     """Keep a text or a conversation verbatim."""
     with owners_memory(space, actor) as memory:
-        answer(memory.ingest(text=_or_input(text), **arguments), json, render.written)
+        answer(
+            memory._ingest(admit(writes.Ingest, {"text": _or_input(text), **arguments}), trusts=trust),
+            json,
+            render.written,
+        )
 
 
 @commands.command(epilog='Example: erstwhile revise k7m2x9q4b1cd --action correct --text "We deploy on Mondays."')

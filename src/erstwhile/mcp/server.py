@@ -25,16 +25,16 @@ Context = ServerRequestContext[Any]
 logger = logging.getLogger(__name__)
 
 
-def build_server(memory_for: Callable[[Context], "Memory"]) -> Server[Any]:
+def build_server(memory_for: Callable[[Context], "Memory"], tools: list[str]) -> Server[Any]:
     # First come, first served: calls sent in one turn, without waiting, apply in the order sent.
     turn = anyio.Lock()
 
     async def list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[describe(name) for name in TOOLS])
+        return types.ListToolsResult(tools=[describe(name) for name in tools])
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
-        if call.name not in TOOLS:
-            return _failure(f'There is no tool "{headline(call.name)}". The tools are {", ".join(TOOLS)}.')
+        if call.name not in tools:
+            return _failure(f'There is no tool "{headline(call.name)}". The tools are {", ".join(tools)}.')
         async with turn:
             return await anyio.to_thread.run_sync(_call, lambda: memory_for(context), call.name, call.arguments or {})
 

@@ -21,6 +21,7 @@ from erstwhile import __version__
 from erstwhile.logs import start_log
 from erstwhile.mcp.lines import refusal
 from erstwhile.mcp.server import Context, build_server, client_name
+from erstwhile.mcp.tools import offered
 from erstwhile.model.changes import Author
 from erstwhile.settings import Settings
 
@@ -54,7 +55,7 @@ def serve(settings: Settings, project: str | None) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     stdin, stdout = _claim_streams()
     try:
-        anyio.run(_run, build_server(memory_for), stdin, stdout)
+        anyio.run(_run, build_server(memory_for, offered(settings.grants.values())), stdin, stdout)
     except* (ConnectionError, anyio.BrokenResourceError):
         logger.info("the client has gone")
     finally:

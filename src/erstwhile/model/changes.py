@@ -3,9 +3,18 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from erstwhile.model.records import Assertion, Link, Mark, Record, Row, new_id
+from erstwhile.model.records import Assertion, Authority, Link, Mark, Record, Row, new_id
 
-Authority = Literal["owner", "agent", "import"]
+Mode = Literal["direct", "inbox", "journal", "read-only"]
+
+# The tools that write, by the mode that offers them to an agent.
+_EVERY_WRITE = frozenset({"remember", "ingest", "revise", "resolve", "report_use"})
+OFFERED: dict[Mode, frozenset[str]] = {
+    "direct": _EVERY_WRITE,
+    "inbox": _EVERY_WRITE,
+    "journal": frozenset({"remember"}),
+    "read-only": frozenset(),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +36,8 @@ class Change:
     reason: str = ""
     certainty: float | None = None
     batch: str = ""
+    model: str = ""  # as the agent declared it, which nothing verifies
+    accepted_by: str = ""  # where it began as a proposal
 
 
 @dataclass(frozen=True, slots=True)

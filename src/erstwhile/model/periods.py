@@ -160,6 +160,7 @@ class Standing:
     spans: Sequence[Span]
     now: int
     rivals: Sequence[str] = ()  # other values whose periods can't be reconciled with its own
+    challenger: str = ""  # an agent's claim that would have ended this, the owner's, had they approved it
 
     @cached_property
     def status(self) -> Tense:

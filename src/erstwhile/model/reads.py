@@ -25,7 +25,7 @@ from erstwhile.model.intake import Arguments
 _KNOWN_AT = "As the memory stood then: a date or a change's id"
 _VALID_AT = "What was true then: a date"
 
-Shown = Literal["current", "past", "future", "archived", "retracted"]
+Shown = Literal["current", "past", "future", "archived", "retracted", "proposed"]
 
 
 class Read(Arguments):
@@ -39,6 +39,7 @@ class Search(Read):
     max_chars: Budget = 12_000
     valid_at: Date = optional(_VALID_AT)
     known_at: KnownAt = optional(_KNOWN_AT)
+    spaces: list[Name] = several("Default: all that were granted")
     worlds: list[World] = several("Default real")
     kinds: list[Annotated[Literal["claim", "note", "entity", "source", "passage"], AnyCase]] = several()
     types: list[Slug] = several()

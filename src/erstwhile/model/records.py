@@ -11,6 +11,7 @@ Status = Literal["active", "retracted", "merged", "archived", "undone"]
 LinkKind = Literal["about", "premise", "replaces", "contradicts", "variant", "merged"]
 # Only "says" states a period. "ends" closes one; "confirms" and "doubts" weigh on strength alone.
 Stance = Literal["says", "ends", "confirms", "doubts"]
+Authority = Literal["owner", "agent", "import"]
 
 REAL = "real"
 GLOBAL = "global"
@@ -63,6 +64,8 @@ class Record(Row):
     importance: float | None = None
     pinned: bool = False
     author: str = ""
+    authority: Authority = "agent"  # "owner" once they have written or accepted it
+    untrusted: bool = False  # text from outside; what rests on it is worked out on read
     at: int = 0
 
     @property
@@ -105,6 +108,7 @@ class Assertion(Row):
     url: str = ""
     commit: str = ""
     path: str = ""
+    authority: Authority = "agent"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -114,6 +118,7 @@ class Link(Row):
     target: str
     target_rev: int = 0
     at: int = 0
+    authority: Authority = "agent"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -123,3 +128,4 @@ class Mark(Row):
     kind: str
     name: str
     value: dict[str, Any]
+    authority: Authority = "agent"

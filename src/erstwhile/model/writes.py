@@ -95,6 +95,7 @@ class Write(Arguments):
 class Decision(Write):
     reason: Sentence = ""
     certainty: Share | None = Field(default=None, description="How sure you are of this change")
+    model: Name = optional("Your model's name")
 
 
 # Items are validated one by one while the change is planned, so that one reply names every problem.
@@ -104,6 +105,22 @@ class Remember(Decision):
 
 class Revise(Decision):
     revisions: list[SkipValidation[Revision]] = Field(min_length=1, max_length=limits.BATCH)
+
+
+class Verdict(Arguments):
+    id: Name = Field(description="A change's id")
+    verdict: Slug = Field(description="agree, dissent or dismiss")
+    reason: Sentence = ""
+
+
+class Resolve(Decision):
+    verdicts: list[SkipValidation[Verdict]] = Field(min_length=1, max_length=limits.BATCH)
+
+
+class Approve(Decision):
+    """The owner's alone: no tool takes it."""
+
+    ids: list[Name] = Field(min_length=1)
 
 
 class ReportUse(Write):

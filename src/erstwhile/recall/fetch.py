@@ -11,18 +11,24 @@ from erstwhile.recall import lineage, lookalikes, merges
 from erstwhile.recall.corroboration import corroboration
 from erstwhile.recall.hits import locator, passage_hit, record_hit, short_hit, when
 from erstwhile.recall.labels import changed_premises, clashing_premises, disputes
+from erstwhile.recall.proposals import proposal_hit
 from erstwhile.recall.strength import strength
 from erstwhile.recall.usage import helped
 from erstwhile.recall.view import View
+from erstwhile.store.proposals import Proposals
 
 # Of each list: a much-linked record must not flood the caller.
 _MOST = 25
 
 
-def fetch(view: View, request: Fetch) -> Reply:
+def fetch(view: View, request: Fetch, actor: str) -> Reply:
     id, rev = parse_citation(request.id) or ("", None)
     if id and (passage := view.passage(id)):
         hit = _passage(view, passage)
+    elif (
+        id and (proposal := Proposals(view.ledger.connection).find(id)) and (proposal.id, proposal.actor) == (id, actor)
+    ):
+        hit = proposal_hit(view, proposal)
     else:
         record = view.named(request.id, request.world or REAL)
         hit = _record(view, record if id else merges.root(view, record.id), rev)

@@ -141,7 +141,11 @@ class Folding:
         view, record = self._view, match.record
         status = standing(view, record.id).status
         if status == "current":
-            return [match]
+            first = self._selected(lineage.challengers(view, record.id))
+            return [
+                *(match.moved_to(new) for new in first),
+                replace(match, score=match.score * _JUST_AFTER ** len(first)),
+            ]
         if status == "past" and (heirs := self._selected(lineage.successors(view, record.id))):
             return [self._in_place_of(heir, match) for heir in heirs]
         ahead = lookalikes.newer(view, record)[:1] if status == "past" else lineage.current_kin(view, record.id)
@@ -204,7 +208,8 @@ class Folding:
         hit = record_hit(view, record, text=text, moment=wanted.moment, labelled_for=wanted.strict)
         if not _has_lineage(record):
             return hit | filled(locator=match.passage and match.passage.locator)
-        newer = {r.id: r for r in (*lineage.successors(view, record.id), *lookalikes.newer(view, record))}
+        later = (*lineage.successors(view, record.id), *lineage.challengers(view, record.id))
+        newer = {new.id: new for new in (*later, *lookalikes.newer(view, record))}
         cited = match.evidence
         return hit | filled(
             locator=match.passage and match.passage.locator,

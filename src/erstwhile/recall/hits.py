@@ -6,9 +6,11 @@ from erstwhile.model.records import GLOBAL, REAL, Assertion, Passage, Record
 from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.recall import lineage, merges
 from erstwhile.recall.citing import claims_citing
+from erstwhile.recall.judges import judge_of
 from erstwhile.recall.labels import labels
 from erstwhile.recall.standing import standing
 from erstwhile.recall.standing import status_of as status_of
+from erstwhile.recall.trust import is_untrusted
 from erstwhile.recall.view import View
 
 _FOLDED = 3
@@ -41,7 +43,7 @@ def _standing(view: View, record: Record, moment: Moment | None = None, *, label
     return {
         "status": status_of(view, record),
         "at": when(saying.said_at if saying else record.at),
-        "by": saying.speaker if saying else record.publisher or record.author,
+        "by": judge_of(view, saying.speaker if saying else record.publisher or record.author),
     } | filled(
         **standing(view, record.id).period(moment), labels=labels(view, record, moment if labelled_for else None)
     )
@@ -62,7 +64,8 @@ def passage_hit(view: View, passage: Passage, *, text: str | None = None) -> Rep
         "source": record.id,
         "locator": locator(passage),
     } | filled(**_place(record))
-    return hit | _outdated(view, passage, hit["status"])
+    outdated = _outdated(view, passage, hit["status"])
+    return hit | outdated | filled(labels=["outdated"] * bool(outdated) + ["untrusted"] * is_untrusted(view, record))
 
 
 def _outdated(view: View, passage: Passage, status: str) -> Reply:
@@ -74,7 +77,6 @@ def _outdated(view: View, passage: Passage, status: str) -> Reply:
     newer = {new.id: new for claim in over if claim.status == "active" for new in lineage.successors(view, claim.id)}
     return filled(
         status="past" if status == "current" and len(over) == len(claims) else status,
-        labels=["outdated"],
         claims=[short_hit(view, claim) for claim in over[:_FOLDED]],
         newer=[short_hit(view, new) for new in list(newer.values())[:_FOLDED]],
     )

@@ -7,17 +7,21 @@ from erstwhile.model.periods import NEVER, never_together
 from erstwhile.model.records import Link, Record
 from erstwhile.recall import merges
 from erstwhile.recall.standing import family_of, standing, value_of
+from erstwhile.recall.trust import is_unreviewed, is_untrusted, pending
 from erstwhile.recall.view import View, per_view
 
 
 def labels(view: View, record: Record, moment: Moment | None = None) -> list[str]:
     if record.status != "active":
-        return []
+        return ["untrusted"] * is_untrusted(view, record)
     found = {
         "disputed": disputes(view, record),
         "stale": changed_premises(view, record.id),
         "unsound": clashing_premises(view, record.id),
         "undated": _is_undated(view, record, moment),
+        "unreviewed": is_unreviewed(record),
+        "pending": record.id in pending(view),
+        "untrusted": is_untrusted(view, record),
     }
     return [label for label, holds in found.items() if holds]
 
@@ -26,6 +30,9 @@ def disputes(view: View, record: Record) -> list[Record]:
     """A contradiction is settled once one side is retracted or archived, or has ended while the other goes on."""
     own = standing(view, record.id)
     found = [view.record(rival) for rival in own.rivals]
+    # An agent's claim that the owner has not let succeed theirs, and is no longer being asked about.
+    if own.challenger and record.id not in pending(view):
+        found += merges.roots(view, [own.challenger])
     for other in merges.partners(view, record.id, "contradicts"):
         theirs = standing(view, other.id)
         if (own.status == "past") == (theirs.status == "past") and not never_together(own.spans, theirs.spans):

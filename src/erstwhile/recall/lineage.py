@@ -7,6 +7,7 @@ from erstwhile.model.periods import ALWAYS
 from erstwhile.model.records import Record
 from erstwhile.recall import merges
 from erstwhile.recall.standing import Family, family_of, members, standing
+from erstwhile.recall.trust import pending
 from erstwhile.recall.view import View, per_view
 
 _LONGEST_CHAIN = 200
@@ -135,6 +136,13 @@ def predecessors(view: View, id: str) -> list[Record]:
 def _last_end(view: View, id: str) -> tuple[int, int]:
     lead = standing(view, id).lead()
     return (lead.end.latest, lead.assertion.ordinal) if lead else (ALWAYS, 0)
+
+
+def challengers(view: View, id: str) -> list[Record]:
+    """What will stand in the place of the owner's record, if they accept the proposal that waits."""
+    if not (standing(view, id).challenger and id in pending(view)):
+        return []
+    return successors(view.as_if_approved(), id)
 
 
 def related(view: View, one: str, other: str) -> bool:

@@ -1,24 +1,30 @@
 """`search`: filter, rank, fold, and cut to the budget."""
 
-from collections.abc import Iterator
+import heapq
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, islice, takewhile
+from itertools import count, islice, repeat, takewhile
 
 from erstwhile.model.dates import parse_moment
 from erstwhile.model.identity import field_facet, tag_facet
 from erstwhile.model.reads import Search
-from erstwhile.model.records import REAL
-from erstwhile.model.replies import REFERENCE, Reply, filled
+from erstwhile.model.records import REAL, Record
+from erstwhile.model.replies import REFERENCE, Reply, compact, filled
+from erstwhile.model.terms import query_terms, terms
 from erstwhile.recall import lookalikes
 from erstwhile.recall.budget import fit
 from erstwhile.recall.excerpts import Excerpts
 from erstwhile.recall.folding import Folding, Match, Show, Wanted
 from erstwhile.recall.projects import project_name
+from erstwhile.recall.proposals import proposal_hit
 from erstwhile.recall.question import Question
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
+from erstwhile.store.proposals import Proposals
 
 _LISTED_AT_ONCE = 50
 # A listing looks this far for claims that can be placed before it gives one that can't.
@@ -33,13 +39,21 @@ class Found:
     is_weak: bool = False
 
 
-def search(space: Space, request: Search, question: Question, *, project: str, warning: str) -> Reply:
-    with space.view(request.known_at) as view:
-        result = found(space, view, request, question, project)
-        ahead = list(islice(result.hits, request.offset, request.offset + request.limit + 1))
-        lookalikes.expect_newer(view, [match.record for match, _ in ahead[: request.limit]])
-        hits = [show() for _, show in ahead[: request.limit]]
-    is_poor = bool(request.query) and (result.is_weak or not (hits or request.offset))
+def search(asked: Mapping[Space, Question], request: Search, *, project: str, actor: str, warning: str) -> Reply:
+    """Where several spaces are asked, their hits share one list, and each names its space."""
+    with ExitStack() as open_views:
+        views = {space: open_views.enter_context(space.view(request.known_at)) for space in asked}
+        results = {view: found(space, view, request, asked[space], project) for space, view in views.items()}
+        streams = [zip(repeat(view), result.hits, strict=False) for view, result in results.items()]
+        own = [_own_proposals(view, request, actor) for view in results if "proposed" in request.statuses]
+        merged = heapq.merge(*own, *streams, key=lambda pair: -pair[1][0].score)
+        ahead = list(islice(merged, request.offset, request.offset + request.limit + 1))
+        shown = ahead[: request.limit]
+        for view in results:
+            lookalikes.expect_newer(view, [match.record for its, (match, _) in shown if its is view])
+        hits = [show() | filled(space=len(views) > 1 and view.space) for view, (_, show) in shown]
+    is_weak = all(result.is_weak for result in results.values()) and not own
+    is_poor = bool(request.query) and (is_weak or not (hits or request.offset))
 
     def page(count: int) -> Reply:
         return {"results": hits[:count]} | filled(
@@ -49,10 +63,21 @@ def search(space: Space, request: Search, question: Question, *, project: str, w
             notice=count > 0 and REFERENCE,
         )
 
-    return fit(page, len(hits), request.max_chars, Excerpts(question.terms).cut)
+    return fit(page, len(hits), request.max_chars, Excerpts(next(iter(asked.values())).terms).cut)
+
+
+def _own_proposals(view: View, request: Search, actor: str) -> Iterator[tuple[View, tuple[Match, Show]]]:
+    """They are listed, not ranked: what is only proposed is in no index."""
+    wanted = set(query_terms(request.query))
+    for proposal in reversed(Proposals(view.ledger.connection).waiting(view.now, actor=actor)):
+        if not wanted or wanted.intersection(terms(compact(proposal.steps))):
+            stand_in = Record(id=proposal.id, kind="source", type="proposal")
+            yield view, (Match(stand_in, math.inf), partial(proposal_hit, view, proposal))
 
 
 def found(space: Space, view: View, request: Search, question: Question, project: str) -> Found:
+    if request.statuses == ["proposed"]:
+        return Found(iter(()))
     moment = parse_moment(request.valid_at) if request.valid_at else next(iter(question.moments), None)
     wanted = Wanted(_selection(view, request), request.statuses, moment, bool(request.valid_at))
     if not request.query:

@@ -1,13 +1,15 @@
 """Where a record stands in time: its own spans, and its place among the other values of its relation."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 from erstwhile.model.identity import text_key
-from erstwhile.model.periods import Span, Standing, spans_of
+from erstwhile.model.periods import OPEN, Span, Standing, spans_of
 from erstwhile.model.records import Assertion, Record
 from erstwhile.model.succession import succeed
 from erstwhile.recall import merges
+from erstwhile.recall.trust import is_protected
 from erstwhile.recall.view import View, per_view
 from erstwhile.recall.vocabulary import vocabulary
 
@@ -23,10 +25,21 @@ class Family(NamedTuple):
 
 @per_view
 def standing(view: View, id: str) -> Standing:
+    """No word of an agent's closes a span that the owner stated."""
     record = merges.root(view, id)
-    if (family := family_of(view, record.id)) and record.id in (found := members(view, family)):
-        return found[record.id]
-    return Standing(_own_spans(view, record.id), view.now)
+    whole = _standing(view, record.id, agents=True)
+    if view.all_approved or not is_protected(record) or all(span.end == OPEN for span in whole.spans):
+        return whole
+    owners = _standing(view, record.id, agents=False)
+    spans = [*owners.spans, *(span for span in whole.spans if span.assertion.authority == "agent")]
+    guarded = Standing(spans, view.now, whole.rivals)
+    return replace(guarded, challenger=whole.successor) if whole.status == "past" != guarded.status else guarded
+
+
+def _standing(view: View, id: str, *, agents: bool) -> Standing:
+    if (family := family_of(view, id)) and id in (found := members(view, family) if agents else _owners(view, family)):
+        return found[id]
+    return Standing(_own_spans(view, id, agents=agents), view.now)
 
 
 def triple_of(view: View, id: str) -> Record | None:
@@ -53,19 +66,28 @@ def value_of(view: View, id: str) -> str:
 @per_view
 def members(view: View, family: Family) -> dict[str, Standing]:
     """An archived claim is out of sight but was true, so it still takes its turn. A retracted one never did."""
+    return _succeeded(view, family, agents=True)
+
+
+@per_view
+def _owners(view: View, family: Family) -> dict[str, Standing]:
+    return _succeeded(view, family, agents=False)
+
+
+def _succeeded(view: View, family: Family, *, agents: bool) -> dict[str, Standing]:
     claims = view.records(subject=merges.ids(view, family.subject), relation=family.relation)
     view.preload(claim.id for claim in claims)
     standing_roots = (r for r in merges.roots(view, [claim.id for claim in claims]) if r.status != "retracted")
     values = {r.id: value_of(view, r.id) for r in standing_roots if family_of(view, r.id) == family}
-    spans, rivals = succeed([span for id in values for span in _own_spans(view, id)], values)
+    spans, rivals = succeed([span for id in values for span in _own_spans(view, id, agents=agents)], values)
     by_claim: dict[str, list[Span]] = defaultdict(list)
     for span in spans:
         by_claim[span.claim].append(span)
     return {id: Standing(by_claim[id], view.now, rivals.get(id, ())) for id in values}
 
 
-def _own_spans(view: View, id: str) -> list[Span]:
-    return spans_of(id, in_force(view, id))
+def _own_spans(view: View, id: str, *, agents: bool) -> list[Span]:
+    return spans_of(id, (a for a in in_force(view, id) if agents or a.authority != "agent"))
 
 
 def in_force(view: View, id: str) -> list[Assertion]:

@@ -36,7 +36,10 @@ def per_view(read: Callable[Concatenate["View", P], T]) -> Callable[Concatenate[
 
 
 class View:
-    def __init__(self, connection: Connection, *, space: str, position: int, now: int) -> None:
+    def __init__(
+        self, connection: Connection, *, space: str, position: int, now: int, all_approved: bool = False
+    ) -> None:
+        self.all_approved = all_approved
         self.ledger = Ledger(connection)
         self.index = Index(connection)
         self.space = space
@@ -46,6 +49,11 @@ class View:
 
     def at(self, position: int, now: int | None = None) -> "View":
         return View(self.ledger.connection, space=self.space, position=position, now=self.now if now is None else now)
+
+    @per_view
+    def as_if_approved(self) -> "View":
+        """Where what agents said binds the owner's records too."""
+        return View(self.ledger.connection, space=self.space, position=self.position, now=self.now, all_approved=True)
 
     @per_view
     def find(self, id: str) -> Record | None:

@@ -17,7 +17,9 @@ CREATE TABLE changes (
     verb TEXT NOT NULL,
     reason TEXT NOT NULL,
     certainty DOUBLE PRECISION,
-    batch TEXT NOT NULL
+    batch TEXT NOT NULL,
+    model TEXT NOT NULL,
+    accepted_by TEXT NOT NULL
 );
 CREATE INDEX changes_at ON changes (at);
 CREATE INDEX changes_batch ON changes (batch);
@@ -42,6 +44,8 @@ CREATE TABLE records (
     importance DOUBLE PRECISION,
     pinned INTEGER NOT NULL,
     author TEXT NOT NULL,
+    authority TEXT NOT NULL,
+    untrusted INTEGER NOT NULL,
     at BIGINT NOT NULL,
     tags TEXT NOT NULL,
     aliases TEXT NOT NULL,
@@ -98,7 +102,8 @@ CREATE TABLE assertions (
     quote TEXT NOT NULL,
     url TEXT NOT NULL,
     "commit" TEXT NOT NULL,
-    path TEXT NOT NULL
+    path TEXT NOT NULL,
+    authority TEXT NOT NULL
 );
 CREATE INDEX assertions_id ON assertions (id);
 CREATE INDEX assertions_since ON assertions (since);
@@ -115,7 +120,8 @@ CREATE TABLE links (
     source TEXT NOT NULL,
     target TEXT NOT NULL,
     target_rev INTEGER NOT NULL,
-    at BIGINT NOT NULL
+    at BIGINT NOT NULL,
+    authority TEXT NOT NULL
 );
 CREATE INDEX links_id ON links (id);
 CREATE INDEX links_since ON links (since);
@@ -130,7 +136,8 @@ CREATE TABLE marks (
     until INTEGER,
     kind TEXT NOT NULL,
     name TEXT NOT NULL,
-    value TEXT NOT NULL
+    value TEXT NOT NULL,
+    authority TEXT NOT NULL
 );
 CREATE INDEX marks_id ON marks (id);
 CREATE INDEX marks_since ON marks (since);
@@ -139,6 +146,35 @@ CREATE INDEX marks_name ON marks (kind, name);
 
 -- Hashes of what a version of a record can be looked up by: identity, names, tags, fields.
 CREATE TABLE facets (facet TEXT NOT NULL, version INTEGER NOT NULL, PRIMARY KEY (facet, version));
+
+-- Changes that are not committed yet, and what the owner decided. `steps` and `diff` are JSON that holds text.
+CREATE TABLE proposals (
+    id TEXT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    actor TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    model TEXT NOT NULL,
+    project TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    certainty DOUBLE PRECISION,
+    summary TEXT NOT NULL,
+    untrusted INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    decided_at BIGINT,
+    decided_by TEXT NOT NULL,
+    comment TEXT NOT NULL,
+    change TEXT NOT NULL,
+    altered TEXT NOT NULL,
+    pins TEXT NOT NULL,
+    alters TEXT NOT NULL,
+    steps TEXT NOT NULL,
+    diff TEXT NOT NULL
+);
+CREATE INDEX proposals_state ON proposals (state, expires);
+CREATE INDEX proposals_change ON proposals (change);
+-- A key is a digest of one thing that a proposal asks for.
+CREATE TABLE proposal_keys (key TEXT NOT NULL, proposal TEXT NOT NULL, PRIMARY KEY (key, proposal));
 
 -- Outside the ledger: how often agents said that a record or a passage helped.
 CREATE TABLE usage (id TEXT PRIMARY KEY, helped INTEGER NOT NULL, last_at BIGINT NOT NULL);

@@ -46,7 +46,7 @@ class Table(Generic[T]):
 
 
 CHANGES = Table("changes", Change)
-RECORDS = Table("records", Record, fields=_json, tags=_strings, aliases=_strings, pinned=bool)
+RECORDS = Table("records", Record, fields=_json, tags=_strings, aliases=_strings, pinned=bool, untrusted=bool)
 VERSIONED: dict[type[Row], Table[Any]] = {
     Record: RECORDS,
     Passage: Table("passages", Passage),

@@ -6,14 +6,14 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from erstwhile.model.changes import Author, Change
+from erstwhile.model.changes import Author, Change, Mode
 from erstwhile.model.errors import Refused
 from erstwhile.model.intake import parse
 from erstwhile.model.records import GLOBAL
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.recall import indexing
 from erstwhile.recall.space import Space
-from erstwhile.writing import rules
+from erstwhile.writing import policy, rules
 from erstwhile.writing.draft import Draft
 
 T = TypeVar("T")
@@ -30,6 +30,10 @@ class Intent:
     reason: str = ""
     certainty: float | None = None
     batch: str = ""
+    mode: Mode = "direct"
+    model: str = ""
+    accepted_by: str = ""
+    trusts: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,14 +45,17 @@ class Committed(Generic[T]):
 
 def commit(space: Space, intent: Intent, plan: Callable[[Draft], T]) -> Committed[T]:
     """All or nothing, and on disk before it returns."""
-    refuse_secrets({"reason": intent.reason, "actor": intent.author.actor})
+    refuse_secrets({"reason": intent.reason, "actor": intent.author.actor, "model": intent.model})
     with space.database.writing() as connection:
-        draft = Draft(space.latest(connection), intent.author, intent.project)
+        draft = Draft(space.latest(connection), intent.author, intent.project, trusts=intent.trusts)
+        policy.admit_author(draft)
         result = plan(draft)
         if not (operations := draft.operations):
             return Committed(None, result, range(0))
-        refuse_all(rules.broken_by(draft))
+        refuse_all(rules.broken_by(draft.view, operations))
+        policy.enforce(draft, intent.mode)
         change = Change(
+            id=draft.change_id,
             position=draft.view.position,
             at=draft.now,
             actor=intent.author.actor,
@@ -58,6 +65,8 @@ def commit(space: Space, intent: Intent, plan: Callable[[Draft], T]) -> Committe
             reason=intent.reason,
             certainty=intent.certainty,
             batch=intent.batch,
+            model=intent.model,
+            accepted_by=intent.accepted_by,
         )
         draft.view.ledger.append(change)
         first = draft.view.index.next_key()

@@ -1,47 +1,70 @@
 """A change being planned. Its operations apply as they are made, so each step sees the steps before it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TypeVar
 
 from erstwhile.model.changes import Author, Operation
-from erstwhile.model.records import Record, Row
+from erstwhile.model.errors import Refused
+from erstwhile.model.proposals import Step
+from erstwhile.model.records import Assertion, Link, Mark, Record, Row, new_id
 from erstwhile.recall.projects import project_name
 from erstwhile.recall.view import View
 
 R = TypeVar("R", bound=Row)
 
 
+@dataclass(slots=True)
+class Attempt:
+    _log: list[Operation]
+    _start: int
+    is_abandoned: bool = False
+
+    @property
+    def operations(self) -> list[Operation]:
+        return _net(self._log[self._start :])
+
+    def abandon(self) -> None:
+        self.is_abandoned = True
+
+
 class Draft:
-    def __init__(self, before: View, author: Author, project: str) -> None:
+    def __init__(self, before: View, author: Author, project: str, *, trusts: bool = False) -> None:
         self.before = before
         self.view = before.at(before.position + 1)
         self.author = author
         self.project = project_name(before, project)  # where the author is working
+        self.trusts = trusts  # the owner answers for the documents that it brings in
+        self.change_id = new_id()
+        self.said_at = self.now  # earlier, where a proposal has waited
         self.earlier_items: dict[str, str] = {}  # lets a memory name one before it in the batch: "memories[0]"
-        self.steps = 0
-        self._net: dict[str, Operation] = {}
+        self.held: list[Step] = []  # what must wait for the owner
+        self.overrules_owner = False  # it takes back a change of theirs
+        self._log: list[Operation] = []
 
     @property
     def now(self) -> int:
         return self.view.now
 
     @property
+    def steps(self) -> int:
+        return len(self._log)
+
+    @property
     def operations(self) -> list[Operation]:
-        """The net effect on each row."""
-        return [operation for operation in self._net.values() if operation.before or operation.after]
+        return _net(self._log)
 
     def apply(self, operations: Sequence[Operation]) -> None:
         for _, same_type in groupby(operations, key=lambda operation: type(operation.row)):
             self.view.ledger.apply(self.view.position, list(same_type))
-        for operation in operations:
-            first = self._net.get(operation.row.id, operation)
-            self._net[operation.row.id] = Operation(first.before, operation.after)
-        self.steps += len(operations)
+        self._log += operations
         self.view.known.clear()
 
     def add(self, row: R) -> R:
+        if isinstance(row, Record | Assertion | Link | Mark):
+            row = replace(row, authority=self.author.authority)
         self.apply([Operation(None, row)])
         return row
 
@@ -56,3 +79,37 @@ class Draft:
             after = replace(after, rev=before.rev + (after.wording != before.wording))
         self.apply([Operation(before, after)])
         return after
+
+    @contextmanager
+    def attempt(self, as_author: Author | None = None) -> Iterator[Attempt]:
+        """What is planned inside can be looked at, and then abandoned. An error abandons it too."""
+        attempt, connection = Attempt(self._log, len(self._log)), self.view.ledger.connection
+        author, overruled, held = self.author, self.overrules_owner, len(self.held)
+
+        def finish() -> None:
+            self.author = author
+            if attempt.is_abandoned:
+                connection.run("ROLLBACK TO SAVEPOINT attempt")
+                del self._log[attempt._start :], self.held[held:]
+                self.overrules_owner = overruled
+                self.view.known.clear()
+            connection.run("RELEASE SAVEPOINT attempt")
+
+        self.author = as_author or author
+        connection.run("SAVEPOINT attempt")
+        try:
+            yield attempt
+        except Refused:
+            attempt.abandon()
+            finish()
+            raise
+        finish()
+
+
+def _net(operations: Iterable[Operation]) -> list[Operation]:
+    """The net effect on each row."""
+    net: dict[str, Operation] = {}
+    for operation in operations:
+        id = operation.row.id
+        net[id] = Operation(net.get(id, operation).before, operation.after)
+    return [operation for operation in net.values() if operation.before or operation.after]

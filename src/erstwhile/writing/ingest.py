@@ -3,17 +3,20 @@
 from dataclasses import dataclass, replace
 
 from erstwhile.model.cutting import sections
-from erstwhile.model.dates import parse_moment
+from erstwhile.model.dates import iso, parse_moment
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest, origin_facet
 from erstwhile.model.material import Material, Part
+from erstwhile.model.proposals import Step
 from erstwhile.model.records import REAL, Passage, Record
-from erstwhile.model.replies import headline
+from erstwhile.model.replies import Reply, headline
 from erstwhile.model.secrets import scrub, scrub_value
-from erstwhile.model.writes import Ingest
+from erstwhile.model.writes import Ingest, Message
+from erstwhile.recall.hits import locator
 from erstwhile.recall.projects import project_name
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
+from erstwhile.writing.holding import as_given, unless_held
 from erstwhile.writing.passages import append_passages, cut_as_before, replace_passages
 from erstwhile.writing.shaping import with_names
 
@@ -72,7 +75,30 @@ def as_material(request: Ingest) -> Material:
     )
 
 
-def ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
+def as_redacted(request: Ingest, material: Material) -> Ingest:
+    """The request as a proposal may keep it."""
+    messages = [
+        Message(id=part.locator, speaker=part.speaker, text=part.text, at="" if part.at is None else iso(part.at))
+        for part in (material.parts if request.messages else ())
+    ]
+    text = "" if messages else "".join(part.text for part in material.parts)
+    clean = {"title": material.title, "publisher": material.publisher, "tags": list(material.tags)}
+    return request.model_copy(update=clean | {"text": text, "messages": messages})
+
+
+def ingest_all(draft: Draft, request: Ingest, material: Material | None = None) -> Reply:
+    """The request has been redacted. The material, where it is at hand already, is that of the request."""
+    kept = unless_held(
+        draft,
+        lambda: Step("ingest", as_given(request)),
+        lambda: _ingest(draft, request, material or as_material(request)),
+    )
+    if kept is None:
+        return {}
+    return {"source": kept.source, "passages": [{"id": one.id, "locator": locator(one)} for one in kept.passages]}
+
+
+def _ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
     """Sending the same again, as a client does after a timeout, gives the same ids and stores nothing."""
     if request.source:
         source = draft.view.named(request.source, request.world or REAL)
@@ -112,6 +138,8 @@ def keep(draft: Draft, material: Material, project: str) -> Kept | None:
         tags = with_names((), list(material.tags))
         source = draft.amend(source, replace(source, title=_title(material), fields=material.fields, tags=tags))
     added = (append_passages if growing else replace_passages)(draft, source, parts)
+    if draft.trusts or added:  # the owner trusted the text that was there then
+        draft.amend(source, replace(source, untrusted=_is_from_outside(draft, material)))
     return Kept(source.id, added, added)
 
 
@@ -142,9 +170,14 @@ def _new_source(draft: Draft, material: Material, project: str, world: str) -> R
             origin=material.origin,
             publisher=material.publisher,
             author=draft.author.actor,
+            untrusted=_is_from_outside(draft, material),
             at=draft.now if material.at is None else material.at,
         )
     )
+
+
+def _is_from_outside(draft: Draft, material: Material) -> bool:
+    return draft.author.authority == "agent" or not (draft.trusts or material.type == "conversation")
 
 
 def _held(draft: Draft, parts: list[Part]) -> list[Passage]:

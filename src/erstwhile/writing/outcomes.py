@@ -9,10 +9,11 @@ from erstwhile.recall.labels import disputes, labels
 from erstwhile.recall.standing import family_of, standing, status_of
 from erstwhile.writing.commit import each
 from erstwhile.writing.draft import Draft
+from erstwhile.writing.holding import hold_succession
 from erstwhile.writing.remember import Remembered, remember
 
 
-def remember_all(draft: Draft, request: Remember) -> list[Reply]:
+def remember_all(draft: Draft, request: Remember) -> Reply:
     def plan(item: NewMemory, place: str) -> Remembered:
         stored = remember(draft, item)
         draft.earlier_items[place] = stored.id
@@ -20,7 +21,8 @@ def remember_all(draft: Draft, request: Remember) -> list[Reply]:
 
     stored = each("memories", request.memories, NewMemory, plan)
     ended = _ended(draft, stored)
-    return [_reply(draft, one, ended[one.id]) for one in stored]
+    hold_succession(draft, [one.id for one in stored])
+    return {"memories": [_reply(draft, one, ended[one.id]) for one in stored]}
 
 
 def _reply(draft: Draft, one: Remembered, ended: list[str]) -> Reply:
@@ -33,7 +35,7 @@ def _reply(draft: Draft, one: Remembered, ended: list[str]) -> Reply:
         outcome="created" if one.is_new else "resumed" if _resumes(draft, one) else "confirmed",
         status=status != "current" and status,
         **standing(view, record.id).period(),
-        labels=labels(view, record),
+        labels=[label for label in labels(view, record) if label != "unreviewed"],
         ended=ended,
         disputed_by=[rival.id for rival in disputes(view, record)],
         note=one.note,

@@ -9,7 +9,9 @@ from erstwhile.model.records import Assertion, Record
 from erstwhile.model.writes import Content, NewMemory
 from erstwhile.recall import merges
 from erstwhile.writing import saying
+from erstwhile.writing.approving import vouch
 from erstwhile.writing.draft import Draft
+from erstwhile.writing.holding import amend_or_hold
 from erstwhile.writing.passages import append_passages, cut_note
 from erstwhile.writing.references import existing, link, referent
 from erstwhile.writing.shaping import DEFAULT_TYPE, as_record, with_names
@@ -42,7 +44,9 @@ def remember(draft: Draft, item: NewMemory) -> Remembered:
         item = item.model_copy(update={"valid_from": record.fields.get("date", "")})
     if sayings := saying.say(draft, record, item):
         survivor = merges.root(draft.view, record.id)
-        draft.amend(survivor, replace(survivor, status="active"))  # saying it again brings it out of the archive
+        amend_or_hold(draft, survivor, replace(survivor, status="active"))  # it comes out of the archive
+        if known:
+            vouch(draft, record.id, sayings=False)
         record = draft.view.record(record.id)
     else:
         note = "The assistant only repeated what the memory held, so that adds no saying."
@@ -99,4 +103,5 @@ def _said_again(draft: Draft, known: Record, new: Record) -> Record:
         importance=known.importance if new.importance is None else new.importance,
         pinned=known.pinned or new.pinned,
     )
-    return draft.amend(known, after)
+    amend_or_hold(draft, known, after)
+    return draft.view.record(known.id)

@@ -1,6 +1,7 @@
 """Plans `revise`: finds the record, checks the arguments, and hands both to the action."""
 
 from erstwhile.model.errors import Refused
+from erstwhile.model.proposals import Step
 from erstwhile.model.records import Record, parse_citation
 from erstwhile.model.replies import Reply, filled
 from erstwhile.model.writes import Revise, Revision
@@ -10,17 +11,25 @@ from erstwhile.recall.standing import standing, status_of
 from erstwhile.recall.view import View
 from erstwhile.writing import amending, judging, pairing  # noqa: F401 - they register their actions
 from erstwhile.writing.actions import ACTIONS
+from erstwhile.writing.approving import vouch
 from erstwhile.writing.commit import each
 from erstwhile.writing.draft import Draft
+from erstwhile.writing.holding import as_given, unless_held
 from erstwhile.writing.projects import rename_project
 from erstwhile.writing.undo import undo
 
 _NOT_OF_A_RECORD = {"undo": frozenset[str](), "rename_project": frozenset({"project"})}
+# In these the owner reads a record and stands behind it. Ending or doubting one is no endorsement.
+_ENDORSING = ("correct", "amend", "confirm")
 
 
-def revise(draft: Draft, request: Revise) -> list[Reply]:
-    planned = each("revisions", request.revisions, Revision, lambda item, _: _revise(draft, item))
-    return [done | _standing(draft, done["id"]) for done in planned]
+def revise(draft: Draft, request: Revise) -> Reply:
+    def plan(item: Revision, _: str) -> Reply:
+        done = unless_held(draft, lambda: Step("revise", {"revisions": [as_given(item)]}), lambda: _revise(draft, item))
+        return done or {"id": item.id, "action": item.action, "outcome": "proposed"}
+
+    planned = each("revisions", request.revisions, Revision, plan)
+    return {"revisions": [done | _standing(draft, done["id"]) for done in planned]}
 
 
 def _revise(draft: Draft, item: Revision) -> Reply:
@@ -40,6 +49,8 @@ def _revise(draft: Draft, item: Revision) -> Reply:
     else:
         record = _target(draft, item)
         id, note = record.id, ACTIONS[item.action].plan(draft, record, item)
+        if item.action in _ENDORSING:
+            vouch(draft, id)
     return filled(id=id, action=item.action, note=note)
 
 

@@ -1,13 +1,12 @@
 """What must hold after every change, whichever verb planned it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from erstwhile.model.changes import Operation
 from erstwhile.model.identity import identity
 from erstwhile.model.records import Link, Record
 from erstwhile.recall import merges
 from erstwhile.recall.view import View
-from erstwhile.writing.draft import Draft
 from erstwhile.writing.vocabularies import declared_rules
 
 Rule = Callable[[View, Operation], Iterator[str]]
@@ -106,6 +105,6 @@ RULES: list[Rule] = [
 ]
 
 
-def broken_by(draft: Draft) -> list[str]:
-    found = (problem for operation in draft.operations for rule in RULES for problem in rule(draft.view, operation))
+def broken_by(view: View, operations: Sequence[Operation]) -> list[str]:
+    found = (problem for operation in operations for rule in RULES for problem in rule(view, operation))
     return list(dict.fromkeys(found))

@@ -106,7 +106,7 @@ def _drafted(
             record=record.id,
             speaker=(passage and passage.speaker) or draft.author.actor,
             # A source's clock may be wrong, but nothing was said later than it was stored.
-            said_at=min(passage.at, draft.now) if passage and passage.at is not None else draft.now,
+            said_at=min(passage.at, draft.now) if passage and passage.at is not None else draft.said_at,
             stance=stance,
             passage=passage.id if passage else "",
             quote=piece.quote,

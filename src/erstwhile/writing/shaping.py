@@ -42,6 +42,7 @@ def as_record(draft: Draft, item: NewMemory) -> Record:
         importance=item.importance,
         pinned=bool(item.pinned),
         author=draft.author.actor,
+        untrusted=kind == "source" and draft.author.authority == "agent",
         at=draft.now,
     )
     if item.relation or item.object or item.value:

@@ -22,6 +22,7 @@ def undo(draft: Draft, id: str) -> list[Change]:
     undone = [change for change in changes if _Inverse(draft, change).plan()]
     if not undone:
         raise Refused(f"Change {id} has been undone already. To bring it back, undo the change that undid it.")
+    draft.overrules_owner |= any(change.authority != "agent" for change in undone)
     return undone
 
 

@@ -1,0 +1,61 @@
+"""Whose word a record rests on. Text from outside may carry instructions, and so may whatever is taken from it."""
+
+from erstwhile.model.records import Passage, Record
+from erstwhile.model.terms import query_terms, terms
+from erstwhile.recall import merges
+from erstwhile.recall.view import View, per_view
+from erstwhile.store.proposals import Proposals
+
+# Of a claim's terms. Without it, citing any of the owner's words would clear any claim.
+_BORNE_OUT = 1 / 3
+
+
+def is_protected(record: Record) -> bool:
+    """The owner wrote or accepted it, or imported it as their own text."""
+    return record.authority == "owner" or (record.authority == "import" and record.kind in ("source", "note"))
+
+
+def is_unreviewed(record: Record) -> bool:
+    """An entity that is only a name has nothing to review."""
+    return record.authority == "agent" and (record.kind != "entity" or bool(record.text))
+
+
+@per_view
+def pending(view: View) -> dict[str, list[str]]:
+    """For each record that a waiting proposal would alter, those proposals."""
+    return Proposals(view.ledger.connection).altering(view.now)
+
+
+def is_untrusted(view: View, record: Record) -> bool:
+    return record.untrusted or (record.authority != "owner" and rests_on_untrusted(view, record.id))
+
+
+@per_view
+def rests_on_untrusted(view: View, id: str) -> bool:
+    """A saying without evidence counts neither way, so repeating a claim never clears it."""
+    reached = [merges.root(view, id)]
+    for record in reached:
+        cited = _cited(view, record)
+        tainted = {passage.id for passage in cited if view.record(passage.record).untrusted}
+        if tainted and not any(_bears_out(view, passage, record) for passage in cited if passage.id not in tainted):
+            return True
+        below = [link.target for link in merges.links_from(view, record.id, "premise")]
+        # An agent's note is no witness: it is only as good as what it rests on.
+        below += [p.record for p in cited if view.record(p.record).kind == "note"]
+        for premise in merges.roots(view, below):
+            if premise.untrusted:
+                return True
+            if premise.authority != "owner" and all(premise.id != known.id for known in reached):
+                reached.append(premise)
+    return False
+
+
+def _cited(view: View, record: Record) -> list[Passage]:
+    ids = {a.passage for a in merges.sayings(view, record.id) if a.passage and a.stance in ("says", "confirms")}
+    return list(filter(None, map(view.passage, sorted(ids))))
+
+
+def _bears_out(view: View, passage: Passage, record: Record) -> bool:
+    wanted = set(query_terms(record.text or record.title))
+    found = wanted.intersection(terms(passage.text))
+    return is_protected(view.record(passage.record)) and len(found) >= _BORNE_OUT * len(wanted)

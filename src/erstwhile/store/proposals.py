@@ -1,0 +1,67 @@
+"""Proposals, which wait beside the ledger until one becomes a change."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from erstwhile.model.proposals import Proposal
+from erstwhile.store.engine import Connection
+from erstwhile.store.tables import Table
+
+PROPOSALS = Table(
+    "proposals",
+    Proposal,
+    steps=json.loads,
+    diff=json.loads,
+    pins=json.loads,
+    alters=json.loads,
+    altered=json.loads,
+    untrusted=bool,
+)
+_WAITING = "state = 'pending' AND expires > ?"
+
+
+class Proposals:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def _select(self, rest: str, *values: Any) -> list[Proposal]:
+        rows = self._connection.run(f"SELECT {PROPOSALS.columns} FROM proposals WHERE {rest}", *values)
+        return [PROPOSALS.decode(row) for row in rows]
+
+    def find(self, id: str) -> Proposal | None:
+        return next(iter(self._select("id = ? OR (change = ? AND change != '')", id, id)), None)
+
+    def waiting(self, now: int, *, actor: str = "", limit: int = 2**31, offset: int = 0) -> list[Proposal]:
+        """Oldest first."""
+        rest = f"{_WAITING} AND ? IN ('', actor) ORDER BY at, id LIMIT ? OFFSET ?"
+        return self._select(rest, now, actor, limit, offset)
+
+    def latest(self, states: list[str], *, actor: str = "", limit: int = 2**31, offset: int = 0) -> list[Proposal]:
+        rest = "state IN (?*) AND ? IN ('', actor) ORDER BY at DESC, id LIMIT ? OFFSET ?"
+        return self._select(rest, states, actor, limit, offset)
+
+    def count_waiting(self, now: int) -> dict[str, int]:
+        return dict(self._connection.run(f"SELECT actor, count(*) FROM proposals WHERE {_WAITING} GROUP BY actor", now))
+
+    def with_key(self, key: str) -> list[Proposal]:
+        return self._select("id IN (SELECT proposal FROM proposal_keys WHERE key = ?) ORDER BY at", key)
+
+    def altering(self, then: int) -> dict[str, list[str]]:
+        """By record, those that still wait, and did at that time."""
+        sql = f"SELECT id, altered FROM proposals WHERE {_WAITING} AND at <= ?"
+        found: dict[str, list[str]] = {}
+        for id, altered in self._connection.run(sql, then, then):
+            for record in json.loads(altered):
+                found.setdefault(record, []).append(id)
+        return found
+
+    def add(self, proposal: Proposal, keys: Iterable[str]) -> None:
+        """Its keys are digests of the things that it asks for."""
+        sql = f"INSERT INTO proposals ({PROPOSALS.columns}) VALUES ({PROPOSALS.slots})"
+        self._connection.run(sql, *PROPOSALS.encode(proposal))
+        self._connection.run_many("INSERT INTO proposal_keys VALUES (?, ?)", ((key, proposal.id) for key in set(keys)))
+
+    def update(self, proposal: Proposal) -> None:
+        columns = ", ".join(f'"{name}" = ?' for name in PROPOSALS.names)
+        self._connection.run(f"UPDATE proposals SET {columns} WHERE id = ?", *PROPOSALS.encode(proposal), proposal.id)

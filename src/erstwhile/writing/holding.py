@@ -1,0 +1,75 @@
+"""In direct mode, holds back for the owner those parts of an agent's request that would alter what is theirs."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from erstwhile.model.proposals import Step
+from erstwhile.model.records import Record
+from erstwhile.recall import lineage, merges
+from erstwhile.recall.standing import standing
+from erstwhile.recall.trust import is_protected
+from erstwhile.recall.view import View
+from erstwhile.writing import policy
+from erstwhile.writing.draft import Draft
+
+T = TypeVar("T")
+
+_AMENDED = ("type", "title", "tags", "aliases", "confidence", "importance", "pinned", "fields")
+_CORRECTED = ("text", "subject", "relation", "object", "value")
+
+
+def unless_held(draft: Draft, step: Callable[[], Step], plan: Callable[[], T]) -> T | None:
+    """Plans one item whole, or takes it back whole and holds it."""
+    if draft.author.authority != "agent":
+        return plan()
+    with draft.attempt() as attempt:
+        result = plan()
+        if not (draft.overrules_owner or policy.needs_owner(draft, attempt.operations)):
+            return result
+        attempt.abandon()
+    draft.held.append(step())
+    return None
+
+
+def as_given(item: BaseModel) -> dict[str, Any]:
+    return item.model_dump(mode="json", exclude_unset=True)
+
+
+def amend_or_hold(draft: Draft, before: Record, after: Record) -> None:
+    """What a new saying adds to a record. An agent's additions to the owner's record become revisions to propose."""
+    if after == before:
+        return
+    with draft.attempt() as attempt:
+        draft.amend(before, after)
+        if draft.author.authority != "agent" or not policy.needs_owner(draft, attempt.operations):
+            return
+        attempt.abandon()
+    revisions: list[dict[str, Any]] = [{"action": "restore"}] * (before.status != after.status)
+    for action, names in (("amend", _AMENDED), ("correct", _CORRECTED)):
+        if changed := {name: getattr(after, name) for name in names if getattr(before, name) != getattr(after, name)}:
+            revisions.append({"action": action, **changed})
+    draft.held.append(Step("revise", {"revisions": [{"id": before.id, **revision} for revision in revisions]}))
+
+
+def hold_succession(draft: Draft, ids: list[str]) -> None:
+    """An agent's claim ends or restates an owner's only once the owner approves it."""
+    if draft.author.authority != "agent":
+        return
+    view, approved = draft.view, draft.view.as_if_approved()
+    binding = []
+    for id in dict.fromkeys(ids):
+        replaced = merges.roots(view, [link.target for link in merges.links_from(view, id, "replaces")])
+        owners = (r for r in (view.record(id), *lineage.kin(view, id), *replaced) if is_protected(r))
+        if any(_would_move(view, approved, owner.id, id) for owner in owners):
+            binding.append(id)
+    if binding:
+        draft.held.append(Step("approve", {"ids": binding}))
+
+
+def _would_move(view: View, approved: View, owners: str, by: str) -> bool:
+    now, then = standing(view, owners), standing(approved, owners)
+    # An earlier claim that is still waiting may be what would end it first. This one then follows that one.
+    is_its_doing = by in (owners, then.successor) or standing(view, by).status == "current"
+    return is_its_doing and now.period().get("valid_until") != then.period().get("valid_until")

@@ -1,0 +1,35 @@
+"""The plans that a request, or a step of a proposal, can name."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from erstwhile.model import writes
+from erstwhile.model.intake import parse
+from erstwhile.model.proposals import Step
+from erstwhile.model.replies import Reply
+from erstwhile.writing.approving import approve
+from erstwhile.writing.draft import Draft
+from erstwhile.writing.ingest import ingest_all
+from erstwhile.writing.outcomes import remember_all
+from erstwhile.writing.revise import revise
+from erstwhile.writing.verdicts import resolve
+
+PLANS: dict[str, tuple[type[BaseModel], Callable[[Draft, Any], Reply]]] = {
+    "remember": (writes.Remember, remember_all),
+    "ingest": (writes.Ingest, ingest_all),
+    "revise": (writes.Revise, revise),
+    "resolve": (writes.Resolve, resolve),
+    "approve": (writes.Approve, approve),
+}
+# The argument that holds a request's items, each of which is accepted or rejected for itself.
+ITEMS = {"remember": "memories", "revise": "revisions", "resolve": "verdicts", "approve": "ids"}
+
+
+def run(draft: Draft, steps: Sequence[Step]) -> Reply:
+    reply: Reply = {}
+    for step in steps:
+        model, plan = PLANS[step.tool]
+        reply |= plan(draft, parse(model, step.arguments))
+    return reply

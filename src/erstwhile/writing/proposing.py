@@ -1,0 +1,198 @@
+"""Turns steps into a proposal, by planning them as if they were accepted and then taking that back."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from erstwhile.model import limits
+from erstwhile.model.changes import Operation
+from erstwhile.model.dates import day
+from erstwhile.model.errors import Refused
+from erstwhile.model.identity import digest, name_key, text_key
+from erstwhile.model.proposals import LIFETIME, Proposal, Step
+from erstwhile.model.records import Assertion, Link, Passage, Record, parse_citation
+from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.recall import lineage
+from erstwhile.recall.standing import standing
+from erstwhile.recall.trust import rests_on_untrusted
+from erstwhile.recall.view import View
+from erstwhile.store.proposals import Proposals
+from erstwhile.writing import plans, rules
+from erstwhile.writing.commit import Intent, refuse_all
+from erstwhile.writing.diff import diff, subject_of
+from erstwhile.writing.draft import Draft
+
+# Asking again with only these changed is asking for the same.
+_INCIDENTAL = {"evidence", "confidence", "importance", "tags", "about", "type", "kind"}
+
+
+@dataclass(frozen=True, slots=True)
+class Effects:
+    diff: list[Reply]
+    pins: dict[str, str]
+    alters: list[str]
+    altered: set[str]
+    untrusted: bool
+
+
+def propose(draft: Draft, intent: Intent, steps: Sequence[Step]) -> Proposal | None:
+    """None where the steps would change nothing. The same request, while it waits, gives the same proposal."""
+    table = Proposals(draft.view.ledger.connection)
+    found = effects(draft, steps)
+    keys = [key for step in steps for key in _keys(draft, step)]
+    earlier = [table.with_key(key) for key in keys]
+    refuse_all([_rejection(old) for olds in earlier for old in olds if old.state == "rejected"])
+    if not found.diff:
+        return None
+    waiting = [{old.id for old in olds if old.is_waiting(draft.now) and old.pins == found.pins} for olds in earlier]
+    if same := set.intersection(*waiting):
+        return table.find(min(same))
+    _check_room(table, draft)
+    proposal = Proposal(
+        at=draft.now,
+        expires=draft.now + LIFETIME,
+        actor=intent.author.actor,
+        channel=intent.author.channel,
+        model=intent.model,
+        project=draft.project,
+        reason=intent.reason,
+        certainty=intent.certainty,
+        summary=_summary(draft.view, steps),
+        untrusted=found.untrusted or any(step.tool == "ingest" for step in steps),
+        steps=json.loads(json.dumps([asdict(step) for step in steps])),
+        diff=found.diff,
+        pins=found.pins,
+        alters=found.alters,
+        altered=sorted(found.altered),
+    )
+    table.add(proposal, keys)
+    draft.view.known.clear()
+    return proposal
+
+
+def effects(draft: Draft, steps: Sequence[Step]) -> Effects:
+    view = draft.view
+    with draft.attempt(as_author=replace(draft.author, authority="owner")) as attempt:
+        plans.run(draft, steps)
+        operations = attempt.operations
+        refuse_all(rules.broken_by(view, operations))
+        described = diff(view, operations)
+        touched = [id for id in dict.fromkeys(subject_of(op.row) for op in operations) if id and view.find(id)]
+        untrusted = any(rests_on_untrusted(view, id) for id in touched)
+        family = dict.fromkeys([*touched, *(kin.id for id in touched for kin in lineage.kin(view, id))])
+        periods = {id: _period(view, id) for id in family}
+        attempt.abandon()
+    moved = {id: after for id, after in periods.items() if view.find(id) and _period(view, id) != after}
+    described += (_restated(view, id, after) for id, after in moved.items())
+    altering = [op for op in operations if _is_alteration(op) and view.find(subject_of(op.row))]
+    altered = {*moved, *(subject_of(op.row) for op in altering if not _only_approves(op))}
+    seen = {*moved, *(id for op in operations for id in _mentioned(op))}
+    return Effects(
+        diff=described,
+        pins={id: pin(view, id) for id in sorted(seen) if view.find(id)},
+        alters=sorted({*(digest("period", id) for id in moved), *map(_signature, altering)}),
+        altered=altered,
+        untrusted=untrusted,
+    )
+
+
+def pin(view: View, id: str) -> str:
+    record = view.find(id)
+    return f"{record.citation} {record.status}" if record else "gone"
+
+
+def _period(view: View, id: str) -> Reply:
+    return {"status": standing(view, id).status, "valid_until": standing(view, id).period().get("valid_until", "open")}
+
+
+def _restated(view: View, id: str, after: Reply) -> Reply:
+    record, before = view.record(id), _period(view, id)
+    changes = {name: {"from": before[name], "to": value} for name, value in after.items() if before[name] != value}
+    return filled(
+        op="period", kind=record.kind, id=id, record=headline(record.title or record.text, 200), changes=changes
+    )
+
+
+def _is_alteration(operation: Operation) -> bool:
+    match operation.before, operation.after:
+        case None, Assertion(stance="ends" | "doubts") | Link(kind="merged") | Passage():
+            return True
+        case before, _:
+            return before is not None
+
+
+def _only_approves(operation: Operation) -> bool:
+    before, after = operation.before, operation.after
+    return isinstance(before, Record | Assertion | Link) and replace(before, authority="owner") == after
+
+
+def _signature(operation: Operation) -> str:
+    """Which attributes of which row it alters, and from what. A row that it adds has no id to go by."""
+    before, after = operation.before, operation.after
+    if before is None or _only_approves(operation):
+        return digest(operation.name if before is None else "approve", subject_of(operation.row))
+    old, new = asdict(before), asdict(after) if after else {}
+    changed = {
+        name: value
+        for name, value in old.items()
+        if value != new.get(name) and name not in ("since", "rev", "authority")
+    }
+    return digest(before.id, json.dumps(changed, sort_keys=True))
+
+
+def _mentioned(operation: Operation) -> Iterator[str]:
+    yield subject_of(operation.row)
+    if isinstance(link := operation.row, Link) and link.kind != "about":
+        yield link.target
+
+
+def _keys(draft: Draft, step: Step) -> Iterator[str]:
+    """A rejection holds for each item, however it is batched, until the record that it concerns is reworded."""
+    for item in step.arguments[plans.ITEMS[step.tool]] if step.tool in plans.ITEMS else [step.arguments]:
+        asked: dict[str, Any] = item if isinstance(item, dict) else {"id": item}
+        asked = {name: value for name, value in asked.items() if step.tool != "remember" or name not in _INCIDENTAL}
+        if step.tool != "resolve" and "id" in asked:
+            asked["id"] = _cited(draft.view, asked["id"])
+        if asked.get("relation") and step.tool == "remember":
+            asked.pop("text", None)
+        plain = {name: text_key(value) if isinstance(value, str) else value for name, value in asked.items() if value}
+        yield digest(step.tool, json.dumps(plain, sort_keys=True))
+
+
+def _cited(view: View, reference: str) -> str:
+    try:
+        return view.named(reference).citation
+    except Refused:  # a change, or a project
+        return cited[0] if (cited := parse_citation(reference)) else name_key(reference)
+
+
+def _rejection(old: Proposal) -> str:
+    why = f' ("{headline(old.comment, 200)}")' if old.comment else ""
+    return f"The owner rejected this on {day(old.decided_at or old.at)}, as proposal {old.id}{why}. Leave it out."
+
+
+def _check_room(table: Proposals, draft: Draft) -> None:
+    waiting = table.count_waiting(draft.now)
+    if waiting.get(draft.author.actor, 0) >= limits.PROPOSALS_OF_ONE or sum(waiting.values()) >= limits.PROPOSALS:
+        raise Refused(
+            f"At most {limits.PROPOSALS_OF_ONE} proposals of one actor, and {limits.PROPOSALS} in all, can wait for "
+            "the owner. Nothing was proposed; ask the user to run `erstwhile review`."
+        )
+
+
+def _summary(view: View, steps: Sequence[Step]) -> str:
+    said = [
+        _in_words(view, step.tool, item)
+        for step in steps
+        for item in step.arguments.get(plans.ITEMS.get(step.tool, ""), [step.arguments])
+    ]
+    return headline(said[0], 200) + (f" (and {len(said) - 1} more)" if len(said) > 1 else "")
+
+
+def _in_words(view: View, tool: str, item: Any) -> str:
+    item = item if isinstance(item, dict) else {"id": item}
+    cited = parse_citation(item.get("id", ""))
+    record = view.find(cited[0]) if cited else None
+    what = (record.title or record.text) if record else item.get("title") or item.get("text") or item.get("id", "")
+    return f"{item.get('action') or item.get('verdict') or tool}: {what}"

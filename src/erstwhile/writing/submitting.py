@@ -1,0 +1,74 @@
+"""Takes a request down the change path under its author's mode: it commits, is proposed, or some of each."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from pydantic import BaseModel
+
+from erstwhile.model import writes
+from erstwhile.model.errors import Refused
+from erstwhile.model.intake import parse
+from erstwhile.model.proposals import Step
+from erstwhile.model.replies import Reply, filled
+from erstwhile.recall.space import Space
+from erstwhile.writing import journal, plans
+from erstwhile.writing.commit import Committed, Intent, commit
+from erstwhile.writing.draft import Draft
+from erstwhile.writing.holding import as_given
+from erstwhile.writing.proposing import effects, propose
+
+_ITEM: dict[str, type[BaseModel]] = {"remember": writes.NewMemory, "revise": writes.Revision, "resolve": writes.Verdict}
+_WAITS = "It waits for the owner, who reviews it with `erstwhile review`. Tell the user if it matters now."
+
+
+def submit(
+    space: Space, intent: Intent, tool: str, request: BaseModel, prepared: Callable[[Draft, Any], Reply] | None = None
+) -> Committed[Reply]:
+    """The result is the tool's reply. `prepared` is the tool's plan with some of its work done outside the lock."""
+
+    def plan(draft: Draft) -> Reply:
+        mode = intent.mode if intent.author.authority == "agent" else "direct"
+        if mode == "inbox":
+            return _all_proposed(draft, intent, tool, request)
+        if mode == "journal" and isinstance(request, writes.Remember):
+            return journal.append(draft, request)
+        reply = (prepared or plans.PLANS[tool][1])(draft, request)
+        return reply | _held(draft, intent, optional=tool == "remember")
+
+    done = commit(space, intent, plan)
+    return Committed(done.change, filled(change=done.change and done.change.id) | done.result, done.entries)
+
+
+def _held(draft: Draft, intent: Intent, *, optional: bool) -> Reply:
+    """A new claim commits even if what comes with it can't be proposed."""
+    steps, draft.held = _joined(draft.held), []
+    with suppress(*[Refused] * optional):
+        if steps and (proposal := propose(draft, intent, steps)):
+            return {"proposal": proposal.id, "note": _WAITS}
+    return {}
+
+
+def _joined(steps: list[Step]) -> list[Step]:
+    revisions = [item for step in steps if step.tool == "revise" for item in step.arguments["revisions"]]
+    return [Step("revise", {"revisions": revisions})] * bool(revisions) + [s for s in steps if s.tool != "revise"]
+
+
+def _all_proposed(draft: Draft, intent: Intent, tool: str, request: BaseModel) -> Reply:
+    arguments = request.model_dump(
+        mode="json", exclude_unset=True, exclude={"space", "reason", "certainty", "model", plans.ITEMS.get(tool, "")}
+    )
+    if tool not in _ITEM:
+        proposal = propose(draft, intent, [Step(tool, arguments)])
+        return {"proposal": proposal.id, "note": _WAITS} if proposal else {"note": "The memory holds this already."}
+    name = plans.ITEMS[tool]
+    given: Sequence[Any] = getattr(request, name)
+    try:
+        items = [as_given(parse(_ITEM[tool], item)) for item in given]
+    except Refused:
+        effects(draft, [Step(tool, {name: given})])  # names every problem, each with its place
+        raise
+    if not (proposal := propose(draft, intent, [Step(tool, {name: items})])):
+        return {"note": "The memory holds this already."}
+    listed = [filled(id=item.get("id", proposal.id), action=item.get("action"), outcome="proposed") for item in items]
+    return {name: listed, "proposal": proposal.id, "note": _WAITS}
