@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from erstwhile import Memory
+from erstwhile.cli.owner import owners_memory
 from erstwhile.providers import onnx
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -31,6 +32,13 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def memory(home):
     with Memory(actor="tester") as opened:
+        yield opened
+
+
+@pytest.fixture
+def owner(home):
+    """The same space as `memory`, with the authority that the command line has."""
+    with owners_memory(actor="ana") as opened:
         yield opened
 
 

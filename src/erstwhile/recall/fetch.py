@@ -10,7 +10,7 @@ from erstwhile.model.replies import REFERENCE, Reply, filled, headline
 from erstwhile.recall import lineage, lookalikes, merges
 from erstwhile.recall.corroboration import corroboration
 from erstwhile.recall.hits import locator, passage_hit, record_hit, short_hit, when
-from erstwhile.recall.labels import changed_premises, clashing_premises, disputes
+from erstwhile.recall.labels import awaited, changed_premises, clashing_premises, disputes
 from erstwhile.recall.proposals import proposal_hit
 from erstwhile.recall.strength import strength
 from erstwhile.recall.usage import helped
@@ -95,7 +95,8 @@ def _truth(view: View, record: Record) -> Reply:
         return {"merged_into": merges.root(view, record.id).id}
     if record.kind == "source" or record.status == "retracted":
         return {}
-    newer = {new.id: new for new in (*lineage.successors(view, record.id), *lookalikes.newer(view, record))}
+    later = (*lineage.successors(view, record.id), *awaited(view, record.id))
+    newer = {new.id: new for new in (*later, *lookalikes.newer(view, record))}
     return {
         "strength": round(strength(view, record), 2),
         "corroboration": record.kind == "claim" and corroboration(view, record),
@@ -146,6 +147,7 @@ def _evidence(view: View, assertion: Assertion) -> Reply:
         found = {"passage": passage.id, **found} | {
             name: hit[name] for name in ("source", "title", "locator", "status")
         }
+        found |= filled(labels=[label for label in hit.get("labels", ()) if label == "untrusted"])
     return found and found | {"assertion": assertion.id}
 
 

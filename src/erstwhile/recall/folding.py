@@ -16,8 +16,9 @@ from erstwhile.model.replies import Reply, filled
 from erstwhile.recall import lineage, lookalikes, merges
 from erstwhile.recall.citing import claims_citing
 from erstwhile.recall.hits import locator, passage_hit, record_hit, short_hit
-from erstwhile.recall.labels import disputes
+from erstwhile.recall.labels import awaited, disputes, overruled_by
 from erstwhile.recall.standing import standing, status_of
+from erstwhile.recall.trust import is_untrusted
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
@@ -78,6 +79,11 @@ def _dates_named(text: str, at: int) -> tuple[int, ...]:
 
 def _has_lineage(record: Record) -> bool:
     return record.kind in ("claim", "note") and record.status == "active"
+
+
+def _evidence(view: View, cited: Passage) -> Reply:
+    shown = {"passage": cited.id, "locator": locator(cited), "text": cited.text.strip()}
+    return shown | filled(labels=["untrusted"] * is_untrusted(view, view.record(cited.record)))
 
 
 class Folding:
@@ -141,7 +147,7 @@ class Folding:
         view, record = self._view, match.record
         status = standing(view, record.id).status
         if status == "current":
-            first = self._selected(lineage.challengers(view, record.id))
+            first = self._selected([*awaited(view, record.id), *overruled_by(view, record.id)])
             return [
                 *(match.moved_to(new) for new in first),
                 replace(match, score=match.score * _JUST_AFTER ** len(first)),
@@ -208,16 +214,15 @@ class Folding:
         hit = record_hit(view, record, text=text, moment=wanted.moment, labelled_for=wanted.strict)
         if not _has_lineage(record):
             return hit | filled(locator=match.passage and match.passage.locator)
-        later = (*lineage.successors(view, record.id), *lineage.challengers(view, record.id))
+        later = (*lineage.successors(view, record.id), *awaited(view, record.id))
         newer = {new.id: new for new in (*later, *lookalikes.newer(view, record))}
-        cited = match.evidence
         return hit | filled(
             locator=match.passage and match.passage.locator,
             history=[short_hit(view, old) for old in history[:_FOLDED]],
             more_history=len(history) > _FOLDED and len(history) - _FOLDED,
             newer=[short_hit(view, new) for new in list(newer.values())[:_FOLDED]],
             disputed_by=[short_hit(view, rival) for rival in disputes(view, record)[:_FOLDED]],
-            evidence=cited and [{"passage": cited.id, "locator": locator(cited), "text": cited.text.strip()}],
+            evidence=match.evidence and [_evidence(view, match.evidence)],
         )
 
     def _history(self, match: Match) -> list[Record]:

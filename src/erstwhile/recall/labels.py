@@ -5,7 +5,7 @@ from itertools import combinations
 from erstwhile.model.dates import Moment
 from erstwhile.model.periods import NEVER, never_together
 from erstwhile.model.records import Link, Record
-from erstwhile.recall import merges
+from erstwhile.recall import lineage, merges
 from erstwhile.recall.standing import family_of, standing, value_of
 from erstwhile.recall.trust import is_unreviewed, is_untrusted, pending
 from erstwhile.recall.view import View, per_view
@@ -32,12 +32,24 @@ def disputes(view: View, record: Record) -> list[Record]:
     found = [view.record(rival) for rival in own.rivals]
     # An agent's claim that the owner has not let succeed theirs, and is no longer being asked about.
     if own.challenger and record.id not in pending(view):
-        found += merges.roots(view, [own.challenger])
+        found += lineage.challengers(view, record.id)
+    found += overruled_by(view, record.id)
     for other in merges.partners(view, record.id, "contradicts"):
         theirs = standing(view, other.id)
         if (own.status == "past") == (theirs.status == "past") and not never_together(own.spans, theirs.spans):
             found.append(other)
     return list({other.id: other for other in found if other.status == "active"}.values())
+
+
+def awaited(view: View, id: str) -> list[Record]:
+    """What will stand in the place of the owner's record, if they accept the proposal that waits."""
+    found = lineage.challengers(view, id)
+    return found if found and id in pending(view) else []
+
+
+def overruled_by(view: View, id: str) -> list[Record]:
+    """The owner's records that it would succeed, where no proposal asks for that."""
+    return [owners for owners in lineage.challenged(view, id) if owners.id not in pending(view)]
 
 
 @per_view

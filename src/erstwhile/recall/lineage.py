@@ -7,7 +7,7 @@ from erstwhile.model.periods import ALWAYS
 from erstwhile.model.records import Record
 from erstwhile.recall import merges
 from erstwhile.recall.standing import Family, family_of, members, standing
-from erstwhile.recall.trust import pending
+from erstwhile.recall.trust import is_owners
 from erstwhile.recall.view import View, per_view
 
 _LONGEST_CHAIN = 200
@@ -90,8 +90,8 @@ def successors(view: View, id: str) -> list[Record]:
 
 @per_view
 def _current(view: View, family: Family) -> list[str]:
-    found = members(view, family).items()
-    return [id for id, own in found if own.status == "current" and view.record(id).status == "active"]
+    active = (id for id in members(view, family) if view.record(id).status == "active")
+    return [id for id in active if standing(view, id).status == "current"]
 
 
 @per_view
@@ -139,10 +139,25 @@ def _last_end(view: View, id: str) -> tuple[int, int]:
 
 
 def challengers(view: View, id: str) -> list[Record]:
-    """What will stand in the place of the owner's record, if they accept the proposal that waits."""
-    if not (standing(view, id).challenger and id in pending(view)):
+    """What would stand in the place of the owner's record, if they approved it."""
+    if not standing(view, id).challenger:
         return []
-    return successors(view.as_if_approved(), id)
+    return [heir for heir in successors(view.as_if_approved(), id) if standing(view, heir.id).status != "past"]
+
+
+@per_view
+def challenged(view: View, id: str) -> list[Record]:
+    """The owner's records that this one is a challenger of."""
+    if is_owners(view, id):
+        return []
+    family = family_of(view, id)
+    held = _others(view, id, [*(_held_up(view, family) if family else ()), *_chain(view, id, _replaced)])
+    return [owners for owners in held if any(heir.id == id for heir in challengers(view, owners.id))]
+
+
+@per_view
+def _held_up(view: View, family: Family) -> list[str]:
+    return [id for id in members(view, family) if standing(view, id).challenger]
 
 
 def related(view: View, one: str, other: str) -> bool:

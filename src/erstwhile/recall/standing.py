@@ -1,15 +1,14 @@
 """Where a record stands in time: its own spans, and its place among the other values of its relation."""
 
 from collections import defaultdict
-from dataclasses import replace
 from typing import NamedTuple
 
 from erstwhile.model.identity import text_key
-from erstwhile.model.periods import OPEN, Span, Standing, spans_of
+from erstwhile.model.periods import Span, Standing, spans_of
 from erstwhile.model.records import Assertion, Record
 from erstwhile.model.succession import succeed
 from erstwhile.recall import merges
-from erstwhile.recall.trust import is_protected
+from erstwhile.recall.trust import is_owners
 from erstwhile.recall.view import View, per_view
 from erstwhile.recall.vocabulary import vocabulary
 
@@ -25,15 +24,14 @@ class Family(NamedTuple):
 
 @per_view
 def standing(view: View, id: str) -> Standing:
-    """No word of an agent's closes a span that the owner stated."""
+    """Until the owner approves it, no word of an agent's opens, moves or closes the period of what is theirs."""
     record = merges.root(view, id)
     whole = _standing(view, record.id, agents=True)
-    if view.all_approved or not is_protected(record) or all(span.end == OPEN for span in whole.spans):
+    if view.all_approved or not is_owners(view, record.id):
         return whole
     owners = _standing(view, record.id, agents=False)
-    spans = [*owners.spans, *(span for span in whole.spans if span.assertion.authority == "agent")]
-    guarded = Standing(spans, view.now, whole.rivals)
-    return replace(guarded, challenger=whole.successor) if whole.status == "past" != guarded.status else guarded
+    challenger = whole.successor if whole.status == "past" != owners.status else ""
+    return Standing(owners.spans, view.now, whole.rivals, challenger)
 
 
 def _standing(view: View, id: str, *, agents: bool) -> Standing:

@@ -6,13 +6,19 @@ from erstwhile.recall import merges
 from erstwhile.recall.view import View, per_view
 from erstwhile.store.proposals import Proposals
 
-# Of a claim's terms. Without it, citing any of the owner's words would clear any claim.
-_BORNE_OUT = 1 / 3
+# They repeat what they have read, so their turns are not the owner's word.
+_NOT_THE_OWNER = {"assistant", "model", "claude", "chatgpt", "system", "tool", "developer"}
 
 
 def is_protected(record: Record) -> bool:
     """The owner wrote or accepted it, or imported it as their own text."""
     return record.authority == "owner" or (record.authority == "import" and record.kind in ("source", "note"))
+
+
+@per_view
+def is_owners(view: View, id: str) -> bool:
+    """It is protected, or one with a record that is."""
+    return view.find(id) is not None and any(map(is_protected, merges.group(view, id)))
 
 
 def is_unreviewed(record: Record) -> bool:
@@ -34,6 +40,8 @@ def is_untrusted(view: View, record: Record) -> bool:
 def rests_on_untrusted(view: View, id: str) -> bool:
     """A saying without evidence counts neither way, so repeating a claim never clears it."""
     reached = [merges.root(view, id)]
+    if any(member.untrusted for member in merges.group(view, id)):
+        return True
     for record in reached:
         cited = _cited(view, record)
         tainted = {passage.id for passage in cited if view.record(passage.record).untrusted}
@@ -56,6 +64,8 @@ def _cited(view: View, record: Record) -> list[Passage]:
 
 
 def _bears_out(view: View, passage: Passage, record: Record) -> bool:
-    wanted = set(query_terms(record.text or record.title))
-    found = wanted.intersection(terms(passage.text))
-    return is_protected(view.record(passage.record)) and len(found) >= _BORNE_OUT * len(wanted)
+    """It takes every term. With any less, an instruction could ride in beside something that the owner did say."""
+    if not is_protected(view.record(passage.record)) or passage.speaker.lower() in _NOT_THE_OWNER:
+        return False
+    wanted = set(query_terms(" ".join([record.title, record.text, record.value, *map(str, record.fields.values())])))
+    return bool(wanted) and wanted <= set(terms(f"{passage.speaker} {passage.text}"))

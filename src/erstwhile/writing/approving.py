@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 from erstwhile.model.errors import Refused
-from erstwhile.model.records import Record
+from erstwhile.model.records import Assertion, Link
 from erstwhile.model.replies import Reply
 from erstwhile.model.writes import Approve
 from erstwhile.recall import merges
+from erstwhile.recall.standing import standing
+from erstwhile.recall.trust import is_owners
+from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
 
 
@@ -18,29 +21,41 @@ def approve(draft: Draft, request: Approve) -> Reply:
         if record.status == "retracted":
             raise Refused(f"{draft.view.label(record)} is retracted. Undo that first, if it was true after all.")
         vouch(draft, record.id)
+        view = draft.view
+        # An ending by another record is approved with that record.
+        _adopt(draft, [*(a for a in merges.sayings(view, record.id) if not a.successor), *_bearing(view, record.id)])
     return {"approved": [record.id for record in records]}
 
 
-def vouch(draft: Draft, id: str, *, sayings: bool = True) -> None:
-    """With its sayings, what it says of other records' ends binds too. It does nothing for anyone but the owner."""
+def vouch(draft: Draft, id: str, *, with_links: bool = True) -> None:
+    """It does nothing for anyone but the owner. On what was theirs already, agents' words stay unapproved."""
     view = draft.view
     if draft.author.authority != "owner" or not view.find(id):
         return
     members = merges.group(view, id)
+    if not is_owners(view, id):
+        _adopt(draft, [*_dating(view, id), *(_bearing(view, id) if with_links else ())])
     ends = merges.roots(view, [end for member in members for end in (member.subject, member.object) if end])
-    # Renaming or merging a claim's entities would change what it says.
     names = [end for end in ends if end.kind == "entity" and not end.text]
-    for record in (*members, *names):
-        _own(draft, view.record(record.id))
-    if sayings:
-        links = [link for member in members for link in view.links_from(member.id)]
-        replaced = (link for link in links if link.kind == "replaces")
-        endings = [a for link in replaced for a in view.assertions(link.target) if a.successor == link.source]
-        for assertion in (*merges.sayings(view, id), *endings):
-            draft.amend(assertion, replace(assertion, authority="owner"))
-        for link in links:
-            draft.amend(link, replace(link, authority="owner"))
+    for record in (view.record(record.id) for record in (*members, *names)):
+        draft.amend(record, replace(record, authority="owner", untrusted=False))
 
 
-def _own(draft: Draft, record: Record) -> None:
-    draft.amend(record, replace(record, authority="owner", untrusted=False))
+def _dating(view: View, id: str) -> list[Assertion]:
+    """Its own sayings, and those that ended it: a past claim must not come back to life by becoming the owner's."""
+    spans = standing(view, id).spans
+    causes = {span.cause for span in spans}
+    later = merges.roots(view, [span.successor for span in spans])
+    return [*merges.sayings(view, id), *(a for r in later for a in merges.sayings(view, r.id) if a.id in causes)]
+
+
+def _bearing(view: View, id: str) -> list[Assertion | Link]:
+    """Its links, and the endings that it gives to what it replaces."""
+    links = [link for member in merges.ids(view, id) for link in view.links_from(member)]
+    replaced = (link for link in links if link.kind == "replaces")
+    return [*links, *(a for link in replaced for a in view.assertions(link.target) if a.successor == link.source)]
+
+
+def _adopt(draft: Draft, rows: list[Assertion | Link]) -> None:
+    for row in {row.id: row for row in rows}.values():
+        draft.amend(row, replace(row, authority="owner"))

@@ -95,6 +95,11 @@ def refuse_all(problems: list[str]) -> None:
         raise Refused(scrub("\n".join(["Nothing was changed.", *problems[:_PROBLEMS_SHOWN], *rest])).text)
 
 
+def one_line(error: Refused) -> str:
+    """A refusal's cause, to be told inside another message."""
+    return " ".join(str(error).removeprefix("Nothing was changed.").split()).rstrip(".")
+
+
 def refuse_secrets(given: dict[str, Any]) -> None:
     """What someone chose to write is refused and not redacted: they can say it again without the secret."""
     found = [f"`{name}` ({kind})" for name, value in given.items() for kind in dict.fromkeys(scrub_value(value)[1])]

@@ -81,13 +81,13 @@ class Draft:
         return after
 
     @contextmanager
-    def attempt(self, as_author: Author | None = None) -> Iterator[Attempt]:
+    def attempt(self, *, as_accepted: bool = False) -> Iterator[Attempt]:
         """What is planned inside can be looked at, and then abandoned. An error abandons it too."""
         attempt, connection = Attempt(self._log, len(self._log)), self.view.ledger.connection
-        author, overruled, held = self.author, self.overrules_owner, len(self.held)
+        author, trusts, overruled, held = self.author, self.trusts, self.overrules_owner, len(self.held)
 
         def finish() -> None:
-            self.author = author
+            self.author, self.trusts = author, trusts
             if attempt.is_abandoned:
                 connection.run("ROLLBACK TO SAVEPOINT attempt")
                 del self._log[attempt._start :], self.held[held:]
@@ -95,7 +95,8 @@ class Draft:
                 self.view.known.clear()
             connection.run("RELEASE SAVEPOINT attempt")
 
-        self.author = as_author or author
+        if as_accepted:
+            self.author, self.trusts = replace(author, authority="owner"), True
         connection.run("SAVEPOINT attempt")
         try:
             yield attempt

@@ -9,7 +9,7 @@ from erstwhile.model.proposals import Step
 from erstwhile.model.records import Record
 from erstwhile.recall import lineage, merges
 from erstwhile.recall.standing import standing
-from erstwhile.recall.trust import is_protected
+from erstwhile.recall.trust import is_owners
 from erstwhile.recall.view import View
 from erstwhile.writing import policy
 from erstwhile.writing.draft import Draft
@@ -26,7 +26,9 @@ def unless_held(draft: Draft, step: Callable[[], Step], plan: Callable[[], T]) -
         return plan()
     with draft.attempt() as attempt:
         result = plan()
-        if not (draft.overrules_owner or policy.needs_owner(draft, attempt.operations)):
+        operations = attempt.operations
+        ends_theirs = policy.ends_the_owners(draft.view, operations)
+        if not (draft.overrules_owner or ends_theirs or policy.needs_owner(draft, operations)):
             return result
         attempt.abandon()
     draft.held.append(step())
@@ -46,11 +48,12 @@ def amend_or_hold(draft: Draft, before: Record, after: Record) -> None:
         if draft.author.authority != "agent" or not policy.needs_owner(draft, attempt.operations):
             return
         attempt.abandon()
-    revisions: list[dict[str, Any]] = [{"action": "restore"}] * (before.status != after.status)
+    restore = Step("revise", {"revisions": [{"id": before.id, "action": "restore"}]})
+    if before.status == "archived" and restore not in draft.held:
+        draft.held.append(restore)
     for action, names in (("amend", _AMENDED), ("correct", _CORRECTED)):
         if changed := {name: getattr(after, name) for name in names if getattr(before, name) != getattr(after, name)}:
-            revisions.append({"action": action, **changed})
-    draft.held.append(Step("revise", {"revisions": [{"id": before.id, **revision} for revision in revisions]}))
+            draft.held.append(Step("revise", {"revisions": [{"id": before.id, "action": action, **changed}]}))
 
 
 def hold_succession(draft: Draft, ids: list[str]) -> None:
@@ -61,7 +64,7 @@ def hold_succession(draft: Draft, ids: list[str]) -> None:
     binding = []
     for id in dict.fromkeys(ids):
         replaced = merges.roots(view, [link.target for link in merges.links_from(view, id, "replaces")])
-        owners = (r for r in (view.record(id), *lineage.kin(view, id), *replaced) if is_protected(r))
+        owners = (r for r in (view.record(id), *lineage.kin(view, id), *replaced) if is_owners(view, r.id))
         if any(_would_move(view, approved, owner.id, id) for owner in owners):
             binding.append(id)
     if binding:
@@ -72,4 +75,4 @@ def _would_move(view: View, approved: View, owners: str, by: str) -> bool:
     now, then = standing(view, owners), standing(approved, owners)
     # An earlier claim that is still waiting may be what would end it first. This one then follows that one.
     is_its_doing = by in (owners, then.successor) or standing(view, by).status == "current"
-    return is_its_doing and now.period().get("valid_until") != then.period().get("valid_until")
+    return is_its_doing and (now.status, now.period()) != (then.status, then.period())

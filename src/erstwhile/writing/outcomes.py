@@ -7,6 +7,7 @@ from erstwhile.model.writes import NewMemory, Remember
 from erstwhile.recall import lineage, merges
 from erstwhile.recall.labels import disputes, labels
 from erstwhile.recall.standing import family_of, standing, status_of
+from erstwhile.recall.view import View
 from erstwhile.writing.commit import each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.holding import hold_succession
@@ -35,11 +36,24 @@ def _reply(draft: Draft, one: Remembered, ended: list[str]) -> Reply:
         outcome="created" if one.is_new else "resumed" if _resumes(draft, one) else "confirmed",
         status=status != "current" and status,
         **standing(view, record.id).period(),
-        labels=[label for label in labels(view, record) if label != "unreviewed"],
         ended=ended,
-        disputed_by=[rival.id for rival in disputes(view, record)],
         note=one.note,
     )
+
+
+def labelled(view: View, reply: Reply) -> Reply:
+    """Labels come last, since they depend on whether a proposal came with the change."""
+
+    def memory(item: Reply) -> Reply:
+        record = view.record(item["id"])
+        shown = [label for label in labels(view, record) if label != "unreviewed"]
+        return item | filled(labels=shown, disputed_by=[rival.id for rival in disputes(view, record)])
+
+    def revision(item: Reply) -> Reply:
+        return item | filled(labels=(record := view.find(item["id"])) and labels(view, record))
+
+    memories, revisions = reply.get("memories", ()), reply.get("revisions", ())
+    return reply | filled(memories=list(map(memory, memories)), revisions=list(map(revision, revisions)))
 
 
 def _resumes(draft: Draft, one: Remembered) -> bool:

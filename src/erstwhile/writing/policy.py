@@ -1,13 +1,15 @@
 """What an agent's mode lets it commit. It looks at operations, so no verb or argument can get around it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from erstwhile.model.changes import Mode, Operation
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Link, Mark, Passage, Record
 from erstwhile.recall import judges, merges
-from erstwhile.recall.trust import is_protected, is_untrusted
+from erstwhile.recall.standing import family_of, members, standing
+from erstwhile.recall.trust import is_owners, is_untrusted
 from erstwhile.recall.view import View
+from erstwhile.writing.diff import subject_of
 from erstwhile.writing.draft import Draft
 
 
@@ -42,49 +44,74 @@ def _appends_to_journal(draft: Draft, operation: Operation) -> bool:
 
 
 def needs_owner(draft: Draft, operations: Sequence[Operation]) -> bool:
-    return any(_alters_the_owners(draft.view, op) or _clears_taint(draft, op) for op in operations)
+    if any(_alters_the_owners(draft, operation) for operation in operations):
+        return True
+    # What an agent only adds binds nothing of the owner's, and takes no taint away. A merge also alters a record.
+    altered = {subject_of(operation.row) for operation in operations if operation.before}
+    existing = [id for id in altered if id and draft.before.find(id)]
+    return any(_clears_taint(draft, id) or _moves_the_owners(draft, id) for id in existing)
 
 
-def _alters_the_owners(view: View, operation: Operation) -> bool:
+def ends_the_owners(view: View, operations: Sequence[Operation]) -> bool:
+    added = (operation.after for operation in operations if operation.before is None)
+    return any(isinstance(row, Assertion) and row.stance == "ends" and is_owners(view, row.record) for row in added)
+
+
+def _alters_the_owners(draft: Draft, operation: Operation) -> bool:
     """Confirming, citing and linking alter nothing. Nor does a new saying: it binds the owner's only once accepted."""
+    view = draft.view
     match operation.before, operation.after:
-        case Record() as before, after:
-            rewrites_journal = before.type == "journal" and isinstance(after, Record) and after.text != before.text
-            return (
-                is_protected(before)
-                or rewrites_journal
-                or (isinstance(after, Record) and _reverses_owner(view, before, after))
-            )
+        case Record() as before, Record() as after:
+            return is_owners(draft.before, before.id) or _rewrites_journal(before, after) or _is_put_away(view, before)
         case Assertion(authority="owner") | Link(authority="owner") | Mark(authority="owner"), _:
             return True
         case (Passage(record=id), _) | (_, Passage(record=id)):
-            return _protected(view, id)
+            return is_owners(view, id)
         case None, Assertion(stance="doubts", record=id) | Assertion(stance="ends", successor="", record=id):
-            return _protected(view, id)
-        case None, Link(kind="merged", source=source, target=target):
-            return _protected(view, source) or _protected(view, target)
+            return is_owners(view, id)
+        case None, Link(kind="merged", source=id):
+            return is_owners(view, id)
         case _:
             return False
 
 
-def _reverses_owner(view: View, before: Record, after: Record) -> bool:
-    """What the owner put away stays away, though they never vouched for it."""
-    if before.status == after.status or before.status == "active":
-        return False
-    change = view.ledger.change(position=before.since)
+def _rewrites_journal(before: Record, after: Record) -> bool:
+    return before.type == "journal" and (before.type, before.wording) != (after.type, after.wording)
+
+
+def _is_put_away(view: View, record: Record) -> bool:
+    """What the owner put away stays as they left it, though they never vouched for it."""
+    change = view.ledger.change(position=record.since) if record.status != "active" else None
     return change is not None and change.authority == "owner"
 
 
-def _protected(view: View, id: str) -> bool:
-    return view.find(id) is not None and any(map(is_protected, merges.group(view, id)))
+def _clears_taint(draft: Draft, id: str) -> bool:
+    after = draft.view.find(id)
+    return (
+        after is not None
+        and is_untrusted(draft.before, draft.before.record(id))
+        and not is_untrusted(draft.view, after)
+    )
 
 
-def _clears_taint(draft: Draft, operation: Operation) -> bool:
-    match operation.before:
-        case Assertion(record=id) | Link(source=id):
-            before, after = draft.before.find(id), draft.view.find(id)
-        case _:
-            return False
-    if not (before and after):
-        return False
-    return is_untrusted(draft.before, before) and not is_untrusted(draft.view, after)
+def _moves_the_owners(draft: Draft, id: str) -> bool:
+    """An agent's own record may be what one of the owner's names, or what ended it."""
+    views = (draft.before, draft.view)
+    leaning = {other for view in views if view.find(id) for other in _leaning_on(view, id)}
+    owners = (other for other in leaning if is_owners(draft.before, other))
+    return any(_meaning(draft.before, other) != _meaning(draft.view, other) for other in owners)
+
+
+def _leaning_on(view: View, id: str) -> Iterator[str]:
+    ids, family = merges.ids(view, id), family_of(view, id)
+    naming = (*view.records(subject=ids, authority="owner"), *view.records(object=ids, authority="owner"))
+    yield from (claim.id for claim in naming)
+    yield from (link.target for link in merges.links_from(view, id, "replaces"))
+    yield from members(view, family) if family else ()
+
+
+def _meaning(view: View, id: str) -> object:
+    """What a record says beyond its own row: whom it names, and when it held."""
+    record = view.record(id)
+    names = [[(end.id, end.title) for end in merges.roots(view, [id])] for id in (record.subject, record.object)]
+    return names, {(span.assertion.valid_from, span.end) for span in standing(view, id).spans}

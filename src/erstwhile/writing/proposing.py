@@ -25,6 +25,9 @@ from erstwhile.writing.draft import Draft
 
 # Asking again with only these changed is asking for the same.
 _INCIDENTAL = {"evidence", "confidence", "importance", "tags", "about", "type", "kind"}
+_BOUNDS = {"valid_from": "unknown", "valid_until": "open"}
+# These tell one saying or link from another, but not what it says.
+_PROVENANCE = ("id", "since", "ordinal", "speaker", "said_at", "at", "passage", "quote", "url", "commit", "path")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,9 @@ class Effects:
     alters: list[str]
     altered: set[str]
     untrusted: bool
+
+    def fit(self, proposal: Proposal) -> bool:
+        return self.pins == proposal.pins and set(self.alters) <= set(proposal.alters)
 
 
 def propose(draft: Draft, intent: Intent, steps: Sequence[Step]) -> Proposal | None:
@@ -45,7 +51,7 @@ def propose(draft: Draft, intent: Intent, steps: Sequence[Step]) -> Proposal | N
     refuse_all([_rejection(old) for olds in earlier for old in olds if old.state == "rejected"])
     if not found.diff:
         return None
-    waiting = [{old.id for old in olds if old.is_waiting(draft.now) and old.pins == found.pins} for olds in earlier]
+    waiting = [{old.id for old in olds if old.is_waiting(draft.now) and found.fit(old)} for olds in earlier]
     if same := set.intersection(*waiting):
         return table.find(min(same))
     _check_room(table, draft)
@@ -73,7 +79,7 @@ def propose(draft: Draft, intent: Intent, steps: Sequence[Step]) -> Proposal | N
 
 def effects(draft: Draft, steps: Sequence[Step]) -> Effects:
     view = draft.view
-    with draft.attempt(as_author=replace(draft.author, authority="owner")) as attempt:
+    with draft.attempt(as_accepted=True) as attempt:
         plans.run(draft, steps)
         operations = attempt.operations
         refuse_all(rules.broken_by(view, operations))
@@ -87,11 +93,14 @@ def effects(draft: Draft, steps: Sequence[Step]) -> Effects:
     described += (_restated(view, id, after) for id, after in moved.items())
     altering = [op for op in operations if _is_alteration(op) and view.find(subject_of(op.row))]
     altered = {*moved, *(subject_of(op.row) for op in altering if not _only_approves(op))}
+    altered |= {op.row.target for op in altering if isinstance(op.row, Link) and op.row.kind == "merged"}
     seen = {*moved, *(id for op in operations for id in _mentioned(op))}
     return Effects(
         diff=described,
         pins={id: pin(view, id) for id in sorted(seen) if view.find(id)},
-        alters=sorted({*(digest("period", id) for id in moved), *map(_signature, altering)}),
+        alters=sorted(
+            {*(digest(id, *(periods[id][bound] for bound in _BOUNDS)) for id in moved), *map(_signature, altering)}
+        ),
         altered=altered,
         untrusted=untrusted,
     )
@@ -103,7 +112,7 @@ def pin(view: View, id: str) -> str:
 
 
 def _period(view: View, id: str) -> Reply:
-    return {"status": standing(view, id).status, "valid_until": standing(view, id).period().get("valid_until", "open")}
+    return {"status": standing(view, id).status} | _BOUNDS | standing(view, id).period()
 
 
 def _restated(view: View, id: str, after: Reply) -> Reply:
@@ -130,8 +139,11 @@ def _only_approves(operation: Operation) -> bool:
 def _signature(operation: Operation) -> str:
     """Which attributes of which row it alters, and from what. A row that it adds has no id to go by."""
     before, after = operation.before, operation.after
-    if before is None or _only_approves(operation):
-        return digest(operation.name if before is None else "approve", subject_of(operation.row))
+    if before is None:
+        return digest(operation.name, subject_of(operation.row))
+    if _only_approves(operation):  # what is approved may have been added to, or amended without a new revision
+        said = {name: value for name, value in asdict(before).items() if name not in (*_PROVENANCE, "rev")}
+        return digest("approve", subject_of(before), json.dumps(said, sort_keys=True))
     old, new = asdict(before), asdict(after) if after else {}
     changed = {
         name: value

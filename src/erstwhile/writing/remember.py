@@ -8,6 +8,7 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Record
 from erstwhile.model.writes import Content, NewMemory
 from erstwhile.recall import merges
+from erstwhile.recall.trust import is_untrusted
 from erstwhile.writing import saying
 from erstwhile.writing.approving import vouch
 from erstwhile.writing.draft import Draft
@@ -35,6 +36,9 @@ def remember(draft: Draft, item: NewMemory) -> Remembered:
     if known:
         record = _said_again(draft, known, replace(new, fields=said_fields(draft.view, known, new, item)))
     else:
+        # Retracting it and saying it again is no way to lose the label.
+        if draft.author.authority == "agent" and any(is_untrusted(draft.view, twin) for twin in found):
+            new = replace(new, untrusted=True)
         record = draft.add(replace(new, text="") if new.kind == "source" else new)
         note = f"The same was retracted as {found[-1].id}. This is a new {new.kind}." if found else ""
         cut_note(draft, None, record)
@@ -46,7 +50,7 @@ def remember(draft: Draft, item: NewMemory) -> Remembered:
         survivor = merges.root(draft.view, record.id)
         amend_or_hold(draft, survivor, replace(survivor, status="active"))  # it comes out of the archive
         if known:
-            vouch(draft, record.id, sayings=False)
+            vouch(draft, record.id, with_links=False)
         record = draft.view.record(record.id)
     else:
         note = "The assistant only repeated what the memory held, so that adds no saying."

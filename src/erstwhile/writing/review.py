@@ -10,8 +10,9 @@ from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.store.proposals import Proposals
 from erstwhile.writing import plans
-from erstwhile.writing.commit import Committed, Intent, commit
+from erstwhile.writing.commit import Committed, Intent, commit, one_line, refuse_secrets
 from erstwhile.writing.draft import Draft
+from erstwhile.writing.outcomes import labelled
 from erstwhile.writing.proposing import effects, pin
 from erstwhile.writing.undo import undo
 
@@ -32,6 +33,7 @@ def moved_pin(view: View, proposal: Proposal) -> str:
 
 def accept(space: Space, owner: Author, id: str, comment: str = "") -> Committed[Reply]:
     """Plans it again against today's state. The change is its author's, with the owner's authority."""
+    refuse_secrets({"reason": comment})
     with space.view() as view:
         asked = proposal_named(view, id)
     steps = [Step(**step) for step in asked.steps]
@@ -51,10 +53,12 @@ def accept(space: Space, owner: Author, id: str, comment: str = "") -> Committed
         proposal = _undecided(draft.view, id)
         draft.said_at = proposal.at
         _check_fresh(draft, proposal, steps)
+        accepted = replace(proposal, state="accepted")
+        _decide(draft, accepted, owner, comment)  # first, so that the reply no longer says `pending`
         reply = plans.run(draft, steps)
         change = draft.change_id if draft.operations else ""
-        _decide(draft, replace(proposal, state="accepted", change=change), owner, comment)
-        return filled(proposal=proposal.id, change=change) | reply
+        _decide(draft, replace(accepted, change=change), owner, comment)
+        return filled(proposal=proposal.id, change=change) | labelled(draft.view, reply)
 
     return commit(space, intent, plan)
 
@@ -65,7 +69,7 @@ def _check_fresh(draft: Draft, proposal: Proposal, steps: list[Step]) -> None:
         if not why and not set(effects(draft, steps).alters) <= set(proposal.alters):
             why = "it would now alter something that its diff doesn't show"
     except Refused as error:
-        why = " ".join(str(error).removeprefix("Nothing was changed.").split()).rstrip(".")
+        why = one_line(error)
     if why:
         raise Refused(
             f"Proposal {proposal.id} is stale: {why}. Nothing was changed. Reject it, or make the change yourself."
@@ -112,3 +116,4 @@ def _undecided(view: View, id: str) -> Proposal:
 def _decide(draft: Draft, proposal: Proposal, owner: Author, comment: str) -> None:
     decided = replace(proposal, decided_at=draft.now, decided_by=owner.actor, comment=comment)
     Proposals(draft.view.ledger.connection).update(decided)
+    draft.view.known.clear()

@@ -6,7 +6,6 @@ from erstwhile.model.records import Record, parse_citation
 from erstwhile.model.replies import Reply, filled
 from erstwhile.model.writes import Revise, Revision
 from erstwhile.recall import merges
-from erstwhile.recall.labels import labels
 from erstwhile.recall.standing import standing, status_of
 from erstwhile.recall.view import View
 from erstwhile.writing import amending, judging, pairing  # noqa: F401 - they register their actions
@@ -14,13 +13,14 @@ from erstwhile.writing.actions import ACTIONS
 from erstwhile.writing.approving import vouch
 from erstwhile.writing.commit import each
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.holding import as_given, unless_held
+from erstwhile.writing.holding import as_given, hold_succession, unless_held
 from erstwhile.writing.projects import rename_project
 from erstwhile.writing.undo import undo
 
 _NOT_OF_A_RECORD = {"undo": frozenset[str](), "rename_project": frozenset({"project"})}
 # In these the owner reads a record and stands behind it. Ending or doubting one is no endorsement.
 _ENDORSING = ("correct", "amend", "confirm")
+_RESTATING = ("correct", "amend")
 
 
 def revise(draft: Draft, request: Revise) -> Reply:
@@ -29,6 +29,8 @@ def revise(draft: Draft, request: Revise) -> Reply:
         return done or {"id": item.id, "action": item.action, "outcome": "proposed"}
 
     planned = each("revisions", request.revisions, Revision, plan)
+    restated = [done["id"] for done in planned if done["action"] in _RESTATING and "outcome" not in done]
+    hold_succession(draft, [record.id for record in merges.roots(draft.view, restated)])
     return {"revisions": [done | _standing(draft, done["id"]) for done in planned]}
 
 
@@ -49,7 +51,8 @@ def _revise(draft: Draft, item: Revision) -> Reply:
     else:
         record = _target(draft, item)
         id, note = record.id, ACTIONS[item.action].plan(draft, record, item)
-        if item.action in _ENDORSING:
+        # Tagging or renaming a document says nothing for its text.
+        if item.action in _ENDORSING and (record.kind != "source" or item.action == "confirm"):
             vouch(draft, id)
     return filled(id=id, action=item.action, note=note)
 
@@ -83,4 +86,4 @@ def _standing(draft: Draft, id: str) -> Reply:
     if not (record := view.find(id)):
         return {}
     period = standing(view, id).period() if record.status == "active" else {}
-    return filled(citation=record.citation, status=status_of(view, record), **period, labels=labels(view, record))
+    return filled(citation=record.citation, status=status_of(view, record), **period)

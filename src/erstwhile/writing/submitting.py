@@ -1,7 +1,6 @@
 """Takes a request down the change path under its author's mode: it commits, is proposed, or some of each."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,9 +12,10 @@ from erstwhile.model.proposals import Step
 from erstwhile.model.replies import Reply, filled
 from erstwhile.recall.space import Space
 from erstwhile.writing import journal, plans
-from erstwhile.writing.commit import Committed, Intent, commit
+from erstwhile.writing.commit import Committed, Intent, commit, one_line
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.holding import as_given
+from erstwhile.writing.outcomes import labelled
 from erstwhile.writing.proposing import effects, propose
 
 _ITEM: dict[str, type[BaseModel]] = {"remember": writes.NewMemory, "revise": writes.Revision, "resolve": writes.Verdict}
@@ -34,19 +34,22 @@ def submit(
         if mode == "journal" and isinstance(request, writes.Remember):
             return journal.append(draft, request)
         reply = (prepared or plans.PLANS[tool][1])(draft, request)
-        return reply | _held(draft, intent, optional=tool == "remember")
+        return labelled(draft.view, reply | _held(draft, intent, tool))
 
     done = commit(space, intent, plan)
     return Committed(done.change, filled(change=done.change and done.change.id) | done.result, done.entries)
 
 
-def _held(draft: Draft, intent: Intent, *, optional: bool) -> Reply:
-    """A new claim commits even if what comes with it can't be proposed."""
+def _held(draft: Draft, intent: Intent, tool: str) -> Reply:
+    """What an agent says of its own commits even if what comes with it can't be proposed."""
     steps, draft.held = _joined(draft.held), []
-    with suppress(*[Refused] * optional):
-        if steps and (proposal := propose(draft, intent, steps)):
-            return {"proposal": proposal.id, "note": _WAITS}
-    return {}
+    try:
+        proposal = propose(draft, intent, steps) if steps else None
+    except Refused as error:
+        if tool != "remember" and any(step.tool != "approve" for step in steps):
+            raise
+        return {"note": f"The owner's record stays as it is. {one_line(error)}."}
+    return {"proposal": proposal.id, "note": _WAITS} if proposal else {}
 
 
 def _joined(steps: list[Step]) -> list[Step]:

@@ -15,6 +15,7 @@ from erstwhile.recall.brief.sharing import Sections
 from erstwhile.recall.concerns import mentioned
 from erstwhile.recall.hits import passage_hit
 from erstwhile.recall.lineage import predecessors
+from erstwhile.recall.trust import is_untrusted
 from erstwhile.recall.view import View
 from erstwhile.store.brief import foremost, last_messages, last_spoken_in, lately_asserted
 from erstwhile.store.ledger import Selection
@@ -80,6 +81,7 @@ def _where_it_stopped(view: View, source: Record) -> Reply:
         title=headline(source.title),
         at=max(hit["at"] for hit in hits.values()),
         branch=headline(str(source.fields.get("branch") or ""), 100),
+        labels=["untrusted"] * is_untrusted(view, source),
         **{role: {"citation": hit["citation"], "text": hit["text"]} for role, hit in hits.items()},
     )
 

@@ -1,0 +1,47 @@
+"""The owner's side of a story, without starting a command for each decision."""
+
+import time
+
+from erstwhile.model.writes import Approve
+from erstwhile.writing import review
+from erstwhile.writing.submitting import submit
+
+
+def accept(owner, proposal, comment=""):
+    return review.accept(owner._session.space(), owner._session.author, proposal, comment).result
+
+
+def reject(owner, proposal, comment=""):
+    return review.reject(owner._session.space(), owner._session.author, proposal, comment)
+
+
+def reconsider(owner, proposal):
+    return review.reconsider(owner._session.space(), owner._session.author, proposal)
+
+
+def approve(owner, *ids):
+    return submit(owner._session.space(), owner._session.intent("approve"), "approve", Approve(ids=list(ids))).result
+
+
+def lives_in(city, who="Ana", **more):
+    return {"text": f"{who} lives in {city}", "subject": who, "relation": "lives_in", "object": city, **more}
+
+
+def labels(memory, id):
+    return memory.fetch(id).get("labels", [])
+
+
+def changes(memory):
+    return memory.status()["counts"]["change"]
+
+
+def as_it_stands(memory, id):
+    """All that only the owner may change about a record of theirs."""
+    hit = memory.fetch(id)
+    kept = "citation title text type subject relation object value fields tags aliases project world pinned confidence"
+    return {name: hit.get(name) for name in f"{kept} status valid_from valid_until".split()}
+
+
+def let_pass(monkeypatch, *, hours):
+    now = time.time_ns
+    monkeypatch.setattr(time, "time_ns", lambda: now() + hours * 3_600 * 10**9)
