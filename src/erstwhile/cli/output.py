@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -20,6 +21,8 @@ _INVISIBLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
     "\U000e0000-\U000e01ef]"
 )
+# Letters and marks by their category, but they draw nothing: fillers, variation selectors, the blank Braille cell.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0000-\U000e0fff]")
 
 
 @cache
@@ -31,6 +34,15 @@ def console(*, stderr: bool = False) -> "Console":
 
 def visible(text: str) -> str:
     return _INVISIBLE.sub(lambda match: f"<U+{ord(match[0]):04X}>", text.replace("\r\n", "\n"))
+
+
+def exposed(text: str) -> str:
+    """Stricter than `visible`, for text that the owner judges: also joiners, odd spaces, tabs and line breaks."""
+    return re.sub("[^ -~]", lambda match: f"<U+{ord(match[0]):04X}>" if _draws_nothing(match[0]) else match[0], text)
+
+
+def _draws_nothing(character: str) -> bool:
+    return unicodedata.category(character)[0] in "CZ" or bool(_BLANK.match(character))
 
 
 def line(*parts: Styled, indent: int = 0, stderr: bool = False) -> None:
@@ -62,7 +74,7 @@ def fail(message: str) -> NoReturn:
     if "--json" in sys.argv:
         _print_json({"error": message})
     # A command sends a batch of one, so the item's number tells nothing.
-    message = re.sub(r"\n(?:memories|revisions)\[0\]: ", " ", message)
+    message = re.sub(r"\n(?:memories|revisions|verdicts)\[0\]: ", " ", message)
     line(("Error: ", "bold red"), message, stderr=True)
     sys.exit(1)
 

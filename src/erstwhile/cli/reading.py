@@ -47,7 +47,10 @@ def log(
     json: Json = False,
     **arguments: Any,
 ) -> None:
-    """List the latest changes."""
+    """List the latest changes.
+
+    --order least_certain puts the doubtful first. --unreviewed keeps agents' changes that nobody has checked.
+    """
     with owners_memory(space) as memory:
         answer(memory.log(id, **arguments), json, render.changes)
 
@@ -56,4 +59,4 @@ def log(
 def status(space: SpaceName = None, json: Json = False) -> None:
     """Show counts, and the state of the index."""
     with owners_memory(space) as memory:
-        answer(memory.status(), json, render.table)
+        answer(memory.status(), json, render.status)

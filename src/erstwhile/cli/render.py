@@ -1,7 +1,7 @@
 """Replies, laid out for a person."""
 
 from erstwhile.cli.output import Styled, counted, line
-from erstwhile.model.replies import Reply, compact, headline, shorten
+from erstwhile.model.replies import Reply, compact, filled, headline, shorten
 
 _STATUS = {"current": "green", "future": "cyan", "retracted": "red"}
 _RELATED = {
@@ -122,12 +122,20 @@ def written(reply: Reply) -> None:
     for item in [*reply.get("memories", []), *reply.get("revisions", [])]:
         what = item.get("outcome") or item["action"]
         facts = ", ".join(filter(None, [item.get("status"), period(item), *item.get("labels", [])]))
-        line((what, "green"), " ", (item.get("citation", item["id"]), "cyan"), (f"  {facts}", "dim"))
+        style = "yellow" if what == "proposed" else "green"
+        line((what, style), " ", (item.get("citation", item["id"]), "cyan"), (f"  {facts}", "dim"))
         _effects(item)
+    for item in reply.get("verdicts", []):
+        line((item.get("verdict", "proposed"), "green"), " ", (item["id"], "cyan"))
     if "source" in reply:
         redacted = f", {counted(reply['redacted'], 'secret')} redacted" if "redacted" in reply else ""
         line(("kept ", "green"), (reply["source"], "cyan"), f"  {counted(len(reply['passages']), 'passage')}{redacted}")
-    line((f"Undo with: erstwhile undo {reply['change']}" if "change" in reply else "Nothing needed changing.", "dim"))
+    if "proposal" in reply:
+        line((f"A proposal waits: erstwhile review diff {reply['proposal']}", "yellow"))
+    if "change" in reply:
+        line((f"Undo with: erstwhile undo {reply['change']}", "dim"))
+    elif "proposal" not in reply:
+        line(("Nothing needed changing.", "dim"))
 
 
 def _effects(item: Reply) -> None:
@@ -143,12 +151,15 @@ def _effects(item: Reply) -> None:
 
 def changes(reply: Reply) -> None:
     if not reply["changes"]:
-        line("No changes yet.")
+        line("No changes found.")
     for change in reply["changes"]:
-        who = f" by {change['by']} ({change['channel']}), {change['at'][:16].replace('T', ' ')} UTC"
+        who = f" by {headline(change['by'], 200)} ({change['channel']}), {change['at'][:16].replace('T', ' ')} UTC"
         line((change["id"], "cyan"), "  ", (change["verb"], "bold"), (who, "dim"))
         extras = [
             change.get("reason") and f"because: {change['reason']}",
+            "certainty" in change and f"certainty {change['certainty']:g}",
+            change.get("unverified_model") and f"model, unverified: {headline(change['unverified_model'], 200)}",
+            change.get("accepted_by") and f"accepted by {change['accepted_by']}",
             change.get("more_operations") and f"and {change['more_operations']:,} more",
             change.get("passages_added") and f"{counted(change['passages_added'], 'passage')} added",
             change.get("passages_removed") and f"{counted(change['passages_removed'], 'passage')} removed",
@@ -160,7 +171,17 @@ def changes(reply: Reply) -> None:
             if "was" in op:
                 line((f"was: {op['was']}", "dim"), indent=6)
         for extra in filter(None, extras):
-            line((extra, "dim"), indent=3)
+            line((str(extra), "dim"), indent=3)
+        _verdicts(change)
+
+
+def _verdicts(change: Reply) -> None:
+    for given in change.get("verdicts", []):
+        word = (given["verdict"], {"agree": "green", "dissent": "red"}.get(given["verdict"], "dim"))
+        reason = f": {given['reason']}" if "reason" in given else ""
+        line(word, (f" by {headline(given['by'], 200)}", "dim"), reason, indent=3)
+    if "more_verdicts" in change:
+        line((f"and {counted(change['more_verdicts'], 'earlier verdict')}", "dim"), indent=3)
 
 
 def _plain(value: object) -> str:
@@ -172,6 +193,10 @@ def _plain(value: object) -> str:
 def table(reply: Reply) -> None:
     for name, value in reply.items():
         line((f"{name.replace('_', ' '):<20}", "dim"), _plain(value))
+
+
+def status(reply: Reply) -> None:
+    table(reply | filled(proposals="proposals" in reply and f"{reply['proposals']:,} waiting for `erstwhile review`"))
 
 
 def imported(reply: Reply) -> None:

@@ -84,7 +84,13 @@ class Explore(Read):
     worlds: list[World] = several()
 
 
-class Timeline(Read):
+class Changes(Read):
+    order: Annotated[Literal["newest", "least_certain"], AnyCase] = "newest"
+    by: Name = optional("A judge")
+    unreviewed: bool = False
+
+
+class Timeline(Changes):
     view: Annotated[Literal["events", "changes"], AnyCase] = "events"
     timeline: Name = optional("A named timeline; default the real one")
     about: Name = optional("A name or id")
@@ -103,7 +109,7 @@ class Status(Read):
     vocabulary: Name = optional("Describe this vocabulary, type or relation")
 
 
-class Log(Read):
+class Log(Changes):
     id: Name = optional("Only this change or batch, or the changes to this record")
     limit: Limit = 20
     known_at: KnownAt = optional(_KNOWN_AT)

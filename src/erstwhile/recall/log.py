@@ -1,17 +1,19 @@
 """The ledger, read as a list of changes."""
 
 from collections import Counter
-from typing import Any
+from dataclasses import replace
 
 from erstwhile.model.changes import Change, Operation
 from erstwhile.model.dates import iso
 from erstwhile.model.errors import NotFound
-from erstwhile.model.reads import Log
-from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, parse_citation
+from erstwhile.model.reads import Changes, Log
+from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, Row, parse_citation
 from erstwhile.model.replies import Reply, filled, headline
-from erstwhile.recall import merges
+from erstwhile.recall import judges, merges
 from erstwhile.recall.concerns import concerning, named_in
 from erstwhile.recall.view import View
+from erstwhile.store import decisions
+from erstwhile.store.decisions import Sought
 from erstwhile.store.ledger import Selection
 from erstwhile.store.timeline import positions_changing, positions_within
 
@@ -20,21 +22,29 @@ _READ = 2_000
 
 
 def log(view: View, request: Log) -> Reply:
-    found = view.ledger.changes(upto=view.position, limit=request.limit, **narrowed(view, request.id))
+    found = listed(view, request, narrowed(view, request.id), range(request.limit))
     return {"changes": [describe(view, change) for change in found]}
 
 
-def narrowed(view: View, reference: str, within: Selection | None = None) -> dict[str, Any]:
+def listed(view: View, request: Changes, sought: Sought, page: range) -> list[Change]:
+    if request.by:
+        sought = replace(sought, actors=judges.names_of(view, request.by))
+    if request.unreviewed:
+        sought = replace(sought, unreviewed=True, self_judged=judges.self_judged(view))
+    return decisions.changes(view.ledger.connection, view.position, sought, order=request.order, page=page)
+
+
+def narrowed(view: View, reference: str, within: Selection | None = None) -> Sought:
     """What to ask the ledger for: one change, a batch, or the changes to a record or to some worlds and projects."""
     ledger, within = view.ledger, within or Selection()
     for column in ("id", "batch"):
         if reference and ledger.changes(after=0, upto=view.position, limit=1, **{column: reference}):
-            return {column: reference}
+            return Sought(id=reference) if column == "id" else Sought(batch=reference)
     positions = _positions_about(view, reference, within.worlds) if reference else None
     if within.worlds or within.projects:
         inside = positions_within(ledger.connection, view.position, within)
         positions = inside if positions is None else sorted(set(positions) & set(inside))
-    return {} if positions is None else {"position": positions}
+    return Sought(positions=positions)
 
 
 def _positions_about(view: View, reference: str, worlds: list[str]) -> list[int]:
@@ -55,21 +65,44 @@ def describe(view: View, change: Change) -> Reply:
     )
     created = {op.row.id for op in operations if op.before is None}
     shown = [op for op in operations if not isinstance(op.row, Passage) and _subject(op) not in created - {op.row.id}]
+    verdicts = judges.verdicts(view, change.id)
     return filled(
         id=change.id,
         at=iso(change.at),
-        by=change.actor,
+        by=judges.judge_of(view, change.actor),
+        unverified_model=change.model,
+        accepted_by=change.accepted_by and judges.judge_of(view, change.accepted_by),
         verb=change.verb,
         channel=change.channel,
         authority=change.authority,
         reason=change.reason,
         certainty=change.certainty,
         batch=change.batch,
+        verdicts=[_verdict(view, mark) for mark in verdicts[-_SHOWN:]],
+        more_verdicts=len(verdicts) > _SHOWN and len(verdicts) - _SHOWN,
         operations=[_operation(then, operation) for operation in shown[:_SHOWN]],
         more_operations=len(shown) > _SHOWN and len(shown) - _SHOWN,
         passages_added=passages[True] or None,
         passages_removed=passages[False] or None,
     )
+
+
+def _verdict(view: View, mark: Mark) -> Reply:
+    reason = headline(mark.value.get("reason", ""), 400)
+    return filled(by=judges.judge_of(view, mark.value["by"]), verdict=mark.value["verdict"], reason=reason)
+
+
+def _marked(mark: Row | None) -> str:
+    """What a mark that concerns judges says once the change is made."""
+    match mark:
+        case Mark(kind=judges.VERDICT):
+            return str(mark.value["verdict"])
+        case Mark(kind=judges.JUDGE) if "as" in mark.value:
+            return f"counts as {mark.value['as']}"
+        case Mark(kind=judges.JUDGE):
+            return "approved" if mark.value.get("approved") else "not approved"
+        case _:
+            return "" if mark else "removed"
 
 
 def _subject(operation: Operation) -> str:
@@ -83,7 +116,7 @@ def _subject(operation: Operation) -> str:
 def _operation(then: View, operation: Operation) -> Reply:
     row = operation.row
     if isinstance(row, Mark):
-        return {"op": operation.name, "kind": row.kind, "text": row.name}
+        return filled(op=operation.name, kind=row.kind, text=row.name, status=_marked(operation.after))
     (record,) = then.ledger.rows(Record, then.position, id=_subject(operation))
     before = operation.before
     reworded = isinstance(before, Record) and before.text != record.text

@@ -1,5 +1,6 @@
 """`timeline`: events in the order that they happened, or changes in the order that they were made."""
 
+from dataclasses import replace
 from itertools import islice
 
 from erstwhile.model.dates import parse_moment
@@ -9,7 +10,7 @@ from erstwhile.model.reads import Timeline
 from erstwhile.model.replies import REFERENCE, Reply, filled
 from erstwhile.recall.budget import fit
 from erstwhile.recall.events import Line
-from erstwhile.recall.log import describe, narrowed
+from erstwhile.recall.log import describe, listed, narrowed
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
@@ -32,6 +33,8 @@ def _window(request: Timeline) -> tuple[int, int]:
 
 
 def _events(view: View, request: Timeline, window: tuple[int, int]) -> Reply:
+    if request.by or request.unreviewed or request.order != "newest":
+        raise Refused("`order`, `by` and `unreviewed` choose among changes. Give `view` changes too.")
     line = Line(view, request)
     page = (request.offset, request.offset + request.limit + 1)
     events = [line.shown(point) for point in islice(line.dated(*window), *page)]
@@ -49,12 +52,9 @@ def _changes(view: View, request: Timeline, window: tuple[int, int]) -> Reply:
     if request.timeline or request.nearest:
         raise Refused("`timeline` and `nearest` place events. For changes, give `after`, `before` or `about`.")
     after, upto = (view.ledger.position_at(min(max(bound - 1, 0), view.now)) for bound in window)
-    found = view.ledger.changes(
-        after=after,
-        upto=min(upto, view.position),
-        limit=request.offset + request.limit + 1,
-        **narrowed(view, request.about, Selection(worlds=request.worlds, projects=request.projects)),
-    )[request.offset :]
+    sought = narrowed(view, request.about, Selection(worlds=request.worlds, projects=request.projects))
+    page = range(request.offset, request.offset + request.limit + 1)
+    found = listed(view, request, replace(sought, after=after, upto=upto), page)
     changes = [describe(view, change) for change in found[: request.limit]]
 
     def build(count: int) -> Reply:

@@ -6,8 +6,9 @@ from typing import Any
 
 from erstwhile.model.changes import Operation
 from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, Row
-from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.model.replies import Reply, filled, shorten
 from erstwhile.recall.hits import when
+from erstwhile.recall.trust import is_untrusted
 from erstwhile.recall.view import View
 
 _BOOKKEEPING = {"id", "since", "rev", "ordinal", "origin", "author", "at", "record", "piece", "target_rev"}
@@ -15,8 +16,9 @@ _REFERENCES = {"subject", "object", "successor", "source", "target"}
 
 
 def diff(view: View, operations: Sequence[Operation]) -> list[Reply]:
-    """The view is the one after the operations. What is new has no id yet: accepting plans it afresh."""
-    new = {op.row.id for op in operations if op.before is None}
+    """The view is the one after the operations. A new record has a number: accepting gives it its id."""
+    created = dict.fromkeys(op.row.id for op in operations if op.before is None and isinstance(op.row, Record))
+    new = {id: number for number, id in enumerate(created, 1)}
     return [entry for operation in operations for entry in _entries(view, operation, new)]
 
 
@@ -28,7 +30,7 @@ def subject_of(row: Row) -> str:
             return ""
 
 
-def _entries(view: View, operation: Operation, new: set[str]) -> Iterator[Reply]:
+def _entries(view: View, operation: Operation, new: dict[str, int]) -> Iterator[Reply]:
     row, id = operation.row, subject_of(operation.row)
     record = _any_version(view, id) if id else None
     if isinstance(row, Passage) and record and record.kind == "note":
@@ -39,18 +41,27 @@ def _entries(view: View, operation: Operation, new: set[str]) -> Iterator[Reply]
         for name in {**before, **after}
         if before.get(name) != after.get(name)
     }
-    if operation.before and operation.after and changes.keys() <= {"authority"} and not isinstance(row, Record):
-        return  # approving a record covers its sayings and links
-    if not operation.before:
+    approves = bool(before and after and "authority" in changes)
+    if not (before and after):
         changes.pop("authority", None)
+    # The owner must see all that they would vouch for. Elsewhere, what stays only tells one row from another.
+    shows_rest = approves or "untrusted" in changes or not isinstance(row, Record)
+    kept = {name: value for name, value in after.items() if name not in changes and name != "authority"}
     yield filled(
         op=operation.name,
         kind=row.kind if isinstance(row, Record) else type(row).__name__.lower(),
         id=id not in new and id,
-        record=record and headline(record.title or record.text, 200),
+        new=new.get(id),
+        record=record and _label(record),
         changes=changes,
+        kept=shows_rest and kept,
         evidence=isinstance(row, Assertion) and _evidence(view, row),
     )
+
+
+def _label(record: Record) -> str:
+    """With its spacing as it is, since odd characters must not get lost on the way to the owner."""
+    return shorten(record.title or record.text, 200)
 
 
 def _any_version(view: View, id: str) -> Record:
@@ -63,8 +74,7 @@ def _values(view: View, row: Row | None) -> dict[str, Any]:
     )
     for name in _REFERENCES & values.keys() if not isinstance(row, Mark) else ():
         if values[name]:
-            other = _any_version(view, values[name])
-            values[name] = headline(other.title or other.text, 200)
+            values[name] = _label(_any_version(view, values[name]))
     if isinstance(row, Assertion):
         values["said_at"] = when(row.said_at)
     if isinstance(row, Record):
@@ -77,5 +87,10 @@ def _evidence(view: View, assertion: Assertion) -> Reply:
         return {}
     source = view.record(passage.record)
     return filled(
-        source=source.id, title=source.title, by=passage.speaker, text=passage.text, untrusted=source.untrusted
+        source=source.id,
+        title=source.title,
+        publisher=source.publisher,
+        by=passage.speaker,
+        text=passage.text,
+        untrusted=is_untrusted(view, source),
     )

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from erstwhile.model.changes import Change
 from erstwhile.model.errors import NotFound, Refused
-from erstwhile.model.identity import name_key
 from erstwhile.model.records import Mark
 from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.model.writes import Resolve, Verdict
@@ -25,15 +25,21 @@ def _judge(draft: Draft, item: Verdict) -> Reply:
         raise NotFound(f'No change has the id "{headline(item.id)}". `timeline` with view changes lists them.')
     if item.verdict not in _ON_A_DECISION:
         raise Refused(f"A decision takes one of the verdicts {', '.join(_ON_A_DECISION)}.")
-    judge = name_key(judges.judge_of(view, draft.author.actor))
-    if judge == name_key(judges.judge_of(view, change.actor)) and draft.author.authority != "owner":
+    if _is_own(draft, change):
         raise Refused(f"{change.id} is your own decision, and needs another judge. To take it back, undo it.")
     if item.verdict == "dissent" and not item.reason:
         raise Refused("A dissent needs a `reason`.")
     value = filled(by=draft.author.actor, verdict=item.verdict, reason=item.reason)
-    earlier = (m for m in judges.verdicts(view, change.id) if name_key(judges.judge_of(view, m.value["by"])) == judge)
+    earlier = (m for m in judges.verdicts(view, change.id) if judges.is_same(view, m.value["by"], draft.author.actor))
     if old := next(earlier, None):
         draft.amend(old, replace(old, value=value))
     else:
         draft.add(Mark(kind=judges.VERDICT, name=change.id, value=value))
     return {"id": change.id, "verdict": item.verdict}
+
+
+def _is_own(draft: Draft, change: Change) -> bool:
+    """The owner may judge anything. A proposal is planned with their authority too, but keeps its agent's channel."""
+    author = draft.author
+    is_proposed = author.channel == change.channel and (change.authority == "agent" or bool(change.accepted_by))
+    return (author.authority != "owner" or is_proposed) and judges.is_same(draft.view, author.actor, change.actor)

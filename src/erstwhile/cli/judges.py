@@ -1,0 +1,152 @@
+"""`erstwhile judges` and `erstwhile resolve`: who makes changes, and what others think of them."""
+
+from typing import Annotated, Any
+
+import typer
+
+from erstwhile.cli import render
+from erstwhile.cli.diffs import moment
+from erstwhile.cli.flags import Actor, Json, SpaceName, flags_of
+from erstwhile.cli.margin import quoted, said
+from erstwhile.cli.output import answer, exposed, line
+from erstwhile.cli.owner import owners_memory
+from erstwhile.cli.reviewing import Reason, owners_review
+from erstwhile.model import writes
+from erstwhile.model.replies import Reply
+
+Names = Annotated[list[str], typer.Argument(metavar="NAME...", help="As in `erstwhile judges list`.")]
+
+_COUNTS = {"proposals": "proposals", "verdicts_received": "others said", "verdicts_given": "it said"}
+
+commands = typer.Typer()
+_group = typer.Typer(no_args_is_help=True)
+commands.add_typer(_group, name="judges", help="List, approve, rename and fold together those who make changes.")
+
+
+@commands.command(epilog='Example: erstwhile resolve c3x8w1n5t0ha dissent --reason "That was the staging server."')
+@flags_of(writes.Decision)
+def resolve(
+    id: Annotated[str, typer.Argument(help="A change, from `erstwhile log`.")],
+    verdict: Annotated[str, typer.Argument(help="agree, dissent or dismiss.")],
+    reason: Reason = "",
+    space: SpaceName = None,
+    actor: Actor = None,
+    json: Json = False,
+    **arguments: Any,
+) -> None:
+    """Give your verdict on a change. It is recorded, and alters nothing."""
+    with owners_memory(space, actor) as memory:
+        answer(memory.resolve([{"id": id, "verdict": verdict, "reason": reason}], **arguments), json, render.written)
+
+
+@_group.command("list", epilog="Example: erstwhile judges list")
+def list_(space: SpaceName = None, json: Json = False) -> None:
+    """List every actor seen, with its counts, declared models and others' verdicts."""
+    with owners_review(space) as reviewing:
+        answer(reviewing.judges(), json, _roster)
+
+
+@_group.command(epilog="Example: erstwhile judges approve claude-code")
+def approve(
+    names: Names, reason: Reason = "", space: SpaceName = None, actor: Actor = None, json: Json = False
+) -> None:
+    """Let judges write where approval is required."""
+    with owners_review(space, actor) as reviewing:
+        answer(reviewing.approve_judges(names, reason=reason), json, _approved)
+
+
+@_group.command(epilog="Example: erstwhile judges revoke cursor")
+def revoke(names: Names, reason: Reason = "", space: SpaceName = None, actor: Actor = None, json: Json = False) -> None:
+    """Withdraw approval. What they wrote stays."""
+    with owners_review(space, actor) as reviewing:
+        answer(reviewing.revoke_judges(names, reason=reason), json, _revoked)
+
+
+@_group.command(epilog="Example: erstwhile judges rename cursor-vscode Cursor")
+def rename(
+    old: str, new: str, reason: Reason = "", space: SpaceName = None, actor: Actor = None, json: Json = False
+) -> None:
+    """Show a judge under another name, in the past too."""
+    with owners_review(space, actor) as reviewing:
+        answer(reviewing.rename_judge(old, new, reason=reason), json, _named)
+
+
+@_group.command(epilog="Example: erstwhile judges fold claude-ai claude-desktop claude-code")
+def fold(
+    names: Names,
+    into: Annotated[str, typer.Argument(metavar="INTO", help="The judge whose name and approval they take.")],
+    reason: Reason = "",
+    space: SpaceName = None,
+    actor: Actor = None,
+    json: Json = False,
+) -> None:
+    """Count several judges as one: the last one named."""
+    with owners_review(space, actor) as reviewing:
+        answer(reviewing.fold_judges(names, into, reason=reason), json, _named)
+
+
+@_group.command(epilog="Example: erstwhile judges require --space playbook")
+def require(
+    off: Annotated[bool, typer.Option("--off", help="Let any agent write again.")] = False,
+    reason: Reason = "",
+    space: SpaceName = None,
+    actor: Actor = None,
+    json: Json = False,
+) -> None:
+    """Let only approved judges write in this space. You always can."""
+    with owners_review(space, actor) as reviewing:
+        answer(reviewing.require_approval(not off, reason=reason), json, _required)
+
+
+def _roster(reply: Reply) -> None:
+    for judge in reply["judges"]:
+        line((exposed(judge["name"]), "bold"))
+        said("approved", "yes" if judge["approved"] else "no", "green" if judge["approved"] else "none")
+        if "also" in judge:
+            quoted("also named", ", ".join(judge["also"]))
+        said("changes", f"{judge['changes']:,}")
+        for name, label in _COUNTS.items():
+            if name in judge:
+                said(label, ", ".join(f"{count:,} {what}" for what, count in sorted(judge[name].items())))
+        if "unverified_models" in judge:
+            quoted("models", ", ".join(judge["unverified_models"]))
+            more = f"and {judge['more_models']:,} more, " if "more_models" in judge else ""
+            said("", f"{more}as it declared itself; unverified", "dim")
+        said("last seen", moment(judge["last_at"]) if "last_at" in judge else "never")
+    if not reply["judges"]:
+        line("Nobody has written here yet.")
+    line(("Only approved judges may write." if "approval_required" in reply else "Approval is not required.", "dim"))
+
+
+def _names(names: list[str]) -> str:
+    return ", ".join(map(exposed, names))
+
+
+def _approved(reply: Reply) -> None:
+    line(("approved ", "green"), _names(reply["approved"]))
+    if "unseen" in reply:
+        line((f"Not seen here yet, so check the spelling: {_names(reply['unseen'])}", "yellow"))
+    render.written(reply)
+
+
+def _revoked(reply: Reply) -> None:
+    line(("revoked ", "green"), _names(reply["revoked"]))
+    if not reply["approval_required"]:
+        line(("Any agent can still write here, until you run `erstwhile judges require`.", "yellow"))
+    render.written(reply)
+
+
+def _named(reply: Reply) -> None:
+    approval = "approved" if reply["approved"] else "not approved"
+    line(_names(reply["was"]), (" now counts as ", "dim"), exposed(reply["judge"]), (f", which is {approval}", "dim"))
+    render.written(reply)
+
+
+def _required(reply: Reply) -> None:
+    if not reply["approval_required"]:
+        line("Any agent may write.")
+    elif reply["approved"]:
+        line("Only approved judges may write: ", _names(reply["approved"]))
+    else:
+        line(("No agent can write until you run `erstwhile judges approve NAME`.", "yellow"))
+    render.written(reply)

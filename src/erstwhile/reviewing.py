@@ -1,0 +1,254 @@
+"""The owner's facade for reviewing: proposals, agents' records, and judges. No tool reaches it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from erstwhile.model import arguments
+from erstwhile.model.changes import Author, Change
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.intake import Arguments, admit
+from erstwhile.model.proposals import Proposal, Step
+from erstwhile.model.records import Record, new_id, parse_citation
+from erstwhile.model.replies import REFERENCE, Reply, filled, headline
+from erstwhile.model.writes import Approve
+from erstwhile.recall import judges, merges
+from erstwhile.recall.hits import short_hit, when
+from erstwhile.recall.proposals import proposal_hit
+from erstwhile.recall.roster import roster
+from erstwhile.recall.trust import is_untrusted
+from erstwhile.recall.view import View
+from erstwhile.session import Session
+from erstwhile.store import decisions
+from erstwhile.store.proposals import Proposals
+from erstwhile.writing import judges as judging
+from erstwhile.writing import review
+from erstwhile.writing.approving import approve
+from erstwhile.writing.commit import Intent, commit, one_line, refuse_secrets
+from erstwhile.writing.draft import Draft
+from erstwhile.writing.proposing import effects
+from erstwhile.writing.undo import undo
+
+Queue = Literal["waiting", "decided", "unreviewed"]
+Action = Literal["accept", "reject", "undo", "approve"]
+
+_QUEUES: dict[Action, Queue] = {"accept": "waiting", "reject": "waiting", "undo": "decided", "approve": "unreviewed"}
+_EMBEDDED_AT_ONCE = 200
+
+
+class _Asked(Arguments):
+    names: list[Annotated[arguments.Name, StringConstraints(min_length=1)]] = Field(default_factory=list)
+    by: arguments.Name = ""
+    reason: arguments.Sentence = ""
+    limit: arguments.Limit = 1
+    offset: arguments.Offset = 0
+
+
+class Reviewing:
+    def __init__(self, session: Session, space: str = "") -> None:
+        if session.author.authority != "owner":
+            raise Refused("Only the owner reviews. Ask the user to run `erstwhile review`.")
+        self._owner, self._meaning, self._space = session.author, session.meaning, session.space(space)
+
+    def listing(self, queue: Queue = "waiting", *, by: str = "", limit: int = 200, offset: int = 0) -> Reply:
+        """Proposals that wait, oldest first; those decided or lapsed, or unreviewed records, newest first."""
+        asked = admit(_Asked, {"by": by, "limit": limit, "offset": offset})
+        with self._space.view() as view:
+            ids, end = _queued(view, queue, asked.by), offset + limit
+            items = [_listed(view, _subject(view, id)) for id in ids[offset:end]]
+        return {"records" if queue == "unreviewed" else "proposals": items, "total": len(ids)} | filled(
+            next_offset=end < len(ids) and end, notice=bool(items) and REFERENCE
+        )
+
+    def everything(self, action: Action, *, by: str = "", untrusted: bool = False) -> Reply:
+        """The `ids` that an action on all of its queue would take. None is vouched for in bulk if it is untrusted."""
+        with self._space.view() as view:
+            ids = _queued(view, _QUEUES[action], admit(_Asked, {"by": by}).by)
+            if action == "undo":
+                return {"ids": [id for id in ids if review.proposal_named(view, id).state != "pending"]}
+            checked = [] if untrusted or action == "reject" else ids
+            left_out = dict.fromkeys(id for id in checked if _is_tainted(view, _subject(view, id)))
+        return {"ids": [id for id in ids if id not in left_out]} | filled(left_out=list(left_out))
+
+    def diff(self, id: str) -> Reply:
+        """What accepting a proposal, or approving a record, would do."""
+        with self._space.view() as view:
+            subject = _subject(view, admit(_Asked, {"names": [id]}).names[0])
+            head = _listed(view, subject) | _provenance(view, subject)
+        if isinstance(subject, Record):
+            step = Step("approve", {"ids": [subject.id]})
+            changes = commit(self._space, Intent(self._owner, "approve"), lambda draft: effects(draft, [step]).diff)
+            return head | {"diff": changes.result, "notice": REFERENCE}
+        stale = head["status"] == "proposed" and (head.get("stale") or self._why_stale(subject))
+        return head | filled(stale=stale) | {"diff": subject.diff, "notice": REFERENCE}
+
+    def _why_stale(self, proposal: Proposal) -> str:
+        """Plans it as accepting would, and takes that back."""
+
+        def plan(draft: Draft) -> str:
+            draft.said_at = proposal.at
+            alters = effects(draft, [Step(**step) for step in proposal.steps]).alters
+            return "" if set(alters) <= set(proposal.alters) else "it would now alter something not shown here"
+
+        author = Author(proposal.actor, proposal.channel, "owner")
+        try:
+            return commit(self._space, Intent(author, "revise", proposal.project, trusts=True), plan).result
+        except Refused as error:
+            return one_line(error)
+
+    def decide(self, action: Action, ids: Sequence[str], *, reason: str = "") -> Reply:
+        """Each stands or falls alone. One that fails has an `error`, and so has the reply."""
+        asked = admit(_Asked, {"names": list(dict.fromkeys(ids)), "reason": reason})
+        refuse_secrets({"reason": asked.reason})
+        intent = Intent(self._owner, action, reason=asked.reason, batch=new_id() if len(asked.names) > 1 else "")
+        act = {"accept": self._accept, "reject": self._reject, "undo": self._undo, "approve": self._approve}[action]
+        done = [self._decided(id, partial(act, intent=intent)) for id in asked.names]
+        self._meaning.wake()
+        failed, warnings = sum("error" in one for one in done), [one.pop("warning", "") for one in done]
+        return {"decisions": done} | filled(
+            batch=any(one["outcome"] == "approved" for one in done) and intent.batch,
+            warning=max(warnings, default=""),
+            error=failed > 0 and f"Could not {action} {failed:,} of {len(done):,}.",
+            notice=bool(done) and REFERENCE,
+        )
+
+    def _decided(self, id: str, act: Callable[[Proposal | Record], Reply]) -> Reply:
+        about = {"id": id}
+        try:
+            with self._space.view() as view:
+                subject = _subject(view, id)
+            text = subject.summary if isinstance(subject, Proposal) else headline(subject.title or subject.text, 200)
+            about = {"id": subject.id, "text": text}
+            return about | act(subject)
+        except (Refused, NotFound) as error:
+            return about | {"outcome": "failed", "error": str(error)}
+
+    def _accept(self, subject: Proposal | Record, intent: Intent) -> Reply:
+        if isinstance(subject, Record):
+            return self._approve(subject, intent)
+        done = review.accept(self._space, self._owner, subject.id, intent.reason)
+        ready = not done.entries or self._meaning.embed_now(self._space, list(done.entries[:_EMBEDDED_AT_ONCE]))
+        made = {name: done.result.get(name) for name in ("change", "memories", "revisions", "source")}
+        return filled(outcome="accepted", **made, warning=not ready and self._meaning.warning())
+
+    def _approve(self, subject: Proposal | Record, intent: Intent) -> Reply:
+        if isinstance(subject, Proposal):
+            raise Refused(f"{subject.id} is a proposal. Use `erstwhile review accept {subject.id}`.")
+        done = commit(self._space, replace(intent, verb="approve"), partial(approve, request=Approve(ids=[subject.id])))
+        return {"outcome": "approved", "change": done.change.id} if done.change else {"outcome": "unchanged"}
+
+    def _reject(self, subject: Proposal | Record, intent: Intent) -> Reply:
+        if isinstance(subject, Record):
+            raise Refused(
+                f"{subject.id} is a record, and in the memory already. "
+                f"`erstwhile revise {subject.id} retract` takes it out."
+            )
+        review.reject(self._space, self._owner, subject.id, intent.reason)
+        return {"outcome": "rejected"}
+
+    def _undo(self, subject: Proposal | Record, intent: Intent) -> Reply:
+        if isinstance(subject, Proposal):
+            return filled(
+                outcome="waiting", change=review.reconsider(self._space, self._owner, subject.id).get("change")
+            )
+        with self._space.view() as view:
+            approval = _approval(view, subject)
+            if proposal := Proposals(view.ledger.connection).find(approval.id):
+                raise Refused(f"A proposal approved {subject.id}. Use `erstwhile review undo {proposal.id}`.")
+        done = commit(self._space, replace(intent, batch=""), partial(undo, id=approval.id))
+        return filled(outcome="unapproved", change=done.change and done.change.id)
+
+    def judges(self) -> Reply:
+        with self._space.view() as view:
+            return roster(view)
+
+    def approve_judges(self, names: list[str], *, reason: str = "") -> Reply:
+        return self._mark("approve_judge", names, reason, judging.approve)
+
+    def revoke_judges(self, names: list[str], *, reason: str = "") -> Reply:
+        return self._mark("revoke_judge", names, reason, judging.revoke)
+
+    def rename_judge(self, old: str, new: str, *, reason: str = "") -> Reply:
+        return self._mark("rename_judge", [old, new], reason, lambda draft, names: judging.rename(draft, *names))
+
+    def fold_judges(self, others: list[str], into: str, *, reason: str = "") -> Reply:
+        return self._mark("fold_judges", [into, *others], reason, lambda draft, n: judging.fold(draft, n[1:], n[0]))
+
+    def require_approval(self, wanted: bool, *, reason: str = "") -> Reply:
+        return self._mark("require_judges", [], reason, lambda draft, _: judging.require(draft, wanted))
+
+    def _mark(self, verb: str, names: list[str], reason: str, plan: Callable[[Draft, list[str]], Reply]) -> Reply:
+        asked = admit(_Asked, {"names": names, "reason": reason})
+        refuse_secrets({"name": asked.names})
+        done = commit(self._space, Intent(self._owner, verb, reason=asked.reason), lambda d: plan(d, asked.names))
+        return filled(change=done.change and done.change.id) | done.result
+
+
+def _queued(view: View, queue: Queue, by: str) -> list[str]:
+    connection, actors = view.ledger.connection, judges.names_of(view, by) if by else None
+    if queue == "unreviewed":
+        return decisions.unreviewed_records(connection, view.position, actors)
+    find = decisions.waiting_proposals if queue == "waiting" else decisions.decided_proposals
+    return find(connection, view.now, actors)
+
+
+def _subject(view: View, reference: str) -> Proposal | Record:
+    id, rev = parse_citation(reference) or ("", None)
+    if id and (proposal := Proposals(view.ledger.connection).find(id)):
+        return proposal
+    if id and view.ledger.change(id=id):
+        raise Refused(f"{id} is a change. `erstwhile resolve` judges one, and `erstwhile undo` takes it back.")
+    try:
+        record = view.named(reference)
+    except NotFound:
+        raise NotFound(
+            f'No proposal or record has the id "{headline(reference)}". `erstwhile review list` shows what waits.'
+        ) from None
+    if rev not in (None, record.rev):
+        raise Refused(f"{reference} has moved on to {record.citation}. Read that first.")
+    return merges.root(view, record.id)
+
+
+def _is_tainted(view: View, subject: Proposal | Record) -> bool:
+    """What a proposal concerns may have come to rest on outside text while it waited."""
+    if isinstance(subject, Record):
+        return is_untrusted(view, subject)
+    return subject.untrusted or any(is_untrusted(view, record) for record in filter(None, map(view.find, subject.pins)))
+
+
+def _listed(view: View, subject: Proposal | Record) -> Reply:
+    if isinstance(subject, Record):
+        return short_hit(view, subject) | {"kind": subject.kind, "by": judges.judge_of(view, subject.author)}
+    waits = subject.is_waiting(view.now)
+    return proposal_hit(view, subject) | filled(
+        labels=["untrusted"] * (waits and _is_tainted(view, subject)),
+        stale=waits and review.moved_pin(view, subject),
+        expires=waits and when(subject.expires),
+        decided_at=subject.decided_at is not None and when(subject.decided_at),
+    )
+
+
+def _provenance(view: View, subject: Proposal | Record) -> Reply:
+    if isinstance(subject, Proposal):
+        return {"channel": subject.channel}
+    change = view.ledger.change(position=subject.since)
+    assert change is not None
+    return filled(
+        by=judges.judge_of(view, change.actor),
+        at=when(change.at),
+        channel=change.channel,
+        unverified_model=change.model,
+        reason=change.reason,
+        certainty=change.certainty,
+    )
+
+
+def _approval(view: View, record: Record) -> Change:
+    for version in reversed(view.ledger.versions(Record, view.position, id=record.id)):
+        change = view.ledger.change(position=version.since)
+        if change and change.verb == "approve":
+            return change
+    raise Refused(f"{view.label(record)} has no approval to take back. `erstwhile log {record.id}` lists its changes.")
