@@ -15,7 +15,7 @@ def saved(text, encoding="utf-8"):
     return "mine.toml"
 
 
-def test_the_manuals_vocabulary_applies_from_its_change_until_its_undo(memory):
+def test_the_manuals_vocabulary_applies_from_its_change_until_its_undo(memory, owner):
     old = store(memory, "Old soup", kind="note", type="recipe", fields={"serves": "many"})
     added = run_json("vocabulary", "add", saved(KITCHEN, "utf-16"))
 
@@ -30,7 +30,7 @@ def test_the_manuals_vocabulary_applies_from_its_change_until_its_undo(memory):
     assert "starter, main, dessert" in run("vocabulary", "show", "Recipe").stdout
     assert "change" not in run_json("vocabulary", "add", "mine.toml")
 
-    revise(memory, added["change"], "undo")
+    revise(owner, added["change"], "undo")
     store(memory, "Toast", type="recipe")
 
 

@@ -113,12 +113,12 @@ def test_taking_a_value_back_leaves_no_gap(memory, how):
 def test_starts_that_cannot_be_ordered_are_disputed(memory):
     lisbon, porto = lives_in(memory, "Lisbon", "2024"), lives_in(memory, "Porto", "2024")
     assert (porto["labels"], porto["disputed_by"]) == (["disputed"], [lisbon["id"]])
-    assert [hit["labels"] for hit in claims(memory)] == [["disputed"]] * 2
+    assert [hit["labels"] for hit in claims(memory)] == [["disputed", "unreviewed"]] * 2
 
     revise(memory, lisbon["id"], "amend", valid_from="2020")
 
     (hit,) = claims(memory)
-    assert hit["id"] == porto["id"] and "labels" not in hit
+    assert hit["id"] == porto["id"] and hit["labels"] == ["unreviewed"]
 
 
 def test_other_relations_subjects_and_projects_end_nothing(memory):
@@ -152,7 +152,7 @@ def test_no_date_is_invented(memory):
     assert (over["status"], over["valid_until"]) == ("past", "unknown")
     assert (memory.fetch(vague["id"])["status"], vague["valid_from"]) == ("current", "label:after the merger")
     first, *rest = claims(memory, "", valid_at="2015")
-    assert first["id"] == placed["id"] and [hit["labels"] for hit in rest] == [["undated"]] * 2
+    assert first["id"] == placed["id"] and [hit["labels"] for hit in rest] == [["undated", "unreviewed"]] * 2
 
 
 @pytest.mark.parametrize(
@@ -241,7 +241,7 @@ def test_a_passage_says_when_its_claim_has_ended(memory):
     assert memory.search(WHERE)["results"][0]["id"] == porto["id"]
     (found,) = memory.search("near the river", kinds=["passage"])["results"]
     for passage in (found, memory.fetch(evidence[0]["passage"])):
-        assert (passage["status"], passage["labels"]) == ("past", ["outdated"])
+        assert (passage["status"], passage["labels"]) == ("past", ["outdated", "untrusted"])
         assert (ids(passage["claims"]), ids(passage["newer"])) == ([lisbon["id"]], [porto["id"]])
 
 

@@ -119,8 +119,8 @@ def test_links_and_evidence_are_added_and_removed(memory):
     assert memory.fetch(old)["status"] == "current"
 
 
-def test_evidence_is_removed_by_the_id_that_it_was_given_with(memory):
-    source = memory.ingest(text="Tax rose.")["source"]
+def test_evidence_is_removed_by_the_id_that_it_was_given_with(memory, owner):
+    source = owner.ingest(messages=[{"speaker": "user", "text": "Tax rose."}])["source"]
     id = store(memory, "Tax rose.", evidence=[{"passage": source}])["id"]
 
     revise(memory, id, "amend", remove=[source])
@@ -192,14 +192,14 @@ def test_an_archived_claim_is_out_of_sight_until_it_is_restored_or_said_again(me
     assert store(memory, "Tax rose.")["id"] == id and texts(memory.search("tax")) == ["Tax rose."]
 
 
-def test_a_renamed_project_goes_on_working_under_its_old_name(memory):
+def test_a_renamed_project_goes_on_working_under_its_old_name(memory, owner):
     store(memory, "We use Redis.", project="shop")
     run("revise", "shop", "rename_project", "--project", "store")
 
     with Memory(project="shop") as inside:
         assert inside.fetch(store(inside, "We use Go.")["id"])["project"] == "store"
     assert len(texts(memory.search(projects=["shop"]))) == 2
-    revise(memory, "store", "rename_project", project="shop")
+    revise(owner, "store", "rename_project", project="shop")
     assert memory.status()["projects"] == ["shop"]
 
 

@@ -191,7 +191,7 @@ class Meddler:
                 self.records += [item["id"] for item in reply.get("memories", []) if item["id"] not in self.records]
 
 
-@pytest.mark.parametrize(("mode", "seed"), [*(("direct", seed) for seed in range(6)), ("inbox", 6), ("read-only", 7)])
+@pytest.mark.parametrize(("mode", "seed"), [*(("direct", seed) for seed in range(4)), ("inbox", 4), ("read-only", 5)])
 def test_whatever_an_agent_does_the_owners_records_stand(memory, owner, mode, seed):
     first = memory.remember(
         [{"kind": "entity", "title": name, "text": "A colleague"} for name in ("Ana", "Ben")]

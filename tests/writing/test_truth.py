@@ -20,7 +20,9 @@ def sourced(memory, text, publisher, **more):
 
 
 def labels(memory, *ids):
-    return [label for id in ids for label in memory.fetch(id).get("labels", [])]
+    """Those about truth. Whose word a record is has tests of its own."""
+    found = (label for id in ids for label in memory.fetch(id).get("labels", []))
+    return [label for label in found if label not in ("unreviewed", "untrusted")]
 
 
 def voices(memory, id):
@@ -124,7 +126,7 @@ def test_confirming_an_inference_accepts_its_premises_as_they_are_now(memory):
     tax = claim(memory, "Tax rose by 2%.")
     prices = claim(memory, "Prices will climb.", premises=[tax])
     revise(memory, tax, "correct", text="Tax rose by 3%.")
-    assert "labels" not in revise(memory, prices, "confirm")
+    assert revise(memory, prices, "confirm")["labels"] == ["unreviewed"]
 
     revise(memory, tax, "retract")
     assert "stays stale" in revise(memory, prices, "confirm")["note"]
