@@ -6,8 +6,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.identity import name_facet, title_facet
-from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Passage, Record, parse_citation
+from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Mark, Passage, Record, parse_citation
 from erstwhile.model.replies import headline
+from erstwhile.model.tombstones import ERASED
 from erstwhile.store.engine import Connection
 from erstwhile.store.index import Index
 from erstwhile.store.ledger import Ledger
@@ -62,9 +63,15 @@ class View:
     def record(self, id: str) -> Record:
         if record := self.find(id):
             return record
+        if self.is_erased(id):
+            raise NotFound(f"{id} was erased by the owner, and can't be brought back.")
         if self.ledger.changes(id=id) or (id and self.ledger.changes(batch=id, limit=1)):
             raise NotFound(f"{id} is a change, not a record. `timeline`, or `erstwhile log {id}`, shows changes.")
         raise NotFound(f'No record has the id "{headline(id)}" in the space {self.space}. Search for it to get its id.')
+
+    def is_erased(self, id: str) -> bool:
+        """At any position: what was erased is gone from the past too."""
+        return bool(id and self.ledger.versions(Mark, 2**31 - 1, kind=ERASED, name=id))
 
     def records(self, **columns: Any) -> list[Record]:
         records = _real(self.ledger.rows(Record, self.position, **columns))

@@ -9,7 +9,7 @@ from erstwhile.model.identity import digest, origin_facet
 from erstwhile.model.material import Material, Part
 from erstwhile.model.proposals import Step
 from erstwhile.model.records import REAL, Passage, Record
-from erstwhile.model.replies import Reply, headline
+from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.writes import Ingest, Message
 from erstwhile.recall.hits import locator
@@ -19,6 +19,7 @@ from erstwhile.writing.draft import Draft
 from erstwhile.writing.holding import as_given, unless_held
 from erstwhile.writing.passages import append_passages, cut_as_before, replace_passages
 from erstwhile.writing.shaping import with_names
+from erstwhile.writing.tombstones import hasher_of, screen, veiled
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,7 @@ class Kept:
     source: str
     passages: list[Passage]
     added: list[Passage]
+    skipped: int = 0  # messages and sections that the owner has erased
 
 
 def redact(material: Material) -> tuple[Material, int]:
@@ -95,11 +97,18 @@ def ingest_all(draft: Draft, request: Ingest, material: Material | None = None) 
     )
     if kept is None:
         return {}
-    return {"source": kept.source, "passages": [{"id": one.id, "locator": locator(one)} for one in kept.passages]}
+    if kept.skipped and material is None:
+        raise Refused("The owner has erased some of this text, so a proposal can't keep it. Send only what is new.")
+    passages = [{"id": one.id, "locator": locator(one)} for one in kept.passages]
+    note = kept.skipped > 0 and "What was skipped had been erased by the owner. Don't store it another way."
+    return filled(source=kept.source) | {"passages": passages} | filled(skipped=kept.skipped or None, note=note)
 
 
 def _ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
     """Sending the same again, as a client does after a timeout, gives the same ids and stores nothing."""
+    screened = screen(draft.view, material)
+    if not screened.material.parts:
+        return Kept("", [], [], screened.skipped)
     if request.source:
         source = draft.view.named(request.source, request.world or REAL)
         if source.kind != "source" or source.status != "active" or source.type == "signal":
@@ -109,10 +118,16 @@ def _ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
     else:
         world, project = request.world or REAL, project_name(draft.view, request.project) or draft.project
         content = (f"{part.locator}\n{part.speaker}\n{part.at}\n{part.text}" for part in material.parts)
-        origin = "ingest:" + digest(material.title, material.publisher, world, project, *content)
-        if known := _source(draft.view, origin, "active"):
-            return Kept(known.id, draft.view.passages(known.id), [])
-        source = _new_source(draft, replace(material, origin=origin), project, world)
+        origins = ["ingest:" + digest(material.title, material.publisher, world, project, *content)]
+        if hasher := hasher_of(draft.view):
+            origins.append(veiled(hasher, origins[0]))
+        if known := next(filter(None, (_source(draft.view, origin, "active") for origin in origins)), None):
+            return Kept(known.id, draft.view.passages(known.id), [], screened.skipped)
+        source = _new_source(draft, replace(screened.material, origin=origins[-1]), project, world)
+    return replace(_append(draft, request, source, screened.material), skipped=screened.skipped)
+
+
+def _append(draft: Draft, request: Ingest, source: Record, material: Material) -> Kept:
     if not request.messages:
         added = append_passages(draft, source, material.parts)
         return Kept(source.id, added, added)

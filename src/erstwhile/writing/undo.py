@@ -8,6 +8,7 @@ from erstwhile.model.changes import Change, Operation
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import Assertion, Link, LinkKind, Passage, Record, Row
 from erstwhile.model.replies import headline
+from erstwhile.model.tombstones import ERASE
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
 
@@ -19,6 +20,10 @@ def undo(draft: Draft, id: str) -> list[Change]:
     if not changes:
         hint = "That is a record: retract it, or undo" if draft.view.find(id) else "Undo takes"
         raise NotFound(f'No change has the id "{headline(id)}". {hint} the `change` of an earlier reply or of the log.')
+    if any(change.verb == ERASE for change in changes):
+        raise Refused(f"Change {id} is an erasure, which can't be undone. Remember again what you still need.")
+    if not any(ledger.operations(change.position, limit=1) for change in changes):
+        raise Refused(f"All that change {id} did has been erased, so there is nothing to undo.")
     undone = [change for change in changes if _Inverse(draft, change).plan()]
     if not undone:
         raise Refused(f"Change {id} has been undone already. To bring it back, undo the change that undid it.")

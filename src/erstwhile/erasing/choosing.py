@@ -1,0 +1,193 @@
+"""From what the owner asked for to the rows that it names. `planning` adds all that must go with them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import get_args
+
+from erstwhile.erasing.echoes import Needle, strings
+from erstwhile.model.dates import parse_moment
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.identity import field_facet, name_facet, slug, tag_facet, title_facet
+from erstwhile.model.records import Assertion, Kind, Passage, Record, Status, parse_citation
+from erstwhile.model.replies import headline
+from erstwhile.recall.projects import project_name
+from erstwhile.recall.view import View
+from erstwhile.store.erasure import LedgerEraser
+from erstwhile.store.ledger import Selection
+from erstwhile.store.proposals import Proposals
+
+_SHORTEST_TEXT = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    ids: Sequence[str] = ()  # or names
+    sources: Sequence[str] = ()
+    matching: str | None = None
+    kinds: Sequence[str] = ()
+    types: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    projects: Sequence[str] = ()
+    worlds: Sequence[str] = ()
+    after: str = ""
+    before: str = ""
+    with_passages: bool = False
+
+    @property
+    def filters(self) -> list[str]:
+        lists = [*self.sources, *self.kinds, *self.types, *self.tags, *self.projects, *self.worlds]
+        return lists + [bound for bound in (self.after, self.before) if bound]
+
+
+@dataclass(slots=True)
+class Chosen:
+    records: set[str] = field(default_factory=set)
+    passages: set[str] = field(default_factory=set)
+    proposals: set[str] = field(default_factory=set)
+    titled: set[str] = field(default_factory=set)  # sources that have the text in a title
+    needle: Needle | None = None
+    everywhere: bool = False  # no filter narrows the text, so it goes from reasons and proposals too
+
+    def add_ids(self, view: View, ids: list[str]) -> None:
+        """Whichever of them this ledger holds, in any version."""
+        self.records |= {row.id for row in view.ledger.versions(Record, view.position, id=ids)}
+        self.passages |= {row.id for row in view.ledger.versions(Passage, view.position, id=ids)}
+        wanted = set(ids)
+        self.proposals |= {one.id for one in LedgerEraser(view.ledger.connection).proposals() if one.id in wanted}
+
+
+def choose(view: View, request: Request, *, forgiving: bool = False) -> Chosen:
+    """Forgiving, it passes over a name that leads nowhere: an earlier run may have erased it."""
+    _check(request)
+    chosen = Chosen()
+    try:
+        if request.ids:
+            chosen.add_ids(view, [id for name in request.ids for id in _named(view, name, request, forgiving)])
+        else:
+            _filter(view, request, chosen)
+    except NotFound:
+        if not forgiving:
+            raise
+    return chosen
+
+
+def _check(request: Request) -> None:
+    narrows = request.matching is not None or bool(
+        replace(request, worlds=()).filters if request.ids else request.filters
+    )
+    if bool(request.ids) == narrows:
+        raise Refused("Say what to erase: either ids or names, or else --source, --matching and other filters.")
+    if request.matching is not None and len(request.matching.strip()) < _SHORTEST_TEXT and request.matching.isascii():
+        raise Refused(f"--matching needs at least {_SHORTEST_TEXT} characters, or it would match nearly everything.")
+    if not all(value.strip() for value in request.filters):
+        raise Refused("A filter is empty. Give it a value, or leave it out.")
+    if unknown := set(request.kinds) - {*get_args(Kind), "passage"}:
+        raise Refused(f'"{headline(min(unknown))}" is no kind. Use {", ".join(get_args(Kind))} or passage.')
+
+
+def _named(view: View, name: str, request: Request, forgiving: bool) -> list[str]:
+    ledger = view.ledger
+    if cited := parse_citation(name):
+        id, proposal = cited[0], Proposals(ledger.connection).find(cited[0])
+        is_row = any(ledger.versions(row, view.position, id=id) for row in (Record, Passage))
+        return [id] if is_row or view.is_erased(id) or (proposal and proposal.id == id) else [view.record(id).id]
+    worlds = request.worlds or [*ledger.counts("world"), "real"]
+    found = ledger.with_facet(view.position, [title_facet(name), *(name_facet(world, name) for world in worlds)])
+    found = [record for record in found if not request.worlds or record.world in request.worlds]
+    active = [record for record in found if record.status == "active"]
+    if len(active) > 1:
+        choices = ", ".join(f"{view.label(record)}, a {record.type} in {record.world}" for record in active[:10])
+        raise Refused(f'"{headline(name)}" matches {len(active)} records: {choices}. Pass their ids.')
+    if not (found or forgiving):
+        raise NotFound(f'Nothing is named "{headline(name)}" in the space {view.space}. For text, use --matching.')
+    return [record.id for record in found]
+
+
+def _sources(view: View, name: str) -> list[str]:
+    """By id, by title, or by the path that it was imported from."""
+    if cited := parse_citation(name):
+        if view.is_erased(cited[0]):
+            return [cited[0]]
+        found = view.ledger.rows(Record, view.position, id=cited[0])
+    else:
+        path = Path(name).expanduser()
+        paths = {str(path.absolute()), os.path.realpath(path)}
+        found = view.ledger.with_facet(view.position, [title_facet(name), *(field_facet("path", p) for p in paths)])
+    if not (ids := [record.id for record in found if record.kind == "source"]):
+        raise NotFound(f'No source has the id, title or path "{headline(name)}". List them: search --kinds source.')
+    return ids
+
+
+def _selection(view: View, request: Request) -> Selection:
+    """Unlike a search, it takes in every status, and every world unless some are named."""
+    return Selection(
+        kinds=["source" if kind == "passage" else kind for kind in request.kinds],
+        types=[slug(name) for name in request.types],
+        projects=[project_name(view, project) for project in request.projects],
+        ids=[id for name in request.sources for id in _sources(view, name)],
+        facets=[tag_facet(tag) for tag in request.tags],
+        worlds=list(request.worlds),
+        statuses=list(get_args(Status)),
+        after=parse_moment(request.after).earliest if request.after else None,
+        before=parse_moment(request.before).earliest if request.before else None,
+    )
+
+
+def _filter(view: View, request: Request, chosen: Chosen) -> None:
+    chosen.needle = needle = None if request.matching is None else Needle(request.matching)
+    chosen.everywhere = not request.filters
+    selection, eraser = _selection(view, request), LedgerEraser(view.ledger.connection)
+    within = set(eraser.selected(view.position, selection))
+    for record in (record for record in eraser.every(Record) if record.id in within):
+        if needle.is_in(*_texts(record)) if needle else _goes_whole(record, request):
+            chosen.records.add(record.id)
+        elif needle and needle.is_in(record.title):
+            chosen.titled.add(record.id)
+    if needle:
+        sayings = (saying for saying in eraser.every(Assertion) if saying.record in within)
+        chosen.records.update(a.record for a in sayings if needle.is_in(a.wording, a.valid_from, a.valid_until))
+    at_any_time = eraser.selected(view.position, replace(selection, after=None, before=None))
+    for source in view.ledger.rows(Record, view.position, id=at_any_time, kind="source"):
+        passages = view.ledger.versions(Passage, view.position, record=source.id)
+        passages = [one for one in passages if _is_within(source.at if one.at is None else one.at, selection)]
+        chosen.passages.update(passage.id for passage in (_holding(passages, needle) if needle else passages))
+
+
+def _goes_whole(record: Record, request: Request) -> bool:
+    """Dates choose among a conversation's messages. Nor do they pick an entity, whose claims may be of any age."""
+    if not (request.after or request.before):
+        return True
+    return record.kind in ("claim", "note") or (record.kind == "entity" and bool(request.kinds or request.types))
+
+
+def _is_within(at: int, selection: Selection) -> bool:
+    return (selection.after is None or at >= selection.after) and (selection.before is None or at < selection.before)
+
+
+def _texts(record: Record) -> list[str]:
+    """A source's title often repeats its first message, which is no reason to lose all the others."""
+    title = "" if record.kind == "source" else record.title
+    path = record.origin.removeprefix("file:") if record.origin.startswith("file:") else ""
+    listed = [
+        *record.tags,
+        *record.aliases,
+        *strings(record.fields),
+        *(record.fields if record.kind != "source" else ()),
+    ]
+    return [title, record.text, record.relation, record.value, record.publisher, path, *listed]
+
+
+def _holding(passages: Sequence[Passage], needle: Needle) -> Iterator[Passage]:
+    """Of one record's passages, those that hold the text, also where a cut divides it."""
+    by_ordinal = defaultdict(list)
+    for passage in passages:
+        by_ordinal[passage.ordinal].append(passage)
+    for passage in passages:
+        if needle.is_in(passage.text, passage.speaker, passage.locator if passage.speaker or passage.origin else ""):
+            yield passage
+        for earlier in by_ordinal[passage.ordinal - 1] if passage.piece else ():
+            if needle.straddles(earlier.text, passage.text):
+                yield from (earlier, passage)

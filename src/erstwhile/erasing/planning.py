@@ -1,0 +1,218 @@
+"""Works out all that goes with the chosen rows, and what is left that rested on them. It writes nothing."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from erstwhile.erasing.choosing import Chosen
+from erstwhile.erasing.echoes import Echoes, strings
+from erstwhile.model import tombstones
+from erstwhile.model.proposals import Proposal
+from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, Row
+from erstwhile.model.tombstones import BLANK
+from erstwhile.recall.judges import VERDICT
+from erstwhile.recall.view import View
+from erstwhile.store.erasure import LedgerEraser
+
+R = TypeVar("R", bound=Row)
+
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(slots=True)
+class Plan:
+    """Lists of rows hold every version, oldest first."""
+
+    chosen: Chosen
+    # These go.
+    records: list[Record]
+    passages: list[Passage]
+    assertions: list[Assertion]
+    links: list[Link]
+    proposals: list[Proposal] = field(default_factory=list)
+    # These stay, without the erased text.
+    sayings: dict[str, dict[str, Any]] = field(default_factory=dict)  # an assertion's new values
+    titles: dict[str, set[str]] = field(default_factory=dict)  # by source
+    headings: dict[str, set[str]] = field(default_factory=dict)  # by each source that loses a passage
+    reasons: list[str] = field(default_factory=list)  # of these changes
+    verdicts: list[str] = field(default_factory=list)
+    # These stay as they are.
+    resting: list[str] = field(default_factory=list)
+    cited: list[Passage] = field(default_factory=list)
+
+    @property
+    def ids(self) -> set[str]:
+        return {*ids_of(self.records), *ids_of(self.passages), *(proposal.id for proposal in self.proposals)}
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.ids or self.sayings or self.titles or self.reasons or self.verdicts)
+
+
+def ids_of(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(row.id for row in rows))
+
+
+def plan(view: View, chosen: Chosen, *, with_passages: bool = False) -> Plan:
+    records, passages = set(chosen.records), set(chosen.passages)
+    size = -1
+    while size < (size := len(records) + len(passages)):
+        passages |= _whole_messages(view, passages)
+        records |= _holders(view, passages)
+        records |= _bound_to(view, records)
+        if with_passages:
+            passages.update(ids_of(_cited(view, records)))
+    records |= _orphans(view, records)
+    passages.update(ids_of(_all(view, Passage, record=records)))
+    made = Plan(
+        chosen,
+        records=_all(view, Record, id=records),
+        passages=_all(view, Passage, id=passages),
+        assertions=_all(view, Assertion, record=records),
+        links=[*_all(view, Link, source=records), *_all(view, Link, target=records)],
+        cited=[passage for passage in _cited(view, records) if passage.id not in passages],
+    )
+    _add_titles(view, made, records)
+    _add_sayings(view, made, records)
+    _add_remarks(view, made)
+    return made
+
+
+def _all(view: View, row: type[R], **columns: Iterable[str]) -> list[R]:
+    return view.ledger.versions(row, view.position, **{name: sorted(values) for name, values in columns.items()})
+
+
+def _by_record(passages: Iterable[Passage]) -> dict[str, list[Passage]]:
+    grouped = defaultdict(list)
+    for passage in passages:
+        grouped[passage.record].append(passage)
+    return grouped
+
+
+def _whole_messages(view: View, passages: set[str]) -> set[str]:
+    """A long message is several passages, but is shown and cited as one."""
+    found = _all(view, Passage, id=passages)
+    talks = {one.id for one in _all(view, Record, id={one.record for one in found}) if one.type == "conversation"}
+    messages = {(one.record, one.since, one.ordinal - one.piece) for one in found if one.record in talks}
+    return {
+        one.id
+        for one in _all(view, Passage, record=talks)
+        if (one.record, one.since, one.ordinal - one.piece) in messages
+    }
+
+
+def _holders(view: View, passages: set[str]) -> set[str]:
+    """A note holds its passages' text itself, and a source without passages is only a title."""
+    records = _all(view, Record, id={passage.record for passage in _all(view, Passage, id=passages)})
+    notes = {record.id for record in records if record.kind != "source"}
+    sources = set(ids_of(records)) - notes
+    return notes | sources - {one.record for one in _all(view, Passage, record=sources) if one.id not in passages}
+
+
+def _bound_to(view: View, records: set[str]) -> set[str]:
+    """What is merged with these records, and the claims that name them."""
+    ids, rows = sorted(records), view.ledger.rows
+    merged = [
+        *rows(Link, view.position, source=ids, kind="merged"),
+        *rows(Link, view.position, target=ids, kind="merged"),
+    ]
+    entities = {record.id for record in _all(view, Record, id=records) if record.kind == "entity"}
+    about = _all(view, Record, id={link.source for link in _all(view, Link, target=entities, kind=["about"])})
+    naming = [*_all(view, Record, subject=records), *_all(view, Record, object=records)]
+    claims = ids_of(record for record in (*about, *naming) if record.kind == "claim")
+    return {*claims, *(end for link in merged for end in (link.source, link.target))}
+
+
+def _orphans(view: View, records: set[str]) -> set[str]:
+    """An entity that only an erased record ever named was made from that record's words."""
+    named = {end for record in _all(view, Record, id=records) for end in (record.subject, record.object) if end}
+    named = (named | {link.target for link in _all(view, Link, source=records, kind=["about"])}) - records
+    used = {record.id for record in _all(view, Record, id=named) if record.kind != "entity" or record.text}
+    used |= {saying.record for saying in _all(view, Assertion, record=named)}
+    used |= {link.source for link in _all(view, Link, source=named)}
+    used |= {link.target for link in _all(view, Link, target=named) if link.source not in records}
+    used |= {claim.subject for claim in _all(view, Record, subject=named - used) if claim.id not in records}
+    used |= {claim.object for claim in _all(view, Record, object=named - used) if claim.id not in records}
+    return named - used
+
+
+def _cited(view: View, records: set[str]) -> list[Passage]:
+    return _all(view, Passage, id={saying.passage for saying in _all(view, Assertion, record=records)})
+
+
+def _add_titles(view: View, made: Plan, records: set[str]) -> None:
+    lost = _by_record(passage for passage in made.passages if passage.record not in records)
+    for id, passages in lost.items():
+        made.headings[id] = {name for passage in passages for name in tombstones.headings_in(passage.text)}
+    needle = made.chosen.needle
+    for source in _all(view, Record, id={*lost, *made.chosen.titled} - records):
+        is_derived = any(tombstones.is_taken_from(source.title, passage.text) for passage in lost.get(source.id, ()))
+        if source.title != BLANK and (is_derived or (needle and needle.is_in(source.title))):
+            made.titles.setdefault(source.id, set()).add(source.title)
+
+
+def _add_sayings(view: View, made: Plan, records: set[str]) -> None:
+    """An ending goes with the record that caused it, so what that had replaced holds again."""
+    speakers = {passage.id: passage.speaker for passage in made.passages}
+    needle = made.chosen.needle if made.chosen.everywhere else None
+    resting = [link.source for link in made.links if link.kind in ("premise", "about")]
+    for saying in LedgerEraser(view.ledger.connection).every(Assertion):
+        if saying.record in records:
+            continue
+        if saying.successor in records:
+            made.assertions.append(saying)
+            resting.append(saying.record)
+        new = {
+            name: "" for name in ("quote", "url", "commit", "path") if needle and needle.is_in(getattr(saying, name))
+        }
+        if saying.passage in speakers:
+            new["quote"] = ""
+            resting.append(saying.record)
+        if saying.speaker == speakers.get(saying.passage):
+            new["speaker"] = BLANK
+        if new and replace(saying, **new) != saying:  # type: ignore[arg-type]
+            made.sayings.setdefault(saying.id, {}).update(new)
+    made.resting = [id for id in dict.fromkeys(resting) if id not in records and view.find(id)]
+
+
+def _add_remarks(view: View, made: Plan) -> None:
+    """Reasons, verdicts and proposals that concern what goes, or repeat it."""
+    eraser = LedgerEraser(view.ledger.connection)
+    names = (name for one in made.records if one.kind == "entity" for name in (one.title, *one.aliases))
+    echoes = Echoes(names, _texts(made), made.chosen.needle if made.chosen.everywhere else None)
+    touched = (
+        eraser.positions(Record, ids_of(made.records))
+        | eraser.positions(Passage, ids_of(made.passages))
+        | eraser.positions(Assertion, [*ids_of(made.assertions), *made.sayings])
+        | eraser.positions(Link, ids_of(made.links))
+    )
+    gone, concerned = made.ids, set()
+
+    def tells(*texts: str) -> bool:
+        return echoes.are_in(*texts) or any(not gone.isdisjoint(_WORD.findall(text)) for text in texts)
+
+    for change in eraser.changes():
+        if change.position in touched:
+            concerned.add(change.id)
+        if change.reason not in ("", BLANK) and (change.id in concerned or tells(change.reason)):
+            made.reasons.append(change.id)
+    for mark in view.ledger.versions(Mark, view.position, kind=VERDICT):
+        if (reason := mark.value.get("reason", BLANK)) != BLANK and (mark.name in concerned or tells(reason)):
+            made.verdicts.append(mark.id)
+    for proposal in eraser.proposals():
+        said = [proposal.summary, proposal.reason, proposal.comment, *proposal.pins]
+        said += strings([proposal.steps, proposal.diff])
+        is_concerned = proposal.change in concerned or not concerned.isdisjoint(said)
+        if proposal.id in made.chosen.proposals or is_concerned or tells(*said):
+            made.proposals.append(proposal)
+
+
+def _texts(made: Plan) -> Iterator[str]:
+    for record in made.records:
+        yield from (record.title, record.text, record.value)
+        yield from strings(record.fields) if record.kind != "source" else ()
+    yield from (passage.text for passage in made.passages)
+    yield from (text for saying in made.assertions for text in (saying.wording, saying.quote))
+    yield from (title for titles in made.titles.values() for title in titles)

@@ -1,0 +1,92 @@
+"""Takes erased text out of the search index, in place: a rebuild would have to embed the whole store again."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erstwhile.erasing.planning import Plan, ids_of
+from erstwhile.model.records import Passage, new_id
+from erstwhile.model.terms import fold, terms
+from erstwhile.model.tombstones import BLANK
+from erstwhile.recall import postings
+from erstwhile.recall.traits import LAYOUT, Traits, speaker_code
+from erstwhile.recall.view import View
+from erstwhile.store.erasure import IndexEraser, LedgerEraser
+from erstwhile.store.index import Entry
+from erstwhile.store.postings import BUCKETS
+
+_LAST = 2**32 - 1
+_NEVER_VISIBLE = LAYOUT.pack(*Traits(at=0, record=0, since=_LAST, speaker=0, previous=0, piece=0, length=0, flags=0))
+
+
+def unindex(view: View, plan: Plan) -> None:
+    """Call it once the ledger is wiped."""
+    eraser = IndexEraser(view.ledger.connection)
+    records, gone = ids_of(plan.records), plan.ids | set(ids_of(plan.assertions))
+    entries = eraser.entries_of([*records, *plan.titles, *plan.headings, *(one.record for one in plan.assertions)])
+    blanked = {entry.key for entry, _ in entries if {entry.record, entry.passage, entry.assertion} & gone}
+    left = [entry for entry, _ in entries if entry.key not in blanked]
+    reworded = {entry.key: text for entry in left if (text := _heading(entry, plan)) != entry.text}
+    eraser.blank(sorted(blanked), BLANK, _NEVER_VISIBLE)
+    eraser.reword(reworded)
+    eraser.set_traits(dict(_relinked(entries, blanked)))
+    if blanked or reworded:
+        eraser.drop_vectors({*blanked, *reworded})
+        _drop_postings(
+            eraser, blanked, {e.key: _addresses(view, e, reworded[e.key]) for e in left if e.key in reworded}
+        )
+    speakers = {passage.speaker for passage in plan.passages}
+    staying = LedgerEraser(view.ledger.connection).speakers_among(sorted(speakers))
+    eraser.forget(records, [speaker_code(name) for name in speakers - staying])
+    view.index.add_speakers((word, speaker_code(name)) for name in staying for word in fold(name).split()[:4])
+    # Every process that has the space open drops its arrays, and any vector that it is still making.
+    view.index.set_state("epoch", new_id())
+
+
+def _heading(entry: Entry, plan: Plan) -> str:
+    """A passage's entry starts with its source's title and its headings, one on each line."""
+    names = plan.titles.get(entry.record, set()) | plan.headings.get(entry.record, set())
+    return "".join(line for line in entry.text.splitlines(keepends=True) if line.rstrip("\n") not in names)
+
+
+def _relinked(entries: list[tuple[Entry, bytes]], blanked: set[int]) -> Iterator[tuple[int, bytes]]:
+    """The passage after an erased one now follows the one before it."""
+    before: dict[int, int] = {}
+    for entry, packed in entries:
+        traits = Traits(*LAYOUT.unpack(packed))
+        previous = before.get(traits.previous, traits.previous)
+        if entry.key in blanked:
+            before[entry.key] = previous
+        elif previous != traits.previous:
+            yield entry.key, LAYOUT.pack(*traits._replace(previous=previous))
+
+
+def _addresses(view: View, entry: Entry, heading: str) -> set[tuple[int, int]]:
+    passage = view.ledger.versions(Passage, view.position, id=entry.passage)[-1]
+    return set(map(postings.address, terms(f"{heading}{passage.speaker} {passage.text}")))
+
+
+def _drop_postings(eraser: IndexEraser, blanked: set[int], kept: dict[int, set[tuple[int, int]]]) -> None:
+    """Reads every block, so that it doesn't depend on working out the old terms again."""
+    touched = np.zeros(max([*blanked, *kept]) + 2, np.bool_)
+    touched[[*blanked, *kept]] = True
+
+    def stays(buckets: NDArray[np.uint16], found: NDArray[np.uint64]) -> NDArray[np.bool_]:
+        keys = found.view(np.int64) >> postings.KEY_SHIFT & _LAST
+        mask = ~touched.take(keys, mode="clip")
+        for place in np.flatnonzero(~mask) if kept else ():
+            address = int(buckets[place]), int(found[place]) >> postings.HASH_SHIFT
+            mask[place] = address in kept.get(int(keys[place]), ())
+        return mask
+
+    def fresh(_: int, block: bytes) -> bytes:
+        rows = np.frombuffer(block, postings.FRESH)
+        return rows[stays(rows["bucket"], rows["posting"].copy())].tobytes()
+
+    def sealed(key: int, block: bytes) -> bytes:
+        found = np.frombuffer(block, "<u8")
+        return found[stays(np.full(len(found), key % BUCKETS, np.uint16), found)].tobytes()
+
+    eraser.sift_fresh(fresh)
+    eraser.sift_sealed(sealed)

@@ -1,0 +1,74 @@
+"""What an erasure leaves behind: ids, and keyed hashes by which the same material is known if it comes again."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from erstwhile.model.cutting import sections
+from erstwhile.model.identity import text_key
+from erstwhile.model.material import Part
+
+# Stands where a title, a heading, a speaker or a reason stood.
+BLANK = "[erased]"
+
+ERASE = "erase"  # the verb
+
+# Kinds of mark.
+ERASED, TOMBSTONE, OPENING, KEY = "erased", "tombstone", "tombstone opening", "tombstone key"
+
+TOKEN = re.compile(r"\w+|\S")
+OPENING_TOKENS = 6
+_DISTINCTIVE_TOKENS = 12
+_LONGEST_PASSAGE = 1_200
+
+
+@dataclass(frozen=True, slots=True)
+class Hasher:
+    """Texts are hashed by their tokens, so line endings, wrapping and indentation make no difference."""
+
+    key: bytes
+
+    def _new(self, data: str = "") -> hashlib.blake2b:
+        return hashlib.blake2b(data.encode(errors="replace"), key=self.key, digest_size=16)
+
+    def label(self, *parts: str) -> str:
+        return self._new("\0" + json.dumps(parts)).hexdigest()
+
+    def text(self, tokens: Sequence[str]) -> str:
+        return self._new("".join(tokens)).hexdigest()
+
+    def opening(self, tokens: Sequence[str], start: int = 0) -> str:
+        return self.text(tokens[start : start + OPENING_TOKENS])
+
+    def runs(self, tokens: Sequence[str], start: int) -> Iterator[tuple[str, int]]:
+        """The hash and the end of each run from here on that could have been a passage."""
+        running, size = self._new(), 0
+        for end, token in enumerate(tokens[start : start + _LONGEST_PASSAGE], start + 1):
+            if (size := size + len(token)) > _LONGEST_PASSAGE:
+                return
+            running.update(token.encode(errors="replace"))
+            if end - start >= OPENING_TOKENS:
+                yield running.hexdigest(), end
+
+    def message(self, part: Part) -> str:
+        """Erasing one "yes, do that" must not silence every later one, so a short message is known by its place too."""
+        if len(tokens := TOKEN.findall(part.text)) >= _DISTINCTIVE_TOKENS:
+            return self.text(tokens)
+        return self.label("message", part.speaker, part.locator or str(part.at), "".join(tokens))
+
+
+def headings_in(text: str) -> set[str]:
+    """As the locators of other passages repeat them."""
+    return {name for part in sections(text) for name in part.locator.split(" > ") if name}
+
+
+def without_headings(locator: str, headings: set[str]) -> str:
+    return " > ".join(BLANK if name in headings else name for name in locator.split(" > "))
+
+
+def is_taken_from(title: str, text: str) -> bool:
+    """A source without a title of its own is named after its first words, or its first heading."""
+    opening = text_key(title.rstrip("…"))
+    return bool(opening) and (text_key(text.lstrip("# \n")).startswith(opening) or title in headings_in(text))

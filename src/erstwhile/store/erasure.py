@@ -1,0 +1,164 @@
+"""The only statements that take rows out of the ledger, or rewrite them in place."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from erstwhile.model.changes import Change
+from erstwhile.model.identity import facets
+from erstwhile.model.proposals import Proposal
+from erstwhile.model.records import Link, Record, Row
+from erstwhile.store.engine import Connection
+from erstwhile.store.index import Entry
+from erstwhile.store.ledger import Selection
+from erstwhile.store.proposals import PROPOSALS
+from erstwhile.store.tables import CHANGES, VERSIONED, Table
+
+R = TypeVar("R", bound=Row)
+T = TypeVar("T")
+
+_PAGE = 1_000
+_NAMES = {
+    "a project's name": ("records", "project"),
+    "a world's name": ("records", "world"),
+    "a type's name": ("records", "type"),
+    "an actor's name": ("changes", "actor"),
+    "a model's name": ("changes", "model"),
+}
+
+
+def _pages(connection: Connection, table: str, key: str, columns: str, first: Any = -1) -> Iterator[tuple[Any, ...]]:
+    """Every row, led by its key, without holding the table in memory."""
+    sql = f"SELECT {key}, {columns} FROM {table} WHERE {key} > ? ORDER BY {key} LIMIT ?"
+    while rows := connection.run(sql, first, _PAGE):
+        yield from rows
+        first = rows[-1][0]
+
+
+class LedgerEraser:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def _every(self, table: Table[T], key: str, first: Any = -1) -> Iterator[T]:
+        return (table.decode(row[1:]) for row in _pages(self._connection, table.name, key, table.columns, first))
+
+    def every(self, row: type[R]) -> Iterator[R]:
+        """Every version, standing or not."""
+        return self._every(VERSIONED[row], "key")
+
+    def changes(self) -> Iterator[Change]:
+        return self._every(CHANGES, "position")
+
+    def proposals(self) -> Iterator[Proposal]:
+        return self._every(PROPOSALS, "id", "")
+
+    def selected(self, position: int, selection: Selection) -> list[str]:
+        where, values = selection.where(position)
+        return [id for (id,) in self._connection.run(f"SELECT id FROM records WHERE {where}", *values)]
+
+    def names(self) -> Iterator[tuple[str, str]]:
+        """What many records share, and so none takes with it: each name, after what it is the name of."""
+        for what, (table, column) in _NAMES.items():
+            yield from ((what, name) for (name,) in self._connection.run(f"SELECT DISTINCT {column} FROM {table}"))
+
+    def positions(self, row: type[Row], ids: list[str]) -> set[int]:
+        """Those of the changes that opened or closed a version of these rows."""
+        found = self._connection.run(f"SELECT DISTINCT since, until FROM {VERSIONED[row].name} WHERE id IN (?*)", ids)
+        return {position for bounds in found for position in bounds if position}
+
+    def delete(self, row: type[Row], ids: list[str]) -> None:
+        run = self._connection.run
+        if row is Record:
+            run("DELETE FROM facets WHERE version IN (SELECT key FROM records WHERE id IN (?*))", ids)
+        run(f"DELETE FROM {VERSIONED[row].name} WHERE id IN (?*)", ids)
+        run("DELETE FROM usage WHERE id IN (?*)", ids)
+
+    def rewrite(self, row: type[R], ids: list[str], change: Callable[[R], R]) -> None:
+        """Every version, also those that gave way within their own change."""
+        table, run = VERSIONED[row], self._connection.run
+        found = run(f"SELECT key, {table.columns} FROM {table.name} WHERE id IN (?*)", ids)
+        versions = {values[0]: change(table.decode(values[1:])) for values in found}
+        columns = ", ".join(f'"{name}" = ?' for name in table.names)
+        self._connection.run_many(
+            f"UPDATE {table.name} SET {columns} WHERE key = ?",
+            ([*table.encode(version), key] for key, version in versions.items()),
+        )
+        if records := {key: version for key, version in versions.items() if isinstance(version, Record)}:
+            run("DELETE FROM facets WHERE version IN (?*)", list(records))
+            pairs = ((facet, key) for key, record in records.items() for facet in facets(record))
+            self._connection.run_many("INSERT INTO facets VALUES (?, ?)", pairs)
+
+    def unmerge(self, links: Sequence[Link]) -> None:
+        """A record that was once merged into an erased one stood by itself all along."""
+        merged = (
+            "SELECT 1 FROM links WHERE links.id = ? AND links.since <= records.since "
+            "AND (links.until IS NULL OR links.until > records.since)"
+        )
+        self._connection.run_many(
+            f"UPDATE records SET status = 'active' WHERE id = ? AND +status = 'merged' AND EXISTS ({merged})",
+            ((link.source, link.id) for link in links),
+        )
+
+    def set_reasons(self, changes: list[str], reason: str) -> None:
+        self._connection.run("UPDATE changes SET reason = ? WHERE id IN (?*)", reason, changes)
+
+    def delete_proposals(self, ids: list[str]) -> None:
+        self._connection.run("DELETE FROM proposal_keys WHERE proposal IN (?*)", ids)
+        self._connection.run("DELETE FROM proposals WHERE id IN (?*)", ids)
+
+    def speakers_among(self, names: list[str]) -> set[str]:
+        sql = "SELECT DISTINCT speaker FROM passages WHERE speaker IN (?*)"
+        return {name for (name,) in self._connection.run(sql, names)}
+
+
+class IndexEraser:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def entries_of(self, records: list[str]) -> list[tuple[Entry, bytes]]:
+        """Open and closed ones, in order, with their packed traits and without their passages' text."""
+        sql = "SELECT key, record, passage, assertion, text, traits FROM entries WHERE record IN (?*) ORDER BY key"
+        return [(Entry(*row[:5]), bytes(row[5])) for row in self._connection.run(sql, records)]
+
+    def blank(self, keys: list[int], text: str, traits: bytes) -> None:
+        """Keys are places in arrays, so an entry stays, empty."""
+        run = self._connection.run
+        sql = "UPDATE entries SET record = '', passage = '', assertion = '', text = ?, traits = ? WHERE key IN (?*)"
+        run(sql, text, traits, keys)
+        for table in ("unembedded", "sentences", "sentence_terms"):
+            run(f"DELETE FROM {table} WHERE entry IN (?*)", keys)
+        run("DELETE FROM lookalikes WHERE entry IN (?*) OR other IN (?*)", keys, keys)
+
+    def reword(self, texts: dict[int, str]) -> None:
+        self._connection.run_many("UPDATE entries SET text = ? WHERE key = ?", ((texts[key], key) for key in texts))
+        self._connection.run_many("INSERT INTO unembedded VALUES (?) ON CONFLICT DO NOTHING", ((key,) for key in texts))
+
+    def set_traits(self, traits: dict[int, bytes]) -> None:
+        self._connection.run_many("UPDATE entries SET traits = ? WHERE key = ?", ((traits[key], key) for key in traits))
+
+    def drop_vectors(self, keys: set[int]) -> None:
+        """A sketch starts with its entry's key. Those of sentences are counted by their readers, and so are zeroed."""
+        self._connection.run("DELETE FROM vectors WHERE entry IN (?*)", list(keys))
+        self._connection.run("DELETE FROM sketches WHERE key IN (?*)", list(self._sketches("sketches", keys)))
+        zeroed = [(bytes(size), key) for key, size in self._sketches("sentence_sketches", keys).items()]
+        self._connection.run_many("UPDATE sentence_sketches SET sketch = ? WHERE key = ?", zeroed)
+
+    def _sketches(self, table: str, entries: set[int]) -> dict[int, int]:
+        rows = _pages(self._connection, table, "key", "sketch")
+        return {key: len(sketch) for key, sketch in rows if int.from_bytes(sketch[:8], "little") in entries}
+
+    def sift_fresh(self, sift: Callable[[int, bytes], bytes]) -> None:
+        self._sift("fresh_postings", "last_entry", sift)
+
+    def sift_sealed(self, sift: Callable[[int, bytes], bytes]) -> None:
+        self._sift("postings", "key", sift)
+
+    def _sift(self, table: str, column: str, sift: Callable[[int, bytes], bytes]) -> None:
+        for key, block in _pages(self._connection, table, column, "block"):
+            if not (left := sift(key, block)):
+                self._connection.run(f"DELETE FROM {table} WHERE {column} = ?", key)
+            elif len(left) != len(block):
+                self._connection.run(f"UPDATE {table} SET block = ? WHERE {column} = ?", left, key)
+
+    def forget(self, records: list[str], speakers: list[int]) -> None:
+        self._connection.run("DELETE FROM numbers WHERE record IN (?*)", records)
+        self._connection.run("DELETE FROM speakers WHERE code IN (?*)", speakers)

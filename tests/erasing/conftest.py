@@ -1,0 +1,17 @@
+import pytest
+
+from erstwhile.cli.owner import owners_memory
+from erstwhile.erasing.choosing import Request
+from erstwhile.erasing.erasure import Erasure
+
+
+@pytest.fixture
+def erase(home):
+    """The command's work, without starting a process for it."""
+
+    def erase(*ids, dry_run=False, **more):
+        with owners_memory() as owner:
+            erasure = Erasure(owner._session, Request(ids=ids, **more))
+            return erasure.preview() if dry_run else erasure.run()
+
+    return erase

@@ -1,0 +1,178 @@
+"""Afterwards the text is in no byte that Erstwhile wrote."""
+
+import os
+import pty
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import apsw
+import pytest
+
+from erstwhile import Memory, backups
+from erstwhile.model.errors import NotFound, Unavailable
+from erstwhile.settings import load_settings
+from erstwhile.store import sqlite
+from tests.driving import COMMAND, agent, revise, run, run_json, store, texts
+from tests.erasing.scanning import holding, is_posted, sql
+
+CANARY = "Quokkalizing"
+
+
+@pytest.mark.anyio
+async def test_text_is_gone_from_every_file_while_a_server_has_the_space_open(home, memory):
+    async with agent() as server:
+        talk = await server.call(
+            "ingest",
+            messages=[
+                {"id": "1", "speaker": "Zanzibella", "text": f"I have been {CANARY} since May"},
+                {"id": "2", "speaker": "assistant", "text": "Noted. The train leaves at nine"},
+            ],
+        )
+        evidence = [{"passage": talk["passages"][0]["id"], "quote": CANARY}]
+        hobby = store(memory, "Ana has a rare hobby", evidence=evidence)
+        old = store(memory, f"Ana is {CANARY} on Sundays")
+        fixed = revise(memory, old["id"], "correct", text="Ana rests on Sundays", reason=f"not {CANARY}")
+        store(memory, "She chairs the club", subject="Ana", relation="chairs", object=f"{CANARY} Club")
+        store(memory, f"# Diary\nWent {CANARY}.", kind="note", title="Diary", tags=[CANARY])
+        await server.call("resolve", verdicts=[{"id": fixed["change"], "verdict": "dissent", "reason": CANARY}])
+        with Memory(actor="guest", mode="inbox") as guest:
+            store(guest, f"Bo likes {CANARY.upper()} too")
+        await server.call("report_use", ids=[old["id"]])
+        run("reindex")
+        assert CANARY in str(await server.call("search", query=CANARY))
+        backup = backups.back_up(load_settings(), "default")
+        assert backup.name in holding(home, CANARY)
+        assert is_posted(home, CANARY)
+
+        done = run_json("erase", "--matching", CANARY.lower(), "--yes")
+
+        assert holding(home, CANARY) == holding(home, CANARY.upper()) == holding(home, "Zanzibella") == []
+        assert not is_posted(home, CANARY)
+        assert [row["id"] for row in done["resting"]] == [hobby["id"]]
+        assert (await server.call("status"))["pending_embeddings"] == 0
+        for query in (CANARY, "what does Ana do on Sundays", ""):
+            assert "Sundays" not in str(await server.call("search", query=query))
+        assert "train leaves" in texts(await server.call("search", query="when does the railway depart"))[0]
+        assert "was erased" in await server.refusal("fetch", id=old["citation"])
+        await server.call("remember", memories=[{"text": "Ana has a common hobby"}])
+    assert holding(home, CANARY) == []
+    blank = "SELECT key FROM entries WHERE record = ''"
+    for table in ("vectors", "sentence_terms", "lookalikes"):
+        assert not sql(home, f"SELECT * FROM {table} WHERE entry IN ({blank})")
+    assert len(sql(home, "SELECT * FROM sketches")) == len(sql(home, "SELECT * FROM vectors"))
+    assert not sql(home, "SELECT * FROM usage")
+
+
+def test_rows_that_moved_between_pages_leave_no_copy_and_sealed_keywords_go_too(home, memory, erase):
+    for batch in range(12):
+        said = [f"Entry {batch} {n} " + (f"{CANARY} " if n % 7 == 3 else "filler ") * (n % 9 + 1) for n in range(400)]
+        memory.ingest(messages=[{"id": f"m{n}", "speaker": "user", "text": text} for n, text in enumerate(said)])
+    assert sql(home, "SELECT * FROM segments")
+
+    erase(matching=CANARY)
+
+    assert holding(home, CANARY) == []
+    assert not is_posted(home, CANARY)
+    assert is_posted(home, "filler")
+    assert "filler" in texts(memory.search("filler"))[0]
+
+
+def test_a_heading_leaves_the_title_and_the_sections_under_it(home, memory, erase):
+    text = f"# {CANARY} plan\nIt starts in May.\n\n## Budget\nForty tickets at nine euros.\n"
+    kept = memory.ingest(text=text)
+
+    erase(kept["passages"][0]["id"])
+
+    assert holding(home, CANARY) == []
+    assert not is_posted(home, CANARY)
+    (hit,) = memory.search("tickets")["results"]
+    assert (hit["title"], hit["locator"]) == ("[erased]", "[erased] > Budget")
+    again = memory.ingest(text=text)
+    assert (again["source"], again["skipped"]) == (kept["source"], 1)
+    assert holding(home, CANARY) == []
+
+
+def test_a_text_that_a_cut_divides_is_found(home, memory, erase):
+    first, second = ("word " * 170).strip(), ("other " * 140).strip()
+    kept = memory.ingest(title="Log", text=f"{first} {CANARY}.\n\nWombatry {second}")
+    assert len(kept["passages"]) == 2
+
+    erase(matching=f"{CANARY}. Wombatry")
+
+    assert holding(home, CANARY) == holding(home, "Wombatry") == []
+
+
+def test_a_reader_that_holds_on_makes_it_fail_and_a_second_run_finishes(home, memory, erase, monkeypatch):
+    store(memory, kind="entity", title=CANARY)
+    monkeypatch.setattr(sqlite, "_READER_PATIENCE_SECONDS", 0)
+    with closing(apsw.Connection(str(home / "spaces" / "default.db"))) as reader:
+        reader.execute("BEGIN; SELECT * FROM records").fetchall()
+        with pytest.raises(Unavailable, match=r"(?s)not finished.*still reading.*again"):
+            erase(CANARY)
+        assert holding(home, CANARY)
+
+    assert erase(CANARY, dry_run=True)["unfinished"]
+    erase(CANARY)
+
+    assert holding(home, CANARY) == []
+    with pytest.raises(NotFound):
+        erase(CANARY)
+
+
+def test_after_a_kill_the_same_command_finishes_the_job(home, memory):
+    secret = store(memory, f"Ana is {CANARY}")
+    backups.back_up(load_settings(), "default")
+    dying = (
+        "import os, runpy; from erstwhile.store.sqlite import SqliteDatabase as D;"
+        "D.purge = lambda _: os.kill(os.getpid(), 9); runpy.run_module('erstwhile', run_name='__main__')"
+    )
+    assert subprocess.run([sys.executable, "-c", dying, "erase", secret["id"], "--yes"]).returncode == -9
+    assert holding(home, CANARY)
+
+    run("erase", secret["id"], "--yes")
+
+    assert holding(home, CANARY) == []
+
+
+def test_a_damaged_backup_is_named_and_the_others_are_cleaned(home, memory, erase, tmp_path):
+    secret = store(memory, f"Ana is {CANARY}")
+    backups.back_up(load_settings(), "default")
+    damaged = backups.back_up(load_settings(), "default")
+    damaged.write_bytes(b"junk" * 100 + damaged.read_bytes())
+    backups.back_up_to(load_settings(), "default", tmp_path / "usb.db")
+
+    with pytest.raises(Unavailable, match=damaged.name):
+        erase(secret["id"])
+
+    assert holding(home, CANARY) == [damaged.name]
+    damaged.unlink()
+    assert [Path(path).name for path in erase(secret["id"])["other_copies"]] == ["usb.db"]
+
+
+def test_without_a_terminal_or_with_dry_run_nothing_changes(memory):
+    secret = store(memory, f"Ana is {CANARY}")
+
+    unasked = run("erase", secret["id"], input="y\n", check=False)
+    dry = run_json("erase", secret["id"], "--dry-run", "--yes")
+
+    assert unasked.returncode == 1
+    assert CANARY in unasked.stdout
+    assert "--yes" in unasked.stderr
+    assert (dry["erased"], dry["counts"]) == (False, {"claim": 1})
+    assert memory.fetch(secret["id"])
+
+
+@pytest.mark.parametrize(("answers", "is_left"), [("y\ny\n", False), ("n\ny\n", True), ("y\nn\n", True)])
+def test_a_terminal_is_offered_the_cited_passages(home, memory, answers, is_left):
+    kept = memory.ingest(title="Chat", messages=[{"speaker": "Ana", "text": f"I am {CANARY}"}])
+    claim = store(memory, "Ana has a hobby", evidence=[{"passage": kept["passages"][0]["id"]}])
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, answers.encode())
+
+    subprocess.run([*COMMAND, "erase", claim["id"]], stdin=terminal, capture_output=True, timeout=60)
+
+    os.close(keyboard)
+    os.close(terminal)
+    assert bool(holding(home, CANARY)) == is_left
