@@ -8,6 +8,7 @@ from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from erstwhile.private import open_to_append
 from erstwhile.settings import Settings
 
 _BYTES, _OLD_FILES = 1_000_000, 3
@@ -20,10 +21,7 @@ class SharedFile(RotatingFileHandler):
         super().__init__(path, maxBytes=_BYTES, backupCount=_OLD_FILES, encoding="utf-8", delay=True)
 
     def _open(self) -> TextIOWrapper:
-        path = Path(self.baseFilename)
-        path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        return os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "a", encoding="utf-8")
+        return os.fdopen(open_to_append(Path(self.baseFilename)), "a", encoding="utf-8")
 
     def emit(self, record: logging.LogRecord) -> None:
         super().emit(record)

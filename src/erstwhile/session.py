@@ -10,12 +10,11 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.replies import headline
 from erstwhile.model.writes import Decision, Write
 from erstwhile.projects import current_project, project_of
-from erstwhile.recall import indexing
 from erstwhile.recall.meaning import Meaning
 from erstwhile.recall.space import Space
 from erstwhile.settings import Settings
-from erstwhile.store.sqlite import SqliteDatabase
-from erstwhile.upkeep import keep_up
+from erstwhile.spaces import open_space
+from erstwhile.upkeep import back_up_daily, keep_up
 from erstwhile.writing.commit import Intent
 
 _UPKEEP_SECONDS = 3_600
@@ -31,6 +30,8 @@ class Session:
         self._open: dict[str, Space] = {}
         self._kept_up: dict[str, float] = {}
         self._opening = threading.Lock()
+        self._background = background
+        self._backing_up: dict[str, threading.Thread] = {}
 
     def granted(self, name: str = "") -> str:
         """The first space is the default."""
@@ -43,13 +44,18 @@ class Session:
         name = self.granted(name)
         with self._opening:
             if name not in self._open:
-                space = Space(name, SqliteDatabase(self.settings.space_file(name)))
-                indexing.ensure_current(space)
-                self._open[name] = space
+                self._open[name] = open_space(self.settings, name)
             if abs(time.time() - self._kept_up.get(name, 0)) > _UPKEEP_SECONDS:
                 self._kept_up[name] = time.time()
                 keep_up(self._open[name], self.settings)
+                self._start_backup(name)
             return self._open[name]
+
+    def _start_backup(self, name: str) -> None:
+        """A command has no background: its backup is taken when it closes, after it has answered."""
+        if self._background:
+            self._backing_up[name] = threading.Thread(target=back_up_daily, args=(self.settings, name), name="backup")
+            self._backing_up[name].start()
 
     def intent(self, verb: str, request: Write | None = None) -> Intent:
         intent = Intent(
@@ -69,7 +75,11 @@ class Session:
 
     def close(self) -> None:
         self.meaning.close()
+        for thread in self._backing_up.values():
+            if thread is not threading.current_thread():  # the collector may close a session from any thread
+                thread.join()
         for space in self._open.values():
+            back_up_daily(self.settings, space.name)
             space.database.close()
 
 

@@ -159,6 +159,16 @@ class EmbedderSettings(BaseModel):
             return host == "localhost"
 
 
+class BackupSettings(BaseModel):
+    """The table `[backup]`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    folder: str = Field(default="backups", pattern=r"^[^\x00]+$")
+    keep: int = Field(default=7, ge=1)
+    daily: bool = True
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -170,12 +180,17 @@ class Settings(BaseModel):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lowered)] = "info"
     cutting: Annotated[Literal["paragraphs", "meaning"], BeforeValidator(_lowered)] = "paragraphs"
     embedder: EmbedderSettings = EmbedderSettings()
+    backup: BackupSettings = BackupSettings()
 
     @property
     def grants(self) -> dict[str, Mode]:
         """The spaces that an agent reaches, each with its mode. The first is the default."""
         pairs = (grant.partition(":") for grant in self.space.split(","))
         return {name: cast(Mode, mode or self.mode) for name, _, mode in pairs}
+
+    @property
+    def backup_folder(self) -> Path:
+        return self.home / os.path.expanduser(self.backup.folder)  # noqa: PTH111
 
     def space_file(self, name: str) -> Path:
         return self.home / "spaces" / f"{name}.db"

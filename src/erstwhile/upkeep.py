@@ -1,15 +1,25 @@
 """What falls due with time. Whichever process has a space open sees to it, and a failure never fails its call."""
 
 import logging
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from erstwhile import backups, spaces
+from erstwhile.logs import start_log
 from erstwhile.model.changes import Author
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.recall.space import Space
-from erstwhile.settings import Settings
+from erstwhile.settings import Settings, load_settings
 from erstwhile.writing import journal
 from erstwhile.writing.commit import Intent, commit
 
-logger = logging.getLogger(__name__)
+# Up to this size, a backup is over about as soon as another Python would have started.
+_SMALL_BYTES = 16_000_000
+
+logger = logging.getLogger("erstwhile.upkeep")
 
 
 def keep_up(space: Space, settings: Settings) -> None:
@@ -20,3 +30,43 @@ def keep_up(space: Space, settings: Settings) -> None:
             commit(space, Intent(Author("erstwhile", "upkeep", "import"), "expire"), journal.expire)
     except ErstwhileError as error:
         logger.warning("upkeep put off: %s", type(error).__name__)
+
+
+def back_up_daily(settings: Settings, name: str) -> None:
+    """A large space is left to a process of its own, which outlives a command or a server that stops."""
+    with _reported(name):
+        if not backups.is_due(settings, name):
+            return
+        if spaces.size_of(settings, name) <= _SMALL_BYTES:
+            backups.back_up_if_due(settings, name)
+            return
+        # Without the caller's pipes, or whoever reads them would wait for it. -P keeps the agent's folder off the path.
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "erstwhile.upkeep", str(settings.home), name],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        )
+
+
+@contextmanager
+def _reported(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ErstwhileError, OSError) as error:
+        logger.warning("The daily backup of %s failed. %s", name, error)
+
+
+def _back_up_alone(home: str, name: str) -> None:
+    if hasattr(os, "nice"):
+        os.nice(10)
+    settings = load_settings(home, space=name)
+    start_log(settings)
+    with _reported(name):
+        backups.back_up_if_due(settings, name)
+
+
+if __name__ == "__main__":
+    _back_up_alone(*sys.argv[1:])

@@ -79,6 +79,7 @@ def test_a_flag_beats_the_environment_which_beats_the_config(home):
     home.mkdir()
     (home / "config.toml").write_text('space = "config"\nactor = "config"\n')
 
+    run("spaces", "create", "flag")
     status = run_json("status", "--space", "flag", env={"ERSTWHILE_SPACE": "env", "ERSTWHILE_ACTOR": "env"})
 
     assert (status["space"], status["actor"]) == ("flag", "env")

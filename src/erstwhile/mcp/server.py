@@ -13,7 +13,7 @@ from mcp.server.lowlevel import Server
 from erstwhile import __version__
 from erstwhile.logs import without_message
 from erstwhile.mcp.tools import INSTRUCTIONS, TOOLS, describe
-from erstwhile.model.errors import ErstwhileError
+from erstwhile.model.errors import ErstwhileError, Refused
 from erstwhile.model.intake import admit
 from erstwhile.model.replies import Reply, compact, headline
 
@@ -33,10 +33,10 @@ def build_server(memory_for: Callable[[Context], "Memory"], tools: list[str]) ->
         return types.ListToolsResult(tools=[describe(name) for name in tools])
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
-        if call.name not in tools:
-            return _failure(f'There is no tool "{headline(call.name)}". The tools are {", ".join(tools)}.')
         async with turn:
-            return await anyio.to_thread.run_sync(_call, lambda: memory_for(context), call.name, call.arguments or {})
+            return await anyio.to_thread.run_sync(
+                _call, lambda: memory_for(context), tools, call.name, call.arguments or {}
+            )
 
     return Server(
         "erstwhile",
@@ -53,11 +53,21 @@ def client_name(context: Context) -> str:
     return headline(client.client_info.name, 100) if client else ""
 
 
-def _call(memory: Callable[[], "Memory"], name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+def _call(
+    opened: Callable[[], "Memory"], tools: list[str], asked: str, arguments: dict[str, Any]
+) -> types.CallToolResult:
+    from erstwhile import audit
+
     started = time.perf_counter()
+    # A name that is no tool's is the caller's text, which no log may hold.
+    name = asked if asked in TOOLS else "unknown"
     try:
-        _require(name, arguments)
-        result = _result(getattr(memory(), name)(**arguments))
+        memory = opened()
+        with audit.call(memory._session.settings, memory._session.author, name, arguments):
+            if asked not in tools:
+                raise Refused(f'There is no tool "{headline(asked)}". The tools are {", ".join(tools)}.')
+            _require(name, arguments)
+            result = _result(getattr(memory, name)(**arguments))
     except ErstwhileError as error:
         logger.info("%s: %s", name, type(error).__name__)
         return _failure(str(error))

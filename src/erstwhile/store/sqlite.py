@@ -4,14 +4,15 @@ import json
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import apsw
 
 from erstwhile.model.errors import Unavailable
+from erstwhile.private import make_file, make_folder
 from erstwhile.store import formats
 
 if TYPE_CHECKING:
@@ -19,10 +20,14 @@ if TYPE_CHECKING:
 
 _PATIENCE_SECONDS = 60
 _IDLE_CONNECTIONS = 4
+_READER_PATIENCE_SECONDS = 10
+_REWRITTEN_IN_MEMORY_BYTES = 256 * 2**20
+SIDE_FILES = ("-journal", "-wal", "-shm")
 
 
 class SqliteConnection:
     def __init__(self, path: Path) -> None:
+        self.file = _identity(path)
         self.raw = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=300)
         self.raw.set_busy_handler(_wait_for_turn)
         # Or SQLite plans a statement with `LIMIT ?` anew on every run, which takes three times as long as a look-up.
@@ -46,6 +51,14 @@ class SqliteConnection:
         return self.run(f"SELECT group_concat(item, ' ') FROM ({sql})", *values)[0][0] or ""
 
 
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_dev, status.st_ino
+
+
 def _wait_for_turn(tries: int) -> bool:
     """Poll at a steady pace. SQLite's own handler backs off, and would starve behind a busy writer."""
     time.sleep(0.002)
@@ -55,16 +68,17 @@ def _wait_for_turn(tries: int) -> bool:
 class SqliteDatabase:
     """One space in one file, created on first use."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, before_upgrade: Callable[[], None] = lambda: None) -> None:
         self.path = path
         self._idle: list[SqliteConnection] = []
         self._writer = threading.Lock()
-        with self._explained():
+        with explained(self.path):
             if not path.exists():
                 self._create()
         with self.reading() as connection:
             outdated = self._format(connection) != formats.CURRENT
         if outdated:
+            before_upgrade()
             with self.writing() as connection:
                 formats.upgrade(_for_alembic(connection.raw))
 
@@ -78,6 +92,25 @@ class SqliteDatabase:
             # A newer version may have upgraded the file since this process opened it.
             self._format(connection)
             yield connection
+            # SQLite would commit to a file that has lost its name, and the write would vanish with this process.
+            if connection.file != _identity(self.path):
+                raise self._gone()
+
+    def purge(self) -> None:
+        """Leaves no byte of a deleted row in the file or its log.
+
+        Secure delete zeroes a row where it lies, but not the copies left behind when rows moved between pages.
+        """
+        with self._writer, explained(self.path), closing(SqliteConnection(self.path).raw) as raw:
+            if self.path.stat().st_size > _REWRITTEN_IN_MEMORY_BYTES:
+                raw.pragma("temp_store", "FILE")
+            raw.execute("PRAGMA synchronous = FULL; VACUUM").fetchall()
+            raw.set_busy_timeout(200)
+            deadline = time.monotonic() + _READER_PATIENCE_SECONDS
+            while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+                if time.monotonic() > deadline:
+                    raise Unavailable(f"Another program is still reading an older state of {self.path}. Close it.")
+                time.sleep(0.02)
 
     def close(self) -> None:
         while self._idle:
@@ -85,7 +118,7 @@ class SqliteDatabase:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[SqliteConnection]:
-        with self._explained():
+        with explained(self.path):
             connection = self._borrow()
             try:
                 connection.run(begin)
@@ -100,10 +133,20 @@ class SqliteDatabase:
                     connection.raw.close()
 
     def _borrow(self) -> SqliteConnection:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return SqliteConnection(self.path)
+        file = _identity(self.path)
+        with suppress(IndexError):
+            while (idle := self._idle.pop()).file != file:
+                idle.raw.close()
+            return idle
+        if file is None:
+            raise self._gone()
+        return SqliteConnection(self.path)
+
+    def _gone(self) -> Unavailable:
+        return Unavailable(
+            f"The space {self.path.stem} was deleted or replaced while in use. Nothing was written. If it is gone, "
+            "the owner can run `erstwhile backup --restore` or `erstwhile spaces create`."
+        )
 
     def _format(self, connection: SqliteConnection) -> str:
         try:
@@ -116,40 +159,41 @@ class SqliteDatabase:
         """Build the file under another name, so that a space either exists whole or not at all."""
         from filelock import FileLock
 
-        self.path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.path.parent.mkdir(mode=0o700, exist_ok=True)
+        make_folder(self.path.parent)
         with FileLock(self.path.parent / ".creating.lock", timeout=_PATIENCE_SECONDS, mode=0o600):
             if self.path.exists():
                 return
             draft = self.path.parent / ".creating"
-            for leftover in ("", "-journal", "-wal", "-shm"):
-                Path(f"{draft}{leftover}").unlink(missing_ok=True)
-            draft.touch(mode=0o600)
+            # The WAL of a space that was removed by hand would be replayed into the new one.
+            for leftover in (str(draft), *(f"{file}{suffix}" for file in (draft, self.path) for suffix in SIDE_FILES)):
+                Path(leftover).unlink(missing_ok=True)
+            make_file(draft)
             connection = SqliteConnection(draft)
             connection.run(f"BEGIN; {formats.schema()} COMMIT; PRAGMA journal_mode = WAL")
             connection.raw.close()
             draft.rename(self.path)
-            _flush_folder(self.path.parent)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except apsw.BusyError as error:
-            raise Unavailable(
-                f"Another process has held {self.path} for {_PATIENCE_SECONDS} seconds. Nothing was written; try again."
-            ) from error
-        except apsw.FullError as error:
-            raise Unavailable(f"The disk under {self.path} is full. Nothing was written; free some room.") from error
-        except (apsw.CorruptError, apsw.NotADBError) as error:
-            raise Unavailable(f"{self.path} is damaged ({error}). Move it away, and restore a backup.") from error
-        except (apsw.ReadOnlyError, apsw.CantOpenError, apsw.IOError, apsw.PermissionsError, OSError) as error:
-            raise Unavailable(
-                f"Can't use {self.path} ({error}). Check the disk and the folder's permissions, or set ERSTWHILE_HOME."
-            ) from error
+            flush(self.path.parent)
 
 
-def _flush_folder(folder: Path) -> None:
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except apsw.BusyError as error:
+        raise Unavailable(
+            f"Another process has held {path} for {_PATIENCE_SECONDS} seconds. Nothing was written; try again."
+        ) from error
+    except apsw.FullError as error:
+        raise Unavailable(f"The disk under {path} is full. Nothing was written; free some room.") from error
+    except (apsw.CorruptError, apsw.NotADBError) as error:
+        raise Unavailable(f"{path} is damaged ({error}). `erstwhile backup --restore` replaces it.") from error
+    except (apsw.ReadOnlyError, apsw.CantOpenError, apsw.IOError, apsw.PermissionsError, OSError) as error:
+        raise Unavailable(
+            f"Can't use {path} ({error}). Check the disk and the folder's permissions, or set ERSTWHILE_HOME."
+        ) from error
+
+
+def flush(folder: Path) -> None:
     # Windows can't open a folder, and journals the rename by itself.
     with suppress(PermissionError):
         descriptor = os.open(folder, os.O_RDONLY)

@@ -1,0 +1,192 @@
+"""A space's backups, and the register of copies that were written elsewhere."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from erstwhile.model.errors import Refused, Unavailable
+from erstwhile.model.records import new_id
+from erstwhile.private import append_line, make_folder
+from erstwhile.settings import Settings
+from erstwhile.store import copies, formats
+
+_TIME = "%Y-%m-%dT%H%M%S.%fZ"
+_NAME = re.compile(r"([a-z0-9_-]+)\.(\d{4}-\d\d-\d\dT\d{6}\.\d{6}Z)(?:\.before-(migration|restore|delete))?\.db")
+_DAY_SECONDS = 86_400
+_PATIENCE_SECONDS = 600
+
+
+class Label(NamedTuple):
+    """What a backup's name says. A file with any other name is never listed or rotated."""
+
+    space: str
+    at: datetime
+    before: str
+
+
+def label_of(path: Path) -> Label | None:
+    if match := _NAME.fullmatch(path.name):
+        with suppress(ValueError):
+            return Label(match[1], datetime.strptime(match[2], _TIME).replace(tzinfo=UTC), match[3] or "")
+    return None
+
+
+def stamped(space: str) -> str:
+    return f"{space}.{datetime.now(UTC):{_TIME}}"
+
+
+def list_backups(settings: Settings, space: str) -> list[Path]:
+    """Those in the backup folder and under the home, newest first. Each is a plain SQLite file."""
+    found = (path for folder in _folders(settings) for path in _labelled(folder, space))
+    return sorted(found, key=lambda path: path.name, reverse=True)
+
+
+def _folders(settings: Settings) -> list[Path]:
+    return list({folder.resolve(): folder for folder in (settings.backup_folder, settings.home / "backups")}.values())
+
+
+def _labelled(folder: Path, space: str) -> dict[Path, Label]:
+    """Newest first."""
+    return {path: label for path in sorted(folder.glob(f"{space}.*.db"), reverse=True) if (label := label_of(path))}
+
+
+def note_copy(settings: Settings, space: str, path: Path) -> None:
+    """Remembers where an export or a backup went, so that `erase` can name it."""
+    append_line(settings.home / "copies.jsonl", json.dumps({"space": space, "path": str(path.absolute())}))
+
+
+def known_copies(settings: Settings, space: str) -> list[Path]:
+    """The noted copies that are not in `list_backups`. One on a disk that is out of reach counts as still there."""
+    noted: list[Path] = []
+    with suppress(FileNotFoundError):
+        for line in (settings.home / "copies.jsonl").read_bytes().splitlines():
+            with suppress(ValueError, KeyError, TypeError):
+                row = json.loads(line)
+                noted += [Path(row["path"])] * (row["space"] == space)
+    listed = set(list_backups(settings, space))
+    there = os.path.exists  # Path's raises without access
+    return [path for path in dict.fromkeys(noted) if path not in listed and (there(path) or not there(path.parent))]
+
+
+@contextmanager
+def locked(settings: Settings, space: str, *, wait: float = _PATIENCE_SECONDS) -> Iterator[None]:
+    """While it is held, no other backup of the space is in flight, and none lies half written.
+
+    A thread may take it again. Take it before the space's write transaction, never inside.
+    """
+    from filelock import FileLock, Timeout
+
+    path = settings.home / "spaces" / f".{space}.backup.lock"
+    lock = FileLock(path, mode=0o600, is_singleton=True)
+    with _explained(path.parent):
+        make_folder(path.parent)
+        try:
+            lock.acquire(timeout=wait)
+        except Timeout:
+            raise Busy(f"Another process is backing up, restoring or erasing in {space}. Try again later.") from None
+    try:
+        if lock.lock_counter == 1:
+            for folder in (*_folders(settings), path.parent):
+                _clear_drafts(folder, space)
+        yield
+    finally:
+        lock.release()
+
+
+class Busy(Unavailable):
+    """Another process holds the lock."""
+
+
+def _clear_drafts(folder: Path, space: str) -> None:
+    """What a killed process left."""
+    with _explained(folder):
+        for draft in folder.glob(f".{space}.*.partial*"):
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(
+            f"Can't write in {folder}: {error.strerror}. Check the disk and its permissions, or name another folder."
+        ) from error
+
+
+@contextmanager
+def verified_copy(source: Path, folder: Path, space: str) -> Iterator[Path]:
+    """A sound copy under a hidden name, which is gone afterwards unless it was moved. Hold the lock."""
+    draft = folder / f".{space}.{new_id()}.partial"
+    with _explained(folder):
+        make_folder(folder)
+        try:
+            copies.copy(source, draft)
+            yield draft
+        finally:
+            copies.discard(draft)
+
+
+def back_up(settings: Settings, space: str, *, before: str = "") -> Path:
+    """Into the backup folder. Older ones go only once this one has proved sound."""
+    path = settings.backup_folder / f"{stamped(space)}{before and f'.before-{before}'}.db"
+    with locked(settings, space):
+        back_up_to(settings, space, path)
+        # Each occasion has its own count, so that daily backups never push out the last one of a deleted space.
+        others = [old for old, label in _labelled(path.parent, space).items() if label.before == before and old != path]
+        with _explained(path.parent):
+            for old in others[settings.backup.keep - 1 :]:
+                copies.discard(old)
+    return path
+
+
+def back_up_to(settings: Settings, space: str, path: Path) -> None:
+    source = settings.space_file(space)
+    if path.parent.resolve() == source.parent.resolve():
+        raise Refused(f"{source.parent} holds the spaces themselves. Choose another folder for the backup.")
+    with locked(settings, space):
+        _clear_drafts(path.parent, space)
+        with verified_copy(source, path.parent, space) as draft:
+            if path.parent != settings.home / "backups" or not label_of(path):
+                note_copy(settings, space, path)
+            copies.move(draft, path)
+
+
+def is_due(settings: Settings, space: str) -> bool:
+    """A day after the last backup, if the space holds anything that it lacks."""
+    if not settings.backup.daily or not settings.space_file(space).exists():
+        return False
+    now = datetime.now(UTC)
+    taken = {path: label for path, label in _labelled(settings.backup_folder, space).items() if not label.before}
+    if any(abs((now - label.at).total_seconds()) < _DAY_SECONDS for label in taken.values()):
+        return False
+    present = copies.summarise(settings.space_file(space))
+    return not present.is_empty and not _holds(next(iter(taken), None), present)
+
+
+def _holds(backup: Path | None, present: copies.Summary) -> bool:
+    with suppress(Unavailable):
+        return backup is not None and copies.summarise(backup) == present
+    return False
+
+
+def back_up_if_due(settings: Settings, space: str) -> None:
+    with suppress(Busy), locked(settings, space, wait=0):
+        if is_due(settings, space):
+            back_up(settings, space)
+
+
+def before_migration(settings: Settings, space: str) -> None:
+    """Once, however many servers start together and however often a migration fails."""
+    with locked(settings, space):
+        present = copies.summarise(settings.space_file(space))
+        taken = (
+            path for path, label in _labelled(settings.backup_folder, space).items() if label.before == "migration"
+        )
+        if present.format != formats.CURRENT and not _holds(next(taken, None), present):
+            back_up(settings, space, before="migration")

@@ -1,0 +1,126 @@
+"""The command that takes, lists and restores backups."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from erstwhile.cli.flags import Json, SpaceName, Yes
+from erstwhile.cli.output import answer, counted, line, visible
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.replies import Reply, filled
+from erstwhile.settings import Settings, load_settings
+
+commands = typer.Typer()
+
+
+@commands.command(epilog="Example: erstwhile backup /mnt/stick/memory/")
+def backup(
+    target: Annotated[
+        str | None, typer.Argument(metavar="[FILE or FOLDER]", help="Default: the backup folder, which is rotated.")
+    ] = None,
+    list_: Annotated[bool, typer.Option("--list", help="Show the backups, newest first.")] = False,
+    restore: Annotated[str | None, typer.Option(metavar="FILE", help="Replace the space with this backup.")] = None,
+    space: SpaceName = None,
+    json: Json = False,
+    yes: Yes = False,
+) -> None:
+    """Take a verified copy of a space, or restore one. Servers can keep running."""
+    if (target is not None) + list_ + (restore is not None) > 1:
+        raise Refused("Choose one of a FILE or FOLDER, --list and --restore.")
+    settings = load_settings(space=space)
+    name = next(iter(settings.grants))
+    if list_:
+        answer(_list(settings, name), json, _listed)
+    elif restore is not None:
+        answer(_restore(settings, name, restore, is_named=bool(space), yes=yes), json, _restored)
+    else:
+        answer(_take(settings, name, target, yes=yes), json, _taken)
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    try:
+        agreed = yes or typer.confirm(visible(question), err=True)
+    except typer.Abort:
+        agreed = False
+    if not agreed:
+        raise Refused("Nothing was changed. Answer y, or add --yes.")
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"
+
+
+def _path(given: str) -> Path:
+    return Path(os.path.expanduser(given)).absolute()  # noqa: PTH111 - Path's raises for an unknown user
+
+
+def _take(settings: Settings, name: str, target: str | None, *, yes: bool) -> Reply:
+    from erstwhile import backups, spaces
+
+    spaces.require(settings, name)
+    if not target:
+        path = backups.back_up(settings, name)
+    else:
+        path = _path(target)
+        if os.path.isdir(path) or target.endswith(("/", os.sep)):  # noqa: PTH112 - Path's raises without access
+            path /= f"{backups.stamped(name)}.db"
+        elif os.path.lexists(path):
+            confirm(f"Replace {path}?", yes=yes)
+        backups.back_up_to(settings, name, path)
+    return {"space": name, "backup": str(path), "bytes": path.stat().st_size} | spaces.contents(path)
+
+
+def _list(settings: Settings, name: str) -> Reply:
+    from erstwhile import backups, spaces
+
+    found = [
+        filled(path=str(path), at=f"{label.at:%Y-%m-%dT%H:%M:%SZ}", before=label.before, bytes=path.stat().st_size)
+        for path in backups.list_backups(settings, name)
+        if (label := backups.label_of(path))
+    ]
+    elsewhere = [str(path) for path in backups.known_copies(settings, name)]
+    if not found and not elsewhere and name not in load_settings().grants:
+        spaces.require(settings, name)
+    return {"space": name, "backups": found} | filled(elsewhere=elsewhere)
+
+
+def _restore(settings: Settings, name: str, given: str, *, is_named: bool, yes: bool) -> Reply:
+    from erstwhile import backups, spaces
+
+    path = next(filter(os.path.isfile, (_path(given), settings.backup_folder / given)), None)
+    if path is None:
+        raise NotFound(f"There is no file {given}. `erstwhile backup --list` shows the backups.")
+    if not is_named and (label := backups.label_of(path)):
+        name = label.space
+    held = _held(spaces.contents(path))
+    confirm(f"Replace the space {name} with {path.name} ({held})? Its present state is backed up first.", yes=yes)
+    return {"space": name, "restored": str(path)} | spaces.restore(settings, name, path)
+
+
+def _held(reply: Reply) -> str:
+    last = f", the last on {reply['changed_at'][:10]}" if "changed_at" in reply else ""
+    return counted(reply["changes"], "change") + last
+
+
+def _taken(reply: Reply) -> None:
+    line(("Backed up and verified ", "green"), f"{reply['space']} ({_held(reply)}; {megabytes(reply['bytes'])}):")
+    line(reply["backup"], indent=2)
+
+
+def _listed(reply: Reply) -> None:
+    if not reply["backups"]:
+        line(f"The backup folder has no backup of {reply['space']}. `erstwhile backup` takes one.")
+    for found in reply["backups"]:
+        line(found["path"], (f"  {megabytes(found['bytes'])}", "dim"))
+    for path in reply.get("elsewhere", []):
+        line(path, ("  a copy that is not rotated", "dim"))
+
+
+def _restored(reply: Reply) -> None:
+    line(("Restored ", "green"), f"{reply['space']} ({_held(reply)}).")
+    if "previous" in reply:
+        line((f"Undo with: erstwhile backup --restore {reply['previous']}", "dim"))
+    if "set_aside" in reply:
+        line((f"The file that it replaced could not be read, and is kept as {reply['set_aside']}", "yellow"))

@@ -1,0 +1,61 @@
+"""What holds for every command on a space: it is audited, and only one that stores something creates the space."""
+
+from collections.abc import Callable
+from typing import Any
+
+from typer.core import TyperGroup
+
+from erstwhile.cli.owner import _user_name
+from erstwhile.model.changes import Author
+from erstwhile.model.errors import ErstwhileError
+from erstwhile.settings import Settings, load_settings
+
+# These run for long, and each call that they serve has its own line.
+_SERVERS = {"serve", "ui"}
+_TOOL_OF = {"show": "fetch", "undo": "revise"}
+# These store something, or name a space for later, or say themselves when it is missing.
+_NEED_NO_SPACE = ("remember", "ingest", "import", "vocabulary add", "setup", "hook", "token", "backup", "spaces")
+
+
+class Commands(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        _wrap(self, "")
+
+
+def _wrap(command: Any, name: str) -> None:
+    if hasattr(command, "commands"):
+        for word, inner in command.commands.items():
+            _wrap(inner, f"{name} {word}".strip())
+    elif name not in _SERVERS and (name.startswith("spaces") or any(flag.name == "space" for flag in command.params)):
+        command.callback = _guarded(name, command.callback)
+
+
+def _guarded(name: str, callback: Callable[..., Any]) -> Callable[..., Any]:
+    def run(**values: Any) -> Any:
+        from erstwhile import audit
+
+        settings = _settings(values)
+        author = Author(settings.actor or _user_name(), "cli", "owner")
+        with audit.call(settings, author, _TOOL_OF.get(name, name), {}):
+            if values.get("space") and not name.startswith(_NEED_NO_SPACE):
+                _require(load_settings(space=values["space"]))
+            return callback(**values)
+
+    return run
+
+
+def _settings(values: dict[str, Any]) -> Settings:
+    """A bad flag is the command's to refuse, in its own words."""
+    try:
+        return load_settings(space=values.get("space") or None, actor=values.get("actor"))
+    except ErstwhileError:
+        return load_settings()
+
+
+def _require(settings: Settings) -> None:
+    """The configured space needn't exist yet: it is no slip of the keyboard."""
+    from erstwhile.spaces import require
+
+    for name in settings.grants.keys() - load_settings().grants.keys():
+        require(settings, name)

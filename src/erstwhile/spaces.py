@@ -1,0 +1,123 @@
+"""Spaces as wholes: opened, listed, restored and deleted."""
+
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+from erstwhile import backups
+from erstwhile.model.dates import iso
+from erstwhile.model.errors import NotFound, Refused, Unavailable
+from erstwhile.model.records import new_id
+from erstwhile.model.replies import Reply, filled
+from erstwhile.recall import indexing
+from erstwhile.recall.space import Space
+from erstwhile.settings import Settings
+from erstwhile.store import copies
+from erstwhile.store.index import Index
+from erstwhile.store.sqlite import SqliteDatabase, explained
+
+
+def open_space(settings: Settings, name: str) -> Space:
+    """Creates it if it is missing, and brings it up to date if it is old."""
+    database = SqliteDatabase(settings.space_file(name), partial(backups.before_migration, settings, name))
+    space = Space(name, database)
+    indexing.ensure_current(space)
+    return space
+
+
+def require(settings: Settings, name: str) -> None:
+    if name not in (names := settings.space_names()):
+        existing = f"The spaces are {', '.join(names)}." if names else "There are none yet."
+        raise NotFound(f'There is no space "{name}". {existing} `erstwhile spaces create {name}` makes it.')
+
+
+def size_of(settings: Settings, name: str) -> int:
+    size = 0
+    for suffix in ("", "-wal"):
+        with suppress(FileNotFoundError):
+            size += Path(f"{settings.space_file(name)}{suffix}").stat().st_size
+    return size
+
+
+def describe(settings: Settings, name: str) -> Reply:
+    """Without migrating it, and without failing on a damaged one."""
+    newest = next(map(backups.label_of, backups.list_backups(settings, name)), None)
+    about = filled(
+        name=name,
+        default=name == next(iter(settings.grants)),
+        bytes=size_of(settings, name),
+        backed_up_at=newest and f"{newest.at:%Y-%m-%dT%H:%M:%SZ}",
+    )
+    try:
+        return about | contents(settings.space_file(name))
+    except Unavailable as error:
+        return about | {"problem": str(error)}
+
+
+def contents(path: Path) -> Reply:
+    summary = copies.summarise(path)
+    return filled(changes=summary.changes, changed_at=bool(summary.changes) and iso(summary.last_at))
+
+
+def create(settings: Settings, name: str) -> None:
+    if name in settings.space_names():
+        raise Refused(f"The space {name} exists already. Use it with `--space {name}`.")
+    open_space(settings, name).database.close()
+
+
+def delete(settings: Settings, name: str, *, backup: bool) -> Path | None:
+    """Returns its last backup. A server that has it open is told so at its next call."""
+    path, taken = settings.space_file(name), []
+
+    def take_last() -> None:
+        if backup and not copies.summarise(path).is_empty:
+            taken.append(backups.back_up(settings, name, before="delete"))
+
+    with backups.locked(settings, name):
+        require(settings, name)
+        try:
+            copies.delete(path, take_last)
+        except copies.Unusable as error:
+            if backup:
+                raise Refused(f"{error} No backup could be taken, so it was kept. Add --no-backup.") from error
+            with explained(path):
+                copies.discard(path)
+    return next(iter(taken), None)
+
+
+def restore(settings: Settings, name: str, backup: Path) -> Reply:
+    """The reply says where the state that it replaced is kept."""
+    path = settings.space_file(name)
+    if path.exists() and path.samefile(backup):
+        raise Refused(f"{backup} is the space itself. `erstwhile backup --list` shows its backups.")
+    with backups.locked(settings, name), backups.verified_copy(backup, path.parent, name) as draft:
+        _prepare(name, draft)
+        try:
+            return _overwrite(settings, name, draft)
+        except copies.Unusable:
+            aside = path.with_name(f"{backups.stamped(name)}.unusable")
+            backups.note_copy(settings, name, aside)
+            copies.move(path, aside)
+            return _overwrite(settings, name, draft) | {"set_aside": str(aside)}
+
+
+def _prepare(name: str, draft: Path) -> None:
+    """Running servers won't migrate it or rebuild its index, and reload their arrays only for a new epoch."""
+    with closing(SqliteDatabase(draft)) as database:
+        indexing.ensure_current(Space(name, database))
+        with database.writing() as connection:
+            Index(connection).set_state("epoch", new_id())
+
+
+def _overwrite(settings: Settings, name: str, draft: Path) -> Reply:
+    path, reply = settings.space_file(name), contents(draft)
+
+    def keep_present() -> None:
+        if not copies.summarise(path).is_empty:
+            reply["previous"] = str(backups.back_up(settings, name, before="restore"))
+
+    if not path.exists():
+        SqliteDatabase(path).close()
+    copies.summarise(path)
+    copies.overwrite(path, draft, keep_present)
+    return reply

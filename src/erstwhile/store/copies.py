@@ -1,0 +1,126 @@
+"""A SQLite space as a whole file: copied while in use, checked, overwritten and removed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from erstwhile.model.errors import Unavailable
+from erstwhile.private import make_file
+from erstwhile.store import formats
+from erstwhile.store.sqlite import SIDE_FILES, SqliteConnection, explained, flush
+from erstwhile.store.tables import VERSIONED
+
+
+class Unusable(Unavailable):
+    """The fault is in the file's content, and not in the disk or in a lock."""
+
+
+class Summary(NamedTuple):
+    """Equal for two files that hold the same memory."""
+
+    format: str
+    changes: int
+    last_change: str
+    last_at: int
+    proposals: int
+    last_decision: int
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.changes or self.proposals)
+
+
+@contextmanager
+def _opened(path: Path, named: Path | None = None) -> Iterator[SqliteConnection]:
+    with explained(path):
+        try:
+            connection = SqliteConnection(path)
+            with closing(connection.raw):
+                yield connection
+        except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError) as error:
+            raise Unusable(f"{named or path} is damaged, or is not an Erstwhile space ({error}).") from error
+
+
+def summarise(path: Path) -> Summary:
+    with _opened(path) as connection:
+        return _summary(connection, path)
+
+
+def _summary(connection: SqliteConnection, path: Path) -> Summary:
+    ((version,),) = connection.run("SELECT coalesce(max(version_num), '') FROM alembic_version")
+    try:
+        formats.known(version, str(path))
+    except Unavailable as error:
+        raise Unusable(str(error)) from None
+    head = connection.run("SELECT position, id, at FROM changes ORDER BY position DESC LIMIT 1") or [(0, "", 0)]
+    (proposals,) = connection.run("SELECT count(*), coalesce(max(decided_at), 0) FROM proposals")
+    return Summary(version, *head[0], *proposals)
+
+
+def copy(source: Path, draft: Path) -> Summary:
+    """Writes one snapshot as a single file, and checks it. Writers go on meanwhile."""
+    with explained(draft):
+        make_file(draft)
+    with _opened(source) as original, _opened(draft, source) as duplicate:
+        # The original's own journal mode comes along, and a WAL file can't be read on a read-only disk.
+        with duplicate.raw.backup("main", original.raw, "main") as pages:
+            pages.step()
+        duplicate.run("PRAGMA journal_mode = DELETE")
+        summary = _summary(duplicate, source)
+        if fault := _fault(duplicate, summary.changes):
+            raise Unusable(f"{source} is damaged ({fault}).")
+    return summary
+
+
+def _fault(connection: SqliteConnection, head: int) -> str:
+    if (verdict := connection.run("PRAGMA integrity_check(1)")[0][0]) != "ok":
+        return " ".join(verdict.split())
+    if connection.run("SELECT count(*) FROM changes WHERE position > 0")[0][0] != head:
+        return "its ledger has a gap"
+    for table in VERSIONED.values():
+        if connection.run(f"SELECT 1 FROM {table.name} WHERE since > ? OR until > ? LIMIT 1", head, head):
+            return f"it has {table.name} that no change wrote"
+    return ""
+
+
+def overwrite(path: Path, source: Path, first: Callable[[], None]) -> None:
+    """One transaction, which other processes see like any other. No write can land between `first` and it."""
+    with _opened(source) as wanted, _opened(path) as live:
+        with live.raw.backup("main", wanted.raw, "main") as pages:
+            pages.step(0)  # takes the write lock
+            first()
+            pages.step()
+        # Frees the room that the copy took in the WAL, unless a reader is in the way.
+        live.raw.set_busy_timeout(1_000)
+        live.run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def delete(path: Path, first: Callable[[], None]) -> None:
+    """No write can land between `first` and the removal, and a writer that waited finds the file gone."""
+    with _opened(path) as connection:
+        connection.run("BEGIN IMMEDIATE")
+        first()
+        try:
+            discard(path)
+        except PermissionError:
+            # Windows keeps a file while anyone has it open, and that includes us.
+            connection.raw.close()
+            discard(path)
+
+
+def discard(path: Path) -> None:
+    for suffix in ("", *SIDE_FILES):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def move(path: Path, target: Path) -> None:
+    """With the WAL, which holds the newest changes. One left over at the target would be replayed into the file."""
+    for suffix in SIDE_FILES:
+        Path(f"{target}{suffix}").unlink(missing_ok=True)
+    for suffix in ("", *SIDE_FILES):
+        if (part := Path(f"{path}{suffix}")).exists():
+            part.replace(f"{target}{suffix}")
+    flush(target.parent)
