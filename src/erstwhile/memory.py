@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from erstwhile import __version__
+from erstwhile.audit import audited
 from erstwhile.model import reads, writes
 from erstwhile.model.changes import Author
 from erstwhile.model.errors import NotFound
@@ -41,6 +42,7 @@ _SETTLE = (
 )
 
 
+@audited
 class Memory:
     """An agent's memory. Methods take the arguments of the tool of the same name, and return its reply.
 
