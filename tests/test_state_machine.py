@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from erstwhile import Memory, Refused
+from erstwhile.cli.owner import owners_memory
 from tests.plain_model import DOOM, ONE_AT_A_TIME, Change, Claim, Impossible, Saying, State, date, in_order
 
 EXAMPLES = 40
@@ -91,7 +92,9 @@ class SideBySide(RuleBasedStateMachine):
         # With these in place, undo never has to decide about an entity, and a claim can be said in the past.
         memory.remember([{"kind": "entity", "title": name} for name in ("Ana", "Ben", *CITIES)])
         messages = [{"speaker": "Ana", "text": f"Written at {at}.", "at": at} for at in MESSAGES]
-        passages = memory.ingest(title="Letters", messages=messages)["passages"]
+        # The owner's, since an agent may not take untrusted evidence away, not even by undo.
+        with owners_memory(memory.status()["space"]) as owner:
+            passages = owner.ingest(title="Letters", messages=messages)["passages"]
         self.passages = {at: passage["id"] for at, passage in zip(MESSAGES, passages, strict=True)}
 
     def teardown(self):
