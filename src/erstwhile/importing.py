@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from erstwhile import readers
+from erstwhile.exporting.jsonl import is_export
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.material import Material
@@ -20,6 +21,7 @@ from erstwhile.recall.space import Space
 from erstwhile.writing.commit import Intent, commit, refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.ingest import Kept, keep, redact, with_held_cuts
+from erstwhile.writing.tombstones import screen
 
 _REDACTION = "[redacted: "
 
@@ -68,6 +70,8 @@ class Import:
 
     def _file(self, file: Path, *, named: bool) -> None:
         try:
+            if is_export(file):
+                raise Refused(f"{printable(file)} is an export of a whole space. Import it alone, with `--space NEW`.")
             said = False
             for material in readers.read(file):
                 self._report.skipped.update(material.skipped)
@@ -92,7 +96,9 @@ class Import:
         project = self._project_of(material.directory)
 
         def plan(draft: Draft) -> tuple[Kept | None, bool]:
-            kept = keep(draft, material, project)
+            screened = screen(draft.view, material)
+            report.skipped += Counter({"erased messages and sections": screened.skipped})
+            kept = keep(draft, screened.material, project) if screened.material.parts else None
             return kept, any(isinstance(op.row, Record) and op.before is None for op in draft.operations)
 
         done = commit(self._space, self._intent, plan)

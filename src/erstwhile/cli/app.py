@@ -5,16 +5,50 @@ from typing import Annotated
 import typer
 
 from erstwhile import __version__
-from erstwhile.cli import briefing, evaluating, exploring, files, reading, running, vocabulary, writing
+from erstwhile.cli import (
+    backing_up,
+    briefing,
+    erasing,
+    evaluating,
+    exploring,
+    exporting,
+    files,
+    judges,
+    reading,
+    reviewing,
+    running,
+    spaces,
+    sql,
+    vocabulary,
+    writing,
+)
+from erstwhile.cli.every_command import Commands
 
 app = typer.Typer(
+    cls=Commands,
     help="Memory for AI agents that knows what was true, when, and who said so.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for part in (running, reading, briefing, exploring, writing, files, vocabulary, evaluating):
+for part in (
+    running,
+    reading,
+    briefing,
+    exploring,
+    writing,
+    reviewing,
+    judges,
+    files,
+    exporting,
+    erasing,
+    vocabulary,
+    spaces,
+    backing_up,
+    sql,
+    evaluating,
+):
     app.add_typer(part.commands)
 
 

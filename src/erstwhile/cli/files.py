@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from erstwhile.cli import render
+from erstwhile.cli.exporting import show_restored
 from erstwhile.cli.flags import Actor, Json, SpaceName, Trust, Yes
 from erstwhile.cli.output import answer, line, progress
 from erstwhile.cli.owner import owners_memory
-from erstwhile.model.errors import Unavailable
+from erstwhile.model.errors import Refused, Unavailable
 from erstwhile.model.replies import Reply, filled
 
 if TYPE_CHECKING:
@@ -32,9 +33,15 @@ def import_(
     json: Json = False,
     yes: Yes = False,
 ) -> None:
-    """Import conversations and documents. Importing again adds only what is new."""
+    """Import conversations and documents, or restore an export. Importing again adds only what is new."""
+    from erstwhile.exporting.jsonl import is_export
     from erstwhile.importing import Import
 
+    if len(paths) == 1 and is_export(paths[0]):
+        if project or trust:
+            raise Refused("An export is restored as it was, with its projects and labels. Drop --project and --trust.")
+        _restore(paths[0], space, embed=embed, as_json=json)
+        return
     with owners_memory(space, actor) as memory:
         session = memory._session
         cutter = partial(session.meaning.cut, patient=True) if session.settings.cutting == "meaning" else None
@@ -48,6 +55,17 @@ def import_(
             line((failure["error"], "red"), stderr=True)
         answer(reply | (_embed(session) if embed else {}), json, lambda _: None)
     sys.exit(any(failure["named"] for failure in reply.get("failed", [])))
+
+
+def _restore(path: Path, space: str | None, *, embed: bool, as_json: bool) -> None:
+    from erstwhile.exporting.restoring import restore
+
+    with owners_memory(space) as memory:
+        with progress("Restoring"):
+            reply = restore(memory._session.space(), path)
+        if not as_json:
+            show_restored(reply)
+        answer(reply | (_embed(memory._session) if embed else {}), as_json, lambda _: None)
 
 
 @commands.command(epilog="Example: erstwhile reindex")

@@ -1,0 +1,111 @@
+"""Today's graph, whole: every world, the past as well as the present, merges followed and nothing retracted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+from erstwhile.model.records import LinkKind, Record
+from erstwhile.model.replies import filled
+from erstwhile.recall import merges
+from erstwhile.recall.hits import record_hit
+from erstwhile.recall.standing import standing, triple_of
+from erstwhile.recall.view import View
+from erstwhile.store.dump import latest_records
+
+Properties = dict[str, str | float | list[str]]
+
+_OF_A_HIT = ("citation", "kind", "type", "text", "status", "valid_from", "valid_until", "labels", "at", "by", "tags")
+_OF_A_RECORD = ("world", "project", "aliases", "value", "confidence", "importance")
+_OF_A_LINK = ("status", "valid_from", "valid_until", "periods", "labels", "world", "project")
+PROPERTIES = ("label", "relation", *_OF_A_HIT, "periods", *_OF_A_RECORD)
+NUMBERS = ("confidence", "importance")
+
+_SHOWN = ("active", "archived")
+_LINKS = [kind for kind in get_args(LinkKind) if kind != "merged"]
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    id: str
+    properties: Properties
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    id: str
+    source: str
+    target: str
+    properties: Properties
+
+
+def nodes(view: View) -> Iterator[Node]:
+    for record in _records(view):
+        if _is_node(view, record):
+            yield Node(record.id, _properties(view, record))
+
+
+def edges(view: View) -> Iterator[Edge]:
+    for record in _records(view):
+        triple, linked = triple_of(view, record.id), _linked(view, record)
+        if not (triple or linked):
+            continue
+        properties = _properties(view, record)
+        if triple and (ends := _ends(view, record, triple)):
+            yield Edge(record.id, *ends, properties | {"label": triple.relation, "relation": triple.relation})
+            if triple.object and _is_node(view, record):
+                linked |= dict.fromkeys(("about", end) for end in ends)
+        # A link holds as long as the record that makes it.
+        held = {name: properties[name] for name in _OF_A_LINK if name in properties}
+        for kind, target in linked:
+            named: Properties = {"label": kind, "relation": kind, "kind": "link"}
+            yield Edge(f"{record.id}-{kind}-{target}", record.id, target, named | held)
+
+
+def _records(view: View) -> Iterator[Record]:
+    for page in latest_records(view.ledger.connection):
+        view.known.clear()  # or it would come to hold the whole space
+        shown = [record for record in page if record.status in _SHOWN]
+        view.preload(record.id for record in shown)
+        yield from shown
+
+
+def _shown(view: View, id: str) -> str:
+    return next((root.id for root in merges.roots(view, [id]) if root.status in _SHOWN), "")
+
+
+def _ends(view: View, claim: Record, triple: Record) -> tuple[str, str] | None:
+    """A claim with a plain value is its own far end. None where an end is gone, or a merge has made the two one."""
+    source, target = _shown(view, triple.subject), _shown(view, triple.object or claim.id)
+    return (source, target) if source and target and (source != target or triple.subject == triple.object) else None
+
+
+def _linked(view: View, record: Record) -> dict[tuple[str, str], None]:
+    found = ((kind, _shown(view, link.target)) for kind in _LINKS for link in merges.links_from(view, record.id, kind))
+    return dict.fromkeys((kind, target) for kind, target in found if target not in ("", record.id))
+
+
+def _is_node(view: View, record: Record) -> bool:
+    """A claim with two ends is an edge. It is a node as well where other edges start or end at it."""
+    triple = triple_of(view, record.id)
+    if not (triple and triple.object) or _linked(view, record):
+        return True
+    ids, rows = merges.ids(view, record.id), view.ledger.rows
+    return any(view.links_to(id, *_LINKS) for id in ids) or bool(
+        rows(Record, view.position, subject=ids, limit=1) or rows(Record, view.position, object=ids, limit=1)
+    )
+
+
+def _properties(view: View, record: Record) -> Properties:
+    hit = record_hit(view, record, text=record.text)
+    own = {name: getattr(record, name) for name in _OF_A_RECORD} | {"aliases": list(record.aliases)}
+    return filled(label=hit["title"], **{name: hit.get(name) for name in _OF_A_HIT}, **own) | filled(
+        periods=_periods(view, record)
+    )
+
+
+def _periods(view: View, record: Record) -> list[str]:
+    """Where a claim held more than once, each time as `from/until`. Sayings that share an end are one period."""
+    starts: dict[str, str] = {}
+    for span in sorted(standing(view, record.id).spans, key=lambda span: span.begins):
+        starts[span.end.text] = starts.get(span.end.text) or span.assertion.valid_from
+    return [f"{start or '..'}/{end or '..'}" for end, start in starts.items()] if len(starts) > 1 else []

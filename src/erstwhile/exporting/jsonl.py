@@ -1,0 +1,138 @@
+"""The export file: a header, one line for each item, and a closing line that vouches for all before it."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from erstwhile.exporting import lines
+from erstwhile.model.errors import Refused
+from erstwhile.model.replies import compact
+from erstwhile.model.secrets import scrub
+from erstwhile.readers import decoding
+from erstwhile.readers.file import MAX_LINE_CHARACTERS, File, printable
+from erstwhile.recall.view import View
+from erstwhile.store import dump
+
+FORMAT, VERSION = "erstwhile-export", 1
+_HEADER = {"format": FORMAT, "version": VERSION}
+
+# Also what is left of an export that was pretty-printed or lost its header, so that it is refused as one.
+_START = re.compile(rf'[\s\[]*\{{(?:[^{{}}]*"format"\s*:\s*"{FORMAT}"|"change":\{{"id":"\w{{12}}","position":)')
+# JSON lets these stand in a string, but editors and terminals act on them.
+_FRAGILE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff]")
+
+
+def written(view: View, counts: Counter[str]) -> Iterator[str]:
+    """Nothing in the lines tells when, or under what name: equal spaces give equal files."""
+    checksum = hashlib.sha256()
+
+    def line(value: dict[str, Any]) -> str:
+        checksum.update((text := _spelt(value)).encode())
+        return text
+
+    yield line(_HEADER)
+    for item in dump.items(view.ledger.connection):
+        counts[lines.NAMES[type(item.row)]] += 1
+        yield line(lines.encode(item))
+    yield line({"end": {"counts": counts, "sha256": checksum.hexdigest()}})
+
+
+def _spelt(value: dict[str, Any]) -> str:
+    return _FRAGILE.sub(lambda match: f"\\u{ord(match[0]):04x}", compact(value)) + "\n"
+
+
+def is_export(path: Path) -> bool:
+    try:
+        return path.is_file() and bool(_START.match(File(path).head or ""))
+    except OSError:  # the ordinary import explains why it can't be read
+        return False
+
+
+def refusal(path: Path, number: int, problem: str) -> Refused:
+    fix = "Nothing was imported. Use an intact copy, or export it again."
+    return Refused(scrub(f"Can't import {printable(path)}, line {number}: {problem} {fix}").text)
+
+
+@contextmanager
+def at_line(path: Path, number: int) -> Iterator[None]:
+    try:
+        yield
+    except Refused as error:
+        raise refusal(path, number, str(error)) from None
+    except RecursionError:
+        raise refusal(path, number, "it is nested too deeply.") from None
+
+
+def read(path: Path) -> Iterator[tuple[int, dump.Item]]:
+    """Each item with its line's number. Only a reading that comes to its end has shown the file to be whole."""
+    texts, counts = _texts(path), Counter[str]()
+    number, header = next(texts, (1, ""))
+    _check_header(path, number, header)
+    # A tool such as jq respells lines without changing them, so the checksum may also be that of our own spelling.
+    as_given, as_ours = hashlib.sha256(f"{header}\n".encode()), hashlib.sha256(_spelt(_HEADER).encode())
+    for number, text in texts:
+        with at_line(path, number):
+            if "end" in (line := _parsed(text)):
+                _check_end(line["end"], counts, [as_given.hexdigest(), as_ours.hexdigest()])
+                break
+            item = lines.decode(line)
+            as_ours.update(_spelt(lines.encode(item)).encode())
+        as_given.update(f"{text}\n".encode())
+        counts.update(line.keys())
+        yield number, item
+    else:
+        raise refusal(path, number, "the file is cut off here, before its closing line.")
+    for number, _ in texts:
+        raise refusal(path, number, "it comes after the closing line. A file holds one export.")
+
+
+def _texts(path: Path) -> Iterator[tuple[int, str]]:
+    """Unlike `File.lines`, this has no limit on the file's size: an export can't be split."""
+    try:
+        encoding = decoding.encoding_of(File(path).head_bytes)
+        with decoding.text_stream(path.open("rb"), encoding) as stream:
+            for number, raw in enumerate(iter(partial(stream.readline, MAX_LINE_CHARACTERS), ""), 1):
+                if text := decoding.repaired(raw).strip(" \t\n\x1a\ufeff"):
+                    yield number, text
+    except OSError as error:
+        raise Refused(f"Can't read {printable(path)}: {error.strerror}. Check the path and its permissions.") from error
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        line = json.loads(text)
+        # Python reads NaN, 1e999 and half a surrogate pair, none of which could be written again.
+        json.dumps(line, ensure_ascii=False, allow_nan=False).encode()
+    except ValueError:
+        line = None
+    if not isinstance(line, dict):
+        raise Refused("it isn't one whole, valid JSON object. The file is cut off, damaged or reformatted.")
+    return line
+
+
+def _check_header(path: Path, number: int, text: str) -> None:
+    with at_line(path, number):
+        header = _parsed(text)
+        if header.get("format") != FORMAT or type(version := header.get("version")) is not int or version < 1:
+            raise Refused(f"it should be the header, {compact(_HEADER)}.")
+    if version > VERSION:
+        raise Refused(
+            f"Can't import {printable(path)}, line {number}: its format is version {version}, and this Erstwhile "
+            f"reads up to version {VERSION}. Nothing was imported. Upgrade Erstwhile."
+        )
+
+
+def _check_end(end: Any, counts: Counter[str], checksums: list[str]) -> None:
+    if not isinstance(end, dict) or not isinstance(stated := end.get("counts"), dict):
+        raise Refused("the closing line should have `counts` and `sha256`.")
+    for name in lines.ROWS:
+        if stated.get(name, 0) != counts[name]:
+            raise Refused(f"the closing line's count of {name} lines doesn't match the {counts[name]} in the file.")
+    if end.get("sha256") not in checksums:
+        raise Refused("the checksum doesn't match, so a line was changed after the export.")
