@@ -27,6 +27,7 @@ from erstwhile.recall.question import Question, understand
 from erstwhile.recall.search import found, search
 from erstwhile.recall.space import Space
 from erstwhile.recall.timeline import timeline
+from erstwhile.recall.trust import taint
 from erstwhile.recall.usage import report_use
 from erstwhile.session import Session
 from erstwhile.settings import load_settings
@@ -238,7 +239,7 @@ def _with_similar(space: Space, memories: list[Reply]) -> list[Reply]:
         def similar(id: str) -> list[Reply]:
             record = view.find(id)
             older = lookalikes.similar(view, record) if record and record.kind == "claim" else []
-            return [{"id": old.id, "text": headline(old.text, 400)} for old in older]
+            return [{"id": old.id, "text": headline(old.text, 400)} | taint(view, old) for old in older]
 
         return [memory | filled(similar=similar(memory["id"])) for memory in memories]
 

@@ -27,7 +27,7 @@ from erstwhile.store.proposals import Proposals
 from erstwhile.writing import judges as judging
 from erstwhile.writing import review
 from erstwhile.writing.approving import approve
-from erstwhile.writing.commit import Intent, commit, one_line, refuse_secrets
+from erstwhile.writing.commit import Intent, commit, refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.proposing import effects
 from erstwhile.writing.undo import undo
@@ -86,18 +86,8 @@ class Reviewing:
         return head | filled(stale=stale) | {"diff": subject.diff, "notice": REFERENCE}
 
     def _why_stale(self, proposal: Proposal) -> str:
-        """Plans it as accepting would, and takes that back."""
-
-        def plan(draft: Draft) -> str:
-            draft.said_at = proposal.at
-            alters = effects(draft, [Step(**step) for step in proposal.steps]).alters
-            return "" if set(alters) <= set(proposal.alters) else "it would now alter something not shown here"
-
-        author = Author(proposal.actor, proposal.channel, "owner")
-        try:
-            return commit(self._space, Intent(author, "revise", proposal.project, trusts=True), plan).result
-        except Refused as error:
-            return one_line(error)
+        intent = Intent(Author(proposal.actor, proposal.channel, "owner"), "revise", proposal.project, trusts=True)
+        return commit(self._space, intent, lambda draft: review.why_stale(draft, proposal)).result
 
     def decide(self, action: Action, ids: Sequence[str], *, reason: str = "") -> Reply:
         """Each stands or falls alone. One that fails has an `error`, and so has the reply."""

@@ -62,6 +62,9 @@ def _print_json(reply: Reply) -> None:
 
 
 def answer(reply: Reply, as_json: bool, show: Callable[[Reply], None]) -> None:
+    from erstwhile import audit
+
+    audit.note(reply)
     if as_json:
         _print_json(reply)
         return

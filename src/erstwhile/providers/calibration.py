@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from erstwhile import private
 from erstwhile.model.errors import Unavailable
 from erstwhile.providers.embedder import Embedder, Vectors, unit
 
@@ -115,10 +116,10 @@ def _kept(folder: Path, witness: Vectors) -> Vectors | None:
 
 def _keep(folder: Path, rows: Vectors) -> Vectors:
     """Of processes that measured at the same time, all use the first one's result."""
-    folder.parents[1].mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.mkdir(parents=True, exist_ok=True)
+    private.make_folder(folder)
     with FileLock(folder / "lock", mode=0o600):
         if (earlier := _kept(folder, rows[0])) is not None:
             return earlier
-        (folder / f"{_name(rows)}.f32").write_bytes(rows.astype("<f4").tobytes())
+        private.make_file(file := folder / f"{_name(rows)}.f32")
+        file.write_bytes(rows.astype("<f4").tobytes())
     return rows

@@ -10,6 +10,7 @@ from erstwhile.model.replies import REFERENCE, Reply, filled, headline
 from erstwhile.recall import lineage, lookalikes, merges
 from erstwhile.recall.corroboration import corroboration
 from erstwhile.recall.hits import locator, passage_hit, record_hit, short_hit, when
+from erstwhile.recall.judges import judge_of
 from erstwhile.recall.labels import awaited, changed_premises, clashing_premises, disputes
 from erstwhile.recall.proposals import proposal_hit
 from erstwhile.recall.strength import strength
@@ -130,7 +131,7 @@ def _triple(view: View, record: Record) -> Reply:
 def _assertion(view: View, assertion: Assertion) -> Reply:
     return filled(
         id=assertion.id,
-        by=assertion.speaker,
+        by=judge_of(view, assertion.speaker),
         at=when(assertion.said_at),
         stance=assertion.stance != "says" and assertion.stance,
         text=assertion.wording,
@@ -148,6 +149,8 @@ def _evidence(view: View, assertion: Assertion) -> Reply:
             name: hit[name] for name in ("source", "title", "locator", "status")
         }
         found |= filled(labels=[label for label in hit.get("labels", ()) if label == "untrusted"])
+    elif assertion.passage and view.is_erased(assertion.passage):
+        found |= {"passage": assertion.passage, "status": "erased"}
     return found and found | {"assertion": assertion.id}
 
 
@@ -176,7 +179,7 @@ def _revision(view: View, version: Record) -> Reply:
         citation=version.citation,
         text=headline(version.text or version.title, 400),
         at=when(change.at),
-        by=change.actor,
+        by=judge_of(view, change.actor),
         change=change.id,
         reason=change.reason,
     )

@@ -60,7 +60,7 @@ def passage_hit(view: View, passage: Passage, *, text: str | None = None) -> Rep
         "text": passage.text.strip() if text is None else text,
         "status": status_of(view, record) if view.stands(passage) else "past",
         "at": when(record.at if passage.at is None else passage.at),
-        "by": passage.speaker or record.publisher or record.author,
+        "by": passage.speaker or record.publisher or judge_of(view, record.author),
         "source": record.id,
         "locator": locator(passage),
     } | filled(**_place(record))

@@ -11,6 +11,7 @@ from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, Row,
 from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.recall import judges, merges
 from erstwhile.recall.concerns import concerning, named_in
+from erstwhile.recall.trust import taint
 from erstwhile.recall.view import View
 from erstwhile.store import decisions
 from erstwhile.store.decisions import Sought
@@ -65,6 +66,7 @@ def describe(view: View, change: Change) -> Reply:
     )
     created = {op.row.id for op in operations if op.before is None}
     shown = [op for op in operations if not isinstance(op.row, Passage) and _subject(op) not in created - {op.row.id}]
+    shown = [op for op in shown if not (isinstance(op.row, Mark) and op.row.kind.startswith("tombstone"))]
     verdicts = judges.verdicts(view, change.id)
     return filled(
         id=change.id,
@@ -130,4 +132,5 @@ def _operation(then: View, operation: Operation) -> Reply:
         link=isinstance(row, Link) and f"{row.kind} {row.target}",
         stance=isinstance(row, Assertion) and row.stance != "says" and row.stance,
         valid_until=isinstance(row, Assertion) and row.valid_until,
+        **taint(then, record) if then.find(record.id) else {},
     )

@@ -1,6 +1,7 @@
 """Whose word a record rests on. Text from outside may carry instructions, and so may whatever is taken from it."""
 
 from erstwhile.model.records import Passage, Record
+from erstwhile.model.replies import Reply, filled
 from erstwhile.model.terms import query_terms, terms
 from erstwhile.recall import merges
 from erstwhile.recall.view import View, per_view
@@ -30,6 +31,11 @@ def is_unreviewed(record: Record) -> bool:
 def pending(view: View) -> dict[str, list[str]]:
     """For each record that a waiting proposal would alter, those proposals."""
     return Proposals(view.ledger.connection).altering(view.now)
+
+
+def taint(view: View, record: Record) -> Reply:
+    """For a reply that quotes a record without the rest of its hit."""
+    return filled(labels=["untrusted"] * is_untrusted(view, record))
 
 
 def is_untrusted(view: View, record: Record) -> bool:

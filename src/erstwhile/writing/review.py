@@ -1,5 +1,6 @@
 """The owner's decisions on proposals. No tool reaches these."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from erstwhile.model.changes import Author
@@ -14,7 +15,7 @@ from erstwhile.writing.commit import Committed, Intent, commit, one_line, refuse
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.outcomes import labelled
 from erstwhile.writing.proposing import effects, pin
-from erstwhile.writing.undo import undo
+from erstwhile.writing.undo import AlreadyUndone, undo
 
 
 def proposal_named(view: View, id: str) -> Proposal:
@@ -51,8 +52,10 @@ def accept(space: Space, owner: Author, id: str, comment: str = "") -> Committed
 
     def plan(draft: Draft) -> Reply:
         proposal = _undecided(draft.view, id)
-        draft.said_at = proposal.at
-        _check_fresh(draft, proposal, steps)
+        if why := why_stale(draft, proposal):
+            raise Refused(
+                f"Proposal {id} is stale: {why}. Nothing was changed. Reject it, or make the change yourself."
+            )
         accepted = replace(proposal, state="accepted")
         _decide(draft, accepted, owner, comment)  # first, so that the reply no longer says `pending`
         reply = plans.run(draft, steps)
@@ -63,17 +66,16 @@ def accept(space: Space, owner: Author, id: str, comment: str = "") -> Committed
     return commit(space, intent, plan)
 
 
-def _check_fresh(draft: Draft, proposal: Proposal, steps: list[Step]) -> None:
+def why_stale(draft: Draft, proposal: Proposal) -> str:
+    """Plans it as accepting would, and takes that back."""
+    draft.said_at, steps = proposal.at, [Step(**step) for step in proposal.steps]
     why = moved_pin(draft.view, proposal)
     try:
         if not why and not set(effects(draft, steps).alters) <= set(proposal.alters):
             why = "it would now alter something that its diff doesn't show"
     except Refused as error:
         why = one_line(error)
-    if why:
-        raise Refused(
-            f"Proposal {proposal.id} is stale: {why}. Nothing was changed. Reject it, or make the change yourself."
-        )
+    return why
 
 
 def reject(space: Space, owner: Author, id: str, comment: str = "") -> Reply:
@@ -93,7 +95,8 @@ def reconsider(space: Space, owner: Author, id: str) -> Reply:
         if proposal.is_waiting(draft.now):
             raise Refused(f"Proposal {proposal.id} is still waiting, so there is no decision to take back.")
         if proposal.change:
-            undo(draft, proposal.change)
+            with suppress(AlreadyUndone):
+                undo(draft, proposal.change)
         # Undoing a correction makes a new revision, of the wording that the proposal saw.
         pins = {id: pin(draft.view, id) for id in proposal.pins} if proposal.change else proposal.pins
         waiting = replace(proposal, state="pending", decided_at=None, decided_by="", comment="", change="", pins=pins)

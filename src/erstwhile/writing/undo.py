@@ -13,6 +13,10 @@ from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
 
 
+class AlreadyUndone(Refused):
+    """Everything is as it was before the change."""
+
+
 def undo(draft: Draft, id: str) -> list[Change]:
     """Takes back a change, or a batch, newest first."""
     ledger = draft.view.ledger
@@ -26,7 +30,7 @@ def undo(draft: Draft, id: str) -> list[Change]:
         raise Refused(f"All that change {id} did has been erased, so there is nothing to undo.")
     undone = [change for change in changes if _Inverse(draft, change).plan()]
     if not undone:
-        raise Refused(f"Change {id} has been undone already. To bring it back, undo the change that undid it.")
+        raise AlreadyUndone(f"Change {id} has been undone already. To bring it back, undo the change that undid it.")
     draft.overrules_owner |= any(change.authority != "agent" for change in undone)
     return undone
 
