@@ -74,6 +74,8 @@ class Import:
                 raise Refused(f"{printable(file)} is an export of a whole space. Import it alone, with `--space NEW`.")
             said = False
             for material in readers.read(file):
+                if isinstance(material, Refused):
+                    raise material
                 self._report.skipped.update(material.skipped)
                 if material.parts:
                     self._material(material)

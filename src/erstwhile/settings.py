@@ -169,6 +169,22 @@ class BackupSettings(BaseModel):
     daily: bool = True
 
 
+class Route(BaseModel):
+    """One of the list `[[routes]]`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    folder: str = Field(default="", pattern=r"^[^\x00]*$")
+    project: str = ""
+    space: Annotated[str, AfterValidator(space_name)]
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if bool(self.folder) == bool(self.project):
+            raise ValueError("give a route either a `folder` or a `project`")
+        return self
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -181,6 +197,8 @@ class Settings(BaseModel):
     cutting: Annotated[Literal["paragraphs", "meaning"], BeforeValidator(_lowered)] = "paragraphs"
     embedder: EmbedderSettings = EmbedderSettings()
     backup: BackupSettings = BackupSettings()
+    routes: tuple[Route, ...] = ()
+    ingest_folders: tuple[Annotated[str, Field(pattern=r"^[^\x00]+$")], ...] = ()
 
     @property
     def grants(self) -> dict[str, Mode]:

@@ -1,18 +1,24 @@
 """Readers turn a file into materials and know no store. To add a format, write a module and list it in READERS."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
 from erstwhile.model.errors import Refused
 from erstwhile.model.material import Material
-from erstwhile.readers import claude_code, documents
+from erstwhile.readers import archives, claude_code, documents
 from erstwhile.readers.file import File
+from erstwhile.readers.folder import Folder
 from erstwhile.readers.sniffing import other_format
-from erstwhile.readers.walking import files_under
+from erstwhile.readers.walking import walk
 
 __all__ = ["UnknownFormat", "files_under", "read"]
+
+# A reader yields a refusal for one bad conversation or member, and goes on. It raises one to give up the file.
+Found = Material | Refused
+
+_DEEPEST_CLAIM = 8
 
 
 class UnknownFormat(Refused):
@@ -26,7 +32,17 @@ class Reader(Protocol):
 
     def recognises(self, file: File) -> bool: ...
 
-    def read(self, file: File) -> Iterator[Material]: ...
+    def read(self, file: File) -> Iterator[Found]: ...
+
+
+class FolderReader(Protocol):
+    """What a module defines to take a whole folder or archive. `claims` is asked of every folder, so it is quick."""
+
+    NAME: str
+
+    def claims(self, folder: Folder) -> bool: ...
+
+    def read_folder(self, folder: Folder) -> Iterator[Found]: ...
 
 
 # The first reader to recognise a file reads it, so the most general comes last.
@@ -35,14 +51,24 @@ READERS: list[Reader] = [
     documents,
 ]
 
+# Every folder, on disk or in an archive, is offered to these first. Its files then go to no other reader.
+FOLDER_READERS: list[FolderReader] = []
 
-def read(path: Path) -> Iterator[Material]:
-    """The conversations or documents in a file. Iterating raises `Refused` if it is unreadable or unknown."""
+
+def files_under(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterator[Path]:
+    """What to `read` at a path: files, and folders that a reader takes whole."""
+    return walk(path, wanted, lambda folder: _claimant(Folder(folder)) is not None)
+
+
+def read(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterator[Found]:
+    """What a file, an archive or a claimed folder holds. Iterating raises `Refused` if it is unreadable or unknown."""
     file = File(Path(os.path.realpath(path)))  # unlike Path.resolve, this leaves a loop of links to fail as OSError
     try:
-        _require_regular(file)
-        if not file.is_blank:
-            yield from _reader_for(file).read(file)
+        if file.path.is_dir() and (reader := _claimant(folder := Folder(file.path, wanted=wanted))):
+            yield from reader.read_folder(folder)
+        else:
+            _require_regular(file)
+            yield from _read_file(file, archives.Allowance(file))
     except OSError as error:
         raise Refused(f"Can't read {file.name}: {error.strerror}. Check the path and its permissions.") from error
 
@@ -55,11 +81,69 @@ def _require_regular(file: File) -> None:
         raise Refused(f"Can't read {file.name}: it isn't a regular file. Name a file instead.")
 
 
+def _claimant(folder: Folder) -> FolderReader | None:
+    try:
+        return next((reader for reader in FOLDER_READERS if reader.claims(folder)), None)
+    except archives.TooLarge:
+        raise
+    except (OSError, Refused):  # the file that is at fault is reported when it is read by itself
+        return None
+
+
+def _read_file(file: File, allowance: archives.Allowance) -> Iterator[Found]:
+    if file.is_blank:
+        return
+    if not archives.is_archive(file):
+        yield from _reader_for(file).read(file)
+        return
+    with archives.opened(file, allowance) as folder:  # first, so that the limit also holds for an office document
+        if claimant := _claimant(folder):
+            yield from claimant.read_folder(folder)
+        elif reader := next((reader for reader in READERS if reader.recognises(file)), None):
+            yield from reader.read(file)
+        else:
+            yield from _read_archive(folder, allowance)
+
+
+def _read_archive(archive: Folder, allowance: archives.Allowance) -> Iterator[Found]:
+    known = False
+    for items in _readings(archive, allowance):
+        try:
+            yield from items
+            known = True
+        except archives.TooLarge:
+            raise
+        except Refused as error:
+            known = known or not isinstance(error, UnknownFormat)
+            yield error
+    if not known:
+        raise _unknown(archive.name, "an archive without a file of a known format")
+
+
+def _readings(archive: Folder, allowance: archives.Allowance) -> Iterator[Iterator[Found]]:
+    """One for each file, or for each folder that a reader takes whole."""
+    claimed: dict[Path, bool] = {}
+    for file in archive.files():
+        names = file.path.relative_to(archive.path).parts
+        for path in (archive.path.joinpath(*names[:end]) for end in range(1, min(len(names), _DEEPEST_CLAIM))):
+            if path not in claimed:
+                reader = _claimant(folder := Folder(path, archive.members))
+                claimed[path] = reader is not None
+                if reader:
+                    yield reader.read_folder(folder)
+            if claimed[path]:
+                break
+        else:
+            yield _read_file(file, allowance)
+
+
 def _reader_for(file: File) -> Reader:
     for reader in READERS:
         if reader.recognises(file):
             return reader
-    supported = "; ".join(reader.NAME for reader in READERS)
-    raise UnknownFormat(
-        f"Can't import {file.name}: it looks like {other_format(file)}. Convert it to a supported format: {supported}."
-    )
+    raise _unknown(file.name, other_format(file))
+
+
+def _unknown(name: str, looks: str | None) -> UnknownFormat:
+    supported = "; ".join(dict.fromkeys([*(r.NAME for r in READERS), *(r.NAME for r in FOLDER_READERS)]))
+    return UnknownFormat(f"Can't import {name}: it looks like {looks}. Convert it to a supported format: {supported}.")

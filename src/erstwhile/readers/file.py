@@ -1,10 +1,11 @@
 """A file as the readers see it: a cheap look at its start, then its text, whole or line by line."""
 
 import io
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 from erstwhile.model.errors import Refused
 from erstwhile.readers import decoding
@@ -21,8 +22,21 @@ def printable(path: Path | str) -> str:
 
 
 @dataclass(frozen=True)
+class Member:
+    """What an archive knows of a file in it."""
+
+    size: int  # 0 in a compressed file, which doesn't say
+    modified_at: int
+    open: Callable[[], BinaryIO]
+    siblings: Mapping[Path, "File"] = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
 class File:
-    path: Path  # resolved
+    """It may lie in an archive, so read it through these methods and never through its path."""
+
+    path: Path  # resolved; for a member, the archive's path and then the member's
+    member: Member | None = None
 
     @property
     def name(self) -> str:
@@ -34,11 +48,26 @@ class File:
 
     @property
     def modified_at(self) -> int:
-        return self.path.stat().st_mtime_ns // 1000
+        return self.member.modified_at if self.member else self.path.stat().st_mtime_ns // 1000
+
+    @property
+    def size(self) -> int:
+        return self.member.size if self.member else self.path.stat().st_size
+
+    def open(self) -> BinaryIO:
+        """A new binary stream, which can seek."""
+        return self.member.open() if self.member else self.path.open("rb")
+
+    def content(self, limit: int = MAX_DOCUMENT_BYTES) -> bytes:
+        self._require_within(self.size, limit)
+        with self.open() as stream:
+            data = stream.read(limit + 1)
+        self._require_within(len(data), limit)
+        return data
 
     @cached_property
     def head_bytes(self) -> bytes:
-        with self.path.open("rb") as stream:
+        with self.open() as stream:
             return stream.read(HEAD_BYTES)
 
     @cached_property
@@ -56,12 +85,16 @@ class File:
         return self.is_whole_in_head and self.head is not None and not self.head.strip()
 
     def text(self) -> str:
-        with self._open(MAX_DOCUMENT_BYTES) as stream:
-            return decoding.repaired(stream.read())
+        return decoding.repaired(decoding.text_stream(io.BytesIO(self.content()), self._encoding).read())
+
+    def characters(self) -> io.TextIOWrapper:
+        """A new text stream. What is read from it must pass through `decoding.repaired`."""
+        return decoding.text_stream(self.open(), self._encoding)
 
     def lines(self) -> Iterator[str | None]:
         """Each line with its ending, if it has one. None stands for a line that is too long to hold."""
-        with self._open(MAX_STREAMED_BYTES) as stream:
+        self._require_within(self.size, MAX_STREAMED_BYTES)
+        with self.characters() as stream:
             while line := stream.readline(MAX_LINE_CHARACTERS):
                 if len(line) < MAX_LINE_CHARACTERS or line.endswith("\n"):
                     yield decoding.repaired(line)
@@ -74,7 +107,6 @@ class File:
     def _encoding(self) -> str:
         return decoding.encoding_of(self.head_bytes)
 
-    def _open(self, limit: int) -> io.TextIOWrapper:
-        if (size := self.path.stat().st_size) > limit:
-            raise Refused(f"{self.name} has {size:,} bytes, over the limit of {limit // 10**6:,} MB. Split it.")
-        return decoding.text_stream(self.path.open("rb"), self._encoding)
+    def _require_within(self, size: int, limit: int) -> None:
+        if size > limit:
+            raise Refused(f"{self.name} is over the limit of {limit // 10**6:,} MB. Split it.")

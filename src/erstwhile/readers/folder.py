@@ -1,0 +1,49 @@
+"""A folder as the readers see it, whether it is on disk or in an archive."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from erstwhile.readers.file import File, printable
+from erstwhile.readers.walking import is_listed, walk
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path  # inside an archive, the archive's path and then the folder's
+    members: Mapping[Path, File] | None = None  # those of the whole archive, in its order; None on disk
+    archive: File | None = None  # set for an archive's top folder
+    wanted: Callable[[Path], bool] = lambda _: True  # false of what the owner's routes ignore
+
+    @property
+    def name(self) -> str:
+        return printable(self.path)
+
+    def file(self, relative: str) -> File | None:
+        """The regular file at a path such as "META-INF/container.xml", hidden or not. Nothing outside is reached."""
+        names = PurePosixPath(relative).parts
+        path = self.path.joinpath(*names)
+        if ".." in names or not path.is_relative_to(self.path):
+            return None
+        if self.members is not None:
+            return self.members.get(path)
+        try:
+            linked = any(self.path.joinpath(*names[: end + 1]).is_symlink() for end in range(len(names)))
+            return File(path) if not linked and path.is_file() and self.wanted(path) else None
+        except OSError:
+            return None
+
+    def files(self) -> Iterator[File]:
+        """Every file at any depth, without hidden, generated and ignored ones."""
+        if self.members is None:
+            return (File(path) for path in walk(self.path, self.wanted) if path.is_file())
+        inside = ((path, file) for path, file in self.members.items() if path.is_relative_to(self.path))
+        return (file for path, file in inside if all(map(is_listed, path.relative_to(self.path).parts)))
+
+    def relative(self, file: File) -> str:
+        return printable(file.path.relative_to(self.path).as_posix())
+
+
+def beside(file: File) -> Folder:
+    """The folder that holds a file, by which a reader opens its siblings."""
+    return Folder(file.path.parent, file.member.siblings if file.member else None)

@@ -1,0 +1,62 @@
+"""The ignore rules of a folder tree, in git's syntax."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from erstwhile.readers import decoding
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+# The later file has the last word, so that a person can bring back what git leaves out.
+RULE_FILES = (".gitignore", ".erstwhileignore")
+MAX_BYTES = 1_000_000
+
+
+class Ignoring:
+    """Reads each folder's rules once. Rules above the root don't count."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._rules: dict[Path, GitIgnoreSpec | None] = {}
+
+    def ignores(self, path: Path, *, is_folder: bool = False) -> bool:
+        """Of a path under the root. As in git, nothing comes back from inside an ignored folder."""
+        names = path.relative_to(self._root).parts
+        return any(self._excludes(names[:end], is_folder or end < len(names)) for end in range(1, len(names) + 1))
+
+    def _excludes(self, names: tuple[str, ...], is_folder: bool) -> bool:
+        for depth in reversed(range(len(names))):
+            folder = self._root.joinpath(*names[:depth])
+            if folder not in self._rules:
+                self._rules[folder] = _rules_in(folder)
+            if (rules := self._rules[folder]) is not None:
+                verdict = rules.check_file("/".join(names[depth:]) + "/" * is_folder).include
+                if verdict is not None:
+                    return verdict
+        return False
+
+
+def _rules_in(folder: Path) -> "GitIgnoreSpec | None":
+    if not (lines := [line for name in RULE_FILES for line in _lines(folder / name)]):
+        return None
+    from pathspec import GitIgnoreSpec
+
+    patterns: list[Any] = []
+    for line in lines:
+        with suppress(ValueError, re.error):  # git passes over a malformed pattern too
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        if path.is_symlink() or not path.is_file():
+            return []
+        with path.open("rb") as stream:
+            encoding = decoding.encoding_of(stream.peek())
+            return decoding.repaired(decoding.text_stream(stream, encoding).read(MAX_BYTES)).split("\n")
+    except OSError:
+        return []
