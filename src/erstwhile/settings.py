@@ -169,6 +169,28 @@ class BackupSettings(BaseModel):
     daily: bool = True
 
 
+def _vault_folder(name: Any) -> Any:
+    if name is False or name == "":
+        return ""
+    if not isinstance(name, str) or not all(
+        re.fullmatch(r'[^\x00-\x1f\\:*?"<>|. ]([^\x00-\x1f\\:*?"<>|]*[^\x00-\x1f\\:*?"<>|. ])?', part)
+        for part in name.removesuffix("/").split("/")
+    ):
+        raise ValueError('give the name of a folder inside the vault, such as "Erstwhile", or false for none')
+    return name.removesuffix("/")
+
+
+class VaultSettings(BaseModel):
+    """The table `[vault]`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    path: str = Field(default="vault", pattern=r"^[^\x00]+$")
+    folder: Annotated[str, BeforeValidator(_vault_folder)] = "Erstwhile"
+    untrusted: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+
+
 class Route(BaseModel):
     """One of the list `[[routes]]`."""
 
@@ -197,6 +219,7 @@ class Settings(BaseModel):
     cutting: Annotated[Literal["paragraphs", "meaning"], BeforeValidator(_lowered)] = "paragraphs"
     embedder: EmbedderSettings = EmbedderSettings()
     backup: BackupSettings = BackupSettings()
+    vault: VaultSettings = VaultSettings()
     routes: tuple[Route, ...] = ()
     ingest_folders: tuple[Annotated[str, Field(pattern=r"^[^\x00]+$")], ...] = ()
 
@@ -210,6 +233,14 @@ class Settings(BaseModel):
     def backup_folder(self) -> Path:
         return self.home / os.path.expanduser(self.backup.folder)  # noqa: PTH111
 
+    @property
+    def vault_folder(self) -> Path:
+        return self.home / os.path.expanduser(self.vault.path)  # noqa: PTH111
+
+    @property
+    def has_default_vault(self) -> bool:
+        return self.vault_folder == self.home / "vault"
+
     def space_file(self, name: str) -> Path:
         return self.home / "spaces" / f"{name}.db"
 
@@ -217,7 +248,9 @@ class Settings(BaseModel):
         return sorted(path.stem for path in (self.home / "spaces").glob("*.db"))
 
 
-def load_settings(home: str | os.PathLike[str] | None = None, **given: Any) -> Settings:
+def load_settings(
+    home: str | os.PathLike[str] | None = None, *, vault: str | os.PathLike[str] | None = None, **given: Any
+) -> Settings:
     folder = Path(home or os.environ.get("ERSTWHILE_HOME") or _default_home())
     folder = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 - Path's raises for an unknown user
     config = folder / "config.toml"
@@ -226,6 +259,10 @@ def load_settings(home: str | os.PathLike[str] | None = None, **given: Any) -> S
         raise Refused(f"{config} can't move the home that it lies in. Remove `home`, and set ERSTWHILE_HOME instead.")
     values |= {name: found for name in _FROM_ENVIRONMENT if (found := os.environ.get(f"ERSTWHILE_{name.upper()}"))}
     values |= {name: value for name, value in given.items() if value is not None}
+    if not isinstance(values.setdefault("vault", {}), dict):
+        raise Refused(f'In {config}, write `vault` as a table: a line [vault], then a line such as path = "~/Notes".')
+    if vault := vault or os.environ.get("ERSTWHILE_VAULT"):
+        values["vault"]["path"] = str(Path(os.path.expanduser(vault)).absolute())  # noqa: PTH111
     try:
         return _with_placed_model(Settings.model_validate(values | {"home": folder}))
     except ValidationError as error:

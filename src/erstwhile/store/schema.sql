@@ -179,6 +179,20 @@ CREATE TABLE proposal_keys (key TEXT NOT NULL, proposal TEXT NOT NULL, PRIMARY K
 -- Outside the ledger: how often agents said that a record or a passage helped.
 CREATE TABLE usage (id TEXT PRIMARY KEY, helped INTEGER NOT NULL, last_at BIGINT NOT NULL);
 
+-- Outside the ledger: the vault's files as the last sync saw them, and where that sync got to.
+CREATE TABLE vault_files (
+    path TEXT PRIMARY KEY,
+    size BIGINT NOT NULL,
+    mtime_ns BIGINT NOT NULL,
+    inode BIGINT NOT NULL,
+    hash TEXT NOT NULL,
+    key TEXT NOT NULL,
+    generated INTEGER NOT NULL,
+    detail TEXT NOT NULL
+);
+CREATE INDEX vault_files_key ON vault_files (key);
+CREATE TABLE vault_state (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
 -- The rest is the search index, which follows the ledger and can be rebuilt from it.
 
 CREATE TABLE index_state (name TEXT PRIMARY KEY, value TEXT NOT NULL);
