@@ -1,0 +1,78 @@
+"""Another system's memory on its way in: a stream of entries, each saying in ordinary words what to do.
+
+A key is the other system's own, unique within that system and the same in every export. An entry names only
+entries that came before it, in this import or an earlier one, so a reader yields things before what joins them.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from erstwhile.model.material import Material
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """Stands for an earlier entry wherever an id may: `subject`, `about`, `others`, a `passage`, a field's value."""
+
+    key: str
+    name: str = ""  # the entity to use, created when missing, if no entry has the key
+    locator: str = ""  # as evidence's `passage`: the part of the source that is meant
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    """What a memory said before it was rewritten."""
+
+    text: str
+    at: int | None = None
+    by: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Keep:
+    """A source. Where the material has no origin, the key gives it one."""
+
+    key: str
+    material: Material
+    by: str = ""
+    world: str = ""
+    project: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Say:
+    """A memory, as `remember` takes it. If a later export words it differently, that becomes a revision."""
+
+    key: str
+    memory: dict[str, Any]  # None and "" are left out
+    at: int | None = None  # when it was said, in microseconds since the epoch, UTC
+    by: str = ""  # by default, the system's name
+    earlier: Sequence[Wording] = ()  # oldest first
+
+
+@dataclass(frozen=True, slots=True)
+class Alter:
+    """A revision, as `revise` takes it, with a `Ref` for its `id`. It has a key of its own, and is made once."""
+
+    key: str
+    revision: dict[str, Any]
+    at: int | None = None
+    by: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """What the reader couldn't use, for the report."""
+
+    reason: str
+    count: int = 1
+
+
+Entry = Keep | Say | Alter | LeftOut
+
+
+@dataclass(frozen=True, slots=True)
+class Holdings:
+    system: str  # keys are unique under it: "mem0"
+    entries: Iterable[Entry]  # read once, and before the reader is asked for its next item
