@@ -57,7 +57,7 @@ REFUSED = [
 
 @pytest.mark.parametrize(("name", "content", "cause"), REFUSED, ids=[cause for *_, cause in REFUSED])
 def test_other_formats_are_refused_by_name(tmp_path: Path, name: str, content: bytes, cause: str) -> None:
-    with pytest.raises(UnknownFormat, match=rf"looks like .*{cause}.*Claude Code transcripts; Markdown"):
+    with pytest.raises(UnknownFormat, match=rf"looks like .*{cause}.*Claude Code transcripts; .*Markdown"):
         text_of(tmp_path / name, content)
 
 

@@ -7,7 +7,8 @@ from typing import Protocol
 
 from erstwhile.model.errors import Refused
 from erstwhile.model.material import Material
-from erstwhile.readers import archives, claude_code, documents
+from erstwhile.readers import archives, chatgpt, claude_ai, claude_code, codex, documents, export_extras, memory_lines
+from erstwhile.readers.claude_code import memories as claude_code_memories
 from erstwhile.readers.file import File
 from erstwhile.readers.folder import Folder
 from erstwhile.readers.sniffing import other_format
@@ -47,7 +48,13 @@ class FolderReader(Protocol):
 
 # The first reader to recognise a file reads it, so the most general comes last.
 READERS: list[Reader] = [
+    export_extras,
     claude_code,
+    claude_code_memories,
+    codex,
+    claude_ai,
+    chatgpt,
+    memory_lines,
     documents,
 ]
 
@@ -145,5 +152,5 @@ def _reader_for(file: File) -> Reader:
 
 
 def _unknown(name: str, looks: str | None) -> UnknownFormat:
-    supported = "; ".join(dict.fromkeys([*(r.NAME for r in READERS), *(r.NAME for r in FOLDER_READERS)]))
+    supported = "; ".join(sorted({reader.NAME for reader in READERS} | {reader.NAME for reader in FOLDER_READERS}))
     return UnknownFormat(f"Can't import {name}: it looks like {looks}. Convert it to a supported format: {supported}.")

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from itertools import islice, takewhile
 from typing import Any
 
@@ -12,6 +13,8 @@ from erstwhile.readers.file import File
 Record = dict[str, Any]
 
 SAMPLED_LINES = 50
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def records(file: File, skipped: Counter[str]) -> Iterator[Record]:
@@ -49,3 +52,23 @@ def text_at(record: Record, key: str) -> str:
 def object_at(record: Record, key: str) -> Record:
     value = record.get(key)
     return value if isinstance(value, dict) else {}
+
+
+def objects_at(record: Record, key: str) -> list[Record]:
+    value = record.get(key)
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def time_at(record: Record, key: str) -> int | None:
+    """Microseconds since the epoch, from ISO 8601 or from a count of seconds or milliseconds."""
+    value = record.get(key)
+    try:
+        if isinstance(value, str) and not value.replace(".", "", 1).isdecimal():
+            moment = datetime.fromisoformat(value.strip())
+        elif isinstance(value, str | int | float) and (count := float(value)) > 1:
+            moment = _EPOCH + timedelta(seconds=count / 1000 if count > 1e11 else count)
+        else:
+            return None
+        return (moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC) - _EPOCH) // timedelta(microseconds=1)
+    except (ValueError, OverflowError):
+        return None

@@ -7,13 +7,11 @@ changes as the file grows. Parent links are ignored: they dangle and branch, and
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
 
 from erstwhile.model.material import Part
 from erstwhile.readers.claude_code import prompts
-from erstwhile.readers.jsonl import Record, object_at, text_at
+from erstwhile.readers.jsonl import Record, object_at, text_at, time_at
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _END_OF_TURN = ("turn_duration", "stop_hook_summary")
 _CONTINUING = ("tool_use", "pause_turn")
 _FINISHED = ("end_turn", "stop_sequence")
@@ -118,12 +116,4 @@ class Dialogue:
 
 def _part(record: Record, speaker: str, text: str) -> Part:
     uuid = text_at(record, "uuid")
-    return Part(text, locator=uuid, speaker=speaker, at=_time(record), origin=uuid)
-
-
-def _time(record: Record) -> int | None:
-    try:
-        moment = datetime.fromisoformat(text_at(record, "timestamp"))
-    except ValueError:
-        return None
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+    return Part(text, locator=uuid, speaker=speaker, at=time_at(record, "timestamp"), origin=uuid)

@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from erstwhile.model.cutting import shortened
 from erstwhile.model.material import Part
-from erstwhile.model.secrets import scrub
+from erstwhile.readers import chats
 from erstwhile.readers.jsonl import Record, text_at
-
-MAX_TITLE = 80
 
 
 @dataclass
@@ -41,10 +38,6 @@ class Session:
     def title(self, parts: list[Part], uuids: set[str]) -> str:
         # A summary whose last message isn't in this file describes another session.
         summaries = [text for leaf, text in reversed(self.summaries) if not leaf or leaf in uuids or not parts]
-        for given in (self.custom_title, self.ai_title, *summaries):
-            if given.strip():
-                return " ".join(given.split())
-        prompt = next((part.text for part in parts if part.speaker == "user"), "")
-        first_line = prompt.partition("\n")[0].rstrip("\\ ")  # a backslash is how one types a line break
-        title = shortened(scrub(first_line).text, MAX_TITLE)  # part of a secret would no longer be recognised
+        given = next(filter(str.strip, (self.custom_title, self.ai_title, *summaries)), "")
+        title = chats.title(given, parts)
         return title if title.strip("…") else f"Claude Code session {self.id}"

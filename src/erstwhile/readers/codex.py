@@ -1,0 +1,162 @@
+"""Codex's rollouts: the prompts and closing answers of a thread."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from erstwhile.model.identity import digest
+from erstwhile.model.material import Material, Part
+from erstwhile.readers import chats, jsonl
+from erstwhile.readers.file import File, printable
+from erstwhile.readers.jsonl import Record, object_at, objects_at, text_at, time_at
+
+NAME = "Codex rollouts"
+
+_TYPES = ("session_meta", "response_item", "event_msg", "turn_context")
+_SPEAKERS = {"user_message": "user", "UserMessage": "user", "agent_message": "assistant", "AgentMessage": "assistant"}
+_TAGS = (
+    "environment_context|user_instructions|INSTRUCTIONS|skills?|recommended_plugins|turn_aborted|user_shell_command"
+    "|subagent_notification|permissions instructions|hook_prompt|user_action"
+)
+_WRAPPER = re.compile(rf"\s*+<({_TAGS})(?: [^<>]*+)?>.*?(?:</\1>|\Z)", re.DOTALL)
+_IMAGE = re.compile(r"</?image(?: [^<>]*+)?>")
+_REQUEST = "## My request for Codex:"
+
+
+def recognises(file: File) -> bool:
+    return any(record.get("type") in _TYPES and object_at(record, "payload") for record in jsonl.first_records(file))
+
+
+def read(file: File) -> Iterator[Material]:
+    thread = _Thread(printable(file.path.stem))
+    for record in jsonl.records(file, thread.skipped):
+        thread.add(record)
+    # Each message is recorded twice, and only the events are free of what Codex adds to the prompt.
+    track = thread.events if thread.events.has_messages else thread.responses
+    parts, skipped = track.parts, thread.skipped + track.skipped
+    if "subagent" in object_at(thread.meta, "source") or thread.meta.get("thread_source") == "subagent":
+        parts, skipped = [], Counter({"sub-agent": len(parts)})
+    yield Material(
+        origin=f"codex:{thread.id}",
+        type="conversation",
+        title=chats.title(thread.name, parts),
+        parts=parts,
+        at=next((part.at for part in parts if part.at is not None), None),
+        publisher="Codex",
+        directory=thread.directory,
+        fields={"session": thread.id, "branch": text_at(object_at(thread.meta, "git"), "branch"), "path": file.name},
+        skipped=dict(skipped),
+    )
+
+
+@dataclass
+class _Track:
+    parts: list[Part] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+    has_messages: bool = False
+    settled: int = 0  # the parts before this one are no narration, whatever comes next
+    _said: Counter[str] = field(default_factory=Counter)
+
+    def add(self, speaker: str, text: str, phase: str, at: int | None, turn: str) -> None:
+        self.has_messages = True
+        if speaker == "user" and not (text := _typed(text)):
+            self.skipped["injected context"] += 1
+        elif phase == "commentary":
+            self.skipped["narration"] += 1
+        elif self.parts[-1:] and (self.parts[-1].speaker, self.parts[-1].text) == (speaker, text):
+            self.skipped["duplicate"] += 1
+        elif text:
+            # A fork replays its parent's turns with new times, so a message is known by its turn and its words.
+            key = digest(turn, speaker, text)
+            self._said[key] += 1
+            origin = digest(key, str(self._said[key]))
+            self.parts.append(Part(text, origin[:12], speaker, at, f"codex:{origin}"))
+            if speaker == "user" or phase == "final_answer":
+                self.settled = len(self.parts)
+
+    def drop_narration(self) -> None:
+        self.skipped.update(["narration"] * len(self.parts[self.settled :]))
+        del self.parts[self.settled :]
+
+    def roll_back(self, turns: int) -> None:
+        while turns > 0 and self.parts:
+            turns -= self.parts.pop().speaker == "user"
+            self.skipped["rolled back"] += 1
+        self.settled = len(self.parts)
+
+
+@dataclass
+class _Thread:
+    id: str
+    meta: Record = field(default_factory=dict)
+    name: str = ""
+    directory: str = ""
+    turn: str = ""
+    events: _Track = field(default_factory=_Track)
+    responses: _Track = field(default_factory=_Track)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def add(self, record: Record) -> None:
+        payload, at = object_at(record, "payload"), time_at(record, "timestamp")
+        self.turn = text_at(payload, "turn_id") or self.turn
+        match record.get("type"):
+            case "session_meta" if not self.meta:  # a later one is a parent's, replayed
+                self.meta, self.id = payload, text_at(payload, "id") or self.id
+                self.directory = text_at(payload, "cwd")
+            case "turn_context":
+                self.directory = self.directory or text_at(payload, "cwd")
+            case "event_msg":
+                self._add_event(payload, at)
+            case "response_item":
+                self._add_response(payload, at)
+            case _:
+                self.skipped["compaction summary" if record.get("type") == "compacted" else "bookkeeping"] += 1
+
+    def _add_event(self, event: Record, at: int | None) -> None:
+        item = object_at(event, "item") if event.get("type") == "item_completed" else event
+        kind = text_at(item, "type")
+        if kind in _SPEAKERS:
+            text = text_at(item, "message").strip() or "\n\n".join(_texts(item))
+            self.events.add(_SPEAKERS[kind], text, text_at(item, "phase"), at, self._scope())
+        elif kind == "thread_name_updated":
+            self.name = text_at(event, "thread_name")
+        elif kind == "thread_rolled_back" and isinstance(turns := event.get("num_turns"), int):
+            self.events.roll_back(turns)
+            self.responses.roll_back(turns)
+        elif kind in ("task_complete", "turn_complete"):
+            self.turn = ""
+            self.events.settled, self.responses.settled = len(self.events.parts), len(self.responses.parts)
+        else:
+            self.skipped["bookkeeping"] += 1
+
+    def _add_response(self, item: Record, at: int | None) -> None:
+        kind, role = text_at(item, "type"), text_at(item, "role")
+        if role in ("user", "assistant"):
+            texts = map(_typed, _texts(item)) if role == "user" else _texts(item)
+            self.responses.add(role, "\n\n".join(filter(None, texts)), text_at(item, "phase"), at, self._scope())
+        elif kind.endswith("_call"):
+            self.skipped["tool call"] += 1
+            self.events.drop_narration()
+            self.responses.drop_narration()
+        else:
+            self.skipped["injected context" if role else "thinking" if kind == "reasoning" else "tool output"] += 1
+
+    def _scope(self) -> str:
+        """Early versions gave a turn no id."""
+        return self.turn or text_at(self.meta, "forked_from_id") or self.id
+
+
+def _texts(item: Record) -> list[str]:
+    return [text for block in objects_at(item, "content") if (text := text_at(block, "text").strip())]
+
+
+def _typed(text: str) -> str:
+    if text.startswith("# AGENTS.md") or _IMAGE.fullmatch(text):
+        return ""
+    if text.startswith(("# Context from my IDE", "# Files mentioned by the user")):
+        return text.rpartition(_REQUEST)[2].strip()
+    start = 0
+    while wrapper := _WRAPPER.match(text, start):
+        start = wrapper.end()
+    return text[start:].strip()
