@@ -7,7 +7,24 @@ from typing import Protocol
 
 from erstwhile.model.errors import Refused
 from erstwhile.model.material import Material
-from erstwhile.readers import archives, chatgpt, claude_ai, claude_code, codex, documents, export_extras, memory_lines
+from erstwhile.readers import (
+    archives,
+    chatgpt,
+    claude_ai,
+    claude_code,
+    codex,
+    documents,
+    epub,
+    export_extras,
+    images,
+    json_documents,
+    mail,
+    memory_lines,
+    office,
+    subtitles,
+    tables,
+    web_pages,
+)
 from erstwhile.readers.claude_code import memories as claude_code_memories
 from erstwhile.readers.file import File
 from erstwhile.readers.folder import Folder
@@ -55,11 +72,21 @@ READERS: list[Reader] = [
     claude_ai,
     chatgpt,
     memory_lines,
+    office,
+    images,
+    web_pages,
+    subtitles,
+    mail,
+    tables,
     documents,
+    json_documents,
 ]
 
 # Every folder, on disk or in an archive, is offered to these first. Its files then go to no other reader.
-FOLDER_READERS: list[FolderReader] = []
+FOLDER_READERS: list[FolderReader] = [
+    epub,
+    office,
+]
 
 
 def files_under(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""Plain text and Markdown, Obsidian's notes included."""
+"""Plain text and Markdown, Obsidian's notes and whole books included."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from erstwhile.model.dates import parse_moment
 from erstwhile.model.errors import Refused
 from erstwhile.model.material import Material, Part
 from erstwhile.model.secrets import scrub
-from erstwhile.readers import front_matter
+from erstwhile.readers import chapters, front_matter
 from erstwhile.readers.file import File, printable
 from erstwhile.readers.sniffing import other_format
 
@@ -28,24 +28,40 @@ def read(file: File) -> Iterator[Material]:
     header, body = front_matter.split(file.text())
     properties = front_matter.properties(header)
     parts = sections(body)
+    book = _chapters(body, parts)
+    parts = book or parts
     if header and (properties is None or not parts):
         parts.insert(0, Part(header))  # kept as text where it can't be parsed, or is all that the note says
     if not parts:
         return
     fields = properties or {}
-    title = _take_title(fields) or _first_heading(body) or printable(file.path.stem)
+    title, author = chapters.title_and_author(body) if book else (_first_heading(body), "")
+    title = _take_title(fields) or title or printable(file.path.stem)
     tags = _take_tags(fields)
     written_at = _date(fields)
     yield Material(
         origin=f"file:{file.name}",
-        type="document",
+        type="book" if book else "document",
         title=title,
         parts=parts,
         at=file.modified_at if written_at is None else written_at,
+        publisher=(_author(fields) or author) if book else "",
         directory=printable(file.path.parent),
         tags=tags,
         fields={**fields, "path": file.name},
     )
+
+
+def _chapters(body: str, parts: list[Part]) -> list[Part]:
+    """Nothing unless it is a book. Under a lone heading, chapters may still be plain lines."""
+    if chapters.are_chapters(parts):
+        return parts
+    return chapters.by_chapter(body) if len(parts) <= 2 else []
+
+
+def _author(fields: dict[str, Any]) -> str:
+    value = next((fields[key] for key in _keys(fields, "author", "authors")), "")
+    return ", ".join(map(str, filter(_is_word_or_number, value if isinstance(value, list) else [value])))
 
 
 def _keys(fields: dict[str, Any], *names: str) -> list[str]:

@@ -1,0 +1,70 @@
+"""Mail as .eml and mbox files. markitdown reads only Outlook's format, and Python reads these by itself."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC
+from typing import TYPE_CHECKING
+
+from erstwhile.model.errors import Refused
+from erstwhile.model.identity import digest
+from erstwhile.model.material import Material, Part
+from erstwhile.readers import markup
+from erstwhile.readers.decoding import clean, repaired
+from erstwhile.readers.file import File
+from erstwhile.readers.outline import document
+
+if TYPE_CHECKING:
+    from email.message import EmailMessage
+
+NAME = "mail"
+
+_HEADERS = re.compile(rb"(?:From .*\n)?((?:[\w-]++:.*\n(?:[ \t].*\n)*+)++)")
+_FIELD = re.compile(rb"^([\w-]++):", re.MULTILINE)
+_OF_MAIL = {b"from", b"to", b"subject", b"date", b"message-id", b"mime-version", b"received", b"return-path"}
+_SEPARATOR = re.compile(rb"^From \S++ .*\d\d:\d\d.*\n", re.MULTILINE)
+
+
+def recognises(file: File) -> bool:
+    headers = _HEADERS.match(file.head_bytes)
+    return bool(headers and len(_OF_MAIL.intersection(_FIELD.findall(headers[1].lower()))) > 2) and file.suffix != ".md"
+
+
+def read(file: File) -> Iterator[Material | Refused]:
+    content = file.content()
+    is_mailbox = _SEPARATOR.match(content)
+    for number, raw in enumerate(_SEPARATOR.split(content)[1:] if is_mailbox else [content], 1):
+        try:
+            material = _material(file, raw)
+        except (RecursionError, ValueError, LookupError, AttributeError, TypeError):  # as the library fails
+            yield Refused(f"Can't import message {number} of {file.name}: it is malformed. Save it again.")
+            continue
+        own = f"{material.origin}#{digest(material.parts[0].text)[:16]}"
+        yield replace(material, origin=own) if is_mailbox else material
+
+
+def _material(file: File, raw: bytes) -> Material:
+    from email import message_from_bytes, policy
+
+    message = message_from_bytes(raw, policy=policy.default)
+    fields = {name: repaired(str(message[name] or "")) for name in ("From", "To", "Cc", "Date", "Subject")}
+    header = "".join(f"{name}: {value}\n" for name, value in fields.items() if value)
+    sent = getattr(message["Date"], "datetime", None)
+    at = int(sent.replace(tzinfo=sent.tzinfo or UTC).timestamp()) * 10**6 if sent else None
+    material = document(file, [Part(f"{header}\n{_body(file, message)}")], fields["Subject"], at, fields["From"])
+    attachments = sum(1 for _ in message.iter_attachments())
+    return replace(material, skipped={"mail attachments": attachments} if attachments else {})
+
+
+def _body(file: File, message: "EmailMessage") -> str:
+    if (body := message.get_body(("plain", "html"))) is None:
+        return ""
+    payload = body.get_payload(decode=True)
+    data = payload if isinstance(payload, bytes) else b""
+    try:
+        text = clean(data.decode(body.get_content_charset("utf-8")))
+    except (LookupError, ValueError):
+        text = repaired(data.decode("utf-8", "surrogateescape"))
+    if body.get_content_subtype() == "html":
+        return "\n\n".join(block.text for block in markup.parse(text, file.name).blocks)
+    return text

@@ -1,0 +1,78 @@
+"""CSV and its relatives, and the rows of any spreadsheet."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from erstwhile.model.errors import Refused
+from erstwhile.model.material import Material, Part
+from erstwhile.readers.converting import to_markdown
+from erstwhile.readers.file import File
+from erstwhile.readers.outline import document, label
+
+NAME = "CSV"
+
+MAX_CELLS = 1_000_000
+
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+_ESCAPE = re.compile(r"\\([|_*\\])")
+_NO_VALUE = re.compile(r"|NaN|NaT|Unnamed: \d+")
+
+
+def recognises(file: File) -> bool:
+    """Prose has commas too, so without a table's suffix the first lines must be many, even and terse."""
+    if file.head is None or file.suffix not in (".csv", ".tsv", ".dat", ".tab", ""):
+        return False
+    if file.suffix in (".csv", ".tsv"):
+        return not file.head.lstrip().startswith(("{", "[{"))
+    lines = file.head.splitlines()[:20]
+    widths = {len(row) for row in csv.reader(lines, delimiter=_delimiter(file.head))}
+    return len(lines) > 2 and len(widths) == 1 and min(widths) > 2 and not re.search(r", |[{\[]", lines[0])
+
+
+def read(file: File) -> Iterator[Material]:
+    text = file.text()
+    if declared := re.match(r"sep=([,;\t|])\n", text):  # Excel's own way to say it
+        text = text[declared.end() :]
+    rows: list[list[str]] = []
+    width = 0
+    try:
+        for row in csv.reader(io.StringIO(text), delimiter=declared[1] if declared else _delimiter(text)):
+            rows.append(row)
+            if len(rows) * (width := max(width, len(row), 1)) > MAX_CELLS:
+                raise Refused(f"{file.name} is over the limit of {MAX_CELLS:,} cells. Split it.")
+    except csv.Error as error:
+        raise Refused(f"Can't import {file.name}: row {len(rows) + 1} is bad ({error}). Check its quotes.") from error
+    csv.writer(commas := io.StringIO()).writerows(rows)  # the converter knows no other delimiter
+    table = labelled(to_markdown(file, "CSV", "CsvConverter", commas.getvalue().encode()))
+    yield document(file, [Part(table)] if table else [])
+
+
+def labelled(table: str) -> str:
+    """A Markdown table's rows, with each value after its column's name, so that any passage stands alone."""
+    lines = [line for line in table.split("\n") if line.startswith("|")]
+    rows = [row for row in map(_cells, lines[:1] + lines[2:]) if any(row)]
+    # A title above the header fills one cell.
+    header = next((index for index, row in enumerate(rows[:10]) if sum(map(bool, row)) > 1), len(rows))
+    said = ["; ".join(filter(None, row)) for row in rows[: header + 1]]
+    names = [name and f"{label(name)}: " for name in rows[header]] if header < len(rows) else []
+    for row in rows[header + 1 :]:
+        said.append("; ".join(name + cell for name, cell in zip(names + [""] * len(row), row, strict=False) if cell))
+    return "".join(line + "\n" for line in said)
+
+
+def _cells(line: str) -> list[str]:
+    cells = (_ESCAPE.sub(r"\1", cell.strip()) for cell in _CELL_BORDER.split(line)[1:-1])
+    return ["" if _NO_VALUE.fullmatch(cell) else cell for cell in cells]
+
+
+def _delimiter(text: str) -> str:
+    """The one that divides the most lines alike."""
+
+    def evenness(delimiter: str) -> tuple[int, int]:
+        widths = Counter(map(len, csv.reader(io.StringIO(text[:16_000]), delimiter=delimiter)))
+        return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+
+    return max(",;\t|", key=evenness)
