@@ -128,6 +128,7 @@ def test_a_page_gives_only_what_a_person_sees(tmp_path):
     ("content", "turns"),
     [
         (SRT, [("00:00:01", "Ana", "The lighthouse needs a new lamp."), ("00:01:05", "Bo", "I ordered one.")]),
+        ("WEBVTT\n\n00:01.000 --> 00:02.000\nNo.\n\n00:02.000 --> 00:03.000\nNo.", [("00:00:01", "", "No. No.")]),
         (VTT, [("00:00:01", "Ana Lima", "Fish & chips"), ("00:00:01", "Bo", "Yes")]),
         ("WEBVTT\n\n00:01.000 --> 00:02.000\nso\n\n00:02.000 --> 00:03.000\nso\nthen", [("00:00:01", "", "so then")]),
     ],

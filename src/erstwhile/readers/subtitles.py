@@ -61,11 +61,12 @@ def _spoken(cues: list["Caption"]) -> Iterator[tuple[Part, int, int]]:
     speaker, shown, shown_until = "", ("", ""), 0
     for cue in cues:
         start, end = cue.start_in_seconds, cue.end_in_seconds
+        rolls = len(cue.lines) > 1 or cue.end_time.in_milliseconds() - cue.start_time.in_milliseconds() < 100
         for index, raw in enumerate(filter(str.strip, cue.lines)):
             named, text = _said(raw)
             speaker = named or speaker
             # Automatic captions roll: each cue begins with the line that ended the one before.
-            if text and (index or (speaker, text) != shown or start > shown_until):
+            if text and (index or not rolls or (speaker, text) != shown or start > shown_until):
                 yield Part(text, cue.start.partition(".")[0], speaker), start, end
             shown, shown_until = (speaker, text), end
 
