@@ -1,0 +1,119 @@
+"""Rebuilds the records of a lost database from the pages that were generated from it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from erstwhile.model.changes import Operation
+from erstwhile.model.errors import Refused
+from erstwhile.model.records import Assertion, Link, Record, parse_citation
+from erstwhile.model.secrets import scrub_value
+from erstwhile.vault.generated import inbox
+from erstwhile.vault.generated.escaping import from_prose
+from erstwhile.vault.generated.folder import Folder
+from erstwhile.vault.generated.keeping import SAYING
+from erstwhile.vault.generated.pulling import Found, Pull
+from erstwhile.vault.generated.reading import MONTH, Page
+from erstwhile.writing import rules
+from erstwhile.writing.commit import Intent, commit, one_line, refuse_all
+from erstwhile.writing.draft import Draft
+from erstwhile.writing.passages import cut_note
+from erstwhile.writing.shaping import DEFAULT_TYPE, check_text
+
+_RECORD, _ASSERTION, _LINK = TypeAdapter(Record), TypeAdapter(Assertion), TypeAdapter(Link)
+_ORDER = {"entity": 0, "note": 1, "claim": 2}  # what a record names comes before it
+
+
+def adopt(folder: Folder) -> None:
+    """Adds what the ledger lacks, and alters nothing that it has."""
+    found = [file for file in Pull(folder).changed_files() if file.key and not inbox.holds(file.path)]
+    commit(folder.run.space, Intent(folder.run.author, "adopt"), partial(_plan, folder, found))
+
+
+def _plan(folder: Folder, files: list[Found], draft: Draft) -> None:
+    run, view = folder.run, draft.view
+    found: dict[str, tuple[str, Record, dict[str, Any]]] = {}
+    for file in files:
+        try:
+            for record, kept in list(_records(file.page)) if file.page.own("id") else ():
+                found.setdefault(record.id, (folder.full(file.path), record, kept))
+        except (ValueError, TypeError, AttributeError):
+            run.problems[folder.full(file.path)] = "Its closing comment is damaged. Delete that line, and adopt again."
+        except Refused as error:
+            run.problems[folder.full(file.path)] = str(error)
+    lacking = [one for id, one in found.items() if not view.ledger.versions(Record, view.position, id=id)]
+    lacking = sorted((one for one in lacking if not view.is_erased(one[1].id)), key=lambda one: _ORDER[one[1].kind])
+    coming = {record.id for _, record, _ in lacking}
+    for step in (partial(_create, coming=coming), _connect):
+        for path, record, kept in lacking:
+            try:
+                with draft.attempt() as attempt:
+                    step(draft, record, kept)
+                    refuse_all(rules.broken_by(view, attempt.operations))
+            except (Refused, ValueError, TypeError) as error:
+                cause = one_line(error) if isinstance(error, Refused) else "Its closing comment is damaged"
+                run.problems[path] = f"{record.id} was not adopted in full. {cause}."
+    said = [saying for _, record, kept in lacking if view.find(record.id) for saying in kept["said"]]
+    # They keep their order among themselves, which decides between sayings of one instant.
+    in_order = enumerate(sorted(said, key=lambda saying: saying.ordinal), view.ledger.next_ordinal())
+    draft.apply(
+        [
+            Operation(None, replace(one, ordinal=ordinal, successor=one.successor if view.find(one.successor) else ""))
+            for ordinal, one in in_order
+        ]
+    )
+    run.generated["adopted"] += sum(view.find(id) is not None for id in coming)
+    folder.state.position = 0
+    folder.save(view.ledger.connection)
+
+
+def _records(page: Page) -> Iterator[tuple[Record, dict[str, Any]]]:
+    kept, key = page.kept(), page.key
+    has_lines = bool(MONTH.fullmatch(key)) or "## Current" in page.body
+    kind = kept.get(key, {}).get("kind", "entity" if has_lines else "note")
+    if kind == "note":
+        own = kept.get(key, {})
+        is_lesson, fields = own.get("type") == "lesson", own.get("fields", {})
+        parts = page.parts(is_lesson=is_lesson, has_insight="insight" in fields)
+        parts = {name: from_prose(text, is_lesson=is_lesson) for name, text in parts.items() if text}
+        text = parts.pop("text", page.title)
+        yield _record(key, own, kind=kind, title=page.title, text=text, fields=fields | parts)
+        return
+    description, lines = page.claims(has_description=not MONTH.fullmatch(key))
+    if not MONTH.fullmatch(key):
+        yield _record(key, kept.get(key, {}), kind="entity", title=page.title, text=description)
+    for line in lines:
+        if parse_citation(line.id):
+            about = {"links": [["about", key, "agent"]]} if not MONTH.fullmatch(key) else {}
+            yield _record(line.id, kept.get(line.id) or about, kind="claim", text=line.text)
+
+
+def _record(id: str, kept: dict[str, Any], **shown: Any) -> tuple[Record, dict[str, Any]]:
+    """Where the page no longer says who stood behind a record, nobody does."""
+    unknown = {"type": DEFAULT_TYPE[shown["kind"]], "untrusted": "authority" not in kept}
+    values = unknown | kept | scrub_value(shown)[0] | {"id": id, "status": "active"}
+    values["fields"] = {name: value for name, value in values.get("fields", {}).items() if value is not None}
+    said = [dict(zip(SAYING, one, strict=False)) | {"record": id} for one in kept.get("said", ())]
+    links = [
+        {"kind": kind, "source": id, "target": target, "authority": by} for kind, target, by in kept.get("links", ())
+    ]
+    rows = {"said": list(map(_ASSERTION.validate_python, said)), "links": list(map(_LINK.validate_python, links))}
+    return _RECORD.validate_python(values), rows
+
+
+def _create(draft: Draft, record: Record, _: dict[str, Any], *, coming: set[str]) -> None:
+    """Sources and archived entities have no page, so a triple that named one is lost, and the sentence stays."""
+    check_text(record)
+    if not all(id in coming or draft.view.find(id) for id in (record.subject, record.object) if id):
+        record = replace(record, subject="", relation="", object="", value="")
+    draft.apply([Operation(None, record if record.at else replace(record, at=draft.now))])
+    cut_note(draft, None, record)
+
+
+def _connect(draft: Draft, record: Record, kept: dict[str, Any]) -> None:
+    for link in kept["links"] if draft.view.find(record.id) else ():
+        if target := draft.view.find(link.target):
+            draft.apply([Operation(None, replace(link, target_rev=target.rev, at=draft.now))])

@@ -1,0 +1,236 @@
+"""Plans what an edited page asks for: its difference from the version that it was rendered from."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from erstwhile.model.errors import NotFound
+from erstwhile.model.intake import parse
+from erstwhile.model.proposals import Step
+from erstwhile.model.records import REAL, Record
+from erstwhile.model.replies import filled
+from erstwhile.model.writes import NewMemory, Revision
+from erstwhile.recall import merges
+from erstwhile.recall.standing import standing
+from erstwhile.recall.view import View
+from erstwhile.vault.generated import header, placing
+from erstwhile.vault.generated.escaping import lines_of
+from erstwhile.vault.generated.merging import merge
+from erstwhile.vault.generated.reading import MONTH, Line, Page
+from erstwhile.vault.generated.rendering import Renderer, parts_of, split_heading
+from erstwhile.vault.run import CHANNEL
+from erstwhile.writing import plans
+from erstwhile.writing.actions import ACTIONS
+from erstwhile.writing.approving import vouch
+from erstwhile.writing.commit import refuse_secrets
+from erstwhile.writing.draft import Draft
+from erstwhile.writing.shaping import as_record
+from erstwhile.writing.twins import twins
+
+
+@dataclass(slots=True)
+class Edit:
+    draft: Draft
+    key: str
+    page: Page
+    base: Renderer  # at the change that the file was rendered from
+    ids_by_name: dict[str, str]
+    removed: list[str] = field(default_factory=list)
+    has_both: bool = False
+
+    @property
+    def view(self) -> View:
+        return self.draft.view
+
+    def plan(self) -> None:
+        old = self.base.page(self.key).page()
+        was = None if MONTH.fullmatch(self.key) else self.base.view.record(self.key)
+        if was and was.kind == "note":
+            self._note(was, old)
+        else:
+            self._claims(was, old)
+        if was and (values := self._properties(was, old)):
+            act(self.draft, self._standing_record(), "amend", **values)
+
+    def _standing_record(self) -> Record:
+        """To edit a page is to want it, though it was put away meanwhile."""
+        record = merges.root(self.view, self.key)
+        return self.draft.amend(record, replace(record, status="active"))
+
+    def _properties(self, was: Record, old: Page) -> dict[str, Any]:
+        """Only these are read, and changing them vouches for nothing."""
+        values = filled(title=self.page.title != old.title and self.page.title)
+        if self.page.header in ("", old.header):
+            return values
+        before, after = described(old.properties()), described(self.page.properties())
+        now = merges.root(self.view, was.id)
+        for name in ("tags", "aliases"):
+            had, has = before.get(name, []), after.get(name, [])
+            if had != has:
+                kept = [item for item in getattr(now, name) if item in has or item not in had]
+                values[name] = kept + [item for item in has if item not in had]
+        values |= {n: after[n] for n in ("type", "project") if after.get(n) and after[n] != before.get(n)}
+        had, has = before.get("fields", {}), after.get("fields", {})
+        changed = {name: has.get(name) for name in had | has if had.get(name) != has.get(name)}
+        return values | filled(fields=was.type == "lesson" and changed)
+
+    def _note(self, was: Record, old: Page) -> None:
+        sources = parts_of(was)
+        before, after = (
+            page.parts(is_lesson=was.type == "lesson", has_insight="insight" in sources) for page in (old, self.page)
+        )
+        if not (changed := [name for name in before | after if before.get(name, "") != after.get(name, "")]):
+            return
+        now, merged = self._standing_record(), {}
+        for name in changed:
+            source = lines_of(sources.get(name, ""))
+            unescaped = dict(zip(lines_of(before.get(name, "")), source, strict=False))
+            theirs = [unescaped.get(line, line) for line in lines_of(after.get(name, ""))]
+            lines, has_both = merge(source, lines_of(parts_of(now).get(name, "")), theirs)
+            merged[name], self.has_both = "\n".join(lines), self.has_both or has_both
+        merged = {
+            name: text for name, text in merged.items() if lines_of(text) != lines_of(parts_of(now).get(name, ""))
+        }
+        if merged.get("text") == "":
+            self.removed.append(now.id)
+        elif merged:
+            text = split_heading(now)[0] + merged.pop("text") if "text" in merged else ""
+            fields = {name: text or None for name, text in merged.items()}
+            act(self.draft, now, "correct", **filled(text=text, fields=fields))
+            if now.wording == was.wording:  # the owner has not seen what was added since
+                vouch(self.draft, now.id)
+
+    def _claims(self, entity: Record | None, old: Page) -> None:
+        (described_as, old_lines), (description, lines) = (
+            page.claims(has_description=entity is not None) for page in (old, self.page)
+        )
+        if entity and description != described_as:
+            self._describe(entity, description)
+        unseen = {line.id: line for line in old_lines}
+        ids = {line.text: line.id for line in old_lines}
+        lines = [line if line.id else replace(line, id=ids.get(line.text, "")) for line in lines]
+        # Of a line that was copied and then rewritten, the copy that still reads the same keeps the id.
+        for line in sorted(lines, key=lambda line: ids.get(line.text) != line.id):
+            if before := unseen.pop(line.id, None):
+                self._changed(before, line)
+            elif line.id and not self.view.is_erased(line.id) and ids.get(line.text) != line.id:
+                self._moved_in(line, is_copy=line.id in ids.values())
+            elif not line.id:
+                self._add(line)
+        self.removed += [id for id in unseen if self._is_as_it_was(id)]
+
+    def _describe(self, was: Record, text: str) -> None:
+        now = self._standing_record()
+        lines, self.has_both = merge(lines_of(was.text), lines_of(now.text), lines_of(text))
+        if not lines:
+            self.draft.amend(now, replace(now, text=""))
+        elif lines != lines_of(now.text):
+            act(self.draft, now, "correct", text="\n".join(lines))
+            if now.text == was.text:
+                vouch(self.draft, now.id)
+
+    def _is_as_it_was(self, id: str) -> bool:
+        now = self.view.find(id)
+        return now is not None and now.status == "active" and now.wording == self.base.view.record(id).wording
+
+    def _was_edited_here(self, claim: Record) -> bool:
+        change = self.draft.before.ledger.change(position=claim.since)
+        return change is not None and change.channel == CHANNEL
+
+    def _changed(self, old: Line, new: Line) -> None:
+        if old == new or not (now := self.view.find(new.id)):
+            return
+        if new.text not in (old.text, now.text):
+            if not (self._is_as_it_was(now.id) or (now.status == "active" and self._was_edited_here(now))):
+                self.has_both = True
+                self._add(new)
+                return
+            self._correct(now, new)
+        if (now := merges.root(self.view, new.id)).status != "active":
+            return
+        period = standing(self.view, now.id).period()
+        bounds = dict.fromkeys(old.period, "") | new.period
+        cleared = {"valid_from": "unknown", "valid_until": "open"}
+        values = {
+            n: date or cleared[n] for n, date in bounds.items() if date not in (old.period.get(n), period.get(n, ""))
+        }
+        if values := values | filled(about=self._linked([name for name in new.links if name not in old.links], now)):
+            act(self.draft, now, "amend", **values)
+        if new.section == "Past" != old.section and standing(self.view, now.id).status == "current":
+            act(self.draft, self.view.record(now.id), "end")
+
+    def _correct(self, claim: Record, line: Line) -> None:
+        """Where the new words cost it its triple, it still belongs on its subject's page."""
+        act(self.draft, claim, "correct", text=line.text)
+        vouch(self.draft, claim.id)
+        if claim.subject and not (after := merges.root(self.view, claim.id)).relation:
+            act(self.draft, after, "amend", about=[claim.subject])
+
+    def _moved_in(self, line: Line, *, is_copy: bool) -> None:
+        claim = self.view.find(line.id)
+        if claim and claim.status == "retracted" and self._was_edited_here(claim):
+            claim = self.draft.amend(claim, replace(claim, status="active"))  # it was cut, saved, and only then pasted
+        if is_copy or not (claim and claim.kind == "claim" and claim.status == "active"):
+            self._add(line)
+            return
+        if about := self._linked([self.key], claim):
+            act(self.draft, claim, "amend", about=about)
+        if line.text != claim.text:
+            self._correct(claim, line)
+
+    def _add(self, line: Line) -> None:
+        world = REAL if MONTH.fullmatch(self.key) else self.view.record(self.key).world
+        period = ({"valid_until": "unknown"} if line.section == "Past" else {}) | line.period
+        memory = filled(text=line.text, about=self._linked([self.key, *line.links], None), world=world, **period)
+        found = twins(self.view, as_record(self.draft, parse(NewMemory, memory)))
+        # An editor that still has the old version open saves the same new line again.
+        if not any(twin.since > self.base.view.position and twin.authority == "owner" for twin in found):
+            remember(self.draft, memory)
+
+    def _linked(self, names: list[str], claim: Record | None) -> list[str]:
+        """What these names or page keys stand for, beyond what its claim is about already."""
+        found = [self._resolved(name.rpartition("/")[2].removesuffix(".md")) for name in names]
+        known = [other.id for other in placing.named_by(self.view, claim)] if claim else []
+        return [id for id in dict.fromkeys(found) if id not in known and not MONTH.fullmatch(id)]
+
+    def _resolved(self, name: str) -> str:
+        """A name that nothing has yet will be an entity's."""
+        try:
+            return self.ids_by_name.get(name) or self.view.named(name).id
+        except NotFound:
+            return name
+
+
+def described(properties: dict[str, Any]) -> dict[str, Any]:
+    """The properties that describe a record, as a memory would give them."""
+    tags, aliases = properties.get("tags") or properties.get("Tags"), properties.get("aliases")
+    return filled(
+        tags=_names(tags.split(",") if isinstance(tags, str) else tags),
+        aliases=_names(aliases),
+        **{name: str(properties.get(name) or "") for name in ("type", "project")},
+        fields=filled(**{name.lower(): properties.get(name) for name in header.LESSON_FIELDS}),
+    )
+
+
+def _names(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [str(item).strip() for item in items if item is not None and str(item).strip()]
+
+
+def act(draft: Draft, record: Record, action: str, **values: Any) -> None:
+    """Unlike `revise`, it doesn't vouch for the record: only a change to its words does that."""
+    refuse_secrets(values)
+    ACTIONS[action].plan(draft, record, parse(Revision, {"id": record.id, "action": action, **values}))
+
+
+def remember(draft: Draft, memory: dict[str, Any]) -> str:
+    refuse_secrets(memory)
+    return str(plans.run(draft, [Step("remember", {"memories": [memory]})])["memories"][0]["id"])
+
+
+def new_note(draft: Draft, name: str, page: Page) -> str:
+    values = described(page.properties())
+    is_lesson = values.get("type") == "lesson" or "category" in values.get("fields", {})
+    parts = page.parts(is_lesson=is_lesson, has_insight=False)
+    text, fields = parts.pop("text"), values.pop("fields", {}) | filled(**parts)
+    lesson = {"type": "lesson", "fields": fields} if is_lesson else {}
+    return remember(draft, values | lesson | {"kind": "note", "title": page.title or name, "text": text})

@@ -1,0 +1,115 @@
+"""Which pages there are, and which records each shows. A page's key is its record's id, or a month."""
+
+from collections.abc import Iterable, Iterator
+
+from erstwhile.model.changes import Operation
+from erstwhile.model.dates import day, parse_moment
+from erstwhile.model.records import Assertion, Link, Record
+from erstwhile.recall import lineage, merges
+from erstwhile.recall.view import View
+from erstwhile.store.ledger import Selection
+from erstwhile.vault.generated.reading import MONTH
+from erstwhile.vault.run import CHANNEL
+from erstwhile.writing.diff import subject_of
+
+
+def is_shown(record: Record) -> bool:
+    return record.status == "active" and record.kind != "source" and not record.origin.startswith("vault:")
+
+
+def has_page(view: View, key: str) -> bool:
+    if MONTH.fullmatch(key):
+        return bool(claims_on(view, key))
+    record = view.find(key)
+    if record is None or record.kind == "claim" or not is_shown(record):
+        return False
+    if record.kind == "entity" and record.authority == "import" and not record.text:
+        # A link to a note that the owner has yet to write: the name is theirs to take.
+        change = view.ledger.change(position=record.since)
+        return not (change and change.channel == CHANNEL and change.verb != "adopt") or bool(claims_on(view, key))
+    return True
+
+
+def named_by(view: View, record: Record) -> list[Record]:
+    """Its subject, its object, and what it is about."""
+    members = merges.group(view, record.id)
+    ends = [end for member in members for end in (member.subject, member.object)]
+    return merges.roots(view, [*ends, *(link.target for link in merges.links_from(view, record.id, "about"))])
+
+
+def claims_on(view: View, key: str) -> list[Record]:
+    """Oldest first."""
+    if (found := view.known.get(("claims_on", key))) is None:
+        if MONTH.fullmatch(key):
+            month = parse_moment(key)
+            said = Selection(kinds=["claim"], after=month.earliest, before=month.latest + 1)
+            claims = view.ledger.selected(view.position, said, limit=2**31)
+        else:
+            claims = [claim for claim in _naming(view, key) if claim.kind == "claim"]
+        view.preload(claim.id for claim in claims)
+        claims = [c for c in claims if is_shown(c) and not (MONTH.fullmatch(key) and _entities(view, c))]
+        found = view.known["claims_on", key] = sorted(claims, key=lambda claim: _first_said(view, claim))
+    return found
+
+
+def _first_said(view: View, claim: Record) -> tuple[int, str]:
+    return min((saying.ordinal for saying in view.assertions(claim.id)), default=0), claim.id
+
+
+def _naming(view: View, id: str) -> list[Record]:
+    ids = merges.ids(view, id)
+    about = view.records(id=[link.source for link in merges.links_to(view, id, "about")])
+    return merges.roots(view, [r.id for r in (*view.records(subject=ids), *view.records(object=ids), *about)])
+
+
+def _entities(view: View, claim: Record) -> list[str]:
+    return [end.id for end in named_by(view, claim) if end.kind == "entity" and is_shown(end)]
+
+
+def _pages_of(view: View, record: Record) -> list[str]:
+    if record.kind != "claim":
+        return [record.id]
+    if entities := _entities(view, record):
+        return entities
+    sayings = view.ledger.versions(Assertion, 2**31 - 1, record=record.id)
+    return [day(min((saying.said_at for saying in sayings), default=record.at))[:7]]
+
+
+def every_page(view: View) -> set[str]:
+    records = [record for record in view.records(kind=["entity", "note", "claim"], status="active") if is_shown(record)]
+    view.preload(record.id for record in records)
+    return {key for record in records for key in _pages_of(view, record)}
+
+
+def touched(before: View, view: View, operations: Iterable[Operation]) -> set[str]:
+    """The pages that may look different since `before`."""
+    ids = list(dict.fromkeys(id for operation in operations for id in _concerned(before, view, operation) if id))
+    return {key for one in (before, view) for record in _spread(one, ids) for key in _pages_of(one, record)}
+
+
+def linking_to(view: View, ids: Iterable[str]) -> set[str]:
+    others = (other for id in ids if view.find(id) for other in (*_naming(view, id), *lineage.kin(view, id)))
+    return {key for other in others for key in _pages_of(view, other)}
+
+
+def _concerned(before: View, view: View, operation: Operation) -> Iterator[str]:
+    yield subject_of(operation.row)
+    match operation.before, operation.after:
+        case Record() as old, Record() as new if (old.title, old.status) != (new.title, new.status):
+            yield from (other.id for one in (before, view) if one.find(old.id) for other in _naming(one, old.id))
+    if isinstance(link := operation.row, Link):
+        yield link.target
+
+
+def _spread(view: View, ids: list[str]) -> list[Record]:
+    """With those whose period or labels follow from theirs."""
+    view.preload(ids)
+    found = {record.id: record for record in merges.roots(view, ids) if record.kind != "source"}
+    found |= {kin.id: kin for id in list(found) for kin in lineage.kin(view, id)}
+    found |= {other.id: other for id in list(found) for other in merges.partners(view, id, "contradicts")}
+    reached = list(found)
+    for id in reached:
+        for inference in merges.roots(view, [link.source for link in merges.links_to(view, id, "premise")]):
+            reached += [inference.id] * (inference.id not in found)
+            found[inference.id] = inference
+    return [*found.values(), *(record for id in ids if (record := view.find(id)) and record.status == "merged")]

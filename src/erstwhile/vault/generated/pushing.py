@@ -1,0 +1,168 @@
+"""Writes the pages that the ledger, or the passing of time, has changed."""
+
+import codecs
+import errno
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import islice
+
+from erstwhile.model.dates import day
+from erstwhile.model.errors import Refused
+from erstwhile.model.proposals import Proposal
+from erstwhile.model.records import Mark, Record
+from erstwhile.model.tombstones import ERASED
+from erstwhile.recall.view import View
+from erstwhile.recall.vocabulary import MARK
+from erstwhile.store.vault import Stamp, VaultFiles
+from erstwhile.vault.files import Moved, hash_of
+from erstwhile.vault.generated import header, inbox, names, placing, reading
+from erstwhile.vault.generated.folder import Entry, Folder, is_generated_folder
+from erstwhile.vault.generated.rendering import Rendered, Renderer
+
+UNWRITTEN = Stamp(-1, 0, 0)  # of a page that has its name, but no file yet
+
+_MOST_CHANGES = 2_000  # beyond these, rendering everything is the quicker way
+_PAGES_AT_ONCE = 200  # so that no read transaction lasts long
+
+
+class Push:
+    def __init__(self, folder: Folder) -> None:
+        self.folder, self.run, self.entries = folder, folder.run, folder.entries
+        self._proposed: dict[str, tuple[Proposal, Record]] = {}
+
+    def everything_due(self) -> Iterator[str]:
+        """Yields the paths that it wrote or removed. What is due is on record first, so a crash loses nothing."""
+        folder = self.folder
+        with self.run.space.view() as view:
+            before, head = dict(self.entries), view.ledger.head()
+            self._proposed = inbox.waiting(view)
+            self._plan(view)
+        due = [key for key, entry in self.entries.items() if entry.due <= view.now]
+        is_behind, folder.state.position = folder.state.position != view.position, view.position
+        if self.entries.keys() - before.keys() or (self.entries and not folder.is_up_to_date):
+            folder.mark(head.id if head else "")
+        elif self.entries and (is_behind or self.entries != before):
+            folder.commit()
+        if due:
+            self.run.files.sweep(folder.state.path)
+        keys = iter(due)
+        while not self.run.is_stopping() and (some := list(islice(keys, _PAGES_AT_ONCE))):
+            with self.run.space.view() as latest:
+                then = latest.at(view.position)
+                pages = {key: self._rendered(then, key) for key in some}
+            yield from self._write_all(pages, head.id if head else "")
+            folder.commit()
+
+    def _plan(self, view: View) -> None:
+        keys = self._touched(view) | {key for key, entry in self.entries.items() if entry.due <= view.now}
+        keys |= self._proposed.keys() ^ {key for key, entry in self.entries.items() if inbox.holds(entry.path)}
+        displaced = self._displaced(view)
+        renamed = [key for key in sorted(keys | displaced) if self._place(view, key, is_displaced=key in displaced)]
+        for key in keys | displaced | placing.linking_to(view, renamed):
+            self.folder.make_due(key)
+
+    def _touched(self, view: View) -> set[str]:
+        since = self.folder.state.position
+        if since and 0 <= view.position - since <= _MOST_CHANGES:
+            operations = [op for at in range(since, view.position) for op in view.ledger.operations(at + 1)]
+            # A vocabulary or an erasure may alter any page.
+            if not any(isinstance(op.row, Mark) and op.row.kind in (MARK, ERASED) for op in operations):
+                return placing.touched(view.at(since), view, operations)
+        return placing.every_page(view) | self.entries.keys()
+
+    def _displaced(self, view: View) -> set[str]:
+        """Pages whose name the owner has since given to a note of their own."""
+        if not +self.run.notes:
+            return set()
+        theirs = {names.folded(names.stem_of(path)) for path in VaultFiles(view.ledger.connection).all(generated=False)}
+        return {key for key, entry in self.entries.items() if names.folded(names.stem_of(entry.path)) in theirs}
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        """A wikilink goes by the name alone, so it must be the only one in the vault."""
+        files, own = self.run.files, self.folder.state.path
+        found = files.walk(
+            enters=lambda path: path == own or not is_generated_folder(files.root / path), on_error=lambda *_: None
+        )
+        paths = [*(path for path, _ in found), *(entry.path for entry in self.entries.values())]
+        return {names.folded(names.stem_of(path)) for path in paths}
+
+    def _place(self, view: View, key: str, *, is_displaced: bool) -> bool:
+        """Gives a page its name. True where links to it must change."""
+        entry = self.entries.get(key)
+        if key not in self._proposed and not placing.has_page(view, key):
+            return False
+        record = self._proposed[key][1] if key in self._proposed else view.find(key)
+        title = record.title if record else key
+        if entry and ((entry.title == title and not is_displaced) or self.folder.full(entry.path) in self.run.problems):
+            return False
+        place, wanted = _wanted(record, key)
+        if entry and not is_displaced:
+            self._taken.discard(names.folded(names.stem_of(entry.path)))
+        name = names.free_name(wanted, record.type if record else "claims", self._taken)
+        self._taken.add(names.folded(name))
+        place = names.INBOX if key in self._proposed else entry.path.rpartition("/")[0] if entry else place
+        path = f"{place}/{name}.md".lstrip("/")
+        try:
+            if entry and entry.stamp != UNWRITTEN and path != entry.path:
+                self.run.files.move(self.folder.full(entry.path), self.folder.full(path))
+        except OSError as error:
+            self.run.failed(self.folder.full(path), error)
+            return False
+        self.entries[key] = replace(entry, path=path, title=title) if entry else Entry(key, path, UNWRITTEN, "", title)
+        return True
+
+    def _rendered(self, view: View, key: str) -> Rendered | None:
+        renderer = Renderer(view, partial(self.folder.name_of, view))
+        if key in self._proposed:
+            return renderer.proposed(*self._proposed[key])
+        return renderer.page(key) if placing.has_page(view, key) else None
+
+    def _write_all(self, pages: dict[str, Rendered | None], change: str) -> Iterator[str]:
+        for key, page in pages.items():
+            path = self.folder.full(self.entries[key].path)
+            try:
+                if path not in self.run.problems and self._write(self.entries[key], page, change):
+                    self.run.generated["written" if page else "removed"] += 1
+                    yield path
+            except Moved:
+                continue  # the next sync takes the edit in
+            except OSError as error:
+                self.run.failed(path, error)
+            except Refused as error:
+                self.run.problems[path] = str(error)
+
+    def _write(self, entry: Entry, page: Rendered | None, change: str) -> bool:
+        files, path = self.run.files, self.folder.full(entry.path)
+        if page is None:
+            files.remove(path, over=entry.hash)
+            del self.entries[entry.key]
+            return True
+        found = files.read(path)
+        if (found.hash if found else "") != entry.hash:
+            raise Moved(errno.EAGAIN, "it changed meanwhile")
+        old = found.data if found else b""
+        earlier = reading.read(reading.decode(old))
+        # A page that says the same as before stays as it is, where it is known which change that was.
+        is_same = entry.position and old == _bytes(page, earlier.own("change"), old, earlier)
+        if not is_same:
+            data = _bytes(page, change, old, earlier)
+            entry = replace(entry, stamp=files.write(path, data, over=entry.hash or None), hash=hash_of(data))
+        self.entries[entry.key] = replace(entry, position=self.folder.state.position, due=page.due)
+        return not is_same
+
+
+def _wanted(record: Record | None, key: str) -> tuple[str, str]:
+    if record is None:
+        return "Claims", f"Claims {key}"  # the month alone is what people call their own monthly notes
+    if record.kind == "note" and record.type == "lesson":
+        return "Lessons", f"{day(record.at)}-{names.slug(record.title) or 'lesson'}"
+    return "Notes" if record.kind == "note" else "Entities", record.title
+
+
+def _bytes(page: Rendered, change: str, old: bytes, earlier: reading.Page) -> bytes:
+    properties = page.properties | ({"change": change} if "id" in page.properties else {})
+    text = header.merged(earlier, properties) + page.body
+    text = text.replace("\n", "\r\n") if old.partition(b"\n")[0].endswith(b"\r") else text
+    return codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8) + text.encode()

@@ -1,0 +1,131 @@
+"""Takes a generated file apart. An edit is the difference between two such readings."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from erstwhile.model.errors import Refused
+from erstwhile.model.records import parse_citation
+from erstwhile.readers import front_matter
+from erstwhile.vault.generated.escaping import from_inline, lines_of
+
+SECTIONS = ("Current", "Upcoming", "Past")
+MONTH = re.compile(r"[0-9]{4}-(?:0[1-9]|1[0-2])")
+WIKILINK = re.compile(r"(?<![\\!])\[\[([^\[\]|#]+)(?:#[^\[\]|]*)?(?:\|([^\[\]]*))?\]\]")
+
+_FOOTER = re.compile(r"^<!-- erstwhile (\{.*\}) -->", re.MULTILINE)
+_NOTICE = re.compile(r"> \[!\w+\] (?:Untrusted|Proposed)\b.*")
+_BULLET = re.compile(r"\s*(?:[-*+]|[0-9]+[.)])(?:\s+|$)")
+_BLOCK_ID = re.compile(r"(?<!\S)\^([a-z][0-9][a-z0-9]{10})\b")
+_PERIOD = re.compile(r"\b(from|until) ([^,*]+)")
+_LESSON_PARTS = {
+    "## Context": "context",
+    "## Insight": "insight",
+    "## Application": "application",
+    "## Supersedes": "supersedes",
+}
+_TRIGGERS = {"**Trigger:**": "trigger", "**Anti-trigger:**": "anti_trigger"}
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    id: str  # empty where the owner added it
+    text: str
+    section: str
+    period: dict[str, str]
+    links: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    header: str
+    title: str
+    body: list[str]
+    footer: str
+
+    def own(self, name: str) -> str:
+        """One of the properties that identify the page. They can be read even where the YAML is broken."""
+        found = re.search(rf"""^{name}: *["']?([\w-]+)["']? *(?:#.*)?$""", self.header, re.MULTILINE)
+        return found[1] if found and (parse_citation(found[1]) or MONTH.fullmatch(found[1])) else ""
+
+    @property
+    def key(self) -> str:
+        return self.own("proposal") or self.own("id")
+
+    def properties(self) -> dict[str, Any]:
+        if (found := front_matter.properties(self.header) if self.header else {}) is None:
+            raise Refused("Its front matter is not valid YAML. Mend that.")
+        return found
+
+    def block_ids(self) -> set[str]:
+        return {id for line in self.body for id in _BLOCK_ID.findall(line)}
+
+    def kept(self) -> dict[str, Any]:
+        """By id, what the page holds for `sync --adopt`."""
+        try:
+            return dict(json.loads(self.footer or "{}"))
+        except (ValueError, RecursionError):
+            return {}
+
+    def parts(self, *, is_lesson: bool, has_insight: bool) -> dict[str, str]:
+        """A note's text, and the fields that a lesson shows as sections."""
+        found: dict[str, list[str]] = {"text": []}
+        name = "text"
+        for line in self.body:
+            label = next((label for label in _TRIGGERS if line.startswith(label)), "")
+            if is_lesson and line.rstrip() in _LESSON_PARTS:
+                name = _LESSON_PARTS[line.rstrip()]
+            elif is_lesson and label:
+                name = _TRIGGERS[label]
+                found.setdefault(name, []).append(line.removeprefix(label).removeprefix(" "))
+            elif name != "supersedes" or not re.fullmatch(r"None|(?:\[\[.*\]\])?", line.strip()):
+                is_text = name in ("application", "supersedes") or (name == "insight" and not has_insight)
+                found.setdefault("text" if is_text else name, []).append(line)
+        return {name: "\n".join(lines_of("\n".join(lines))) for name, lines in found.items()}
+
+    def claims(self, *, has_description: bool) -> tuple[str, list[Line]]:
+        """What stands above the first list, and the lines from there on."""
+        description, lines, section = [], [], "" if has_description else SECTIONS[0]
+        for line in filter(str.strip, self.body):
+            if heading := re.match(r"#+ +(.*)", line):
+                if (section := heading[1].strip()) not in SECTIONS:
+                    raise Refused(f"This page can't keep headings other than {', '.join(SECTIONS)}. Use a note.")
+            elif section or _BULLET.match(line):
+                lines.append(_line(line, section or SECTIONS[0]))
+            else:
+                description.append(from_inline(line))
+        return "\n".join(description), [line for line in lines if line.text]
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise Refused("It is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read(text: str) -> Page:
+    header, rest = front_matter.split(text)
+    footer = _FOOTER.search(rest)
+    body, title = lines_of(_FOOTER.sub("", re.sub(r"\n(?=\n<!-- erstwhile \{)", "", rest))), ""
+    if body and body[0].startswith("# "):
+        title = from_inline(body.pop(0)[2:])
+    while body and (not body[0].strip() or _NOTICE.fullmatch(body[0])):
+        body.pop(0)
+    return Page(header, title, body, footer[1] if footer else "")
+
+
+def _line(line: str, section: str) -> Line:
+    bullet = _BULLET.match(line)
+    line, id, added = line[bullet.end() if bullet else 0 :], "", ""
+    if found := _BLOCK_ID.search(line):
+        line, id, added = line[: found.start()], found[1], line[found.end() :]
+    pieces, period = line.strip().split(" · "), {}
+    links = [link[1].strip() for link in WIKILINK.finditer(line + added)]
+    if len(pieces) > 1 and not WIKILINK.sub("", pieces[-1]).strip(", "):
+        pieces.pop()
+    if len(pieces) > 1 and re.fullmatch(r"\*.*\*", pieces[-1]):
+        period = {f"valid_{bound}": date.strip() for bound, date in _PERIOD.findall(pieces.pop())}
+    text = WIKILINK.sub(lambda link: link[2] or link[1], " · ".join(pieces) + added)
+    return Line(id, from_inline(text), section, period, tuple(links))
