@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from erstwhile import __version__
 from erstwhile.audit import audited
@@ -36,6 +36,9 @@ from erstwhile.writing.commit import refuse_secrets
 from erstwhile.writing.ingest import as_material, as_redacted, ingest_all, redact
 from erstwhile.writing.submitting import submit
 
+if TYPE_CHECKING:
+    from erstwhile.importing.allowed import Requests
+
 _EMBEDDED_AT_ONCE = 200
 _SETTLE = (
     'If a `similar` claim no longer holds, call revise now with {"id": ITS_ID, "action": "end", "others": [NEW_ID]}. '
@@ -58,8 +61,9 @@ class Memory:
         mode: str | None = None,
         space: str | Sequence[str] | None = None,
         project: str | None = None,
+        vault: str | os.PathLike[str] | None = None,
     ) -> None:
-        settings = load_settings(home, actor=actor, mode=mode, space=space)
+        settings = load_settings(home, actor=actor, mode=mode, space=space, vault=vault)
         author = Author(settings.actor or "python", "python", "agent")
         self._attach(Session(settings, author, project=project, background=True))
 
@@ -105,6 +109,10 @@ class Memory:
 
     def _ingest(self, request: writes.Ingest, *, trusts: bool) -> Reply:
         session = self._session
+        if request.path:
+            from erstwhile.importing.allowed import requests_for
+
+            return self._ingest_files(requests_for(session.settings, request))
         space = session.for_writing("ingest", request)
         refuse_secrets(request.model_dump(include={"type", "world", "project", "source"}))
         material, redacted = redact(as_material(request))
@@ -114,6 +122,11 @@ class Memory:
         done = submit(space, intent, "ingest", request, partial(ingest_all, material=material))
         session.meaning.wake()
         return done.result | filled(redacted=redacted or None, warning=bool(done.change) and warning)
+
+    def _ingest_files(self, found: "Requests") -> Reply:
+        for request in found.requests:
+            self._session.for_writing("ingest", request)  # refuses before anything is kept
+        return found.reply([self._ingest(request, trusts=False) for request in found.requests])
 
     def revise(self, revisions: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
         """Change records or undo changes, all in one change or none."""

@@ -11,7 +11,7 @@ import typer
 from erstwhile.cli import render
 from erstwhile.cli.exporting import show_restored
 from erstwhile.cli.flags import Actor, Json, SpaceName, Trust, Yes
-from erstwhile.cli.output import answer, line, progress
+from erstwhile.cli.output import answer, counted, line, progress
 from erstwhile.cli.owner import owners_memory
 from erstwhile.model.errors import Refused, Unavailable
 from erstwhile.model.replies import Reply, filled
@@ -24,9 +24,10 @@ commands = typer.Typer()
 
 @commands.command("import", epilog="Example: erstwhile import ~/.claude/projects notes/")
 def import_(
-    paths: Annotated[list[Path], typer.Argument(help="Files or folders.", readable=False)],
+    paths: Annotated[list[Path], typer.Argument(help="Files, folders or archives.", readable=False)],
     project: Annotated[str, typer.Option(help="Default: the repository that each source belongs to.")] = "",
     trust: Trust = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report what would be kept, and write nothing.")] = False,
     embed: Annotated[bool, typer.Option(help="Make the vectors now, not later in a server.")] = True,
     space: SpaceName = None,
     actor: Actor = None,
@@ -35,26 +36,39 @@ def import_(
 ) -> None:
     """Import conversations and documents, or restore an export. Importing again adds only what is new."""
     from erstwhile.exporting.jsonl import is_export
-    from erstwhile.importing import Import
+    from erstwhile.importing.run import Import
 
     if len(paths) == 1 and is_export(paths[0]):
-        if project or trust:
-            raise Refused("An export is restored as it was, with its projects and labels. Drop --project and --trust.")
+        if project or trust or dry_run:
+            raise Refused("An export is restored whole and as it was. Drop --project, --trust and --dry-run.")
         _restore(paths[0], space, embed=embed, as_json=json)
         return
     with owners_memory(space, actor) as memory:
         session = memory._session
         cutter = partial(session.meaning.cut, patient=True) if session.settings.cutting == "meaning" else None
-        with progress("Importing") as report:
-            reply = Import(session.space(), replace(session.intent("import"), trusts=trust), project, cutter).run(
-                paths, report
-            )
-        if not json:
-            render.imported(reply)
-        for failure in reply.get("failed", []):
-            line((failure["error"], "red"), stderr=True)
-        answer(reply | (_embed(session) if embed else {}), json, lambda _: None)
+        job = Import(
+            session.settings, replace(session.intent("import"), trusts=trust), project, cutter, dry_run=dry_run
+        )
+        with progress("Importing") as advance:
+            reply = job.run(paths, lambda done, total, so_far: advance(done, total, counted(so_far.sources, "source")))
+        default = session.granted()
+    if not json:
+        render.imported(reply, "" if space else default)
+    for failure in reply.get("failed", []):
+        line((failure["error"], "red"), stderr=True)
+    answer(reply | ({} if dry_run else _finish(reply.get("spaces", [default]), embed=embed)), json, lambda _: None)
     sys.exit(any(failure["named"] for failure in reply.get("failed", [])))
+
+
+def _finish(spaces: list[str], *, embed: bool) -> Reply:
+    """Opening a space as its owner also sees to its upkeep and its daily backup."""
+    total: Reply = {}
+    for name in spaces:
+        with owners_memory(name) as memory:
+            memory._session.space()
+            for key, value in (_embed(memory._session) if embed else {}).items():
+                total[key] = value if isinstance(value, str) else total.get(key, 0) + value
+    return total
 
 
 def _restore(path: Path, space: str | None, *, embed: bool, as_json: bool) -> None:

@@ -83,15 +83,15 @@ def fail(message: str) -> NoReturn:
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function that takes how much is done, and of how much."""
+def progress(label: str) -> Iterator[Callable[..., None]]:
+    """Yields a function that takes how much is done, of how much, and optionally a remark."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
     out = console(stderr=True)
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
         task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        yield lambda done, total, more="": bar.update(task, completed=done, total=total, description=f"{label} {more}")
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

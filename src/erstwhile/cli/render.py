@@ -199,12 +199,17 @@ def status(reply: Reply) -> None:
     table(reply | filled(proposals="proposals" in reply and f"{reply['proposals']:,} waiting for `erstwhile review`"))
 
 
-def imported(reply: Reply) -> None:
+def imported(reply: Reply, default_space: str) -> None:
     kept = f"{counted(reply['passages'], 'new passage')} in {counted(reply['sources'], 'source')}"
+    if "memories" in reply or "revisions" in reply:
+        kept += f", {counted(reply.get('memories', 0), 'memory', 'memories')}"
+        kept += f" and {counted(reply.get('revisions', 0), 'revision')}"
     line(f"Read {counted(reply['files'], 'file')}: ", (kept, "green"), f", {reply['unchanged']:,} unchanged.")
     if reply["redacted"]:
         line((f"Redacted {counted(reply['redacted'], 'secret')}.", "yellow"))
     if "skipped" in reply:
         line((f"Left out: {', '.join(f'{what} {count:,}' for what, count in reply['skipped'].items())}.", "dim"))
-    if "batch" in reply:
-        line((f"Undo with: erstwhile undo {reply['batch']}", "dim"))
+    if "dry_run" in reply:
+        line(f"This was a dry run, and wrote nothing to {', '.join(reply.get('spaces', ['any space']))}.")
+    for space in reply["spaces"] if "batch" in reply else ():
+        line((f"Undo with: erstwhile undo {reply['batch']}{f' --space {space}' * (space != default_space)}", "dim"))

@@ -137,6 +137,7 @@ class Message(Arguments):
 class Ingest(Write):
     title: Name = ""
     text: str = optional("A document; or give messages")
+    path: str = optional("Or a file in a folder that the owner allows")
     messages: list[Message] = Field(default_factory=list, max_length=limits.MESSAGES)
     publisher: Name = ""
     at: Date = optional("When it was said or published")

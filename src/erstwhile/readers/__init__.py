@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from erstwhile.model.errors import Refused
+from erstwhile.model.holdings import Holdings
 from erstwhile.model.material import Material
 from erstwhile.readers import (
     archives,
@@ -28,13 +29,25 @@ from erstwhile.readers import (
 from erstwhile.readers.claude_code import memories as claude_code_memories
 from erstwhile.readers.file import File
 from erstwhile.readers.folder import Folder
+from erstwhile.readers.memories import (
+    basic_memory,
+    e3d,
+    engrams,
+    epimemer,
+    esim,
+    graph_memory,
+    mem0,
+    mem0_history,
+    outcomes,
+    server_memory,
+)
 from erstwhile.readers.sniffing import other_format
 from erstwhile.readers.walking import walk
 
 __all__ = ["UnknownFormat", "files_under", "read"]
 
 # A reader yields a refusal for one bad conversation or member, and goes on. It raises one to give up the file.
-Found = Material | Refused
+Found = Material | Holdings | Refused
 
 _DEEPEST_CLAIM = 8
 
@@ -66,6 +79,14 @@ class FolderReader(Protocol):
 # The first reader to recognise a file reads it, so the most general comes last.
 READERS: list[Reader] = [
     export_extras,
+    esim,
+    outcomes,
+    server_memory,
+    graph_memory,
+    mem0,
+    mem0_history,
+    engrams,
+    basic_memory,
     claude_code,
     claude_code_memories,
     codex,
@@ -84,6 +105,8 @@ READERS: list[Reader] = [
 
 # Every folder, on disk or in an archive, is offered to these first. Its files then go to no other reader.
 FOLDER_READERS: list[FolderReader] = [
+    epimemer,
+    e3d,
     epub,
     office,
 ]

@@ -1,0 +1,1 @@
+"""Takes files in: for the owner's `import`, and for an agent's `ingest` of a path."""

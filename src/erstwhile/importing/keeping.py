@@ -1,0 +1,121 @@
+"""Keeps what a reader found. A source is one change, and another system's memory is a change for each chunk."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from erstwhile.importing.report import Report
+from erstwhile.model.holdings import Alter, Holdings, Keep, LeftOut, Say
+from erstwhile.model.identity import digest
+from erstwhile.model.material import Material
+from erstwhile.model.records import Record
+from erstwhile.model.replies import compact
+from erstwhile.model.secrets import scrub, scrub_value
+from erstwhile.recall.space import Space
+from erstwhile.writing.commit import Intent, commit
+from erstwhile.writing.draft import Draft
+from erstwhile.writing.holdings import bring_in
+from erstwhile.writing.ingest import Kept, keep, redact, with_held_cuts
+from erstwhile.writing.tombstones import screen
+
+_REDACTION = "[redacted: "
+_UNPLANNED = "Another system's memories were counted as the file has them, including any that are here already."
+
+# Settles where a document's passages meet, and warns if it couldn't.
+Cutter = Callable[[Material], tuple[Material, str]]
+
+
+@dataclass
+class Keeper:
+    intent: Intent
+    report: Report
+    cutter: Cutter | None
+    dry_run: bool
+    _rehearsed: set[tuple[str, str]] = field(default_factory=set)  # messages that a dry run would have stored by now
+
+    def material(self, space: Space, material: Material, project: str) -> None:
+        material, redacted = redact(_dated(_with_distinct_origin(material)))
+        material = self._without_rehearsed(space, material) if self.dry_run else self._cut(space, material)
+        kept, is_new = commit(space, self.intent, lambda draft: self._plan(draft, material, project)).result
+        report = self.report
+        if not kept:
+            report.unchanged += 1
+            return
+        report.spaces.add(space.name)
+        report.sources += 1
+        report.passages += len(kept.added)
+        # Only what this import stored counts, and a title mostly repeats the text or the file's name.
+        stored = [passage.text for passage in kept.added] + [compact(material.fields), *material.tags] * is_new
+        in_title = material.title.count(_REDACTION) * is_new
+        report.redacted += max(min(redacted, sum(text.count(_REDACTION) for text in stored)), in_title)
+
+    def _plan(self, draft: Draft, material: Material, project: str) -> tuple[Kept | None, bool]:
+        """What changed, if anything did, and whether the source is new."""
+        with draft.attempt() as attempt:
+            screened = screen(draft.view, material)
+            self.report.skipped["erased messages and sections"] += screened.skipped
+            kept = keep(draft, screened.material, project) if screened.material.parts else None
+            operations = attempt.operations
+            if self.dry_run:
+                attempt.abandon()
+        return kept if operations else None, any(isinstance(op.row, Record) and op.before is None for op in operations)
+
+    def _without_rehearsed(self, space: Space, material: Material) -> Material:
+        parts = [part for part in material.parts if (space.name, part.origin) not in self._rehearsed]
+        self._rehearsed.update((space.name, part.origin) for part in parts if part.origin)
+        return replace(material, parts=parts)
+
+    def _cut(self, space: Space, material: Material) -> Material:
+        """After one failure the rest is cut by paragraphs: a dead service would be waited for again at every file."""
+        if self.cutter is None or self.report.warning or material.type == "conversation":
+            return material
+        with space.view() as view:
+            material = with_held_cuts(view, material)
+        material, self.report.warning = self.cutter(material)
+        return material
+
+    def holdings(self, space: Space, holdings: Holdings, project: str, path: str) -> None:
+        report = self.report
+        if self.dry_run:
+            self._count(space, holdings, project)
+            return
+        for tally in bring_in(space, self.intent, holdings, project):
+            for name in ("memories", "revisions", "sources", "passages", "unchanged", "redacted"):
+                setattr(report, name, getattr(report, name) + getattr(tally, name))
+            lost = {"references to what is missing": tally.dangling, "types that a vocabulary refused": tally.loosened}
+            report.skipped += tally.skipped + Counter(lost)
+            report.spaces.update([space.name] * tally.changed)
+            for refusal in tally.refused:
+                report.fail(path, f"Skipped an entry of {path}. {refusal}.")
+
+    def _count(self, space: Space, holdings: Holdings, project: str) -> None:
+        """Entries build on those that were committed before them, so a dry run can't plan them."""
+        report = self.report
+        report.warning = _UNPLANNED
+        report.spaces.add(space.name)
+        for entry in holdings.entries:
+            match entry:
+                case Keep():
+                    origin = entry.material.origin or f"{holdings.system}:{entry.key}"
+                    self.material(space, replace(entry.material, origin=origin), project or self.intent.project)
+                case Say():
+                    report.memories += 1
+                    report.revisions += len(entry.earlier)
+                    report.redacted += len(scrub_value(str(entry.memory.get("text")))[1])
+                case Alter():
+                    report.revisions += 1
+                case LeftOut():
+                    report.skipped[entry.reason] += entry.count
+
+
+def _with_distinct_origin(material: Material) -> Material:
+    """Two names that differ only in a secret are still two files. The hash is too short to stand for the secret."""
+    origin = scrub(material.origin)
+    return replace(material, origin=f"{origin.text} {digest(material.origin)[:6]}") if origin.found else material
+
+
+def _dated(material: Material) -> Material:
+    """A section added by a later edit was said then, and not when the document was first imported."""
+    if material.type != "document":
+        return material
+    return replace(material, parts=[replace(part, at=part.at or material.at) for part in material.parts])

@@ -1,0 +1,44 @@
+"""What an import kept, skipped and redacted."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from erstwhile.model.replies import Reply, filled
+from erstwhile.model.secrets import scrub
+
+MAX_FAILURES = 200
+
+_COUNTS = ("files", "sources", "passages", "unchanged", "redacted")
+
+
+@dataclass
+class Report:
+    files: int = 0
+    sources: int = 0
+    passages: int = 0
+    memories: int = 0
+    revisions: int = 0
+    unchanged: int = 0
+    redacted: int = 0
+    failures: int = 0
+    warning: str = ""
+    spaces: set[str] = field(default_factory=set)  # those that changed
+    skipped: Counter[str] = field(default_factory=Counter)
+    failed: list[Reply] = field(default_factory=list)
+
+    def fail(self, path: str, error: object, *, named: bool = False) -> None:
+        self.failures += 1
+        if named or len(self.failed) < MAX_FAILURES:
+            self.failed.append({"path": scrub(path).text, "error": scrub(str(error)).text, "named": named})
+        else:
+            self.skipped["further failures"] += 1
+
+    def reply(self) -> Reply:
+        return {name: getattr(self, name) for name in _COUNTS} | filled(
+            memories=self.memories or None,
+            revisions=self.revisions or None,
+            spaces=sorted(self.spaces),
+            skipped=dict((+self.skipped).most_common()),
+            failed=self.failed,
+            warning=self.warning,
+        )
