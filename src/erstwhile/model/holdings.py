@@ -59,6 +59,7 @@ class Alter:
     revision: dict[str, Any]
     at: int | None = None
     by: str = ""
+    unless_shared: bool = False  # not if another entry said the same, as two users of one system may
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,6 @@ from erstwhile.model.replies import headline
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.writes import Revise
 from erstwhile.recall.space import Space
-from erstwhile.recall.trust import is_owners
 from erstwhile.writing import retelling
 from erstwhile.writing.commit import Intent, commit, one_line
 from erstwhile.writing.draft import Draft
@@ -48,7 +47,7 @@ class Tally:
 
 
 def bring_in(space: Space, intent: Intent, holdings: Holdings, project: str = "") -> Iterator[Tally]:
-    """Commits as it is iterated. The intent's batch makes the whole one thing to undo; a `project` beats any entry's."""
+    """Commits as it is iterated. The intent's batch lets the whole be undone. A `project` beats an entry's own."""
     intent = replace(intent, author=replace(intent.author, authority="import"), project=project or GLOBAL)
     for chunk in _chunks(holdings.entries):
         yield from _commit(space, intent, holdings.system, chunk, project)
@@ -148,10 +147,14 @@ class _Chunk:
         item, dangling, redacted = self._prepared(entry.memory | ({"project": self._project} if self._project else {}))
         earlier = [(wording, scrub(wording.text)) for wording in entry.earlier]
         if record := self._own_record(receipt):
+            steps = self._draft.steps
             told = retelling.update(self._draft, record, item)
-            self._tally.revisions += 1
+            self._tally.revisions += self._draft.steps > steps
+            self._tally.unchanged += self._draft.steps == steps
         else:
             told = retelling.tell(self._draft, item, [replace(one, text=clean.text) for one, clean in earlier])
+            if not told.is_own and self._view.record(told.id).kind != "entity":
+                self._receipts.share(told.id)
             self._tally.memories += 1
             self._tally.revisions += told.revisions
             redacted += sum(len(clean.found) for _, clean in earlier)
@@ -166,9 +169,9 @@ class _Chunk:
             return None
         if record.status != "active":
             raise Withheld("entries retracted, merged or archived since")
-        if "rev" not in receipt.value or record.kind == "source":
+        if "rev" not in receipt.value or record.kind == "source" or self._receipts.is_shared(record.id):
             return None
-        is_touched = record.rev != receipt.value["rev"] or is_owners(self._view, record.id)
+        is_touched = record.rev != receipt.value["rev"] or retelling.is_vouched_for(self._draft, record.id)
         if is_touched and record.kind != "entity":
             raise Withheld("entries changed both there and here")
         return None if is_touched else record
@@ -177,8 +180,12 @@ class _Chunk:
         item, dangling, redacted = self._prepared(entry.revision)
         altered = [item.get("id", ""), *(item.get("others", ()) if item.get("action") == "merge" else ())]
         found = filter(None, map(self._view.find, altered))
-        if item.get("action") not in _ALTERING_NOTHING and any(is_owners(self._view, one.id) for one in found):
+        if item.get("action") not in _ALTERING_NOTHING and any(
+            retelling.is_vouched_for(self._draft, one.id) for one in found
+        ):
             raise Withheld("revisions of what the owner wrote or accepted")
+        if entry.unless_shared and self._receipts.is_shared(item.get("id", "")):
+            raise Withheld("removals of what was also said elsewhere")
         with retelling.checked(self._draft):
             revise(self._draft, Revise.model_construct(revisions=[item]))
         self._tally.revisions += 1

@@ -43,6 +43,14 @@ class Receipts:
         else:
             self._draft.add(Mark(kind=RECEIPT, name=self._hasher.label(self._system, key), value=value))
 
+    def share(self, id: str) -> None:
+        """Two entries came to one record, so neither may rewrite or remove it."""
+        if not self.is_shared(id):
+            self.write(f"\0shared {id}", None, "")
+
+    def is_shared(self, id: str) -> bool:
+        return self.find(f"\0shared {id}") is not None
+
     def resolved(self, item: dict[str, Any], dangling: list[Ref]) -> dict[str, Any]:
         """The item with an id for each reference, without what is empty, and without references that lead nowhere."""
         done = {name: self._value(value, dangling) for name, value in item.items() if name != "evidence"}

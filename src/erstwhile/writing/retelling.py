@@ -14,7 +14,6 @@ from erstwhile.model.replies import headline
 from erstwhile.model.secrets import scrub
 from erstwhile.model.writes import NewMemory, Revision
 from erstwhile.recall import merges
-from erstwhile.recall.trust import is_owners
 from erstwhile.recall.vocabulary import vocabulary
 from erstwhile.writing import amending, rules, saying
 from erstwhile.writing.commit import refuse_all
@@ -72,6 +71,11 @@ def update(draft: Draft, record: Record, item: Item) -> Told:
     return _loosely(draft, item, lambda form: _update(draft, record, parse(NewMemory, form)))
 
 
+def is_vouched_for(draft: Draft, id: str) -> bool:
+    """Agents must treat what was imported as the owner's. A later import need not."""
+    return any(member.authority == "owner" for member in merges.group(draft.view, id))
+
+
 def _is_erased(draft: Draft, text: str) -> bool:
     return screen(draft.view, Material("", "document", "", [Part(text)])).skipped > 0
 
@@ -108,7 +112,9 @@ def _remember(draft: Draft, memory: NewMemory) -> Told:
     with draft.attempt() as attempt:
         done = remember(draft, memory)
         if done.is_new:
-            if done.note and any(_was_retracted_here(draft, twin) for twin in twins(draft.view, draft.view.record(done.id))):
+            if done.note and any(
+                _was_retracted_here(draft, twin) for twin in twins(draft.view, draft.view.record(done.id))
+            ):
                 raise Withheld("entries retracted, merged or archived since")
             return Told(done.id, is_own=True)
         changed = (op.before for op in attempt.operations if isinstance(op.before, Record))
@@ -120,7 +126,7 @@ def _remember(draft: Draft, memory: NewMemory) -> Told:
 
 def _say_again(draft: Draft, known: Record, memory: NewMemory) -> Told:
     """An import fills a record's gaps, overwrites nothing, and leaves the owner's and the archive as they are."""
-    if known.status == "archived" or is_owners(draft.view, known.id):
+    if known.status == "archived" or is_vouched_for(draft, known.id):
         saying.say(draft, known, memory)
         add_links(draft, known, memory)
     else:

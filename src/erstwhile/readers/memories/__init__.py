@@ -1,0 +1,1 @@
+"""Readers of other memory systems. Each yields `Holdings`."""
