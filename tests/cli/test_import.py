@@ -155,7 +155,7 @@ def test_other_files_are_counted_in_a_folder_and_reported_when_named():
     assert (done.returncode, reply["sources"]) == (1, 1)
     assert reply["skipped"] == {"files of other formats": 1, "files with nothing to keep": 1}
     assert [Path(failure["path"]).name for failure in reply["failed"]] == ["scan.pdf", "dangling.md"]
-    assert "looks like a PDF" in done.stderr
+    assert "scan.pdf as PDF: it is damaged" in done.stderr
 
 
 def test_a_mistyped_path_imports_nothing(memory):

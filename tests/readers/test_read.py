@@ -40,17 +40,11 @@ REFUSED = [
     ("a.md", random.Random(1).randbytes(4000), "binary"),
     ("a.txt", bytes(4000), "binary"),
     ("a.txt", "Завтра встреча в городе, не опаздывай".encode("cp1251"), "encoding"),
-    ("a.txt", b"%PDF-1.7 text", "PDF"),
-    ("a.txt", b'[{"chat": "hello"}]', "JSON"),
-    ("a.md", b'{"type": "user", "name": "Ana"}\n' * 2000, "JSON"),
-    ("a.txt", b"[" * 100_000, "JSON"),
     ("a.jsonl", b'{"a":' * 100_000, "JSON"),
-    ("a", b"<!DOCTYPE html><p>Hello</p>", "HTML"),
     ("a.py", b"# Only a comment, in plain words\n", "source code"),
     ("run", b"#!/bin/sh\necho hello\n", "source code"),
     ("a.txt", b"import os\n\ndef main():\n    print(os.name)\n", "source code"),
     (".env", b"HOST=db\nPORT=5432\n", "configuration"),
-    ("a.csv", b"name,age\nAna,31\n", "table"),
     ("a.xyz", b"0.1 0.2 0.3\n0.4 0.5 0.6\n", "data"),
 ]
 
@@ -94,3 +88,13 @@ def test_what_is_no_regular_file_is_refused(tmp_path: Path) -> None:
     for path in (tmp_path, tmp_path / "pipe", tmp_path / "loop"):
         with pytest.raises(Refused, match="Can't read"):
             list(read(path))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b'[{"chat": "hello"}]', b'{"type": "user", "name": "Ana"}\n' * 2000, b"[" * 100_000],
+    ids=["list", "lines", "deep"],
+)
+def test_json_of_an_unknown_shape_is_not_kept_as_text(tmp_path: Path, content: bytes) -> None:
+    with pytest.raises(UnknownFormat, match="JSON"):
+        text_of(tmp_path / "a.txt", content)

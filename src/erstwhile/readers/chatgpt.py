@@ -11,7 +11,7 @@ from erstwhile.model.material import Material, Part
 from erstwhile.readers import chats, json_items
 from erstwhile.readers.decoding import clean
 from erstwhile.readers.file import File
-from erstwhile.readers.jsonl import Record, object_at, text_at, time_at
+from erstwhile.readers.jsonl import Record, object_at, text_at, time_at, word_at
 
 NAME = "ChatGPT exports"
 
@@ -57,7 +57,7 @@ def _conversation(item: Record, file: File, contexts: set[str]) -> Iterator[Mate
         if reason := _reason_to_skip(message):
             skipped[reason] += 1
         elif text := _text(object_at(message, "content"), skipped):
-            locator, role = text_at(message, "id") or clean(key), text_at(object_at(message, "author"), "role")
+            locator, role = text_at(message, "id") or clean(key), word_at(object_at(message, "author"), "role")
             part = Part(text, locator, role, said_at, chats.message_origin(id, locator))
             (memories if message.get("recipient") == "bio" else parts).append(part)
     title = chats.title(given, parts)
@@ -84,7 +84,7 @@ def _shown_branch(item: Record, skipped: Counter[str]) -> dict[str, Record]:
 
 
 def _reason_to_skip(message: Record) -> str:
-    role = text_at(object_at(message, "author"), "role")
+    role = word_at(object_at(message, "author"), "role")
     kind = text_at(object_at(message, "content"), "content_type")
     if role not in ("user", "assistant"):
         return "tool output" if role == "tool" else "injected context"

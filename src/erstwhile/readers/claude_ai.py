@@ -10,7 +10,7 @@ from erstwhile.model.material import Material, Part
 from erstwhile.readers import chats, json_items
 from erstwhile.readers.decoding import clean
 from erstwhile.readers.file import File
-from erstwhile.readers.jsonl import Record, object_at, objects_at, text_at, time_at
+from erstwhile.readers.jsonl import Record, object_at, objects_at, text_at, time_at, word_at
 
 NAME = "Claude.ai exports"
 
@@ -48,7 +48,7 @@ def _conversation(item: Record, file: File) -> Iterator[Material]:
     parts, attached = [], []
     for key, message in _shown_branch(item, skipped).items():
         said_at = time_at(message, "created_at") or at
-        if not (speaker := _SPEAKERS.get(text_at(message, "sender"))):
+        if not (speaker := _SPEAKERS.get(word_at(message, "sender"))):
             skipped["injected context"] += 1
         elif text := _text(message, skipped):
             parts.append(Part(text, key, speaker, said_at, chats.message_origin(id, key)))

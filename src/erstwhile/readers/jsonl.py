@@ -1,6 +1,7 @@
 """JSON Lines, one line at a time, trusting nothing about a record's shape."""
 
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -38,7 +39,7 @@ def first_records(file: File) -> Iterator[Record]:
 
 def _parsed(line: str) -> Record | None:
     try:
-        value = json.loads(line) if line.lstrip().startswith("{") else None
+        value = json.loads(line.rstrip(", \t\n")) if line.lstrip().startswith("{") else None
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
@@ -72,3 +73,8 @@ def time_at(record: Record, key: str) -> int | None:
         return (moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC) - _EPOCH) // timedelta(microseconds=1)
     except (ValueError, OverflowError):
         return None
+
+
+def word_at(record: Record, key: str) -> str:
+    """One of a fixed set of words, such as a role, however a converter has spelt it."""
+    return unicodedata.normalize("NFKC", text_at(record, key)).strip(" .").casefold()
