@@ -15,6 +15,7 @@ from erstwhile.recall.space import Space
 from erstwhile.settings import Settings
 from erstwhile.spaces import open_space
 from erstwhile.upkeep import back_up_daily, keep_up
+from erstwhile.vault.watching import Following
 from erstwhile.writing.commit import Intent
 
 _UPKEEP_SECONDS = 3_600
@@ -32,6 +33,7 @@ class Session:
         self._opening = threading.Lock()
         self._background = background
         self._backing_up: dict[str, threading.Thread] = {}
+        self._vault: Following | None = None
 
     def granted(self, name: str = "") -> str:
         """The first space is the default."""
@@ -45,6 +47,8 @@ class Session:
         with self._opening:
             if name not in self._open:
                 self._open[name] = open_space(self.settings, name)
+                if name == self.granted():
+                    self._vault = Following(self.settings, self._open[name], background=self._background)
             if abs(time.time() - self._kept_up.get(name, 0)) > _UPKEEP_SECONDS:
                 self._kept_up[name] = time.time()
                 keep_up(self._open[name], self.settings)
@@ -74,6 +78,8 @@ class Session:
         return self.space(name)
 
     def close(self) -> None:
+        if self._vault:
+            self._vault.close()
         self.meaning.close()
         for thread in self._backing_up.values():
             if thread is not threading.current_thread():  # the collector may close a session from any thread

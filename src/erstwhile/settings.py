@@ -1,5 +1,6 @@
 """Settings: arguments beat the environment, which beats `config.toml`."""
 
+import getpass
 import ipaddress
 import json
 import os
@@ -277,6 +278,14 @@ def _with_placed_model(settings: Settings) -> Settings:
         return settings
     folder = settings.home / os.path.expanduser(settings.embedder.model)  # noqa: PTH111
     return settings.model_copy(update={"embedder": settings.embedder.model_copy(update={"model": str(folder)})})
+
+
+def user_name() -> str:
+    """What the owner is called where they give no other name."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "owner"
 
 
 def _default_home() -> Path:

@@ -19,6 +19,7 @@ from erstwhile.cli import (
     running,
     spaces,
     sql,
+    syncing,
     vocabulary,
     writing,
 )
@@ -41,6 +42,7 @@ for part in (
     reviewing,
     judges,
     files,
+    syncing,
     exporting,
     erasing,
     vocabulary,

@@ -5,16 +5,26 @@ from typing import Any
 
 from typer.core import TyperGroup
 
-from erstwhile.cli.owner import _user_name
 from erstwhile.model.changes import Author
 from erstwhile.model.errors import ErstwhileError
-from erstwhile.settings import Settings, load_settings
+from erstwhile.settings import Settings, load_settings, user_name
 
 # These run for long, and each call that they serve has its own line.
 _SERVERS = {"serve", "ui"}
 _TOOL_OF = {"show": "fetch", "undo": "revise"}
 # These store something, or name a space for later, or say themselves when it is missing.
-_NEED_NO_SPACE = ("remember", "ingest", "import", "vocabulary add", "setup", "hook", "token", "backup", "spaces")
+_NEED_NO_SPACE = (
+    "sync",
+    "remember",
+    "ingest",
+    "import",
+    "vocabulary add",
+    "setup",
+    "hook",
+    "token",
+    "backup",
+    "spaces",
+)
 
 
 class Commands(TyperGroup):
@@ -36,7 +46,7 @@ def _guarded(name: str, callback: Callable[..., Any]) -> Callable[..., Any]:
         from erstwhile import audit
 
         settings = _settings(values)
-        author = Author(settings.actor or _user_name(), "cli", "owner")
+        author = Author(settings.actor or user_name(), "cli", "owner")
         with audit.call(settings, author, _TOOL_OF.get(name, name), {}):
             if values.get("space") and not name.startswith(_NEED_NO_SPACE):
                 _require(load_settings(space=values["space"]))

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from erstwhile.cli.syncing import Vault, watched
 from erstwhile.settings import load_settings
 
 commands = typer.Typer()
@@ -25,9 +26,12 @@ def serve(
     mode: Annotated[str | None, typer.Option(help="direct (the default), inbox, journal or read-only.")] = None,
     actor: Annotated[str | None, typer.Option(help="Who is acting; default: the client's name.")] = None,
     project: Annotated[str | None, typer.Option(help="Default: the repository of the working directory.")] = None,
+    vault: Vault = None,
     log_level: Annotated[str | None, typer.Option(help="debug, info, warning or error.")] = None,
 ) -> None:
     """Run the MCP server on standard input and output."""
     from erstwhile.mcp.stdio import serve
 
-    serve(load_settings(space=space or None, mode=mode, actor=actor, log_level=log_level), project)
+    settings = load_settings(space=space or None, mode=mode, actor=actor, vault=vault, log_level=log_level)
+    with watched(settings):
+        serve(settings, project)

@@ -5,6 +5,13 @@ from typing import NamedTuple
 
 from erstwhile.store.engine import Connection
 
+VAULT_ORIGIN = "vault:"  # begins the origin of whatever stands for one of the owner's own files
+
+_NAME_IN_LEDGER = (
+    f"(SELECT substr(origin, {len(VAULT_ORIGIN) + 1}) FROM records "
+    "WHERE id = vault_files.key AND +until IS NULL AND +status = 'active')"
+)
+
 
 class Stamp(NamedTuple):
     """What one `stat` tells. A file whose stamp has not moved is not read."""
@@ -27,25 +34,41 @@ class VaultFiles:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def _select(self, test: str, *values: object) -> dict[str, KnownFile]:
-        sql = f"SELECT path, size, mtime_ns, inode, hash, key, generated, detail FROM vault_files WHERE {test}"
+    def _select(self, test: str, *values: object, by_name: bool = False) -> dict[str, KnownFile]:
+        name = _NAME_IN_LEDGER if by_name else "path"
+        sql = f"SELECT {name}, size, mtime_ns, inode, hash, key, generated, detail FROM vault_files WHERE {test}"
         return {
             path: KnownFile(path, Stamp(size, mtime_ns, inode), hash, key, bool(generated), detail)
             for path, size, mtime_ns, inode, hash, key, generated, detail in self._connection.run(sql, *values)
+            if path
         }
 
     def all(self, *, generated: bool) -> dict[str, KnownFile]:
-        """By path, as are the answers below."""
-        return self._select("generated = ?", int(generated))
+        """By path. Of the owner's own files, those whose notes are active."""
+        return self._select("generated = ?", int(generated), by_name=not generated)
+
+    def slots(self) -> dict[str, KnownFile]:
+        """The owner's own files as they are stored: under a digest of the path, which erasure can leave alone."""
+        return self._select("generated = 0")
 
     def at(self, paths: Iterable[str]) -> dict[str, KnownFile]:
+        """By path or slot, as they are stored."""
         return self._select("path IN (?*)", list(paths))
 
     def with_keys(self, keys: Iterable[str], *, generated: bool) -> dict[str, KnownFile]:
-        return self._select("key IN (?*) AND generated = ?", list(keys), int(generated))
+        return self._select("key IN (?*) AND generated = ?", list(keys), int(generated), by_name=not generated)
 
-    def count(self) -> int:
-        return int(self._connection.run("SELECT count(*) FROM vault_files")[0][0])
+    def has_any(self, *, generated: bool) -> bool:
+        return bool(self._connection.run("SELECT 1 FROM vault_files WHERE generated = ? LIMIT 1", int(generated)))
+
+    def notes_in_ledger(self) -> list[tuple[str, str]]:
+        """The id and origin of each note that was read from a file."""
+        sql = "SELECT id, origin FROM records WHERE type = 'note' AND +until IS NULL AND origin LIKE ?"
+        return self._connection.run(f"{sql} AND +status != 'undone' ORDER BY +status DESC", f"{VAULT_ORIGIN}%")
+
+    def clear(self) -> None:
+        self._connection.run("DELETE FROM vault_files")
+        self._connection.run("DELETE FROM vault_state")
 
     def put(self, files: Iterable[KnownFile]) -> None:
         latest = {file.path: file for file in files}

@@ -15,6 +15,7 @@ from erstwhile.recall.projects import project_name
 from erstwhile.recall.standing import standing
 from erstwhile.recall.view import View
 from erstwhile.recall.vocabulary import vocabulary
+from erstwhile.store.vault import VAULT_ORIGIN
 from erstwhile.writing import saying
 from erstwhile.writing.actions import action
 from erstwhile.writing.draft import Draft
@@ -32,6 +33,11 @@ from erstwhile.writing.vocabularies import conform
 def correct(draft: Draft, record: Record, item: Revision) -> str | None:
     if record.kind == "source":
         raise Refused("A source is kept verbatim. Remember a claim that sets it right, or retract the source.")
+    if record.kind == "note" and record.origin.startswith(VAULT_ORIGIN):
+        raise Refused(
+            f"{draft.view.label(record)} is the owner's file {record.origin.removeprefix(VAULT_ORIGIN)} in the vault, "
+            "which Erstwhile never changes. Edit that file, or remember what holds now with `replaces` naming it."
+        )
     text = item.text if record.kind == "note" else item.text.strip()
     after = replace(record, text=text or record.text, title=item.title or record.title)
     note = None

@@ -1,0 +1,145 @@
+"""The owner's own notes. Their files are only ever read."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from erstwhile.model.errors import Refused
+from erstwhile.store.vault import VAULT_ORIGIN, KnownFile, VaultFiles
+from erstwhile.vault.notes import removing
+from erstwhile.vault.notes.entries import UNSEEN, Entry, is_gone, is_unlinked, settled, slot_of
+from erstwhile.vault.notes.keeping import keep
+from erstwhile.vault.notes.linking import Linker, mention_of
+from erstwhile.vault.notes.moves import find_moves
+from erstwhile.vault.notes.reading import read_note
+from erstwhile.vault.notes.scanning import RULES_STATE, Scan, is_untrusted, scan
+from erstwhile.vault.run import Run
+from erstwhile.writing.commit import Intent, commit, one_line
+from erstwhile.writing.draft import Draft
+
+# One change takes about this many bytes of notes, so that no agent's write waits long behind it.
+_CHANGE_BYTES = 200_000
+_STEP_BYTES = 2_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    path: str
+    plan: Callable[[Draft], str]  # returns the outcome, if there is one to count
+    size: int = 0
+
+
+def index(run: Run) -> None:
+    found = scan(run, _known(run))
+    moves = find_moves(run, found) if found.changed else {}
+    removing.withdraw_overtaken(run, found, moves)
+    _follow(run, found, moves)
+    _apply(run, _steps(run, found, moves))
+    if run.is_stopping():
+        return
+    # A first look that finds no note at all is a look at the wrong folder.
+    if found.stamps or any(row.hash for row in found.missing.values()):
+        removing.remove(run, found)
+    if found.new_rules:
+        with run.space.database.writing(durable=False) as connection:
+            VaultFiles(connection).set_state(RULES_STATE, found.new_rules)
+
+
+def _known(run: Run) -> dict[str, KnownFile]:
+    """At the first sync, the ledger may know files already: from another folder, or from an export."""
+    with run.space.view() as view:
+        table = VaultFiles(view.ledger.connection)
+        if (known := table.slots()) or table.state(RULES_STATE):
+            return known
+        notes = table.notes_in_ledger()
+    with run.space.database.writing() as connection:
+        for id, origin in notes:
+            Entry(slot_of(origin.removeprefix(VAULT_ORIGIN)), note=id).save(connection)
+        return VaultFiles(connection).slots()
+
+
+def _follow(run: Run, found: Scan, moves: dict[str, KnownFile]) -> None:
+    """Moves entries with their files, and marks the notes whose links may now lead elsewhere.
+
+    This is saved before any note is touched, so that a sync which is killed is finished by the next.
+    """
+    arrived = [path for path in found.changed if path in moves or slot_of(path) not in found.known]
+    if not (arrived and found.known):
+        return
+    signs = {*map(mention_of, arrived), *(row.key for row in moves.values())} - {""}
+    with run.space.database.writing(durable=False) as connection:
+        table = VaultFiles(connection)
+        for entry in map(Entry.of, found.known.values()):
+            if any(key.partition(" ")[0] in signs or id in signs for key, id in entry.links.items()):
+                replace(Entry.load(connection, entry.slot), unlinked=True).save(connection)
+        moved = {path: Entry.load(connection, row.path) for path, row in moves.items()}
+        table.drop(entry.slot for entry in moved.values())
+        for path, entry in moved.items():
+            replace(entry, slot=slot_of(path), stamp=UNSEEN, hash="").save(connection)
+            found.missing.pop(entry.slot, None)
+        found.known = table.slots()
+
+
+def _steps(run: Run, found: Scan, moves: dict[str, KnownFile]) -> Iterator[_Step]:
+    """Files are read as their turn comes, outside the write lock. Links come last, when every note has an id."""
+    root, read = Path(os.path.realpath(run.files.root)), []
+    for path in sorted(found.changed, key=lambda path: (path not in moves, path)):
+        row = found.known.get(slot_of(path))
+        entry = Entry.of(row) if row else Entry(slot_of(path))
+        try:
+            if (content := run.files.read(path)) is None:
+                continue
+            is_same = content.hash == entry.hash and not (entry.gone or found.new_rules)
+            entry = replace(entry, stamp=settled(content.stamp), hash=content.hash)
+            if is_same:
+                yield _Step(path, partial(_touch, entry))
+                continue
+            note = replace(read_note(root, path, content), untrusted=is_untrusted(run, path))
+        except OSError as error:
+            run.failed(path, error)
+        except Refused as error:
+            run.problems[path] = str(error)
+        else:
+            read.append(path)
+            yield _Step(path, partial(keep, entry=entry, read=note), len(content.data))
+    slots = {slot for slot, row in found.known.items() if is_unlinked(row) and not is_gone(row)}
+    waiting = [path for path in found.stamps if slot_of(path) in slots] if slots else []
+    linker = Linker(run, found)
+    for path in dict.fromkeys([*read, *waiting]):
+        yield _Step(path, partial(linker.link, path), found.stamps[path].size // 10)
+
+
+def _touch(entry: Entry, draft: Draft) -> str:
+    entry.save(draft.view.ledger.connection)
+    return ""
+
+
+def _apply(run: Run, steps: Iterable[_Step]) -> None:
+    batch: list[_Step] = []
+    size = 0
+    for step in steps:
+        if run.is_stopping():
+            return
+        batch.append(step)
+        if (size := size + _STEP_BYTES + step.size) >= _CHANGE_BYTES:
+            _commit(run, batch)
+            batch, size = [], 0
+    if batch:
+        _commit(run, batch)
+
+
+def _commit(run: Run, steps: list[_Step]) -> None:
+    """A file that is refused holds up no other."""
+    intent = Intent(replace(run.author, authority="import"), "sync")
+    try:
+        outcomes = commit(run.space, intent, lambda draft: [step.plan(draft) for step in steps]).result
+    except Refused as error:
+        if len(steps) == 1:
+            run.problems[steps[0].path] = f"It was not applied. {one_line(error)[:500]}."
+            return
+        for step in steps:
+            _commit(run, [step])
+    else:
+        run.notes.update(filter(None, outcomes))
