@@ -72,6 +72,7 @@ def test_links_find_a_note_that_appears_later(vault):
 
     assert vault.links("Film.md") == ["People/Ridley.md", "Review.md"]
     assert vault.claims() == ["Film, director: Ridley"]
+    assert vault.memory.fetch("Ridley")["text"] == "He directs."
 
 
 def test_a_link_in_a_property_is_a_claim_until_it_is_removed(vault):

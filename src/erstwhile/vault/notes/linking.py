@@ -13,7 +13,7 @@ from erstwhile.vault.notes import markup
 from erstwhile.vault.notes.entries import Entry, slot_of
 from erstwhile.vault.notes.names import Names, last_name
 from erstwhile.vault.notes.scanning import Scan
-from erstwhile.vault.run import Run
+from erstwhile.vault.run import CHANNEL, Run
 from erstwhile.writing import rules
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.references import referent
@@ -52,6 +52,8 @@ class Linker:
                     edges[edge] = edges.get(edge, False) or entry.links.get(key) != target.id
             _set_about(draft, note, set(led.values()) - {"", note.id})
             self._set_claims(draft, note, path, edges)
+            for id in set(entry.links.values()) - set(led.values()):
+                _dismiss_stand_in(draft, id)
         replace(entry, links=led, unlinked=False).save(view.ledger.connection)
         return ""
 
@@ -110,6 +112,22 @@ def _entity(draft: Draft, note: Record, link: str) -> Record | None:
     except Refused:
         return None
     return found if found.world == note.world else None
+
+
+def _dismiss_stand_in(draft: Draft, id: str) -> None:
+    """Once nothing uses it, it would only hide the note that has taken its place."""
+    view = draft.view
+    entity = view.find(id)
+    if not entity or (entity.kind, entity.status, entity.authority) != ("entity", "active", "import"):
+        return
+    change = view.ledger.change(position=entity.since)
+    is_used = (
+        view.links_to(id, "about", "merged", "variant")
+        or view.assertions(id)
+        or any(claim.status != "retracted" for claim in (*view.records(subject=id), *view.records(object=id)))
+    )
+    if change and change.channel == CHANNEL and not is_used:
+        draft.amend(entity, replace(entity, status="retracted"))
 
 
 def _set_about(draft: Draft, note: Record, targets: set[str]) -> None:

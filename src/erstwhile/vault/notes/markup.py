@@ -13,7 +13,9 @@ _WIKILINK = re.compile(r"(?<!\\)\[\[([^\[\]\n]{1,1000}+)\]\]")
 _MARKDOWN_LINK = re.compile(r"\]\((?:<([^<>\n]{1,1000}+)>|([^\s()<>]{1,1000}+))[^()\n]{0,300}+\)")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
 _CODE_SPAN = re.compile(r"(?<![`\\])(`{1,8}+)(?!`).{1,2000}?(?<!`)\1(?!`)", re.DOTALL)
-_TAG = re.compile(r"""(?<!\S)#([^\s!"#$%&'()*+,.:;<=>?@^`{|}~\[\]\\\u2010-\u206f\u3000-\u3003\uff01-\uff1f]++)""")
+_TAG = re.compile(
+    r"""(?<!\S)#([^\s\0-\x1f!"#$%&'()*+,.:;<=>?@^`{|}~\[\]\\\u2010-\u206f\u3000-\u3003\uff01-\uff1f]++)"""
+)
 _ATTACHMENT = re.compile(
     r"\.(?:png|jpe?g|gif|svg|webp|avif|bmp|pdf|mp[34]|m4a|wav|ogg|flac|mov|mkv|webm|canvas|base)$", re.IGNORECASE
 )
