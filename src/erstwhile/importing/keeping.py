@@ -82,7 +82,10 @@ class Keeper:
         for tally in bring_in(space, self.intent, holdings, project):
             for name in ("memories", "revisions", "sources", "passages", "unchanged", "redacted"):
                 setattr(report, name, getattr(report, name) + getattr(tally, name))
-            lost = {"references to what is missing": tally.dangling, "types that a vocabulary refused": tally.loosened}
+            lost = {
+                "references to what is missing": tally.dangling,
+                "values that a vocabulary refused (their records were kept)": tally.loosened,
+            }
             report.skipped += tally.skipped + Counter(lost)
             report.spaces.update([space.name] * tally.changed)
             for refusal in tally.refused:
@@ -116,6 +119,6 @@ def _with_distinct_origin(material: Material) -> Material:
 
 def _dated(material: Material) -> Material:
     """A section added by a later edit was said then, and not when the document was first imported."""
-    if material.type != "document":
+    if material.type not in ("document", "book"):
         return material
     return replace(material, parts=[replace(part, at=part.at or material.at) for part in material.parts])

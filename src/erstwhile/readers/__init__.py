@@ -27,7 +27,7 @@ from erstwhile.readers import (
     web_pages,
 )
 from erstwhile.readers.claude_code import memories as claude_code_memories
-from erstwhile.readers.file import File
+from erstwhile.readers.file import File, UnknownFormat
 from erstwhile.readers.folder import Folder
 from erstwhile.readers.memories import (
     basic_memory,
@@ -50,10 +50,6 @@ __all__ = ["UnknownFormat", "files_under", "read"]
 Found = Material | Holdings | Refused
 
 _DEEPEST_CLAIM = 8
-
-
-class UnknownFormat(Refused):
-    """No reader knows the file."""
 
 
 class Reader(Protocol):

@@ -16,6 +16,10 @@ MAX_STREAMED_BYTES = 2_000_000_000
 MAX_LINE_CHARACTERS = 50_000_000
 
 
+class UnknownFormat(Refused):
+    """No reader knows the file."""
+
+
 def printable(path: Path | str) -> str:
     """Bytes of a name that aren't UTF-8 are spelt out, so that it can be stored and stays distinct."""
     return str(path).encode("utf-8", "backslashreplace").decode()

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from erstwhile import readers
 from erstwhile.model.material import Material
-from erstwhile.readers.file import File
+from erstwhile.readers.file import File, UnknownFormat
 
 NAME = "the text of an image, after OCR"
 
@@ -20,6 +19,6 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Iterator[Material]:
-    raise readers.UnknownFormat(
+    raise UnknownFormat(
         f"Can't import {file.name}: it is an image, with no text to read. Run it through OCR and import the result."
     )

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from erstwhile import readers
 from erstwhile.model.errors import Refused
 from erstwhile.model.material import Material, Part
 from erstwhile.readers.decoding import clean
-from erstwhile.readers.file import File
+from erstwhile.readers.file import File, UnknownFormat
 from erstwhile.readers.outline import PASSAGE_CHARACTERS, document, label
 
 NAME = "JSON documents"
@@ -109,11 +108,11 @@ def _refuse_export(file: File, value: Any, path: tuple[str, ...]) -> None:
 
 
 def _export(file: File, reason: str) -> Refused:
-    return readers.UnknownFormat(
+    return UnknownFormat(
         f"Can't import {file.name}: it looks like a JSON export of an unknown shape ({reason}). As one document it "
         "would lose who said what, and when. Convert it to a supported export, or to one file for each record."
     )
 
 
 def _too_deep(file: File) -> Refused:
-    return readers.UnknownFormat(f"Can't import {file.name}: its JSON nests deeper than {MAX_DEPTH}. Flatten it.")
+    return UnknownFormat(f"Can't import {file.name}: its JSON nests deeper than {MAX_DEPTH}. Flatten it.")

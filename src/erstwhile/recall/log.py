@@ -66,7 +66,7 @@ def describe(view: View, change: Change) -> Reply:
     )
     created = {op.row.id for op in operations if op.before is None}
     shown = [op for op in operations if not isinstance(op.row, Passage) and _subject(op) not in created - {op.row.id}]
-    shown = [op for op in shown if not (isinstance(op.row, Mark) and op.row.kind.startswith("tombstone"))]
+    shown = [op for op in shown if not (isinstance(op.row, Mark) and op.row.kind.startswith(("tombstone", "imported")))]
     verdicts = judges.verdicts(view, change.id)
     return filled(
         id=change.id,

@@ -65,7 +65,7 @@ def _is_json(file: File) -> bool:
     """By its keys: Claude.ai's export has a `memories.json` too."""
     if not (head := (file.head or "").lstrip()).startswith(("[", "{")):
         return False
-    import ijson  # type: ignore[import-untyped]
+    import ijson
 
     keys: dict[str, set[str]] = {}
     with suppress(ijson.JSONError, UnicodeError, ArithmeticError):
