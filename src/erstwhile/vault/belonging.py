@@ -5,6 +5,7 @@ from pathlib import Path
 
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
+from erstwhile.private import make_file
 from erstwhile.readers.file import printable
 from erstwhile.recall.space import Space
 from erstwhile.settings import Settings
@@ -54,6 +55,7 @@ def claim(settings: Settings, space: Space, *, may_switch: bool) -> None:
             )
         start_afresh(settings, space)
     if not served:
+        make_file(claim_file(settings))
         claim_file(settings).write_text(space.name, encoding="utf-8")
 
 
