@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from erstwhile.model import limits
+from erstwhile.private import make_folder
 from erstwhile.store.sqlite import flush
 from erstwhile.store.vault import Stamp
 
@@ -110,7 +111,7 @@ class Files:
     def write(self, path: str, data: bytes, *, over: str | None) -> Stamp:
         """`over` is the hash of what may be replaced, or None where no file may be there. Else raises `Moved`."""
         place = self.place(path)
-        place.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(place.parent)
         draft = place.with_name(f".erstwhile-{secrets.token_hex(6)}.tmp")
         try:
             with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o600), "wb") as stream:
@@ -136,7 +137,7 @@ class Files:
         source, target = self.place(path), self.place(to)
         if target.exists() and not target.samefile(source):
             raise Moved(errno.EEXIST, "another file has that name")
-        target.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(target.parent)
         source.rename(target)
         flush(target.parent)
 
