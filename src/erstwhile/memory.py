@@ -29,6 +29,8 @@ from erstwhile.recall.space import Space
 from erstwhile.recall.timeline import timeline
 from erstwhile.recall.trust import taint
 from erstwhile.recall.usage import report_use
+from erstwhile.reflection.queue import reflect
+from erstwhile.reflection.resolving import resolve
 from erstwhile.session import Session
 from erstwhile.settings import load_settings
 from erstwhile.store.proposals import Proposals
@@ -134,8 +136,17 @@ class Memory:
         return self._write("revise", request, _verb(request))
 
     def resolve(self, verdicts: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
-        """Give verdicts on other judges' decisions."""
-        return self._write("resolve", admit(writes.Resolve, {"verdicts": verdicts, **arguments}), "resolve")
+        """Give verdicts on findings, and on other judges' decisions."""
+        request, session = admit(writes.Resolve, {"verdicts": verdicts, **arguments}), self._session
+        done = resolve(session.for_writing("resolve", request), session.intent("resolve", request), request)
+        session.meaning.wake()
+        return done.result
+
+    def reflect(self, **arguments: Any) -> Reply:
+        """What may need tending: duplicates, conflicts, stale inferences, unread sources and more."""
+        request = admit(reads.Reflect, arguments)
+        with self._session.space(request.space).view() as view:
+            return reflect(view, request)
 
     def _write(self, tool: str, request: writes.Decision, verb: str) -> Reply:
         done = submit(self._session.for_writing(tool, request), self._session.intent(verb, request), tool, request)

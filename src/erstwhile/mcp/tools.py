@@ -61,6 +61,10 @@ TOOLS = {
     ),
     "explore": Spec(reads.Explore, "The graph: a walk, a path, a topic tree, communities, or an intent frame."),
     "timeline": Spec(reads.Timeline, "Events by when they happened, or the memory's changes by when they were made."),
+    "reflect": Spec(
+        reads.Reflect,
+        "What needs tending: duplicates, conflicts, stale inferences, unread sources. Answer with resolve.",
+    ),
     "status": Spec(reads.Status, "Counts, spaces, worlds, vocabulary and the state of the index."),
     "remember": Spec(
         writes.Remember,
@@ -81,7 +85,9 @@ TOOLS = {
         "correct: reword. amend: anything else. undo: take a change back. rename_project: id to project.",
         writes=True,
     ),
-    "resolve": Spec(writes.Resolve, "Agree with or dissent from another judge's decision.", writes=True),
+    "resolve": Spec(
+        writes.Resolve, "Settle findings, or agree with or dissent from another judge's change.", writes=True
+    ),
     "report_use": Spec(writes.ReportUse, "Say which results helped.", writes=True),
 }
 

@@ -105,6 +105,15 @@ class Timeline(Changes):
     projects: list[Name] = several()
 
 
+class Reflect(Read):
+    checks: list[Slug] = several("Default all")
+    limit: Limit = 10
+    offset: Offset = 0
+    max_chars: Budget = 20_000
+    projects: list[Name] = several()
+    settled: bool = Field(default=False, description="List those with a verdict, to reopen one")
+
+
 class Status(Read):
     vocabulary: Name = optional("Describe this vocabulary, type or relation")
 

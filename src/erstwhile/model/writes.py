@@ -108,13 +108,26 @@ class Revise(Decision):
 
 
 class Verdict(Arguments):
-    id: Name = Field(description="A change's id")
-    verdict: Slug = Field(description="agree, dissent or dismiss")
+    id: Name = Field(description="A finding's id, or a change's")
+    verdict: Slug = Field(description="One that the finding lists; for a change, agree or dissent")
     reason: Sentence = ""
+    text: Sentence = optional("Where the summary asks for it")
+    until: Date = optional("For defer")
 
 
 class Resolve(Decision):
     verdicts: list[SkipValidation[Verdict]] = Field(min_length=1, max_length=limits.BATCH)
+
+
+class Settle(Arguments):
+    """What is remembered of a verdict on a finding. No tool takes it: `resolve` makes it."""
+
+    check: Slug
+    subjects: list[Name] = several()
+    state: Name = ""
+    verdict: Slug
+    reason: Sentence = ""
+    until: Date = ""
 
 
 class Approve(Decision):

@@ -14,13 +14,14 @@ from erstwhile.writing.draft import Draft
 from erstwhile.writing.ingest import ingest_all
 from erstwhile.writing.outcomes import remember_all
 from erstwhile.writing.revise import revise
-from erstwhile.writing.verdicts import resolve
+from erstwhile.writing.verdicts import resolve, settle
 
 PLANS: dict[str, tuple[type[BaseModel], Callable[[Draft, Any], Reply]]] = {
     "remember": (writes.Remember, remember_all),
     "ingest": (writes.Ingest, ingest_all),
     "revise": (writes.Revise, revise),
     "resolve": (writes.Resolve, resolve),
+    "settle": (writes.Settle, settle),
     "approve": (writes.Approve, approve),
 }
 # The argument that holds a request's items, each of which is accepted or rejected for itself.

@@ -14,6 +14,7 @@ from erstwhile.model.proposals import LIFETIME, Proposal, Step
 from erstwhile.model.records import Assertion, Link, Passage, Record, parse_citation
 from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.recall import lineage
+from erstwhile.recall.settled import pin
 from erstwhile.recall.standing import standing
 from erstwhile.recall.trust import rests_on_untrusted
 from erstwhile.recall.view import View
@@ -104,11 +105,6 @@ def effects(draft: Draft, steps: Sequence[Step]) -> Effects:
         altered=altered,
         untrusted=untrusted,
     )
-
-
-def pin(view: View, id: str) -> str:
-    record = view.find(id)
-    return f"{record.citation} {record.status}" if record else "gone"
 
 
 def _period(view: View, id: str) -> Reply:

@@ -7,6 +7,7 @@ from erstwhile.model.changes import Author
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.proposals import LIFETIME, Proposal, Step
 from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.recall.settled import pin
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.store.proposals import Proposals
@@ -14,7 +15,7 @@ from erstwhile.writing import plans
 from erstwhile.writing.commit import Committed, Intent, commit, one_line, refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.outcomes import labelled
-from erstwhile.writing.proposing import effects, pin
+from erstwhile.writing.proposing import effects
 from erstwhile.writing.undo import AlreadyUndone, undo
 
 

@@ -19,6 +19,8 @@ from erstwhile.writing.outcomes import labelled
 from erstwhile.writing.proposing import effects, propose
 
 _ITEM: dict[str, type[BaseModel]] = {"remember": writes.NewMemory, "revise": writes.Revision, "resolve": writes.Verdict}
+Take = Callable[[Sequence[Step]], Reply]
+
 _WAITS = "It waits for the owner, who reviews it with `erstwhile review`. Tell the user if it matters now."
 
 
@@ -37,6 +39,31 @@ def submit(
         return labelled(draft.view, reply | _held(draft, intent, tool))
 
     done = commit(space, intent, plan)
+    return Committed(done.change, filled(change=done.change and done.change.id) | done.result, done.entries)
+
+
+def submit_steps(space: Space, intent: Intent, plan: Callable[[Draft, Take], Reply]) -> Committed[Reply]:
+    """For a writer that makes up its steps as it goes. `take` plans some, or holds them, and says what they did."""
+    is_held = intent.author.authority == "agent" and intent.mode == "inbox"
+
+    def planned(draft: Draft) -> Reply:
+        def take(steps: Sequence[Step]) -> Reply:
+            if is_held:
+                effects(draft, steps)  # so that a step that can't be taken is refused where it is given
+                draft.held += steps
+                return {"outcome": "proposed"}
+            held, reply = len(draft.held), plans.run(draft, steps)
+            made = [memory["id"] for memory in reply.get("memories", ())]
+            return filled(outcome=len(draft.held) > held and "proposed", created=made)
+
+        reply = plan(draft, take)
+        if not is_held:
+            return reply | _held(draft, intent, "resolve")
+        steps, draft.held = draft.held, []
+        proposal = propose(draft, intent, steps) if steps else None
+        return reply | filled(proposal=proposal and proposal.id, note=proposal and _WAITS)
+
+    done = commit(space, intent, planned)
     return Committed(done.change, filled(change=done.change and done.change.id) | done.result, done.entries)
 
 

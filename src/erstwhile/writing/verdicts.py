@@ -6,8 +6,8 @@ from erstwhile.model.changes import Change
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import Mark
 from erstwhile.model.replies import Reply, filled, headline
-from erstwhile.model.writes import Resolve, Verdict
-from erstwhile.recall import judges
+from erstwhile.model.writes import Resolve, Settle, Verdict
+from erstwhile.recall import judges, settled
 from erstwhile.writing.commit import each
 from erstwhile.writing.draft import Draft
 
@@ -16,6 +16,23 @@ _ON_A_DECISION = ("agree", "dissent", "dismiss")
 
 def resolve(draft: Draft, request: Resolve) -> Reply:
     return {"verdicts": each("verdicts", request.verdicts, Verdict, lambda item, _: _judge(draft, item))}
+
+
+def settle(draft: Draft, request: Settle) -> Reply:
+    """It pins the subjects as the verdict's own change has left them."""
+    old = settled.mark_on(draft.view, request.check, request.subjects)
+    if request.verdict == "reopen":
+        if old is None:
+            raise Refused("That finding is open already. `reflect` with `settled` lists those that can be reopened.")
+        draft.remove(old)
+        return {}
+    value = filled(**request.model_dump(), by=draft.author.actor, pins=settled.pins(draft.view, request.subjects))
+    # An agent may not alter the owner's mark, so its later verdict is a mark beside that one.
+    if old and (draft.author.authority, old.authority) != ("agent", "owner"):
+        draft.amend(old, replace(old, value=value, authority=draft.author.authority))
+    else:
+        draft.add(Mark(kind=settled.FINDING, name=settled.key(request.check, request.subjects), value=value))
+    return {}
 
 
 def _judge(draft: Draft, item: Verdict) -> Reply:

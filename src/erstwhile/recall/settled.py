@@ -1,0 +1,37 @@
+"""The memory of verdicts on findings. One holds until a subject's wording or status moves, as a proposal does."""
+
+from collections.abc import Sequence
+
+from erstwhile.model.dates import parse_moment
+from erstwhile.model.identity import digest
+from erstwhile.model.records import Mark
+from erstwhile.model.replies import Reply
+from erstwhile.recall.view import View
+
+FINDING = "finding"
+
+
+def pin(view: View, id: str) -> str:
+    record = view.find(id)
+    return f"{record.citation} {record.status}" if record else "gone"
+
+
+def pins(view: View, ids: Sequence[str]) -> str:
+    return digest(*sorted(pin(view, id) for id in ids))
+
+
+def key(check: str, ids: Sequence[str]) -> str:
+    return digest(check, *sorted(ids))
+
+
+def mark_on(view: View, check: str, ids: Sequence[str]) -> Mark | None:
+    return next(reversed(view.ledger.rows(Mark, view.position, kind=FINDING, name=key(check, ids))), None)
+
+
+def verdict_on(view: View, check: str, ids: Sequence[str], state: str) -> Reply | None:
+    mark = mark_on(view, check, ids)
+    if mark is None or (mark.value["pins"], mark.value.get("state", "")) != (pins(view, ids), state):
+        return None
+    if "until" in mark.value and parse_moment(mark.value["until"]).earliest <= view.now:
+        return None
+    return {name: mark.value[name] for name in ("verdict", "by", "reason", "until") if name in mark.value}

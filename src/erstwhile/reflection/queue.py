@@ -1,0 +1,98 @@
+"""`reflect`: the findings of all checks that nobody has settled, ranked and paged."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.identity import digest
+from erstwhile.model.reads import Reflect
+from erstwhile.model.records import GLOBAL, parse_citation
+from erstwhile.model.replies import REFERENCE, Reply, filled, headline
+from erstwhile.recall import settled
+from erstwhile.recall.budget import fit
+from erstwhile.recall.hits import record_hit
+from erstwhile.recall.projects import project_name
+from erstwhile.recall.trust import pending
+from erstwhile.recall.view import View
+from erstwhile.reflection import checks  # noqa: F401 - they register themselves
+from erstwhile.reflection.findings import CHECKS, Check, Finding, Scope
+
+ALWAYS_ALLOWED = ("dismiss", "defer")
+_COUNTED = 20  # of each check, whatever the page
+# Each further finding of one check counts for less, so that no check fills the page.
+_FURTHER = 0.9
+
+
+def reflect(view: View, request: Reflect) -> Reply:
+    scope = Scope(view, projects=[project_name(view, project) for project in request.projects])
+    most = max(request.offset + request.limit + 1, _COUNTED)
+    found = {
+        c.name: list(islice(findings(scope, c, are_settled=request.settled), most)) for c in _chosen(request.checks)
+    }
+    ranked = sorted(
+        ((CHECKS[name], finding, place) for name, some in found.items() for place, finding in enumerate(some)),
+        key=lambda item: (
+            not item[0].waits,
+            -min(one.weight for one in found[item[0].name][: item[2] + 1]) * _FURTHER ** item[2],
+        ),
+    )[request.offset :]
+    shown = [_shown(view, check, finding) for check, finding, _ in ranked[: request.limit]]
+    counts = {name: len(some) if len(some) < most else f"{most}+" for name, some in found.items() if some}
+
+    def page(count: int) -> Reply:
+        more = count < len(ranked) and request.offset + count
+        return {"findings": shown[:count]} | filled(counts=counts, next_offset=more, notice=count > 0 and REFERENCE)
+
+    return fit(page, len(shown), request.max_chars)
+
+
+def findings(scope: Scope, check: Check, *, are_settled: bool = False) -> Iterator[Finding]:
+    """Without those that a waiting proposal already deals with."""
+    view = scope.view
+    for finding in check.look(scope):
+        ids = [subject.id for subject in finding.subjects]
+        applies = not scope.projects or all(one.project in (*scope.projects, GLOBAL) for one in finding.subjects)
+        is_settled = settled.verdict_on(view, check.name, ids, finding.state) is not None
+        if applies and is_settled == are_settled and (are_settled or not any(id in pending(view) for id in ids)):
+            yield finding
+
+
+def _chosen(names: list[str]) -> list[Check]:
+    if unknown := [name for name in names if name not in CHECKS]:
+        raise Refused(f'There is no check "{headline(unknown[0])}". The checks are {", ".join(CHECKS)}.')
+    return [CHECKS[name] for name in dict.fromkeys(names)] or list(CHECKS.values())
+
+
+def _shown(view: View, check: Check, finding: Finding) -> Reply:
+    earlier = settled.verdict_on(view, check.name, [subject.id for subject in finding.subjects], finding.state)
+    return {
+        "id": finding_id(view, check, finding),
+        "check": check.name,
+        "summary": finding.summary,
+        "subjects": [record_hit(view, subject) for subject in finding.subjects],
+        **finding.detail,
+        "verdicts": ["reopen"] if earlier else [*check.remedies, *ALWAYS_ALLOWED],
+    } | filled(settled=earlier)
+
+
+def finding_id(view: View, check: Check, finding: Finding) -> str:
+    """It says what it is about and how that stood, so the queue need not be stored, and reading it writes nothing."""
+    ids = [subject.id for subject in finding.subjects]
+    return ":".join([check.name, *ids, digest(settled.pins(view, ids), finding.state)[:6]])
+
+
+def is_finding_id(id: str) -> bool:
+    return ":" in id and not parse_citation(id)
+
+
+def find_again(view: View, id: str) -> tuple[Check, Finding]:
+    name, *ids, _ = id.split(":")
+    if name not in CHECKS or not all(map(parse_citation, ids)):
+        raise NotFound(f'No finding has the id "{headline(id)}". Give one just as `reflect` did.')
+    check = CHECKS[name]
+    for finding in check.look(Scope(view, among=ids)):
+        if finding_id(view, check, finding) == id:
+            return check, finding
+    raise Refused(
+        f"The finding {headline(id, 100)} is stale: what it is about has changed since. Call `reflect` again."
+    )
