@@ -12,6 +12,7 @@ from erstwhile.recall import indexing
 from erstwhile.recall.space import Space
 from erstwhile.settings import Settings
 from erstwhile.store.sqlite import SqliteDatabase
+from erstwhile.store.vault import VaultFiles
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,7 @@ def _backups(after: Aftermath) -> Iterator[Path]:
                 copy = Space(after.space.name, database)
                 indexing.ensure_current(copy)
                 after.repeat(copy)
+                _forget_pages(copy)
                 database.purge()
             yield path
         except ErstwhileError as error:
@@ -50,7 +52,21 @@ def _backups(after: Aftermath) -> Iterator[Path]:
         raise Unavailable("\n".join(problems))
 
 
-CLEANERS: list[Cleaner] = [_own_file, _backups]
+def _forget_pages(copy: Space) -> None:
+    """Their names are titles. A sync finds the files again."""
+    with copy.database.writing() as connection:
+        files = VaultFiles(connection)
+        files.drop(files.all(generated=True))
+
+
+def _generated_pages(after: Aftermath) -> Iterator[Path]:
+    from erstwhile.vault.generated.cleaning import clean
+
+    yield from clean(after.space, after.settings, after.erased)
+
+
+# The pages come first: the database knows them by their titles until they are cleaned.
+CLEANERS: list[Cleaner] = [_generated_pages, _own_file, _backups]
 
 
 def backups_at_home(settings: Settings, space: str) -> list[Path]:

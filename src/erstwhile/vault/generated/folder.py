@@ -93,7 +93,9 @@ class Folder:
         marker = self.marker(self.state.path)
         return (marker.get("identity"), marker.get("serial")) == (self.state.identity, self.state.serial)
 
-    def mark(self, change: str) -> None:
+    def mark(self) -> None:
+        with self.run.space.view() as view:
+            change = head.id if (head := view.ledger.head()) else ""
         self.state.serial += 1
         self.commit()
         marker = {"identity": self.state.identity, "serial": self.state.serial, "change": change}

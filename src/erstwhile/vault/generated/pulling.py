@@ -155,7 +155,9 @@ class Pull:
         edit.plan()
         if edit.has_both:
             self.run.warnings.append(f"{file.path} was changed on both sides, and now holds both versions.")
-        if record and self._is_up_to_date and base.record(key).title == title:
+        if record and base.record(key).title != title and known and known.path != file.path:
+            entry = replace(entry, title=base.record(key).title)  # an old name has come back, and gives way again
+        elif record and self._is_up_to_date:
             self._moved(draft, view.record(key), known, file)
         now = record.title if (record := view.find(key)) else key
         is_named = not known or now != title

@@ -41,7 +41,7 @@ class Push:
         due = [key for key, entry in self.entries.items() if entry.due <= view.now]
         is_behind, folder.state.position = folder.state.position != view.position, view.position
         if self.entries.keys() - before.keys() or (self.entries and not folder.is_up_to_date):
-            folder.mark(head.id if head else "")
+            folder.mark()
         elif self.entries and (is_behind or self.entries != before):
             folder.commit()
         if due:
@@ -86,7 +86,9 @@ class Push:
             enters=lambda path: path == own or not is_generated_folder(files.root / path), on_error=lambda *_: None
         )
         paths = [*(path for path, _ in found), *(entry.path for entry in self.entries.values())]
-        return {names.folded(names.stem_of(path)) for path in paths}
+        decided = [e.path for e in self.entries.values() if inbox.holds(e.path) and e.key not in self._proposed]
+        leaving = {*decided, *map(self.folder.full, decided)}
+        return {names.folded(names.stem_of(path)) for path in paths if path not in leaving}
 
     def _place(self, view: View, key: str, *, is_displaced: bool) -> bool:
         """Gives a page its name. True where links to it must change."""

@@ -1,0 +1,39 @@
+"""Renders every page again after an erasure, also where generation has been turned off since."""
+
+from pathlib import Path
+
+from erstwhile.model.changes import Author
+from erstwhile.model.errors import Unavailable
+from erstwhile.recall.space import Space
+from erstwhile.settings import Settings
+from erstwhile.store.vault import VaultFiles
+from erstwhile.vault.files import Files
+from erstwhile.vault.generated.folder import Folder
+from erstwhile.vault.generated.pulling import Pull
+from erstwhile.vault.generated.pushing import Push
+from erstwhile.vault.run import CHANNEL, Run
+from erstwhile.vault.sync import locked
+
+
+def clean(space: Space, settings: Settings, erased: list[str]) -> list[Path]:
+    """It goes to the vault that the space last used, whichever this command was given."""
+    with space.view() as view:
+        table, head = VaultFiles(view.ledger.connection), view.ledger.head()
+        if not (head and table.has_any(generated=True)):
+            return []
+        vault = settings.vault.model_copy(update={"path": table.state("root") or "vault"})
+    settings = settings.model_copy(update={"vault": vault})
+    run = Run(space, settings, Author(head.actor, CHANNEL, "owner"), Files(settings.vault_folder))
+    if not (run.files.root.is_dir() or settings.has_default_vault):
+        raise Unavailable(f"The vault {run.files.root} is missing, and its pages may hold it. Bring it back.")
+    with locked(settings):
+        if not (folder := Folder(run)).locate():
+            return []
+        Pull(folder).take_in()
+        folder.state.position = 0
+        cleaned = [run.files.root / path for path in Push(folder).everything_due()]
+        for path, problem in run.problems.items():
+            content = run.files.read(path)
+            if content and any(id.encode() in content.data for id in erased):
+                raise Unavailable(f"{run.files.root / path} may still hold it; deleting that file will do. {problem}")
+    return cleaned
