@@ -192,6 +192,24 @@ class VaultSettings(BaseModel):
     ignore: tuple[str, ...] = ()
 
 
+DreamJob = Literal["extract", "supersede", "consolidate", "learn", "forget", "gaps"]
+
+
+class DreamSettings(BaseModel):
+    """The table `[dream]`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    jobs: tuple[DreamJob, ...] = get_args(DreamJob)
+    direct: tuple[DreamJob, ...] = ()
+    transcripts: tuple[Annotated[str, Field(pattern=r"^[^\x00]+$")], ...] | None = None  # None: the clients' own
+    drop: str = Field(default="drop", pattern=r"^[^\x00]+$")
+    max_calls: int = Field(default=40, ge=0)
+    max_input_chars: int = Field(default=400_000, ge=0)
+    max_proposals: int = Field(default=50, ge=0)
+    keep_reports: int = Field(default=30, ge=1)
+
+
 class Route(BaseModel):
     """One of the list `[[routes]]`."""
 
@@ -221,6 +239,7 @@ class Settings(BaseModel):
     embedder: EmbedderSettings = EmbedderSettings()
     backup: BackupSettings = BackupSettings()
     vault: VaultSettings = VaultSettings()
+    dream: DreamSettings = DreamSettings()
     routes: tuple[Route, ...] = ()
     ingest_folders: tuple[Annotated[str, Field(pattern=r"^[^\x00]+$")], ...] = ()
 

@@ -1,0 +1,85 @@
+"""What a job is: a function from a context to suggestions. The runner decides what becomes of them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import get_args
+
+from erstwhile.model.proposals import Step
+from erstwhile.model.records import GLOBAL
+from erstwhile.recall.view import View
+from erstwhile.settings import DreamJob
+
+
+class Spent(Exception):  # noqa: N818
+    """A budget of the run is used up. A job lets it pass: the runner ends that job, and says why."""
+
+
+class Unusable(Exception):  # noqa: N818
+    """An answer that was cut off or is malformed. A job counts it as dropped, and marks nothing as read."""
+
+
+@dataclass(slots=True)
+class Model:
+    name: str  # recorded with what it suggests
+    complete: Callable[[str], str]  # raises `Unusable`, or `Unavailable` where asking again is pointless
+    most_calls: int
+    most_chars: int
+    calls: int = 0
+    chars: int = 0
+
+    def ask(self, prompt: str) -> str:
+        if self.calls >= self.most_calls:
+            raise Spent("the budget of calls is spent")
+        if self.chars + len(prompt) > self.most_chars:
+            raise Spent("the budget of input is spent")
+        self.calls += 1
+        self.chars += len(prompt)
+        return self.complete(prompt)
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    """One proposal, or one change. A step that the owner rejected before is left out, so give each item its own."""
+
+    steps: Sequence[Step]  # may be empty
+    reason: str
+    # `settle` steps that record what was read or judged. They are taken in any mode, together with the suggestion.
+    done: Sequence[Step] = ()
+    project: str = GLOBAL  # of the memories that name none
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    # As of the replay's date, if any. Close a view before asking the model, and before yielding.
+    view: Callable[[], AbstractContextManager[View]]
+    model: Model | None
+    dropped: Counter[str] = field(default_factory=Counter)  # by cause, in the job's own words
+    remarks: list[str] = field(default_factory=list)  # lines for the report, which may hold remembered text
+
+
+Work = Callable[[Context], Iterator[Suggestion]]
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    work: Work
+    needs_model: bool
+
+
+JOBS: dict[str, list[Part]] = {name: [] for name in get_args(DreamJob)}
+
+
+def job(name: str, *, needs_model: bool = False) -> Callable[[Work], Work]:
+    """Registers a part of a job. Those that need no model run first, and the others only with one.
+
+    In a shadow run nothing that a part yields is stored, so it must not count on that to get on.
+    """
+
+    def register(work: Work) -> Work:
+        JOBS[name].append(Part(work, needs_model))
+        JOBS[name].sort(key=lambda part: part.needs_model)
+        return work
+
+    return register
