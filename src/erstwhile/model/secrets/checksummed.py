@@ -1,0 +1,94 @@
+"""Seed phrases and card numbers."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from string import ascii_lowercase, digits
+from typing import TYPE_CHECKING
+
+from erstwhile.model.secrets.scanning import Hit, pattern_of, runs, stretches
+
+if TYPE_CHECKING:
+    from mnemonic import Mnemonic
+
+
+_SEED_LENGTH = 12
+_ONLY_LETTERS = bytes(byte if chr(byte) in ascii_lowercase else 32 for byte in range(256))
+_SEED_GAP = r"""[\s,;|"'`*-]*(?:#?\d\d?[.):]?[\s|"'`*-]*)?"""
+# The grammar words in the BIP39 list. A seed rarely has three in twelve; a sentence rarely has fewer.
+_GRAMMAR = (
+    r"about|above|again|all|also|always|any|because|before|below|between|can|during|either|have|into|just|more|much"
+    r"|must|never|now|off|once|only|other|over|then|there|that|they|this|under|until|upon|very|what|when|where|will|you"
+)
+
+
+@cache
+def _bip39() -> "tuple[Mnemonic, frozenset[bytes]]":
+    from mnemonic import Mnemonic
+
+    english = Mnemonic("english")
+    return english, frozenset(word.encode() for word in english.wordlist)
+
+
+def find_seed_phrases(text: str, folded: bytes) -> Iterator[Hit]:
+    letters = folded.replace(b"\\n", b"  ").translate(_ONLY_LETTERS)
+    words = letters.split()
+    if len(words) < _SEED_LENGTH:
+        return
+    spans: list[tuple[int, int]] = []
+    for first, last in stretches(bytes(map(_bip39()[1].__contains__, words)), _SEED_LENGTH):
+        spans = spans or [match.span() for match in re.finditer(rb"[a-z]+", letters)]
+        for run in _unbroken(text, spans[first:last]):
+            if _is_seed([text[start:end].lower() for start, end in run]):
+                yield Hit(run[0][0], run[-1][1], "seed phrase")
+
+
+def _unbroken(text: str, spans: list[tuple[int, int]]) -> list[list[tuple[int, int]]]:
+    """Split words wherever anything but list punctuation comes between them."""
+    runs = [spans[:1]]
+    for start, end in spans[1:]:
+        gap = text[runs[-1][-1][1] : start].replace("\\n", "\n")
+        if len(gap) > 40 or not pattern_of(_SEED_GAP).fullmatch(gap):
+            runs.append([])
+        runs[-1].append((start, end))
+    return runs
+
+
+def _is_seed(words: list[str]) -> bool:
+    for start in range(len(words) - _SEED_LENGTH + 1):
+        distinct = set(words[start : start + _SEED_LENGTH])
+        if len(distinct) >= 9 and sum(bool(pattern_of(_GRAMMAR).fullmatch(word)) for word in distinct) < 3:
+            return True
+    # A checksum is not required, since a mistyped seed is still a secret. It only settles the doubtful cases.
+    return len(set(words)) > 1 and _bip39()[0].check(" ".join(words))
+
+
+# Digits that go on into a decimal, an id, a path or a longer row of numbers are not a card.
+_CARD = (
+    r"(?<![\w/+-])(?<!\d[.,])(?<!\d{4} )"
+    r"(?:\d{14,16}|\d{4}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))"
+    r"(?![\w-]|\.\w| \d{4} \d{4})"
+)
+_ISSUERS = (
+    r"4\d{15}|5[1-5]\d{14}|2(?:2[2-9]|[3-6]\d|7[0-2])\d{13}|3[47]\d{13}"  # Visa, Mastercard, American Express
+    r"|(?:6011|64[4-9]\d|6[25]\d\d|35[2-8]\d)\d{12}|3(?:0[0-5]|[68]\d)\d{11}"  # Discover, UnionPay, JCB, Diners
+)
+
+
+def find_cards(text: str, folded: bytes) -> Iterator[Hit]:
+    for start, end in runs(folded, digits + " -", 14):
+        for match in pattern_of(_CARD).finditer(text, start, end + 2):
+            number = match[0].replace(" ", "").replace("-", "")
+            lead = text[max(match.start() - 32, 0) : match.start()]
+            # One id in ten passes the Luhn check, and microsecond times from 2040 on begin as a Mastercard does.
+            doubtful = not match[1] and (number[0] == "2" or pattern_of(r"(?:\b[iI]d|_id|I[dD])\W{1,4}$").search(lead))
+            if (
+                pattern_of(_ISSUERS).fullmatch(number)
+                and _passes_luhn(number)
+                and (not doubtful or "card" in lead.lower())
+            ):
+                yield Hit(*match.span(), "card number")
+
+
+def _passes_luhn(number: str) -> bool:
+    return sum(sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(number[::-1])) % 10 == 0

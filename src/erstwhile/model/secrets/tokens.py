@@ -1,0 +1,76 @@
+"""Secrets with a shape of their own. To add a provider, add a row; the first row that fits names the kind."""
+
+from collections.abc import Iterator
+from string import ascii_lowercase, digits
+
+from erstwhile.model.secrets.scanning import Hit, pattern_of, runs
+
+_TOKENS = (
+    ("Anthropic key", r"sk-ant-[a-z]{2,8}\d\d-[\w-]{20}|sk-ant-(?=[\w-]{0,40}[A-Z])[\w-]{20}"),
+    ("OpenRouter key", r"sk-or-v1-[0-9a-f]{32}"),
+    ("OpenAI key", r"sk-(?:proj|svcacct|admin|None)-[\w-]{20}|sk-[A-Za-z0-9]{20}"),
+    ("AWS access key id", r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b"),
+    ("GitHub token", r"gh[pousr]_[A-Za-z0-9]{20}|github_pat_(?=\w{0,40}\d)\w{22}"),
+    ("GitLab token", r"gl(?:pat|dt|rt|ptt|cbt|ft|imt|oas|soat|agent)-[\w-]{20,}(?:\.\w\w\.\w+)?"),
+    ("Slack token", r"(?:xoxe\.)?(?:xox[abeoprs]|xapp)-\d[\w-]{14}"),
+    ("Google key", r"AIza[\w-]{30}|GOCSPX-[\w-]{24}|ya29\.(?:c\.)?[\w-]{20}|1//0[\w-]{40}"),
+    ("Stripe key", r"[sr]k_(?:live|test)_[A-Za-z0-9]{16}|whsec_[A-Za-z0-9+/]{24,}"),
+    ("Hugging Face token", r"(?:hf|api_org)_[A-Za-z0-9]{30}"),
+    ("npm token", r"npm_[A-Za-z0-9]{30}"),
+    ("PyPI token", r"pypi-AgE[\w-]{30}"),
+    ("SendGrid key", r"SG\.[\w-]{20,24}\.[\w-]{39}"),
+    ("Twilio key", r"SK[0-9a-f]{32}\b"),
+    ("Telegram bot token", r"(?:(?<=bot)|\b)\d{8,10}:AA[\w-]{30}"),
+    ("Discord token", r"[MNO][\w-]{23,27}\.[\w-]{6}\.(?=[\w-]{0,37}\d)[\w-]{27}"),
+    ("Azure client secret", r"[\w~.-]{3}\dQ~[\w~.-]{31,34}"),
+    ("Groq key", r"gsk_[A-Za-z0-9]{40}"),
+    ("xAI key", r"xai-[A-Za-z0-9]{40}"),
+    ("Perplexity key", r"pplx-[A-Za-z0-9]{40}"),
+    ("Replicate token", r"r8_[A-Za-z0-9]{35}"),
+    ("DigitalOcean token", r"do[opr]_v1_[0-9a-f]{64}"),
+    ("Shopify token", r"shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32}"),
+    ("Docker token", r"dckr_(?:pat|oat)_[\w-]{24}"),
+    ("Databricks token", r"dapi[0-9a-f]{32}"),
+    ("Linear key", r"lin_api_[A-Za-z0-9]{40}"),
+    ("Notion token", r"ntn_[A-Za-z0-9]{40}"),
+    ("Atlassian token", r"ATATT3[\w=-]{40,}"),
+    ("Vault token", r"hv[sb]\.(?=[\w-]{0,40}[A-Z])[\w-]{24}"),
+    ("Supabase key", r"sbp_[0-9a-f]{40}|sb_secret_[\w-]{24}"),
+    ("Tailscale key", r"tskey-[a-z]{3,8}-\w{8,20}-\w{20}"),
+    ("Mailgun key", r"(?<![\w-])key-(?<![:/.]key-)[0-9a-f]{32}\b(?!\.\w)"),
+    ("age key", r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
+    ("JWT", r"(?<![\w-])eyJ[\w-]{8,}+\.(?:eyJ[\w-]{4,}+\.[\w-]*+|[\w-]*+(?:\.[\w-]{8,}+){1,3})"),
+    ("wallet key", r"(?<![\w/+-])(?:5[HJK]|[KL][1-5w-z][1-9A-HJ-NP-Za-km-z])[1-9A-HJ-NP-Za-km-z]{49}(?![\w/+=-])"),
+    ("wallet key", r"[xyzt]prv[1-9A-HJ-NP-Za-km-z]{100}"),
+)
+# A token starts a word, follows an escape in quoted text, or follows "/bot" in a Telegram address.
+_TOKEN = (
+    r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%3D|%20)|(?<=/bot))(?:"
+    + "|".join(f"({pattern})" for _, pattern in _TOKENS)
+    + r")[\w-]*+"
+)
+
+
+def find_tokens(text: str, folded: bytes) -> Iterator[Hit]:
+    for start, end in runs(folded, ascii_lowercase + digits + "_-.:/+=~", 20):
+        for match in pattern_of(_TOKEN).finditer(text, start, end):
+            if not pattern_of(r"(?i)x{12}|your[_-]?(?:api|key|token|secret)|[_-]here$").search(match[0]):
+                yield Hit(*match.span(), _TOKENS[(match.lastindex or 1) - 1][0])
+
+
+_GAP = r"""(?:[\s>"'+,]|\\{1,2}[nr])"""  # a line break, perhaps escaped, quoted or inside source code
+_BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)"
+_PRIVATE_KEY = (
+    r"----[- ]BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?[- ]----"
+    rf"(?:{_GAP}{{0,80}}(?:Proc-Type|DEK-Info|Version|Comment|Charset):[^\n\\]{{0,120}}){{0,5}}"
+    # A header with no body is only talk about keys. Without an END, the key stops where base64 does.
+    rf"{_GAP}{{0,80}}{_BASE64}{{16,}}(?:{_GAP}{{1,80}}+{_BASE64}{{16,}})*"
+    rf"(?:(?:{_GAP}{{1,80}}+{_BASE64}{{1,15}}|\.\.\.){{0,3}}{_GAP}{{0,80}}----[- ]END [A-Z0-9 ]{{1,48}}-{{4,5}}"
+    rf"|(?:\r?\n|\\n){_BASE64}{{1,15}}(?=[\r\n\"']|\Z))?"
+)
+
+
+def find_private_keys(text: str, folded: bytes) -> Iterator[Hit]:
+    if b"----" in folded and "PRIVATE KEY" in text:
+        for match in pattern_of(_PRIVATE_KEY).finditer(text):
+            yield Hit(*match.span(), "private key")
