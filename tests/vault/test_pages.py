@@ -110,6 +110,7 @@ def test_the_folder_can_be_renamed_on_disk_or_in_the_config_or_turned_off(vault,
 
 def test_erasing_cleans_the_pages_and_an_old_copy_brings_nothing_back(vault, home):
     claim = store(vault.agent, "Ana has zygomycosis.", about=["Ana"])["id"]
+    store(vault.agent, "Ana rows.", about=["Ana"])
     note = store(vault.agent, "Rest.", kind="note", title="Zygomycosis")["id"]
     vault.sync()
     old = vault.read("Entities/Ana.md")
@@ -122,7 +123,7 @@ def test_erasing_cleans_the_pages_and_an_old_copy_brings_nothing_back(vault, hom
     assert vault.names() == ["Entities/Ana.md"]
     vault.write("Entities/Ana.md", old)
     vault.sync()
-    assert vault.claims() == []
+    assert vault.claims() == ["Ana rows."]
     assert "zygomycosis" not in vault.read("Entities/Ana.md")
 
 

@@ -153,10 +153,15 @@ class Edit:
         values = {
             n: date or cleared[n] for n, date in bounds.items() if date not in (old.period.get(n), period.get(n, ""))
         }
-        if values := values | filled(about=self._linked([name for name in new.links if name not in old.links], now)):
+        links = [name for name in new.links if name not in old.links and self._is_meant(name, new)]
+        if values := values | filled(about=self._linked(links, now)):
             act(self.draft, now, "amend", **values)
         if new.section == "Past" != old.section and standing(self.view, now.id).status == "current":
             act(self.draft, self.view.record(now.id), "end")
+
+    def _is_meant(self, link: str, line: Line) -> bool:
+        """Any other link is to a page that has since been renamed. So is every link, while no page is known."""
+        return link in self.ids_by_name or (bool(self.ids_by_name) and link in line.text)
 
     def _correct(self, claim: Record, line: Line) -> None:
         """Where the new words cost it its triple, it still belongs on its subject's page."""

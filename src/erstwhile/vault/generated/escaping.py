@@ -20,6 +20,7 @@ _LESSON_STRUCTURE = re.compile(r"\\*(?:## (?:Context|Insight|Application|Superse
 _FENCE = re.compile(r"(`{3,}|~{3,})[\w+#.-]*[ \t]*")
 _DOUBTFUL = re.compile(r"```|~~~|\$\$|%%")
 _BREAK = re.compile(r"\r\n?|\n")
+_HARMLESS = re.compile(r'"[\w .:/@-]*"')
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 
 
@@ -115,7 +116,7 @@ def quoted(value: Any) -> str:
         return "".join(c if c.isprintable() and c not in "<>[%^" else _coded(c) for c in string[0])
 
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return _STRING.sub(lambda s: s[0] if re.fullmatch(r'"[\w .:/@-]*"', s[0]) else escape(s), text)
+    return _STRING.sub(lambda string: string[0] if _HARMLESS.fullmatch(string[0]) else escape(string), text)
 
 
 def _coded(character: str) -> str:

@@ -132,7 +132,7 @@ class Pull:
 
     @cached_property
     def _ids_by_name(self) -> dict[str, str]:
-        return {stem_of(entry.path): key for key, entry in self.entries.items()}
+        return {stem_of(entry.path): key for key, entry in self.entries.items() if not inbox.holds(entry.path)}
 
     def _take(self, draft: Draft, file: Found) -> tuple[Entry, list[str]]:
         view, key, known = draft.view, file.key, self.entries.get(file.key)

@@ -93,6 +93,8 @@ class Push:
     def _place(self, view: View, key: str, *, is_displaced: bool) -> bool:
         """Gives a page its name. True where links to it must change."""
         entry = self.entries.get(key)
+        if entry and entry.title == key and not is_displaced:  # a month, which is costly to look into
+            return False
         if key not in self._proposed and not placing.has_page(view, key):
             return False
         record = self._proposed[key][1] if key in self._proposed else view.find(key)
