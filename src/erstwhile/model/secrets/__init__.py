@@ -7,12 +7,9 @@ Every imported passage comes through here. So each finder locates candidates by 
 then applies a pattern, whose repeats are bounded or cannot be entered twice: time stays linear.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
-from string import ascii_letters, ascii_lowercase, digits
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any
 
 from erstwhile.model.secrets.checksummed import find_cards, find_seed_phrases
 from erstwhile.model.secrets.named import find_assignments, find_headers, find_urls, is_secret, kind_named
