@@ -32,6 +32,7 @@ _OF_PROVIDER = {
     "ollama": {*_OF_SERVICES, "api_key_env"},
     "bedrock": {*_OF_SERVICES, "region"},
 }
+_PRESETS = ("claude", "codex")
 _FROM_ENVIRONMENT = ("space", "mode", "actor", "offline", "log_level")
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 _SLIPS = (
@@ -85,6 +86,20 @@ def _address(url: str) -> str:
             "give an http or https address without a password or a query, such as http://localhost:8080/v1"
         )
     return url.rstrip("/")
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _command(given: Any) -> Any:
+    if isinstance(given, str) and given not in _PRESETS:
+        raise ValueError('give "claude", "codex", or a list of a program and its arguments, such as ["llm", "-m", "x"]')
+    return [given] if isinstance(given, str) else given
 
 
 def _variable(name: str) -> str:
@@ -153,11 +168,44 @@ class EmbedderSettings(BaseModel):
 
     @property
     def is_loopback(self) -> bool:
-        host = urlsplit(self.url).hostname or ""
-        try:
-            return ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
+        return _is_loopback(self.url)
+
+
+class DreamModelSettings(BaseModel):
+    """The table `[dream.model]`: a chat endpoint, or a command. "claude" and "codex" stand for whole commands."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    url: Annotated[str, AfterValidator(_address)] = ""
+    command: Annotated[tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...], BeforeValidator(_command)] = ()
+    model: str = Field(default="", pattern=r"^(\w[^\s\x00]*)?$")
+    api_key_env: Annotated[str, AfterValidator(_variable)] = ""
+    timeout: float = Field(default=300, gt=0, le=3600)
+
+    @model_validator(mode="after")
+    def _is_one_model(self) -> Self:
+        if bool(self.url) == bool(self.command):
+            raise ValueError(
+                'give either a `url`, such as "http://localhost:11434/v1", or a `command`, such as "claude"'
+            )
+        if self.url and not self.model:
+            raise ValueError("name the `model` that the endpoint is to use")
+        if self.command and (self.api_key_env or (self.model and not self.preset)):
+            raise ValueError("a command takes no `api_key_env`, and one of your own no `model`. Remove it")
+        return self
+
+    @property
+    def preset(self) -> str:
+        return self.command[0] if len(self.command) == 1 and self.command[0] in _PRESETS else ""
+
+    @property
+    def key_variable(self) -> str:
+        """OpenAI's key goes to no other address unless the owner names it."""
+        return self.api_key_env or ("OPENAI_API_KEY" if self.url.startswith(_OPENAI) else "")
+
+    @property
+    def is_loopback(self) -> bool:
+        return _is_loopback(self.url)
 
 
 class BackupSettings(BaseModel):
@@ -208,6 +256,7 @@ class DreamSettings(BaseModel):
     max_input_chars: int = Field(default=400_000, ge=0)
     max_proposals: int = Field(default=50, ge=0)
     keep_reports: int = Field(default=30, ge=1)
+    model: DreamModelSettings | None = None
 
 
 class Route(BaseModel):

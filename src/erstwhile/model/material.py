@@ -1,5 +1,6 @@
 """Verbatim material on its way in, from a reader or from `ingest`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,3 +31,12 @@ class Material:
     tags: tuple[str, ...] = ()
     fields: dict[str, Any] = field(default_factory=dict)
     skipped: dict[str, int] = field(default_factory=dict)  # what the reader left out, by reason
+
+
+# Every prompt of `dream` begins with this line.
+DREAM_MARKER = "[erstwhile dream: an unattended run, never to be imported]"
+
+
+def is_dream(parts: Sequence[Part]) -> bool:
+    """Only the opening counts: a session that merely talks about the marker is somebody's own."""
+    return bool(parts) and parts[0].text.startswith(DREAM_MARKER)

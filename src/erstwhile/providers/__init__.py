@@ -1,1 +1,1 @@
-"""Embedders."""
+"""Embedders and language models."""

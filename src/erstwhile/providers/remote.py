@@ -49,13 +49,23 @@ class Failure(Exception):
         self.attempts, self.wait = attempts, wait
         self.halve_above = halve_above  # a request of more bytes than this may succeed in halves
 
+    @property
+    def too_long(self) -> bool:
+        """The service said so."""
+        return self.halve_above == _SHORTEST_PIECE
+
+    def pause(self, attempt: int) -> float | None:
+        """Seconds to wait after this attempt, which counts from 0. None where another is hopeless."""
+        pause: float = max(self.wait, _FIRST_BACKOFF_SECONDS * 2**attempt * random.uniform(0.75, 1))
+        return None if attempt + 1 >= self.attempts or pause > min(time_left(), _LONGEST_WAIT_SECONDS) else pause
+
 
 def unanswered(cause: str) -> Failure:
     return Failure(f"{cause}. Check that it is running, and `url` and `timeout`", attempts=_ATTEMPTS_UNANSWERED)
 
 
-def refusal(status: int, message: str, headers: Mapping[str, str], *, credentials: str) -> Failure:
-    """Reads an HTTP error. `credentials` says where the key came from."""
+def refusal(status: int, message: str, headers: Mapping[str, str], *, credentials: str, suspects: str = "") -> Failure:
+    """Reads an HTTP error. `credentials` says where the key came from, and `suspects` which settings may be wrong."""
     if status in (401, 403):  # Without the message, which may quote a part of the key.
         return Failure(f"refused access (HTTP {status}). Check {credentials}")
     if 300 <= status < 400:
@@ -67,7 +77,7 @@ def refusal(status: int, message: str, headers: Mapping[str, str], *, credential
         return Failure(f"{cause}. It will be asked again later", attempts=_ATTEMPTS, wait=_retry_after(headers))
     # Not every service says so when the length is what it objects to.
     halve_above = _NEVER_TOO_LONG if status in (400, 422) else math.inf
-    return Failure(f"{cause}. Check `model`, `url` and `dimensions`", halve_above=halve_above)
+    return Failure(f"{cause}. Check {suspects or '`model`, `url` and `dimensions`'}", halve_above=halve_above)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
@@ -146,11 +156,9 @@ class RemoteEmbedder:
             try:
                 return self._once(texts, query)
             except Failure as failure:
-                pause = max(failure.wait, _FIRST_BACKOFF_SECONDS * 2**attempt * random.uniform(0.75, 1))
-                attempt += 1
-                hopeless = attempt >= failure.attempts or pause > min(time_left(), _LONGEST_WAIT_SECONDS)
-                if hopeless or self._closing.wait(pause):
+                if (pause := failure.pause(attempt)) is None or self._closing.wait(pause):
                     raise
+                attempt += 1
 
     def _once(self, texts: list[str], query: bool) -> list[Any]:
         left, timeout = time_left(), self._chosen.timeout

@@ -10,16 +10,17 @@ import httpx2
 
 from erstwhile.model.errors import Unavailable
 from erstwhile.providers.remote import Failure, Limits, refusal, unanswered
-from erstwhile.settings import EmbedderSettings
+from erstwhile.settings import DreamModelSettings, EmbedderSettings
 
 _FOREIGN = "answered, but not as an embedding service does. Check `url` and `provider`"
 
 
-class _Service:
-    def __init__(self, chosen: EmbedderSettings) -> None:
-        self.name = f"The embedding service at {urlsplit(chosen.url).netloc}"
-        self._chosen = chosen
-        self._key = _key(chosen.api_key_env)
+class Connection:
+    """To one address, with the key that a variable holds."""
+
+    def __init__(self, chosen: EmbedderSettings | DreamModelSettings, variable: str) -> None:
+        self._variable = variable
+        self._key = _key(variable)
         self._client = httpx2.Client(
             headers={"User-Agent": "erstwhile"} | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
             timeout=chosen.timeout,
@@ -28,6 +29,21 @@ class _Service:
             trust_env=not chosen.is_loopback,
         )
         weakref.finalize(self, self._client.close)
+
+    def _refusal(self, response: httpx2.Response, suspects: str = "") -> Failure:
+        if "insufficient_quota" in response.text:  # A 429 that no waiting mends.
+            return Failure("says that the account's quota is used up. Check its billing")
+        message = _message(response).replace(self._key, "[key]") if self._key else _message(response)
+        variable = self._variable
+        credentials = f"the key in {variable}" if variable else "`api_key_env`, which names the variable with the key"
+        return refusal(response.status_code, message, response.headers, credentials=credentials, suspects=suspects)
+
+
+class _Service(Connection):
+    def __init__(self, chosen: EmbedderSettings) -> None:
+        super().__init__(chosen, chosen.api_key_env)
+        self.name = f"The embedding service at {urlsplit(chosen.url).netloc}"
+        self._chosen = chosen
 
     def _post(self, path: str, body: dict[str, Any]) -> Any:
         chosen = self._chosen
@@ -44,14 +60,6 @@ class _Service:
             return response.json()
         except ValueError:
             raise Failure(_FOREIGN) from None
-
-    def _refusal(self, response: httpx2.Response) -> Failure:
-        if "insufficient_quota" in response.text:  # A 429 that no waiting mends.
-            return Failure("says that the account's quota is used up. Check its billing")
-        message = _message(response).replace(self._key, "[key]") if self._key else _message(response)
-        variable = self._chosen.api_key_env
-        credentials = f"the key in {variable}" if variable else "`api_key_env`, which names the variable with the key"
-        return refusal(response.status_code, message, response.headers, credentials=credentials)
 
 
 class OpenAi(_Service):

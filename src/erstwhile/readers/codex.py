@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from erstwhile.model.identity import digest
-from erstwhile.model.material import Material, Part
+from erstwhile.model.material import Material, Part, is_dream
 from erstwhile.readers import chats, jsonl
 from erstwhile.readers.file import File, printable
 from erstwhile.readers.jsonl import Record, object_at, objects_at, text_at, time_at
@@ -37,6 +37,8 @@ def read(file: File) -> Iterator[Material]:
     parts, skipped = track.parts, thread.skipped + track.skipped
     if "subagent" in object_at(thread.meta, "source") or thread.meta.get("thread_source") == "subagent":
         parts, skipped = [], Counter({"sub-agent": len(parts)})
+    if is_dream(parts):
+        parts, skipped = [], Counter({"dream's own run": len(parts)})
     yield Material(
         origin=f"codex:{thread.id}",
         type="conversation",

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from erstwhile.model.material import Material
+from erstwhile.model.material import Material, is_dream
 from erstwhile.readers import jsonl
 from erstwhile.readers.claude_code.dialogue import Dialogue
 from erstwhile.readers.claude_code.session import Session
@@ -49,6 +49,8 @@ def read(file: File) -> Iterator[Material]:
         session.add(record)
         dialogue.add(record)
     parts = dialogue.finish()
+    if is_dream(parts):
+        parts, skipped = [], Counter({"dream's own run": len(parts)})
     yield Material(
         origin=f"claude-code:{session.id}",
         type="conversation",

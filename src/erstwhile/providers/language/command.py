@@ -1,0 +1,115 @@
+"""A command that reads a prompt on its standard input, and prints the answer."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
+
+from erstwhile.model.errors import Unavailable
+from erstwhile.model.replies import headline
+from erstwhile.model.secrets import scrub
+from erstwhile.providers.language.answers import ANSWER_BYTES, BadAnswer
+from erstwhile.settings import DreamModelSettings
+
+_GLANCE_SECONDS = 0.05
+# Codex repeats the prompt, and its reasoning, on standard error.
+_LOG_BYTES = 8_000_000
+_CODEX_FEATURES = ("shell_tool", "unified_exec", "view_image", "apps", "plugins", "multi_agent", "hooks", "codex_hooks")
+_PRESETS = {
+    # Not --bare, which also turns off a subscription's login.
+    "claude": (
+        *("-p", "--output-format", "text", "--tools", "", "--strict-mcp-config", "--disable-slash-commands"),
+        *("--settings", '{"disableAllHooks":true}', "--no-session-persistence"),
+    ),
+    # Its configuration is where MCP servers are named. Unlike --disable, -c takes features that a version lacks.
+    "codex": (
+        *("exec", "--ignore-user-config", "--ephemeral", "--sandbox", "read-only", "--skip-git-repo-check"),
+        *("--color", "never", "-c", 'web_search="disabled"'),
+        *(word for feature in _CODEX_FEATURES for word in ("-c", f"features.{feature}=false")),
+    ),
+}
+
+
+class Command:
+    def __init__(self, chosen: DreamModelSettings) -> None:
+        program, *arguments = chosen.command
+        if not (found := shutil.which(os.path.expanduser(program))):  # noqa: PTH111
+            raise Unavailable(f"The model's command {program} was not found. Install it, or put its folder on PATH.")
+        model = ("--model", chosen.model) if chosen.model else ()
+        self._words = [os.path.abspath(found), *arguments, *_PRESETS.get(chosen.preset, ()), *model]  # noqa: PTH100
+        self._program, self._timeout = os.path.basename(program), chosen.timeout  # noqa: PTH119
+        self.name = chosen.model or self._program
+
+    def answer(self, prompt: str) -> str:
+        """Through files: a pipe would hang on a command that doesn't read, or on a child that keeps it open."""
+        with (
+            TemporaryDirectory(prefix="erstwhile-dream-", ignore_cleanup_errors=True) as folder,
+            TemporaryFile() as given,
+            TemporaryFile() as printed,
+            TemporaryFile() as logged,
+        ):
+            given.write(prompt.encode(errors="replace"))
+            given.seek(0)
+            process = self._start(folder, given, printed, logged)
+            try:
+                self._wait(process, printed, logged)
+            finally:
+                _end(process)
+            if process.returncode:
+                said = headline(scrub(_last_line(logged) or _last_line(printed)).text, 200) or "no reason given"
+                raise Unavailable(
+                    f"The model's command {self._program} failed with status {process.returncode}: {said.rstrip('.')}. "
+                    "Check that it runs by hand, and is logged in."
+                )
+            printed.seek(0)
+            return printed.read(ANSWER_BYTES).decode(errors="replace")
+
+    def _start(self, folder: str, given: IO[bytes], printed: IO[bytes], logged: IO[bytes]) -> subprocess.Popen[bytes]:
+        try:
+            return subprocess.Popen(
+                self._words,
+                stdin=given,
+                stdout=printed,
+                stderr=logged,
+                cwd=folder,
+                env=os.environ | {"ERSTWHILE_DREAMING": "1", "PWD": folder},
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Unavailable(f"Can't run {self._words[0]}: {error.strerror}. Check `command`.") from None
+
+    def _wait(self, process: subprocess.Popen[bytes], printed: IO[bytes], logged: IO[bytes]) -> None:
+        deadline = time.monotonic() + self._timeout
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_GLANCE_SECONDS)
+            if _size(printed) > ANSWER_BYTES or _size(logged) > _LOG_BYTES:
+                raise BadAnswer("answer too long")
+            if process.returncode is not None:
+                return
+            if time.monotonic() > deadline:
+                raise BadAnswer("no answer within `timeout`")
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """With whatever it started."""
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    elif process.poll() is None:
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
+    process.wait()
+
+
+def _size(file: IO[bytes]) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def _last_line(file: IO[bytes]) -> str:
+    file.seek(max(_size(file) - 4000, 0))
+    return file.read().decode(errors="replace").strip().rpartition("\n")[2]
