@@ -26,6 +26,7 @@ def sync(
     may_switch: bool = False,
     wait: float = PATIENCE_SECONDS,
     with_notes: bool = True,
+    with_pages: bool = True,
     is_stopping: Callable[[], bool] = lambda: False,
 ) -> Reply:
     """Whoever runs it, an edit in the vault is the owner's: `author` gives only their name."""
@@ -37,7 +38,8 @@ def sync(
             generated.pull(run)
             if with_notes:
                 notes.index(run)
-            generated.push(run)
+            if with_pages:
+                generated.push(run)
     return run.reply()
 
 

@@ -20,6 +20,7 @@ _TICK = 0.25  # seconds
 _LONGEST_DELAY = 0.75  # for a burst of changes to end
 _ROUND = 60  # periods begin and end with no change, and network disks send no events
 _RETRY = 5
+_LULL, _CHEAP, _SHARE_OF_TIME = 1.0, 0.05, 0.02
 _POLLED_FILES = 300  # up to here, looking costs less than loading a library to be told
 _CLOSING_PATIENCE = 5
 
@@ -52,16 +53,25 @@ class Following:
         with suppress(ErstwhileError):  # the space may have been deleted
             if settings.vault.folder and pulse(space) != self._pulse and belonging.may_serve(settings, space.name):
                 deadline = time.monotonic() + _CLOSING_PATIENCE
-                _sync(space, settings, lambda: time.monotonic() > deadline, wait=_CLOSING_PATIENCE, with_notes=False)
+                _sync(
+                    space,
+                    settings,
+                    lambda: time.monotonic() > deadline,
+                    wait=_CLOSING_PATIENCE,
+                    notes=False,
+                    pages=True,
+                )
 
 
-def _sync(space: Space, settings: Settings, is_stopping: Callable[[], bool], *, wait: float, with_notes: bool) -> bool:
+def _sync(
+    space: Space, settings: Settings, is_stopping: Callable[[], bool], *, wait: float, notes: bool, pages: bool
+) -> bool:
     """Whether it took place. The log gets no names or texts: they may be erased later."""
     try:
         from erstwhile.vault.sync import sync
 
         owner = Author(user_name(), "", "owner")
-        reply = sync(space, settings, owner, wait=wait, with_notes=with_notes, is_stopping=is_stopping)
+        reply = sync(space, settings, owner, wait=wait, with_notes=notes, with_pages=pages, is_stopping=is_stopping)
     except ErstwhileError as error:
         logger.info("vault sync put off: %s", type(error).__name__)
         return False
@@ -71,6 +81,25 @@ def _sync(space: Space, settings: Settings, is_stopping: Callable[[], bool], *, 
     if "problems" in reply or "warning" in reply:
         logger.info("the vault needs a look: `erstwhile sync` says why")
     return True
+
+
+class _Pacing:
+    """Rendering a large page slows the calls beside it. While changes keep coming, it gets little of the time."""
+
+    def __init__(self) -> None:
+        self.is_behind = False
+        self._moved = self._rested = 0.0
+
+    def note(self, now: float, *, has_moved: bool) -> None:
+        if has_moved:
+            self.is_behind, self._moved = True, now
+
+    def may_write(self, now: float) -> bool:
+        return now >= self._rested or now - self._moved >= _LULL
+
+    def written(self, cost: float) -> None:
+        self.is_behind = False
+        self._rested = time.monotonic() + min(max(cost - _CHEAP, 0) / _SHARE_OF_TIME, _ROUND)
 
 
 class Watcher:
@@ -104,17 +133,22 @@ class Watcher:
     def _watch(self, space: Space) -> None:
         seen, synced = None, time.monotonic()
         noticed: float | None = synced - _LONGEST_DELAY
-        on_disk = True
+        on_disk, pages = True, _Pacing()
         with closing(self._ticks()) as ticks:
             for touched in ticks:
                 now, latest = time.monotonic(), pulse(space)
-                is_astir, seen = touched or latest != seen, latest
-                on_disk = on_disk or touched or now - synced > _ROUND
-                if noticed is None and (is_astir or on_disk):
+                is_astir = touched or latest != seen
+                pages.note(now, has_moved=latest != seen)
+                seen, on_disk = latest, on_disk or touched or now - synced > _ROUND
+                if noticed is None and (on_disk or pages.is_behind):
                     noticed = now
-                if noticed is None or (is_astir and now - noticed < _LONGEST_DELAY):
+                may_write = pages.may_write(now)
+                if noticed is None or (is_astir and now - noticed < _LONGEST_DELAY) or not (on_disk or may_write):
                     continue
-                if _sync(space, self._settings, self._stopping.is_set, wait=_TICK, with_notes=on_disk):
+                started = time.thread_time()
+                if _sync(space, self._settings, self._stopping.is_set, wait=_TICK, notes=on_disk, pages=may_write):
+                    if may_write and pages.is_behind:
+                        pages.written(time.thread_time() - started)
                     synced = time.monotonic() if on_disk else synced
                     noticed, on_disk = None, False
                 else:
