@@ -1,4 +1,4 @@
-"""How often agents said that a record or a passage helped. The counts live outside the ledger."""
+"""What lives outside the ledger: how often a record or a passage helped, and when it was last retrieved."""
 
 from collections.abc import Iterable
 
@@ -15,3 +15,8 @@ def add_uses(connection: Connection, ids: Iterable[str], at: int) -> None:
 
 def uses(connection: Connection, ids: list[str]) -> int:
     return int(connection.run("SELECT coalesce(sum(helped), 0) FROM usage WHERE id IN (?*)", ids)[0][0])
+
+
+def last_use(connection: Connection, ids: list[str]) -> int:
+    """When one of these last helped or was retrieved; 0 if never."""
+    return int(connection.run("SELECT coalesce(max(last_at), 0) FROM usage WHERE id IN (?*)", ids)[0][0])
