@@ -9,6 +9,11 @@ class BadAnswer(Exception):
     """The model works, but not on this prompt. The message is a few fixed words, by which such answers are counted."""
 
 
+class Late(BadAnswer):
+    def __init__(self) -> None:
+        super().__init__("no answer in time")
+
+
 class LanguageModel(Protocol):
     name: str
 

@@ -13,7 +13,7 @@ from typing import IO
 from erstwhile.model.errors import Unavailable
 from erstwhile.model.replies import headline
 from erstwhile.model.secrets import scrub
-from erstwhile.providers.language.answers import ANSWER_BYTES, BadAnswer
+from erstwhile.providers.language.answers import ANSWER_BYTES, BadAnswer, Late
 from erstwhile.settings import DreamModelSettings
 
 _GLANCE_SECONDS = 0.05
@@ -93,7 +93,7 @@ class Command:
             if process.returncode is not None:
                 return
             if time.monotonic() > deadline:
-                raise BadAnswer("no answer within `timeout`")
+                raise Late
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

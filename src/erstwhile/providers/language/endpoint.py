@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from erstwhile.model.errors import Unavailable
-from erstwhile.providers.language.answers import ANSWER_BYTES, BadAnswer
+from erstwhile.providers.language.answers import ANSWER_BYTES, BadAnswer, Late
 from erstwhile.providers.remote import Failure, unanswered
 from erstwhile.providers.services import Connection
 from erstwhile.providers.waiting import in_time
@@ -30,7 +30,7 @@ class Endpoint(Connection):
             try:
                 return in_time(lambda: self._request(prompt), self._chosen.timeout)
             except TimeoutError:
-                raise BadAnswer("no answer within `timeout`") from None
+                raise Late from None
             except Failure as failure:
                 if failure.too_long:
                     raise BadAnswer("prompt too long for the model") from None

@@ -1,0 +1,75 @@
+"""learn: what a decision's recorded outcome teaches."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from erstwhile.dreaming.asking import grounding
+from erstwhile.dreaming.asking.asked import model_of
+from erstwhile.dreaming.asking.questions import Item, Line, Question, ask, noted, tainted, was_asked, wording
+from erstwhile.dreaming.jobs import Context, Suggestion, job
+from erstwhile.model.arguments import Name, Sentence
+from erstwhile.model.proposals import Step
+from erstwhile.model.records import Record
+from erstwhile.recall import merges
+from erstwhile.recall.view import View
+from erstwhile.reflection.findings import memory
+
+_ASKED = "model_learned"
+_OUTCOMES, _LESSONS = 10, 3
+_TASK = """
+Here are a decision and how it turned out. Give at most three lessons that would help with a like decision, and only
+those that an outcome shows. Each is an item:
+{"action": "lesson", "text": "...", "outcome": "...", "quote": "..."}
+- text: one or two sentences that are clear by themselves, in the terms that the data uses.
+- outcome: the id of the outcome that shows it. quote: its words that do, copied exactly.
+"""
+
+
+class _Lesson(Item):
+    text: Line
+    outcome: Name
+    quote: Sentence
+
+
+class _Case(NamedTuple):
+    decision: Record
+    decided: str
+    outcomes: dict[str, str]
+    tainted: list[str]
+
+
+@job("learn", needs_model=True)
+def lessons(context: Context) -> Iterator[Suggestion]:
+    with context.view() as view:
+        stories = [story for story in _stories(view) if not was_asked(view, _ASKED, story)]
+    for story in model_of(context).setbacks.in_turn(stories, lambda story: [story[0].id]):
+        decision, *outcomes = story
+        with context.view() as view:
+            texts = {outcome.id: wording(view, outcome) for outcome in outcomes}
+            case = _Case(decision, wording(view, decision), texts, tainted(view, story))
+        data = {"decision": case.decided, "outcomes": [{"id": id, "text": text} for id, text in texts.items()]}
+        steps = ask(context, Question([decision.id], _TASK, data), {"lesson": _Lesson}, partial(_grounded, case))
+        if steps is not None:
+            reason = f"Learned from how the decision {decision.id} turned out."
+            yield Suggestion(steps[:_LESSONS], reason, [noted(_ASKED, story)], decision.project)
+
+
+def _stories(view: View) -> list[list[Record]]:
+    """Each is a decision, then its latest outcomes."""
+    outcomes: defaultdict[str, dict[str, Record]] = defaultdict(dict)
+    for edge in sorted(view.records(relation="outcome_of", status="active"), key=lambda edge: -edge.at):
+        if edge.object:
+            decision, outcome = merges.root(view, edge.object), merges.root(view, edge.subject)
+            if decision.status == outcome.status == "active":
+                outcomes[decision.id][outcome.id] = outcome
+    return [[view.record(id), *list(found.values())[:_OUTCOMES]] for id, found in outcomes.items()]
+
+
+def _grounded(case: _Case, lesson: _Lesson) -> Step:
+    outcome = grounding.shown(case.outcomes, lesson.outcome)
+    grounding.check_quote(lesson.quote, outcome)
+    grounding.check_borne_out(lesson.text, f"{case.decided} {outcome}")
+    premises = [*dict.fromkeys([case.decision.id, lesson.outcome, *case.tainted])]
+    return memory(kind="claim", type="lesson", text=lesson.text, premises=premises, world=case.decision.world)
