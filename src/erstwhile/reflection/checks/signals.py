@@ -97,7 +97,8 @@ def _disposed(signal: Record, verdict: Verdict, status: str = "resolved_into_upd
 def unprocessed_signals(scope: Scope) -> Iterator[Finding]:
     """A signal that awaits its disposition, beside its frame: contradictions first, then by impact, then the oldest."""
     waiting = [*in_state(scope, "signal", "status", "unprocessed", "needs_classification", "under_review")]
-    for signal in sorted(waiting[::-1], key=lambda one: (-_urgency(one), one.at)):
+    waiting.reverse()  # those of one change share a time, and keep their order
+    for signal in sorted(waiting, key=lambda one: (-_urgency(one), one.at)):
         targets = _targets(scope.view, signal)
         detail = filled(
             observed={name: signal.fields[name] for name in _OBSERVED if name in signal.fields},
