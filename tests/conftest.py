@@ -25,6 +25,8 @@ def home(tmp_path, monkeypatch):
         if name.startswith("ERSTWHILE_") or name == "CLAUDE_PROJECT_DIR":
             monkeypatch.delenv(name)
     monkeypatch.setenv("ERSTWHILE_HOME", str(tmp_path / "home"))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):  # where `dream` looks for transcripts
+        monkeypatch.setenv(name, str(tmp_path / name.lower()))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"
 

@@ -12,11 +12,11 @@ from erstwhile.recall.view import View
 from erstwhile.settings import DreamJob
 
 
-class Spent(Exception):  # noqa: N818
+class Spent(Exception):
     """A budget of the run is used up. A job lets it pass: the runner ends that job, and says why."""
 
 
-class Unusable(Exception):  # noqa: N818
+class Unusable(Exception):
     """An answer that was cut off or is malformed. A job counts it as dropped, and marks nothing as read."""
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from erstwhile import backups
+from erstwhile.dreaming.state import remove_reports
 from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.recall import indexing
 from erstwhile.recall.space import Space
@@ -65,8 +66,12 @@ def _generated_pages(after: Aftermath) -> Iterator[Path]:
     yield from clean(after.space, after.settings, after.erased)
 
 
+def _dream_reports(after: Aftermath) -> Iterator[Path]:
+    return remove_reports(after.settings)
+
+
 # The pages come first: the database knows them by their titles until they are cleaned.
-CLEANERS: list[Cleaner] = [_generated_pages, _own_file, _backups]
+CLEANERS: list[Cleaner] = [_generated_pages, _dream_reports, _own_file, _backups]
 
 
 def backups_at_home(settings: Settings, space: str) -> list[Path]:
