@@ -22,6 +22,7 @@ class Finding:
     weight: float = 0.5  # how much it matters, from 0 to 1
     detail: Reply = field(default_factory=dict)
     state: str = ""  # whatever else, besides its subjects' wording, brings it back after a verdict when it changes
+    without: Sequence[str] = ()  # those of its check's verdicts that don't apply to it
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,9 +52,19 @@ def findings(scope: Scope, check: Check, *, are_settled: bool = False) -> Iterat
     for finding in check.look(scope):
         ids = [subject.id for subject in finding.subjects]
         applies = not scope.projects or all(one.project in (*scope.projects, GLOBAL) for one in finding.subjects)
-        is_settled = settled.verdict_on(view, check.name, ids, finding.state) is not None
-        if applies and is_settled == are_settled and (are_settled or not any(id in pending(view) for id in ids)):
+        if not applies or (_earlier(view, check, finding) is not None) != are_settled:
+            continue
+        if are_settled or not any(id in pending(view) for id in ids):
             yield finding
+
+
+def _earlier(view: View, check: Check, finding: Finding) -> Reply | None:
+    about = (check.name, [subject.id for subject in finding.subjects], finding.state)
+    return settled.verdict_on(view, *about) or settled.proposal_on(view, *about)
+
+
+def verdicts_of(check: Check, finding: Finding) -> list[str]:
+    return [*(name for name in check.remedies if name not in finding.without), *ALWAYS_ALLOWED]
 
 
 def _chosen(names: list[str]) -> list[Check]:
@@ -64,15 +74,16 @@ def _chosen(names: list[str]) -> list[Check]:
 
 
 def _shown(view: View, check: Check, finding: Finding) -> Reply:
-    earlier = settled.verdict_on(view, check.name, [subject.id for subject in finding.subjects], finding.state)
+    earlier = _earlier(view, check, finding)
+    # What became a proposal is the owner's to decide, or to reconsider.
+    verdicts = ["reopen"] * ("proposal" not in earlier) if earlier else verdicts_of(check, finding)
     return {
         "id": finding_id(view, check, finding),
         "check": check.name,
         "summary": finding.summary,
         "subjects": [record_hit(view, subject) for subject in finding.subjects],
         **finding.detail,
-        "verdicts": ["reopen"] if earlier else [*check.remedies, *ALWAYS_ALLOWED],
-    } | filled(settled=earlier)
+    } | filled(verdicts=verdicts, settled=earlier)
 
 
 def finding_id(view: View, check: Check, finding: Finding) -> str:

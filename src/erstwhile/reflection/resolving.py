@@ -8,7 +8,7 @@ from erstwhile.model.writes import Resolve, Verdict
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.reflection.findings import Check, Finding
-from erstwhile.reflection.queue import ALWAYS_ALLOWED, find_again, is_finding_id
+from erstwhile.reflection.queue import find_again, is_finding_id, verdicts_of
 from erstwhile.writing.commit import Committed, Intent, each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.holding import as_given
@@ -34,13 +34,13 @@ def resolve(space: Space, intent: Intent, request: Resolve) -> Committed[Reply]:
 
 def steps_for(view: View, check: Check, finding: Finding, verdict: Verdict) -> list[Step]:
     """The verdict's change, then the memory of the verdict."""
-    if verdict.verdict not in (*check.remedies, *ALWAYS_ALLOWED, "reopen"):
-        raise Refused(f"A finding of {check.name} takes one of: {', '.join([*check.remedies, *ALWAYS_ALLOWED])}.")
+    if verdict.verdict not in (*verdicts_of(check, finding), "reopen"):
+        raise Refused(f"This finding takes one of: {', '.join(verdicts_of(check, finding))}.")
     until = verdict.until or day(view.now + _DEFERRED) if verdict.verdict == "defer" else ""
     if (verdict.until and not until) or (until and parse_moment(until).earliest <= view.now):
         raise Refused("`until` goes with the verdict defer, and lies in the future.")
     remedy = check.remedies.get(verdict.verdict)
-    subjects = [subject.id for subject in finding.subjects]
+    subjects = [subject.citation for subject in finding.subjects]
     memory = filled(
         check=check.name,
         subjects=subjects,

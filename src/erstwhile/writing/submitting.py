@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from erstwhile.model import writes
 from erstwhile.model.errors import Refused
 from erstwhile.model.intake import parse
-from erstwhile.model.proposals import Step
+from erstwhile.model.proposals import Proposal, Step
 from erstwhile.model.replies import Reply, filled
 from erstwhile.recall.space import Space
-from erstwhile.writing import journal, plans
+from erstwhile.writing import journal, plans, verdicts
 from erstwhile.writing.commit import Committed, Intent, commit, one_line
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.holding import as_given
@@ -52,15 +52,19 @@ def submit_steps(space: Space, intent: Intent, plan: Callable[[Draft, Take], Rep
                 effects(draft, steps)  # so that a step that can't be taken is refused where it is given
                 draft.held += steps
                 return {"outcome": "proposed"}
-            held, reply = len(draft.held), plans.run(draft, steps)
-            made = [memory["id"] for memory in reply.get("memories", ())]
+            held, made = len(draft.held), []
+            for step in steps:
+                if step.tool == "settle" and len(draft.held) > held:  # a verdict waits with its change
+                    draft.held.append(step)
+                else:
+                    made += [memory["id"] for memory in plans.run(draft, [step]).get("memories", ())]
             return filled(outcome=len(draft.held) > held and "proposed", created=made)
 
         reply = plan(draft, take)
         if not is_held:
             return reply | _held(draft, intent, "resolve")
         steps, draft.held = draft.held, []
-        proposal = propose(draft, intent, steps) if steps else None
+        proposal = _proposed(draft, intent, steps)
         return reply | filled(proposal=proposal and proposal.id, note=proposal and _WAITS)
 
     done = commit(space, intent, planned)
@@ -71,12 +75,18 @@ def _held(draft: Draft, intent: Intent, tool: str) -> Reply:
     """What an agent says of its own commits even if what comes with it can't be proposed."""
     steps, draft.held = _joined(draft.held), []
     try:
-        proposal = propose(draft, intent, steps) if steps else None
+        proposal = _proposed(draft, intent, steps)
     except Refused as error:
         if tool != "remember" and any(step.tool != "approve" for step in steps):
             raise
         return {"note": f"The owner's record stays as it is. {one_line(error)}."}
     return {"proposal": proposal.id, "note": _WAITS} if proposal else {}
+
+
+def _proposed(draft: Draft, intent: Intent, steps: list[Step]) -> Proposal | None:
+    if proposal := propose(draft, intent, steps) if steps else None:
+        verdicts.attach(draft, proposal)
+    return proposal
 
 
 def _joined(steps: list[Step]) -> list[Step]:

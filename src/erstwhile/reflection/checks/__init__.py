@@ -1,5 +1,14 @@
 """Importing a module registers its checks."""
 
-from erstwhile.reflection.checks import fading, gaps, intent, names, signals, sources, topics  # noqa: F401
-
-from erstwhile.reflection.checks import conflicts, duplicates, inferences  # noqa: F401
+from erstwhile.reflection.checks import (  # noqa: F401  # noqa: F401
+    conflicts,
+    duplicates,
+    fading,
+    gaps,
+    inferences,
+    intent,
+    names,
+    signals,
+    sources,
+    topics,
+)

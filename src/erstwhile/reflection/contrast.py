@@ -1,0 +1,114 @@
+"""How two similar sentences differ. Its cues are English; in other languages only numbers and names tell."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from erstwhile.model.terms import is_stop_term, terms
+
+Contrast = Literal["same", "negation", "number", "value", "later", ""]
+
+CLOSE = 0.6
+_SAME = 0.85
+_SAME_WORDS = 0.7
+_LATER = 0.8
+_SHARED = 0.6
+
+_NEGATION = re.compile(r"\b(?:not|no|never|cannot|nobody|none|without)\b|n['’]t\b", re.IGNORECASE)
+_CHANGE = re.compile(
+    r"\b(?:now|no longer|any ?more|instead|these days|moved|switched|changed|replaced|stopped|quit|left(?!-)|became|"
+    r"migrated|upgraded|renamed|raised|lowered|promoted)\b",
+    re.IGNORECASE,
+)
+# After these, another value usually adds to the first.
+_MANY = frozenset(terms("like love enjoy use play speak visit know own support depend need include allergic meet"))
+_SPELLED = "zero one two three four five six seven eight nine ten eleven twelve"
+_NUMBERS = {word: str(number) for number, word in enumerate(_SPELLED.split())}
+_NUMBER = re.compile(rf"\d+(?:[.,:]\d+)*|\b(?:{'|'.join(_NUMBERS)})\b", re.IGNORECASE)
+_NUMBERED_SUBJECT = re.compile(r"(?:The )?(?!The |There )[^\W\d]+[ #-]*(\d[\d.]*)")
+_COPULA = re.compile(r"\b(?:is|are|was|were)\b(?! an? )")
+_CAPITALISED = re.compile(r"(?<!^)\b[A-ZÀ-Þ]\w+")
+
+
+class _Sentence(NamedTuple):
+    words: tuple[str, ...]  # the telling ones, in order, without numbers and negations
+    said: frozenset[str]
+    names: frozenset[str]
+    numbers: frozenset[str]
+    numbered: str  # the 2 of "Server 2 is down"
+    is_negated: bool
+    is_change: bool
+    equates: bool
+
+
+@lru_cache(maxsize=8192)
+def _read(text: str) -> _Sentence:
+    words = _telling(_NUMBER.sub(" ", _NEGATION.sub(" ", text.replace("n't", " not").replace("n’t", " not"))))
+    numbered = _NUMBERED_SUBJECT.match(text)
+    return _Sentence(
+        words,
+        frozenset(words),
+        frozenset(_telling(" ".join(_CAPITALISED.findall(text)))),
+        frozenset(_NUMBERS.get(one.lower(), one.replace(",", "")) for one in _NUMBER.findall(text)),
+        numbered[1] if numbered else "",
+        bool(_NEGATION.search(text)),
+        bool(_CHANGE.search(text)),
+        bool(_COPULA.search(text)),
+    )
+
+
+def _telling(text: str) -> tuple[str, ...]:
+    return tuple(term for term in terms(text) if not is_stop_term(term))
+
+
+def contrast(one_text: str, other_text: str, closeness: float) -> Contrast:
+    """One answer for a pair, in either order, so that it shows under one check only."""
+    one, other = _read(one_text), _read(other_text)
+    if not _share_a_subject(one, other):
+        return ""
+    if one.is_change != other.is_change:
+        return "later"
+    if closeness >= CLOSE and (found := _conflict(one, other) or _sameness(one, other, closeness)):
+        return found
+    return "later" if closeness >= _LATER or one.is_change else ""
+
+
+def _share_a_subject(one: _Sentence, other: _Sentence) -> bool:
+    if not (one.words and other.words) or (one.numbered and other.numbered and one.numbered != other.numbered):
+        return False
+    return one.words[0] in other.said or other.words[0] in one.said
+
+
+def _conflict(one: _Sentence, other: _Sentence) -> Contrast:
+    ours, theirs = one.said - other.said, other.said - one.said
+    if one.is_negated != other.is_negated and not (ours and theirs) and len(ours | theirs) <= 1:
+        return "negation"
+    if one.is_negated or other.is_negated:
+        return ""
+    if one.numbers - other.numbers and other.numbers - one.numbers:
+        return "number" if _overlap(one, other) >= _SHARED else ""
+    if len(ours) == len(theirs) == 1 and one.words[0] == other.words[0] and not one.said & _MANY:
+        is_swapped = one.words.index(*ours) == other.words.index(*theirs)
+        is_a_value = (one.equates and other.equates) or (ours <= one.names and theirs <= other.names)
+        return "value" if is_swapped and is_a_value else ""
+    return ""
+
+
+def _sameness(one: _Sentence, other: _Sentence, closeness: float) -> Contrast:
+    if (one.is_negated, one.numbers) != (other.is_negated, other.numbers):
+        return ""
+    if not (one.names <= other.said and other.names <= one.said) or _trade_places(one, other):
+        return ""
+    ours, theirs = one.said - other.said, other.said - one.said
+    if one.said & other.said & _MANY and ours and theirs:
+        return ""
+    return "same" if closeness >= (_SAME if ours or theirs else _SAME_WORDS) else ""
+
+
+def _trade_places(one: _Sentence, other: _Sentence) -> bool:
+    """As in "Ana pays Ben" and "Ben pays Ana"."""
+    return one.words[0] in other.names and other.words[0] in one.names and one.words[0] != other.words[0]
+
+
+def _overlap(one: _Sentence, other: _Sentence) -> float:
+    return len(one.said & other.said) / max(len(one.said), len(other.said))

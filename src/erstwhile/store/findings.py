@@ -1,0 +1,85 @@
+"""Where the checks on pairs look. Each read is bounded, and gives the most recently written first."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from erstwhile.store.engine import Connection
+
+_ACTIVE = "+until IS NULL AND +status = 'active'"
+_PAIRS = """
+    SELECT theirs.record, ours.record, theirs.text, ours.text, pair.closeness FROM {}
+    WHERE ours.key = pair.entry AND theirs.key = pair.other AND pair.other < pair.entry
+    AND +ours.until IS NULL AND +theirs.until IS NULL AND {}
+"""
+
+
+class Alike(NamedTuple):
+    one: str
+    other: str
+    one_text: str
+    other_text: str
+    closeness: float
+
+
+class Candidates:
+    """They describe the space as it stands now."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def alike(self, least: float, below: float, limit: int) -> list[Alike]:
+        tables = "lookalikes AS pair CROSS JOIN entries AS ours CROSS JOIN entries AS theirs"
+        rest = "pair.closeness >= ? AND pair.closeness < ? ORDER BY pair.entry DESC, pair.other DESC LIMIT ?"
+        return [Alike(*row) for row in self._connection.run(_PAIRS.format(tables, rest), least, below, limit)]
+
+    def alike_among(self, ids: Sequence[str]) -> list[Alike]:
+        tables = "entries AS ours CROSS JOIN lookalikes AS pair CROSS JOIN entries AS theirs"
+        sql = _PAIRS.format(tables, "ours.record IN (?*) AND theirs.record IN (?*)")
+        return [Alike(*row) for row in self._connection.run(sql, [*ids], [*ids])]
+
+    def names(self, limit: int) -> list[tuple[str, str, str, str, str]]:
+        """Each entity's id, world, type, title, and aliases as JSON."""
+        sql = f"SELECT id, world, type, title, aliases FROM records WHERE kind = 'entity' AND {_ACTIVE}"
+        return self._connection.run(f"{sql} ORDER BY key DESC LIMIT ?", limit)
+
+    def relations(self, limit: int) -> list[tuple[str, str, int, str]]:
+        """Each world's relations, with how many claims use one, and the id of the first."""
+        used = f"""
+            SELECT world, relation, count(*) AS uses, min(key) AS oldest, max(key) AS newest FROM records
+            WHERE subject > '' AND {_ACTIVE} GROUP BY world, relation
+        """
+        sql = f"SELECT used.world, used.relation, uses, id FROM ({used}) AS used JOIN records ON key = oldest"
+        return self._connection.run(f"{sql} ORDER BY newest DESC LIMIT ?", limit)
+
+    def linked(self, kind: str, limit: int) -> list[str]:
+        sql = "SELECT source FROM links WHERE kind = ? AND +until IS NULL ORDER BY key DESC LIMIT ?"
+        return [id for (id,) in self._connection.run(sql, kind, limit)]
+
+    def with_other_values(self, relations: list[str], limit: int) -> list[str]:
+        """Claims of these relations whose subject may have another."""
+        sql = f"""
+            SELECT id FROM records AS own WHERE subject > '' AND relation IN (?*) AND {_ACTIVE} AND (
+                EXISTS (SELECT 1 FROM records WHERE subject = own.subject AND relation = own.relation AND id != own.id)
+                OR EXISTS (SELECT 1 FROM links WHERE source = own.subject AND kind = 'merged')
+            ) ORDER BY +key DESC LIMIT ?
+        """
+        return [id for (id,) in self._connection.run(sql, relations, limit)]
+
+    def on_moving_premises(self, relations: list[str], limit: int) -> list[str]:
+        """Records with a premise that was reworded, put away or given an end, or is of one of these relations."""
+        sql = """
+            SELECT link.source FROM links AS link CROSS JOIN records AS premise
+            WHERE link.kind = 'premise' AND +link.until IS NULL AND premise.id = link.target AND +premise.until IS NULL
+            AND (
+                premise.status != 'active' OR premise.rev != link.target_rev OR premise.relation IN (?*)
+                OR premise.type = 'event'
+                OR EXISTS (SELECT 1 FROM assertions WHERE record = premise.id AND valid_until != '')
+            ) GROUP BY link.source ORDER BY max(premise.key) DESC, link.source LIMIT ?
+        """
+        return [id for (id,) in self._connection.run(sql, relations, limit)]
+
+
+def file_under(connection: Connection, proposal: str, keys: Iterable[str]) -> None:
+    """More keys by which `Proposals.with_key` finds it."""
+    sql = "INSERT INTO proposal_keys VALUES (?, ?) ON CONFLICT DO NOTHING"
+    connection.run_many(sql, ((key, proposal) for key in keys))
