@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from erstwhile import __version__
 from erstwhile.audit import audited
 from erstwhile.model import reads, writes
-from erstwhile.model.changes import Author
+from erstwhile.model.changes import OFFERED, Author, Change
 from erstwhile.model.errors import NotFound
 from erstwhile.model.identity import slug
 from erstwhile.model.intake import admit
@@ -27,6 +27,7 @@ from erstwhile.recall.question import Question, understand
 from erstwhile.recall.search import found, search
 from erstwhile.recall.space import Space
 from erstwhile.recall.timeline import timeline
+from erstwhile.recall.traces import Traces
 from erstwhile.recall.trust import taint
 from erstwhile.recall.usage import report_use
 from erstwhile.reflection.queue import reflect
@@ -46,6 +47,7 @@ _SETTLE = (
     'If a `similar` claim no longer holds, call revise now with {"id": ITS_ID, "action": "end", "others": [NEW_ID]}. '
     f"If it says the same, merge them; if both hold, do nothing. {REFERENCE}"
 )
+_SUGGESTION = "Much was stored since anyone reflected. At a natural pause, `reflect` lists what may need tending."
 
 
 @audited
@@ -77,7 +79,10 @@ class Memory:
 
     def _attach(self, session: Session) -> None:
         self._session = session
-        self._close = weakref.finalize(self, session.close)
+        is_owner = session.author.authority == "owner"
+        writable = {name for name, mode in session.grants.items() if is_owner or mode != "read-only"}
+        self._traces = Traces(session.settings.reflect, writable)
+        self._close = weakref.finalize(self, _close, self._traces, session)
 
     def close(self) -> None:
         self._close()
@@ -103,7 +108,12 @@ class Memory:
             memories=memories,
             next=any("similar" in memory for memory in memories) and _SETTLE,
             warning=not ready and session.meaning.warning(),
+            suggestion=self._should_reflect(space, done.change) and _SUGGESTION,
         )
+
+    def _should_reflect(self, space: Space, change: Change) -> bool:
+        can_resolve = change.authority == "owner" or "resolve" in OFFERED[self._session.grants[space.name]]
+        return can_resolve and self._traces.is_time_to_reflect(space, change)
 
     def ingest(self, **arguments: Any) -> Reply:
         """Keep a document or a conversation verbatim, or append to one."""
@@ -138,14 +148,19 @@ class Memory:
     def resolve(self, verdicts: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
         """Give verdicts on findings, and on other judges' decisions."""
         request, session = admit(writes.Resolve, {"verdicts": verdicts, **arguments}), self._session
-        done = resolve(session.for_writing("resolve", request), session.intent("resolve", request), request)
+        space = session.for_writing("resolve", request)
+        done = resolve(space, session.intent("resolve", request), request)
+        self._traces.reflected(space, done.change.position if done.change else 0)
         session.meaning.wake()
         return done.result
 
     def reflect(self, **arguments: Any) -> Reply:
         """What may need tending: duplicates, conflicts, stale inferences, unread sources and more."""
         request = admit(reads.Reflect, arguments)
-        with self._session.space(request.space).view() as view:
+        space = self._session.space(request.space)
+        self._traces.flush()
+        with space.view() as view:
+            self._traces.reflected(space, view.position)
             return reflect(view, request)
 
     def _write(self, tool: str, request: writes.Decision, verb: str) -> Reply:
@@ -159,13 +174,18 @@ class Memory:
         session = self._session
         spaces = [session.space(name) for name in [*filter(None, [request.space]), *request.spaces] or session.grants]
         asked = {space: self._ask(space, request.query, request.known_at) for space in spaces}
-        return search(
+        reply = search(
             {space: question for space, (question, _) in asked.items()},
             request,
             project=session.project,
             actor=session.author.actor,
             warning=" ".join(dict.fromkeys(warning for _, warning in asked.values() if warning)),
         )
+        for space in asked:
+            self._traces.retrieved(space, reply)
+            if not (request.offset or request.known_at):
+                self._traces.searched(space, request.query, missed="weak" in reply)
+        return reply
 
     def _ask(self, space: Space, query: str, known_at: str) -> tuple[Question, str]:
         if not query:
@@ -185,7 +205,8 @@ class Memory:
         for name in [named] if named else session.grants:
             with session.space(name).view(request.known_at) as view:
                 try:
-                    return fetch(view, request, session.author.actor) | filled(space=len(session.grants) > 1 and name)
+                    reply = self._traces.retrieved(session.space(name), fetch(view, request, session.author.actor))
+                    return reply | filled(space=len(session.grants) > 1 and name)
                 except NotFound as miss:
                     misses.append(miss)
         raise misses[0]
@@ -204,19 +225,22 @@ class Memory:
             project = project_name(view, request.project or self._session.project)
             extra = filled(warning=warning)
             within = request.model_copy(update={"max_chars": request.max_chars - len(compact(extra)) * bool(extra)})
-            return brief(view, within, project=project, find=find, vector=question.vector) | extra
+            reply = brief(view, within, project=project, find=find, vector=question.vector)
+            return self._traces.retrieved(space, reply) | extra
 
     def explore(self, id: str = "", **arguments: Any) -> Reply:
         """Walks, paths, trees, communities and intent frames in the graph."""
         request = admit(reads.Explore, {"id": id, **arguments})
-        with self._session.space(request.space).view(request.known_at) as view:
-            return explore(view, request)
+        space = self._session.space(request.space)
+        with space.view(request.known_at) as view:
+            return self._traces.retrieved(space, explore(view, request))
 
     def timeline(self, **arguments: Any) -> Reply:
         """Events in content time, or changes in record time."""
         request = admit(reads.Timeline, arguments)
-        with self._session.space(request.space).view(request.known_at) as view:
-            return timeline(view, request)
+        space = self._session.space(request.space)
+        with space.view(request.known_at) as view:
+            return self._traces.retrieved(space, timeline(view, request))
 
     def report_use(self, ids: Sequence[str], **arguments: Any) -> Reply:
         """Say which results helped."""
@@ -255,6 +279,11 @@ class Memory:
         request = admit(reads.Log, {"id": id, **arguments})
         with self._session.space(request.space).view(request.known_at) as view:
             return log(view, request)
+
+
+def _close(traces: Traces, session: Session) -> None:
+    traces.close()
+    session.close()
 
 
 def _with_similar(space: Space, memories: list[Reply]) -> list[Reply]:

@@ -218,6 +218,16 @@ class BackupSettings(BaseModel):
     daily: bool = True
 
 
+class ReflectSettings(BaseModel):
+    """The table `[reflect]`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    suggest_after: int = Field(default=20, ge=0, le=100_000)
+    query_log: bool = False
+    query_days: int = Field(default=14, ge=1, le=90)
+
+
 def _vault_folder(name: Any) -> Any:
     if name is False or name == "":
         return ""
@@ -288,6 +298,7 @@ class Settings(BaseModel):
     embedder: EmbedderSettings = EmbedderSettings()
     backup: BackupSettings = BackupSettings()
     vault: VaultSettings = VaultSettings()
+    reflect: ReflectSettings = ReflectSettings()
     dream: DreamSettings = DreamSettings()
     routes: tuple[Route, ...] = ()
     ingest_folders: tuple[Annotated[str, Field(pattern=r"^[^\x00]+$")], ...] = ()

@@ -13,6 +13,7 @@ from erstwhile.model.changes import Author
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.recall.space import Space
 from erstwhile.settings import Settings, load_settings
+from erstwhile.store import queries
 from erstwhile.writing import journal
 from erstwhile.writing.commit import Intent, commit
 
@@ -26,6 +27,10 @@ def keep_up(space: Space, settings: Settings) -> None:
     try:
         with space.view() as view:
             is_due = bool(journal.expired(view))
+            has_old_queries = queries.has_expired(view.ledger.connection, view.now)
+        if has_old_queries:
+            with space.database.writing(durable=False) as connection:
+                queries.expire(connection, view.now)
         if is_due:
             commit(space, Intent(Author("erstwhile", "upkeep", "import"), "expire"), journal.expire)
     except ErstwhileError as error:

@@ -12,7 +12,7 @@ from erstwhile.cli.output import answer, exposed, line
 from erstwhile.cli.owner import owners_memory
 from erstwhile.cli.reviewing import Reason, owners_review
 from erstwhile.model import writes
-from erstwhile.model.replies import Reply
+from erstwhile.model.replies import Reply, filled
 
 Names = Annotated[list[str], typer.Argument(metavar="NAME...", help="As in `erstwhile judges list`.")]
 
@@ -26,17 +26,20 @@ commands.add_typer(_group, name="judges", help="List, approve, rename and fold t
 @commands.command(epilog='Example: erstwhile resolve c3x8w1n5t0ha dissent --reason "That was the staging server."')
 @flags_of(writes.Decision)
 def resolve(
-    id: Annotated[str, typer.Argument(help="A change, from `erstwhile log`.")],
-    verdict: Annotated[str, typer.Argument(help="agree, dissent or dismiss.")],
+    id: Annotated[str, typer.Argument(help="A finding from `erstwhile reflect`, or a change from `erstwhile log`.")],
+    verdict: Annotated[str, typer.Argument(help="One that the finding lists; for a change, agree or dissent.")],
+    text: Annotated[str, typer.Option(help="Where the finding asks for it.")] = "",
+    until: Annotated[str, typer.Option(help="For defer: a date.")] = "",
     reason: Reason = "",
     space: SpaceName = None,
     actor: Actor = None,
     json: Json = False,
     **arguments: Any,
 ) -> None:
-    """Give your verdict on a change. It is recorded, and alters nothing."""
+    """Answer a finding, or give your verdict on a change."""
+    given = filled(id=id, verdict=verdict, reason=reason, text=text, until=until)
     with owners_memory(space, actor) as memory:
-        answer(memory.resolve([{"id": id, "verdict": verdict, "reason": reason}], **arguments), json, render.written)
+        answer(memory.resolve([given], **arguments), json, render.written)
 
 
 @_group.command("list", epilog="Example: erstwhile judges list")

@@ -130,6 +130,8 @@ def written(reply: Reply) -> None:
     if "source" in reply:
         redacted = f", {counted(reply['redacted'], 'secret')} redacted" if "redacted" in reply else ""
         line(("kept ", "green"), (reply["source"], "cyan"), f"  {counted(len(reply['passages']), 'passage')}{redacted}")
+    if "suggestion" in reply:
+        line(("Much was stored lately. `erstwhile reflect` lists what may need tending.", "dim"))
     if "proposal" in reply:
         line((f"A proposal waits: erstwhile review diff {reply['proposal']}", "yellow"))
     if "change" in reply:

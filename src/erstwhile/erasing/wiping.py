@@ -22,6 +22,7 @@ from erstwhile.model.tombstones import (
 from erstwhile.recall import merges
 from erstwhile.recall.trust import is_untrusted
 from erstwhile.recall.view import View
+from erstwhile.store import queries
 from erstwhile.store.erasure import LedgerEraser
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.tombstones import ensure_hasher, veiled
@@ -35,6 +36,7 @@ def wipe(draft: Draft, plan: Plan) -> None:
     hasher = ensure_hasher(draft)
     _mark(draft, list(dict.fromkeys(_tombstones(view, plan, hasher))))
     eraser.unmerge([link for link in plan.links if link.kind == "merged"])
+    queries.clear(view.ledger.connection)  # a query may hold the erased text in any wording
     eraser.delete(Record, ids_of(plan.records))
     eraser.delete(Passage, ids_of(plan.passages))
     eraser.delete(Assertion, ids_of(plan.assertions))

@@ -176,8 +176,12 @@ CREATE INDEX proposals_change ON proposals (change);
 -- A key is a digest of one thing that a proposal asks for.
 CREATE TABLE proposal_keys (key TEXT NOT NULL, proposal TEXT NOT NULL, PRIMARY KEY (key, proposal));
 
--- Outside the ledger: how often agents said that a record or a passage helped.
+-- Outside the ledger: how often agents said that a record or a passage helped, and when it last did or was retrieved.
 CREATE TABLE usage (id TEXT PRIMARY KEY, helped INTEGER NOT NULL, last_at BIGINT NOT NULL);
+-- Outside the ledger: searches that found nothing good, if the owner has them logged, and when someone last reflected.
+CREATE TABLE missed_queries (key TEXT NOT NULL, text TEXT NOT NULL, expires BIGINT NOT NULL);
+CREATE INDEX missed_queries_key ON missed_queries (key);
+CREATE TABLE last_reflection (position INTEGER NOT NULL);
 
 -- Outside the ledger: the vault's files as the last sync saw them, and where that sync got to.
 CREATE TABLE vault_files (

@@ -20,3 +20,36 @@ def uses(connection: Connection, ids: list[str]) -> int:
 def last_use(connection: Connection, ids: list[str]) -> int:
     """When one of these last helped or was retrieved; 0 if never."""
     return int(connection.run("SELECT coalesce(max(last_at), 0) FROM usage WHERE id IN (?*)", ids)[0][0])
+
+
+def unstamped(connection: Connection, ids: list[str], since: int) -> list[str]:
+    stamped = connection.run("SELECT id FROM usage WHERE id IN (?*) AND last_at > ?", ids, since)
+    return sorted(set(ids) - {id for (id,) in stamped})
+
+
+def stamp(connection: Connection, ids: list[str], at: int) -> None:
+    """Only records, and only those that still exist: one may have been erased since it was retrieved."""
+    connection.run(
+        "INSERT INTO usage SELECT DISTINCT id, 0, ? FROM records WHERE id IN (?*) "
+        "ON CONFLICT (id) DO UPDATE SET last_at = excluded.last_at",
+        at,
+        ids,
+    )
+
+
+def reflected_at(connection: Connection) -> int:
+    return int(connection.run("SELECT coalesce(max(position), 0) FROM last_reflection")[0][0])
+
+
+def set_reflected_at(connection: Connection, position: int) -> None:
+    connection.run("DELETE FROM last_reflection")
+    connection.run("INSERT INTO last_reflection VALUES (?)", position)
+
+
+def nth_store(connection: Connection, actor: str, after: int, number: int) -> int | None:
+    """The position of an actor's `remember` with this number, counting from 1 after a position."""
+    sql = (
+        "SELECT position FROM changes WHERE position > ? AND actor = ? AND verb = 'remember' AND authority <> 'import' "
+        "ORDER BY position LIMIT 1 OFFSET ?"
+    )
+    return next((position for (position,) in connection.run(sql, after, actor, number - 1)), None)
