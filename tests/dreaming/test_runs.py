@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -241,3 +242,38 @@ def test_the_schedule_carries_consent(home, user):
     assert (planned["at"], planned["command"][-2:]) == ("03:30", ["dream", "--send-to=cat"])
     assert run_json("dream", "--schedule", "4:05", "--send-to", "cat", env=env)["at"] == "04:05"
     assert run_json("dream", "--unschedule", env=env)["outcome"] == "removed"
+
+
+def test_without_a_model_only_what_is_plain_is_proposed(memory):
+    ended = store(memory, "The billing service uses Redis for its queue.")["id"]
+    store(memory, "The billing service no longer uses Redis for its queue.")
+    store(memory, "The staging cluster has 3 nodes.")
+    store(memory, "The staging cluster has 5 nodes.")
+    twins = [store(memory, kind="entity", title=name)["id"] for name in ("Node.js", "NodeJS")]
+    reply = run_json("dream")
+    (ending,), (merging,) = proposed(reply, "supersede"), proposed(reply, "consolidate")
+
+    run("review", "accept", ending, merging, "--yes")
+    assert memory.fetch(ended)["status"] == "past"
+    assert memory.status()["counts"]["entity"] == len(twins) - 1
+
+
+def test_a_direct_extraction_is_one_unreviewed_change_that_can_be_undone_for_good(home, tmp_path, memory):
+    transcript(tmp_path, "a", "We deploy on Tuesdays.")
+    item = {"action": "claim", "text": "Deploys are on Tuesdays.", "passage": "ID", "quote": "deploy on Tuesdays"}
+    script = write(
+        tmp_path / "model.py",
+        "import re, sys\n"
+        'id = re.search(\'"id":"(.*?)"\', sys.stdin.read())[1]\n'
+        f"print({json.dumps({'items': [item]})!r}.replace('ID', id))\n",
+    )
+    command = [sys.executable, str(script)]
+    write(home / "config.toml", f'[dream]\ndirect = ["extract"]\n[dream.model]\ncommand = {json.dumps(command)}\n')
+    dream = ("dream", "--jobs", "extract", "--send-to", shlex.join(command))
+    (applied,) = stage(run_json(*dream), "extract")["suggestions"]
+    (hit,) = memory.search(kinds=["claim"])["results"]
+    assert "unreviewed" in hit["labels"]
+
+    run("undo", applied["change"], "--yes")
+    assert "counts" not in stage(run_json(*dream), "extract")
+    assert not memory.search(kinds=["claim"])["results"]

@@ -10,7 +10,8 @@ from filelock import FileLock, Timeout
 
 from erstwhile import private
 from erstwhile.dreaming import gathering, plain, report, state  # noqa: F401 - jobs register themselves
-from erstwhile.dreaming.jobs import JOBS, Model, Unusable
+from erstwhile.dreaming.asking.asked import chosen_model
+from erstwhile.dreaming.jobs import JOBS, Model
 from erstwhile.dreaming.keeping import Keeper, Manner, author
 from erstwhile.dreaming.stages import Stage
 from erstwhile.dreaming.working import Worker
@@ -19,8 +20,6 @@ from erstwhile.model.dates import iso
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import new_id
 from erstwhile.model.replies import REFERENCE, Reply, compact, filled, headline
-from erstwhile.providers.language import open_model
-from erstwhile.providers.language.answers import BadAnswer
 from erstwhile.recall.space import Space
 from erstwhile.session import Session
 from erstwhile.settings import Settings
@@ -131,7 +130,7 @@ class _Run:
         is_needed = any(part.needs_model for job in self._jobs for part in JOBS[job])
         if self._settings.dream.model and is_needed and not self._request.dry_run:
             with self._stage("model"):
-                return _connect(self._settings, self._request.consent)
+                return chosen_model(self._settings, self._request.consent)
         return None
 
     def _head(self, outcome: str) -> Reply:
@@ -158,21 +157,6 @@ class _Run:
     def _note(self, outcome: str) -> None:
         figures = self._head(outcome) | {"stages": [stage.figures() for stage in self._stages]}
         state.write_private(state.last_run_file(self._settings, self._name), compact(figures))
-
-
-def _connect(settings: Settings, consent: Sequence[str]) -> Model | None:
-    chosen = settings.dream
-    if chosen.model is None:
-        return None
-    opened = open_model(chosen.model, offline=settings.offline, consent=consent)
-
-    def complete(prompt: str) -> str:
-        try:
-            return opened.answer(prompt)
-        except BadAnswer as error:
-            raise Unusable(str(error)) from error
-
-    return Model(opened.name, complete, chosen.max_calls, chosen.max_input_chars)
 
 
 def _embed(session: Session, stage: Stage) -> None:

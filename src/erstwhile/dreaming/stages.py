@@ -37,7 +37,10 @@ class Stage:
     def figures(self) -> Reply:
         """These hold no remembered text."""
         return {"name": self.name, "seconds": round(self.seconds, 2)} | filled(
-            counts=dict(+self.counts), dropped=dict(+self.dropped), stopped=self.stopped, failed=bool(self.error)
+            counts=dict(+(self.counts + Counter(remarks=len(self.remarks)))),
+            dropped=dict(+self.dropped),
+            stopped=self.stopped,
+            failed=bool(self.error),
         )
 
     def reply(self) -> Reply:
