@@ -247,6 +247,8 @@ def test_the_schedule_carries_consent(home, user):
 def test_without_a_model_only_what_is_plain_is_proposed(memory):
     ended = store(memory, "The billing service uses Redis for its queue.")["id"]
     store(memory, "The billing service no longer uses Redis for its queue.")
+    store(memory, "Ana plays the piano.")
+    store(memory, "Ana now plays the cello.")
     store(memory, "The staging cluster has 3 nodes.")
     store(memory, "The staging cluster has 5 nodes.")
     twins = [store(memory, kind="entity", title=name)["id"] for name in ("Node.js", "NodeJS")]

@@ -8,22 +8,25 @@ from erstwhile.dreaming.jobs import Context, Suggestion, job
 from erstwhile.model.identity import text_key
 from erstwhile.model.replies import headline
 from erstwhile.model.writes import Verdict
+from erstwhile.reflection.contrast import CLOSE, contrast
 from erstwhile.reflection.findings import CHECKS, Finding, Scope
 from erstwhile.reflection.queue import findings
 
 _LOOKED_AT = 500  # of each check's findings
-_CHANGED = re.compile(r"\b(no longer|any ?more|now|switched|moved|changed)\b", re.IGNORECASE)
+_CHANGED = re.compile(r"\b((?<=no )longer|any ?more|now|these days)\b", re.IGNORECASE)
 
 
 @job("supersede")
 def supersede(context: Context) -> Iterator[Suggestion]:
-    return _remedied(context, "contradictions", "end_first", _tells_of_a_change)
+    return _remedied(context, "successions", "end_first", _tells_of_a_change)
 
 
 def _tells_of_a_change(finding: Finding) -> bool:
-    """Being later is not enough: the two may be about different things, or the later one wrong."""
+    """The later one says that things have changed, and without those words it would contradict the earlier."""
     older, newer = finding.subjects
-    return not older.pinned and bool(_CHANGED.search(newer.text)) and not _CHANGED.search(older.text)
+    bare, cues = _CHANGED.subn("", newer.text)
+    conflicts = contrast(older.text, " ".join(bare.split()), CLOSE) in ("negation", "number", "value")
+    return bool(cues) and conflicts and not older.pinned
 
 
 @job("consolidate")
