@@ -63,8 +63,10 @@ def claims(context: Context) -> Iterator[Suggestion]:
                 batch = next_batch(view, source, batch)
             if batch is None or (steps := _read(context, batch, relations)) is None:
                 break
-            reason = f'Read from "{headline(source.title)}" ({source.id}).'
-            yield Suggestion(steps, reason, [mark_read(batch)], source.project)
+            name = f'"{headline(source.title)}" ({source.id})'
+            if not steps:
+                context.remarks.append(f"Found nothing to keep in {len(batch.passages)} of the passages of {name}.")
+            yield Suggestion(steps, f"Read from {name}.", [mark_read(batch)], source.project)
 
 
 def _read(context: Context, batch: Batch, relations: list[str]) -> list[Step] | None:
