@@ -27,14 +27,17 @@ _APART = 0.2
 _ROUNDS, _EXAMPLES = 5, 3
 
 
-def _embedded(view: View, records: list[Record]) -> tuple[list[Record], "Vectors"]:
-    """Those that have a vector, each with that of its opening."""
+def _compared(view: View, records: list[Record]) -> tuple[list[Record], "Vectors"]:
+    """Those that have a vector, and the cosines between their openings."""
+    import numpy as np
+
     from erstwhile.recall.vectors import load
 
     owners = {entries[0].key: one for one in records if (entries := view.index.open_entries(one.id))}
     packed = next(filter(None, (view.index.vectors([key]) for key in owners)), b"")
     keys, vectors = load(view.index, [*owners], max(len(packed) - 8, 1))  # a vector follows its key's 8 bytes
-    return [owners[key] for key in keys.tolist()], vectors
+    # Not `@`: on a busy machine, its threads take far longer to meet than so small a product takes.
+    return [owners[key] for key in keys.tolist()], np.einsum("ik,jk->ij", vectors, vectors)
 
 
 def _has_parent(view: View, topic: Record) -> bool:
@@ -64,9 +67,9 @@ def topics_to_group(scope: Scope) -> Iterator[Finding]:
     loose = [topic for topic in scope.records(types=["topic"], most=_TOPICS) if not _has_parent(view, topic)]
     if len(loose) < 2:
         return
-    topics, vectors = _embedded(view, loose)
+    topics, rows = _compared(view, loose)
     pairs = {}
-    for one, cosines in enumerate(vectors @ vectors.T):
+    for one, cosines in enumerate(rows):
         cosines[[other == one or topic.world != topics[one].world for other, topic in enumerate(topics)]] = 0
         if cosines.max() >= _RELATED:
             pairs[tuple(sorted([one, int(cosines.argmax())]))] = float(cosines.max())
@@ -84,10 +87,9 @@ def _parts(view: View, members: list[Record]) -> list[list[Record]]:
     """Two-means, started from the two that differ most. Empty unless the parts are large and clearly apart."""
     if len(members) < 2 * _SIDE:
         return []
-    members, vectors = _embedded(view, members)
+    members, cosines = _compared(view, members)
     if len(members) < 2 * _SIDE:
         return []
-    cosines = vectors @ vectors.T
     one, other = divmod(int(cosines.argmin()), len(members))
     side = cosines[one] >= cosines[other]
     for _ in range(_ROUNDS):
