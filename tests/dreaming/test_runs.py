@@ -251,7 +251,7 @@ def test_without_a_model_only_what_is_plain_is_proposed(memory):
     store(memory, "Ana now plays the cello.")
     store(memory, "The staging cluster has 3 nodes.")
     store(memory, "The staging cluster has 5 nodes.")
-    twins = [store(memory, kind="entity", title=name)["id"] for name in ("Node.js", "NodeJS")]
+    twins = [store(memory, kind="entity", title=name)["id"] for name in ("Wi-Fi", "WiFi")]
     reply = run_json("dream")
     (ending,), (merging,) = proposed(reply, "supersede"), proposed(reply, "consolidate")
 
