@@ -18,7 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import datasets
-from benchmarks.client import Client, Json
+from benchmarks.client import Json
 from benchmarks.corpus import Corpus
 from erstwhile import Memory
 from erstwhile.model.changes import Author
@@ -76,9 +76,13 @@ def quality(data: Path, home: Path, half: str) -> None:
                 print(f"  precision {right} of {len(pairs)}, recall {right} of {wanted}")
 
 
+def _session(home: Path) -> Session:
+    return Session(load_settings(home), Author("benchmark", "python", "agent"), project="global", background=False)
+
+
 def grow(corpus: Corpus, home: Path, size: int) -> int:
     """Through the real write path, but without the model. Returns how many claims there are."""
-    session = Session(load_settings(home), Author("benchmark", "python", "agent"), project="global", background=False)
+    session = _session(home)
     with Memory._over(session) as memory:
         held = memory.status()["counts"].get("claim", 0)
         for start in range(held, size, _BATCH):
@@ -90,16 +94,17 @@ def grow(corpus: Corpus, home: Path, size: int) -> int:
 def speed(corpus: Corpus, home: Path, size: int) -> bool:
     held = grow(corpus, home, size)
     numbers = count(held)
-    with Client(home) as client:
-        client.initialize()
+    session = _session(home)
+    with Memory._over(session) as memory:
+        session.meaning.model.get(wait=None)
         taken, included = [], []
         for _ in range(3):
             claims = [corpus.claim(10**6 + next(numbers)) for _ in range(NEW - 2)]
             host = f"host-{next(numbers)}"
             pair = [{"text": f"The backup on {host} {verb} at night."} for verb in ("runs", "does not run")]
-            new = {one["id"] for one in client.call("remember", memories=[*pair, *claims])["memories"][:2]}
+            new = {one["id"] for one in memory.remember([*pair, *claims])["memories"][:2]}
             started = time.perf_counter()
-            findings = client.call("reflect")["findings"]
+            findings = memory.reflect()["findings"]
             taken.append(round(time.perf_counter() - started, 2))
             included.append(any({hit["id"] for hit in one["subjects"]} == new for one in findings))
     print(f"{held:,} claims: reflect took {taken} s; the new contradiction was on its first page: {included}")

@@ -23,6 +23,7 @@ def decide(memory, finding, verdict, **more):
         ("The queue holds 100 jobs.", "The queue holds 250 jobs.", "contradictions"),
         ("The retro is on Monday.", "The retro is on Friday.", "contradictions"),
         ("Ben drives a Fiat.", "Ben now drives a Volvo.", "successions"),
+        ("I prefer long, detailed answers.", "Please keep your answers brief from here on.", "successions"),
     ],
 )
 def test_a_pair_shows_under_one_check_and_every_verdict_that_it_offers_applies(memory, first, second, check):

@@ -85,7 +85,7 @@ def test_in_inbox_mode_a_verdict_is_one_readable_proposal(memory, inbox, owner):
     proposal = decide(inbox, "end_first")["proposal"]
     assert (memory.fetch(old)["status"], found(inbox)) == ("current", [])
 
-    shown = run("review").stdout
+    shown = run("review", "diff", proposal).stdout
     print(shown)
     assert "end first (contradictions)" in shown
     assert "pins" not in shown

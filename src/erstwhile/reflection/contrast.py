@@ -6,13 +6,14 @@ from typing import Literal, NamedTuple
 
 from erstwhile.model.terms import is_stop_term, terms
 
-Contrast = Literal["same", "negation", "number", "value", "later", ""]
+Contrast = Literal["same", "negation", "number", "value", "later", "alike", ""]
 
 CLOSE = 0.6
 _SAME = 0.85
 _SAME_WORDS = 0.7
 _LATER = 0.8
-_SHARED = 0.6
+# Shares of the longer sentence's words.
+_MOST, _HALF, _SOME = 0.6, 0.5, 0.3
 
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|nobody|none|without)\b|n['’]t\b", re.IGNORECASE)
 _CHANGE = re.compile(
@@ -26,7 +27,8 @@ _SPELLED = "zero one two three four five six seven eight nine ten eleven twelve"
 _NUMBERS = {word: str(number) for number, word in enumerate(_SPELLED.split())}
 _NUMBER = re.compile(rf"\d+(?:[.,:]\d+)*|\b(?:{'|'.join(_NUMBERS)})\b", re.IGNORECASE)
 _NUMBERED_SUBJECT = re.compile(r"(?:The )?(?!The |There )[^\W\d]+[ #-]*(\d[\d.]*)")
-_COPULA = re.compile(r"\b(?:is|are|was|were)\b(?! an? )")
+_COPULA = re.compile(r".*?\b(?:is|are|was|were)\b(?! an? )")
+_OPPOSING = ("un", "dis", "non")
 _CAPITALISED = re.compile(r"(?<!^)\b[A-ZÀ-Þ]\w+")
 
 
@@ -38,7 +40,7 @@ class _Sentence(NamedTuple):
     numbered: str  # the 2 of "Server 2 is down"
     is_negated: bool
     is_change: bool
-    equates: bool
+    equates: str  # the "Its colour is" of "Its colour is red"
 
 
 @lru_cache(maxsize=8192)
@@ -53,7 +55,7 @@ def _read(text: str) -> _Sentence:
         numbered[1] if numbered else "",
         bool(_NEGATION.search(text)),
         bool(_CHANGE.search(text)),
-        bool(_COPULA.search(text)),
+        found[0] if (found := _COPULA.match(text)) else "",
     )
 
 
@@ -64,13 +66,14 @@ def _telling(text: str) -> tuple[str, ...]:
 def contrast(one_text: str, other_text: str, closeness: float) -> Contrast:
     """One answer for a pair, in either order, so that it shows under one check only."""
     one, other = _read(one_text), _read(other_text)
-    if not _share_a_subject(one, other):
+    if not _share_a_subject(one, other) or _overlap(one, other) < _SOME:
         return ""
     if one.is_change != other.is_change:
         return "later"
     if closeness >= CLOSE and (found := _conflict(one, other) or _sameness(one, other, closeness)):
         return found
-    return "later" if closeness >= _LATER or one.is_change else ""
+    is_near = closeness >= _LATER and _overlap(one, other) >= _HALF and not one.said & other.said & _MANY
+    return "later" if is_near or one.is_change else ""
 
 
 def _share_a_subject(one: _Sentence, other: _Sentence) -> bool:
@@ -85,11 +88,13 @@ def _conflict(one: _Sentence, other: _Sentence) -> Contrast:
         return "negation"
     if one.is_negated or other.is_negated:
         return ""
+    if any(prefix + word in one.said ^ other.said for prefix in _OPPOSING for word in ours | theirs):
+        return "negation" if _overlap(one, other) >= _HALF else ""
     if one.numbers - other.numbers and other.numbers - one.numbers:
-        return "number" if _overlap(one, other) >= _SHARED else ""
+        return "number" if _overlap(one, other) >= _MOST else ""
     if len(ours) == len(theirs) == 1 and one.words[0] == other.words[0] and not one.said & _MANY:
-        is_swapped = one.words.index(*ours) == other.words.index(*theirs)
-        is_a_value = (one.equates and other.equates) or (ours <= one.names and theirs <= other.names)
+        is_swapped = one.words.index(min(ours)) == other.words.index(min(theirs))
+        is_a_value = one.equates == other.equates != "" or (ours <= one.names and theirs <= other.names)
         return "value" if is_swapped and is_a_value else ""
     return ""
 
@@ -100,7 +105,8 @@ def _sameness(one: _Sentence, other: _Sentence, closeness: float) -> Contrast:
     if not (one.names <= other.said and other.names <= one.said) or _trade_places(one, other):
         return ""
     ours, theirs = one.said - other.said, other.said - one.said
-    if one.said & other.said & _MANY and ours and theirs:
+    ends_otherwise = one.words[:-1] == other.words[:-1] and one.words != other.words
+    if ends_otherwise or _overlap(one, other) < _HALF or (one.said & other.said & _MANY and ours and theirs):
         return ""
     return "same" if closeness >= (_SAME if ours or theirs else _SAME_WORDS) else ""
 

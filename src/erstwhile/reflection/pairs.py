@@ -14,7 +14,7 @@ from erstwhile.reflection.contrast import CLOSE, Contrast, contrast
 from erstwhile.reflection.findings import Finding, Remedy, Scope, revision
 from erstwhile.store.findings import Candidates
 
-_CLOSE_PAIRS, _LOOSE_PAIRS = 10_000, 2_000
+_CLOSE_PAIRS, _LOOSE_PAIRS = 3_000, 1_000
 _READ_AT_ONCE = 50
 
 
@@ -38,7 +38,10 @@ def _contrasted(view: View, among: tuple[str, ...]) -> list[tuple[str, str, Cont
         pairs = table.alike_among(among)
     else:
         pairs = [*table.alike(CLOSE, float("inf"), _CLOSE_PAIRS), *table.alike(0, CLOSE, _LOOSE_PAIRS)]
-    return [(pair.one, pair.other, contrast(pair.one_text, pair.other_text, pair.closeness)) for pair in pairs]
+    # An update may share few words with what it outdates, so each claim's closest forerunner counts in any case.
+    closest = {pair.other: pair for pair in sorted(pairs, key=lambda pair: pair.closeness)}
+    kinds = ((pair, contrast(pair.one_text, pair.other_text, pair.closeness)) for pair in pairs)
+    return [(pair.one, pair.other, kind or ("alike" if closest[pair.other] is pair else "")) for pair, kind in kinds]
 
 
 def are_undecided(view: View, one: Record, other: Record) -> bool:

@@ -1,6 +1,7 @@
 """Claims that may not both hold: one is wrong, or it was true once."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from erstwhile.model.records import Record
 from erstwhile.recall import labels, lineage, merges
@@ -29,9 +30,10 @@ def contradictions(scope: Scope) -> Iterator[Finding]:
 
 @check(waits=False, end_first=pairs.end(0), merge=pairs.merge, contradict=pairs.contradict)
 def successions(scope: Scope) -> Iterator[Finding]:
-    for first, second, _ in pairs.claim_pairs(scope, "later"):
+    for first, second, kind in chain(pairs.claim_pairs(scope, "later"), pairs.claim_pairs(scope, "alike")):
         if not pairs.are_events(scope.view, first):
-            yield Finding((first, second), "The second was said later, and may outdate the first.", 0.5)
+            summary = "The second was said later, and may outdate the first. If both hold, dismiss this."
+            yield Finding((first, second), summary, 0.5 if kind == "later" else 0.15)
 
 
 @check(waits=True, **_ENDINGS, **_RETRACTIONS)
