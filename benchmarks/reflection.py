@@ -108,7 +108,8 @@ def speed(corpus: Corpus, home: Path, size: int) -> bool:
             taken.append(round(time.perf_counter() - started, 2))
             findings = all_findings(memory, "contradictions")  # generated claims make many more
             included.append(any({hit["id"] for hit in one["subjects"]} == new for one in findings))
-    print(f"{held:,} claims: reflect took {taken} s; the new contradiction was in the queue: {included}")
+        # Before closing, which writes the vault and takes long.
+        print(f"{held:,} claims: reflect took {taken} s; the new contradiction was in the queue: {included}")
     return max(taken) < MAX_SECONDS and all(included)
 
 
