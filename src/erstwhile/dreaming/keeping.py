@@ -22,7 +22,7 @@ from erstwhile.store.proposals import Proposals
 from erstwhile.writing import plans, policy
 from erstwhile.writing.commit import Intent, commit
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.proposing import _keys, effects, propose
+from erstwhile.writing.proposing import effects, keys_of, propose
 
 Manner = Literal["inbox", "direct", "rehearse", "replay"]
 
@@ -114,7 +114,7 @@ def _was_turned_down(draft: Draft, step: Step) -> bool:
     if step.tool == "revise" and view.ledger.rows(Mark, view.position, kind=_APPLIED, name=_fingerprint(step)):
         return True
     table = Proposals(view.ledger.connection)
-    return any(old.state == "rejected" for key in _keys(draft, step) for old in table.with_key(key))
+    return any(old.state == "rejected" for key in keys_of(draft, step) for old in table.with_key(key))
 
 
 def _takeable(draft: Draft, steps: list[Step]) -> list[Step]:

@@ -47,7 +47,7 @@ def propose(draft: Draft, intent: Intent, steps: Sequence[Step]) -> Proposal | N
     """None where the steps would change nothing. The same request, while it waits, gives the same proposal."""
     table = Proposals(draft.view.ledger.connection)
     found = effects(draft, steps)
-    keys = [key for step in steps for key in _keys(draft, step)]
+    keys = [key for step in steps for key in keys_of(draft, step)]
     earlier = [table.with_key(key) for key in keys]
     refuse_all([_rejection(old) for olds in earlier for old in olds if old.state == "rejected"])
     if not found.diff:
@@ -155,7 +155,7 @@ def _mentioned(operation: Operation) -> Iterator[str]:
         yield link.target
 
 
-def _keys(draft: Draft, step: Step) -> Iterator[str]:
+def keys_of(draft: Draft, step: Step) -> Iterator[str]:
     """A rejection holds for each item, however it is batched, until the record that it concerns is reworded."""
     for item in step.arguments[plans.ITEMS[step.tool]] if step.tool in plans.ITEMS else [step.arguments]:
         asked: dict[str, Any] = item if isinstance(item, dict) else {"id": item}

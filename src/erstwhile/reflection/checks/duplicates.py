@@ -97,7 +97,7 @@ def _spellings(words: list[str]) -> list[str]:
     if any(word[0].isdigit() for word in words):
         return [" ".join(words)]
     singular = [word.removesuffix("s") if len(word) > 4 else word for word in words]
-    return ["".join(singular), "".join(sorted(singular))]
+    return ["".join(words), "".join(singular), "".join(sorted(singular))]
 
 
 def _shortened(names: list[tuple[str, str, str, list[str]]]) -> Iterator[tuple[str, str]]:
