@@ -176,3 +176,16 @@ def test_a_terminal_is_offered_the_cited_passages(home, memory, answers, is_left
     os.close(keyboard)
     os.close(terminal)
     assert bool(holding(home, CANARY)) == is_left
+
+
+def test_the_reason_for_a_verdict_on_a_finding_goes_with_its_subject(home, memory):
+    premise = store(memory, "The office is in Leeds.")["id"]
+    inference = store(memory, "The commute is short.", premises=[premise])["id"]
+    revise(memory, premise, "retract")
+    (finding,) = memory.reflect(checks=["stale_inferences"])["findings"]
+    memory.resolve([{"id": finding["id"], "verdict": "dismiss", "reason": f"{CANARY} takes ten minutes"}])
+    assert holding(home, CANARY)
+
+    run("erase", inference, "--yes")
+
+    assert not holding(home, CANARY)

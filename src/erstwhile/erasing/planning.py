@@ -13,6 +13,7 @@ from erstwhile.model.proposals import Proposal
 from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, Row
 from erstwhile.model.tombstones import BLANK
 from erstwhile.recall.judges import VERDICT
+from erstwhile.recall.settled import FINDING
 from erstwhile.recall.view import View
 from erstwhile.store.erasure import LedgerEraser
 
@@ -198,8 +199,9 @@ def _add_remarks(view: View, made: Plan) -> None:
             concerned.add(change.id)
         if change.reason not in ("", BLANK) and (change.id in concerned or tells(change.reason)):
             made.reasons.append(change.id)
-    for mark in view.ledger.versions(Mark, view.position, kind=VERDICT):
-        if (reason := mark.value.get("reason", BLANK)) != BLANK and (mark.name in concerned or tells(reason)):
+    for mark in view.ledger.versions(Mark, view.position, kind=[VERDICT, FINDING]):
+        reason, subjects = mark.value.get("reason", BLANK), mark.value.get("subjects", ())
+        if reason != BLANK and (mark.name in concerned or tells(reason, *subjects)):
             made.verdicts.append(mark.id)
     for proposal in eraser.proposals():
         said = [proposal.summary, proposal.reason, proposal.comment, *proposal.pins]
