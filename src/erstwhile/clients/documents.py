@@ -1,0 +1,108 @@
+"""A client's configuration file, in JSON or TOML, as text that is edited in place."""
+
+import codecs
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from erstwhile.clients import json_text
+from erstwhile.clients.json_text import Route
+from erstwhile.model.errors import Refused, Unavailable
+
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+def content_of(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Unavailable(f"Can't read {path}: {error.strerror}.") from error
+
+
+class Document:
+    def __init__(self, path: Path, content: bytes | None) -> None:
+        self.path, self._given, self._is_toml = path, content, path.suffix == ".toml"
+        self._mark = next(filter((content or b"").startswith, _MARKS), b"")
+        self._encoding = _MARKS.get(self._mark, "utf-8")
+        self._edited = False
+        try:
+            text = (content or b"").removeprefix(self._mark).decode(self._encoding)
+            self._take(text if text.strip() or self._is_toml else "{}\n")
+        except (ValueError, RecursionError) as error:
+            raise Refused(f"{path} is not valid {'TOML' if self._is_toml else 'JSON'} ({error}).") from None
+
+    @classmethod
+    def read(cls, path: Path) -> "Document":
+        return cls(path, content_of(path))
+
+    @property
+    def content(self) -> bytes | None:
+        return self._mark + self._text.encode(self._encoding, "backslashreplace") if self._edited else self._given
+
+    def get(self, route: Route) -> Any:
+        """None where there is nothing."""
+        value = self._values
+        for depth, key in enumerate(route):
+            value = self._checked(value, route[:depth], list if isinstance(key, int) else dict)
+            value = (value[key] if key < len(value) else None) if isinstance(key, int) else value.get(key)
+        return value
+
+    def table(self, route: Route) -> dict[str, Any]:
+        return dict(self._checked(self.get(route), route, dict))
+
+    def items(self, route: Route) -> list[Any]:
+        return list(self._checked(self.get(route), route, list))
+
+    def put(self, route: Route, value: Any) -> None:
+        if self.get(route) != value:
+            self._edit(route, value)
+
+    def drop(self, route: Route, *, keep: int = 0) -> None:
+        """What this leaves empty goes too, except for the first `keep` steps of the route."""
+        if self.get(route) is not None:
+            self._edit(route, None)
+            if len(route) > keep + 1 and not self.get(route[:-1]):
+                self.drop(route[:-1], keep=keep)
+
+    def _checked(self, value: Any, route: Route, kind: type) -> Any:
+        if not isinstance(value, kind | None):
+            place = f"`{'.'.join(map(str, route))}`" if route else "the whole"
+            raise Refused(f"In {self.path}, {place} should be {'a list' if kind is list else 'names with values'}.")
+        return value or kind()
+
+    def _edit(self, route: Route, value: Any) -> None:
+        try:
+            if self._is_toml:
+                self._take(_edited_toml(self._text, route, value))
+            elif value is None:
+                self._take(json_text.drop(self._text, route))
+            else:
+                self._take(json_text.put(self._text, route, value))
+        except (ValueError, IndexError, TypeError) as error:
+            raise Refused(f"{self.path} has a form that can't be edited safely.") from error
+        self._edited = True
+
+    def _take(self, text: str) -> None:
+        self._values: Any = tomllib.loads(text) if self._is_toml else json_text.parse(text)
+        self._text = text
+
+
+def _edited_toml(text: str, route: Route, value: Any) -> str:
+    import tomlkit
+
+    # tomlkit ends its own lines with \n, whatever the file uses.
+    newline = "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n"
+    document = tomlkit.parse(text.replace(newline, "\n"))
+    table: Any = document
+    steps = list(route)
+    while len(steps) > 1 and steps[0] in table:
+        table = table[steps.pop(0)]
+    if value is None:
+        del table[steps[0]]
+    else:
+        for inner in reversed(steps[1:]):
+            value = {inner: value}
+        table[steps[0]] = value
+    return tomlkit.dumps(document).replace("\n", newline)
