@@ -12,6 +12,7 @@ from mcp.server.lowlevel import Server
 
 from erstwhile import __version__
 from erstwhile.logs import without_message
+from erstwhile.mcp import prompts, resources
 from erstwhile.mcp.tools import INSTRUCTIONS, TOOLS, describe
 from erstwhile.model.errors import ErstwhileError, Refused
 from erstwhile.model.intake import admit
@@ -38,6 +39,24 @@ def build_server(memory_for: Callable[[Context], "Memory"], tools: list[str]) ->
                 _call, lambda: memory_for(context), tools, call.name, call.arguments or {}
             )
 
+    async def list_prompts(context: Context, _: types.PaginatedRequestParams | None) -> types.ListPromptsResult:
+        return prompts.listed()
+
+    async def get_prompt(context: Context, asked: types.GetPromptRequestParams) -> types.GetPromptResult:
+        return prompts.get(asked.name, asked.arguments or {})
+
+    async def list_resources(context: Context, _: types.PaginatedRequestParams | None) -> types.ListResourcesResult:
+        return resources.listed()
+
+    async def list_templates(
+        context: Context, _: types.PaginatedRequestParams | None
+    ) -> types.ListResourceTemplatesResult:
+        return resources.templates()
+
+    async def read_resource(context: Context, asked: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+        async with turn:
+            return await anyio.to_thread.run_sync(resources.read, lambda: memory_for(context), asked.uri)
+
     return Server(
         "erstwhile",
         version=__version__,
@@ -45,6 +64,11 @@ def build_server(memory_for: Callable[[Context], "Memory"], tools: list[str]) ->
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_list_prompts=list_prompts,
+        on_get_prompt=get_prompt,
+        on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
+        on_read_resource=read_resource,
     )
 
 
