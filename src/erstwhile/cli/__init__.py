@@ -11,6 +11,11 @@ def main() -> None:
             # A pipe gets UTF-8 under any locale; a terminal gets what it can show.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
 
+    if sys.argv[1:2] == ["hook"]:  # before typer loads, which is slow, and exits with 2 on a usage error
+        from erstwhile import hooks
+
+        hooks.main(sys.argv[2:])
+
     from erstwhile.cli.app import app
     from erstwhile.model.errors import ErstwhileError
 

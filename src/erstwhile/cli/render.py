@@ -88,6 +88,16 @@ def record(reply: Reply) -> None:
         line(("corroboration: ", "dim"), f"{reply['corroboration']['count']} ({', '.join(named)})")
     _related(reply, 0)
     _provenance(reply)
+    if "made_in" in reply:
+        _made_in(reply["made_in"])
+
+
+def _made_in(made: Reply) -> None:
+    facts = (f"{name} {made[name]}" for name in ("source", "branch", "commit") if name in made)
+    line(("made in: ", "dim"), made.get("title", "a conversation that isn't kept here"))
+    line((", ".join(facts), "dim"), indent=3)
+    for message in made.get("exchange", []):
+        line((f"{message['by']}: ", "bold"), message["text"], (f"  {message['id']}", "dim"), indent=3)
 
 
 def _value(value: object) -> str:

@@ -7,7 +7,7 @@ from erstwhile.model.errors import NotFound
 from erstwhile.model.reads import Fetch
 from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Passage, Record, parse_citation
 from erstwhile.model.replies import REFERENCE, Reply, filled, headline
-from erstwhile.recall import lineage, lookalikes, merges
+from erstwhile.recall import lineage, lookalikes, merges, ties
 from erstwhile.recall.corroboration import corroboration
 from erstwhile.recall.hits import locator, passage_hit, record_hit, short_hit, when
 from erstwhile.recall.judges import judge_of
@@ -82,6 +82,7 @@ def _record(view: View, today: Record, rev: int | None) -> Reply:
         assertions=[_assertion(view, assertion) for assertion in assertions[-_MOST:]],
         assertion_count=len(assertions) > _MOST and len(assertions),
         evidence=[found for assertion in assertions[-_MOST:] if (found := _evidence(view, assertion))],
+        made_in=ties.made_in(view, assertions[:_MOST]),
         links=_links(view, record),
         history=[
             *[_revision(view, old) for old in reversed(revisions.values()) if old.rev != record.rev][:_MOST],

@@ -22,6 +22,7 @@ _ANNOUNCEMENT = re.compile(r"(?::|\b(?:[Ll]et me(?! know)|Now (?:I'll|let's))\b(
 class Dialogue:
     skipped: Counter[str]
     seen: set[str] = field(default_factory=set)
+    last_prompt: str = ""  # its id
     _parts: list[Part] = field(default_factory=list)
     _pending: list[Part] = field(default_factory=list)  # the assistant's text since its last tool call
     _message_id: str = ""
@@ -73,6 +74,7 @@ class Dialogue:
             self.skipped["injected context"] += 1
         elif text := prompts.typed(record, content, self.skipped):
             self._parts.append(_part(record, "user", text))
+            self.last_prompt = self._parts[-1].origin
 
     def _add_reply(self, record: Record, message: Record) -> None:
         message_id = text_at(message, "id")

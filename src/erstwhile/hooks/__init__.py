@@ -1,0 +1,63 @@
+"""`erstwhile hook EVENT`, for Claude Code. Whatever happens, it ends in time and with status 0."""
+
+import argparse
+import json
+import os
+import sys
+import threading
+from contextlib import suppress
+from typing import NoReturn
+
+# Seconds. A first capture of a long transcript is one change, so it needs the time to finish.
+_LIMITS = {"session-start": 5, "prompt": 5, "stop": 25, "pre-compact": 25}
+_STDIN_LIMIT = 2
+_MAX_BYTES = 20_000_000
+
+
+def main(arguments: list[str]) -> NoReturn:
+    try:
+        if not os.environ.get("ERSTWHILE_DREAMING"):
+            _run(arguments)
+    finally:
+        with suppress(Exception):
+            sys.stdout.flush()
+        # Also after a usage error, whose status 2 would block the prompt. It ends a worker that is stuck, too.
+        os._exit(0)
+
+
+def _run(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="erstwhile hook",
+        description="Answer a Claude Code hook, whose event comes as JSON on standard input. Always exits with 0.",
+        epilog="Example: erstwhile hook session-start < event.json",
+    )
+    parser.add_argument("event", choices=list(_LIMITS))
+    parser.add_argument("--space", help="Default: the configured one.")
+    asked = parser.parse_args(arguments)
+    if not (given := _event()):
+        print("erstwhile hook: expected Claude Code's event, as a JSON object on standard input.", file=sys.stderr)
+        return
+    from erstwhile.hooks.answering import answer
+
+    worker = threading.Thread(target=answer, args=(asked.event, given, asked.space), daemon=True)
+    worker.start()
+    worker.join(_LIMITS[asked.event])
+
+
+def _event() -> dict[str, object]:
+    """It doesn't wait for the input to close once a whole object has come."""
+    found: dict[str, object] = {}
+
+    def read() -> None:
+        data = bytearray()
+        with suppress(OSError):
+            while not found and len(data) < _MAX_BYTES and (chunk := os.read(0, 1 << 20)):
+                data += chunk
+                if data.rstrip().endswith(b"}"):
+                    with suppress(ValueError, RecursionError):
+                        found.update(json.loads(data.decode("utf-8-sig", "replace")))
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    reader.join(_STDIN_LIMIT)
+    return found

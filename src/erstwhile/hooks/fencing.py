@@ -1,0 +1,16 @@
+"""Sets remembered text apart from the conversation that it is added to."""
+
+from erstwhile.model.replies import REFERENCE, Reply, compact
+
+# The transcript reader leaves out whatever stands in a tag that ends in `-hook`.
+_TAG = "erstwhile-hook"
+
+
+def fenced(lead: str, items: list[Reply]) -> str:
+    """Each item is a line of JSON, in which no tag can close."""
+    lines = (compact(item).replace("</", "<\\/") for item in items)
+    return "\n".join([f"<{_TAG}>", f"{lead} {REFERENCE}" if items else lead, *lines, f"</{_TAG}>"])
+
+
+def is_trusted(hit: Reply) -> bool:
+    return "untrusted" not in hit.get("labels", ())

@@ -1,0 +1,95 @@
+"""`session-start`: the project's brief, what waits for review, and what has been failing."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from erstwhile.dreaming.state import last_run
+from erstwhile.hooks.event import Event
+from erstwhile.hooks.fencing import fenced, is_trusted
+from erstwhile.hooks.state import State
+from erstwhile.model.dates import day
+from erstwhile.model.errors import ErstwhileError
+from erstwhile.model.reads import Brief
+from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.recall.brief.project import for_project
+from erstwhile.recall.brief.sharing import share
+from erstwhile.recall.projects import project_name
+from erstwhile.recall.view import View
+from erstwhile.settings import Settings
+from erstwhile.spaces import open_space
+from erstwhile.store.proposals import Proposals
+
+_CAP = 10_000  # Claude Code's, in UTF-16 units
+# The smaller one is for text that doubles when it is escaped and counted that way.
+_BUDGETS = (6_000, 3_000)
+_OF_A_SECTION = 15
+_TO_REVIEW = 3
+_LEAD = "This is what the Erstwhile memory holds about this project. Its `fetch` tool gives any item in full, by id."
+
+
+def opening(settings: Settings, event: Event) -> str:
+    name, state = event.space(settings), State(settings, event.session_id)
+    if event.source != "resume":
+        state.forget_told()
+    trouble = _trouble(settings, name, state)
+    try:
+        context = _briefing(settings, name, event, state, trouble) if name in settings.space_names() else ""
+    except ErstwhileError:
+        return fenced("The Erstwhile memory can't be read. `erstwhile doctor` names the cause.", [])
+    return context or (trouble and fenced(trouble, []))
+
+
+def _briefing(settings: Settings, name: str, event: Event, state: State, trouble: str) -> str:
+    space = open_space(settings, name)
+    with closing(space.database), space.view() as view:
+        project = project_name(view, event.project)
+        sections = _trusted(for_project(view, Brief(), project, _OF_A_SECTION))
+        waiting = _to_review(view)
+    review = [{"waiting_for_the_users_review": waiting}] if waiting and state.take_review_turn(name) else []
+    if not (review or any(sections.values())):
+        return ""
+    for budget in _BUDGETS:
+        brief = share({"project": headline(project, 120)}, sections, budget)
+        context = fenced(f"{trouble}\n{_LEAD}".lstrip(), [brief, *review])
+        if len(context.encode("utf-16-le", "replace")) <= 2 * _CAP:
+            break
+    state.note_told(_ids(brief))
+    return context
+
+
+def _trusted(value: Any) -> Any:
+    """Nobody asked for this text, so none of it may come from outside."""
+    if isinstance(value, list):
+        return [_trusted(item) for item in value if not isinstance(item, dict) or is_trusted(item)]
+    return {name: _trusted(item) for name, item in value.items()} if isinstance(value, dict) else value
+
+
+def _ids(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from [value["citation"].partition("@")[0]] if "citation" in value else ()
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from _ids(item)
+
+
+def _to_review(view: View) -> list[Reply]:
+    return [
+        filled(
+            by=headline(proposal.actor),
+            at=day(proposal.at),
+            proposes=not proposal.untrusted and headline(_gist(proposal.diff), 160),
+            shown_by=f"erstwhile review diff {proposal.id}",
+        )
+        for proposal in Proposals(view.ledger.connection).waiting(view.now, limit=_TO_REVIEW)
+    ]
+
+
+def _gist(diff: list[Reply]) -> str:
+    return next((f"{step['op']}: {step['record']}" for step in diff if "record" in step), "")
+
+
+def _trouble(settings: Settings, name: str, state: State) -> str:
+    failing = ["capture of conversations"] * state.is_capture_failing()
+    failing += ["`dream`"] * (last_run(settings, name).get("outcome") == "failed")
+    return f"Erstwhile's {' and '.join(failing)} failed lately. `erstwhile doctor` checks the set-up." * bool(failing)

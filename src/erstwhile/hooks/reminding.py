@@ -1,0 +1,130 @@
+"""`prompt`: the few memories that match a prompt strongly. A search ranks everything; here silence is the rule."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from erstwhile.hooks.event import Event
+from erstwhile.hooks.fencing import fenced, is_trusted
+from erstwhile.hooks.state import State
+from erstwhile.model.identity import origin_facet, text_key
+from erstwhile.model.reads import Search
+from erstwhile.model.records import GLOBAL
+from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.model.terms import is_stop_term, query_terms, terms
+from erstwhile.providers.model import Model
+from erstwhile.recall import embedding, merges, ties
+from erstwhile.recall.excerpts import Excerpts
+from erstwhile.recall.projects import project_name
+from erstwhile.recall.question import Question, understand
+from erstwhile.recall.search import found
+from erstwhile.recall.space import Space
+from erstwhile.recall.view import View
+from erstwhile.settings import Settings
+from erstwhile.spaces import open_space
+from erstwhile.store.brief import entry_keys
+
+if TYPE_CHECKING:
+    from erstwhile.providers.embedder import Embedder
+
+_PROMPT_CHARS = 1_000
+_MODEL_WAIT = 2.0
+_READ, _WEIGHED, _SHOWN = 60, 8, 3
+_TEXT_CHARS = 400
+# A strong match is very close in meaning, or close with some of the words, or has most of the words.
+_VERY_CLOSE, _CLOSE, _NOT_FAR = 0.6, 0.45, 0.3
+_SOME_WORDS, _MOST_WORDS = 2, 0.6
+_LEAD = "The Erstwhile memory holds these, which may bear on this prompt. Its `fetch` tool gives each in full, by id."
+
+
+def remind(settings: Settings, event: Event) -> str:
+    name, prompt = event.space(settings), event.prompt.strip()[:_PROMPT_CHARS]
+    if name not in settings.space_names() or len(_words(query_terms(prompt))) < _SOME_WORDS:
+        return ""
+    space, state = open_space(settings, name), State(settings, event.session_id)
+    # A service is slow, and isn't sent every prompt unasked.
+    model = Model(settings)
+    embedder = None if model.remote else model.get(wait=_MODEL_WAIT, download=False)
+    with closing(space.database):
+        items = reminders(space, embedder, replace(event, prompt=prompt), state.told())
+    if not items:
+        return ""
+    state.note_told(one["id"] for item in items for one in (item, *item.get("newer", ())))
+    return fenced(_LEAD, items)
+
+
+def reminders(space: Space, embedder: "Embedder | None", event: Event, told: set[str]) -> list[Reply]:
+    with space.view() as view:
+        question = understand(view, event.prompt)
+        if embedder and embedding.matches(view.index, embedder.fingerprint):
+            question = replace(question, vector=embedder.embed([question.text], query=True)[0])
+        scope = _Scope(view, event)
+        request = Search(query=event.prompt, projects=scope.projects)
+        hits = (show() for _, show in islice(found(space, view, request, question, event.project).hits, _READ))
+        strong: dict[str, Reply] = {}
+        for hit in islice(filter(scope.admits, hits), _WEIGHED):
+            if len(strong) < _SHOWN and _is_strong(view, question, hit):
+                strong.setdefault(text_key(hit["text"]), hit)
+        # What was told keeps its place, so that asking again doesn't dredge up weaker matches.
+        return [_item(hit, question, scope) for hit in strong.values() if hit["id"] not in told]
+
+
+class _Scope:
+    def __init__(self, view: View, event: Event) -> None:
+        self._view, self._session = view, event.session_id
+        self._live = {source.id for source in view.with_facet(origin_facet(f"claude-code:{event.session_id}"))}
+        self.projects = [project_name(view, event.project), GLOBAL]
+
+    def admits(self, hit: Reply) -> bool:
+        record = self._view.record(hit.get("source", hit["id"]))
+        is_bare = record.kind == "entity" and not record.text
+        holds = hit["status"] in ("current", "future") and "outdated" not in hit.get("labels", ())
+        if is_bare or not (holds and is_trusted(hit) and record.project in self.projects):
+            return False
+        return self._live.isdisjoint(self._sources(record.id)) and not self._was_made_here(record.id)
+
+    def _sources(self, id: str) -> Iterator[str]:
+        cited = (self._view.passage(saying.passage) for saying in merges.sayings(self._view, id) if saying.passage)
+        yield id
+        yield from (passage.record for passage in cited if passage)
+
+    def _was_made_here(self, id: str) -> bool:
+        found = (ties.tie_of(self._view, saying) for saying in merges.sayings(self._view, id)[-_READ:])
+        return any(tie.get("session") == self._session for tie in found)
+
+
+def _words(found: list[str] | tuple[str, ...]) -> set[str]:
+    return {term for term in found if not is_stop_term(term)}
+
+
+def _is_strong(view: View, question: Question, hit: Reply) -> bool:
+    wanted = _words(question.terms)
+    shared = len(wanted.intersection(terms(f"{hit['title'] * (hit['kind'] != 'passage')} {hit['text'][:4_000]}")))
+    has_most = shared >= max(_SOME_WORDS, _MOST_WORDS * len(wanted))
+    if (closeness := _closeness(view, question, hit)) is None:
+        return has_most
+    return closeness >= (_NOT_FAR if has_most else _CLOSE if shared >= _SOME_WORDS else _VERY_CLOSE)
+
+
+def _closeness(view: View, question: Question, hit: Reply) -> float | None:
+    """None where either side has no vector."""
+    from erstwhile.recall import vectors
+
+    if question.vector is None:
+        return None
+    record, passage = (hit["source"], hit["id"]) if hit["kind"] == "passage" else (hit["id"], "")
+    _, stored = vectors.load(view.index, entry_keys(view.ledger.connection, record, passage), len(question.vector))
+    return float((stored @ question.vector).max()) if len(stored) else None
+
+
+def _item(hit: Reply, question: Question, scope: _Scope) -> Reply:
+    def short(one: Reply) -> Reply:
+        text = Excerpts(question.terms).cut(one["text"], _TEXT_CHARS)
+        period = {name: headline(one.get(name, "")) for name in ("valid_from", "valid_until")}
+        return filled(
+            id=one["id"], text=text, at=one["at"][:10], by=headline(one["by"]), **period, labels=one.get("labels")
+        )
+
+    return short(hit) | filled(newer=[short(new) for new in hit.get("newer", ()) if scope.admits(new)][:1])

@@ -1,0 +1,70 @@
+"""What hooks note between runs, under `hooks/` in the home: ids and times, and never remembered text."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from erstwhile import private
+from erstwhile.model.identity import digest
+from erstwhile.settings import Settings
+
+_DAY = 86_400
+_KEPT = 30 * _DAY
+_FAILING = 2  # one unfinished capture may be another session's, still running
+
+
+class State:
+    def __init__(self, settings: Settings, session: str) -> None:
+        self._folder = settings.home / "hooks"
+        self._told = self._folder / "told" / digest(session)
+        self._captures = self._folder / "unfinished-captures"
+
+    def told(self) -> set[str]:
+        return set(_lines(self._told))
+
+    def note_told(self, ids: Iterable[str]) -> None:
+        with suppress(OSError):
+            private.append_line(self._told, "\n".join(ids))
+
+    def forget_told(self) -> None:
+        """This session's, and those of sessions long over."""
+        with suppress(OSError):
+            self._told.unlink(missing_ok=True)
+            for old in self._told.parent.iterdir():
+                if _age(old) > _KEPT:
+                    old.unlink()
+
+    def take_review_turn(self, space: str) -> bool:
+        """True at most once a day."""
+        path = self._folder / f"review-{space}"
+        with suppress(OSError):
+            if not path.exists() or _age(path) >= _DAY:
+                private.make_file(path)
+                path.touch()
+                return True
+        return False
+
+    def begin_capture(self) -> None:
+        """Noted beforehand, since a capture that runs out of time can note nothing."""
+        with suppress(OSError):
+            if not self.is_capture_failing():
+                private.append_line(self._captures, str(int(time.time())))
+
+    def end_capture(self) -> None:
+        with suppress(OSError):
+            self._captures.unlink()
+
+    def is_capture_failing(self) -> bool:
+        return len(_lines(self._captures)) >= _FAILING
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return path.read_text(encoding="utf-8", errors="replace").split()
+    except OSError:
+        return []
+
+
+def _age(path: Path) -> float:
+    return abs(time.time() - path.stat().st_mtime)
