@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from erstwhile.clients import json_text
+from erstwhile.clients import json_text, toml_text
 from erstwhile.clients.json_text import Route
 from erstwhile.model.errors import Refused, Unavailable
 
@@ -75,7 +75,7 @@ class Document:
     def _edit(self, route: Route, value: Any) -> None:
         try:
             if self._is_toml:
-                self._take(_edited_toml(self._text, route, value))
+                self._take(toml_text.edit(self._text, route, value))
             elif value is None:
                 self._take(json_text.drop(self._text, route))
             else:
@@ -87,22 +87,3 @@ class Document:
     def _take(self, text: str) -> None:
         self._values: Any = tomllib.loads(text) if self._is_toml else json_text.parse(text)
         self._text = text
-
-
-def _edited_toml(text: str, route: Route, value: Any) -> str:
-    import tomlkit
-
-    # tomlkit ends its own lines with \n, whatever the file uses.
-    newline = "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n"
-    document = tomlkit.parse(text.replace(newline, "\n"))
-    table: Any = document
-    steps = list(route)
-    while len(steps) > 1 and steps[0] in table:
-        table = table[steps.pop(0)]
-    if value is None:
-        del table[steps[0]]
-    else:
-        for inner in reversed(steps[1:]):
-            value = {inner: value}
-        table[steps[0]] = value
-    return tomlkit.dumps(document).replace("\n", newline)

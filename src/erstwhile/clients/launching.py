@@ -34,7 +34,9 @@ class Launch:
         if platform != "win32":
             assigned = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
             return {"command": " ".join([*assigned, shlex.join([self.python, *_MODULE, "hook", event])])}
-        start = f"import os, runpy; os.environ.update({variables!a}); runpy.run_module('erstwhile', run_name='__main__')"
+        start = (
+            f"import os, runpy; os.environ.update({variables!a}); runpy.run_module('erstwhile', run_name='__main__')"
+        )
         return {"command": self.python, "args": [*(("-P", "-c", start) if variables else _MODULE), "hook", event]}
 
 

@@ -1,0 +1,156 @@
+"""`erstwhile setup`: connects the clients on this machine, or takes that back."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from erstwhile import private
+from erstwhile.cli import first_steps
+from erstwhile.cli.backing_up import confirm
+from erstwhile.cli.flags import Yes
+from erstwhile.cli.output import line
+from erstwhile.cli.syncing import Vault
+from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
+from erstwhile.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from erstwhile.clients.launching import Launch
+    from erstwhile.clients.planning import Plan
+
+# Listed here, so that a new tool is never allowed by default.
+READING_TOOLS = ("search", "fetch", "brief", "explore", "timeline", "reflect", "status")
+
+commands = typer.Typer()
+
+
+@commands.command(epilog="Example: erstwhile setup --dry-run")
+def setup(
+    vault: Vault = None,
+    mode: Annotated[str | None, typer.Option(help="direct (the default), inbox, journal or read-only.")] = None,
+    space: Annotated[
+        list[str] | None, typer.Option(help="NAME or NAME:MODE. Repeatable; the first is the default.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Take it all back, except your data.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Connect the MCP clients on this machine, fetch the model, and offer to import your transcripts."""
+    settings = load_settings(space=space or None, mode=mode, vault=vault)
+    if remove:
+        sys.exit(not _remove(settings, dry_run=dry_run, yes=yes))
+    if settings.vault_folder.is_file():
+        raise Refused(f"{settings.vault_folder} is a file. Give --vault a folder.")
+    launch = _launch(settings, vault=bool(vault), mode=bool(mode), space=bool(space))
+    sys.exit(not _install(settings, launch, dry_run=dry_run, yes=yes))
+
+
+def _launch(settings: Settings, **given: bool) -> "Launch":
+    """What config.toml says is not repeated, so that a change there still counts."""
+    from erstwhile.clients.launching import CARRIED, Launch
+
+    values = {"space": settings.space, "mode": settings.mode, "vault": str(settings.vault_folder)}
+    flags = {name: values[name] for name in values if given[name] or os.environ.get(f"ERSTWHILE_{name.upper()}")}
+    env = {name: os.environ[name] for name in CARRIED if os.environ.get(name)}
+    # Clients pass few variables on, so a home that XDG_DATA_HOME moved must be named too.
+    if "ERSTWHILE_HOME" in env or os.environ.get("XDG_DATA_HOME"):
+        env["ERSTWHILE_HOME"] = str(settings.home)
+    return Launch(sys.executable, env, flags)
+
+
+def _install(settings: Settings, launch: "Launch", *, dry_run: bool, yes: bool) -> bool:
+    from erstwhile.clients import registrations
+
+    found = registrations()
+    line("Found ", (", ".join(dict.fromkeys(one.client for one in found)) or "no client", "bold"), ".")
+    if any(one.plugin for one in found):
+        line("Claude Code has the plugin, which brings the server, the hooks and the skills.")
+    line(f"The memory is in {settings.home}. Space: {settings.space}. Mode: {settings.mode}.")
+    pending = _preview(_plan(settings).install(launch))
+    if dry_run:
+        _show_snippet(launch)
+        line("This was a dry run: nothing was changed.")
+        return True
+    if pending or not all(settings.space_file(name).exists() for name in settings.grants):
+        confirm("Go ahead?", yes=yes)
+    if "vault" in launch.flags:
+        _make_vault(settings)
+    first_steps.open_spaces(settings)
+    done = _carry_out(settings, lambda plan: plan.install(launch))
+    question = f"Let Claude Code use the tools that only read ({', '.join(READING_TOOLS)}) without asking?"
+    if _plan(settings).allow(READING_TOOLS).edits and (yes or first_steps.agrees(question, usually=True)):
+        done &= _carry_out(settings, lambda plan: plan.allow(READING_TOOLS))
+    first_steps.offer(settings, yes=yes)
+    _show_snippet(launch)
+    line("Restart your clients. " * pending, "`erstwhile doctor` checks that all is well.")
+    return done
+
+
+def _make_vault(settings: Settings) -> None:
+    try:
+        private.make_folder(settings.vault_folder)
+    except OSError as error:
+        raise Unavailable(f"Can't make the vault {settings.vault_folder}: {error.strerror}.") from error
+    os.environ["ERSTWHILE_VAULT"] = str(settings.vault_folder)  # the import and the schedule take it from there
+
+
+def _remove(settings: Settings, *, dry_run: bool, yes: bool) -> bool:
+    from erstwhile import scheduling
+
+    names = sorted({*settings.space_names(), *settings.grants})
+    spaces = [settings.model_copy(update={"space": name}) for name in names]
+    scheduled = [one for one in spaces if scheduling.installed(settings=one)]
+    for one in scheduled:
+        line(f"Remove the daily dream of the space {one.space}", indent=2)
+    if not _preview(_plan(settings).remove(READING_TOOLS)) and not scheduled:
+        return True
+    if dry_run:
+        line("This was a dry run: nothing was changed.")
+        return True
+    confirm("Go ahead?", yes=yes)
+    done = _carry_out(settings, lambda plan: plan.remove(READING_TOOLS))
+    for one in scheduled:
+        scheduling.remove(settings=one)
+    line(f"Your memory stays in {settings.home}.")
+    return done
+
+
+def _plan(settings: Settings) -> "Plan":
+    from erstwhile.clients.planning import Plan
+    from erstwhile.clients.receipts import Receipts
+
+    return Plan(Receipts(settings.home))
+
+
+def _preview(plan: "Plan") -> bool:
+    for edit in plan.edits:
+        line((edit.client, "bold"), f": {edit.what}, ", (str(edit.path), "dim"), indent=2)
+    for reason in plan.left:
+        line((f"Left alone: {reason}", "yellow"), stderr=True)
+    if not plan.edits:
+        line("No client's file needs a change." if not plan.left else "No other file needs a change.")
+    return bool(plan.edits)
+
+
+def _carry_out(settings: Settings, fill: Callable[["Plan"], "Plan"]) -> bool:
+    """Planned anew, since a running client may have rewritten its file while the question waited."""
+    plan, done = fill(_plan(settings)), []
+    for edit in plan.edits:
+        try:
+            plan.receipts.apply(edit)
+            done.append(edit)
+        except ErstwhileError as error:
+            line((f"{error} Mend that, then run this again.", "red"), stderr=True)
+    if done:
+        what = done[0].path if len(done) == 1 else f"{len(done)} files"
+        line(f"Changed {what}.", f" Backups are in {plan.receipts.backups}." * any(edit.before for edit in done))
+    return len(done) == len(plan.edits)
+
+
+def _show_snippet(launch: "Launch") -> None:
+    line("For any other client:")
+    # Not through `line`, which would wrap a long path.
+    print(json.dumps({"mcpServers": {"erstwhile": launch.server()}}, ensure_ascii=False), flush=True)

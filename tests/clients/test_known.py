@@ -1,0 +1,42 @@
+import subprocess
+import sys
+from pathlib import PurePosixPath, PureWindowsPath
+
+import pytest
+
+from erstwhile.clients.known import known
+from erstwhile.clients.launching import Launch, is_our_hook
+
+
+def files(*arguments):
+    return {client.name: str(client.file) for client in known(*arguments)}
+
+
+def test_each_system_has_its_places():
+    windows = files("win32", PureWindowsPath(r"C:\Users\Test User"), {"APPDATA": r"D:\Roam ing"})
+    assert windows["Claude Desktop"] == r"D:\Roam ing\Claude\claude_desktop_config.json"
+    assert windows["Codex"] == r"C:\Users\Test User\.codex\config.toml"
+
+    mac = files("darwin", PurePosixPath("/Users/a b"), {"XDG_CONFIG_HOME": "/x", "CODEX_HOME": "~/c"})
+    assert mac["VS Code"] == "/Users/a b/Library/Application Support/Code/User/mcp.json"
+    assert (mac["Claude Code"], mac["Codex"]) == ("/Users/a b/.claude.json", "/Users/a b/c/config.toml")
+
+    linux = files("linux", PurePosixPath("/h"), {"XDG_CONFIG_HOME": "/x", "CLAUDE_CONFIG_DIR": "/c"})
+    assert (linux["VS Code"], linux["Claude Code"]) == ("/x/Code/User/mcp.json", "/c/.claude.json")
+
+
+@pytest.mark.parametrize("platform", sorted({"win32", sys.platform}))
+def test_a_hook_gets_its_variables_whatever_they_hold(platform, tmp_path):
+    (tmp_path / "erstwhile.py").write_text(
+        "import os, sys; print(ascii([os.environ['ERSTWHILE_VAULT'], *sys.argv[1:]]))"
+    )
+    odd = 'C:\\Test User\\it\'s "é" $HOME %PATH% `x`'
+    hook = Launch(sys.executable, flags={"vault": odd}).hook("stop", platform)
+    command = [hook["command"], *hook["args"]] if "args" in hook else hook["command"]
+    done = subprocess.run(
+        command, shell="args" not in hook, env={"PYTHONPATH": str(tmp_path)}, capture_output=True, text=True
+    )
+
+    assert done.stdout.strip() == ascii([odd, "hook", "stop"])
+    assert is_our_hook(hook)
+    assert not is_our_hook({"command": "~/erstwhile/notify.sh stop"})
