@@ -19,7 +19,7 @@ Names = Annotated[list[str], typer.Argument(metavar="NAME...", help="As in `erst
 _COUNTS = {"proposals": "proposals", "verdicts_received": "others said", "verdicts_given": "it said"}
 
 commands = typer.Typer()
-_group = typer.Typer(no_args_is_help=True)
+_group = typer.Typer(no_args_is_help=True, epilog="Example: erstwhile judges list")
 commands.add_typer(_group, name="judges", help="List, approve, rename and fold together those who make changes.")
 
 

@@ -29,7 +29,7 @@ class _Asked(Arguments):
 
 
 commands = typer.Typer()
-_group = typer.Typer(no_args_is_help=True)
+_group = typer.Typer(no_args_is_help=True, epilog="Example: erstwhile vocabulary list")
 commands.add_typer(_group, name="vocabulary", help="Show, add and remove declarations of types and relations.")
 
 

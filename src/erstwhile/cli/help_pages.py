@@ -1,0 +1,32 @@
+"""How `--help` reads: the commands in groups, whole summaries, and examples that can be copied."""
+
+import re
+from typing import Any
+
+# A command that is named nowhere here is listed under the last heading.
+_GROUPS = {
+    "Start here": "setup demo doctor",
+    "Every day": "search remember show brief import review ui",
+    "Look around": "status log timeline explore",
+    "Change and tidy": "ingest revise undo erase reflect resolve dream",
+    "Keep it safe": "sync backup export reindex spaces",
+    "More": "",
+}
+
+
+def polish(command: Any) -> None:
+    """Left alone, Typer cuts a summary off at the edge of the screen, and breaks an example over lines."""
+    command.short_help = re.split(r"(?<=\.) (?=[A-Z`])", " ".join((command.help or "").split()))[0]
+    if command.epilog:
+        command.epilog = f"\b\n{command.epilog}"
+    for inner in getattr(command, "commands", {}).values():
+        polish(inner)
+
+
+def write_groups(commands: Any, formatter: Any) -> None:
+    left = {name: command.short_help for name, command in commands.items() if not command.hidden}
+    width = max(map(len, left))
+    for heading, members in _GROUPS.items():
+        rows = [(name.ljust(width), left.pop(name)) for name in members.split() or list(left) if name in left]
+        with formatter.section(heading):
+            formatter.write_dl(rows)

@@ -1,0 +1,71 @@
+"""Looks the installation over, and names the mend for whatever is wrong. It mends nothing itself."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from erstwhile.doctor.connections import check_clients
+from erstwhile.doctor.embedder import check_model
+from erstwhile.doctor.files import check_permissions, check_vault
+from erstwhile.doctor.index import check_index, check_vectors
+from erstwhile.doctor.results import Result, failure, ok
+from erstwhile.doctor.store import check_backup, check_store
+from erstwhile.doctor.unattended import check_capture, check_dream
+from erstwhile.model.errors import ErstwhileError
+from erstwhile.settings import Settings, _default_home, load_settings
+
+
+def examine() -> Iterator[Result]:
+    """A check is left out where an earlier failure would only make it mislead."""
+    settings, config = _check_config()
+    yield config
+    yield _tried("permissions", check_permissions, settings)
+    is_configured, fingerprint = config.status == "ok", ""
+    if is_configured:
+        model, fingerprint = check_model(settings)
+        yield model
+    names = _space_names(settings)
+    if not names:
+        yield ok("store", "Nothing is stored yet.")
+    for name in names:
+        yield (store := _tried("store", check_store, settings, name))
+        if store.status == "ok":
+            yield from _examine_space(settings, name, fingerprint, is_configured=is_configured)
+    yield check_capture(settings)
+    yield from check_clients(settings)
+
+
+def _examine_space(settings: Settings, name: str, fingerprint: str, *, is_configured: bool) -> Iterator[Result]:
+    yield _tried("index", check_index, settings, name)
+    if fingerprint:
+        yield _tried("vectors", check_vectors, settings, name, fingerprint)
+    if is_configured:
+        yield _tried("backup", check_backup, settings, name)
+        if name == next(iter(settings.grants)):
+            yield _tried("vault", check_vault, settings, name)
+    yield _tried("dream", check_dream, settings, name)
+
+
+def _check_config() -> tuple[Settings, Result]:
+    try:
+        settings = load_settings()
+    except ErstwhileError as error:
+        home = Path(os.path.expanduser(os.environ.get("ERSTWHILE_HOME") or _default_home())).absolute()  # noqa: PTH111
+        mend = f"Correct it, or move {home / 'config.toml'} away to use the defaults."
+        return Settings(home=home), failure("config", str(error), mend)
+    return settings, ok("config", f"The settings are valid. The home is {settings.home}.")
+
+
+def _space_names(settings: Settings) -> list[str]:
+    try:
+        return settings.space_names()
+    except OSError:  # the check of permissions has said why
+        return []
+
+
+def _tried(name: str, check: Callable[..., Result], *arguments: object) -> Result:
+    """One check that can't be made doesn't keep the others from running."""
+    try:
+        return check(*arguments)
+    except (ErstwhileError, OSError) as error:
+        return failure(name, f"It could not be checked. {error}", "Mend that, and run `erstwhile doctor` again.")
