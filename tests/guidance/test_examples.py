@@ -27,7 +27,7 @@ def follow(server, *names):
             rest = rest[end:].strip()
             if rest.startswith("->"):
                 named, _, rest = rest.partition("\n")
-                ids |= {name: part_of(reply, path) for name, path in re.findall(r"<(\w+)> is ([^,]+)", named)}
+                ids.update({name: part_of(reply, path) for name, path in re.findall(r"<(\w+)> is ([^,]+)", named)})
     return replies
 
 

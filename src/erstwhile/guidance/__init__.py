@@ -1,4 +1,4 @@
-"""Advice for agents. The Markdown files here are the one source of the skills, the prompts, the guides and the plugin."""
+"""Advice for agents. The Markdown files here are the one source of the skills, the prompts and the guides."""
 
 from pathlib import Path
 
