@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 from benchmarks import datasets, growing
-from benchmarks.corpus import Corpus
+from benchmarks.corpus import PROJECTS, Corpus
 from benchmarks.scale import milliseconds, spread
 from erstwhile import Memory
 from erstwhile.hooks.event import Event
@@ -72,12 +72,18 @@ def timing(corpus: Corpus, home: Path, folder: Path) -> dict[str, dict[str, floa
     """From spawn to exit. Each stop adds one turn to a transcript that is long already."""
     session = str(uuid4())
     transcript = folder / f"{session}.jsonl"
+    processor: dict[str, list[float]] = {}
 
     def hook(name: str, **event: str) -> None:
-        given = json.dumps({"session_id": session, "transcript_path": str(transcript), "cwd": str(folder), **event})
+        """A folder that doesn't exist is taken for a project's name."""
+        before = os.times()
+        given = json.dumps({"session_id": session, "transcript_path": str(transcript), "cwd": PROJECTS[0], **event})
         command, env = [sys.executable, "-m", "erstwhile", "hook", name], os.environ | {"ERSTWHILE_HOME": str(home)}
         if problem := subprocess.run(command, input=given, env=env, capture_output=True, text=True, check=True).stderr:
             raise SystemExit(problem)
+        after = os.times()
+        spent = after.children_user + after.children_system - before.children_user - before.children_system
+        processor.setdefault(name, []).append(spent * 1000)
 
     def stop(turns: int) -> float:
         with transcript.open("a", encoding="utf-8") as file:
@@ -88,12 +94,14 @@ def timing(corpus: Corpus, home: Path, folder: Path) -> dict[str, dict[str, floa
         return milliseconds(hook, "stop")
 
     stop(TURNS)
+    processor.clear()
     questions = [question for asked in corpus.questions.values() for question in asked[:RUNS]][::2]
-    return {
+    elapsed = {
         "session-start": spread([milliseconds(hook, "session-start") for _ in range(RUNS)]),
         "prompt": spread([milliseconds(hook, "prompt", prompt=question) for question in questions]),
         "stop": spread([stop(1) for _ in range(RUNS)]),
     }
+    return elapsed | {f"{name}, processor time": spread(taken) for name, taken in processor.items()}
 
 
 def main() -> int:

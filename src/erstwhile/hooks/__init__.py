@@ -1,6 +1,7 @@
 """`erstwhile hook EVENT`, for Claude Code. Whatever happens, it ends in time and with status 0."""
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -37,6 +38,9 @@ def _run(arguments: list[str]) -> None:
     if not (given := _event()):
         print("erstwhile hook: expected Claude Code's event, as a JSON object on standard input.", file=sys.stderr)
         return
+    # The process is short, and most of it is start-up, which collecting and numpy's threads only slow.
+    gc.disable()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from erstwhile.hooks.answering import answer
 
     worker = threading.Thread(target=answer, args=(asked.event, given, asked.space), daemon=True)

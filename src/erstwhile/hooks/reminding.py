@@ -78,7 +78,7 @@ class _Scope:
         self.projects = [project_name(view, event.project), GLOBAL]
 
     def admits(self, hit: Reply) -> bool:
-        record = self._view.record(hit.get("source", hit["id"]))
+        record = self._view.record(hit.get("source") or hit["id"])
         is_bare = record.kind == "entity" and not record.text
         holds = hit["status"] in ("current", "future") and "outdated" not in hit.get("labels", ())
         if is_bare or not (holds and is_trusted(hit) and record.project in self.projects):

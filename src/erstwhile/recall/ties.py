@@ -46,7 +46,11 @@ def made_in(view: View, sayings: list[Assertion]) -> Reply:
         commit=tie.get("commit"),
         exchange=[
             filled(
-                id=hit["id"], by=hit["by"], at=hit["at"], text=shorten(hit["text"], _TEXT_CHARS), labels=hit.get("labels")
+                id=hit["id"],
+                by=hit["by"],
+                at=hit["at"],
+                text=shorten(hit["text"], _TEXT_CHARS),
+                labels=hit.get("labels"),
             )
             for hit in hits
         ],
