@@ -58,6 +58,14 @@ for part in (
     app.add_typer(part.commands)
 
 
+@app.command(epilog="Example: erstwhile hook session-start < event.json")
+def hook(event: Annotated[str, typer.Argument(help="session-start, prompt, stop or pre-compact.")]) -> None:
+    """Answer a Claude Code hook: recall for a session or a prompt, or keep its new turns."""
+    from erstwhile import hooks
+
+    hooks.main([event])
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"erstwhile {__version__}")
