@@ -1,4 +1,4 @@
-"""The commands, in the order in which `--help` lists them."""
+"""The commands. `help_pages.py` says how `--help` groups them."""
 
 from typing import Annotated
 
@@ -8,6 +8,8 @@ from erstwhile import __version__
 from erstwhile.cli import (
     backing_up,
     briefing,
+    bundling,
+    doctoring,
     dreaming,
     erasing,
     evaluating,
@@ -19,6 +21,7 @@ from erstwhile.cli import (
     reflecting,
     reviewing,
     running,
+    setting_up,
     spaces,
     sql,
     syncing,
@@ -30,6 +33,7 @@ from erstwhile.cli.every_command import Commands
 app = typer.Typer(
     cls=Commands,
     help="Memory for AI agents that knows what was true, when, and who said so.",
+    epilog="Example: erstwhile setup\nEvery command has a --help of its own, with an example.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -37,6 +41,8 @@ app = typer.Typer(
 )
 for part in (
     running,
+    setting_up,
+    doctoring,
     reading,
     briefing,
     exploring,
@@ -54,6 +60,7 @@ for part in (
     backing_up,
     sql,
     evaluating,
+    bundling,
 ):
     app.add_typer(part.commands)
 

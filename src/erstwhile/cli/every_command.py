@@ -5,12 +5,13 @@ from typing import Any
 
 from typer.core import TyperGroup
 
+from erstwhile.cli import help_pages
 from erstwhile.model.changes import Author
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.settings import Settings, load_settings, user_name
 
-# These run for long, and each call that they serve has its own line.
-_SERVERS = {"serve", "ui"}
+# Each call to a server has its own line, and `setup` writes nothing before it has asked.
+_UNAUDITED = {"serve", "ui", "setup"}
 _TOOL_OF = {"show": "fetch", "undo": "revise"}
 # These store something, or name a space for later, or say themselves when it is missing.
 _NEED_NO_SPACE = (
@@ -19,7 +20,6 @@ _NEED_NO_SPACE = (
     "ingest",
     "import",
     "vocabulary add",
-    "setup",
     "hook",
     "token",
     "backup",
@@ -31,13 +31,17 @@ class Commands(TyperGroup):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         _wrap(self, "")
+        help_pages.polish(self)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        help_pages.write_groups(self.commands, formatter)
 
 
 def _wrap(command: Any, name: str) -> None:
     if hasattr(command, "commands"):
         for word, inner in command.commands.items():
             _wrap(inner, f"{name} {word}".strip())
-    elif name not in _SERVERS and (name.startswith("spaces") or any(flag.name == "space" for flag in command.params)):
+    elif name not in _UNAUDITED and (name.startswith("spaces") or any(flag.name == "space" for flag in command.params)):
         command.callback = _guarded(name, command.callback)
 
 
