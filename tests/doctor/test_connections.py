@@ -46,7 +46,6 @@ def test_it_passes_strictly_right_after_setup(user, has_history):
     [
         (["serve"], {"command": "/gone/erstwhile"}, "failure", "can't be started"),
         (["-m", "erstwhile_gone"], {}, "failure", "No module named erstwhile_gone"),
-        (["-m", "erstwhile", "serve", "--mode", "loud"], {}, "failure", "A setting is wrong"),
         (["-c", OLDER, "serve"], {}, "warning", "version 0.0.1"),
         (["-m", "erstwhile", "serve"], {"ERSTWHILE_HOME": "other"}, "warning", "another home"),
     ],
@@ -59,6 +58,14 @@ def test_setup_mends_a_bad_registration(user, args, more, status, cause):
     assert cause in found["summary"]
     follow(found, "--yes")
     assert not complaints()
+
+
+def test_the_mend_keeps_the_mode_that_was_registered(user):
+    file = register(user, "serve", "--mode", "inbox", command="/gone/erstwhile")
+
+    follow(complaint("client", "failure"), "--yes")
+
+    assert json.loads(file.read_text())["mcpServers"]["erstwhile"]["args"][-2:] == ["--mode", "inbox"]
 
 
 def test_the_server_is_started_with_the_registered_environment(user):

@@ -16,7 +16,7 @@ _GROUPS = {
 
 def polish(command: Any) -> None:
     """Left alone, Typer cuts a summary off at the edge of the screen, and breaks an example over lines."""
-    command.short_help = re.split(r"(?<=\.) (?=[A-Z`])", " ".join((command.help or "").split()))[0]
+    command.short_help = re.split(r"(?<=\.) (?=[A-Z`-])", " ".join((command.help or "").split()))[0]
     if command.epilog:
         command.epilog = f"\b\n{command.epilog}"
     for inner in getattr(command, "commands", {}).values():

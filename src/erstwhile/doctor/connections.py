@@ -1,17 +1,18 @@
 """Each client's registration, tried by starting what it names."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from erstwhile import __version__
 from erstwhile.clients import Registration, hooks_installed, registrations
 from erstwhile.clients.known import CLAUDE_CODE, SERVER
 from erstwhile.doctor.handshake import Greeting, shake_hands
-from erstwhile.doctor.results import Result, failure, ok, warning
+from erstwhile.doctor.results import Result, failure, ok, quoted, warning
 from erstwhile.model.errors import Unavailable
 from erstwhile.settings import Settings
 
-_SETUP = "Run `erstwhile setup`."
+_KEPT_FLAGS = ("--space", "--mode", "--vault")
 
 # What each command answered in its environment, so that one that several clients share is started once.
 Answers = dict[str, Greeting | Unavailable]
@@ -24,28 +25,36 @@ def check_clients(settings: Settings) -> Iterator[Result]:
     for one in found:
         yield _check_registration(settings, one, answers)
         if one.client == CLAUDE_CODE and (one.command or one.plugin):
-            yield _check_hooks()
+            yield _check_hooks(one)
 
 
 def _check_registration(settings: Settings, one: Registration, answers: Answers) -> Result:
+    setup = _setup(one)
+    again = f"Run {setup}."
     if one.problem:
         return failure("client", f"{one.client}: {one.problem}", "Mend that file, then run `erstwhile setup`.")
     if not one.command:
         if one.plugin:
             return ok("client", f"{one.client} has the plugin, whose server was not started here.")
-        return warning("client", f"{one.client} is installed, but Erstwhile is not registered with it.", _SETUP)
+        return warning("client", f"{one.client} is installed, but Erstwhile is not registered with it.", again)
     answer = _ask([one.command, *one.args], one.env, answers)
     if isinstance(answer, Unavailable):
         summary = f"{one.client} can't reach the server that {one.file} names: {answer}"
-        return failure("client", summary, "Mend any failure above, then run `erstwhile setup`.")
+        return failure("client", summary, f"Mend any failure above, then run {setup}.")
     if answer.name != SERVER:
-        return failure("client", f"In {one.file}, the entry {SERVER} starts some other server.", _SETUP)
+        return failure("client", f"In {one.file}, the entry {SERVER} starts some other server.", again)
     if answer.version != __version__:
-        return warning("client", f"{one.client} starts version {answer.version}, and this is {__version__}.", _SETUP)
+        return warning("client", f"{one.client} starts version {answer.version}, and this is {__version__}.", again)
     if (home := Path(one.env.get("ERSTWHILE_HOME") or settings.home)).resolve() != settings.home.resolve():
-        mend = "Set ERSTWHILE_HOME to check that one, or run `erstwhile setup` to give the client this one."
+        mend = f"Set ERSTWHILE_HOME to check that one, or run {setup} to give the client this one."
         return warning("client", f"{one.client} uses another home, {home}.", mend)
     return ok("client", f"{one.client} starts version {answer.version}, which offers {answer.tools} tools.")
+
+
+def _setup(one: Registration) -> str:
+    """With the registration's own flags, or the mend would turn an inbox into direct writes."""
+    flags = (f" {flag} {quoted(value)}" for flag, value in pairwise(one.args) if flag in _KEPT_FLAGS)
+    return f"`erstwhile setup{''.join(flags)}`"
 
 
 def _ask(command: list[str], env: dict[str, str], answers: Answers) -> Greeting | Unavailable:
@@ -57,7 +66,8 @@ def _ask(command: list[str], env: dict[str, str], answers: Answers) -> Greeting 
     return answers[key]
 
 
-def _check_hooks() -> Result:
+def _check_hooks(one: Registration) -> Result:
     if hooks_installed():
         return ok("hooks", f"{CLAUDE_CODE} has all four.")
-    return warning("hooks", f"{CLAUDE_CODE} lacks some of the hooks that brief it and keep its conversations.", _SETUP)
+    summary = f"{CLAUDE_CODE} lacks some of the hooks that brief it and keep its conversations."
+    return warning("hooks", summary, f"Run {_setup(one)}.")
