@@ -141,5 +141,4 @@ def run_demo() -> None:
     with tempfile.TemporaryDirectory(prefix="erstwhile-demo-") as home:
         anyio.run(_story, home, offline)
     _chapter("Try it on your own history")
-    line("erstwhile import ~/.claude/projects")
-    line("claude mcp add --scope user erstwhile -- erstwhile serve")
+    line("erstwhile setup")

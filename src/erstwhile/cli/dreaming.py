@@ -58,11 +58,11 @@ def dream(
         answer(reply := _standing(settings, space), json, _show_standing)
         sys.exit(_POOR if check and any("poor" in job for job in reply["jobs"]) else 0)
     if unschedule:
-        answer(scheduling.remove(settings=settings), json, _show_schedule)
+        answer(scheduling.remove(settings=settings), json, show_schedule)
     elif schedule is not None:
-        answer(install(settings, request, schedule), json, _show_schedule)
+        answer(install(settings, request, schedule), json, show_schedule)
     else:
-        answer(reply := run.dream(settings, request), json, _show_run)
+        answer(reply := run.dream(settings, request), json, show_run)
         sys.exit(int(reply["outcome"] == "failed"))
 
 
@@ -80,7 +80,7 @@ def _standing(settings: Settings, space: str | None) -> Reply:
     )
 
 
-def _show_run(run: Reply) -> None:
+def show_run(run: Reply) -> None:
     from erstwhile.dreaming.report import summary
 
     for stage in run["stages"]:
@@ -108,7 +108,7 @@ def _show_standing(reply: Reply) -> None:
         line(f"Scheduled daily at {planned['at']}" + ("." if planned["active"] else ", but the scheduler has it off."))
 
 
-def _show_schedule(reply: Reply) -> None:
+def show_schedule(reply: Reply) -> None:
     if "at" in reply:
         line(f"{reply['scheduler']} runs it daily at {reply['at']}, as {reply['name']}.")
     else:

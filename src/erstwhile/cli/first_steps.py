@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 
 import typer
 
-from erstwhile.cli.dreaming import _show_run, _show_schedule
+from erstwhile.cli.dreaming import show_run, show_schedule
 from erstwhile.cli.files import import_
 from erstwhile.cli.output import answer, line, visible
 from erstwhile.cli.owner import owners_memory
@@ -66,9 +66,9 @@ def _fetch_model(settings: Settings) -> None:
 
 
 def _import_transcripts(settings: Settings, *, yes: bool) -> bool:
-    from erstwhile.dreaming.gathering import _transcript_folders
+    from erstwhile.dreaming.gathering import transcript_folders
 
-    found = [folder for folder in _transcript_folders(settings) if any(folder.rglob("*.jsonl*"))]
+    found = [folder for folder in transcript_folders(settings) if any(folder.rglob("*.jsonl*"))]
     if not found or not (yes or agrees(f"Import the transcripts in {' and '.join(map(str, found))}?", usually=True)):
         return False
     # The command has reported what it could not read.
@@ -91,7 +91,7 @@ def _extract(settings: Settings) -> None:
     ):
         once = budget.model_copy(update={"model": model, "direct": ("extract",), "transcripts": ()})
         request = run.Request(["extract"], consent=[destination(model)])
-        _show_run(run.dream(settings.model_copy(update={"dream": once}), request))
+        show_run(run.dream(settings.model_copy(update={"dream": once}), request))
 
 
 def _schedule(settings: Settings) -> None:
@@ -104,4 +104,4 @@ def _schedule(settings: Settings) -> None:
     question = f"Run `erstwhile dream` daily at {_NIGHT}? It imports all transcripts and proposes what would tidy up"
     question += "".join(f", and sends remembered text to `{name}`" for name in consent)
     if not scheduling.installed(settings=settings) and agrees(f"{question}."):
-        answer(schedule(settings, Request(consent=consent), _NIGHT), False, _show_schedule)
+        answer(schedule(settings, Request(consent=consent), _NIGHT), False, show_schedule)

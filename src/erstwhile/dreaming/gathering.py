@@ -26,14 +26,14 @@ _KEPT = ("sources", "passages", "memories", "unchanged")
 
 
 def import_transcripts(settings: Settings, stage: Stage, *, dry_run: bool) -> None:
-    folders = _transcript_folders(settings)
+    folders = transcript_folders(settings)
     if settings.dream.transcripts:
         stage.problems += (f"There is no folder {printable(folder)}." for folder in folders if not folder.exists())
     if found := [folder for folder in folders if folder.exists()]:
         _count(stage, Import(settings, _INTENT, "", dry_run=dry_run).run(found))
 
 
-def _transcript_folders(settings: Settings) -> list[Path]:
+def transcript_folders(settings: Settings) -> list[Path]:
     if settings.dream.transcripts is not None:
         return [_placed(settings, name) for name in settings.dream.transcripts]
     claude, codex = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude", os.environ.get("CODEX_HOME") or "~/.codex"
@@ -70,7 +70,7 @@ def import_dropped(settings: Settings, stage: Stage, *, dry_run: bool) -> None:
 def _check_apart(settings: Settings, drop: Path) -> None:
     kept = [state.folder(settings), settings.home / "spaces", settings.vault_folder, settings.backup_folder]
     drop = drop.resolve()
-    for folder in (one.resolve() for one in (*kept, *_transcript_folders(settings))):
+    for folder in (one.resolve() for one in (*kept, *transcript_folders(settings))):
         if folder.is_relative_to(drop) or drop.is_relative_to(folder):
             raise Refused(f"The drop folder is emptied, so it can't overlap {folder}. Set another `drop` in [dream].")
 
