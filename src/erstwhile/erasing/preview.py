@@ -9,6 +9,7 @@ from erstwhile.model.records import Mark, Passage, Record
 from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.recall.hits import locator
 from erstwhile.recall.projects import RENAMED
+from erstwhile.recall.ties import TIE
 from erstwhile.recall.view import View
 from erstwhile.recall.vocabulary import MARK
 from erstwhile.store.erasure import LedgerEraser
@@ -61,7 +62,7 @@ def _still_named(view: View, plan: Plan) -> Iterator[Reply]:
 
 def _still_in(view: View, needle: Needle) -> Iterator[str]:
     yield from (what for what, name in LedgerEraser(view.ledger.connection).names() if needle.is_in(name))
-    for kind, what in ((MARK, "a vocabulary"), (RENAMED, "a project's name")):
+    for kind, what in ((MARK, "a vocabulary"), (RENAMED, "a project's name"), (TIE, "a branch's name")):
         marks = view.ledger.versions(Mark, view.position, kind=kind)
         yield from (what for mark in marks if needle.is_in(mark.name, str(mark.value)))
 
