@@ -331,7 +331,7 @@ class Settings(BaseModel):
 def load_settings(
     home: str | os.PathLike[str] | None = None, *, vault: str | os.PathLike[str] | None = None, **given: Any
 ) -> Settings:
-    folder = Path(home or os.environ.get("ERSTWHILE_HOME") or _default_home())
+    folder = Path(home or os.environ.get("ERSTWHILE_HOME") or default_home())
     folder = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 - Path's raises for an unknown user
     config = folder / "config.toml"
     values = read_toml(config) if os.path.exists(config) else {}  # noqa: PTH110 - Path's raises without access
@@ -367,7 +367,7 @@ def user_name() -> str:
         return "owner"
 
 
-def _default_home() -> Path:
+def default_home() -> Path:
     from platformdirs import user_data_path
 
     return user_data_path("erstwhile", appauthor=False)

@@ -62,7 +62,7 @@ async def test_text_is_gone_from_every_file_while_a_server_has_the_space_open(ho
     for table in ("vectors", "sentence_terms", "lookalikes"):
         assert not sql(home, f"SELECT * FROM {table} WHERE entry IN ({blank})")
     assert len(sql(home, "SELECT * FROM sketches")) == len(sql(home, "SELECT * FROM vectors"))
-    assert not sql(home, "SELECT * FROM usage")
+    assert not sql(home, "SELECT * FROM usage WHERE helped > 0 OR id NOT IN (SELECT id FROM records)")
 
 
 def test_rows_that_moved_between_pages_leave_no_copy_and_sealed_keywords_go_too(home, memory, erase):

@@ -12,7 +12,7 @@ from erstwhile.doctor.results import Result, failure, ok
 from erstwhile.doctor.store import check_backup, check_store
 from erstwhile.doctor.unattended import check_capture, check_dream
 from erstwhile.model.errors import ErstwhileError
-from erstwhile.settings import Settings, _default_home, load_settings
+from erstwhile.settings import Settings, default_home, load_settings
 
 
 def examine() -> Iterator[Result]:
@@ -50,7 +50,7 @@ def _check_config() -> tuple[Settings, Result]:
     try:
         settings = load_settings()
     except ErstwhileError as error:
-        home = Path(os.path.expanduser(os.environ.get("ERSTWHILE_HOME") or _default_home())).absolute()  # noqa: PTH111
+        home = Path(os.path.expanduser(os.environ.get("ERSTWHILE_HOME") or default_home())).absolute()  # noqa: PTH111
         mend = f"Correct it, or move {home / 'config.toml'} away to use the defaults."
         return Settings(home=home), failure("config", str(error), mend)
     return settings, ok("config", f"The settings are valid. The home is {settings.home}.")

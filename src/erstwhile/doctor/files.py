@@ -52,13 +52,13 @@ def check_vault(settings: Settings, name: str) -> Result:
     """The space knows its vault, which the server may be given by a flag that the doctor lacks."""
     with soundness.snapshot(settings.space_file(name)) as connection:
         files = VaultFiles(connection)
-        used, had_notes = files.state(belonging._ROOT_STATE), files.has_any(generated=False)
+        used, had_notes = files.state(belonging.ROOT_STATE), files.has_any(generated=False)
         had_files = had_notes or (bool(used) and files.has_any(generated=True))
     is_named = "path" in settings.vault.model_fields_set
     if is_named and not belonging.may_serve(settings, name):
         summary = f"The vault {settings.vault_folder} serves the space {belonging.served_space(settings)}, not {name}."
         return warning("vault", summary, f"Give {name} its own: `erstwhile sync --space {name} --vault FOLDER`.")
-    if is_named and used and used != belonging._root(settings):
+    if is_named and used and used != belonging.root_of(settings):
         summary = f"The vault of {name} is {used}, but the settings name {settings.vault_folder}."
         return failure("vault", summary, f"Correct the setting, or change over with `erstwhile sync --space {name}`.")
     return _check_folder(Path(used) if used else settings.vault_folder, had_files=had_files)

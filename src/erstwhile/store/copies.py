@@ -34,7 +34,7 @@ class Summary(NamedTuple):
 
 
 @contextmanager
-def _opened(path: Path, named: Path | None = None) -> Iterator[SqliteConnection]:
+def opened_copy(path: Path, named: Path | None = None) -> Iterator[SqliteConnection]:
     with explained(path):
         try:
             connection = SqliteConnection(path)
@@ -45,11 +45,11 @@ def _opened(path: Path, named: Path | None = None) -> Iterator[SqliteConnection]
 
 
 def summarise(path: Path) -> Summary:
-    with _opened(path) as connection:
-        return _summary(connection, path)
+    with opened_copy(path) as connection:
+        return summary_of(connection, path)
 
 
-def _summary(connection: SqliteConnection, path: Path) -> Summary:
+def summary_of(connection: SqliteConnection, path: Path) -> Summary:
     ((version,),) = connection.run("SELECT coalesce(max(version_num), '') FROM alembic_version")
     try:
         formats.known(version, str(path))
@@ -64,18 +64,18 @@ def copy(source: Path, draft: Path) -> Summary:
     """Writes one snapshot as a single file, and checks it. Writers go on meanwhile."""
     with explained(draft):
         make_file(draft)
-    with _opened(source) as original, _opened(draft, source) as duplicate:
+    with opened_copy(source) as original, opened_copy(draft, source) as duplicate:
         # The original's own journal mode comes along, and a WAL file can't be read on a read-only disk.
         with duplicate.raw.backup("main", original.raw, "main") as pages:
             pages.step()
         duplicate.run("PRAGMA journal_mode = DELETE")
-        summary = _summary(duplicate, source)
-        if fault := _fault(duplicate, summary.changes):
+        summary = summary_of(duplicate, source)
+        if fault := fault_in(duplicate, summary.changes):
             raise Unusable(f"{source} is damaged ({fault}).")
     return summary
 
 
-def _fault(connection: SqliteConnection, head: int) -> str:
+def fault_in(connection: SqliteConnection, head: int) -> str:
     if (verdict := connection.run("PRAGMA integrity_check(1)")[0][0]) != "ok":
         return " ".join(verdict.split())
     if connection.run("SELECT count(*) FROM changes WHERE position > 0")[0][0] != head:
@@ -88,7 +88,7 @@ def _fault(connection: SqliteConnection, head: int) -> str:
 
 def overwrite(path: Path, source: Path, first: Callable[[], None]) -> None:
     """One transaction, which other processes see like any other. No write can land between `first` and it."""
-    with _opened(source) as wanted, _opened(path) as live:
+    with opened_copy(source) as wanted, opened_copy(path) as live:
         with live.raw.backup("main", wanted.raw, "main") as pages:
             pages.step(0)  # takes the write lock
             first()
@@ -100,7 +100,7 @@ def overwrite(path: Path, source: Path, first: Callable[[], None]) -> None:
 
 def delete(path: Path, first: Callable[[], None]) -> None:
     """No write can land between `first` and the removal, and a writer that waited finds the file gone."""
-    with _opened(path) as connection:
+    with opened_copy(path) as connection:
         connection.run("BEGIN IMMEDIATE")
         first()
         try:

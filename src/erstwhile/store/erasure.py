@@ -26,7 +26,7 @@ _NAMES = {
 }
 
 
-def _pages(connection: Connection, table: str, key: str, columns: str, first: Any = -1) -> Iterator[tuple[Any, ...]]:
+def in_pages(connection: Connection, table: str, key: str, columns: str, first: Any = -1) -> Iterator[tuple[Any, ...]]:
     """Every row, led by its key, without holding the table in memory."""
     sql = f"SELECT {key}, {columns} FROM {table} WHERE {key} > ? ORDER BY {key} LIMIT ?"
     while rows := connection.run(sql, first, _PAGE):
@@ -39,7 +39,7 @@ class LedgerEraser:
         self._connection = connection
 
     def _every(self, table: Table[T], key: str, first: Any = -1) -> Iterator[T]:
-        return (table.decode(row[1:]) for row in _pages(self._connection, table.name, key, table.columns, first))
+        return (table.decode(row[1:]) for row in in_pages(self._connection, table.name, key, table.columns, first))
 
     def every(self, row: type[R]) -> Iterator[R]:
         """Every version, standing or not."""
@@ -143,7 +143,7 @@ class IndexEraser:
         self._connection.run_many("UPDATE sentence_sketches SET sketch = ? WHERE key = ?", zeroed)
 
     def _sketches(self, table: str, entries: set[int]) -> dict[int, int]:
-        rows = _pages(self._connection, table, "key", "sketch")
+        rows = in_pages(self._connection, table, "key", "sketch")
         return {key: len(sketch) for key, sketch in rows if int.from_bytes(sketch[:8], "little") in entries}
 
     def sift_fresh(self, sift: Callable[[int, bytes], bytes]) -> None:
@@ -153,7 +153,7 @@ class IndexEraser:
         self._sift("postings", "key", sift)
 
     def _sift(self, table: str, column: str, sift: Callable[[int, bytes], bytes]) -> None:
-        for key, block in _pages(self._connection, table, column, "block"):
+        for key, block in in_pages(self._connection, table, column, "block"):
             if not (left := sift(key, block)):
                 self._connection.run(f"DELETE FROM {table} WHERE {column} = ?", key)
             elif len(left) != len(block):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from erstwhile.store import copies
 from erstwhile.store.engine import Connection
-from erstwhile.store.erasure import _pages
+from erstwhile.store.erasure import in_pages
 
 _WORDED = "SELECT record FROM entries WHERE until IS NULL AND passage = '' AND assertion = ''"
 # Erasure leaves an entry in its place, without a record.
@@ -39,17 +39,17 @@ _DISAGREEMENTS = {
 @contextmanager
 def snapshot(path: Path) -> Iterator[Connection]:
     """One state of the file, however much is written meanwhile. It neither creates nor migrates it."""
-    with copies._opened(path) as connection:
+    with copies.opened_copy(path) as connection:
         connection.run("PRAGMA query_only = ON; BEGIN")
         yield connection
 
 
 def verify(path: Path) -> copies.Summary:
     """Holds a space to what a backup has to meet."""
-    with copies._opened(path) as connection:
+    with copies.opened_copy(path) as connection:
         connection.run("PRAGMA query_only = ON; BEGIN")
-        summary = copies._summary(connection, path)
-        if fault := copies._fault(connection, summary.changes):
+        summary = copies.summary_of(connection, path)
+        if fault := copies.fault_in(connection, summary.changes):
             raise copies.Unusable(f"{path} is damaged ({fault}).")
     return summary
 
@@ -64,8 +64,8 @@ def first_change_at(connection: Connection) -> int:
 
 
 def fresh_blocks(connection: Connection) -> Iterator[bytes]:
-    return (block for _, block in _pages(connection, "fresh_postings", "last_entry", "block"))
+    return (block for _, block in in_pages(connection, "fresh_postings", "last_entry", "block"))
 
 
 def sealed_blocks(connection: Connection) -> Iterator[bytes]:
-    return (block for _, block in _pages(connection, "postings", "key", "block"))
+    return (block for _, block in in_pages(connection, "postings", "key", "block"))

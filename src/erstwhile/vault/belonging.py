@@ -11,15 +11,15 @@ from erstwhile.recall.space import Space
 from erstwhile.settings import Settings
 from erstwhile.store.vault import VaultFiles
 
-_ROOT_STATE = "root"
+ROOT_STATE = "root"
 
 
 def claim_file(settings: Settings) -> Path:
     """It lies in the home, since nothing may be added among the owner's files."""
-    return settings.home / "vaults" / (digest(root) if (root := _root(settings)) else "default")
+    return settings.home / "vaults" / (digest(root) if (root := root_of(settings)) else "default")
 
 
-def _root(settings: Settings) -> str:
+def root_of(settings: Settings) -> str:
     """Empty for the default vault, which moves with its home."""
     return "" if settings.has_default_vault else printable(os.path.realpath(settings.vault_folder))
 
@@ -45,7 +45,7 @@ def claim(settings: Settings, space: Space, *, may_switch: bool) -> None:
             "with --vault or ERSTWHILE_VAULT."
         )
     with space.database.reading() as connection:
-        before, root = VaultFiles(connection).state(_ROOT_STATE), _root(settings)
+        before, root = VaultFiles(connection).state(ROOT_STATE), root_of(settings)
     if before != root:
         is_named = "path" in settings.vault.model_fields_set
         if before and not (is_named and (may_switch or not Path(before).exists())):
@@ -62,4 +62,4 @@ def claim(settings: Settings, space: Space, *, may_switch: bool) -> None:
 def start_afresh(settings: Settings, space: Space) -> None:
     with space.database.writing() as connection:
         VaultFiles(connection).clear()
-        VaultFiles(connection).set_state(_ROOT_STATE, _root(settings))
+        VaultFiles(connection).set_state(ROOT_STATE, root_of(settings))
