@@ -1,8 +1,16 @@
 """The command line, through which the owner acts."""
 
+import gc
 import io
 import os
 import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typer import Typer
+
+# Importing and searching make objects by the thousand. At Python's 700, looking for cycles takes a tenth of the time.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def main() -> None:
@@ -16,11 +24,11 @@ def main() -> None:
 
         hooks.main(sys.argv[2:])
 
-    from erstwhile.cli.app import app
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from erstwhile.model.errors import ErstwhileError
 
     try:
-        app(prog_name="erstwhile")
+        _commands(sys.argv[1:])(prog_name="erstwhile")
     except ErstwhileError as error:
         from erstwhile.cli.output import fail
 
@@ -28,3 +36,14 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+
+
+def _commands(arguments: list[str]) -> "Typer":
+    """A client waits for its server to start, so that doesn't load the other commands."""
+    if arguments[:1] == ["serve"] and not {"-h", "--help"} & set(arguments):
+        from erstwhile.cli.running import commands
+
+        return commands
+    from erstwhile.cli.app import app
+
+    return app

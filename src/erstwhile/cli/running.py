@@ -7,7 +7,7 @@ import typer
 from erstwhile.cli.syncing import Vault, watched
 from erstwhile.settings import load_settings
 
-commands = typer.Typer()
+commands = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 @commands.command(epilog="Example: erstwhile demo")

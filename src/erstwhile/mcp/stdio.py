@@ -1,6 +1,5 @@
 """Serves one client over standard input and output."""
 
-import gc
 import logging
 import os
 import sys
@@ -29,8 +28,6 @@ if TYPE_CHECKING:
     from erstwhile.memory import Memory
 
 _NEXT_REPLY_SECONDS = 20
-# A search makes thousands of objects and frees them all. At Python's 700, looking for cycles takes a tenth of its time.
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +49,6 @@ def serve(settings: Settings, project: str | None) -> None:
 
     start_log(settings)
     logger.info("serving %s over stdio, version %s", settings.space, __version__)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     stdin, stdout = _claim_streams()
     try:
         anyio.run(_run, build_server(memory_for, offered(settings.grants.values())), stdin, stdout)
