@@ -4,6 +4,7 @@ import os
 import re
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from types import TracebackType
@@ -13,10 +14,11 @@ from erstwhile import __version__
 from erstwhile.audit import audited
 from erstwhile.model import reads, writes
 from erstwhile.model.changes import OFFERED, Author, Change
-from erstwhile.model.errors import NotFound
+from erstwhile.model.errors import ErstwhileError, NotFound
 from erstwhile.model.identity import slug
 from erstwhile.model.intake import admit
 from erstwhile.model.replies import REFERENCE, Reply, compact, filled, headline
+from erstwhile.model.stages import recording, stage
 from erstwhile.recall import lookalikes, vocabulary
 from erstwhile.recall.brief import brief
 from erstwhile.recall.explore import explore
@@ -27,7 +29,8 @@ from erstwhile.recall.question import Question, understand
 from erstwhile.recall.search import found, search
 from erstwhile.recall.space import Space
 from erstwhile.recall.timeline import timeline
-from erstwhile.recall.traces import Traces
+from erstwhile.recall.tracing import Call, traced
+from erstwhile.recall.trail import Trail
 from erstwhile.recall.trust import taint
 from erstwhile.recall.usage import report_use
 from erstwhile.reflection.queue import reflect
@@ -51,6 +54,7 @@ _SUGGESTION = "Much was stored since anyone reflected. At a natural pause, `refl
 
 
 @audited
+@traced
 class Memory:
     """An agent's memory. Methods take the arguments of the tool of the same name, and return its reply.
 
@@ -81,8 +85,33 @@ class Memory:
         self._session = session
         is_owner = session.author.authority == "owner"
         writable = {name for name, mode in session.grants.items() if is_owner or mode != "read-only"}
-        self._traces = Traces(session.settings.reflect, writable)
-        self._close = weakref.finalize(self, _close, self._traces, session)
+        self._trail = Trail(session.settings, writable)
+        self._close = weakref.finalize(self, _close, self._trail, session)
+
+    @contextmanager
+    def _tracing(self, tool: str, arguments: Mapping[str, Any]) -> Iterator[Call]:
+        """The owner's own calls leave no trace."""
+        session = self._session
+        call = Call(session.settings.traces, session.author, tool, arguments)
+        call.is_traced &= session.author.authority == "agent" and session.author.channel != "dashboard"
+        try:
+            with call.running():
+                yield call
+        finally:
+            if call.is_traced:
+                with suppress(ErstwhileError):
+                    self._leave_trace(call)
+
+    def _leave_trace(self, call: Call) -> None:
+        session = self._session
+        if not call.pipeline.visits:  # it was refused before it read anything
+            name = session.granted(str(call.arguments.get("space") or ""))
+            if session.settings.space_file(name).exists():
+                with recording(call.pipeline), session.space(name).view():
+                    pass
+        for name, pending in call.pending().items():
+            if name in session.grants:
+                self._trail.traced(session.space(name), pending)
 
     def close(self) -> None:
         self._close()
@@ -95,15 +124,20 @@ class Memory:
 
     def remember(self, memories: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
         """Store records, all in one change or none."""
-        request = admit(writes.Remember, {"memories": memories, **arguments})
+        with stage("check"):
+            request = admit(writes.Remember, {"memories": memories, **arguments})
         session = self._session
         space = session.for_writing("remember", request)
         done = submit(space, session.intent("remember", request), "remember", request)
         if not done.change:
             return done.result
-        ready = session.meaning.embed_now(space, list(done.entries[:_EMBEDDED_AT_ONCE]))
+        with stage("embed") as embedding:
+            ready = session.meaning.embed_now(space, keys := list(done.entries[:_EMBEDDED_AT_ONCE]))
+            embedding.count(texts=len(keys) * ready)
         session.meaning.wake()
-        memories = _with_similar(space, done.result["memories"])
+        with stage("compare") as comparing:
+            memories = _with_similar(space, done.result["memories"])
+            comparing.count(similar_claims=sum(len(memory.get("similar", ())) for memory in memories))
         return done.result | filled(
             memories=memories,
             next=any("similar" in memory for memory in memories) and _SETTLE,
@@ -113,7 +147,7 @@ class Memory:
 
     def _should_reflect(self, space: Space, change: Change) -> bool:
         can_resolve = change.authority == "owner" or "resolve" in OFFERED[self._session.grants[space.name]]
-        return can_resolve and self._traces.is_time_to_reflect(space, change)
+        return can_resolve and self._trail.is_time_to_reflect(space, change)
 
     def ingest(self, **arguments: Any) -> Reply:
         """Keep a document or a conversation verbatim, or append to one."""
@@ -127,7 +161,9 @@ class Memory:
             return self._ingest_files(requests_for(session.settings, request))
         space = session.for_writing("ingest", request)
         refuse_secrets(request.model_dump(include={"type", "world", "project", "source"}))
-        material, redacted = redact(as_material(request))
+        with stage("redact") as redacting:
+            material, redacted = redact(as_material(request))
+            redacting.count(secrets=redacted)
         request = as_redacted(request, material)
         material, warning = (material, "") if request.messages else session.meaning.cut(material)
         intent = replace(session.intent("ingest", request), trusts=trusts)
@@ -142,7 +178,8 @@ class Memory:
 
     def revise(self, revisions: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
         """Change records or undo changes, all in one change or none."""
-        request = admit(writes.Revise, {"revisions": revisions, **arguments})
+        with stage("check"):
+            request = admit(writes.Revise, {"revisions": revisions, **arguments})
         return self._write("revise", request, _verb(request))
 
     def resolve(self, verdicts: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
@@ -150,7 +187,7 @@ class Memory:
         request, session = admit(writes.Resolve, {"verdicts": verdicts, **arguments}), self._session
         space = session.for_writing("resolve", request)
         done = resolve(space, session.intent("resolve", request), request)
-        self._traces.reflected(space, done.change.position if done.change else 0)
+        self._trail.reflected(space, done.change.position if done.change else 0)
         session.meaning.wake()
         return done.result
 
@@ -158,9 +195,9 @@ class Memory:
         """What may need tending: duplicates, conflicts, stale inferences, unread sources and more."""
         request = admit(reads.Reflect, arguments)
         space = self._session.space(request.space)
-        self._traces.flush()
-        with space.view() as view:
-            self._traces.reflected(space, view.position)
+        self._trail.flush()
+        with stage("reflect"), space.view() as view:
+            self._trail.reflected(space, view.position)
             return reflect(view, request)
 
     def _write(self, tool: str, request: writes.Decision, verb: str) -> Reply:
@@ -182,18 +219,21 @@ class Memory:
             warning=" ".join(dict.fromkeys(warning for _, warning in asked.values() if warning)),
         )
         for space in asked:
-            self._traces.retrieved(space, reply)
+            self._trail.retrieved(space, reply)
             if not (request.offset or request.known_at):
-                self._traces.searched(space, request.query, missed="weak" in reply)
+                self._trail.searched(space, request.query, missed="weak" in reply)
         return reply
 
     def _ask(self, space: Space, query: str, known_at: str) -> tuple[Question, str]:
         if not query:
             return Question(), ""
-        with space.view(known_at) as view:
+        with stage("understand") as understanding, space.view(known_at) as view:
             question = understand(view, query)
+            understanding.count(terms=len(question.terms))
         # Outside the snapshot, since the model may be slow or far away.
-        vector, warning = self._session.meaning.query(space, question.text)
+        with stage("embed") as embedding:
+            vector, warning = self._session.meaning.query(space, question.text)
+            embedding.count(texts=vector is not None)
         return replace(question, vector=vector), warning
 
     def fetch(self, id: str, **arguments: Any) -> Reply:
@@ -203,9 +243,9 @@ class Memory:
         in_url = re.match(r"erstwhile://([^/]+)/", request.id)
         named = request.space or (in_url[1] if in_url and in_url[1] in session.grants else "")
         for name in [named] if named else session.grants:
-            with session.space(name).view(request.known_at) as view:
+            with session.space(name).view(request.known_at) as view, stage("read"):
                 try:
-                    reply = self._traces.retrieved(session.space(name), fetch(view, request, session.author.actor))
+                    reply = self._trail.retrieved(session.space(name), fetch(view, request, session.author.actor))
                     return reply | filled(space=len(session.grants) > 1 and name)
                 except NotFound as miss:
                     misses.append(miss)
@@ -216,7 +256,7 @@ class Memory:
         request = admit(reads.Brief, {"query": query, **arguments})
         space = self._session.space(request.space)
         question, warning = self._ask(space, request.query, request.known_at)
-        with space.view(request.known_at) as view:
+        with stage("compose"), space.view(request.known_at) as view:
 
             def find(**more: Any) -> Iterator[Reply]:
                 asked = admit(reads.Search, {"query": request.query, "worlds": request.worlds} | more)
@@ -226,21 +266,21 @@ class Memory:
             extra = filled(warning=warning)
             within = request.model_copy(update={"max_chars": request.max_chars - len(compact(extra)) * bool(extra)})
             reply = brief(view, within, project=project, find=find, vector=question.vector)
-            return self._traces.retrieved(space, reply) | extra
+            return self._trail.retrieved(space, reply) | extra
 
     def explore(self, id: str = "", **arguments: Any) -> Reply:
         """Walks, paths, trees, communities and intent frames in the graph."""
         request = admit(reads.Explore, {"id": id, **arguments})
         space = self._session.space(request.space)
-        with space.view(request.known_at) as view:
-            return self._traces.retrieved(space, explore(view, request))
+        with stage("walk"), space.view(request.known_at) as view:
+            return self._trail.retrieved(space, explore(view, request))
 
     def timeline(self, **arguments: Any) -> Reply:
         """Events in content time, or changes in record time."""
         request = admit(reads.Timeline, arguments)
         space = self._session.space(request.space)
-        with space.view(request.known_at) as view:
-            return self._traces.retrieved(space, timeline(view, request))
+        with stage("read"), space.view(request.known_at) as view:
+            return self._trail.retrieved(space, timeline(view, request))
 
     def report_use(self, ids: Sequence[str], **arguments: Any) -> Reply:
         """Say which results helped."""
@@ -251,7 +291,7 @@ class Memory:
         """Counts, and the state of the index."""
         request = admit(reads.Status, arguments)
         session = self._session
-        with session.space(request.space).view() as view:
+        with session.space(request.space).view() as view, stage("read"):
             if request.vocabulary:
                 return vocabulary.describe(view, request.vocabulary)
             kinds = view.ledger.counts("kind")
@@ -281,8 +321,8 @@ class Memory:
             return log(view, request)
 
 
-def _close(traces: Traces, session: Session) -> None:
-    traces.close()
+def _close(trail: Trail, session: Session) -> None:
+    trail.close()
     session.close()
 
 

@@ -228,6 +228,17 @@ class ReflectSettings(BaseModel):
     query_days: int = Field(default=14, ge=1, le=90)
 
 
+class TraceSettings(BaseModel):
+    """The table `[traces]`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    enabled: bool = True
+    keep: int = Field(default=50, ge=1, le=500)
+    hours: float = Field(default=24, gt=0, le=720)
+    text: bool = True
+
+
 def _vault_folder(name: Any) -> Any:
     if name is False or name == "":
         return ""
@@ -299,6 +310,7 @@ class Settings(BaseModel):
     backup: BackupSettings = BackupSettings()
     vault: VaultSettings = VaultSettings()
     reflect: ReflectSettings = ReflectSettings()
+    traces: TraceSettings = TraceSettings()
     dream: DreamSettings = DreamSettings()
     routes: tuple[Route, ...] = ()
     ingest_folders: tuple[Annotated[str, Field(pattern=r"^[^\x00]+$")], ...] = ()

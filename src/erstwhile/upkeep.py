@@ -6,11 +6,13 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from erstwhile import backups, spaces
 from erstwhile.logs import start_log
 from erstwhile.model.changes import Author
 from erstwhile.model.errors import ErstwhileError
+from erstwhile.recall import traces
 from erstwhile.recall.space import Space
 from erstwhile.settings import Settings, load_settings
 from erstwhile.store import queries
@@ -19,6 +21,7 @@ from erstwhile.writing.commit import Intent, commit
 
 # Up to this size, a backup is over about as soon as another Python would have started.
 _SMALL_BYTES = 16_000_000
+_PATIENCE_SECONDS = 0.05
 
 logger = logging.getLogger("erstwhile.upkeep")
 
@@ -28,6 +31,9 @@ def keep_up(space: Space, settings: Settings) -> None:
         with space.view() as view:
             is_due = bool(journal.expired(view))
             has_old_queries = queries.has_expired(view.ledger.connection, view.now)
+            has_old_traces = traces.standing(view, settings.traces).has_lapsed()
+        if has_old_traces and settings.grants.get(space.name) != "read-only":
+            traces.briefly(partial(traces.drop_lapsed, space, settings.traces), _PATIENCE_SECONDS)
         if has_old_queries:
             with space.database.writing(durable=False) as connection:
                 queries.expire(connection, view.now)

@@ -20,7 +20,9 @@ from erstwhile.model.dates import iso
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import new_id
 from erstwhile.model.replies import REFERENCE, Reply, compact, filled, headline
+from erstwhile.recall import traces
 from erstwhile.recall.space import Space
+from erstwhile.recall.tracing import Call
 from erstwhile.session import Session
 from erstwhile.settings import Settings
 
@@ -81,11 +83,12 @@ class _Run:
         try:
             with closing(Session(self._settings, author("run"), project=None, background=False)) as session:
                 space = session.space()
-                self._keeper(space).settle_up()
-                self._gather()
-                with self._stage("embed") as stage:
-                    _embed(session, stage)
-                self._work(space)
+                with self._tracing(space):
+                    self._keeper(space).settle_up()
+                    self._gather()
+                    with self._stage("embed") as stage:
+                        _embed(session, stage)
+                    self._work(space)
                 reply = self._reported(space)
             outcome = reply["outcome"]
             return reply
@@ -101,6 +104,16 @@ class _Run:
                 self._gather()
             self._work(space)
             return self._reply() if self._request.dry_run else self._reported(space)
+
+    @contextmanager
+    def _tracing(self, space: Space) -> Iterator[None]:
+        """The trace has the figures. What the jobs wrote is in the report."""
+        call = Call(self._settings.traces, author("run"), "dream", {"jobs": self._jobs})
+        with call.running():
+            yield
+            call.reply = {name: value for name, value in self._reply().items() if name in ("outcome", "batch")}
+        if pending := call.pending().get(space.name):
+            traces.keep(space, self._settings.traces, [pending])
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[Stage]:

@@ -1,6 +1,5 @@
 """What each stage of a run did, and how long it took."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.replies import Reply, filled
 from erstwhile.model.secrets import scrub
+from erstwhile.model.stages import stage
 
 
 @dataclass(slots=True)
@@ -26,13 +26,15 @@ class Stage:
     @contextmanager
     def running(self) -> Iterator[None]:
         """A stage that fails doesn't keep the later ones from running."""
-        started = time.perf_counter()
+        timed = stage(self.name)
         try:
-            yield
+            with timed:
+                yield
         except (ErstwhileError, OSError) as error:
             self.error = scrub(str(error)).text
         finally:
-            self.seconds += time.perf_counter() - started
+            self.seconds += timed.seconds
+            timed.count(**+self.counts, **filled(dropped=self.dropped.total() or None))
 
     def figures(self) -> Reply:
         """These hold no remembered text."""

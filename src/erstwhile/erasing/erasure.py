@@ -15,6 +15,7 @@ from erstwhile.model.tombstones import ERASE, ERASED
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.session import Session
+from erstwhile.store import traces
 from erstwhile.store.index import Index
 from erstwhile.writing.commit import commit
 from erstwhile.writing.draft import Draft
@@ -63,6 +64,7 @@ class Erasure:
         if self._shown is not None and not made.ids <= self._shown:
             raise Refused("The memory has changed, and more would go than you saw. Nothing was erased; run it again.")
         reply = self._described(draft.view, made)
+        traces.clear(draft.view.ledger.connection, draft.now)  # a query or a reply may hold the text in any wording
         if not made.is_empty:
             wipe(draft, made)
             draft.view.index.set_state(_UNFINISHED, "yes")

@@ -12,6 +12,7 @@ from erstwhile.model.dates import day
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.reads import Brief
 from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.model.stages import stage
 from erstwhile.recall.brief.project import for_project
 from erstwhile.recall.brief.sharing import share
 from erstwhile.recall.projects import project_name
@@ -42,7 +43,7 @@ def opening(settings: Settings, event: Event) -> str:
 
 def _briefing(settings: Settings, name: str, event: Event, state: State, trouble: str) -> str:
     space = open_space(settings, name)
-    with closing(space.database), space.view() as view:
+    with stage("compose"), closing(space.database), space.view() as view:
         project = project_name(view, event.project)
         sections = _trusted(for_project(view, Brief(), project, _OF_A_SECTION))
         waiting = _to_review(view)

@@ -13,6 +13,7 @@ from erstwhile.model.identity import origin_facet, text_key
 from erstwhile.model.reads import Search
 from erstwhile.model.records import GLOBAL
 from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.model.stages import stage
 from erstwhile.model.terms import is_stop_term, query_terms, terms
 from erstwhile.providers.model import Model
 from erstwhile.recall import embedding, merges, ties
@@ -46,7 +47,8 @@ def remind(settings: Settings, event: Event) -> str:
     space, state = open_space(settings, name), State(settings, event.session_id)
     # A service is slow, and isn't sent every prompt unasked.
     model = Model(settings)
-    embedder = None if model.remote else model.get(wait=_MODEL_WAIT, download=False)
+    with stage("load model"):
+        embedder = None if model.remote else model.get(wait=_MODEL_WAIT, download=False)
     with closing(space.database):
         items = reminders(space, embedder, replace(event, prompt=prompt), state.told())
     if not items:
@@ -57,16 +59,21 @@ def remind(settings: Settings, event: Event) -> str:
 
 def reminders(space: Space, embedder: "Embedder | None", event: Event, told: set[str]) -> list[Reply]:
     with space.view() as view:
-        question = understand(view, event.prompt)
+        with stage("understand") as understanding:
+            question = understand(view, event.prompt)
+            understanding.count(terms=len(question.terms))
         if embedder and embedding.matches(view.index, embedder.fingerprint):
-            question = replace(question, vector=embedder.embed([question.text], query=True)[0])
+            with stage("embed"):
+                question = replace(question, vector=embedder.embed([question.text], query=True)[0])
         scope = _Scope(view, event)
         request = Search(query=event.prompt, projects=scope.projects)
         hits = (show() for _, show in islice(found(space, view, request, question, event.project).hits, _READ))
         strong: dict[str, Reply] = {}
-        for hit in islice(filter(scope.admits, hits), _WEIGHED):
-            if len(strong) < _SHOWN and _is_strong(view, question, hit):
-                strong.setdefault(text_key(hit["text"]), hit)
+        with stage("weigh") as weighing:
+            for hit in islice(filter(scope.admits, hits), _WEIGHED):
+                if len(strong) < _SHOWN and _is_strong(view, question, hit):
+                    strong.setdefault(text_key(hit["text"]), hit)
+            weighing.count(hits=len(strong))
         # What was told keeps its place, so that asking again doesn't dredge up weaker matches.
         return [_item(hit, question, scope) for hit in strong.values() if hit["id"] not in told]
 

@@ -11,6 +11,7 @@ from erstwhile.model.material import Material
 from erstwhile.model.records import Record
 from erstwhile.model.replies import compact
 from erstwhile.model.secrets import scrub, scrub_value
+from erstwhile.model.stages import stage
 from erstwhile.recall.space import Space
 from erstwhile.writing.commit import Intent, commit
 from erstwhile.writing.draft import Draft
@@ -34,7 +35,9 @@ class Keeper:
     _rehearsed: set[tuple[str, str]] = field(default_factory=set)  # messages that a dry run would have stored by now
 
     def material(self, space: Space, material: Material, project: str) -> None:
-        material, redacted = redact(_dated(_with_distinct_origin(material)))
+        with stage("redact") as redacting:
+            material, redacted = redact(_dated(_with_distinct_origin(material)))
+            redacting.count(secrets=redacted)
         material = self._without_rehearsed(space, material) if self.dry_run else self._cut(space, material)
         kept, is_new = commit(space, self.intent, lambda draft: self._plan(draft, material, project)).result
         report = self.report

@@ -1,10 +1,12 @@
 """One import: walks the paths, reads each file, and routes what it finds. All its changes share one batch."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from erstwhile import readers
 from erstwhile.exporting.jsonl import is_export
@@ -20,10 +22,15 @@ from erstwhile.model.material import Material
 from erstwhile.model.records import new_id
 from erstwhile.model.replies import Reply, filled
 from erstwhile.model.secrets import scrub
+from erstwhile.model.stages import stage
 from erstwhile.readers.file import printable
+from erstwhile.recall import traces
+from erstwhile.recall.tracing import Call
 from erstwhile.routes import IGNORE
 from erstwhile.settings import Settings
 from erstwhile.writing.commit import Intent, one_line, refuse_secrets
+
+T = TypeVar("T")
 
 # Takes the files done, their total, and the report so far.
 Progress = Callable[[int, int, Report], None]
@@ -39,6 +46,7 @@ class Import:
         self._manner = digest(
             version("erstwhile"), self._default, self._project, str(intent.trusts), repr(settings.routes)
         )
+        self._tracing = settings.traces
         self._routing = Routing(settings)
         self._targets = Targets(settings, dry_run=dry_run)
         self._bookmarks = Bookmarks(settings.home)
@@ -50,9 +58,25 @@ class Import:
         if missing := [scrub(str(path)).text for path in paths if not os.path.lexists(path)]:
             raise Refused(f"No such file or folder: {', '.join(missing)}. Nothing was imported.")
         named = dict.fromkeys(path.absolute() for path in paths)
-        files = dict.fromkeys(file for path in named for file in readers.files_under(path, self._wants))
-        key, report = digest(self._manner, *map(printable, named)), self._report
+        author = self._keeper.intent.author
+        call = Call(self._tracing, author, "import", {"paths": [*map(printable, named)]})
+        # A hook imports after every turn, which would crowd out the calls.
+        call.is_traced &= not self._dry_run and author.channel != "hook"
         with self._targets:
+            with call.running():
+                reply = self._import(named, progress)
+            call.reply = {name: value for name, value in reply.items() if name == "batch" or isinstance(value, int)}
+            for name, pending in call.pending().items():
+                if name in self._report.spaces:
+                    traces.keep(self._targets.space(name), self._tracing, [pending])
+        return reply
+
+    def _import(self, named: Collection[Path], progress: Progress) -> Reply:
+        with stage("find") as finding:
+            files = dict.fromkeys(file for path in named for file in readers.files_under(path, self._wants))
+            finding.count(files=len(files))
+        key, report = digest(self._manner, *map(printable, named)), self._report
+        with stage("take in") as taking:
             noted = self._resume(key)
             for done, file in enumerate(files):
                 progress(done, len(files), report)
@@ -63,6 +87,7 @@ class Import:
                         self._note(key, report.spaces, batch=self._keeper.intent.batch)
             if report.spaces:
                 self._note(key, set())
+            taking.count(sources=report.sources, passages=report.passages)
         batch = bool(report.spaces) and not self._dry_run and self._keeper.intent.batch
         return report.reply() | filled(batch=batch, dry_run=self._dry_run)
 
@@ -112,7 +137,7 @@ class Import:
         if is_export(file):
             raise Refused(f"{printable(file)} is an export of a whole space. Import it alone, with `--space NEW`.")
         report, failures, items, spaces = self._report, self._report.failures, 0, set()
-        for found in readers.read(file, self._wants):
+        for found in _timed(readers.read(file, self._wants)):
             if isinstance(found, Refused):
                 self._refused(file, found)
                 continue
@@ -158,3 +183,15 @@ class Import:
     def _is_ignored(self, entry: Entry) -> bool:
         project = entry.memory.get("project") if isinstance(entry, Say) else isinstance(entry, Keep) and entry.project
         return self._routing.ignores_project(project)
+
+
+def _timed(items: Iterable[T]) -> Iterator[T]:
+    """A reader works while it is iterated."""
+    left = iter(items)
+    while True:
+        with stage("read") as reading:
+            taken = list(islice(left, 1))
+            reading.count(items=len(taken))
+        if not taken:
+            return
+        yield from taken

@@ -87,11 +87,13 @@ def _call(
     name = asked if asked in TOOLS else "unknown"
     try:
         memory = opened()
-        with audit.call(memory._session.settings, memory._session.author, name, arguments):
+        session = memory._session
+        with audit.call(session.settings, session.author, name, arguments), memory._tracing(name, arguments) as call:
             if asked not in tools:
                 raise Refused(f'There is no tool "{headline(asked)}". The tools are {", ".join(tools)}.')
             _require(name, arguments)
-            result = _result(getattr(memory, name)(**arguments))
+            call.reply = reply = getattr(memory, name)(**arguments)
+            result = _result(reply)
     except ErstwhileError as error:
         logger.info("%s: %s", name, type(error).__name__)
         return _failure(str(error))

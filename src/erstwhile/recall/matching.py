@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 
+import numpy as np
+
 from erstwhile.model.records import Record
+from erstwhile.model.stages import stage
 from erstwhile.model.terms import is_stop_term, query_terms
 from erstwhile.recall import merges
 from erstwhile.recall.folding import Match
@@ -29,16 +32,18 @@ class Matching:
     def __init__(self, space: Space, view: View, selection: Selection, question: Question, project: str) -> None:
         self._project = project
         self._view = view
-        shelf = space.catalogue.shelf(view.index)
-        # The wording of a merged record leads to its survivor.
-        mask = shelf.visible(
-            view, replace(selection, statuses=[*selection.statuses, "merged"], after=None, before=None)
-        )
-        # A message has a time of its own, so dates apply to entries and not to their records.
-        if selection.after is not None:
-            mask &= shelf["at"] >= selection.after
-        if selection.before is not None:
-            mask &= shelf["at"] < selection.before
+        with stage("filter") as filtering:
+            shelf = space.catalogue.shelf(view.index)
+            # The wording of a merged record leads to its survivor.
+            mask = shelf.visible(
+                view, replace(selection, statuses=[*selection.statuses, "merged"], after=None, before=None)
+            )
+            # A message has a time of its own, so dates apply to entries and not to their records.
+            if selection.after is not None:
+                mask &= shelf["at"] >= selection.after
+            if selection.before is not None:
+                mask &= shelf["at"] < selection.before
+            filtering.count(entries=int(np.count_nonzero(mask)))
         self._ranking = Ranking(view.index, shelf, mask, question, partial(_leads_to, view, question))
         self._first = self._ranking.rank(_DEPTHS[0])
         self._scores: dict[int, float] = {}

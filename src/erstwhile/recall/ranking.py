@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from erstwhile.model.replies import Reply
+from erstwhile.model.stages import stage
 from erstwhile.recall import traits
 from erstwhile.recall.catalogue import Mask, Shelf, best_of
 from erstwhile.recall.features import WEIGHTS, Features
@@ -46,13 +47,20 @@ class Ranking:
         self._mask = mask
         self._question = question
         self._leads_to = leads_to
-        self._keywords = Keywords(index, shelf, question)
+        with stage("keywords"):
+            self._keywords = Keywords(index, shelf, question)
+            self._exact = [self._keywords.holding(literal, mask) for literal in question.literals]
         self._features = Features(index, shelf, question, self._keywords)
-        self._exact = [self._keywords.holding(literal, mask) for literal in question.literals]
 
     def rank(self, depth: int) -> Ranked:
         """Each way of finding candidates brings up to `depth` of them."""
-        keys = self._candidates(depth)
+        arms = self._arms(depth)
+        with stage("rank") as ranking:
+            ranked = self._ranked(self._candidates(arms))
+            ranking.count(candidates=len(ranked.keys))
+        return ranked
+
+    def _ranked(self, keys: Keys) -> Ranked:
         if not len(keys):
             return Ranked(keys, np.zeros(0, np.float32), {})
         parts = self._parts(keys)
@@ -78,9 +86,11 @@ class Ranking:
             return False
         return self._features.best_cosine < _WEAK_COSINE and self._features.best_coverage < _WEAK_COVERAGE
 
-    def _candidates(self, depth: int) -> Keys:
+    def _arms(self, depth: int) -> list[Keys]:
         shelf, question, features = self._shelf, self._question, self._features
-        matching, scores = self._keywords.own(self._mask)
+        with stage("keywords") as finding:
+            matching, scores = self._keywords.own(self._mask)
+            finding.count(matches=len(matching))
         scores /= scores.max(initial=1e-6)
         if question.speakers:
             scores += 0.4 * (features.said_by(matching) | (shelf["flags"][matching] & traits.MESSAGE == 0))
@@ -95,9 +105,15 @@ class Ranking:
         is_stated = shelf["flags"][matching] & traits.STATED > 0
         arms.append(best_of(matching[is_stated], scores[is_stated], depth // 4))
         if question.vector is not None:
-            near = shelf.nearness(question.vector, self._mask)
-            arms += [near.best(depth), near.best(depth // 4, shelf["flags"] & traits.STATED > 0)]
-            arms += [near.best(depth // 2, then)] if question.moments else []
+            with stage("vectors") as finding:
+                near = shelf.nearness(question.vector, self._mask)
+                arms += [nearest := near.best(depth), near.best(depth // 4, shelf["flags"] & traits.STATED > 0)]
+                arms += [near.best(depth // 2, then)] if question.moments else []
+                finding.count(neighbours=len(nearest))
+        return arms
+
+    def _candidates(self, arms: list[Keys]) -> Keys:
+        shelf = self._shelf
         leading = np.concatenate([arm[:_WITH_NEIGHBOURS] for arm in arms])
         first = leading - shelf["piece"][leading]
         before = shelf["previous"][first].astype(np.int64)

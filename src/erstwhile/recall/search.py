@@ -13,6 +13,7 @@ from erstwhile.model.identity import field_facet, tag_facet
 from erstwhile.model.reads import Search
 from erstwhile.model.records import REAL, Record
 from erstwhile.model.replies import REFERENCE, Reply, compact, filled
+from erstwhile.model.stages import stage
 from erstwhile.model.terms import query_terms, terms
 from erstwhile.recall import lookalikes
 from erstwhile.recall.budget import fit
@@ -47,11 +48,14 @@ def search(asked: Mapping[Space, Question], request: Search, *, project: str, ac
         streams = [zip(repeat(view), result.hits, strict=False) for view, result in results.items()]
         own = [_own_proposals(view, request, actor) for view in results if "proposed" in request.statuses]
         merged = heapq.merge(*own, *streams, key=lambda pair: -pair[1][0].score)
-        ahead = list(islice(merged, request.offset, request.offset + request.limit + 1))
-        shown = ahead[: request.limit]
-        for view in results:
-            lookalikes.expect_newer(view, [match.record for its, (match, _) in shown if its is view])
-        hits = [show() | filled(space=len(views) > 1 and view.space) for view, (_, show) in shown]
+        with stage("fold") as folding:
+            ahead = list(islice(merged, request.offset, request.offset + request.limit + 1))
+            shown = ahead[: request.limit]
+            folding.count(hits=len(shown))
+        with stage("describe"):
+            for view in results:
+                lookalikes.expect_newer(view, [match.record for its, (match, _) in shown if its is view])
+            hits = [show() | filled(space=len(views) > 1 and view.space) for view, (_, show) in shown]
     is_weak = all(result.is_weak for result in results.values()) and not own
     is_poor = bool(request.query) and (is_weak or not (hits or request.offset))
 
@@ -63,7 +67,10 @@ def search(asked: Mapping[Space, Question], request: Search, *, project: str, ac
             notice=count > 0 and REFERENCE,
         )
 
-    return fit(page, len(hits), request.max_chars, Excerpts(next(iter(asked.values())).terms).cut)
+    with stage("fit") as fitting:
+        reply = fit(page, len(hits), request.max_chars, Excerpts(next(iter(asked.values())).terms).cut)
+        fitting.count(hits=len(reply["results"]))
+    return reply
 
 
 def _own_proposals(view: View, request: Search, actor: str) -> Iterator[tuple[View, tuple[Match, Show]]]:

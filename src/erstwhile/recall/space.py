@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from erstwhile.model.dates import parse_moment
 from erstwhile.model.errors import NotFound
 from erstwhile.model.records import parse_citation
+from erstwhile.model.stages import saw
 from erstwhile.recall.view import View
 from erstwhile.store.engine import Connection, Database
 from erstwhile.store.ledger import Ledger
@@ -39,13 +40,17 @@ class Space:
     def view(self, known_at: str = "") -> Iterator[View]:
         with self.database.reading() as connection:
             view = self.latest(connection)
-            yield _as_known_at(view, known_at) if known_at else view
+            if known_at:
+                view = _as_known_at(view, known_at)
+                saw(self.name, view.position)
+            yield view
 
     def latest(self, connection: Connection) -> View:
         """Time never runs backwards here, even if the machine's clock does."""
         head = Ledger(connection).head()
         now = max(time.time_ns() // 1000, head.at if head else 0)
-        return View(connection, space=self.name, position=head.position if head else 0, now=now)
+        saw(self.name, position := head.position if head else 0)
+        return View(connection, space=self.name, position=position, now=now)
 
 
 def _as_known_at(view: View, known_at: str) -> View:

@@ -1,135 +1,151 @@
-"""What reading leaves behind: when records were retrieved, the query log, and when someone last reflected.
+"""Keeps traces in their space, without what must not be kept, and reads them back."""
 
-A read only notes it in memory. A thread writes it now and then, and losing some of it does no harm.
-"""
-
+import json
 import logging
+import re
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from erstwhile.model.changes import Change
-from erstwhile.model.dates import DAY
 from erstwhile.model.errors import ErstwhileError
-from erstwhile.model.identity import digest
-from erstwhile.model.replies import Reply, headline
-from erstwhile.model.secrets import scrub
-from erstwhile.model.terms import query_terms
+from erstwhile.model.records import parse_citation
+from erstwhile.model.replies import Reply, compact, headline, shorten
+from erstwhile.model.secrets import scrub, scrub_value
+from erstwhile.model.stages import MOST_IDS, Visit
 from erstwhile.model.tombstones import ERASE
+from erstwhile.model.traces import Trace
 from erstwhile.recall.space import Space
-from erstwhile.settings import ReflectSettings
-from erstwhile.store import queries, usage
-from erstwhile.store.ledger import Ledger
+from erstwhile.recall.view import View
+from erstwhile.settings import TraceSettings
+from erstwhile.store import traces
 
-_EVERY_SECONDS, _CLOSING_SECONDS = 60, 1
-# A stamp this fresh is not written again, so asking for the same things stays a pure read.
-_FRESH = 7 * DAY
-_QUERY_CHARS = 200
+HOUR = 3_600_000_000
+_REPLY_CHARS, _ARGUMENT_CHARS, _VALUE_CHARS = 64_000, 8_000, 2_000
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 logger = logging.getLogger("erstwhile.traces")
 
 
-@dataclass(slots=True)
-class _Noted:
-    ids: set[str] = field(default_factory=set)
-    searches: list[tuple[str, bool]] = field(default_factory=list)  # each query, and whether it missed
-    reflected_at: int = 0
-    began: int = field(default_factory=lambda: time.time_ns() // 1000)
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """A trace as its call left it. Scrubbing and cutting it is left to whoever writes it."""
+
+    trace: Trace
+    arguments: str  # as JSON, since the caller may go on to change its own
+    visit: Visit
 
 
-class Traces:
-    def __init__(self, settings: ReflectSettings, writable: set[str]) -> None:
-        self._settings = settings
-        self._writable = writable
-        self._noted: defaultdict[Space, _Noted] = defaultdict(_Noted)
-        self._noting, self._writing = threading.Lock(), threading.Lock()
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._keep_writing, name="traces", daemon=True)
+def standing(view: View, settings: TraceSettings) -> traces.Traces:
+    now, keep = time.time_ns() // 1000, settings.keep * settings.enabled
+    return traces.Traces(view.ledger.connection, now=now, since=now - round(settings.hours * HOUR), keep=keep)
 
-    def retrieved(self, space: Space, reply: Reply) -> Reply:
-        self._note(space, _Noted(ids=set(_ids_in(reply))))
-        return reply
 
-    def searched(self, space: Space, query: str, *, missed: bool) -> None:
-        if self._settings.query_log and query:
-            self._note(space, _Noted(searches=[(query, missed)]))
+def clear(space: Space) -> None:
+    with space.database.writing() as connection:
+        traces.clear(connection, time.time_ns() // 1000)
 
-    def reflected(self, space: Space, position: int) -> None:
-        self._note(space, _Noted(reflected_at=position))
 
-    def is_time_to_reflect(self, space: Space, change: Change) -> bool:
-        """True of one store only, until someone reflects again."""
-        if not self._settings.suggest_after:
-            return False
-        with self._writing, space.database.reading() as connection:
-            after = max(usage.reflected_at(connection), self._noted.get(space, _Noted()).reflected_at)
-            return usage.nth_store(connection, change.actor, after, self._settings.suggest_after) == change.position
+def drop_lapsed(space: Space, settings: TraceSettings) -> None:
+    with space.database.writing(durable=False) as connection:
+        standing(space.latest(connection), settings).drop_lapsed()
 
-    def flush(self) -> None:
-        with self._writing:
-            with self._noting:
-                taken, self._noted = self._noted, defaultdict(_Noted)
-            for space, noted in taken.items():
-                try:
-                    self._write(space, noted)
-                except ErstwhileError as error:
-                    logger.debug("usage not recorded: %s", type(error).__name__)
 
-    def close(self) -> None:
-        """It doesn't wait for long behind another writer."""
-        self._closing.set()
-        if self._thread.is_alive() and self._thread is not threading.current_thread():
-            self._thread.join(_CLOSING_SECONDS)
-
-    def _note(self, space: Space, new: _Noted) -> None:
-        if space.name not in self._writable:
-            return
-        with self._noting:
-            noted = self._noted[space]
-            noted.ids |= new.ids
-            noted.searches += new.searches
-            noted.reflected_at = max(noted.reflected_at, new.reflected_at)
-            if self._thread.ident is None:
-                self._thread.start()
-
-    def _keep_writing(self) -> None:
-        while not self._closing.wait(_EVERY_SECONDS):
-            self.flush()
-        self.flush()
-
-    def _write(self, space: Space, noted: _Noted) -> None:
-        now = time.time_ns() // 1000
-        with space.database.reading() as connection:
-            ids = usage.unstamped(connection, [*noted.ids], now - _FRESH)
-            has_reflected = noted.reflected_at > usage.reflected_at(connection)
-        if not (ids or has_reflected or noted.searches):
-            return
-        expires = now + self._settings.query_days * DAY
-        logged = [_logged(query, missed, expires) for query, missed in noted.searches]
+def keep(space: Space, settings: TraceSettings, pending: Sequence[Pending]) -> None:
+    """Losing a trace does no harm, so a failure is only logged."""
+    made = [(_finished(one, space.name, settings), one.visit.first_head) for one in pending]
+    try:
         with space.database.writing(durable=False) as connection:
-            usage.stamp(connection, ids, now)
-            ledger = Ledger(connection)
-            # An erasure empties the log, and what was asked before it must not arrive afterwards.
-            if not ledger.changes(after=ledger.position_at(noted.began), verb=ERASE, limit=1):
-                queries.log(connection, logged)
-            if has_reflected:
-                usage.set_reflected_at(connection, noted.reflected_at)
+            view = space.latest(connection)
+            cleared, erased = traces.cleared_at(connection), _lately_erased(view, made)
+            # A call that read the space before an erasure may hold what was erased.
+            kept = [trace for trace, head in made if trace.at > cleared and head >= erased]
+            # And the next thing that people do is to search for it.
+            table = standing(view, settings)
+            table.add(_without_text(trace, "erasure") if erased else trace for trace in kept)
+            table.drop_lapsed()
+    except ErstwhileError as error:
+        logger.debug("traces not recorded: %s", type(error).__name__)
 
 
-def _logged(query: str, missed: bool, expires: int) -> queries.Query:
-    text = headline(scrub(query).text, _QUERY_CHARS)
-    return queries.Query(digest(*sorted(set(query_terms(text)))), text if missed else "", expires)
+def briefly(work: Callable[[], None], seconds: float) -> None:
+    """Behind another writer, the work goes on without its caller."""
+
+    def attempt() -> None:
+        try:
+            work()
+        except ErstwhileError as error:
+            logger.debug("traces left as they are: %s", type(error).__name__)
+
+    thread = threading.Thread(target=attempt, name="traces", daemon=True)
+    thread.start()
+    thread.join(seconds)
+
+
+def _lately_erased(view: View, made: list[tuple[Trace, int]]) -> int:
+    """The position of the last erasure, if it came within the hour or after one of these calls began."""
+    after = min([view.ledger.position_at(view.now - HOUR), *(head for _, head in made)])
+    return max((change.position for change in view.ledger.changes(after=after, verb=ERASE)), default=0)
+
+
+def _finished(pending: Pending, space: str, settings: TraceSettings) -> Trace:
+    trace = pending.trace
+    if "spaces" in trace.omitted and trace.reply:
+        trace = replace(trace, reply=_share_of(space, json.loads(trace.reply)))
+    ids = dict.fromkeys([*_ids_in(_parts(trace.reply)), *pending.visit.changed])
+    arguments, secrets = scrub_value(json.loads(pending.arguments))
+    actor = headline(scrub(trace.actor).text, 100)
+    trace = replace(trace, actor=actor, arguments=_capped(arguments), ids=tuple(ids)[:MOST_IDS])
+    if not settings.text:
+        return _without_text(trace, "setting")
+    # What the memory holds is clean already, so a reply has a secret only where it repeats the caller.
+    reply = _UNSTORABLE.sub("\ufffd", _scrubbed(trace.reply) if secrets or trace.failed else trace.reply)
+    omitted = ("secret",) * (bool(secrets) or reply != trace.reply) + ("size",) * (len(reply) > _REPLY_CHARS)
+    return replace(trace, reply=reply[:_REPLY_CHARS], omitted=trace.omitted + omitted)
+
+
+def _scrubbed(reply: str) -> str:
+    """Value by value, since JSON's escapes would hide a secret."""
+    lines = reply.split("\n")
+    clean = (scrub_value(json.loads(line)) if line.startswith("{") else (None, ()) for line in lines)
+    return "\n".join(compact(value) if found else line for line, (value, found) in zip(lines, clean, strict=True))
+
+
+def _parts(reply: str) -> list[Any]:
+    """A tool's reply is one line of JSON, and a hook's has several among other lines."""
+    return [json.loads(line) for line in reply.split("\n") if line.startswith("{")]
+
+
+def _share_of(space: str, reply: Reply) -> str:
+    """Erasing in one space must not leave its text in another's traces."""
+    if "results" in reply:
+        return compact(reply | {"results": [hit for hit in reply["results"] if hit.get("space") == space]})
+    return compact(reply) if reply.get("space") == space else ""
 
 
 def _ids_in(part: Any) -> Iterator[str]:
-    """The records that a reply cites, and those whose passages it cites."""
+    """A passage stands for its record."""
     if isinstance(part, dict):
-        if isinstance(citation := part.get("citation"), str):
-            yield str(part["source"]) if part.get("kind") == "passage" else citation.partition("@")[0]
-        part = [value for name, value in part.items() if name != "fields"]
+        id = part.get("source", part.get("id"))
+        if isinstance(id, str) and (cited := parse_citation(id)):
+            yield cited[0]
+        part = [value for name, value in part.items() if name not in ("fields", "passages")]
     for inner in part if isinstance(part, list) else ():
         if isinstance(inner, dict | list):
             yield from _ids_in(inner)
+
+
+def _capped(arguments: Reply) -> Reply:
+    def cut(value: Any) -> Any:
+        if isinstance(value, str):
+            return shorten(value, _VALUE_CHARS)
+        return value if len(compact(value)) <= _ARGUMENT_CHARS else shorten(compact(value), _VALUE_CHARS)
+
+    storable = _UNSTORABLE.sub("\ufffd", compact({name: cut(value) for name, value in arguments.items()}))
+    return dict(json.loads(storable))
+
+
+def _without_text(trace: Trace, why: str) -> Trace:
+    numbers = {name: value for name, value in trace.arguments.items() if name in ("limit", "offset", "max_chars")}
+    return replace(trace, arguments=numbers, reply="", omitted=(why,))

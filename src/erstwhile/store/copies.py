@@ -61,7 +61,7 @@ def summary_of(connection: SqliteConnection, path: Path) -> Summary:
 
 
 def copy(source: Path, draft: Path) -> Summary:
-    """Writes one snapshot as a single file, and checks it. Writers go on meanwhile."""
+    """Writes one snapshot as a single file, without traces, and checks it. Writers go on meanwhile."""
     with explained(draft):
         make_file(draft)
     with opened_copy(source) as original, opened_copy(draft, source) as duplicate:
@@ -72,6 +72,9 @@ def copy(source: Path, draft: Path) -> Summary:
         summary = summary_of(duplicate, source)
         if fault := fault_in(duplicate, summary.changes):
             raise Unusable(f"{source} is damaged ({fault}).")
+        # A copy outlives them. Emptying the table frees all its pages, which secure delete zeroes.
+        if duplicate.raw.table_exists("main", "traces"):
+            duplicate.run("DELETE FROM traces")
     return summary
 
 

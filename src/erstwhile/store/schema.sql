@@ -182,6 +182,25 @@ CREATE TABLE usage (id TEXT PRIMARY KEY, helped INTEGER NOT NULL, last_at BIGINT
 CREATE TABLE missed_queries (key TEXT NOT NULL, text TEXT NOT NULL, expires BIGINT NOT NULL);
 CREATE INDEX missed_queries_key ON missed_queries (key);
 CREATE TABLE last_reflection (position INTEGER NOT NULL);
+-- Outside the ledger: the last few calls, each with what it was given, and when they were last cleared.
+CREATE TABLE traces (
+    id TEXT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    expires BIGINT NOT NULL,
+    tool TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    failed INTEGER NOT NULL,
+    seconds DOUBLE PRECISION NOT NULL,
+    arguments TEXT NOT NULL,
+    reply TEXT NOT NULL,
+    reply_chars INTEGER NOT NULL,
+    omitted TEXT NOT NULL,
+    ids TEXT NOT NULL,
+    stages TEXT NOT NULL
+);
+CREATE TABLE traces_cleared (at BIGINT NOT NULL);
 
 -- Outside the ledger: the vault's files as the last sync saw them, and where that sync got to.
 CREATE TABLE vault_files (

@@ -1,6 +1,7 @@
 """The one change path. Every write, from any channel, is planned, checked and committed here."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -9,8 +10,9 @@ from pydantic import BaseModel
 from erstwhile.model.changes import Author, Change, Mode
 from erstwhile.model.errors import Refused
 from erstwhile.model.intake import parse
-from erstwhile.model.records import GLOBAL
+from erstwhile.model.records import GLOBAL, Record
 from erstwhile.model.secrets import scrub, scrub_value
+from erstwhile.model.stages import saw, stage
 from erstwhile.recall import indexing
 from erstwhile.recall.space import Space
 from erstwhile.writing import policy, rules
@@ -46,14 +48,19 @@ class Committed(Generic[T]):
 def commit(space: Space, intent: Intent, plan: Callable[[Draft], T]) -> Committed[T]:
     """All or nothing, and on disk before it returns."""
     refuse_secrets({"reason": intent.reason, "actor": intent.author.actor, "model": intent.model})
-    with space.database.writing() as connection:
+    with ExitStack() as transaction:
+        with stage("lock"):
+            connection = transaction.enter_context(space.database.writing())
         draft = Draft(space.latest(connection), intent.author, intent.project, trusts=intent.trusts)
         policy.admit_author(draft)
-        result = plan(draft)
-        if not (operations := draft.operations):
+        with stage("plan") as planning:
+            result = plan(draft)
+            planning.count(operations=len(operations := draft.operations))
+        if not operations:
             return Committed(None, result, range(0))
-        refuse_all(rules.broken_by(draft.view, operations))
-        policy.enforce(draft, intent.mode)
+        with stage("rules"):
+            refuse_all(rules.broken_by(draft.view, operations))
+            policy.enforce(draft, intent.mode)
         change = Change(
             id=draft.change_id,
             position=draft.view.position,
@@ -70,8 +77,14 @@ def commit(space: Space, intent: Intent, plan: Callable[[Draft], T]) -> Committe
         )
         draft.view.ledger.append(change)
         first = draft.view.index.next_key()
-        indexing.follow(draft.view, operations)
-        return Committed(change, result, range(first, draft.view.index.next_key()))
+        with stage("index") as following:
+            indexing.follow(draft.view, operations)
+            following.count(entries=len(entries := range(first, draft.view.index.next_key())))
+        with stage("commit") as committing:
+            transaction.close()
+            committing.count(changes=1)
+    saw(space.name, change.position, (op.row.id for op in operations if isinstance(op.row, Record)))
+    return Committed(change, result, entries)
 
 
 def each(name: str, items: Sequence[Any], model: type[M], plan: Callable[[M, str], T]) -> list[T]:

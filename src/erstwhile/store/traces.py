@@ -1,0 +1,60 @@
+"""The traces of recent calls. They live outside the ledger, and no export or backup holds them."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import astuple
+
+from erstwhile.model.stages import Timing
+from erstwhile.model.traces import Trace
+from erstwhile.store.engine import Connection
+from erstwhile.store.tables import Table
+
+_TRACES = Table(
+    "traces",
+    Trace,
+    failed=bool,
+    arguments=json.loads,
+    omitted=lambda text: tuple(json.loads(text)),
+    ids=lambda text: tuple(json.loads(text)),
+    stages=lambda text: tuple(Timing(*values) for values in json.loads(text)),
+)
+_NEWEST = "FROM traces WHERE expires > ? AND at > ? ORDER BY at DESC, id LIMIT ?"
+
+
+class Traces:
+    """Only the newest `keep` traces stand, and only those made after `since` that have not expired."""
+
+    def __init__(self, connection: Connection, *, now: int, since: int, keep: int) -> None:
+        self._connection = connection
+        self._bounds = (now, since, keep)
+
+    def newest(self) -> list[Trace]:
+        return [
+            _TRACES.decode(row) for row in self._connection.run(f"SELECT {_TRACES.columns} {_NEWEST}", *self._bounds)
+        ]
+
+    def find(self, id: str) -> Trace | None:
+        sql = f"SELECT {_TRACES.columns} FROM traces WHERE id = ? AND id IN (SELECT id {_NEWEST})"
+        return next(map(_TRACES.decode, self._connection.run(sql, id, *self._bounds)), None)
+
+    def add(self, traces: Iterable[Trace]) -> None:
+        rows = (_TRACES.encode(trace, stages=[astuple(timing) for timing in trace.stages]) for trace in traces)
+        self._connection.run_many(f"INSERT INTO traces ({_TRACES.columns}) VALUES ({_TRACES.slots})", rows)
+
+    def has_lapsed(self) -> bool:
+        sql = f"SELECT 1 FROM traces WHERE id NOT IN (SELECT id {_NEWEST}) LIMIT 1"
+        return bool(self._connection.run(sql, *self._bounds))
+
+    def drop_lapsed(self) -> None:
+        self._connection.run(f"DELETE FROM traces WHERE id NOT IN (SELECT id {_NEWEST})", *self._bounds)
+
+
+def clear(connection: Connection, now: int) -> None:
+    """The time stays, so that a process which still holds an earlier trace doesn't write it afterwards."""
+    connection.run("DELETE FROM traces")
+    connection.run("DELETE FROM traces_cleared")
+    connection.run("INSERT INTO traces_cleared VALUES (?)", now)
+
+
+def cleared_at(connection: Connection) -> int:
+    return int(connection.run("SELECT coalesce(max(at), 0) FROM traces_cleared")[0][0])
