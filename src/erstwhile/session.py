@@ -1,39 +1,39 @@
-"""What one process has open on behalf of one author: its spaces and its model. The one place that wires them."""
+"""One author's reach into a process's spaces: which of them, in which mode, and from which project."""
 
-import threading
-import time
 from dataclasses import replace
 from pathlib import Path
 
+from erstwhile.host import Host
 from erstwhile.model.changes import OFFERED, Author
 from erstwhile.model.errors import Refused
+from erstwhile.model.records import GLOBAL
 from erstwhile.model.replies import headline
 from erstwhile.model.writes import Decision, Write
 from erstwhile.projects import current_project, project_of
-from erstwhile.recall.meaning import Meaning
 from erstwhile.recall.space import Space
 from erstwhile.settings import Settings
-from erstwhile.spaces import open_space
-from erstwhile.upkeep import back_up_daily, keep_up
-from erstwhile.vault.watching import Following
 from erstwhile.writing.commit import Intent
-
-_UPKEEP_SECONDS = 3_600
 
 
 class Session:
-    def __init__(self, settings: Settings, author: Author, *, project: str | None, background: bool) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        author: Author,
+        *,
+        project: str | None,
+        background: bool = True,
+        host: Host | None = None,
+    ) -> None:
+        """Sessions that are given one `host` share its spaces and its model, and leave it open."""
         self.settings = settings
         self.author = author
         self.grants = settings.grants
-        self.project = current_project() if not project else _project_or_folder(project)
-        self.meaning = Meaning(settings, lambda: list(self._open.values()), background=background)
-        self._open: dict[str, Space] = {}
-        self._kept_up: dict[str, float] = {}
-        self._opening = threading.Lock()
-        self._background = background
-        self._backing_up: dict[str, threading.Thread] = {}
-        self._vault: Following | None = None
+        # A shared host serves callers who work elsewhere, so its own folders say nothing of their project.
+        self.project = (project or GLOBAL) if host else _local_project(project)
+        self._owns_host = host is None
+        self._host = host or Host(settings, background=background)
+        self.meaning = self._host.meaning
 
     def granted(self, name: str = "") -> str:
         """The first space is the default."""
@@ -43,23 +43,7 @@ class Session:
         return name
 
     def space(self, name: str = "") -> Space:
-        name = self.granted(name)
-        with self._opening:
-            if name not in self._open:
-                self._open[name] = open_space(self.settings, name)
-                if name == self.granted():
-                    self._vault = Following(self.settings, self._open[name], background=self._background)
-            if abs(time.time() - self._kept_up.get(name, 0)) > _UPKEEP_SECONDS:
-                self._kept_up[name] = time.time()
-                keep_up(self._open[name], self.settings)
-                self._start_backup(name)
-            return self._open[name]
-
-    def _start_backup(self, name: str) -> None:
-        """A command has no background: its backup is taken when it closes, after it has answered."""
-        if self._background:
-            self._backing_up[name] = threading.Thread(target=back_up_daily, args=(self.settings, name), name="backup")
-            self._backing_up[name].start()
+        return self._host.space(self.granted(name))
 
     def intent(self, verb: str, request: Write | None = None) -> Intent:
         intent = Intent(
@@ -78,16 +62,11 @@ class Session:
         return self.space(name)
 
     def close(self) -> None:
-        if self._vault:
-            self._vault.close()
-        self.meaning.close()
-        for thread in self._backing_up.values():
-            if thread is not threading.current_thread():  # the collector may close a session from any thread
-                thread.join()
-        for space in self._open.values():
-            back_up_daily(self.settings, space.name)
-            space.database.close()
+        if self._owns_host:
+            self._host.close()
 
 
-def _project_or_folder(project: str) -> str:
+def _local_project(project: str | None) -> str:
+    if not project:
+        return current_project()
     return project_of(project) if (Path(project) / ".git").exists() else project

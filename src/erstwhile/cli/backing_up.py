@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from erstwhile.cli.flags import Json, SpaceName, Yes
-from erstwhile.cli.output import answer, counted, line, visible
+from erstwhile.cli.output import answer, counted, line
 from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.invisible import visible
 from erstwhile.model.replies import Reply, filled
 from erstwhile.settings import Settings, load_settings
 

@@ -53,7 +53,7 @@ def _guarded(name: str, callback: Callable[..., Any]) -> Callable[..., Any]:
         author = Author(settings.actor or user_name(), "cli", "owner")
         with audit.call(settings, author, _TOOL_OF.get(name, name), {}):
             if values.get("space") and not name.startswith(_NEED_NO_SPACE):
-                _require(load_settings(space=values["space"]))
+                require_named(load_settings(space=values["space"]))
             return callback(**values)
 
     return run
@@ -67,7 +67,7 @@ def _settings(values: dict[str, Any]) -> Settings:
         return load_settings()
 
 
-def _require(settings: Settings) -> None:
+def require_named(settings: Settings) -> None:
     """The configured space needn't exist yet: it is no slip of the keyboard."""
     from erstwhile.spaces import require
 

@@ -8,9 +8,10 @@ import typer
 
 from erstwhile.cli.dreaming import show_run, show_schedule
 from erstwhile.cli.files import import_
-from erstwhile.cli.output import answer, line, visible
+from erstwhile.cli.output import answer, line
 from erstwhile.cli.owner import owners_memory
 from erstwhile.model.errors import ErstwhileError
+from erstwhile.model.invisible import visible
 from erstwhile.settings import DreamModelSettings, Settings
 
 _NIGHT = "03:30"

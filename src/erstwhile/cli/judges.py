@@ -8,10 +8,11 @@ from erstwhile.cli import render
 from erstwhile.cli.diffs import moment
 from erstwhile.cli.flags import Actor, Json, SpaceName, flags_of
 from erstwhile.cli.margin import quoted, said
-from erstwhile.cli.output import answer, exposed, line
+from erstwhile.cli.output import answer, line
 from erstwhile.cli.owner import owners_memory
 from erstwhile.cli.reviewing import Reason, owners_review
 from erstwhile.model import writes
+from erstwhile.model.invisible import exposed
 from erstwhile.model.replies import Reply, filled
 
 Names = Annotated[list[str], typer.Argument(metavar="NAME...", help="As in `erstwhile judges list`.")]

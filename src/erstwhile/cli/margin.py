@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
-from erstwhile.cli.output import console, counted, exposed, line
+from erstwhile.cli.output import console, counted, line
+from erstwhile.model.invisible import exposed
 
 if TYPE_CHECKING:
     from rich.text import Text

@@ -1,14 +1,13 @@
 """Prints to the terminal. Remembered text is never markup, and can't move the cursor or hide itself."""
 
-import json
 import re
 import sys
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, NoReturn
 
+from erstwhile.model.invisible import escaped, visible
 from erstwhile.model.replies import Reply, compact
 
 if TYPE_CHECKING:
@@ -16,33 +15,12 @@ if TYPE_CHECKING:
 
 Styled = str | tuple[str, str]
 
-# Control characters, direction overrides, zero-width marks and tag characters. Joiners stay: scripts need them.
-_INVISIBLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
-    "\U000e0000-\U000e01ef]"
-)
-# Letters and marks by their category, but they draw nothing: fillers, variation selectors, the blank Braille cell.
-_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0000-\U000e0fff]")
-
 
 @cache
 def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, highlight=False, markup=False, emoji=False)
-
-
-def visible(text: str) -> str:
-    return _INVISIBLE.sub(lambda match: f"<U+{ord(match[0]):04X}>", text.replace("\r\n", "\n"))
-
-
-def exposed(text: str) -> str:
-    """Stricter than `visible`, for text that the owner judges: also joiners, odd spaces, tabs and line breaks."""
-    return re.sub("[^ -~]", lambda match: f"<U+{ord(match[0]):04X}>" if _draws_nothing(match[0]) else match[0], text)
-
-
-def _draws_nothing(character: str) -> bool:
-    return unicodedata.category(character)[0] in "CZ" or bool(_BLANK.match(character))
 
 
 def line(*parts: Styled, indent: int = 0, stderr: bool = False) -> None:
@@ -58,7 +36,7 @@ def line(*parts: Styled, indent: int = 0, stderr: bool = False) -> None:
 
 def _print_json(reply: Reply) -> None:
     """JSON is read in terminals too, so what is invisible is escaped. It decodes to the same value."""
-    print(_INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1], compact(reply)))
+    print(escaped(compact(reply)))
 
 
 def answer(reply: Reply, as_json: bool, show: Callable[[Reply], None]) -> None:

@@ -11,9 +11,10 @@ import typer
 from erstwhile.cli import diffs
 from erstwhile.cli.flags import Actor, Json, SpaceName, Yes
 from erstwhile.cli.margin import quoted
-from erstwhile.cli.output import answer, console, counted, exposed, line
+from erstwhile.cli.output import answer, console, counted, line
 from erstwhile.cli.owner import owners_memory
 from erstwhile.model.errors import Refused
+from erstwhile.model.invisible import exposed
 from erstwhile.model.replies import Reply, filled
 
 if TYPE_CHECKING:

@@ -4,8 +4,12 @@ from typing import Annotated
 
 import typer
 
+from erstwhile.cli.flags import Actor, SpaceName
 from erstwhile.cli.syncing import Vault, watched
 from erstwhile.settings import load_settings
+
+Port = Annotated[int | None, typer.Option(min=0, max=65_535, help="Default: 7341, or any free port.")]
+Open = Annotated[bool, typer.Option("--open/--no-open", help="Open it in your browser.")]
 
 commands = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -16,6 +20,21 @@ def demo() -> None:
     from erstwhile.cli.demo import run_demo
 
     run_demo()
+
+
+@commands.command(epilog="Example: erstwhile ui")
+def ui(port: Port = None, open_browser: Open = True, space: SpaceName = None, actor: Actor = None) -> None:
+    """Open the dashboard: search, the graph, time travel and review."""
+    from erstwhile.cli.every_command import require_named
+    from erstwhile.web.serving import serve
+
+    settings = load_settings(space=space, actor=actor)
+    require_named(settings)
+    serve(settings, port=port, open_browser=open_browser, announce=announce_dashboard)
+
+
+def announce_dashboard(address: str) -> None:
+    print(f"The dashboard is at {address}\nWhoever has that address acts as you. Ctrl-C stops it.", flush=True)
 
 
 @commands.command(epilog="Example: claude mcp add --scope user erstwhile -- erstwhile serve")

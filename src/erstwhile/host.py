@@ -1,0 +1,55 @@
+"""What one process has open, whoever it acts for: its spaces, its model, and what follows them in the background."""
+
+import threading
+import time
+
+from erstwhile.recall.meaning import Meaning
+from erstwhile.recall.space import Space
+from erstwhile.settings import Settings
+from erstwhile.spaces import open_space
+from erstwhile.upkeep import back_up_daily, keep_up
+from erstwhile.vault.watching import Following
+
+_UPKEEP_SECONDS = 3_600
+
+
+class Host:
+    def __init__(self, settings: Settings, *, background: bool) -> None:
+        self.settings = settings
+        self.meaning = Meaning(settings, lambda: list(self._open.values()), background=background)
+        self._open: dict[str, Space] = {}
+        self._kept_up: dict[str, float] = {}
+        self._opening = threading.Lock()
+        self._background = background
+        self._backing_up: dict[str, threading.Thread] = {}
+        self._vault: Following | None = None
+
+    def space(self, name: str) -> Space:
+        """Any space at all. Whether the caller may have it is the session's to say."""
+        with self._opening:
+            if name not in self._open:
+                self._open[name] = open_space(self.settings, name)
+                if name == next(iter(self.settings.grants)):
+                    self._vault = Following(self.settings, self._open[name], background=self._background)
+            if abs(time.time() - self._kept_up.get(name, 0)) > _UPKEEP_SECONDS:
+                self._kept_up[name] = time.time()
+                keep_up(self._open[name], self.settings)
+                self._start_backup(name)
+            return self._open[name]
+
+    def _start_backup(self, name: str) -> None:
+        """A command has no background: its backup is taken when it closes, after it has answered."""
+        if self._background:
+            self._backing_up[name] = threading.Thread(target=back_up_daily, args=(self.settings, name), name="backup")
+            self._backing_up[name].start()
+
+    def close(self) -> None:
+        if self._vault:
+            self._vault.close()
+        self.meaning.close()
+        for thread in self._backing_up.values():
+            if thread is not threading.current_thread():  # the collector may close a session from any thread
+                thread.join()
+        for space in self._open.values():
+            back_up_daily(self.settings, space.name)
+            space.database.close()

@@ -1,0 +1,1 @@
+"""The dashboard: pages that read the ledger, and through which the owner acts."""

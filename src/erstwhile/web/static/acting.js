@@ -1,0 +1,76 @@
+// Sends the owner's forms, and says what came of them.
+
+import { swap } from "./swap.js";
+
+const toast = document.getElementById("toast");
+const [words, undoButton] = toast.children;
+const undos = [];
+let hiding;
+export let isActing = false;
+
+export function tell(message, { failed = false } = {}) {
+  words.textContent = message;
+  toast.classList.toggle("failed", failed);
+  undoButton.hidden = failed || !undos.length;
+  toast.hidden = false;
+  clearTimeout(hiding);
+  hiding = setTimeout(() => toast.classList.add("faded"), failed ? 20_000 : 8_000);
+  toast.classList.remove("faded");
+}
+
+export async function act(address, fields = new URLSearchParams(), { isUndo = false } = {}) {
+  if (isActing) return;
+  isActing = true;
+  document.body.setAttribute("aria-busy", "true");
+  try {
+    fields.set("csrf", document.querySelector("meta[name=csrf]").content);
+    const response = await fetch(address, { method: "POST", body: fields });
+    const isJson = response.headers.get("content-type")?.includes("json");
+    const done = isJson ? await response.json() : { error: await response.text() };
+    if (done.error) return tell(done.error, { failed: true });
+    if (done.go && new URL(done.go, location).pathname !== location.pathname) {
+      sessionStorage.setItem("done", JSON.stringify(done));
+      return location.assign(done.go);
+    }
+    await swap(done.go || location.href);
+    finish(done, isUndo);
+  } catch {
+    tell("The dashboard doesn't answer. Start `erstwhile ui` again; Activity shows what was kept.", { failed: true });
+  } finally {
+    isActing = false;
+    document.body.removeAttribute("aria-busy");
+  }
+}
+
+function finish(done, isUndo = false) {
+  // After something that can't be undone, the key must not reach past it to an earlier action.
+  if (done.undo) undos.push(done.undo);
+  else if (!isUndo) undos.length = 0;
+  tell(done.message);
+}
+
+undoButton.addEventListener("click", () => {
+  if (undos.length && !isActing) act(undos.pop(), undefined, { isUndo: true });
+});
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  const method = form.getAttribute("method") ?? "get";
+  if (event.defaultPrevented || method === "dialog") return;
+  const address = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? location.pathname;
+  const fields = new URLSearchParams(new FormData(form, event.submitter));
+  event.preventDefault();
+  if (method === "post") return act(address, fields);
+  const target = new URL(address, location);
+  target.search = new URLSearchParams([...fields].filter(([, value]) => value));
+  if (target.pathname === location.pathname) swap(target.href, { history: "push" });
+  else location.assign(target);
+});
+
+document.addEventListener("change", (event) => {
+  if (event.target.matches("form[data-auto] :is(select, [type=checkbox], [type=radio])")) event.target.form.requestSubmit();
+});
+
+const arrived = sessionStorage.getItem("done");
+sessionStorage.removeItem("done");
+if (arrived) finish(JSON.parse(arrived));

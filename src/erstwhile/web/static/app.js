@@ -1,0 +1,45 @@
+// Keeps the page in step with the ledger, whichever process writes to it.
+
+import { isActing } from "./acting.js";
+import { isTyping } from "./keys.js";
+import { swap } from "./swap.js";
+
+const EVERY_MS = 2000;
+const live = document.querySelector("[data-live]");
+let shown = document.querySelector("meta[name=pulse]").dataset.beat;
+let waiting = 0;
+
+// Nothing is replaced under someone who is editing, selecting, or about to decide on what they see.
+const isBusy = () =>
+  isActing ||
+  (isTyping() && document.activeElement.value !== document.activeElement.defaultValue) ||
+  !getSelection().isCollapsed ||
+  document.querySelector("dialog[open], details[data-editing][open], [data-still]");
+
+function showWaiting() {
+  const count = document.querySelector("[data-waiting]");
+  if (count) Object.assign(count, { textContent: waiting, hidden: !waiting });
+}
+
+async function beat() {
+  const response = await fetch(document.querySelector("meta[name=pulse]").content);
+  if (!response.ok) throw new Error(response.statusText);
+  const pulse = await response.json();
+  waiting = pulse.waiting;
+  showWaiting();
+  if (pulse.beat === shown || isBusy()) return;
+  await swap();
+  shown = pulse.beat;
+}
+
+async function follow() {
+  if (!document.hidden) {
+    const isLive = await beat().then(() => true, () => false);
+    live.classList.toggle("lost", !isLive);
+    live.textContent = isLive ? "Live" : "Not connected";
+  }
+  setTimeout(follow, EVERY_MS);
+}
+
+document.addEventListener("swapped", showWaiting);
+follow();

@@ -1,0 +1,80 @@
+import os
+import re
+import shutil
+import threading
+from contextlib import contextmanager
+
+import httpx2
+import pytest
+
+from erstwhile.settings import load_settings
+from erstwhile.web.serving import dashboard
+
+# Read now, since each test clears the environment.
+REQUIRED = os.environ.get("ERSTWHILE_TESTS_REQUIRE")
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+class Site:
+    """A running dashboard. `get` and `post` take a path below the space."""
+
+    def __init__(self, origin, token):
+        self.origin, self.token = origin, token
+        self.client = httpx2.Client(base_url=origin, trust_env=False, timeout=60)
+        self.client.get("/", params={"token": token})
+
+    def url(self, path, space="default"):
+        return f"{self.origin}/s/{space}{path}"
+
+    def get(self, path, **query):
+        return self.client.get(self.url(path), params=query or None)
+
+    def post(self, path, **fields):
+        csrf = re.search(r'name="csrf" content="(.*?)"', self.get("/records/nothing").text)[1]
+        return self.client.post(self.url(path), data=fields | {"csrf": csrf})
+
+
+@contextmanager
+def running():
+    with dashboard(load_settings(actor="ana"), 0) as (server, listener, gate):
+        thread = threading.Thread(target=server.run, args=([listener],))
+        origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread.start()
+        try:
+            opened = Site(origin, gate.token)
+            yield opened
+            opened.client.close()
+        finally:
+            server.should_exit = server.force_exit = True
+            thread.join()
+
+
+@pytest.fixture
+def site(home):
+    with running() as opened:
+        yield opened
+
+
+@pytest.fixture(scope="package")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not path:
+        (pytest.fail if REQUIRED else pytest.skip)("No Chromium is on PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def page(browser, site):
+    """Signed in. A script error, a breach of the CSP or a request to another site fails the test."""
+    context = browser.new_context(viewport={"width": 1280, "height": 900})
+    context.request.get(f"{site.origin}/?token={site.token}", max_redirects=0)
+    opened, faults = context.new_page(), []
+    opened.on("pageerror", lambda error: faults.append(str(error)))
+    opened.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+    opened.on("request", lambda request: request.url.startswith(site.origin) or faults.append(request.url))
+    yield opened
+    context.close()
+    assert not faults
