@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
+from erstwhile.model.comparing import compare
 from erstwhile.model.invisible import exposed, visible
 from erstwhile.model.replies import headline
 
@@ -33,6 +34,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "ago": _ago,
+        "compare": compare,
         "counted": _counted,
         "exposed": _exposed,
         "headline": headline,
