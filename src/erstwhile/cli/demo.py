@@ -1,9 +1,10 @@
 """A short story, told by a real MCP client to a real server. Whatever it shows is the server's own reply."""
 
 import os
+import signal
 import sys
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -11,9 +12,12 @@ import anyio
 from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
-from erstwhile.cli import briefing, render
+from erstwhile.cli import briefing, demo_team, render
 from erstwhile.cli.output import line
+from erstwhile.cli.owner import owners_memory
+from erstwhile.model import writes
 from erstwhile.model.errors import Unavailable
+from erstwhile.model.intake import admit
 from erstwhile.model.replies import Reply
 from erstwhile.providers.model import Model
 from erstwhile.settings import load_settings
@@ -45,11 +49,9 @@ class _Agent:
 
 
 @asynccontextmanager
-async def _agent(name: str, home: str, offline: bool) -> AsyncIterator[_Agent]:
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("ERSTWHILE_")}
-    environment |= {"ERSTWHILE_HOME": home, "ERSTWHILE_OFFLINE": str(offline)}
-    arguments = ["-m", "erstwhile", "serve", "--project", "global"]
-    server = StdioServerParameters(command=sys.executable, args=arguments, env=environment)
+async def _agent(name: str, mode: str = "direct") -> AsyncIterator[_Agent]:
+    arguments = ["-m", "erstwhile", "serve", "--project", "global", "--mode", mode]
+    server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
     async with Client(server, client_info=Implementation(name=name, version="1")) as client:
         yield _Agent(client)
 
@@ -124,21 +126,53 @@ async def _second_session(agent: _Agent) -> None:
     await agent.ask("where does Ana live now?")
 
 
-async def _story(home: str, offline: bool) -> None:
-    async with _agent("claude-code", home, offline) as agent:
+async def _story() -> None:
+    async with _agent("claude-code") as agent:
         await _ana(agent)
         await _first_session(agent)
-    async with _agent("codex", home, offline) as agent:
+    async with _agent("codex") as agent:
         await _second_session(agent)
 
 
-def run_demo() -> None:
+def _owner_calls(tool: str, arguments: dict[str, Any]) -> Reply:
+    """No tool acts as the owner, so this does what the commands of the same names do."""
+    with owners_memory(actor="ana") as memory:
+        if tool == "ingest":
+            return memory._ingest(admit(writes.Ingest, arguments | {"project": "global"}), trusts=True)
+        return memory.remember([one | {"project": "global"} for one in arguments["memories"]])
+
+
+async def _team_story() -> None:
+    async def owner(tool: str, **arguments: Any) -> Reply:
+        return await anyio.to_thread.run_sync(_owner_calls, tool, arguments)
+
+    async with _agent("claude-code") as claude, _agent("codex") as codex, _agent("researcher", "inbox") as guest:
+        await demo_team.play(
+            {"claude-code": claude.call, "codex": codex.call, "researcher": guest.call, "owner": owner}
+        )
+
+
+def _move_into(home: str, offline: bool) -> None:
+    """From here on, neither this process nor its servers see the user's own home, vault or database."""
+    for name in [name for name in os.environ if name.startswith("ERSTWHILE_")]:
+        del os.environ[name]
+    os.environ.update(ERSTWHILE_HOME=home, ERSTWHILE_OFFLINE=str(offline))
+
+
+def run_demo(show: Callable[[], None] | None = None) -> None:
+    """`show` serves the dashboard, and returns when the user has seen enough."""
     line(("Erstwhile", "bold"), ": memory for AI agents that knows what was true, when, and who said so.")
     model = Model(load_settings(embedder={}))
     offline = model.get(wait=None) is None
     if offline:
         line((f"The embedding model is {model.state}\nThis run searches by keyword alone.", "yellow"))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the home is removed then too
     with tempfile.TemporaryDirectory(prefix="erstwhile-demo-") as home:
-        anyio.run(_story, home, offline)
+        _move_into(home, offline)
+        anyio.run(_story)
+        if show:
+            _chapter("The dashboard, with more example data: an invented team that sells ferry tickets")
+            anyio.run(_team_story)
+            show()
     _chapter("Try it on your own history")
     line("erstwhile setup")

@@ -14,12 +14,23 @@ Open = Annotated[bool, typer.Option("--open/--no-open", help="Open it in your br
 commands = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
-@commands.command(epilog="Example: erstwhile demo")
-def demo() -> None:
+@commands.command(epilog="Example: erstwhile demo --ui")
+def demo(
+    ui: Annotated[bool, typer.Option("--ui", help="Then show the dashboard, on more example data.")] = False,
+    port: Port = None,
+    open_browser: Open = True,
+) -> None:
     """Watch a real MCP client use the memory, in a throwaway home."""
     from erstwhile.cli.demo import run_demo
 
-    run_demo()
+    def show() -> None:
+        from erstwhile.web.serving import serve
+
+        serve(load_settings(actor="ana"), port=port, open_browser=open_browser, announce=announce_dashboard)
+
+    if port is not None and not ui:
+        raise typer.BadParameter("It is the dashboard's port. Add --ui.", param_hint="--port")
+    run_demo(show if ui else None)
 
 
 @commands.command(epilog="Example: erstwhile ui")
