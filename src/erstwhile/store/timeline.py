@@ -50,3 +50,11 @@ def positions_within(connection: Connection, position: int, selection: Selection
     tests = "".join(f" AND {name} IN (?*)" for name in wanted)
     found = connection.run(f"SELECT DISTINCT id FROM records WHERE +since <= ?{tests}", position, *wanted.values())
     return positions_changing(connection, position, [id for (id,) in found])
+
+
+def stated_dates(connection: Connection) -> set[str]:
+    """Every start, end and event's date that stands now, in any world. Some are no dates."""
+    stated = "(valid_from != '' OR valid_until != '') AND +until IS NULL"
+    periods = connection.run(f"SELECT DISTINCT valid_from, valid_until FROM assertions WHERE {stated}")
+    events = connection.run("SELECT DISTINCT fields FROM records WHERE type = 'event' AND +until IS NULL")
+    return {date for period in periods for date in period} | {str(json.loads(one).get("date")) for (one,) in events}

@@ -23,6 +23,7 @@ from erstwhile.session import Session
 from erstwhile.web.access import Gate, Unadmitted, Visitor, same
 from erstwhile.web.rendering import html
 from erstwhile.web.routing import Done, Route, Shown, every_route
+from erstwhile.web.sliders import sliders
 from erstwhile.web.visit import Visit
 
 CHANNEL = "dashboard"
@@ -127,7 +128,8 @@ def _response(route: Route, visit: Visit) -> Response:
     beat = visit.pulse()["beat"]  # first, or a change that lands while the page is made would never be shown
     answer = route.handler(visit)
     if isinstance(answer, Shown):
-        return html(answer.template, visit=visit, route=route, title=answer.title, beat=beat, **answer.values)
+        values = answer.values | {"sliders": sliders(visit) if route.is_timed else []}
+        return html(answer.template, visit=visit, route=route, title=answer.title, beat=beat, **values)
     if isinstance(answer, Done):
         return JSONResponse(asdict(answer))
     return answer

@@ -1,0 +1,42 @@
+"""Dates and lengths of time in words, never more exact than they were given."""
+
+from datetime import datetime
+
+from erstwhile.model.dates import DAY, Moment, iso
+
+_UNITS = (("year", 365.2425), ("month", 30.436875), ("week", 7), ("day", 1))
+
+
+def calendar(at: int) -> datetime:
+    return datetime.fromisoformat(iso(at))
+
+
+def day_words(at: int) -> str:
+    moment = calendar(at)
+    return f"{moment.day} {moment:%b} {moment.year:04}"
+
+
+def instant_words(at: int) -> str:
+    return f"{day_words(at)}, {calendar(at):%H:%M:%S} UTC"
+
+
+def date_words(moment: Moment) -> str:
+    """Such as 2024, Q2 2024, May 2024 or 3 May 2024. They can be read back as the same date."""
+    first, days = calendar(moment.earliest), (moment.latest + 1 - moment.earliest) // DAY
+    if days == 0:
+        return instant_words(moment.earliest)
+    if days == 1:
+        return day_words(moment.earliest)
+    unit = f"{first:%b} " if days <= 31 else f"Q{first.month // 3 + 1} " if days < 365 else ""
+    return f"{unit}{first.year:04}"
+
+
+def gap_words(earlier: Moment, later: Moment, *, least_days: int) -> str:
+    """Such as "3 years", where the dates prove a gap of at least so many days."""
+    if later.earliest - earlier.latest < least_days * DAY:
+        return ""
+    days = ((later.earliest + later.latest) - (earlier.earliest + earlier.latest)) / 2 / DAY
+    vaguest = max(moment.latest - moment.earliest for moment in (earlier, later)) / DAY
+    unit, size = next((unit, size) for unit, size in _UNITS if days >= size * 0.97 or vaguest >= size * 0.9)
+    count = max(round(days / size), 1)
+    return f"{count:,} {unit}{'s' * (count != 1)}"
