@@ -126,3 +126,10 @@ def test_an_inference_from_premises_that_never_held_together_is_unsound(memory):
     assert finding["check"] == "unsound_inferences"
     decide(memory, finding, "retract")
     assert memory.fetch(inference)["status"] == "retracted"
+
+
+def test_values_of_two_declared_relations_do_not_contradict_each_other(memory):
+    store(memory, "Freya works at Tidewater.", subject="Freya", relation="works_at", object="Tidewater")
+    store(memory, "Freya works on Forecasts.", subject="Freya", relation="works_on", object="Forecasts")
+
+    assert found(memory) == []

@@ -26,7 +26,7 @@ def claim_pairs(scope: Scope, *wanted: Contrast) -> Iterator[tuple[Record, Recor
         if place % _READ_AT_ONCE == 0:
             view.preload(id for pair in found[place : place + _READ_AT_ONCE] for id in pair[:2])
         first, second = view.find(one), view.find(other)
-        if first and second and are_undecided(view, first, second) and _may_be_one_matter(view, first, second):
+        if first and second and are_undecided(view, first, second) and _may_be_one_matter(view, first, second, kind):
             yield *in_order_said(view, first, second), kind
 
 
@@ -63,7 +63,7 @@ def _rests_on(view: View, inference: Record, premise: Record) -> bool:
     return any(link.target in merges.ids(view, premise.id) for link in merges.links_from(view, inference.id, "premise"))
 
 
-def _may_be_one_matter(view: View, one: Record, other: Record) -> bool:
+def _may_be_one_matter(view: View, one: Record, other: Record, kind: Contrast) -> bool:
     """Dates and triples tell what the wording can't."""
     if one.type == other.type == "event" and one.fields.get("date") != other.fields.get("date"):
         return False
@@ -71,8 +71,10 @@ def _may_be_one_matter(view: View, one: Record, other: Record) -> bool:
         return True
     if merges.root(view, one.subject).id != merges.root(view, other.subject).id:
         return False
-    # Two values of a relation that is declared to have many.
-    return one.relation != other.relation or one.relation not in vocabulary(view).relations
+    if not {one.relation, other.relation} <= vocabulary(view).relations.keys():
+        return True
+    # Neither two values of a relation that is declared to have many, nor the values of two relations.
+    return one.relation != other.relation and kind != "value"
 
 
 def in_order_said(view: View, one: Record, other: Record) -> tuple[Record, Record]:
