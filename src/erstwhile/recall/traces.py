@@ -93,7 +93,7 @@ def _finished(pending: Pending, space: str, settings: TraceSettings) -> Trace:
     trace = pending.trace
     if "spaces" in trace.omitted and trace.reply:
         trace = replace(trace, reply=_share_of(space, json.loads(trace.reply)))
-    ids = dict.fromkeys([*_ids_in(_parts(trace.reply)), *pending.visit.changed])
+    ids = dict.fromkeys([*_ids_in(parts_of(trace.reply)), *pending.visit.changed])
     arguments, secrets = scrub_value(json.loads(pending.arguments))
     actor = headline(scrub(trace.actor).text, 100)
     trace = replace(trace, actor=actor, arguments=_capped(arguments), ids=tuple(ids)[:MOST_IDS])
@@ -112,7 +112,7 @@ def _scrubbed(reply: str) -> str:
     return "\n".join(compact(value) if found else line for line, (value, found) in zip(lines, clean, strict=True))
 
 
-def _parts(reply: str) -> list[Any]:
+def parts_of(reply: str) -> list[Any]:
     """A tool's reply is one line of JSON, and a hook's has several among other lines."""
     return [json.loads(line) for line in reply.split("\n") if line.startswith("{")]
 

@@ -33,6 +33,9 @@ class Traces:
             _TRACES.decode(row) for row in self._connection.run(f"SELECT {_TRACES.columns} {_NEWEST}", *self._bounds)
         ]
 
+    def ids(self) -> list[str]:
+        return [id for (id,) in self._connection.run(f"SELECT id {_NEWEST}", *self._bounds)]
+
     def find(self, id: str) -> Trace | None:
         sql = f"SELECT {_TRACES.columns} FROM traces WHERE id = ? AND id IN (SELECT id {_NEWEST})"
         return next(map(_TRACES.decode, self._connection.run(sql, id, *self._bounds)), None)
