@@ -84,10 +84,12 @@ def test_no_secret_is_kept(memory, home):
         store(memory, "It is set.", subject="db", relation="password", value="hunter2-quokka")
     memory.ingest(title="Log", text=f"Used {TOKEN} today.")
     memory.brief(f"who has\n{TOKEN}")
+    with pytest.raises(Refused, match=TOKEN[:16]):
+        memory.fetch(f"{'x' * 39}={TOKEN}")
     memory.close()
 
-    assert [trace.tool for trace in left()] == ["remember", "ingest", "brief"]
-    assert not holding(home, "hunter2") + holding(home, TOKEN)
+    assert [trace.tool for trace in left()] == ["remember", "ingest", "brief", "fetch"]
+    assert not holding(home, "hunter2") + holding(home, TOKEN[:16])
 
 
 def test_erasing_takes_every_trace_also_one_that_is_not_yet_written(home, owner):

@@ -22,5 +22,5 @@ class Trace:
     reply: str  # as it was sent, unless `omitted` says otherwise
     reply_chars: int
     omitted: tuple[str, ...]  # why text is missing: setting, erasure, refusal, size, spaces, secret
-    ids: tuple[str, ...]  # of records, in the reply's order
+    ids: tuple[str, ...]  # of records, the reply's own hits first
     stages: tuple[Timing, ...]

@@ -20,6 +20,7 @@ from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.settings import TraceSettings
 from erstwhile.store import traces
+from erstwhile.store.engine import Connection
 
 HOUR = 3_600_000_000
 _REPLY_CHARS, _ARGUMENT_CHARS, _VALUE_CHARS = 64_000, 8_000, 2_000
@@ -60,7 +61,7 @@ def keep(space: Space, settings: TraceSettings, pending: Sequence[Pending]) -> N
             view = space.latest(connection)
             cleared, erased = traces.cleared_at(connection), _lately_erased(view, made)
             # A call that read the space before an erasure may hold what was erased.
-            kept = [trace for trace, head in made if trace.at > cleared and head >= erased]
+            kept = [_with_records(connection, trace) for trace, head in made if trace.at > cleared and head >= erased]
             # And the next thing that people do is to search for it.
             table = standing(view, settings)
             table.add(_without_text(trace, "erasure") if erased else trace for trace in kept)
@@ -96,20 +97,15 @@ def _finished(pending: Pending, space: str, settings: TraceSettings) -> Trace:
     ids = dict.fromkeys([*_ids_in(parts_of(trace.reply)), *pending.visit.changed])
     arguments, secrets = scrub_value(json.loads(pending.arguments))
     actor = headline(scrub(trace.actor).text, 100)
-    trace = replace(trace, actor=actor, arguments=_capped(arguments), ids=tuple(ids)[:MOST_IDS])
+    # A call may be refused for a secret that only its tool can tell, so none of its arguments are kept.
+    trace = replace(trace, actor=actor, arguments={} if trace.failed else _capped(arguments), ids=tuple(ids)[:MOST_IDS])
     if not settings.text:
         return _without_text(trace, "setting")
-    # What the memory holds is clean already, so a reply has a secret only where it repeats the caller.
-    reply = _UNSTORABLE.sub("\ufffd", _scrubbed(trace.reply) if secrets or trace.failed else trace.reply)
-    omitted = ("secret",) * (bool(secrets) or reply != trace.reply) + ("size",) * (len(reply) > _REPLY_CHARS)
-    return replace(trace, reply=reply[:_REPLY_CHARS], omitted=trace.omitted + omitted)
-
-
-def _scrubbed(reply: str) -> str:
-    """Value by value, since JSON's escapes would hide a secret."""
-    lines = reply.split("\n")
-    clean = (scrub_value(json.loads(line)) if line.startswith("{") else (None, ()) for line in lines)
-    return "\n".join(compact(value) if found else line for line, (value, found) in zip(lines, clean, strict=True))
+    # What the memory holds is clean, but a reply may quote the caller, and cut a secret so that it can't be told.
+    if secrets:
+        return replace(trace, reply="", omitted=(*trace.omitted, "secret"))
+    omitted = trace.omitted + ("size",) * (len(trace.reply) > _REPLY_CHARS)
+    return replace(trace, reply=_UNSTORABLE.sub("\ufffd", trace.reply[:_REPLY_CHARS]), omitted=omitted)
 
 
 def parts_of(reply: str) -> list[Any]:
@@ -124,16 +120,23 @@ def _share_of(space: str, reply: Reply) -> str:
     return compact(reply) if reply.get("space") == space else ""
 
 
-def _ids_in(part: Any) -> Iterator[str]:
-    """A passage stands for its record."""
-    if isinstance(part, dict):
-        id = part.get("source", part.get("id"))
-        if isinstance(id, str) and (cited := parse_citation(id)):
-            yield cited[0]
-        part = [value for name, value in part.items() if name not in ("fields", "passages")]
-    for inner in part if isinstance(part, list) else ():
-        if isinstance(inner, dict | list):
-            yield from _ids_in(inner)
+def _ids_in(level: list[Any]) -> Iterator[str]:
+    """Level by level, so that the hits come before what is folded under them."""
+    while level:
+        below: list[Any] = []
+        for part in level:
+            if isinstance(part, dict):
+                if isinstance(id := part.get("id"), str) and (cited := parse_citation(id)):
+                    yield cited[0]
+                below += (value for name, value in part.items() if name != "fields")
+            else:
+                below += part
+        level = [part for part in below if isinstance(part, dict | list)]
+
+
+def _with_records(connection: Connection, trace: Trace) -> Trace:
+    records = traces.records_of(connection, list(trace.ids))
+    return replace(trace, ids=tuple(dict.fromkeys(records[id] for id in trace.ids if id in records)))
 
 
 def _capped(arguments: Reply) -> Reply:

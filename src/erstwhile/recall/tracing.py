@@ -9,7 +9,8 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from erstwhile.model.changes import Author
-from erstwhile.model.errors import ErstwhileError
+from erstwhile.model.errors import ErstwhileError, Refused
+from erstwhile.model.intake import check_size
 from erstwhile.model.replies import Reply, compact
 from erstwhile.model.stages import Pipeline, is_recording, recording
 from erstwhile.model.traces import Trace
@@ -52,8 +53,7 @@ class Call:
         """One for each space that it used."""
         visits, stages = self.pipeline.visits, tuple(self.pipeline.in_order())
         reply = self.reply if isinstance(self.reply, str) else compact(self.reply)
-        # A call may be refused for a secret that only its tool can tell, so none of its arguments are kept.
-        arguments = "{}" if self._failed else json.dumps(self._kept_arguments(), skipkeys=True, default=_plain)
+        arguments = self._spelt_arguments()
         is_shared = len(visits) > 1 and self._tool not in ("import", "dream")  # whose replies are only counts
         return {
             space: Pending(
@@ -79,9 +79,15 @@ class Call:
             for space, visit in visits.items()
         }
 
-    def _kept_arguments(self) -> Reply:
+    def _spelt_arguments(self) -> str:
         given = {name: value for name, value in self.arguments.items() if value is not None}
-        return given | {name: _size(given[name]) for name in _MATERIAL if self._tool == "ingest" and name in given}
+        given |= {name: _size(given[name]) for name in _MATERIAL if self._tool == "ingest" and name in given}
+        try:
+            if self._failed:
+                check_size(given)
+        except Refused:  # and so was the call, in words that quote nothing
+            return "{}"
+        return json.dumps(given, skipkeys=True, default=_plain)
 
 
 def _size(value: object) -> str:

@@ -52,6 +52,12 @@ class Traces:
         self._connection.run(f"DELETE FROM traces WHERE id NOT IN (SELECT id {_NEWEST})", *self._bounds)
 
 
+def records_of(connection: Connection, ids: list[str]) -> dict[str, str]:
+    """A record stands for itself and a passage for its record. Other ids, such as a change's, are left out."""
+    sql = "SELECT id, id FROM records WHERE id IN (?*) UNION SELECT id, record FROM passages WHERE id IN (?*)"
+    return dict(connection.run(sql, ids, ids))
+
+
 def clear(connection: Connection, now: int) -> None:
     """The time stays, so that a process which still holds an earlier trace doesn't write it afterwards."""
     connection.run("DELETE FROM traces")
