@@ -1,0 +1,57 @@
+"""The map of communities: the largest few, each with its most connected members."""
+
+from collections import defaultdict
+
+from erstwhile.model.records import Record
+from erstwhile.recall.communities import communities
+from erstwhile.recall.graph import Edge
+from erstwhile.recall.view import View
+from erstwhile.web.graphs.scenes import Community, Filters, Scene, Timeless, is_repetition, is_sentence
+
+_WORK = 800
+_COMMUNITIES, _MEMBERS, _WITH_SENTENCES = 9, 5, 3
+
+
+def atlas(view: View, filters: Filters) -> Scene:
+    graph = Timeless(view, filters, _WORK)
+    found = [edge for edge in graph.all_edges(filters.relations) if not is_repetition(edge)]
+    edges = _telling([edge for edge in found if graph.passes(edge.source) and graph.passes(edge.target)])
+    groups = sorted(communities(edges), key=lambda group: -sum(member.kind != "claim" for member in group))
+    neighbours = defaultdict(set)
+    for edge in edges:
+        neighbours[edge.source.id].add(edge.target.id)
+        neighbours[edge.target.id].add(edge.source.id)
+    scene, drawn = Scene(), groups[:_COMMUNITIES]
+    for group in drawn:
+        members = _core(group, neighbours, max(_MEMBERS, 24 // len(drawn)))
+        scene.nodes |= members
+        scene.communities.append(Community(list(members), len(group)))
+    home = {id: number for number, community in enumerate(scene.communities) for id in community.members}
+    inside = (edge for edge in edges if not scene.lacks(edge))
+    for edge in sorted(inside, key=lambda edge: home[edge.source.id] != home[edge.target.id]):
+        scene.add(edge)
+    notes = (
+        (len(groups) > len(drawn), f"The {len(drawn)} largest of {len(groups):,} communities."),
+        (sum(map(len, drawn)) > len(scene.nodes), "Only the most connected members are drawn."),
+        (graph.exhausted, f"Older connections than the newest {_WORK} are left out."),
+    )
+    scene.left_out = " ".join(note for applies, note in notes if applies) or scene.left_out
+    return scene
+
+
+def _telling(edges: list[Edge]) -> list[Edge]:
+    """A crowd of sentences would make a community of each name. They count only for names with no other tie."""
+    tied = {end.id for edge in edges if not is_sentence(edge) for end in (edge.source, edge.target)}
+    return [edge for edge in edges if not (is_sentence(edge) and edge.target.id in tied)]
+
+
+def _core(group: list[Record], neighbours: dict[str, set[str]], size: int) -> dict[str, Record]:
+    """The most connected members that hang together."""
+    core = {group[0].id: group[0]}
+    while len(core) < size:
+        touching = (member for member in group if member.id not in core and neighbours[member.id] & core.keys())
+        member = next(touching, None)
+        if member is None or (member.kind == "claim" and len(core) >= _WITH_SENTENCES):
+            break
+        core[member.id] = member
+    return core

@@ -1,0 +1,96 @@
+"""Gives a scene its shape: a box for each node, a curve and a label for each edge."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from erstwhile.model.records import Record
+from erstwhile.recall.graph import Edge
+from erstwhile.web.graphs.geometry import Box, Curve, bounds, curve, lines_of, width_of
+from erstwhile.web.graphs.layout import LABEL_HEIGHT, Tie, arranged, joined, shelved, within
+from erstwhile.web.graphs.scenes import Scene
+
+_ALONG = (0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74, 0.18, 0.82)
+_HEADING = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    curve: Curve
+    label: Box
+    is_crowded: bool
+    is_bridge: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    boxes: dict[str, Box]
+    routes: dict[tuple[str, ...], Route]
+    regions: list[Box]
+
+
+def caption(record: Record) -> list[str]:
+    if record.kind == "claim":
+        return lines_of(record.value or record.text, 27, 2)
+    return lines_of(record.title or record.text, 24, 1)
+
+
+def wording(relation: str) -> str:
+    return lines_of(relation.replace("_", " "), 22, 1)[0]
+
+
+def shape(base: Scene, whole: Scene) -> Shape:
+    """What `whole` adds to `base` is fitted in around it, and moves nothing."""
+    numbers = {id: number for number, id in enumerate(whole.nodes)}
+    sizes = [_size(node, node.id in whole.centres) for node in whole.nodes.values()]
+    ties = [Tie(numbers[edge.source.id], numbers[edge.target.id], _label(edge).width) for edge in whole.edges.values()]
+    first = ties[: len(base.edges)]
+    if base.communities:
+        placed, regions = _mapped([[numbers[id] for id in group.members] for group in base.communities], sizes, first)
+    else:
+        placed, regions = list(arranged(tuple(sizes[: len(base.nodes)]), tuple(first), 82)), []
+    for size in sizes[len(placed) :]:
+        placed.append(joined(placed, size, ties))
+    boxes = dict(zip(whole.nodes, placed, strict=True))
+    return Shape(boxes, _routes(whole, boxes), regions)
+
+
+def _size(record: Record, is_centre: bool) -> Box:
+    lines = caption(record)
+    if record.kind == "claim":
+        return Box(0, max(width_of(line, 11.5) for line in lines) + 22, 15 * len(lines) + 12)
+    return Box(0, width_of(lines[0], 16) + 44, 38) if is_centre else Box(0, width_of(lines[0], 13) + 38, 28)
+
+
+def _label(edge: Edge) -> Box:
+    return Box(0, width_of(wording(edge.relation), 11) + 8, LABEL_HEIGHT)
+
+
+def _mapped(groups: list[list[int]], sizes: list[Box], ties: list[Tie]) -> tuple[list[Box], list[Box]]:
+    laid = [arranged(tuple(sizes[number] for number in group), within(group, ties), 58) for group in groups]
+    outlines = [bounds(members) for members in laid]
+    cells = shelved([Box(0, max(box.width, 280) + 48, box.height + 48 + _HEADING) for box in outlines])
+    placed = [
+        box.moved(cell.at + 0.5j * _HEADING - outline.at)
+        for members, outline, cell in zip(laid, outlines, cells, strict=True)
+        for box in members
+    ]
+    return placed, [cell.grown(-7) for cell in cells]
+
+
+def _routes(scene: Scene, boxes: dict[str, Box]) -> dict[tuple[str, ...], Route]:
+    home = {id: number for number, group in enumerate(scene.communities) for id in group.members}
+    parallel = defaultdict(list)
+    for edge in scene.edges.values():
+        parallel[min(edge.source.id, edge.target.id), max(edge.source.id, edge.target.id)].append(edge)
+    routes, taken = {}, [box.grown(2) for box in boxes.values()]
+    for (one, other), edges in parallel.items():
+        is_bridge = one in home and other in home and home[one] != home[other]
+        for place, edge in enumerate(edges):
+            bend = 12 * place if one == other else 22 * (place - (len(edges) - 1) / 2) + 30 * is_bridge
+            line = curve(boxes[edge.source.id], boxes[edge.target.id], bend if edge.source.id == one else -bend)
+            tried = [_label(edge).moved(line.at(share)) for share in _ALONG[: 1 if is_bridge else None]]
+            tried += [tried[0].moved(lift) for lift in (-10j, 10j)]
+            free = None if is_bridge else next((box for box in tried if not any(map(box.meets, taken))), None)
+            taken += [free] if free else []
+            routes[edge.key] = Route(line, free or tried[0], free is None, is_bridge)
+    return routes
