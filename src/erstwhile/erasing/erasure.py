@@ -25,17 +25,18 @@ _UNFINISHED = "erasure unfinished"
 
 
 class Erasure:
-    def __init__(self, session: Session, request: Request) -> None:
+    def __init__(self, session: Session, request: Request, *, shown: set[str] | None = None) -> None:
+        """`shown` holds the ids of an earlier preview. No others will go."""
         if session.author.authority != "owner":
             raise Refused("Only the owner can erase. Ask the user to run `erstwhile erase`.")
         self._settings, self._space, self._request = session.settings, session.space(), request
         self._intent = session.intent(ERASE)
-        self._shown: set[str] | None = None
+        self.shown = shown
 
     def preview(self) -> Reply:
         with self._space.view() as view:
             made = self._plan(view)
-            self._shown = made.ids
+            self.shown = made.ids
             return self._described(view, made) | filled(unfinished=_is_unfinished(view))
 
     def run(self) -> Reply:
@@ -61,7 +62,7 @@ class Erasure:
 
     def _wipe(self, draft: Draft) -> Reply:
         made = self._plan(draft.view)
-        if self._shown is not None and not made.ids <= self._shown:
+        if self.shown is not None and not made.ids <= self.shown:
             raise Refused("The memory has changed, and more would go than you saw. Nothing was erased; run it again.")
         reply = self._described(draft.view, made)
         traces.clear(draft.view.ledger.connection, draft.now)  # a query or a reply may hold the text in any wording
