@@ -1,0 +1,32 @@
+"""Erasure: a preview of all that goes, a typed word, and then no way back."""
+
+from erstwhile.erasing.choosing import Request
+from erstwhile.erasing.erasure import Erasure
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.web.pages.records import id_in
+from erstwhile.web.routing import Done, Shown, action, page
+from erstwhile.web.visit import Visit
+
+_WORD = "erase"
+
+
+@page("/records/{id}/erase", section="search", for_owner=True)
+def preview(visit: Visit) -> Shown:
+    erasure = Erasure(visit.session, _request(visit))
+    found = erasure.preview()
+    if not (found["counts"] or "unfinished" in found):
+        raise NotFound("That was erased already, and can't be brought back.")
+    values = {"id": id_in(visit), "preview": found, "shown": " ".join(sorted(erasure.shown or ())), "word": _WORD}
+    return Shown("erase.html", "Erase", values)
+
+
+@action("/records/{id}/erase")
+def erase(visit: Visit) -> Done:
+    if visit.text("confirmation").lower() != _WORD:
+        raise Refused(f'Nothing was erased. Type "{_WORD}" to confirm.')
+    Erasure(visit.session, _request(visit), shown=set(visit.text("shown").split())).run()
+    return Done("Erased for good, from the history, the index and the backups.", go=visit.url("/search"))
+
+
+def _request(visit: Visit) -> Request:
+    return Request(ids=[id_in(visit)], with_passages=bool(visit.text("with_passages")))
