@@ -11,7 +11,7 @@ from erstwhile.model.errors import Unavailable
 from erstwhile.settings import Settings
 from erstwhile.store import copies, formats, soundness
 
-_OVERDUE = timedelta(days=7)
+OVERDUE = timedelta(days=7)
 
 
 def check_store(settings: Settings, name: str) -> Result:
@@ -42,11 +42,11 @@ def _restoring(settings: Settings, name: str) -> str:
 def check_backup(settings: Settings, name: str) -> Result:
     """An old backup is fine while it lacks nothing."""
     mend, file = f"Run `erstwhile backup --space {name}`.", settings.space_file(name)
-    present, dated = copies.summarise(file), _dated_backups(settings, name)
+    present, dated = copies.summarise(file), dated_backups(settings, name)
     if not dated:
         with soundness.snapshot(file) as connection:
             began = datetime.fromtimestamp(soundness.first_change_at(connection) / 1e6, UTC)
-        if present.changes and datetime.now(UTC) - began > _OVERDUE:
+        if present.changes and datetime.now(UTC) - began > OVERDUE:
             return warning("backup", f"{name} has no backup.", mend)
         return ok("backup", f"{name} is too new to need a backup.")
     at, path = max(dated)
@@ -54,11 +54,11 @@ def check_backup(settings: Settings, name: str) -> Result:
         kept = soundness.verify(path)
     except Unavailable as error:
         return warning("backup", f"The last backup of {name} is of no use. {error}", mend)
-    if (age := datetime.now(UTC) - at) > _OVERDUE and kept != present:
+    if (age := datetime.now(UTC) - at) > OVERDUE and kept != present:
         return warning("backup", f"The last backup of {name} is {age.days} days old, and lacks later changes.", mend)
     return ok("backup", f"{name} was backed up on {at:%Y-%m-%d}, and that copy is sound.")
 
 
-def _dated_backups(settings: Settings, name: str) -> list[tuple[datetime, Path]]:
+def dated_backups(settings: Settings, name: str) -> list[tuple[datetime, Path]]:
     paths = filter(os.path.exists, [*backups.list_backups(settings, name), *backups.known_copies(settings, name)])
     return [(label.at, path) for path in paths if (label := backups.label_of(path))]

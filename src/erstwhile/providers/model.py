@@ -76,7 +76,7 @@ class Model:
         with self._lock:
             if self._embedder or (self._loader and self._loader.is_alive()):
                 return self._loader
-            missing = self._is_missing()
+            missing = self.is_missing()
             # After a failed download, `erstwhile setup` or another server may have brought the model.
             arrived = self._downloading and not missing
             pause = _RETRY_SERVICE_SECONDS if self.remote else _RETRY_SECONDS
@@ -91,7 +91,7 @@ class Model:
             self._loader.start()
             return self._loader
 
-    def _is_missing(self) -> bool:
+    def is_missing(self) -> bool:
         from erstwhile.providers import onnx
 
         chosen = self._chosen

@@ -5,11 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from erstwhile.model.changes import Change
+from erstwhile.model.dates import DAY
 from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import VISIBLE
+from erstwhile.store.literal import changes_holding
 from erstwhile.store.tables import CHANGES
 
-_ORDERS = {"newest": "position DESC", "least_certain": "certainty IS NULL, certainty, position DESC"}
+_ORDERS = {
+    "newest": "position DESC",
+    "oldest": "position",
+    "least_certain": "certainty IS NULL, certainty, position DESC",
+}
 _NOT_JUST_A_NAME = "(kind != 'entity' OR text != '')"
 
 
@@ -21,6 +27,8 @@ class Sought:
     batch: str | None = None
     positions: list[int] | None = None
     actors: list[str] | None = None
+    verb: str | None = None
+    text: str | None = None
     after: int = 0
     upto: int = 2**31 - 1
     unreviewed: bool = False
@@ -35,9 +43,13 @@ def changes(connection: Connection, position: int, sought: Sought, *, order: str
         "batch = ?": sought.batch,
         "position IN (?*)": sought.positions,
         "actor IN (?*)": sought.actors,
+        "verb = ?": sought.verb,
     }
     tests = [test for test, value in given.items() if value is not None]
     values: list[Any] = [value for value in given.values() if value is not None]
+    if sought.text:
+        test, for_text = changes_holding(connection, position, sought.text)
+        tests, values = [*tests, test], [*values, *for_text]
     if sought.unreviewed:
         tests.append(_UNREVIEWED)
         values += [sought.self_judged or [], *[position] * _UNREVIEWED.count(VISIBLE) * 2]
@@ -76,6 +88,22 @@ def activity(connection: Connection, now: int) -> list[tuple[str, str, str, int,
         f"SELECT actor, model, {state}, count(*), max(at) FROM proposals GROUP BY 1, 2, 3 ORDER BY 5 DESC"
     )
     return connection.run(sql, now)
+
+
+def daily_changes(connection: Connection, after: int) -> list[tuple[int, str, int, int]]:
+    """For each day since 1970 and actor: how many changes after a position, and when the latest was made."""
+    return connection.run(
+        "SELECT at / ?, actor, count(*), max(at) FROM changes WHERE position > ? GROUP BY 1, 2", DAY, after
+    )
+
+
+def census(connection: Connection) -> dict[str, int]:
+    """How many active records there are of each kind, and how many are `unreviewed`, in one pass."""
+    tests = {kind: f"kind = '{kind}'" for kind in ("claim", "entity", "note", "source")}
+    tests["unreviewed"] = f"authority = 'agent' AND {_NOT_JUST_A_NAME}"
+    counts = ", ".join(f"count(*) FILTER (WHERE {test})" for test in tests.values())
+    (row,) = connection.run(f"SELECT {counts} FROM records WHERE +until IS NULL AND +status = 'active'")
+    return dict(zip(tests, row, strict=True))
 
 
 def verdicts_given(connection: Connection, position: int) -> list[tuple[str, str, str, dict[str, str]]]:
