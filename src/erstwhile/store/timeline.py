@@ -6,6 +6,9 @@ from dataclasses import replace
 from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import VISIBLE, Selection
 
+# The tables that make up a record, each with the column that holds the record's id.
+OWNERS = {"records": "id", "assertions": "record", "links": "source", "passages": "record"}
+
 
 def event_dates(connection: Connection, position: int, selection: Selection) -> dict[str, tuple[str, str]]:
     """Each event's fields `date` and `timeline`, in the order written."""
@@ -37,11 +40,10 @@ def ids_concerning(connection: Connection, position: int, ids: list[str]) -> lis
 
 def positions_changing(connection: Connection, position: int, ids: list[str]) -> list[int]:
     """Where the records, or their assertions, links or passages, were written or gave way."""
-    owners = {"records": "id", "assertions": "record", "links": "source", "passages": "record"}
     sql = " UNION ".join(
-        f"SELECT since, until FROM {table} WHERE {owner} IN (?*) AND +since <= ?" for table, owner in owners.items()
+        f"SELECT since, until FROM {table} WHERE {owner} IN (?*) AND +since <= ?" for table, owner in OWNERS.items()
     )
-    return sorted({at for bounds in connection.run(sql, *[ids, position] * len(owners)) for at in bounds if at})
+    return sorted({at for bounds in connection.run(sql, *[ids, position] * len(OWNERS)) for at in bounds if at})
 
 
 def positions_within(connection: Connection, position: int, selection: Selection) -> list[int]:

@@ -2,7 +2,9 @@
 
 from datetime import datetime
 
-from erstwhile.model.dates import DAY, Moment, iso
+from erstwhile.model.dates import DAY, Moment, iso, parse_moment
+from erstwhile.model.errors import Refused
+from erstwhile.model.periods import ALWAYS, NEVER, dated
 
 _UNITS = (("year", 365.2425), ("month", 30.436875), ("week", 7), ("day", 1))
 
@@ -40,3 +42,21 @@ def gap_words(earlier: Moment, later: Moment, *, least_days: int) -> str:
     unit, size = next((unit, size) for unit, size in _UNITS if days >= size * 0.97 or vaguest >= size * 0.9)
     count = max(round(days / size), 1)
     return f"{count:,} {unit}{'s' * (count != 1)}"
+
+
+def bound_words(bound: str) -> str:
+    """A period's start or end, or an event's date, which may be a label or anything else."""
+    try:
+        moment = dated(bound)
+    except Refused:
+        return bound
+    return date_words(moment) if moment else bound.removeprefix("label:")
+
+
+def window(first: str, last: str) -> tuple[int, int]:
+    """Half-open, and it takes in the whole of both dates."""
+    start = parse_moment(first).earliest if first else ALWAYS
+    end = parse_moment(last).latest + 1 if last else NEVER
+    if end <= start:
+        raise Refused(f"The range ends ({last}) before it starts ({first}). Swap the two dates.")
+    return start, end

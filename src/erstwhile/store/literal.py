@@ -1,0 +1,49 @@
+"""Finds the changes that hold a text, letter for letter but in any case."""
+
+import re
+from typing import Any
+
+from erstwhile.store.engine import Connection
+from erstwhile.store.timeline import OWNERS, positions_changing
+
+Test = tuple[str, list[Any]]
+
+_FEW = 2_000
+
+
+def changes_holding(connection: Connection, position: int, text: str) -> Test:
+    """A test on `changes`: the text is in its reason, or in any wording of a record that it touched."""
+    in_reason, for_reason = _holds("reason", text)
+    in_record, for_record = _holds("records.title || ' ' || records.text", text)
+    found = connection.run(f"SELECT id FROM records WHERE {in_record} LIMIT ?", *for_record, _FEW + 1)
+    if len(found) <= _FEW:
+        positions = positions_changing(connection, position, [id for (id,) in found])
+        return f"(position IN (?*) OR {in_reason})", [positions, *for_reason]
+    # The text is common, so going through the changes soon fills a page.
+    ways = [
+        f"EXISTS (SELECT 1 FROM {table} AS touched WHERE touched.{bound} = changes.position "
+        f"AND EXISTS (SELECT 1 FROM records WHERE records.id = touched.{owner} AND {in_record}))"
+        for table, owner in OWNERS.items()
+        for bound in ("since", "until")
+    ]
+    return f"({' OR '.join([in_reason, *ways])})", [*for_reason, *for_record * len(ways)]
+
+
+def _holds(column: str, text: str) -> Test:
+    """SQLite's `lower` knows only ASCII, so the text's other letters are lowered one by one."""
+    wanted = "".join(map(_lowered, text))
+    others = {other: _lowered(other) for letter in text for other in _cases(letter) if not other.isascii()}
+    pairs = [pair for pair in others.items() if pair[0] != pair[1]]
+    lowered = "replace(" * len(pairs) + f"lower({column})" + ", ?, ?)" * len(pairs)
+    pattern = "%" + re.sub("[%_!]", r"!\g<0>", wanted) + "%"
+    return f"{lowered} LIKE ? ESCAPE '!'", [*(letter for pair in pairs for letter in pair), pattern]
+
+
+def _lowered(letter: str) -> str:
+    return next(one for one in (letter.upper().lower(), letter.lower(), letter) if len(one) == 1)
+
+
+def _cases(letter: str) -> set[str]:
+    capital = letter.upper()
+    # At the end of a word, a sigma has another small form.
+    return {one for one in (letter, capital, f"a{capital}".lower()[1:]) if len(one) == 1}

@@ -1,0 +1,89 @@
+"""What happened, in content time; or when the memory learned it, in record time."""
+
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from erstwhile.model.dates import day, instant, parse_moment
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.intake import admit
+from erstwhile.model.reads import Timeline
+from erstwhile.model.records import REAL
+from erstwhile.model.replies import Reply, filled
+from erstwhile.recall import activity
+from erstwhile.recall.events import Line, Point
+from erstwhile.recall.view import View
+from erstwhile.web.chronicle import Stretch, stops
+from erstwhile.web.dating import bound_words, window
+from erstwhile.web.routing import Shown, page
+from erstwhile.web.telling import entry
+from erstwhile.web.visit import Visit
+
+_PAGE = 40
+_TRAY = 12
+_RECORDS = 3
+
+
+@page("/timeline", section="timeline")
+def timeline(visit: Visit) -> Shown:
+    in_record_time = _one_of(visit, "clock", "record")
+    with visit.session.space().view() as view:
+        stretch = Stretch(
+            now=instant(view.now),
+            window=window(visit.text("from"), visit.text("to")),
+            is_first=not visit.number("offset"),
+            is_last=True,
+            is_backwards=_one_of(visit, "order", "newest"),
+            long_days=2 if in_record_time else 90,
+        )
+        values = {
+            "in_record_time": in_record_time,
+            "worlds": [world for world in activity.worlds(view) if in_record_time or world != REAL],
+            "timelines": [one.title for one in view.records(type="timeline", status="active")],
+            "is_filtered": bool(visit.arguments("about", "world", "timeline", "from", "to", "offset")),
+        } | dict.fromkeys(("stops", "next_offset", "undated", "next_undated", "unknown", "today"), "")
+        try:
+            values |= (_record_time if in_record_time else _content_time)(visit, view, stretch)
+        except NotFound as error:  # shown under the filters, where it can be put right
+            values["unknown"] = str(error)
+    return Shown("timeline.html", "Timeline", values)
+
+
+def _one_of(visit: Visit, name: str, other: str) -> bool:
+    if visit.text(name) not in ("", other):
+        raise Refused(f"`{name}` can be `{other}`, or left out.")
+    return bool(visit.text(name))
+
+
+def _content_time(visit: Visit, view: View, stretch: Stretch) -> dict[str, Any]:
+    # A request that has only an end is read from there backwards.
+    narrowing = filled(worlds=visit.texts("world"), before=stretch.is_backwards and "9999")
+    line = Line(view, admit(Timeline, visit.arguments("about", "timeline") | narrowing))
+    offset, skipped = visit.number("offset"), visit.number("undated")
+    points = list(islice(line.dated(*stretch.window), offset, offset + _PAGE + 1))
+    undated = list(islice(line.undated(), skipped, skipped + _TRAY + 1))
+    view.preload(point.record for point in (*points, *undated))
+    stretch = replace(stretch, now=line.now, is_last=len(points) <= _PAGE)
+    return {
+        "stops": stops([(parse_moment(point.date), _shown(line, point)) for point in points[:_PAGE]], stretch),
+        "next_offset": not stretch.is_last and offset + _PAGE,
+        "undated": [_shown(line, point) for point in undated[:_TRAY]],
+        "next_undated": len(undated) > _TRAY and skipped + _TRAY,
+        "today": day(line.now.earliest),
+    }
+
+
+def _shown(line: Line, point: Point) -> Reply:
+    hit = line.shown(point)
+    bounds = {name: bound_words(hit.get(name, "")) for name in ("date", "valid_from", "valid_until")}
+    return hit | bounds | {"edge": point.edge}
+
+
+def _record_time(visit: Visit, view: View, stretch: Stretch) -> dict[str, Any]:
+    offset = visit.number("offset")
+    wanted = activity.Wanted(window=stretch.window, record=visit.text("about"), world=visit.text("world"))
+    order = "newest" if stretch.is_backwards else "oldest"
+    found = activity.changes(view, wanted, range(offset, offset + _PAGE + 1), order)
+    placed = [(parse_moment(day(change.at)), entry(view, change, range(_RECORDS))) for change in found[:_PAGE]]
+    stretch = replace(stretch, is_last=len(found) <= _PAGE)
+    return {"stops": stops(placed, stretch), "next_offset": not stretch.is_last and offset + _PAGE}
