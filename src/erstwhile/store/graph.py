@@ -38,6 +38,11 @@ def links(
     return _paged(ledger, Link, position, {"kind = ?": kind} | ({f"{at[0]} = ?": at[1]} if at else {}))
 
 
+def worlds(ledger: Ledger) -> list[str]:
+    """Of every version, so that the index alone answers."""
+    return [world for (world,) in ledger.connection.run("SELECT DISTINCT world FROM records ORDER BY world LIMIT 200")]
+
+
 def _paged(ledger: Ledger, row: type[R], position: int, tests: dict[str, Any]) -> Iterator[R]:
     table = VERSIONED[row]
     where = " AND ".join([*tests, VISIBLE])

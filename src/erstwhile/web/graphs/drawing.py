@@ -1,9 +1,7 @@
 """Draws a scene as it stood at the two times."""
 
-import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 from erstwhile.model.dates import Moment, parse_moment
@@ -11,12 +9,13 @@ from erstwhile.model.records import REAL, Record
 from erstwhile.model.replies import headline
 from erstwhile.recall.graph import Edge
 from erstwhile.recall.labels import labels
-from erstwhile.recall.merges import root
 from erstwhile.recall.standing import standing
 from erstwhile.recall.view import View
-from erstwhile.web.graphs.figures import Drawing, Facts, Line, Node, Region
-from erstwhile.web.graphs.geometry import Box, bounds, lines_of
-from erstwhile.web.graphs.scenes import Filters, Scene, expand, neighbourhood, records_of, type_of
+from erstwhile.web.graphs.figures import Drawing, Facts, Line, Node, Region, Route
+from erstwhile.web.graphs.geometry import Box, lines_of
+from erstwhile.web.graphs.hindsight import is_known
+from erstwhile.web.graphs.placing import caption, shape, wording
+from erstwhile.web.graphs.scenes import Filters, Scene, neighbourhood, records_of, type_of
 
 __all__ = ["Drawing", "around", "drawn"]
 
@@ -35,51 +34,6 @@ def around(view: View, ids: Iterable[str], *, lit: Iterable[str], valid_at: str 
     return drawn(view, neighbourhood(view, seeds, filters), lit=bright, valid_at=valid_at)
 
 
-def through_time(
-    view: View, gather: Callable[[View], Scene], opened: Sequence[str], filters: Filters
-) -> tuple[Scene, Scene]:
-    """The scene as it is known today, which fixes the layout; and with it what was opened, or known only then."""
-    head = view.ledger.head()
-    is_earlier = head is not None and head.position > view.position
-    today = view.at(head.position, max(head.at, time.time_ns() // 1000)) if head and is_earlier else view
-    base = gather(today)
-    whole = base.copy()
-    for id in opened:
-        expand(whole, today, id, filters)
-    if is_earlier:
-        _recall(whole, gather(view), view)
-        for id in opened:
-            if not today.find(id) or id not in base.nodes:
-                expand(whole, view, id, filters)
-    return base, whole
-
-
-def _recall(whole: Scene, then: Scene, view: View) -> None:
-    """Adds what has since been retracted, merged, corrected or crowded out, as far as there is room."""
-    view.preload(whole.nodes)
-    room = max(len(then.nodes) - sum(view.find(id) is not None for id in whole.nodes), 0) + 6
-    full = len(whole.nodes) + room
-    for id in then.centres:
-        whole.nodes.setdefault(id, then.nodes[id])
-    for key, edge in then.edges.items():
-        if key in whole.edges and _ends(whole.edges[key]) != _ends(edge):
-            edge = _Former(edge.source, edge.relation, edge.target, edge.claim)
-        if len(whole.nodes) < full or not whole.lacks(edge):
-            whole.add(edge)
-
-
-class _Former(Edge):
-    """The edge that a claim was before it was corrected, or one of its ends merged."""
-
-    @property
-    def key(self) -> tuple[str, ...]:
-        return (self.claim.id if self.claim else "", *_ends(self))
-
-
-def _ends(edge: Edge) -> tuple[str, str, str]:
-    return edge.source.id, edge.relation, edge.target.id
-
-
 def drawn(
     view: View,
     scene: Scene,
@@ -88,40 +42,47 @@ def drawn(
     lit: Collection[str] = (),
     valid_at: str = "",
     only_holding: bool = False,
+    key: str = "",
 ) -> Drawing:
-    from erstwhile.web.graphs.placing import caption, shape, wording
-
     moment, shaped, tones = parse_moment(valid_at) if valid_at else None, shape(base or scene, scene), _tones(scene)
     view.preload([*scene.nodes, *(edge.claim.id for edge in scene.edges.values() if edge.claim)])
-    known = {key: (edge, _facts(view, _maker(edge), moment)) for key, edge in scene.edges.items() if _is_in(view, edge)}
-    holding = {key: pair for key, pair in known.items() if pair[1].standing in _HOLDING}
-    shown = holding if only_holding else known
-    tied, busy, ever = _touched(e for e, _ in shown.values()), _touched(e for e, _ in holding.values()), scene.pairs
+    edges = [(edge, _facts(view, _maker(edge), moment)) for edge in scene.edges.values() if is_known(view, edge)]
+    holding = [(edge, facts) for edge, facts in edges if facts.standing in _HOLDING]
+    edges = holding if only_holding else edges
+    always = {*scene.centres, *lit} | (scene.nodes.keys() - _touched(scene.edges.values()))
+    shown, busy = always | _touched(edge for edge, _ in edges), always | _touched(edge for edge, _ in holding)
     nodes = {}
-    for id in scene.nodes:
-        is_alone = not any(id in pair for pair in ever)
-        if (record := view.find(id)) and (id in tied or is_alone or id in scene.centres or id in lit):
-            facts, is_centre = _facts(view, id, moment), id in scene.centres
-            is_idle = facts.standing not in _HOLDING or not (id in busy or is_alone or is_centre)
-            tone = tones[type_of(scene.nodes[id])]
-            nodes[id] = Node(facts, record.kind, shaped.boxes[id], caption(record), tone, is_centre, id in lit, is_idle)
-    lines = []
-    for key, (edge, facts) in shown.items():
-        route, ends = shaped.routes[key], (nodes[edge.source.id], nodes[edge.target.id])
-        name = facts.id if edge.claim else "-".join((edge.source.id, edge.relation.encode().hex(), edge.target.id))
-        look = route.curve, route.label, facts.id in lit, route.is_crowded, route.is_bridge
-        lines.append(Line(name, facts, ends, wording(edge.relation), *look))
-    regions = [
+    for record in filter(None, (view.find(id) for id in scene.nodes if id in shown)):
+        id, facts, tone = record.id, _facts(view, record.id, moment), tones[type_of(scene.nodes[record.id])]
+        is_idle = facts.standing not in _HOLDING or id not in busy
+        nodes[id] = Node(
+            facts, record.kind, shaped.boxes[id], caption(record), tone, id in scene.centres, id in lit, is_idle
+        )
+    used = {type_of(scene.nodes[id]) for id in nodes}
+    return Drawing(
+        view.space,
+        valid_at,
+        shaped.frame,
+        nodes=list(nodes.values()),
+        edges=[_line(edge, facts, nodes, shaped.routes[edge.key], is_lit=facts.id in lit) for edge, facts in edges],
+        regions=_regions(scene, shaped.regions, nodes),
+        legend={"other" if tone == "grey" else name: tone for name, tone in tones.items() if name in used},
+        left_out=scene.left_out,
+        key=key or next(iter(scene.nodes), ""),
+    )
+
+
+def _line(edge: Edge, facts: Facts, nodes: dict[str, Node], route: Route, *, is_lit: bool) -> Line:
+    key = facts.id if edge.claim else "-".join((edge.source.id, edge.relation.encode().hex(), edge.target.id))
+    return Line(key, facts, (nodes[edge.source.id], nodes[edge.target.id]), wording(edge.relation), route, is_lit)
+
+
+def _regions(scene: Scene, boxes: list[Box], nodes: dict[str, Node]) -> list[Region]:
+    return [
         Region(members[0].facts.id, _named(members), community.size, box)
-        for community, box in zip(scene.communities, shaped.regions, strict=True)
+        for community, box in zip(scene.communities, boxes, strict=True)
         if (members := [nodes[id] for id in community.members if id in nodes])
     ]
-    frame = bounds([*shaped.boxes.values(), *shaped.regions, *(route.label for route in shaped.routes.values())])
-    frame = Box(frame.at, max(frame.width + 40, 820), max(frame.height + 40, 440))
-    used = {type_of(scene.nodes[id]) for id in nodes}
-    legend = {"other" if tone == "grey" else name: tone for name, tone in tones.items() if name in used}
-    drawing = Drawing(view.space, valid_at, frame, list(nodes.values()), lines, regions, legend, scene.left_out)
-    return replace(drawing, key=" ".join(islice(scene.nodes, 1)))
 
 
 def _maker(edge: Edge) -> str:
@@ -129,28 +90,6 @@ def _maker(edge: Edge) -> str:
     if edge.claim:
         return edge.claim.id
     return edge.target.id if edge.target.subject and edge.source.kind != "claim" else edge.source.id
-
-
-def _is_in(view: View, edge: Edge) -> bool:
-    """Whether the view knows this edge, with these ends."""
-    ends = edge.source.id, edge.target.id
-    if not all(view.find(id) and root(view, id).id == id for id in ends):
-        return False
-    if edge.claim is None:
-        is_link = edge.relation in ("about", "premise")
-        return not is_link or edge.source.since > view.position or _is_linked(view, edge)
-    claim = view.find(edge.claim.id)
-    if claim is None or not claim.relation:
-        return claim is not None
-    then = [root(view, id).id for id in (claim.subject, claim.object) if id and view.find(id)]
-    return claim.relation == edge.relation and tuple(then) == ends
-
-
-def _is_linked(view: View, edge: Edge) -> bool:
-    from erstwhile.recall import merges
-
-    links = merges.links_from(view, edge.source.id, "about" if edge.relation == "about" else "premise")
-    return any(record.id == edge.target.id for record in merges.roots(view, [link.target for link in links]))
 
 
 def _touched(edges: Iterable[Edge]) -> set[str]:

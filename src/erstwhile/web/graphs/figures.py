@@ -33,16 +33,21 @@ class Node:
 
 
 @dataclass(frozen=True, slots=True)
+class Route:
+    curve: Curve
+    label: Box
+    is_crowded: bool  # its label has no room, and shows only when it is pointed at
+    is_bridge: bool  # between communities
+
+
+@dataclass(frozen=True, slots=True)
 class Line:
     key: str
     facts: Facts  # of its claim, or of the record that makes the link
     ends: tuple[Node, Node]
     relation: str
-    curve: Curve
-    label: Box
+    route: Route
     is_lit: bool
-    is_crowded: bool  # its label has no room, and shows only when it is pointed at
-    is_bridge: bool  # between communities
 
 
 @dataclass(frozen=True, slots=True)

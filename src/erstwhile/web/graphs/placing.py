@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from erstwhile.model.records import Record
 from erstwhile.recall.graph import Edge
-from erstwhile.web.graphs.geometry import Box, Curve, bounds, curve, lines_of, width_of
+from erstwhile.web.graphs.figures import Route
+from erstwhile.web.graphs.geometry import Box, bounds, curve, lines_of, width_of
 from erstwhile.web.graphs.layout import LABEL_HEIGHT, Tie, arranged, joined, shelved, within
 from erstwhile.web.graphs.scenes import Scene
 
@@ -14,18 +15,16 @@ _HEADING = 24
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
-    curve: Curve
-    label: Box
-    is_crowded: bool
-    is_bridge: bool
-
-
-@dataclass(frozen=True, slots=True)
 class Shape:
     boxes: dict[str, Box]
     routes: dict[tuple[str, ...], Route]
     regions: list[Box]
+
+    @property
+    def frame(self) -> Box:
+        """A small picture is not blown up."""
+        whole = bounds([*self.boxes.values(), *self.regions, *(route.label for route in self.routes.values())])
+        return Box(whole.at, max(whole.width + 40, 820), max(whole.height + 40, 440))
 
 
 def caption(record: Record) -> list[str]:
