@@ -21,7 +21,7 @@ def atlas(view: View, filters: Filters) -> Scene:
     for edge in edges:
         neighbours[edge.source.id].add(edge.target.id)
         neighbours[edge.target.id].add(edge.source.id)
-    scene, drawn = Scene(), groups[:_COMMUNITIES]
+    scene, drawn = Scene(), _side_by_side(groups[:_COMMUNITIES], neighbours)
     for group in drawn:
         members = _core(group, neighbours, max(_MEMBERS, 24 // len(drawn)))
         scene.nodes |= members
@@ -43,6 +43,18 @@ def _telling(edges: list[Edge]) -> list[Edge]:
     """A crowd of sentences would make a community of each name. They count only for names with no other tie."""
     tied = {end.id for edge in edges if not is_sentence(edge) for end in (edge.source, edge.target)}
     return [edge for edge in edges if not (is_sentence(edge) and edge.target.id in tied)]
+
+
+def _side_by_side(groups: list[list[Record]], neighbours: dict[str, set[str]]) -> list[list[Record]]:
+    """After the largest, each is the one with most ties to those before it."""
+    ordered, waiting = [], list(groups)
+    reached: set[str] = set()
+    while waiting:
+        group = max(waiting, key=lambda group: sum(member.id in reached for member in group))
+        waiting.remove(group)
+        ordered.append(group)
+        reached.update(*(neighbours[member.id] for member in group))
+    return ordered
 
 
 def _core(group: list[Record], neighbours: dict[str, set[str]], size: int) -> dict[str, Record]:

@@ -7,7 +7,7 @@ from itertools import islice
 from erstwhile.model.dates import Moment, parse_moment
 from erstwhile.model.records import REAL, Record
 from erstwhile.model.replies import headline
-from erstwhile.recall.graph import Edge
+from erstwhile.recall.graph import LINKS, Edge
 from erstwhile.recall.labels import labels
 from erstwhile.recall.standing import standing
 from erstwhile.recall.view import View
@@ -89,7 +89,7 @@ def _maker(edge: Edge) -> str:
     """The record whose standing an edge has."""
     if edge.claim:
         return edge.claim.id
-    return edge.target.id if edge.target.subject and edge.source.kind != "claim" else edge.source.id
+    return edge.source.id if edge.relation in (*LINKS, "cites") else edge.target.id
 
 
 def _touched(edges: Iterable[Edge]) -> set[str]:

@@ -1,6 +1,7 @@
 """Gives a scene its shape: a box for each node, a curve and a label for each edge."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from erstwhile.model.records import Record
@@ -11,6 +12,7 @@ from erstwhile.web.graphs.layout import LABEL_HEIGHT, Tie, arranged, joined, she
 from erstwhile.web.graphs.scenes import Scene
 
 _ALONG = (0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74, 0.18, 0.82)
+_BENDS = (0, 14, -14, 26, -26, 40, -40, 56, -56)
 _HEADING = 24
 
 
@@ -57,7 +59,7 @@ def _size(record: Record, is_centre: bool) -> Box:
     lines = caption(record)
     if record.kind == "claim":
         return Box(0, max(width_of(line, 11.5) for line in lines) + 22, 15 * len(lines) + 12)
-    return Box(0, width_of(lines[0], 16) + 44, 38) if is_centre else Box(0, width_of(lines[0], 13) + 38, 28)
+    return Box(0, width_of(lines[0], 16.5) + 48, 38) if is_centre else Box(0, width_of(lines[0], 13) + 38, 28)
 
 
 def _label(edge: Edge) -> Box:
@@ -84,8 +86,9 @@ def _routes(scene: Scene, boxes: dict[str, Box]) -> dict[tuple[str, ...], Route]
     routes, taken = {}, [box.grown(2) for box in boxes.values()]
     for (one, other), edges in parallel.items():
         is_bridge = one in home and other in home and home[one] != home[other]
+        middle = 30 if is_bridge else _clearest(boxes[one], boxes[other], boxes.values())
         for place, edge in enumerate(edges):
-            bend = 12 * place if one == other else 22 * (place - (len(edges) - 1) / 2) + 30 * is_bridge
+            bend = 12 * place if one == other else middle + 22 * (place - (len(edges) - 1) / 2)
             line = curve(boxes[edge.source.id], boxes[edge.target.id], bend if edge.source.id == one else -bend)
             tried = [_label(edge).moved(line.at(share)) for share in _ALONG[: 1 if is_bridge else None]]
             tried += [tried[0].moved(lift) for lift in (-10j, 10j)]
@@ -93,3 +96,14 @@ def _routes(scene: Scene, boxes: dict[str, Box]) -> dict[tuple[str, ...], Route]
             taken += [free] if free else []
             routes[edge.key] = Route(line, free or tried[0], free is None, is_bridge)
     return routes
+
+
+def _clearest(one: Box, other: Box, boxes: Iterable[Box]) -> float:
+    """The slightest bend that takes an edge past the nodes in its way."""
+    span = bounds([one, other]).grown(50)
+    near = [box.grown(5) for box in boxes if box is not one and box is not other and box.meets(span)]
+    for bend in _BENDS:
+        line = curve(one, other, bend)
+        if not any(any(map(Box(line.at(step / 12), 0, 0).meets, near)) for step in range(1, 12)):
+            return bend
+    return 0

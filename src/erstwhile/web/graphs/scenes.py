@@ -81,7 +81,8 @@ class Timeless(Graph):
     def among(self, ids: Iterable[str]) -> Iterator[Edge]:
         ends, relations = list(ids), self.filters.relations
         rows = self.view.ledger.rows(Record, self.view.position, subject=ends, object=ends, limit=_WORK)
-        wanted = (row for row in rows if row.world in self.worlds and (not relations or row.relation in relations))
+        standing = (row for row in rows if row.status in ("active", "merged") and row.world in self.worlds)
+        wanted = (row for row in standing if not relations or row.relation in relations)
         return filter(None, map(self._of_claim, wanted))
 
     def passes(self, record: Record) -> bool:
