@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from erstwhile.cli.output import console, counted, line
-from erstwhile.model.comparing import Block, Stretch, compare
+from erstwhile.model.comparing import Block, Stretch
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -21,10 +21,6 @@ def said(label: str, words: str, style: str = "none") -> None:
 
 def quoted(label: str, text: str, sign: str = " ", marked: Sequence[Stretch] = ()) -> None:
     blocks(label, [Block(text, sign, marked)])
-
-
-def compared(label: str, old: str, new: str) -> None:
-    blocks(label, compare(old, new))
 
 
 def blocks(label: str, shown: Iterable[Block]) -> None:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from erstwhile.doctor.connections import check_clients
 from erstwhile.doctor.embedder import check_model
 from erstwhile.doctor.files import check_permissions, check_vault
 from erstwhile.doctor.index import check_index, check_vectors
@@ -17,6 +16,8 @@ from erstwhile.settings import Settings, default_home, load_settings
 
 def examine() -> Iterator[Result]:
     """A check is left out where an earlier failure would only make it mislead."""
+    from erstwhile.doctor.connections import check_clients  # it loads the MCP client
+
     settings, config = _check_config()
     yield config
     yield _tried("permissions", check_permissions, settings)

@@ -1,0 +1,74 @@
+"""Those of the doctor's questions that can be answered at once: no model is loaded, and no file is read through."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from erstwhile.doctor.files import check_vault
+from erstwhile.doctor.results import Result, failure, ok, warning
+from erstwhile.doctor.store import OVERDUE, dated_backups
+from erstwhile.doctor.unattended import check_dream
+from erstwhile.model.errors import ErstwhileError
+from erstwhile.providers.model import Model
+from erstwhile.recall import embedding
+from erstwhile.recall.view import View
+from erstwhile.session import Session
+from erstwhile.settings import Settings
+from erstwhile.store.vault import VaultFiles
+from erstwhile.vault import belonging
+
+_DOCTOR = "Run `erstwhile doctor`, which names the mend."
+
+
+def health(session: Session, view: View) -> list[Result]:
+    settings, model = session.settings, session.meaning.model
+    checks: dict[str, Callable[[], Result]] = {
+        "model": lambda: _model(model),
+        "vectors": lambda: _vectors(model, view),
+        "backup": lambda: _backup(settings, view),
+        "vault": lambda: _vault(settings, view),
+        "dream": lambda: check_dream(settings, view.space),
+    }
+    return [_tried(name, check) for name, check in checks.items()]
+
+
+def _tried(name: str, check: Callable[[], Result]) -> Result:
+    try:
+        return check()
+    except (ErstwhileError, OSError) as error:
+        return failure(name, f"It could not be checked. {error}", _DOCTOR)
+
+
+def _model(model: Model) -> Result:
+    if model.is_missing():
+        summary = f"{model.name} is not downloaded, so search goes by keywords alone."
+        return warning("model", summary, "Run `erstwhile setup` while online.")
+    if model.state.startswith("unavailable"):
+        return failure("model", f"{model.name} is {model.state.removesuffix('.')}.", _DOCTOR)
+    return ok("model", f"{model.name} is {'ready' if model.state == 'ready' else 'called on when a search needs it'}.")
+
+
+def _vectors(model: Model, view: View) -> Result:
+    mend = f"Run `erstwhile reindex --space {view.space}`."
+    if model.fingerprint and not embedding.matches(view.index, model.fingerprint):
+        return failure("vectors", "They are from another model, so search goes by keywords alone.", mend)
+    if backlog := view.index.backlog():
+        return warning("vectors", f"Texts that only keywords can find so far: {backlog:,}.", mend)
+    return ok("vectors", "No text is waiting to be embedded.")
+
+
+def _backup(settings: Settings, view: View) -> Result:
+    """An old backup is fine while nothing has changed since."""
+    last = max((at for at, _ in dated_backups(settings, view.space)), default=None)
+    summary = f"The last was made on {last:%Y-%m-%d}." if last else "There is none yet."
+    kept = view.ledger.position_at(int(last.timestamp() * 1e6)) if last else 0
+    lacking = view.ledger.change(position=kept + 1)
+    if lacking and datetime.now(UTC) - (last or datetime.fromtimestamp(lacking.at / 1e6, UTC)) > OVERDUE:
+        return warning("backup", summary, f"Run `erstwhile backup --space {view.space}`.")
+    return ok("backup", summary)
+
+
+def _vault(settings: Settings, view: View) -> Result:
+    has_one = VaultFiles(view.ledger.connection).state(belonging.ROOT_STATE) or belonging.may_serve(
+        settings, view.space
+    )
+    return check_vault(settings, view.space) if has_one else ok("vault", "This space has none.")

@@ -1,0 +1,55 @@
+// Where the focus goes in a queue. Only the owner's own decision moves it to another item: a live refresh never does.
+
+import { isActing } from "./acting.js";
+
+const main = document.getElementById("main");
+const items = () => [...main.querySelectorAll("[data-item]")];
+const focused = () => document.activeElement.closest("[data-item]");
+const decided = new Set();
+let deciding, before, anchor;
+
+function go(item) {
+  item?.focus({ preventScroll: true });
+  item?.scrollIntoView({ block: item.offsetHeight > innerHeight * 0.7 ? "start" : "nearest" });
+}
+
+function afterDecision() {
+  const were = new Set(before.map((item) => item.dataset.subject));
+  const undone = items().find(({ dataset }) => decided.has(dataset.subject) && !were.has(dataset.subject));
+  const place = before.indexOf(deciding);
+  if (place < 0) return go(undone);
+  // Only one that was on the page already, and so could be read.
+  const others = [...before.slice(place), ...before.slice(0, place).reverse()];
+  if (!focused()) go(others.map(({ id }) => document.getElementById(id)).find(Boolean));
+}
+
+// Nothing moves under a pointer that is about to click, and no half-written reason is lost.
+function hold() {
+  const isWritten = [...main.querySelectorAll("input:not([type=hidden])")].some((input) => input.value);
+  main.toggleAttribute("data-still", isWritten || Boolean(main.querySelector("footer form:hover")));
+}
+
+function noteDecision({ target }) {
+  if (isActing) return;
+  deciding = target.closest("[data-item]");
+  decided.add(deciding?.dataset.subject);
+}
+
+main.addEventListener("submit", noteDecision);
+document.querySelector("#toast button").addEventListener("click", () => isActing || (deciding = null), { capture: true });
+for (const name of ["input", "pointerover", "pointerleave"]) main.addEventListener(name, hold);
+
+document.addEventListener("swapping", () => {
+  before = items();
+  anchor = focused() && { id: focused().id, top: focused().getBoundingClientRect().top };
+});
+
+document.addEventListener("swapped", () => {
+  const kept = anchor && document.getElementById(anchor.id);
+  if (kept) scrollBy(0, kept.getBoundingClientRect().top - anchor.top);
+  if (kept && !focused()) kept.focus({ preventScroll: true });
+  if (isActing) afterDecision();
+  hold();
+});
+
+items()[0]?.focus({ preventScroll: true });
