@@ -1,0 +1,188 @@
+"""A trace in words: what was asked, and what the reply held, whichever tool gave it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from erstwhile.model.dates import iso
+from erstwhile.model.replies import Reply, compact, headline
+from erstwhile.model.traces import Trace
+from erstwhile.recall.traces import parts_of
+from erstwhile.recall.view import View
+from erstwhile.web.waterfall import duration
+
+_SUBJECTS = ("query", "prompt", "id", "paths", "memories", "revisions", "verdicts", "project")
+_WORDING = ("text", "summary", "title", "name", "reason")
+_REMARKS = ("error", "weak", "warning", "note")
+_NAMES = {
+    "disputed_by": "disputed by",
+    "history": "before",
+    "newer": "newer look-alike",
+    "similar": "may outdate",
+    "subjects": "about",
+}
+_UNASKED = {
+    "brief": "The project's brief",
+    "dream": "An unattended run",
+    "explore": "The shape of the graph",
+    "hook session-start": "The brief at the start of a session",
+    "ingest": "A source to keep",
+    "reflect": "What may need tending",
+    "report_use": "Which results helped",
+    "search": "The newest records",
+    "status": "Counts and settings",
+    "timeline": "Events in order",
+}
+_ITEMS, _UNDER = 50, 5
+_OMISSIONS = {
+    "setting": "Only ids, counts and times were kept, because of `text = false` in `[traces]`.",
+    "erasure": "Only ids, counts and times were kept, because something had just been erased.",
+    "refusal": "The arguments of a failed call are not kept, in case they hold a secret.",
+    "size": "The reply was too long to keep whole.",
+    "spaces": "The call reached several spaces. Only this one's part of the reply is kept here.",
+    "secret": "The call held a secret. It is redacted here, and the reply, which might repeat it, was not kept.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    trace: Trace
+    subject: str  # in the caller's words
+    standing_in: str  # where there are none
+    at: str
+    time: str
+    share: float  # per cent of the slowest call's time
+    is_run: bool
+    is_weak: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    id: str  # empty unless it has a page
+    text: str
+    hit: Reply
+    under: list[tuple[str, "Item"]]
+
+
+@dataclass(slots=True)
+class Given:
+    omissions: list[str]
+    remarks: list[str] = field(default_factory=list)
+    figures: dict[str, str] = field(default_factory=dict)
+    sections: dict[str, list[Item]] = field(default_factory=dict)
+    unlisted: int = 0
+    raw: str = ""
+
+
+def is_run(trace: Trace) -> bool:
+    return trace.tool in ("import", "dream")
+
+
+def summary(trace: Trace, slowest: float = 0) -> Summary:
+    subject = next((_gist(trace.arguments[name]) for name in _SUBJECTS if trace.arguments.get(name)), "")
+    share = round(min(max(100 * trace.seconds / (slowest or 1), 2), 100), 1)
+    is_weak = trace.tool == "search" and any("weak" in part for part in _parts(trace))
+    at = iso(trace.at - trace.at % 1_000_000)
+    return Summary(
+        trace, headline(subject, 160), _standing_in(trace), at, duration(trace.seconds), share, is_run(trace), is_weak
+    )
+
+
+def _standing_in(trace: Trace) -> str:
+    if error := next((part["error"] for part in _parts(trace) if "error" in part), ""):
+        return headline(error.removeprefix("Nothing was changed."), 100)
+    return "Its text was not kept" if not trace.reply else _UNASKED.get(trace.tool, "")
+
+
+def valid_at(trace: Trace) -> str:
+    return str(trace.arguments.get("valid_at", "")) if trace.tool in ("search", "explore") else ""
+
+
+def as_seen(view: View, trace: Trace) -> View:
+    """The memory as the call saw it, or left it."""
+    change = view.ledger.change(position=trace.position)
+    then = change.at if change else 0
+    return view.at(trace.position, then if trace.arguments.get("known_at") else max(then, trace.at))
+
+
+def with_ends(view: View, ids: list[str]) -> list[str]:
+    """A claim that is an edge names both its ends, so the agent was given those too."""
+    records = filter(None, map(view.find, ids))
+    return [*ids, *(end for record in records for end in (record.subject, record.object) if end)]
+
+
+def arguments(trace: Trace) -> dict[str, str]:
+    return {name: _spelt(value) for name, value in trace.arguments.items()}
+
+
+def given(view: View, trace: Trace) -> Given:
+    """Where the reply lists no record, they are shown as the ledger had them."""
+    parts = _parts(trace)
+    made = Given([_OMISSIONS[why] for why in trace.omitted], raw=trace.reply)
+    if len(parts) == 1 and trace.reply.startswith("{"):
+        made.raw = json.dumps(parts[0], ensure_ascii=False, indent=2)
+    for part in parts:
+        _take(view, part, made)
+    if not made.sections and (ids := [id for id in trace.ids if view.find(id)]):
+        made.sections["records"] = [_item(view, {"id": id}) for id in ids[:_ITEMS]]
+        made.unlisted = len(ids[_ITEMS:])
+    return made
+
+
+def _parts(trace: Trace) -> list[Reply]:
+    return [] if "size" in trace.omitted else parts_of(trace.reply)
+
+
+def _take(view: View, part: Reply, made: Given) -> None:
+    made.remarks += (part[name] for name in _REMARKS if isinstance(part.get(name), str))
+    if "id" in part and "text" in part:
+        made.sections.setdefault("results", []).append(_item(view, part))
+        return
+    for name, value in part.items():
+        if listed := _listed(value):
+            made.sections[name.replace("_", " ")] = [_item(view, one) for one in listed[:_ITEMS]]
+            made.unlisted += len(listed[_ITEMS:])
+        elif name == "counts" and isinstance(value, dict):
+            made.figures |= {kind.replace("_", " "): _spelt(count) for kind, count in value.items()}
+        elif type(value) is int and name != "next_offset":
+            made.figures[name.replace("_", " ")] = f"{value:,}"
+
+
+def _listed(value: Any) -> list[Reply]:
+    found = value if isinstance(value, list) else [value]
+    return [one for one in found if isinstance(one, dict) and not one.keys().isdisjoint(("id", "text", "summary"))]
+
+
+def _item(view: View, hit: Reply, *, is_top: bool = True) -> Item:
+    id = hit["id"] if isinstance(hit.get("id"), str) else ""
+    record, passage = view.find(id), view.passage(id)
+    text = next((hit[name] for name in _WORDING if isinstance(hit.get(name), str) and hit[name]), "")
+    text = text or (record.title or record.text if record else headline(passage.text, 200) if passage else id)
+    known = {"kind": record.kind, "type": record.type} if record else {"kind": "passage"} if passage else {}
+    return Item(id if record or passage else "", text, known | hit, [*_under(view, hit)] if is_top else [])
+
+
+def _under(view: View, hit: Reply) -> Iterator[tuple[str, Item]]:
+    for name, value in hit.items():
+        for one in _listed(value)[:_UNDER] if name != "fields" else ():
+            if (item := _item(view, one, is_top=False)).text:
+                yield _NAMES.get(name, name.replace("_", " ")), item
+
+
+def _gist(value: Any) -> str:
+    if isinstance(value, list):
+        return _gist(value[0]) + f" (and {len(value) - 1:,} more)" * (len(value) > 1) if value else ""
+    if isinstance(value, dict):
+        return str(next((value[name] for name in ("action", "verdict", *_WORDING) if value.get(name)), ""))
+    return str(value)
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(one, str) for one in value):
+        return ", ".join(value)
+    if isinstance(value, list):
+        return "\n\n".join(map(_spelt, value))
+    if isinstance(value, dict):
+        return "\n".join(f"{name}: {one if isinstance(one, str) else compact(one)}" for name, one in value.items())
+    return value if isinstance(value, str) else compact(value)
