@@ -15,7 +15,7 @@ _MARGIN = 0.12  # of the dates' own extent, on each side: room for the ends that
 _SHORTEST_AXIS = 8 * DAY
 _STUB = 7.0  # the length of a stretch that no date bounds
 _THINNEST = 0.6
-_MOST_TICKS = 6
+_MOST_TICKS, _MOST_YEARS = 6, 9
 _EPOCH = date(1970, 1, 1).toordinal()
 _MONTH_STEPS = (1, 2, 3, 6, *(12 * years for years in (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)))
 
@@ -51,7 +51,7 @@ class Axis:
             days = map(date.fromordinal, range(first, last + 1, (last - first) // _MOST_TICKS + 1))
             return [(one, f"{one.day} {one:%b}") for one in days]
         start, end = (one.year * 12 + one.month - 1 for one in map(date.fromordinal, (first, last)))
-        step = next(step for step in _MONTH_STEPS if end - start < step * _MOST_TICKS)
+        step = next(step for step in _MONTH_STEPS if end - start < step * (_MOST_TICKS if step < 12 else _MOST_YEARS))
         months = (date(month // 12, month % 12 + 1, 1) for month in range(start + -start % step, end + 1, step))
         return [(one, f"{one:%b} {one.year}" if step < 12 else str(one.year)) for one in months]
 

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from starlette.responses import Response
+
+from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.intake import admit
 from erstwhile.model.reads import Search
 from erstwhile.model.replies import Reply, shorten
@@ -10,6 +13,7 @@ from erstwhile.recall.search import search as ranked
 from erstwhile.recall.vocabulary import vocabulary
 from erstwhile.web.marking import matched
 from erstwhile.web.reasons import reasons
+from erstwhile.web.rendering import html
 from erstwhile.web.routing import Shown, page
 from erstwhile.web.visit import Visit
 
@@ -28,19 +32,26 @@ _EXCERPT = 360
 
 
 @page("/search", section="search", timed=True)
-def search(visit: Visit) -> Shown:
+def search(visit: Visit) -> Shown | Response:
+    values = {"filters": visit.arguments(*_FILTERS), "choices": _choices(visit)}
+    try:
+        return Shown("search.html", "Search", values | _found(visit))
+    except (Refused, NotFound) as problem:  # the form stays, so that a mistyped filter can be mended
+        return html("search.html", 400, visit=visit, route=None, title="Search", problem=str(problem), **values)
+
+
+def _found(visit: Visit) -> Reply:
     """Not through `Memory.search`: looking, and each refresh of the page, must not count as an agent's use."""
     request, session = _request(visit), visit.session
     question, warning = visit.memory._ask(session.space(), request.query, request.known_at)
     reply = ranked({session.space(): question}, request, project=session.project, actor="", warning=warning)
-    hits, wanted = reply["results"], frozenset(question.terms)
+    hits, wanted = reply["results"], {*question.terms, *question.names}
     cut = Excerpts(wanted).cut if wanted else shorten
     shown = [
         hit | {"runs": matched(cut(hit["text"], _EXCERPT), wanted), "named": matched(hit["title"], wanted), "why": why}
         for hit, why in zip(hits, reasons([hit.get("why", {}) for hit in hits]), strict=True)
     ]
-    values = {"hits": shown, "reply": reply, "filters": visit.arguments(*_FILTERS), "choices": _choices(visit)}
-    return Shown("search.html", "Search", values)
+    return {"hits": shown, "reply": reply}
 
 
 def _request(visit: Visit) -> Search:
