@@ -12,7 +12,7 @@ from erstwhile.recall.view import View
 from erstwhile.store import graph as stored
 from erstwhile.web.graphs.scenes import Filters, Timeless, neighbourhood, records_of, type_of
 
-_CHANGES, _OPERATIONS, _SAMPLE = 40, 60, 200
+_CHANGES, _OPERATIONS, _SAMPLE = 40, 60, 100
 
 
 def named(views: Sequence[View], reference: str, world: str) -> Record:

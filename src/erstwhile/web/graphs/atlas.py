@@ -8,7 +8,7 @@ from erstwhile.recall.graph import Edge
 from erstwhile.recall.view import View
 from erstwhile.web.graphs.scenes import Community, Filters, Scene, Timeless, is_repetition, is_sentence
 
-_WORK = 800
+_WORK = 600
 _COMMUNITIES, _MEMBERS, _WITH_SENTENCES = 9, 5, 3
 
 
@@ -21,7 +21,7 @@ def atlas(view: View, filters: Filters) -> Scene:
     for edge in edges:
         neighbours[edge.source.id].add(edge.target.id)
         neighbours[edge.target.id].add(edge.source.id)
-    scene, drawn = Scene(), _side_by_side(groups[:_COMMUNITIES], neighbours)
+    scene, drawn = Scene(is_sample=graph.exhausted), _side_by_side(groups[:_COMMUNITIES], neighbours)
     for group in drawn:
         members = _core(group, neighbours, max(_MEMBERS, 24 // len(drawn)))
         scene.nodes |= members
@@ -33,7 +33,7 @@ def atlas(view: View, filters: Filters) -> Scene:
     notes = (
         (len(groups) > len(drawn), f"The {len(drawn)} largest of {len(groups):,} communities."),
         (sum(map(len, drawn)) > len(scene.nodes), "Only the most connected members are drawn."),
-        (graph.exhausted, f"Older connections than the newest {_WORK} are left out."),
+        (graph.exhausted, f"It is made from the newest {_WORK} connections; centre on a name to see older ones."),
     )
     scene.left_out = " ".join(note for applies, note in notes if applies) or scene.left_out
     return scene

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from erstwhile.recall.graph import LINKS, Edge
 from erstwhile.recall.merges import links_from, root, roots
 from erstwhile.recall.view import View
-from erstwhile.web.graphs.scenes import Filters, Scene, expand
+from erstwhile.web.graphs.scenes import Community, Filters, Scene, expand
 
 
 def latest(view: View) -> View:
@@ -17,12 +17,15 @@ def through_time(
     view: View, today: View, gather: Callable[[View], Scene], opened: Sequence[str], filters: Filters
 ) -> tuple[Scene, Scene]:
     """The scene as it is known today, which fixes the layout; and with it what was opened, or known only then."""
-    base = gather(today)
+    then = gather(view)
+    base = then if today is view or then.is_sample else gather(today)
+    if base.is_sample:  # today's newest connections say nothing of an earlier time
+        base, today = then, view
     whole = base.copy()
     for id in opened:
         expand(whole, today, id, filters)
     if today is not view:
-        _recall(whole, gather(view), view)
+        _recall(whole, then, view)
         for id in opened:
             if not today.find(id):
                 expand(whole, view, id, filters)
@@ -33,7 +36,9 @@ def _recall(whole: Scene, then: Scene, view: View) -> None:
     """Adds what has since been retracted, merged, corrected or crowded out, as far as there is room."""
     view.preload(whole.nodes)
     room = max(len(then.nodes) - sum(view.find(id) is not None for id in whole.nodes), 0) + 6
-    full = len(whole.nodes) + room
+    # A map has no place for strays, and the sizes of its communities are today's.
+    full = 0 if whole.communities else len(whole.nodes) + room
+    whole.communities = [Community(community.members, 0) for community in whole.communities]
     for id in then.centres:
         whole.nodes.setdefault(id, then.nodes[id])
     for key, edge in then.edges.items():

@@ -13,7 +13,7 @@ from erstwhile.web.graphs.geometry import Box, bounds
 Array = NDArray[Any]
 
 LABEL_HEIGHT = 15
-_WIDE = 1.75  # names are wider than they are high, and so is the screen
+_WIDE = 1.6  # names are wider than they are high, and so is the screen
 _TURNS = np.arange(1, 1500)
 _SPIRAL = 13 * np.sqrt(_TURNS) * (_WIDE * np.cos(2.39996 * _TURNS) + 1j * np.sin(2.39996 * _TURNS))
 

@@ -4,16 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from erstwhile.model.records import Record
 from erstwhile.recall.graph import Edge
 from erstwhile.web.graphs.figures import Route
-from erstwhile.web.graphs.geometry import Box, bounds, curve, lines_of, width_of
+from erstwhile.web.graphs.geometry import Box, Curve, bounds, curve, lines_of, width_of
 from erstwhile.web.graphs.layout import LABEL_HEIGHT, Tie, arranged, joined, shelved, within
 from erstwhile.web.graphs.scenes import Scene
 
-_ALONG = (0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74, 0.18, 0.82)
+_ALONG = (0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74)
 _BENDS = (0, 14, -14, 26, -26, 40, -40, 56, -56)
-_HEADING = 24
+_HEADING, _LENGTH, _MAP_LENGTH = 24, 92, 62
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +50,7 @@ def shape(base: Scene, whole: Scene) -> Shape:
     if base.communities:
         placed, regions = _mapped([[numbers[id] for id in group.members] for group in base.communities], sizes, first)
     else:
-        placed, regions = list(arranged(tuple(sizes[: len(base.nodes)]), tuple(first), 82)), []
+        placed, regions = list(arranged(tuple(sizes[: len(base.nodes)]), tuple(first), _LENGTH)), []
     for size in sizes[len(placed) :]:
         placed.append(joined(placed, size, ties))
     boxes = dict(zip(whole.nodes, placed, strict=True))
@@ -67,7 +69,7 @@ def _label(edge: Edge) -> Box:
 
 
 def _mapped(groups: list[list[int]], sizes: list[Box], ties: list[Tie]) -> tuple[list[Box], list[Box]]:
-    laid = [arranged(tuple(sizes[number] for number in group), within(group, ties), 58) for group in groups]
+    laid = [arranged(tuple(sizes[number] for number in group), within(group, ties), _MAP_LENGTH) for group in groups]
     outlines = [bounds(members) for members in laid]
     cells = shelved([Box(0, max(box.width, 280) + 48, box.height + 48 + _HEADING) for box in outlines])
     placed = [
@@ -79,23 +81,40 @@ def _mapped(groups: list[list[int]], sizes: list[Box], ties: list[Tie]) -> tuple
 
 
 def _routes(scene: Scene, boxes: dict[str, Box]) -> dict[tuple[str, ...], Route]:
+    """A label goes where it covers no node or other label, and if it can, no other edge."""
     home = {id: number for number, group in enumerate(scene.communities) for id in group.members}
-    parallel = defaultdict(list)
+    bridges = {key for key, edge in scene.edges.items() if _crosses(home, edge)}
+    curves, routes, taken = _curves(scene, boxes, bridges), {}, [box.grown(2) for box in boxes.values()]
+    points = np.array([[line.at(step / 20) for step in range(21)] for line in curves.values()])
+    for number, (key, line) in enumerate(curves.items()):
+        label, free = _label(scene.edges[key]), None
+        if key not in bridges:
+            places = np.array([*map(line.at, _ALONG), line.at(0.5) - 10j, line.at(0.5) + 10j])
+            gaps = places[:, None] - np.delete(points, number, axis=0).ravel()
+            is_crossed = ((2 * abs(gaps.real) < label.width + 4) & (2 * abs(gaps.imag) < label.height + 6)).any(axis=1)
+            is_crossed[len(_ALONG) :] = True
+            tried = (label.moved(complex(place)) for place in places[is_crossed.argsort(kind="stable")])
+            free = next((box for box in tried if not any(map(box.meets, taken))), None)
+            taken += [free] if free else []
+        routes[key] = Route(line, free or label.moved(line.at(0.5)), free is None, key in bridges)
+    return routes
+
+
+def _crosses(home: dict[str, int], edge: Edge) -> bool:
+    return len({home[end.id] for end in (edge.source, edge.target) if end.id in home}) > 1
+
+
+def _curves(scene: Scene, boxes: dict[str, Box], bridges: set[tuple[str, ...]]) -> dict[tuple[str, ...], Curve]:
+    parallel, curves = defaultdict(list), {}
     for edge in scene.edges.values():
         parallel[min(edge.source.id, edge.target.id), max(edge.source.id, edge.target.id)].append(edge)
-    routes, taken = {}, [box.grown(2) for box in boxes.values()]
     for (one, other), edges in parallel.items():
-        is_bridge = one in home and other in home and home[one] != home[other]
-        middle = 30 if is_bridge else _clearest(boxes[one], boxes[other], boxes.values())
+        middle = 30 if edges[0].key in bridges else _clearest(boxes[one], boxes[other], boxes.values())
         for place, edge in enumerate(edges):
-            bend = 12 * place if one == other else middle + 22 * (place - (len(edges) - 1) / 2)
-            line = curve(boxes[edge.source.id], boxes[edge.target.id], bend if edge.source.id == one else -bend)
-            tried = [_label(edge).moved(line.at(share)) for share in _ALONG[: 1 if is_bridge else None]]
-            tried += [tried[0].moved(lift) for lift in (-10j, 10j)]
-            free = None if is_bridge else next((box for box in tried if not any(map(box.meets, taken))), None)
-            taken += [free] if free else []
-            routes[edge.key] = Route(line, free or tried[0], free is None, is_bridge)
-    return routes
+            bend = 16 * place if one == other else middle + 22 * (place - (len(edges) - 1) / 2)
+            source, target = boxes[edge.source.id], boxes[edge.target.id]
+            curves[edge.key] = curve(source, target, bend if edge.source.id == one else -bend)
+    return curves
 
 
 def _clearest(one: Box, other: Box, boxes: Iterable[Box]) -> float:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from erstwhile.model.records import REAL, Link, Record, parse_citation
@@ -27,7 +27,7 @@ class Filters:
 @dataclass(frozen=True, slots=True)
 class Community:
     members: list[str]  # those that are drawn, the most connected first
-    size: int
+    size: int  # 0 where it is not known
 
 
 @dataclass(slots=True)
@@ -37,6 +37,7 @@ class Scene:
     centres: list[str] = field(default_factory=list)
     communities: list[Community] = field(default_factory=list)
     left_out: str = ""
+    is_sample: bool = False  # a map of only the newest part of a large graph
     pairs: Counter[frozenset[str]] = field(default_factory=Counter)
 
     def add(self, edge: Edge) -> None:
@@ -56,9 +57,7 @@ class Scene:
         return edge.source.id not in self.nodes or edge.target.id not in self.nodes
 
     def copy(self) -> "Scene":
-        return Scene(
-            dict(self.nodes), dict(self.edges), self.centres, self.communities, self.left_out, self.pairs.copy()
-        )
+        return replace(self, nodes=dict(self.nodes), edges=dict(self.edges), pairs=self.pairs.copy())
 
 
 class Timeless(Graph):
