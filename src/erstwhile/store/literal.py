@@ -35,8 +35,13 @@ def _holds(column: str, text: str) -> Test:
     others = {other: _lowered(other) for letter in text for other in _cases(letter) if not other.isascii()}
     pairs = [pair for pair in others.items() if pair[0] != pair[1]]
     lowered = "replace(" * len(pairs) + f"lower({column})" + ", ?, ?)" * len(pairs)
-    pattern = "%" + re.sub("[%_!]", r"!\g<0>", wanted) + "%"
-    return f"{lowered} LIKE ? ESCAPE '!'", [*(letter for pair in pairs for letter in pair), pattern]
+    test = f"{lowered} LIKE ? ESCAPE '!'"
+    values = [*(letter for pair in pairs for letter in pair), "%" + re.sub("[%_!]", r"!\g<0>", wanted) + "%"]
+    if not pairs:
+        return test, values
+    # That is slow, so it is tried only on texts that have the first of these letters.
+    forms = [f"%{form}%" for form, small in others.items() if small == pairs[0][1]]
+    return f"(({' OR '.join([f'{column} LIKE ?'] * len(forms))}) AND {test})", [*forms, *values]
 
 
 def _lowered(letter: str) -> str:
@@ -46,4 +51,4 @@ def _lowered(letter: str) -> str:
 def _cases(letter: str) -> set[str]:
     capital = letter.upper()
     # At the end of a word, a sigma has another small form.
-    return {one for one in (letter, capital, f"a{capital}".lower()[1:]) if len(one) == 1}
+    return {one for one in (letter, _lowered(letter), capital, f"a{capital}".lower()[1:]) if len(one) == 1}

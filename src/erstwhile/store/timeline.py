@@ -1,7 +1,9 @@
 """Which records concern something, and the dates that they carry, read without the records themselves."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import VISIBLE, Selection
@@ -14,8 +16,13 @@ def event_dates(connection: Connection, position: int, selection: Selection) -> 
     """Each event's fields `date` and `timeline`, in the order written."""
     where, values = replace(selection, types=["event"]).where(position)
     found = connection.run(f"SELECT id, fields FROM records WHERE {where} ORDER BY +key", *values)
-    decoded = ((id, json.loads(fields)) for id, fields in found)
+    decoded = zip((id for id, _ in found), _decoded(fields for _, fields in found), strict=True)
     return {id: (str(fields.get("date") or ""), str(fields.get("timeline") or "")) for id, fields in decoded}
+
+
+def _decoded(texts: Iterable[str]) -> list[dict[str, Any]]:
+    """As one array, which is several times as fast as one by one."""
+    return list(json.loads(f"[{','.join(texts)}]"))
 
 
 def stated_periods(connection: Connection, position: int, selection: Selection) -> list[tuple[str, str, str]]:
@@ -59,4 +66,5 @@ def stated_dates(connection: Connection) -> set[str]:
     stated = "(valid_from != '' OR valid_until != '') AND +until IS NULL"
     periods = connection.run(f"SELECT DISTINCT valid_from, valid_until FROM assertions WHERE {stated}")
     events = connection.run("SELECT DISTINCT fields FROM records WHERE type = 'event' AND +until IS NULL")
-    return {date for period in periods for date in period} | {str(json.loads(one).get("date")) for (one,) in events}
+    dates = {str(fields.get("date")) for fields in _decoded(one for (one,) in events)}
+    return dates | {date for period in periods for date in period}

@@ -34,11 +34,11 @@ def date_words(moment: Moment) -> str:
 
 
 def gap_words(earlier: Moment, later: Moment, *, least_days: int) -> str:
-    """Such as "3 years", where the dates prove a gap of at least so many days."""
-    if later.earliest - earlier.latest < least_days * DAY:
+    """Such as "3 years", where the dates prove a gap of at least so many days, and longer than either is vague."""
+    vaguest = max(moment.latest - moment.earliest for moment in (earlier, later)) / DAY
+    if later.earliest - earlier.latest < max(least_days, vaguest - 2) * DAY:
         return ""
     days = ((later.earliest + later.latest) - (earlier.earliest + earlier.latest)) / 2 / DAY
-    vaguest = max(moment.latest - moment.earliest for moment in (earlier, later)) / DAY
     unit, size = next((unit, size) for unit, size in _UNITS if days >= size * 0.97 or vaguest >= size * 0.9)
     count = max(round(days / size), 1)
     return f"{count:,} {unit}{'s' * (count != 1)}"

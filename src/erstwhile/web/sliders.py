@@ -16,7 +16,7 @@ from erstwhile.web.visit import Visit
 _ANCHORS = 40
 _STOPS = 120
 _NEARBY = 20
-_MARGIN_DAYS = 30
+_BEYOND = (1, 7, 14, 30)  # days after the last date
 _FIRST, _LAST = ((limit - date(1970, 1, 1)).days for limit in (date.min, date.max))
 
 
@@ -41,9 +41,10 @@ def sliders(visit: Visit) -> list[Slider]:
 def scale(stated: Sequence[int], today: int) -> list[int]:
     """Days to stop at. Each stretch between stated dates gets the same room, so a far-off one squeezes no other."""
     anchors = sorted({*(stated[place] for place in _spread(0, len(stated) - 1, _ANCHORS)), today})
-    anchors = [max(anchors[0] - 1, _FIRST), *anchors, min(anchors[-1] + _MARGIN_DAYS, _LAST)]
+    margins = (min(max(one, _FIRST), _LAST) for one in (anchors[0] - 1, *(anchors[-1] + days for days in _BEYOND)))
     steps = _STOPS // len(anchors) + 2
-    return sorted({stop for first, last in pairwise(anchors) for stop in _spread(first, last, steps)})
+    between = (stop for first, last in pairwise(anchors) for stop in _spread(first, last, steps))
+    return sorted({*anchors, *between, *margins})
 
 
 def _spread(first: int, last: int, most: int) -> list[int]:
