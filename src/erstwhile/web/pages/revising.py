@@ -55,7 +55,10 @@ def _shown(visit: Visit) -> Record:
 
 
 def _revise(visit: Visit, record: Record, revision: Reply, message: str) -> Done:
-    reply = visit.memory.revise([{"id": record.citation} | revision], reason=visit.text("reason"))
+    try:
+        reply = visit.memory.revise([{"id": record.citation} | revision], reason=visit.text("reason"))
+    except Refused as refusal:  # a form has no list of revisions
+        raise Refused(str(refusal).replace("revisions[0]: ", "").replace("`valid_until`: ", "")) from None
     return Done(
         f"{message} {reply['revisions'][0].get('note', '')}".strip(),
         go=visit.link(record.id),
