@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from erstwhile.store import literal
+from erstwhile.store import sifting
 
 
 def listed(site, **filters):
@@ -19,7 +19,7 @@ def say(memory, text, **more):
 
 @pytest.mark.parametrize("few", [2_000, 0], ids=["rare", "common"])
 def test_the_text_filter_is_literal_in_any_case(site, memory, monkeypatch, few):
-    monkeypatch.setattr(literal, "_FEW", few)
+    monkeypatch.setattr(sifting, "_FEW", few)
     rate, claim = say(memory, 'Émile pays 5% of a_b! "OR" \\')
     other, _ = say(memory, "Emile pays 50 of axb on the οδός", reason="Привет")
     ended = memory.revise([{"id": claim, "action": "end", "valid_until": "2024"}])["change"]

@@ -1,3 +1,4 @@
+import html
 import re
 
 import pytest
@@ -53,5 +54,9 @@ def test_a_story_is_paged_and_has_its_own_present(site, memory):
     memory.remember([story, *(event(f"Winter {n}", str(n), world="novel", about=["Saga"]) for n in years)])
 
     assert not line(site.get("/timeline"))
-    assert line(site.get("/timeline", timeline="Saga")) == [str(year) for year in years[:40]]
-    assert line(site.get("/timeline", timeline="Saga", offset=40)) == ["1240", "1241", "1242", "1243", "Now", "1244"]
+    first = site.get("/timeline", timeline="Saga")
+    assert line(first) == [str(year) for year in years[:40]]
+    following = html.unescape(re.search(r'rel="next" href="(.*?)"', first.text)[1])
+    assert not line(site.get("/timeline", clock="record", world="real"))
+    assert line(site.get("/timeline", clock="record", world="novel", about="Saga"))
+    assert line(site.client.get(following)) == ["1240", "1241", "1242", "1243", "Now", "1244"]

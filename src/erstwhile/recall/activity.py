@@ -7,10 +7,10 @@ from erstwhile.model.changes import Change, Operation
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Link, Record
 from erstwhile.recall import judges, settled
+from erstwhile.recall.concerns import named_in
 from erstwhile.recall.log import narrowed
 from erstwhile.recall.view import View
 from erstwhile.store import activity, decisions
-from erstwhile.store.ledger import Selection
 
 MOST_LISTED = 1_000
 _LONGEST_TEXT = 100
@@ -49,7 +49,8 @@ def changes(view: View, wanted: Wanted, page: range, order: str = "newest") -> l
     if len(wanted.text) > _LONGEST_TEXT or "\0" in wanted.text:
         raise Refused(f"The text to look for can have at most {_LONGEST_TEXT} characters, and no NUL. Give less of it.")
     after, upto = (view.ledger.position_at(min(max(bound - 1, 0), view.now)) for bound in wanted.window)
-    sought = narrowed(view, wanted.change or wanted.record, Selection(worlds=[wanted.world] if wanted.world else []))
+    record = wanted.record and wanted.world and named_in(view, wanted.record, [wanted.world]).id
+    sought = replace(narrowed(view, wanted.change or record or wanted.record), world=wanted.world)
     actors = judges.names_of(view, wanted.actor) if wanted.actor else None
     sought = replace(sought, after=after, upto=upto, actors=actors, verb=wanted.verb or None, text=wanted.text)
     return decisions.changes(view.ledger.connection, view.position, sought, order=order, page=page)

@@ -80,10 +80,11 @@ class Line:
     def _admits(self, id: str) -> bool:
         return id not in self._elsewhere and (self._only is None or id in self._only)
 
-    def dated(self, start: int, end: int) -> Iterator[Point]:
+    def dated(self, start: int, end: int, resumed_at: str = "") -> Iterator[Point]:
         """Those that may lie in the window. An event that lasts is in it if any part of it is."""
         moments = {date: moment for date in self._stated if (moment := _moment(date)) and moment.earliest < end}
-        for date in self._in_order(moments):
+        dates = self._in_order({**moments, resumed_at: parse_moment(resumed_at)} if resumed_at else moments)
+        for date in filter(moments.__contains__, dates[dates.index(resumed_at) if resumed_at else 0 :]):
             ids = [
                 id
                 for id in self._stated[date]

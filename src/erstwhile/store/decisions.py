@@ -8,7 +8,7 @@ from erstwhile.model.changes import Change
 from erstwhile.model.dates import DAY
 from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import VISIBLE
-from erstwhile.store.literal import changes_holding
+from erstwhile.store.sifting import changes_holding, changes_within
 from erstwhile.store.tables import CHANGES
 
 _ORDERS = {
@@ -29,6 +29,7 @@ class Sought:
     actors: list[str] | None = None
     verb: str | None = None
     text: str | None = None
+    world: str | None = None
     after: int = 0
     upto: int = 2**31 - 1
     unreviewed: bool = False
@@ -47,9 +48,10 @@ def changes(connection: Connection, position: int, sought: Sought, *, order: str
     }
     tests = [test for test, value in given.items() if value is not None]
     values: list[Any] = [value for value in given.values() if value is not None]
-    if sought.text:
-        test, for_text = changes_holding(connection, position, sought.text)
-        tests, values = [*tests, test], [*values, *for_text]
+    for wanted, sifted in ((sought.text, changes_holding), (sought.world, changes_within)):
+        if wanted:
+            test, more = sifted(connection, position, wanted)
+            tests, values = [*tests, test], [*values, *more]
     if sought.unreviewed:
         tests.append(_UNREVIEWED)
         values += [sought.self_judged or [], *[position] * _UNREVIEWED.count(VISIBLE) * 2]

@@ -41,7 +41,7 @@ def timeline(visit: Visit) -> Shown:
             "worlds": [world for world in activity.worlds(view) if in_record_time or world != REAL],
             "timelines": [one.title for one in view.records(type="timeline", status="active")],
             "is_filtered": bool(visit.arguments("about", "world", "timeline", "from", "to", "offset")),
-        } | dict.fromkeys(("stops", "next_offset", "undated", "next_undated", "unknown", "today"), "")
+        } | dict.fromkeys(("stops", "more", "undated", "next_undated", "unknown", "today"), "")
         try:
             values |= (_record_time if in_record_time else _content_time)(visit, view, stretch)
         except NotFound as error:  # shown under the filters, where it can be put right
@@ -60,17 +60,26 @@ def _content_time(visit: Visit, view: View, stretch: Stretch) -> dict[str, Any]:
     narrowing = filled(worlds=visit.texts("world"), before=stretch.is_backwards and "9999")
     line = Line(view, admit(Timeline, visit.arguments("about", "timeline") | narrowing))
     offset, skipped = visit.number("offset"), visit.number("undated")
-    points = list(islice(line.dated(*stretch.window), offset, offset + _PAGE + 1))
+    # The offset counts from the date on which the last page ended, so a late page costs no more than the first.
+    resumed_at = visit.text("at") if offset else ""
+    points = list(islice(line.dated(*stretch.window, resumed_at), offset, offset + _PAGE + 1))
     undated = list(islice(line.undated(), skipped, skipped + _TRAY + 1))
     view.preload(point.record for point in (*points, *undated))
     stretch = replace(stretch, now=line.now, is_last=len(points) <= _PAGE)
     return {
         "stops": stops([(parse_moment(point.date), _shown(line, point)) for point in points[:_PAGE]], stretch),
-        "next_offset": not stretch.is_last and offset + _PAGE,
+        "more": not stretch.is_last and visit.here(**_after(points[:_PAGE], resumed_at, offset)),
         "undated": [_shown(line, point) for point in undated[:_TRAY]],
         "next_undated": len(undated) > _TRAY and skipped + _TRAY,
         "today": day(line.now.earliest),
     }
+
+
+def _after(points: list[Point], resumed_at: str, offset: int) -> dict[str, Any]:
+    last = points[-1].date
+    if points[0].date == last:
+        return {"at": resumed_at, "offset": offset + len(points)}
+    return {"at": last, "offset": sum(point.date == last for point in points)}
 
 
 def _shown(line: Line, point: Point) -> Reply:
@@ -86,4 +95,4 @@ def _record_time(visit: Visit, view: View, stretch: Stretch) -> dict[str, Any]:
     found = activity.changes(view, wanted, range(offset, offset + _PAGE + 1), order)
     placed = [(parse_moment(day(change.at)), entry(view, change, range(_RECORDS))) for change in found[:_PAGE]]
     stretch = replace(stretch, is_last=len(found) <= _PAGE)
-    return {"stops": stops(placed, stretch), "next_offset": not stretch.is_last and offset + _PAGE}
+    return {"stops": stops(placed, stretch), "more": not stretch.is_last and visit.here(offset=offset + _PAGE)}

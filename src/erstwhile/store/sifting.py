@@ -1,4 +1,4 @@
-"""Finds the changes that hold a text, letter for letter but in any case."""
+"""Finds changes by the records that they touched: by a text, letter for letter but in any case, or by a world."""
 
 import re
 from typing import Any
@@ -14,19 +14,26 @@ _FEW = 2_000
 def changes_holding(connection: Connection, position: int, text: str) -> Test:
     """A test on `changes`: the text is in its reason, or in any wording of a record that it touched."""
     in_reason, for_reason = _holds("reason", text)
-    in_record, for_record = _holds("records.title || ' ' || records.text", text)
-    found = connection.run(f"SELECT id FROM records WHERE {in_record} LIMIT ?", *for_record, _FEW + 1)
+    in_record, for_record = _touching(connection, position, *_holds("records.title || ' ' || records.text", text))
+    return f"({in_reason} OR {in_record})", [*for_reason, *for_record]
+
+
+def changes_within(connection: Connection, position: int, world: str) -> Test:
+    return _touching(connection, position, "+records.world = ?", [world])
+
+
+def _touching(connection: Connection, position: int, test: str, values: list[Any]) -> Test:
+    found = connection.run(f"SELECT id FROM records WHERE {test} LIMIT ?", *values, _FEW + 1)
     if len(found) <= _FEW:
-        positions = positions_changing(connection, position, [id for (id,) in found])
-        return f"(position IN (?*) OR {in_reason})", [positions, *for_reason]
-    # The text is common, so going through the changes soon fills a page.
+        return "position IN (?*)", [positions_changing(connection, position, [id for (id,) in found])]
+    # Such records are common, so going through the changes soon fills a page.
     ways = [
         f"EXISTS (SELECT 1 FROM {table} AS touched WHERE touched.{bound} = changes.position "
-        f"AND EXISTS (SELECT 1 FROM records WHERE records.id = touched.{owner} AND {in_record}))"
+        f"AND EXISTS (SELECT 1 FROM records WHERE records.id = touched.{owner} AND {test}))"
         for table, owner in OWNERS.items()
         for bound in ("since", "until")
     ]
-    return f"({' OR '.join([in_reason, *ways])})", [*for_reason, *for_record * len(ways)]
+    return f"({' OR '.join(ways)})", values * len(ways)
 
 
 def _holds(column: str, text: str) -> Test:
