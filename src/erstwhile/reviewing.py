@@ -75,19 +75,39 @@ class Reviewing:
 
     def diff(self, id: str) -> Reply:
         """What accepting a proposal, or approving a record, would do."""
-        with self._space.view() as view:
-            subject = _subject(view, admit(_Asked, {"names": [id]}).names[0])
-            head = _listed(view, subject) | _provenance(view, subject)
-        if isinstance(subject, Record):
-            step = Step("approve", {"ids": [subject.id]})
-            changes = commit(self._space, Intent(self._owner, "approve"), lambda draft: effects(draft, [step]).diff)
-            return head | {"diff": changes.result, "notice": REFERENCE}
-        stale = head["status"] == "proposed" and (head.get("stale") or self._why_stale(subject))
-        return head | filled(stale=stale) | {"diff": subject.diff, "notice": REFERENCE}
+        return self.diffs([id])[0]
 
-    def _why_stale(self, proposal: Proposal) -> str:
-        intent = Intent(Author(proposal.actor, proposal.channel, "owner"), "revise", proposal.project, trusts=True)
-        return commit(self._space, intent, lambda draft: review.why_stale(draft, proposal)).result
+    def diffs(self, ids: Sequence[str]) -> list[Reply]:
+        """Planning needs the write lock, which all of them wait for once."""
+        with self._space.view() as view:
+            subjects = [_subject(view, id) for id in admit(_Asked, {"names": list(ids)}).names]
+            heads = [_listed(view, subject) | _provenance(view, subject) for subject in subjects]
+        planned = {
+            subject.id: subject
+            for subject, head in zip(subjects, heads, strict=True)
+            if isinstance(subject, Record) or (head["status"] == "proposed" and "stale" not in head)
+        }
+
+        def plan(draft: Draft) -> dict[str, Reply]:
+            return {id: self._rehearsed(draft, subject) for id, subject in planned.items()}
+
+        found = commit(self._space, Intent(self._owner, "approve"), plan).result if planned else {}
+        return [
+            head
+            | found.get(one.id, {})
+            | ({"diff": one.diff} if isinstance(one, Proposal) else {})
+            | {"notice": REFERENCE}
+            for one, head in zip(subjects, heads, strict=True)
+        ]
+
+    def _rehearsed(self, held: Draft, subject: Proposal | Record) -> Reply:
+        """In a draft of its own, of which nothing is left."""
+        before = self._space.latest(held.view.ledger.connection)
+        if isinstance(subject, Record):
+            draft = Draft(before, self._owner, held.project)
+            return {"diff": effects(draft, [Step("approve", {"ids": [subject.id]})]).diff}
+        draft = Draft(before, Author(subject.actor, subject.channel, "owner"), subject.project, trusts=True)
+        return filled(stale=review.why_stale(draft, subject))
 
     def decide(self, action: Action, ids: Sequence[str], *, reason: str = "") -> Reply:
         """Each stands or falls alone. One that fails has an `error`, and so has the reply."""

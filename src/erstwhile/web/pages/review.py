@@ -31,7 +31,8 @@ def review(visit: Visit) -> Shown:
 def _queue(visit: Visit, queue: Queue) -> dict[str, Any]:
     reviewing = Reviewing(visit.session)
     listed = reviewing.listing(queue, by=visit.text("by"), limit=_SHOWN, offset=visit.number("offset"))
-    items = [_laid_out(reviewing.diff(hit["id"])) for hit in listed.get("proposals") or listed.get("records", [])]
+    ids = [hit["id"] for hit in listed.get("proposals") or listed.get("records", [])]
+    items = [_laid_out(diff) for diff in reviewing.diffs(ids)]
     return {"items": items, "total": listed["total"], "next_offset": listed.get("next_offset"), "words": describing}
 
 
