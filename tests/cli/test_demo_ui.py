@@ -1,0 +1,35 @@
+import os
+import signal
+import subprocess
+
+import httpx2
+
+from erstwhile import Memory
+from tests.driving import COMMAND
+
+
+def test_the_demo_serves_its_example_data_and_leaves_nothing_behind(home, tmp_path):
+    scratch, vault = tmp_path / "scratch", tmp_path / "notes"
+    scratch.mkdir()
+    vault.mkdir()
+    environment = os.environ | {"TMPDIR": str(scratch), "ERSTWHILE_VAULT": str(vault)}
+    command = [*COMMAND, "demo", "--ui", "--no-open", "--port", "0"]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, encoding="utf-8") as demo:
+        try:
+            address = next(line for line in demo.stdout if "?token=" in line).split()[-1]
+            with httpx2.Client(trust_env=False, follow_redirects=True, timeout=60) as browser:
+                first = browser.get(address)
+                found = browser.get(f"{first.url}search", params={"query": "how long is a seat held?"})
+                assert "counted from the payment page" in found.text
+            (example,) = scratch.glob("erstwhile-demo-*")
+            with Memory(example, mode="read-only", vault=example / "vault") as memory:
+                assert memory.status()["proposals"] == 4
+                waiting = {"disputes", "stale_inferences", "unprocessed_signals", "open_discrepancies"}
+                assert waiting <= set(memory.reflect()["counts"])
+        finally:
+            demo.send_signal(signal.SIGINT)
+            demo.communicate(timeout=60)
+
+    assert demo.returncode == 0
+    assert not [*scratch.glob("erstwhile-demo-*"), *vault.iterdir()]
+    assert not (home / "spaces").exists()
