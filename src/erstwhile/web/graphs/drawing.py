@@ -44,7 +44,11 @@ def drawn(
     only_holding: bool = False,
     key: str = "",
 ) -> Drawing:
-    moment, shaped, tones = parse_moment(valid_at) if valid_at else None, shape(base or scene, scene), _tones(scene)
+    moment, shaped, tones = (
+        parse_moment(valid_at) if valid_at else None,
+        shape(base or scene, scene),
+        _tones(base or scene, scene),
+    )
     view.preload([*scene.nodes, *(edge.claim.id for edge in scene.edges.values() if edge.claim)])
     edges = [(edge, _facts(view, _maker(edge), moment)) for edge in scene.edges.values() if is_known(view, edge)]
     holding = [(edge, facts) for edge, facts in edges if facts.standing in _HOLDING]
@@ -117,9 +121,10 @@ def _tense(view: View, record: Record, moment: Moment | None) -> str:
     return "future" if all(span.start and span.start.earliest > moment.latest for span in own.spans) else "past"
 
 
-def _tones(scene: Scene) -> dict[str, str]:
+def _tones(base: Scene, scene: Scene) -> dict[str, str]:
     """The usual types always have the same colour. The commonest of the others share out what is left."""
-    counts = Counter(map(type_of, scene.nodes.values()))
+    counts = Counter(map(type_of, base.nodes.values()))
+    counts.update(dict.fromkeys(map(type_of, scene.nodes.values()), 0))
     tones = {name: tone for name, tone in _TONES.items() if name in counts}
     spare = iter([tone for tone in _SPARE if tone not in tones.values()])
     tones |= {name: next(spare, "grey") for name, _ in counts.most_common() if name not in (*tones, *_KINDS)}

@@ -74,6 +74,10 @@ class Drawing:
     def has_lit(self) -> bool:
         return any(node.is_lit for node in self.nodes) or any(edge.is_lit for edge in self.edges)
 
+    @property
+    def lit_ends(self) -> set[str]:
+        return {end.facts.id for edge in self.edges if edge.is_lit for end in edge.ends}
+
     def url(self, path: str, **query: Any) -> str:
         """For a template that has no `visit`."""
         query = {name: value for name, value in (query | {"valid_at": self.valid_at}).items() if value}

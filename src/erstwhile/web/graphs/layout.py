@@ -14,8 +14,8 @@ Array = NDArray[Any]
 
 LABEL_HEIGHT = 15
 _WIDE = 1.6  # names are wider than they are high, and so is the screen
-_TURNS = np.arange(1, 1500)
-_SPIRAL = 13 * np.sqrt(_TURNS) * (_WIDE * np.cos(2.39996 * _TURNS) + 1j * np.sin(2.39996 * _TURNS))
+_TURNS = np.arange(1, 320)
+_SPIRAL = 31 * np.sqrt(_TURNS + 6) * (_WIDE * np.cos(2.39996 * _TURNS) + 1j * np.sin(2.39996 * _TURNS))
 
 
 class Tie(NamedTuple):
@@ -79,12 +79,14 @@ def joined(placed: Sequence[Box], box: Box, ties: Sequence[Tie]) -> Box:
     own = [tie for tie in ties if max(tie.one, tie.other) == number and tie.one != tie.other]
     whole = bounds(placed)
     anchor = placed[min(own[0].one, own[0].other)].at if own else whole.at
-    places = anchor + _SPIRAL[30::3] * 1.3
+    places = anchor + _SPIRAL
     earlier = [(placed[tie.one].at, placed[tie.other].at, tie) for tie in within(range(number), ties)]
     labels = [Box((one + other) / 2, tie.label_width, LABEL_HEIGHT) for one, other, tie in earlier]
     lines = [Box(one + (other - one) * share, 8, 8) for one, other, _ in earlier for share in (0.3, 0.7)]
     cost = np.abs(places - anchor) + 1e6 * _hits(places, box.grown(10), placed)
     cost += 400 * _hits(places, box.grown(4), labels) + 120 * _hits(places, box, lines)
+    for tie in own[1:]:
+        cost += 0.8 * np.abs(places - placed[min(tie.one, tie.other)].at)
     if own:
         label = Box(0, own[0].label_width + 20, LABEL_HEIGHT + 8)
         cost += 300 * _hits((places + anchor) / 2, label, [*placed, *labels])

@@ -14,7 +14,7 @@ from erstwhile.web.graphs.layout import LABEL_HEIGHT, Tie, arranged, joined, she
 from erstwhile.web.graphs.scenes import Scene
 
 _ALONG = (0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74)
-_BENDS = (0, 14, -14, 26, -26, 40, -40, 56, -56)
+_BENDS = (0, 14, -14, 26, -26, 40, -40, 56, -56, 76, -76)
 _HEADING, _LENGTH, _MAP_LENGTH = 24, 92, 62
 
 
@@ -119,7 +119,7 @@ def _curves(scene: Scene, boxes: dict[str, Box], bridges: set[tuple[str, ...]]) 
 
 def _clearest(one: Box, other: Box, boxes: Iterable[Box]) -> float:
     """The slightest bend that takes an edge past the nodes in its way."""
-    span = bounds([one, other]).grown(50)
+    span = bounds([one, other]).grown(80)
     near = [box.grown(5) for box in boxes if box is not one and box is not other and box.meets(span)]
     for bend in _BENDS:
         line = curve(one, other, bend)

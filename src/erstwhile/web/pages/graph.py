@@ -11,7 +11,7 @@ from erstwhile.web.graphs.scenes import Filters, Scene, neighbourhood, records_o
 from erstwhile.web.routing import Shown, page
 from erstwhile.web.visit import Visit
 
-_MOST_LIT, _MOST_OPENED, _MOST_CHOSEN = 200, 12, 100
+_MOST_LIT, _MOST_OPENED, _MOST_CHOSEN = 200, 6, 100
 
 
 @page("/graph", section="graph", timed=True)
