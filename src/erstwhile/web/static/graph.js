@@ -121,6 +121,8 @@ document.addEventListener("click", (event) => {
   else if (svg.contains(target) && !target.closest(".region a")) {
     event.preventDefault();
     pick(idAt(target));
+    // On a phone the panel lies over the foot of the screen.
+    if (picked && matchMedia("(max-width: 760px)").matches) svg.scrollIntoView();
     // A click with no count came from the keyboard, which goes on to the panel's links.
     if (!event.detail) document.querySelector(".graph-panel:not([hidden]) a")?.focus();
     if (event.detail === 2) expand(document.getElementById(`expand-${picked}`));
