@@ -10,7 +10,7 @@ from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
-from erstwhile import __version__
+from erstwhile import __version__, addresses
 from erstwhile.audit import audited
 from erstwhile.model import reads, writes
 from erstwhile.model.changes import OFFERED, Author, Change
@@ -308,6 +308,7 @@ class Memory:
                 projects=list(view.ledger.counts("project"))[:50],
                 vocabulary=vocabulary.describe(view),
                 proposals=sum(Proposals(view.ledger.connection).count_waiting(view.now).values()) or None,
+                dashboard=addresses.of_dashboard(session.settings),
                 pending_embeddings=view.index.backlog(),
                 model={"name": session.meaning.model.name, "state": session.meaning.model.state},
             )

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
+from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -34,6 +35,12 @@ def same(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
 
 
+def own_address(request: Request, *, without: str = "") -> str:
+    """The request's path and query, in a form that no browser takes for another site's."""
+    query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != without])
+    return "/" + quote(request.scope["path"].lstrip("/"), safe="/@") + f"?{query}" * bool(query)
+
+
 class TokenGate:
     """Its secrets live in this process alone, so nothing that an agent can ask for reveals them."""
 
@@ -54,8 +61,7 @@ class TokenGate:
         name = f"erstwhile-{request.url.port}"
         token = request.query_params.get("token", "")
         if request.method == "GET" and (same(token, self.token) or self._single_use.pop(token, False)):
-            rest = request.url.remove_query_params("token")
-            response = RedirectResponse("/" + rest.path.lstrip("/\\") + f"?{rest.query}" * bool(rest.query), 303)
+            response = RedirectResponse(own_address(request, without="token"), 303)
             response.set_cookie(name, self._cookie, httponly=True, samesite="lax")
             return response
         if not same(request.cookies.get(name, ""), self._cookie):

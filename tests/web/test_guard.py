@@ -1,0 +1,103 @@
+import json
+import re
+import signal
+import socket
+import subprocess
+import sys
+
+import httpx2
+import pytest
+
+from erstwhile.web.routing import every_route
+
+
+def stranger(site):
+    return httpx2.Client(base_url=site.origin, trust_env=False)
+
+
+def addresses():
+    return [(route.method, "/s/default" + re.sub(r"{.*?}", "x", route.path)) for route in every_route()]
+
+
+def test_the_token_is_exchanged_for_a_cookie_and_leaves_the_address(site):
+    with stranger(site) as client:
+        reply = client.get("/s/default/search", params={"query": "tea", "token": site.token})
+        assert (reply.status_code, reply.headers["location"]) == (303, "/s/default/search?query=tea")
+        cookie = reply.headers["set-cookie"]
+        assert "HttpOnly" in cookie and "SameSite=lax" in cookie and site.token not in cookie
+        assert client.get(reply.headers["location"]).status_code == 200
+        for path in ("//elsewhere.invalid/", "/%5Celsewhere.invalid/", "/%09/elsewhere.invalid"):
+            assert re.match(r"/[\w%]", client.get(f"{site.origin}{path}?token={site.token}").headers["location"])
+
+
+def test_no_route_answers_without_the_cookie(site, memory):
+    memory.remember([{"text": "The launch is on Friday."}])
+    with stranger(site) as client:
+        for method, path in [*addresses(), ("GET", "/"), ("GET", "/s/other/")]:
+            for query in ({}, {"token": "wrong"}, {"token": "é"}):
+                reply = client.request(method, path, params=query)
+                assert reply.status_code == 401, path
+                assert "erstwhile ui" in reply.text and "Friday" not in reply.text
+
+
+def test_every_route_checks_host_and_origin_and_is_confined(site):
+    for method, path in [*addresses(), ("GET", "/"), ("GET", "/static/app.js"), ("GET", "/nowhere")]:
+        assert site.client.request(method, path, headers={"Host": "rebound.invalid"}).status_code == 421
+        for origin in ("http://rebound.invalid", "null", "http://127.0.0.1:1"):
+            assert site.client.request(method, path, headers={"Origin": origin}).status_code == 403
+        policy = site.client.request(method, path).headers["content-security-policy"]
+        assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+
+
+def test_an_action_needs_the_forms_own_token(site, memory):
+    change = memory.remember([{"text": "The launch is on Friday."}])["change"]
+    for method, path in addresses():
+        if method == "POST":
+            for fields in ({}, {"csrf": "guess"}):
+                assert site.client.post(path, data=fields | {"change": change}).status_code == 403
+    assert site.get("/undo", change=change).status_code == 404
+    assert memory.search("launch")["results"]
+    assert site.post("/undo", change=change).json()["message"] == "Undone."
+    assert not memory.search("launch")["results"]
+    assert memory.log()["changes"][0]["channel"] == "dashboard"
+
+
+def test_a_body_past_the_limit_is_refused_whether_or_not_it_says_so(site):
+    megabyte = b"x" * 2**20
+    for content in (megabyte * 9, iter([megabyte] * 9)):
+        assert site.client.post(site.url("/undo"), content=content).status_code == 413
+
+
+def test_a_space_is_not_created_by_naming_it(site, home):
+    assert site.client.get(site.url("/", space="typo")).status_code == 404
+    assert [path.stem for path in (home / "spaces").glob("*.db")] == ["default"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Stops the server with a signal.")
+def test_ui_prints_its_address_and_no_reply_or_file_reveals_the_token(memory, home):
+    assert "dashboard" not in memory.status()
+    command = [sys.executable, "-m", "erstwhile", "ui", "--no-open", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as ui:
+        try:
+            address, token = re.search(r"(http://127\.0\.0\.1:\d+/)\?token=(\S+)", ui.stdout.readline()).groups()
+            reply = httpx2.get(f"{address}?token={token}", follow_redirects=True, trust_env=False, timeout=60)
+            assert (reply.status_code, reply.url.path) == (200, "/s/default/")
+            assert memory.status()["dashboard"] == address
+            assert token not in json.dumps(memory.status())
+            assert not [path for path in home.rglob("*.*") if path.is_file() and token in repr(read_apart(path))]
+        finally:
+            ui.send_signal(signal.SIGTERM)
+        assert (ui.wait(30), ui.stderr.read()) == (0, "")
+    assert "dashboard" not in memory.status()
+
+
+def read_apart(path):
+    """Closing a database's file in this process would drop its locks."""
+    return b"" if ".db" in path.name else path.read_bytes()
+
+
+def test_a_port_that_is_taken_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        done = subprocess.run([sys.executable, "-m", "erstwhile", "ui", "--port", port], capture_output=True, text=True)
+    assert done.returncode == 1 and f"port {port}" in done.stderr and "--port" in done.stderr
