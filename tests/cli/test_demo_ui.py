@@ -23,7 +23,7 @@ def test_the_demo_serves_its_example_data_and_leaves_nothing_behind(home, tmp_pa
                 assert "counted from the payment page" in found.text
             (example,) = scratch.glob("erstwhile-demo-*")
             with Memory(example, mode="read-only", vault=example / "vault") as memory:
-                assert memory.status()["proposals"] == 4
+                assert memory.status()["proposals"] > 4  # four are agents', and the rest are dream's
                 waiting = {"disputes", "stale_inferences", "unprocessed_signals", "open_discrepancies"}
                 assert waiting <= set(memory.reflect()["counts"])
         finally:

@@ -150,6 +150,8 @@ async def _team_story() -> None:
         await demo_team.play(
             {"claude-code": claude.call, "codex": codex.call, "researcher": guest.call, "owner": owner}
         )
+    # Only this job: others may read the user's own transcripts.
+    await anyio.run_process([sys.executable, "-m", "erstwhile", "dream", "--jobs", "consolidate"])
 
 
 def _move_into(home: str, offline: bool) -> None:
