@@ -64,7 +64,7 @@ class Corpus:
         chance, topic = random.Random(f"claim {number}"), self.topic(number)
         speaker = chance.choice(list(topic.sentences))
         sentence = next(one for one in iter(lambda: chance.choice(topic.sentences[speaker]), "") if 40 < len(one) < 200)
-        name = _word(number + len(_SYLLABLES) ** 2).title()
+        name = word(number + len(_SYLLABLES) ** 2).title()
         return {"text": f"{speaker.title()} told {name}: {sentence.strip()}"} | _filing(chance)
 
 
@@ -85,9 +85,9 @@ def _filing(chance: random.Random) -> dict[str, Any]:
 def _varied(sentence: str, chance: random.Random) -> str:
     if chance.random() > _SENTENCES_WITH_NEW_WORD or len(words := sentence.split(" ")) < 4:
         return sentence
-    words[chance.randrange(1, len(words) - 2)] = _word(int(chance.paretovariate(_ZIPF - 1)) % 10**9 + len(_SYLLABLES))
+    words[chance.randrange(1, len(words) - 2)] = word(int(chance.paretovariate(_ZIPF - 1)) % 10**9 + len(_SYLLABLES))
     return " ".join(words)
 
 
-def _word(rank: int) -> str:
-    return _word(rank // len(_SYLLABLES)) + _SYLLABLES[rank % len(_SYLLABLES)] if rank else ""
+def word(rank: int) -> str:
+    return word(rank // len(_SYLLABLES)) + _SYLLABLES[rank % len(_SYLLABLES)] if rank else ""

@@ -1,0 +1,132 @@
+"""Times each page of the dashboard over HTTP, on a large space. Exits with 1 if a page's p95 is over 300 ms.
+
+    python -m benchmarks.dashboard DATA [--records N] [--home FOLDER]
+
+DATA holds `locomo/` and `beam/`, from which the text is generated. The vectors are synthetic; the questions are real,
+and embedded by the real model. With `--home` the space is kept and reused.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
+
+import httpx2
+
+from benchmarks import mixture
+from benchmarks.corpus import Corpus
+from benchmarks.scale import spread
+from erstwhile import Memory
+
+MAX_P95 = 300  # milliseconds
+VISITS = 20
+
+
+@contextmanager
+def browser(home: Path) -> Iterator[httpx2.Client]:
+    """Signed in to a new `erstwhile ui`, with addresses below its space."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ERSTWHILE_")}
+    command = [sys.executable, "-m", "erstwhile", "ui", "--port", "0", "--no-open"]
+    environment["ERSTWHILE_HOME"] = str(home)
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, encoding="utf-8") as server:
+        try:
+            origin, _, token = server.stdout.readline().split()[-1].partition("/?token=")
+            with httpx2.Client(base_url=f"{origin}/s/default", trust_env=False, timeout=600) as client:
+                client.get(f"{origin}/", params={"token": token})
+                yield client
+        finally:
+            server.terminate()
+
+
+def pages(home: Path, questions: list[str]) -> dict[str, list[str]]:
+    """Each page's addresses. Where it takes a record or a query, they differ, so that a cache can't answer them all."""
+    with Memory(home, space="default", mode="direct") as memory:
+        counts = memory.status()["counts"]
+        print(", ".join(f"{kind} {count:,}" for kind, count in counts.items()))
+
+        def newest(kind: str) -> list[str]:
+            return [hit["id"] for hit in memory.search(kinds=[kind], limit=VISITS, max_chars=500_000)["results"]]
+
+        claims, sources = newest("claim"), newest("source")
+        hubs = [memory.fetch(mixture.name(hub))["id"] for hub in range(3)]
+        entities = [
+            memory.fetch(mixture.name(counts["entity"] * n // (VISITS + 1)))["id"] for n in range(1, VISITS + 1)
+        ]
+        changes = [change["id"] for change in memory.log(limit=200)["changes"]][-VISITS:]
+        for question in (questions := questions[:: len(questions) // VISITS]):
+            memory.search(question)  # leaves a call for the retrieval pages
+    asked = [urlencode({"query": question}) for question in questions]
+    return {
+        "overview": ["/"],
+        "search, no query": ["/search"],
+        "search": [f"/search?{query}" for query in asked],
+        "search, true on": [f"/search?{query}&valid_at=2020" for query in asked],
+        "search, known on": [f"/search?{query}&known_at={changes[-1]}" for query in asked],
+        "claim": [f"/records/{id}" for id in claims],
+        "source": [f"/records/{id}" for id in sources],
+        "entity": [f"/records/{id}" for id in entities],
+        "hub": [f"/records/{id}" for id in hubs],
+        "graph": ["/graph"],
+        "graph of an entity": [f"/graph?id={id}" for id in entities],
+        "graph of a hub": [f"/graph?id={id}" for id in hubs],
+        "graph, true on": [f"/graph?id={id}&valid_at=2020" for id in entities],
+        "graph of a change": [f"/graph?change={id}" for id in changes],
+        "communities": ["/graph?view=communities"],
+        "timeline": ["/timeline"],
+        "timeline, record time": ["/timeline?clock=record"],
+        "activity": ["/activity"],
+        "activity of a hub": [f"/activity?record={id}" for id in hubs],
+        "proposals": ["/review"],
+        "findings": ["/review?tab=findings"],
+        "unreviewed": ["/review?tab=unreviewed"],
+        "retrieval": ["/calls"],
+        "intent": ["/frames"],
+        "frame of a hub": [f"/frames/{id}" for id in hubs],
+    }
+
+
+def milliseconds(client: httpx2.Client, address: str) -> float:
+    started = time.perf_counter()
+    client.get(address).raise_for_status()
+    return (time.perf_counter() - started) * 1000
+
+
+def measure(home: Path, addresses: dict[str, list[str]]) -> bool:
+    print(f"{'ms':<24}{'first':>9}{'p50':>9}{'p95':>9}")
+    missed = False
+    with browser(home) as client:
+        calls = [f"/calls/{id}" for id in client.get("/calls/ids").json()]
+        for name, its in (addresses | {"one call": calls}).items():
+            first, *later = (milliseconds(client, address) for address in islice(cycle(its), VISITS + 1))
+            p50, p95 = spread(later).values()
+            print(f"{name:<24}{first:>9.0f}{p50:>9.0f}{p95:>9.0f}{'  MISSED' * (p95 > MAX_P95)}", flush=True)
+            missed |= p95 > MAX_P95
+    return not missed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--records", type=int, default=100_000, help="of a new space, beside its passages")
+    parser.add_argument("--home", type=Path, help="keep the space here, or use the one that is")
+    arguments = parser.parse_args()
+    corpus = Corpus(arguments.data)
+    if not all(corpus.questions.values()):
+        parser.error(f"{arguments.data} must hold locomo/ and beam/")
+    with TemporaryDirectory() as throwaway:
+        home = (arguments.home or Path(throwaway) / "home").resolve()
+        if not home.exists():
+            mixture.grow(corpus, home, arguments.records)
+        mixture.embed(corpus, home)
+        return 0 if measure(home, pages(home, corpus.questions["locomo"])) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
