@@ -11,7 +11,7 @@ export let isActing = false;
 export function tell(message, { failed = false } = {}) {
   words.textContent = message;
   toast.classList.toggle("failed", failed);
-  undoButton.hidden = failed || !undos.length;
+  undoButton.hidden = !undos.length;
   toast.hidden = false;
   clearTimeout(hiding);
   hiding = setTimeout(() => toast.classList.add("faded"), failed ? 20_000 : 8_000);
