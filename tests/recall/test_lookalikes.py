@@ -111,6 +111,16 @@ def test_triples_about_different_subjects_are_no_lookalikes(memory):
     assert similar(uses("Kestrel", "Vitest")) == [kestrel["id"]]
 
 
+def test_two_declared_relations_are_lookalikes_only_about_the_same_object(memory):
+    def ana(relation, object):
+        text = f"Ana {relation.replace('_', ' ')} {object}."
+        return store(memory, text, subject="Ana", relation=relation, object=object)
+
+    employed = ana("works_at", "Porto Tidewater")
+    assert similar(ana("lives_in", "Porto")) == []
+    assert similar(ana("works_for", "Porto Tidewater")) == [employed["id"]]
+
+
 @pytest.mark.usefixtures("no_model")
 def test_keywords_stand_in_for_the_model(memory):
     old, unrelated, new = store(memory, OLD), store(memory, "The cat is asleep."), store(memory, NEW)

@@ -9,6 +9,7 @@ from erstwhile.recall import merges
 from erstwhile.recall.lineage import related
 from erstwhile.recall.standing import standing
 from erstwhile.recall.view import View, per_view
+from erstwhile.recall.vocabulary import vocabulary
 from erstwhile.store.lookalikes import Lookalikes
 
 _SHOWN = 3
@@ -83,7 +84,12 @@ def _about_different_things(view: View, one: Record, other: Record) -> bool:
     """Only triples can tell. One whose subject is the other's object may say the same thing the other way round."""
     if not (one.subject and other.subject):
         return False
-    return not (_names(view, one, other.subject) or _names(view, other, one.subject))
+    if not (_names(view, one, other.subject) or _names(view, other, one.subject)):
+        return True
+    # Where Ana lives says nothing of where she works. What she likes may well outdate her dislike of the same thing.
+    known = vocabulary(view).relations
+    are_two_relations = one.relation != other.relation and one.relation in known and other.relation in known
+    return are_two_relations and bool(one.object and other.object) and not _names(view, one, other.object)
 
 
 def _names(view: View, triple: Record, entity: str) -> bool:
