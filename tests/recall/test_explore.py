@@ -212,6 +212,17 @@ def test_a_frame_names_its_empty_layers(memory):
     assert "purpose" in memory.explore("Ana", view="frame", valid_at="2020")["empty"]
 
 
+def test_a_crowd_of_other_edges_hides_no_signal(memory, monkeypatch):
+    declare_intent(memory)
+    tell(memory, *(f"Fan{n} admires Ana" for n in range(60)), *(f"Fan{n} admires Editor" for n in range(30)))
+    monkeypatch.setattr("erstwhile.recall.explore._SORTED_WORK", 40)
+
+    frame = memory.explore("Ana", view="frame")
+
+    assert [len(frame[part]) for part in ("signals", "discrepancies")] == [1, 1]
+    assert "truncated" not in frame
+
+
 def test_an_incomplete_request_says_what_is_missing(memory):
     tell(memory, "Ana mentors Bo")
 

@@ -81,5 +81,5 @@ def observations(graph: Graph, entity: Record, declared: Frame) -> tuple[list[En
 
 def _beside(graph: Graph, id: str) -> Iterator[Entry]:
     """A discrepancy may be a claim, and so the edge itself."""
-    for edge in graph.edges(id):
+    for edge in graph.edges(id, types=["signal", "discrepancy"]):
         yield Entry(edge.claim if edge.claim and edge.claim.type == "discrepancy" else edge.other(id), edge)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, TypeVar
 
 from erstwhile.model.dates import parse_moment
@@ -50,19 +51,26 @@ class Graph:
         self.work = work
         self._spent = 0
 
-    def edges(self, id: str, relations: Sequence[str] = (), direction: Direction = "both") -> Iterator[Edge]:
-        """A record's edges, newest first. Directions and kinds take turns, so that a flood of one hides no other."""
+    def edges(
+        self, id: str, relations: Sequence[str] = (), direction: Direction = "both", types: Sequence[str] = ()
+    ) -> Iterator[Edge]:
+        """A record's edges, newest first. Directions and kinds take turns, so that a flood of one hides no other.
+
+        With `types`, an edge that can't involve a record of such a type is left out, and costs no work.
+        """
         if not self._spend():
             return
         ledger, position, wanted = self.view.ledger, self.view.position, list(relations)
+        claims = partial(triples, ledger, position, worlds=self.worlds, relations=wanted, types=types)
+        linked = partial(links, ledger, position, types=types)
         found: list[Iterator[Record | Link]] = []
         for member in group(self.view, id):
             if direction != "in":
-                found.append(triples(ledger, position, worlds=self.worlds, relations=wanted, at=("subject", member.id)))
-                found += [links(ledger, position, kind=kind, at=("source", member.id)) for kind in _kinds(wanted)]
+                found.append(claims(at=("subject", member.id)))
+                found += [linked(kind=kind, at=("source", member.id)) for kind in _kinds(wanted)]
             if direction != "out":
-                found.append(triples(ledger, position, worlds=self.worlds, relations=wanted, at=("object", member.id)))
-                found += [links(ledger, position, kind=kind, at=("target", member.id)) for kind in _kinds(wanted)]
+                found.append(claims(at=("object", member.id)))
+                found += [linked(kind=kind, at=("target", member.id)) for kind in _kinds(wanted)]
         yield from self._edges(in_turns(found), root(self.view, id).id)
 
     def all_edges(self, relations: Sequence[str] = ()) -> Iterator[Edge]:

@@ -1,6 +1,6 @@
 """The rows that make up the graph, newest first and a page at a time, so that a hub costs what is read of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeVar
 
 from erstwhile.model.records import Link, Record, Row
@@ -21,6 +21,7 @@ def triples(
     relations: list[str],
     at: tuple[Literal["subject", "object"], str] | None = None,
     valued: bool = False,
+    types: Sequence[str] = (),
 ) -> Iterator[Record]:
     """Claims with an object, or with a value instead; `at` keeps those with one id at one end."""
     tests: dict[str, Any] = {"+world IN (?*)": worlds, "+status IN (?*)": ["active", "merged"]}
@@ -29,18 +30,26 @@ def triples(
         tests["relation IN (?*)"] = relations
     if at:
         tests[f"{at[0]} = ?"] = at[1]
-    return _paged(ledger, Record, position, tests)
+    return _paged(ledger, Record, position, tests | _touching("records.id, records.subject, records.object", types))
 
 
 def links(
-    ledger: Ledger, position: int, *, kind: str, at: tuple[Literal["source", "target"], str] | None = None
+    ledger: Ledger,
+    position: int,
+    *,
+    kind: str,
+    at: tuple[Literal["source", "target"], str] | None = None,
+    types: Sequence[str] = (),
 ) -> Iterator[Link]:
-    return _paged(ledger, Link, position, {"kind = ?": kind} | ({f"{at[0]} = ?": at[1]} if at else {}))
+    tests = {"kind = ?": kind} | ({f"{at[0]} = ?": at[1]} if at else {})
+    return _paged(ledger, Link, position, tests | _touching("links.source, links.target", types))
 
 
-def worlds(ledger: Ledger) -> list[str]:
-    """Of every version, so that the index alone answers."""
-    return [world for (world,) in ledger.connection.run("SELECT DISTINCT world FROM records ORDER BY world LIMIT 200")]
+def _touching(ends: str, types: Sequence[str]) -> dict[str, Any]:
+    """It errs on the side of keeping: any version counts, and so does whatever was merged into another record."""
+    typed = "+other.type IN (?*) OR +other.status = 'merged'"
+    test = f"EXISTS (SELECT 1 FROM records AS other WHERE other.id IN ({ends}) AND ({typed}))"
+    return {test: list(types)} if types else {}
 
 
 def _paged(ledger: Ledger, row: type[R], position: int, tests: dict[str, Any]) -> Iterator[R]:

@@ -103,6 +103,11 @@ class Ledger:
         sql = f"SELECT {column}, count(*) FROM records WHERE +until IS NULL AND +status = 'active' GROUP BY +{column}"
         return dict(sorted(self.connection.run(sql), key=lambda pair: -pair[1]))
 
+    def ever_used(self, column: str, limit: int) -> list[str]:
+        """The values of a column in any version of any record, so that its index alone answers."""
+        sql = f"SELECT DISTINCT {column} FROM records ORDER BY {column} LIMIT ?"
+        return [value for (value,) in self.connection.run(sql, limit)]
+
     def passage_count(self) -> int:
         closed = "SELECT count(*) FROM passages WHERE until IS NOT NULL"
         return int(self.connection.run(f"SELECT (SELECT count(*) FROM passages) - ({closed})")[0][0])

@@ -9,7 +9,6 @@ from erstwhile.model.replies import headline
 from erstwhile.recall.graph import Edge
 from erstwhile.recall.merges import root
 from erstwhile.recall.view import View
-from erstwhile.store import graph as stored
 from erstwhile.web.graphs.scenes import Filters, Timeless, neighbourhood, records_of, type_of
 
 _CHANGES, _OPERATIONS, _SAMPLE = 40, 60, 100
@@ -58,5 +57,5 @@ def choices(view: View, seeds: Sequence[Record], filters: Filters, drawn: Iterab
     return {
         "relation": sorted({*filters.relations, *(edge.relation for edge in edges)}),
         "type": sorted({*filters.types, *(type_of(end) for edge in edges for end in (edge.source, edge.target))}),
-        "world": sorted({*filters.worlds, *stored.worlds(view.ledger)}),
+        "world": sorted({*filters.worlds, *view.ledger.ever_used("world", 200)}),
     }

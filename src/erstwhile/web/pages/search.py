@@ -65,5 +65,5 @@ def _request(visit: Visit) -> Search:
 
 def _choices(visit: Visit) -> Reply:
     with visit.view() as view:
-        projects = list(view.ledger.counts("project"))[:50] if visit.is_owner else []
+        projects = view.ledger.ever_used("project", 200) if visit.is_owner else []
         return {"type": sorted(vocabulary(view).types), "project": projects}

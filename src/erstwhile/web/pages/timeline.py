@@ -39,7 +39,7 @@ def timeline(visit: Visit) -> Shown:
         values = {
             "in_record_time": in_record_time,
             "worlds": [world for world in activity.worlds(view) if in_record_time or world != REAL],
-            "timelines": [one.title for one in view.records(type="timeline", status="active")],
+            "timelines": [one.title for one in view.records(type="timeline") if one.status == "active"],
             "is_filtered": bool(visit.arguments("about", "world", "timeline", "from", "to", "offset")),
         } | dict.fromkeys(("stops", "more", "undated", "next_undated", "unknown", "today"), "")
         try:
