@@ -1,3 +1,4 @@
+import functools
 import os
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import settings
 
 from erstwhile import Memory
 from erstwhile.cli.owner import owners_memory
-from erstwhile.providers import onnx
+from erstwhile.providers import cache, onnx
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -13,9 +14,19 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _model():
-    """Tests use the real model, fetched once into the ordinary cache."""
+    """Tests use the real model, fetched once into the ordinary cache. Its files there are read once, too."""
     if not onnx.is_downloaded(onnx.DEFAULT_MODEL):
         onnx.download(onnx.DEFAULT_MODEL)
+    ordinary = cache.folder(onnx.DEFAULT_MODEL)
+
+    def once(read):
+        kept = functools.cache(read)
+        return lambda path: kept(path) if path.is_relative_to(ordinary) else read(path)
+
+    with pytest.MonkeyPatch.context() as patch:
+        for module, name in ((onnx, "_open_session"), (onnx, "_open_tokenizer"), (cache, "checked_hash")):
+            patch.setattr(module, name, once(getattr(module, name)))
+        yield
 
 
 @pytest.fixture(autouse=True)

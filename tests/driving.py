@@ -11,21 +11,21 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
+from tests import forking
+
 COMMAND = [sys.executable, "-m", "erstwhile"]
 DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"the outside data sets are not at {DATA}")
 
 
 def run(*arguments, env=None, input=None, check=True, cwd=None):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        env=os.environ | (env or {}),
-        input=input,
-        cwd=cwd,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=180,
-    )
+    """With `env` it starts a new interpreter, which some variables must reach before it imports anything."""
+    arguments = [*map(str, arguments)]
+    options = {"env": os.environ | (env or {}), "input": input, "cwd": cwd, "timeout": 180}
+    if forking.AVAILABLE and not env:
+        done = forking.run(arguments, **options)
+    else:
+        done = subprocess.run([*COMMAND, *arguments], capture_output=True, encoding="utf-8", **options)
     assert "Traceback" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, done.stderr
     return done

@@ -1,0 +1,53 @@
+"""Runs the command in a process of its own, forked from one that has already done the slow imports."""
+
+import atexit
+import multiprocessing
+import os
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+_STREAMS = {"stdin": os.O_RDONLY, "stdout": os.O_WRONLY | os.O_CREAT, "stderr": os.O_WRONLY | os.O_CREAT}
+
+_OWN = ["cli.app", "memory", "readers", "recall.search", "recall.catalogue", "writing.submitting", "vault.sync"]
+_OTHERS = ["numpy", "onnxruntime", "tokenizers", "filelock", "rich.progress", "alembic.command", "pytest"]
+
+AVAILABLE = sys.platform == "linux"
+
+if AVAILABLE:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # as the product does before it imports the runtime
+    _forks = multiprocessing.get_context("forkserver")
+    _forks.set_forkserver_preload([*(f"erstwhile.{name}" for name in _OWN), *_OTHERS])
+
+
+def run(arguments, *, env, input, cwd, timeout):
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "stdin").write_bytes((input or "").encode())
+        os.umask(umask := os.umask(0o077))
+        process = _forks.Process(target=_command, args=(arguments, env, Path(cwd or ".").resolve(), umask, folder))
+        process.start()
+        process.join(timeout)
+        if process.exitcode is None:
+            process.kill()
+            raise subprocess.TimeoutExpired(arguments, timeout)
+        written = ((folder / stream).read_text(encoding="utf-8") for stream in ("stdout", "stderr"))
+        return subprocess.CompletedProcess(arguments, process.exitcode, *written)
+
+
+def _command(arguments, env, cwd, umask, folder):
+    from erstwhile.cli import main
+
+    for descriptor, (stream, flags) in enumerate(_STREAMS.items()):
+        os.dup2(os.open(folder / stream, flags), descriptor)
+    sys.stdin = open(0, encoding="utf-8")  # noqa: SIM115
+    os.environ.clear()
+    os.environ.update(env)
+    os.chdir(cwd)
+    os.umask(umask)
+    sys.argv = ["erstwhile", *arguments]
+    try:
+        main()
+    finally:
+        atexit._run_exitfuncs()  # as an interpreter does on leaving, and a forked process doesn't
