@@ -4,6 +4,7 @@ Each source borrows the turns of one real conversation: their speakers, and how 
 are drawn from that speaker's own, and some words give way to invented ones from a Zipf distribution without an end.
 """
 
+import argparse
 import random
 import re
 from collections import defaultdict
@@ -66,6 +67,13 @@ class Corpus:
         sentence = next(one for one in iter(lambda: chance.choice(topic.sentences[speaker]), "") if 40 < len(one) < 200)
         name = word(number + len(_SYLLABLES) ** 2).title()
         return {"text": f"{speaker.title()} told {name}: {sentence.strip()}"} | _filing(chance)
+
+
+def whole_corpus(data: Path, parser: argparse.ArgumentParser) -> Corpus:
+    corpus = Corpus(data)
+    if not all(corpus.questions.values()):
+        parser.error(f"{data} must hold locomo/ and beam/")
+    return corpus
 
 
 def _topic(conversation: datasets.Conversation, lengths: tuple[int, int]) -> Topic:

@@ -21,7 +21,7 @@ from urllib.parse import urlencode
 import httpx2
 
 from benchmarks import mixture
-from benchmarks.corpus import Corpus
+from benchmarks.corpus import whole_corpus
 from benchmarks.scale import spread
 from erstwhile import Memory
 
@@ -117,9 +117,7 @@ def main() -> int:
     parser.add_argument("--records", type=int, default=100_000, help="of a new space, beside its passages")
     parser.add_argument("--home", type=Path, help="keep the space here, or use the one that is")
     arguments = parser.parse_args()
-    corpus = Corpus(arguments.data)
-    if not all(corpus.questions.values()):
-        parser.error(f"{arguments.data} must hold locomo/ and beam/")
+    corpus = whole_corpus(arguments.data, parser)
     with TemporaryDirectory() as throwaway:
         home = (arguments.home or Path(throwaway) / "home").resolve()
         if not home.exists():

@@ -24,7 +24,7 @@ import psutil
 
 from benchmarks import growing, transcripts
 from benchmarks.client import Client, Json, ServerError
-from benchmarks.corpus import PROJECTS, TAGS, Corpus
+from benchmarks.corpus import PROJECTS, TAGS, Corpus, whole_corpus
 from erstwhile.model.terms import is_stop_term, terms
 
 MAX_P95 = {100_000: 75, 1_000_000: 250}  # milliseconds, up to that many passages
@@ -177,9 +177,7 @@ def main() -> int:
     parser.add_argument("--home", type=Path, help="keep the stores here (3 GB at the default sizes)")
     parser.add_argument("--json", type=Path, help="write the figures here, for benchmarks.plot")
     arguments = parser.parse_args()
-    corpus = Corpus(arguments.data)
-    if not all(corpus.questions.values()):
-        parser.error(f"{arguments.data} must hold locomo/ and beam/")
+    corpus = whole_corpus(arguments.data, parser)
     with TemporaryDirectory() as throwaway:
         figures = measure(
             corpus, growing.stores(corpus, (arguments.home or Path(throwaway)).resolve(), arguments.sizes)

@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from erstwhile.cli.flags import Json, SpaceName, Yes
-from erstwhile.cli.output import answer, counted, line
+from erstwhile.cli.output import answer, line
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.invisible import visible
-from erstwhile.model.replies import Reply, filled
+from erstwhile.model.replies import Reply, counted, filled
 from erstwhile.settings import Settings, load_settings
 
 commands = typer.Typer()

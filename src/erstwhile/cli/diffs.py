@@ -2,8 +2,7 @@
 
 from erstwhile.cli.margin import blocks, quoted, said
 from erstwhile.cli.output import Styled, line
-from erstwhile.model.describing import NOTHING, STALE, UNTRUSTED, Quote, Row, sections
-from erstwhile.model.describing import moment as moment
+from erstwhile.model.describing import NOTHING, STALE, UNTRUSTED, Quote, Row, moment, sections
 from erstwhile.model.replies import Reply
 
 _STATES = {"proposed": ("waiting", "yellow"), "accepted": ("accepted", "green"), "rejected": ("rejected", "red")}

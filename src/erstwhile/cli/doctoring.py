@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from erstwhile.cli.flags import Json
-from erstwhile.cli.output import answer, counted, line
-from erstwhile.model.replies import Reply, filled
+from erstwhile.cli.output import answer, line
+from erstwhile.model.replies import Reply, counted, filled
 
 if TYPE_CHECKING:
     from erstwhile.doctor.results import Result

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from erstwhile.cli.flags import Actor, Json, SpaceName, Yes
-from erstwhile.cli.output import answer, counted, line
+from erstwhile.cli.output import answer, line
 from erstwhile.cli.owner import owners_memory
 from erstwhile.model.errors import Refused
-from erstwhile.model.replies import Reply
+from erstwhile.model.replies import Reply, counted
 
 if TYPE_CHECKING:
     from erstwhile.erasing.choosing import Request

@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from erstwhile.cli.flags import Json, SpaceName
-from erstwhile.cli.output import answer, counted, line
+from erstwhile.cli.output import answer, line
 from erstwhile.cli.owner import owners_memory
 from erstwhile.model import limits
-from erstwhile.model.replies import Reply
+from erstwhile.model.replies import Reply, counted
 
 commands = typer.Typer()
 

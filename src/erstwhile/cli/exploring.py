@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from erstwhile.cli.flags import Json, SpaceName, flags_of
-from erstwhile.cli.output import Styled, answer, counted, line
+from erstwhile.cli.output import Styled, answer, line
 from erstwhile.cli.owner import owners_memory
 from erstwhile.model import limits, reads
-from erstwhile.model.replies import Reply
+from erstwhile.model.replies import Reply, counted
 from erstwhile.recall.frames import LAYERS
 
 commands = typer.Typer()

@@ -11,10 +11,10 @@ import typer
 from erstwhile.cli import render
 from erstwhile.cli.exporting import show_restored
 from erstwhile.cli.flags import Actor, Json, SpaceName, Trust, Yes
-from erstwhile.cli.output import answer, counted, line, progress
+from erstwhile.cli.output import answer, line, progress
 from erstwhile.cli.owner import owners_memory
 from erstwhile.model.errors import Refused, Unavailable
-from erstwhile.model.replies import Reply, filled
+from erstwhile.model.replies import Reply, counted, filled
 
 if TYPE_CHECKING:
     from erstwhile.session import Session

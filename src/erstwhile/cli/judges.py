@@ -5,13 +5,13 @@ from typing import Annotated, Any
 import typer
 
 from erstwhile.cli import render
-from erstwhile.cli.diffs import moment
 from erstwhile.cli.flags import Actor, Json, SpaceName, flags_of
 from erstwhile.cli.margin import quoted, said
 from erstwhile.cli.output import answer, line
 from erstwhile.cli.owner import owners_memory
 from erstwhile.cli.reviewing import Reason, owners_review
 from erstwhile.model import writes
+from erstwhile.model.describing import moment
 from erstwhile.model.invisible import exposed
 from erstwhile.model.replies import Reply, filled
 

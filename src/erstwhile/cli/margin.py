@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from erstwhile.cli.output import console, counted, line
+from erstwhile.cli.output import console, line
 from erstwhile.model.comparing import Block, Stretch
+from erstwhile.model.replies import counted
 
 if TYPE_CHECKING:
     from rich.text import Text

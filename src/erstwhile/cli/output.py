@@ -70,7 +70,3 @@ def progress(label: str) -> Iterator[Callable[..., None]]:
     with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total, more="": bar.update(task, completed=done, total=total, description=f"{label} {more}")
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

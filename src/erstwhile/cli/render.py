@@ -1,7 +1,7 @@
 """Replies, laid out for a person."""
 
-from erstwhile.cli.output import Styled, counted, line
-from erstwhile.model.replies import Reply, compact, filled, headline, shorten
+from erstwhile.cli.output import Styled, line
+from erstwhile.model.replies import Reply, compact, counted, filled, headline, shorten
 
 _STATUS = {"current": "green", "future": "cyan", "retracted": "red"}
 _RELATED = {

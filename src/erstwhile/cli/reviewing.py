@@ -11,11 +11,12 @@ import typer
 from erstwhile.cli import diffs
 from erstwhile.cli.flags import Actor, Json, SpaceName, Yes
 from erstwhile.cli.margin import quoted
-from erstwhile.cli.output import answer, console, counted, line
+from erstwhile.cli.output import answer, console, line
 from erstwhile.cli.owner import owners_memory
+from erstwhile.model.describing import moment
 from erstwhile.model.errors import Refused
 from erstwhile.model.invisible import exposed
-from erstwhile.model.replies import Reply, filled
+from erstwhile.model.replies import Reply, counted, filled
 
 if TYPE_CHECKING:
     from erstwhile.reviewing import Action, Queue, Reviewing
@@ -139,7 +140,7 @@ def _listing(queue: "Queue", reply: Reply) -> None:
     hits = reply.get("proposals") or reply.get("records", [])
     for hit in hits:
         certainty = f" · certainty {hit['certainty']:g}" if "certainty" in hit else ""
-        line((hit["id"], "cyan"), "  ", *diffs.badges(hit), (f" · {diffs.moment(hit['at'])}{certainty}", "dim"))
+        line((hit["id"], "cyan"), "  ", *diffs.badges(hit), (f" · {moment(hit['at'])}{certainty}", "dim"))
         quoted("by", hit["by"])
         quoted("asks to" if hit["kind"] == "proposal" else hit["kind"], hit["text"])
         if "comment" in hit:

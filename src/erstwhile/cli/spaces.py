@@ -6,9 +6,9 @@ import typer
 
 from erstwhile.cli.backing_up import confirm, megabytes
 from erstwhile.cli.flags import Json, Yes
-from erstwhile.cli.output import answer, counted, line
+from erstwhile.cli.output import answer, line
 from erstwhile.model.errors import Refused
-from erstwhile.model.replies import Reply, filled
+from erstwhile.model.replies import Reply, counted, filled
 from erstwhile.settings import load_settings, space_name
 
 commands = typer.Typer()

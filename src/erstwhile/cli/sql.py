@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from erstwhile.cli.flags import Json, SpaceName
-from erstwhile.cli.output import answer, counted, line
+from erstwhile.cli.output import answer, line
 from erstwhile.model.errors import Refused
 from erstwhile.model.invisible import visible
-from erstwhile.model.replies import REFERENCE, Reply, filled, shorten
+from erstwhile.model.replies import REFERENCE, Reply, counted, filled, shorten
 from erstwhile.settings import load_settings
 
 commands = typer.Typer()

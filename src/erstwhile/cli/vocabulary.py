@@ -9,12 +9,12 @@ import typer
 
 from erstwhile.cli import render
 from erstwhile.cli.flags import Actor, Json, SpaceName, Yes
-from erstwhile.cli.output import answer, counted, line
+from erstwhile.cli.output import answer, line
 from erstwhile.cli.owner import owners_memory
 from erstwhile.model import arguments
 from erstwhile.model.errors import Refused
 from erstwhile.model.intake import Arguments, admit
-from erstwhile.model.replies import Reply, compact, filled
+from erstwhile.model.replies import Reply, compact, counted, filled
 from erstwhile.settings import read_toml
 
 if TYPE_CHECKING:

@@ -14,7 +14,8 @@ from erstwhile.model.errors import Refused
 
 _SECOND = 1_000_000
 _MINUTE = 60 * _SECOND
-DAY: int = 24 * 60 * _MINUTE
+HOUR: int = 60 * _MINUTE
+DAY: int = 24 * HOUR
 
 _EPOCH = date(1970, 1, 1)
 _FIRST = (date.min - _EPOCH).days * DAY

@@ -27,3 +27,7 @@ def shorten(text: str, size: int) -> str:
 
 def headline(text: str, size: int = 60) -> str:
     return shorten(" ".join(text[: size * 4].split()), size)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from erstwhile.model.dates import HOUR
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.records import parse_citation
 from erstwhile.model.replies import Reply, compact, headline, shorten
@@ -22,7 +23,6 @@ from erstwhile.settings import TraceSettings
 from erstwhile.store import traces
 from erstwhile.store.engine import Connection
 
-HOUR = 3_600_000_000
 _REPLY_CHARS, _ARGUMENT_CHARS, _VALUE_CHARS = 64_000, 8_000, 2_000
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 

@@ -9,12 +9,13 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from erstwhile.model.changes import Author
+from erstwhile.model.dates import HOUR
 from erstwhile.model.errors import ErstwhileError, Refused
 from erstwhile.model.intake import check_size
 from erstwhile.model.replies import Reply, compact
 from erstwhile.model.stages import Pipeline, is_recording, recording
 from erstwhile.model.traces import Trace
-from erstwhile.recall.traces import HOUR, Pending
+from erstwhile.recall.traces import Pending
 from erstwhile.settings import TraceSettings
 
 T = TypeVar("T")

@@ -5,6 +5,7 @@ from datetime import datetime
 from erstwhile.model.dates import DAY, Moment, iso, parse_moment
 from erstwhile.model.errors import Refused
 from erstwhile.model.periods import ALWAYS, NEVER, dated
+from erstwhile.model.replies import counted
 
 _UNITS = (("year", 365.2425), ("month", 30.436875), ("week", 7), ("day", 1))
 
@@ -40,8 +41,7 @@ def gap_words(earlier: Moment, later: Moment, *, least_days: int) -> str:
         return ""
     days = ((later.earliest + later.latest) - (earlier.earliest + earlier.latest)) / 2 / DAY
     unit, size = next((unit, size) for unit, size in _UNITS if days >= size * 0.97 or vaguest >= size * 0.9)
-    count = max(round(days / size), 1)
-    return f"{count:,} {unit}{'s' * (count != 1)}"
+    return counted(max(round(days / size), 1), unit)
 
 
 def bound_words(bound: str) -> str:

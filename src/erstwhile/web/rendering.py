@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse
 
 from erstwhile.model.comparing import compare
 from erstwhile.model.invisible import exposed, visible
-from erstwhile.model.replies import headline
+from erstwhile.model.replies import counted, headline
 
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 _RECENT_SECONDS = 7 * 86_400
@@ -35,7 +35,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "ago": _ago,
         "compare": compare,
-        "counted": _counted,
+        "counted": counted,
         "exposed": _exposed,
         "headline": headline,
         "message": _message,
@@ -54,17 +54,13 @@ def _exposed(text: str) -> str:
     return "\n".join(map(exposed, text.split("\n")))
 
 
-def _counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 def _ago(at: str) -> str:
     """An instant, in words if it is recent, and else as its day."""
     moment = datetime.fromisoformat(at).astimezone(UTC)
     seconds = time.time() - moment.timestamp()
     if not -60 < seconds < _RECENT_SECONDS:
         return f"{moment.day} {moment:%b} {moment.year}"
-    return next((f"{_counted(int(seconds // size), unit)} ago" for unit, size in _UNITS if seconds >= size), "just now")
+    return next((f"{counted(int(seconds // size), unit)} ago" for unit, size in _UNITS if seconds >= size), "just now")
 
 
 def _message(text: str) -> Markup:

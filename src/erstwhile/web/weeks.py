@@ -2,13 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import date
 
-from erstwhile.model.dates import DAY, day
+from erstwhile.model.dates import DAY
 from erstwhile.recall.hits import when
 from erstwhile.recall.judges import judge_of
 from erstwhile.recall.view import View
 from erstwhile.store import decisions
+from erstwhile.web.dating import calendar
 
 _DAYS = 28
 _WRITERS = 6
@@ -56,5 +56,5 @@ def _percent(count: int, most: int) -> float:
 
 
 def _named(number: int) -> str:
-    one = date.fromisoformat(day(number * DAY))
+    one = calendar(number * DAY)
     return f"{one.day} {one:%b}"

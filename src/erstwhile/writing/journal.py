@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from erstwhile.model import limits
-from erstwhile.model.dates import DAY, day
+from erstwhile.model.dates import DAY, HOUR, day
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record
 from erstwhile.model.replies import Reply
@@ -15,12 +15,11 @@ from erstwhile.writing.draft import Draft
 from erstwhile.writing.remember import remember
 
 _TAKES = ("text", "title", "tags", "project", "evidence", "kind", "type")
-_HOUR = DAY // 24
 
 
 def append(draft: Draft, request: Remember) -> Reply:
     ledger, actor = draft.view.ledger, draft.author.actor
-    recent = ledger.changes(after=ledger.position_at(draft.now - _HOUR), actor=actor)
+    recent = ledger.changes(after=ledger.position_at(draft.now - HOUR), actor=actor)
     written = draft.view.records(type="journal", since=[change.position for change in recent])
     if len(written) + len(request.memories) > limits.JOURNAL_ENTRIES_AN_HOUR:
         raise Refused(
