@@ -125,7 +125,8 @@ def _check(route: Route, visit: Visit) -> None:
 
 
 def _response(route: Route, visit: Visit) -> Response:
-    beat = visit.pulse()["beat"]  # first, or a change that lands while the page is made would never be shown
+    # First, or a change that lands while the page is made would never be shown. Actions and polls show no page.
+    beat = visit.pulse()["beat"] if route.section else ""
     answer = route.handler(visit)
     if isinstance(answer, Shown):
         values = answer.values | {"sliders": sliders(visit) if route.is_timed else []}
