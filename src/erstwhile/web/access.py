@@ -23,7 +23,6 @@ class Visitor:
     name: str
     spaces: Mapping[str, bool]  # whether they own each, or may only look; the first is the default
     csrf: str  # what a form must carry, which no other site can read
-    can_sign_out: bool = False
 
 
 class Gate(Protocol):

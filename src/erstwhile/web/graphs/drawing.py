@@ -64,8 +64,6 @@ def drawn(
         )
     used = {type_of(scene.nodes[id]) for id in nodes}
     return Drawing(
-        view.space,
-        valid_at,
         shaped.frame,
         nodes=list(nodes.values()),
         edges=[_line(edge, facts, nodes, shaped.routes[edge.key], is_lit=facts.id in lit) for edge, facts in edges],

@@ -1,8 +1,6 @@
 """A picture as the template takes it."""
 
 from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import urlencode
 
 from erstwhile.web.graphs.geometry import Box, Curve
 
@@ -60,8 +58,6 @@ class Region:
 
 @dataclass(frozen=True, slots=True)
 class Drawing:
-    space: str
-    valid_at: str
     frame: Box
     nodes: list[Node] = field(default_factory=list)
     edges: list[Line] = field(default_factory=list)
@@ -77,8 +73,3 @@ class Drawing:
     @property
     def lit_ends(self) -> set[str]:
         return {end.facts.id for edge in self.edges if edge.is_lit for end in edge.ends}
-
-    def url(self, path: str, **query: Any) -> str:
-        """For a template that has no `visit`."""
-        query = {name: value for name, value in (query | {"valid_at": self.valid_at}).items() if value}
-        return f"/s/{self.space}{path}" + f"?{urlencode(query)}" * bool(query)
