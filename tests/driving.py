@@ -18,6 +18,14 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"the outside data sets are not at {DATA}")
 
 
+def bytes_of(path):
+    """Closing a database's file in this process would drop its locks, so another process reads it."""
+    if ".db" not in path.name:
+        return path.read_bytes()
+    copying = "import sys; sys.stdout.buffer.write(open(sys.argv[1], 'rb').read())"
+    return subprocess.run([sys.executable, "-IS", "-c", copying, path], capture_output=True, check=True).stdout
+
+
 def run(*arguments, env=None, input=None, check=True, cwd=None):
     """With `env` it starts a new interpreter, which some variables must reach before it imports anything."""
     arguments = [*map(str, arguments)]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from erstwhile import Memory
-from tests.driving import DATA, needs_data, run, run_json, texts
+from tests.driving import DATA, bytes_of, needs_data, run, run_json, texts
 
 QUEUE = [("m1", "user", "Let's keep the job queue in Postgres."), ("m2", "assistant", "Done, with SKIP LOCKED.")]
 
@@ -133,7 +133,7 @@ def test_no_part_of_a_secret_reaches_the_home_or_the_report(home):
 
     assert json.loads(done.stdout)["redacted"] == 5
     assert "A credential is never stored: `project`" in refused.stderr
-    everything = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    everything = b"".join(bytes_of(path) for path in home.rglob("*") if path.is_file())
     everything = (everything + (done.stdout + done.stderr + refused.stderr).encode()).lower()
     assert b"leak" not in everything
     assert b"4111 1111" not in everything

@@ -12,7 +12,7 @@ from erstwhile import guidance
 from erstwhile.cli.setting_up import READING_TOOLS
 from erstwhile.clients import hooks_installed, registrations
 from erstwhile.mcp.tools import offered
-from tests.driving import run, run_json, texts
+from tests.driving import bytes_of, run, run_json, texts
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the places and stand-ins are Linux's")
 
@@ -52,7 +52,7 @@ def write(path, text):
 
 
 def state(folder):
-    return {path: (path.lstat().st_mode, path.is_file() and path.read_bytes()) for path in folder.rglob("*")}
+    return {path: (path.lstat().st_mode, path.is_file() and bytes_of(path)) for path in folder.rglob("*")}
 
 
 def transcript(user):

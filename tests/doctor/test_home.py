@@ -16,7 +16,7 @@ import pytest
 from erstwhile import Memory
 from erstwhile.recall import postings
 from tests.doctor.visiting import complaint, complaints, doctor, follow, write_transcript
-from tests.driving import revise, run, store
+from tests.driving import bytes_of, revise, run, store
 from tests.providers.test_onnx import WEIGHTS, cached
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
@@ -36,7 +36,7 @@ def damage(file, sql):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path: bytes_of(path) for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_home_that_is_not_there_yet_passes_and_is_not_made(home):

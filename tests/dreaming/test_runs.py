@@ -10,7 +10,7 @@ import pytest
 from filelock import FileLock
 
 from erstwhile import Memory
-from tests.driving import revise, run, run_json, store, texts
+from tests.driving import bytes_of, revise, run, run_json, store, texts
 
 FACTS = [f"The {thing} was left in the old shed." for thing in ("ladder", "kayak", "violin")]
 # Dies, as by kill -9, just after its Nth transaction.
@@ -176,7 +176,7 @@ def test_reports_are_private_rotated_and_erased(home):
 
     run("dream")
     run("erase", ids[2], "--yes")
-    assert not [path for path in home.rglob("*") if path.is_file() and b"violin" in path.read_bytes()]
+    assert not [path for path in home.rglob("*") if path.is_file() and b"violin" in bytes_of(path)]
 
 
 def test_one_run_at_a_time(home):

@@ -7,12 +7,13 @@ import apsw
 
 from erstwhile.model.terms import terms
 from erstwhile.recall import postings
+from tests.driving import bytes_of
 
 
 def holding(home, word):
     forms = {form.encode() for form in (word, word.lower(), *terms(word)) if len(form) > 5}
-    files = (path for path in home.rglob("*") if path.is_file())
-    return sorted(path.name for path in files if any(form in path.read_bytes() for form in forms))
+    files = ((path.name, bytes_of(path)) for path in home.rglob("*") if path.is_file())
+    return sorted(name for name, content in files if any(form in content for form in forms))
 
 
 def sql(home, query, *values):

@@ -14,7 +14,7 @@ from erstwhile.cli.owner import owners_memory
 from erstwhile.exporting.lines import ROWS
 from erstwhile.exporting.restoring import restore
 from erstwhile.settings import load_settings
-from tests.driving import revise, run, run_json, store, texts
+from tests.driving import bytes_of, revise, run, run_json, store, texts
 from tests.writing.reviewing import accept, lives_in, reject
 
 VERSION_1 = Path(__file__).with_name("version1.jsonl")
@@ -239,7 +239,7 @@ def test_secrets_in_a_file_are_not_stored(home):
     lines.insert(number, {"passage": rest})
 
     assert restored(sealed(lines))["redacted"] == 5
-    on_disk = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    on_disk = b"".join(bytes_of(path) for path in home.rglob("*") if path.is_file())
     assert b"We ship on Fridays. [redacted" in on_disk
     assert token[10:].encode() not in on_disk
     assert b"xK9#mQ2$vL" not in on_disk

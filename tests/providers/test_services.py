@@ -11,7 +11,7 @@ from erstwhile import Memory
 from erstwhile.providers import model
 from erstwhile.providers.model import Model
 from erstwhile.settings import load_settings
-from tests.driving import COMMAND, run, run_json, store, texts
+from tests.driving import COMMAND, bytes_of, run, run_json, store, texts
 from tests.mcp.wire import Wire, eventually
 from tests.providers.service import KEY, configure
 
@@ -158,7 +158,7 @@ def test_a_key_is_sent_only_where_it_was_named_and_is_written_nowhere(choose, se
             eventually(lambda: "waiting" not in server.call("status")["model"]["state"])
             server.finish()
     assert f"Bearer {KEY}" in service.keys
-    assert not [path for path in home.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+    assert not [path for path in home.rglob("*") if path.is_file() and KEY.encode() in bytes_of(path)]
 
     monkeypatch.delenv("EMBEDDING_KEY")
     assert "EMBEDDING_KEY is not set" in trouble(choose())

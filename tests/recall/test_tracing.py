@@ -21,7 +21,7 @@ from erstwhile.recall import traces
 from erstwhile.settings import load_settings
 from erstwhile.spaces import open_space
 from erstwhile.writing.commit import Intent
-from tests.driving import agent, store
+from tests.driving import agent, bytes_of, store
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
@@ -40,7 +40,7 @@ def configure(home, *lines):
 
 
 def holding(home, text, files="**/*"):
-    return [path.name for path in home.glob(files) if path.is_file() and text.encode() in path.read_bytes()]
+    return [path.name for path in home.glob(files) if path.is_file() and text.encode() in bytes_of(path)]
 
 
 def counts(trace):

@@ -7,7 +7,7 @@ import pytest
 
 from erstwhile import Memory
 from erstwhile.reflection.queue import CHECKS
-from tests.driving import run, run_json, store, texts
+from tests.driving import bytes_of, run, run_json, store, texts
 
 BAKING = [
     "Sourdough bread needs a long proof.",
@@ -162,7 +162,7 @@ def test_the_query_log_holds_no_secret_and_erasing_empties_it(home):
         run("erase", key["id"], "--yes")
 
         assert not found(memory, "gaps")
-    assert not any(b"whose token" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert not any(b"whose token" in bytes_of(path) for path in home.rglob("*") if path.is_file())
 
 
 def suggestions(memory, *texts):

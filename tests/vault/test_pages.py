@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from erstwhile import Refused
-from tests.driving import revise, run, store
+from tests.driving import bytes_of, revise, run, store
 from tests.vault.pages import Pages
 
 
@@ -119,7 +119,7 @@ def test_erasing_cleans_the_pages_and_an_old_copy_brings_nothing_back(vault, hom
         run("erase", id, "--yes")
 
     files = [path for root in (vault.root, home) for path in root.rglob("*") if path.is_file()]
-    assert not [path for path in files if b"zygomycosis" in path.read_bytes().lower()]
+    assert not [path for path in files if b"zygomycosis" in bytes_of(path).lower()]
     assert vault.names() == ["Entities/Ana.md"]
     vault.write("Entities/Ana.md", old)
     vault.sync()

@@ -9,6 +9,7 @@ import httpx2
 import pytest
 
 from erstwhile.web.routing import every_route
+from tests.driving import bytes_of
 
 
 def stranger(site):
@@ -84,16 +85,11 @@ def test_ui_prints_its_address_and_no_reply_or_file_reveals_the_token(memory, ho
             assert (reply.status_code, reply.url.path) == (200, "/s/default/")
             assert memory.status()["dashboard"] == address
             assert token not in json.dumps(memory.status())
-            assert not [path for path in home.rglob("*.*") if path.is_file() and token in repr(read_apart(path))]
+            assert not [path for path in home.rglob("*.*") if path.is_file() and token in repr(bytes_of(path))]
         finally:
             ui.send_signal(signal.SIGTERM)
         assert (ui.wait(30), ui.stderr.read()) == (0, "")
     assert "dashboard" not in memory.status()
-
-
-def read_apart(path):
-    """Closing a database's file in this process would drop its locks."""
-    return b"" if ".db" in path.name else path.read_bytes()
 
 
 def test_a_port_that_is_taken_is_named():

@@ -1,7 +1,7 @@
 import pytest
 
 from erstwhile import Refused
-from tests.driving import revise, store, texts
+from tests.driving import bytes_of, revise, store, texts
 
 MESSAGES = [
     {"id": "m1", "speaker": "Ana", "text": "I adopted a greyhound called Biscuit.", "at": "2024-05-01T10:00+02:00"},
@@ -57,7 +57,7 @@ def test_secrets_are_redacted_counted_and_in_no_file(memory, home):
     assert kept["redacted"] >= 2
     assert "Deploy with [redacted" in memory.search("deploy")["results"][0]["text"]
     for file in filter(lambda path: path.is_file(), home.rglob("*")):
-        assert token[4:].lower().encode() not in file.read_bytes().lower()
+        assert token[4:].lower().encode() not in bytes_of(file).lower()
 
 
 def test_a_million_characters_come_back_whole_and_the_end_is_found(memory):

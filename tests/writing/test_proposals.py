@@ -8,7 +8,7 @@ import pytest
 from erstwhile import Memory
 from erstwhile.model import limits
 from erstwhile.model.errors import NotFound, Refused
-from tests.driving import revise, store, texts
+from tests.driving import bytes_of, revise, store, texts
 from tests.writing.reviewing import accept, changes, labels, let_pass, lives_in, reconsider, reject
 
 KEY = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -200,4 +200,4 @@ def test_no_secret_reaches_a_proposal(inbox, memory, owner, home):
 
     assert inbox.ingest(title=KEY, tags=[KEY], messages=[{"id": KEY, "speaker": KEY, "text": KEY}])["proposal"]
     assert memory.ingest(source=source, publisher=KEY, text=f"Use {KEY}")["proposal"]
-    assert not [path for path in home.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+    assert not [path for path in home.rglob("*") if path.is_file() and KEY.encode() in bytes_of(path)]
