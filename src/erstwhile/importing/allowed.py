@@ -85,7 +85,7 @@ def _read(settings: Settings, asked: Ingest, path: Path) -> Requests:
             return False
 
     for file in readers.files_under(path, wanted):
-        for material in _materials(file, found, wanted, named=file == path):
+        for material in _materials(routing, file, found, wanted, named=file == path):
             if (space := routing.space(file, material.directory)) == IGNORE:
                 found.skipped[IGNORED] += 1
             elif space and asked.space.lower() not in ("", space):
@@ -100,9 +100,12 @@ def _read(settings: Settings, asked: Ingest, path: Path) -> Requests:
     return found
 
 
-def _materials(file: Path, found: Requests, wanted: Callable[[Path], bool], *, named: bool) -> list[Material]:
+def _materials(
+    routing: Routing, file: Path, found: Requests, wanted: Callable[[Path], bool], *, named: bool
+) -> list[Material]:
     materials: list[Material] = []
     try:
+        routing.refuse_store(file)
         for item in readers.read(file, wanted):
             if isinstance(item, Refused):
                 found.failed.append(headline(scrub(str(item)).text, 300))

@@ -1,11 +1,13 @@
 """Applies the owner's routes to files and to what is found in them."""
 
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from erstwhile.model.records import GLOBAL
 from erstwhile.projects import project_of
+from erstwhile.readers.file import UnknownFormat, printable
 from erstwhile.routes import IGNORE, destination
 from erstwhile.settings import Settings
 
@@ -30,6 +32,13 @@ class Routing:
 
     def wants(self, path: Path) -> bool:
         return self.space(path) != IGNORE
+
+    def refuse_store(self, file: Path) -> None:
+        """Before anything opens the file: closing it again would drop this process's locks on a live database."""
+        store = self._settings.space_file("default").parent
+        with suppress(OSError):  # reading it says what is wrong
+            if Path(os.path.realpath(file)).parent.samefile(store):
+                raise UnknownFormat(f"Can't import {printable(file)}: it is Erstwhile's own store. Import an export.")
 
     def ignores_project(self, project: object) -> bool:
         return isinstance(project, str) and destination(self._settings, project=project) == IGNORE

@@ -134,6 +134,7 @@ class Import:
         return digest(self._manner, printable(file), str(marks)) if file.is_file() else ""
 
     def _read(self, file: Path, key: str) -> Iterator[None]:
+        self._routing.refuse_store(file)
         if is_export(file):
             raise Refused(f"{printable(file)} is an export of a whole space. Import it alone, with `--space NEW`.")
         report, failures, items, spaces = self._report, self._report.failures, 0, set()
