@@ -65,7 +65,10 @@ def _answers(conversation: datasets.Conversation, prompts: dict[str, list[str]])
             session.meaning.embed_all(space, lambda _: None)
             model = session.meaning.model.get(wait=None)
             return {
-                kind: [bool(reminders(space, model, Event.of({"cwd": home, "prompt": text}), set())) for text in texts]
+                kind: [
+                    bool(reminders(space, model, Event.of(session.settings, {"cwd": home, "prompt": text}), set()))
+                    for text in texts
+                ]
                 for kind, texts in prompts.items()
             }
 

@@ -5,6 +5,7 @@ import pytest
 
 from erstwhile import Memory
 from erstwhile.projects import project_of
+from erstwhile.settings import load_settings
 
 
 def repository(root, config=""):
@@ -34,14 +35,14 @@ def remote(url, name="origin"):
 )
 @pytest.mark.no_space
 def test_every_spelling_of_a_remote_is_one_project(tmp_path, url):
-    assert project_of(str(repository(tmp_path / "app", remote(url)))) == "example.org/acme/app"
+    assert project_of(load_settings(), str(repository(tmp_path / "app", remote(url)))) == "example.org/acme/app"
 
 
 @pytest.mark.no_space
 def test_origin_is_preferred_to_other_remotes(tmp_path):
     root = repository(tmp_path / "app", remote("git@example.org:bo/fork", "bo") + remote("git@example.org:acme/app"))
 
-    assert project_of(str(root)) == "example.org/acme/app"
+    assert project_of(load_settings(), str(root)) == "example.org/acme/app"
 
 
 @pytest.mark.parametrize("config", ["", remote("/srv/git/app.git"), remote("file:///srv/app"), remote("C:/git/app")])
@@ -50,7 +51,7 @@ def test_without_a_host_the_root_is_the_name(tmp_path, config):
     root = repository(tmp_path / "app", config)
     (root / "src").mkdir()
 
-    assert project_of(str(root / "src")) == str(root)
+    assert project_of(load_settings(), str(root / "src")) == str(root)
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
@@ -63,16 +64,16 @@ def test_a_worktree_belongs_to_its_repository(tmp_path):
     git("init", "app")
     git("-C", "app", "commit", "--allow-empty", "-m", "Start")
     git("-C", "app", "worktree", "add", "../feature")
-    assert project_of(str(tmp_path / "feature")) == str(tmp_path / "app")
+    assert project_of(load_settings(), str(tmp_path / "feature")) == str(tmp_path / "app")
 
     git("-C", "app", "remote", "add", "origin", "git@example.org:acme/app.git")
-    assert project_of(str(tmp_path / "feature")) == "example.org/acme/app"
+    assert project_of(load_settings(), str(tmp_path / "feature")) == "example.org/acme/app"
 
 
 @pytest.mark.no_space
 def test_a_plain_folder_is_global_and_a_vanished_one_keeps_its_path(tmp_path):
-    assert project_of(str(tmp_path)) == "global"
-    assert project_of(r"C:\Users\ana\app") == r"C:\Users\ana\app"
+    assert project_of(load_settings(), str(tmp_path)) == "global"
+    assert project_of(load_settings(), r"C:\Users\ana\app") == r"C:\Users\ana\app"
 
 
 def test_the_client_may_say_where_the_agent_works(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ from pathlib import Path
 from erstwhile.model import limits
 from erstwhile.model.records import GLOBAL
 from erstwhile.model.secrets import scrub
+from erstwhile.settings import Settings
 
 _SECTION = re.compile(r'\[(?:remote "([^"]++)"\])?', re.I)
 _SETTING = re.compile(r'url\s*+=\s*+(?:"([^"]++)"|((?:\S|[ \t]++(?![#;]))++))', re.I)
@@ -15,21 +16,21 @@ _URL = re.compile(r"[a-z+]+://(?:[^/]*@)?(\[[\da-f:]+\]|[^/:]+)(?::\d*)?/([^?#]+
 _SSH_SHORTHAND = re.compile(r"(?![a-z+]+://)(?:[^/]*@)?([^/:\\]{2,}):(.+)", re.I)  # one letter would be a drive
 
 
-def current_project() -> str:
+def current_project(settings: Settings) -> str:
     try:
-        return project_of(os.environ.get("CLAUDE_PROJECT_DIR") or str(Path.cwd()))
+        return project_of(settings, os.environ.get("CLAUDE_PROJECT_DIR") or str(Path.cwd()))
     except FileNotFoundError:  # the working directory was deleted
         return GLOBAL
 
 
-def local_project(given: str | None) -> str:
+def local_project(settings: Settings, given: str | None) -> str:
     """From a flag, which may name a project or a repository's folder."""
     if not given:
-        return current_project()
-    return project_of(given) if (Path(given) / ".git").exists() else given
+        return current_project(settings)
+    return project_of(settings, given) if (Path(given) / ".git").exists() else given
 
 
-def project_of(directory: str) -> str:
+def project_of(settings: Settings, directory: str) -> str:
     """The repository's remote, else its root, so that worktrees and clones agree; `global` outside one."""
     return scrub(_name(directory).replace("\0", "")).text.encode("utf-8", "backslashreplace").decode()
 

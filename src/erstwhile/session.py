@@ -34,7 +34,7 @@ class Session:
         self.author = author
         self.grants = settings.grants
         # A shared host serves callers who work elsewhere, so its own folders say nothing of their project.
-        self.project = (project or GLOBAL) if host else local_project(project)
+        self.project = (project or GLOBAL) if host else local_project(settings, project)
         self._trusts = trusts
         self._owns_host = host is None
         self.host = host or Host(settings, background=background)

@@ -24,7 +24,7 @@ from erstwhile.model.material import Material
 from erstwhile.projects import project_of
 from erstwhile.readers.claude_code.calls import remember_calls
 from erstwhile.readers.file import File
-from erstwhile.settings import Settings
+from erstwhile.settings import Settings, load_settings
 from erstwhile.writing.commit import Intent
 from tests.fuzzing import samples
 from tests.fuzzing.targets import target
@@ -170,4 +170,4 @@ _GIT_CONFIG = '[core]\n\tbare = false\n[remote "origin"]\n\tfetch = a\n\turl = {
 @target([_GIT_CONFIG.format(url) for url in ("https://ana:pw@example.org:1/a/b.git", '"git@example.org:a/b"')], 50)
 def projects(data):
     with written({".git/config": data}) as folder:
-        assert b"\0" not in project_of(str(folder)).encode()
+        assert b"\0" not in project_of(load_settings(), str(folder)).encode()

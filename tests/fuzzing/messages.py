@@ -29,7 +29,7 @@ from erstwhile.model.writes import Remember
 from erstwhile.reflection.checks.sources import Batch
 from erstwhile.relay import messages
 from erstwhile.remote import receiving
-from erstwhile.settings import Settings
+from erstwhile.settings import Settings, load_settings
 from erstwhile.settings.toml_file import read_toml
 from erstwhile.spaces import open_space
 from tests.fuzzing import samples
@@ -145,7 +145,7 @@ _ROUTED = Settings(home=Path("/home"), routes=[{"folder": "/a/*", "space": "igno
 def hook_events(data):
     with suppress(json.JSONDecodeError, RecursionError):
         if isinstance(given := json.loads(text_of(data), parse_int=str), dict):
-            event = Event.of(given)
+            event = Event.of(load_settings(), given)
             assert event.space(_ROUTED) == "default"
             assert b"\0" not in event.project.encode()
 

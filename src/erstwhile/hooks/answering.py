@@ -23,7 +23,8 @@ _PATIENCE_SECONDS = 0.1
 
 def answer(name: str, given: Mapping[str, object], space: str | None) -> None:
     try:
-        settings, event = load_settings(space=space), Event.of(given)
+        settings = load_settings(space=space)
+        event = Event.of(settings, given)
         if link := link_of(settings):
             from erstwhile.hooks import relaying
 

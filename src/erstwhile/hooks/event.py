@@ -27,9 +27,9 @@ class Event:
     origin: str = ""  # of the source that holds this conversation
 
     @classmethod
-    def of(cls, given: Mapping[str, object]) -> Self:
+    def of(cls, settings: Settings, given: Mapping[str, object]) -> Self:
         event = cls(**{name: _legible(text) for name in _GIVEN if isinstance(text := given.get(name), str)})
-        project = project_of(event.cwd) if event.cwd else current_project()
+        project = project_of(settings, event.cwd) if event.cwd else current_project(settings)
         return replace(event, project=project, origin=origin_of(event.session_id))
 
     def space(self, settings: Settings) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from erstwhile.model.records import GLOBAL
@@ -17,7 +17,7 @@ IGNORED = "ignored by a route"
 class Routing:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._project_of = cache(project_of)
+        self._project_of = cache(partial(project_of, settings))
 
     def project(self, directory: str) -> str:
         return self._project_of(directory) if directory else GLOBAL

@@ -14,7 +14,8 @@ Stance = Literal["says", "ends", "confirms", "doubts"]
 Authority = Literal["owner", "agent", "import"]
 
 REAL = "real"
-GLOBAL = "global"
+GLOBAL = "global"  # the project of what someone meant for everywhere
+PERSONAL = "personal"  # the project of what was said in no folder, or in the home folder
 THING = "thing"  # the type of an entity that was given none
 
 _LETTERS = "abcdefghjkmnpqrstvwxyz"

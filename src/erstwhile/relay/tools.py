@@ -28,7 +28,7 @@ class RelayedMemory(ToolMethods):
         project: str | None = None,
     ) -> None:
         self._settings, self._server = settings, Server.of(link)
-        self._caller = {"spaces": spaces, "channel": channel, "project": local_project(project)}
+        self._caller = {"spaces": spaces, "channel": channel, "project": local_project(settings, project)}
 
     def close(self) -> None:
         self._server.close()

@@ -67,7 +67,7 @@ class _Rules:
         self._ignoring = Ignoring(self._root)
         self._excluded = _excluded_in_obsidian(run)
         self._patterns = spec_of(run.settings.vault.ignore)
-        self._project = project_of(str(self._root)) if run.settings.routes else ""
+        self._project = project_of(run.settings, str(self._root)) if run.settings.routes else ""
         self._rule_files: list[str] = []
         self._note_rule_files("")
 
