@@ -30,8 +30,18 @@ def local_project(settings: Settings, given: str | None) -> str:
     return project_of(settings, given) if (Path(given) / ".git").exists() else given
 
 
-def project_of(settings: Settings, directory: str) -> str:
+def enclosing_projects(settings: Settings, directory: str) -> list[str]:
+    """The projects around the folder's own, nearest first: a submodule's superprojects."""
+    parents = (parent for parent in Path(directory).parents if (parent / ".gitmodules").is_file())
+    own = project_of(settings, directory)
+    return [name for name in (project_of(settings, str(parent)) for parent in parents) if name != own]
+
+
+def project_of(settings: Settings, directory: str, remote: str = "") -> str:
     """The repository's remote, else its root, so that worktrees and clones agree; `global` outside one."""
+    match = _URL.match(remote) or _SSH_SHORTHAND.match(remote)
+    if match and not Path(directory).is_dir():
+        return scrub(f"{match[1].lower()}/{match[2].strip('/').removesuffix('.git')}").text
     return scrub(_name(directory).replace("\0", "")).text.encode("utf-8", "backslashreplace").decode()
 
 
