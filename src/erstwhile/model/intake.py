@@ -13,11 +13,15 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from erstwhile.model import limits
 from erstwhile.model.errors import Refused
+from erstwhile.model.private import without_private
 from erstwhile.model.replies import counted
 
 M = TypeVar("M", bound=BaseModel)
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+_TRIPLE = ("subject", "relation", "object", "value")
+_ALL_PRIVATE = "Nothing was changed. All of the text is marked <private>, and private text is never kept."
 
 
 class Arguments(BaseModel):
@@ -26,6 +30,7 @@ class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
     hints: ClassVar[Mapping[str, str]] = {}  # what to say of a name that callers know from other interfaces
+    is_stored: ClassVar[bool] = True  # if so, private text is left out before anything else sees the arguments
 
     @model_validator(mode="before")
     @classmethod
@@ -34,7 +39,52 @@ class Arguments(BaseModel):
         if not isinstance(given, Mapping):
             return given
         shapes = _shapes(cls)
-        return {name: _decoded(value, shapes.get(name)) for name, value in given.items() if value is not None}
+        given = {name: _decoded(value, shapes.get(name)) for name, value in given.items() if value is not None}
+        return _public_arguments(given) if cls.is_stored else given
+
+
+def _public_arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """Leave private text out of a write's arguments, and refuse them if nothing remains to store."""
+    public: dict[str, Any] = _public_item(given)
+    if public == given:
+        return given
+    if _is_all_private(given.get("text")):
+        raise Refused(_ALL_PRIVATE)
+    for name in ("memories", "messages", "revisions"):
+        if given.get(name) and isinstance(given[name], list | tuple):
+            items = [_decoded(item, dict) for item in given[name]]
+            public[name] = [_public_item(item) for item in items if not _is_private_item(item)]
+            if not public[name] or (name == "revisions" and len(public[name]) < len(items)):
+                raise Refused(_ALL_PRIVATE)
+    return public
+
+
+def _public_item(item: Any) -> Any:
+    """Leave private text out of one memory. If that takes a part of its triple, the whole triple goes."""
+    public = _public(item)
+    if isinstance(item, Mapping) and any(_is_all_private(item.get(name)) for name in _TRIPLE):
+        return {name: value for name, value in public.items() if name not in _TRIPLE}
+    return public
+
+
+def _public(value: Any) -> Any:
+    if isinstance(value, str):
+        public = without_private(value)
+        decoded = value if public == value else _decoded(value, dict)
+        return public if isinstance(decoded, str) else json.dumps(_public(decoded), ensure_ascii=False)
+    if isinstance(value, Mapping):
+        return {_public(name): _public(item) for name, item in value.items() if not _is_all_private(name)}
+    if isinstance(value, list | tuple):
+        return [_public(item) for item in value if not _is_all_private(item)]
+    return value
+
+
+def _is_private_item(item: Any) -> bool:
+    return _is_all_private(item.get("text") if isinstance(item, Mapping) else item)
+
+
+def _is_all_private(value: Any) -> bool:
+    return isinstance(value, str) and bool(value.strip()) and not without_private(value).strip()
 
 
 @cache

@@ -31,6 +31,8 @@ Shown = Literal["current", "past", "future", "archived", "retracted", "proposed"
 
 
 class Read(Arguments):
+    is_stored = False
+
     space: Name = optional(more="The space to read. Default: the first that was granted")
 
 

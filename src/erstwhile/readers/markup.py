@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from erstwhile.model.errors import Refused
+from erstwhile.model.private import without_private
 from erstwhile.readers.decoding import clean
 from erstwhile.readers.file import File
 from erstwhile.readers.outline import Block
@@ -55,6 +56,7 @@ def decoded(file: File) -> str:
 def parse(html: str, name: str) -> Page:
     from lxml import etree
 
+    html = without_private(html)  # the parser would drop the tags and keep their text
     sheets = (css for attributes, css in _STYLE.findall(html) if "print" not in attributes)
     reading = _Reading(name, {selector for css in sheets for selector in _hidden_by(css)})
     parser = etree.HTMLParser(target=reading, encoding="utf-8", no_network=True, huge_tree=True)

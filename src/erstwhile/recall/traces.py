@@ -94,14 +94,15 @@ def _finished(pending: Pending, space: str, settings: TraceSettings) -> Trace:
     if "spaces" in trace.omitted and trace.reply:
         trace = replace(trace, reply=_share_of(space, json.loads(trace.reply)))
     ids = dict.fromkeys([*_ids_in(parts_of(trace.reply)), *pending.visit.changed])
-    arguments, secrets = scrub_value(json.loads(pending.arguments))
+    given = json.loads(pending.arguments)
+    arguments, _ = scrub_value(given)
     actor = headline(scrub(trace.actor).text, 100)
     # A call may be refused for a secret that only its tool can tell, so none of its arguments are kept.
     trace = replace(trace, actor=actor, arguments={} if trace.failed else _capped(arguments), ids=tuple(ids)[:MOST_IDS])
     if not settings.text:
         return _without_text(trace, "setting")
     # What the memory holds is clean, but a reply may quote the caller, and cut a secret so that it can't be told.
-    if secrets:
+    if arguments != given:
         return replace(trace, reply="", omitted=(*trace.omitted, "secret"))
     omitted = trace.omitted + ("size",) * (len(trace.reply) > _REPLY_CHARS)
     return replace(trace, reply=UNSTORABLE.sub("\ufffd", trace.reply[:_REPLY_CHARS]), omitted=omitted)

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from erstwhile.model.changes import Author, Change, Mode
 from erstwhile.model.errors import Refused
 from erstwhile.model.intake import parse
+from erstwhile.model.private import without_private
 from erstwhile.model.records import GLOBAL, Record
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.stages import saw, stage
@@ -70,7 +71,7 @@ def commit(space: Space, intent: Intent, plan: Callable[[Draft], T]) -> Committe
             channel=intent.author.channel,
             authority=intent.author.authority,
             verb=intent.verb,
-            reason=intent.reason,
+            reason=without_private(intent.reason),
             certainty=intent.certainty,
             batch=intent.batch,
             model=intent.model,

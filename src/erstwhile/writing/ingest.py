@@ -1,5 +1,6 @@
 """Plans sources, for `ingest` and for imports. Verbatim material is redacted, never refused."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 
 from erstwhile.model.cutting import sections
@@ -7,6 +8,7 @@ from erstwhile.model.dates import iso, parse_moment
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest, origin_facet
 from erstwhile.model.material import Material, Part
+from erstwhile.model.private import leave_out, private_spans, without_private
 from erstwhile.model.proposals import Step
 from erstwhile.model.records import REAL, Passage, Record
 from erstwhile.model.replies import Reply, filled, headline
@@ -31,7 +33,12 @@ class Kept:
 
 
 def redact(material: Material) -> tuple[Material, int]:
-    """Before cutting, so that no secret is split between two passages. It runs outside the write lock."""
+    """Leave out private text and redact secrets. Return the material, and the number of secrets.
+
+    It runs before cutting, so that no secret is split between two passages, and outside the write lock.
+    """
+    if material.type != "conversation":
+        material = _without_private_sections(material)
     count = 0
 
     def clean(text: str) -> str:
@@ -43,6 +50,7 @@ def redact(material: Material) -> tuple[Material, int]:
     parts = [
         replace(part, text=clean(part.text), locator=scrub(part.locator).text, speaker=clean(part.speaker))
         for part in material.parts
+        if without_private(part.text).strip() or not part.text.strip()
     ]
     fields, found = scrub_value(material.fields)
     material = replace(
@@ -51,10 +59,36 @@ def redact(material: Material) -> tuple[Material, int]:
         origin=scrub(material.origin).text,
         title=scrub(material.title).text,
         publisher=clean(material.publisher),
-        tags=tuple(map(clean, material.tags)),
+        tags=tuple(filter(None, map(clean, material.tags))),
         fields=fields,
     )
     return material, count + len(found)
+
+
+def _without_private_sections(material: Material) -> Material:
+    """Leave out private text that may run over several sections of a document, with the headings inside it."""
+    whole = "\n".join(part.text for part in material.parts)
+    spans = private_spans(whole)
+    if not spans:
+        return material
+    span_ends = [end for _, end in spans]
+    is_hidden: dict[str, bool] = {}  # by heading, as the first section under it decides
+    parts = []
+    start = 0
+    for part in material.parts:
+        end = start + len(part.text)
+        nearby = spans[bisect_right(span_ends, start) : bisect_right(span_ends, end) + 1]
+        within = [(max(first - start, 0), min(last, end) - start) for first, last in nearby if first < end]
+        text = leave_out(part.text, within)
+        headings = part.locator.split(" > ")
+        for heading in headings:
+            is_hidden.setdefault(heading, bool(within) and heading in part.text and heading not in text)
+        if text.strip():
+            locator = " > ".join(heading for heading in headings if not is_hidden[heading])
+            parts.append(replace(part, text=text, locator=locator))
+        start = end + 1
+    title_is_hidden = material.title in whole and not any(material.title in part.text for part in parts)
+    return replace(material, parts=parts, title="" if title_is_hidden else material.title)
 
 
 def as_material(request: Ingest) -> Material:

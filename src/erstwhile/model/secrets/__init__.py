@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from erstwhile.model.private import without_private
 from erstwhile.model.secrets.checksummed import find_cards, find_seed_phrases
 from erstwhile.model.secrets.named import find_assignments, find_headers, find_urls, is_secret, kind_named
 from erstwhile.model.secrets.scanning import Hit
 from erstwhile.model.secrets.tokens import find_private_keys, find_tokens
 
-__all__ = ["Scrubbed", "scrub", "scrub_value"]
+__all__ = ["Hit", "Scrubbed", "find_secrets", "scrub", "scrub_value"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +27,14 @@ class Scrubbed:
 
 
 def scrub(text: str) -> Scrubbed:
-    """Replace each secret with "[redacted: <kind>]". Scrubbing the result finds nothing."""
+    """Leave out private text, and replace each secret with "[redacted: <kind>]".
+
+    Only secrets are counted in `found`. Scrubbing the result finds nothing.
+    """
+    text = without_private(text)
     found: list[str] = []
     # A redaction can uncover a secret that was glued to it, so look again until the text is clean.
-    while hits := _hits(text):
+    while hits := find_secrets(text):
         pieces, done = [], 0
         for hit in hits:
             pieces += [text[done : hit.start], _note(hit.kind)]
@@ -59,6 +64,7 @@ def _scrub_under(name: str, value: Any, found: list[str]) -> Any:
         return items if isinstance(value, list) else tuple(items)
     kind = kind_named(name)
     if isinstance(value, str):
+        value = without_private(value)
         # A header's name is all that marks its value as a credential.
         header = "Authorization: " if name.lower().endswith("authorization") else ""
         scrubbed = scrub(header + value)
@@ -75,7 +81,8 @@ def _note(kind: str) -> str:
     return f"[redacted: {kind}]"
 
 
-def _hits(text: str) -> list[Hit]:
+def find_secrets(text: str) -> list[Hit]:
+    """Return where each secret is, in order and without overlaps."""
     # Unlike str.lower, this keeps every offset the same as in the text.
     folded = text.encode("ascii", "replace").lower()
     candidates = [hit for finder in _FINDERS for hit in finder(text, folded)]
