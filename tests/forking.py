@@ -17,7 +17,7 @@ _OWN = """
     doctor hooks.answering hooks.opening hooks.reminding hooks.queueing hooks.relaying relay.tools relay.importing
     dreaming.run erasing.erasure exporting.saving exporting.restoring importing.run reviewing clients.planning
 """
-_OTHERS = ["numpy", "onnxruntime", "tokenizers", "filelock", "httpx2", "rich.progress", "alembic.command", "pytest"]
+_OTHERS = ["numpy", "onnxruntime", "tokenizers", "filelock", "httpx2", "rich.progress", "pytest"]
 
 AVAILABLE = sys.platform == "linux"
 

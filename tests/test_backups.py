@@ -313,7 +313,7 @@ def test_a_daily_backup_that_fails_is_reported_and_fails_no_command(home):
 def test_a_backup_is_taken_before_a_migration(next_format):  # noqa: F811
     visit("Otters hold hands.")
     before = sql(taken()[0], "SELECT version_num FROM alembic_version")
-    next_format("raise RuntimeError('half way')")
+    next_format(fails=True)
 
     for _ in range(2):
         with pytest.raises(RuntimeError):
@@ -327,15 +327,17 @@ def test_a_backup_is_taken_before_a_migration(next_format):  # noqa: F811
 
 def test_an_older_backup_replaces_a_space_that_was_never_migrated(next_format, monkeypatch, tmp_path):  # noqa: F811
     visit("Otters hold hands.")
-    next_format("pass")
-    tables = formats.SPACE.tables.read_text().replace("accepted_by TEXT NOT NULL\n", "accepted_by TEXT, mood TEXT")
+    next_format()
+    tables = formats.SPACE.tables.read_text().replace(
+        "accepted_by TEXT NOT NULL,", "accepted_by TEXT NOT NULL, mood TEXT,"
+    )
     (tmp_path / "next.sql").write_text(tables)
     monkeypatch.setattr(formats.SPACE, "tables", tmp_path / "next.sql")
     settings = load_settings()
 
     spaces.restore(settings, "default", backups.back_up(settings, "default"))
 
-    assert in_store("SELECT mood FROM changes") == [(None,)]
+    assert in_store("SELECT mood FROM changes") == [("calm",)]
     assert not [path for path in taken() if "before-migration" in path.name]
     with Memory() as memory:
         assert texts(memory.search("sea mammals")) == ["Otters hold hands."]

@@ -12,7 +12,6 @@ import pickle
 import pkgutil
 import random
 import re
-import shutil
 import signal
 import sys
 import time
@@ -33,17 +32,6 @@ WRITERS = 8
 PARTS = 4  # claims in a write, and files in an import
 KINDS = ("remember", "import", "sync", "accept", "erase", "migrate", "backup", "restore")
 _PATIENCE_SECONDS = 300
-_MIGRATION = """
-from alembic import op
-
-revision, down_revision = "{new}", "{old}"
-
-
-def upgrade():
-    op.execute("ALTER TABLE changes ADD COLUMN migrated INTEGER")
-    for _ in range(300):
-        op.execute("UPDATE changes SET migrated = coalesce(migrated, 0) + 1")
-"""
 
 
 @dataclass
@@ -66,14 +54,18 @@ class Outcome:
         return Counter(job.kind for job in self.jobs for _ in range(job.kills))
 
 
+def _slow_migration(connection):
+    connection.define("ALTER TABLE changes ADD COLUMN migrated INTEGER")
+    for _ in range(300):
+        connection.run("UPDATE changes SET migrated = coalesce(migrated, 0) + 1")
+
+
 def add_next_format(folder, setattr=setattr):
     """A format that exists only here, and goes through the real migrations."""
-    old, new = formats.SPACE.current, str(int(formats.SPACE.current) + 1)
-    shutil.copytree(formats.SPACE.migrations, folder, dirs_exist_ok=True)
-    (folder / "next.py").write_text(_MIGRATION.format(old=old, new=new))
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "schema.sql").write_text(f"{formats.SPACE.tables.read_text()}ALTER TABLE changes ADD migrated INTEGER;")
-    for name, value in {"current": new, "migrations": folder, "tables": folder / "schema.sql"}.items():
-        setattr(formats.SPACE, name, value)
+    setattr(formats.SPACE, "tables", folder / "schema.sql")
+    setattr(formats.SPACE, "migrations", [*formats.SPACE.migrations, formats.Migration("98", _slow_migration)])
 
 
 def workshop():
@@ -250,7 +242,7 @@ def _import_what_writers_need():
     for _, name, _ in pkgutil.walk_packages(erstwhile.__path__, "erstwhile."):
         if name.removeprefix("erstwhile.").startswith(parts) and not re.search(unneeded, name):
             import_module(name)
-    for name in ("alembic.command", "sqlalchemy.dialects.sqlite", "rich.progress"):
+    for name in ("rich.progress",):
         import_module(name)
     parser()
 

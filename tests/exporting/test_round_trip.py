@@ -22,6 +22,11 @@ MANUAL = Path(__file__).parents[2] / "docs" / "export.md"
 AWKWARD = 'Zoë wrote 東京 🙂 "quoted" \\ and\u2028a second\x85line \x1b[31m'
 
 
+def items(export):
+    """Its lines, without the first and the last, which depend on its version."""
+    return export.split("\n")[1:-2]
+
+
 def live_a_little(memory):
     """Leaves every kind of line, and returns what a story needs to look back on."""
     Path("kitchen.toml").write_text('name = "kitchen"\n[types.recipe]\nkind = "note"\n')
@@ -98,7 +103,7 @@ def _placeless(reply):
 
 def test_a_file_of_version_1_is_read_for_good():
     assert "redacted" not in restored(VERSION_1)
-    assert run("export", "-", "--space", "copy").stdout == VERSION_1.read_text(encoding="utf-8")
+    assert items(run("export", "-", "--space", "copy").stdout) == items(VERSION_1.read_text(encoding="utf-8"))
 
 
 def test_the_manual_names_every_member_and_its_example_can_be_imported():
@@ -136,14 +141,14 @@ def test_a_file_as_people_save_it_gives_the_same_space(encoding):
     text = VERSION_1.read_text(encoding="utf-8")
     Path("saved.txt").write_bytes(("\n" + text.replace("\n", " \r\n\r\n")).encode(encoding))
     run("import", "saved.txt", "--no-embed")
-    assert run("export", "-").stdout == text
+    assert items(run("export", "-").stdout) == items(text)
 
 
 def test_a_file_that_another_tool_respelt_is_still_intact():
     lines = map(json.loads, VERSION_1.read_text(encoding="utf-8").splitlines())
     Path("respelt.jsonl").write_text("\n".join(map(json.dumps, lines)).replace('"confidence": 0.0', '"confidence": 0'))
     restored("respelt.jsonl")
-    assert run("export", "-", "--space", "copy").stdout == VERSION_1.read_text(encoding="utf-8")
+    assert items(run("export", "-", "--space", "copy").stdout) == items(VERSION_1.read_text(encoding="utf-8"))
 
 
 def test_what_was_erased_stays_erased_in_a_restored_space(memory):

@@ -1,4 +1,3 @@
-import shutil
 import stat
 import time
 
@@ -61,25 +60,33 @@ def test_a_file_that_is_no_space_is_named_and_left_alone(filled, content):
     assert filled.read_bytes() == content
 
 
+def test_a_store_of_another_draft_is_refused_untouched(home, filled):
+    sql(home, "UPDATE alembic_version SET version_num = '2000'")
+
+    with Memory() as memory, pytest.raises(Unavailable, match="draft format 2000"):
+        memory.status()
+    assert sql(home, "SELECT version_num FROM alembic_version") == [("2000",)]
+
+
 @pytest.fixture
-def next_format(tmp_path, monkeypatch):
-    def add(body):
-        folder = shutil.copytree(formats.SPACE.migrations, tmp_path / "100% migrations")
-        number = str(int(formats.SPACE.current) + 1)
-        (folder / "next.py").write_text(
-            f"import sqlalchemy as sa\nfrom alembic import op\n"
-            f"revision, down_revision = '{number}', '{formats.SPACE.current}'\n"
-            f"def upgrade():\n    op.add_column('changes', sa.Column('mood', sa.Text))\n    {body}\n"
-        )
-        monkeypatch.setattr(formats.SPACE, "migrations", folder)
-        monkeypatch.setattr(formats.SPACE, "current", number)
-        return number
+def next_format(monkeypatch):
+    """Adds a format with one more column. Its migration fills the column, or `fails` half way."""
+
+    def add(*, fails=False):
+        def migrate(connection):
+            connection.define("ALTER TABLE changes ADD COLUMN mood TEXT")
+            if fails:
+                raise RuntimeError("half way")
+            connection.run("UPDATE changes SET mood = 'calm'")
+
+        monkeypatch.setattr(formats.SPACE, "migrations", [*formats.SPACE.migrations, formats.Migration("98", migrate)])
+        return "98"
 
     return add
 
 
 def test_an_older_store_is_migrated_on_opening(home, filled, next_format):
-    number = next_format("op.execute(\"UPDATE changes SET mood = 'calm'\")")
+    number = next_format()
     with Memory() as memory:
         assert texts(memory.search("otters"))[0] == "Otters hold hands."
 
@@ -89,19 +96,11 @@ def test_an_older_store_is_migrated_on_opening(home, filled, next_format):
 
 def test_a_failed_migration_leaves_the_old_format_whole(home, filled, next_format):
     before = sql(home, "SELECT * FROM changes, alembic_version")
-    next_format("raise RuntimeError('half way')")
+    next_format(fails=True)
     with Memory() as memory, pytest.raises(RuntimeError, match="half way"):
         memory.status()
 
     assert sql(home, "SELECT * FROM changes, alembic_version") == before
-
-
-@pytest.mark.no_space
-@pytest.mark.parametrize("format", [formats.SPACE, formats.ACCOUNTS], ids=lambda format: format.what)
-def test_the_last_migration_is_the_current_format(format):
-    from alembic.script import ScriptDirectory
-
-    assert ScriptDirectory(format.migrations, version_locations=[format.migrations]).get_heads() == [format.current]
 
 
 def test_an_index_of_another_version_is_rebuilt_with_its_past(home, filled):

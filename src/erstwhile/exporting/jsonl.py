@@ -19,7 +19,9 @@ from erstwhile.readers.file import File, printable
 from erstwhile.recall.view import View
 from erstwhile.store import dump
 
-FORMAT, VERSION = "erstwhile-export", 1
+FORMAT = "erstwhile-export"
+VERSION = 2001  # a draft of version 2, numbered as in `store/formats.py`
+_READABLE_VERSIONS = (1, VERSION)
 _LONGEST_LINE = 1_000_000_000  # a proposal holds its request and its diff, so it can be many times a call
 _HEADER = {"format": FORMAT, "version": VERSION}
 
@@ -74,9 +76,9 @@ def read(path: Path) -> Iterator[tuple[int, dump.Item]]:
     """Each item with its line's number. Only a reading that comes to its end has shown the file to be whole."""
     texts, counts = _texts(path), Counter[str]()
     number, header = next(texts, (1, ""))
-    _check_header(path, number, header)
+    our_header = _spelt(_HEADER | {"version": _version_in(path, number, header)})
     # A tool such as jq respells lines without changing them, so the checksum may also be that of our own spelling.
-    as_given, as_ours = hashlib.sha256(f"{header}\n".encode()), hashlib.sha256(_spelt(_HEADER).encode())
+    as_given, as_ours = hashlib.sha256(f"{header}\n".encode()), hashlib.sha256(our_header.encode())
     for number, text in texts:
         with at_line(path, number):
             if "end" in (line := _parsed(text)):
@@ -117,16 +119,18 @@ def _parsed(text: str) -> dict[str, Any]:
     return line
 
 
-def _check_header(path: Path, number: int, text: str) -> None:
+def _version_in(path: Path, number: int, text: str) -> int:
+    """Return the version that a header names, or refuse the file."""
     with at_line(path, number):
         header = _parsed(text)
         if header.get("format") != FORMAT or type(version := header.get("version")) is not int or version < 1:
             raise Refused(f"it should be the header, {compact(_HEADER)}.")
-    if version > VERSION:
+    if version not in _READABLE_VERSIONS:
         raise Refused(
             f"Can't import {printable(path)}, line {number}: its format is version {version}, and this Erstwhile "
-            f"reads up to version {VERSION}. Nothing was imported. Upgrade Erstwhile."
+            f"reads versions 1 and {VERSION}. Nothing was imported. Upgrade Erstwhile, or use the one that wrote it."
         )
+    return version
 
 
 def _check_end(end: Any, counts: Counter[str], checksums: list[str]) -> None:

@@ -43,6 +43,7 @@ class Change:
     batch: str = ""
     model: str = ""  # as the agent declared it, which nothing verifies
     accepted_by: str = ""  # where it began as a proposal
+    project: str = ""  # where its author was working; 0.1.0 didn't record that
 
 
 @dataclass(frozen=True, slots=True)

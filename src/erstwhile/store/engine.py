@@ -64,6 +64,9 @@ class Connection(Protocol):
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
 
+    def define(self, sql: str) -> None:
+        """Create or alter tables, by statements written as in `schema.sql`."""
+
     def joined(self, sql: str, *values: Any) -> bytes:
         """The query's one column, named `item`, of byte strings, end to end."""
 

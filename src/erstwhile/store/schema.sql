@@ -19,7 +19,8 @@ CREATE TABLE changes (
     certainty DOUBLE PRECISION,
     batch TEXT NOT NULL,
     model TEXT NOT NULL,
-    accepted_by TEXT NOT NULL
+    accepted_by TEXT NOT NULL,
+    project TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX changes_at ON changes (at);
 CREATE INDEX changes_batch ON changes (batch);

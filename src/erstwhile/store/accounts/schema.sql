@@ -75,3 +75,6 @@ CREATE TABLE oauth_keys (
     created_at BIGINT NOT NULL,
     expires_at BIGINT
 );
+
+-- When each user or token was last changed. A row outlives its user or token, and so records a revocation.
+CREATE TABLE account_changes (id TEXT PRIMARY KEY, at BIGINT NOT NULL);

@@ -86,8 +86,7 @@ class PostgresDatabase:
             before_upgrade()
             with self.writing() as connection:
                 connection.run("LOCK TABLE alembic_version IN ACCESS EXCLUSIVE MODE")
-                with connection.for_alembic() as lent:
-                    self.format.upgrade(lent)
+                self.format.upgrade(connection)
 
     @contextmanager
     def reading(self, beside: object = None) -> Iterator["PostgresConnection"]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psycopg
 from psycopg.abc import Buffer
@@ -18,9 +18,6 @@ from erstwhile.model.errors import ErstwhileError
 from erstwhile.store.postgres import dialect
 from erstwhile.store.postgres.errors import explained
 from erstwhile.store.postgres.vectors import PostgresVectors, Untyped
-
-if TYPE_CHECKING:
-    import sqlalchemy
 
 _ROWS_AT_ONCE = 1_000
 _PLANNED = ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE")
@@ -111,6 +108,9 @@ class PostgresConnection:
     def listed(self, sql: str, *values: Any) -> str:
         return self.run(f"SELECT string_agg(item::text, ' ') FROM ({sql}) AS items", *values)[0][0] or ""
 
+    def define(self, sql: str) -> None:
+        self.script(dialect.definition(sql))
+
     def script(self, sql: str) -> None:
         """Several statements in PostgreSQL's own dialect, without values."""
         try:
@@ -147,42 +147,6 @@ class PostgresConnection:
     def explained(self, error: psycopg.Error) -> ErstwhileError:
         return explained(error, self.name, lost=self.raw.closed)
 
-    @contextmanager
-    def for_alembic(self) -> Iterator["sqlalchemy.Connection"]:
-        """Lends the open transaction. New columns get the types that the schema's own have."""
-        import sqlalchemy
-
-        def translated(_: Any, __: Any, sql: str, values: Any, *___: Any) -> tuple[str, Any]:
-            return dialect.definition(sql) if sql.lstrip().startswith(("CREATE", "ALTER")) else sql, values
-
-        engine = sqlalchemy.create_engine(
-            "postgresql+psycopg://",
-            module=psycopg,
-            pool=sqlalchemy.StaticPool(lambda: _Lent(self.raw)),
-            use_native_hstore=False,
-        )
-        sqlalchemy.event.listen(engine, "before_cursor_execute", translated, retval=True)
-        try:
-            with engine.connect() as connection:
-                yield connection
-        except sqlalchemy.exc.DBAPIError as error:
-            raise self.explained(error.orig) if isinstance(error.orig, psycopg.Error) else error from None
-
 
 def _rows(cursor: psycopg.Cursor[Any]) -> list[tuple[Any, ...]]:
     return cursor.fetchall() if cursor.pgresult and cursor.pgresult.ntuples else []
-
-
-class _Lent:
-    """A transaction that is already open: whoever opened it commits or rolls back."""
-
-    def __init__(self, raw: psycopg.Connection[Any]) -> None:
-        self._raw = raw
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._raw, name)
-
-    def _leave_to_the_lender(self, *_: Any) -> None:
-        return None
-
-    commit = rollback = close = add_notice_handler = _leave_to_the_lender

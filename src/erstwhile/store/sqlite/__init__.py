@@ -33,11 +33,9 @@ class SqliteDatabase:
         with self.reading() as connection:
             outdated = self._format(connection) != format.current
         if outdated:
-            from erstwhile.store.sqlite.lending import for_alembic
-
             before_upgrade()
             with self.writing() as connection:
-                format.upgrade(for_alembic(connection.raw))
+                format.upgrade(connection)
 
     @contextmanager
     def reading(self, beside: object = None) -> Iterator[SqliteConnection]:

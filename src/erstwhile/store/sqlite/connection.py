@@ -78,6 +78,9 @@ class SqliteConnection:
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self.raw.executemany(sql, rows)
 
+    def define(self, sql: str) -> None:
+        self.run(sql)
+
     def joined(self, sql: str, *values: Any) -> bytes:
         return self.run(f"SELECT CAST(group_concat(item, '') AS BLOB) FROM ({sql})", *values)[0][0] or b""
 

@@ -1,6 +1,0 @@
-"""Runs the migrations inside the write transaction that the store has opened."""
-
-from alembic import context
-
-context.configure(connection=context.config.attributes["connection"])
-context.run_migrations()
