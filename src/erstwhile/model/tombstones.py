@@ -17,6 +17,8 @@ ERASE = "erase"  # the verb
 
 # Kinds of mark.
 ERASED, TOMBSTONE, OPENING, KEY = "erased", "tombstone", "tombstone opening", "tombstone key"
+# In the value of an `erased` mark: the row only went along with what the owner meant, and may be read in again.
+MAY_RETURN = "may_return"
 
 TOKEN = re.compile(r"\w+|\S")
 OPENING_TOKENS = 6
@@ -35,6 +37,9 @@ class Hasher:
 
     def label(self, *parts: str) -> str:
         return self._new("\0" + json.dumps(parts)).hexdigest()
+
+    def field(self, name: str, value: object) -> str:
+        return self.label("field", name, json.dumps(value, sort_keys=True, default=str))
 
     def text(self, tokens: Sequence[str]) -> str:
         return self._new("".join(tokens)).hexdigest()

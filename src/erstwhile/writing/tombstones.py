@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from erstwhile.model import tombstones
+from erstwhile.model.cutting import sections
 from erstwhile.model.material import Material, Part
-from erstwhile.model.records import Mark
+from erstwhile.model.records import Mark, Record
 from erstwhile.model.tombstones import BLANK, KEY, OPENING, TOKEN, TOMBSTONE, Hasher
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
@@ -16,6 +17,15 @@ from erstwhile.writing.draft import Draft
 class Screened:
     material: Material
     skipped: int = 0  # messages and sections that were left out, wholly or in part
+    tombstones: tuple[Mark, ...] = ()  # those that kept something out
+
+
+@dataclass(frozen=True, slots=True)
+class ScreenedNote:
+    note: Record | None  # None where nothing is left of it
+    is_closed: bool = False  # the owner erased this whole note
+    skipped: int = 0  # sections, names and fields that were left out
+    tombstones: tuple[Mark, ...] = ()
 
 
 def hasher_of(view: View) -> Hasher | None:
@@ -39,58 +49,119 @@ def veiled(hasher: Hasher, origin: str) -> str:
 
 def is_erased_source(view: View, origin: str) -> bool:
     hasher = hasher_of(view)
-    return bool(hasher and origin and _known(view, [hasher.label("source", origin)]))
+    return hasher is not None and _Sieve(view, hasher).closes(origin)
 
 
 def screen(view: View, material: Material) -> Screened:
-    if (hasher := hasher_of(view)) is None:
+    """Return the material without what the owner has erased."""
+    hasher = hasher_of(view)
+    if hasher is None:
         return Screened(material)
-    if is_erased_source(view, material.origin):
-        return Screened(replace(material, parts=[]), len(material.parts))
-    sifted = [_sift(view, hasher, part) for part in material.parts]
-    gone = [text for _, texts in sifted for text in texts]
-    headings = {name for text in gone for name in tombstones.headings_in(text)}
-    parts = [
-        replace(part, locator=tombstones.without_headings(part.locator, headings)) for part, _ in sifted if part.text
-    ]
-    # Many files share a title, so one that was erased elsewhere counts only beside erased text.
-    scopes = [material.origin] * bool(material.origin) + [""] * bool(gone)
-    titles = _known(view, (hasher.label("title", material.title, scope) for scope in scopes))
-    is_erased = titles or any(tombstones.is_taken_from(material.title, text) for text in gone)
-    material = replace(material, parts=parts, title=BLANK if is_erased else material.title)
-    return Screened(material, sum(bool(texts) for _, texts in sifted))
+    sieve = _Sieve(view, hasher)
+    if sieve.closes(material.origin):
+        return Screened(replace(material, parts=[]), len(material.parts), tuple(sieve.met))
+    left, skipped = sieve.material(material)
+    return Screened(left, skipped, tuple(sieve.met))
 
 
-def _known(view: View, hashes: Iterable[str], kind: str = TOMBSTONE) -> set[str]:
-    return {mark.name for mark in view.ledger.rows(Mark, view.position, kind=kind, name=list(hashes))}
+def screen_note(view: View, note: Record) -> ScreenedNote:
+    """Return a note that was read from a file, without what the owner has erased."""
+    hasher = hasher_of(view)
+    if hasher is None:
+        return ScreenedNote(note)
+    sieve = _Sieve(view, hasher)
+    if sieve.closes(note.origin):
+        return ScreenedNote(None, is_closed=True, tombstones=tuple(sieve.met))
+    read = Material(note.origin, "document", note.title, sections(note.text), tags=note.tags, fields=note.fields)
+    left, skipped = sieve.material(read)
+    if not left.parts:
+        return ScreenedNote(None, skipped=skipped, tombstones=tuple(sieve.met))
+    text = "".join(part.text for part in left.parts) if skipped else note.text
+    aliases = sieve.names(note.aliases)
+    kept = replace(note, title=left.title, text=text, tags=left.tags, aliases=aliases, fields=left.fields)
+    if kept != note:
+        skipped = max(skipped, 1)
+    return ScreenedNote(kept, skipped=skipped, tombstones=tuple(sieve.met))
 
 
-def _sift(view: View, hasher: Hasher, part: Part) -> tuple[Part, list[str]]:
-    """What is left of a part, and the texts that were taken out of it."""
-    whole = [hasher.message(part), hasher.label("origin", part.origin)]
-    if _known(view, whole if part.speaker else [*whole, hasher.text(TOKEN.findall(part.text))]):
-        return replace(part, text=""), [part.text]
-    if not (spans := _erased_spans(view, hasher, part.text)):
-        return part, []
-    edges = [0, *(edge for span in spans for edge in span), len(part.text)]
-    left = "".join(part.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return replace(part, text=left if left.strip() else "", cuts=None), [part.text[start:end] for start, end in spans]
+class _Sieve:
+    """Holds text against a space's tombstones, and notes which of them it met."""
 
+    def __init__(self, view: View, hasher: Hasher) -> None:
+        self._view = view
+        self._hasher = hasher
+        self.met: list[Mark] = []
 
-def _erased_spans(view: View, hasher: Hasher, text: str) -> list[tuple[int, int]]:
-    """An erased passage is found wherever it stands now: an edit before it moves every cut."""
-    if not view.ledger.rows(Mark, view.position, kind=OPENING, limit=1):
-        return []
-    tokens = TOKEN.findall(text)
-    openings = [hasher.opening(tokens, start) for start in range(len(tokens))]
-    if not (known := _known(view, set(openings), OPENING)):
-        return []
-    offsets = [*(token.start() for token in TOKEN.finditer(text)), len(text)]
-    spans, end = [], 0
-    for start, opening in enumerate(openings):
-        if start >= end and opening in known:
-            runs = dict(hasher.runs(tokens, start))
-            if found := _known(view, runs):
-                end = max(runs[name] for name in found)
-                spans.append((offsets[start], offsets[end]))
-    return spans
+    def closes(self, origin: str) -> bool:
+        return bool(origin and self._known([self._hasher.label("source", origin)]))
+
+    def material(self, material: Material) -> tuple[Material, int]:
+        """Return what is left of it, and how many of its parts lost text."""
+        sifted = [self._part(part) for part in material.parts]
+        gone = [text for _, texts in sifted for text in texts]
+        headings = {name for text in gone for name in tombstones.headings_in(text)}
+        parts = [
+            replace(part, locator=tombstones.without_headings(part.locator, headings))
+            for part, _ in sifted
+            if part.text
+        ]
+        fields = {
+            name: value for name, value in material.fields.items() if not self._known([self._hasher.field(name, value)])
+        }
+        title = self._title(material, gone)
+        left = replace(material, parts=parts, title=title, tags=self.names(material.tags), fields=fields)
+        return left, sum(bool(texts) for _, texts in sifted)
+
+    def names(self, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(name for name in names if not self._known([self._hasher.label("name", name)]))
+
+    def _title(self, material: Material, gone: list[str]) -> str:
+        """Many files share a title, so one that was erased elsewhere counts only beside erased text."""
+        scopes = [material.origin] if material.origin else []
+        if gone:
+            scopes.append("")
+        is_erased = self._known(self._hasher.label("title", material.title, scope) for scope in scopes)
+        if is_erased or any(tombstones.is_taken_from(material.title, text) for text in gone):
+            return BLANK
+        return material.title
+
+    def _known(self, hashes: Iterable[str]) -> set[str]:
+        marks = self._view.ledger.rows(Mark, self._view.position, kind=TOMBSTONE, name=list(hashes))
+        self.met += marks
+        return {mark.name for mark in marks}
+
+    def _part(self, part: Part) -> tuple[Part, list[str]]:
+        """Return what is left of a part, and the texts that were taken out of it."""
+        whole = [self._hasher.message(part), self._hasher.label("origin", part.origin)]
+        if not part.speaker:
+            whole.append(self._hasher.text(TOKEN.findall(part.text)))
+        if self._known(whole):
+            return replace(part, text=""), [part.text]
+        spans = self._erased_spans(part.text)
+        if not spans:
+            return part, []
+        edges = [0, *(edge for span in spans for edge in span), len(part.text)]
+        left = "".join(part.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+        taken = [part.text[start:end] for start, end in spans]
+        return replace(part, text=left if left.strip() else "", cuts=None), taken
+
+    def _erased_spans(self, text: str) -> list[tuple[int, int]]:
+        """An erased passage is found wherever it stands now: an edit before it moves every cut."""
+        view = self._view
+        if not view.ledger.rows(Mark, view.position, kind=OPENING, limit=1):
+            return []
+        tokens = TOKEN.findall(text)
+        openings = [self._hasher.opening(tokens, start) for start in range(len(tokens))]
+        known = {mark.name for mark in view.ledger.rows(Mark, view.position, kind=OPENING, name=list(set(openings)))}
+        if not known:
+            return []
+        offsets = [*(token.start() for token in TOKEN.finditer(text)), len(text)]
+        spans, end = [], 0
+        for start, opening in enumerate(openings):
+            if start >= end and opening in known:
+                runs = dict(self._hasher.runs(tokens, start))
+                found = self._known(runs)
+                if found:
+                    end = max(runs[name] for name in found)
+                    spans.append((offsets[start], offsets[end]))
+        return spans
