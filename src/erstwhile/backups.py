@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -153,24 +153,53 @@ def back_up(settings: Settings, space: str, *, before: str = "") -> Path:
         back_up_to(settings, space, path)
         # Each occasion has its own count, so that daily backups never push out the last one of a deleted space.
         others = [old for old, label in earlier.items() if label.before == before]
-        if not before:
-            others = _of_the_same_memory(path, others)
         with writing_in(path.parent):
-            for old in others[settings.backup.keep - 1 :]:
-                copies.discard(old)
+            _rotate([path, *others], settings.backup.keep, before)
     return path
 
 
-def _of_the_same_memory(new: Path, olds: list[Path]) -> list[Path]:
-    """A space that was emptied, or lost and begun again, must not push out the backups of what it was."""
-    ours = copies.summarise(new).first_change
+def _rotate(paths: list[Path], keep: int, before: str) -> None:
+    """Delete the backups past the newest `keep` of one memory, each only if another holds all that it does.
 
-    def is_anothers(old: Path) -> bool:
-        with suppress(Unavailable):
-            return copies.summarise(old).first_change not in ("", ours)
-        return False
+    `paths` are newest first, and the first was just verified.
+    """
+    memory = _first_change(paths[0])
+    ours = [path for path in paths if _first_change(path) in (memory, "")]
+    recent, older = ours[:keep], ours[keep:]
+    # The state before the first of many restores keeps the name that its restore gave for undoing it.
+    holders = list(older) if before == "restore" else recent + older
+    is_sound = cache(lambda path: path == paths[0] or _is_sound(path))
+    for old in older:
+        if any(holder != old and _file_holds(holder, old) and is_sound(holder) for holder in holders):
+            copies.discard(old)
+            holders.remove(old)
 
-    return [old for old in olds if not is_anothers(old)]
+
+def _first_change(backup: Path) -> str | None:
+    """The id that all copies of one memory share, or None for a file that can't be read."""
+    with suppress(Unavailable):
+        return copies.summarise(backup).first_change
+    return None
+
+
+def _is_sound(backup: Path) -> bool:
+    with suppress(Unavailable):
+        copies.verify(backup)
+        return True
+    return False
+
+
+def _file_holds(holder: Path, backup: Path) -> bool:
+    with suppress(Unavailable), copies.snapshot(holder) as ours, copies.snapshot(backup) as theirs:
+        return copies.holds_all(ours, theirs)
+    return False
+
+
+def is_earlier_state(settings: Settings, space: str, backup: Path) -> bool:
+    """Whether the space grew from this backup. One from another home, or from before a restore, protects none of it."""
+    with suppress(Unavailable), storage_of(settings).snapshot(space) as ours, copies.snapshot(backup) as theirs:
+        return copies.holds_all(ours, theirs)
+    return False
 
 
 def back_up_to(settings: Settings, space: str, path: Path) -> None:
@@ -189,13 +218,16 @@ def is_due(settings: Settings, space: str) -> bool:
     """A day after the last backup, if the space holds anything that it lacks."""
     if not settings.backup.daily:
         return False
-    taken = {path: label for path, label in _labelled(settings.backup_folder, space).items() if not label.before}
-    if any(abs(_now() - taken_at(path, label)) < timedelta(days=1) for path, label in taken.items()):
-        return False
-    if space not in (storage := storage_of(settings)).names():
+    storage = storage_of(settings)
+    if space not in storage.names():
         return False
     present = storage.summarise(space)
-    return not present.is_empty and not _holds(next(iter(taken), None), present)
+    for path, label in _labelled(settings.backup_folder, space).items():
+        if not label.before and is_earlier_state(settings, space, path):
+            is_recent = abs(_now() - taken_at(path, label)) < timedelta(days=1)
+            if is_recent or _holds(path, present):
+                return False
+    return not present.is_empty
 
 
 def _holds(backup: Path | None, present: copies.Summary) -> bool:

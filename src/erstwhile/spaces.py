@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from shlex import quote
+from typing import NamedTuple
 
 from erstwhile import backups
 from erstwhile.model.dates import iso
@@ -21,6 +23,15 @@ from erstwhile.store.index import Index
 from erstwhile.store.sqlite import SqliteDatabase
 from erstwhile.store.storage import storage_of
 
+_SQLITE, _POSTGRESQL = "sqlite", "postgresql"
+
+
+class Stranded(NamedTuple):
+    """Why a space can't be opened where the settings look for it, and how to bring it there."""
+
+    cause: str
+    fix: str
+
 
 def open_space(settings: Settings, name: str, *, anew: bool = False) -> Space:
     """Creates it if it is missing, and brings it up to date if it is old. A lost one is begun again only `anew`."""
@@ -29,38 +40,114 @@ def open_space(settings: Settings, name: str, *, anew: bool = False) -> Space:
     database = storage_of(settings).open(name, partial(backups.before_migration, settings, name))
     space = Space(name, database)
     indexing.ensure_current(space)
+    if anew:
+        _forget_engine(settings, name)
+    if settings.database_url and not _last_engine(settings, name) and not _has_unrelated_file(settings, name):
+        _note_engine(settings, name)
     return space
 
 
 def _refuse_lost(settings: Settings, name: str) -> None:
-    if not (backup := last_of_lost(settings, name)):
-        return
-    if is_left_behind(settings, name):
+    elsewhere = on_other_engine(settings, name)
+    if elsewhere:
+        raise Unavailable(f"{elsewhere.cause} {elsewhere.fix}")
+    backup = last_of_lost(settings, name)
+    if backup:
         raise Unavailable(
-            f"The space {name} is still in {settings.space_file(name)}, and the settings name PostgreSQL. "
-            f"`erstwhile doctor` tells how to bring it along. Or begin anew with `erstwhile spaces create {name}`."
+            f"The space {name} is missing from {storage_of(settings).place(name)}, though it has backups. "
+            f"Bring it back with `erstwhile backup --restore {backup.name}` or by importing its export, "
+            f"or begin anew with `erstwhile spaces create {name}`."
         )
-    raise Unavailable(
-        f"The space {name} is missing from {storage_of(settings).place(name)}, though it has backups. "
-        f"Bring it back with `erstwhile backup --restore {backup.name}` or by importing its export, "
-        f"or begin anew with `erstwhile spaces create {name}`."
-    )
 
 
 def last_of_lost(settings: Settings, name: str) -> Path | None:
     """The newest backup of a space that is gone, and was not deleted."""
-    if name in storage_of(settings).names() or not (found := backups.list_backups(settings, name)):
+    if name in storage_of(settings).names():
         return None
+    found = backups.list_backups(settings, name)
+    if not found or _was_deleted(settings, name, found):
+        return None
+    return found[0]
+
+
+def _was_deleted(settings: Settings, name: str, found: list[Path]) -> bool:
+    """Whether a missing space was deleted on purpose. `found` are its backups, newest first."""
+    newest = found[0].name if found else ""
     with suppress(OSError):
-        if _deletion(settings, name).read_bytes() == found[0].name.encode():
-            return None
-    return None if (label := backups.label_of(found[0])) and label.before == "delete" else found[0]
+        if _deletion(settings, name).read_bytes() == newest.encode():
+            return True
+    return newest.endswith(".before-delete.db")
+
+
+def on_other_engine(settings: Settings, name: str) -> Stranded | None:
+    """What keeps the space from opening, if its latest state is on the engine that the settings don't name."""
+    file, note = settings.space_file(name), _engine_note(settings, name)
+    last = _last_engine(settings, name)
+    if is_left_behind(settings, name):
+        otherwise = f"delete {note}" if last == _SQLITE else f"run `erstwhile spaces create {name}`"
+        return Stranded(
+            f"The space {name} is still in {file}, and the settings name PostgreSQL.",
+            f"Move it with `erstwhile backup --restore {quote(str(file))} --space {name}`. "
+            f"To go on without it, {otherwise}.",
+        )
+    if last == _POSTGRESQL and not settings.database_url:
+        return Stranded(
+            f"The space {name} is on PostgreSQL, and the settings name no database.",
+            f"Set `database_url` in {settings.home / 'config.toml'}. To move it to SQLite, run `erstwhile backup "
+            f"--space {name}` with that setting, then `erstwhile backup --restore FILE` without it. "
+            f"To go on without it, delete {note}.",
+        )
+    return None
 
 
 def is_left_behind(settings: Settings, name: str) -> bool:
-    """Whether PostgreSQL lacks the space, and its file is the newest copy, so that a backup would lose writes."""
-    backup = settings.database_url and last_of_lost(settings, name)
-    return bool(backup and _last_change(settings.space_file(name)) >= max(_last_change(backup), 1))
+    """Whether the settings name PostgreSQL, and the space's SQLite file has writes that nothing else has."""
+    file = settings.space_file(name)
+    if not settings.database_url or not os.path.exists(file):  # noqa: PTH110 - Path's raises without access
+        return False
+    if _last_engine(settings, name) == _SQLITE:
+        return True
+    if name in storage_of(settings).names():
+        return False
+    found = backups.list_backups(settings, name)
+    if _was_deleted(settings, name, found):
+        return False
+    with suppress(Unavailable):
+        if copies.summarise(file).is_empty:
+            return False
+    return not found or _last_change(file) >= _last_change(found[0])
+
+
+def _engine_note(settings: Settings, name: str) -> Path:
+    """The file that names the engine with a space's latest state. A space that never left SQLite has none."""
+    return settings.spaces_folder / f".{name}.engine"
+
+
+def _last_engine(settings: Settings, name: str) -> str:
+    with suppress(OSError):
+        return _engine_note(settings, name).read_text(encoding="ascii", errors="replace")
+    return ""
+
+
+def _note_engine(settings: Settings, name: str) -> None:
+    engine = _POSTGRESQL if settings.database_url else _SQLITE
+    with suppress(OSError):  # a server on PostgreSQL needs no home that it can write
+        replace_file(_engine_note(settings, name), engine.encode())
+
+
+def _forget_engine(settings: Settings, name: str) -> None:
+    with suppress(OSError):
+        _engine_note(settings, name).unlink()
+
+
+def _has_unrelated_file(settings: Settings, name: str) -> bool:
+    """Whether SQLite has another memory under the name of a space on PostgreSQL. Both then stay in use."""
+    if not os.path.exists(settings.space_file(name)):  # noqa: PTH110 - Path's raises without access
+        return False
+    with suppress(Unavailable):
+        theirs = copies.summarise(settings.space_file(name)).first_change
+        return not theirs or theirs != storage_of(settings).summarise(name).first_change
+    return True
 
 
 def _last_change(path: Path) -> int:
@@ -75,8 +162,9 @@ def _deletion(settings: Settings, name: str) -> Path:
 
 
 def require(settings: Settings, name: str) -> None:
-    if name not in (names := storage_of(settings).names()):
-        _refuse_lost(settings, name)
+    _refuse_lost(settings, name)
+    names = storage_of(settings).names()
+    if name not in names:
         existing = f"The spaces are {', '.join(names)}." if names else "There are none yet."
         raise NotFound(f'There is no space "{name}". {existing} `erstwhile spaces create {name}` makes it.')
 
@@ -114,22 +202,27 @@ def create(settings: Settings, name: str) -> None:
 @contextmanager
 def bringing_back(settings: Settings, name: str) -> Iterator[None]:
     """Lets the block fill a lost space from an export. If it fails, no empty space is left in the lost one's place."""
-    if not last_of_lost(settings, name):
+    storage = storage_of(settings)
+    is_awaited = last_of_lost(settings, name) or on_other_engine(settings, name)
+    if name in storage.names() or not is_awaited:
         yield
         return
-    storage = storage_of(settings)
 
     def require_empty() -> None:
         if not storage.summarise(name).is_empty:
             raise Refused(f"The space {name} has been written to meanwhile.")
 
+    last_engine = _last_engine(settings, name)
     create(settings, name)
     try:
         yield
     except BaseException:
-        with suppress(Refused, Unavailable):
+        with suppress(Refused, Unavailable, OSError):
             storage.delete(name, require_empty)
+            replace_file(_engine_note(settings, name), last_engine.encode())
         raise
+    if settings.database_url or last_engine:
+        _note_engine(settings, name)
 
 
 def delete(settings: Settings, name: str, *, backup: bool) -> Path | None:
@@ -148,9 +241,11 @@ def delete(settings: Settings, name: str, *, backup: bool) -> Path | None:
             if backup:
                 raise Refused(f"{error.cause} No backup could be taken, so it was kept. Add --no-backup.") from error
             storage.discard(name)
-        for newest in backups.list_backups(settings, name)[:1]:
+        _forget_engine(settings, name)
+        newest = [path.name for path in backups.list_backups(settings, name)[:1]]
+        if newest or settings.database_url:
             with suppress(OSError):
-                replace_file(_deletion(settings, name), newest.name.encode())
+                replace_file(_deletion(settings, name), "".join(newest).encode())
     return next(iter(taken), None)
 
 
@@ -185,4 +280,6 @@ def _overwrite(settings: Settings, name: str, draft: Path) -> Reply:
             reply["previous"] = str(backups.back_up(settings, name, before="restore"))
 
     storage.overwrite(name, draft, keep_present)
+    if settings.database_url or _last_engine(settings, name):
+        _note_engine(settings, name)
     return reply

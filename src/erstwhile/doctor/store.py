@@ -22,6 +22,9 @@ OVERDUE = timedelta(days=7)
 
 
 def check_store(settings: Settings, name: str) -> Result:
+    elsewhere = spaces.on_other_engine(settings, name)
+    if elsewhere:
+        return failure("store", elsewhere.cause, elsewhere.fix)
     if spaces.last_of_lost(settings, name):
         missing = f"The space {name} is missing from {storage_of(settings).place(name)}, though it has backups."
         return failure("store", missing, _restoring(settings, name) or _beginning_anew(name))
@@ -113,11 +116,17 @@ def check_backup(settings: Settings, name: str) -> Result:
         if present.changes and datetime.now(UTC) - began > OVERDUE:
             return warning("backup", f"The space {name} has no backup that this home knows of.", mend)
         return ok("backup", f"The space {name} is too new to need a backup.")
-    at, path = max(dated, key=lambda one: one[1].name)
-    try:
-        kept = copies.verify(path)
-    except Unavailable as error:
-        return warning("backup", f"The last backup of {name} is of no use. {getattr(error, 'cause', error)}", mend)
+    for at, path in sorted(dated, key=lambda one: one[1].name, reverse=True):
+        try:
+            if backups.is_earlier_state(settings, name, path):
+                return _check_last_backup(name, present, copies.verify(path), at, mend)
+            copies.summarise(path)
+        except Unavailable as error:
+            return warning("backup", f"The last backup of {name} is of no use. {getattr(error, 'cause', error)}", mend)
+    return warning("backup", f"The backups named {name} are another home's, or of a state that was replaced.", mend)
+
+
+def _check_last_backup(name: str, present: copies.Summary, kept: copies.Summary, at: datetime, mend: str) -> Result:
     if (age := datetime.now(UTC) - at) > OVERDUE and kept != present:
         return warning("backup", f"The last backup of {name} is {age.days} days old, and lacks later changes.", mend)
     return ok("backup", f"The space {name} was backed up on {at:%Y-%m-%d}, and that copy is sound.")

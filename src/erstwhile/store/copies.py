@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from erstwhile.model.tombstones import ERASE
 from erstwhile.private import flush, make_file
 from erstwhile.store import formats
 from erstwhile.store.engine import Connection, Unusable, damaged
@@ -76,6 +77,27 @@ def summary_of(connection: Connection, named: Path | str) -> Summary:
     (proposals,) = connection.run("SELECT count(*), coalesce(max(decided_at), 0) FROM proposals")
     (first,) = connection.run("SELECT coalesce(max(id), '') FROM changes WHERE position = 1")
     return Summary(version, *first, *head[0], *proposals)
+
+
+def holds_all(connection: Connection, other: Connection) -> bool:
+    """Whether a copy of a space has every change, proposal and decision that another has.
+
+    Erasing and upgrading make a change of their own in each copy, so those at the other's end don't count.
+    """
+    head = other.run(
+        "SELECT position, id FROM changes WHERE verb <> ? AND actor <> 'erstwhile' ORDER BY position DESC LIMIT 1",
+        ERASE,
+    )
+    if head and not connection.run("SELECT 1 FROM changes WHERE position = ? AND id = ?", *head[0]):
+        return False
+    states = dict(connection.run("SELECT id, state FROM proposals"))
+    for id, state, at in other.run("SELECT id, state, at FROM proposals"):
+        if id in states:
+            if state not in ("pending", states[id]):
+                return False
+        elif not connection.run("SELECT 1 FROM changes WHERE at >= ? AND verb = ? LIMIT 1", at, ERASE):
+            return False
+    return True
 
 
 def verify(path: Path, named: str = "") -> Summary:

@@ -26,6 +26,9 @@ class Storage(Protocol):
     def accounts(self) -> Database:
         """The one database of users and credentials, likewise."""
 
+    def has_accounts(self) -> bool:
+        """Whether that database exists. Asking doesn't create it."""
+
     def place(self, name: str) -> str:
         """Where the space is, as the owner is told."""
 

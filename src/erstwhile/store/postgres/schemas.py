@@ -1,7 +1,7 @@
 """Spaces as the schemas of one PostgreSQL database."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,8 +10,8 @@ from erstwhile.model.errors import Unavailable
 from erstwhile.settings import Settings
 from erstwhile.store import copies, formats
 from erstwhile.store.engine import Database, damaged
-from erstwhile.store.postgres import PostgresDatabase, beginning, server_at
-from erstwhile.store.postgres.dialect import quoted
+from erstwhile.store.postgres import _CREATING, PostgresDatabase, beginning, server_at
+from erstwhile.store.postgres.dialect import PRELUDE, definition, quoted
 from erstwhile.store.sqlite.files import Files
 
 if TYPE_CHECKING:
@@ -68,6 +68,9 @@ class Schemas:
     def accounts(self) -> Database:
         return PostgresDatabase(self._url, "erstwhile", format=formats.ACCOUNTS)
 
+    def has_accounts(self) -> bool:
+        return "erstwhile" in self._starting("erstwhile")
+
     def place(self, name: str) -> str:
         return f"the schema {_PREFIX}{name} in {self._server.name}"
 
@@ -99,7 +102,9 @@ class Schemas:
     def overwrite(self, name: str, source: Path, first: Callable[[], None]) -> None:
         from erstwhile.store.postgres import copying
 
-        with self._present(name), self._transaction(name, writes=True) as connection:
+        if name not in self.names() and self._create_from(name, source):
+            return
+        with self._transaction(name, writes=True) as connection:
             is_outdated = self._summary(connection, name).format != formats.SPACE.current
             first()
             if is_outdated:
@@ -142,19 +147,21 @@ class Schemas:
 
         return SchemaConsole(self._server, _PREFIX + name)
 
-    @contextmanager
-    def _present(self, name: str) -> Iterator[None]:
-        """A space that is made for the block goes again if that fails, so that no empty one hides a loss."""
-        if is_new := name not in self.names():
-            self.open(name).close()
-        try:
-            yield
-        except BaseException:
-            if is_new:
-                with suppress(Unavailable), self._transaction(name, writes=True) as connection:
-                    if self._summary(connection, name).is_empty:
-                        _alone(connection, f"DROP SCHEMA {quoted(_PREFIX + name)} CASCADE")
-            raise
+    def _create_from(self, name: str, source: Path) -> bool:
+        """Make and fill the schema in one transaction, so that no empty one hides a loss. False if it exists by now."""
+        from erstwhile.store.postgres import copying
+
+        schema = _PREFIX + name
+        begin = beginning(schema, _UNHURRIED, writes=True, first=f"SELECT pg_advisory_xact_lock({_CREATING})")
+        with self._server.transaction(begin, writes=True) as connection:
+            if connection.tables(schema):
+                return False
+            if not connection.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", schema):
+                connection.script(f"CREATE SCHEMA {quoted(schema)}")
+            connection.script(PRELUDE + definition(formats.SPACE.schema()))
+            connection.vectors.install()
+            copying.from_file(source, connection)
+        return True
 
     def _starting(self, prefix: str) -> list[str]:
         with self._server.connection() as connection:

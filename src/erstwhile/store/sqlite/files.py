@@ -30,6 +30,9 @@ class Files:
     def accounts(self) -> Database:
         return SqliteDatabase(self._settings.accounts_file, format=formats.ACCOUNTS)
 
+    def has_accounts(self) -> bool:
+        return self._settings.accounts_file.exists()
+
     def place(self, name: str) -> str:
         return str(self._file(name))
 
