@@ -8,7 +8,7 @@ _GROUPS = {
     "Start here": "setup demo doctor",
     "Every day": "search remember show brief import review ui",
     "Look around": "status log timeline explore",
-    "Change and tidy": "ingest revise undo erase reflect resolve dream",
+    "Change and tidy": "ingest revise undo erase rescope reflect resolve dream",
     "Keep it safe": "sync backup export reindex spaces",
     "Share it": "serve users tokens",
     "More": "",

@@ -9,6 +9,7 @@ from erstwhile.doctor.embedder import check_model
 from erstwhile.doctor.files import check_permissions, check_vault
 from erstwhile.doctor.index import check_index, check_vectors
 from erstwhile.doctor.results import Result, failure, ok
+from erstwhile.doctor.scopes import check_scopes
 from erstwhile.doctor.store import check_accounts, check_acknowledged, check_backup, check_clock, check_store
 from erstwhile.doctor.unattended import check_capture, check_dream
 from erstwhile.link import is_linked
@@ -76,6 +77,7 @@ def _examine_spaces(settings: Settings, fingerprint: str, *, is_configured: bool
 def _examine_space(settings: Settings, name: str, fingerprint: str, *, is_configured: bool) -> Iterator[Result]:
     yield from check_clock(settings, name)
     yield _tried("index", check_index, settings, name)
+    yield _tried("scopes", check_scopes, settings, name)
     if fingerprint:
         yield _tried("vectors", check_vectors, settings, name, fingerprint)
     if is_configured:

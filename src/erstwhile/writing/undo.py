@@ -6,7 +6,7 @@ from typing import get_args
 
 from erstwhile.model.changes import Change, Operation
 from erstwhile.model.errors import NotFound, Refused
-from erstwhile.model.records import Assertion, Link, LinkKind, Passage, Record, Row, record_id
+from erstwhile.model.records import GLOBAL, Assertion, Link, LinkKind, Passage, Record, Row, record_id
 from erstwhile.model.replies import headline
 from erstwhile.model.tombstones import ERASE
 from erstwhile.recall.view import View
@@ -40,7 +40,7 @@ class _Inverse:
         self._draft = draft
         self._view = draft.view
         self._change = change
-        self._operations = draft.view.ledger.operations(change.position)
+        self._operations = [self._as_rescoped(op) for op in draft.view.ledger.operations(change.position)]
         self._sayings = {op.row.id: op.row.record for op in self._operations if isinstance(op.row, Assertion)}
         self._said = set(self._sayings.values())
 
@@ -67,6 +67,18 @@ class _Inverse:
         for step in steps:
             self._check_anchored(step.after)
         return bool(gone) or len(steps) > len(records)
+
+    def _as_rescoped(self, operation: Operation) -> Operation:
+        """Return an operation of 0.1.0 on a global record as if made in the project that the record has been given."""
+        sides = [row for row in (operation.before, operation.after) if isinstance(row, Record)]
+        if self._change.project or {row.project for row in sides} != {GLOBAL}:
+            return operation
+        (now,) = self._view.ledger.rows(Record, self._view.position, id=operation.row.id)
+        before, after = (
+            replace(row, project=now.project) if isinstance(row, Record) else None
+            for row in (operation.before, operation.after)
+        )
+        return Operation(before, after)
 
     def _now(self, row: Row) -> Row | None:
         if isinstance(row, Record):
