@@ -69,7 +69,7 @@ def move(draft: Draft, projects: Mapping[str, str]) -> None:
             raise Refused(f"{id} is not a global claim, note or source. Use `erstwhile revise {id} amend --project`.")
         target = project_name(draft.view, project)
         if target == GLOBAL:
-            moves.append(Operation(None, Mark(kind=_EVERYWHERE, name=id, authority=draft.author.authority)))
+            moves.append(Operation(None, Mark(kind=_EVERYWHERE, name=id, value={}, authority=draft.author.authority)))
         else:
             moves.append(Operation(record, replace(record, project=target)))
     draft.apply(moves)

@@ -2,6 +2,7 @@ import json
 import os
 import re
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -156,7 +157,8 @@ def test_other_files_are_counted_in_a_folder_and_reported_when_named():
     assert (done.returncode, reply["sources"]) == (1, 1)
     assert reply["skipped"] == {"files of other formats": 1, "files with nothing to keep": 1}
     assert [Path(failure["path"]).name for failure in reply["failed"]] == ["scan.pdf", "dangling.md"]
-    assert "scan.pdf as PDF: it is damaged" in done.stderr
+    cause = "scan.pdf as PDF: it is damaged" if find_spec("markitdown") else 'pip install ".[markitdown]"'
+    assert cause in " ".join(done.stderr.split())
 
 
 def test_a_mistyped_path_imports_nothing(memory):
