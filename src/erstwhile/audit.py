@@ -75,6 +75,18 @@ def acknowledged(settings: Settings) -> list[str]:
     return changes
 
 
+def spaces_of_changes(settings: Settings) -> dict[str, str]:
+    """Return the space in which each logged change was made."""
+    spaces = {}
+    for path in _file(settings).parent.glob("audit.jsonl*"):
+        with suppress(OSError):
+            for text in path.read_bytes().splitlines():
+                with suppress(ValueError, KeyError, TypeError):
+                    line = json.loads(text)
+                    spaces[str(line["change"])] = str(line["space"])
+    return spaces
+
+
 def _file(settings: Settings) -> Path:
     return settings.home / "logs" / "audit.jsonl"
 

@@ -2,12 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
 
 from erstwhile.erasing.echoes import Needle, plain, strings
+from erstwhile.erasing.projects import SaidThere, entities_named_only_there, said_there
+from erstwhile.erasing.secrets import Redaction, redaction_of
 from erstwhile.model.dates import parse_moment
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.identity import field_facet, name_facet, slug, tag_facet, title_facet
@@ -34,7 +36,10 @@ class Request:
     worlds: Sequence[str] = ()
     after: str = ""
     before: str = ""
+    secrets: bool = False
     with_passages: bool = False
+    keep_copies: bool = False  # spares the messages that hold an erased claim's sentence
+    keep_files: bool = False  # spares the files that can't be cleaned, and would be deleted
 
     @property
     def filters(self) -> list[str]:
@@ -45,26 +50,47 @@ class Request:
 @dataclass(slots=True)
 class Chosen:
     records: set[str] = field(default_factory=set)
+    whole: set[str] = field(default_factory=set)  # those of the records that were meant as a whole, and stay shut out
     passages: set[str] = field(default_factory=set)
+    assertions: set[str] = field(default_factory=set)
     proposals: set[str] = field(default_factory=set)
+    reasons: set[str] = field(default_factory=set)  # of these changes
+    ties: set[str] = field(default_factory=set)
     titled: set[str] = field(default_factory=set)  # sources that have the text in a title
     needle: Needle | None = None
     everywhere: bool = False  # no filter narrows the text, so it goes from reasons and proposals too
+    keep_copies: bool = False
+    projects: set[str] = field(default_factory=set)  # the filter's
+    said: SaidThere = field(default_factory=SaidThere)
+    takes_all_said: bool = False  # no filter but dates narrows the projects
+    project_names: set[str] = field(default_factory=set)  # where whole projects go
+    redaction: Redaction = field(default_factory=Redaction)
 
     def add_ids(self, view: View, ids: list[str]) -> None:
-        """Whichever of them this ledger holds, in any version."""
-        self.records |= {row.id for row in view.ledger.versions(Record, view.position, id=ids)}
+        """Add whichever of them this ledger holds, in any version. The records are meant as a whole."""
+        self.whole |= self.add_records(view, ids)
         self.passages |= {row.id for row in view.ledger.versions(Passage, view.position, id=ids)}
+        self.assertions |= {row.id for row in view.ledger.versions(Assertion, view.position, id=ids)}
         wanted = set(ids)
         self.proposals |= {one.id for one in LedgerEraser(view.ledger.connection).proposals() if one.id in wanted}
 
+    def add_records(self, view: View, ids: list[str]) -> set[str]:
+        found = {row.id for row in view.ledger.versions(Record, view.position, id=ids)}
+        self.records |= found
+        return found
 
-def choose(view: View, request: Request, *, forgiving: bool = False) -> Chosen:
-    """Forgiving, it passes over a name that leads nowhere: an earlier run may have erased it."""
+
+def choose(view: View, request: Request, *, forgiving: bool = False, secrets: Mapping[str, str] = {}) -> Chosen:
+    """Forgiving, it passes over a name that leads nowhere: an earlier run may have erased it.
+
+    `secrets` are those that were found in another copy of the space.
+    """
     _check(request)
-    chosen = Chosen()
+    chosen = Chosen(keep_copies=request.keep_copies)
     try:
-        if request.ids:
+        if request.secrets:
+            chosen.redaction = redaction_of(view, secrets)
+        elif request.ids:
             chosen.add_ids(view, [id for name in request.ids for id in _named(view, name, request, forgiving)])
         else:
             _filter(view, request, chosen)
@@ -75,11 +101,12 @@ def choose(view: View, request: Request, *, forgiving: bool = False) -> Chosen:
 
 
 def _check(request: Request) -> None:
-    narrows = request.matching is not None or bool(
-        replace(request, worlds=()).filters if request.ids else request.filters
-    )
-    if bool(request.ids) == narrows:
-        raise Refused("Say what to erase: either ids or names, or else --source, --matching and other filters.")
+    filters = replace(request, worlds=()).filters if request.ids else request.filters
+    narrows = request.matching is not None or bool(filters)
+    if request.secrets and (request.ids or narrows):
+        raise Refused("--secrets covers the whole space. Leave out the ids, names and filters.")
+    if not request.secrets and bool(request.ids) == narrows:
+        raise Refused("Say what to erase: ids or names, or else --secrets, --source, --matching and other filters.")
     if request.matching is not None and len(text := plain(request.matching)) < _SHORTEST_TEXT and text.isascii():
         raise Refused(f"--matching needs at least {_SHORTEST_TEXT} characters, or it would match nearly everything.")
     if not all(value.strip() for value in request.filters):
@@ -140,27 +167,61 @@ def _filter(view: View, request: Request, chosen: Chosen) -> None:
     chosen.needle = needle = None if request.matching is None else Needle(request.matching)
     chosen.everywhere = not request.filters
     selection, eraser = _selection(view, request), LedgerEraser(view.ledger.connection)
+    chosen.projects = set(selection.projects)
     within = set(eraser.selected(view.position, selection))
+    if request.projects:
+        chosen.said = said_there(view, request.projects, selection.after, selection.before)
+        within |= chosen.said.records.intersection(eraser.selected(view.position, replace(selection, projects=[])))
     for record in (record for record in eraser.every(Record) if record.id in within):
         if needle.is_in(*_texts(record)) if needle else _goes_whole(record, request):
             chosen.records.add(record.id)
+            # A file whose very path holds the text can't be read again without it.
+            if needle is None or needle.is_in(_path(record), str(record.fields.get("path", ""))):
+                chosen.whole.add(record.id)
         elif needle and needle.is_in(record.title):
             chosen.titled.add(record.id)
     if needle:
         sayings = (saying for saying in eraser.every(Assertion) if saying.record in within)
         chosen.records.update(a.record for a in sayings if needle.is_in(a.wording, a.valid_from, a.valid_until))
+        for note in view.ledger.rows(Record, view.position, id=sorted(chosen.records), kind="note"):
+            passages = view.ledger.versions(Passage, view.position, record=note.id)
+            chosen.passages.update(passage.id for passage in _holding(passages, needle))
     at_any_time = eraser.selected(view.position, replace(selection, after=None, before=None))
     for source in view.ledger.rows(Record, view.position, id=at_any_time, kind="source"):
         passages = view.ledger.versions(Passage, view.position, record=source.id)
         passages = [one for one in passages if _is_within(source.at if one.at is None else one.at, selection)]
         chosen.passages.update(passage.id for passage in (_holding(passages, needle) if needle else passages))
+    if request.projects and needle is None and not replace(request, projects=(), after="", before="").filters:
+        _add_what_was_said(view, selection, chosen)
+
+
+def _add_what_was_said(view: View, selection: Selection, chosen: Chosen) -> None:
+    """Add what the projects hold besides their records."""
+    said = chosen.said
+    chosen.takes_all_said = True
+    chosen.records |= entities_named_only_there(view, said, chosen.records)
+    chosen.assertions |= said.assertions
+    chosen.reasons |= said.changes
+    for proposal in LedgerEraser(view.ledger.connection).proposals():
+        if proposal.project in said.names and _is_within(proposal.at, selection):
+            chosen.proposals.add(proposal.id)
+    if selection.after is None and selection.before is None:
+        chosen.project_names = said.names
 
 
 def _goes_whole(record: Record, request: Request) -> bool:
-    """Dates choose among a conversation's messages. Nor do they pick an entity, whose claims may be of any age."""
-    if not (request.after or request.before):
-        return True
-    return record.kind in ("claim", "note") or (record.kind == "entity" and bool(request.kinds or request.types))
+    """Dates choose among a conversation's messages.
+
+    Neither they nor projects pick an entity, whose claims may be of any age and in any project.
+    """
+    is_dated = bool(request.after or request.before)
+    if record.kind == "entity" and (is_dated or request.projects):
+        return bool(request.kinds or request.types)
+    return record.kind != "source" or not is_dated
+
+
+def _path(record: Record) -> str:
+    return record.origin.removeprefix("file:") if record.origin.startswith("file:") else ""
 
 
 def _is_within(at: int, selection: Selection) -> bool:
@@ -170,14 +231,13 @@ def _is_within(at: int, selection: Selection) -> bool:
 def _texts(record: Record) -> list[str]:
     """A source's title often repeats its first message, which is no reason to lose all the others."""
     title = "" if record.kind == "source" else record.title
-    path = record.origin.removeprefix("file:") if record.origin.startswith("file:") else ""
     listed = [
         *record.tags,
         *record.aliases,
         *strings(record.fields),
         *(record.fields if record.kind != "source" else ()),
     ]
-    return [title, record.text, record.relation, record.value, record.publisher, path, *listed]
+    return [title, record.text, record.relation, record.value, record.publisher, _path(record), *listed]
 
 
 def _holding(passages: Sequence[Passage], needle: Needle) -> Iterator[Passage]:

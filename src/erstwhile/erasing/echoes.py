@@ -26,6 +26,11 @@ def strings(value: Any) -> Iterator[str]:
         yield str(value)
 
 
+def has_code(text: str) -> bool:
+    """Say whether a word of the text is a code or an address, such as `quokka-71`."""
+    return any(_CODE.fullmatch(word) for word in _words(text))
+
+
 class Needle:
     """An exact text, whatever its case and spacing."""
 

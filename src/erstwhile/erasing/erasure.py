@@ -1,17 +1,24 @@
 """One erasure from its preview to the last file."""
 
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from functools import partial
 
 from erstwhile import backups
+from erstwhile.dreaming.state import remove_reports
 from erstwhile.erasing import files
 from erstwhile.erasing.choosing import Chosen, Request, choose
+from erstwhile.erasing.copies import Copies, copies_of
 from erstwhile.erasing.planning import Plan, plan
 from erstwhile.erasing.preview import preview
+from erstwhile.erasing.projects import names_of
+from erstwhile.erasing.repeating import Erasures, erasures_in, repeat
+from erstwhile.erasing.secrets import redaction_of
 from erstwhile.erasing.wiping import wipe
-from erstwhile.model.errors import ErstwhileError, NotFound, Refused, Unavailable
-from erstwhile.model.records import Mark
+from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
+from erstwhile.model.records import GLOBAL, Assertion, Passage, Record
 from erstwhile.model.replies import Reply, filled
-from erstwhile.model.tombstones import ERASE, ERASED
+from erstwhile.model.tombstones import ERASE, SECRETS
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.session import Session
@@ -21,89 +28,160 @@ from erstwhile.store.storage import storage_of
 from erstwhile.writing.commit import commit
 from erstwhile.writing.draft import Draft
 
-# Set in the change that wipes the ledger, and cleared once every file is clean.
+# Set in the change that wipes the ledger, and cleared once every file is clean. Its words are "yes", "secrets" if
+# those are still to go from the copies, and the folder of each original that is still to be deleted.
 _UNFINISHED = "erasure unfinished"
 
 
 class Erasure:
-    def __init__(self, session: Session, request: Request, *, shown: set[str] | None = None) -> None:
-        """`shown` holds the ids of an earlier preview. No others will go."""
+    def __init__(
+        self, session: Session, request: Request, *, shown: set[str] | None = None, owned: Collection[str] | None = None
+    ) -> None:
+        """`shown` holds the ids of an earlier preview: no others will go.
+
+        `owned` names the spaces of someone who doesn't own the machine: no other space or its files will be altered.
+        """
         if session.author.authority != "owner":
             raise Refused("Only the owner can erase. Ask the user to run `erstwhile erase`.")
         self._settings, self._space, self._request = session.settings, session.space(), request
-        self._intent = session.intent(ERASE)
+        # The command may be run in the very project whose name it erases.
+        self._intent = replace(session.intent(ERASE), project=GLOBAL)
+        self._owned = owned
+        self._secrets: dict[str, str] = {}
+        self._project_names: set[str] = set()
         self.shown = shown
 
     def preview(self) -> Reply:
+        copies = self._copies()
         with self._space.view() as view:
             made = self._plan(view)
-            self.shown = made.ids
-            return self._described(view, made) | filled(unfinished=_is_unfinished(view))
+            self.shown = made.touched
+            return self._described(view, made, copies) | filled(unfinished=is_unfinished(view))
 
     def run(self) -> Reply:
         """With nothing left to take from the ledger it still cleans the files, which finishes an interrupted run."""
         with backups.locked(self._settings, self._space.name):
-            done = commit(self._space, self._intent, self._wipe)
+            done = commit(self._space, self._intent, partial(self._wipe, self._copies()))
             cleaned = self._clean_files()
             with self._space.database.writing() as connection:
                 Index(connection).set_state(_UNFINISHED, "")
         return {"erased": True} | filled(change=done.change and done.change.id) | done.result | {"cleaned": cleaned}
 
+    def _copies(self) -> Copies:
+        return copies_of(self._settings, self._space.name, self._owned)
+
     def _plan(self, view: View) -> Plan:
-        chosen = choose(view, self._request, forgiving=_is_unfinished(view))
+        chosen = choose(view, self._request, forgiving=is_unfinished(view))
         return plan(view, chosen, with_passages=self._request.with_passages)
 
-    def _described(self, view: View, made: Plan) -> Reply:
-        reply, name = preview(view, made), self._space.name
+    @property
+    def _deletes_files(self) -> bool:
+        return self._owned is None and not self._request.keep_files
+
+    def _described(self, view: View, made: Plan, copies: Copies) -> Reply:
+        reply = preview(view, made)
+        yours = reply.pop("your_files", [])
+        originals = list(files.originals_among(self._settings, yours))
+        yours = [file for file in yours if file not in originals]
+        uncleanable = originals
+        if not made.is_empty or is_unfinished(view):
+            uncleanable = originals + [str(path) for path in copies.unreadable]
         return reply | filled(
-            repositories=files.repositories(reply.get("your_files", [])),
-            backups=[str(path) for path in files.backups_at_home(self._settings, name)],
-            other_copies=files.copies_elsewhere(self._settings, name),
+            your_files=yours,
+            repositories=files.repositories(yours),
+            backups=[str(file.path) for file in copies.files],
+            spaces=copies.spaces,
+            deleted_files=uncleanable if self._deletes_files else [],
+            other_spaces=copies.other_spaces,
+            other_copies=copies.other_files + ([] if self._deletes_files else uncleanable),
             beyond_reach=storage_of(self._settings).beyond_reach(),
         )
 
-    def _wipe(self, draft: Draft) -> Reply:
-        made = self._plan(draft.view)
-        if self.shown is not None and not made.ids <= self.shown:
+    def _wipe(self, copies: Copies, draft: Draft) -> Reply:
+        view = draft.view
+        made = self._plan(view)
+        if self.shown is not None and not made.touched <= self.shown:
             raise Refused("The memory has changed, and more would go than you saw. Nothing was erased; run it again.")
-        reply = self._described(draft.view, made)
-        traces.clear(draft.view.ledger.connection, draft.now)  # a query or a reply may hold the text in any wording
+        reply = self._described(view, made, copies)
+        self._secrets = made.chosen.redaction.values
+        self._project_names = made.chosen.project_names
+        traces.clear(view.ledger.connection, draft.now)  # a query or a reply may hold the text in any wording
         if not made.is_empty:
             wipe(draft, made)
-            draft.view.index.set_state(_UNFINISHED, "yes")
+            owed = {"yes", *_owed(view)}
+            if self._request.secrets:
+                owed.add(SECRETS)
+            originals = files.originals_among(self._settings, reply.get("deleted_files", []))
+            owed.update(folder.name for folder in originals.values())
+            view.index.set_state(_UNFINISHED, " ".join(sorted(owed)))
         return reply
 
     def _clean_files(self) -> list[str]:
+        """One file that fails doesn't keep the others from being cleaned."""
+        settings = self._settings
         with self._space.view() as view:
-            erased = [mark.name for mark in view.ledger.rows(Mark, view.position, kind=ERASED) if mark.name]
-        after = files.Aftermath(self._settings, self._space, erased, partial(self._repeat, erased))
-        cleaned, problems = [], []
-        for cleaner in files.CLEANERS:
+            erasures, owed = erasures_in(view.ledger.connection), _owed(view)
+        again = partial(self._repeat, erasures, owed)
+        cleaned: list[str] = []
+        problems: list[str] = []
+
+        def attempt(step: Callable[[], Iterable[object]]) -> None:
             try:
-                cleaned += [str(path) for path in cleaner(after)]
+                cleaned.extend(str(place) for place in step())
             except ErstwhileError as error:
                 problems.append(str(error))
+
+        attempt(partial(files.clean_space, settings, self._space, erasures.ids))
+        attempt(partial(remove_reports, settings))
+        for name in self._copies().spaces:
+            attempt(partial(files.clean_restored_space, settings, name, erasures.ids, again))
+        copies = self._copies()  # opening a space may have migrated it, which takes a backup
+        for file in copies.files:
+            attempt(partial(files.clean_copy, settings, file, again))
+        if owed and self._deletes_files:
+            originals = [folder for folder in files.originals_folder(settings).glob("*") if folder.name in owed]
+            for path in (*originals, *copies.unreadable):
+                attempt(partial(files.delete, path))
         if problems:
             start = "The erasure is not finished: the memory no longer shows the text, but a file may still hold it."
             raise Unavailable("\n".join([start, *problems, "Then run the same command again."]))
         return cleaned
 
-    def _repeat(self, erased: list[str], copy: Space) -> None:
-        def wipe_copy(draft: Draft) -> None:
-            chosen = self._matching_in(draft.view)
-            chosen.add_ids(draft.view, erased)
-            if not (made := plan(draft.view, chosen)).is_empty:
-                wipe(draft, made)
+    def _repeat(self, erasures: Erasures, owed: list[str], copy: Space) -> None:
+        def choose_in_copy(view: View) -> Chosen:
+            chosen = self._chosen_in(view)
+            if SECRETS in owed and not self._request.secrets:
+                chosen.redaction = redaction_of(view, {})
+            return chosen
 
-        commit(copy, self._intent, wipe_copy)
+        repeat(copy, self._intent, erasures, choose_in_copy)
 
-    def _matching_in(self, view: View) -> Chosen:
-        """A copy may hold the text in rows that the space itself no longer has, as after a restore."""
-        try:
-            return Chosen() if self._request.matching is None else choose(view, self._request)
-        except NotFound:  # it is older than the source
-            return Chosen()
+    def _chosen_in(self, copy: View) -> Chosen:
+        """A copy may hold the text in rows that the space itself doesn't have, as after a restore."""
+        request = self._request
+        if request.ids:
+            return Chosen(keep_copies=request.keep_copies)
+        chosen = choose(copy, request, forgiving=True, secrets=self._secrets)
+        if request.secrets or (request.matching is not None and not request.filters):
+            return chosen
+        if chosen.project_names:
+            chosen.project_names |= self._project_names | names_of(copy, sorted(self._project_names))
+        if copy.space != self._space.name and request.matching is None:
+            # What was added to a restored space since is its own, and no copy.
+            chosen.records, chosen.whole, chosen.passages = set(), set(), set()
+            chosen.assertions, chosen.proposals, chosen.reasons = set(), set(), set()
+            return chosen
+        # A record that has been moved or retagged since the backup was not meant.
+        with self._space.view() as view:
+            for row, ids in ((Record, chosen.records), (Passage, chosen.passages), (Assertion, chosen.assertions)):
+                ids -= {one.id for one in view.ledger.versions(row, view.position, id=sorted(ids))}
+        chosen.whole &= chosen.records
+        return chosen
 
 
-def _is_unfinished(view: View) -> bool:
-    return bool(view.index.state().get(_UNFINISHED))
+def is_unfinished(view: View) -> bool:
+    return bool(_owed(view))
+
+
+def _owed(view: View) -> list[str]:
+    return view.index.state().get(_UNFINISHED, "").split()

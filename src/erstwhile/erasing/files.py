@@ -1,56 +1,64 @@
-"""Every file that may hold a copy of a space's text. Whatever generates files adds its cleaner to `CLEANERS`."""
+"""Cleans the files that may hold a space's text once its ledger is wiped. Each step is safe to run again."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import dataclass
+import shutil
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 
-from erstwhile import backups
-from erstwhile.dreaming.state import remove_reports
+from erstwhile import backups, spaces
+from erstwhile.dreaming import state
+from erstwhile.erasing.copies import CopyFile
 from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.recall import indexing
 from erstwhile.recall.space import Space
 from erstwhile.settings import Settings
-from erstwhile.store.sqlite import SqliteDatabase
+from erstwhile.store import copies
+from erstwhile.store.sqlite.unmigrated import UnmigratedDatabase
 from erstwhile.store.storage import storage_of
 from erstwhile.store.vault import VaultFiles
+from erstwhile.vault.generated import cleaning
+from erstwhile.vault.notes.scanning import RULES_STATE
 
 
-@dataclass(frozen=True, slots=True)
-class Aftermath:
-    settings: Settings
-    space: Space  # wiped already
-    erased: list[str]  # the id of everything that was ever erased from it
-    repeat: Callable[[Space], None]  # makes the same erasure in a copy of the space
+def clean_space(settings: Settings, space: Space, erased: list[str]) -> list[str]:
+    """Clean the vault's pages and then the space's own files, which know the pages by their titles until then."""
+    storage = storage_of(settings)
+    try:
+        pages = cleaning.clean(space, settings, erased)
+        _read_vault_anew(space)
+    finally:
+        storage.purge(space.name)
+    return [*map(str, pages), storage.place(space.name)]
 
 
-# Yields the files that it cleaned, or raises `Unavailable`. It must be safe to run again, and after being killed.
-Cleaner = Callable[[Aftermath], Iterator[Path | str]]
+def clean_restored_space(
+    settings: Settings, name: str, erased: list[str], repeat: Callable[[Space], None]
+) -> list[str]:
+    with backups.locked(settings, name):
+        space = spaces.open_space(settings, name)
+        with closing(space.database):
+            repeat(space)
+            return clean_space(settings, space, erased)
 
 
-def _own_files(after: Aftermath) -> Iterator[str]:
-    storage = storage_of(after.settings)
-    storage.purge(after.space.name)
-    yield storage.place(after.space.name)
-
-
-def _backups(after: Aftermath) -> Iterator[Path]:
-    """One that fails doesn't keep the others from being cleaned."""
-    problems = []
-    for path in backups_at_home(after.settings, after.space.name):
-        try:
-            with closing(SqliteDatabase(path)) as database:
-                copy = Space(after.space.name, database)
-                indexing.ensure_current(copy)
-                after.repeat(copy)
-                _forget_pages(copy)
-                database.purge()
-            yield path
-        except ErstwhileError as error:
-            problems.append(f"The backup {path} may still hold it; deleting that file will do too. {error}")
-    if problems:
-        raise Unavailable("\n".join(problems))
+def clean_copy(settings: Settings, file: CopyFile, repeat: Callable[[Space], None]) -> list[str]:
+    """Repeat the erasure in a backup or a former file, which keeps its format."""
+    try:
+        with backups.locked(settings, file.space):
+            if not file.path.exists():  # rotated away meanwhile
+                return []
+            database = UnmigratedDatabase(file.path)
+            copy = Space(file.space, database)
+            indexing.ensure_current(copy)
+            repeat(copy)
+            _forget_pages(copy)
+            database.purge()
+    except ErstwhileError as error:
+        raise Unavailable(
+            f"The backup {file.path} may still hold it; deleting that file will do too. {error}"
+        ) from error
+    return [str(file.path)]
 
 
 def _forget_pages(copy: Space) -> None:
@@ -60,33 +68,46 @@ def _forget_pages(copy: Space) -> None:
         files.drop(files.all(generated=True))
 
 
-def _generated_pages(after: Aftermath) -> Iterator[Path]:
-    from erstwhile.vault.generated.cleaning import clean
-
-    yield from clean(after.space, after.settings, after.erased)
-
-
-def _dream_reports(after: Aftermath) -> Iterator[Path]:
-    return remove_reports(after.settings)
+def read_files_anew(settings: Settings, space: Space) -> None:
+    """Have the next import and the next sync read every file, also one that hasn't changed."""
+    delete(settings.home / "imported.jsonl")  # the import's bookmarks, which only save work
+    _read_vault_anew(space)
 
 
-# The pages come first: the database knows them by their titles until they are cleaned.
-CLEANERS: list[Cleaner] = [_generated_pages, _dream_reports, _own_files, _backups]
+def _read_vault_anew(space: Space) -> None:
+    with space.database.writing() as connection:
+        files = VaultFiles(connection)
+        if files.state(RULES_STATE):
+            files.set_state(RULES_STATE, "stale")
 
 
-def backups_at_home(settings: Settings, space: str) -> list[Path]:
-    home = settings.home.resolve()
-    return [path for path in backups.list_backups(settings, space) if path.resolve().is_relative_to(home)]
+def originals_folder(settings: Settings) -> Path:
+    return state.folder(settings) / "originals"
 
 
-def copies_elsewhere(settings: Settings, space: str) -> list[str]:
-    """These are named, and never edited."""
-    cleaned = backups_at_home(settings, space)
-    others = [path for path in backups.list_backups(settings, space) if path not in cleaned]
-    return [*map(str, others + backups.known_copies(settings, space)), *storage_of(settings).leftovers(space)]
+def originals_among(settings: Settings, files: Iterable[str]) -> dict[str, Path]:
+    """Return those files that `dream` has archived, each with its folder, whose name is only a hash."""
+    folder = originals_folder(settings)
+    found = {}
+    for file in files:
+        with suppress(ValueError, IndexError):
+            found[file] = folder / Path(file).resolve().relative_to(folder.resolve()).parts[0]
+    return {file: place for file, place in found.items() if place.is_dir()}
+
+
+def delete(path: Path) -> list[str]:
+    """Delete a folder, or a file with any side files that SQLite has left beside it."""
+    try:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            copies.discard(path)
+    except OSError as error:
+        raise Unavailable(f"Can't remove {path}: {error.strerror}. Delete it yourself.") from error
+    return [str(path)]
 
 
 def repositories(files: list[str]) -> list[str]:
-    """Those whose history may hold these files."""
+    """Return the repositories whose history may hold these files."""
     found = (next((up for up in Path(file).parents if os.path.lexists(up / ".git")), None) for file in files)
     return sorted({str(folder) for folder in found if folder})

@@ -8,12 +8,15 @@ from typing import Any, TypeVar
 
 from erstwhile.erasing.choosing import Chosen
 from erstwhile.erasing.echoes import Echoes, strings
+from erstwhile.erasing.projects import is_named, texts_from
+from erstwhile.erasing.sentences import Sentences
 from erstwhile.model import tombstones
 from erstwhile.model.proposals import Proposal
 from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, Row
 from erstwhile.model.tombstones import BLANK
 from erstwhile.recall.judges import VERDICT
 from erstwhile.recall.settled import FINDING
+from erstwhile.recall.ties import TIE, tie_of
 from erstwhile.recall.view import View
 from erstwhile.store.erasure import LedgerEraser
 
@@ -33,23 +36,38 @@ class Plan:
     assertions: list[Assertion]
     links: list[Link]
     proposals: list[Proposal] = field(default_factory=list)
+    copies: set[str] = field(default_factory=set)  # the passages that go because they hold a claim's sentence
+    may_return: set[str] = field(default_factory=set)  # records and passages that only go along, and get no tombstone
+    project_names: set[str] = field(default_factory=set)
     # These stay, without the erased text.
     sayings: dict[str, dict[str, Any]] = field(default_factory=dict)  # an assertion's new values
     titles: dict[str, set[str]] = field(default_factory=dict)  # by source
     headings: dict[str, set[str]] = field(default_factory=dict)  # by each source that loses a passage
     reasons: list[str] = field(default_factory=list)  # of these changes
     verdicts: list[str] = field(default_factory=list)
+    ties: list[str] = field(default_factory=list)
+    descriptions: dict[str, set[str]] = field(default_factory=dict)  # by entity
     # These stay as they are.
+    spared_copies: list[Passage | Record] = field(default_factory=list)
+    revised: list[str] = field(default_factory=list)  # records of other projects with a wording from an erased one
     resting: list[str] = field(default_factory=list)
     cited: list[Passage] = field(default_factory=list)
 
     @property
     def ids(self) -> set[str]:
-        return {*ids_of(self.records), *ids_of(self.passages), *(proposal.id for proposal in self.proposals)}
+        """Of the rows that go."""
+        proposals = (proposal.id for proposal in self.proposals)
+        return {*ids_of(self.records), *ids_of(self.passages), *proposals, *self.chosen.assertions}
+
+    @property
+    def touched(self) -> set[str]:
+        """The ids of the rows that go, and of those that lose a secret."""
+        return self.ids | self.chosen.redaction.ids
 
     @property
     def is_empty(self) -> bool:
-        return not (self.ids or self.sayings or self.titles or self.reasons or self.verdicts)
+        rewritten = (self.sayings, self.titles, self.reasons, self.verdicts, self.ties, self.descriptions)
+        return not (self.touched or self.project_names or any(rewritten))
 
 
 def ids_of(rows: Iterable[Row]) -> list[str]:
@@ -58,27 +76,67 @@ def ids_of(rows: Iterable[Row]) -> list[str]:
 
 def plan(view: View, chosen: Chosen, *, with_passages: bool = False) -> Plan:
     records, passages = set(chosen.records), set(chosen.passages)
-    size = -1
-    while size < (size := len(records) + len(passages)):
-        passages |= _whole_messages(view, passages)
-        records |= _holders(view, passages)
-        records |= _bound_to(view, records)
-        if with_passages:
-            passages.update(ids_of(_cited(view, records)))
+    _close(view, records, passages, with_passages=with_passages)
+    before = set(passages)
+    copies, spared = _copies(view, chosen, records)
+    passages |= copies
+    _close(view, records, passages, with_passages=with_passages)
+    copies = passages - before
     records |= _orphans(view, records)
-    passages.update(ids_of(_all(view, Passage, record=records)))
+    held = _all(view, Passage, record=records)
+    may_return = (records - chosen.whole) | ({one.id for one in held if one.record not in chosen.whole} - passages)
+    copies -= {one.id for one in held if one.record in chosen.records}
+    passages.update(ids_of(held))
     made = Plan(
         chosen,
         records=_all(view, Record, id=records),
         passages=_all(view, Passage, id=passages),
         assertions=_all(view, Assertion, record=records),
         links=[*_all(view, Link, source=records), *_all(view, Link, target=records)],
+        copies=copies,
+        may_return=may_return,
+        spared_copies=[row for row in spared if row.id not in records and row.id not in passages],
         cited=[passage for passage in _cited(view, records) if passage.id not in passages],
     )
     _add_titles(view, made, records)
     _add_sayings(view, made, records)
+    _add_projects(view, made, records)
     _add_remarks(view, made)
+    _add_ties(view, made)
     return made
+
+
+def _close(view: View, records: set[str], passages: set[str], *, with_passages: bool) -> None:
+    """Add to both sets whatever can't stay without them."""
+    size = -1
+    while size < len(records) + len(passages):
+        size = len(records) + len(passages)
+        passages |= _whole_messages(view, passages)
+        records |= _holders(view, passages)
+        records |= _bound_to(view, records)
+        if with_passages:
+            passages.update(ids_of(_cited(view, records)))
+
+
+def _copies(view: View, chosen: Chosen, records: set[str]) -> tuple[set[str], list[Passage | Record]]:
+    """Return the passages that go because they hold an erased claim's sentence, and the other rows that hold one."""
+    claims = _all(view, Record, id=records, kind=["claim"])
+    said = [one for one in _all(view, Assertion, record=ids_of(claims)) if one.stance == "says"]
+    sentences = Sentences([*(claim.text for claim in claims), *(one.wording for one in said)])
+    cited = {one.passage for one in said}
+    found = list(sentences.passages(view))
+    turns = {tie_of(view, one).get("turn") for one in said} if found else set()
+    projects = {one.id: one.project for one in _all(view, Record, id={passage.record for passage, _ in found})}
+    taken = set()
+    spared: list[Passage | Record] = list(sentences.records(view))
+    for passage, is_distinctive in found:
+        is_the_claims = is_distinctive or passage.id in cited or passage.origin in turns
+        is_in_reach = not chosen.projects or projects[passage.record] in chosen.projects
+        if is_the_claims and is_in_reach and not chosen.keep_copies:
+            taken.add(passage.id)
+        else:
+            spared.append(passage)
+    return taken, spared
 
 
 def _all(view: View, row: type[R], **columns: Iterable[str]) -> list[R]:
@@ -162,7 +220,7 @@ def _add_sayings(view: View, made: Plan, records: set[str]) -> None:
     for saying in LedgerEraser(view.ledger.connection).every(Assertion):
         if saying.record in records:
             continue
-        if saying.successor in records:
+        if saying.successor in records or saying.id in made.chosen.assertions:
             made.assertions.append(saying)
             resting.append(saying.record)
         new = {
@@ -178,6 +236,40 @@ def _add_sayings(view: View, made: Plan, records: set[str]) -> None:
     made.resting = [id for id in dict.fromkeys(resting) if id not in records and view.find(id)]
 
 
+def _add_projects(view: View, made: Plan, records: set[str]) -> None:
+    """An entity that other projects name too loses only the description that it got in an erased project."""
+    chosen = made.chosen
+    if chosen.project_names and is_named(view, chosen.project_names):
+        made.project_names = chosen.project_names
+    if not chosen.takes_all_said:
+        return
+    for id, texts in texts_from(view, chosen.said, records).items():
+        record = view.ledger.versions(Record, view.position, id=id)[-1]
+        if record.kind == "entity":
+            made.descriptions[id] = texts
+        elif record.status != "undone":
+            made.revised.append(id)
+
+
+def _add_ties(view: View, made: Plan) -> None:
+    """A tie names a branch and a commit. It is emptied with its turn, or with all that its change made."""
+    chosen = made.chosen
+    turns = {passage.origin for passage in made.passages if passage.origin}
+    gone = made.ids | {*ids_of(made.assertions), *ids_of(made.links)}
+    positions = {assertion.since for assertion in made.assertions}
+    for tie in view.ledger.versions(Mark, view.position, kind=TIE):
+        if not tie.value:
+            continue
+        change = view.ledger.change(id=tie.name) if positions else None
+        operations = view.ledger.operations(change.position) if change and change.position in positions else []
+        said = [operation.row.id for operation in operations if isinstance(operation.row, Assertion)]
+        is_emptied = tie.name in gone or (bool(said) and gone.issuperset(said))
+        holds_text = chosen.everywhere and chosen.needle is not None and chosen.needle.is_in(*strings(tie.value))
+        is_chosen = tie.id in chosen.ties or (chosen.takes_all_said and tie.name in chosen.said.changes)
+        if is_emptied or holds_text or is_chosen or tie.value.get("turn") in turns:
+            made.ties.append(tie.id)
+
+
 def _add_remarks(view: View, made: Plan) -> None:
     """Reasons, verdicts and proposals that concern what goes, or repeat it."""
     eraser = LedgerEraser(view.ledger.connection)
@@ -189,7 +281,7 @@ def _add_remarks(view: View, made: Plan) -> None:
         | eraser.positions(Assertion, [*ids_of(made.assertions), *made.sayings])
         | eraser.positions(Link, ids_of(made.links))
     )
-    gone, concerned = made.ids, set()
+    gone, concerned, chosen_positions = made.ids, set(), set()
 
     def tells(*texts: str) -> bool:
         return echoes.are_in(*texts) or any(not gone.isdisjoint(_WORD.findall(text)) for text in texts)
@@ -197,11 +289,14 @@ def _add_remarks(view: View, made: Plan) -> None:
     for change in eraser.changes():
         if change.position in touched:
             concerned.add(change.id)
-        if change.reason not in ("", BLANK) and (change.id in concerned or tells(change.reason)):
+        is_chosen = change.id in concerned or change.id in made.chosen.reasons
+        if change.id in made.chosen.reasons:
+            chosen_positions.add(change.position)
+        if change.reason not in ("", BLANK) and (is_chosen or tells(change.reason)):
             made.reasons.append(change.id)
     for mark in view.ledger.versions(Mark, view.position, kind=[VERDICT, FINDING]):
         reason, subjects = mark.value.get("reason", BLANK), mark.value.get("subjects", ())
-        if reason != BLANK and (mark.name in concerned or tells(reason, *subjects)):
+        if reason != BLANK and (mark.name in concerned or mark.since in chosen_positions or tells(reason, *subjects)):
             made.verdicts.append(mark.id)
     for proposal in eraser.proposals():
         said = [proposal.summary, proposal.reason, proposal.comment, *proposal.pins]
@@ -217,4 +312,5 @@ def _texts(made: Plan) -> Iterator[str]:
         yield from strings(record.fields) if record.kind != "source" else ()
     yield from (passage.text for passage in made.passages)
     yield from (text for saying in made.assertions for text in (saying.wording, saying.quote))
+    yield from (text for texts in made.descriptions.values() for text in texts)
     yield from (title for titles in made.titles.values() for title in titles)

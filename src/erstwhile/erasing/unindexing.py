@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erstwhile.erasing.planning import Plan, ids_of
-from erstwhile.model.records import Passage, new_id
+from erstwhile.model.records import Passage, Record, new_id
 from erstwhile.model.terms import fold, terms
 from erstwhile.model.tombstones import BLANK
 from erstwhile.recall import postings
@@ -24,24 +24,51 @@ def unindex(view: View, plan: Plan) -> None:
     """Call it once the ledger is wiped."""
     eraser = IndexEraser(view.ledger.connection)
     records, gone = ids_of(plan.records), plan.ids | set(ids_of(plan.assertions))
-    entries = eraser.entries_of([*records, *plan.titles, *plan.headings, *(one.record for one in plan.assertions)])
+    replaced = _replaced_texts(view, plan)
+    redacted = {passage.id: passage.record for passage, _ in plan.chosen.redaction.passages}
+    said = (one.record for one in plan.assertions)
+    entries = eraser.entries_of([*records, *plan.titles, *plan.headings, *said, *replaced, *set(redacted.values())])
     blanked = {entry.key for entry, _ in entries if {entry.record, entry.passage, entry.assertion} & gone}
     left = [entry for entry, _ in entries if entry.key not in blanked]
-    reworded = {entry.key: text for entry in left if (text := _heading(entry, plan)) != entry.text}
+    reworded = {}
+    for entry in left:
+        text = _heading(entry, plan)
+        for old, new in replaced.get(entry.record, ()):
+            text = text.replace(old, new)
+        if text != entry.text or entry.passage in redacted:
+            reworded[entry.key] = text
     eraser.blank(sorted(blanked), BLANK, _NEVER_VISIBLE)
     eraser.reword(reworded)
-    eraser.set_traits(dict(_relinked(entries, blanked)))
+    traits = dict(_relinked(entries, blanked))
     if blanked or reworded:
         eraser.drop_vectors({*blanked, *reworded})
-        _drop_postings(
-            eraser, blanked, {e.key: _addresses(view, e, reworded[e.key]) for e in left if e.key in reworded}
-        )
+        kept = {entry.key: _addresses(view, entry, reworded[entry.key]) for entry in left if entry.key in reworded}
+        emptied = kept.keys() - _drop_postings(eraser, blanked, kept)
+        for entry, packed in entries:
+            if entry.key in emptied:
+                without_terms = Traits(*LAYOUT.unpack(traits.get(entry.key, packed)))._replace(length=0)
+                traits[entry.key] = LAYOUT.pack(*without_terms)
+    eraser.set_traits(traits)
     speakers = {passage.speaker for passage in plan.passages}
     staying = LedgerEraser(view.ledger.connection).speakers_among(sorted(speakers))
     eraser.forget(records, [speaker_code(name) for name in speakers - staying])
     view.index.add_speakers((word, speaker_code(name)) for name in staying for word in fold(name).split()[:4])
     # Every process that has the space open drops its arrays, and any vector that it is still making.
     view.index.set_state("epoch", new_id())
+
+
+def _replaced_texts(view: View, plan: Plan) -> dict[str, list[tuple[str, str]]]:
+    """Return, by record, the texts that its entries lose, longest first, each with what takes its place."""
+    texts = {id: dict(pairs) for id, pairs in plan.chosen.redaction.texts.items()}
+    for id, descriptions in plan.descriptions.items():
+        texts.setdefault(id, {}).update(dict.fromkeys(descriptions, ""))
+    # A claim's entry has the names of its subject and object.
+    for old, new in plan.chosen.redaction.records:
+        if old.kind == "entity" and old.title != new.title:
+            for end in ("subject", "object"):
+                for claim in view.ledger.versions(Record, view.position, **{end: old.id}):
+                    texts.setdefault(claim.id, {})[old.title] = new.title
+    return {id: sorted(pairs.items(), key=lambda pair: -len(pair[0])) for id, pairs in texts.items()}
 
 
 def _heading(entry: Entry, plan: Plan) -> str:
@@ -62,13 +89,16 @@ def _relinked(entries: list[tuple[Entry, bytes]], blanked: set[int]) -> Iterator
             yield entry.key, LAYOUT.pack(*traits._replace(previous=previous))
 
 
-def _addresses(view: View, entry: Entry, heading: str) -> set[tuple[int, int]]:
-    passage = view.ledger.versions(Passage, view.position, id=entry.passage)[-1]
-    return set(map(postings.address, terms(f"{heading}{passage.speaker} {passage.text}")))
+def _addresses(view: View, entry: Entry, text: str) -> set[tuple[int, int]]:
+    if entry.passage:
+        passage = view.ledger.versions(Passage, view.position, id=entry.passage)[-1]
+        text = f"{text}{passage.speaker} {passage.text}"
+    return set(map(postings.address, terms(text)))
 
 
-def _drop_postings(eraser: IndexEraser, blanked: set[int], kept: dict[int, set[tuple[int, int]]]) -> None:
-    """Reads every block, so that it doesn't depend on working out the old terms again."""
+def _drop_postings(eraser: IndexEraser, blanked: set[int], kept: dict[int, set[tuple[int, int]]]) -> set[int]:
+    """Return those of `kept` that still have a posting. It reads every block, and so needs no old terms."""
+    posted = set()
     touched = np.zeros(max([*blanked, *kept]) + 2, np.bool_)
     touched[[*blanked, *kept]] = True
 
@@ -78,6 +108,8 @@ def _drop_postings(eraser: IndexEraser, blanked: set[int], kept: dict[int, set[t
         for place in np.flatnonzero(~mask) if kept else ():
             address = int(buckets[place]), int(found[place]) >> postings.HASH_SHIFT
             mask[place] = address in kept.get(int(keys[place]), ())
+            if mask[place]:
+                posted.add(int(keys[place]))
         return mask
 
     def fresh(_: int, block: bytes) -> bytes:
@@ -90,3 +122,4 @@ def _drop_postings(eraser: IndexEraser, blanked: set[int], kept: dict[int, set[t
 
     eraser.sift_fresh(fresh)
     eraser.sift_sealed(sealed)
+    return posted

@@ -19,6 +19,8 @@ ERASE = "erase"  # the verb
 ERASED, TOMBSTONE, OPENING, KEY = "erased", "tombstone", "tombstone opening", "tombstone key"
 # In the value of an `erased` mark: the row only went along with what the owner meant, and may be read in again.
 MAY_RETURN = "may_return"
+# In the value of an `erased` mark without an id: the erasure took the secrets.
+SECRETS = "secrets"
 
 TOKEN = re.compile(r"\w+|\S")
 OPENING_TOKENS = 6

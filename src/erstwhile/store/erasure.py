@@ -15,13 +15,16 @@ from erstwhile.store.tables import CHANGES, VERSIONED
 
 R = TypeVar("R", bound=Row)
 
-_NAMES = {
-    "a project's name": ("records", "project"),
-    "a world's name": ("records", "world"),
-    "a type's name": ("records", "type"),
-    "an actor's name": ("changes", "actor"),
-    "a model's name": ("changes", "model"),
-}
+PROJECT_NAME = "a project's name"
+
+_NAMES = [
+    (PROJECT_NAME, "records", "project"),
+    (PROJECT_NAME, "changes", "project"),
+    ("a world's name", "records", "world"),
+    ("a type's name", "records", "type"),
+    ("an actor's name", "changes", "actor"),
+    ("a model's name", "changes", "model"),
+]
 
 
 class LedgerEraser:
@@ -35,6 +38,21 @@ class LedgerEraser:
     def changes(self) -> Iterator[Change]:
         return CHANGES.every(self._connection, "position")
 
+    def reasons(self) -> list[tuple[str, str]]:
+        """Each change that has a reason, with that reason."""
+        return self._connection.run("SELECT id, reason FROM changes WHERE reason <> '' ORDER BY position")
+
+    def changes_with_reason(self, reason: str) -> list[str]:
+        return [id for (id,) in self._connection.run("SELECT id FROM changes WHERE reason = ?", reason)]
+
+    def changes_among(self, ids: list[str]) -> list[str]:
+        """Those that this ledger holds, oldest first."""
+        return [id for (id,) in self._connection.run("SELECT id FROM changes WHERE id IN (?*) ORDER BY position", ids)]
+
+    def holders_of_passages(self) -> list[tuple[str, str]]:
+        """The id and type of each source and note."""
+        return self._connection.run("SELECT id, min(type) FROM records WHERE kind IN ('source', 'note') GROUP BY id")
+
     def proposals(self) -> Iterator[Proposal]:
         return PROPOSALS.every(self._connection, "id", "")
 
@@ -44,7 +62,7 @@ class LedgerEraser:
 
     def names(self) -> Iterator[tuple[str, str]]:
         """What many records share, and so none takes with it: each name, after what it is the name of."""
-        for what, (table, column) in _NAMES.items():
+        for what, table, column in _NAMES:
             yield from ((what, name) for (name,) in self._connection.run(f"SELECT DISTINCT {column} FROM {table}"))
 
     def positions(self, row: type[Row], ids: list[str]) -> set[int]:
@@ -86,6 +104,9 @@ class LedgerEraser:
     def set_reasons(self, changes: list[str], reason: str) -> None:
         self._connection.run("UPDATE changes SET reason = ? WHERE id IN (?*)", reason, changes)
 
+    def rename_project_in_changes(self, names: list[str], new: str) -> None:
+        self._connection.run("UPDATE changes SET project = ? WHERE project IN (?*)", new, names)
+
     def delete_proposals(self, ids: list[str]) -> None:
         self._connection.run("DELETE FROM proposal_keys WHERE proposal IN (?*)", ids)
         self._connection.run("DELETE FROM proposals WHERE id IN (?*)", ids)
@@ -115,6 +136,7 @@ class IndexEraser:
 
     def reword(self, texts: dict[int, str]) -> None:
         self._connection.run_many("UPDATE entries SET text = ? WHERE key = ?", ((texts[key], key) for key in texts))
+        self._connection.run("DELETE FROM sentence_terms WHERE entry IN (?*)", list(texts))
         self._connection.run_many("INSERT INTO unembedded VALUES (?) ON CONFLICT DO NOTHING", ((key,) for key in texts))
 
     def set_traits(self, traits: dict[int, bytes]) -> None:

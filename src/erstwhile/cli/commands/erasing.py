@@ -21,8 +21,33 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _SHOWN = 20
-_PLURALS = {"entity": "entities"}
+_PLURALS = {"entity": "entities", "text with a secret": "texts with a secret"}
 _Several = list[str] | None
+
+_GOING = {
+    "said_there": "These were meant for everywhere or for another project, and go since they were said only there:",
+    "assertions": "These records stay, without what was said of them there:",
+    "descriptions": "These descriptions, given there, go from entities that stay:",
+    "copies": "These hold an erased claim's very sentence, and go unless you keep them (--keep-copies):",
+}
+_STAYING = {
+    "resting": "These rest on it, and stay:",
+    "revised": "These were worded there, and stay since they also hold elsewhere; erase them by id:",
+    "cited_passages": "These cited passages stay, unless you erase them too (--with-passages):",
+    "spared_copies": "These hold the same words, and stay; erase them by id, or with --matching:",
+}
+_CLEANED = {
+    "spaces": "It goes from these spaces too, which were restored from this one:",
+    "backups": "It goes from these backups and former files too:",
+    "deleted_files": "These files can't be cleaned, and are deleted unless you keep them (--keep-files):",
+}
+_NOT_EDITED = {
+    "your_files": "Your own files are not edited:",
+    "repositories": "Nor is git history, in:",
+    "other_spaces": "These spaces share this one's past, but were not restored from it. Erase there with --space:",
+    "other_copies": "These exports and backups may hold it, and are not edited:",
+    "beyond_reach": "Erase can't reach these, where it may remain:",
+}
 
 
 @commands.command(epilog='Example: erstwhile erase --matching "12 Alder Road" --dry-run')
@@ -40,6 +65,16 @@ def erase(
     worlds: Annotated[_Several, typer.Option("--worlds", "--world", help="Default: all. Repeatable.")] = None,
     after: Annotated[str, typer.Option(metavar="DATE", help="Said from this date on.")] = "",
     before: Annotated[str, typer.Option(metavar="DATE", help="Said before this date.")] = "",
+    secrets: Annotated[bool, typer.Option("--secrets", help="Only the secrets and <private> text.")] = False,
+    lift: Annotated[
+        str, typer.Option(metavar="PATH", help="Erase nothing: let this file, or this erasure's text, in again.")
+    ] = "",
+    keep_copies: Annotated[
+        bool, typer.Option("--keep-copies", help="Keep the messages that hold an erased claim's sentence.")
+    ] = False,
+    keep_files: Annotated[
+        bool, typer.Option("--keep-files", help="Keep archived originals and damaged files, which can't be cleaned.")
+    ] = False,
     with_passages: Annotated[bool, typer.Option("--with-passages", help="Erase the cited passages too.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List all that would go, and change nothing.")] = False,
     space: SpaceName = None,
@@ -48,6 +83,7 @@ def erase(
     yes: Yes = False,
 ) -> None:
     """Erase text for good: from the history, the index, the files and the backups. It can't be undone."""
+    from erstwhile.erasing import lifting
     from erstwhile.erasing.choosing import Request
     from erstwhile.erasing.erasure import Erasure
 
@@ -62,9 +98,17 @@ def erase(
         worlds=worlds or (),
         after=after,
         before=before,
+        secrets=secrets,
         with_passages=with_passages,
+        keep_copies=keep_copies,
+        keep_files=keep_files,
     )
+    if lift and request != Request():
+        raise Refused("--lift erases nothing. Give it alone, with a file's path or an erasure's id.")
     with owners_session(space, actor) as session:
+        if lift:
+            answer(lifting.lift(session, lift, dry_run=dry_run), json, _show_lifted)
+            return
         erasure = Erasure(session, request)
         if yes and not dry_run:
             answer(erasure.run(), json, _show)
@@ -85,6 +129,8 @@ def _ask(session: "Session", request: "Request") -> None:
     if "cited_passages" in preview and agrees("Erase the cited passages too?"):
         _ask(session, replace(request, with_passages=True))
         return
+    if "deleted_files" in preview and not agrees("Delete those files too? There may be no other copy of them."):
+        erasure = Erasure(session, replace(request, keep_files=True), shown=erasure.shown)
     question = "Erase this? It can't be undone." if preview["counts"] else "Clean the files all the same?"
     if not agrees(question):
         raise Refused("Nothing was erased.")
@@ -97,17 +143,42 @@ def _show(reply: Reply, most: int | None = _SHOWN) -> None:
         _show_outcome(reply)
     elif reply["counts"]:
         line(("This would erase ", "bold"), (_total(reply), "bold red"), (":", "bold"))
-        _rows([row for name in ("records", "passages", "proposals") for row in reply.get(name, [])], most)
+        _rows([row for name in ("records", "passages", "proposals", "secrets") for row in reply.get(name, [])], most)
+        _show_rows(reply, _GOING, most)
     else:
         line("An earlier erasure is not finished." if "unfinished" in reply else "Nothing in the memory matches.")
-    for name, heading in (
-        ("resting", "These rest on it, and stay:"),
-        ("cited_passages", "These cited passages stay, unless you erase them too (--with-passages):"),
-    ):
+    if not reply.get("erased"):
+        _show_places(reply, _CLEANED, "bold", most)
+    # A copy that stays would repeat the erased sentence.
+    shown = {name: heading for name, heading in _STAYING.items() if name != "spared_copies" or not reply.get("erased")}
+    _show_rows(reply, shown, most)
+    _show_remains(reply, most)
+
+
+def _show_rows(reply: Reply, headings: dict[str, str], most: int | None) -> None:
+    for name, heading in headings.items():
         if name in reply:
             line((heading, "bold"))
             _rows(reply[name], most)
-    _show_remains(reply, most)
+
+
+def _show_places(reply: Reply, headings: dict[str, str], style: str, most: int | None) -> None:
+    for name, heading in headings.items():
+        if name in reply:
+            line((heading, style))
+            for place in reply[name][:most]:
+                line(place, indent=2)
+            _rest(reply[name], most)
+
+
+def _show_lifted(reply: Reply) -> None:
+    total = counted(reply["tombstones"], "tombstone")
+    if reply["lifted"]:
+        line(("Lifted ", "green"), f"{total}, as change {reply['change']}. The next sync or import reads the text in.")
+    elif reply["tombstones"]:
+        line(f"This would lift {total}.")
+    else:
+        line("No tombstone keeps any of that out.")
 
 
 def _show_outcome(reply: Reply) -> None:
@@ -116,24 +187,20 @@ def _show_outcome(reply: Reply) -> None:
     else:
         line("Nothing in the memory matches.")
     line(f"Cleaned the space and {counted(len(reply.get('backups', [])), 'backup')}.")
+    if "spaces" in reply:
+        line(f"Erased it also in {', '.join(reply['spaces'])}, restored from this space.")
+    if "deleted_files" in reply:
+        line(f"Deleted {counted(len(reply['deleted_files']), 'file')} that could not be cleaned.")
 
 
 def _show_remains(reply: Reply, most: int | None) -> None:
+    if reply.get("erased") and "spared_copies" in reply:
+        line((f"The same words are still in {counted(len(reply['spared_copies']), 'other text')}.", "yellow"))
     for named in reply.get("still_named", []):
         line((f'"{named["name"]}" is still in {counted(named["count"], "other text")}: see --matching.', "yellow"))
     if "still_in" in reply:
         line((f"The text is also in {', '.join(reply['still_in'])}, which erase leaves.", "yellow"))
-    for name, heading in (
-        ("your_files", "Your own files are not edited:"),
-        ("repositories", "Nor is git history, in:"),
-        ("other_copies", "These exports and backups may hold it, and are not edited:"),
-        ("beyond_reach", "Erase can't reach these, where it may remain:"),
-    ):
-        if name in reply:
-            line((heading, "yellow"))
-            for path in reply[name][:most]:
-                line(path, indent=2)
-            _rest(reply[name], most)
+    _show_places(reply, _NOT_EDITED, "yellow", most)
 
 
 def _total(reply: Reply) -> str:

@@ -17,7 +17,7 @@ _IN_PART = (
 
 @page("/records/{id}/erase", section="search", for_owner=True)
 def preview(visit: Visit) -> Shown:
-    erasure = Erasure(visit.session, _request(visit))
+    erasure = _erasure(visit)
     found = erasure.preview()
     if not (found["counts"] or "unfinished" in found):
         raise NotFound("That was erased already, and can't be brought back.")
@@ -30,7 +30,7 @@ def erase(visit: Visit) -> Done:
     if visit.text("confirmation").lower() != _WORD:
         raise Refused(f'Nothing was erased. Type "{_WORD}" to confirm.')
     try:
-        done = Erasure(visit.session, _request(visit), shown=set(visit.text("shown").split())).run()
+        done = _erasure(visit, shown=set(visit.text("shown").split())).run()
     except Unavailable:
         if visit.visitor.is_local:
             raise
@@ -40,5 +40,12 @@ def erase(visit: Visit) -> Done:
     return Done(_IN_PART if "beyond_reach" in done else _WHOLLY, go=visit.url("/search"))
 
 
-def _request(visit: Visit) -> Request:
-    return Request(ids=[id_in(visit)], with_passages=bool(visit.text("with_passages")))
+def _erasure(visit: Visit, shown: set[str] | None = None) -> Erasure:
+    request = Request(
+        ids=[id_in(visit)],
+        with_passages=bool(visit.text("with_passages")),
+        keep_copies=bool(visit.text("keep_copies")),
+        keep_files=bool(visit.text("keep_files")),
+    )
+    owned = None if visit.visitor.is_local else [name for name, owns in visit.visitor.spaces.items() if owns]
+    return Erasure(visit.session, request, shown=shown, owned=owned)

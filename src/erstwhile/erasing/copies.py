@@ -1,0 +1,129 @@
+"""Finds the copies of a space: its backups, its former files, and the spaces that were restored from it."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from erstwhile import audit, backups
+from erstwhile.model.errors import Unavailable
+from erstwhile.settings import Settings
+from erstwhile.store import copies
+from erstwhile.store.engine import TooNew, Unusable
+from erstwhile.store.erasure import LedgerEraser
+from erstwhile.store.storage import storage_of
+
+_DEFAULT = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class CopyFile:
+    path: Path
+    space: str  # of which it is a state
+
+
+@dataclass(slots=True)
+class Copies:
+    # The erasure is repeated in these.
+    spaces: list[str] = field(default_factory=list)
+    files: list[CopyFile] = field(default_factory=list)
+    # These were set aside as damaged, and can only be deleted.
+    unreadable: list[Path] = field(default_factory=list)
+    # These are named, and never edited.
+    other_spaces: list[str] = field(default_factory=list)
+    other_files: list[str] = field(default_factory=list)
+
+
+def copies_of(settings: Settings, space: str, owned: Collection[str] | None) -> Copies:
+    """`owned` names the spaces that may be altered. None stands for all, as for the owner of the machine."""
+    storage = storage_of(settings)
+    found = Copies()
+    # Every copy of a memory begins with the same change, and no other space does.
+    first = storage.summarise(space).first_change
+    files = _files(settings)
+    related = {file for file in files if first and _first_change(file.path) == first}
+
+    for name in storage.names():
+        if name == space or not first or _first_change_of_space(settings, name) != first:
+            continue
+        is_owned = owned is None or name in owned
+        if is_owned and _was_restored_from(settings, name, space, related):
+            found.spaces.append(name)
+        else:
+            found.other_spaces.append(name)
+
+    for file in files:
+        if file.space != space and (file not in related or file.space in found.other_spaces):
+            continue
+        if owned is not None and file.space not in owned:
+            found.other_files.append(str(file.path))
+        elif file.path.suffix == ".unusable" and _is_damaged(file.path):
+            found.unreadable.append(file.path)
+        else:
+            found.files.append(file)
+
+    for name in (space, *found.spaces):
+        for path in backups.known_copies(settings, name):
+            is_held = backups.label_of(path) is not None or path.resolve().is_relative_to(settings.home.resolve())
+            if is_held and first and _first_change(path) == first:
+                found.files.append(CopyFile(path, name))
+            else:
+                found.other_files.append(str(path))
+    found.files = list({file.path.resolve(): file for file in found.files}.values())
+    listed = {str(file.path) for file in files}
+    found.other_files += [place for place in storage.leftovers(space) if place not in listed]
+    return found
+
+
+def _files(settings: Settings) -> list[CopyFile]:
+    """Return the backups and former files of all spaces."""
+    found = []
+    for folder in dict.fromkeys([settings.backup_folder, settings.home / "backups"]):
+        for path in sorted(folder.glob("*.db"), reverse=True):
+            label = backups.label_of(path)
+            if label:
+                found.append(CopyFile(path, label.space))
+    former = sorted(settings.spaces_folder.glob("*.unusable"))
+    if settings.database_url:
+        former += sorted(settings.spaces_folder.glob("*.db"))
+    return found + [CopyFile(path, path.name.partition(".")[0]) for path in former]
+
+
+def _first_change(path: Path) -> str:
+    with suppress(Unavailable):
+        return copies.summarise(path).first_change
+    return ""
+
+
+def _first_change_of_space(settings: Settings, name: str) -> str:
+    with suppress(Unusable):
+        return storage_of(settings).summarise(name).first_change
+    return ""
+
+
+def _is_damaged(path: Path) -> bool:
+    try:
+        copies.verify(path)
+    except Unusable as error:
+        return not isinstance(error, TooNew)
+    return False
+
+
+def _was_restored_from(settings: Settings, other: str, space: str, related: set[CopyFile]) -> bool:
+    """Tell the copy from the original, since erasing in a scratch copy must leave the original alone.
+
+    The original is where their last common change was made. Where the audit log doesn't say, it is the default space,
+    or else the one with the oldest backup.
+    """
+    storage = storage_of(settings)
+    made_in = audit.spaces_of_changes(settings)
+    common = list(made_in)
+    for name in (space, other):
+        with storage.snapshot(name) as connection:
+            common = LedgerEraser(connection).changes_among(common)
+    if common and made_in[common[-1]] in storage.names():
+        return made_in[common[-1]] == space
+    if _DEFAULT in (space, other):
+        return space == _DEFAULT
+    labels = [label for file in related if file.space in (space, other) and (label := backups.label_of(file.path))]
+    return not labels or min(labels, key=lambda label: label.at).space == space
