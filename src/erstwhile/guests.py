@@ -38,10 +38,11 @@ class Guests:
     def memory(self, grant: Grant, project: str | None) -> Memory:
         return _GuestsMemory._over(self.session(grant, Author(grant.actor, "mcp", "agent"), project))
 
-    def session(self, grant: Grant, author: Author, project: str | None) -> Session:
+    def session(self, grant: Grant, author: Author, project: str | None, remote: str = "") -> Session:
         spaces = ",".join(f"{name}:{mode}" for name, mode in grant.spaces.items())
-        reach = {"space": spaces, "actor": author.actor, "ingest_folders": (), "routes": ()}
-        return Session(self.settings.model_copy(update=reach), author, project=project, host=self._host)
+        routes = tuple(route for route in self.settings.routes if route.project)  # the folders are not the guest's
+        reach = {"space": spaces, "actor": author.actor, "ingest_folders": (), "routes": routes}
+        return Session(self.settings.model_copy(update=reach), author, project=project, host=self._host, remote=remote)
 
 
 def discreetly(error: ErstwhileError) -> str:

@@ -5,6 +5,7 @@ import re
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -36,6 +37,7 @@ from erstwhile.recall.trust import taint
 from erstwhile.recall.usage import report_use
 from erstwhile.reflection.queue import reflect
 from erstwhile.reflection.resolving import resolve
+from erstwhile.routes import IGNORE
 from erstwhile.session import Session
 from erstwhile.settings import load_settings
 from erstwhile.store.proposals import Proposals
@@ -82,20 +84,33 @@ class Memory(ToolMethods):
 
     def _attach(self, session: Session) -> None:
         self._session = session
+        self._close = weakref.finalize(self, session.close)
+
+    @property
+    def _trail(self) -> Trail:
+        """What a call leaves behind. From an ignored folder, it leaves nothing."""
+        session = self._session
         is_owner = session.author.authority == "owner"
         writable = {name for name, mode in session.grants.items() if is_owner or mode != "read-only"}
-        self._trail = Trail(session.host.scribe, writable)
-        self._close = weakref.finalize(self, session.close)
+        return Trail(session.host.scribe, () if session.route == IGNORE else writable)
 
     def _call(self, tool: str, arguments: Arguments, *, offered: Collection[str] = TOOL_NAMES) -> Reply:
         """Every call comes through here, to be audited and traced. The method `_TOOL` answers it."""
         session = self._session
         name = tool if tool in TOOL_NAMES else "unknown"  # anything else is the caller's text, which no log may hold
-        with audit.call(session.settings, session.author, name, arguments), self._tracing(name, arguments) as call:
+        with audit.call(session.settings, session.author, name, arguments):
+            routed = copy(self)  # other threads' calls may go to other spaces
+            routed._session = session.for_call(tool, arguments)
+            return routed._answer(tool, name, arguments, offered)
+
+    def _answer(self, tool: str, name: str, arguments: Arguments, offered: Collection[str]) -> Reply:
+        with self._tracing(name, arguments) as call:
             if tool not in offered:
                 why = " in this mode" * (tool in OFFERED["direct"])
                 raise Refused(f'There is no tool "{headline(tool)}"{why}. The tools are {", ".join(offered)}.')
             reply: Reply = getattr(self, f"_{tool}")(arguments)
+            if tool in ("remember", "ingest", "revise") and self._session.route:
+                reply = {"space": self._session.route} | reply
             call.reply = reply
             audit.note(reply)
             return reply

@@ -1,18 +1,21 @@
 """One author's reach into a process's spaces: which of them, in which mode, and from which project."""
 
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from erstwhile.host import Host
 from erstwhile.model.changes import OFFERED, Author
 from erstwhile.model.errors import Refused
-from erstwhile.model.records import GLOBAL
 from erstwhile.model.replies import headline
 from erstwhile.model.writes import Decision, Write
-from erstwhile.projects import local_project
+from erstwhile.projects import known_as, other_name
 from erstwhile.recall.space import Space
+from erstwhile.routes import IGNORE, Workplace, require_granted, route_of_call, routed_grants
 from erstwhile.settings import Settings
 from erstwhile.writing.commit import Intent
+from erstwhile.writing.projects import link_names
 
 
 class Session:
@@ -25,20 +28,55 @@ class Session:
         background: bool = True,
         host: Host | None = None,
         trusts: bool = False,
+        remote: str = "",
     ) -> None:
         """Sessions that are given one `host` share its spaces and its model, and leave it open.
 
-        With `trusts`, the owner answers for the documents that it brings in.
+        With `trusts`, the owner answers for the documents that it brings in. `remote` is another name of the
+        project, which a caller from elsewhere knows.
         """
         self.settings = settings
         self.author = author
         self.grants = settings.grants
         # A shared host serves callers who work elsewhere, so its own folders say nothing of their project.
-        self.project = (project or GLOBAL) if host else local_project(settings, project)
+        self.workplace = Workplace(named=project or "") if host else Workplace.here(project)
+        self.route = ""  # set for the length of one call
+        self._remote = remote
         self._trusts = trusts
         self._owns_host = host is None
         self.host = host or Host(settings, background=background)
         self.meaning = self.host.meaning
+
+    @property
+    def project(self) -> str:
+        return self.workplace.project(self.settings)
+
+    @property
+    def enclosing(self) -> list[str]:
+        """The other projects whose memory applies where the author works."""
+        return self.workplace.enclosing(self.settings)
+
+    def for_call(self, tool: str, arguments: Mapping[str, Any]) -> Self:
+        """Return this session as the routes bind one call of a tool. The dashboard acts on the space that it shows."""
+        if self.author.channel == "dashboard":
+            return self
+        bound = copy(self)
+        bound.route = route_of_call(self.settings, self.workplace.route(self.settings), tool, arguments)
+        bound.grants = routed_grants(self.settings, bound.route)
+        require_granted(bound.route, bound.grants, tool)
+        return bound
+
+    def _link_project(self, space: Space) -> None:
+        """Let the space know the project's other name, so that clones on other machines find the same memory."""
+        if self.author.authority != "owner" and self.grants[space.name] != "direct":
+            return
+        project = self.project
+        if self._owns_host:
+            link_names(space, project, other_name(self.settings, project))
+        elif self._remote:
+            link_names(space, project, self._remote)
+        else:
+            link_names(space, known_as(self.settings, project), project, if_used=True)
 
     def granted(self, name: str = "") -> str:
         """The first space is the default."""
@@ -48,7 +86,10 @@ class Session:
         return name
 
     def space(self, name: str = "") -> Space:
-        return self.host.space(self.granted(name))
+        space = self.host.space(self.granted(name))
+        if self.route != IGNORE:
+            self._link_project(space)
+        return space
 
     def intent(self, verb: str, request: Write | None = None) -> Intent:
         mode = self.grants[self.granted(request.space if request else "")]

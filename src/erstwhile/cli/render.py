@@ -2,6 +2,7 @@
 
 from erstwhile.cli.output import Styled, line
 from erstwhile.model.periods import UNKNOWN
+from erstwhile.model.records import GLOBAL
 from erstwhile.model.replies import Reply, compact, counted, filled, headline, shorten
 
 _STATUS = {"current": "green", "future": "cyan", "retracted": "red"}
@@ -133,7 +134,7 @@ def _provenance(reply: Reply) -> None:
 def written(reply: Reply) -> None:
     for item in [*reply.get("memories", []), *reply.get("revisions", [])]:
         what = item.get("outcome") or item["action"]
-        facts = ", ".join(filter(None, [item.get("status"), period(item), *item.get("labels", [])]))
+        facts = ", ".join(filter(None, [_scope(item), item.get("status"), period(item), *item.get("labels", [])]))
         style = "yellow" if what == "proposed" else "green"
         line((what, style), " ", (item.get("citation", item["id"]), "cyan"), (f"  {facts}", "dim"))
         _effects(item)
@@ -142,6 +143,8 @@ def written(reply: Reply) -> None:
     if "source" in reply:
         redacted = f", {counted(reply['redacted'], 'secret')} redacted" if "redacted" in reply else ""
         line(("kept ", "green"), (reply["source"], "cyan"), f"  {counted(len(reply['passages']), 'passage')}{redacted}")
+    if "space" in reply:
+        line((f"In the space {reply['space']}, by a route.", "dim"))
     if "suggestion" in reply:
         line(("Much was stored lately. `erstwhile reflect` lists what may need tending.", "dim"))
     if "proposal" in reply:
@@ -150,6 +153,12 @@ def written(reply: Reply) -> None:
         line((f"Undo with: erstwhile undo {reply['change']}", "dim"))
     elif "proposal" not in reply:
         line(("Nothing needed changing.", "dim"))
+
+
+def _scope(item: Reply) -> str:
+    if "project" not in item:
+        return ""
+    return "in every project" if item["project"] == GLOBAL else f"in {item['project']}"
 
 
 def _effects(item: Reply) -> None:

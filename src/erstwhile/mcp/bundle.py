@@ -38,7 +38,7 @@ def bundle() -> bytes:
 
 def _manifest(installed: metadata.Distribution) -> dict[str, Any]:
     # A desktop app works in no repository, wherever it unpacks the bundle.
-    arguments = ["run", "--directory", "${__dirname}", _ENTRY, "serve", "--project", "global"]
+    arguments = ["run", "--directory", "${__dirname}", _ENTRY, "serve", "--project", "personal"]
     return {
         "manifest_version": "0.4",
         "name": "erstwhile",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from mcp.server.lowlevel import Server
 
 from erstwhile.link import Link
+from erstwhile.mcp.roots import Roots
 from erstwhile.mcp.server import build_server
 from erstwhile.mcp.tools import offered
 from erstwhile.model.errors import ErstwhileError
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 def relay(settings: Settings, link: Link, project: str | None) -> Server[Any]:
     spaces = link.reach(settings)
+    roots = Roots(project)
 
     @cache
     def opened() -> "RelayedMemory":
@@ -31,7 +33,12 @@ def relay(settings: Settings, link: Link, project: str | None) -> Server[Any]:
 
         return RelayedMemory(settings, link, spaces, "mcp", project)
 
-    server = build_server(lambda _: opened(), lambda _: offered(spaces.values()))
+    def memory_for(_: object) -> "RelayedMemory":
+        memory = opened()
+        memory.workplace = roots.workplace
+        return memory
+
+    server = build_server(memory_for, lambda _: offered(spaces.values()), before_call=roots.ask)
     if any((settings.home / "outbox").glob("*.json")):
         threading.Thread(target=_catch_up, args=(settings, link), name="outbox", daemon=True).start()
     return server

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -29,6 +29,7 @@ def build_server(
     tools_for: Callable[[Context], list[str]],
     *,
     turn: Callable[[], AbstractAsyncContextManager[None]] | None = None,
+    before_call: Callable[[Context], Awaitable[None]] | None = None,
 ) -> Server[Any]:
     # By default one at a time, so that calls sent together, without waiting, apply in the order sent.
     alone = anyio.Lock()
@@ -42,6 +43,8 @@ def build_server(
             return memory_for(context)._call(call.name, call.arguments or {}, offered=tools_for(context))
 
         async with turn():
+            if before_call:
+                await before_call(context)
             return await anyio.to_thread.run_sync(_answer, run, call.name)
 
     async def list_prompts(context: Context, _: types.PaginatedRequestParams | None) -> types.ListPromptsResult:
@@ -60,6 +63,8 @@ def build_server(
 
     async def read_resource(context: Context, asked: types.ReadResourceRequestParams) -> types.ReadResourceResult:
         async with turn():
+            if before_call:
+                await before_call(context)
             return await anyio.to_thread.run_sync(resources.read, lambda: memory_for(context), asked.uri)
 
     return Server(

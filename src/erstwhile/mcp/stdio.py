@@ -20,6 +20,7 @@ from erstwhile import __version__
 from erstwhile.link import Link
 from erstwhile.logs import start_log
 from erstwhile.mcp import lines
+from erstwhile.mcp.roots import Roots
 from erstwhile.mcp.server import Context, build_server, client_name
 from erstwhile.mcp.tools import offered
 from erstwhile.model.changes import Author
@@ -36,6 +37,7 @@ logger = logging.getLogger(__name__)
 def serve(settings: Settings, project: str | None) -> None:
     opened: dict[str, Memory] = {}
     opening = threading.Lock()
+    roots = Roots(project)
 
     def memory_for(context: Context) -> "Memory":
         from erstwhile.memory import Memory
@@ -46,10 +48,12 @@ def serve(settings: Settings, project: str | None) -> None:
             if actor not in opened:
                 session = Session(settings, Author(actor, "mcp", "agent"), project=project, background=True)
                 opened[actor] = Memory._over(session)
+            opened[actor]._session.workplace = roots.workplace
             return opened[actor]
 
+    server = build_server(memory_for, lambda _: offered(settings.grants.values()), before_call=roots.ask)
     try:
-        _serve(settings, build_server(memory_for, lambda _: offered(settings.grants.values())), settings.space)
+        _serve(settings, server, settings.space)
     finally:
         for memory in opened.values():
             memory.close()

@@ -17,6 +17,8 @@ Erstwhile is the user's long-term memory, shared by their agents and kept across
 - Search before you answer anything about the user, their projects or earlier work. Cite a hit by its `citation`.
 - Remember what will matter in a later session: decisions with their reasons, preferences, facts, lessons. One \
 self-contained sentence for each claim. Don't store what you have just recalled, what the code already says, or secrets.
+- A memory stays in the project where it was said. Give `project: "global"` only to what the user means for \
+everywhere, such as a lasting preference about themselves.
 - When a fact changes, remember the new one with its dates, and `end` the old one if the reply lists it as `similar`. \
 Never present a `past` hit as current. If a hit has `newer`, read those: one may have outdated it.
 - `unreviewed`: an agent wrote it. `untrusted`: it rests on outside text. `proposed`: it waits for the user.

@@ -72,14 +72,14 @@ class FieldSpec(Declaration):
     is_text: bool = False
     open: list[Name] = several()  # the values with which the record still awaits something
     closes: bool = False
-    global_values: list[Name] = Field(default_factory=list, alias="global")
+    global_values: list[Name] = Field(default_factory=list, alias="global")  # released files have it; unused
     relation: Slug = ""
     direction: Annotated[Literal["out", "in"], AnyCase] = "out"
     existing: bool = False  # the other end is never created on the way
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
-        for value in (*self.open, *self.global_values, *self.synonyms.values()):
+        for value in (*self.open, *self.synonyms.values()):
             if value not in self.values:
                 raise ValueError(f'"{value}" is not among its `values`. Add it there')
         if (self.minimum is not None or self.maximum is not None) and self.holds != "number":
@@ -133,7 +133,7 @@ def _is_date(value: Any) -> bool:
 
 class Term(Declaration):
     half_life: HalfLife | None = None
-    is_global: bool = Field(default=False, alias="global")
+    is_global: bool = Field(default=False, alias="global")  # of a relation: it has one history across projects
     fields: Annotated[dict[str, FieldSpec], BySlug] = Field(default_factory=dict)
 
 

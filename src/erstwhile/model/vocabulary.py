@@ -37,13 +37,6 @@ class Vocabulary:
     def one_at_a_time(self, relation: str) -> bool:
         return self.relation(relation).one_at_a_time
 
-    def is_global(self, record: Record) -> bool:
-        """Whether it applies in every project, unless its writer names one."""
-        if self.type(record.type).is_global or self.relation(record.relation).is_global:
-            return True
-        values = self.spelled(record)
-        return any(values.get(name) in field.global_values for name, field in self.fields(record).items())
-
     def half_life(self, record: Record) -> float | None:
         """In days. None means that it never fades."""
         declared = self.type(record.type)

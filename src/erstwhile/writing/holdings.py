@@ -8,7 +8,7 @@ from typing import Any
 from erstwhile.model.errors import Refused
 from erstwhile.model.holdings import Alter, Counts, Entry, Holdings, Keep, LeftOut, Ref, Say
 from erstwhile.model.identity import name_key
-from erstwhile.model.records import GLOBAL, Mark, Record
+from erstwhile.model.records import PERSONAL, Mark, Record
 from erstwhile.model.replies import headline
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.writes import Revise
@@ -41,7 +41,7 @@ class Tally(Counts):
 
 def bring_in(space: Space, intent: Intent, holdings: Holdings, project: str = "") -> Iterator[Tally]:
     """Commits as it is iterated. The intent's batch lets the whole be undone. A `project` beats an entry's own."""
-    intent = replace(intent, author=replace(intent.author, authority="import"), project=project or GLOBAL)
+    intent = replace(intent, author=replace(intent.author, authority="import"), project=project or PERSONAL)
     for chunk in _chunks(holdings.entries):
         yield from _commit(space, intent, holdings.system, chunk, project)
 

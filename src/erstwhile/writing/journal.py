@@ -41,6 +41,7 @@ def _entry(draft: Draft, item: NewMemory) -> Reply:
         "id": record.id,
         "citation": record.citation,
         "outcome": "created",
+        "project": record.project,
         "note": f"A journal entry, kept in view until {expires}.",
     }
 

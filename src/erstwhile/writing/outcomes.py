@@ -37,6 +37,7 @@ def _reply(draft: Draft, one: Remembered, ended: list[str]) -> Reply:
         id=record.id,
         citation=record.citation,
         outcome="created" if one.is_new else "resumed" if _resumes(draft, one) else "confirmed",
+        project=record.project,
         status=status != "current" and status,
         **_period(view, record.id),
         ended=ended,

@@ -17,7 +17,7 @@ from erstwhile.writing.draft import Draft
 from erstwhile.writing.holding import amend_or_hold
 from erstwhile.writing.passages import append_passages, cut_note
 from erstwhile.writing.references import existing, link, reclaimed, referent
-from erstwhile.writing.shaping import DEFAULT_TYPE, as_record, check_fields, with_names
+from erstwhile.writing.shaping import DEFAULT_TYPE, as_record, check_fields, is_described, with_names
 from erstwhile.writing.twins import is_retracted, twins
 from erstwhile.writing.vocabularies import implied, said_fields
 
@@ -136,6 +136,8 @@ def _said_again(draft: Draft, known: Record, new: Record) -> Record:
         importance=known.importance if new.importance is None else new.importance,
         pinned=known.pinned or new.pinned,
     )
+    if known.kind == "entity" and not is_described(known):
+        after = replace(after, project=new.project)
     check_fields(known, after)
     amend_or_hold(draft, known, after)
     return draft.view.record(known.id)

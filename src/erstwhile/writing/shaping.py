@@ -50,8 +50,13 @@ def as_record(draft: Draft, item: NewMemory) -> Record:
         record = with_triple(draft, record, item)
     record = conform(draft.view, with_date(record, item))
     check_text(record)
-    default = GLOBAL if declared.is_global(record) else draft.project
-    return replace(record, project=GLOBAL if kind == "entity" else project_name(draft.view, item.project or default))
+    if kind == "entity" and not is_described(record):
+        return replace(record, project=GLOBAL)  # a name is shared by all projects, and says nothing by itself
+    return replace(record, project=project_name(draft.view, item.project or draft.project))
+
+
+def is_described(entity: Record) -> bool:
+    return bool(entity.text or entity.fields)
 
 
 def with_date(record: Record, item: Content) -> Record:

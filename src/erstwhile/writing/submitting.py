@@ -117,4 +117,8 @@ def _all_proposed(draft: Draft, intent: Intent, tool: str, request: BaseModel) -
     if not (proposal := propose(draft, intent, [Step(tool, {name: items})])):
         return {"note": "The memory holds this already."}
     listed = [filled(id=item.get("id", proposal.id), action=item.get("action"), outcome="proposed") for item in items]
+    if tool == "remember":
+        listed = [
+            one | {"project": item.get("project") or draft.project} for one, item in zip(listed, items, strict=True)
+        ]
     return {name: listed, "proposal": proposal.id, "note": _WAITS}

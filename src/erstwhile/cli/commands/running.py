@@ -59,7 +59,9 @@ def serve(
     space: Grants = None,
     mode: ModeName = None,
     actor: Annotated[str | None, typer.Option(help="Who is acting; default: the client's name.")] = None,
-    project: Annotated[str | None, typer.Option(help="Default: the repository of the working directory.")] = None,
+    project: Annotated[
+        str | None, typer.Option(help="A project's name or folder. Default: the working directory's.")
+    ] = None,
     vault: Vault = None,
     log_level: Annotated[str | None, typer.Option(help="debug, info, warning or error.")] = None,
     http: Annotated[bool, typer.Option("--http", help="Serve HTTP at /mcp, with the dashboard.")] = False,
