@@ -8,8 +8,9 @@ from erstwhile.hooks.capturing import capturing, is_wanted
 from erstwhile.hooks.event import Event
 from erstwhile.hooks.state import State
 from erstwhile.hooks.tying import calls_in, tie_of
-from erstwhile.importing.finding import Finder, Found
+from erstwhile.importing.finding import Finder
 from erstwhile.importing.report import Report
+from erstwhile.importing.routing import Found
 from erstwhile.link import Link
 from erstwhile.model.identity import digest
 from erstwhile.model.records import new_id

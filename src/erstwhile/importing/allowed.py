@@ -86,12 +86,13 @@ def _read(settings: Settings, asked: Ingest, path: Path) -> Requests:
 
     for file in readers.files_under(path, wanted):
         for material in _materials(routing, file, found, wanted, named=file == path):
-            if (space := routing.space(file, material.directory)) == IGNORE:
-                found.skipped[IGNORED] += 1
-            elif space and asked.space.lower() not in ("", space):
-                raise Refused(f"The owner's routes send this to the space {space}. Leave `space` out.")
-            else:
-                found.requests.append(_request(asked, material, space))
+            for share in routing.divide(file, material, default=""):
+                if share.space == IGNORE:
+                    found.skipped[IGNORED] += 1
+                elif share.space and asked.space.lower() not in ("", share.space):
+                    raise Refused(f"The owner's routes send this to the space {share.space}. Leave `space` out.")
+                else:
+                    found.requests.append(_request(asked, share.material, share.space))
         if len(found.requests) > MAX_SOURCES:
             raise Refused(f"That path holds over {MAX_SOURCES} sources. {_ASK}")
     if not found.requests:

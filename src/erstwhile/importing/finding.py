@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -10,7 +9,7 @@ from typing import TypeVar
 from erstwhile import readers
 from erstwhile.exporting.jsonl import is_export
 from erstwhile.importing.report import Report
-from erstwhile.importing.routing import IGNORED, Routing
+from erstwhile.importing.routing import IGNORED, Found, Routing
 from erstwhile.model.errors import Refused
 from erstwhile.model.holdings import Holdings
 from erstwhile.model.material import Material
@@ -23,17 +22,11 @@ from erstwhile.settings import Settings
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
-    material: Material
-    space: str
-    project: str
-
-
 class Finder:
     def __init__(self, settings: Settings, report: Report, default: str, project: str = "") -> None:
         self.routing = Routing(settings)
         self._report, self._default, self._project = report, default, project
+        self._roots: set[str] = set()
 
     @staticmethod
     def named(paths: Sequence[Path]) -> Collection[Path]:
@@ -42,6 +35,7 @@ class Finder:
         return dict.fromkeys(path.absolute() for path in paths)
 
     def files(self, named: Collection[Path]) -> Collection[Path]:
+        self._roots = {os.path.realpath(path) for path in named}
         with stage("find") as finding:
             files = dict.fromkeys(file for path in named for file in readers.files_under(path, self._wants))
             finding.count(files=len(files))
@@ -56,7 +50,9 @@ class Finder:
         for item in _timed(readers.read(file, self._wants)):
             if isinstance(item, Refused):
                 self.refused(file, item)
-            elif found := item if isinstance(item, Holdings) else self._routed(file, item):
+                continue
+            kept = [item] if isinstance(item, Holdings) else self._routed(file, item)
+            for found in kept:
                 is_empty = False
                 yield found
         self._report.skipped["files with nothing to keep"] += is_empty
@@ -73,12 +69,22 @@ class Finder:
         self._report.skipped[IGNORED] += not wanted
         return wanted
 
-    def _routed(self, file: Path, material: Material) -> Found | None:
-        name = self.routing.space(file, material.directory) or self._default
-        self._report.skipped.update({IGNORED: 1} if name == IGNORE else material.skipped)
-        if name == IGNORE or not material.parts:
-            return None
-        return Found(material, name, self._project or self.routing.project(material.directory))
+    def _routed(self, file: Path, material: Material) -> list[Found]:
+        shares = self.routing.divide(file, material, self._default, self._project, self._roots)
+        kept = [share for share in shares if share.space != IGNORE]
+        if not kept:
+            self._report.skipped[IGNORED] += 1
+            return []
+        self._report.skipped.update(material.skipped)
+        ignored = len(material.parts) - sum(len(share.material.parts) for share in kept)
+        self._report.skipped[f"messages {IGNORED}"] += ignored
+        self._report.gone_folders.update(share.project for share in kept if _is_named_for_a_gone_folder(share))
+        return [share for share in kept if share.material.parts]
+
+
+def _is_named_for_a_gone_folder(found: Found) -> bool:
+    folders = {folder for part in found.material.parts for folder in part.folders}
+    return found.project in folders and not os.path.isdir(found.project)  # noqa: PTH112 - Path's raises without access
 
 
 def _timed(items: Iterable[T]) -> Iterator[T]:

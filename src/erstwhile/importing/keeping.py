@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from erstwhile.importing.moves import Moves
 from erstwhile.importing.report import Report
 from erstwhile.model.holdings import Alter, Holdings, Keep, LeftOut, Say
-from erstwhile.model.identity import digest
+from erstwhile.model.identity import digest, origin_facet
 from erstwhile.model.material import Material
-from erstwhile.model.records import Record
+from erstwhile.model.records import PERSONAL, Record
 from erstwhile.model.replies import compact
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.stages import stage
+from erstwhile.recall.projects import project_name
 from erstwhile.recall.space import Space
 from erstwhile.writing.commit import Intent, commit
 from erstwhile.writing.draft import Draft
@@ -33,6 +35,7 @@ class Keeper:
     cutter: Cutter | None
     dry_run: bool
     _rehearsed: set[tuple[str, str]] = field(default_factory=set)  # messages that a dry run would have stored by now
+    _moves: dict[str, Moves] = field(default_factory=dict)  # by space
 
     def material(self, space: Space, material: Material, project: str, *, redacted: int = 0) -> None:
         """`redacted` counts the secrets that were taken out before it came here."""
@@ -40,7 +43,8 @@ class Keeper:
             material, found = redact(_dated(with_distinct_origin(material)))
             redacting.count(secrets=(redacted := redacted + found))
         material = self._without_rehearsed(space, material) if self.dry_run else self._cut(space, material)
-        kept, is_new = commit(space, self.intent, lambda draft: self._plan(draft, material, project)).result
+        moves = self._moves.setdefault(space.name, Moves())
+        kept, is_new = commit(space, self.intent, lambda draft: self._plan(draft, material, project, moves)).result
         report = self.report
         if not kept:
             report.unchanged += 1
@@ -53,12 +57,16 @@ class Keeper:
         in_title = material.title.count(_REDACTION) * is_new
         report.redacted += max(min(redacted, sum(text.count(_REDACTION) for text in stored)), in_title)
 
-    def _plan(self, draft: Draft, material: Material, project: str) -> tuple[Kept | None, bool]:
+    def _plan(self, draft: Draft, material: Material, project: str, moves: Moves) -> tuple[Kept | None, bool]:
         """What changed, if anything did, and whether the source is new."""
         with draft.attempt() as attempt:
             screened = screen(draft.view, material)
             self.report.skipped["erased messages and sections"] += screened.skipped
-            kept = keep(draft, screened.material, project) if screened.material.parts else None
+            kept = None
+            if screened.material.parts:
+                moves.follow(draft, screened.material, project)
+                refiled = _refile(draft, material, project)
+                kept = keep(draft, screened.material, project) or refiled
             operations = attempt.operations
             if self.dry_run:
                 attempt.abandon()
@@ -103,7 +111,7 @@ class Keeper:
             match entry:
                 case Keep():
                     origin = entry.material.origin or f"{holdings.system}:{entry.key}"
-                    self.material(space, replace(entry.material, origin=origin), project or self.intent.project)
+                    self.material(space, replace(entry.material, origin=origin), project or PERSONAL)
                 case Say():
                     report.memories += 1
                     report.revisions += len(entry.earlier)
@@ -112,6 +120,17 @@ class Keeper:
                     report.revisions += 1
                 case LeftOut():
                     report.skipped[entry.reason] += entry.count
+
+
+def _refile(draft: Draft, material: Material, project: str) -> Kept | None:
+    """Move a conversation that was filed under its folder's path to the repository that it names."""
+    if not material.remote or project == material.directory:
+        return None
+    for source in draft.view.with_facet(origin_facet(material.origin)):
+        if source.project == material.directory:
+            draft.amend(source, replace(source, project=project_name(draft.view, project)))
+            return Kept(source.id, [], [])
+    return None
 
 
 def with_distinct_origin(material: Material) -> Material:

@@ -17,6 +17,7 @@ class Report(Counts):
     failures: int = 0
     warning: str = ""
     spaces: set[str] = field(default_factory=set)  # those that changed
+    gone_folders: set[str] = field(default_factory=set)  # projects named for a folder that no longer exists
     failed: list[Reply] = field(default_factory=list)
 
     def fail(self, path: str, error: object, *, named: bool = False) -> None:
@@ -32,6 +33,7 @@ class Report(Counts):
             revisions=self.revisions or None,
             spaces=sorted(self.spaces),
             skipped=dict((+self.skipped).most_common()),
+            gone_folders=sorted(self.gone_folders),
             failed=self.failed,
             warning=self.warning,
         )

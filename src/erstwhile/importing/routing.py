@@ -1,12 +1,18 @@
-"""Applies the owner's routes to files and to what is found in them."""
+"""Decides the space and the project of each file, and of each turn of a conversation."""
 
+import ntpath
 import os
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from erstwhile.model.records import GLOBAL
+from erstwhile.model.identity import digest
+from erstwhile.model.material import Material, Part
+from erstwhile.model.records import PERSONAL
 from erstwhile.projects import project_of
+from erstwhile.readers import chats
 from erstwhile.readers.file import UnknownFormat, printable
 from erstwhile.routes import IGNORE, destination
 from erstwhile.settings import Settings
@@ -14,24 +20,61 @@ from erstwhile.settings import Settings
 IGNORED = "ignored by a route"
 
 
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A document, or those turns of a conversation that go to one space and one project."""
+
+    material: Material
+    space: str
+    project: str
+    first_space: str  # where the conversation began
+
+
+@dataclass(frozen=True, slots=True)
+class _Place:
+    space: str  # empty where no route applies
+    project: str
+
+
 class Routing:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._project_of = cache(partial(project_of, settings))
 
-    def project(self, directory: str) -> str:
-        return self._project_of(directory) if directory else GLOBAL
-
-    def space(self, path: Path, directory: str = "") -> str:
-        """As `destination` has it, for a source from that file and, if it says so, that working directory."""
+    def space(self, path: Path, directory: str = "", remote: str = "") -> str:
+        """Return `destination` for a source from that file and, if it says so, that working directory."""
         if not self._settings.routes:
             return ""
         folder = directory or os.path.realpath(path if os.path.isdir(path) else path.parent)  # noqa: PTH112
-        project = self.project(folder)
-        return destination(self._settings, path, directory, project="" if project == GLOBAL else project)
+        return destination(self._settings, path, directory, project=self._project_of(folder, remote))
 
     def wants(self, path: Path) -> bool:
         return self.space(path) != IGNORE
+
+    def project(self, folder: str, roots: Collection[str]) -> str:
+        """Return the project of a folder that was reached from one of `roots`."""
+        return self._project_of(self._root(folder, roots))
+
+    def divide(
+        self, file: Path, material: Material, default: str, project: str = "", roots: Collection[str] = ()
+    ) -> list[Found]:
+        """Divide the material by space and project. What a route keeps out comes with the space IGNORE.
+
+        `project` overrides the folders' own. `roots` are the folders that the import was asked for.
+        """
+        places = self._places(file, material, roots)
+        start = places[material.directory]
+        first = _Place(start.space or default, project or start.project)
+        shares: dict[_Place, list[Part]] = {}
+        for part in material.parts:
+            place = _place_of_turn([places[folder] for folder in part.folders] or [start], start)
+            shares.setdefault(_Place(place.space or default, project or place.project), []).append(part)
+        if shares.keys() <= {first}:
+            return [Found(material, first.space, first.project, first.space)]
+        return [
+            Found(_share(material, parts, place, first), place.space, place.project, first.space)
+            for place, parts in shares.items()
+        ]
 
     def refuse_store(self, file: Path) -> None:
         """Before anything opens the file: closing it again would drop this process's locks on a live database."""
@@ -41,3 +84,69 @@ class Routing:
 
     def ignores_project(self, project: object) -> bool:
         return isinstance(project, str) and destination(self._settings, project=project) == IGNORE
+
+    def _places(self, file: Path, material: Material, roots: Collection[str]) -> dict[str, _Place]:
+        """Return the place of every folder that the material names."""
+        start = material.directory
+        project = self._first_project(file, material, roots)
+        places = {start: _Place(self.space(file, start, material.remote), project)}
+        for folder in (folder for part in material.parts for folder in part.folders):
+            if folder in places:
+                continue
+            root = self._root(folder, places)
+            remote = material.remote if root == start else ""
+            space = self.space(file, folder, remote)
+            if root in places and places[root].space == space:
+                places[folder] = places[root]
+            else:
+                places[folder] = _Place(space, self._project_of(folder, remote))
+        return places
+
+    def _first_project(self, file: Path, material: Material, roots: Collection[str]) -> str:
+        if not material.directory:
+            return PERSONAL
+        real, directory = Path(os.path.realpath(file)), Path(printable(material.directory))
+        lies_there = directory.is_relative_to(printable(real.parent)) and material.origin.startswith("file:")
+        if not lies_there:
+            return self._project_of(material.directory, material.remote)
+        if real.is_relative_to(os.path.realpath(self._settings.home / "dream")):  # it came through the drop folder
+            return PERSONAL
+        return self.project(str(real.parent), roots)
+
+    def _root(self, folder: str, roots: Collection[str]) -> str:
+        """Return the outermost of `roots` around the folder with no repository in between, or else the folder.
+
+        Outside git, nothing else says that a subfolder is part of the same work.
+        """
+        root = current = folder
+        while True:
+            if current in roots and self._project_of(current) != PERSONAL:
+                root = current
+            parent = ntpath.dirname(current)  # takes either separator, as a transcript may come from Windows
+            if parent == current or os.path.exists(Path(current, ".git")):  # noqa: PTH110 - Path's raises without access
+                return root
+            current = parent
+
+
+def _place_of_turn(visited: list[_Place], start: _Place) -> _Place:
+    """A route binds a turn that worked in its folder at all. The project is where it was asked or answered."""
+    routed = [place for place in visited if place.space]
+    if any(place.space == IGNORE for place in routed):
+        return _Place(IGNORE, start.project)
+    if routed:
+        visited = [place for place in routed if place.space == routed[-1].space]
+    asked, answered = visited[0], visited[-1]
+    return asked if answered.project == start.project else answered
+
+
+def _share(material: Material, parts: list[Part], place: _Place, first: _Place) -> Material:
+    """Return some of a conversation's turns as a source that tells nothing of the others."""
+    origin, fields = material.origin, dict(material.fields)
+    if place.project != first.project:
+        origin = f"{origin} {digest(place.project)}"
+    if place != first:
+        fields.pop("branch", None)
+    if place.space != first.space:
+        fields.pop("path", None)  # a transcript's path spells out the folder in which it began
+    at = next((part.at for part in parts if part.at is not None), None)
+    return replace(material, origin=origin, title=chats.title("", parts), parts=parts, at=at, fields=fields)

@@ -6,15 +6,16 @@ from importlib.metadata import version
 from pathlib import Path
 
 from erstwhile.importing.bookmarks import Bookmark, Bookmarks
-from erstwhile.importing.finding import Finder, Found
+from erstwhile.importing.finding import Finder
 from erstwhile.importing.keeping import Cutter, Keeper
 from erstwhile.importing.report import Report
-from erstwhile.importing.routing import IGNORED
+from erstwhile.importing.routing import IGNORED, Found
 from erstwhile.importing.targets import Targets
 from erstwhile.model.errors import Refused
 from erstwhile.model.holdings import Entry, Holdings, Keep, LeftOut, Say
 from erstwhile.model.identity import digest
-from erstwhile.model.records import new_id
+from erstwhile.model.material import Material
+from erstwhile.model.records import Passage, new_id
 from erstwhile.model.replies import Reply, filled
 from erstwhile.model.stages import stage
 from erstwhile.readers.file import printable
@@ -131,10 +132,20 @@ class Import:
 
     def _material(self, file: Path, found: Found) -> None:
         try:
-            self._keeper.material(self._targets.space(found.space), found.material, found.project)
+            self._keeper.material(self._targets.space(found.space), self._unkept(found), found.project)
         except Refused as error:
             path = printable(file)
             self._report.fail(path, f'Skipped "{found.material.title}" of {path}: {one_line(error)}.')
+
+    def _unkept(self, found: Found) -> Material:
+        """Leave out turns that are stored already in the space where their conversation began."""
+        material = found.material
+        if found.first_space == found.space or not self._targets.exists(found.first_space):
+            return material
+        with self._targets.space(found.first_space).view() as view:
+            passages = view.ledger.rows(Passage, view.position, origin=[part.origin for part in material.parts])
+        held = {passage.origin for passage in passages}
+        return replace(material, parts=[part for part in material.parts if part.origin not in held])
 
     def _holdings(self, file: Path, holdings: Holdings) -> str:
         name = self._finder.routing.space(file) or self.default

@@ -24,7 +24,7 @@ class Targets(ExitStack):
         """A dry run plans against an empty stand-in for a space that doesn't exist yet."""
         if name not in self._open:
             settings = self._settings
-            if self._dry_run and not self._exists(name):
+            if self._dry_run and not self.exists(name):
                 home = Path(self.enter_context(tempfile.TemporaryDirectory()))
                 settings = settings.model_copy(update={"home": home, "database_url": ""})
             self._open[name] = open_space(settings, name)
@@ -37,7 +37,7 @@ class Targets(ExitStack):
 
     def still_holds(self, name: str, change_id: str) -> bool:
         """Whether the space has that change, and has taken nothing back since."""
-        if not (name in self._open or self._exists(name)):
+        if not (name in self._open or self.exists(name)):
             return False
         with self.space(name).view() as view:
             if name not in self._taken_back_at:
@@ -46,5 +46,5 @@ class Targets(ExitStack):
             change = view.ledger.change(id=change_id)
             return change is not None and change.position >= self._taken_back_at[name]
 
-    def _exists(self, name: str) -> bool:
+    def exists(self, name: str) -> bool:
         return name in storage_of(self._settings).names()

@@ -15,6 +15,7 @@ class Part:
     at: int | None = None  # microseconds since the epoch, UTC
     origin: str = ""  # set where the part is unique across all files, such as a message's UUID
     cuts: tuple[int, ...] | None = None  # where its passages meet, if that is settled; else paragraphs decide
+    folders: tuple[str, ...] = ()  # where its turn worked, from the prompt to the answer
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +28,11 @@ class Material:
     parts: list[Part]
     at: int | None = None
     publisher: str = ""
-    directory: str = ""  # where the work took place, which decides the project
+    directory: str = ""  # where the work began, which decides the project
     tags: tuple[str, ...] = ()
     fields: dict[str, Any] = field(default_factory=dict)
     skipped: dict[str, int] = field(default_factory=dict)  # what the reader left out, by reason
+    remote: str = ""  # the URL of the repository in `directory`, if the file records it
 
 
 # Every prompt of `dream` begins with this line.

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from erstwhile.model.cutting import sections, shortened
 from erstwhile.model.material import Material, Part
+from erstwhile.model.private import private_spans, without_private
 from erstwhile.model.secrets import scrub
 
 MAX_TITLE = 80
@@ -32,13 +33,20 @@ def message_origin(conversation: str, message: str) -> str:
 
 
 def title(given: str, parts: list[Part]) -> str:
-    """The given one, else the start of the first prompt."""
-    prompt = next((part.text for part in parts if part.speaker == "user"), "")
+    """Return the given title, else the start of the first prompt.
+
+    A client makes its title from all that was said, so it isn't used where any of that was private.
+    """
+    if any(private_spans(part.text) for part in parts):
+        given = ""
+    prompts = (without_private(part.text).strip() for part in parts if part.speaker == "user")
+    prompt = next(filter(None, prompts), "")
     first_line = prompt.partition("\n")[0].rstrip("\\ ")  # a backslash is how one types a line break
     # Scrubbed first, since part of a secret would no longer be recognised.
     return " ".join(given.split()) or shortened(scrub(first_line).text, MAX_TITLE)
 
 
 def document(origin: str, title: str, text: str, at: int | None, publisher: str, tag: str) -> Material:
+    text = without_private(text)
     parts = [replace(part, at=at) for part in sections(text)] if text.strip() else []
     return Material(origin, "document", title, parts, at, publisher, tags=(tag,))

@@ -6,6 +6,7 @@ from typing import Any
 
 from erstwhile.model.cutting import headings, label, sections
 from erstwhile.model.material import Material, Part
+from erstwhile.model.private import without_private
 from erstwhile.readers import chapters, front_matter
 from erstwhile.readers.file import File
 from erstwhile.readers.outline import document, written_at
@@ -21,7 +22,7 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Iterator[Material]:
-    header, body = front_matter.split(file.text())
+    header, body = front_matter.split(without_private(file.text()))
     properties = front_matter.properties(header)
     parts = sections(body)
     book = _chapters(body, parts)

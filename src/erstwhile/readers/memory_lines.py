@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from erstwhile.model.cutting import label
 from erstwhile.model.material import Material, Part
+from erstwhile.model.private import without_private
 from erstwhile.readers.file import File
 from erstwhile.readers.outline import document, written_at
 
@@ -23,7 +24,7 @@ def recognises(file: File) -> bool:
 
 def read(file: File) -> Iterator[Material]:
     parts, heading = [], ""
-    for line in map(str.strip, file.text().splitlines()):
+    for line in map(str.strip, without_private(file.text()).splitlines()):
         if line.startswith("#") and line.lstrip("#").startswith(" "):
             heading = label(line.lstrip("# "))
         elif line and not line.startswith("```"):

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from erstwhile.importing.finding import Finder, Found
+from erstwhile.importing.finding import Finder
 from erstwhile.importing.report import Report
+from erstwhile.importing.routing import Found
 from erstwhile.link import Link
 from erstwhile.model.errors import Refused, Unavailable
 from erstwhile.model.holdings import Holdings

@@ -1,11 +1,11 @@
 """Makes what a reader found ready to leave the machine: scrubbed, and in parcels that a request can hold."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
-from erstwhile.importing.finding import Found
 from erstwhile.importing.keeping import with_distinct_origin
+from erstwhile.importing.routing import Found
 from erstwhile.model.identity import digest
 from erstwhile.model.material import Material, Part
 from erstwhile.model.replies import Reply, compact
@@ -34,6 +34,8 @@ def part_key(material: Material, part: Part) -> str:
 def parcels(found: Found, limit: int) -> Iterator[Reply]:
     """A conversation only grows, so it can go in runs. A document is replaced whole, so it can't."""
     material, redacted = redact(with_distinct_origin(found.material))
+    if not material.parts:  # all of it was private
+        return
     label = {name: getattr(material, name) for name in ("origin", "type", "title", "at", "publisher", "tags", "fields")}
     label |= {"space": found.space, "project": scrub(found.project).text, "redacted": redacted}
     if material.type != "conversation":
@@ -45,7 +47,8 @@ def parcels(found: Found, limit: int) -> Iterator[Reply]:
 
 
 def _sent(part: Part) -> Reply:
-    return {name: value for name, value in asdict(part).items() if name != "cuts"} | {"origin": scrub(part.origin).text}
+    origin = scrub(part.origin).text
+    return {"text": part.text, "locator": part.locator, "speaker": part.speaker, "at": part.at, "origin": origin}
 
 
 def _runs(messages: Iterable[Reply], room: int) -> Iterator[list[Reply]]:

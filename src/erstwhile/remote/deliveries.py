@@ -14,7 +14,7 @@ from erstwhile.model.grants import Grant
 from erstwhile.model.identity import digest, origin_facet
 from erstwhile.model.intake import admit
 from erstwhile.model.material import Material
-from erstwhile.model.records import GLOBAL, Passage
+from erstwhile.model.records import PERSONAL, Passage
 from erstwhile.model.replies import Reply, compact, filled
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.recall.view import View
@@ -65,7 +65,7 @@ def _keep(session: Session, intent: Intent, parcel: Parcel, *, dry_run: bool) ->
     if material.parts:
         parts = [replace(part, origin=owned(actor, part.origin)) for part in material.parts]
         material = replace(material, origin=owned(actor, material.origin), parts=parts)
-        project = scrub(parcel.project).text.strip() or GLOBAL
+        project = scrub(parcel.project).text.strip() or PERSONAL
         Keeper(intent, report, session.meaning.cutter, dry_run).material(
             space, material, project, redacted=parcel.redacted
         )

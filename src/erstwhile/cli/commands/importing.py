@@ -24,11 +24,13 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+_FOLDERS_SHOWN = 10
+
 
 @commands.command("import", epilog="Example: erstwhile import ~/.claude/projects notes/")
 def import_(
     paths: Annotated[list[Path], typer.Argument(help="Files, folders or archives.", readable=False)],
-    project: Annotated[str, typer.Option(help="Default: the repository that each source belongs to.")] = "",
+    project: Annotated[str, typer.Option(help="Default: the project that each source belongs to.")] = "",
     trust: Trust = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report what would be kept, and write nothing.")] = False,
     embed: Annotated[bool, typer.Option(help="Make the vectors now, not later in a server.")] = True,
@@ -60,11 +62,25 @@ def import_(
         reply = job.run(paths, lambda done, total, so_far: advance(done, total, counted(so_far.sources, "source")))
     if not json:
         render.imported(reply, "" if space else job.default)
+        show_gone_folders(reply)
     for failure in reply.get("failed", []):
         line((failure["error"], "red"), stderr=True)
     finished = {} if dry_run or link else _finish(reply.get("spaces", [job.default]), embed=embed)
     answer(reply | finished, json, lambda _: None)
     sys.exit(any(failure["named"] for failure in reply.get("failed", [])))
+
+
+def show_gone_folders(reply: Reply) -> None:
+    """Name the projects that an import made of folders which no longer exist, and say how to merge them."""
+    folders = reply.get("gone_folders", [])
+    if not folders:
+        return
+    line(("These folders are gone and their repository is unknown, so each is a project of its own:", "yellow"))
+    for folder in folders[:_FOLDERS_SHOWN]:
+        line(f"  {folder}")
+    if len(folders) > _FOLDERS_SHOWN:
+        line(f"  and {len(folders) - _FOLDERS_SHOWN:,} more, which `erstwhile status` lists")
+    line("To merge one into its repository: erstwhile revise FOLDER rename_project --project PROJECT")
 
 
 def _import(session: "Session", project: str, dry_run: bool) -> "Import":

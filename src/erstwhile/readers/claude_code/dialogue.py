@@ -6,7 +6,7 @@ changes as the file grows. Parent links are ignored: they dangle and branch, and
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from erstwhile.model.identity import digest
 from erstwhile.model.material import Part
@@ -26,6 +26,8 @@ class Dialogue:
     last_prompt: str = ""  # its id
     _parts: list[Part] = field(default_factory=list)
     _pending: list[Part] = field(default_factory=list)  # the assistant's text since its last tool call
+    _folders: list[str] = field(default_factory=list)  # where the present turn has worked
+    _turns: dict[str, list[str]] = field(default_factory=dict)  # the folders of each part's turn, by its origin
     _records: int = 0
     _message_id: str = ""
     _stop_reason: str = ""
@@ -34,13 +36,20 @@ class Dialogue:
         self._records += 1
         if reason := self._reason_to_ignore(record):
             self.skipped[reason] += 1
+            if reason == "sub-agent":
+                self._visit(record)
             return
+        if _begins_turn(record):
+            self._folders = [] if text_at(record, "cwd") else self._folders[-1:]
+        if record.get("type") in ("user", "assistant"):
+            self._visit(record)
         match record.get("type"):
             case "user":
                 self._add_prompt(record, record, object_at(record, "message").get("content"))
             case "assistant":
                 self._add_reply(record, object_at(record, "message"))
             case "attachment" if (attachment := object_at(record, "attachment")).get("type") == "queued_command":
+                self._visit(record)
                 self._add_prompt(record, attachment, attachment.get("prompt"))
             case "attachment":
                 self.skipped["injected context"] += 1
@@ -53,7 +62,16 @@ class Dialogue:
         if self._pending and self._is_mid_turn():
             self._drop_pending("unfinished turn")
         self._end_turn()
-        return self._parts
+        return [replace(part, folders=tuple(self._turns[part.origin])) for part in self._parts]
+
+    def _visit(self, record: Record) -> None:
+        """Note the record's folder once, or twice if the turn both began and ends there."""
+        folder = text_at(record, "cwd")
+        if not folder or self._folders[-1:] == [folder]:
+            return
+        if folder in self._folders[1:]:
+            del self._folders[self._folders.index(folder, 1)]
+        self._folders.append(folder)
 
     def _reason_to_ignore(self, record: Record) -> str:
         if record.get("isSidechain"):
@@ -122,4 +140,13 @@ class Dialogue:
         """One without an id is known by its place, or every import would append it again."""
         uuid = text_at(record, "uuid")
         origin = uuid or digest(text_at(record, "sessionId"), str(self._records), text)
+        self._turns[origin] = self._folders
         return Part(text, locator=uuid, speaker=speaker, at=time_at(record, "timestamp"), origin=origin)
+
+
+def _begins_turn(record: Record) -> bool:
+    """Say whether the record is a new request of the person's, and not a tool's result or a program's."""
+    if record.get("type") != "user" or prompts.is_injected(record):
+        return False
+    content = prompts.blocks(object_at(record, "message").get("content"))
+    return not any(block.get("type") == "tool_result" for block in content)

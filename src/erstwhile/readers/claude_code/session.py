@@ -38,6 +38,6 @@ class Session:
     def title(self, parts: list[Part], uuids: set[str]) -> str:
         # A summary whose last message isn't in this file describes another session.
         summaries = [text for leaf, text in reversed(self.summaries) if not leaf or leaf in uuids or not parts]
-        given = next(filter(str.strip, (self.custom_title, self.ai_title, *summaries)), "")
-        title = chats.title(given, parts)
+        given = next(filter(str.strip, (self.ai_title, *summaries)), "")
+        title = " ".join(self.custom_title.split()) or chats.title(given, parts)
         return title if title.strip("…") else f"Claude Code session {self.id}"
