@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import PurePosixPath, PureWindowsPath
@@ -26,17 +27,19 @@ def test_each_system_has_its_places():
 
 
 @pytest.mark.parametrize("platform", sorted({"win32", sys.platform}))
-def test_a_hook_gets_its_variables_whatever_they_hold(platform, tmp_path):
-    (tmp_path / "erstwhile.py").write_text(
-        "import os, sys; print(ascii([os.environ['ERSTWHILE_VAULT'], *sys.argv[1:]]))"
-    )
-    odd = 'C:\\Test User\\it\'s "é" $HOME %PATH% `x`'
-    hook = Launch(sys.executable, flags={"vault": odd}).hook("stop", platform)
-    command = [hook["command"], *hook["args"]] if "args" in hook else hook["command"]
-    done = subprocess.run(
-        command, shell="args" not in hook, env={"PYTHONPATH": str(tmp_path)}, capture_output=True, text=True
-    )
+def test_a_hook_is_one_command_that_gets_its_variables_whatever_they_hold(platform, tmp_path):
+    odd = tmp_path / "Test User it's é $HOME %PATH% `x`"
+    command = Launch(sys.executable, {"ERSTWHILE_HOME": str(odd)}).hook("session-end", platform)
 
-    assert done.stdout.strip() == ascii([odd, "hook", "stop"])
-    assert is_our_hook(hook)
+    event = json.dumps({"cwd": str(tmp_path), "transcript_path": "t.jsonl", "stop_hook_active": False})
+    done = subprocess.run(command, shell=True, input=event, capture_output=True, text=True)
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (odd / "hooks").is_dir()
+    assert is_our_hook({"command": command})
     assert not is_our_hook({"command": "~/erstwhile/notify.sh stop"})
+
+
+def test_a_windows_hook_quotes_only_inside_the_path():
+    command = Launch(r"C:\Users\Test User\venv\python.exe").hook("stop", "win32")
+    assert command == 'C:/Users/"Test User"/venv/python.exe -P -m erstwhile hook stop'

@@ -71,6 +71,7 @@ def test_hooks_pass_their_event_and_input_on_and_hide_a_failure(machine, tmp_pat
         "UserPromptSubmit": "hook prompt {}",
         "Stop": "hook stop {}",
         "PreCompact": "hook pre-compact {}",
+        "SessionEnd": "hook session-end {}",
     }
 
 

@@ -10,7 +10,9 @@ from erstwhile.clients.known import CLAUDE_CODE, SERVER, here
 from erstwhile.clients.launching import Launch, is_our_hook
 from erstwhile.model.errors import ErstwhileError
 
-EVENTS = {"SessionStart": "session-start", "UserPromptSubmit": "prompt", "Stop": "stop", "PreCompact": "pre-compact"}
+_NEEDED = {"SessionStart": "session-start", "UserPromptSubmit": "prompt", "Stop": "stop", "PreCompact": "pre-compact"}
+# Without the last, what an interrupted session leaves is captured at the next one's start.
+EVENTS = _NEEDED | {"SessionEnd": "session-end"}
 _TIMEOUT = 30  # seconds; the default would let a stuck hook hold a session for ten minutes
 _ALLOWED = ("permissions", "allow")
 _PREFIX, _PLUGIN_PREFIX = f"mcp__{SERVER}__", f"mcp__plugin_{SERVER}_{SERVER}__"
@@ -33,10 +35,10 @@ def plugin_enabled() -> bool:
 
 
 def hooks_installed() -> bool:
-    """All four, in the user's settings or through the plugin."""
+    """Say whether the hooks that are needed are in the user's settings, or come with the plugin."""
     try:
         document = Document.read(settings_file())
-        return plugin_enabled() or all(_our_hooks(document, event) for event in EVENTS)
+        return plugin_enabled() or all(_our_hooks(document, event) for event in _NEEDED)
     except ErstwhileError:
         return False
 
@@ -46,12 +48,12 @@ def add_hooks(document: Document, launch: Launch) -> None:
         command = launch.hook(name, sys.platform)
         if not (ours := _our_hooks(document, event)):
             last = len(document.items(["hooks", event]))
-            document.put(["hooks", event, last], {"hooks": [{"type": "command", **command, "timeout": _TIMEOUT}]})
+            document.put(["hooks", event, last], {"hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT}]})
             continue
         for double in reversed(ours[1:]):
             _drop_hook(document, double)
-        document.put([*ours[0], "command"], command["command"])
-        document.put([*ours[0], "args"], command.get("args"))
+        document.put([*ours[0], "command"], command)
+        document.put([*ours[0], "args"], None)
 
 
 def remove_hooks(document: Document) -> None:

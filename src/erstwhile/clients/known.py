@@ -23,6 +23,9 @@ class Client(Generic[P]):
     file: P
     table: str = "mcpServers"
     names_transport: bool = False
+    # How the server is told its folder, where the client doesn't start it there. VS Code refuses to start a server
+    # whose variable it can't resolve, so it is asked for its roots instead.
+    workspace: str = ""
 
 
 def known(platform: str, user: P, environment: Mapping[str, str]) -> list[Client[P]]:
@@ -41,7 +44,7 @@ def known(platform: str, user: P, environment: Mapping[str, str]) -> list[Client
         Client(CLAUDE_CODE, "claude", claude, claude_file / ".claude.json", names_transport=True),
         _desktop(applications / "Claude"),
         Client("Codex", "codex", codex, codex / "config.toml", "mcp_servers"),
-        Client("Cursor", "cursor", user / ".cursor", user / ".cursor" / "mcp.json"),
+        Client("Cursor", "cursor", user / ".cursor", user / ".cursor" / "mcp.json", workspace="${workspaceFolder}"),
         Client("VS Code", "code", code, code / "mcp.json", "servers", names_transport=True),
         Client("Gemini CLI", "gemini", gemini, gemini / "settings.json"),
     ]
@@ -61,4 +64,4 @@ def present() -> list[Client[Path]]:
 
 
 def _desktop(folder: P) -> Client[P]:
-    return Client(_DESKTOP, "claude-desktop", folder, folder / "claude_desktop_config.json")
+    return Client(_DESKTOP, "claude-desktop", folder, folder / "claude_desktop_config.json", workspace="~")

@@ -1,5 +1,7 @@
 """The commands by which a client starts the server and the hooks."""
 
+import base64
+import json
 import re
 import shlex
 from collections.abc import Mapping
@@ -10,9 +12,11 @@ from erstwhile.model.replies import filled
 
 # A desktop client sees none of the shell's variables, and would look for the model in another cache.
 CARRIED = ("ERSTWHILE_HOME", "ERSTWHILE_OFFLINE", "HF_HOME", "HF_HUB_CACHE")
+FOLDER = "ERSTWHILE_FOLDER"  # tells the server where its client works
 # -P keeps the client's working directory, which is someone's repository, off the import path.
 _MODULE = ("-P", "-m", "erstwhile")
-_HOOK = re.compile(r"erstwhile.*\shook\s+(session-start|prompt|stop|pre-compact)\b")
+_HOOK = re.compile(r"erstwhile.*\shook\s+(session-start|prompt|stop|pre-compact|session-end)\b")
+_NEEDS_QUOTES = re.compile(r"[^\w/:.-]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,16 +32,22 @@ class Launch:
     def server(self) -> dict[str, Any]:
         return filled(command=self.python, args=self.args, env=dict(self.env))
 
-    def hook(self, event: str, platform: str) -> dict[str, Any]:
-        """A hook has no `env`. Windows has no one shell to quote for, so there Python sets the variables itself."""
+    def hook(self, event: str, platform: str) -> str:
+        """Return the hook as one shell command: a hook has no `env`, and only Claude Code reads `args`."""
         variables = {**self.env, **{f"ERSTWHILE_{name.upper()}": value for name, value in self.flags.items()}}
+        arguments = [*_MODULE, "hook", event]
         if platform != "win32":
             assigned = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-            return {"command": " ".join([*assigned, shlex.join([self.python, *_MODULE, "hook", event])])}
-        start = (
-            f"import os, runpy; os.environ.update({variables!a}); runpy.run_module('erstwhile', run_name='__main__')"
-        )
-        return {"command": self.python, "args": [*(("-P", "-c", start) if variables else _MODULE), "hook", event]}
+            return " ".join([*assigned, shlex.join([self.python, *arguments])])
+        if variables:
+            arguments += ["--environment", base64.urlsafe_b64encode(json.dumps(variables).encode()).decode().rstrip("=")]
+        return " ".join([_for_any_windows_shell(self.python), *arguments])
+
+
+def _for_any_windows_shell(program: str) -> str:
+    """Spell a path for Git Bash, cmd and PowerShell alike. The last takes a quote at the start for a mere string."""
+    names = program.replace("\\", "/").split("/")
+    return "/".join(f'"{name}"' if _NEEDS_QUOTES.search(name) else name for name in names)
 
 
 def is_our_hook(hook: Any) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from erstwhile import __version__
 from erstwhile.clients import Registration, hooks_installed, registrations
 from erstwhile.clients.known import CLAUDE_CODE, SERVER
+from erstwhile.clients.launching import FOLDER
 from erstwhile.doctor.handshake import Greeting, shake_hands
 from erstwhile.doctor.results import Result, failure, ok, quoted, warning
 from erstwhile.model.errors import Unavailable
@@ -37,7 +38,9 @@ def _check_registration(settings: Settings, one: Registration, answers: Answers)
         if one.plugin:
             return ok("client", f"{one.client} has the plugin, whose server was not started here.")
         return warning("client", f"{one.client} is installed, but Erstwhile is not registered with it.", again)
-    answer = _ask([one.command, *one.args], one.env, answers)
+    # Only the client can fill in its folder, and the server starts without one.
+    env = {name: value for name, value in one.env.items() if name != FOLDER}
+    answer = _ask([one.command, *one.args], env, answers)
     if isinstance(answer, Unavailable):
         summary = f"{one.client} can't reach the server that {one.file} names: {answer}"
         return failure("client", summary, f"Mend any failure above, then run {setup}.")
@@ -48,6 +51,8 @@ def _check_registration(settings: Settings, one: Registration, answers: Answers)
     if (home := Path(one.env.get("ERSTWHILE_HOME") or settings.home)).resolve() != settings.home.resolve():
         mend = f"Set ERSTWHILE_HOME to check that one, or run {setup} to give the client this one."
         return warning("client", f"{one.client} uses another home, {home}.", mend)
+    if one.lacks_folder:
+        return warning("client", f"{one.client} doesn't tell the server which project it works in.", again)
     return ok("client", f"{one.client} starts version {answer.version}, which offers {answer.tools} tools.")
 
 
@@ -68,6 +73,6 @@ def _ask(command: list[str], env: dict[str, str], answers: Answers) -> Greeting 
 
 def _check_hooks(one: Registration) -> Result:
     if hooks_installed():
-        return ok("hooks", f"{CLAUDE_CODE} has all four.")
+        return ok("hooks", f"{CLAUDE_CODE} has the hooks that brief it and keep its conversations.")
     summary = f"{CLAUDE_CODE} lacks some of the hooks that brief it and keep its conversations."
     return warning("hooks", summary, f"Run {_setup(one)}.")

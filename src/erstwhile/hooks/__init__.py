@@ -1,6 +1,7 @@
 """`erstwhile hook EVENT`, for Claude Code. Whatever happens, it ends in time and with status 0."""
 
 import argparse
+import base64
 import gc
 import json
 import os
@@ -11,7 +12,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 # Seconds. A first capture of a long transcript is one change, so it needs the time to finish.
-_LIMITS = {"session-start": 5, "prompt": 5, "stop": 25, "pre-compact": 25}
+_LIMITS = {"session-start": 5, "prompt": 5, "stop": 25, "pre-compact": 25, "session-end": 25}
 _STDIN_LIMIT, _STDIN_PAUSE = 2, 0.02
 _MAX_BYTES = 20_000_000
 
@@ -35,7 +36,10 @@ def _run(arguments: list[str]) -> None:
     )
     parser.add_argument("event", choices=list(_LIMITS))
     parser.add_argument("--space", help="Default: the configured one.")
+    # `setup` writes this on Windows, whose shells have no common way to set a variable.
+    parser.add_argument("--environment", type=_variables, default={}, help=argparse.SUPPRESS)
     asked = parser.parse_args(arguments)
+    os.environ.update(asked.environment)
     if not (given := _event()):
         wanted = f"a JSON object of at most {_MAX_BYTES // 10**6} MB on standard input"
         print(f"erstwhile hook: expected Claude Code's event, as {wanted}.", file=sys.stderr)
@@ -51,6 +55,10 @@ def _run(arguments: list[str]) -> None:
     worker.join(seconds := _LIMITS[asked.event])
     if worker.is_alive():
         print(f"erstwhile hook {asked.event}: gave up after {seconds} s. Run `erstwhile doctor`.", file=sys.stderr)
+
+
+def _variables(encoded: str) -> dict[str, str]:
+    return dict(json.loads(base64.urlsafe_b64decode(encoded + "==")))
 
 
 def _event() -> dict[str, object]:

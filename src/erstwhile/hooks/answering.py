@@ -3,34 +3,40 @@
 import json
 import sys
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from erstwhile import audit
+from erstwhile.hooks.backlog import Backlog
 from erstwhile.hooks.event import Event
-from erstwhile.link import link_of
+from erstwhile.link import Link, link_of
 from erstwhile.model.changes import Author
 from erstwhile.model.errors import ErstwhileError
+from erstwhile.providers.waiting import in_time
+from erstwhile.routes import IGNORE
 from erstwhile.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from erstwhile.recall.tracing import Call
 
+_AUTHOR = Author("claude-code", "hook", "import")
 _NAMES = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
 _PATIENCE_SECONDS = 0.1
+_CATCH_UP_SECONDS = 1.5  # before a brief, which the user waits for
+_IDLE_SECONDS = 600  # until then, another session's turn may still be under way
 
 
 def answer(name: str, given: Mapping[str, object], space: str | None) -> None:
     try:
         settings = load_settings(space=space)
-        event = Event.of(settings, given)
-        if link := link_of(settings):
-            from erstwhile.hooks import relaying
-
-            _say(name, relaying.context(name, settings, link, event))
-        else:
-            _answer_here(name, settings, event)
+        event, link = Event.of(settings, given), link_of(settings)
+        if event.routed != IGNORE:
+            Backlog(settings, link).watch(event)
+        if name not in _NAMES:
+            _capture(name, settings, link, event)
+        elif event.routed != IGNORE:
+            _recall(name, settings, link, event)
     except Exception as error:  # noqa: BLE001 - a hook never fails its host
         print(f"erstwhile hook {name}: {_cause(error)}", file=sys.stderr)
 
@@ -42,21 +48,59 @@ def _cause(error: Exception) -> str:
     return f"It failed ({getattr(error, 'strerror', '') or type(error).__name__})."
 
 
+def _capture(name: str, settings: Settings, link: Link | None, event: Event) -> None:
+    from erstwhile.hooks.capturing import Capture
+
+    capture, backlog = Capture(settings, link, _AUTHOR, name), Backlog(settings, link)
+    try:
+        if name == "session-end":
+            capture.catch_up([one for one in backlog.grown() if one.transcript_path == event.transcript_path])
+        else:
+            capture.turns(event)
+            capture.catch_up(backlog.grown(_IDLE_SECONDS))
+    finally:  # also when the outbox is full
+        if link:
+            from erstwhile.hooks import relaying
+
+            relaying.send(settings, link)
+
+
+def _recall(name: str, settings: Settings, link: Link | None, event: Event) -> None:
+    if name == "session-start":
+        _catch_up(settings, link)
+    if link:
+        from erstwhile.hooks import relaying
+
+        _say(name, relaying.context(name, settings, link, event))
+    else:
+        _recall_here(name, settings, event)
+
+
+def _catch_up(settings: Settings, link: Link | None) -> None:
+    """Capture what earlier sessions left, so that the brief has it. What takes too long waits for a `stop`."""
+    missed = Backlog(settings, link).grown()
+    if missed:
+        from erstwhile.hooks.capturing import Capture
+
+        with suppress(TimeoutError):
+            in_time(partial(Capture(settings, link, _AUTHOR, "session-start").catch_up, missed), _CATCH_UP_SECONDS)
+
+
 def _say(name: str, context: str) -> None:
     if context:
         output = {"hookSpecificOutput": {"hookEventName": _NAMES[name], "additionalContext": context}}
         print(json.dumps(output), flush=True)
 
 
-def _answer_here(name: str, settings: Settings, event: Event) -> None:
+def _recall_here(name: str, settings: Settings, event: Event) -> None:
     from erstwhile.recall import traces, tracing
 
-    author = Author("claude-code", "hook", "import")
-    call = tracing.Call(settings.traces, author, f"hook {name}", {"prompt": event.prompt} if name == "prompt" else {})
-    with audit.call(settings, author, f"hook {name}", {}), call.running():
-        call.reply = context = _context(name, settings, author, event)
-    if context:
-        _say(name, context)
+    call = tracing.Call(settings.traces, _AUTHOR, f"hook {name}", {"prompt": event.prompt} if name == "prompt" else {})
+    with audit.call(settings, _AUTHOR, f"hook {name}", {}), call.running():
+        call.reply = context = _context(name, settings, event)
+    _say(name, context)
+    # A trace holds the prompt, which mustn't stay in another space than its folder's.
+    if context and event.routed in ("", event.space(settings)):
         traces.briefly(partial(_leave_trace, settings, call), _PATIENCE_SECONDS)
 
 
@@ -71,16 +115,11 @@ def _leave_trace(settings: Settings, call: "Call") -> None:
                 traces.keep(space, settings.traces, [pending])
 
 
-def _context(name: str, settings: Settings, author: Author, event: Event) -> str:
+def _context(name: str, settings: Settings, event: Event) -> str:
     if name == "session-start":
         from erstwhile.hooks.opening import opening
 
         return opening(settings, event)
-    if name == "prompt":
-        from erstwhile.hooks.reminding import remind
+    from erstwhile.hooks.reminding import remind
 
-        return remind(settings, event)
-    from erstwhile.hooks.capturing import capture
-
-    capture(settings, author, event)
-    return ""
+    return remind(settings, event)

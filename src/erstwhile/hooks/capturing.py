@@ -1,22 +1,24 @@
-"""`stop` and `pre-compact`: import the transcript's new turns, and tie each `remember` to its turn."""
+"""Imports a transcript's new turns, or queues them for the server, and ties each `remember` to its turn."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from erstwhile import audit
+from erstwhile.hooks import transcripts
+from erstwhile.hooks.backlog import Backlog
 from erstwhile.hooks.event import Event
 from erstwhile.hooks.state import State
 from erstwhile.hooks.tying import calls_in, tie_in, tie_of
 from erstwhile.importing.routing import Routing
 from erstwhile.importing.run import Import
 from erstwhile.importing.targets import Targets
+from erstwhile.link import Link
 from erstwhile.model.changes import Author
-from erstwhile.model.errors import Refused, Unavailable
+from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
 from erstwhile.providers.waiting import in_time
-from erstwhile.readers import claude_code
 from erstwhile.readers.claude_code.calls import Call
-from erstwhile.readers.file import File
 from erstwhile.recall import ties
 from erstwhile.routes import IGNORE
 from erstwhile.settings import Settings
@@ -27,35 +29,61 @@ from erstwhile.writing.commit import Intent
 _LOCK_SECONDS = 4
 
 
-def capture(settings: Settings, author: Author, event: Event) -> None:
-    path, routing, intent = Path(event.transcript_path), Routing(settings), Intent(author, "import")
-    if not is_wanted(event, routing):
-        return
-    with capturing(settings, event):
-        _await_turn(settings, space := routing.space(path, event.cwd) or next(iter(settings.grants)))
+@dataclass(frozen=True, slots=True)
+class Capture:
+    settings: Settings
+    link: Link | None
+    author: Author
+    hook: str
+
+    def turns(self, event: Event) -> None:
+        """Capture the event's own transcript. If that fails, it stays noted as unfinished."""
+        if not transcripts.is_wanted(event):
+            return
+        state = State(self.settings, event.session_id)
+        state.begin_capture()
+        transcripts.await_answer(event)
+        self._keep(event)
+        state.end_capture()
+
+    def catch_up(self, missed: Iterable[Event]) -> None:
+        """Capture what other hooks left. One that fails stays in the backlog."""
+        for event in missed:
+            with suppress(ErstwhileError, OSError):
+                if transcripts.is_wanted(event):
+                    self._keep(event)
+                else:
+                    Backlog(self.settings, self.link).note_captured(event, _size(event))
+
+    def _keep(self, event: Event) -> None:
+        transcripts.require_readable(event)
+        size = _size(event)
+        if self.link:
+            from erstwhile.hooks.queueing import queue
+
+            queue(self.settings, self.link, event)
+        else:
+            with audit.call(self.settings, self.author, f"hook {self.hook}", {}):
+                self._import(event)
+        if event.routed != IGNORE:
+            Backlog(self.settings, self.link).note_captured(event, size)
+
+    def _import(self, event: Event) -> None:
+        settings, path, intent = self.settings, Path(event.transcript_path), Intent(self.author, "import")
+        _await_turn(settings, event.routed or next(iter(settings.grants)))
         reply = Import(settings, intent, "").run([path])
-        if failed := reply.get("failed"):
-            raise Refused(failed[0]["error"])
-        if calls := calls_in(path, routing):
-            names = {*settings.grants, space}.intersection(storage_of(settings).names())
+        if "failed" in reply:
+            raise Refused(reply["failed"][0]["error"])
+        routing = Routing(settings)
+        calls = calls_in(path, routing)
+        if calls:
+            routed = {routing.space(path, call.directory) for call in calls.values()}
+            names = routed.union(settings.grants).intersection(storage_of(settings).names())
             _tie_in(settings, names, replace(intent, verb="tie"), calls)
 
 
-def is_wanted(event: Event, routing: Routing) -> bool:
-    """A session that is kept off the disk has no transcript."""
-    path = Path(event.transcript_path)
-    return path.is_file() and path.stat().st_size > 0 and routing.space(path, event.cwd) != IGNORE
-
-
-@contextmanager
-def capturing(settings: Settings, event: Event) -> Iterator[None]:
-    """One that fails stays noted as unfinished."""
-    state = State(settings, event.session_id)
-    state.begin_capture()
-    if not claude_code.recognises(File(Path(event.transcript_path))):
-        raise Refused("`transcript_path` is not a Claude Code transcript, so nothing was kept.")
-    yield
-    state.end_capture()
+def _size(event: Event) -> int:
+    return Path(event.transcript_path).stat().st_size
 
 
 def _await_turn(settings: Settings, name: str) -> None:

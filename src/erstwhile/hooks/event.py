@@ -1,19 +1,24 @@
-"""What Claude Code tells a hook."""
+"""What a client tells a hook. Cursor and VS Code run Claude Code's hooks too, each with input of its own."""
 
+import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
-from erstwhile.model.records import GLOBAL
-from erstwhile.projects import current_project, project_of
-from erstwhile.routes import destination
+from erstwhile.model.records import PERSONAL
+from erstwhile.model.secrets import scrub
+from erstwhile.projects import project_of
+from erstwhile.routes import IGNORE, destination
 from erstwhile.settings import Settings
 
 PROMPT_CHARS = 1_000  # what is matched of one
 
 # Far more, so that a secret which begins in the matched part is still seen whole.
 _READ_CHARS = 100_000
-_GIVEN = ("session_id", "transcript_path", "cwd", "source", "prompt")
+_ANSWER_CHARS = 500
+_MAX_ROOTS = 100
+_SLASH_BEFORE_DRIVE = re.compile(r"\A/(?=[A-Za-z]:)")  # as Cursor writes a root on Windows
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,24 +27,63 @@ class Event:
     transcript_path: str = ""
     cwd: str = ""
     source: str = ""
-    prompt: str = ""
-    project: str = GLOBAL
+    prompt: str = ""  # without secrets and private text
+    project: str = PERSONAL
     origin: str = ""  # of the source that holds this conversation
+    answer_end: str = ""  # how the answer ends that the transcript is about to hold
+    routed: str = ""  # the space that a route sends the folder to, or IGNORE
 
     @classmethod
     def of(cls, settings: Settings, given: Mapping[str, object]) -> Self:
-        event = cls(**{name: _legible(text) for name in _GIVEN if isinstance(text := given.get(name), str)})
-        project = project_of(settings, event.cwd) if event.cwd else current_project(settings)
-        return replace(event, project=project, origin=origin_of(event.session_id))
+        folders = _folders(given)
+        cwd = folders[0] if folders else ""
+        session = _text(given, "session_id") or _text(given, "sessionId") or _text(given, "conversation_id")
+        answer = given.get("last_assistant_message")
+        return cls(
+            session_id=session,
+            transcript_path=_text(given, "transcript_path"),
+            cwd=cwd,
+            source=_text(given, "source"),
+            prompt=scrub(_text(given, "prompt")).text,
+            project=project_of(settings, cwd) if cwd else PERSONAL,
+            origin=origin_of(session),
+            answer_end=answer[-_ANSWER_CHARS:] if isinstance(answer, str) else "",
+            routed=_route(settings, folders),
+        )
 
     def space(self, settings: Settings) -> str:
         """Where to recall from: the space that this folder is routed to, if agents are granted it."""
-        routed = destination(settings, self.cwd, project=self.project)
-        return routed if routed in settings.grants else next(iter(settings.grants))
+        return self.routed if self.routed in settings.grants else next(iter(settings.grants))
 
 
 def origin_of(session: str) -> str:
     return f"claude-code:{session}"
+
+
+def _folders(given: Mapping[str, object]) -> list[str]:
+    """Return the folders that the session works in, the main one first."""
+    named = [_text(given, "cwd")]
+    roots = given.get("workspace_roots")
+    if isinstance(roots, list):
+        named += [_SLASH_BEFORE_DRIVE.sub("", _legible(root)) for root in roots[:_MAX_ROOTS] if isinstance(root, str)]
+    if not any(named):
+        named = [os.environ.get("CLAUDE_PROJECT_DIR", "")]
+    return [folder for folder in named if folder]
+
+
+def _route(settings: Settings, folders: list[str]) -> str:
+    """A prompt may be about any folder of a workspace. With no folder at all, any route might be the one."""
+    if not settings.routes:
+        return ""
+    spaces = [destination(settings, folder, project=project_of(settings, folder)) for folder in folders]
+    if not spaces or IGNORE in spaces:
+        return IGNORE
+    return next(filter(None, spaces), "")
+
+
+def _text(given: Mapping[str, object], name: str) -> str:
+    value = given.get(name)
+    return _legible(value) if isinstance(value, str) else ""
 
 
 def _legible(text: str) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from erstwhile.hooks.capturing import capturing, is_wanted
 from erstwhile.hooks.event import Event
 from erstwhile.hooks.state import State
 from erstwhile.hooks.tying import calls_in, tie_of
@@ -24,9 +23,8 @@ _TIES_AT_ONCE = 100
 
 
 def queue(settings: Settings, link: Link, event: Event) -> None:
-    path, finder = Path(event.transcript_path), Finder(settings, Report(), next(iter(link.reach(settings))))
-    if not is_wanted(event, finder.routing):
-        return
+    path, default = Path(event.transcript_path), next(iter(link.reach(settings)))
+    finder = Finder(settings, Report(), default)
     state, batch, keys = State(settings, event.session_id), new_id(), list[str]()
     queued = state.queued()
 
@@ -42,15 +40,16 @@ def queue(settings: Settings, link: Link, event: Event) -> None:
         for parcel in packing.parcels(replace(found, material=replace(material, parts=parts)), link.max_bytes):
             yield Delivery(batch=batch, parcels=[parcel])
 
-    with capturing(settings, event):
-        found = [one for one in finder.read(path) if isinstance(one, Found)]
-        modes = [link.spaces.get(one.space) for one in found]
-        # Setup has said which spaces take no conversations. Turns for one that the token lacks are set aside, and seen.
-        kept = [one for one, mode in zip(found, modes, strict=True) if mode in ("direct", None)]
-        turns = [delivery for one in kept for delivery in deliveries(one)]
-        calls = [call for call in calls_in(path, finder.routing).values() if "direct" in modes and is_new(call.made)]
-        Outbox(settings).put([*turns, *_ties(calls, batch)])
-        state.note_queued(keys)
+    def takes_ties(call: Call) -> bool:
+        return link.spaces.get(finder.routing.space(path, call.directory) or default) == "direct"
+
+    found = [one for one in finder.read(path) if isinstance(one, Found)]
+    # Setup has said which spaces take no conversations. Turns for one that the token lacks are set aside, and seen.
+    kept = [one for one in found if link.spaces.get(one.space) in ("direct", None)]
+    turns = [delivery for one in kept for delivery in deliveries(one)]
+    calls = [call for call in calls_in(path, finder.routing).values() if takes_ties(call) and is_new(call.made)]
+    Outbox(settings).put([*turns, *_ties(calls, batch)])
+    state.note_queued(keys)
 
 
 def _ties(calls: list[Call], batch: str) -> Iterator[Delivery]:

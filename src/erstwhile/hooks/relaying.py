@@ -11,7 +11,6 @@ from erstwhile.model.secrets import scrub
 from erstwhile.relay.calling import Server, Unreachable
 from erstwhile.relay.messages import TOLD, Opening, Prompt
 from erstwhile.relay.outbox import Outbox
-from erstwhile.routes import IGNORE, destination
 from erstwhile.settings import Settings
 
 # Seconds. The user waits for a hook, so a long backlog is worked off over several.
@@ -19,35 +18,29 @@ _RECALLING, _SENDING, _SENDING_AFTER_RECALL = 3, 8, 1
 
 
 def context(name: str, settings: Settings, link: Link, event: Event) -> str:
-    with suppress(Unreachable):
-        if name in ("session-start", "prompt"):
-            return _recall(name, settings, link, event)
-        _capture(settings, link, event)
-    return ""
-
-
-def _capture(settings: Settings, link: Link, event: Event) -> None:
-    from erstwhile.hooks.queueing import queue
-
-    outbox, reasons = Outbox(settings), []
     try:
-        queue(settings, link, event)
-    finally:  # also when the outbox is full
-        with suppress(Unreachable):
-            reasons = outbox.send(link, seconds=_SENDING)
-    if reasons:
-        raise Refused(f"{reasons[0]} The turns are kept in {outbox.refused_folder}.")
+        return _recall(name, settings, link, event)
+    except Unreachable:
+        return ""
+
+
+def send(settings: Settings, link: Link) -> None:
+    """Send the turns that wait in the outbox."""
+    outbox = Outbox(settings)
+    with suppress(Unreachable):
+        reasons = outbox.send(link, seconds=_SENDING)
+        if reasons:
+            raise Refused(f"{reasons[0]} The turns are kept in {outbox.refused_folder}.")
 
 
 def _recall(name: str, settings: Settings, link: Link, event: Event) -> str:
-    routed, reach = destination(settings, event.cwd, project=event.project), link.reach(settings)
-    if routed == IGNORE or (routed and routed not in link.spaces):  # neither its prompts nor its name may leave
+    routed, reach = event.routed, link.reach(settings)
+    if routed and routed not in link.spaces:  # neither its prompts nor its name may leave
         return ""
     space, state = routed if routed in reach else next(iter(reach)), State(settings, event.session_id)
     if name == "session-start":
         return _opening(settings, link, state, space, event)
-    # Scrubbed whole, since a secret that is cut short may no longer be known for one.
-    prompt, told = scrub(event.prompt).text.strip()[:PROMPT_CHARS], sorted(state.told())[:TOLD]
+    prompt, told = event.prompt.strip()[:PROMPT_CHARS], sorted(state.told())[:TOLD]
     asked = Prompt(space=space, project=event.project, session=scrub(event.session_id).text, prompt=prompt, told=told)
     return _told(settings, link, state, "prompt", asked)
 

@@ -1,4 +1,4 @@
-"""What hooks note between runs, under `hooks/` in the home: ids and times, and never remembered text."""
+"""What hooks note between runs, under `hooks/` in the home: ids, paths and times, and never remembered text."""
 
 import re
 import time
