@@ -65,6 +65,17 @@ def transcript(user):
     write(user / ".claude/projects/p/s1.jsonl", json.dumps(turn) + "\n")
 
 
+def test_clients_that_start_the_server_elsewhere_tell_it_their_folder(user):
+    write(user / ".cursor/mcp.json", '{"mcpServers": {"erstwhile": {"command": "old", "env": {"MINE": "1"}}}}')
+    assert [one.client for one in registrations() if one.command and one.lacks_folder] == ["Cursor"]
+
+    run("setup", "--yes")
+
+    folders = {one.client: one.env["ERSTWHILE_FOLDER"] for one in registrations() if "ERSTWHILE_FOLDER" in one.env}
+    assert folders == {"Cursor": "${workspaceFolder}", "Claude Desktop": "~"}
+    assert "${" not in (user / ".config/Code/User/mcp.json").read_text()
+
+
 def test_six_clients_are_connected_once_and_put_back_byte_for_byte(user, home):
     before = state(user)
     run("setup", "--yes")

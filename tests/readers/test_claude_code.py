@@ -54,7 +54,8 @@ def test_the_prompt_and_the_closing_answer_are_kept(tmp_path: Path) -> None:
     work = [assistant({"type": "thinking"}), assistant("I will look."), assistant(CALL), user(OUTPUT)]
     material = transcript(tmp_path, prompt, *work, assistant("8080.", cwd="/shop/src"), name="copy.txt")
 
-    assert material.parts[0] == Part("Which port?\\\nI forget.", "p", "user", 1_735_689_600_001_000, "p")
+    asked = Part("Which port?\\\nI forget.", "p", "user", 1_735_689_600_001_000, "p", folders=("/shop", "/shop/src"))
+    assert material.parts[0] == asked
     assert [(part.speaker, part.text) for part in material.parts[1:]] == [("assistant", "8080.")]
     assert (material.origin, material.type, material.title) == ("claude-code:s1", "conversation", "Which port?")
     assert (material.publisher, material.directory, material.at) == ("Claude Code", "/shop", material.parts[0].at)

@@ -18,6 +18,7 @@ from erstwhile.relay.messages import VERSION, VERSION_HEADER, Delivery
 from erstwhile.settings import load_settings
 from tests.driving import agent, run, run_json, texts
 from tests.hooks.test_hooks import ASKED, DEPLOYS, FIRST, Claude, shop  # noqa: F401 - a fixture
+from tests.importing.test_places import route
 from tests.remote.conftest import new_token
 
 SECRET = "ghp_" + "Zq7Lm2Xw9Rt4" * 3
@@ -334,3 +335,34 @@ def test_damaged_files_on_the_laptop_hold_up_nothing_and_a_damaged_link_is_named
         (team.laptop / "server.json").write_text(json.dumps(link | changed))
         with pytest.raises(Unavailable, match=r"server\.json is damaged"):
             link_of(load_settings())
+
+
+def test_nothing_of_an_ignored_folder_or_of_private_text_leaves_the_laptop(team, shop, tmp_path):  # noqa: F811
+    team.join("ana-laptop", "default")
+    payroll = tmp_path / "payroll"
+    route(team.laptop, ignore=payroll)
+    claude = Claude(shop)
+    claude.turn("<private>\nZebulon\n</private>Hello", "Hi")
+    claude.hook("prompt", prompt=f"{ASKED} <private>Zebulon</private>")
+    claude.folder = payroll
+    claude.turn("Zebulon's salary?", "Zebulon earns plenty")
+    claude.hook("stop")
+    for folder in ({"workspace_roots": [str(payroll)]}, {}):
+        run("hook", "prompt", input=json.dumps({"conversation_id": "c", "prompt": "What Zebulon earns", **folder}))
+
+    assert team.said() == ["Hello", "Hi"]
+    assert not re.search("Zebulon|payroll", "".join(team.network.seen))
+    assert "Zebulon" not in team.on_the_laptop()
+
+
+def test_turns_that_the_last_release_queued_as_global_arrive_as_personal(team):
+    team.join("ana-laptop", "default")
+    label = {"space": "default", "project": "global", "origin": "claude-code:s", "type": "conversation", "title": "Hi"}
+    part = {"text": "Hello", "locator": "m", "speaker": "user", "at": None, "origin": "m"}
+    parcel = label | {"at": None, "publisher": "", "tags": [], "fields": {}, "redacted": 0, "parts": [part]}
+    outbox.Outbox(load_settings()).put([Delivery(batch="a1aaaaaaaaaa", parcels=[parcel])])
+
+    run("hook", "stop", input='{"session_id": "s"}')
+
+    (source,) = team.owner("search", "--kinds", "source")["results"]
+    assert team.owner("show", source["id"])["project"] == "personal"

@@ -48,7 +48,9 @@ def add_hooks(document: Document, launch: Launch) -> None:
         command = launch.hook(name, sys.platform)
         if not (ours := _our_hooks(document, event)):
             last = len(document.items(["hooks", event]))
-            document.put(["hooks", event, last], {"hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT}]})
+            document.put(
+                ["hooks", event, last], {"hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT}]}
+            )
             continue
         for double in reversed(ours[1:]):
             _drop_hook(document, double)

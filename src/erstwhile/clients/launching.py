@@ -40,7 +40,10 @@ class Launch:
             assigned = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
             return " ".join([*assigned, shlex.join([self.python, *arguments])])
         if variables:
-            arguments += ["--environment", base64.urlsafe_b64encode(json.dumps(variables).encode()).decode().rstrip("=")]
+            arguments += [
+                "--environment",
+                base64.urlsafe_b64encode(json.dumps(variables).encode()).decode().rstrip("="),
+            ]
         return " ".join([_for_any_windows_shell(self.python), *arguments])
 
 

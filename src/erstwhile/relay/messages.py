@@ -12,7 +12,7 @@ from erstwhile.model import limits
 from erstwhile.model.changes import Mode
 from erstwhile.model.material import Material, Part
 
-VERSION = "1"
+VERSION = "2"
 # On every request, and on every answer of the server's own, which tells it from a proxy's.
 VERSION_HEADER = "Erstwhile-Relay"
 
@@ -40,12 +40,14 @@ class ToolCall(Message):
     spaces: dict[Name, Mode] = Field(min_length=1)  # what the device asks for, which can only narrow its grant
     project: Name
     channel: Literal["mcp", "cli"]
+    remote: Name = ""  # another name of the project
 
 
 class Opening(Message):
     space: Name
     project: Name
     trouble: Name
+    remote: Name = ""  # another name of the project
 
 
 class Prompt(Message):

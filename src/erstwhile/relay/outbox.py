@@ -13,6 +13,7 @@ from pathlib import Path
 from erstwhile import private
 from erstwhile.link import Link
 from erstwhile.model.errors import Refused, Unavailable
+from erstwhile.model.records import GLOBAL, PERSONAL
 from erstwhile.relay.calling import Failed, Server
 from erstwhile.relay.messages import Delivery
 from erstwhile.settings import Settings
@@ -65,7 +66,7 @@ class Outbox:
                 if (left := min(deadline - time.monotonic(), _ANSWER_SECONDS)) <= 0:
                     break
                 with suppress(FileNotFoundError):  # another process has sent it
-                    body = _read(path)
+                    body = _rescoped(_read(path))
                     if reason := _unfit(link, body) or _refusal(server, body, left, patience):
                         private.replace_file(self.refused_folder / f"{path.stem}.txt", reason.encode())
                         path.replace(self.refused_folder / path.name)
@@ -89,6 +90,18 @@ def _read(path: Path) -> bytes:
         raise
     except OSError:
         return b""
+
+
+def _rescoped(body: bytes) -> bytes:
+    """Make personal the turns that 0.1.0 queued as global, which meant only that their folder was no repository."""
+    try:
+        delivery = Delivery.model_validate_json(body)
+    except ValueError:
+        return body
+    parcels = [
+        parcel | {"project": PERSONAL} if parcel.get("project") == GLOBAL else parcel for parcel in delivery.parcels
+    ]
+    return delivery.model_copy(update={"parcels": parcels}).model_dump_json().encode()
 
 
 def _unfit(link: Link, body: bytes) -> str:
