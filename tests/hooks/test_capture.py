@@ -38,6 +38,13 @@ def test_in_an_ignored_or_unknown_folder_nothing_is_recalled_or_kept(agent, clau
     assert DEPLOYS in prompt(cwd=str(tmp_path / "blog"))
 
 
+def test_a_routed_folder_recalls_from_its_own_space(claude, shop, home):
+    route(home, work=shop)
+    claude.turn(DEPLOYS, "Noted.")
+    claude.hook("stop")
+    assert DEPLOYS in Claude(shop).hook("prompt", prompt=ASKED)
+
+
 def test_a_trace_holds_no_private_text(agent, claude, home):
     store(agent, DEPLOYS)
     assert DEPLOYS in claude.hook("prompt", prompt=f"{ASKED} <private>zebulon {'word ' * 300}</private>")

@@ -9,7 +9,7 @@ from typing import Self
 from erstwhile.model.records import PERSONAL
 from erstwhile.model.secrets import scrub
 from erstwhile.projects import project_of
-from erstwhile.routes import IGNORE, destination
+from erstwhile.routes import IGNORE, Workplace, routed_grants
 from erstwhile.settings import Settings
 
 PROMPT_CHARS = 1_000  # what is matched of one
@@ -45,7 +45,7 @@ class Event:
             cwd=cwd,
             source=_text(given, "source"),
             prompt=scrub(_text(given, "prompt")).text,
-            project=project_of(settings, cwd) if cwd else PERSONAL,
+            project=project_of(settings, cwd),
             origin=origin_of(session),
             answer_end=answer[-_ANSWER_CHARS:] if isinstance(answer, str) else "",
             routed=_route(settings, folders),
@@ -53,7 +53,7 @@ class Event:
 
     def space(self, settings: Settings) -> str:
         """Where to recall from: the space that this folder is routed to, if agents are granted it."""
-        return self.routed if self.routed in settings.grants else next(iter(settings.grants))
+        return next(iter(routed_grants(settings, self.routed)))
 
 
 def origin_of(session: str) -> str:
@@ -72,13 +72,10 @@ def _folders(given: Mapping[str, object]) -> list[str]:
 
 
 def _route(settings: Settings, folders: list[str]) -> str:
-    """A prompt may be about any folder of a workspace. With no folder at all, any route might be the one."""
-    if not settings.routes:
-        return ""
-    spaces = [destination(settings, folder, project=project_of(settings, folder)) for folder in folders]
-    if not spaces or IGNORE in spaces:
+    """With no folder at all, any route might be the one, so nothing is recalled or sent."""
+    if settings.routes and not folders:
         return IGNORE
-    return next(filter(None, spaces), "")
+    return Workplace(tuple(folders)).route(settings)
 
 
 def _text(given: Mapping[str, object], name: str) -> str:

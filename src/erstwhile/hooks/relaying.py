@@ -8,6 +8,7 @@ from erstwhile.hooks.state import State
 from erstwhile.link import Link
 from erstwhile.model.errors import ErstwhileError, Refused
 from erstwhile.model.secrets import scrub
+from erstwhile.projects import other_name
 from erstwhile.relay.calling import Server, Unreachable
 from erstwhile.relay.messages import TOLD, Opening, Prompt
 from erstwhile.relay.outbox import Outbox
@@ -49,8 +50,9 @@ def _opening(settings: Settings, link: Link, state: State, space: str, event: Ev
     if event.source != "resume":
         state.forget_told()
     trouble = failed_lately(capture=state.is_capture_failing() or bool(Outbox(settings).refused()))
+    asked = Opening(space=space, project=event.project, trouble=trouble, remote=other_name(settings, event.project))
     try:
-        briefing = _told(settings, link, state, "opening", Opening(space=space, project=event.project, trouble=trouble))
+        briefing = _told(settings, link, state, "opening", asked)
     except Unreachable:
         briefing = ""
     except ErstwhileError:

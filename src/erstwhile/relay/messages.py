@@ -40,14 +40,14 @@ class ToolCall(Message):
     spaces: dict[Name, Mode] = Field(min_length=1)  # what the device asks for, which can only narrow its grant
     project: Name
     channel: Literal["mcp", "cli"]
-    remote: Name = ""  # another name of the project
+    remote: Name = ""  # the project's other name, which a fresh clone would give
 
 
 class Opening(Message):
     space: Name
     project: Name
     trouble: Name
-    remote: Name = ""  # another name of the project
+    remote: Name = ""  # the project's other name, which a fresh clone would give
 
 
 class Prompt(Message):

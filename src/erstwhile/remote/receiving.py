@@ -105,7 +105,7 @@ def _call(guests: Guests, grant: Grant, call: ToolCall) -> Reply:
     _reader(guests, grant, "").granted(next(iter(call.spaces)) or "?")
     spaces = {name: lesser(mode, grant.spaces[name]) for name, mode in call.spaces.items() if name in grant.spaces}
     grant, project = replace(grant, spaces=spaces), scrub(call.project).text
-    session = guests.session(grant, Author(grant.actor, call.channel, "agent"), project)
+    session = guests.session(grant, Author(grant.actor, call.channel, "agent"), project, scrub(call.remote).text)
     if (call.tool, call.channel) == ("revise", "cli") and _undoes_own_import(session, call.arguments):
         session = guests.session(grant, Author(grant.actor, deliveries.CHANNEL, "import"), project)
     tools = TOOL_NAMES if call.channel == "cli" else offered(spaces.values())
@@ -124,7 +124,7 @@ def _undoes_own_import(session: Session, arguments: Mapping[str, Any]) -> bool:
 
 
 def _opening(guests: Guests, grant: Grant, asked: Opening) -> Reply:
-    session = _reader(guests, grant, asked.project)
+    session = _reader(guests, grant, asked.project, asked.remote)
     with audit.call(session.settings, session.author, "hook session-start", {"space": asked.space}):
         context, told = briefing(session.space(asked.space), session.project, asked.trouble)
     return {"context": context, "told": told}
@@ -140,5 +140,5 @@ def _prompt(guests: Guests, grant: Grant, asked: Prompt) -> Reply:
     return {"context": context, "told": told}
 
 
-def _reader(guests: Guests, grant: Grant, project: str) -> Session:
-    return guests.session(grant, Author(grant.actor, "hook", "agent"), scrub(project).text)
+def _reader(guests: Guests, grant: Grant, project: str, remote: str = "") -> Session:
+    return guests.session(grant, Author(grant.actor, "hook", "agent"), scrub(project).text, scrub(remote).text)
