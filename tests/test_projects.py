@@ -174,6 +174,16 @@ def test_two_projects_from_one_template_stay_apart(tmp_path, together):
 
 
 @needs_git
+def test_a_clone_that_dropped_its_remote_shares_nothing_with_the_next(tmp_path):
+    app = init(tmp_path / "app", TEMPLATE)
+    say(app, "It is written in Rust.")
+    git(app, "remote", "remove", "origin")
+
+    assert told(init(tmp_path / "shop", TEMPLATE)) == set()
+    assert told(app) == {"It is written in Rust."}
+
+
+@needs_git
 def test_two_clones_follow_a_rename_one_after_the_other(tmp_path):
     one, two = init(tmp_path / "one", APP), init(tmp_path / "two", APP)
     say(one, "It is written in Rust.")

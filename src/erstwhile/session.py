@@ -40,8 +40,10 @@ class Session:
         self.grants = settings.grants
         # A shared host serves callers who work elsewhere, so its own folders say nothing of their project.
         self.workplace = Workplace(named=project or "") if host else Workplace.here(project)
-        self.route = ""  # set for the length of one call
         self._remote = remote
+        self.route = ""  # set for the length of one call
+        self._project = ""  # likewise
+        self._links_project = host is not None  # an owner's command that is no tool adds nothing to a space
         self._trusts = trusts
         self._owns_host = host is None
         self.host = host or Host(settings, background=background)
@@ -49,7 +51,7 @@ class Session:
 
     @property
     def project(self) -> str:
-        return self.workplace.project(self.settings)
+        return self._project or self.workplace.project(self.settings)
 
     @property
     def enclosing(self) -> list[str]:
@@ -64,6 +66,9 @@ class Session:
         bound.route = route_of_call(self.settings, self.workplace.route(self.settings), tool, arguments)
         bound.grants = routed_grants(self.settings, bound.route)
         require_granted(bound.route, bound.grants, tool)
+        bound._links_project = bound.route != IGNORE
+        if self.settings.home.is_dir():  # otherwise it is asked for again, once the home can note the folder
+            bound._project = self.project
         return bound
 
     def _link_project(self, space: Space) -> None:
@@ -87,7 +92,7 @@ class Session:
 
     def space(self, name: str = "") -> Space:
         space = self.host.space(self.granted(name))
-        if self.route != IGNORE:
+        if self._links_project:
             self._link_project(space)
         return space
 

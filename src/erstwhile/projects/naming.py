@@ -68,11 +68,12 @@ class Naming:
         for checkout in checkouts:
             if checkout.root == repository.root and is_same(checkout, repository):
                 return checkout
+        # A plain copy has the same reflog, in files that are younger than its first entry.
+        is_restored = repository.made_ns // _SECOND_NS > repository.first_log_seconds
         for checkout in checkouts:
-            # A plain copy has new times, but the same reflog.
-            is_copy = repository.first_log and repository.first_log == checkout.first_log
-            is_elsewhere = checkout.root != repository.root
-            if is_elsewhere and (is_same(checkout, repository) or is_copy) and not _on_disk(checkout):
+            has_same_log = bool(repository.first_log) and repository.first_log == checkout.first_log
+            is_copy = has_same_log and (is_restored or checkout.root != repository.root)
+            if (is_same(checkout, repository) or is_copy) and not _on_disk(checkout):
                 return checkout
         return None
 
@@ -168,9 +169,8 @@ class Naming:
             return at_path[-1].project if at_path else self._stored_as(remote)
         # Once all its clones have gone on under other names, the remote was a template, and the memory is theirs.
         clones = self._known.of_project(project)
-        names = {_last_part(clone.remote) for clone in clones}
         if clones:
-            return project if _last_part(remote) in names or names == {""} else ""
+            return project if any(_last_part(clone.remote) == _last_part(remote) for clone in clones) else ""
         return "" if self._is_taken(project) else project
 
     def _stored_as(self, remote: str) -> str:
@@ -187,7 +187,7 @@ class Naming:
         )
 
     def _is_empty(self, project: str) -> bool:
-        return self._is_store_read and project not in self._stored
+        return self._stored_if_readable is not None and project not in self._stored
 
     def _is_taken(self, name: str) -> bool:
         return any(name == checkout.project or name in checkout.earlier for checkout in self._known.checkouts)
@@ -202,10 +202,6 @@ class Naming:
     @property
     def _stored(self) -> dict[str, int]:
         return self._stored_if_readable or {}
-
-    @property
-    def _is_store_read(self) -> bool:
-        return self._stored_if_readable is not None
 
     @cached_property
     def _stored_if_readable(self) -> dict[str, int] | None:
