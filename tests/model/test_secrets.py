@@ -1,5 +1,7 @@
 """Every fake secret is assembled at run time, so that no scanner mistakes this file for a leak."""
 
+from base64 import b64encode
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -47,6 +49,10 @@ SHAPES = [
     ("Telegram bot token", "123456789" + ":AA" + jumble(33)),
     ("Discord token", "M" + jumble(25) + "." + jumble(6) + "." + jumble(38)),
     ("JWT", ".".join(["ey" + "J" + jumble(17), "ey" + "J" + jumble(40), jumble(43)])),
+    ("Bedrock key", "AB" + "SK" + jumble(120) + "=="),
+    ("GitHub token", "ghs" + "_12345_" + ".".join(["ey" + "J" + jumble(17), jumble(40), jumble(43)])),
+    ("Doppler token", "dp" + ".st.prod." + jumble(43)),
+    ("Stripe key", "rk" + "_prod_" + jumble(24)),
     ("wallet key", "5" + "H" + jumble(49)),
     ("wallet key", "K" + "x" + jumble(50)),
     ("private key", "\n".join([armour("BEGIN"), *BODY, armour("END")])),
@@ -99,10 +105,88 @@ IN_CONTEXT = [
     ("My seed: §.", ", ".join(SEED).title(), "seed phrase"),
     ("My seed: §.", " ".join(["abandon"] * 11 + ["about"]), "seed phrase"),
     ("Backup:\n§", "\n".join(SEED + SEED[::-1]), "seed phrase"),
-    ("1. §", "\n".join(f"{n}. {word}" for n, word in enumerate(SEED, start=1))[3:], "seed phrase"),
+    ("Seed words\n1. §", "\n".join(f"{n}. {word}" for n, word in enumerate(SEED, start=1))[3:], "seed phrase"),
+]
+
+X = "k9xQ2m" + "Vp7Lw4Zr8t"
+MARKED = [
+    *[(f"{name}=§", X) for name in ("POSTGRES_PASS", "DB_PASSWORD_PROD", "SENDGRID_KEY", "GITHUB_PAT", "DB_PW")],
+    *[(f"{name}=§", X) for name in ("OPENAI_API_KEY_2", "AWS_BEARER_TOKEN_BEDROCK", "//npm.test/:_auth")],
+    ('DB_PASSWORD="§"', "(" + X),
+    ("DB_PASSWORD=§", "k9;xQ2=" + X),
+    ("JWT_SECRET=§", "purple-monkey" + "-42"),
+    ("${DB_PASSWORD:-§}", WEAK),
+    ("mysql -u root -p§ shop", WORD),
+    ("docker login -u ana -p § registry.test", WORD),
+    ("echo § | docker login -u ana --password-stdin", X),
+    ("sshpass -p '§' ssh host", WORD),
+    ("redis-cli -h cache -a § ping", WEAK),
+    ("curl -s -u ana:§ https://api.test", WORD),
+    ("htpasswd -bc users ana §", WEAK),
+    ("keytool -list -storepass § -v", WEAK),
+    ("aws configure set aws_secret_access_key §", X),
+    ("gh secret set NPM_TOKEN --body §", X),
+    ("ENV DB_PASSWORD §", WORD),
+    ("requirepass §", WORD),
+    ("CREATE ROLE app LOGIN PASSWORD '§';", WORD),
+    ("CREATE USER app IDENTIFIED BY '§';", WORD),
+    ("Cookie: theme=dark; sessionid=§", X),
+    ("Authorization: §", X),
+    ("X-Api-Key: §", X),
+    ("- name: DB_PASSWORD\n  value: §\n", WORD),
+    ('{"name": "API_TOKEN", "value": "§"}', X),
+    ('variable "db_password" {\n  type = string\n  default = "§"\n}', WEAK),
+    ("kind: Secret\nmetadata:\n  name: db-v2\ndata:\n  login: §\n", "aHVudG" + "VyMjAyNA=="),
+    ("client-key-data: §", jumble(80)),
+    ('{"auths": {"hub.test": {"auth": "§"}}}', "YW5hOnNl" + "c2FtZTEyMw=="),
+    ("machine api.test login ana password §", WORD),
+    ("db.test:5432:shop:ana:§", WORD),
+    ("<password>§</password>", WORD),
+    ('<add key="ClearTextPassword" value="§" />', WORD),
+    ("postgres://ana:§@db.test/shop", "ab/" + X),
+    ("https://§@git.test/shop.git", X),
+    ("ana:§@tcp(db:3306)/shop", WORD),
+    ("define('DB_PASSWORD', '§');", WORD),
+    ('os.getenv("API_TOKEN", "§")', X),
+    ("requests.get(url, auth=('ana', '§'))", WEAK),
+    ("| DB password | § |", WEAK),
+    ("| User | Password |\n|---|---|\n| ana | § |", WEAK),
+    ("user,password,role\nana,§,admin", WEAK),
+    ("Password:\n§", WEAK),
+    ("here's my api key §", X),
+    ("use § to log in", X),
+    ("Use § as the password.", WEAK),
+    ("Sign in with §.", PASSWORD),
+    ("I made a new token for the deploy bot, it's §.", X),
+    ("§ is the staging API key", hexes(32)),
+    ("Credentials: ana / §", WEAK),
+    ("The wifi password is §", "sun" + "shine"),
+    ("I changed the password to §.", WEAK),
+    ("My card PIN is §.", "48" + "21"),
+    ("[redacted: AWS access key id],§", jumble(20) + "/" + jumble(19)),
+    ("Decode § first", b64encode(GITHUB.encode()).decode()),
+    ("§", " ".join(["zoo"] * 11 + ["wrong"])),
 ]
 
 HARMLESS = [
+    "We moved the API key to 1Password.",
+    "We moved the password to vault-prod-2, and the password manager is 1Password.",
+    "existingSecret: postgres-v2",
+    "The k8s secret: db-credentials-v2 holds the login.",
+    "The design token is blue-500. Design token: color-primary-500. The token is spacing-2xl.",
+    "https://jira.test/browse?key=PROJ-12345",
+    "Commands: add, remove, update, list, search, build, run, test, clean, install, start, check",
+    "add remove update list search build run test clean install start check",
+    f"Fixed the token refresh in {hexes(40)}.",
+    f"The login failed for request {jumble(24)}, customer cus_{jumble(14)}.",
+    "--- PASS: TestE2E_AutoCommitStrategy (12.40s)",
+    "Pass `agent.Name()` to it, and pass utf8mb4 as the charset.",
+    "docker run -u 1000:1000 -p 8080:80 mysql && mkdir -p build2 && mysql -u root -p shop",
+    "PASSWORD_MIN_LENGTH=12 TOKEN_URL=https://auth.test/v2 DB_PASSWORD_FILE=/run/secrets/db1",
+    "The password is incorrect. The password is case-sensitive. If the password is short, say so.",
+    "The password is hashed with Argon2id, and we use the --password option.",
+    "Use OAuth2 to log in, or sign in with Auth0, ana@mail.test or user2024.",
+    "Basic authentication/authorization needs no OAuth2 client.",
     "",
     f"commit {hexes(40)}, sha256:{hexes(64)}",
     "123e4567-e89b-12d3-a456-426614174000 01ARZ3NDEKTSV4RRFFQ69G5FAV",
@@ -147,6 +231,14 @@ def test_a_known_shape_needs_no_label(kind: str, secret: str) -> None:
 @pytest.mark.parametrize(("around", "secret", "kind"), IN_CONTEXT, ids=[row[0] for row in IN_CONTEXT])
 def test_only_the_secret_is_removed(around: str, secret: str, kind: str) -> None:
     assert scrub(around.replace("§", secret)) == Scrubbed(around.replace("§", f"[redacted: {kind}]"), (kind,))
+
+
+@pytest.mark.parametrize(("around", "secret"), MARKED, ids=[row[0] for row in MARKED])
+def test_a_word_flag_or_position_marks_a_secret(around: str, secret: str) -> None:
+    scrubbed = scrub(around.replace("§", secret))
+
+    assert scrubbed.found
+    assert scrubbed.text == around.replace("§", f"[redacted: {scrubbed.found[0]}]")
 
 
 @pytest.mark.parametrize("text", HARMLESS, ids=range(len(HARMLESS)))

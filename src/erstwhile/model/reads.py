@@ -72,7 +72,7 @@ class Fetch(Read):
 
 class Brief(Read):
     query: Sentence = optional("A topic or entity; omit for the project")
-    project: Name = optional(more="Default: the current repository")
+    project: Name = optional(more="Default: the current project")
     max_chars: Budget = 6_000
     known_at: KnownAt = optional(more=_KNOWN_AT)
     worlds: list[World] = several(more=_WORLDS)

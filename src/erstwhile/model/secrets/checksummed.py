@@ -3,18 +3,21 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from string import ascii_lowercase, digits
+from string import digits
 from typing import TYPE_CHECKING
 
-from erstwhile.model.secrets.scanning import Hit, pattern_of, runs, stretches
+from erstwhile.model.secrets.scanning import Hit, letters_of, pattern_of, runs, stretches
 
 if TYPE_CHECKING:
     from mnemonic import Mnemonic
 
 
 _SEED_LENGTH = 12
-_ONLY_LETTERS = bytes(byte if chr(byte) in ascii_lowercase else 32 for byte in range(256))
 _SEED_GAP = r"""[\s,;|"'`*-]*(?:#?\d\d?[.):]?[\s|"'`*-]*)?"""
+_SEED_WORDS = (
+    r"(?i)seed\b(?!,)|mnemonic|bip-?39|metamask|trezor|(?:12|24)[ -]word|passphrase"
+    r"|(?:wallet|ledger|recovery|backup|secret)(?: phrase| words| is|:)"
+)
 # The grammar words in the BIP39 list. A seed rarely has three in twelve; a sentence rarely has fewer.
 _GRAMMAR = (
     r"about|above|again|all|also|always|any|because|before|below|between|can|during|either|have|into|just|more|much"
@@ -31,7 +34,7 @@ def _bip39() -> "tuple[Mnemonic, frozenset[bytes]]":
 
 
 def find_seed_phrases(text: str, folded: bytes) -> Iterator[Hit]:
-    letters = folded.replace(b"\\n", b"  ").translate(_ONLY_LETTERS)
+    letters = letters_of(folded)
     words = letters.split()
     if len(words) < _SEED_LENGTH:
         return
@@ -39,7 +42,13 @@ def find_seed_phrases(text: str, folded: bytes) -> Iterator[Hit]:
     for first, last in stretches(bytes(map(_bip39()[1].__contains__, words)), _SEED_LENGTH):
         spans = spans or [match.span() for match in re.finditer(rb"[a-z]+", letters)]
         for run in _unbroken(text, spans[first:last]):
-            if _is_seed([text[start:end].lower() for start, end in run]):
+            is_announced = pattern_of(_SEED_WORDS).search(text, max(run[0][0] - 80, 0), run[0][1] + 16)
+            is_plain = len(run) >= 18 or "," not in text[run[0][0] : run[-1][1]]
+            if _is_seed(
+                [text[start:end].lower() for start, end in run],
+                is_announced=bool(is_announced),
+                is_plain=is_plain,
+            ):
                 yield Hit(run[0][0], run[-1][1], "seed phrase")
 
 
@@ -54,13 +63,22 @@ def _unbroken(text: str, spans: list[tuple[int, int]]) -> list[list[tuple[int, i
     return runs
 
 
-def _is_seed(words: list[str]) -> bool:
-    for start in range(len(words) - _SEED_LENGTH + 1):
-        distinct = set(words[start : start + _SEED_LENGTH])
-        if len(distinct) >= 9 and sum(bool(pattern_of(_GRAMMAR).fullmatch(word)) for word in distinct) < 3:
-            return True
-    # A checksum is not required, since a mistyped seed is still a secret. It only settles the doubtful cases.
-    return len(set(words)) > 1 and _bip39()[0].check(" ".join(words))
+def _is_seed(words: list[str], *, is_announced: bool, is_plain: bool) -> bool:
+    """Tell a seed from a list of ordinary words, of which one in sixteen passes the checksum too.
+
+    A phrase that is announced as a seed needs no checksum, since a mistyped seed is still a secret.
+    """
+    if is_announced:
+        for start in range(len(words) - _SEED_LENGTH + 1):
+            distinct = set(words[start : start + _SEED_LENGTH])
+            if len(distinct) >= 9 and sum(bool(pattern_of(_GRAMMAR).fullmatch(word)) for word in distinct) < 3:
+                return True
+    if not (is_announced or is_plain) or len(set(words)) == 1 or len(words) > 28:
+        return False
+    # A word or two of the sentence around it may be in the list as well.
+    spares = range(3 if len(words) % 3 else 1)
+    phrases = (words[start : len(words) - spare] for start in spares for spare in spares)
+    return any(_bip39()[0].check(" ".join(phrase)) for phrase in phrases)
 
 
 # Digits that go on into a decimal, an id, a path or a longer row of numbers are not a card.

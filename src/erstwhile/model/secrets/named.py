@@ -1,210 +1,245 @@
-"""Values that only their surroundings mark as secret: assignments, URLs and headers."""
+"""Finds the values that follow a credential's name: in settings, code, markup, flags, tables and sentences."""
 
 import re
 from collections.abc import Iterator
 from string import ascii_letters, digits
-from typing import Literal
 
-from erstwhile.model.secrets.scanning import Hit, pattern_of, places
+from erstwhile.model.secrets.names import NEEDLES, Mark, mark_of
+from erstwhile.model.secrets.scanning import VALUE, Hit, pattern_of, places, value_span
+from erstwhile.model.secrets.values import Doubt, is_code, is_name, is_stand_in
 
-# A value is surely data when it is quoted or set in a shell. Left bare, it may be code or part of a sentence.
-_Setting = Literal["literal", "bare"]
-
-_PLACEHOLDER = (
-    r"(?i)^[<\[{(]|^[$%@:][a-z_]+%?$|^(?-i:\$[A-Z_][A-Z0-9_]*)\b|\$[{(]|\$env:|\{\{|\{\w*\}|<[\w -]+>|%\(|\[redacted"
-    r"|\*\*\*|xxx|\.\.\.|[…•]|(?:^|[\W_])your|example|placeholder|change.?(?:me|this|it)|replace|dummy|[_-]here$"
+_NAME_CHARS = ascii_letters + digits + "_-ñ"
+_CLOSED = r"""(?:\\?["']\]?|\*\*|`)?"""  # the quote or markup that closes a name
+_NEXT_LINE = r"(?:\r?\n|\\n)[ \t]{0,40}"
+# The ways in which a value is joined to its name. The first that matches decides.
+_JOINS = {
+    # name: X / value: Y, in YAML, JSON, XML and Terraform
+    "pair": (
+        rf"""{_CLOSED}(?:,|\s?\{{(?:[^{{}}]{{0,160}}?\n)?)?\s{{1,40}}\\?["']?(?:value|default)\\?["']? *[:=] *"""
+        r"""|\\?",\\?"value\\?":|</(?:key|name)>\s{0,40}<(?:string|value)>|" (?:content|value)="""
+    ),
+    "sign": (
+        rf"{_CLOSED}(?:(?:: ?| )&?(?:str|string|SecretStr)(?= ?=)| \([\w ]{{1,24}}\))?[ \t]{{0,24}}"
+        rf"(?::=|=>|[?+]?=(?!=)|:-(?=\w)|:(?!:)|：|->(?= )|→)(?:\*\*(?= ))?[ \t]{{0,24}}"
+        rf"(?P<below>(?:[|>]-?)?{_NEXT_LINE}(?=\S+[ \t]*(?:\r?\n|\Z)))?"
+    ),
+    "element": r"""(?: [\w:]{1,24}="[^"<>]{0,40}"){0,3}>(?:<!\[CDATA\[)?(?=[^<>\n]{1,256}(?:</|\]\]>))""",
+    "argument": r"""(?:\\?["']\)?(?:,|\]? (?:\|\||\?\?|or))| \|\|| \?\?| ===?|\() ?(?=\\?["'])""",
+    "cell": rf"{_CLOSED} {{0,40}}(?:\||\t) {{0,40}}",
+    "verb": (
+        rf"{_CLOSED}(?: (?:for|to|of|on|in)(?: [\w.@'-]{{1,40}}){{1,4}}?)?"
+        r"(?:(?: (?:is|was|(?:is |was |has been )?(?:set|changed|reset|updated) to|will be|should be|ist|es)|'s)"
+        r"(?: now| still| just)?:?|:) "
+    ),
+    "to": r"(?: (?:for|of|on)(?: [\w.@'-]{1,40}){1,4}?)? to ",
+    "space": rf"{_CLOSED} {{1,24}}(?:(?:--body|--value|-b|[-–—]) )?",
+}
+_NAMED_VALUE = r"(?i)(?:" + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _JOINS.items()) + f"){VALUE}"
+# Where a bare value ends: at the next field of a query, connection string or object, an escape, or closing markup.
+_NEXT_FIELD = r"[&;,][\w -]{1,32}[=:]"
+_MARKUP = r"\\[nr]|</|\]\]>|\*\*[.,]?$"
+_SETS_VARIABLE = r"(?:\b(?:ENV|ARG|setx?|setenv|SetEnv)(?: -\w+)?|\blogin \S+|(?:^|\n)[ \t]*)\s+$"
+_CHANGES = r"(?i)\b(?:set|reset|chang|updat|rotat)\w* (?:[\w'-]+ ){0,4}$"
+# What can be said of a password, as opposed to being one.
+_PREDICATE = (
+    r"\w+(?:ed|ing|ly|ble|ive|ous|ful|less|al|ent|ant|ary|ory|ic|ish|ten|wn|where|thing|self)|(?:un|in|non)\w+"
+    r"|\w*(?:safe|case|text)|short|shorter|longer|stronger|weaker|fine|good|okay|right|bad|easy|hard|simple|complex"
+    r"|here|there|gone|lost|known|stolen|kept|sent|used|read|stale|public|private|unique|ready|done|mine|yours|ours"
+    r"|that|this|these|what|which|below|above|next|enough|also|still|just|never|always|again|back|down|live|over"
+    r"|clear|common|broken|given|chosen|found|left|made|held|built|both|either|neither|else|better|worse|best|fresh"
+    r"|ascii|bcrypt|scrypt|unicode|binary|legacy|real|free|open|rubbish|garbage|nonsense|crap|obsolete|optional"
 )
-_REFERENCE = (
-    r"(?:[~.]{0,2}/[a-z._][\w.-]*(?:/[a-z0-9._-]+)*/?|[A-Z]:\\.*|\w+://.*|(?:arn|env|vault|file):.*"  # where it is kept
-    r"|[\w/-]+\.(?:pem|key|json|txt|env|ya?ml)|\$(?:2[aby]|argon2\w*)\$.*|(?:pbkdf2|scrypt)[:_$].*"  # or its hash
-    r"|[A-Z][A-Z0-9]*(?:_[A-Z]+\d?)+|v?\d+(?:\.\d+)+|\d{4}-\d\d-\d\d(?:T[\d:.+Z-]+)?|[\^~]\d[\d.]*"
-    r"|(?:toolu|msg|req|call|tok)_\w+|(?i:sha|aes|rsa|hs|rs|es|md|base|utf|argon|pbkdf|oauth|ed)-?\d+[a-zA-Z-]*"
-    r"|\d+\+?-?(?:bits?|bytes?|char\w*|digits?))"
-)
-_CODE = (
-    r"[!*&$]?[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)+!?|[!*&$]?[A-Za-z_][\w.?]*[(\[<].*"
-    r"|_*[A-Za-z]+\d{0,2}(?:_[A-Za-z]+\d{0,2})+|[a-z]+(?:[A-Z][a-z]{2,})+\d?|[A-Z]\w*(?:Key|Token|Types?|Str)"
-)
-# Words that stand where a secret would: a value made only of these describes one, or is a stock example.
-_FILLER = (
-    "my|the|a|an|some|new|old|test|fake|mock|sample|demo|dev|very|super|top|strong|secure|long|random|wrong|valid"
-    "|invalid|correct|incorrect|current|default|plain|user|name|admin|root|guest|db|app|api|jwt|access|refresh"
-    "|client|auth|password|passwd|pass|pwd|secret|token|key|value|hash|string|str|text|varchar|bytes|int|number"
-    "|bool|boolean|any|none|null|nil|undefined|true|false|yes|no|empty|blank|unset|unknown|optional|missing|todo|tbd"
-    "|foo|bar|baz|abc|postgres|mysql|redis|same|reset|weak|ok|input|data|pw|confirm|forgot|forgotten|hidden"
-    "|(?:requir|expir|hash|encrypt|redact|mask|chang|rotat|revok|sav|stor|updat|enabl|disabl|protect|remov)ed"
-)
-_SENTENCE = (
-    r"(?i)\b(?:is|are|was|be|in|on|at|to|of|for|and|or|not|the|a|with|from|by|see|ask|must|has|have|same|every"
-    r"|enter|too|passwords?|characters)\b"
-)
-# The keys that name something other than a credential far outnumber these, so "key" alone says nothing.
-_NAMES = (
-    ("", r"(?:public|publishable|page|next|continuation|cursor|sync|idempotency|[be]os|pad|design|has|is)_?"
-         r"(?:(?:key_?)?token|key|password|secret)"),
-    ("password", r"pass_?(?:word|wd|phrase|code)|(?:db|user|admin|root|smtp|mail|mysql|redis|ftp)_?(?:pass|pwd)|^pwd"),
-    ("AWS secret key", r"secret_?access_?key|aws_?secret(?:_?key)?"),
-    ("Azure key", r"(?:account|shared_?access|subscription)_?key"),
-    ("API key", r"api_?key"),
-    ("secret", r"secret(?:_?key(?:_?base)?)?"),
-    ("key", r"(?:access|private|encryption|signing|master|license|auth|app|client|service|role)_?key"),
-    ("token", r"token"),
-)  # fmt: skip
 
 
-def kind_named(name: str) -> str:
-    """The kind of secret that a variable or field of this name holds, or "" for none."""
-    words = name[-48:].lower().replace("-", "_").replace(" ", "_")
-    if not words.endswith(("key", "token", "secret", "word", "wd", "pass", "phrase", "code", "base")):
-        return ""
-    for kind, pattern in _NAMES:
-        if pattern_of(f"(?:{pattern})$").search(words):
-            return kind
-    return (
-        "key" if pattern_of(r"(?:OPENAI|ANTHROPIC|STRIPE|AWS|AZURE|GOOGLE|JWT|API)\w*_KEY$").search(name[-48:]) else ""
-    )
-
-
-def _is_stand_in(value: str) -> bool:
-    value = value[:256]
-    return bool(
-        len(set(value)) < 2
-        or pattern_of(_PLACEHOLDER).search(value)
-        or pattern_of(_REFERENCE).fullmatch(value)
-        # Bounded, because the words can be split in more than one way.
-        or pattern_of(rf"(?i)(?:(?:{_FILLER})[ _-]?){{1,5}}(?:123)?[.!]?").fullmatch(value)
-    )
-
-
-def is_secret(value: str, kind: str, setting: _Setting) -> bool:
-    return _could_be(value, kind, setting) and not _is_stand_in(value)
-
-
-def _could_be(value: str, kind: str, setting: _Setting) -> bool:
-    chosen = kind in ("password", "secret")  # made up by a person, so perhaps short and a plain word
-    if len(value) < (4 if chosen else 8):
-        return False
-    if " " in value or "\n" in value:
-        return kind == "password" and len(value) <= 80 and not pattern_of(_SENTENCE).search(value)
-    value = value[:256]
-    if setting == "literal" and kind == "password":
-        return True
-    if setting != "literal" and pattern_of(_CODE).fullmatch(value):
-        return False
-    if value.isdigit():
-        return kind == "password" and len(value) >= 6
-    return _looks_made_up(value, chosen) and len(value) >= (6 if chosen else 8)
-
-
-def _looks_made_up(value: str, chosen: bool) -> bool:
-    """Letters mixed with digits or symbols, or a long jumble of cases: not a word of any language."""
-    if not pattern_of("[A-Za-z]").search(value):
-        return False
-    if pattern_of(r"\d{1,3}-[a-z-]+").fullmatch(value):  # "30-minute"
-        return False
-    if pattern_of(r"\d|\w[!@#$%^&*]\w" if chosen else r"\d").search(value):
-        return True
-    return len(value) >= 16 and len(pattern_of(r"[a-z][A-Z]").findall(value)) * 5 >= len(value)
-
-
-_QUOTED = r"""[bur]?(?P<quote>\\?["'`])(?P<quoted>[^\n]{0,4096}?)(?<!\\)(?P=quote)"""
-_ASSIGNED = (
-    r"(?i)(?P<rest>word|wd|phrase|code|_base)?"
-    r"""(?:(?:\\?["']\]?|\*\*|`)?(?:: ?(?:str|string)(?= =))?[ \t]{0,24}(?P<sign>:=|=>|=(?!=)|:(?!:))"""
-    r"(?:\*\*(?= ))?[ \t]{0,24}"
-    r"|(?P<verb>(?: (?:for|to|of|on)(?: [\w.@'-]{1,40}){1,4}?)?"
-    r" (?:is|was|(?:(?:is|was) )?(?:set |changed |reset )?to)(?: now| still)?:? )| )"
-    rf"""(?:{_QUOTED}|["']?(?P<bare>[^\s"'`]{{1,256}}))"""
-)
-# Where a bare value ends: at the next field of a query or connection string, an escape, or closing markup.
-_BARE_END = r"[&;,][\w-]{1,32}[=:]|\\[nr]|</|\*\*[.,]?$"
-
-
-def find_assignments(text: str, folded: bytes) -> Iterator[Hit]:
+def find_named(text: str, folded: bytes) -> Iterator[Hit]:
     done = 0
-    for start, end in sorted(places(folded, b"pass", b"pwd", b"secret", b"token", b"key")):
-        if start < done or not (match := pattern_of(_ASSIGNED).match(text, end)):
+    for start, end in sorted(places(folded, *NEEDLES)):
+        if start < done:
             continue
-        if not (match["sign"] or match["verb"] or "--" in text[max(start - 24, 0) : start]):
+        lead = text[max(start - 48, 0) : start]
+        before = lead.rstrip(_NAME_CHARS)
+        rest = text[end : end + 48]
+        done = end + len(rest) - len(rest.lstrip(_NAME_CHARS))
+        name = text[start - len(lead) + len(before) : done]
+        if mark_of(name) is None:
             continue
-        if hit := _assigned(text, start, match):
+        match = pattern_of(_NAMED_VALUE).match(text, done)
+        if match is None or _is_plain_talk(name, match):
+            continue
+        hit = _named_value(text, name, before, match)
+        if hit:
             done = hit.end
             yield hit
 
 
-def _assigned(text: str, keyword: int, match: re.Match[str]) -> Hit | None:
-    lead = text[max(keyword - 48, 0) : keyword]
-    stem = lead[len(lead.rstrip(ascii_letters + digits + "_-")) :]
-    tail = text[keyword : max(match.start(), match.end("rest"))]
-    name, before = stem + tail, lead.removesuffix(stem)
-    if not (kind := kind_named(name) or kind_named(lead + tail)):  # the second reads "API key" as one name
-        return None
-    if not (match["sign"] or match["verb"] or name.startswith("--")):
-        return None
-    if name in ("PWD", "OLDPWD") and not before.endswith(";"):  # a directory, unless in a connection string
+def _is_plain_talk(name: str, match: re.Match[str]) -> bool:
+    """Rule out the usual case quickly: a word such as "token", and then just the sentence's next word."""
+    if not match["space"] or not match["bare"] or name.lower().endswith(("password", "_pass", "requirepass")):
+        return False
+    return match["bare"].islower() and match["bare"].rstrip(".,:)").isalpha()
+
+
+def _named_value(text: str, name: str, before: str, match: re.Match[str]) -> Hit | None:
+    mark = _mark_in_context(name, before)
+    if mark is None:
         return None
     if match["quote"]:
-        start, end = match.span("quoted")
-        setting: _Setting = "literal"
+        start, end = value_span(match)
+        doubt = _doubt_of_quoted(name, before, match)
     else:
-        start, end = _bare_span(text, *match.span("bare"))
-        setting = _bare_setting(name, before, match, text[end : end + 1])
-    if not is_secret(text[start:end], kind, setting):
+        start, end = _bare_span(text, name, before, match)
+        value = text[start:end]
+        if mark.kind == "password" and _is_plain_password(text, name, before, match, value):
+            return Hit(start, end, mark.kind)
+        doubt = _doubt_of_bare(text, name, before, match, end)
+    if doubt > Doubt.NONE and is_code(text[start:end]):
         return None
-    if end - start == 256 and not match["quote"] and (more := pattern_of(r"""[^\s"'`]+""").match(text, end)):
-        end = more.end()
-    return Hit(start, end, kind)
+    if _is_another_pass(name, match):
+        doubt = Doubt.MUCH
+    mark = mark.doubting(doubt)
+    if mark.kind == "PIN" and not (match["sign"] or match["verb"]):
+        return None
+    if not mark.fits(text[start:end]):
+        return None
+    if end - start == 256 and not match["quote"]:  # as much as the pattern takes, so there may be more
+        rest = pattern_of(r"""[^\s"'`]+""").match(text, end)
+        end = rest.end() if rest else end
+    return Hit(start, end, mark.kind)
 
 
-def _bare_span(text: str, start: int, end: int) -> tuple[int, int]:
-    stop = pattern_of(_BARE_END).search(text, start, end)
-    return start, stop.start() if stop else start + len(text[start:end].rstrip(".,;:?)]}\\"))
+def _is_another_pass(name: str, match: re.Match[str]) -> bool:
+    """Say whether "pass" is more likely the verb, or the result of a test."""
+    if name == "PASS":
+        return "=" not in (match["sign"] or "")
+    return name.lower() == "pass" and bool(match["space"] or match["cell"] or match["to"])
 
 
-def _bare_setting(name: str, before: str, match: re.Match[str], after: str) -> _Setting:
-    if not match["sign"]:
-        return "bare"
-    tight = match["sign"] == "=" and match.start("bare") == match.end("sign")
-    in_shell = tight and (name.isupper() or name.startswith("--") or before.endswith((";", "?", "&")))
-    alone = after in ("", "\r", "\n") and before.rstrip(" ")[-1:] in ("", "\n") and not name.istitle()
-    in_config = alone and (tight or match["sign"] == ":") and match["bare"].isalpha() and match["bare"].islower()
-    is_call = pattern_of(r"[(\[]|^(?:os|process|self|settings|config|env)\.").search(match["bare"])
-    return "literal" if (in_shell or in_config) and not is_call else "bare"
+def _mark_in_context(name: str, before: str) -> Mark | None:
+    """Read the name together with the word before it, as in "API key", `db.pass` or "design token"."""
+    if name in ("PWD", "OLDPWD") and not before.endswith(";"):  # a directory, unless in a connection string
+        return None
+    alone = mark_of(name)
+    if alone is None or not name.isalpha():
+        return alone
+    word = pattern_of(r"[A-Za-z]\w*[ .]\Z").search(before)
+    if word is None:
+        return alone
+    together = mark_of(word[0] + name)
+    if together is None and (name.isupper() or word[0] in ("is ", "has ")) and "public" not in word[0].lower():
+        return alone
+    return together
 
 
-_WEBHOOKS = (
-    ("Slack webhook", r"://hooks\.slack\.com/(?:services|workflows|triggers)/((?:\w{1,40}/){2,3}\w{16,})"),
-    ("Discord webhook", r"://(?:\w{1,8}\.)?discord(?:app)?\.com/api/(?:v\d\d?/)?webhooks/(\d{1,24}/[\w-]{30,})"),
-)
-_USERINFO = r"""://[^\s:/?#"'<>\[\]]{0,128}:([^\s/"'`\[\]]{1,256})@[\w\[$<{-]"""
-_PARAMETER = (
-    r"(?i)[?&](?:amp;)?(?:[\w-]{0,24}[_-])?(?:(?<!page_)(?<!next_)token|(?<=[?&;])key|sig|signature|auth|appid)="
-    r"([\w%+/=.~-]{8,})"
-)
+def _doubt_of_quoted(name: str, before: str, match: re.Match[str]) -> Doubt:
+    if match["argument"]:
+        sets_it = name.startswith(("set", "with")) or "define(" in before or name == "PASSWORD"
+        return Doubt.NONE if sets_it and "(" in before + match["argument"] else Doubt.LITTLE
+    if match["to"]:
+        return Doubt.NONE if pattern_of(_CHANGES).search(before) else Doubt.MUCH
+    if match["space"]:
+        in_sql = match["quote"] == "'" and name.lower() == "password"
+        return Doubt.NONE if in_sql or _is_flag_or_variable(name, before) else Doubt.LITTLE
+    return Doubt.LITTLE if match["cell"] or match["below"] else Doubt.NONE
 
 
-def find_urls(text: str, folded: bytes) -> Iterator[Hit]:
-    if "://" in text:
-        for kind, pattern in (*_WEBHOOKS, ("password", _USERINFO)):
-            for match in pattern_of(pattern).finditer(text):
-                if not _is_stand_in(match[1]):
-                    yield Hit(*match.span(1), kind)
-    for _, end in places(folded, b"?", b"&"):
-        if (parameter := pattern_of(_PARAMETER).match(text, end - 1)) and is_secret(parameter[1], "token", "literal"):
-            yield Hit(parameter.start(1), parameter.start(1) + len(parameter[1].rstrip(".")), "URL credential")
+def _doubt_of_bare(text: str, name: str, before: str, match: re.Match[str], end: int) -> Doubt:
+    """A bare value is surely data in a shell or a settings file. Elsewhere it may be code, or part of a sentence."""
+    value = match["bare"]
+    if match["pair"] or match["element"]:
+        return Doubt.NONE
+    if match["to"]:
+        return Doubt.LITTLE if pattern_of(_CHANGES).search(before) else Doubt.MUCH
+    if match["space"]:
+        if _is_flag_or_variable(name, before) and not value.startswith("-"):
+            is_talk = before.endswith((" the ", " and ", " or ", " a "))
+            return Doubt.NONE if _ends_line(text, end) and not is_talk else Doubt.LITTLE
+        return Doubt.SOME if is_name(value) and not value.rstrip(".,").isalnum() else Doubt.LITTLE
+    if not match["sign"] or match["below"]:
+        return Doubt.LITTLE
+    if is_code(value) and pattern_of(r"[(\[]|^(?:os|process|self|settings|config|env)\.").search(value):
+        return Doubt.LITTLE
+    if match["sign"] == "=" and (name.isupper() or name.startswith("-") or before.endswith((";", "?", "&"))):
+        return Doubt.NONE
+    starts_line = pattern_of(r"(?:^|\n)[ \t-]*(?:\w+\.)*\Z").search(before) and not name.istitle()
+    is_setting = match["sign"] == "=" or match["sign"].startswith(":")
+    if starts_line and is_setting and _ends_line(text, end) and pattern_of("[a-z-]+").fullmatch(value):
+        return Doubt.NONE
+    return Doubt.LITTLE
 
 
-_CREDENTIAL = (
-    r"""(?i)(?:bearer|authorization[\\"'\]]{0,3} ?[:=,] ?[\\"']{0,2}(?P<scheme>basic|token|bot|bearer))"""
-    r" {1,4}(?P<value>[\w~+/-][\w.~+/|-]{6,}[\w~+/=-]=*)"
-)
+def _is_flag_or_variable(name: str, before: str) -> bool:
+    if name.startswith("-") or name in ("requirepass", "masterauth"):
+        return True
+    return bool(pattern_of(_SETS_VARIABLE).search(before)) and (name.isupper() or "login " in before)
 
 
-def find_headers(text: str, folded: bytes) -> Iterator[Hit]:
-    for start, _ in places(folded, b"bearer ", b"authorization"):
-        if match := pattern_of(_CREDENTIAL).match(text, start):
-            value, basic = match["value"], (match["scheme"] or "").lower() == "basic"
-            # Short base64 may have no digit, but it is never cased as a word is.
-            encoded = basic and pattern_of("[a-z][A-Z]").search(value) and not _is_stand_in(value)
-            if encoded or is_secret(value, "token", "literal" if match["scheme"] else "bare"):
-                yield Hit(*match.span("value"), "Basic credentials" if basic else "bearer token")
+def _ends_line(text: str, end: int) -> bool:
+    return text[end : end + 1] in ("", "\r", "\n")
+
+
+def _is_plain_password(text: str, name: str, before: str, match: re.Match[str], value: str) -> bool:
+    """Recognise a password that is a number, or a plain word as in "the wifi password is sunshine"."""
+    if not (match["verb"] or match["sign"]) or mark_of(name) != Mark("password", Doubt.NONE) or is_stand_in(value):
+        return False
+    if value.isdigit():
+        return len(value) >= 6
+    is_said = bool(match["verb"]) or (match["sign"] == ": " and pattern_of(r"(?i)\bwi-?fi \Z").search(before))
+    if not is_said or not pattern_of(r"[a-z]{5,}(?:-[a-z]+){2,}|[A-Za-z]{5,}").fullmatch(value):
+        return False
+    ends_clause = pattern_of(r"[.,;!)]?(?:\s*\Z|\r?\n)|[.,;!)] ").match(text, match.start("bare") + len(value))
+    is_supposed = pattern_of(r"(?i)\b(?:if|when|whether|unless|a|each|every|no|what|that) (?:\w+ ){0,2}\Z").search(
+        before
+    )
+    return bool(ends_clause) and not is_supposed and not pattern_of(_PREDICATE).fullmatch(value.lower())
+
+
+def _bare_span(text: str, name: str, before: str, match: re.Match[str]) -> tuple[int, int]:
+    start, end = value_span(match)
+    # A variable or a setting is no connection string: its value may hold any sign.
+    is_variable = name.isupper() and not before.endswith((";", "?", "&")) and not text.startswith(";", end - 1)
+    is_setting = match["sign"] in (": ", " = ") and _ends_line(text, end)
+    stop = pattern_of(_MARKUP if is_variable or is_setting else f"{_MARKUP}|{_NEXT_FIELD}").search(text, start, end)
+    if stop:
+        return start, stop.start()
+    return start, start + len(text[start:end].rstrip(".,;:?)]}\\|"))
+
+
+_DELIMITERS = ("|", "\t", ",", ";")
+_LONGEST_HEADER = 400
+
+
+def find_columns(text: str, folded: bytes) -> Iterator[Hit]:
+    """Find the cells under a heading such as "Password", in a Markdown table or in delimited lines."""
+    done = 0
+    for start, end in sorted(places(folded, b"pass", b"secret", b"token", b"key")):
+        if start < done or not pattern_of(r"\w{0,24}+[*`\" ]{0,24}[|\t,;\r\n]").match(text, end):
+            continue
+        earliest = max(start - _LONGEST_HEADER, 0)
+        line_start = max(text.rfind("\n", earliest, start) + 1, earliest)
+        line_end = text.find("\n", end, end + _LONGEST_HEADER)
+        done = line_end if line_end >= 0 else end + _LONGEST_HEADER
+        header = text[line_start:done]
+        delimiter = next((sign for sign in _DELIMITERS if sign in header), None)
+        if line_end < 0 or delimiter is None:
+            continue
+        names = [cell.strip('*`" \r') for cell in header.split(delimiter)]
+        if not all(pattern_of(r"(?:[\w-]+(?: [\w-]+){0,2})?").fullmatch(name) for name in names):
+            continue
+        marks = [mark_of(name) for name in names]
+        if not any(marks):
+            continue
+        for row in pattern_of(r"\n([^\n]*)").finditer(text, line_end):
+            cells = row[1].split(delimiter)
+            if len(cells) != len(marks):
+                break
+            yield from _marked_cells(cells, marks, row.start(1))
+            done = row.end()
+
+
+def _marked_cells(cells: list[str], marks: list[Mark | None], start: int) -> Iterator[Hit]:
+    for cell, mark in zip(cells, marks, strict=True):
+        value = cell.strip('*`" \r')
+        if mark and mark.doubting(Doubt.LITTLE).fits(value) and not is_code(value):
+            first = start + cell.index(value)
+            yield Hit(first, first + len(value), mark.kind)
+        start += len(cell) + 1

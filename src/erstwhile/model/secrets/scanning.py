@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from string import ascii_lowercase
 from typing import NamedTuple
 
 
@@ -20,6 +21,14 @@ def pattern_of(pattern: str) -> re.Pattern[str]:
 @cache
 def _mask(members: str) -> bytes:
     return bytes(chr(byte) in members for byte in range(256))
+
+
+_ONLY_LETTERS = bytes(byte if chr(byte) in ascii_lowercase else 32 for byte in range(256))
+
+
+def letters_of(folded: bytes) -> bytes:
+    """Return the text with a space in place of everything but its letters, an escaped line break included."""
+    return folded.replace(b"\\n", b"  ").translate(_ONLY_LETTERS)
 
 
 def runs(folded: bytes, members: str, shortest: int) -> Iterator[tuple[int, int]]:
@@ -40,3 +49,17 @@ def places(folded: bytes, *needles: bytes) -> Iterator[tuple[int, int]]:
         while (start := folded.find(needle, end)) >= 0:
             end = start + len(needle)
             yield start, end
+
+
+# A value in quotes, which may themselves be escaped, or a bare one.
+VALUE = (
+    r"""(?:[bur]?(?P<quote>\\?["'`])(?P<quoted>[^\n]{0,512}?)(?<!\\)(?P=quote)"""
+    r"""|["']?(?P<bare>[^\s"'`]{1,256}))"""
+)
+
+
+def value_span(match: re.Match[str]) -> tuple[int, int]:
+    """Return the span of the match's group `value`, or of the `VALUE` in it."""
+    if "value" in match.re.groupindex:
+        return match.span("value")
+    return match.span("quoted" if match["quote"] else "bare")

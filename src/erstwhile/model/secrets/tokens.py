@@ -11,16 +11,21 @@ _TOKENS = (
     ("OpenRouter key", r"sk-or-v1-[0-9a-f]{32}"),
     ("OpenAI key", r"sk-(?:proj|svcacct|admin|None)-[\w-]{20}|sk-[A-Za-z0-9]{20}"),
     ("AWS access key id", r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b"),
+    ("Bedrock key", r"ABSK[A-Za-z0-9+/]{60,}=*|bedrock-api-key-[A-Za-z0-9+/]{24,}=*"),
+    ("GitHub token", r"ghs_\d{1,12}_eyJ[\w.-]{20,}(?<!\.)"),
     ("GitHub token", r"gh[pousr]_[A-Za-z0-9]{20}|github_pat_(?=\w{0,40}\d)\w{22}"),
-    ("GitLab token", r"gl(?:pat|dt|rt|ptt|cbt|ft|imt|oas|soat|agent)-[\w-]{20,}(?:\.\w\w\.\w+)?"),
-    ("Slack token", r"(?:xoxe\.)?(?:xox[abeoprs]|xapp)-\d[\w-]{14}"),
+    (
+        "GitLab token",
+        r"gl(?:pat|dt|rt|ptt|cbt|ft|ffct|imt|oas|soat|agent)-[\w-]{20,}(?:\.\w\w\.?\w{7,})?|GR1348941[\w-]{20}",
+    ),
+    ("Slack token", r"(?:xoxe\.)?(?:xox[abeoprs]|xapp)-\d[\w-]{14}|xox[ar]-[A-Za-z0-9]{15}"),
     ("Google key", r"AIza[\w-]{30}|GOCSPX-[\w-]{24}|ya29\.(?:c\.)?[\w-]{20}|1//0[\w-]{40}"),
-    ("Stripe key", r"[sr]k_(?:live|test)_[A-Za-z0-9]{16}|whsec_[A-Za-z0-9+/]{24,}"),
+    ("Stripe key", r"[sr]k_(?:live|test|prod)_[A-Za-z0-9]{10}|whsec_[A-Za-z0-9+/]{24,}"),
     ("Hugging Face token", r"(?:hf|api_org)_[A-Za-z0-9]{30}"),
     ("npm token", r"npm_[A-Za-z0-9]{30}"),
     ("PyPI token", r"pypi-AgE[\w-]{30}"),
     ("SendGrid key", r"SG\.[\w-]{20,24}\.[\w-]{39}"),
-    ("Twilio key", r"SK[0-9a-f]{32}\b"),
+    ("Twilio key", r"SK[0-9a-fA-F]{32}\b"),
     ("Telegram bot token", r"(?:(?<=bot)|\b)\d{8,10}:AA[\w-]{30}"),
     ("Discord token", r"[MNO][\w-]{23,27}\.[\w-]{6}\.(?=[\w-]{0,37}\d)[\w-]{27}"),
     ("Azure client secret", r"[\w~.-]{3}\dQ~[\w~.-]{31,34}"),
@@ -40,6 +45,47 @@ _TOKENS = (
     ("Tailscale key", r"tskey-[a-z]{3,8}-\w{8,20}-\w{20}"),
     ("Mailgun key", r"(?<![\w-])key-(?<![:/.]key-)[0-9a-f]{32}\b(?!\.\w)"),
     ("age key", r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
+    ("1Password key", r"A3-[A-Z0-9]{6}-[A-Z0-9-]{29,30}\b|ops_eyJ[A-Za-z0-9+/]{40,}=*"),
+    ("Adobe secret", r"p8e-[\w-]{32}"),
+    ("Airtable token", r"pat[A-Za-z0-9]{14}\.[0-9a-f]{64}"),
+    ("Alibaba key id", r"LTAI[A-Za-z0-9]{16}"),
+    ("Artifactory token", r"AKCp[A-Za-z0-9]{60}|cmVmd[A-Za-z0-9]{55}"),
+    ("Authress key", r"(?:sc|ext|scauth|authress)_\w{5,30}\.\w{4,6}\.acc[\w-]{11,33}\.[\w+/=-]{30,}"),
+    ("Brevo key", r"x(?:key|smtp)sib-[0-9a-f]{64}"),
+    ("ClickHouse key", r"4b1d(?=[0-9a-f]{0,37}[G-Zg-z])[A-Za-z0-9]{38}\b"),
+    ("Clojars token", r"CLOJARS_[A-Za-z0-9]{60}"),
+    ("Cloudflare key", r"v1\.0-[0-9a-f]{24}-[0-9a-f]{100}"),
+    ("Doppler token", r"dp\.(?:pt|st|sa|ct|scim|audit)\.(?:[\w-]{1,35}\.)?[A-Za-z0-9]{40}"),
+    ("Duffel token", r"duffel_(?:live|test)_[\w=-]{40,}"),
+    ("Dynatrace token", r"dt0[cs]\d\d\.\w{8,24}\.\w{64}"),
+    ("EasyPost key", r"EZ[AT]K[A-Za-z0-9]{50}"),
+    ("Facebook token", r"EAA[CM][A-Za-z0-9]{90}"),
+    ("Flutterwave key", r"FLWSECK(?:_TEST)?-[A-Za-z0-9]{12}"),
+    ("Fly.io token", r"fo1_[\w-]{40}|fm(?:1[ar]|2)_[A-Za-z0-9+/]{60,}=*"),
+    ("Frame.io token", r"fio-u-[\w=-]{60,}"),
+    ("Grafana token", r"glc_[A-Za-z0-9+/]{32,}=*|glsa_[A-Za-z0-9]{32}|eyJrIjoi[A-Za-z0-9]{60,}=*"),
+    ("Harness key", r"[ps]at\.[\w-]{22}\.\w{24}\.\w{20}"),
+    ("Heroku key", r"HRKU-[\w-]{36}"),
+    ("Infracost key", r"ico-[A-Za-z0-9]{32}\b(?!\.\w)"),
+    ("42 secret", r"s-s4t2(?:ud|af)-\w{64}"),
+    ("LangSmith key", r"lsv2_(?:pt|sk)_[0-9a-f]{32}"),
+    ("MaxMind key", r"[A-Za-z0-9]{6}_[A-Za-z0-9]{29}_mmk"),
+    ("New Relic key", r"NR(?:AK|II)-[\w-]{27}"),
+    ("Octopus key", r"API-(?=[A-Z]{0,25}\d)[A-Z0-9]{26}"),
+    ("OpenShift token", r"sha256~[\w-]{43}"),
+    ("PlanetScale token", r"pscale_(?:tkn|oauth|pw)_[\w=.-]{32,}(?<!\.)"),
+    ("Postman key", r"PMAK-[0-9a-fA-F]{24}-\w{34}"),
+    ("Prefect key", r"pn[ub]_[A-Za-z0-9]{36}"),
+    ("Pulumi token", r"pul-[0-9a-f]{40}"),
+    ("ReadMe key", r"rdme_[a-z0-9]{70}"),
+    ("RubyGems key", r"rubygems_[0-9a-f]{48}"),
+    ("Scalingo token", r"tk-us-[\w-]{48}"),
+    ("Sentry token", r"sntry[su]_[\w+/=]{60,}"),
+    ("SettleMint token", r"sm_[aps]at_[A-Za-z0-9]{16}"),
+    ("Shippo token", r"shippo_(?:live|test)_[0-9a-fA-F]{40}"),
+    ("Sourcegraph token", r"sgp_(?:\w{5,16}_)?[0-9a-fA-F]{40}"),
+    ("Square token", r"sq0(?:atp|csp)-[\w-]{22}|(?<![+/])EAAA(?!A)[\w-]{60}(?![\w+/=-])"),
+    ("Terraform token", r"[A-Za-z0-9]{14}\.atlasv1\.[\w=-]{60,}"),
     ("JWT", r"(?<![\w-])eyJ[\w-]{8,}+\.(?:eyJ[\w-]{4,}+\.[\w-]*+|[\w-]*+(?:\.[\w-]{8,}+){1,3})"),
     ("wallet key", r"(?<![\w/+-])(?:5[HJK]|[KL][1-5w-z][1-9A-HJ-NP-Za-km-z])[1-9A-HJ-NP-Za-km-z]{49}(?![\w/+=-])"),
     ("wallet key", r"[xyzt]prv[1-9A-HJ-NP-Za-km-z]{100}"),
@@ -47,13 +93,16 @@ _TOKENS = (
 # A token starts a word, follows an escape in quoted text, or follows "/bot" in a Telegram address.
 _TOKEN = (
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%3D|%20)|(?<=/bot))(?:"
-    + "|".join(f"({pattern})" for _, pattern in _TOKENS)
+    # The empty group tells which row matched. Last, so that `re` can skip a row by its first letter.
+    + "|".join(f"(?:{pattern})()" for _, pattern in _TOKENS)
     + r")[\w-]*+"
 )
 
 
 def find_tokens(text: str, folded: bytes) -> Iterator[Hit]:
     for start, end in runs(folded, ascii_lowercase + digits + "_-.:/+=~", 20):
+        if not pattern_of(r"\d|[A-Z]{2}|[A-Z][a-z][A-Z]").search(text, start, end):  # a path or a name, as most are
+            continue
         for match in pattern_of(_TOKEN).finditer(text, start, end):
             if not pattern_of(r"(?i)x{12}|your[_-]?(?:api|key|token|secret)|[_-]here$").search(match[0]):
                 yield Hit(*match.span(), _TOKENS[(match.lastindex or 1) - 1][0])
