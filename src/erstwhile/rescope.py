@@ -4,14 +4,15 @@
 where a change was made, so the origin is worked out from what it did keep.
 """
 
-from collections import Counter
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from erstwhile.model.changes import Author, Change, Operation
-from erstwhile.model.errors import ErstwhileError, Refused
+from erstwhile.model.errors import Refused
 from erstwhile.model.proposals import Proposal
 from erstwhile.model.records import GLOBAL, PERSONAL, Assertion, Mark, Passage, Record
 from erstwhile.projects import project_of
@@ -220,14 +221,9 @@ class _Origins:
 
 def _working_folder(transcript: Path) -> str:
     """Return the folder that a Claude Code or Codex session began in, or '' if its transcript is gone."""
-    from erstwhile.readers import jsonl
-    from erstwhile.readers.file import File
-
-    try:
-        for record in jsonl.records(File(transcript), Counter()):
-            folder = jsonl.text_at(record, "cwd") or jsonl.text_at(jsonl.object_at(record, "payload"), "cwd")
-            if folder:
-                return folder
-    except (OSError, ErstwhileError):
-        return ""
+    with suppress(OSError, ValueError), transcript.open("rb") as lines:
+        for line in lines:
+            match json.loads(line):
+                case {"cwd": str(folder)} | {"payload": {"cwd": str(folder)}}:
+                    return folder
     return ""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from erstwhile.doctor.embedder import check_model
+from erstwhile.doctor.erasure import check_secrets
 from erstwhile.doctor.files import check_permissions, check_vault
 from erstwhile.doctor.index import check_index, check_vectors
 from erstwhile.doctor.results import Result, failure, ok
@@ -77,6 +78,7 @@ def _examine_spaces(settings: Settings, fingerprint: str, *, is_configured: bool
 def _examine_space(settings: Settings, name: str, fingerprint: str, *, is_configured: bool) -> Iterator[Result]:
     yield from check_clock(settings, name)
     yield _tried("index", check_index, settings, name)
+    yield _tried("secrets", check_secrets, settings, name)
     yield _tried("scopes", check_scopes, settings, name)
     if fingerprint:
         yield _tried("vectors", check_vectors, settings, name, fingerprint)
