@@ -7,6 +7,7 @@ import re
 import typing
 from collections.abc import Collection, Mapping
 from functools import cache
+from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -97,6 +98,8 @@ def _decoded(value: Any, shape: Any) -> Any:
     if shape not in (list, dict):
         return value
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        if has_too_many_values(value):
+            raise Refused(TOO_MANY_VALUES)
         try:
             value = json.loads(value)
         except json.JSONDecodeError:
@@ -109,17 +112,36 @@ def _decoded(value: Any, shape: Any) -> Any:
 
 
 _TOO_DEEP = f"The arguments are nested more than {limits.NESTING} levels deep. Flatten them."
+TOO_MANY_VALUES = (
+    f"One call carries at most {limits.CALL_VALUES:,} values, and {limits.MESSAGES:,} in one list. "
+    "Split it into several."
+)
+# JSON up to the next comma or opening bracket. Both ends are optional, so that broken JSON is scanned only once.
+_UP_TO_A_VALUE = re.compile(r"""(?:"(?:[^"\\]++|\\.?)*+"?|[^",\[{]++)*+[,\[{]?""", re.DOTALL)
+_ENVELOPE_VALUES = 1_000
+
+
+def has_too_many_values(json_text: str) -> bool:
+    """Say, without parsing it, whether JSON holds more than a call may. Parsed, it would fill the memory."""
+    most = limits.CALL_VALUES + _ENVELOPE_VALUES
+    if sum(map(json_text.count, ",[{")) <= most:
+        return False
+    return next(islice(_UP_TO_A_VALUE.finditer(json_text), most, None), None) is not None
 
 
 def check_size(arguments: Any) -> None:
     """Walks level by level, so that no input can exhaust the stack, and stops at the first limit passed."""
-    level, size = [arguments], 0
+    level, size, values = [arguments], 0, 0
     for _ in range(limits.NESTING + 1):
         below: list[Any] = []
         for value in level:
             size += len(value) if isinstance(value, str | list | tuple | Mapping) else 1
             if size > limits.CALL_CHARS:
                 raise Refused(f"One call carries at most {limits.CALL_CHARS:,} characters. Split it into several.")
+            if isinstance(value, list | tuple | Mapping):
+                values += len(value)
+                if values > limits.CALL_VALUES or len(value) > limits.MESSAGES:
+                    raise Refused(TOO_MANY_VALUES)
             below += _inside(value)
         if not (level := below):
             return

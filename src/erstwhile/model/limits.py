@@ -4,6 +4,7 @@ NAME_CHARS = 1_000
 SENTENCE_CHARS = 20_000  # a claim, a quote, a reason or a query
 NOTE_CHARS = 2_000_000
 CALL_CHARS = 10_000_000  # all the text of one call together
+CALL_VALUES = 500_000  # all the items and entries of one call together
 FIELDS_CHARS = 100_000
 NESTING = 32
 BATCH = 1_000  # memories or revisions
