@@ -78,3 +78,45 @@ def test_ingest_skips_an_erased_message_but_not_the_same_short_words_elsewhere(h
     with Memory(actor="guest", mode="inbox") as guest, pytest.raises(Refused, match="has erased"):
         guest.ingest(messages=[*said, {"id": "8", "speaker": "Bo", "text": "Get well"}])
     assert holding(home, "Quokkitis") == []
+
+
+def test_a_note_that_held_the_text_comes_back_without_it(home, memory, erase):
+    note = home / "vault" / "Visit.md"
+    note.parent.mkdir(parents=True, exist_ok=True)
+    body = "# Monday\n\nThe train left at nine, and was quite full.\n\n# Tuesday\n\nThe doctor said that it is {}.\n"
+    note.write_text("---\nillness: Quokkitis\n---\n" + body.format("Quokkitis"))
+    run("sync")
+
+    erase(matching="quokkitis")
+    run("sync", check=False)
+
+    assert "The train left at nine" in memory.fetch("Visit")["text"]
+    assert holding(home, "Quokkitis") == ["Visit.md"]
+    note.write_text(body.format("nothing"))
+    run("sync")
+    assert memory.fetch("Visit")["text"] == body.format("nothing")
+
+
+def test_a_document_that_held_the_text_is_read_again_once_cleaned(memory, erase, tmp_path):
+    path = tmp_path / "visit.md"
+    path.write_text("---\ntags: [Quokkitis]\n---\n# Visit\n\nThe train left at nine, and was quite full.\n")
+    imported(path)
+    erase(matching="quokkitis")
+
+    path.write_text("# Visit\n\nThe train left at nine, and was quite full.\n")
+
+    assert imported(path)["passages"] == 1
+    assert memory.search("train")["results"][0]["title"] == "Visit"
+
+
+@pytest.mark.parametrize("by", ["path", "change"])
+def test_the_owner_can_lift_a_tombstone(memory, erase, tmp_path, by):
+    path = transcript(tmp_path / "s1.jsonl", "My diagnosis is Quokkitis", "Now fix the parser")
+    imported(path)
+    change = erase(sources=[str(path)])["change"]
+    assert imported(path)["passages"] == 0
+
+    assert run_json("erase", "--lift", path if by == "path" else change)["lifted"]
+
+    assert imported(path)["passages"] == 2
+    assert memory.search("parser")["results"][0]["title"] != "[erased]"

@@ -1,0 +1,76 @@
+"""`erase --secrets` takes the secrets that an earlier version let in, and leaves the text around them."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+
+from erstwhile import Memory, backups
+from erstwhile.doctor.erasure import check_secrets
+from erstwhile.doctor.index import check_index
+from erstwhile.model.errors import Refused
+from erstwhile.settings import load_settings
+from tests.driving import revise, run, run_json, store, texts
+from tests.erasing.scanning import holding, is_posted
+
+TOKEN = "ghp_" + "Zq8vLm2Kx9TtHj7Rw4Nn8Qs2Ab3dE5fG7hJ9"
+PASSWORD = "Xk4vTq9mWz27"
+
+
+@contextmanager
+def unguarded(monkeypatch):
+    """Store text as a version did that knew none of these secrets."""
+    with monkeypatch.context() as patched:
+        patched.setattr("erstwhile.model.secrets.find_secrets", lambda text: [])
+        patched.setattr("erstwhile.model.secrets.scrub_value.__code__", (lambda value: (value, ())).__code__)
+        patched.setattr("erstwhile.model.private.private_spans.__code__", (lambda text: []).__code__)
+        yield
+
+
+def test_a_secret_goes_from_every_text_and_the_rest_stays(home, memory, monkeypatch):
+    with unguarded(monkeypatch):
+        said = [f"{'So, ' * 14}log in with {TOKEN} and deploy", f"Then use password={PASSWORD} <private>Wombatitis</private>"]
+        talk = memory.ingest(messages=[{"speaker": "Ana", "text": text} for text in said])
+        evidence = [{"passage": talk["passages"][1]["id"], "quote": f"{PASSWORD[3:]} <private>Wombat"}]
+        claim = store(memory, f"The deploy needs {PASSWORD} today", evidence=evidence, fields={"password": "Dingo-fence"})
+        revise(memory, claim["id"], "correct", text="The deploy needs a password", reason=f"leaked {TOKEN}")
+        with Memory(actor="guest", mode="inbox") as guest:
+            store(guest, f"CI has {TOKEN}")
+    run("sync")
+    backups.back_up(load_settings(), "default")
+
+    found = check_secrets(load_settings(), "default")
+    preview = run("erase", "--secrets", "--dry-run").stdout
+    done = run_json("erase", "--secrets", "--yes")
+
+    pieces = [TOKEN[4:11], PASSWORD[3:], "Wombat", "Dingo-fence"]
+    assert (found.status, "erase --secrets" in found.mend) == ("warning", True)
+    assert [piece for piece in pieces if piece in f"{found} {preview} {done}"] == []
+    assert holding(home, *pieces) == []
+    assert not is_posted(PASSWORD)
+    assert any(text.endswith("] and deploy") for text in texts(memory.search("log in and deploy")))
+    assert talk["passages"][1]["id"] in json.dumps(memory.fetch(claim["id"]))
+    assert memory.fetch(f"{claim['id']}@1")["text"] == "The deploy needs [redacted: password] today"
+    assert check_secrets(load_settings(), "default").status == check_index(load_settings(), "default").status == "ok"
+
+
+def test_private_text_is_followed_across_passages_and_sections(home, memory, erase, monkeypatch):
+    with unguarded(monkeypatch):
+        memory.ingest(title="Ops", text=f"# Ops\nOpen. <private>\n\n## Dingoplan\n{'Numbat words. ' * 200}</private> Shut.")
+
+    erase(secrets=True)
+
+    assert holding(home, "Dingoplan", "Numbat") == []
+    assert "Shut." in texts(memory.search("shut"))[0]
+    assert check_index(load_settings(), "default").status == "ok"
+
+
+def test_a_common_word_is_a_secret_only_beside_its_name(memory, erase, monkeypatch):
+    with unguarded(monkeypatch):
+        store(memory, "Connect to postgresql://app:wallaby@db.example.test/app")
+    other = store(memory, "A wallaby is no kangaroo")
+
+    assert erase(secrets=True)["counts"] == {"text with a secret": 1}
+    assert memory.fetch(other["id"])["text"] == "A wallaby is no kangaroo"
+    with pytest.raises(Refused, match="whole space"):
+        erase(secrets=True, projects=["web"])
