@@ -4,6 +4,7 @@ import os
 import pty
 import shutil
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,9 +14,12 @@ from erstwhile.cli.owner import owners_session
 from erstwhile.doctor.erasure import check_secrets
 from erstwhile.erasing.choosing import Request
 from erstwhile.erasing.erasure import Erasure
+from erstwhile.erasing.repeating import erase_again
 from erstwhile.model.errors import Unavailable
+from erstwhile.recall.space import Space
 from erstwhile.settings import load_settings
 from erstwhile.store import copies
+from erstwhile.store.sqlite import SqliteDatabase
 from erstwhile.store.storage import storage_of
 from tests.driving import COMMAND, bytes_of, in_store, run, run_json, store, texts
 from tests.erasing.scanning import holding
@@ -171,3 +175,23 @@ def test_a_short_claim_takes_only_the_message_that_it_cites(memory, erase):
     assert [row["id"] for row in done["copies"]] == [said[0]["id"]]
     assert [row["id"] for row in done["spared_copies"]] == [said[1]["id"]]
     assert len(in_store("SELECT id FROM passages")) == 2
+
+
+@pytest.mark.postgres
+def test_a_schema_that_was_set_aside_is_dropped(home, erase):
+    secret = run_json("remember", f"Ana is {CANARY}")["memories"][0]
+    backup = backups.back_up(load_settings(), "default")
+    aside = storage_of(load_settings()).set_aside("default")
+    run("backup", "--restore", backup, "--yes")
+
+    assert erase(secret["id"])["deleted_files"] == [aside]
+    assert holding(home, CANARY) == []
+
+
+def test_a_restore_does_not_bring_back_what_was_erased(memory, erase, tmp_path):
+    secret = store(memory, f"Ana is {CANARY}")
+    backups.back_up_to(load_settings(), "default", tmp_path / "usb.db")
+    erase(secret["id"])
+
+    with closing(SqliteDatabase(tmp_path / "usb.db")) as copy, storage_of(load_settings()).snapshot("default") as later:
+        assert [erase_again(Space("default", copy), later) for _ in range(2)] == [1, 0]

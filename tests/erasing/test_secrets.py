@@ -29,10 +29,15 @@ def unguarded(monkeypatch):
 
 def test_a_secret_goes_from_every_text_and_the_rest_stays(home, memory, monkeypatch):
     with unguarded(monkeypatch):
-        said = [f"{'So, ' * 14}log in with {TOKEN} and deploy", f"Then use password={PASSWORD} <private>Wombatitis</private>"]
+        said = [
+            f"{'So, ' * 14}log in with {TOKEN} and deploy",
+            f"Then use password={PASSWORD} <private>Wombatitis</private>",
+        ]
         talk = memory.ingest(messages=[{"speaker": "Ana", "text": text} for text in said])
         evidence = [{"passage": talk["passages"][1]["id"], "quote": f"{PASSWORD[3:]} <private>Wombat"}]
-        claim = store(memory, f"The deploy needs {PASSWORD} today", evidence=evidence, fields={"password": "Dingo-fence"})
+        claim = store(
+            memory, f"The deploy needs {PASSWORD} today", evidence=evidence, fields={"password": "Dingo-fence"}
+        )
         revise(memory, claim["id"], "correct", text="The deploy needs a password", reason=f"leaked {TOKEN}")
         with Memory(actor="guest", mode="inbox") as guest:
             store(guest, f"CI has {TOKEN}")
@@ -56,7 +61,9 @@ def test_a_secret_goes_from_every_text_and_the_rest_stays(home, memory, monkeypa
 
 def test_private_text_is_followed_across_passages_and_sections(home, memory, erase, monkeypatch):
     with unguarded(monkeypatch):
-        memory.ingest(title="Ops", text=f"# Ops\nOpen. <private>\n\n## Dingoplan\n{'Numbat words. ' * 200}</private> Shut.")
+        memory.ingest(
+            title="Ops", text=f"# Ops\nOpen. <private>\n\n## Dingoplan\n{'Numbat words. ' * 200}</private> Shut."
+        )
 
     erase(secrets=True)
 

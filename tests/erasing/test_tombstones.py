@@ -120,3 +120,16 @@ def test_the_owner_can_lift_a_tombstone(memory, erase, tmp_path, by):
 
     assert imported(path)["passages"] == 2
     assert memory.search("parser")["results"][0]["title"] != "[erased]"
+
+
+def test_an_edit_beside_the_erased_text_does_not_bring_it_back(home, memory, erase, tmp_path):
+    path = tmp_path / "list.md"
+    path.write_text("Buy milk. It is Quokkitis. Call Bo.\n")
+    imported(path)
+    erase(matching="quokkitis")
+
+    path.write_text("Buy bread. It is Quokkitis. Call Bo.\n")
+    imported(path)
+
+    assert texts(memory.search("bread"))[0].strip() == "Buy bread. Call Bo."
+    assert holding(home, "Quokkitis") == []

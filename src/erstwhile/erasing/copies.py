@@ -29,6 +29,7 @@ class Copies:
     files: list[CopyFile] = field(default_factory=list)
     # These were set aside as damaged, and can only be deleted.
     unreadable: list[Path] = field(default_factory=list)
+    unreadable_schemas: list[str] = field(default_factory=list)  # by the names that the storage gave them
     # These are named, and never edited.
     other_spaces: list[str] = field(default_factory=list)
     other_files: list[str] = field(default_factory=list)
@@ -71,7 +72,10 @@ def copies_of(settings: Settings, space: str, owned: Collection[str] | None) -> 
                 found.other_files.append(str(path))
     found.files = list({file.path.resolve(): file for file in found.files}.values())
     listed = {str(file.path) for file in files}
-    found.other_files += [place for place in storage.leftovers(space) if place not in listed]
+    schemas = [place for place in storage.leftovers(space) if place not in listed]
+    numbered = {storage.place(f"{space}.{number}"): f"{space}.{number}" for number in range(1, len(schemas) + 1)}
+    found.unreadable_schemas = [numbered[place] for place in schemas if place in numbered]
+    found.other_files += [place for place in schemas if place not in numbered]
     return found
 
 

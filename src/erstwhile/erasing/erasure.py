@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 from erstwhile import backups
-from erstwhile.dreaming.state import remove_reports
 from erstwhile.erasing import files
 from erstwhile.erasing.choosing import Chosen, Request, choose
 from erstwhile.erasing.copies import Copies, copies_of
@@ -85,7 +84,8 @@ class Erasure:
         yours = [file for file in yours if file not in originals]
         uncleanable = originals
         if not made.is_empty or is_unfinished(view):
-            uncleanable = originals + [str(path) for path in copies.unreadable]
+            schemas = map(storage_of(self._settings).place, copies.unreadable_schemas)
+            uncleanable = [*originals, *map(str, copies.unreadable), *schemas]
         return reply | filled(
             your_files=yours,
             repositories=files.repositories(yours),
@@ -132,7 +132,7 @@ class Erasure:
                 problems.append(str(error))
 
         attempt(partial(files.clean_space, settings, self._space, erasures.ids))
-        attempt(partial(remove_reports, settings))
+        attempt(partial(files.delete_reports, settings, self._owned))
         for name in self._copies().spaces:
             attempt(partial(files.clean_restored_space, settings, name, erasures.ids, again))
         copies = self._copies()  # opening a space may have migrated it, which takes a backup
@@ -142,6 +142,9 @@ class Erasure:
             originals = [folder for folder in files.originals_folder(settings).glob("*") if folder.name in owed]
             for path in (*originals, *copies.unreadable):
                 attempt(partial(files.delete, path))
+            for name in copies.unreadable_schemas:
+                attempt(partial(files.drop_schema, settings, name))
+        attempt(partial(files.forget_projects, settings, self._project_names))
         if problems:
             start = "The erasure is not finished: the memory no longer shows the text, but a file may still hold it."
             raise Unavailable("\n".join([start, *problems, "Then run the same command again."]))

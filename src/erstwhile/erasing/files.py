@@ -2,11 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from erstwhile import backups, spaces
+from erstwhile import backups, projects, spaces
 from erstwhile.dreaming import state
 from erstwhile.erasing.copies import CopyFile
 from erstwhile.model.errors import ErstwhileError, Unavailable
@@ -14,6 +14,7 @@ from erstwhile.recall import indexing
 from erstwhile.recall.space import Space
 from erstwhile.settings import Settings
 from erstwhile.store import copies
+from erstwhile.store.ledger import Ledger
 from erstwhile.store.sqlite.unmigrated import UnmigratedDatabase
 from erstwhile.store.storage import storage_of
 from erstwhile.store.vault import VaultFiles
@@ -105,6 +106,34 @@ def delete(path: Path) -> list[str]:
     except OSError as error:
         raise Unavailable(f"Can't remove {path}: {error.strerror}. Delete it yourself.") from error
     return [str(path)]
+
+
+def drop_schema(settings: Settings, name: str) -> list[str]:
+    storage = storage_of(settings)
+    storage.discard(name)
+    return [storage.place(name)]
+
+
+def delete_reports(settings: Settings, owned: Collection[str] | None) -> list[Path]:
+    """Delete the dream reports of all spaces, since one run imports into several, or else of the owned ones."""
+    if owned is None:
+        return list(state.remove_reports(settings))
+    reports = [path for name in owned for path in state.reports(settings, name)]
+    for path in reports:
+        delete(path)
+    return reports
+
+
+def forget_projects(settings: Settings, names: set[str]) -> list[str]:
+    """Take the names out of the home's list of repositories, unless another space has memories under them."""
+    if not names:
+        return []
+    storage = storage_of(settings)
+    for space in storage.names():
+        with suppress(Unavailable), storage.snapshot(space) as connection:
+            names = names - set(Ledger(connection).counts("project"))
+    projects.forget(settings, names)
+    return []
 
 
 def repositories(files: list[str]) -> list[str]:

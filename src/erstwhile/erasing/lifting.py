@@ -1,7 +1,8 @@
 """Lifts tombstones, so that a file or a session is read in again. What was erased doesn't come back by itself."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from erstwhile import readers
@@ -10,7 +11,7 @@ from erstwhile.importing.keeping import with_distinct_origin
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.material import Material
 from erstwhile.model.records import Mark, parse_citation
-from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.model.replies import Reply, headline
 from erstwhile.model.tombstones import ERASE, TOMBSTONE
 from erstwhile.recall.view import View
 from erstwhile.session import Session
@@ -30,19 +31,24 @@ def lift(session: Session, name: str, *, dry_run: bool) -> Reply:
     if session.author.authority != "owner":
         raise Refused("Only the owner can lift a tombstone. Ask the user to run `erstwhile erase --lift`.")
     space = session.space()
-    with space.view() as view:
-        marks = _left_by(view, name) if parse_citation(name) else _against_file(view, session.settings, name)
-        # Two erasures may have left the same one.
-        names = list({mark.name for mark in marks})
-    if dry_run or not names:
-        return {"lifted": False, "tombstones": len(names)}
+    find = partial(_left_by, id=name) if parse_citation(name) else _finder_for_file(session.settings, name)
 
-    def plan(draft: Draft) -> None:
-        draft.remove(*draft.view.ledger.rows(Mark, draft.view.position, kind=TOMBSTONE, name=names))
+    def plan(draft: Draft) -> int:
+        lifted = 0
+        with draft.attempt() as attempt:
+            # One tombstone hides those behind it, and two erasures may have left the same one.
+            while names := list({mark.name for mark in find(draft.view)}):
+                draft.remove(*draft.view.ledger.rows(Mark, draft.view.position, kind=TOMBSTONE, name=names))
+                lifted += len(names)
+            if dry_run:
+                attempt.abandon()
+        return lifted
 
-    change = commit(space, session.intent(LIFT), plan).change
+    done = commit(space, session.intent(LIFT), plan)
+    if done.change is None:
+        return {"lifted": False, "tombstones": done.result}
     read_files_anew(session.settings, space)
-    return {"lifted": True, "tombstones": len(names)} | filled(change=change and change.id)
+    return {"lifted": True, "tombstones": done.result, "change": done.change.id}
 
 
 def _left_by(view: View, id: str) -> list[Mark]:
@@ -52,19 +58,27 @@ def _left_by(view: View, id: str) -> list[Mark]:
     return [mark for mark in view.ledger.rows(Mark, view.position, kind=TOMBSTONE) if mark.since == change.position]
 
 
-def _against_file(view: View, settings: Settings, name: str) -> list[Mark]:
+def _finder_for_file(settings: Settings, name: str) -> Callable[[View], list[Mark]]:
+    """Read the file, and return what finds the tombstones that hold against it."""
     vault = Path(os.path.realpath(settings.vault_folder))
     given = os.path.expanduser(name.replace("\0", ""))  # noqa: PTH111 - Path's raises for an unknown user
-    path = next((Path(os.path.realpath(one)) for one in (given, vault / given) if os.path.isfile(one)), None)  # noqa: PTH113
-    if path is None:
+    paths = [Path(os.path.realpath(one)) for one in (given, vault / given) if os.path.isfile(one)]  # noqa: PTH113
+    if not paths:
         raise NotFound(f'There is no file "{headline(name)}". Give its path, or the id of the erasure.')
-    marks = [mark for material in _materials(path) for mark in screen(view, material).tombstones]
+    path = paths[0]
+    materials = list(_materials(path))
+    notes = []
     if path.is_relative_to(vault) and path.suffix.lower() == ".md":
         inside = path.relative_to(vault).as_posix()
         content = Files(vault).read(inside, most=NOTE_BYTES)
         if content:
-            marks += screen_note(view, read_note(vault, inside, content)).tombstones
-    return marks
+            notes.append(read_note(vault, inside, content))
+
+    def find(view: View) -> list[Mark]:
+        marks = [mark for material in materials for mark in screen(view, material).tombstones]
+        return marks + [mark for note in notes for mark in screen_note(view, note).tombstones]
+
+    return find
 
 
 def _materials(path: Path) -> Iterator[Material]:

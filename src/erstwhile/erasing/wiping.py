@@ -21,6 +21,7 @@ from erstwhile.model.tombstones import (
     OPENING,
     OPENING_TOKENS,
     SECRETS,
+    SENTENCE,
     TOKEN,
     TOMBSTONE,
     Hasher,
@@ -142,6 +143,12 @@ def _tombstones(view: View, plan: Plan, hasher: Hasher) -> Iterator[tuple[str, s
         yield TOMBSTONE, hasher.text(tokens)
         if len(tokens) >= OPENING_TOKENS:
             yield OPENING, hasher.opening(tokens)
+    # An edit elsewhere in a passage must not bring the text back with it.
+    needle = plan.chosen.needle
+    sentences = (one for passage in passages if passage.record not in talks for one in SENTENCE.findall(passage.text))
+    for sentence in sentences:
+        if needle and needle.is_in(sentence) and any(map(str.isalnum, sentence)):
+            yield TOMBSTONE, hasher.sentence(sentence)
 
 
 def _of_record(record: Record, plan: Plan, hasher: Hasher) -> Iterator[str]:

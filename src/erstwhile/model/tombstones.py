@@ -23,6 +23,7 @@ MAY_RETURN = "may_return"
 SECRETS = "secrets"
 
 TOKEN = re.compile(r"\w+|\S")
+SENTENCE = re.compile(r"(?:[^\n.!?。]|[.!?](?=\S))+[.!?。]? *")
 OPENING_TOKENS = 6
 _DISTINCTIVE_TOKENS = 12
 _LONGEST_PASSAGE = 1_200
@@ -39,6 +40,10 @@ class Hasher:
 
     def label(self, *parts: str) -> str:
         return self._new("\0" + json.dumps(parts)).hexdigest()
+
+    def sentence(self, text: str) -> str:
+        """It is known by its words, so a new bullet or final stop makes no difference."""
+        return self.label("sentence", *re.findall(r"\w+", text.casefold()))
 
     def field(self, name: str, value: object) -> str:
         return self.label("field", name, json.dumps(value, sort_keys=True, default=str))

@@ -8,7 +8,7 @@ from erstwhile.model import tombstones
 from erstwhile.model.cutting import sections
 from erstwhile.model.material import Material, Part
 from erstwhile.model.records import Mark, Record
-from erstwhile.model.tombstones import BLANK, KEY, OPENING, TOKEN, TOMBSTONE, Hasher
+from erstwhile.model.tombstones import BLANK, KEY, OPENING, SENTENCE, TOKEN, TOMBSTONE, Hasher
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
 
@@ -138,12 +138,19 @@ class _Sieve:
         if self._known(whole):
             return replace(part, text=""), [part.text]
         spans = self._erased_spans(part.text)
+        if not part.speaker:
+            spans = _joined([*spans, *self._erased_sentences(part.text)])
         if not spans:
             return part, []
         edges = [0, *(edge for span in spans for edge in span), len(part.text)]
         left = "".join(part.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
         taken = [part.text[start:end] for start, end in spans]
         return replace(part, text=left if left.strip() else "", cuts=None), taken
+
+    def _erased_sentences(self, text: str) -> list[tuple[int, int]]:
+        hashes = {sentence.span(): self._hasher.sentence(sentence[0]) for sentence in SENTENCE.finditer(text)}
+        known = self._known(set(hashes.values()))
+        return [span for span, name in hashes.items() if name in known]
 
     def _erased_spans(self, text: str) -> list[tuple[int, int]]:
         """An erased passage is found wherever it stands now: an edit before it moves every cut."""
@@ -165,3 +172,14 @@ class _Sieve:
                     end = max(runs[name] for name in found)
                     spans.append((offsets[start], offsets[end]))
         return spans
+
+
+def _joined(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Return the spans in order, with those that overlap as one."""
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        else:
+            joined.append((start, end))
+    return joined

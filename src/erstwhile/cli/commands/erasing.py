@@ -145,10 +145,9 @@ def _show(reply: Reply, most: int | None = _SHOWN) -> None:
         line(("This would erase ", "bold"), (_total(reply), "bold red"), (":", "bold"))
         _rows([row for name in ("records", "passages", "proposals", "secrets") for row in reply.get(name, [])], most)
         _show_rows(reply, _GOING, most)
+        _show_places(reply, _CLEANED, "bold", most)
     else:
         line("An earlier erasure is not finished." if "unfinished" in reply else "Nothing in the memory matches.")
-    if not reply.get("erased"):
-        _show_places(reply, _CLEANED, "bold", most)
     # A copy that stays would repeat the erased sentence.
     shown = {name: heading for name, heading in _STAYING.items() if name != "spared_copies" or not reply.get("erased")}
     _show_rows(reply, shown, most)
