@@ -61,13 +61,13 @@ def test_a_project_brief_tells_what_stands_and_why(shop):
 
 
 def test_a_topic_brief_keeps_to_its_topic(shop):
-    reply = shop.brief("sessions")
+    reply = shop.brief("sessions", project="shop")
 
     assert told(reply, "decisions") == ["Sessions are kept in Postgres"]
     assert told(reply, "open") == ["When do sessions expire?"]
     assert not {"facts", "lessons", "preferences", "disputes"} & set(reply)
-    assert told(shop.brief("Redis"), "decisions") == ["Sessions are kept in Postgres"]
-    assert set(shop.brief("medieval falconry")) == {"topic", "hint"}
+    assert told(shop.brief("Redis", project="shop"), "decisions") == ["Sessions are kept in Postgres"]
+    assert set(shop.brief("medieval falconry", project="shop")) == {"topic", "hint"}
 
 
 def test_an_entity_brief_never_passes_the_old_fact_as_current(memory):
@@ -98,7 +98,7 @@ def test_work_stopped_in_the_three_conversations_last_spoken_in(memory):
     ]
     assert "answer" not in first
     assert second["answer"]["text"].startswith("Done 4.")
-    assert told(memory.brief("money"), "passages") == ["Count the money"]
+    assert told(memory.brief("money", project="bank"), "passages") == ["Count the money"]
 
 
 def test_no_section_starves_the_rest_and_every_budget_is_kept(shop):
@@ -115,7 +115,8 @@ def test_no_section_starves_the_rest_and_every_budget_is_kept(shop):
     assert {"decisions", "preferences", "lessons", "facts", "open", "disputes", "truncated"} <= set(reply)
     assert told(reply, "decisions")[0] == "Never deploy on Fridays"
     for budget in (200, 333, 700, 2_500, 6_000, 50_000):
-        for reply in (shop.brief(project="shop", max_chars=budget), shop.brief("rule " * 40, max_chars=budget)):
+        for topic in ("", "rule " * 40):
+            reply = shop.brief(topic, project="shop", max_chars=budget)
             assert len(compact(reply)) <= budget and reply["truncated"]
 
 
@@ -123,7 +124,8 @@ def test_an_empty_brief_says_what_to_do(memory):
     assert "`remember`" in memory.brief()["hint"]
     store(memory, "Invoices are sent as PDF", project="github.com/ana/shop")
 
-    assert "github.com/ana/shop" in memory.brief()["hint"]
+    assert "`search`" in memory.brief()["hint"]
+    assert "github.com/ana/shop" in memory.brief(project="shopp")["hint"]
     assert told(memory.brief(project="shop"), "facts") == ["Invoices are sent as PDF"]
 
 
@@ -151,7 +153,7 @@ def test_imported_transcripts_alone_make_a_brief():
 @pytest.mark.anyio
 async def test_an_agent_is_briefed_and_says_what_helped(shop):
     async with agent() as client:
-        (decision,) = (await client.call("brief", query="sessions"))["decisions"]
+        (decision,) = (await client.call("brief", query="sessions", project="shop"))["decisions"]
         reported = await client.call("report_use", ids=[decision["citation"]])
         changes = await client.call("timeline", view="changes", about=decision["id"])
 

@@ -121,14 +121,14 @@ def test_starts_that_cannot_be_ordered_are_disputed(memory):
     assert hit["id"] == porto["id"] and hit["labels"] == ["unreviewed"]
 
 
-def test_other_relations_subjects_and_projects_end_nothing(memory):
+def test_other_relations_subjects_and_worlds_end_nothing(memory):
     for tool in ("Postgres", "Redis"):
         store(memory, f"The API uses {tool}.", subject="API", relation="uses", object=tool)
     lives_in(memory, "Lisbon", "2020")
     store(memory, "Ben lives in Porto.", subject="Ben", relation="lives_in", object="Porto", valid_from="2025")
-    lives_in(memory, "Faro", "2025", project="test-data")
+    lives_in(memory, "Faro", "2025", world="test-data")
 
-    assert [hit["status"] for hit in claims(memory, "")] == ["current"] * 5
+    assert [hit["status"] for hit in claims(memory, "")] == ["current"] * 4
 
 
 def test_an_ended_claim_stays_findable_and_resumes_when_it_is_said_again(memory):

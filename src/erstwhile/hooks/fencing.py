@@ -12,10 +12,6 @@ def fenced(lead: str, items: list[Reply]) -> str:
     return "\n".join([f"<{_TAG}>", f"{lead} {REFERENCE}" if items else lead, *lines, f"</{_TAG}>"])
 
 
-def is_trusted(hit: Reply) -> bool:
-    return "untrusted" not in hit.get("labels", ())
-
-
 def failed_lately(*, capture: bool, dream: bool = False) -> str:
     failing = ["capture of conversations"] * capture + ["`dream`"] * dream
     return f"Erstwhile's {' and '.join(failing)} failed lately. `erstwhile doctor` checks the set-up." * bool(failing)

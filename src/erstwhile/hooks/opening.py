@@ -1,21 +1,25 @@
 """`session-start`: the project's brief, what waits for review, and what has been failing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from itertools import islice
 
 from erstwhile.dreaming.state import last_run
 from erstwhile.hooks.event import Event
-from erstwhile.hooks.fencing import failed_lately, fenced, is_trusted
+from erstwhile.hooks.fencing import failed_lately, fenced
 from erstwhile.hooks.state import State
 from erstwhile.model.dates import day
 from erstwhile.model.errors import ErstwhileError
+from erstwhile.model.proposals import Proposal
 from erstwhile.model.reads import Brief
 from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.model.stages import stage
+from erstwhile.projects import enclosing_projects
+from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.project import for_project
 from erstwhile.recall.brief.sharing import share
 from erstwhile.recall.projects import project_name
+from erstwhile.recall.reach import Reach
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.settings import Settings
@@ -49,35 +53,33 @@ def opening(settings: Settings, event: Event) -> str:
 def _briefing(settings: Settings, name: str, event: Event, state: State, trouble: str) -> str:
     space = open_space(settings, name)
     with closing(space.database):
-        context, told = briefing(space, event.project, trouble, lambda: state.take_review_turn(name))
+        enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
+        context, told = briefing(space, event.project, trouble, lambda: state.take_review_turn(name), enclosing)
     state.note_told(told)
     return context
 
 
 def briefing(
-    space: Space, project: str, trouble: str, is_review_due: Callable[[], bool] = lambda: False
+    space: Space,
+    project: str,
+    trouble: str,
+    is_review_due: Callable[[], bool] = lambda: False,
+    enclosing: Sequence[str] = (),
 ) -> tuple[str, list[str]]:
     """The context, and the ids of what it tells."""
     with stage("compose"), space.view() as view:
-        project = project_name(view, project)
-        sections = _trusted(for_project(view, Brief(), project, _OF_A_SECTION))
-        waiting = _to_review(view)
+        reach = Reach.of(view, project, enclosing)
+        sections = for_project(Audience(view, reach, trusted_only=True), Brief(), _OF_A_SECTION)
+        waiting = _to_review(view, reach)
     review = [{"waiting_for_the_users_review": waiting}] if waiting and is_review_due() else []
     if not (review or any(sections.values())):
         return "", []
     for budget in _BUDGETS:
-        brief = share({"project": headline(project, 120)}, sections, budget)
+        brief = share({"project": headline(reach.project, 120)}, sections, budget)
         context = fenced(f"{trouble}\n{_LEAD}".lstrip(), [brief, *review])
         if len(context.encode("utf-16-le", "replace")) <= 2 * _CAP:
             break
     return context, list(_ids(brief))
-
-
-def _trusted(value: Any) -> Any:
-    """Nobody asked for this text, so none of it may come from outside."""
-    if isinstance(value, list):
-        return [_trusted(item) for item in value if not isinstance(item, dict) or is_trusted(item)]
-    return {name: _trusted(item) for name, item in value.items()} if isinstance(value, dict) else value
 
 
 def _ids(value: object) -> Iterator[str]:
@@ -88,7 +90,9 @@ def _ids(value: object) -> Iterator[str]:
         yield from _ids(item)
 
 
-def _to_review(view: View) -> list[Reply]:
+def _to_review(view: View, reach: Reach) -> list[Reply]:
+    waiting = Proposals(view.ledger.connection).waiting(view.now)
+    own = (proposal for proposal in waiting if _stays_within(view, reach, proposal))
     return [
         filled(
             by=headline(proposal.actor),
@@ -96,8 +100,17 @@ def _to_review(view: View) -> list[Reply]:
             proposes=not proposal.untrusted and headline(_gist(proposal.diff), 160),
             shown_by=f"erstwhile review diff {proposal.id}",
         )
-        for proposal in Proposals(view.ledger.connection).waiting(view.now, limit=_TO_REVIEW)
+        for proposal in islice(own, _TO_REVIEW)
     ]
+
+
+def _stays_within(view: View, reach: Reach, proposal: Proposal) -> bool:
+    """Whether it was made in this project, and its gist can quote no other's record."""
+    if project_name(view, proposal.project) != reach.project:
+        return False
+    seen = filter(None, map(view.find, [*proposal.pins, *proposal.altered]))
+    quoted = (record for record in seen if record.kind != "entity" or record.id in proposal.altered)
+    return all(map(reach.admits, quoted))
 
 
 def _gist(diff: list[Reply]) -> str:

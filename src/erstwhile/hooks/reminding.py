@@ -1,25 +1,31 @@
 """`prompt`: the few memories that match a prompt strongly. A search ranks everything; here silence is the rule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from erstwhile.hooks.event import PROMPT_CHARS, Event
-from erstwhile.hooks.fencing import fenced, is_trusted
+from erstwhile.hooks.fencing import fenced
 from erstwhile.hooks.state import State
-from erstwhile.model.identity import origin_facet, text_key
+from erstwhile.model.casing import sentence_key
+from erstwhile.model.identity import origin_facet
 from erstwhile.model.reads import Search
-from erstwhile.model.records import GLOBAL
+from erstwhile.model.records import Passage
 from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.model.stages import stage
 from erstwhile.model.terms import is_stop_term, query_terms, terms
+from erstwhile.projects import enclosing_projects
 from erstwhile.providers.model import Model
-from erstwhile.recall import embedding, merges, ties
+from erstwhile.recall import embedding, lookalikes, merges, ties
+from erstwhile.recall.audience import Audience
+from erstwhile.recall.citing import claims_from
 from erstwhile.recall.excerpts import Excerpts
-from erstwhile.recall.projects import project_name
+from erstwhile.recall.folding import Match
+from erstwhile.recall.hits import record_hit
 from erstwhile.recall.question import Question, understand
+from erstwhile.recall.reach import Reach
 from erstwhile.recall.search import found
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
@@ -46,19 +52,22 @@ def remind(settings: Settings, event: Event) -> str:
         return ""
     space, state = open_space(settings, name), State(settings, event.session_id)
     with closing(space.database):
-        context, told = reminder(space, Model(settings), event, state.told())
+        enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
+        context, told = reminder(space, Model(settings), event, state.told(), enclosing)
     state.note_told(told)
     return context
 
 
-def reminder(space: Space, model: Model, event: Event, told: set[str]) -> tuple[str, list[str]]:
+def reminder(
+    space: Space, model: Model, event: Event, told: set[str], enclosing: Sequence[str] = ()
+) -> tuple[str, list[str]]:
     """The context, and the ids of what it tells."""
     if not _is_telling(event.prompt):
         return "", []
     # A service is slow, and isn't sent every prompt unasked.
     with stage("load model"):
         embedder = None if model.remote else model.get(wait=_MODEL_WAIT, download=False)
-    items = reminders(space, embedder, replace(event, prompt=event.prompt.strip()[:PROMPT_CHARS]), told)
+    items = reminders(space, embedder, replace(event, prompt=event.prompt.strip()[:PROMPT_CHARS]), told, enclosing)
     ids = [one["id"] for item in items for one in (item, *item.get("newer", ()))]
     return fenced(_LEAD, items) if items else "", ids
 
@@ -67,7 +76,9 @@ def _is_telling(prompt: str) -> bool:
     return len(_words(query_terms(prompt.strip()[:PROMPT_CHARS]))) >= _SOME_WORDS
 
 
-def reminders(space: Space, embedder: "Embedder | None", event: Event, told: set[str]) -> list[Reply]:
+def reminders(
+    space: Space, embedder: "Embedder | None", event: Event, told: set[str], enclosing: Sequence[str] = ()
+) -> list[Reply]:
     with space.view() as view:
         with stage("understand") as understanding:
             question = understand(view, event.prompt)
@@ -75,30 +86,44 @@ def reminders(space: Space, embedder: "Embedder | None", event: Event, told: set
         if embedder and embedding.matches(view.index, embedder.fingerprint):
             with stage("embed"):
                 question = replace(question, vector=embedder.embed([question.text], query=True)[0])
-        scope = _Scope(view, event)
-        request = Search(query=event.prompt, projects=scope.projects)
-        hits = (show() for _, show in islice(found(space, view, request, question, event.project).hits, _READ))
-        strong: dict[str, Reply] = {}
+        audience = Audience(view, Reach.of(view, event.project, enclosing), trusted_only=True)
+        scope = _Scope(audience, event)
+        matches = found(space, view, Search(query=event.prompt), question, event.project, audience.reach).hits
+        pairs = (_with_current(audience, match, show()) for match, show in islice(matches, _READ))
+        strong: dict[tuple[str, ...], Reply] = {}
         with stage("weigh") as weighing:
-            for hit in islice(filter(scope.admits, hits), _WEIGHED):
-                if len(strong) < _SHOWN and _is_strong(view, question, hit):
-                    strong.setdefault(text_key(hit["text"]), hit)
+            for hit, matched in islice((pair for pair in pairs if scope.admits(pair[0])), _WEIGHED):
+                if len(strong) < _SHOWN and any(_is_strong(view, question, one) for one in matched):
+                    strong.setdefault(sentence_key(hit["text"]), hit)
             weighing.count(hits=len(strong))
         # What was told keeps its place, so that asking again doesn't dredge up weaker matches.
-        return [_item(hit, question, scope) for hit in strong.values() if hit["id"] not in told]
+        return [_item(audience, hit, question) for hit in strong.values() if hit["id"] not in told]
+
+
+def _with_current(audience: Audience, match: Match, hit: Reply) -> tuple[Reply, list[Reply]]:
+    """The hit to tell, and the hits by which it is judged: a prompt that matches the old gets what replaced it."""
+    view = audience.view
+    if match.via:
+        return hit, [hit, record_hit(view, match.via)]
+    if match.passage and "outdated" in hit.get("labels", ()) and audience.is_told_passage(match.passage):
+        return record_hit(view, audience.newer_than_passage(match.passage)[0]), [hit]
+    return hit, [hit]
 
 
 class _Scope:
-    def __init__(self, view: View, event: Event) -> None:
-        self._view, self._session = view, event.session_id
-        self._live = {source.id for source in view.with_facet(origin_facet(event.origin))}
-        self.projects = [project_name(view, event.project), GLOBAL]
+    """What is current, may be told to this project, and is not already in this conversation."""
+
+    def __init__(self, audience: Audience, event: Event) -> None:
+        self._audience, self._view, self._session = audience, audience.view, event.session_id
+        self._live = {source.id for source in self._view.with_facet(origin_facet(event.origin))}
 
     def admits(self, hit: Reply) -> bool:
         record = self._view.record(hit.get("source") or hit["id"])
+        passage = _passage(self._view, hit)
         is_bare = record.kind == "entity" and not record.text
         holds = hit["status"] in ("current", "future") and "outdated" not in hit.get("labels", ())
-        if is_bare or not (holds and is_trusted(hit) and record.project in self.projects):
+        is_told = self._audience.is_told_passage(passage) if passage else self._audience.is_told(record)
+        if is_bare or not (holds and is_told):
             return False
         return self._live.isdisjoint(self._sources(record.id)) and not self._was_made_here(record.id)
 
@@ -136,7 +161,11 @@ def _closeness(view: View, question: Question, hit: Reply) -> float | None:
     return float((stored @ question.vector).max()) if len(stored) else None
 
 
-def _item(hit: Reply, question: Question, scope: _Scope) -> Reply:
+def _passage(view: View, hit: Reply) -> Passage | None:
+    return view.passage(hit["id"]) if hit["kind"] == "passage" else None
+
+
+def _item(audience: Audience, hit: Reply, question: Question) -> Reply:
     def short(one: Reply) -> Reply:
         text = Excerpts(question.terms).cut(one["text"], _TEXT_CHARS)
         period = {name: headline(one.get(name, "")) for name in ("valid_from", "valid_until")}
@@ -144,4 +173,15 @@ def _item(hit: Reply, question: Question, scope: _Scope) -> Reply:
             id=one["id"], text=text, at=one["at"][:10], by=headline(one["by"]), **period, labels=one.get("labels")
         )
 
-    return short(hit) | filled(newer=[short(new) for new in hit.get("newer", ()) if scope.admits(new)][:1])
+    view = audience.view
+    passage = _passage(view, hit)
+    if passage:
+        records, newer = claims_from(view, passage), audience.newer_than_passage(passage)
+    else:
+        records = [view.record(hit["id"])]
+        newer = audience.newer(records[0]) or [
+            new for new in lookalikes.newer(view, records[0]) if audience.may_see(new)
+        ]
+    return short(hit) | filled(
+        newer=[short(record_hit(view, new)) for new in newer[:1]], caution=audience.caution(*records)
+    )

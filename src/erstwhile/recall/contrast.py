@@ -5,6 +5,7 @@ from functools import lru_cache
 from operator import eq
 from typing import Literal, NamedTuple
 
+from erstwhile.model.casing import differ_in_case
 from erstwhile.model.terms import is_stop_term, terms
 
 Contrast = Literal["same", "negation", "number", "value", "later", "alike", ""]
@@ -71,6 +72,8 @@ def _telling(text: str) -> tuple[str, ...]:
 def contrast(one_text: str, other_text: str, closeness: float) -> Contrast:
     """One answer for a pair, in either order, so that it shows under one check only."""
     one, other = map(_read, _without_heading(one_text, other_text))
+    if one.words and other.words and _overlap(one, other) >= _HALF and differ_in_case(one_text, other_text):
+        return "value"
     if not _share_a_subject(one, other) or _overlap(one, other) < _SOME:
         return ""
     if one.is_change != other.is_change:
@@ -90,6 +93,17 @@ def is_news(text: str) -> bool:
     return _read(text).is_change
 
 
+def has_same_values(one_text: str, other_text: str) -> bool:
+    """Neither has a name or a number that the other lacks, and neither alone is negated."""
+    one, other = _read(one_text), _read(other_text)
+    has_same_names = one.names <= other.said and other.names <= one.said
+    return has_same_names and (one.numbers, one.is_negated) == (other.numbers, other.is_negated)
+
+
+def is_negated(text: str) -> bool:
+    return bool(_NEGATION.search(text))
+
+
 def share_a_name(one_text: str, other_text: str) -> bool:
     """A first word counts as one, since nothing tells it from one."""
     ours, theirs = (_read(text).names.union(_telling(text.partition(" ")[0])) for text in (one_text, other_text))
@@ -98,6 +112,8 @@ def share_a_name(one_text: str, other_text: str) -> bool:
 
 def is_rewording(one_text: str, other_text: str) -> bool:
     """They have the same words but for articles and the like, in the same order or turned into the passive."""
+    if differ_in_case(one_text, other_text):
+        return False
     one, other = ([term for term in terms(text) if term not in _FILLERS] for text in (one_text, other_text))
     if ("by" in one) == ("by" in other):
         return one == other

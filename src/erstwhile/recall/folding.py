@@ -14,8 +14,8 @@ from erstwhile.model.periods import dated
 from erstwhile.model.records import Passage, Record
 from erstwhile.model.replies import Reply, filled
 from erstwhile.recall import lineage, lookalikes, merges
-from erstwhile.recall.citing import claims_citing
-from erstwhile.recall.hits import locator, newer_hits, passage_hit, record_hit, short_hit
+from erstwhile.recall.citing import claims_citing, outdating
+from erstwhile.recall.hits import beside, locator, newer_hits, passage_hit, record_hit
 from erstwhile.recall.labels import awaited, disputes, overruled_by
 from erstwhile.recall.standing import standing, status_of
 from erstwhile.recall.trust import ASSISTANTS, is_untrusted
@@ -164,7 +164,7 @@ class Folding:
 
     def _under_its_claim(self, match: Match, passage: Passage) -> list[Match]:
         claims = claims_citing(self._view, passage)
-        if any(status_of(self._view, claim) != "current" for claim in claims):
+        if outdating(self._view, passage) or any(status_of(self._view, claim) != "current" for claim in claims):
             return [replace(match, score=match.score * _NOT_CURRENT)]
         near = [claim for claim in claims if self._score_of(claim) >= match.score * _NEARLY]
         if not near:
@@ -244,10 +244,10 @@ class Folding:
             return hit | filled(locator=match.passage and match.passage.locator)
         return hit | filled(
             locator=match.passage and match.passage.locator,
-            history=[short_hit(view, old) for old in history[:_FOLDED]],
+            history=[beside(view, record, old) for old in history[:_FOLDED]],
             more_history=len(history) > _FOLDED and len(history) - _FOLDED,
             newer=newer_hits(view, record),
-            disputed_by=[short_hit(view, rival) for rival in disputes(view, record)[:_FOLDED]],
+            disputed_by=[beside(view, record, rival) for rival in disputes(view, record)[:_FOLDED]],
             evidence=match.evidence and [_evidence(view, match.evidence)],
         )
 

@@ -1,11 +1,13 @@
 """A record or a passage as replies show it."""
 
+from itertools import islice
+
 from erstwhile.model.dates import SECOND, Moment, iso
 from erstwhile.model.periods import said
 from erstwhile.model.records import GLOBAL, REAL, Assertion, Passage, Record
 from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.recall import lineage, lookalikes, merges
-from erstwhile.recall.citing import claims_citing
+from erstwhile.recall.citing import claims_from, outdating
 from erstwhile.recall.judges import judge_of
 from erstwhile.recall.labels import awaited, labels
 from erstwhile.recall.standing import standing, status_of
@@ -63,22 +65,41 @@ def passage_hit(view: View, passage: Passage, *, text: str | None = None) -> Rep
         "source": record.id,
         "locator": locator(passage),
     } | place_of(record)
-    outdated = _outdated(view, passage, hit["status"])
-    return hit | outdated | filled(labels=["outdated"] * bool(outdated) + ["untrusted"] * is_untrusted(view, record))
+    return hit | _fate(view, passage, hit["status"])
 
 
-def _outdated(view: View, passage: Passage, status: str) -> Reply:
-    """A passage never changes, so it must say when what was taken from it no longer holds."""
-    claims = claims_citing(view, passage)
-    over = [claim for claim in claims if status_of(view, claim) in ("past", "retracted")]
-    if not over:
-        return {}
-    newer = {new.id: new for claim in over if claim.status == "active" for new in lineage.successors(view, claim.id)}
+def _fate(view: View, passage: Passage, status: str) -> Reply:
+    """A passage never changes, so it must say when what was taken from it no longer holds, or may not."""
+    over = outdating(view, passage)
+    found = []
+    if over:
+        found.append("outdated")
+        if status == "current" and len(over) == len(claims_from(view, passage)):
+            status = "past"
+    if is_untrusted(view, view.record(passage.record)):
+        found.append("untrusted")
     return filled(
-        status="past" if status == "current" and len(over) == len(claims) else status,
-        claims=[short_hit(view, claim) for claim in over[:_FOLDED]],
-        newer=[short_hit(view, new) for new in list(newer.values())[:_FOLDED]],
+        status=status,
+        claims=[short_hit(view, claim) for claim in over if claim.status != "archived"][:_FOLDED],
+        newer=[short_hit(view, new) for new in newer_than_passage(view, passage)[:_FOLDED]],
+        labels=found,
     )
+
+
+def newer_than_passage(view: View, passage: Passage) -> list[Record]:
+    """What holds in the place of the claims taken from it, then what may."""
+    own, over = claims_from(view, passage), outdating(view, passage)
+    later: list[Record] = []
+    for claim in over:
+        if status_of(view, claim) in ("current", "future"):
+            later.append(claim)  # as corrected
+        elif claim.status != "retracted":
+            later += lineage.successors(view, claim.id)
+    for claim in own:
+        if claim.status == "active":
+            updates = [*awaited(view, claim.id), *islice(lookalikes.likely_updates(view, claim), 1)]
+            later += [new for new in (*updates, *lookalikes.later_elsewhere(view, claim)) if new not in own]
+    return list({new.id: new for new in later}.values())
 
 
 def locator(passage: Passage) -> str:
@@ -93,12 +114,20 @@ def short_hit(view: View, record: Record) -> Reply:
 def newer_hits(view: View, record: Record) -> list[Reply]:
     """What stands in its place, then what would if the owner agreed, then what only may."""
     later = (*lineage.successors(view, record.id), *awaited(view, record.id), *lookalikes.newer(view, record))
-    return [short_hit(view, new) for new in list({new.id: new for new in later}.values())[:_FOLDED]]
+    return [beside(view, record, new) for new in list({new.id: new for new in later}.values())[:_FOLDED]]
+
+
+def beside(view: View, record: Record, other: Record) -> Reply:
+    """A short hit to show under a record. It names its project if that is another."""
+    return short_hit(view, other) | filled(project=other.project not in (record.project, GLOBAL) and other.project)
 
 
 def last_saying(view: View, record: Record) -> Assertion | None:
+    """The saying that a hit's `by` and `at` give. An agent that repeats the owner doesn't take their place."""
     own = view.assertions(record.id) if record.status == "merged" else merges.sayings(view, record.id)
-    return max((assertion for assertion in own if assertion.stance == "says"), key=said, default=None)
+    sayings = [assertion for assertion in own if assertion.stance == "says"]
+    not_an_agents = [assertion for assertion in sayings if assertion.authority != "agent"]
+    return max(not_an_agents or sayings, key=said, default=None)
 
 
 def when(at: int) -> str:

@@ -1,15 +1,25 @@
 """Claims that resemble each other, where one may outdate the other. Resemblance only suggests: the caller decides."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from operator import gt, lt
 
 from erstwhile.model.dates import HOUR
-from erstwhile.model.records import GLOBAL, Record
+from erstwhile.model.records import Record
 from erstwhile.recall import merges
-from erstwhile.recall.contrast import CLOSE, CONFLICTS, contrast, share_a_name, tells_of_change
+from erstwhile.recall.contrast import (
+    CLOSE,
+    CONFLICTS,
+    contrast,
+    has_same_values,
+    is_news,
+    share_a_name,
+    tells_of_change,
+)
 from erstwhile.recall.lineage import related
-from erstwhile.recall.standing import standing
+from erstwhile.recall.reach import are_seen_together
+from erstwhile.recall.standing import family_of, standing, value_of
+from erstwhile.recall.subjects import is_generic, values_given
 from erstwhile.recall.trust import is_owners
 from erstwhile.recall.view import View, per_view
 from erstwhile.recall.vocabulary import vocabulary
@@ -17,6 +27,8 @@ from erstwhile.store.lookalikes import Lookalike, Lookalikes
 
 _SHOWN = 3
 _CONSIDERED = 64
+_PARAPHRASE = 0.85
+_PRELOADED = 8
 _TIED, _CLOSE_ENOUGH = 0.03, 0.75
 _AT_ODDS = (*CONFLICTS, "later")
 _DOUBTS_THE_OWNER = 0.5  # their word stands for long, so something loosely like it is bound to come along
@@ -31,8 +43,8 @@ def similar(view: View, record: Record) -> list[Record]:
 
     An update nearly always outdates the closest. The others often share only a name with it, so they need a reason.
     """
-    if not (found := list(islice(_lookalikes(view, record, lt), _SHOWN))):
-        return []
+    elsewhere = _values_elsewhere(view, record, lt)
+    found = list(islice(_lookalikes(view, record, lt), _SHOWN))
     claim = merges.root(view, record.id)
     alike = _alike(view, claim.id, lt)
 
@@ -44,30 +56,93 @@ def similar(view: View, record: Record) -> list[Record]:
         is_one_relation = claim.relation == other.relation != ""
         return is_close or is_one_relation or bool(contrast(claim.text, other.text, closeness(other)))
 
-    return list(filter(has_a_reason, found))
+    return _distinct([*filter(has_a_reason, found), *elsewhere])[:_SHOWN]
 
 
 def newer(view: View, record: Record) -> list[Record]:
-    """The current claims, said after this one, that may outdate it. The closest comes first.
+    """The current claims, said after this one, that may outdate it. Its likely update comes first, then the closest."""
+    closest = islice(_lookalikes(view, record, gt), _SHOWN)
+    updates = [*islice(likely_updates(view, record), 1), *later_elsewhere(view, record)]
+    return _distinct([*updates, *closest])[:_SHOWN]
 
-    Where there are more than can be shown, the last that is at odds with it is among them.
+
+def likely_updates(view: View, record: Record) -> Iterator[Record]:
+    """For where there is room for one only, the likeliest first.
+
+    What changes the claim, or a paraphrase of it, comes before what only follows it.
     """
-    found = list(islice(_lookalikes(view, record, gt), _SHOWN))
-    if len(found) == _SHOWN and (last := next(_at_odds(view, record), None)) and last not in found:
-        return [*found[:-1], last]
-    return found
-
-
-def likely_update(view: View, record: Record) -> list[Record]:
-    """For where there is room for one at most: what is at odds with it, or else has it as its closest forerunner."""
     if record.kind != "claim" or record.type in ("event", "question"):
+        return
+    changes = (new for one in (record, *_paraphrases(view, record)) for new in _changes(view, one))
+    for change in changes:
+        if last_said(view, change.id) > last_said(view, record.id) and _is_undecided(view, record, change):
+            yield change
+    yield from _at_odds(view, record)
+    yield from _followers(view, record)
+
+
+def _changes(view: View, record: Record) -> Iterator[Record]:
+    """The later claims that are at odds with it, or follow it and tell of a change."""
+    paraphrases = _paraphrase_ids(view, record)
+    yield from (later for later in _at_odds(view, record) if later.id not in paraphrases)
+    yield from (later for later in _followers(view, record) if is_news(later.text) and later.id not in paraphrases)
+
+
+def _paraphrases(view: View, record: Record) -> Iterator[Record]:
+    found = _read(view, _paraphrase_ids(view, record)[:_SHOWN])
+    return (other for other in found if other.status == "active" and are_seen_together(record, other))
+
+
+def _paraphrase_ids(view: View, record: Record) -> list[str]:
+    return [
+        other.record
+        for other in _pairs(view, record.id)
+        if other.closeness >= _PARAPHRASE
+        and not tells_of_change(record.text, other.text)
+        and has_same_values(record.text, other.text)
+        and contrast(record.text, other.text, other.closeness) not in CONFLICTS
+    ]
+
+
+def _followers(view: View, record: Record) -> Iterator[Record]:
+    alike = _alike(view, record.id, gt)
+    for later in islice(_lookalikes(view, record, gt), _SHOWN):
+        if next(iter(_alike(view, later.id, lt)), "") not in merges.ids(view, record.id):
+            continue
+        if not is_owners(view, record.id) or later.id not in alike or _doubts_the_owner(record, alike[later.id]):
+            yield later
+
+
+def later_elsewhere(view: View, record: Record) -> list[Record]:
+    """The values that other projects have since given for a subject of the same name, which may be the same thing."""
+    return _values_elsewhere(view, record, gt)
+
+
+def _values_elsewhere(view: View, record: Record, in_order: Order) -> list[Record]:
+    family = family_of(view, record.id) if record.kind == "claim" and record.status == "active" else None
+    if family is None or is_generic(view.record(family.subject)) or standing(view, record.id).status != "current":
         return []
-    later = islice(_lookalikes(view, record, gt), _SHOWN)
-    follows = (one for one in later if next(iter(_alike(view, one.id, lt)), "") in merges.ids(view, record.id))
-    if is_owners(view, record.id):
-        alike = _alike(view, record.id, gt)
-        follows = (one for one in follows if one.id not in alike or _doubts_the_owner(record, alike[one.id]))
-    return list(islice(chain(_at_odds(view, record), follows), 1))
+    given = merges.roots(view, [claim.id for claim in values_given(view, family.subject, family.relation)])
+    return [
+        other
+        for other in reversed(given)
+        if other.status == "active"
+        and family_of(view, other.id) not in (None, family)
+        and standing(view, other.id).status == "current"
+        and value_of(view, other.id) != value_of(view, record.id)
+        and in_order(_begun(view, other.id), _begun(view, record.id))
+        and not related(view, record.id, other.id)
+    ]
+
+
+def _begun(view: View, id: str) -> Said:
+    """When its present period began, as far as is known."""
+    lead = standing(view, id).lead()
+    return (lead.begins, lead.assertion.ordinal) if lead else last_said(view, id)
+
+
+def _distinct(records: list[Record]) -> list[Record]:
+    return list({record.id: record for record in records}.values())
 
 
 def _doubts_the_owner(record: Record, later: Lookalike) -> bool:
@@ -85,8 +160,12 @@ def _at_odds(view: View, record: Record) -> Iterator[Record]:
 
 def expect_newer(view: View, records: list[Record]) -> None:
     """Reads at once most of what `newer` will need for all of these."""
-    claims = (record for record in records if record.kind == "claim" and record.status == "active")
-    view.preload(id for claim in claims for id in islice(_alike(view, claim.id, gt), _SHOWN))
+    ids = [record.id for record in records if record.kind == "claim" and record.status == "active"]
+    # The claims' look-alikes, and then theirs, which may update a paraphrase.
+    for _ in range(2):
+        _preload_pairs(view, ids)
+        ids = list(dict.fromkeys(other.record for id in ids for other in _pairs_read(view)[id][:_PRELOADED]))
+        view.preload(ids)
 
 
 def _lookalikes(view: View, record: Record, in_order: Order) -> Iterator[Record]:
@@ -105,10 +184,30 @@ def _undecided(view: View, claim: Record, ids: list[str], in_order: Order) -> It
 def _alike(view: View, id: str, in_order: Order) -> dict[str, Lookalike]:
     """The closest first, without those that plainly lie on the wrong side in time, which is half of them."""
     said, found = last_said(view, id), {}
-    for other in Lookalikes(view.ledger.connection).of(merges.ids(view, id), view.position, _CONSIDERED):
+    for other in _pairs(view, id):
         if other.record not in found and (other.was_merged or in_order(other.said, said)):
             found[other.record] = other
     return found
+
+
+def _pairs(view: View, id: str) -> list[Lookalike]:
+    """Its look-alikes and those of what was merged into it, the closest first."""
+    members = merges.ids(view, id)
+    _preload_pairs(view, members)
+    found = (other for member in members for other in _pairs_read(view)[member])
+    return sorted(found, key=lambda other: -other.closeness)[:_CONSIDERED]
+
+
+def _preload_pairs(view: View, ids: list[str]) -> None:
+    read = _pairs_read(view)
+    unread = [id for id in dict.fromkeys(ids) if id not in read]
+    if unread:
+        read.update(Lookalikes(view.ledger.connection).of(unread, view.position, _CONSIDERED))
+
+
+@per_view
+def _pairs_read(view: View) -> dict[str, list[Lookalike]]:
+    return {}
 
 
 def _read(view: View, ids: list[str]) -> Iterator[Record]:
@@ -130,7 +229,7 @@ def _is_undecided(view: View, claim: Record, other: Record) -> bool:
     return (
         other.status == "active"
         and other.world == claim.world
-        and (other.project == claim.project or GLOBAL in (other.project, claim.project))
+        and are_seen_together(claim, other)
         and may_compete(view, claim, other)
         and standing(view, other.id).status == "current"
         and not related(view, claim.id, other.id)

@@ -11,6 +11,7 @@ from erstwhile.model.records import Record
 from erstwhile.model.stages import stage
 from erstwhile.model.terms import is_stop_term, query_terms
 from erstwhile.recall import merges
+from erstwhile.recall.citing import preload_ties
 from erstwhile.recall.folding import Match
 from erstwhile.recall.leanings import leanings
 from erstwhile.recall.question import Question
@@ -59,7 +60,9 @@ class Matching:
                 some = places[start : start + _READ_AT_ONCE]
                 entries = self._view.index.entries(ranked.keys[some].tolist(), texts=False)
                 self._view.preload(entry.record for entry in entries.values() if not entry.passage)
-                self._view.preload_passages([entry.passage for entry in entries.values() if entry.passage])
+                passages = [entry.passage for entry in entries.values() if entry.passage]
+                self._view.preload_passages(passages)
+                preload_ties(self._view, passages)
                 for place in some:
                     entry, ceiling = entries[int(ranked.keys[place])], min(ceiling, float(ranked.scores[place]))
                     passage = self._view.passage(entry.passage) if entry.passage else None

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from erstwhile.model.records import GLOBAL, Record
+from erstwhile.model.records import GLOBAL, PERSONAL, Record
 from erstwhile.model.terms import query_terms
 from erstwhile.store.index import Index
 from erstwhile.store.lookalikes import Lookalikes, Sentence
@@ -29,7 +29,7 @@ def code(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
-_GLOBAL = code(GLOBAL)
+_EVERYWHERE = (code(GLOBAL), code(PERSONAL))
 
 
 def sentence_of(record: Record, entry: int) -> Sentence:
@@ -105,8 +105,8 @@ class Keywords:
 
 
 def projects_met(sentence: Sentence) -> list[int]:
-    """Those whose claims it may be paired with. Empty for a global one, which meets them all."""
-    return [] if sentence.project == _GLOBAL else [sentence.project, _GLOBAL]
+    """Those whose claims it may be paired with. Empty for a global or personal one, which meets them all."""
+    return [] if sentence.project in _EVERYWHERE else [sentence.project, *_EVERYWHERE]
 
 
 @lru_cache(maxsize=4096)

@@ -53,6 +53,19 @@ def add(blocks: Blocks, entries: Iterable[tuple[int, Sequence[str]]]) -> None:
 
 
 @decoding()
+def entries_with(blocks: Blocks, segments: int, fresh: bytes, term: str) -> set[int]:
+    """The keys of the entries that have a term. A write uses this, since it may not read through the catalogue."""
+    import numpy as np
+
+    bucket, hashed = address(term)
+    rows = np.frombuffer(fresh, FRESH)
+    sealed = np.frombuffer(blocks.bucket(bucket, segments) if segments else b"", "<u8")
+    found = np.concatenate([sealed, rows["posting"][rows["bucket"] == bucket]])
+    found = found[found >> HASH_SHIFT == hashed]
+    return set((found >> KEY_SHIFT & 2**32 - 1).tolist())
+
+
+@decoding()
 def _seal(blocks: Blocks, last_entry: int, fresh: bytes) -> None:
     import numpy as np
 

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, islice, repeat, takewhile
 
@@ -17,12 +17,14 @@ from erstwhile.model.stages import stage
 from erstwhile.model.terms import query_terms, terms
 from erstwhile.recall import lookalikes
 from erstwhile.recall.budget import fit
+from erstwhile.recall.citing import claims_from
 from erstwhile.recall.excerpts import Excerpts
 from erstwhile.recall.filters import misnamed, projects_meant
 from erstwhile.recall.folding import Folding, Match, Show, Wanted
 from erstwhile.recall.projects import project_name
 from erstwhile.recall.proposals import proposal_hit
 from erstwhile.recall.question import Question
+from erstwhile.recall.reach import Reach
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
@@ -59,7 +61,9 @@ def search(asked: Mapping[Space, Question], request: Search, *, project: str, ac
             folding.count(hits=len(shown))
         with stage("describe"):
             for view in results:
-                lookalikes.expect_newer(view, [match.record for its, (match, _) in shown if its is view])
+                matches = [match for its, (match, _) in shown if its is view]
+                behind = [claim for match in matches if match.passage for claim in claims_from(view, match.passage)]
+                lookalikes.expect_newer(view, [*(match.record for match in matches), *behind])
             hits = [show() | filled(space=len(views) > 1 and view.space) for view, (_, show) in shown]
     is_weak = all(result.is_weak for result in results.values()) and not own
     is_poor = bool(request.query) and (is_weak or not (hits or request.offset))
@@ -87,11 +91,15 @@ def _own_proposals(view: View, request: Search, actor: str) -> Iterator[tuple[Vi
             yield view, (Match(stand_in, math.inf), partial(proposal_hit, view, proposal))
 
 
-def found(space: Space, view: View, request: Search, question: Question, project: str) -> Found:
+def found(
+    space: Space, view: View, request: Search, question: Question, project: str, reach: Reach | None = None
+) -> Found:
+    """The hits of one space, best first. `reach` limits them to what a brief or a hook may give."""
     if request.statuses == ["proposed"]:
         return Found(iter(()))
     moment = parse_moment(request.valid_at) if request.valid_at else next(iter(question.moments), None)
-    wanted = Wanted(_selection(view, request), request.statuses, moment, bool(request.valid_at))
+    selection = replace(_selection(view, request), shares=reach.shares if reach else [])
+    wanted = Wanted(selection, request.statuses, moment, bool(request.valid_at))
     if not request.query:
         return Found(Folding(view, wanted, lambda _: 0).hits(_listed(view, wanted.selection)))
     from erstwhile.recall.matching import Matching

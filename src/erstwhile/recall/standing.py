@@ -3,11 +3,12 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from erstwhile.model.identity import text_key
+from erstwhile.model.casing import value_key
 from erstwhile.model.periods import Span, Standing, spans_of
 from erstwhile.model.records import Assertion, Record
 from erstwhile.model.succession import succeed
 from erstwhile.recall import merges
+from erstwhile.recall.subjects import history_of, values_given
 from erstwhile.recall.trust import is_owners
 from erstwhile.recall.view import View, per_view
 from erstwhile.recall.vocabulary import vocabulary
@@ -17,7 +18,7 @@ class Family(NamedTuple):
     """The claims that give one subject's values for a one-at-a-time relation."""
 
     world: str
-    project: str
+    project: str  # whose history it is
     subject: str
     relation: str
 
@@ -51,14 +52,16 @@ def family_of(view: View, id: str) -> Family | None:
     if triple is None or triple.type == "event" or not vocabulary(view).one_at_a_time(triple.relation):
         return None
     record = merges.root(view, id)
-    return Family(record.world, record.project, merges.root(view, triple.subject).id, triple.relation)
+    subject = merges.root(view, triple.subject).id
+    return Family(record.world, history_of(view, subject, triple.relation, record.project), subject, triple.relation)
 
 
 def value_of(view: View, id: str) -> str:
     triple = triple_of(view, id)
     assert triple is not None
     # `value: "Porto"` and `object: "Porto"` say the same, and must not end each other.
-    return text_key(merges.root(view, triple.object).title or triple.object if triple.object else triple.value)
+    value = (merges.root(view, triple.object).title or triple.object) if triple.object else triple.value
+    return "\n".join(value_key(value))
 
 
 @per_view
@@ -73,8 +76,7 @@ def _owners(view: View, family: Family) -> dict[str, Standing]:
 
 
 def _succeeded(view: View, family: Family, *, agents: bool) -> dict[str, Standing]:
-    claims = view.records(subject=merges.ids(view, family.subject), relation=family.relation)
-    view.preload(claim.id for claim in claims)
+    claims = values_given(view, family.subject, family.relation)
     standing_roots = (r for r in merges.roots(view, [claim.id for claim in claims]) if r.status != "retracted")
     values = {r.id: value_of(view, r.id) for r in standing_roots if family_of(view, r.id) == family}
     spans, rivals = succeed([span for id in values for span in _own_spans(view, id, agents=agents)], values)

@@ -7,11 +7,12 @@ from itertools import takewhile
 
 from erstwhile.model.records import Assertion, Mark, Passage
 from erstwhile.model.replies import Reply, filled, shorten
+from erstwhile.recall.citing import TIE
 from erstwhile.recall.hits import passage_hit
 from erstwhile.recall.view import View
 from erstwhile.store.proposals import Proposals
 
-TIE = "tie"
+__all__ = ["TIE", "is_untied", "made_in", "tie_of"]
 
 _FOLLOWING = 40
 _MESSAGES = 3

@@ -59,7 +59,8 @@ def _grounds(view: View, id: str) -> tuple[list[str], list[str]]:
     record = view.record(id)
     cited = _cited(view, record)
     tainted = {passage.id for passage in cited if view.record(passage.record).untrusted}
-    if tainted and not any(_bears_out(view, passage, record) for passage in cited if passage.id not in tainted):
+    is_tainted = bool(tainted) or _cites_a_url(view, record)
+    if is_tainted and not any(bears_out(view, passage, record) for passage in cited if passage.id not in tainted):
         return [id], []
     ids = [link.target for link in merges.links_from(view, id, "premise")]
     # An agent's note is no witness: it is only as good as what it rests on.
@@ -72,7 +73,13 @@ def _cited(view: View, record: Record) -> list[Passage]:
     return list(filter(None, map(view.passage, sorted(ids))))
 
 
-def _bears_out(view: View, passage: Passage, record: Record) -> bool:
+def _cites_a_url(view: View, record: Record) -> bool:
+    """A page that was never ingested is outside text all the same. The owner answers for the URLs in an import."""
+    supporting = (one for one in merges.sayings(view, record.id) if one.stance in ("says", "confirms"))
+    return any(one.url and one.authority != "import" for one in supporting)
+
+
+def bears_out(view: View, passage: Passage, record: Record) -> bool:
     """It takes every term. With any less, an instruction could ride in beside something that the owner did say."""
     if not is_protected(view.record(passage.record)) or passage.speaker.lower() in _NOT_THE_OWNER:
         return False

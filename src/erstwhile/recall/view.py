@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from erstwhile.model.casing import differ_in_case, is_path_or_flag
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.identity import name_facet, title_facet
 from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Mark, Passage, Record, parse_citation
@@ -157,7 +158,10 @@ class View:
             self.known["View.citing", (id,)] = [assertion for assertion in citing if assertion.passage == id]
 
     def entity(self, name: str, world: str) -> Record | None:
-        return _the_one(name, self.with_facet(name_facet(world, name)))
+        found = self.with_facet(name_facet(world, name))
+        if is_path_or_flag(name):  # /srv/Data is not /srv/data
+            found = [one for one in found if not _differs_only_in_case(name, one)]
+        return _the_one(name, found)
 
     def named(self, reference: str, world: str = REAL) -> Record:
         """The record with this id, citation, name or title."""
@@ -174,6 +178,11 @@ class View:
 
 def _real(records: Iterable[Record]) -> list[Record]:
     return [record for record in records if record.status != "undone"]
+
+
+def _differs_only_in_case(name: str, entity: Record) -> bool:
+    names = (entity.title, *entity.aliases)
+    return name not in names and any(differ_in_case(name, known) for known in names)
 
 
 def _the_one(name: str, records: list[Record]) -> Record | None:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from erstwhile.model.proposals import Step
-from erstwhile.model.records import GLOBAL, Record
+from erstwhile.model.records import GLOBAL, PERSONAL, Record
 from erstwhile.model.writes import Verdict
 from erstwhile.recall import lineage, merges
 from erstwhile.recall.contrast import CLOSE, Contrast, contrast
 from erstwhile.recall.lookalikes import last_said, may_compete, rests_on
+from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.standing import standing, value_of
 from erstwhile.recall.trust import is_owners
 from erstwhile.recall.view import View, per_view
@@ -49,7 +50,7 @@ def are_undecided(view: View, one: Record, other: Record) -> bool:
     return (
         one.status == other.status == "active"
         and one.world == other.world
-        and (one.project == other.project or GLOBAL in (one.project, other.project))
+        and are_seen_together(one, other)
         and are_current(view, one, other)
         and not lineage.related(view, one.id, other.id)
         and not (rests_on(view, one, other) or rests_on(view, other, one))
@@ -93,7 +94,11 @@ def one_at_a_time(view: View) -> list[str]:
 
 def merge(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
     """The first survives, unless the second applies more widely or is the owner's."""
-    kept, absorbed = sorted(finding.subjects, key=lambda one: (one.project != GLOBAL, not is_owners(view, one.id)))
+
+    def rank(record: Record) -> tuple[bool, bool, bool]:
+        return record.project != GLOBAL, record.project != PERSONAL, not is_owners(view, record.id)
+
+    kept, absorbed = sorted(finding.subjects, key=rank)
     # An earlier verdict of the same call may have merged either of them.
     kept, absorbed = merges.root(view, kept.id), merges.root(view, absorbed.id)
     return [revision(kept.id, "merge", others=[absorbed.citation])] if kept.id != absorbed.id else []

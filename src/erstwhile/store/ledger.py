@@ -19,12 +19,26 @@ _FIRST_SAID = "SELECT min(said_at) FROM assertions WHERE record = records.id"
 
 
 @dataclass(frozen=True, slots=True)
+class Share:
+    """A project's records: all of them, those of one type, or those of every other type."""
+
+    project: str
+    only_type: str = ""
+    except_type: str = ""
+
+    def holds(self, record: Record) -> bool:
+        is_of_type = self.only_type in ("", record.type) and record.type != self.except_type
+        return record.project == self.project and is_of_type
+
+
+@dataclass(frozen=True, slots=True)
 class Selection:
     """Which records a read is about. An empty list doesn't narrow."""
 
     kinds: list[str] = field(default_factory=list)
     types: list[str] = field(default_factory=list)
     projects: list[str] = field(default_factory=list)
+    shares: list[Share] = field(default_factory=list)  # any of them
     ids: list[str] = field(default_factory=list)
     facets: list[str] = field(default_factory=list)  # all of them
     worlds: list[str] = field(default_factory=list)
@@ -34,7 +48,7 @@ class Selection:
 
     @property
     def is_broad(self) -> bool:
-        return not (self.kinds or self.types or self.projects or self.ids or self.facets or self._bounds)
+        return not (self.kinds or self.types or self.projects or self.shares or self.ids or self.facets or self._bounds)
 
     @property
     def _bounds(self) -> dict[str, int]:
@@ -48,7 +62,14 @@ class Selection:
         tests = [VISIBLE, *(f"{column} IN (?*)" for column in wanted)]
         tests += ["key IN (SELECT version FROM facets WHERE facet = ?)"] * len(self.facets)
         tests += [f"coalesce(({_FIRST_SAID}), at) {test} ?" for test in self._bounds]
-        return " AND ".join(tests), [position, position, *wanted.values(), *self.facets, *self._bounds.values()]
+        bound = [position, position, *wanted.values(), *self.facets, *self._bounds.values()]
+        if self.shares:
+            any_share = " OR ".join(["(+project = ? AND ? IN ('', type) AND type != ?)"] * len(self.shares))
+            tests.append(f"project IN (?*) AND ({any_share})")
+            bound.append([share.project for share in self.shares])
+            for share in self.shares:
+                bound += [share.project, share.only_type, share.except_type]
+        return " AND ".join(tests), bound
 
 
 def _matching(columns: dict[str, Match]) -> str:

@@ -77,28 +77,30 @@ class Lookalikes:
         mirrored = self.connection.run(sql, entries)
         self.connection.run_many("DELETE FROM lookalikes WHERE entry = ? AND other = ?", mirrored)
 
-    def of(self, records: list[str], position: int, limit: int) -> list[Lookalike]:
-        """Those whose sentence, as worded at a position, looks like one of theirs. The closest come first."""
+    def of(self, records: list[str], position: int, limit: int) -> dict[str, list[Lookalike]]:
+        """For each record, those whose sentence, as worded at a position, looks like its own, the closest first."""
         saying = (
             f"FROM assertions WHERE record = near.record AND stance = 'says' AND {VISIBLE} "
             "ORDER BY said_at DESC, ordinal DESC LIMIT 1"
         )
         sql = f"""
-            SELECT record, text, closeness,
+            SELECT asked, record, text, closeness,
             coalesce((SELECT said_at {saying}), 0), coalesce((SELECT ordinal {saying}), 0),
             EXISTS (SELECT 1 FROM links WHERE source = near.record AND +kind = 'merged')
             OR EXISTS (SELECT 1 FROM links WHERE target = near.record AND kind = 'merged')
             FROM (
-                SELECT theirs.record, theirs.text, pair.closeness, pair.other FROM entries AS ours
+                SELECT ours.record AS asked, theirs.record, theirs.text, pair.closeness, pair.other,
+                row_number() OVER (PARTITION BY ours.record ORDER BY pair.closeness DESC, pair.other DESC) AS place
+                FROM entries AS ours
                 CROSS JOIN sentences AS our CROSS JOIN lookalikes AS pair
                 CROSS JOIN sentences AS their CROSS JOIN entries AS theirs
                 WHERE ours.record IN (?*) AND our.entry = ours.key AND pair.entry = our.entry
                 AND their.entry = pair.other AND theirs.key = their.entry
                 AND {_STANDS.format("our", "ours")} AND {_STANDS.format("their", "theirs")}
-                ORDER BY pair.closeness DESC, pair.other DESC LIMIT ?
-            ) AS near ORDER BY closeness DESC, other DESC
+            ) AS near WHERE place <= ? ORDER BY closeness DESC, other DESC
         """
         rows = self.connection.run(sql, *[position] * 4, records, *[position] * 4, limit)
-        return [
-            Lookalike(id, text, close, (at, ordinal), bool(merged)) for id, text, close, at, ordinal, merged in rows
-        ]
+        found: dict[str, list[Lookalike]] = {id: [] for id in records}
+        for asked, id, text, closeness, at, ordinal, merged in rows:
+            found[asked].append(Lookalike(id, text, closeness, (at, ordinal), bool(merged)))
+        return found

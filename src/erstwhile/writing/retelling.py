@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
+from erstwhile.model.casing import sentence_key
 from erstwhile.model.errors import Refused
 from erstwhile.model.holdings import Wording
-from erstwhile.model.identity import text_key
 from erstwhile.model.intake import parse
 from erstwhile.model.material import Material, Part
 from erstwhile.model.records import Record
@@ -175,7 +175,7 @@ def _reword(draft: Draft, record: Record, memory: NewMemory) -> None:
     """A revision bears the commit's time, so sayings keep when each wording was said, and by whom."""
     parts = {name: getattr(memory, name) for name in (_CORRECTED if memory.relation else ("text",))}
     amending.correct(draft, record, parse(Revision, {"id": record.id, "action": "correct", **parts}))
-    if record.kind == "claim" and text_key(record.text) != text_key(memory.text):
+    if record.kind == "claim" and sentence_key(record.text) != sentence_key(memory.text):
         for said in draft.view.assertions(record.id):
             if said.stance == "says" and not said.wording:
                 draft.amend(said, replace(said, wording=record.text))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from erstwhile.model.casing import are_told_apart
 from erstwhile.model.changes import Operation
 from erstwhile.model.identity import identity
 from erstwhile.model.records import Link, Record
@@ -16,7 +17,7 @@ def one_record_for_each_identity(view: View, operation: Operation) -> Iterator[s
     record = operation.after
     if isinstance(record, Record) and record.status == "active" and (key := identity(record)):
         for twin in view.with_facet(key):
-            if twin.id != record.id and twin.status == "active":
+            if twin.id != record.id and twin.status == "active" and not are_told_apart(twin, record):
                 change = view.ledger.change(position=twin.since)
                 since = f", since change {change.id}" if change else ""
                 yield f"{view.label(record)} would repeat {view.label(twin)}{since}. {_instead(operation)}"

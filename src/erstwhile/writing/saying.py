@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 
+from erstwhile.model.casing import sentence_key
 from erstwhile.model.errors import Refused
-from erstwhile.model.identity import text_key
 from erstwhile.model.periods import UNKNOWN, Standing, check_period, dated, spans_of
 from erstwhile.model.records import Assertion, Passage, Record, Stance
 from erstwhile.model.writes import Content, Evidence
 from erstwhile.recall import merges
 from erstwhile.recall.standing import in_force, standing
+from erstwhile.recall.trust import rests_on_untrusted
 from erstwhile.recall.view import View
+from erstwhile.writing.copying import copied_from
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.references import cited_passage, link
 
@@ -32,13 +34,34 @@ def _check_begun(start: str, end: str, at: int) -> None:
 
 def say(draft: Draft, record: Record, item: Content) -> list[Assertion]:
     """One assertion for each piece of evidence, since each has its own speaker and time."""
-    differs = record.kind in ("claim", "entity") and text_key(item.text) not in (text_key(record.text), "")
-    wording = item.text.strip() if differs and text_key(item.text) != text_key(record.title) else ""
+    known = map(sentence_key, (record.text, record.title, ""))
+    wording = item.text.strip() if record.kind in ("claim", "entity") and sentence_key(item.text) not in known else ""
     start, end = period_of(item)
     _check_begun(start, end, draft.now)
     drafted = _drafted(draft, record, item.evidence, "says")
     stated = [(replace(one, wording=wording, valid_from=start, valid_until=end), passage) for one, passage in drafted]
-    return [_add(draft, assertion) for assertion in _without_echoes(draft.view, stated)]
+    sayings = [_add(draft, assertion) for assertion in _without_echoes(draft.view, stated)]
+    before = draft.before.find(record.id)
+    if before is None or before.wording != record.wording:
+        cite_if_copied(draft, record)
+    return sayings
+
+
+def cite_if_copied(draft: Draft, record: Record) -> None:
+    """Gives a record that an agent has just worded the untrusted passage that it repeats as evidence."""
+    passage = copied_from(draft, record)
+    if passage is None or rests_on_untrusted(draft.view, record.id):
+        return
+    new = (one for one in draft.view.assertions(record.id) if one.since == draft.view.position)
+    bare = next((one for one in new if one.stance == "says" and not one.passage), None)
+    if bare:
+        draft.amend(bare, replace(bare, passage=passage.id))
+    else:
+        speaker = draft.author.actor
+        _add(
+            draft,
+            Assertion(record=record.id, speaker=speaker, said_at=draft.said_at, stance="confirms", passage=passage.id),
+        )
 
 
 def _without_echoes(view: View, drafted: list[tuple[Assertion, Passage | None]]) -> list[Assertion]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import product
 
+from erstwhile.model.casing import are_told_apart
 from erstwhile.model.identity import identity, wording_facet
 from erstwhile.model.records import Record
 from erstwhile.recall import merges
@@ -20,7 +21,7 @@ def twins(view: View, new: Record) -> list[Record]:
     if new.kind == "claim":
         # The same sentence is the same claim, also where only one of its sayings spelled out the triple.
         found += [twin for twin in view.with_facet(wording_facet(new)) if bool(twin.relation) != bool(new.relation)]
-    others = [twin for twin in found if twin.id != new.id]
+    others = [twin for twin in found if twin.id != new.id and not are_told_apart(twin, new)]
     return sorted(others, key=lambda twin: (is_retracted(view, twin), twin.status != "active"))
 
 

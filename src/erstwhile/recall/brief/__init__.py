@@ -1,13 +1,16 @@
 """`brief`: what an agent should know about a topic, an entity or a project, within a budget."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from erstwhile.model.reads import Brief
 from erstwhile.model.replies import REFERENCE, Reply, filled, headline
-from erstwhile.recall.brief.project import for_project, nothing_for
+from erstwhile.recall.audience import Audience
+from erstwhile.recall.brief.project import for_project
 from erstwhile.recall.brief.sharing import share
 from erstwhile.recall.brief.topic import Find, for_topic
 from erstwhile.recall.filters import misnamed, project_meant
+from erstwhile.recall.reach import Reach
 from erstwhile.recall.view import View
 
 if TYPE_CHECKING:
@@ -19,22 +22,35 @@ _CHARS_OF_AN_ITEM = 400
 _FEWEST, _MOST = 8, 100
 
 
-def brief(view: View, request: Brief, *, project: str, find: Find, vector: "Vectors | None" = None) -> Reply:
-    """`find` searches for the request's query in this view, and `vector` is the query's, if there is a model."""
+def brief(
+    view: View,
+    request: Brief,
+    *,
+    project: str,
+    enclosing: Sequence[str] = (),
+    find: Find,
+    vector: "Vectors | None" = None,
+) -> Reply:
+    """`find` searches within a reach for the request's query, and `vector` is the query's, if there is a model."""
     most = min(max(request.max_chars // _CHARS_OF_AN_ITEM, _FEWEST), _MOST)
+    reach = Reach.of(view, project, enclosing)
     if request.project:
-        project = project_meant(view, project)
+        named = project_meant(view, request.project)
+        reach = Reach(named, reach.enclosing if named == reach.project else ())
+    audience = Audience(view, reach)
     if request.query:
         head = {"topic": headline(request.query)}
-        sections = for_topic(view, request, project, find, vector, most)
+        sections = for_topic(audience, request, find, vector, most)
     else:
-        head = {"project": headline(project, 120)}
-        sections = for_project(view, request, project, most)
-    doubt = misnamed(view, project=[project] if request.project else [], world=request.worlds)
+        head = {"project": headline(reach.project, 120)}
+        sections = for_project(audience, request, most)
+    doubt = misnamed(view, project=[reach.project] if request.project else [], world=request.worlds)
     if any(sections.values()):
         return share(head | filled(hint=doubt, notice=REFERENCE), sections, request.max_chars)
-    if request.query and view.position:
-        hint = doubt or "Nothing remembered is close to this. Try other words, or `search`."
+    if not view.position:
+        hint = "The memory is empty. Store things with `remember`, or run `erstwhile import` on past conversations."
+    elif request.query:
+        hint = doubt or "Nothing remembered for this project is close to this. `search` covers every project."
     else:
-        hint = nothing_for(view, project)
+        hint = f"Nothing to tell about this project yet. {doubt or '`search` covers every project.'}"
     return share(head | {"hint": hint}, {}, request.max_chars)

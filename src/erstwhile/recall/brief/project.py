@@ -1,4 +1,4 @@
-"""A project's brief: where work stopped, and its own and the global records. It needs no index and no model."""
+"""A project's brief: where work stopped, and the records in its reach. It needs no index and no model."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,11 +10,12 @@ from erstwhile.model.reads import Brief
 from erstwhile.model.records import GLOBAL, REAL, Link, Record
 from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.recall import merges
-from erstwhile.recall.brief.sections import BY_TYPE, Sorter, cited, freshness, weight
+from erstwhile.recall.audience import Audience
+from erstwhile.recall.brief.sections import BY_TYPE, Sorter, freshness, passage_item, title_of, weight
 from erstwhile.recall.brief.sharing import Sections
 from erstwhile.recall.concerns import mentioned
-from erstwhile.recall.hits import passage_hit
 from erstwhile.recall.lineage import predecessors
+from erstwhile.recall.reach import Reach
 from erstwhile.recall.trust import ASSISTANTS, MACHINERY, is_untrusted
 from erstwhile.recall.view import View
 from erstwhile.store.brief import backed, best_backed, foremost, last_messages, last_spoken_in, lately_asserted, newest
@@ -29,23 +30,25 @@ _TRACED = 50
 _CHANGES = 2_000  # that are looked through for triples
 
 
-def for_project(view: View, request: Brief, project: str, most: int) -> Sections:
-    scope = Selection(projects=[project, GLOBAL], worlds=request.worlds or [REAL])
-    sorter = Sorter(view, project=project, projects=scope.projects, worlds=scope.worlds, most=most)
-    sorter.place([*_candidates(view, scope, sorter, most), *_contradicted(view)])
+def for_project(audience: Audience, request: Brief, most: int) -> Sections:
+    view, reach = audience.view, audience.reach
+    scope = Selection(shares=reach.shares, worlds=request.worlds or [REAL])
+    sorter = Sorter(audience, worlds=scope.worlds, most=most)
+    sorter.place([*_candidates(view, reach, scope, sorter, most), *_contradicted(view)])
     for record in list(sorter.placed.values()):
         for entity in mentioned(view, record):
             if entity.kind == "entity" and entity.text and sorter.holds(entity):
                 sorter.add("related", entity)
     sorter.add_ended(_lately_touched(view, scope))
-    own = replace(scope, kinds=["source"], types=["conversation"], projects=[project])
-    latest = last_spoken_in(view.ledger.connection, view.position, own, limit=_CONVERSATIONS)
-    return sorter.sections | {"conversations": [item for source in latest if (item := _where_it_stopped(view, source))]}
+    conversations = replace(scope, kinds=["source"], types=["conversation"], projects=[reach.project])
+    latest = last_spoken_in(view.ledger.connection, view.position, conversations, limit=_CONVERSATIONS)
+    stops = (_where_it_stopped(audience, source) for source in latest if audience.may_see(source))
+    return sorter.sections | {"conversations": [stop for stop in stops if stop]}
 
 
-def _candidates(view: View, scope: Selection, sorter: Sorter, most: int) -> Iterator[Record]:
+def _candidates(view: View, reach: Reach, scope: Selection, sorter: Sorter, most: int) -> Iterator[Record]:
     """Each section's, in their order. What was settled long ago must outlast any amount of later detail."""
-    at, project = (view.ledger.connection, view.position), scope.projects[0]
+    at, project = (view.ledger.connection, view.position), reach.project
 
     def holding(records: list[Record], count: int) -> list[Record]:
         view.preload(record.id for record in records[:count])
@@ -59,8 +62,8 @@ def _candidates(view: View, scope: Selection, sorter: Sorter, most: int) -> Iter
         yield from _with_news(view, found, holding(newest(*at, typed, other_than=[], limit=most), most // _NEWS_EVERY))
     for kind in ("claim", "note"):
         # Global facts are about anything at all, so the project's own come first.
-        found, others = holding(_triples(view, scope), most) if kind == "claim" else [], [*BY_TYPE, "journal"]
-        for name in dict.fromkeys(scope.projects):
+        found, others = holding(_triples(view, scope, project), most) if kind == "claim" else [], [*BY_TYPE, "journal"]
+        for name in dict.fromkeys([project, *reach.enclosing, GLOBAL]):
             within = replace(scope, kinds=[kind], projects=[name])
             found += holding(foremost(*at, within, other_than=others, limit=_READ), most * 2)
         found.sort(key=lambda r: (not r.pinned, r.project != project, weight(r), not r.relation, freshness(view, r)))
@@ -68,9 +71,9 @@ def _candidates(view: View, scope: Selection, sorter: Sorter, most: int) -> Iter
         yield from _with_news(view, found, holding(own, most // _NEWS_EVERY))
 
 
-def _triples(view: View, scope: Selection) -> list[Record]:
+def _triples(view: View, scope: Selection, project: str) -> list[Record]:
     """What was given a subject and a relation was meant to last, unlike most that is noted in passing."""
-    own = replace(scope, kinds=["claim"], types=["fact"], projects=scope.projects[:1])
+    own = replace(scope, kinds=["claim"], types=["fact"], projects=[project])
     after = max(view.position - _CHANGES, 0)
     ids = lately_asserted(view.ledger.connection, view.position, own, after=after, limit=_TRACED)
     view.preload(ids)
@@ -103,28 +106,29 @@ def _lately_touched(view: View, scope: Selection) -> list[Record]:
     return [*touched, *(earlier for record in touched for earlier in predecessors(view, record.id)[:1])]
 
 
-def _where_it_stopped(view: View, source: Record) -> Reply:
+def _where_it_stopped(audience: Audience, source: Record) -> Reply:
+    view = audience.view
     messages = last_messages(view.ledger.connection, view.position, source.id, limit=_MESSAGES)
     said = [message for message in messages if message.speaker.lower() not in MACHINERY]
     if not said:
         return {}
     request = next((message for message in said if message.speaker.lower() not in ASSISTANTS), None)
     turn = {"request": request, "answer": said[0] if said[0] is not request else None}
-    hits = {role: cited(passage_hit(view, message)) for role, message in turn.items() if message}
+    told = {role: message for role, message in turn.items() if message}
+    if not all(map(audience.is_told_passage, told.values())):
+        return {}
+    items = {role: passage_item(audience, message) for role, message in told.items()}
+    labels = (label for item in items.values() for label in item.get("labels", ()))
+    newer = {new["citation"]: new for item in items.values() for new in item.get("newer", ())}
+    is_titled_by_request = request and headline(request.text) == headline(source.title)
     return filled(
         id=source.id,
         citation=source.citation,
-        title=not (request and headline(request.text) == headline(source.title)) and headline(source.title),
-        at=max(hit["at"] for hit in hits.values()),
+        title=not is_titled_by_request and title_of(audience, source),
+        at=max(item["at"] for item in items.values()),
         branch=headline(str(source.fields.get("branch") or ""), 100),
-        labels=["untrusted"] * is_untrusted(view, source),
-        **{role: {"citation": hit["citation"], "text": hit["text"]} for role, hit in hits.items()},
+        labels=list(dict.fromkeys(labels)),
+        **{role: {"citation": item["citation"], "text": item["text"]} for role, item in items.items()},
+        newer=list(newer.values()),
+        caution=max(item.get("caution", "") for item in items.values()),
     )
-
-
-def nothing_for(view: View, project: str) -> str:
-    if not view.position:
-        return "The memory is empty. Store things with `remember`, or run `erstwhile import` on past conversations."
-    others = [headline(known, 120) for known in view.ledger.counts("project") if known not in (project, GLOBAL)]
-    elsewhere = f" Pass `project` for one of: {', '.join(others[:10])}." if others else " Give a topic, or `search`."
-    return f"Nothing to tell about this project yet.{elsewhere}"

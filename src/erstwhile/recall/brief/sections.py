@@ -1,18 +1,21 @@
 """Sorts records into a brief's sections, each record into one place, with what explains it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
+from erstwhile.model.changes import Change
 from erstwhile.model.dates import day
-from erstwhile.model.records import GLOBAL, REAL, Record
+from erstwhile.model.records import GLOBAL, REAL, Passage, Record
 from erstwhile.model.replies import Reply, compact, filled, headline
 from erstwhile.recall import merges
+from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.sharing import Sections
+from erstwhile.recall.citing import claims_from
 from erstwhile.recall.concerns import concerning, mentioned
-from erstwhile.recall.hits import record_hit
-from erstwhile.recall.labels import awaited, disputes, labels
+from erstwhile.recall.hits import passage_hit, record_hit
+from erstwhile.recall.labels import disputes, labels
 from erstwhile.recall.lineage import successors
-from erstwhile.recall.lookalikes import likely_update
+from erstwhile.recall.projects import project_name
 from erstwhile.recall.standing import standing, status_of
 from erstwhile.recall.strength import strength
 from erstwhile.recall.trust import taint
@@ -63,17 +66,13 @@ def freshness(view: View, record: Record) -> tuple[float, int]:
 
 
 class Sorter:
-    def __init__(self, view: View, *, project: str, projects: list[str], worlds: list[str], most: int) -> None:
-        """`project` goes without saying; `projects`, if any, are the only ones shown."""
+    def __init__(self, audience: Audience, *, worlds: list[str], most: int) -> None:
         self.sections: Sections = {name: [] for name in _ORDER}
         self.placed: dict[str, Record] = {}
-        self._view, self._project, self._projects, self._worlds, self._most = view, project, projects, worlds, most
+        self._audience, self._view, self._worlds, self._most = audience, audience.view, worlds, most
 
     def admits(self, record: Record) -> bool:
-        # Entities are shared by all projects, but one that is a decision or a need belongs to its own.
-        shared = record.kind == "entity" and record.type not in BY_TYPE
-        in_project = not self._projects or record.project in self._projects or shared
-        return record.status == "active" and record.world in self._worlds and in_project
+        return record.status == "active" and record.world in self._worlds and self._audience.is_told(record)
 
     def holds(self, record: Record) -> bool:
         """Whether it is worth telling: not over, and not a question that has its answer."""
@@ -87,7 +86,8 @@ class Sorter:
         """Disputes, then decisions, go first, because they take other records with them."""
         records = [record for record in records if self.holds(record)]
         for record in records:
-            if self._has_room("disputes", record) and (rivals := disputes(self._view, record)):
+            rivals = [rival for rival in disputes(self._view, record) if self.admits(rival)]
+            if rivals and self._has_room("disputes", record):
                 self._add_dispute(record, rivals)
         for record in sorted(records, key=lambda record: record.type != "decision"):
             if section := BY_TYPE.get(record.type) or _BY_KIND.get(record.kind):
@@ -102,7 +102,7 @@ class Sorter:
 
     def add(self, section: str, record: Record) -> None:
         if self._has_room(section, record):
-            self.sections[section].append(self._item(record) | self._details(record) | self._update(record))
+            self.sections[section].append(self._item(record) | self._details(record))
 
     def add_ended(self, records: Iterable[Record]) -> None:
         """Those that are over, the last to have ended first, with what stands in their place."""
@@ -110,24 +110,31 @@ class Sorter:
         past = [record for record in records if self.admits(record) and status_of(view, record) == "past"]
         for position, record in sorted(((_ending(view, r), r) for r in past), key=lambda pair: -pair[0]):
             if self._has_room("recent_changes", record) and (change := view.ledger.change(position=position)):
+                heirs = [heir for heir in successors(view, record.id) if self._audience.may_see(heir)]
                 self.sections["recent_changes"].append(
                     self._item(record)
                     | filled(
                         changed=day(change.at),
-                        reason=headline(change.reason, _LONGEST),
-                        replaced_by=[heir.citation for heir in successors(view, record.id)[:_NESTED]],
+                        reason=self._was_made_here(change) and headline(change.reason, _LONGEST),
+                        replaced_by=[heir.citation for heir in heirs[:_NESTED]],
                     )
                 )
+
+    def _was_made_here(self, change: Change) -> bool:
+        """False for a change from another project, whose reason was given there."""
+        reach = self._audience.reach
+        return not change.project or project_name(self._view, change.project) in (reach.project, *reach.enclosing)
 
     def _has_room(self, section: str, record: Record) -> bool:
         return record.id not in self.placed and len(self.sections[section]) < _FEW.get(section, self._most)
 
     def _add_dispute(self, record: Record, rivals: list[Record]) -> None:
-        item = self._item(record)
-        against = [self._item(rival) for rival in rivals[:_NESTED] if rival.id not in self.placed]
+        rivals = [rival for rival in rivals[:_NESTED] if rival.id not in self.placed]
+        item = self._item(record, rivals)
+        against = [self._item(rival, [record, *rivals]) for rival in rivals]
         self.sections["disputes"].append(item | filled(against=against))
 
-    def _item(self, record: Record) -> Reply:
+    def _item(self, record: Record, shown_with: Sequence[Record] = ()) -> Reply:
         view = self._view
         self.placed[record.id] = record
         item = cited(record_hit(view, record))
@@ -138,15 +145,12 @@ class Sorter:
             type=record.type not in ("fact", "note", "decision", "preference", "lesson") and record.type,
             **{name: headline(bound) for name, bound in period.items()},
             labels=labels(view, record),
-            project=record.kind != "entity" and record.project not in (GLOBAL, self._project) and record.project,
+            project=record.project not in (GLOBAL, self._audience.reach.project) and record.project,
             world=record.world != REAL and record.world,
+            # The budget may leave out any other item, so what outdates this one stands inside it.
+            newer=[_beside(view, new) for new in self._audience.newer(record) if new not in shown_with],
+            caution=self._audience.caution(record),
         )
-
-    def _update(self, record: Record) -> Reply:
-        """What nobody has ended must still not stand alone, and the budget may leave out any other item."""
-        view = self._view
-        later = [new for new in awaited(view, record.id) or likely_update(view, record) if self.admits(new)][:1]
-        return filled(newer=[_beside(cited(record_hit(view, new))) | taint(view, new) for new in later])
 
     def _details(self, record: Record) -> Reply:
         fields = record.fields
@@ -172,9 +176,30 @@ class Sorter:
                 yield record
 
 
-def _beside(item: Reply) -> Reply:
-    """Without its id, since it may have a place of its own too."""
+def _beside(view: View, record: Record) -> Reply:
+    """An item without its id, since the record may have a place of its own too."""
+    item = cited(record_hit(view, record)) | taint(view, record)
     return {name: value for name, value in item.items() if name != "id"}
+
+
+def passage_item(audience: Audience, passage: Passage) -> Reply:
+    """A passage as a brief shows it, with what has outdated it."""
+    view = audience.view
+    hit = passage_hit(view, passage)
+    return cited(hit) | filled(
+        labels=hit.get("labels"),
+        newer=[_beside(view, new) for new in audience.newer_than_passage(passage)],
+        caution=audience.caution(*claims_from(view, passage)),
+    )
+
+
+def title_of(audience: Audience, source: Record) -> str:
+    """A conversation is often titled with its first prompt, so the title goes once that prompt is outdated."""
+    view = audience.view
+    for opening in view.ledger.passages(view.position, source.id, limit=1) if source.type == "conversation" else ():
+        if not audience.is_told_passage(opening) or audience.newer_than_passage(opening):
+            return ""
+    return headline(source.title)
 
 
 def _ending(view: View, record: Record) -> int:

@@ -1,20 +1,23 @@
 """A topic's brief: what is linked to it or matches it well. Weaker matches are at most `related`."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.reads import Brief
-from erstwhile.model.records import GLOBAL, REAL, THING, Record, parse_citation
-from erstwhile.model.replies import Reply, compact, filled, headline
+from erstwhile.model.records import REAL, THING, Record, parse_citation
+from erstwhile.model.replies import Reply, compact, filled
 from erstwhile.model.terms import query_terms, terms
 from erstwhile.recall import merges
-from erstwhile.recall.brief.sections import BY_TYPE, Sorter, cited, freshness, weight
+from erstwhile.recall.audience import Audience
+from erstwhile.recall.brief.sections import BY_TYPE, Sorter, freshness, passage_item, title_of, weight
 from erstwhile.recall.brief.sharing import Sections
 from erstwhile.recall.concerns import concerning, mentioned, named_in
 from erstwhile.recall.lineage import predecessors, successors
+from erstwhile.recall.reach import Reach
 from erstwhile.recall.view import View
 from erstwhile.store.brief import entry_keys, foremost
 from erstwhile.store.ledger import Selection
@@ -53,28 +56,28 @@ class _Match:
         return float((found @ self._vector).max(initial=0))
 
 
-def for_topic(view: View, request: Brief, project: str, find: Find, vector: "Vectors | None", most: int) -> Sections:
-    worlds, projects = request.worlds or [REAL], [project, GLOBAL] if request.project else []
-    sorter = Sorter(view, project=project, projects=projects, worlds=worlds, most=most)
+def for_topic(audience: Audience, request: Brief, find: Find, vector: "Vectors | None", most: int) -> Sections:
+    view, worlds = audience.view, request.worlds or [REAL]
+    sorter = Sorter(audience, worlds=worlds, most=most)
     anchor = _named(view, request.query, worlds)
     match = _Match(view, request.query, vector)
-    search = partial(find, projects=projects)
+    search = partial(find, projects=[share.project for share in audience.reach.shares])
     graded = [] if parse_citation(request.query) else _graded(view, match, search, most)
     good = [record for grade, record in graded if grade == "good"]
     if anchor and anchor.kind == "entity":
-        if anchor.text or anchor.type != THING:
+        if (anchor.text or anchor.type != THING) and audience.may_see(anchor):
             sorter.add("about", anchor)
         # A name's neighbours in meaning are other names, so only the words count here.
         by_words = _Match(view, request.query, None)
         good = [r for r in good if by_words.grade(_wording(r), r.id) == "good"]
-    concerned = [*([anchor, *_linked(view, anchor)] if anchor else []), *good]
+    concerned = [*([anchor, *_linked(view, audience.reach, anchor)] if anchor else []), *good]
     concerned += [heir for record in concerned for heir in successors(view, record.id)]
     sorter.place(sorted(concerned, key=weight))
     sorter.add_ended([*concerned, *(old for r in sorter.placed.values() for old in predecessors(view, r.id)[:1])])
     for record in [*(r for _, r in graded), *_one_step_on(view, list(sorter.placed.values()))]:
         if record.text and sorter.holds(record) and record not in concerned:
             sorter.add("related", record)
-    return sorter.sections | {"passages": _passages(view, match, search, sorter)}
+    return sorter.sections | {"passages": _passages(audience, match, search, sorter)}
 
 
 def _named(view: View, query: str, worlds: list[str]) -> Record | None:
@@ -104,12 +107,12 @@ def _wording(record: Record) -> str:
     )
 
 
-def _linked(view: View, anchor: Record) -> list[Record]:
+def _linked(view: View, reach: Reach, anchor: Record) -> list[Record]:
     if not (ids := concerning(view, anchor.id)):
         return []
-    linked = Selection(ids=ids, statuses=["active", "merged"])
+    linked = Selection(ids=ids, shares=reach.shares, statuses=["active", "merged"])
     read = partial(foremost, view.ledger.connection, view.position, limit=_READ)
-    typed = Selection(ids=ids, statuses=linked.statuses, types=list(BY_TYPE))
+    typed = replace(linked, types=list(BY_TYPE))
     records = merges.roots(view, [r.id for r in (*read(typed, other_than=[]), *read(linked, other_than=list(BY_TYPE)))])
     # A need, or a decision kept as an entity, hangs on the far end of a relation.
     edges = (record for record in records if record.relation and record.status == "active")
@@ -125,12 +128,18 @@ def _one_step_on(view: View, records: list[Record]) -> Iterator[Record]:
             yield from foremost(view.ledger.connection, view.position, Selection(ids=ids), other_than=[], limit=3)
 
 
-def _passages(view: View, match: _Match, find: Find, sorter: Sorter) -> list[Reply]:
+def _passages(audience: Audience, match: _Match, find: Find, sorter: Sorter) -> list[Reply]:
     """Those that no record in the brief already speaks for."""
+    view, items = audience.view, []
     quoted = {saying.passage for id in sorter.placed for saying in merges.sayings(view, id)}
-    return [
-        cited(hit) | filled(title=headline(hit["title"]), labels=hit.get("labels"))
-        for hit in islice(find(kinds=["passage"], limit=_PASSAGES), _PASSAGES)
-        if hit["kind"] == "passage" and hit["id"] not in quoted
-        if match.grade(hit["text"], hit["source"], hit["id"]) == "good"
-    ]
+    for hit in islice(find(kinds=["passage"], limit=_PASSAGES), _PASSAGES):
+        passage = view.passage(hit["id"]) if hit["kind"] == "passage" and hit["id"] not in quoted else None
+        if (
+            passage
+            and audience.is_told_passage(passage)
+            and match.grade(hit["text"], passage.record, passage.id) == "good"
+        ):
+            items.append(
+                passage_item(audience, passage) | filled(title=title_of(audience, view.record(passage.record)))
+            )
+    return items

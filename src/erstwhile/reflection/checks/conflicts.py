@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import chain
 
 from erstwhile.model.records import Record
-from erstwhile.recall import labels, lineage, merges
+from erstwhile.recall import labels, lineage, lookalikes, merges
 from erstwhile.recall.contrast import CONFLICTS
+from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.view import View
 from erstwhile.reflection import pairs
 from erstwhile.reflection.findings import Finding, Scope, acting, check
@@ -35,6 +36,20 @@ def successions(scope: Scope) -> Iterator[Finding]:
         if not pairs.are_events(scope.view, first):
             summary = "The second was said later, and may outdate the first. If both hold, dismiss this."
             yield Finding((first, second), summary, 0.5 if kind == "later" else 0.15)
+    yield from _across_projects(scope)
+
+
+def _across_projects(scope: Scope) -> Iterator[Finding]:
+    view = scope.view
+    ids = list(
+        scope.among or Candidates(view.ledger.connection).with_other_values(pairs.one_at_a_time(view), _LOOKED_AT)
+    )
+    view.preload(ids)
+    summary = "Another project gave another value later. If the two mean different things by this name, dismiss this."
+    for first in merges.roots(view, ids):
+        for second in lookalikes.later_elsewhere(view, first):
+            if not are_seen_together(first, second):
+                yield Finding((first, second), summary, 0.15)
 
 
 @check(waits=True, **_ENDINGS, **_RETRACTIONS)

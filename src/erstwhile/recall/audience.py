@@ -1,0 +1,67 @@
+"""What must come with a record or a passage that a brief or a hook gives, and when it must be left out."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+from erstwhile.model.records import Passage, Record
+from erstwhile.recall import lookalikes
+from erstwhile.recall.citing import claims_from, outdating
+from erstwhile.recall.hits import newer_than_passage
+from erstwhile.recall.labels import awaited
+from erstwhile.recall.lineage import successors
+from erstwhile.recall.reach import Reach
+from erstwhile.recall.trust import is_untrusted
+from erstwhile.recall.view import View
+
+_DIFFERS = "Another project has since given another value for this name. `search` shows it."
+
+
+@dataclass(frozen=True, slots=True)
+class Audience:
+    """Who is told: a project, through a brief or a hook. Nobody asked for a hook's text, so none may be untrusted."""
+
+    view: View
+    reach: Reach
+    trusted_only: bool = False
+
+    def may_see(self, record: Record) -> bool:
+        return self.reach.admits(record) and not (self.trusted_only and is_untrusted(self.view, record))
+
+    def is_told(self, record: Record) -> bool:
+        """Whether it may be seen, and so may whatever has taken its place."""
+        return self.may_see(record) and not self._has_unseen_successor(record)
+
+    def is_told_passage(self, passage: Passage) -> bool:
+        """An outdated passage is told only with what replaced each of its claims."""
+        view = self.view
+        if not self.may_see(view.record(passage.record)):
+            return False
+        if any(map(self._has_unseen_successor, claims_from(view, passage))):
+            return False
+        return not outdating(view, passage) or bool(self.newer_than_passage(passage))
+
+    def _has_unseen_successor(self, record: Record) -> bool:
+        if record.kind not in ("claim", "note") or record.status == "retracted":
+            return False
+        # Text from outside must not be able to silence the owner's claim by proposing to end it.
+        proposed = [new for new in awaited(self.view, record.id) if not is_untrusted(self.view, new)]
+        heirs = successors(self.view, record.id) or proposed
+        return bool(heirs) and not any(map(self.may_see, heirs))
+
+    def newer(self, record: Record) -> list[Record]:
+        """The one record to show with it, if any: its successor, or else its likely update."""
+        view = self.view
+        heirs = [*successors(view, record.id), *awaited(view, record.id)]
+        for later in (heirs, lookalikes.likely_updates(view, record), lookalikes.later_elsewhere(view, record)):
+            found = list(islice(filter(self.may_see, later), 1))
+            if found:
+                return found
+        return []
+
+    def newer_than_passage(self, passage: Passage) -> list[Record]:
+        return [new for new in newer_than_passage(self.view, passage) if self.may_see(new)][:1]
+
+    def caution(self, *records: Record) -> str:
+        """Says that a value may be outdated, without saying what another project holds."""
+        later = (new for record in records for new in lookalikes.later_elsewhere(self.view, record))
+        return _DIFFERS if any(not self.reach.admits(new) for new in later) else ""

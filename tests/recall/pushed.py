@@ -1,0 +1,39 @@
+"""What a session in a project is given, by each way of pushing."""
+
+import json
+from contextlib import closing
+
+from erstwhile import Memory
+from erstwhile.hooks.event import Event
+from erstwhile.hooks.opening import briefing
+from erstwhile.hooks.reminding import reminder
+from erstwhile.providers.model import Model
+from erstwhile.settings import load_settings
+from erstwhile.spaces import open_space
+
+
+def say(project, text, **more):
+    """An agent that works in a project remembers one thing."""
+    with Memory(actor="claude", project=project) as memory:
+        reply = memory.remember([{"text": text, **more}])
+    return reply | reply["memories"][0]
+
+
+def pushed(project, prompt, enclosing=()):
+    settings = load_settings()
+    space = open_space(settings, "default")
+    with closing(space.database), Memory(actor="claude", project=project) as memory:
+        event = Event("new", prompt=prompt, project=project)
+        return {
+            "start": briefing(space, project, "", lambda: True, enclosing)[0],
+            "prompt": reminder(space, Model(settings), event, set(), enclosing)[0],
+            "brief": json.dumps(memory.brief()),
+            "topic": json.dumps(memory.brief(prompt)),
+        }
+
+
+def having(word, given):
+    return {way for way, text in given.items() if word in text}
+
+
+EVERY_WAY = {"start", "prompt", "brief", "topic"}
