@@ -53,12 +53,43 @@ def test_adopting_rebuilds_every_record_with_its_id_author_and_labels(vault, tmp
         assert new.owner.fetch(stored[1]["id"])["status"] == "current"
 
 
-def test_a_page_that_lost_its_closing_comment_is_adopted_as_untrusted(vault, tmp_path, new_database):
+def test_a_page_that_lost_its_closing_comment_is_adopted_only_on_request_and_as_untrusted(
+    vault, tmp_path, new_database
+):
     id = store(vault.owner, "Ana rows.", about=["Ana"])["id"]
     vault.sync()
     vault.write("Entities/Ana.md", vault.shown("Entities/Ana.md") + "- Ana sings.\n")
 
     with Pages(tmp_path / "new", vault.root, new_database()) as new:
+        assert "cut off" in new.sync(adopt=True)["problems"][0]["problem"]
+        assert new.claims() == []
+        new.write("Entities/Ana.md", new.read("Entities/Ana.md") + "<!-- erstwhile {} -->\n")
         new.sync(adopt=True)
         assert new.owner.fetch(id)["labels"] == ["unreviewed", "untrusted"]
         assert new.claims() == ["Ana rows.", "Ana sings."]
+
+
+def test_adopting_keeps_evidence_and_says_what_it_could_not(vault, tmp_path, new_database):
+    agent = vault.agent
+    source = agent.ingest(title="Minutes", text="We ship on Fridays.")["source"]
+    evidence = [{"url": "https://example.test/a?b=1"}, {"commit": "abc1234", "path": "src/ship.py"}]
+    shipping = store(agent, "We ship weekly.", evidence=evidence, pinned=True, project="personal")["id"]
+    revise(agent, shipping, "confirm", evidence=[{"url": "https://example.test/again"}])
+    friday = store(agent, "We ship on Fridays.", evidence=[{"passage": source}], project="global")["id"]
+    inference = store(agent, "Thursdays are busy.", premises=[friday], project="app")["id"]
+    revise(agent, friday, "correct", text="We ship on Mondays.")
+    vault.sync()
+
+    with Pages(tmp_path / "new", vault.root, new_database()) as new:
+        warning = new.sync(adopt=True)["warning"]
+
+        adopted = new.owner.fetch(shipping)
+        for kept in ("https://example.test/a?b=1", "abc1234", "src/ship.py", "https://example.test/again"):
+            assert kept in str(adopted)
+        for id in (shipping, friday, inference):
+            before, after = vault.owner.fetch(id), new.owner.fetch(id)
+            assert [after.get(name) for name in ("project", "pinned", "labels")] == [
+                before.get(name) for name in ("project", "pinned", "labels")
+            ]
+        assert "stale" in new.owner.fetch(inference)["labels"]
+    assert "citations of passages (1), earlier revisions (1)" in warning

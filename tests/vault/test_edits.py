@@ -48,7 +48,7 @@ def test_lines_are_corrected_added_ended_and_removed(vault, tea):
     assert "labels" not in corrected
     assert [vault.owner.fetch(id)["status"] for id in (tea, cats, chess)] == ["current", "retracted", "past"]
     assert "Braga" in vault.shown(ANA)
-    assert "- Ana works with Bo. · [[Ana]] ^" in vault.read("Entities/Bo.md")
+    assert "- Ana works with Bo. · *personal* · [[Ana]] ^" in vault.read("Entities/Bo.md")
 
 
 @pytest.mark.parametrize("syncs_between", [False, True])
@@ -210,7 +210,7 @@ runpy.run_module("erstwhile", run_name="__main__")
     assert "problems" not in vault.sync()
     assert (vault.position(), vault.claims()) == (position + 1, ["Ana drinks mate.", "Ana rows."])
     assert [path.name for path in (vault.folder / "Entities").iterdir()] == ["Ana.md"]
-    assert "- Ana rows. ^" in vault.read(ANA)
+    assert "- Ana rows. · *personal* ^" in vault.read(ANA)
 
 
 def test_a_new_value_in_a_line_goes_into_its_triple_and_other_words_say_what_they_cost(vault):

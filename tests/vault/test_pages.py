@@ -41,8 +41,8 @@ def test_an_entity_has_a_page_with_its_current_and_past_claims(vault):
     vault.sync()
 
     assert (
-        f"## Current\n\n- Ana lives in Porto. · *from 2025, unreviewed* · [[Porto]] ^{porto}\n\n"
-        f"## Past\n\n- Ana lives in Lisbon. · *from 2020, until 2025, unreviewed* · [[Lisbon]] ^{lisbon}\n"
+        f"## Current\n\n- Ana lives in Porto. · *from 2025, global, unreviewed* · [[Porto]] ^{porto}\n\n"
+        f"## Past\n\n- Ana lives in Lisbon. · *from 2020, until 2025, global, unreviewed* · [[Lisbon]] ^{lisbon}\n"
     ) in vault.read("Entities/Ana.md")
     assert "## Past" in vault.read("Entities/Lisbon.md")
     month, *others = vault.names()

@@ -12,6 +12,7 @@ from erstwhile.settings import Settings
 from erstwhile.store.storage import storage_of
 from erstwhile.store.vault import VaultFiles
 from erstwhile.vault import belonging
+from erstwhile.vault.notes.entries import Entry, is_gone
 
 _OTHERS = 0o077
 _PASSWORD = re.compile(rb"postgres(?:ql)?://(?:[^/@\s:]*:[^/@\s]+@|\S*[?&]password=)")
@@ -69,6 +70,7 @@ def check_vault(settings: Settings, name: str) -> Result:
         files = VaultFiles(connection)
         is_elsewhere = belonging.is_kept_elsewhere(settings, connection)
         used, had_notes = files.state(belonging.ROOT_STATE), files.has_any(generated=False)
+        erased = sum(bool(Entry.of(row).erased) and not is_gone(row) for row in files.flagged().values())
         had_files = had_notes or (bool(used) and files.has_any(generated=True))
     is_named = "path" in settings.vault.model_fields_set
     if is_elsewhere and is_named:
@@ -82,7 +84,12 @@ def check_vault(settings: Settings, name: str) -> Result:
     if is_named and used and used != belonging.root_of(settings):
         summary = f"The vault of {name} is {used}, but the settings name {settings.vault_folder}."
         return failure("vault", summary, f"Correct the setting, or change over with `erstwhile sync --space {name}`.")
-    return _check_folder(Path(used) if used else settings.vault_folder, had_files=had_files)
+    result = _check_folder(Path(used) if used else settings.vault_folder, had_files=had_files)
+    if erased and result.status == "ok":
+        summary = f"Files in the vault ({erased:,}) hold erased text, and are left out wholly or in part."
+        mend = "`erstwhile sync` names them. Take that text out, or run `erstwhile erase --lift PATH`."
+        return warning("vault", summary, mend)
+    return result
 
 
 def _check_folder(root: Path, *, had_files: bool) -> Result:

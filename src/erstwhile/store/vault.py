@@ -66,6 +66,21 @@ class VaultFiles:
         sql = "SELECT id, origin FROM records WHERE type = 'note' AND +until IS NULL AND origin LIKE ?"
         return self._connection.run(f"{sql} AND +status != 'undone' ORDER BY +status DESC, +key", f"{VAULT_ORIGIN}%")
 
+    def possible_copies(self) -> list[str]:
+        """The ids of the owner's notes that share a text or a path with an earlier version of another, and of those."""
+        versions = "SELECT id, until, origin, rtrim(text, ?) AS body FROM records WHERE type = 'note' AND origin LIKE ?"
+        is_shared = "HAVING count(DISTINCT id) > 1 AND count(until) > 0"
+        sql = (
+            f"WITH versions AS ({versions}) SELECT DISTINCT id FROM versions "
+            f"WHERE body IN (SELECT body FROM versions GROUP BY body {is_shared}) "
+            f"OR origin IN (SELECT origin FROM versions GROUP BY origin {is_shared}) ORDER BY id"
+        )
+        return [id for (id,) in self._connection.run(sql, " \t\n", f"{VAULT_ORIGIN}%")]
+
+    def flagged(self) -> dict[str, KnownFile]:
+        """By slot, the owner's files that are copies or hold erased text."""
+        return self._select("generated = 0 AND (detail LIKE ? OR detail LIKE ?)", '%"copy_of"%', '%"erased"%')
+
     def clear(self) -> None:
         self._connection.run("DELETE FROM vault_files")
         self._connection.run("DELETE FROM vault_state")

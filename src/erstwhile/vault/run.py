@@ -3,12 +3,16 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from erstwhile.model.changes import Author
+from erstwhile.model.changes import Author, Change
+from erstwhile.model.records import PERSONAL, Record
 from erstwhile.model.replies import Reply, filled
 from erstwhile.model.secrets import scrub
+from erstwhile.projects import project_of
 from erstwhile.readers.file import printable
 from erstwhile.recall.space import Space
+from erstwhile.recall.view import View
 from erstwhile.settings import Settings
 from erstwhile.vault.files import Files
 
@@ -18,7 +22,7 @@ MOST_REMOVALS = 20  # more at once wait for the owner, as a proposal
 _PROBLEMS_SHOWN = 50
 
 
-@dataclass(slots=True)
+@dataclass
 class Run:
     space: Space
     settings: Settings
@@ -31,6 +35,15 @@ class Run:
     proposals: list[str] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)  # by path
     warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def project(self) -> str:
+        """The project of what names none: the repository that the vault lies in, or else `personal`."""
+        root = self.files.root.resolve()
+        repositories = [folder for folder in (root, *root.parents) if (folder / ".git").exists()]
+        if self.settings.has_default_vault or not repositories:
+            return PERSONAL
+        return project_of(self.settings, str(repositories[0]))
 
     def failed(self, path: str, error: OSError) -> None:
         self.problems[path] = f"It was left as it is: {error.strerror or type(error).__name__}."
@@ -50,3 +63,16 @@ class Run:
             more_problems=len(self.problems) - len(problems) or None,
             warning=" ".join(dict.fromkeys(self.warnings)),
         )
+
+
+def removal_in_vault(view: View, record: Record) -> Change | None:
+    """The change that archived or retracted a record, if it came from the vault. A file's return undoes only those."""
+    if record.status not in ("archived", "retracted"):
+        return None
+    since = record.since
+    for version in reversed(view.ledger.versions(Record, view.position, id=record.id)):
+        if version.status != record.status:
+            break
+        since = version.since
+    change = view.ledger.change(position=since)
+    return change if change and change.channel == CHANNEL else None

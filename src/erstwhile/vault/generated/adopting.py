@@ -1,5 +1,6 @@
 """Rebuilds the records of a lost database from the pages that were generated from it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,12 +10,13 @@ from pydantic import TypeAdapter
 
 from erstwhile.model.changes import Operation
 from erstwhile.model.errors import Refused
-from erstwhile.model.records import Assertion, Link, Record, parse_citation
+from erstwhile.model.records import GLOBAL, PERSONAL, Assertion, Link, Record, parse_citation
 from erstwhile.model.secrets import scrub_value
+from erstwhile.recall.view import View
 from erstwhile.vault.generated import inbox
 from erstwhile.vault.generated.escaping import from_prose
 from erstwhile.vault.generated.folder import Folder
-from erstwhile.vault.generated.keeping import SAYING
+from erstwhile.vault.generated.keeping import LINK, SAYING
 from erstwhile.vault.generated.pulling import Found, Pull
 from erstwhile.vault.generated.reading import MONTH, Page
 from erstwhile.writing import rules
@@ -30,6 +32,7 @@ _ORDER = {"entity": 0, "note": 1, "claim": 2}  # what a record names comes befor
 def adopt(folder: Folder) -> None:
     """Adds what the ledger lacks, and alters nothing that it has."""
     found = [file for file in Pull(folder).changed_files() if file.key and not inbox.holds(file.path)]
+    found = [file for file in found if file.page.has_its_end()]
     commit(folder.run.space, Intent(folder.run.author, "adopt"), partial(_plan, folder, found))
 
 
@@ -66,8 +69,29 @@ def _plan(folder: Folder, files: list[Found], draft: Draft) -> None:
         ]
     )
     run.generated["adopted"] += sum(view.find(id) is not None for id in coming)
+    run.warnings += _losses(view, [(record, kept) for _, record, kept in lacking if view.find(record.id)])
     folder.state.position = 0
     folder.save(view.ledger.connection)
+
+
+def _losses(view: View, adopted: list[tuple[Record, dict[str, Any]]]) -> list[str]:
+    """Sentences that say what the pages could not bring back."""
+    if not adopted:
+        return []
+    counts = Counter[str]()
+    for record, kept in adopted:
+        counts["citations of passages"] += kept["cited"]
+        counts["earlier revisions"] += record.rev - 1
+        counts["triples that name a record without a page"] += record.relation != view.record(record.id).relation
+        counts["links to records without a page"] += sum(not view.find(link.target) for link in kept["links"])
+    sentences = ["Sources, vocabularies, the log, and archived or retracted records have no page, and are not back."]
+    if +counts:
+        listed = ", ".join(f"{what} ({count:,})" for what, count in (+counts).items())
+        sentences.append(f"The adopted records lost these: {listed}.")
+    unplaced = sum(kept["is_unplaced"] for _, kept in adopted)
+    if unplaced:
+        sentences.append(f"Records whose page names no project ({unplaced:,}) are now in `{PERSONAL}`.")
+    return sentences
 
 
 def _records(page: Page) -> Iterator[tuple[Record, dict[str, Any]]]:
@@ -94,13 +118,17 @@ def _records(page: Page) -> Iterator[tuple[Record, dict[str, Any]]]:
 def _record(id: str, kept: dict[str, Any], **shown: Any) -> tuple[Record, dict[str, Any]]:
     """Where the page no longer says who stood behind a record, nobody does."""
     unknown = {"type": DEFAULT_TYPE[shown["kind"]], "untrusted": "authority" not in kept}
+    unknown["project"] = GLOBAL if shown["kind"] == "entity" else PERSONAL
     values = unknown | kept | scrub_value(shown)[0] | {"id": id, "status": "active"}
     values["fields"] = {name: value for name, value in values.get("fields", {}).items() if value is not None}
-    said = [dict(zip(SAYING, one, strict=False)) | {"record": id} for one in kept.get("said", ())]
-    links = [
-        {"kind": kind, "source": id, "target": target, "authority": by} for kind, target, by in kept.get("links", ())
-    ]
-    rows = {"said": list(map(_ASSERTION.validate_python, said)), "links": list(map(_LINK.validate_python, links))}
+    said = [dict(zip(SAYING, scrub_value(one)[0], strict=False)) | {"record": id} for one in kept.get("said", ())]
+    links = [dict(zip(LINK, one, strict=False)) | {"source": id} for one in kept.get("links", ())]
+    rows = {
+        "said": list(map(_ASSERTION.validate_python, said)),
+        "links": list(map(_LINK.validate_python, links)),
+        "cited": int(kept.get("cited", 0)),
+        "is_unplaced": shown["kind"] != "entity" and "project" not in kept,
+    }
     return _RECORD.validate_python(values), rows
 
 
@@ -116,4 +144,5 @@ def _create(draft: Draft, record: Record, _: dict[str, Any], *, coming: set[str]
 def _connect(draft: Draft, record: Record, kept: dict[str, Any]) -> None:
     for link in kept["links"] if draft.view.find(record.id) else ():
         if target := draft.view.find(link.target):
-            draft.apply([Operation(None, replace(link, target_rev=target.rev, at=draft.now))])
+            dated = replace(link, target_rev=link.target_rev or target.rev, at=link.at or draft.now)
+            draft.apply([Operation(None, dated)])

@@ -31,15 +31,17 @@ def clean(space: Space, settings: Settings, erased: list[str]) -> list[Path]:
     run = Run(space, settings, Author(head.actor, CHANNEL, "owner"), Files(settings.vault_folder))
     with locked(settings):
         # Only now is it known: a first sync may have been writing pages from before the erasure.
-        if not (folder := Folder(run)).entries:
-            return []
-        if not (run.files.root.is_dir() or settings.has_default_vault):
+        folder = Folder(run)
+        if folder.entries and not (run.files.root.is_dir() or settings.has_default_vault):
             raise Unavailable(f"The vault {run.files.root} is missing, and its pages may hold it. Bring it back.")
-        if not folder.locate():
+        if not (folder.state.path and folder.locate()):
             return []
-        Pull(folder).take_in()
+        if folder.entries:
+            Pull(folder).take_in()
         if (aside := run.files.place(folder.full(ASIDE))).exists():
             shutil.rmtree(aside)
+        if not folder.entries:
+            return []
         folder.state.position = 0
         cleaned = [run.files.root / path for path in Push(folder).everything_due()]
         for path, problem in run.problems.items():

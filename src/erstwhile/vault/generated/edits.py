@@ -1,22 +1,26 @@
 """Plans what an edited page asks for: its difference from the version that it was rendered from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from erstwhile.model.errors import NotFound
+from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.intake import parse
+from erstwhile.model.private import private_spans
 from erstwhile.model.proposals import Step
-from erstwhile.model.records import REAL, Record
+from erstwhile.model.records import GLOBAL, PERSONAL, REAL, Record
 from erstwhile.model.replies import filled
 from erstwhile.model.writes import NewMemory, Revision
 from erstwhile.recall import merges
+from erstwhile.recall.projects import project_name
 from erstwhile.recall.standing import standing
 from erstwhile.recall.view import View
-from erstwhile.vault.generated import header, placing
+from erstwhile.vault.generated import header, names, placing
 from erstwhile.vault.generated.escaping import lines_of
 from erstwhile.vault.generated.merging import merge
 from erstwhile.vault.generated.reading import MONTH, Line, Page
 from erstwhile.vault.generated.rendering import Renderer, parts_of, split_heading
+from erstwhile.vault.generated.returns import EarlierEdits
 from erstwhile.vault.run import CHANNEL
 from erstwhile.writing import plans
 from erstwhile.writing.actions import ACTIONS
@@ -24,6 +28,7 @@ from erstwhile.writing.approving import vouch
 from erstwhile.writing.commit import refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.shaping import as_record
+from erstwhile.writing.tombstones import screen_note
 from erstwhile.writing.twins import twins
 
 
@@ -34,6 +39,8 @@ class Edit:
     page: Page
     base: Renderer  # at the change that the file was rendered from
     ids_by_name: dict[str, str]
+    name: str  # of the file
+    earlier: EarlierEdits
     removed: list[str] = field(default_factory=list)
     has_both: bool = False
     notes: list[str] = field(default_factory=list)  # what the owner may not expect
@@ -44,13 +51,29 @@ class Edit:
 
     def plan(self) -> None:
         old = self.base.page(self.key).page()
+        refuse_private(self.page, old)
         was = None if MONTH.fullmatch(self.key) else self.base.view.record(self.key)
-        if was and was.kind == "note":
-            self._note(was, old)
-        else:
-            self._claims(was, old)
-        if was and (values := self._properties(was, old)):
-            act(self.draft, self._standing_record(), "amend", **values)
+        if was:
+            self._own_record(was, old)
+        if was is None or was.kind == "entity":
+            self._claims(old, has_description=was is not None)
+
+    def _own_record(self, was: Record, old: Page) -> None:
+        """Plan the edit of the page's note or entity. It takes the place of earlier saves of the same version."""
+        before = self.view.record(self.key)
+        is_renamed = before.title != was.title and names.folded(self.name) == names.folded(names.plain(before.title))
+        with self.draft.attempt() as attempt:
+            self.earlier.take_back(self.key, keep=("title", "aliases") if is_renamed else ())
+            steps_back = self.draft.steps
+            is_taken_back = bool(attempt.operations)
+            if was.kind == "note":
+                self._note(was, old)
+            else:
+                self._describe(was, old)
+            if values := self._properties(was, old):
+                act(self.draft, self._standing_record(), "amend", **values)
+            if is_taken_back and self.draft.steps > steps_back and self.view.record(self.key) == before:
+                attempt.abandon()  # the same edit was saved again
 
     def add_new_lines(self) -> None:
         """Only those without an id, which nobody but the owner can have written."""
@@ -108,12 +131,10 @@ class Edit:
             if now.wording == was.wording:  # the owner has not seen what was added since
                 vouch(self.draft, now.id)
 
-    def _claims(self, entity: Record | None, old: Page) -> None:
-        (described_as, old_lines), (description, lines) = (
-            page.claims(has_description=entity is not None) for page in (old, self.page)
-        )
-        if entity and description != described_as:
-            self._describe(entity, description)
+    def _claims(self, old: Page, *, has_description: bool) -> None:
+        old_lines = old.claims(has_description=has_description)[1]
+        lines = self.page.claims(has_description=has_description)[1]
+        self._retract_fragments(lines)
         unseen = {line.id: line for line in old_lines}
         ids = {line.text: line.id for line in old_lines}
         lines = [line if line.id else replace(line, id=ids.get(line.text, "")) for line in lines]
@@ -127,7 +148,19 @@ class Edit:
                 self._add(line)
         self.removed += [id for id in unseen if self._is_as_it_was(id)]
 
-    def _describe(self, was: Record, text: str) -> None:
+    def _retract_fragments(self, lines: list[Line]) -> None:
+        """Retract what an earlier save added while a line was half typed or half written, now that the rest is here."""
+        ids, texts = {line.id for line in lines}, {line.text for line in lines}
+        written = [*texts, *(line.removeprefix("- ") for line in self.page.body)]
+        for claim in self.earlier.added_claims():
+            is_absent = claim.status == "active" and claim.id not in ids and claim.text not in texts
+            if is_absent and any(text.startswith(claim.text) for text in written):
+                self.draft.amend(claim, replace(claim, status="retracted"))
+
+    def _describe(self, was: Record, old: Page) -> None:
+        text = self.page.claims(has_description=True)[0]
+        if text == old.claims(has_description=True)[0]:
+            return
         now = self._standing_record()
         lines, self.has_both = merge(lines_of(was.text), lines_of(now.text), lines_of(text))
         if not lines:
@@ -146,8 +179,15 @@ class Edit:
         return change is not None and change.channel == CHANNEL
 
     def _changed(self, old: Line, new: Line) -> None:
-        if old == new or not (now := self.view.find(new.id)):
+        if not (now := self.view.find(new.id)):
             return
+        self.earlier.bring_back(now)
+        project = self._project_in([word for word in new.notes if word not in old.notes])
+        if (old == new and not project) or new.text == old.text != now.text:
+            self.earlier.take_back(now.id)
+        if old == new and not project:
+            return
+        now = self.view.record(now.id)
         if new.text not in (old.text, now.text):
             if not (self._is_as_it_was(now.id) or (now.status == "active" and self._was_edited_here(now))):
                 self.has_both = True
@@ -163,10 +203,22 @@ class Edit:
             n: date or cleared[n] for n, date in bounds.items() if date not in (old.period.get(n), period.get(n, ""))
         }
         links = [name for name in new.links if name not in old.links and self._is_meant(name, new)]
+        if project and project != now.project:
+            values["project"] = project
         if values := values | filled(about=self._linked(links, now)):
             act(self.draft, now, "amend", **values)
         if new.section == "Past" != old.section and standing(self.view, now.id).status == "current":
             act(self.draft, self.view.record(now.id), "end")
+
+    def _project_in(self, words: Iterable[str]) -> str:
+        """The first of a line's words in italics that names a project, or ""."""
+        for word in words:
+            name = project_name(self.view, word)
+            if name in (GLOBAL, PERSONAL) or self.view.records(project=name, limit=1):
+                return name
+            if "/" in name and " " not in name:  # a repository that has no memory yet
+                return name
+        return ""
 
     def _is_meant(self, link: str, line: Line) -> bool:
         """Any other link is to a page that has since been renamed. So is every link, while no page is known."""
@@ -182,8 +234,11 @@ class Edit:
 
     def _moved_in(self, line: Line, *, is_copy: bool) -> None:
         claim = self.view.find(line.id)
-        if claim and claim.status == "retracted" and self._was_edited_here(claim):
-            claim = self.draft.amend(claim, replace(claim, status="active"))  # it was cut, saved, and only then pasted
+        if claim and claim.kind == "claim" and not is_copy:
+            self.earlier.bring_back(claim, from_any_page=True)  # it was cut, saved, and only then pasted
+            claim = self.view.record(claim.id)
+            if claim.status != "active" and claim.text == line.text:
+                return
         if is_copy or not (claim and claim.kind == "claim" and claim.status == "active"):
             self._add(line)
             return
@@ -196,9 +251,15 @@ class Edit:
         world = REAL if MONTH.fullmatch(self.key) else self.view.record(self.key).world
         period = ({"valid_until": "unknown"} if line.section == "Past" else {}) | line.period
         memory = filled(text=line.text, about=self._linked([self.key, *line.links], None), world=world, **period)
+        memory["project"] = self._project_in(line.notes) or self.draft.project
         found = twins(self.view, as_record(self.draft, parse(NewMemory, memory)))
         # An editor that still has the old version open saves the same new line again.
-        if not any(twin.since > self.base.view.position and twin.authority == "owner" for twin in found):
+        saved = [twin for twin in found if twin.since > self.base.view.position and twin.authority == "owner"]
+        if saved:
+            self.earlier.bring_back(saved[0])
+        elif self.earlier.has_erased_record:
+            raise Refused("Its new lines may be ones that were erased. Take them out, sync, and add those you want.")
+        else:
             remember(self.draft, memory)
 
     def _linked(self, names: list[str], claim: Record | None) -> list[str]:
@@ -253,10 +314,21 @@ def remember(draft: Draft, memory: dict[str, Any]) -> str:
     return str(plans.run(draft, [Step("remember", {"memories": [memory]})])["memories"][0]["id"])
 
 
+def refuse_private(page: Page, old: Page | None = None) -> None:
+    """Refuse text that is newly marked private. It is never stored, so writing the page again would destroy it."""
+    had = private_spans("\n".join(old.body)) if old else []
+    if len(private_spans("\n".join(page.body))) > len(had):
+        raise Refused("A generated page can't keep <private> text. Move that to one of your own notes.")
+
+
 def new_note(draft: Draft, name: str, page: Page) -> str:
-    values = described(page.properties())
+    refuse_private(page)
+    values: dict[str, Any] = {"project": draft.project} | described(page.properties())
     is_lesson = values.get("type") == "lesson" or "category" in values.get("fields", {})
     parts = page.parts(is_lesson=is_lesson, has_insight=False)
     text, fields = parts.pop("text"), values.pop("fields", {}) | filled(**parts)
     lesson = {"type": "lesson", "fields": fields} if is_lesson else {}
+    read = Record(kind="note", type="note", title=page.title or name, text=text)
+    if screen_note(draft.view, read).skipped:
+        raise Refused("It holds erased text. Take that out, or delete the file.")
     return remember(draft, values | lesson | {"kind": "note", "title": page.title or name, "text": text})

@@ -18,6 +18,7 @@ from erstwhile.vault.run import Run
 
 MARKER = ".erstwhile"
 ASIDE = ".set-aside"
+LAYOUT = 2  # raise it when pages gain something, so that those on disk are written again
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,7 @@ class State:
     setting: str = ""  # what the config asked for when the path was chosen
     serial: int = 0  # counts the pushes that add or drop a file; the marker holds it too, and goes back with a checkout
     position: int = 0
+    layout: int = 1
 
 
 class Folder:

@@ -10,6 +10,8 @@ from erstwhile.vault.generated.folder import Folder, is_generated_folder
 from erstwhile.vault.run import Run
 from erstwhile.writing import review
 
+_DELETED = "Its file was deleted in the vault."
+
 
 def note_of(proposal: Proposal) -> Record | None:
     """Only where that note is all that was asked for: moving a file must accept nothing unseen."""
@@ -37,6 +39,20 @@ def waiting(view: View) -> dict[str, tuple[Proposal, Record]]:
 
 def holds(path: str) -> bool:
     return path.startswith(f"{names.INBOX}/")
+
+
+def reject(run: Run, id: str) -> None:
+    review.reject(run.space, run.author, id, _DELETED)
+    run.generated["rejected"] += 1
+
+
+def reopen(run: Run, id: str) -> None:
+    """Put a proposal back in the queue, if it was rejected by deleting the file that has now returned."""
+    with run.space.view() as view:
+        proposal = Proposals(view.ledger.connection).find(id)
+    if proposal and (proposal.state, proposal.comment) == ("rejected", _DELETED):
+        review.reconsider(run.space, run.author, id)
+        run.generated["restored"] += 1
 
 
 def accept(run: Run, id: str) -> tuple[str, int]:

@@ -1,24 +1,26 @@
 """Takes in what the owner did in the generated folder, as one change that also records the files as seen."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from erstwhile.model.errors import Refused
-from erstwhile.model.records import Record
+from erstwhile.model.periods import NEVER
+from erstwhile.model.records import Record, record_id
 from erstwhile.recall.view import View
 from erstwhile.store.proposals import Proposals
 from erstwhile.store.vault import VAULT_ORIGIN, Stamp
 from erstwhile.vault import conflicts
 from erstwhile.vault.files import Content
-from erstwhile.vault.generated import inbox, placing, reading
+from erstwhile.vault.generated import inbox, placing, reading, returns
 from erstwhile.vault.generated.edits import Edit, act, new_note
 from erstwhile.vault.generated.folder import Entry, Folder
 from erstwhile.vault.generated.names import stem_of
 from erstwhile.vault.generated.pushing import UNWRITTEN
 from erstwhile.vault.generated.reading import MONTH, Page
 from erstwhile.vault.generated.rendering import Renderer
-from erstwhile.vault.run import CHANNEL, MOST_REMOVALS
-from erstwhile.writing import plans, review, rules
+from erstwhile.vault.run import MOST_REMOVALS
+from erstwhile.writing import plans, rules
 from erstwhile.writing.commit import Intent, commit, one_line, refuse_all
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.proposing import propose
@@ -35,16 +37,25 @@ class Found:
     accepted_at: int = 0
 
 
+@dataclass(frozen=True, slots=True)
+class _Removal:
+    key: str  # of the page
+    id: str
+    is_line: bool  # or else the whole file went
+
+
 class Pull:
     def __init__(self, folder: Folder) -> None:
         self.folder, self.run, self.entries = folder, folder.run, folder.entries
-        self._intent = Intent(self.run.author, "edit")
+        self._intent = Intent(self.run.author, returns.EDIT, self.run.project)
         self._is_up_to_date = folder.is_up_to_date
         self._knew_pages = bool(folder.entries)
         self._pages: list[Page] = []  # of every changed file, also those that are refused
         self._rejected: list[str] = []
         self._on_disk: dict[str, Stamp] = {}
-        self._left: list[tuple[str, str]] = []  # a page, and a record that was removed from it
+        self._removals: list[_Removal] = []
+        self._records_by_page: dict[str, list[str]] = defaultdict(list)  # those that each page has changed
+        self._returned: list[Found] = []  # pages that had no file at the last sync
 
     def changed_files(self) -> list[Found]:
         folder, cut = self.folder, len(self.folder.state.path) + 1
@@ -73,13 +84,28 @@ class Pull:
         self._pages.append(page := reading.read(content.data.decode("utf-8-sig", "replace").replace("\r\n", "\n")))
         if conflicts.is_copy(path):
             raise Refused(conflicts.COPY)
-        if conflicts.has_markers(reading.decode(content.data)):
+        text = reading.decode(content.data)
+        if conflicts.is_unfinished(text):
+            raise Refused(conflicts.UNFINISHED)
+        if conflicts.has_markers(text):
             raise Refused(conflicts.MARKERS)
+        if page.key and not self._is_whole(page):
+            raise Refused(reading.HALF_WRITTEN)
         is_known = entry is not None and entry.stamp != UNWRITTEN
         if is_known and not (page.key or page.body):
             raise Refused("It is empty, and was not applied. Delete the file if its record should go.")
         key = page.key or (entry.key if entry and is_known else "")
         return Found(path, content, page, key) if key or page.body else None
+
+    def _is_whole(self, page: Page) -> bool:
+        if page.has_its_end():
+            return True
+        with self.run.space.view() as view:
+            if page.own("proposal"):  # 0.1.0 gave these no closing comment
+                shown = _as_proposed(view, page.key)
+                return shown is not None and (shown.title, shown.body) == (page.title, page.body)
+            change = view.ledger.change(id=page.own("change"))
+            return change is not None and page.has_its_end(_ids_on(view.at(change.position), page.key))
 
     def take_in(self) -> None:
         before = dict(self.entries)
@@ -90,10 +116,30 @@ class Pull:
         if found or missing:
             commit(self.run.space, self._intent, partial(self._plan, found, missing))
             for id in self._rejected:
-                review.reject(self.run.space, self.run.author, id)
-                self.run.generated["rejected"] += 1
+                inbox.reject(self.run, id)
+            self._set_aside_outdated()
         elif self.entries != before:
             self.folder.commit()
+
+    def _set_aside_outdated(self) -> None:
+        """Save the returned pages that have nothing left to show from being deleted, unless they hold erased text."""
+        if not self._returned:
+            return
+        with self.run.space.view() as view:
+            waiting = inbox.waiting(view)
+            outdated = [
+                file
+                for file in self._returned
+                if not (file.key in waiting or placing.has_page(view, file.key))
+                and not any(map(view.is_erased, [file.key, *file.page.block_ids()]))
+            ]
+        for file in outdated:
+            del self.entries[file.key]
+        if outdated:
+            place = self.folder.set_aside([file.path for file in outdated])
+            self.run.warnings.append(
+                f"Pages whose records were retracted, archived, merged or moved by other means went to {place}."
+            )
 
     def _without_foreign(self, files: list[Found]) -> list[Found]:
         """Taken for the owner's edits, they would bring back what a restore undid, and as the owner's word."""
@@ -113,6 +159,8 @@ class Pull:
 
     def _passes_inbox(self, file: Found) -> bool:
         try:
+            if file.page.own("proposal"):
+                inbox.reopen(self.run, file.key)
             if not inbox.holds(file.path) and file.page.own("proposal"):
                 proposal = file.key
                 file.key, file.accepted_at = inbox.accept(self.run, proposal)
@@ -133,20 +181,40 @@ class Pull:
                 with draft.attempt() as attempt:
                     entry, removed = self._take(draft, file)
                     refuse_all(rules.broken_by(draft.view, attempt.operations))
-                    self.run.generated["edited" if file.key else "added"] += bool(attempt.operations or removed)
+                    changed = {record_id(operation.row) for operation in attempt.operations}
+                    self.run.generated[self._outcome(file)] += bool(changed or removed)
             except Refused as error:
                 self._refused(file, error)
                 continue
             if keys.get(entry.path, entry.key) != entry.key and self.entries[keys[entry.path]].path == entry.path:
                 del self.entries[keys[entry.path]]  # that page has been written over, and gets a new file
                 self.folder.state.position = 0
+            known = self.entries.get(entry.key)
+            if file.key and (known is None or known.stamp == UNWRITTEN):
+                self._returned.append(file)
             self.entries[entry.key] = entry
-            self._left += [(entry.key, id) for id in removed]
+            self._removals += [_Removal(entry.key, id, is_line=True) for id in removed]
+            self._records_by_page[entry.key] += changed
         for entry in missing:
             if self.entries.get(entry.key) == entry:
                 self._deleted(draft.view, entry)
+        self._withdraw_proposals(draft.view, found)
         self._remove(draft)
+        if draft.operations:
+            returns.save_pages(draft.view, draft.change_id, self._records_by_page)
         self.folder.save(draft.view.ledger.connection)
+
+    def _outcome(self, file: Found) -> str:
+        if not file.key:
+            return "added"
+        return "edited" if file.key in self.entries or file.accepted_at else "restored"
+
+    def _withdraw_proposals(self, view: View, found: list[Found]) -> None:
+        """Let a proposal to remove records lapse, once one of them is back in its file."""
+        for proposal, pages in returns.waiting_removals(view):
+            for file in found:
+                if {file.key, *file.page.block_ids()}.intersection(pages.get(file.key, ())):
+                    Proposals(view.ledger.connection).update(replace(proposal, expires=view.now))
 
     @cached_property
     def _ids_by_name(self) -> dict[str, str]:
@@ -168,8 +236,14 @@ class Pull:
         if view.is_erased(key):
             return entry, []
         base, is_exact = self._base(draft.before, file)
-        edit = Edit(draft, key, file.page, Renderer(base, partial(self.folder.name_of, base)), self._ids_by_name)
-        title = record.title if (record := view.find(key)) else key
+        earlier = returns.EarlierEdits(draft, key, base.position)
+        if record := view.find(key):
+            earlier.bring_back(record)
+            if view.record(key).status in ("retracted", "archived") and not (known and known.hash):
+                return entry, []  # it went by other means, and stays away
+        renderer = Renderer(base, partial(self.folder.name_of, base))
+        edit = Edit(draft, key, file.page, renderer, self._ids_by_name, stem_of(file.path), earlier)
+        title = record.title if record else key
         if self._knew_pages and _is_foreign(view, file.page):
             edit.add_new_lines()
         else:
@@ -177,7 +251,8 @@ class Pull:
         self.run.warnings += edit.notes[:_NOTES_SHOWN]
         if edit.has_both:
             self.run.warnings.append(f"{file.path} was changed on both sides, and now holds both versions.")
-        if record and base.record(key).title != title and known and known.path != file.path:
+        is_named_anew = record and base.record(key).title not in (title, view.record(key).title)
+        if is_named_anew and known and known.path != file.path:
             entry = replace(entry, title=base.record(key).title)  # an old name has come back, and gives way again
         elif record and self._is_up_to_date:
             self._moved(draft, view.record(key), known, file)
@@ -202,21 +277,16 @@ class Pull:
         return view.at(known.position if known and known.position else view.position), False
 
     def _moved(self, draft: Draft, record: Record, known: Entry | None, file: Found) -> None:
-        """A file's new name is its record's, and one that comes back from the bin brings its record back."""
-        if known is None and record.status == "archived":
-            change = draft.view.ledger.change(position=record.since)
-            if change and change.channel == CHANNEL:
-                act(draft, record, "restore")
+        """A file's new name is its record's."""
         name = stem_of(file.path)
         is_renamed = known and stem_of(known.path) != name and known.title == record.title
         if is_renamed and record.status == "active" and record.type != "lesson":
             act(draft, record, "amend", title=name)
 
     def _check_proposed(self, view: View, file: Found) -> None:
-        proposal = Proposals(view.ledger.connection).find(file.key) if file.key else None
-        if not (proposal and (note := inbox.note_of(proposal))):
+        shown = _as_proposed(view, file.key)
+        if shown is None:
             raise Refused("Only proposed notes belong in `_inbox`, and this is none. Move it out, or delete it.")
-        shown = Renderer(view, lambda _: "").proposed(proposal, note).page()
         if (shown.title, shown.body) != (file.page.title, file.page.body):
             raise Refused("It is only proposed. Move it out of `_inbox` to accept it with your edit.")
 
@@ -233,20 +303,26 @@ class Pull:
         else:
             then = view.at(entry.position or view.position)
             seen = placing.claims_on(then, entry.key) if MONTH.fullmatch(entry.key) else [then.find(entry.key)]
-            self._left += [
-                ("", old.id) for old in seen if old and (now := view.find(old.id)) and now.wording == old.wording
-            ]
+            for old in filter(None, seen):
+                now = view.find(old.id)
+                if now and now.wording == old.wording:
+                    self._removals.append(_Removal(entry.key, old.id, is_line=False))
 
     def _remove(self, draft: Draft) -> None:
         """A line that stands in another changed file has moved, and was not removed."""
         view, revisions = draft.view, {}
         moved = {id for page in self._pages for id in page.block_ids() - _ids_on(draft.before, page.key)}
-        for key, id in self._left:
-            record = view.find(id)
-            if record and id in moved:
-                draft.remove(*(link for link in view.links_from(id) if (link.kind, link.target) == ("about", key)))
+        applied = []
+        for removal in self._removals:
+            record = view.find(removal.id)
+            if record and record.id in moved:
+                links = view.links_from(record.id) if removal.is_line else []
+                draft.remove(*(link for link in links if (link.kind, link.target) == ("about", removal.key)))
             elif record and record.status == "active":
-                revisions[id] = {"id": id, "action": "retract" if key and record.kind == "claim" else "archive"}
+                action = "retract" if removal.is_line and record.kind == "claim" else "archive"
+                revisions[record.id] = {"id": record.id, "action": action}
+                applied.append(removal)
+            self._records_by_page[removal.key].append(removal.id)
         asked = list(revisions.values())
         steps = plans.revising(asked)
         try:
@@ -255,9 +331,26 @@ class Pull:
                     plans.run(draft, steps)
                     self.run.generated.update(f"{one['action'].removesuffix('e')}ed" for one in asked)
                 elif proposal := propose(draft, replace(self._intent, reason="Removed in the vault"), steps):
-                    self.run.proposals.append(proposal.id)
+                    self._await(view, proposal.id, applied)
         except Refused as error:
             self.run.warnings.append(f"{len(asked)} removals were not applied. {one_line(error)}.")
+
+    def _await(self, view: View, proposal: str, removals: list[_Removal]) -> None:
+        """Record what a proposal would remove from each page, and leave the deleted files away meanwhile."""
+        pages = defaultdict(list)
+        for removal in removals:
+            pages[removal.key].append(removal.id)
+            if not removal.is_line:
+                self.entries[removal.key] = replace(self.entries[removal.key], due=NEVER)
+        returns.save_pages(view, proposal, pages)
+        self.run.proposals.append(proposal)
+
+
+def _as_proposed(view: View, id: str) -> Page | None:
+    """The page of a proposed note, or None where the id is not one's."""
+    proposal = Proposals(view.ledger.connection).find(id) if id else None
+    note = inbox.note_of(proposal) if proposal else None
+    return Renderer(view, lambda _: "").proposed(proposal, note).page() if proposal and note else None
 
 
 def _is_foreign(view: View, page: Page) -> bool:
@@ -266,4 +359,4 @@ def _is_foreign(view: View, page: Page) -> bool:
 
 
 def _ids_on(view: View, key: str) -> set[str]:
-    return {claim.id for claim in placing.claims_on(view, key)} if MONTH.fullmatch(key) or view.find(key) else set()
+    return {claim.id for claim in placing.claims_on(view, key)} if placing.has_page(view, key) else set()

@@ -14,13 +14,13 @@ from erstwhile.model.dates import day
 from erstwhile.model.errors import Refused
 from erstwhile.model.proposals import Proposal
 from erstwhile.model.records import Mark, Record
-from erstwhile.model.tombstones import ERASED
+from erstwhile.model.tombstones import ERASE, ERASED
 from erstwhile.recall.view import View
 from erstwhile.recall.vocabulary import MARK
 from erstwhile.store.vault import Stamp, VaultFiles
 from erstwhile.vault.files import Moved, hash_of
-from erstwhile.vault.generated import header, inbox, names, placing, reading
-from erstwhile.vault.generated.folder import Entry, Folder, is_generated_folder
+from erstwhile.vault.generated import header, inbox, names, placing, reading, returns
+from erstwhile.vault.generated.folder import LAYOUT, Entry, Folder, is_generated_folder
 from erstwhile.vault.generated.rendering import Listed, Rendered, Renderer
 
 UNWRITTEN = Stamp(-1, 0, 0)  # of a page that has its name, but no file yet
@@ -44,7 +44,20 @@ class Push:
 
     def everything_due(self) -> Iterator[str]:
         """Yields the paths that it wrote or removed. What is due is on record first, so a crash loses nothing."""
-        folder = self.folder
+        while True:
+            yield from self._write_due()
+            if self.run.is_stopping() or not self._was_erased_meanwhile():
+                return
+
+    def _was_erased_meanwhile(self) -> bool:
+        """An erasure in another home can't take this home's lock, and may have come before any page was on record."""
+        with self.run.space.view() as view:
+            return bool(view.ledger.changes(after=self.folder.state.position, verb=ERASE, limit=1))
+
+    def _write_due(self) -> Iterator[str]:
+        folder, self._gains = self.folder, {}
+        if folder.state.layout != LAYOUT:
+            folder.state.layout, folder.state.position = LAYOUT, 0
         with self.run.space.view() as view:
             before, head = dict(self.entries), view.ledger.head()
             self._proposed = inbox.waiting(view)
@@ -73,6 +86,9 @@ class Push:
         touched = self._touched(view)
         whole = placing.every_page(view) | self.entries.keys() if touched is None else set()
         whole |= {key for key, entry in self.entries.items() if entry.due <= view.now}
+        # A deleted file stays away while its removal waits for the owner, so that it can be put back.
+        undecided = {key for _, pages in returns.waiting_removals(view) for key in pages}
+        whole |= {key for key, entry in self.entries.items() if entry.stamp == UNWRITTEN} - undecided
         whole |= self._proposed.keys() ^ {key for key, entry in self.entries.items() if inbox.holds(entry.path)}
         whole |= (displaced := self._displaced(view))
         keys = sorted(whole | {key for key, _ in touched or ()})

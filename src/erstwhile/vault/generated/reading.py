@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections.abc import Container
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from erstwhile.model.errors import Refused
@@ -15,6 +16,12 @@ SECTIONS = ("Current", "Upcoming", "Past")
 MONTH = re.compile(r"[0-9]{4}-(?:0[1-9]|1[0-2])")
 WIKILINK = re.compile(r"(?<![\\!])\[\[([^\[\]|#]+)(?:#[^\[\]|]*)?(?:\|([^\[\]]*))?\]\]")
 
+HALF_WRITTEN = (
+    "It is cut off or lacks its closing comments, and was not applied. Put the whole file back. "
+    "If it is whole, add `<!-- erstwhile {} -->` as its last line."
+)
+
+_FOOTER_START = "<!-- erstwhile {"
 _FOOTER = re.compile(r"^<!-- erstwhile (\{.*\}) -->", re.MULTILINE)
 _NOTICE = re.compile(r"> \[!\w+\] (?:Untrusted|Proposed)\b.*")
 _BULLET = re.compile(r"\s*(?:[-*+]|[0-9]+[.)])(?:\s+|$)")
@@ -36,6 +43,7 @@ class Line:
     section: str
     period: dict[str, str]
     links: tuple[str, ...]
+    notes: tuple[str, ...] = field(compare=False)  # the words in italics, such as its project
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,12 +70,26 @@ class Page:
     def block_ids(self) -> set[str]:
         return {id for line in self.body for id in _BLOCK_ID.findall(line)}
 
+    def has_its_end(self, rendered_ids: Container[str] | None = None) -> bool:
+        """Whether the closing comments are all there: one for each line, or for each that the page was written with."""
+        last = self.body[-1] if self.body else ""
+        if last.startswith(_FOOTER_START) or (last and _FOOTER_START.startswith(last)):
+            return False
+        if "{}" in self.comments:
+            return True
+        is_list = MONTH.fullmatch(self.key) or f"## {SECTIONS[0]}" in self.body
+        kept = self.kept()
+        if not is_list or kept.get(self.key, {}).get("kind") == "note":
+            return bool(self.comments)
+        lacking = [id for id in self.block_ids() - kept.keys() if rendered_ids is None or id in rendered_ids]
+        return bool(self.comments) and not lacking
+
     def kept(self) -> dict[str, Any]:
         """By id, what the page holds for `sync --adopt`."""
         found: dict[str, Any] = {}
         for comment in self.comments:
             with suppress(ValueError, RecursionError):
-                found |= json.loads(comment)
+                found |= {id: kept for id, kept in json.loads(comment).items() if isinstance(kept, dict)}
         return found
 
     def parts(self, *, is_lesson: bool, has_insight: bool) -> dict[str, str]:
@@ -122,11 +144,13 @@ def _line(line: str, section: str) -> Line:
     line, id, added = line[bullet.end() if bullet else 0 :], "", ""
     if found := _BLOCK_ID.search(line):
         line, id, added = line[: found.start()], found[1], line[found.end() :]
-    pieces, period = line.strip().split(" · "), {}
+    pieces, notes = line.strip().split(" · "), ""
     links = [link[1].strip() for link in WIKILINK.finditer(line + added)]
     if len(pieces) > 1 and not WIKILINK.sub("", pieces[-1]).strip(", "):
         pieces.pop()
     if len(pieces) > 1 and re.fullmatch(r"\*.*\*", pieces[-1]):
-        period = {f"valid_{bound}": date.strip() for bound, date in _PERIOD.findall(pieces.pop())}
+        notes = pieces.pop()
+    period = {f"valid_{bound}": date.strip() for bound, date in _PERIOD.findall(notes)}
+    words = [from_inline(word) for word in notes.strip("*").split(",") if word.strip()]
     text = WIKILINK.sub(lambda link: link[2] or link[1], " · ".join(pieces) + added)
-    return Line(id, from_inline(text), section, period, tuple(links))
+    return Line(id, from_inline(text), section, period, tuple(links), tuple(words))

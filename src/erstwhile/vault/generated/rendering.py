@@ -8,7 +8,7 @@ from typing import Any, Self
 from erstwhile.model.dates import day
 from erstwhile.model.periods import NEVER
 from erstwhile.model.proposals import Proposal
-from erstwhile.model.records import GLOBAL, REAL, Record
+from erstwhile.model.records import REAL, Record
 from erstwhile.model.replies import filled
 from erstwhile.recall import merges
 from erstwhile.recall.labels import labels
@@ -93,6 +93,7 @@ class Renderer:
     def proposed(self, proposal: Proposal, note: Record) -> Rendered:
         notices = [_PROPOSED, *[_ALTERS] * bool(proposal.altered), *[_UNTRUSTED] * proposal.untrusted]
         body = _blocks(f"# {inline(note.title)}", *notices, *_note_blocks(note, set(), ""))
+        body += "\n<!-- erstwhile {} -->\n"  # shows that the file is whole
         return Rendered({"proposal": proposal.id} | _properties(note), body)
 
     def _note(self, note: Record) -> Rendered:
@@ -131,7 +132,9 @@ class Renderer:
     def _line(self, claim: Record, key: str) -> str:
         period = standing(self.view, claim.id).period()
         notes = [f"{bound[6:]} {_word(date)}" for bound, date in period.items() if date != "unknown"]
-        notes += [_word(place) for place in (claim.project, claim.world) if place not in (GLOBAL, REAL)]
+        notes.append(_word(claim.project))
+        if claim.world != REAL:
+            notes.append(_word(claim.world))
         notes += [_word(claim.type)] * (claim.type != "fact") + self._labels(claim)
         links = self._links([other for other in named_by(self.view, claim) if other.id != key])
         pieces = [inline(claim.text), f"*{', '.join(notes)}*" if notes else "", ", ".join(links)]
@@ -166,7 +169,7 @@ def _properties(record: Record) -> dict[str, Any]:
         **(lesson | {"Tags": ", ".join(record.tags), "Date": day(record.at)} if is_lesson else {}),
         tags=not is_lesson and list(record.tags),
         aliases=list(record.aliases),
-        project=record.project != GLOBAL and record.project,
+        project=record.project if record.kind != "entity" else "",
         world=record.world != REAL and record.world,
         by=record.author,
     )

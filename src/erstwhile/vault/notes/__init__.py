@@ -1,6 +1,7 @@
 """The owner's own notes. Their files are only ever read."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,13 +9,14 @@ from pathlib import Path
 
 from erstwhile.model.errors import Refused
 from erstwhile.store.vault import VAULT_ORIGIN, KnownFile, VaultFiles
-from erstwhile.vault.files import NOTE_BYTES
+from erstwhile.vault.files import NOTE_BYTES, Content
 from erstwhile.vault.notes import removing
+from erstwhile.vault.notes.copies import archive_copies
 from erstwhile.vault.notes.entries import UNSEEN, Entry, is_gone, is_unlinked, settled, slot_of
 from erstwhile.vault.notes.keeping import keep
 from erstwhile.vault.notes.linking import Linker, mention_of
 from erstwhile.vault.notes.moves import find_moves
-from erstwhile.vault.notes.reading import read_note
+from erstwhile.vault.notes.reading import path_of, read_note
 from erstwhile.vault.notes.scanning import RULES_STATE, Scan, is_untrusted, scan
 from erstwhile.vault.run import Run
 from erstwhile.writing.commit import Intent, commit, one_line
@@ -23,6 +25,12 @@ from erstwhile.writing.draft import Draft
 # One change takes about this many bytes of notes, so that no agent's write waits long behind it.
 _CHANGE_BYTES = 200_000
 _STEP_BYTES = 2_000
+_EMPTY_NANOSECONDS = 30 * 10**9  # how long an emptied file is taken for one that is being written
+
+_ERASED = {
+    "note": "Its note was erased, so it is not read. Delete the file, or run `erstwhile erase --lift` with its path.",
+    "text": "It holds erased text, which is left out. Take that out, or run `erstwhile erase --lift` with its path.",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +45,11 @@ def index(run: Run) -> None:
     moves = find_moves(run, found) if found.changed else {}
     removing.withdraw_overtaken(run, found, moves)
     _follow(run, found, moves)
-    _apply(run, _steps(run, found, moves))
+    _apply(run, _reading_steps(run, found, moves))
+    if (found.changed or found.missing) and not run.is_stopping():
+        _commit(run, [_Step(".", partial(archive_copies, found))])
+    _apply(run, _linking_steps(run, found))
+    _report(run, found)
     if run.is_stopping():
         return
     # A first look that finds no note at all is a look at the wrong folder.
@@ -83,15 +95,17 @@ def _follow(run: Run, found: Scan, moves: dict[str, KnownFile]) -> None:
         found.known = table.slots()
 
 
-def _steps(run: Run, found: Scan, moves: dict[str, KnownFile]) -> Iterator[_Step]:
-    """Files are read as their turn comes, outside the write lock. Links come last, when every note has an id."""
-    root, read = Path(os.path.realpath(run.files.root)), []
+def _reading_steps(run: Run, found: Scan, moves: dict[str, KnownFile]) -> Iterator[_Step]:
+    """Files are read as their turn comes, outside the write lock."""
+    root = Path(os.path.realpath(run.files.root))
     for path in sorted(found.changed, key=lambda path: (path not in moves, path)):
         row = found.known.get(slot_of(path))
         entry = Entry.of(row) if row else Entry(slot_of(path))
         try:
             if (content := run.files.read(path, most=NOTE_BYTES)) is None:
                 continue
+            if row and content.hash != row.hash and _was_just_emptied(content):
+                raise Refused("It is empty, perhaps half-written. A sync applies that once it has been so for 30 s.")
             is_same = content.hash == entry.hash and not (entry.gone or found.new_rules)
             entry = replace(entry, stamp=settled(content.stamp), hash=content.hash)
             if is_same:
@@ -103,13 +117,43 @@ def _steps(run: Run, found: Scan, moves: dict[str, KnownFile]) -> Iterator[_Step
         except Refused as error:
             run.problems[path] = str(error)
         else:
-            read.append(path)
             yield _Step(path, partial(keep, entry=entry, read=note), len(content.data))
-    slots = {slot for slot, row in found.known.items() if is_unlinked(row) and not is_gone(row)}
+
+
+def _was_just_emptied(content: Content) -> bool:
+    return not content.data and abs(time.time_ns() - content.stamp.mtime_ns) < _EMPTY_NANOSECONDS
+
+
+def _linking_steps(run: Run, found: Scan) -> Iterator[_Step]:
+    """Links come last, when every note has an id."""
+    known = found.known
+    if found.changed or found.missing:
+        with run.space.database.reading() as connection:
+            known = VaultFiles(connection).slots()
+    slots = {slot for slot, row in known.items() if is_unlinked(row) and not is_gone(row)}
     waiting = [path for path in found.stamps if slot_of(path) in slots] if slots else []
     linker = Linker(run, found)
-    for path in dict.fromkeys([*read, *waiting]):
+    for path in sorted(waiting):
         yield _Step(path, partial(linker.link, path), found.stamps[path].size // 10)
+
+
+def _report(run: Run, found: Scan) -> None:
+    """Name the files that are left out, wholly or in part, for as long as they are."""
+    with run.space.view() as view:
+        flagged = VaultFiles(view.ledger.connection).flagged()
+        for path in found.stamps if flagged else ():
+            row = flagged.get(slot_of(path))
+            if row is None:
+                continue
+            entry = Entry.of(row)
+            original = view.find(entry.copy_of)
+            if entry.erased:
+                run.problems.setdefault(path, _ERASED[entry.erased])
+            elif original:
+                run.problems[path] = (
+                    f"It is a copy of an earlier revision of {path_of(original)}, and its note is archived. "
+                    "Delete it, or edit it to make it a note of its own."
+                )
 
 
 def _touch(entry: Entry, draft: Draft) -> str:
@@ -133,7 +177,7 @@ def _apply(run: Run, steps: Iterable[_Step]) -> None:
 
 def _commit(run: Run, steps: list[_Step]) -> None:
     """A file that is refused holds up no other."""
-    intent = Intent(replace(run.author, authority="import"), "sync")
+    intent = Intent(replace(run.author, authority="import"), "sync", run.project)
     try:
         outcomes = commit(run.space, intent, lambda draft: [step.plan(draft) for step in steps]).result
     except Refused as error:

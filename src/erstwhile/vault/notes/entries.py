@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Self
 
+from erstwhile.model.replies import filled
 from erstwhile.store.engine import Connection
 from erstwhile.store.vault import KnownFile, Stamp, VaultFiles
 
@@ -46,6 +47,8 @@ class Entry:
     unlinked: bool = False  # its links are still to be resolved
     proposal: str = ""  # the one that would archive it
     links: dict[str, str] = field(default_factory=dict)  # where each led when it was last resolved
+    copy_of: str = ""  # the note whose earlier revision it repeats
+    erased: str = ""  # "note" where the owner erased all of it, "text" where the file holds some erased text
 
     @classmethod
     def of(cls, row: KnownFile) -> Self:
@@ -58,4 +61,5 @@ class Entry:
 
     def save(self, connection: Connection) -> None:
         detail = {"gone": self.gone, "unlinked": self.unlinked, "proposal": self.proposal, "links": self.links}
+        detail |= filled(copy_of=self.copy_of, erased=self.erased)
         VaultFiles(connection).put([KnownFile(self.slot, self.stamp, self.hash, self.note, False, json.dumps(detail))])

@@ -3,29 +3,32 @@
 from dataclasses import replace
 
 from erstwhile.model import limits
-from erstwhile.model.cutting import sections
 from erstwhile.model.identity import origin_facet
-from erstwhile.model.material import Material
-from erstwhile.model.records import Assertion, Record
+from erstwhile.model.records import PERSONAL, Assertion, Record
+from erstwhile.recall.projects import project_name
 from erstwhile.recall.view import View
+from erstwhile.store.vault import VAULT_ORIGIN
 from erstwhile.vault.notes import markup
 from erstwhile.vault.notes.entries import Entry
-from erstwhile.vault.run import CHANNEL
+from erstwhile.vault.run import removal_in_vault
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.passages import cut_note
 from erstwhile.writing.shaping import with_names
-from erstwhile.writing.tombstones import hasher_of, screen
+from erstwhile.writing.tombstones import screen_note
 
 
 def keep(draft: Draft, entry: Entry, read: Record) -> str:
     """Saves the entry with the note, and returns the outcome."""
     view = draft.view
     old = view.find(entry.note) if entry.note else _left_behind(view, read)
-    if (new := _screened(view, read)) is None:
+    screened = screen_note(view, read)
+    entry = replace(entry, erased="note" if screened.is_closed else "text" if screened.skipped else "")
+    if (new := screened.note) is None:
         replace(entry, gone=False, unlinked=False, links={}).save(view.ledger.connection)
         return "erased"
-    new = replace(new, tags=with_names(new.tags, markup.tags(new.text))[: limits.LIST])
-    note, outcome = _update(draft, old, new) if old else (_add(draft, new), "added")
+    tags = with_names(new.tags, markup.tags(new.text))[: limits.LIST]
+    new = replace(new, tags=tags, project=project_name(view, _named_project(new) or draft.project))
+    note, outcome = _update(draft, old, new, is_copy=bool(entry.copy_of)) if old else (_add(draft, new), "added")
     replace(entry, note=note.id, gone=False, unlinked=True, proposal="").save(view.ledger.connection)
     return outcome
 
@@ -35,15 +38,12 @@ def _left_behind(view: View, read: Record) -> Record | None:
     return next((found for found in view.with_facet(origin_facet(read.origin)) if found.kind == "note"), None)
 
 
-def _screened(view: View, read: Record) -> Record | None:
-    """Without what the owner has erased."""
-    if hasher_of(view) is None:
-        return read
-    screened = screen(view, Material(read.origin, "document", read.title, sections(read.text)))
-    if not (parts := screened.material.parts):
-        return None
-    text = "".join(part.text for part in parts) if screened.skipped else read.text
-    return replace(read, title=screened.material.title, text=text)
+def _named_project(note: Record) -> str:
+    """What its `project` property names. A link means another note, and text from outside chooses no scope."""
+    name = note.fields.get("project")
+    if not isinstance(name, str) or "[[" in name or note.untrusted:
+        return ""
+    return name.strip()[: limits.NAME_CHARS]
 
 
 def _add(draft: Draft, new: Record) -> Record:
@@ -53,21 +53,17 @@ def _add(draft: Draft, new: Record) -> Record:
     return note
 
 
-def _update(draft: Draft, old: Record, new: Record) -> tuple[Record, str]:
+def _update(draft: Draft, old: Record, new: Record, *, is_copy: bool) -> tuple[Record, str]:
     """It adds no saying, so a note that was superseded stays so."""
     said = {name: getattr(new, name) for name in ("title", "text", "fields", "tags", "aliases", "origin", "untrusted")}
-    returns = old.status == "archived" and _was_deleted(draft.view, old)
-    note = draft.amend(old, replace(old, status="active" if returns else old.status, **said))
+    returns = old.status == "archived" and not is_copy and removal_in_vault(draft.view, old) is not None
+    # A project that was given by other means holds until the property changes.
+    is_placed_anew = _named_project(old) != _named_project(new) or (old.project == PERSONAL and old.text != new.text)
+    project = new.project if is_placed_anew else old.project
+    note = draft.amend(old, replace(old, status="active" if returns else old.status, project=project, **said))
     cut_note(draft, old, note)
+    if project != old.project:
+        for claim in draft.view.records(subject=note.id):
+            if claim.origin == VAULT_ORIGIN + note.id and claim.project == old.project:
+                draft.amend(claim, replace(claim, project=project))
     return note, "restored" if returns else "moved" if note.origin != old.origin else "updated" * (note != old)
-
-
-def _was_deleted(view: View, note: Record) -> bool:
-    """Rather than archived by hand, which its file doesn't take back."""
-    since = note.since
-    for version in reversed(view.ledger.versions(Record, view.position, id=note.id)):
-        if version.status != "archived":
-            break
-        since = version.since
-    change = view.ledger.change(position=since)
-    return change is not None and change.channel == CHANNEL

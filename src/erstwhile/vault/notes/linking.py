@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from erstwhile.model.errors import Refused
-from erstwhile.model.identity import digest, slug
+from erstwhile.model.identity import digest, name_facet, slug
 from erstwhile.model.records import Assertion, Link, Record
 from erstwhile.model.replies import headline
 from erstwhile.recall.view import View
@@ -13,7 +13,7 @@ from erstwhile.vault.notes import markup
 from erstwhile.vault.notes.entries import Entry, slot_of
 from erstwhile.vault.notes.names import Names, last_name
 from erstwhile.vault.notes.scanning import Scan
-from erstwhile.vault.run import CHANNEL, Run
+from erstwhile.vault.run import CHANNEL, Run, removal_in_vault
 from erstwhile.writing import rules
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.references import referent
@@ -41,7 +41,8 @@ class Linker:
         led: dict[str, str] = {}
         if note := view.find(entry.note):
             edges: dict[tuple[str, str], bool] = {}  # whether the file has only now come to say it
-            for name, link in [*markup.property_links(note.fields), *(("", link) for link in _in_text(note))]:
+            links = [*markup.property_links(note.fields), *(("", link) for link in _in_text(note))]
+            for name, link in [] if entry.copy_of else links:
                 key = f"{mention_of(link)} {digest(name, link.casefold())}"
                 target = self._target(view, note, path, link, entry.links.get(key, ""))
                 if not target and name and key not in entry.links:
@@ -107,6 +108,9 @@ def _stored(view: View, note: Record, link: str) -> Record | None:
 
 def _entity(draft: Draft, note: Record, link: str) -> Record | None:
     """A claim needs an object, so a name stands in until a note has it."""
+    namesakes = draft.view.with_facet(name_facet(note.world, _name_in(link)))
+    if namesakes and all(one.status == "retracted" and removal_in_vault(draft.view, one) for one in namesakes):
+        return draft.amend(namesakes[0], replace(namesakes[0], status="active"))  # it stood in before
     try:
         found = referent(draft, _name_in(link), note.world)
     except Refused:
@@ -156,6 +160,14 @@ def _say(draft: Draft, note: Record, relation: str, target: Record) -> None:
         untrusted=note.untrusted,
         at=draft.now,
     )
-    claim = next((twin for twin in twins(draft.view, new) if twin.status == "active"), None) or draft.add(new)
+    found = twins(draft.view, new)
+    claim = next((twin for twin in found if twin.status == "active"), None)
+    former = [twin for twin in found if twin.origin == new.origin and twin.status != "merged"]
+    if claim is None and former:
+        # The property is back, and so is its claim, unless that was put away by other means.
+        if all(removal_in_vault(draft.view, twin) for twin in former):
+            draft.amend(former[0], replace(former[0], status="active", text=new.text, untrusted=new.untrusted))
+        return
+    claim = claim or draft.add(new)
     ordinal = draft.view.ledger.next_ordinal()
     draft.add(Assertion(record=claim.id, speaker=new.author, said_at=draft.now, ordinal=ordinal, path=new.origin))

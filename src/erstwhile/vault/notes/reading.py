@@ -9,6 +9,7 @@ from typing import Any
 from erstwhile.model import limits
 from erstwhile.model.dates import parse_moment
 from erstwhile.model.errors import Refused
+from erstwhile.model.private import without_private
 from erstwhile.model.records import Record
 from erstwhile.model.replies import headline
 from erstwhile.model.secrets import scrub, scrub_value
@@ -31,7 +32,7 @@ def path_of(note: Record) -> str:
 
 
 def read_note(root: Path, path: str, content: Content) -> Record:
-    header, body = front_matter.split(_text(content.data))
+    header, body = front_matter.split(without_private(_text(content.data)))
     properties = front_matter.properties(header)
     # The header is kept as text where it can't be parsed, or is all that the note says.
     text = scrub(header + body if properties is None or not body.strip() else body).text
@@ -57,6 +58,8 @@ def _text(data: bytes) -> str:
     raw = decoding.text_stream(io.BytesIO(data), decoding.encoding_of(data[:HEAD_BYTES])).read()
     if not decoding.is_text(raw[:HEAD_BYTES]):
         raise Refused("It is not text, and was skipped. Save it as UTF-8.")
+    if conflicts.is_unfinished(raw):
+        raise Refused(conflicts.UNFINISHED)
     if len(raw) > limits.NOTE_CHARS:
         raise Refused(f"It has over {limits.NOTE_CHARS:,} characters, and was skipped. Split it.")
     if conflicts.has_markers(raw):

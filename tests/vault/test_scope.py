@@ -1,0 +1,67 @@
+"""Nothing that comes from the vault is global unless it says so, and nothing private or erased is kept."""
+
+import pytest
+
+from tests.driving import revise, store
+from tests.vault.pages import Pages
+
+ANA = "Entities/Ana.md"
+
+
+@pytest.fixture
+def vault(home, tmp_path):
+    with Pages(home, tmp_path / "Notes") as pages:
+        store(pages.agent, "Ana drinks tea.", about=["Ana"], project="global")
+        pages.sync()
+        yield pages
+
+
+def project(vault, name):
+    with vault.owner._session.space().view() as view:
+        return next(record.project for record in view.records(status="active") if name in (record.title, record.text))
+
+
+@pytest.mark.parametrize("expected", ["personal", "example.test/acme/shop"])
+def test_notes_lines_and_files_belong_to_the_vaults_repository_or_are_personal(vault, tmp_path, expected):
+    if expected != "personal":
+        (tmp_path / ".git").mkdir()
+        (tmp_path / ".git" / "config").write_text('[remote "origin"]\nurl = https://example.test/acme/shop.git\n')
+    (vault.root / "Alien.md").write_text('---\ndirector: "[[Scott]]"\nproject: "[[Films]]"\n---\nIn space.\n')
+    vault.write("Idea.md", "Build a boat.\n")
+    vault.write(ANA, vault.read(ANA) + "- Ana rows.\n- Ana sings. · *global*\n")
+    vault.sync()
+
+    assert {project(vault, name) for name in ("Alien", "Alien, director: Scott", "Idea", "Ana rows.")} == {expected}
+    assert project(vault, "Ana sings.") == "global"
+    assert f"- Ana rows. · *{expected}* ^" in vault.read(ANA)
+
+
+def test_a_property_or_a_lines_italics_move_a_record(vault):
+    for name in ("app", "global"):
+        (vault.root / "Alien.md").write_text(f'---\ndirector: "[[Scott]]"\nproject: {name}\n---\nIn space.\n')
+        vault.sync()
+        assert project(vault, "Alien") == project(vault, "Alien, director: Scott") == name
+
+    vault.edit(ANA, "*global,", "*personal,")
+    vault.sync()
+    assert project(vault, "Ana drinks tea.") == "personal"
+
+
+def test_a_page_that_names_no_project_moves_nothing(vault):
+    as_first_released = vault.read(ANA).replace("*global, ", "*").replace('"project":"global",', "")
+    revise(vault.owner, vault.owner.search(kinds=["claim"])["results"][0]["id"], "amend", project="personal")
+    position = vault.position()
+    vault.write(ANA, as_first_released)
+
+    assert "problems" not in vault.sync()
+    assert vault.position() == position
+
+
+def test_private_text_is_neither_kept_nor_destroyed(vault):
+    (vault.root / "Diary.md").write_text("Sunny.\n<private>\n# Quokka\n#quokka [[Quokka]]\n</private>\nRain later.\n")
+    vault.write("Idea.md", idea := "Build a boat. <private>For Quokka.</private>\n")
+
+    assert "<private>" in vault.sync()["problems"][0]["problem"]
+    assert "quokka" not in str(vault.owner.fetch("Diary")).lower()
+    assert "Rain later." in vault.owner.fetch("Diary")["text"]
+    assert vault.read("Idea.md") == idea
