@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from erstwhile.model import arguments
-from erstwhile.model.changes import Author, Change
+from erstwhile.model.changes import Change
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.intake import Arguments, admit
 from erstwhile.model.proposals import Proposal, Step
@@ -29,7 +29,7 @@ from erstwhile.writing import review
 from erstwhile.writing.approving import approve
 from erstwhile.writing.commit import Intent, commit, refuse_secrets
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.proposing import effects
+from erstwhile.writing.proposing import Effects, effects, fingerprint, with_effects
 from erstwhile.writing.undo import undo
 
 Queue = Literal["waiting", "decided", "unreviewed"]
@@ -73,38 +73,42 @@ class Reviewing:
         return {"ids": [id for id in ids if id not in left_out]} | filled(left_out=list(left_out))
 
     def diff(self, id: str) -> Reply:
-        """What accepting a proposal, or approving a record, would do. It tells for sure whether a proposal is stale."""
-        (shown,) = self.diffs([id])
-        if shown["status"] != "proposed" or "stale" in shown:
-            return shown
-        with self._space.view() as view:
-            asked = review.proposal_named(view, shown["id"])
-        intent = Intent(Author(asked.actor, asked.channel, "owner"), "accept", asked.project, trusts=True)
-        return shown | filled(stale=commit(self._space, intent, partial(review.why_stale, proposal=asked)).result)
+        """What accepting a proposal, or approving a record, would do now. A later acceptance may do that much."""
+        (shown,) = self._planned([id], keep=True)
+        return shown
 
     def diffs(self, ids: Sequence[str]) -> list[Reply]:
-        """A proposal keeps its diff. Only an approval is planned, which needs the write lock: all wait for it once."""
+        """The diffs for a page that may go unread. They count as shown only to a decision that gives their `seen`.
+
+        Planning needs the write lock, so it is left out where every stored diff is still current.
+        """
         with self._space.view() as view:
             subjects = [_subject(view, id) for id in admit(_Asked, {"names": list(ids)}).names]
-            heads = [_listed(view, subject) | _provenance(view, subject) for subject in subjects]
-        records = [subject.id for subject in subjects if isinstance(subject, Record)]
+            proposals = [one for one in subjects if isinstance(one, Proposal) and not _needs_planning(view, one)]
+            if len(proposals) == len(subjects):
+                return [_stored_diff(view, proposal) for proposal in proposals]
+        return self._planned(ids, keep=False)
 
-        def plan(draft: Draft) -> dict[str, list[Reply]]:
-            return {id: effects(draft, [Step("approve", {"ids": [id]})]).diff for id in records}
+    def _planned(self, ids: Sequence[str], *, keep: bool) -> list[Reply]:
+        names = admit(_Asked, {"names": list(ids)}).names
 
-        planned = commit(self._space, Intent(self._owner, "approve"), plan).result if records else {}
-        return [
-            head | {"diff": one.diff if isinstance(one, Proposal) else planned[one.id], "notice": REFERENCE}
-            for one, head in zip(subjects, heads, strict=True)
-        ]
+        def plan(draft: Draft) -> list[Reply]:
+            return [_planned_diff(draft, _subject(draft.before, id), keep=keep) for id in names]
 
-    def decide(self, action: Action, ids: Sequence[str], *, reason: str = "") -> Reply:
-        """Each stands or falls alone. One that fails has an `error`, and so has the reply."""
+        return commit(self._space, Intent(self._owner, "approve"), plan).result
+
+    def decide(self, action: Action, ids: Sequence[str], *, reason: str = "", seen: str = "") -> Reply:
+        """Each stands or falls alone. One that fails has an `error`, and so has the reply.
+
+        `seen` is that of the diff that was shown. A decision is marked `unseen` if it needs a new diff shown first.
+        """
         asked = admit(_Asked, {"names": list(dict.fromkeys(ids)), "reason": reason})
         refuse_secrets({"reason": asked.reason})
         intent = Intent(self._owner, action, reason=asked.reason, batch=new_id() if len(asked.names) > 1 else "")
         act = {"accept": self._accept, "reject": self._reject, "undo": self._undo, "approve": self._approve}[action]
-        done = [self._decided(id, partial(act, intent=intent)) for id in asked.names]
+        with self._space.view() as view:
+            shown = review.Seen(seen, view.position)
+        done = [self._decided(id, partial(act, intent=intent, seen=shown)) for id in asked.names]
         self._meaning.wake()
         failed, warnings = sum("error" in one for one in done), [one.pop("warning", "") for one in done]
         return {"decisions": done} | filled(
@@ -122,33 +126,45 @@ class Reviewing:
             text = subject.summary if isinstance(subject, Proposal) else headline(subject.title or subject.text, 200)
             about = {"id": subject.id, "text": text}
             return about | act(subject)
+        except review.Unseen as error:
+            return about | {"outcome": "failed", "error": str(error), "unseen": True}
         except Refused as error:
             return about | {"outcome": "failed", "error": str(error)}
 
-    def _accept(self, subject: Proposal | Record, intent: Intent) -> Reply:
+    def _accept(self, subject: Proposal | Record, intent: Intent, seen: review.Seen) -> Reply:
         if isinstance(subject, Record):
-            return self._approve(subject, intent)
-        done = review.accept(self._space, self._owner, subject.id, intent.reason)
+            return self._approve(subject, intent, seen)
+        done = review.accept(self._space, self._owner, subject.id, intent.reason, seen)
         ready = not done.entries or self._meaning.embed_now(self._space, done.entries)
         made = {name: done.result.get(name) for name in ("change", "memories", "revisions", "source")}
+        with self._space.view() as view:
+            accepted = review.proposal_named(view, subject.id)
+        if accepted.alters != subject.alters and not seen.fingerprint:
+            made["diff"] = accepted.diff
         return filled(outcome="accepted", **made, warning=not ready and self._meaning.warning())
 
-    def _approve(self, subject: Proposal | Record, intent: Intent) -> Reply:
+    def _approve(self, subject: Proposal | Record, intent: Intent, seen: review.Seen) -> Reply:
         if isinstance(subject, Proposal):
             raise Refused(f"{subject.id} is a proposal. Use `erstwhile review accept {subject.id}`.")
-        done = commit(self._space, replace(intent, verb="approve"), partial(approve, request=Approve(ids=[subject.id])))
+
+        def plan(draft: Draft) -> None:
+            if seen.fingerprint and seen.fingerprint != _approving(draft, subject).fingerprint:
+                raise review.Unseen(f"{subject.id} has changed since it was shown. Read it again, then approve it.")
+            approve(draft, Approve(ids=[subject.id]))
+
+        done = commit(self._space, replace(intent, verb="approve"), plan)
         return {"outcome": "approved", "change": done.change.id} if done.change else {"outcome": "unchanged"}
 
-    def _reject(self, subject: Proposal | Record, intent: Intent) -> Reply:
+    def _reject(self, subject: Proposal | Record, intent: Intent, seen: review.Seen) -> Reply:
         if isinstance(subject, Record):
             raise Refused(
                 f"{subject.id} is a record, and in the memory already. "
                 f"`erstwhile revise {subject.id} retract` takes it out."
             )
-        review.reject(self._space, self._owner, subject.id, intent.reason)
+        review.reject(self._space, self._owner, subject.id, intent.reason, seen)
         return {"outcome": "rejected"}
 
-    def _undo(self, subject: Proposal | Record, intent: Intent) -> Reply:
+    def _undo(self, subject: Proposal | Record, intent: Intent, seen: review.Seen) -> Reply:
         if isinstance(subject, Proposal):
             return filled(
                 outcome="waiting", change=review.reconsider(self._space, self._owner, subject.id).get("change")
@@ -209,6 +225,42 @@ def _subject(view: View, reference: str) -> Proposal | Record:
     if rev not in (None, record.rev):
         raise Refused(f"{reference} has moved on to {record.citation}. Read that first.")
     return merges.root(view, record.id)
+
+
+def _needs_planning(view: View, proposal: Proposal) -> bool:
+    """Whether the proposal waits, and the memory has changed since it was made."""
+    latest = view.ledger.change(position=view.position)
+    return proposal.is_waiting(view.now) and latest is not None and latest.at > proposal.at
+
+
+def _heading(view: View, subject: Proposal | Record) -> Reply:
+    return _listed(view, subject) | _provenance(view, subject) | {"notice": REFERENCE}
+
+
+def _stored_diff(view: View, proposal: Proposal) -> Reply:
+    return _heading(view, proposal) | {"diff": proposal.diff, "seen": fingerprint(proposal.pins, proposal.alters)}
+
+
+def _planned_diff(draft: Draft, subject: Proposal | Record, *, keep: bool) -> Reply:
+    """The diff as of now. With `keep`, a proposal that has come to alter something else stores it."""
+    view = draft.before
+    if isinstance(subject, Record):
+        approving = _approving(draft, subject)
+        return _heading(view, subject) | {"diff": approving.diff, "seen": approving.fingerprint}
+    if not subject.is_waiting(view.now):
+        return _stored_diff(view, subject)
+    now = review.replan(draft, subject)
+    if now.found is None:
+        return _stored_diff(view, subject) | {"stale": now.stale}
+    current = with_effects(view, subject, now.found)
+    is_changed = current.alters != subject.alters
+    if keep and is_changed:
+        Proposals(view.ledger.connection).update(current)
+    return _stored_diff(view, current) | filled(seen=now.found.fingerprint, changed=is_changed)
+
+
+def _approving(draft: Draft, record: Record) -> Effects:
+    return effects(draft, [Step("approve", {"ids": [record.id]})])
 
 
 def _is_tainted(view: View, subject: Proposal | Record) -> bool:

@@ -16,6 +16,8 @@ from erstwhile.model.errors import Refused
 from erstwhile.reviewing import Reviewing
 from tests.driving import COMMAND, revise, run, run_json, store, texts
 
+MOVES = [("Lisbon", "2019"), ("Porto", "2025")]
+
 
 @pytest.fixture
 def owner():
@@ -142,14 +144,69 @@ def test_a_stale_one_is_named_and_the_rest_go_on(owner, inbox, reviewing, shown)
     assert "stale" in json.loads(run("review", "accept", stale, "--json", check=False).stdout)["decisions"][0]["error"]
 
 
-def test_the_diff_knows_of_staleness_that_only_planning_finds(owner, inbox, reviewing):
-    proposal = store(inbox, **home_in("Porto", valid_from="2025"))["proposal"]
-    store(owner, **home_in("Lisbon", valid_from="2020"))
-    head = owner.log()["changes"][0]["id"]
+@pytest.fixture
+def moves(inbox):
+    """Proposals of Lisbon from 2019, and of Porto from 2025."""
+    return [store(inbox, **home_in(city, valid_from=year))["proposal"] for city, year in MOVES]
 
-    assert "stale" in reviewing.diff(proposal)
-    assert "stale" in reviewing.decide("accept", [proposal])["decisions"][0]["error"]
-    assert owner.log()["changes"][0]["id"] == head
+
+def test_a_proposal_that_would_now_end_more_shows_that_and_is_then_accepted(owner, moves):
+    lisbon, porto = moves
+    run("review", "accept", lisbon)
+
+    refused = run("review", "accept", porto, check=False)
+    assert refused.returncode == 1 and "Ends claim" in refused.stdout
+    assert texts(owner.search(kinds=["claim"])) == ["Ana lives in Lisbon"]
+
+    run("review", "accept", porto)
+    assert texts(owner.search(kinds=["claim"], statuses=["current"])) == ["Ana lives in Porto"]
+
+
+def test_accepting_all_takes_a_chain_of_moves_and_shows_what_each_ended(owner, moves):
+    assert "Ends claim" in run("review", "accept", "--all", "--yes").stdout
+    assert texts(owner.search(kinds=["claim"], statuses=["current"])) == ["Ana lives in Porto"]
+
+
+def test_accepting_all_ends_nothing_of_the_owners_unseen(owner, moves, reviewing):
+    faro = store(owner, **home_in("Faro", valid_from="2010"))["id"]
+    reviewing.diffs(moves)  # as a dashboard in the background does
+
+    decisions = reviewing.decide("accept", moves)["decisions"]
+
+    assert [one["unseen"] for one in decisions] == [True, True]
+    assert owner.fetch(faro)["status"] == "current"
+
+
+def test_a_decision_holds_only_for_the_diff_that_it_saw(owner, memory, moves, reviewing):
+    record = store(memory, "Tabs are four wide.")["id"]
+    shown = reviewing.diffs([moves[1], record])
+    store(owner, **home_in("Faro", valid_from="2010"))
+    revise(memory, record, "amend", pinned=True)
+
+    for diff in shown:
+        assert "error" in reviewing.decide("accept", [diff["id"]], seen=diff["seen"])
+        assert "error" not in reviewing.decide("accept", [diff["id"]], seen=reviewing.diff(diff["id"])["seen"])
+
+
+def test_only_rejecting_a_current_diff_bars_the_request(owner, inbox, moves, reviewing):
+    reviewing.decide("accept", [moves[0]])
+    reviewing.decide("reject", [moves[1]])
+    retry = store(inbox, **home_in("Porto", valid_from="2025"))["proposal"]
+
+    reviewing.decide("reject", [retry])
+    with pytest.raises(Refused, match="rejected this"):
+        store(inbox, **home_in("Porto", valid_from="2025"))
+
+
+def test_rejecting_a_stale_proposal_bars_no_retry(owner, inbox, reviewing):
+    old = store(owner, "We deploy on Tuesdays.")["id"]
+    stale = store(inbox, "We deploy on Fridays.", replaces=[old])["proposal"]
+    revise(owner, old, "correct", text="We deploy on Mondays.")
+
+    reviewing.decide("reject", [stale])
+
+    retry = store(inbox, "We deploy on Fridays.", replaces=[old])["proposal"]
+    assert "error" not in reviewing.decide("accept", [retry])
 
 
 def test_records_are_approved_singly_or_all_and_unapproved(memory, reviewing):

@@ -2,7 +2,7 @@
 
 from erstwhile.cli.margin import blocks, quoted, said
 from erstwhile.cli.output import Styled, line
-from erstwhile.model.describing import NOTHING, STALE, UNTRUSTED, Quote, Row, moment, sections
+from erstwhile.model.describing import CHANGED, NOTHING, STALE, UNTRUSTED, Quote, Row, moment, sections
 from erstwhile.model.replies import Reply
 
 _STATES = {"proposed": ("waiting", "yellow"), "accepted": ("accepted", "green"), "rejected": ("rejected", "red")}
@@ -18,14 +18,18 @@ def badges(hit: Reply) -> list[Styled]:
 def show(reply: Reply) -> None:
     line((reply["kind"].capitalize(), "bold"), " ", (reply["id"], "cyan"), "  ", *badges(reply))
     _provenance(reply)
-    for section in sections(reply["diff"]):
+    show_entries(reply["diff"])
+    if not reply["diff"]:
+        line()
+        line(NOTHING)
+
+
+def show_entries(diff: list[Reply]) -> None:
+    for section in sections(diff):
         line()
         line((section.heading, "bold"), " ", (section.id, "cyan"))
         for row in section.rows:
             _row(row)
-    if not reply["diff"]:
-        line()
-        line(NOTHING)
 
 
 def _row(row: Row) -> None:
@@ -47,6 +51,8 @@ def _provenance(reply: Reply) -> None:
     said("certainty", f"{reply['certainty']:g}" if "certainty" in reply else "unrated")
     if "untrusted" in reply.get("labels", []):
         said("untrusted", UNTRUSTED, "red")
+    if "changed" in reply:
+        said("changed", CHANGED, "yellow")
     if "stale" in reply:
         said("stale", STALE, "red")
         quoted("", reply["stale"])

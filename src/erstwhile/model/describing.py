@@ -11,6 +11,7 @@ from erstwhile.model.replies import Reply, compact
 
 UNTRUSTED = "It rests on outside text. If you accept, you vouch for it."
 STALE = "It can't be accepted, since the memory has moved on:"
+CHANGED = "The memory has moved on since this was proposed. This is what it would do now."
 NOTHING = "There is nothing to approve: it is yours already."
 
 # What a new row has unless it says otherwise.
@@ -128,9 +129,10 @@ def _attributes(entry: Reply, *left_out: str) -> Iterator[Row]:
     changes, values = entry.get("changes", {}), _values(entry)
     for name in sorted(values, key=lambda name: name not in ("title", "text")):
         sides = changes.get(name, {})
-        if name in ("kind", "authority") or (
-            len(sides) < 2 and (name in left_out or _USUAL.get(name, ()) == values[name])
-        ):
+        is_usual = _USUAL.get(name, ()) == values[name]
+        if name == "project" and values.get("kind") != "entity":
+            is_usual = False  # what is global reaches every project, so the owner must see it
+        if name in ("kind", "authority") or (len(sides) < 2 and (name in left_out or is_usual)):
             continue
         # A field's name is remembered text, so it goes behind the rule.
         field = f"{name.removeprefix('fields.')}: " * name.startswith("fields.")

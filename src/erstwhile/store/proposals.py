@@ -67,5 +67,9 @@ class Proposals:
         sql = "INSERT INTO proposal_keys VALUES (?, ?) ON CONFLICT DO NOTHING"
         self._connection.run_many(sql, ((key, id) for key in keys))
 
+    def unfile(self, id: str) -> None:
+        """Remove its keys, so that it no longer answers for what it asked."""
+        self._connection.run("DELETE FROM proposal_keys WHERE proposal = ?", id)
+
     def update(self, proposal: Proposal) -> None:
         self._connection.run(f"{PROPOSALS.update} WHERE id = ?", *PROPOSALS.encode(proposal), proposal.id)

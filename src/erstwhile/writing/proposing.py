@@ -1,7 +1,7 @@
 """Turns steps into a proposal, by planning them as if they were accepted and then taking that back."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -36,12 +36,21 @@ _PROVENANCE = ("id", "since", "ordinal", "speaker", "said_at", "at", "passage", 
 class Effects:
     diff: list[Reply]
     pins: dict[str, str]
-    alters: list[str]
+    alters: dict[str, str]  # a digest of each alteration, and the record that it concerns
     altered: set[str]
     untrusted: bool
 
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.pins, self.alters)
+
     def fit(self, proposal: Proposal) -> bool:
         return self.pins == proposal.pins and set(self.alters) <= set(proposal.alters)
+
+
+def fingerprint(pins: Mapping[str, str], alters: Iterable[str]) -> str:
+    """A digest of what a plan rests on and alters, by which a decision names the diff that was shown."""
+    return digest(*sorted(pins.values()), *sorted(alters))
 
 
 def propose(draft: Draft, intent: Intent, steps: Sequence[Step]) -> Proposal | None:
@@ -71,12 +80,24 @@ def propose(draft: Draft, intent: Intent, steps: Sequence[Step]) -> Proposal | N
         steps=json.loads(json.dumps([asdict(step) for step in steps])),
         diff=found.diff,
         pins=found.pins,
-        alters=found.alters,
+        alters=sorted(found.alters),
         altered=sorted(found.altered),
     )
     table.add(proposal, keys)
     draft.view.known.clear()
     return proposal
+
+
+def with_effects(view: View, proposal: Proposal, found: Effects) -> Proposal:
+    """The proposal with the diff of a later plan. Its pins stay those of the records that its author saw."""
+    steps = [Step(**step) for step in proposal.steps]
+    return replace(
+        proposal,
+        summary=_summary(view, steps, found.diff),
+        diff=found.diff,
+        alters=sorted(found.alters),
+        altered=sorted(found.altered),
+    )
 
 
 def effects(draft: Draft, steps: Sequence[Step]) -> Effects:
@@ -100,12 +121,12 @@ def effects(draft: Draft, steps: Sequence[Step]) -> Effects:
     altered = {*moved, *(record_id(op.row) for op in altering if not _only_approves(op))}
     altered |= {op.row.target for op in altering if isinstance(op.row, Link) and op.row.kind == "merged"}
     seen = {*moved, *(id for op in operations for id in _mentioned(op))}
+    alters = {digest(id, *(periods[id][bound] for bound in _BOUNDS)): id for id in moved}
+    alters |= {_signature(op): record_id(op.row) for op in altering}
     return Effects(
         diff=described,
         pins={id: pin(view, id) for id in sorted(seen) if view.find(id)},
-        alters=sorted(
-            {*(digest(id, *(periods[id][bound] for bound in _BOUNDS)) for id in moved), *map(_signature, altering)}
-        ),
+        alters=alters,
         altered=altered,
         untrusted=untrusted,
     )

@@ -1,7 +1,7 @@
 """The owner's decisions on proposals. No tool reaches these."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from erstwhile.model.changes import Author
 from erstwhile.model.errors import NotFound, Refused
@@ -9,14 +9,38 @@ from erstwhile.model.proposals import LIFETIME, Proposal, Step
 from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.recall.settled import pin
 from erstwhile.recall.space import Space
+from erstwhile.recall.trust import is_owners
 from erstwhile.recall.view import View
 from erstwhile.store.proposals import Proposals
 from erstwhile.writing import plans
 from erstwhile.writing.commit import Committed, Intent, commit, one_line, refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.outcomes import labelled
-from erstwhile.writing.proposing import effects
+from erstwhile.writing.proposing import Effects, effects, fingerprint, keys_of, with_effects
 from erstwhile.writing.undo import AlreadyUndone, undo
+
+
+class Unseen(Refused):
+    """Accepting would do something that the owner has not been shown."""
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """What the owner had before them when they decided. Without either, that is the proposal's stored diff."""
+
+    fingerprint: str = ""  # of the plan that was shown
+    position: int | None = None  # of the ledger when they gave one command for several proposals
+
+
+@dataclass(frozen=True, slots=True)
+class Replanned:
+    """A waiting proposal as it would apply now, or why it can't."""
+
+    found: Effects | None
+    stale: str = ""
+
+
+_STORED_DIFF = Seen()
 
 
 def proposal_named(view: View, id: str) -> Proposal:
@@ -33,7 +57,7 @@ def moved_pin(view: View, proposal: Proposal) -> str:
     return ""
 
 
-def accept(space: Space, owner: Author, id: str, comment: str = "") -> Committed[Reply]:
+def accept(space: Space, owner: Author, id: str, comment: str = "", seen: Seen = _STORED_DIFF) -> Committed[Reply]:
     """Plans it again against today's state. The change is its author's, with the owner's authority."""
     refuse_secrets({"reason": comment})
     with space.view() as view:
@@ -53,11 +77,21 @@ def accept(space: Space, owner: Author, id: str, comment: str = "") -> Committed
 
     def plan(draft: Draft) -> Reply:
         proposal = _undecided(draft.view, id)
-        if why := why_stale(draft, proposal):
+        now = replan(draft, proposal)
+        if now.found is None:
             raise Refused(
-                f"Proposal {id} is stale: {why}. Nothing was changed. Reject it, or make the change yourself."
+                f"Proposal {id} is stale: {now.stale}. Nothing was changed. "
+                "Reject it, which leaves its author free to ask again, or make the change yourself."
             )
+        if not _was_shown(draft.view, proposal, now.found, seen):
+            raise Unseen(
+                f"Proposal {id} would now do something that its earlier diff doesn't show. "
+                "Nothing was changed. Read its new diff, then accept it again."
+            )
+        if now.found.alters.keys() != set(proposal.alters):
+            proposal = with_effects(draft.view, proposal, now.found)
         accepted = replace(proposal, state="accepted")
+        draft.said_at = proposal.at
         _decide(draft, accepted, owner, comment)  # first, so that the reply no longer says `pending`
         reply = plans.run(draft, steps)
         change = draft.change_id if draft.operations else ""
@@ -67,21 +101,44 @@ def accept(space: Space, owner: Author, id: str, comment: str = "") -> Committed
     return commit(space, intent, plan)
 
 
-def why_stale(draft: Draft, proposal: Proposal) -> str:
-    """Plans it as accepting would, and takes that back."""
-    draft.said_at, steps = proposal.at, [Step(**step) for step in proposal.steps]
-    why = moved_pin(draft.view, proposal)
+def replan(draft: Draft, proposal: Proposal) -> Replanned:
+    """Plan a proposal as accepting it would, and take that back."""
+    moved = moved_pin(draft.view, proposal)
+    if moved:
+        return Replanned(None, moved)
+    # A draft of its own, with the proposal's author, project and time.
+    author = Author(proposal.actor, proposal.channel, "owner")
+    trial = Draft(draft.before, author, proposal.project, trusts=True)
+    trial.said_at = proposal.at
     try:
-        if not why and not set(effects(draft, steps).alters) <= set(proposal.alters):
-            why = "it would now alter something that its diff doesn't show"
+        return Replanned(effects(trial, [Step(**step) for step in proposal.steps]))
     except Refused as error:
-        why = one_line(error)
-    return why
+        return Replanned(None, one_line(error))
 
 
-def reject(space: Space, owner: Author, id: str, comment: str = "") -> Reply:
+def _was_shown(view: View, proposal: Proposal, found: Effects, seen: Seen) -> bool:
+    """Whether the owner was shown all that the plan alters.
+
+    Where one command accepts several proposals, each may alter what the ones before it made the owner's.
+    """
+    further = {record for alteration, record in found.alters.items() if alteration not in proposal.alters}
+    if seen.fingerprint:
+        saw_stored = seen.fingerprint == fingerprint(proposal.pins, proposal.alters)
+        return seen.fingerprint == found.fingerprint or (saw_stored and not further)
+    if seen.position is None:
+        return not further
+    earlier = view.at(seen.position)
+    return all(is_owners(view, record) and not is_owners(earlier, record) for record in further)
+
+
+def reject(space: Space, owner: Author, id: str, comment: str = "", seen: Seen = _STORED_DIFF) -> Reply:
+    """Turn a proposal down. That bars the same request, unless the proposal was stale or its diff out of date."""
+
     def plan(draft: Draft) -> Reply:
         proposal = _undecided(draft.view, id)
+        found = replan(draft, proposal).found
+        if found is None or not _was_shown(draft.view, proposal, found, seen):
+            Proposals(draft.view.ledger.connection).unfile(proposal.id)
         _decide(draft, replace(proposal, state="rejected"), owner, comment)
         return {"proposal": proposal.id, "state": "rejected"}
 
@@ -101,7 +158,10 @@ def reconsider(space: Space, owner: Author, id: str) -> Reply:
         # Undoing a correction makes a new revision, of the wording that the proposal saw.
         pins = {id: pin(draft.view, id) for id in proposal.pins} if proposal.change else proposal.pins
         waiting = replace(proposal, state="pending", decided_at=None, decided_by="", comment="", change="", pins=pins)
-        Proposals(draft.view.ledger.connection).update(replace(waiting, expires=draft.now + LIFETIME))
+        table = Proposals(draft.view.ledger.connection)
+        table.update(replace(waiting, expires=draft.now + LIFETIME))
+        if proposal.state == "rejected":  # which unfiled it, if it was stale
+            table.file_under(proposal.id, [key for step in proposal.steps for key in keys_of(draft, Step(**step))])
         return filled(proposal=proposal.id, state="pending", change=draft.operations and draft.change_id)
 
     return commit(space, Intent(owner, "undo"), plan).result

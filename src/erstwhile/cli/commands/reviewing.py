@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from erstwhile.cli import diffs
-from erstwhile.cli.asking import confirm
+from erstwhile.cli.asking import agrees, confirm
 from erstwhile.cli.flags import Actor, Json, Reason, SpaceName, Yes
 from erstwhile.cli.margin import quoted
 from erstwhile.cli.output import answer, console, line
@@ -120,13 +120,30 @@ def _add_decision(action: "Action") -> None:
             if everything and chosen["ids"] and not yes:
                 _confirm(action, chosen)
             reply = reviewing.decide(action, chosen["ids"] or [], reason=reason)
-        answer(reply | filled(left_out=chosen.get("left_out")), json, _decisions)
-        if "error" in reply:
+            unseen = [one for one in reply["decisions"] if "unseen" in one]
+            for one in unseen:
+                one["proposal"] = reviewing.diff(one["id"])
+            answer(reply | filled(left_out=chosen.get("left_out")), json, _decisions)
+            failures = sum("error" in one for one in reply["decisions"])
+            if not json:
+                failures -= sum(_offer_again(reviewing, one["proposal"], reason) for one in unseen)
+        if failures:
             raise typer.Exit(1)
 
 
 for _action in _HELP:
     _add_decision(_action)
+
+
+def _offer_again(reviewing: "Reviewing", shown: Reply, reason: str) -> bool:
+    """Show a proposal's new diff, and on a terminal offer to accept that. Returns whether it was accepted."""
+    line()
+    diffs.show(shown)
+    line()
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        line(f"To accept this diff: erstwhile review accept {shown['id']}")
+        return False
+    return agrees("Accept this diff?") and _succeeds(reviewing, "accept", shown["id"], shown["seen"], reason)
 
 
 def _confirm(action: "Action", chosen: Reply) -> None:
@@ -167,6 +184,9 @@ def _decisions(reply: Reply) -> None:
         quoted("", one["text"])
         if made := [memory["citation"] for memory in one.get("memories", [])] or [*filter(None, [one.get("source")])]:
             line(("now ", "dim"), (", ".join(made), "cyan"), indent=10)
+        if "diff" in one:
+            line(("Its diff had changed. This is what it did:", "yellow"))
+            diffs.show_entries(one["diff"])
     if not reply["decisions"]:
         line("There was nothing to decide.")
     if "left_out" in reply:
@@ -179,11 +199,14 @@ def _decisions(reply: Reply) -> None:
 
 def _walk(reviewing: "Reviewing", ids: list[str]) -> None:
     place, shown = 0, -1
+    seen = ""
     decided: list[int] = []
     while place < len(ids) or decided:
         if shown != place < len(ids):
             console().rule(f"{place + 1} of {len(ids)}", align="left", style="dim")
-            diffs.show(reviewing.diff(ids[place]))
+            current = reviewing.diff(ids[place])
+            diffs.show(current)
+            seen = current["seen"]
         shown = place
         key = _choose(["accept", "reject", "skip"] * (place < len(ids)) + ["undo"] * bool(decided) + ["quit"])
         if key == "q":
@@ -191,9 +214,11 @@ def _walk(reviewing: "Reviewing", ids: list[str]) -> None:
         if key == "u":
             last = decided.pop()
             place = last if _succeeds(reviewing, "undo", ids[last]) else place
-        elif key == "s" or _succeeds(reviewing, _KEYS[key], ids[place]):
+        elif key == "s" or _succeeds(reviewing, _KEYS[key], ids[place], seen):
             decided += [place] * (key != "s")
             place = next((later for later in range(place + 1, len(ids)) if later not in decided), len(ids))
+        else:
+            shown = -1  # it may have changed since it was shown
     _what_is_left(reviewing)
 
 
@@ -210,8 +235,8 @@ def _choose(words: list[str]) -> str:
     return key
 
 
-def _succeeds(reviewing: "Reviewing", action: "Action", id: str) -> bool:
-    reply = reviewing.decide(action, [id])
+def _succeeds(reviewing: "Reviewing", action: "Action", id: str, seen: str = "", reason: str = "") -> bool:
+    reply = reviewing.decide(action, [id], reason=reason, seen=seen)
     answer(reply, False, _decisions)
     return "error" not in reply
 

@@ -37,9 +37,9 @@ def _queue(visit: Visit, queue: Queue) -> dict[str, Any]:
 
 
 def _laid_out(diff: Reply) -> Reply:
-    """Its `seen` changes with what it shows, so the focus doesn't stay on something that changed under it."""
-    seen = digest(compact([diff.get(name) for name in ("citation", "diff", "labels")]))
-    return diff | {"sections": describing.sections(diff["diff"]), "seen": f"{diff['id']}-{seen[:8]}"}
+    """Its `element` changes with what it shows, so the focus doesn't stay on something that changed under it."""
+    state = digest(compact([diff.get(name) for name in ("citation", "seen", "labels")]))
+    return diff | {"sections": describing.sections(diff["diff"]), "element": f"{diff['id']}-{state[:8]}"}
 
 
 def _findings(visit: Visit) -> dict[str, Any]:
@@ -51,8 +51,11 @@ def _findings(visit: Visit) -> dict[str, Any]:
 
 
 def _decide(visit: Visit, decision: Action) -> Reply:
-    reply = Reviewing(visit.session).decide(decision, [visit.text("id")], reason=visit.text("reason"))
+    reviewing = Reviewing(visit.session)
+    reply = reviewing.decide(decision, [visit.text("id")], reason=visit.text("reason"), seen=visit.text("seen"))
     decided: Reply = reply["decisions"][0]
+    if "unseen" in decided:
+        reviewing.diff(decided["id"])  # stores the new diff, which the page shows next
     if "error" in decided:
         raise Refused(decided["error"])
     return decided
