@@ -149,6 +149,14 @@ def test_correcting_the_text_alone_drops_a_triple_that_it_no_longer_says(memory)
     assert "relation" not in memory.fetch(id)
 
 
+def test_correcting_a_text_that_never_named_the_object_keeps_the_triple(memory):
+    id = store(memory, "Ana lives in the captial.", **LISBON)["id"]
+
+    revise(memory, id, "correct", text="Ana lives in the capital.")
+
+    assert memory.fetch(id)["object"] == "Lisbon"
+
+
 def test_a_revision_says_what_it_left_behind(memory):
     id = store(memory, "Ana lives in Lisbon.", **LISBON)["id"]
 

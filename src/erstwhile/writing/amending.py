@@ -29,7 +29,7 @@ from erstwhile.writing.twins import twins
 from erstwhile.writing.vocabularies import conform
 
 
-@action("text title subject relation object value fields evidence valid_from valid_until assertion")
+@action("text title subject relation object value fields evidence valid_from valid_until assertion remove")
 def correct(draft: Draft, record: Record, item: Revision) -> str | None:
     if record.kind == "source":
         raise Refused("A source is kept verbatim. Remember a claim that sets it right, or retract the source.")
@@ -41,15 +41,28 @@ def correct(draft: Draft, record: Record, item: Revision) -> str | None:
     text = item.text if record.kind == "note" else item.text.strip()
     after = replace(record, text=text or record.text, title=item.title or record.title)
     note = None
-    if item.subject or item.relation or item.object or item.value:
+    gives_triple = bool(item.subject or item.relation or item.object or item.value)
+    if item.remove and (item.remove != ["triple"] or gives_triple):
+        raise Refused('`correct` removes only "triple", and then takes no part of one. Use `amend` for the rest.')
+    if item.remove:
+        after = _without_triple(after)
+    elif gives_triple:
         after = with_triple(draft, after, item)
         if (item.object or item.value) and not text and not _spells_out(draft.view, after):
             note = "The text was left as it was, and doesn't name the new object or value. Correct that too."
-    elif record.relation and after.text != record.text and not _spells_out(draft.view, after):
-        after = replace(after, subject="", relation="", object="", value="")
+    elif _loses_its_object(draft.view, record, after):
+        after = _without_triple(after)
         name = _object_names(draft.view, record)[0]
-        note = f'The triple was dropped, since "{name}" is no longer in the text. Correct it to give a new one.'
+        subject = draft.view.record(record.subject).title
+        note = (
+            f'The triple was dropped, since "{name}" is no longer in the text, so no later value will end it. '
+            f'To give it one, correct it with subject "{subject}", relation "{record.relation}" '
+            f"and its {'value' if record.value else 'object'}."
+        )
         note += " A value that it had ended holds again." * bool(lineage.predecessors(draft.view, record.id))
+    elif record.relation and after.text != record.text and not _spells_out(draft.view, after):
+        name = _object_names(draft.view, record)[0]
+        note = f'Its triple still has "{name}". If that is wrong, correct `object` or `value`.'
     elif _loses_its_subject(draft.view, record, after):
         subject = draft.view.record(record.subject).title
         note = f'Its subject is still "{subject}", which the text no longer names. If that is wrong, correct `subject`.'
@@ -60,6 +73,14 @@ def correct(draft: Draft, record: Record, item: Revision) -> str | None:
     if item.evidence:
         saying.weigh(draft, record, "confirms", item.evidence)
     return " ".join(filter(None, [note, merged]))
+
+
+def _without_triple(claim: Record) -> Record:
+    return replace(claim, subject="", relation="", object="", value="")
+
+
+def _loses_its_object(view: View, before: Record, after: Record) -> bool:
+    return bool(before.relation) and _spells_out(view, before) and not _spells_out(view, after)
 
 
 def _spells_out(view: View, claim: Record) -> bool:

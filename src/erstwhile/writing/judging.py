@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 from erstwhile.model.errors import Refused
+from erstwhile.model.periods import UNKNOWN
 from erstwhile.model.records import Record
 from erstwhile.model.writes import Revision
 from erstwhile.recall import lineage, merges
 from erstwhile.recall.labels import changed_premises
+from erstwhile.recall.standing import standing
+from erstwhile.recall.view import View
 from erstwhile.writing import saying
 from erstwhile.writing.actions import action
 from erstwhile.writing.draft import Draft
@@ -34,9 +37,10 @@ def restore(draft: Draft, record: Record, item: Revision) -> None:
 
 
 @action("valid_until others evidence")
-def end(draft: Draft, record: Record, item: Revision) -> None:
+def end(draft: Draft, record: Record, item: Revision) -> str | None:
     if item.valid_until == "open":
         raise Refused("An end can't be open. Remember it again if it has resumed, or undo the change that ended it.")
+    known_end = _known_end(draft.view, record)
     for name in item.others:
         other = existing(draft, name, record.world)
         if record.id in [heir.id for heir in lineage.successors(draft.view, other.id)]:
@@ -44,9 +48,20 @@ def end(draft: Draft, record: Record, item: Revision) -> None:
                 f"{draft.view.label(other)} is past: this very record replaced it. "
                 f"If it holds again, remember it again with `replaces` naming {record.id}."
             )
-        saying.succeed(draft, record, other, item.valid_until, item.evidence)
-    if not item.others:
-        saying.end(draft, record, item.valid_until, item.evidence)
+        saying.succeed(draft, record, other, item.valid_until or known_end, item.evidence)
+    if item.others:
+        return None
+    if known_end and not item.valid_until and not item.evidence:
+        return f'It had ended already, and its end, "{known_end}", is kept. Give `valid_until` to change that.'
+    saying.end(draft, record, item.valid_until or known_end, item.evidence)
+    return None
+
+
+def _known_end(view: View, record: Record) -> str:
+    """When a record that is past ended, if that is known. Ending it again without a date must not lose that."""
+    current = standing(view, record.id)
+    until = current.period().get("valid_until", "")
+    return until if current.status == "past" and until != UNKNOWN else ""
 
 
 @action("evidence")
