@@ -40,7 +40,7 @@ def browser(home: Path) -> Iterator[httpx2.Client]:
         try:
             origin, _, token = server.stdout.readline().split()[-1].partition("/?token=")
             with httpx2.Client(base_url=f"{origin}/s/default", trust_env=False, timeout=600) as client:
-                client.get(f"{origin}/", params={"token": token})
+                client.headers["Erstwhile-Key"] = token
                 yield client
         finally:
             server.terminate()

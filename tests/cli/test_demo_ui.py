@@ -17,8 +17,10 @@ def test_the_demo_serves_its_example_data_and_leaves_nothing_behind(home, tmp_pa
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, encoding="utf-8") as demo:
         try:
             address = next(line for line in demo.stdout if "?token=" in line).split()[-1]
-            with httpx2.Client(trust_env=False, follow_redirects=True, timeout=60) as browser:
-                first = browser.get(address)
+            start, _, token = address.partition("?token=")
+            key = {"Erstwhile-Key": token}
+            with httpx2.Client(headers=key, trust_env=False, follow_redirects=True, timeout=60) as browser:
+                first = browser.get(start)
                 found = browser.get(f"{first.url}search", params={"query": "how long is a seat held?"})
                 assert "counted from the payment page" in found.text
             (example,) = scratch.glob("erstwhile-demo-*")

@@ -16,6 +16,7 @@ import pytest
 from erstwhile.accounts import Accounts
 from erstwhile.accounts.hashing import digest
 from erstwhile.remote.oauth import clients, redirects
+from erstwhile.remote.signing_in import session_key
 from erstwhile.settings import load_settings
 from erstwhile.store.accounts import sessions
 from tests.driving import run, run_json
@@ -31,7 +32,7 @@ class App:
     """A client, and the browser of a person who is signed in. Redirects are read, and never followed."""
 
     def __init__(self, server, session, **metadata):
-        self.server, self.cookie = server, {"Cookie": f"__Host-erstwhile-session={session}"}
+        self.server, self.session = server, session
         self.registered = register(server, **metadata).json()
         self.id = self.registered["client_id"]
 
@@ -45,7 +46,7 @@ class App:
             "state": "a b&c",
             "resource": f"{URL}/mcp",
         }
-        sent = {"params": query | changed, "data": form, "headers": self.cookie if headers is None else headers}
+        sent = {"params": query | changed, "data": form, "headers": self.session if headers is None else headers}
         return self.server.http.request("POST" if form else "GET", "/authorize", **sent)
 
     def answer(self, *spaces, answer="allow", **changed):
@@ -103,7 +104,7 @@ def session(accounts):
     secret, ana = secrets.token_urlsafe(32), accounts.add_user("ana", {"ana": "owner", "team": "inbox"})
     with accounts.database.writing() as connection:
         sessions.add(connection, digest(secret), ana.id, 2**62)
-    return secret
+    return {"Cookie": f"__Host-erstwhile-session={secret}", "Erstwhile-Key": session_key(ana, secret)}
 
 
 @pytest.fixture

@@ -99,4 +99,5 @@ async def test_a_hostile_name_stays_text_and_the_app_gets_the_browser_but_not_it
     await page.get_by_role("button", name="Allow").click()
 
     await page.wait_for_url(f"http://localhost:{callback.server_port}/done")
-    assert set(callback.cookies) == {None}
+    for path in ("/s/ana/", f"/authorize?response_type=code&client_id={client}&{pkce}"):
+        assert server.http.get(path, headers={"Cookie": callback.cookies[0]}).status_code == 401

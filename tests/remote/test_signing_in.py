@@ -23,6 +23,7 @@ from erstwhile.web.routing import every_route
 from tests.driving import run, store
 from tests.web.conftest import chromium, watched
 from tests.web.test_every_page import shape
+from tests.web.test_other_ports import sent_to_another_port
 
 PASSPHRASE = "correct horse battery staple"
 
@@ -55,7 +56,14 @@ def csrf_in(page):
 
 def sign_in(client, name="ana", passphrase=PASSPHRASE, **more):
     form = {"csrf": csrf_in(client.get("/sign-in")), "name": name, "passphrase": passphrase}
-    return client.post("/sign-in", data=form | more)
+    reply = client.post("/sign-in", data=form | more)
+    keep_key(client, reply)
+    return reply
+
+
+def keep_key(client, reply):
+    for key in re.findall('data-key="(.*?)"', reply.text):
+        client.headers["Erstwhile-Key"] = key
 
 
 def is_in(client):
@@ -100,6 +108,7 @@ def test_a_session_holds_on_any_server_until_it_is_ended(ana, accounts, served, 
     client, copy = visiting(one), visiting(other)
     sign_in(client)
     copy.cookies = dict(client.cookies)
+    copy.headers = client.headers
     assert client.post("/sign-out", data={"csrf": "guess"}).status_code == 403
     assert is_in(copy)
     client.post("/sign-out", data={"csrf": csrf_in(client.get("/sign-out"))})
@@ -124,7 +133,7 @@ def test_two_servers_on_one_host_keep_their_cookies_apart(ana, served, visiting,
     one, other = visiting(served()), visiting(served(tmp_path / "other"))
     other.cookies = one.cookies.jar
 
-    assert [sign_in(client).status_code for client in (one, other)] == [303, 303]
+    assert [sign_in(client).status_code for client in (one, other)] == [200, 200]
     assert is_in(one) and is_in(other)
 
 
@@ -135,7 +144,7 @@ def test_guesses_under_a_clock_that_ran_ahead_lock_nobody_out_once_it_is_right(a
         later(wrong, 86_400)
         assert [sign_in(client, passphrase="guess").status_code for _ in range(6)] == [403] * 5 + [429]
 
-    assert sign_in(client).status_code == 303
+    assert sign_in(client).status_code == 200
 
 
 @pytest.mark.sqlite
@@ -145,7 +154,7 @@ def test_the_form_is_this_sites_own_and_leads_nowhere_else(ana, served, visiting
         assert visiting(server).post("/sign-in", data={"csrf": csrf, "name": "ana", "passphrase": PASSPHRASE}).is_error
         assert sign_in(visiting(server), csrf=csrf).status_code == 403
     for elsewhere in ("//x.invalid", "/\\x.invalid", "/\t/x.invalid", "https://x.invalid", "javascript:1", "/\n"):
-        assert sign_in(visiting(server), next=elsewhere).headers["location"] == "/"
+        assert 'data-next="/"' in sign_in(visiting(server), next=elsewhere).text
 
     client = visiting(server)
     wrong, unknown = (sign_in(client, name, "wrong") for name in ("ana", "bob"))
@@ -159,6 +168,7 @@ def test_over_https_cookies_are_bound_to_the_host_and_no_agents_token_opens_a_pa
     csrf = csrf_in(client.get("/sign-in"))
     form = {"csrf": csrf, "name": "ana", "passphrase": PASSPHRASE}
     signed = client.post("/sign-in", data=form, headers={"Cookie": f"__Host-erstwhile-form={csrf}"})
+    keep_key(client, signed)
     session, _ = cookies = signed.headers.get_list("set-cookie")
     assert all(re.fullmatch(r"__Host-[^;]+; HttpOnly; Max-Age=\d+; Path=/; SameSite=lax; Secure", c) for c in cookies)
     session = session.partition(";")[0]
@@ -189,15 +199,15 @@ def test_guesses_are_limited_and_lock_nobody_out(ana, accounts, served, visiting
 
     assert guesses("192.0.2.2", ["ana", "ANA"] * 4) == guesses("192.0.2.2", ["nobody"] * 8) == {403: 5, 429: 3}
     assert guesses("192.0.2.2", [f"user{number}" for number in range(12)]) == {403: 10, 429: 2}
-    assert sign_in(visiting(one, "192.0.2.3")).status_code == 303
+    assert sign_in(visiting(one, "192.0.2.3")).status_code == 200
     assert guesses("192.0.2.4", ["ana"] * 5) == guesses("192.0.2.5", ["ana"] * 5) == {403: 5}
 
     refused = sign_in(fresh := visiting(other, "192.0.2.6"))
     wait = int(refused.headers["retry-after"])
     assert refused.status_code == 429 and 0 < wait <= admitting.WINDOW_SECONDS
-    assert sign_in(usual).status_code == 303
+    assert sign_in(usual).status_code == 200
     later(monkeypatch, wait)
-    assert sign_in(fresh).status_code == 303
+    assert sign_in(fresh).status_code == 200
 
 
 def crawl(client, space):
@@ -388,3 +398,28 @@ def test_cloudflare_access_needs_no_address_for_its_keys():
     team = "https://acme.cloudflareaccess.com"
     assert issuer_module.usual_keys_url(team) == f"{team}/cdn-cgi/access/certs"
     assert not issuer_module.usual_keys_url(f"{team}/cdn-cgi/access/sso/oidc/123")
+
+
+@pytest.mark.sqlite
+def test_what_another_port_is_sent_neither_reads_nor_acts(ana, served, visiting):
+    server = served()
+    with chromium() as page:
+        page.goto(server.url)
+        page.get_by_label("Name").fill("ana")
+        page.get_by_label("Passphrase").fill(PASSPHRASE)
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/s/team/")
+        headers = sent_to_another_port(page, "/s/team/")
+        secret = re.search(r"session-\d+=([^;]+)", headers["Cookie"])[1]
+
+        for guess in ({}, {"Erstwhile-Key": ""}, {"Erstwhile-Key": secret}):
+            other = visiting(server)
+            other.headers.update(headers | guess)
+            for method, path, _ in routes("team"):
+                assert other.request(method, path, data={"csrf": secret}).status_code in (303, 401), path
+            assert "signed in as" not in other.get("/sign-out").text
+            other.post("/sign-out", data={"csrf": secret})
+
+        page.goto(server.url)
+        page.reload()
+        page.get_by_role("button", name="Sign out").wait_for()

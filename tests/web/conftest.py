@@ -31,8 +31,7 @@ class Site:
 
     def __init__(self, origin, token):
         self.origin, self.token = origin, token
-        self.client = httpx2.Client(base_url=origin, trust_env=False, timeout=60)
-        self.client.get("/", params={"token": token})
+        self.client = httpx2.Client(base_url=origin, headers={"Erstwhile-Key": token}, trust_env=False, timeout=60)
 
     def url(self, path, space="default"):
         return f"{self.origin}/s/{space}{path}"
@@ -99,6 +98,11 @@ def watched(tab, origin):
     assert not faults
 
 
+def settle(page):
+    """Waits until the page has taken in an action, and its buttons answer again."""
+    page.locator("body[aria-busy], main [aria-disabled]").first.wait_for(state="detached")
+
+
 @pytest.fixture(scope="package")
 def tab():
     with chromium() as opened:
@@ -107,9 +111,10 @@ def tab():
 
 @pytest.fixture
 def page(tab, site):
-    """Signed in. Each site has a port of its own, and so its own cookie and storage."""
+    """Signed in. Each site has a port of its own, and so its own storage."""
     tab.set_viewport_size({"width": 1280, "height": 900})
     tab.mouse.move(0, 0)
-    tab.request.get(f"{site.origin}/?token={site.token}", max_redirects=0)
+    tab.goto(site.url(f"/pulse?token={site.token}"))
+    tab.wait_for_url("**/pulse")
     with watched(tab, site.origin):
         yield tab

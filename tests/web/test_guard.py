@@ -1,4 +1,5 @@
 import json
+import mimetypes
 import re
 import signal
 import socket
@@ -21,23 +22,33 @@ def addresses():
     return [(route.method, "/s/default" + re.sub(r"{.*?}", "x", route.path)) for route in every_route()]
 
 
-def test_the_token_is_exchanged_for_a_cookie_and_leaves_the_address(site):
+def test_the_token_sets_no_cookie_and_leaves_the_address(site):
+    def destination(reply):
+        return re.search('data-next="(.*?)"', reply.text)[1]
+
     with stranger(site) as client:
         reply = client.get("/s/default/search", params={"query": "tea", "token": site.token})
-        assert (reply.status_code, reply.headers["location"]) == (303, "/s/default/search?query=tea")
-        cookie = reply.headers["set-cookie"]
-        assert "HttpOnly" in cookie and "SameSite=lax" in cookie and site.token not in cookie
-        assert client.get(reply.headers["location"]).status_code == 200
+        assert destination(reply) == "/s/default/search?query=tea"
+        assert "set-cookie" not in reply.headers
         for path in ("//elsewhere.invalid/", "/%5Celsewhere.invalid/", "/%09/elsewhere.invalid"):
-            assert re.match(r"/[\w%]", client.get(f"{site.origin}{path}?token={site.token}").headers["location"])
+            assert re.match(r"/[\w%]", destination(client.get(f"{site.origin}{path}?token={site.token}")))
 
 
-def test_no_route_answers_without_the_cookie(site, memory):
+def test_assets_have_their_types_whatever_the_system_lists(site, monkeypatch):
+    mimetypes.init()
+    for suffix in (".js", ".css", ".svg"):
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+
+    for name, expected in (("app.js", "text/javascript"), ("base.css", "text/css"), ("icons.svg", "image/svg+xml")):
+        assert site.client.get(f"/static/{name}").headers["content-type"].partition(";")[0] == expected
+
+
+def test_no_route_answers_without_the_key(site, memory):
     memory.remember([{"text": "The launch is on Friday."}])
     with stranger(site) as client:
         for method, path in [*addresses(), ("GET", "/"), ("GET", "/s/other/")]:
-            for query in ({}, {"token": "wrong"}, {"token": "é"}):
-                reply = client.request(method, path, params=query)
+            for query, headers in (({}, {}), ({"token": "é"}, {}), ({"token": "wrong"}, {"Erstwhile-Key": "wrong"})):
+                reply = client.request(method, path, params=query, headers=headers)
                 assert reply.status_code == 401, path
                 assert "erstwhile ui" in reply.text and "Friday" not in reply.text
 
@@ -90,7 +101,9 @@ def test_ui_prints_its_address_and_no_reply_or_file_reveals_the_token(memory, ho
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as ui:
         try:
             address, token = re.search(r"(http://127\.0\.0\.1:\d+/)\?token=(\S+)", ui.stdout.readline()).groups()
-            reply = httpx2.get(f"{address}?token={token}", follow_redirects=True, trust_env=False, timeout=60)
+            reply = httpx2.get(
+                address, headers={"Erstwhile-Key": token}, follow_redirects=True, trust_env=False, timeout=60
+            )
             assert (reply.status_code, reply.url.path) == (200, "/s/default/")
             assert memory.status()["dashboard"] == address
             assert token not in json.dumps(memory.status())

@@ -6,6 +6,7 @@ from erstwhile.model.dates import parse_moment
 from erstwhile.model.periods import spans_of
 from erstwhile.model.records import Assertion, new_id
 from erstwhile.web.presenting.period_bars import axis_for, bar
+from tests.web.conftest import settle
 
 NOW = parse_moment("2026-06-01").earliest
 
@@ -106,6 +107,7 @@ def test_correcting_keeps_every_other_character_and_refuses_a_stale_form(page, s
     box.fill(box.input_value().replace("at 9", "at 10"))
     save.click()
     page.get_by_text("Corrected.").wait_for()
+    settle(page)
     assert owner.fetch(id)["text"] == text.replace("at 9", "at 10")
 
     for key, words, status in (
@@ -116,6 +118,7 @@ def test_correcting_keeps_every_other_character_and_refuses_a_stale_form(page, s
         page.keyboard.press(key)
         page.locator("#toast").get_by_text(words).wait_for()
         assert owner.fetch(id)["status"] == status
+        settle(page)
     page.keyboard.press("a")
     page.get_by_text("Restored.").wait_for()
 
@@ -125,6 +128,48 @@ def test_correcting_keeps_every_other_character_and_refuses_a_stale_form(page, s
     save.click()
     page.get_by_text("It was revised since").wait_for()
     assert (box.input_value(), owner.fetch(id)["text"]) == ("Mine.", "Theirs.")
+
+
+def test_correcting_only_the_sentence_asks_about_the_fields(page, site, owner):
+    id = kept(owner, works_at("Quay", valid_from="2019"))
+    page.goto(site.url(f"/records/{id}"))
+    page.keyboard.press("c")
+    page.locator("textarea").fill("Rui works at the harbour firm.")
+    save = page.get_by_role("button", name="Save the correction")
+    save.click()
+    page.get_by_text("doesn't name “Quay”").wait_for()
+    assert owner.fetch(id)["text"] == "Rui works at Quay."
+
+    page.get_by_label("Keep the fields").check()
+    save.click()
+    page.get_by_text("Corrected.").wait_for()
+    kept(owner, works_at("Tide", valid_from="2024"))
+
+    assert {"text": "Rui works at the harbour firm.", "status": "past"}.items() <= owner.fetch(id).items()
+
+
+def test_the_form_changes_drops_and_restores_a_triple(site, owner):
+    id = kept(owner, works_at("Quay"))
+
+    def correct(text, **fields):
+        assert "Corrected" in site.post(f"/records/{owner.fetch(id)['citation']}/correct", text=text, **fields).text
+        return [owner.fetch(id).get(name) for name in ("subject", "relation", "object")]
+
+    assert "“Rui”" in site.post(f"/records/{id}@1/correct", text="Kim works at Quay.").json()["question"]
+    assert correct("Kim works at Quay.", subject="Kim", subject_was="Rui") == ["Kim", "works_at", "Quay"]
+    assert correct("Quay is hiring.", triple="drop") == [None, None, None]
+    assert correct("Rui is at Tide.", subject="Rui", relation="works_at", target="Tide") == ["Rui", "works_at", "Tide"]
+
+
+def test_ending_again_without_a_date_keeps_the_date(site, owner):
+    id = kept(owner, works_at("Quay", valid_from="2019"))
+    site.post(f"/records/{id}@1/end", until="2021-03")
+
+    assert 'name="until" value="2021-03"' in site.get(f"/records/{id}").text
+    assert "ended already" in site.post(f"/records/{id}@1/end", until="").json()["error"]
+    owner.revise([{"id": id, "action": "end"}])
+    owner.revise([{"id": id, "action": "end", "evidence": [{"url": "https://example.org/farewell"}]}])
+    assert owner.fetch(id)["valid_until"] == "2021-03"
 
 
 def test_erasing_takes_no_more_than_was_previewed(site, owner):
@@ -152,6 +197,7 @@ def test_erasing_leaves_no_text_and_no_way_back(page, site, owner, engine):
         seen.append(page.title())
         page.get_by_role("link", name=link).click()
     page.get_by_text("This goes: 1 claim, 1 passage").wait_for()
+    page.wait_for_load_state()
     page.get_by_label("to confirm").fill("erase")
     page.keyboard.press("Enter")
     page.locator("#toast").get_by_text("Erased for good" if engine == "sqlite" else "It may remain").wait_for()

@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from erstwhile import Memory
 from tests.driving import revise, store, texts
+from tests.web.conftest import settle
 
 
 @pytest.fixture
@@ -15,7 +16,7 @@ def press(page, key):
     """And waits until the page has taken in what came of it."""
     with page.expect_response(lambda response: response.request.method == "POST"):
         page.keyboard.press(key)
-    expect(page.locator("body")).not_to_have_attribute("aria-busy", "true")
+    settle(page)
 
 
 def focused(page):

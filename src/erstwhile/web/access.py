@@ -1,4 +1,8 @@
-"""Who may see the dashboard, and the gate of `erstwhile ui`, which admits whoever holds the address that it printed."""
+"""Who may see the dashboard, and the gate of `erstwhile ui`, which admits whoever holds the address that it printed.
+
+No cookie admits anyone by itself, since browsers send cookies to every port of a host. A browser keeps a key in its
+storage, which belongs to one port, and the dashboard's scripts send it in a header.
+"""
 
 import hmac
 import secrets
@@ -8,11 +12,14 @@ from typing import Protocol
 from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 
 from erstwhile.model.errors import Refused
 from erstwhile.settings import Settings, user_name
 from erstwhile.store.storage import storage_of
+from erstwhile.web.rendering import html
+
+KEY_HEADER = "Erstwhile-Key"
 
 
 class Unadmitted(Refused):
@@ -48,13 +55,28 @@ def own_address(request: Request, *, without: str = "") -> str:
     return "/" + quote(request.scope["path"].lstrip("/"), safe="/@") + f"?{query}" * bool(query)
 
 
+def lacks_key(request: Request) -> bool:
+    """Whether a page is asked for without a key, as it is when a browser opens its address."""
+    return request.method != "POST" and KEY_HEADER not in request.headers
+
+
+def opening_page() -> Response:
+    """The page whose script asks for the same address again, with the browser's key."""
+    return html("opening.html", "", 401, key="")
+
+
+def key_page(key: str, destination: str) -> Response:
+    """The page that stores `key` in the browser, and goes on to `destination`."""
+    return html("opening.html", "", key=key, next=destination)
+
+
 class TokenGate:
     """Its secrets live in this process alone, so nothing that an agent can ask for reveals them."""
 
     def __init__(self, settings: Settings) -> None:
         self.token = secrets.token_urlsafe(24)
         self._settings = settings
-        self._cookie, self._csrf = secrets.token_urlsafe(32), secrets.token_urlsafe(24)
+        self._csrf = secrets.token_urlsafe(24)
         self._single_use: dict[str, bool] = {}
 
     def single_use_token(self) -> str:
@@ -64,14 +86,12 @@ class TokenGate:
         return token
 
     def admit(self, request: Request) -> Visitor | Response:
-        # Browsers don't keep cookies apart by port, so two dashboards would overwrite each other's.
-        name = f"erstwhile-{request.url.port}"
         token = request.query_params.get("token", "")
         if request.method == "GET" and (same(token, self.token) or self._single_use.pop(token, False)):
-            response = RedirectResponse(own_address(request, without="token"), 303)
-            response.set_cookie(name, self._cookie, httponly=True, samesite="lax")
-            return response
-        if not same(request.cookies.get(name, ""), self._cookie):
+            return key_page(self.token, own_address(request, without="token"))
+        if lacks_key(request):
+            return opening_page()
+        if not same(request.headers.get(KEY_HEADER, ""), self.token):
             raise Unadmitted("Open the whole address that `erstwhile ui` printed. Its token changes at each start.")
         spaces = [*self._settings.grants, *storage_of(self._settings).names()]
         return Visitor(self._settings.actor or user_name(), dict.fromkeys(spaces, True), self._csrf)

@@ -1,6 +1,7 @@
 """The dashboard's routes: each request is admitted, given a memory of its own reach, and answered in a thread."""
 
 import logging
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from functools import partial
@@ -12,7 +13,7 @@ from starlette.datastructures import MultiDict
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Scope
 
 from erstwhile.guests import Guests, discreetly
 from erstwhile.host import Host
@@ -29,6 +30,8 @@ from erstwhile.web.routing import Done, Route, Shown, every_route
 from erstwhile.web.visit import Visit
 
 _FORM_BYTES = 8 * 2**20
+# Python's own table is filled from the registry on Windows, where a script may be listed as plain text.
+_ASSET_TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}
 _NO_PAGE = "There is no such page."
 _NO_SPACE = "You have no space yet. Ask whoever runs this server for one."
 
@@ -111,8 +114,11 @@ class Dashboard:
 class _Assets(StaticFiles):
     """Scripts and styles hold nothing remembered, so a browser may keep them, if it asks whether they changed."""
 
-    def file_response(self, *given: object, **options: object) -> Response:
-        response = super().file_response(*given, **options)  # type: ignore[arg-type]
+    def file_response(
+        self, full_path: str | os.PathLike[str], stat_result: os.stat_result, scope: Scope, status_code: int = 200
+    ) -> Response:
+        response = super().file_response(full_path, stat_result, scope, status_code)
+        response.headers["Content-Type"] = _ASSET_TYPES.get(Path(full_path).suffix, "application/octet-stream")
         response.headers["Cache-Control"] = "no-cache"
         return response
 

@@ -26,6 +26,7 @@ class Done:
     message: str
     go: str = ""  # by default, back to the page of the form
     undo: str = ""  # the action that takes it back, with its arguments, from `visit.url`
+    question: str = ""  # nothing was done: the form must ask this first
 
 
 Handler = Callable[[Visit], Shown | Done | Response]

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -23,7 +22,6 @@ from erstwhile.web.rendering import html
 # Chromium holds every redirect after a form to `form-action`, also those that the app's own callback makes.
 _POLICY = POLICY.replace("form-action 'self'; ", "")
 _AGAIN = "Remove this server from the app, and add it again."
-_OUR_COOKIES = re.compile(r"(__Host-)?erstwhile-[a-z0-9-]+")
 _STATE_CHARS, _LABEL_CHARS = 4_096, 32
 
 
@@ -43,14 +41,6 @@ class Consent:
         self._site, self._accounts, self._sign_in = site, accounts, sign_in
 
     def answer(self, request: Request, body: bytes) -> Response:
-        response = self._answer(request, body)
-        # Browsers don't keep cookies apart by port, so an app on this server's own host would be handed the session.
-        if urlsplit(response.headers.get("location", "")).hostname == request.url.hostname:
-            for name in filter(_OUR_COOKIES.fullmatch, request.cookies):
-                response.delete_cookie(name, secure=self._site.is_secure)
-        return response
-
-    def _answer(self, request: Request, body: bytes) -> Response:
         given = Parameters(request.scope["query_string"])
         asking = self._asking(given)
         try:
@@ -58,11 +48,15 @@ class Consent:
             check_resource(given, self._site)
         except Denied as denied:
             return self._refusal(asking, denied)
-        if isinstance(person := self._sign_in.person(request), Response):
+        form = Parameters(body)
+        person = self._sign_in.person(request, form.get("csrf"))
+        if isinstance(person, Response):
+            # The opening page becomes the consent page, which stays under this policy.
+            person.headers["Content-Security-Policy"] = _POLICY
             return _redirect(own_address(request)) if request.method == "POST" else person
         if request.method != "POST":
             return self._page(asking, person, _suggested(person.user))
-        return self._decide(asking, challenge, person, Parameters(body))
+        return self._decide(asking, challenge, person, form)
 
     def _asking(self, given: Parameters) -> _Asking:
         if not (client := clients.find(self._accounts.database, given.required("client_id"))):

@@ -1,5 +1,6 @@
 """Who the person at a browser is: by a session that their passphrase opened, or by the word of a proxy in front."""
 
+import hmac
 import logging
 import re
 import secrets
@@ -15,14 +16,13 @@ from starlette.routing import Route
 
 from erstwhile.accounts import Accounts, User
 from erstwhile.accounts.admitting import SESSION_SECONDS, Sessions, TooManyTries
-from erstwhile.accounts.hashing import digest
 from erstwhile.guests import discreetly
 from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.remote.rates import address_of
 from erstwhile.remote.signing_in.proxy import Proxy
 from erstwhile.remote.site import Site
 from erstwhile.settings import Settings
-from erstwhile.web.access import Unadmitted, Visitor, own_address, same
+from erstwhile.web.access import KEY_HEADER, Unadmitted, Visitor, key_page, lacks_key, opening_page, own_address, same
 from erstwhile.web.rendering import html
 
 _SESSION, _FORM, _BROWSER = "session", "form", "browser"
@@ -56,12 +56,18 @@ class SignIn:
             Route("/sign-out", _endpoint(self._sign_out), methods=["GET", "POST"]),
         ]
 
-    def person(self, request: Request) -> Person | Response:
-        """The response sends them to sign in, and then back."""
+    def person(self, request: Request, form_key: str = "") -> Person | Response:
+        """The person who asks, or a response that fetches their key, or sends them to sign in and then back.
+
+        A form that leaves the page can't send a header, so its CSRF token, `form_key`, is the key.
+        """
+        person = self._known(request, form_key)
+        if person:
+            return person
+        if lacks_key(request) and self._cookie(request, _SESSION):
+            return opening_page()
         back = own_address(request, without="token") if request.method == "GET" else "/"
-        return self._known(request) or RedirectResponse(
-            "/sign-in" + f"?{urlencode({'next': back})}" * (back != "/"), 303
-        )
+        return RedirectResponse("/sign-in" + f"?{urlencode({'next': back})}" * (back != "/"), 303)
 
     def admit(self, request: Request) -> Visitor | Response:
         if isinstance(person := self.person(request), Person):
@@ -71,12 +77,18 @@ class SignIn:
             raise Unadmitted("You are signed out, and nothing was changed. Sign in again in another tab, and reload.")
         return person
 
-    def _known(self, request: Request) -> Person | None:
+    def _known(self, request: Request, form_key: str = "") -> Person | None:
         with suppress(ErstwhileError):  # the page that asks for a passphrase says why
             if self._proxy and (user := self._proxy.user(request)):
                 return Person(user, user.csrf, has_session=False)
         secret = self._cookie(request, _SESSION)
-        return Person(user, digest(f"csrf {secret}")) if (user := self._sessions.user(secret)) else None
+        user = self._sessions.user(secret)
+        if user is None:
+            return None
+        key = session_key(user, secret)
+        if not same(request.headers.get(KEY_HEADER, form_key), key):
+            return None
+        return Person(user, key)
 
     def _ask(self, request: Request, form: _Form) -> Response:
         if self._known(request):
@@ -104,16 +116,17 @@ class SignIn:
         logger.info("%s signed in from %s", opened.user.name, address)
         if earlier := self._cookie(request, _SESSION):
             self._sessions.close(earlier)
-        response = RedirectResponse(_destination(form), 303)
+        response = key_page(session_key(opened.user, opened.secret), _destination(form))
         self._set_cookie(response, _SESSION, opened.secret)
         self._set_cookie(response, _BROWSER, opened.mark)
         return response
 
     def _sign_out(self, request: Request, form: _Form) -> Response:
         response = RedirectResponse("/sign-in", 303)
-        if not (person := self._known(request)):
-            return response
         is_asked = request.method == "POST"
+        person = self._known(request, form.get("csrf", "") if is_asked else "")
+        if person is None:
+            return opening_page() if lacks_key(request) else response
         if not (is_asked and person.has_session and same(form.get("csrf", ""), person.csrf)):
             return html("sign_out.html", "Sign out", 403 if is_asked else 200, person=person)
         self._sessions.close(self._cookie(request, _SESSION))
@@ -134,6 +147,11 @@ class SignIn:
     def _set_cookie(self, response: Response, cookie: str, value: str) -> None:
         lifetime = _LIFETIMES[cookie] if value else 0
         response.set_cookie(self._site.cookie(cookie), value, lifetime, secure=self._site.is_secure, httponly=True)
+
+
+def session_key(user: User, secret: str) -> str:
+    """The key that must accompany a session's cookie. It can't be worked out from the cookie alone."""
+    return hmac.new(user.csrf.encode(), secret.encode(), "sha256").hexdigest()
 
 
 def _endpoint(

@@ -3,6 +3,8 @@
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record, parse_citation
 from erstwhile.model.replies import Reply, filled
+from erstwhile.model.terms import contains, fold
+from erstwhile.recall.standing import standing
 from erstwhile.web.retyping import is_untouched, retyped
 from erstwhile.web.routing import Done, action
 from erstwhile.web.visit import Visit
@@ -15,17 +17,60 @@ def correct(visit: Visit) -> Done:
     if record.text and not text.strip():
         raise Refused("The text can't be empty. Retract the record if it was never true.")
     changed = filled(text=text != record.text and text, title=not is_untouched(record.title, title) and title)
-    if not is_untouched(visit.text("target_was"), visit.text("target")):
-        changed["value" if record.value else "object"] = visit.text("target")
-    if not changed:
+    triple = _edited_triple(visit, record)
+    if visit.text("triple") == "drop":
+        triple = {"remove": ["triple"]}
+    elif record.relation and "text" in changed:
+        question = _triple_question(visit, record, text, triple)
+        if question and visit.text("triple") != "keep":
+            return Done("", question=question)
+        triple = {"relation": record.relation} | triple  # naming any part of a triple keeps the rest
+    if not (changed or triple):
         raise Refused("Nothing was changed. Edit the text, then save it.")
-    return _revise(visit, record, {"action": "correct"} | changed, "Corrected.")
+    return _revise(visit, record, {"action": "correct"} | changed | triple, "Corrected.")
+
+
+def _edited_triple(visit: Visit, record: Record) -> Reply:
+    """The parts of the triple that the person changed, by the names that `revise` gives them."""
+    arguments = {"subject": "subject", "relation": "relation", "target": "value" if record.value else "object"}
+    edited = filled(value=visit.text("value"))  # only a claim without a triple has this field
+    for field, argument in arguments.items():
+        if field not in visit.given or is_untouched(visit.text(f"{field}_was"), visit.text(field)):
+            continue
+        if not visit.text(field):
+            raise Refused("A fact's fields can't be empty. Fill in all three.")
+        edited[argument] = visit.text(field)
+    return edited
+
+
+def _triple_question(visit: Visit, record: Record, text: str, edited: Reply) -> str:
+    """What to ask before a new sentence is saved beside fields that it may no longer match, or nothing."""
+    with visit.session.space().view() as view:
+        subject = view.record(record.subject).title
+        target = record.value or view.record(record.object).title
+    unedited = []
+    if "subject" not in edited:
+        unedited.append(subject)
+    if not edited.keys() & {"object", "value"}:
+        unedited.append(target)
+    missing = [name for name in unedited if not contains(fold(text), fold(name))]
+    if not missing:
+        return ""
+    return f"The sentence doesn't name “{missing[0]}”, but the fields still do. Edit them, or choose:"
 
 
 @action("/records/{id}/end")
 def end(visit: Visit) -> Done:
-    revision = filled(action="end", valid_until=visit.text("until"))
-    return _revise(visit, _shown(visit), revision, "Ended. It stays findable as something that once held.")
+    record, until = _shown(visit), visit.text("until")
+    with visit.session.space().view() as view:
+        current = standing(view, record.id)
+        stated = current.period().get("valid_until", "")
+        if until and until == stated:
+            raise Refused(f"Nothing was changed: its end is {stated} already.")
+        if not until and stated and current.status == "past":
+            raise Refused(f"Nothing was changed: it has ended already ({stated}). Give another date to change that.")
+    revision = filled(action="end", valid_until=until)
+    return _revise(visit, record, revision, "Ended. It stays findable as something that once held.")
 
 
 @action("/records/{id}/archive")

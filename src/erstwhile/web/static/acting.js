@@ -1,5 +1,7 @@
 // Sends the owner's forms, and says what came of them.
 
+import { hold, pageButtons } from "./buttons.js";
+import { request } from "./request.js";
 import { swap } from "./swap.js";
 
 const toast = document.getElementById("toast");
@@ -12,37 +14,64 @@ export function tell(message, { failed = false } = {}) {
   words.textContent = message;
   toast.classList.toggle("failed", failed);
   undoButton.hidden = !undos.length;
+  hold(undoButton);
   toast.hidden = false;
   clearTimeout(hiding);
   hiding = setTimeout(() => toast.classList.add("faded"), failed ? 20_000 : 8_000);
   toast.classList.remove("faded");
 }
 
-export async function act(address, fields = new URLSearchParams(), { isUndo = false } = {}) {
+function setActing(value) {
+  isActing = value;
+  document.body.ariaBusy = value ? "true" : null;
+}
+
+// The form stays as it was filled in, and shows what it must know before it can be saved.
+function ask(form, question) {
+  const part = form.querySelector("[data-question]");
+  part.querySelector("legend").textContent = question;
+  part.hidden = false;
+  part.scrollIntoView({ block: "nearest" });
+  pageButtons().forEach(hold);
+}
+
+async function refused(error, form) {
+  tell(error, { failed: true });
+  // An item of a list may have been refused because it has changed, so show it as it is now.
+  if (form?.closest("[data-item]")) await swap();
+}
+
+export async function act(address, fields = new URLSearchParams(), { isUndo = false, form } = {}) {
   if (isActing) return;
-  isActing = true;
-  document.body.setAttribute("aria-busy", "true");
+  setActing(true);
+  let isLeaving = false;
   try {
     fields.set("csrf", document.querySelector("meta[name=csrf]").content);
-    const response = await fetch(address, { method: "POST", body: fields });
+    const response = await request(address, { method: "POST", body: fields });
     const isJson = response.headers.get("content-type")?.includes("json");
     const done = isJson ? await response.json() : { error: await response.text() };
-    if (done.error) return tell(done.error, { failed: true });
+    if (done.error) return await refused(done.error, form);
+    if (done.question) return ask(form, done.question);
     if (done.go && new URL(done.go, location).pathname !== location.pathname) {
       sessionStorage.setItem("done", JSON.stringify(done));
+      isLeaving = true;
       return location.assign(done.go);
     }
     await swap(done.go || location.href);
+    pageButtons().forEach(hold);
     finish(done, isUndo);
   } catch {
     tell("The dashboard doesn't answer. Once it runs again, Activity shows what was kept.", { failed: true });
   } finally {
-    isActing = false;
-    document.body.removeAttribute("aria-busy");
+    setActing(isLeaving);
   }
 }
 
+// The browser may bring the page back as it was left.
+addEventListener("pageshow", ({ persisted }) => persisted && setActing(false));
+
 function finish(done, isUndo = false) {
+  if (isUndo) undos.pop();
   // After something that can't be undone, the key must not reach past it to an earlier action.
   if (done.undo) undos.push(done.undo);
   else if (!isUndo) undos.length = 0;
@@ -50,7 +79,7 @@ function finish(done, isUndo = false) {
 }
 
 undoButton.addEventListener("click", () => {
-  if (undos.length && !isActing) act(undos.pop(), undefined, { isUndo: true });
+  if (undos.length) act(undos.at(-1), undefined, { isUndo: true });
 });
 
 document.addEventListener("submit", (event) => {
@@ -60,7 +89,7 @@ document.addEventListener("submit", (event) => {
   const address = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? location.pathname;
   const fields = new URLSearchParams(new FormData(form, event.submitter));
   event.preventDefault();
-  if (method === "post") return act(address, fields);
+  if (method === "post") return act(address, fields, { form });
   const target = new URL(address, location);
   target.search = new URLSearchParams([...fields].filter(([, value]) => value));
   if (target.pathname === location.pathname) swap(target.href, { history: "push" });

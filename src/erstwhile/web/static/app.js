@@ -2,6 +2,7 @@
 
 import { isActing } from "./acting.js";
 import { isTyping } from "./keys.js";
+import { request } from "./request.js";
 import { swap } from "./swap.js";
 
 const EVERY_MS = 2000;
@@ -14,7 +15,7 @@ const isBusy = () =>
   isActing ||
   (isTyping() && document.activeElement.value !== document.activeElement.defaultValue) ||
   !getSelection().isCollapsed ||
-  document.querySelector("dialog[open], details[data-editing][open], [data-still]");
+  document.querySelector("dialog[open], details[data-editing][open], [data-still], form[method=post] button:hover");
 
 function showWaiting() {
   const count = document.querySelector("[data-waiting]");
@@ -22,7 +23,7 @@ function showWaiting() {
 }
 
 async function beat() {
-  const response = await fetch(document.querySelector("meta[name=pulse]").content, { redirect: "manual" });
+  const response = await request(document.querySelector("meta[name=pulse]").content, { redirect: "manual" });
   // Signed out, here or at a proxy.
   if (response.type === "opaqueredirect" && !isBusy()) location.reload();
   if (!response.ok) throw new Error(response.statusText);
@@ -30,8 +31,7 @@ async function beat() {
   waiting = pulse.waiting;
   showWaiting();
   if (pulse.beat === shown || isBusy()) return;
-  await swap();
-  shown = pulse.beat;
+  if (await swap(location.href, { unless: isBusy })) shown = pulse.beat;
 }
 
 async function follow() {

@@ -18,15 +18,16 @@ function afterDecision() {
   const undone = items().find(({ dataset }) => decided.has(dataset.subject) && !were.has(dataset.subject));
   const place = before.indexOf(deciding);
   if (place < 0) return go(undone);
-  // Only one that was on the page already, and so could be read.
+  // Only one that was on the page already. Its diff may follow from this decision, so it is known by its subject.
   const others = [...before.slice(place), ...before.slice(0, place).reverse()];
-  if (!focused()) go(others.map(({ id }) => document.getElementById(id)).find(Boolean));
+  const now = new Map(items().map((item) => [item.dataset.subject, item]));
+  if (!focused()) go(others.map(({ dataset }) => now.get(dataset.subject)).find(Boolean));
 }
 
-// Nothing moves under a pointer that is about to click, and no half-written reason is lost.
+// A half-written reason stays with the item that it was begun on.
 function hold() {
   const isWritten = [...main.querySelectorAll("input:not([type=hidden])")].some((input) => input.value);
-  main.toggleAttribute("data-still", isWritten || Boolean(main.querySelector("footer form:hover")));
+  main.toggleAttribute("data-still", isWritten);
 }
 
 function noteDecision({ target }) {
@@ -37,7 +38,7 @@ function noteDecision({ target }) {
 
 main.addEventListener("submit", noteDecision);
 document.querySelector("#toast button").addEventListener("click", () => isActing || (deciding = null), { capture: true });
-for (const name of ["input", "pointerover", "pointerleave"]) main.addEventListener(name, hold);
+main.addEventListener("input", hold);
 
 document.addEventListener("swapping", () => {
   before = items();
