@@ -98,8 +98,8 @@ def test_a_brief_fits_the_cap_as_claude_code_counts_it(claude, agent):
     assert 1_000 < len(claude.hook("session-start").encode("utf-16-le")) / 2 <= 10_000
 
 
-def test_three_items_to_review_come_once_a_day(claude, home):
-    with Memory(actor="intern", mode="inbox") as intern:
+def test_three_items_to_review_come_once_a_day(claude, shop, home):
+    with Memory(actor="intern", mode="inbox", project=str(shop)) as intern:
         for number in range(5):
             intern.remember([{"text": f"Shelf {number} is full"}])
     context = claude.hook("session-start")

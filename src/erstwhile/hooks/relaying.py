@@ -8,10 +8,11 @@ from erstwhile.hooks.state import State
 from erstwhile.link import Link
 from erstwhile.model.errors import ErstwhileError, Refused
 from erstwhile.model.secrets import scrub
-from erstwhile.projects import other_name
+from erstwhile.projects import enclosing_projects, other_name
 from erstwhile.relay.calling import Server, Unreachable
-from erstwhile.relay.messages import TOLD, Opening, Prompt
+from erstwhile.relay.messages import ENCLOSING, TOLD, Opening, Prompt
 from erstwhile.relay.outbox import Outbox
+from erstwhile.routes import destination
 from erstwhile.settings import Settings
 
 # Seconds. The user waits for a hook, so a long backlog is worked off over several.
@@ -42,7 +43,14 @@ def _recall(name: str, settings: Settings, link: Link, event: Event) -> str:
     if name == "session-start":
         return _opening(settings, link, state, space, event)
     prompt, told = event.prompt.strip()[:PROMPT_CHARS], sorted(state.told())[:TOLD]
-    asked = Prompt(space=space, project=event.project, session=scrub(event.session_id).text, prompt=prompt, told=told)
+    asked = Prompt(
+        space=space,
+        project=event.project,
+        session=scrub(event.session_id).text,
+        prompt=prompt,
+        told=told,
+        enclosing=_enclosing(settings, event),
+    )
     return _told(settings, link, state, "prompt", asked)
 
 
@@ -50,7 +58,13 @@ def _opening(settings: Settings, link: Link, state: State, space: str, event: Ev
     if event.source != "resume":
         state.forget_told()
     trouble = failed_lately(capture=state.is_capture_failing() or bool(Outbox(settings).refused()))
-    asked = Opening(space=space, project=event.project, trouble=trouble, remote=other_name(settings, event.project))
+    asked = Opening(
+        space=space,
+        project=event.project,
+        trouble=trouble,
+        remote=other_name(settings, event.project),
+        enclosing=_enclosing(settings, event),
+    )
     try:
         briefing = _told(settings, link, state, "opening", asked)
     except Unreachable:
@@ -58,6 +72,12 @@ def _opening(settings: Settings, link: Link, state: State, space: str, event: Ev
     except ErstwhileError:
         return fenced("The Erstwhile server can't be used. `erstwhile doctor` names the cause.", [])
     return briefing or (trouble and fenced(trouble, []))
+
+
+def _enclosing(settings: Settings, event: Event) -> list[str]:
+    """Return the projects around the folder's own, without those whose route leads elsewhere."""
+    projects = enclosing_projects(settings, event.cwd)
+    return [name for name in projects if destination(settings, project=name) in ("", event.routed)][:ENCLOSING]
 
 
 def _told(settings: Settings, link: Link, state: State, route: str, asked: Opening | Prompt) -> str:

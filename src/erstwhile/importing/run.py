@@ -27,6 +27,9 @@ from erstwhile.writing.commit import Intent, one_line, refuse_secrets
 # Takes the files done, their total, and the report so far.
 Progress = Callable[[int, int, Report], None]
 
+# Raise it when the same file would be filed differently, so that bookmarked files are read again.
+_FILING = "2"
+
 
 class Import:
     def __init__(
@@ -36,7 +39,7 @@ class Import:
         self._project, self._dry_run = project.strip(), dry_run
         self.default = next(iter(settings.grants))
         self._manner = digest(
-            version("erstwhile"), self.default, self._project, str(intent.trusts), repr(settings.routes)
+            version("erstwhile"), _FILING, self.default, self._project, str(intent.trusts), repr(settings.routes)
         )
         self._tracing = settings.traces
         self._targets = Targets(settings, dry_run=dry_run)

@@ -18,6 +18,7 @@ VERSION_HEADER = "Erstwhile-Relay"
 
 PARCELS = 100  # in one delivery
 TOLD = 5_000
+ENCLOSING = 50  # other projects whose memory applies in a folder
 
 _FIRST, _LAST = (int(datetime(*day, tzinfo=UTC).timestamp()) * 1_000_000 for day in ((1, 1, 1), (9999, 12, 31)))
 
@@ -47,6 +48,7 @@ class Opening(Message):
     space: Name
     project: Name
     trouble: Name
+    enclosing: list[Name] = Field(default_factory=list, max_length=ENCLOSING)
     remote: Name = ""  # the project's other name, which a fresh clone would give
 
 
@@ -56,6 +58,7 @@ class Prompt(Message):
     session: Name
     prompt: Name
     told: list[Name] = Field(max_length=TOLD)
+    enclosing: list[Name] = Field(default_factory=list, max_length=ENCLOSING)
 
 
 class SentPart(Message):

@@ -126,7 +126,8 @@ def _undoes_own_import(session: Session, arguments: Mapping[str, Any]) -> bool:
 def _opening(guests: Guests, grant: Grant, asked: Opening) -> Reply:
     session = _reader(guests, grant, asked.project, asked.remote)
     with audit.call(session.settings, session.author, "hook session-start", {"space": asked.space}):
-        context, told = briefing(session.space(asked.space), session.project, asked.trouble)
+        space = session.space(asked.space)
+        context, told = briefing(space, session.project, asked.trouble, enclosing=asked.enclosing)
     return {"context": context, "told": told}
 
 
@@ -136,7 +137,7 @@ def _prompt(guests: Guests, grant: Grant, asked: Prompt) -> Reply:
     event = Event(asked.session, prompt=scrub(asked.prompt).text, project=session.project, origin=origin)
     with audit.call(session.settings, session.author, "hook prompt", {"space": asked.space}):
         space = session.space(asked.space)
-        context, told = reminder(space, session.meaning.model, event, set(asked.told))
+        context, told = reminder(space, session.meaning.model, event, set(asked.told), asked.enclosing)
     return {"context": context, "told": told}
 
 
