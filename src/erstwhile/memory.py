@@ -18,6 +18,7 @@ from erstwhile.model.changes import OFFERED, Author, Change
 from erstwhile.model.errors import ErstwhileError, NotFound, Refused
 from erstwhile.model.identity import slug
 from erstwhile.model.intake import admit
+from erstwhile.model.records import GLOBAL, Record
 from erstwhile.model.replies import REFERENCE, Reply, compact, filled, headline
 from erstwhile.model.stages import recording, stage
 from erstwhile.recall import lookalikes, vocabulary
@@ -28,6 +29,7 @@ from erstwhile.recall.log import log
 from erstwhile.recall.meaning import EMBEDDED_AT_ONCE
 from erstwhile.recall.projects import project_name
 from erstwhile.recall.question import Question, understand
+from erstwhile.recall.reach import Reach
 from erstwhile.recall.search import found, search
 from erstwhile.recall.space import Space
 from erstwhile.recall.timeline import timeline
@@ -270,16 +272,17 @@ class Memory(ToolMethods):
         request = admit(reads.Brief, arguments)
         space = self._session.space(request.space)
         question, warning = self._ask(space, request.query, request.known_at)
+        project, enclosing = self._session.project, self._session.enclosing
         with stage("compose"), space.view(request.known_at) as view:
 
-            def find(**more: Any) -> Iterator[Reply]:
+            def find(reach: Reach | None = None, **more: Any) -> Iterator[Reply]:
                 asked = admit(reads.Search, {"query": request.query, "worlds": request.worlds} | more)
-                return (show() for _, show in found(space, view, asked, question, project).hits)
+                here = reach.project if reach else project
+                return (show() for _, show in found(space, view, asked, question, here, reach).hits)
 
-            project = project_name(view, request.project or self._session.project)
             extra = filled(warning=warning)
             within = request.model_copy(update={"max_chars": request.max_chars - len(compact(extra)) * bool(extra)})
-            reply = brief(view, within, project=project, find=find, vector=question.vector)
+            reply = brief(view, within, project=project, enclosing=enclosing, find=find, vector=question.vector)
             return self._trail.retrieved(space, reply) | extra
 
     def _explore(self, arguments: Arguments) -> Reply:
@@ -336,8 +339,13 @@ def _with_similar(space: Space, memories: list[Reply]) -> list[Reply]:
 
         def similar(id: str) -> list[Reply]:
             record = view.find(id)
-            older = lookalikes.similar(view, record) if record and record.kind == "claim" else []
-            return [{"id": old.id, "text": headline(old.text, 400)} | taint(view, old) for old in older]
+            if not record or record.kind != "claim":
+                return []
+            return [shown(old, record.project) for old in lookalikes.similar(view, record)]
+
+        def shown(old: Record, project: str) -> Reply:
+            item = {"id": old.id, "text": headline(old.text, 400)} | taint(view, old)
+            return item if old.project in (project, GLOBAL) else item | {"project": old.project}
 
         return [memory | filled(similar=similar(memory["id"])) for memory in memories]
 

@@ -100,3 +100,12 @@ def test_a_line_past_the_limit_is_refused_wherever_its_id_stands_and_the_next_is
         for id in ("first", "last"):
             assert "at most 70,000,000 characters" in server.reply(id)["error"]["message"]
         assert server.call("status")["counts"]["change"] == 0
+
+
+def test_a_request_of_too_many_values_is_refused_and_the_next_is_answered():
+    call = b'"method":"tools/call","params":{"name":"ingest","arguments":{"messages":[%s{}]}}' % (b"{}," * 600_000)
+    with Wire() as server:
+        server.write(b'{"jsonrpc":"2.0","id":"many",%s}' % call)
+
+        assert "500,000 values" in server.reply("many")["error"]["message"]
+        assert server.call("status")["counts"]["change"] == 0

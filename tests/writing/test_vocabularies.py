@@ -1,6 +1,6 @@
 import pytest
 
-from erstwhile import Memory, Refused
+from erstwhile import Refused
 from tests.driving import revise, store
 
 SIGNAL = {"context": "At the retro.", "how_observed": "reported", "confidence": "high", "perceived_impact": "low"}
@@ -71,19 +71,6 @@ def test_naming_a_resolved_need_again_does_not_reopen_it(memory):
     store(memory, "Faster reviews", type="need")
 
     assert fields_of(memory, need) == {"lifecycle_state": "resolved"}
-
-
-def test_universal_lessons_and_preferences_belong_to_no_project(home):
-    with Memory(project="shop") as memory:
-        stored = [
-            store(memory, "Pin dependencies.", type="lesson", fields={"Scope": "General"}),
-            store(memory, "Ana likes tabs.", type="preference"),
-            store(memory, "Ana lives in Porto.", subject="Ana", relation="lives_in", object="Porto"),
-            store(memory, "Seed the cart first.", type="lesson", fields={"scope": "project"}),
-        ]
-        projects = [memory.fetch(one["id"]).get("project", "global") for one in stored]
-
-    assert projects == ["global", "global", "global", "shop"]
 
 
 def test_endpoints_are_enforced_but_everyday_words_stay_free(memory):

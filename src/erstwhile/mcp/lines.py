@@ -8,6 +8,7 @@ import mcp_types as types
 from pydantic_core import from_json
 
 from erstwhile.model import limits
+from erstwhile.model.intake import TOO_MANY_VALUES, has_too_many_values
 
 # The closing quote is optional so that an unfinished string is scanned once, not again from each quote inside it.
 _TOKENS = re.compile(
@@ -34,9 +35,16 @@ def read(stream: TextIO) -> str | types.JSONRPCError:
         start, end = line[:_END_CHARS], line[-_END_CHARS:]
         while not end.endswith("\n") and (line := stream.readline(_SKIPPED_AT_ONCE)):
             end = (end + line)[-_END_CHARS:]
-        id = json.loads(last[1]) if (last := _LAST_ID.search(end)) else _request_id(start)
-        return _error(id, f"A request has at most {LINE_CHARS:,} characters. Split it into several.")
+        return _too_large(start, end, f"A request has at most {LINE_CHARS:,} characters. Split it into several.")
+    if has_too_many_values(line):
+        return _too_large(line[:_END_CHARS], line[-_END_CHARS:], TOO_MANY_VALUES)
     return refusal(line) or line
+
+
+def _too_large(start: str, end: str, cause: str) -> types.JSONRPCError:
+    """Return the refusal of a request that is not parsed, whose id stands near its start or its end."""
+    last = _LAST_ID.search(end)
+    return _error(json.loads(last[1]) if last else _request_id(start), cause)
 
 
 def refusal(line: str) -> types.JSONRPCError | None:
