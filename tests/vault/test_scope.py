@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.driving import revise, store
+from tests.driving import revise, run, store
 from tests.vault.pages import Pages
 
 ANA = "Entities/Ana.md"
@@ -65,3 +65,18 @@ def test_private_text_is_neither_kept_nor_destroyed(vault):
     assert "quokka" not in str(vault.owner.fetch("Diary")).lower()
     assert "Rain later." in vault.owner.fetch("Diary")["text"]
     assert vault.read("Idea.md") == idea
+
+
+def test_a_file_is_read_again_after_a_word_of_it_was_erased(vault):
+    note = vault.root / "Diary.md"
+    note.write_text("# May\n\nSailed to Faro.\n\n# June\n\nMet Quokka at the harbour.\n")
+    vault.sync()
+    run("erase", "--matching", "Quokka", "--yes")
+
+    assert "erased text" in vault.sync()["problems"][0]["problem"]
+    assert "Quokka" not in vault.owner.fetch("Diary")["text"]
+    assert "hold erased text" in run("doctor", check=False).stdout
+
+    note.write_text(cleaned := "# May\n\nSailed to Faro.\n\n# June\n\nMet a friend at the harbour.\n")
+    assert "problems" not in vault.sync()
+    assert vault.owner.fetch("Diary")["text"] == cleaned
