@@ -1,8 +1,9 @@
 """What the check for secrets redacts in real Claude Code transcripts, and how fast it runs.
 
-    python -m benchmarks.redaction FOLDER [--show]
+    python -m benchmarks.redaction FOLDER [--show] [--planted FILE ...]
 
 `--show` prints each distinct redaction in its context, secret included, so that a reader can judge it.
+`--planted` takes reports in CredSweeper's JSON, and counts how many of their values are redacted here.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from erstwhile.readers import claude_code
 from erstwhile.readers.file import File
 
 _CONTEXT = 50
+_NO_SECRETS = ("Salt", "Nonce", "UUID")
 
 
 def messages(path: Path) -> Iterator[str]:
@@ -53,16 +55,31 @@ def report(name: str, texts: list[str], *, show: bool) -> None:
             print(f"  {context!r}")
 
 
+def report_planted(paths: list[Path]) -> None:
+    """Count the distinct findings of one line whose value does not survive in that line."""
+    cases = set()
+    for path in paths:
+        for finding in json.loads(path.read_text(encoding="utf-8")):
+            lines = finding["line_data_list"]
+            if len(lines) == 1 and finding["rule"] not in _NO_SECRETS:
+                cases.add((lines[0]["line"], lines[0]["value"]))
+    redacted = sum(value not in scrub(line).text for line, value in cases)
+    print(f"planted: {redacted} of {len(cases)} redacted")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--show", action="store_true")
+    parser.add_argument("--planted", type=Path, nargs="+")
     arguments = parser.parse_args()
     paths = sorted(arguments.folder.rglob("*.jsonl"))
     if not paths:
         parser.error(f"{arguments.folder} holds no .jsonl transcripts.")
     for read in (messages, commands):
         report(read.__name__, [text for path in paths for text in read(path)], show=arguments.show)
+    if arguments.planted:
+        report_planted(arguments.planted)
 
 
 if __name__ == "__main__":

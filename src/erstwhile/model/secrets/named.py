@@ -24,12 +24,12 @@ _JOINS = {
         rf"(?P<below>(?:[|>]-?)?{_NEXT_LINE}(?=\S+[ \t]*(?:\r?\n|\Z)))?"
     ),
     "element": r"""(?: [\w:]{1,24}="[^"<>]{0,40}"){0,3}>(?:<!\[CDATA\[)?(?=[^<>\n]{1,256}(?:</|\]\]>))""",
-    "argument": r"""(?:\\?["']\)?(?:,|\]? (?:\|\||\?\?|or))| \|\|| \?\?| ===?|\() ?(?=\\?["'])""",
+    "argument": r"""(?:\\?["']\)?(?:,|\]? (?:\|\||\?\?|or))|(?<=[A-Z]),| \|\|| \?\?| [=!]==?| ?\() ?(?=\\?["'])""",
     "cell": rf"{_CLOSED} {{0,40}}(?:\||\t) {{0,40}}",
     "verb": (
         rf"{_CLOSED}(?: (?:for|to|of|on|in)(?: [\w.@'-]{{1,40}}){{1,4}}?)?"
-        r"(?:(?: (?:is|was|(?:is |was |has been )?(?:set|changed|reset|updated) to|will be|should be|ist|es)|'s)"
-        r"(?: now| still| just)?:?|:) "
+        r"(?:(?: (?:is|was|(?:is |was |has been )?(?:set|changed|reset|updated) to|will be|should be|ist|lautet|es|est)|'s)"
+        r"(?: now| still| just)?:? |: ?(?![:/]))"
     ),
     "to": r"(?: (?:for|of|on)(?: [\w.@'-]{1,40}){1,4}?)? to ",
     "space": rf"{_CLOSED} {{1,24}}(?:(?:--body|--value|-b|[-–—]) )?",
@@ -47,7 +47,7 @@ _PREDICATE = (
     r"|here|there|gone|lost|known|stolen|kept|sent|used|read|stale|public|private|unique|ready|done|mine|yours|ours"
     r"|that|this|these|what|which|below|above|next|enough|also|still|just|never|always|again|back|down|live|over"
     r"|clear|common|broken|given|chosen|found|left|made|held|built|both|either|neither|else|better|worse|best|fresh"
-    r"|ascii|bcrypt|scrypt|unicode|binary|legacy|real|free|open|rubbish|garbage|nonsense|crap|obsolete|optional"
+    r"|theirs|ascii|bcrypt|scrypt|unicode|binary|legacy|real|free|open|rubbish|garbage|nonsense|crap|obsolete|optional"
 )
 
 
@@ -81,7 +81,8 @@ def _is_plain_talk(name: str, match: re.Match[str]) -> bool:
 
 def _named_value(text: str, name: str, before: str, match: re.Match[str]) -> Hit | None:
     mark = _mark_in_context(name, before)
-    if mark is None:
+    is_directory = name in ("PWD", "OLDPWD") and "/" in match[0]
+    if mark is None or is_directory:
         return None
     if match["quote"]:
         start, end = value_span(match)
@@ -96,8 +97,10 @@ def _named_value(text: str, name: str, before: str, match: re.Match[str]) -> Hit
         return None
     if _is_another_pass(name, match):
         doubt = Doubt.MUCH
+    elif doubt == Doubt.LITTLE and mark.kind != "password" and not text[start:end].isalnum():
+        doubt = Doubt.SOME  # "the client secret is billing-prod-2" gives its name
     mark = mark.doubting(doubt)
-    if mark.kind == "PIN" and not (match["sign"] or match["verb"]):
+    if mark.kind == "PIN" and not (match["verb"] or (match["sign"] and name != "pin")):
         return None
     if not mark.fits(text[start:end]):
         return None
@@ -116,8 +119,6 @@ def _is_another_pass(name: str, match: re.Match[str]) -> bool:
 
 def _mark_in_context(name: str, before: str) -> Mark | None:
     """Read the name together with the word before it, as in "API key", `db.pass` or "design token"."""
-    if name in ("PWD", "OLDPWD") and not before.endswith(";"):  # a directory, unless in a connection string
-        return None
     alone = mark_of(name)
     if alone is None or not name.isalpha():
         return alone

@@ -26,15 +26,18 @@ class Mark(NamedTuple):
 # Every name that marks a credential holds one of these.
 NEEDLES = (
     *(b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"cred", b"_pat", b"pin", b"psk", b"cookie"),
-    *(b"sessid", b"kennwort", b"contrase", b"senha"),
+    *(b"sessid", b"psw", b"pasw", b"bearer", b"kennwort", b"contrase", b"senha"),
 )
 
 _WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
 # These patterns read a name as lowercase words with single spaces. The first that matches decides.
 _TELLING = (
-    (r"pass ?(?:word|wd|phrase|code|wort)|kennwort|contrase a|\bsenha|\bpsk", Mark("password", Doubt.NONE)),
     (
-        r"(?:\b\w+ |\b(?:db|pg|user|admin|root|smtp|mail|mysql|redis|ftp|ssh|store|key|require))(?:pass|pwd?)|^pwd",
+        r"pass ?(?:word|wd|phrase|code|wort)|\bpa?swo?r?d|kennwort|contrase a|\bsenha|\bpsk",
+        Mark("password", Doubt.NONE),
+    ),
+    (
+        r"(?:\b\w+ |\b(?:my|db|pg|user|admin|root|smtp|mail|mysql|redis|ftp|ssh|store|key|require))(?:pass|pwd?)|^pwd",
         Mark("password", Doubt.NONE),
     ),
     (r"^(?:pass|pw)|masterauth", Mark("password", Doubt.LITTLE)),
@@ -52,7 +55,7 @@ _TELLING = (
     (r"token|(?<= )pat", Mark("token", Doubt.SOME)),
     (r"secret", Mark("secret", Doubt.SOME)),
     (r"(?:^|(?:card|sim|door|bank|atm|admin|user|my) )pin(?: code)?", Mark("PIN", Doubt.NONE)),
-    (r"credentials?|\bcreds|\bauth|authorization|cookie|sessid|key", Mark("key", Doubt.MUCH)),
+    (r"credentials?|\bcreds|\bauth|authorization|cookie|sessid|bearer|key", Mark("key", Doubt.MUCH)),
 )
 # Before the telling word, these make it another sort of key, token or pass.
 _OTHER_SORT = (

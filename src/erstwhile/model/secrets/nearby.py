@@ -8,10 +8,11 @@ from erstwhile.model.secrets.values import Doubt, is_credential, is_hash_or_uuid
 
 _REACH = 80  # characters between a string and the word that marks it
 _CUE = (
-    r"(?i)\b(?:(?:api[ _-]?)?keys?|tokens?|secrets?|pass(?:word|phrase|code)s?|credentials?|creds|(?-i:PAT)"
+    r"(?i)\b(?:(?:api[ _-]?)?keys?|tokens?|secrets?|pass(?:word|phrase|code)s?|credentials?|creds|(?-i:PAT)|(?:recovery|backup) codes?|mot de passe"
+    r""
     r"|log(?:ging)? ?in|sign(?:ing)?[ -]in|authenticat(?:e|es|ing)|auth)\b"
 )
-_CUE_NEEDLES = (b"key", b"token", b"secret", b"pass", b"cred", b"auth", b"log", b"sign", b"pat ")
+_CUE_NEEDLES = (b"key", b"token", b"secret", b"pass", b"cred", b"auth", b"log", b"sign", b"pat ", b"code")
 _SENTENCE_END = r"[.!?;]\s|\n\s*\n(?!`)|(?<![:`\n])\n(?!`)"
 # These say that the string is something else.
 _OTHER = (
@@ -34,7 +35,7 @@ def find_nearby(text: str, folded: bytes) -> Iterator[Hit]:
         if not is_mixed(text, start, end):
             continue
         value = text[start:end].strip("*").rstrip(".")
-        if pattern_of(r"=[^=]|^--|^~?\.*/[a-z]+/").search(value):
+        if pattern_of(r"=[^=]|^--|^//|^~?\.*/[a-z]+/").search(value):
             continue
         start = text.index(value, start)
         end = start + len(value)

@@ -80,6 +80,9 @@ _POSITIONS = (
         rf"""(?:--password-stdin|--with-token|passwd --stdin|secret (?:create|put|set)))""",
     ),
     Position("password", Doubt.NONE, (b"convertto",), rf"(?i)ConvertTo-SecureString (?:-String )?{_ARGUMENT}"),
+    Position("password", Doubt.NONE, (b"keygen",), rf"keygen(?= ){_ARGUMENTS}-N {_ARGUMENT}"),
+    Position("password", Doubt.NONE, (b"openssl",), rf"openssl(?= ){_ARGUMENTS}-k {_ARGUMENT}"),
+    Position("password", Doubt.LITTLE, (b"wpa", b"net"), rf"(?:wpa_passphrase|net user) \S{{1,64}} {_ARGUMENT}"),
     # SQL and code
     Position(
         "password", Doubt.NONE, (b"identified",), rf"""(?i)identified (?:with \w+ )?by (?:password )?(?=["']){VALUE}"""
@@ -147,8 +150,9 @@ _POSITIONS = (
         r"""(?i)authorization[\\"'\]]{0,3} ?[:=,] ?[\\"']{0,2}"""
         r"""(?P<value>[\w~+/-][\w.~+/|:-]{6,}[\w~+/=-]=*+)(?![(\[])""",
     ),
+    Position("cookie", Doubt.MUCH, (b"gitlab",), r"gitlab_session=(?P<value>\w{32})"),
     # Sentences
-    Position("password", Doubt.SOME, (b"use", b"try"), rf"(?i)(?:use|try) {VALUE} to (?:log ?in|sign in|unlock|auth)"),
+    Position("password", Doubt.SOME, (b"use", b"try"), rf"(?i)(?:use|try) {VALUE} to (?:log ?in|sign in|unlock)"),
     Position(
         "password",
         Doubt.LITTLE,
@@ -161,9 +165,9 @@ _POSITIONS = (
     Position(
         "password",
         Doubt.LITTLE,
-        (b"login", b"log", b"sign", b"creds", b"credentials", b"/pass"),
-        rf"(?i)(?:log ?in|sign in|creds|credentials|/pass\w*)(?: for [\w.-]{{1,40}})?"
-        rf"(?::| is| are| with| as):? `?[\w.@+-]{{1,64}}`?(?: / |:(?!//)|/(?=[^\s/]+(?:\s|\Z))| and )`?{_UNSPACED}",
+        (b"login", b"log", b"sign", b"creds", b"credentials", b"/p"),
+        rf"(?i)(?:log ?in|sign in|creds|credentials|/p(?:ass|w)\w*)(?: for [\w.-]{{1,40}})?"
+        rf"(?::| is| are| with| as):? `?[\w.@+-]{{1,64}}`?(?: / |:(?!//)|/(?=[^\s/]+(?:\s|\Z)))`?{_UNSPACED}",
     ),
 )
 _NEEDLES = frozenset(needle for position in _POSITIONS for needle in position.needles)

@@ -53,7 +53,7 @@ def places(folded: bytes, *needles: bytes) -> Iterator[tuple[int, int]]:
 
 # A value in quotes, which may themselves be escaped, or a bare one.
 VALUE = (
-    r"""(?:[bur]?(?P<quote>\\?["'`])(?P<quoted>[^\n]{0,512}?)(?<!\\)(?P=quote)"""
+    r"""(?:[bur]?(?P<quote>"{3}|'{3}|\\?["'`])(?P<quoted>[^\n]{0,512}?)(?<!\\)(?P=quote)"""
     r"""|["']?(?P<bare>[^\s"'`]{1,256}))"""
 )
 

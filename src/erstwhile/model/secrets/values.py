@@ -31,6 +31,7 @@ _REFERENCE = (
     r"|(?:toolu|msg|req|call|tok|pk_live|pk_test)_\w+"
     r"|(?i:sha|aes|rsa|hs|rs|es|md|base|utf|argon|pbkdf|oauth|ed|x|fido|pkcs|rfc|tls)-?\d+(?:[a-z]{0,2}|-[a-zA-Z-]+)"
     r"|\d+\+?-?(?:bits?|bytes?|char\w*|digits?)|\d{1,3}-[a-z-]+|(?i:1password|auth0|keepass2|2fa)(?:[/'’-].*)?"
+    r"|[a-z-]+-v\d\d?|0x[0-9a-fA-F]{40}|id_(?:rsa|ed25519|ecdsa)\w*|required\|.*"  # names, an address, a rule
     r"|[\w.+-]+@[a-z-]+(?:\.[a-z]+)+"
 )
 _CODE = (
@@ -91,7 +92,8 @@ def is_code(value: str) -> bool:
     """Say whether an unquoted value reads as a variable, an attribute, a call or a type."""
     if not pattern_of(_CODE).fullmatch(value[:_LONGEST]):
         return False
-    return is_name(pattern_of(r"[(\[<]").split(value[:_LONGEST])[0].replace("?.", ".").replace("->", ".").strip("!*&$"))
+    identifiers = pattern_of(r"[(\[<]").split(value[:_LONGEST])[0]
+    return is_name(pattern_of(r"\d?(?:\W+|$)").sub(".", identifiers))
 
 
 def is_name(value: str) -> bool:
@@ -105,6 +107,8 @@ def is_hash_or_uuid(value: str) -> bool:
 
 def _jumbled(value: str) -> int:
     """Count the characters in those pieces of the value that are neither words nor numbers."""
+    if pattern_of(r"[A-Z\d]{5}(?:-[A-Z\d]{5}){3,}").fullmatch(value):  # a licence key
+        return len(value)
     pieces = pattern_of(r"[-_./:=+|,]").split(value.rstrip("!"))
     return sum(len(piece) for piece in pieces if not _is_wordy(piece))
 
