@@ -106,17 +106,17 @@ def test_a_fact_that_becomes_an_event_keeps_its_date(memory):
     assert store(memory, "The site went down.", type="event", valid_from="2024-05-01")["id"] == id
 
 
-def test_links_and_evidence_are_added_and_removed(memory):
-    old, tax, id = (store(memory, text)["id"] for text in ("Bread is cheap.", "Tax rose.", "Food is dear."))
+def test_links_and_evidence_are_added_and_removed(owner):
+    old, tax, id = (store(owner, text)["id"] for text in ("Bread is cheap.", "Tax rose.", "Food is dear."))
     url = "https://example.org/prices"
 
-    revise(memory, id, "amend", about=["Prices"], premises=[tax], replaces=[old], evidence=[{"url": url}])
-    assert links(memory, id) == [("about", "Prices"), ("premise", "Tax rose."), ("replaces", "Bread is cheap.")]
-    assert (memory.fetch(old)["status"], memory.fetch(id)["evidence"][0]["url"]) == ("past", url)
+    revise(owner, id, "amend", about=["Prices"], premises=[tax], replaces=[old], evidence=[{"url": url}])
+    assert links(owner, id) == [("about", "Prices"), ("premise", "Tax rose."), ("replaces", "Bread is cheap.")]
+    assert (owner.fetch(old)["status"], owner.fetch(id)["evidence"][0]["url"]) == ("past", url)
 
-    revise(memory, id, "amend", remove=["Prices", tax, old, url])
-    assert links(memory, id) == [] and "evidence" not in memory.fetch(id)
-    assert memory.fetch(old)["status"] == "current"
+    revise(owner, id, "amend", remove=["Prices", tax, old, url])
+    assert links(owner, id) == [] and "evidence" not in owner.fetch(id)
+    assert owner.fetch(old)["status"] == "current"
 
 
 def test_evidence_is_removed_by_the_id_that_it_was_given_with(memory, owner):

@@ -161,6 +161,12 @@ def test_a_rejected_proposal_returns_only_if_the_owner_reconsiders(inbox, owner)
     assert texts(owner.search()) == ["Reviews are optional"]
 
 
+def test_a_rejection_does_not_bar_another_flag(inbox, owner):
+    reject(owner, store(inbox, "Run the tool with -v")["proposal"])
+
+    assert store(inbox, "Run the tool with -V")["proposal"]
+
+
 def test_taking_back_an_acceptance_undoes_it_and_it_can_be_accepted_again(memory, owner):
     id = store(owner, "The limit is 10")["id"]
     proposal = revise(memory, id, "correct", text="The limit is 20")["proposal"]

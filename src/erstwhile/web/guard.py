@@ -7,6 +7,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from erstwhile.model.intake import TOO_MANY_VALUES, has_too_many_values
+
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -85,6 +87,8 @@ class Bounded:
                 if len(body) > self._max_bytes:
                     return self._too_large()
                 if not message.get("more_body"):
+                    if body.lstrip()[:1] in (b"{", b"[") and has_too_many_values(body.decode("latin-1")):
+                        return PlainTextResponse(TOO_MANY_VALUES, 413)
                     return bytes(body)
         return PlainTextResponse(f"A request must arrive within {_BODY_SECONDS} seconds. Send it in parts.", 408)
 

@@ -72,6 +72,7 @@ def correct(draft: Draft, record: Record, item: Revision) -> str | None:
         raise Refused(f"That is what {draft.view.label(record)} says already. Give the corrected text.")
     if item.evidence:
         saying.weigh(draft, record, "confirms", item.evidence)
+    saying.cite_if_copied(draft, draft.view.record(record.id))
     return " ".join(filter(None, [note, merged]))
 
 

@@ -48,7 +48,10 @@ def end(draft: Draft, record: Record, item: Revision) -> str | None:
                 f"{draft.view.label(other)} is past: this very record replaced it. "
                 f"If it holds again, remember it again with `replaces` naming {record.id}."
             )
-        saying.succeed(draft, record, other, item.valid_until or known_end, item.evidence)
+        until = item.valid_until
+        if not until and other.id in [heir.id for heir in lineage.successors(draft.view, record.id)]:
+            until = known_end
+        saying.succeed(draft, record, other, until, item.evidence)
     if item.others:
         return None
     if known_end and not item.valid_until and not item.evidence:

@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from erstwhile.model import limits
+from erstwhile.model.casing import sentence_key
 from erstwhile.model.changes import Operation
 from erstwhile.model.dates import day
 from erstwhile.model.errors import Refused
-from erstwhile.model.identity import digest, name_key, text_key
+from erstwhile.model.identity import digest, name_key
 from erstwhile.model.proposals import LIFETIME, Proposal, Step
 from erstwhile.model.records import Assertion, Link, Passage, Record, parse_citation, record_id
 from erstwhile.model.replies import Reply, filled, headline
@@ -189,8 +190,13 @@ def keys_of(draft: Draft, step: Step) -> Iterator[str]:
             asked["id"] = _cited(draft.view, asked["id"])
         if asked.get("relation") and step.tool == "remember":
             asked.pop("text", None)
-        plain = {name: text_key(value) if isinstance(value, str) else value for name, value in asked.items() if value}
+        plain = {name: _comparable(value) for name, value in asked.items() if value}
         yield digest(step.tool, json.dumps(plain, sort_keys=True))
+
+
+def _comparable(value: object) -> object:
+    """Text without the spacing and capitals that carry no meaning. Any other value stays as it is."""
+    return "\n".join(sentence_key(value)) if isinstance(value, str) else value
 
 
 def _cited(view: View, reference: str) -> str:

@@ -31,6 +31,7 @@ const canDecide = () => isActing || [...document.querySelectorAll("[data-key]:no
 function press(target, event) {
   if (target.matches(FIELD)) return target.focus();
   if (event.repeat) return;
+  if (decides(target) && document.querySelector("[data-editing][open]")) return;
   // Undo concerns the person's own last action, wherever its button is.
   if (decides(target) && (isActing || (isHeld(target) && !target.closest("#toast")))) return;
   target.click();
