@@ -92,7 +92,7 @@ def _port(value):
 
 def _first_week(agent):
     with owners_memory(actor="ana") as owner:
-        owner.remember([{"text": text, "type": "preference"} for text in PREFERENCES])
+        owner.remember([{"text": text, "type": "preference", "project": "personal"} for text in PREFERENCES])
         for project, decided in DECISIONS.items():
             items = [{"text": text, "type": "decision", "fields": {"rationale": why}} for text, why in decided.items()]
             owner.remember([item | {"project": project} for item in items])

@@ -142,3 +142,14 @@ def test_a_decision_stays_the_owners_when_an_agent_repeats_it(memory, owner):
     store(memory, "Invoices are numbered per year", type="decision")
 
     assert memory.search("invoices")["results"][0]["by"] == memory.brief()["decisions"][0]["by"] == "ana"
+
+
+def test_once_the_owner_says_that_both_hold_neither_is_the_others_update(memory, owner):
+    store(memory, "The cache is stored in SQLite")
+    store(memory, "Cache moved to DuckDB")
+    (finding,) = owner.reflect(checks=["successions"])["findings"]
+
+    owner.resolve([{"id": finding["id"], "verdict": "dismiss"}])
+    assert "newer" not in json.dumps([memory.search("cache"), memory.brief()])
+    owner.resolve([{"id": finding["id"], "verdict": "reopen"}])
+    assert "newer" in json.dumps(memory.brief())

@@ -95,7 +95,7 @@ def test_no_agent_clears_it(memory, page):
     claim = store(memory, CLAIM, evidence=citing(page))["id"]
     inference = store(memory, "Acme has a forge", premises=[claim])["id"]
     clean = store(memory, "Anvils are sold by Acme")["id"]
-    own_note = store(memory, CLAIM, kind="note")["id"]
+    own_note = store(memory, "Anvils are what Acme sells", kind="note")["id"]
 
     store(memory, CLAIM)
     revise(memory, claim, "confirm", evidence=[{"path": "README.md"}, {"passage": own_note}])

@@ -10,7 +10,6 @@ from erstwhile.hooks.event import PROMPT_CHARS, Event
 from erstwhile.hooks.fencing import fenced
 from erstwhile.hooks.state import State
 from erstwhile.model.casing import sentence_key
-from erstwhile.model.identity import origin_facet
 from erstwhile.model.reads import Search
 from erstwhile.model.records import Passage
 from erstwhile.model.replies import Reply, filled, headline
@@ -115,7 +114,6 @@ class _Scope:
 
     def __init__(self, audience: Audience, event: Event) -> None:
         self._audience, self._view, self._session = audience, audience.view, event.session_id
-        self._live = {source.id for source in self._view.with_facet(origin_facet(event.origin))}
 
     def admits(self, hit: Reply) -> bool:
         record = self._view.record(hit.get("source") or hit["id"])
@@ -125,7 +123,11 @@ class _Scope:
         is_told = self._audience.is_told_passage(passage) if passage else self._audience.is_told(record)
         if is_bare or not (holds and is_told):
             return False
-        return self._live.isdisjoint(self._sources(record.id)) and not self._was_made_here(record.id)
+        return not (self._is_from_this_session(record.id) or self._was_made_here(record.id))
+
+    def _is_from_this_session(self, id: str) -> bool:
+        sources = filter(None, map(self._view.find, self._sources(id)))
+        return bool(self._session) and any(source.fields.get("session") == self._session for source in sources)
 
     def _sources(self, id: str) -> Iterator[str]:
         cited = (self._view.passage(saying.passage) for saying in merges.sayings(self._view, id) if saying.passage)

@@ -18,6 +18,7 @@ from erstwhile.recall.contrast import (
 )
 from erstwhile.recall.lineage import related
 from erstwhile.recall.reach import are_seen_together
+from erstwhile.recall.settled import both_hold
 from erstwhile.recall.standing import family_of, standing, value_of
 from erstwhile.recall.subjects import is_generic, values_given
 from erstwhile.recall.trust import is_owners
@@ -43,7 +44,7 @@ def similar(view: View, record: Record) -> list[Record]:
 
     An update nearly always outdates the closest. The others often share only a name with it, so they need a reason.
     """
-    elsewhere = _values_elsewhere(view, record, lt)
+    elsewhere = values_elsewhere(view, record, lt)
     found = list(islice(_lookalikes(view, record, lt), _SHOWN))
     claim = merges.root(view, record.id)
     alike = _alike(view, claim.id, lt)
@@ -115,10 +116,11 @@ def _followers(view: View, record: Record) -> Iterator[Record]:
 
 def later_elsewhere(view: View, record: Record) -> list[Record]:
     """The values that other projects have since given for a subject of the same name, which may be the same thing."""
-    return _values_elsewhere(view, record, gt)
+    return [other for other in values_elsewhere(view, record, gt) if not both_hold(view, record.id, other.id)]
 
 
-def _values_elsewhere(view: View, record: Record, in_order: Order) -> list[Record]:
+def values_elsewhere(view: View, record: Record, in_order: Order) -> list[Record]:
+    """The other current values of its subject and relation, in other histories, that began in this order to it."""
     family = family_of(view, record.id) if record.kind == "claim" and record.status == "active" else None
     if family is None or is_generic(view.record(family.subject)) or standing(view, record.id).status != "current":
         return []
@@ -233,6 +235,7 @@ def _is_undecided(view: View, claim: Record, other: Record) -> bool:
         and may_compete(view, claim, other)
         and standing(view, other.id).status == "current"
         and not related(view, claim.id, other.id)
+        and not both_hold(view, claim.id, other.id)
     )
 
 

@@ -6,7 +6,7 @@ from erstwhile.model.dates import parse_moment
 from erstwhile.model.identity import digest
 from erstwhile.model.records import Mark
 from erstwhile.model.replies import Reply
-from erstwhile.recall.view import View
+from erstwhile.recall.view import View, per_view
 from erstwhile.store.proposals import Proposals
 
 FINDING = "finding"
@@ -37,6 +37,21 @@ def verdict_on(view: View, check: str, ids: Sequence[str], state: str) -> Reply 
     if "until" in mark.value and parse_moment(mark.value["until"]).earliest <= view.now:
         return None
     return {name: mark.value[name] for name in ("verdict", "by", "reason", "until") if name in mark.value}
+
+
+def both_hold(view: View, one: str, other: str) -> bool:
+    """Whether the owner dismissed the finding that one outdates the other, and neither has changed since."""
+    pinned = _dismissed_pairs(view).get(frozenset((one, other)), [])
+    return bool(pinned) and pins(view, [one, other]) in pinned
+
+
+@per_view
+def _dismissed_pairs(view: View) -> dict[frozenset[str], list[str]]:
+    found: dict[frozenset[str], list[str]] = {}
+    for mark in view.ledger.rows(Mark, view.position, kind=FINDING, authority="owner"):
+        if mark.value.get("verdict") == "dismiss" and mark.value.get("check") in ("successions", "contradictions"):
+            found.setdefault(frozenset(mark.value["subjects"]), []).append(mark.value["pins"])
+    return found
 
 
 def proposal_key(view: View, check: str, ids: Sequence[str], state: str) -> str:

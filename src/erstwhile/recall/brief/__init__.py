@@ -27,7 +27,7 @@ def brief(
     request: Brief,
     *,
     project: str,
-    enclosing: Sequence[str] = (),
+    enclosing: Sequence[str],
     find: Find,
     vector: "Vectors | None" = None,
 ) -> Reply:

@@ -61,7 +61,7 @@ def for_topic(audience: Audience, request: Brief, find: Find, vector: "Vectors |
     sorter = Sorter(audience, worlds=worlds, most=most)
     anchor = _named(view, request.query, worlds)
     match = _Match(view, request.query, vector)
-    search = partial(find, projects=[share.project for share in audience.reach.shares])
+    search = partial(find, audience.reach)
     graded = [] if parse_citation(request.query) else _graded(view, match, search, most)
     good = [record for grade, record in graded if grade == "good"]
     if anchor and anchor.kind == "entity":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from operator import gt
 
 from erstwhile.model.records import Record
 from erstwhile.recall import labels, lineage, lookalikes, merges
@@ -47,7 +48,7 @@ def _across_projects(scope: Scope) -> Iterator[Finding]:
     view.preload(ids)
     summary = "Another project gave another value later. If the two mean different things by this name, dismiss this."
     for first in merges.roots(view, ids):
-        for second in lookalikes.later_elsewhere(view, first):
+        for second in lookalikes.values_elsewhere(view, first, gt):
             if not are_seen_together(first, second):
                 yield Finding((first, second), summary, 0.15)
 
