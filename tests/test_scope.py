@@ -32,6 +32,20 @@ def test_nothing_is_global_unless_asked(item):
     assert remember("app", item)["memories"][0]["project"] == "app"
 
 
+@pytest.mark.parametrize("by_revising", [True, False])
+def test_the_description_of_a_shared_name_stays_where_it_was_given(by_revising):
+    remember("app", MANAGER | {"type": "decision"})
+    with Memory(project="shop") as memory:
+        if by_revising:
+            memory.revise([{"id": "Bo", "action": "correct", "text": "Bo runs payroll."}])
+        else:
+            memory.remember([{"kind": "entity", "title": "Bo", "text": "Bo runs payroll."}])
+        assert "payroll" in str(memory.brief(query="Bo"))
+
+    with Memory(project="app") as memory:
+        assert "payroll" not in str([memory.brief(), memory.brief(query="Bo")])
+
+
 def test_global_is_given_on_request():
     assert remember("app", PNPM | {"project": "Global"})["memories"][0]["project"] == "global"
 

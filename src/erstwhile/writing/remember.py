@@ -136,7 +136,7 @@ def _said_again(draft: Draft, known: Record, new: Record) -> Record:
         importance=known.importance if new.importance is None else new.importance,
         pinned=known.pinned or new.pinned,
     )
-    if known.kind == "entity" and not is_described(known):
+    if known.kind == "entity" and not known.text and is_described(new):
         after = replace(after, project=new.project)
     check_fields(known, after)
     amend_or_hold(draft, known, after)

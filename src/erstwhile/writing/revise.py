@@ -1,5 +1,7 @@
 """Plans `revise`: finds the record, checks the arguments, and hands both to the action."""
 
+from dataclasses import replace
+
 from erstwhile.model.errors import Refused
 from erstwhile.model.proposals import Step
 from erstwhile.model.records import Record, parse_citation
@@ -52,10 +54,19 @@ def _revise(draft: Draft, item: Revision) -> Reply:
     else:
         record = _target(draft, item)
         id, note = record.id, ACTIONS[item.action].plan(draft, record, item)
+        if item.action in _RESTATING and record.kind == "entity" and not record.text:
+            _scope_description(draft, id)
         # Tagging or renaming a document says nothing for its text.
         if item.action in _ENDORSING and (record.kind != "source" or item.action == "confirm"):
             vouch(draft, id)
     return filled(id=id, action=item.action, note=note)
+
+
+def _scope_description(draft: Draft, id: str) -> None:
+    """Keep an entity's first description in the project where it was given. Its name stays shared."""
+    entity = draft.view.record(id)
+    if entity.text:
+        draft.amend(entity, replace(entity, project=draft.project))
 
 
 def _target(draft: Draft, item: Revision) -> Record:
