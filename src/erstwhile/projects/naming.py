@@ -123,7 +123,9 @@ class Naming:
         name = printable(repository.root)
         if name not in self._stored or self._is_taken(name):
             return ""
-        made_ns = min(repository.made_ns, repository.first_log_seconds * _SECOND_NS or repository.made_ns)
+        made_ns = repository.made_ns
+        if repository.first_log_seconds:  # in a copy, the reflog is older than the files
+            made_ns = min(made_ns, (repository.first_log_seconds + 1) * _SECOND_NS)
         return name if made_ns // 1_000 <= self._stored[name] else ""
 
     def _new_name(self, repository: Repository) -> str:
