@@ -97,6 +97,7 @@ def test_former_files_are_cleaned_and_one_that_is_damaged_is_deleted(home, memor
     assert holding(home, CANARY) == []
 
 
+@pytest.mark.sqlite
 def test_a_backup_of_the_first_format_keeps_that_format(home, erase, tmp_path):
     old = shutil.copy(RELEASED, tmp_path / "old.db")
     run("backup", "--restore", old, "--yes")

@@ -81,3 +81,14 @@ def test_a_common_word_is_a_secret_only_beside_its_name(memory, erase, monkeypat
     assert memory.fetch(other["id"])["text"] == "A wallaby is no kangaroo"
     with pytest.raises(Refused, match="whole space"):
         erase(secrets=True, projects=["web"])
+
+
+def test_claims_that_differed_only_in_a_secret_become_one(memory, erase, monkeypatch):
+    with unguarded(monkeypatch):
+        for value in (PASSWORD, PASSWORD[::-1]):
+            store(memory, f"Staging runs with password={value}")
+
+    erase(secrets=True)
+
+    assert texts(memory.search("staging")) == ["Staging runs with password=[redacted: password]"]
+    assert check_index(load_settings(), "default").status == "ok"

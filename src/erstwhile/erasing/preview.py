@@ -53,6 +53,7 @@ def preview(view: View, plan: Plan) -> Reply:
         secrets=secrets,
         resting=[_record(view.record(id)) for id in plan.resting],
         revised=[_record(view.record(id)) for id in plan.revised],
+        unplaced=[_record(record) for record in view.records(id=plan.chosen.said.unplaced) if record.id not in records],
         cited_passages=list({passage.id: _passage(passage) for passage in plan.cited}.values()),
         spared_copies=list(
             {row.id: _record(row) if isinstance(row, Record) else _passage(row) for row in plan.spared_copies}.values()

@@ -1,7 +1,7 @@
 """Finds what was said in a project, though it is filed elsewhere, and takes a project's name out of the ledger."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from erstwhile.erasing.echoes import strings
@@ -24,6 +24,7 @@ class SaidThere:
     elsewhere: set[int] = field(default_factory=set)  # the positions of those that are known not to be from there
     assertions: set[str] = field(default_factory=set)
     records: set[str] = field(default_factory=set)  # said nowhere else, whichever project they were meant for
+    unplaced: list[str] = field(default_factory=list)  # global claims and notes that may have been said anywhere
 
 
 def names_of(view: View, projects: Sequence[str]) -> set[str]:
@@ -42,6 +43,7 @@ def said_there(view: View, projects: Sequence[str], after: int | None, before: i
         first.setdefault(record.id, record)
         latest[record.id] = record
     filed = {record.since: record.project for record in first.values() if record.project != GLOBAL}
+    unknown = set()
     for change in eraser.changes():
         place = _place_of(view, change, filed)
         is_within = (after is None or change.at >= after) and (before is None or change.at < before)
@@ -50,23 +52,30 @@ def said_there(view: View, projects: Sequence[str], after: int | None, before: i
             said.positions.add(change.position)
         elif place or change.authority == "import":
             said.elsewhere.add(change.position)
+        elif not change.project:
+            unknown.add(change.position)
 
-    seen, said_elsewhere = set(), set()
-    for assertion in eraser.every(Assertion):
-        if assertion.id in seen:
-            continue
-        seen.add(assertion.id)
-        if assertion.since in said.positions:
-            said.assertions.add(assertion.id)
-        elif assertion.stance == "says":
-            said_elsewhere.add(assertion.record)
+    assertions = list(_first_versions(eraser.every(Assertion)))
+    said.assertions = {one.id for one in assertions if one.since in said.positions}
+    said_elsewhere = {one.record for one in assertions if one.stance == "says" and one.id not in said.assertions}
     for id, record in first.items():
         # One that was moved to another project since had been filed here by mistake.
         was_moved = latest[id].project not in (GLOBAL, record.project)
         began_there = record.since in said.positions
         if began_there and record.kind != "entity" and not was_moved and id not in said_elsewhere:
             said.records.add(id)
+        is_global = latest[id].project == GLOBAL and record.kind in ("claim", "note")
+        if is_global and record.since in unknown:
+            said.unplaced.append(id)
     return said
+
+
+def _first_versions(assertions: Iterable[Assertion]) -> Iterator[Assertion]:
+    seen = set()
+    for assertion in assertions:
+        if assertion.id not in seen:
+            seen.add(assertion.id)
+            yield assertion
 
 
 def _place_of(view: View, change: Change, filed: dict[int, str]) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import TypeVar
@@ -12,6 +13,7 @@ from erstwhile.erasing.projects import forget_names, without_texts
 from erstwhile.erasing.secrets import Redaction
 from erstwhile.erasing.unindexing import unindex
 from erstwhile.model.changes import Operation
+from erstwhile.model.errors import Refused
 from erstwhile.model.material import Part
 from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, Row
 from erstwhile.model.tombstones import (
@@ -33,7 +35,9 @@ from erstwhile.recall.view import View
 from erstwhile.store import queries
 from erstwhile.store.erasure import LedgerEraser
 from erstwhile.store.proposals import Proposals
+from erstwhile.writing.amending import join_twin
 from erstwhile.writing.draft import Draft
+from erstwhile.writing.retelling import checked
 from erstwhile.writing.tombstones import ensure_hasher, veiled
 
 R = TypeVar("R", bound=Row)
@@ -67,6 +71,7 @@ def wipe(draft: Draft, plan: Plan) -> None:
     eraser.rewrite(Record, cleared, lambda record: replace(record, untrusted=True))
     unindex(view, plan)
     view.known.clear()
+    _join_twins(draft, plan.chosen.redaction)
 
 
 def _add(draft: Draft, marks: list[Mark]) -> None:
@@ -96,6 +101,15 @@ def _redact(view: View, redaction: Redaction, hasher: Hasher) -> None:
         eraser.set_reasons([id], reason)
     sources = list({passage.record for passage, _ in redaction.passages})
     eraser.rewrite(Record, sources, lambda source: _with_veiled_origin(source, hasher))
+
+
+def _join_twins(draft: Draft, redaction: Redaction) -> None:
+    """Merge the claims that differed only in a secret, where the rules allow it."""
+    for id in dict.fromkeys(record.id for record, _ in redaction.records if record.kind == "claim"):
+        claim = draft.view.find(id)
+        if claim and claim.status == "active":
+            with suppress(Refused), checked(draft):
+                join_twin(draft, claim)
 
 
 def _put(eraser: LedgerEraser, row: type[R], pairs: list[tuple[R, R]]) -> None:

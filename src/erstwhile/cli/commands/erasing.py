@@ -33,6 +33,7 @@ _GOING = {
 _STAYING = {
     "resting": "These rest on it, and stay:",
     "revised": "These were worded there, and stay since they also hold elsewhere; erase them by id:",
+    "unplaced": "These are global, and stay, since it is not recorded where they were said; erase them by id:",
     "cited_passages": "These cited passages stay, unless you erase them too (--with-passages):",
     "spared_copies": "These hold the same words, and stay; erase them by id, or with --matching:",
 }
