@@ -76,6 +76,7 @@ def commit(space: Space, intent: Intent, plan: Callable[[Draft], T]) -> Committe
             batch=intent.batch,
             model=intent.model,
             accepted_by=intent.accepted_by,
+            project=draft.project,
         )
         draft.view.ledger.append(change)
         first = draft.view.index.next_key()

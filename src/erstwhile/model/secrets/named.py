@@ -24,7 +24,10 @@ _JOINS = {
         rf"(?P<below>(?:[|>]-?)?{_NEXT_LINE}(?=\S+[ \t]*(?:\r?\n|\Z)))?"
     ),
     "element": r"""(?: [\w:]{1,24}="[^"<>]{0,40}"){0,3}>(?:<!\[CDATA\[)?(?=[^<>\n]{1,256}(?:</|\]\]>))""",
-    "argument": r"""(?:\\?["']\)?(?:,|\]? (?:\|\||\?\?|or))|(?<=[A-Z]),| \|\|| \?\?| [=!]==?| ?\() ?(?=\\?["'])""",
+    "argument": (
+        r"""(?:\\?["']\)?(?:,|\]? (?:\|\||\?\?|or))"""
+        r"""|(?<=[A-Z]),| \|\|| \?\?| [=!]==?| ?\() ?(?=\\?["'])"""
+    ),
     "cell": rf"{_CLOSED} {{0,40}}(?:\||\t) {{0,40}}",
     "verb": (
         rf"{_CLOSED}(?: (?:for|to|of|on|in)(?: [\w.@'-]{{1,40}}){{1,4}}?)?"
@@ -93,6 +96,8 @@ def _named_value(text: str, name: str, before: str, match: re.Match[str]) -> Hit
         if mark.kind == "password" and _is_plain_password(text, name, before, match, value):
             return Hit(start, end, mark.kind)
         doubt = _doubt_of_bare(text, name, before, match, end)
+    if match["argument"] and before.endswith((", '", ', "')) and not name.isupper():  # one name in a list of names
+        return None
     if doubt > Doubt.NONE and is_code(text[start:end]):
         return None
     if _is_another_pass(name, match):

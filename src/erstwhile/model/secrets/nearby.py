@@ -35,7 +35,7 @@ def find_nearby(text: str, folded: bytes) -> Iterator[Hit]:
         if not is_mixed(text, start, end):
             continue
         value = text[start:end].strip("*").rstrip(".")
-        if pattern_of(r"=[^=]|^--|^//|^~?\.*/[a-z]+/").search(value):
+        if pattern_of(r"=[^=]|^--|^_|Auth|Key|Token|Password|^//|^~?\.*/[a-z]+/").search(value):
             continue
         start = text.index(value, start)
         end = start + len(value)
