@@ -2,6 +2,7 @@
 
 import pytest
 
+from erstwhile.vault.generated.pushing import Push
 from tests.driving import revise, run, store
 from tests.vault.pages import Pages
 
@@ -80,3 +81,21 @@ def test_a_file_is_read_again_after_a_word_of_it_was_erased(vault):
     note.write_text(cleaned := "# May\n\nSailed to Faro.\n\n# June\n\nMet a friend at the harbour.\n")
     assert "problems" not in vault.sync()
     assert vault.owner.fetch("Diary")["text"] == cleaned
+
+
+@pytest.mark.postgres
+def test_an_erasure_in_another_home_during_the_first_sync_leaves_no_page(home, tmp_path, monkeypatch):
+    write_all = Push._write_all
+
+    def erase_first(push, *rendered):
+        monkeypatch.setattr(Push, "_write_all", write_all)
+        run("erase", id, "--yes", env={"ERSTWHILE_HOME": str(tmp_path / "other")}, check=False)
+        return write_all(push, *rendered)
+
+    with Pages(home, tmp_path / "Notes") as vault:
+        id = store(vault.agent, "Quokka owes Ana money.", kind="note", title="Debt")["id"]
+        store(vault.agent, "Ship.", kind="note", title="Plan")
+        monkeypatch.setattr(Push, "_write_all", erase_first)
+        vault.sync()
+
+        assert vault.names() == ["Notes/Plan.md"]
