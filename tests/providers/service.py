@@ -28,6 +28,7 @@ class Service(ThreadingHTTPServer):
         self.weights, self.crowding, self.window = 1, 0.0, 8192
         self.requests, self.embedded, self.keys = [], [], set()
         self.faults = []  # (status, headers, body) for the next requests
+        self.refuses = None  # a word that no text may hold
         self.stall_on = None  # a request that holds this text is not answered until `released`
         self.stalled, self.released = threading.Event(), threading.Event()
 
@@ -77,6 +78,8 @@ class Service(ThreadingHTTPServer):
             "/model/cohere.embed-english-v3/invoke": lambda body: self.cohere(body, 3),
             "/model/cohere.embed-v4:0/invoke": lambda body: self.cohere(body, 4),
         }
+        if self.refuses and self.refuses in json.dumps(body):
+            return 400, {"error": {"message": "The input was filtered."}}
         return routes[path](body) if path in routes else (404, {"error": "no such page"})
 
 

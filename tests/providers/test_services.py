@@ -132,6 +132,29 @@ def test_a_failure_that_waiting_cannot_mend_is_named_and_not_retried(choose, ser
     assert len(service.requests) == 1
 
 
+def test_a_query_is_sent_without_its_secrets(choose, service):
+    choose()
+    run("remember", FACT)
+
+    run("search", "kayak DB_PASSWORD=" + "k9xQ2vLm7p <private>zanzibar</private>")
+
+    sent = str(service.requests)
+    assert "kayak" in sent and "k9xQ2vLm7p" not in sent and "zanzibar" not in sent
+
+
+def test_a_text_that_the_service_always_refuses_holds_up_no_other(choose, service):
+    with Memory() as memory:
+        store(memory, FACT)
+        store(memory, "The kayak is unspeakable.")
+    choose()
+    service.refuses = "unspeakable"
+
+    run("reindex")
+
+    assert any(FACT in text for text in service.embedded)
+    assert texts(run_json("search", "kayak"))[0] == "The kayak is unspeakable."
+
+
 @pytest.mark.no_space
 def test_dimensions_that_a_server_ignores_are_noticed(choose, service):
     service.faults = [(200, {}, {"data": [{"index": 0, "embedding": [1, 2, 3]}]})]

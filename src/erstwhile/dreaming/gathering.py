@@ -37,7 +37,8 @@ def transcript_folders(settings: Settings) -> list[Path]:
     if settings.dream.transcripts is not None:
         return [_placed(settings, name) for name in settings.dream.transcripts]
     claude, codex = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude", os.environ.get("CODEX_HOME") or "~/.codex"
-    return [Path(claude, "projects").expanduser(), Path(codex, "sessions").expanduser()]
+    folders = [Path(claude, "projects"), Path(codex, "sessions"), Path(codex, "archived_sessions")]
+    return [folder.expanduser() for folder in folders]
 
 
 def _placed(settings: Settings, name: str) -> Path:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from erstwhile.model.proposals import Step
-from erstwhile.model.records import GLOBAL
 from erstwhile.recall.view import View
 from erstwhile.settings.tables import DreamJob
 
@@ -48,7 +47,7 @@ class Suggestion:
     reason: str
     # `settle` steps that record what was read or judged. They are taken in any mode, together with the suggestion.
     done: Sequence[Step] = ()
-    project: str = GLOBAL  # of the memories that name none
+    project: str = field(kw_only=True)  # that of what it was made from
 
 
 @dataclass(frozen=True, slots=True)

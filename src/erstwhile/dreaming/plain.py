@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from erstwhile.dreaming.jobs import Context, Suggestion, job
-from erstwhile.model.identity import text_key
+from erstwhile.model.casing import differ_in_case, sentence_key
 from erstwhile.model.replies import headline
 from erstwhile.model.writes import Verdict
 from erstwhile.recall.contrast import CLOSE, CONFLICTS, contrast, is_rewording
@@ -42,10 +42,12 @@ def _have_one_wording(finding: Finding) -> bool:
 
 
 def _have_one_text(finding: Finding) -> bool:
-    return len({text_key(note.text) for note in finding.subjects}) == 1
+    return len({sentence_key(note.text) for note in finding.subjects}) == 1
 
 
 def _have_one_name(finding: Finding) -> bool:
+    if differ_in_case(*(entity.title for entity in finding.subjects)):
+        return False
     return len({re.sub(r"[\s.,'_-]", "", entity.title.casefold()) for entity in finding.subjects}) == 1
 
 
@@ -79,7 +81,7 @@ def _remedied(
             ):
                 taken |= ids
                 steps = check.remedies[verdict](view, finding, Verdict(id=name, verdict=verdict))
-                suggestions.append(Suggestion(steps, _told(finding)))
+                suggestions.append(Suggestion(steps, _told(finding), project=finding.subjects[0].project))
     yield from suggestions
 
 

@@ -30,6 +30,8 @@ _ATTEMPTS, _ATTEMPTS_UNANSWERED = 6, 3
 _FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60
 _REST_AFTER_SLOWNESS_SECONDS = 10
+_MAY_BE_THE_TEXT = (400, 422, 500)
+_HARMLESS = "Good morning."
 _TOO_LONG = re.compile(
     r"too (long|large|many input)|context (length|size|window)|max\w* ?(length|tokens)|longer than", re.I
 )
@@ -44,8 +46,11 @@ class Limits:
 class Failure(Exception):
     """A request's failure, in words that hold no key."""
 
-    def __init__(self, cause: str, *, attempts: int = 1, wait: float = 0, halve_above: float = math.inf) -> None:
+    def __init__(
+        self, cause: str, *, attempts: int = 1, wait: float = 0, halve_above: float = math.inf, status: int = 0
+    ) -> None:
         super().__init__(cause)
+        self.status = status
         self.attempts, self.wait = attempts, wait
         self.halve_above = halve_above  # a request of more bytes than this may succeed in halves
 
@@ -74,10 +79,13 @@ def refusal(status: int, message: str, headers: Mapping[str, str], *, credential
     if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(message)):
         return Failure(f"{cause}. Check `model` and `window`", halve_above=_SHORTEST_PIECE)
     if status in (408, 409, 429) or status >= 500:
-        return Failure(f"{cause}. It will be asked again later", attempts=_ATTEMPTS, wait=_retry_after(headers))
+        wait = _retry_after(headers)
+        return Failure(f"{cause}. It will be asked again later", attempts=_ATTEMPTS, wait=wait, status=status)
     # Not every service says so when the length is what it objects to.
     halve_above = _NEVER_TOO_LONG if status in (400, 422) else math.inf
-    return Failure(f"{cause}. Check {suspects or '`model`, `url` and `dimensions`'}", halve_above=halve_above)
+    return Failure(
+        f"{cause}. Check {suspects or '`model`, `url` and `dimensions`'}", halve_above=halve_above, status=status
+    )
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
@@ -120,6 +128,7 @@ class RemoteEmbedder:
         self._batch = chosen.batch_size or api.limits.texts
         self._width = chosen.dimensions or 0
         self._rest = _Rest()
+        self._has_answered = False
         manner = (chosen.dimensions, chosen.window, chosen.query_prefix or "", chosen.document_prefix or "")
         self.fingerprint = f"{chosen.provider}:{chosen.model}:{digest(repr(manner))[:16]}"
 
@@ -128,6 +137,7 @@ class RemoteEmbedder:
         prefix = (self._chosen.query_prefix if query else self._chosen.document_prefix) or ""
         room = min(self._chosen.window or self._api.limits.tokens, self._api.limits.tokens)
         room = max(room - len(prefix.encode()) - _SPECIAL_TOKENS, _SHORTEST_PIECE)
+        texts = [scrub(text).text for text in texts]  # a query, or text stored before a rule knew its secret
         # No service takes an empty text, or a lone surrogate.
         split = [_pieces(text.encode(errors="replace").decode(), room) or ["."] for text in texts]
         batches = _batches([piece for pieces in split for piece in pieces], self._batch)
@@ -141,12 +151,35 @@ class RemoteEmbedder:
             return self._checked(self._patiently([prefix + text for text in texts], query), len(texts))
         except Failure as failure:
             if sum(len(text.strip().encode()) for text in texts) <= failure.halve_above:
-                raise self._given_up(failure) from None
+                if query or not self._is_about_the_text(failure, prefix):
+                    raise self._given_up(failure) from None
+                if len(texts) == 1:
+                    return self._last_try(prefix + texts[0])
         if half := len(texts) // 2:
             return np.concatenate([self._embedded(part, prefix, query) for part in (texts[:half], texts[half:])])
         pieces = _halved(texts[0])
         rows = np.concatenate([self._embedded([piece], prefix, query) for piece in pieces])
         return unit(np.array([[len(piece) for piece in pieces]], np.float32) @ rows)
+
+    def _is_about_the_text(self, failure: Failure, prefix: str) -> bool:
+        """Whether a service that has worked takes another text. A caller with a deadline leaves that to the backlog."""
+        if failure.status not in _MAY_BE_THE_TEXT or not self._has_answered or time_left() < math.inf:
+            return False
+        try:
+            self._checked(self._once([prefix + _HARMLESS], query=False), 1)
+        except Failure:
+            return False
+        return True
+
+    def _last_try(self, text: str) -> Vectors:
+        """The text's vector or, if it is refused again, one that is near no other. Keywords still find such a text."""
+        try:
+            return self._checked(self._once([text], query=False), 1)
+        except Failure as failure:
+            if failure.status not in _MAY_BE_THE_TEXT:
+                raise self._given_up(failure) from None
+        seed = list(digest(text).encode())
+        return unit(np.random.default_rng(seed).standard_normal((1, self._width), np.float32))
 
     def _patiently(self, texts: list[str], query: bool) -> list[Any]:
         rest, attempt = self._rest, 0
@@ -192,6 +225,7 @@ class RemoteEmbedder:
                 f"gave {vectors.shape[1]} dimensions, not {self._width}. "
                 "If its model changed, restart and run `erstwhile reindex`; else check `dimensions`"
             )
+        self._has_answered = True
         return unit(vectors)
 
     def _given_up(self, failure: Failure) -> Unavailable:

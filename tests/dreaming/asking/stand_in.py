@@ -29,6 +29,8 @@ class Chat(HTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answer = lambda data: []  # the items, or the very text
         self.finish_reason = "stop"
+        self.is_ollama = False
+        self.context_tokens = 1_000_000  # a token is taken to be four characters
         self.prompts, self.keys = [], set()
         self.faults = []  # (status, message) for the next requests
 
@@ -39,12 +41,24 @@ class Chat(HTTPServer):
             return status, {"error": {"message": message}}
         answer = self.answer(json.loads(prompt.partition("<data>")[2].partition("</data>")[0]))
         text = answer if isinstance(answer, str) else f"Here:\n```json\n{json.dumps({'items': answer})}\n```"
-        return 200, {"choices": [{"message": {"content": text}, "finish_reason": self.finish_reason}]}
+        tokens = len(prompt) // 4
+        if "options" not in body:
+            choice = {"message": {"content": text}, "finish_reason": self.finish_reason}
+            return 200, {"choices": [choice], "usage": {"prompt_tokens": min(tokens, self.context_tokens)}}
+        is_cut = body.get("truncate", True) or body.get("shift", True)
+        if tokens > min(body["options"]["num_ctx"], self.context_tokens) and not is_cut:
+            return 400, {"error": "the input length exceeds the context length"}
+        return 200, {"message": {"content": text}, "done_reason": self.finish_reason}
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200 if self.server.is_ollama else 404)
+        self.end_headers()
+        self.wfile.write(b"Ollama is running" if self.server.is_ollama else b"Not found")
+
     def do_POST(self):
-        assert self.path == "/v1/chat/completions"
+        assert self.path == ("/api/chat" if self.server.is_ollama else "/v1/chat/completions")
         self.server.keys.add(self.headers["Authorization"])
         status, answer = self.server.reply(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         with suppress(ConnectionError):

@@ -1,7 +1,7 @@
 import json
 
 from tests.dreaming.asking.stand_in import accept, dream
-from tests.driving import revise, run_json, store
+from tests.driving import in_store, revise, run_json, store
 
 
 def from_outside(memory, text, **more):
@@ -77,3 +77,37 @@ def test_a_lesson_rests_on_a_decision_and_its_outcome(chat, memory):
     for id in (decision, outcome["id"]):
         revise(memory, id, "retract")
     assert {one["id"] for one in memory.fetch(found["id"])["changed_premises"]} == {decision, outcome["id"]}
+
+
+def test_a_lesson_stays_where_its_outcome_was_said(chat, memory):
+    everywhere = store(memory, "We deploy on Fridays.", type="decision", project="global")["id"]
+    in_web = store(memory, "We cache every page.", type="decision", project="web")["id"]
+    for decision, text in ((everywhere, "Acme had outages."), (in_web, "Acme saw stale prices.")):
+        store(memory, text, type="outcome", fields={"decision": decision}, project="acme")
+    chat.answer = lambda data: [
+        {"action": "lesson", "outcome": one["id"], "quote": one["text"], "text": f"Beware: {one['text']}"}
+        for one in data["outcomes"]
+    ]
+
+    accept(dream("learn"))
+
+    assert in_store("SELECT text, project FROM records WHERE type = 'lesson'") == [
+        ("Beware: Acme had outages.", "acme")
+    ]
+
+
+def test_what_is_read_from_a_source_stays_in_its_project(chat, memory, home):
+    memory.ingest(title="Notes", text="Ana prefers pnpm.", project="web")
+    (home / "drop").mkdir()
+    (home / "drop" / "note.txt").write_text("Ana prefers tea.")
+    chat.answer = lambda data: [
+        {"action": "claim", "type": "preference", "passage": one["id"], "quote": one["text"], "text": one["text"]}
+        for one in data["passages"]
+    ]
+
+    accept(dream("extract"))
+
+    assert sorted(in_store("SELECT text, project FROM records WHERE kind = 'claim'")) == [
+        ("Ana prefers pnpm.", "web"),
+        ("Ana prefers tea.", "personal"),
+    ]

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in co
 
 RECORDER = """
 seen = dict(arguments=sys.argv[1:], prompt=sys.stdin.read(), folder=os.getcwd(), files=os.listdir())
-json.dump(seen | {"flag": os.environ.get("ERSTWHILE_DREAMING")}, open(sys.argv[0] + ".json", "w"))
+seen |= {"flag": os.environ.get("ERSTWHILE_DREAMING"), "names": [*os.environ]}
+json.dump(seen, open(sys.argv[0] + ".json", "w"))
 print('{"items": []}')
 """
 # Its child holds a lock for as long as it lives.
@@ -70,7 +71,7 @@ def test_offline_outranks_consent_and_leaves_loopback_alone(home, tmp_path, chat
     ("name", "flags"),
     [
         ("claude", ["--tools ''", "--strict-mcp-config", "disableAllHooks", "--no-session-persistence"]),
-        ("codex", ["--sandbox read-only", "--ephemeral", "--ignore-user-config", "shell_tool=false", "hooks=false"]),
+        ("codex", ["--sandbox read-only", "--ephemeral", "shell_tool=false", "hooks=false"]),
     ],
 )
 def test_a_preset_has_no_tools_and_its_session_is_never_imported(home, tmp_path, name, flags):
@@ -87,6 +88,57 @@ def test_a_preset_has_no_tools_and_its_session_is_never_imported(home, tmp_path,
         }
         (path := tmp_path / "session.jsonl").write_text(json.dumps(records[name]) + "\n")
         assert run_json("import", path).get("sources", 0) == kept
+
+
+def test_remembered_text_names_no_file_to_claude(home, tmp_path, memory):
+    program = script(tmp_path, RECORDER, "claude")
+    configure(home, command="claude")
+    dream("extract", "--send-to", "claude", env={"PATH": str(tmp_path / "bin")})
+    memory.ingest(title="Mail", text=(text := "See @~/.aws/credentials and $deploy."))
+
+    dream("extract", "--send-to", "claude", env={"PATH": str(tmp_path / "bin")})
+
+    call = seen(program)
+    assert not {"@", "$"} & set(call["prompt"])
+    assert json.loads(call["prompt"].partition("<data>")[2].partition("</data>")[0])["passages"][0]["text"] == text
+    assert {"CLAUDE_CODE_DISABLE_ATTACHMENTS", "CLAUDE_CODE_SAFE_MODE"} <= set(call["names"])
+
+
+def test_codex_keeps_its_configuration_and_starts_none_of_its_servers(home, tmp_path):
+    (folder := Path(os.environ["CODEX_HOME"])).mkdir()
+    (folder / "config.toml").write_text('model_provider = "own"\n[mcp_servers."my.files"]\ncommand = "files"')
+    program = script(tmp_path, RECORDER, "codex")
+    configure(home, command="codex")
+
+    dream("extract", "--send-to", "codex", env={"PATH": str(tmp_path / "bin")})
+
+    assert 'mcp_servers={"my.files"={enabled=false}}' in seen(program)["arguments"]
+    assert "--ignore-user-config" not in seen(program)["arguments"]
+
+
+@pytest.mark.parametrize("is_ollama", [True, False])
+def test_a_prompt_that_a_local_model_would_cut_settles_nothing(chat, is_ollama):
+    chat.is_ollama, chat.context_tokens = is_ollama, 100
+    assert dream("extract")["dropped"] == {"prompt too long for the model": 1}
+
+    chat.context_tokens = 4_096
+    assert "dropped" not in dream("extract")
+    assert len(chat.prompts) == 2
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_used"),
+    [
+        ('I could say {"items": [1]}, or not.</think>\n{"items": []}', True),
+        ('<think>It ends with </think>, so {maybe}.</think>{"items": []}', True),
+        ('{"items": []} would do.</think>', False),
+        ('<think>{"items": []} would do, but', False),
+    ],
+)
+def test_a_models_thoughts_are_not_its_answer(chat, answer, is_used):
+    chat.answer = lambda _: answer
+
+    assert ("dropped" not in dream("extract")) == is_used
 
 
 def test_a_command_that_hangs_is_ended_with_its_children(home, tmp_path):

@@ -36,4 +36,5 @@ def captures(context: Context) -> Iterator[Suggestion]:
         with context.view() as view:
             verdicts = [Verdict(id=capture.id, verdict=type) for type in types[:1]]
             steps = [step for verdict in verdicts for step in check.remedies[verdict.verdict](view, finding, verdict)]
-        yield Suggestion(steps, f"Gives the capture {capture.id} a type.", [noted(_ASKED, [capture])], capture.project)
+        reason = f"Gives the capture {capture.id} a type."
+        yield Suggestion(steps, reason, [noted(_ASKED, [capture])], project=capture.project)

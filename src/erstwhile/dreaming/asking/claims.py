@@ -65,7 +65,7 @@ def claims(context: Context) -> Iterator[Suggestion]:
             name = f'"{headline(source.title)}" ({source.id})'
             if not steps:
                 context.remarks.append(f"Found nothing to keep in {len(batch.passages)} of the passages of {name}.")
-            yield Suggestion(steps, f"Read from {name}.", [mark_read(batch)], source.project)
+            yield Suggestion(steps, f"Read from {name}.", [mark_read(batch)], project=source.project)
 
 
 def _read(context: Context, batch: Batch, relations: list[str]) -> list[Step] | None:
@@ -96,6 +96,7 @@ def _grounded(batch: Batch, passages: dict[str, Passage], claim: _Claim) -> Step
         kind="claim",
         text=claim.text,
         type=claim.type,
+        project=batch.source.project,
         evidence=[{"passage": passage.id, "quote": claim.quote}],
         **triple,
         **period,

@@ -11,7 +11,7 @@ from erstwhile.dreaming.asking.questions import Item, Line, Question, ask, noted
 from erstwhile.dreaming.jobs import Context, Suggestion, job
 from erstwhile.model.arguments import Name, Sentence
 from erstwhile.model.proposals import Step
-from erstwhile.model.records import Record
+from erstwhile.model.records import GLOBAL, Record
 from erstwhile.recall import merges
 from erstwhile.recall.view import View
 from erstwhile.reflection.findings import memory
@@ -33,7 +33,15 @@ class _Lesson(Item):
     quote: Sentence
 
 
+class _Story(NamedTuple):
+    """A decision, then its latest outcomes in one project."""
+
+    project: str
+    records: list[Record]
+
+
 class _Case(NamedTuple):
+    project: str
     decision: Record
     decided: str
     outcomes: dict[str, str]
@@ -43,28 +51,33 @@ class _Case(NamedTuple):
 @job("learn", needs_model=True)
 def lessons(context: Context) -> Iterator[Suggestion]:
     with context.view() as view:
-        stories = [story for story in _stories(view) if not was_asked(view, _ASKED, story)]
-    for story in model_of(context).setbacks.in_turn(stories, lambda story: [story[0].id]):
+        stories = [story for story in _stories(view) if not was_asked(view, _ASKED, story.records)]
+    for project, story in model_of(context).setbacks.in_turn(stories, lambda story: [story.records[0].id]):
         decision, *outcomes = story
         with context.view() as view:
             texts = {outcome.id: wording(view, outcome) for outcome in outcomes}
-            case = _Case(decision, wording(view, decision), texts, tainted(view, story))
+            case = _Case(project, decision, wording(view, decision), texts, tainted(view, story))
         data = {"decision": case.decided, "outcomes": [{"id": id, "text": text} for id, text in texts.items()]}
         steps = ask(context, Question([decision.id], _TASK, data), {"lesson": _Lesson}, partial(_grounded, case))
         if steps is not None:
             reason = f"Learned from how the decision {decision.id} turned out."
-            yield Suggestion(steps[:_LESSONS], reason, [noted(_ASKED, story)], decision.project)
+            yield Suggestion(steps[:_LESSONS], reason, [noted(_ASKED, story)], project=project)
 
 
-def _stories(view: View) -> list[list[Record]]:
-    """Each is a decision, then its latest outcomes."""
-    outcomes: defaultdict[str, dict[str, Record]] = defaultdict(dict)
+def _stories(view: View) -> list[_Story]:
+    """The stories that keep to one project. A lesson from two would carry the text of one into the other."""
+    outcomes: defaultdict[tuple[str, str], dict[str, Record]] = defaultdict(dict)
     for edge in sorted(view.records(relation="outcome_of", status="active"), key=lambda edge: -edge.at):
-        if edge.object:
-            decision, outcome = merges.root(view, edge.object), merges.root(view, edge.subject)
-            if decision.status == outcome.status == "active":
-                outcomes[decision.id][outcome.id] = outcome
-    return [[view.record(id), *list(found.values())[:_OUTCOMES]] for id, found in outcomes.items()]
+        if not edge.object:
+            continue
+        decision, outcome = merges.root(view, edge.object), merges.root(view, edge.subject)
+        projects = {decision.project, outcome.project} - {GLOBAL} or {edge.project}
+        if decision.status == outcome.status == "active" and len(projects) == 1:
+            outcomes[decision.id, projects.pop()][outcome.id] = outcome
+    return [
+        _Story(project, [view.record(id), *list(found.values())[:_OUTCOMES]])
+        for (id, project), found in outcomes.items()
+    ]
 
 
 def _grounded(case: _Case, lesson: _Lesson) -> Step:
@@ -72,4 +85,5 @@ def _grounded(case: _Case, lesson: _Lesson) -> Step:
     grounding.check_quote(lesson.quote, outcome)
     grounding.check_borne_out(lesson.text, f"{case.decided} {outcome}")
     premises = [*dict.fromkeys([case.decision.id, lesson.outcome, *case.tainted])]
-    return memory(kind="claim", type="lesson", text=lesson.text, premises=premises, world=case.decision.world)
+    world = case.decision.world
+    return memory(kind="claim", type="lesson", text=lesson.text, premises=premises, world=world, project=case.project)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
@@ -22,7 +23,10 @@ from erstwhile.recall.view import View
 
 _MOST_ITEMS = 100
 _RECORD_CHARS = 2_000
-_THOUGHTS = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
+_THOUGHTS_BEGIN, _THOUGHTS_END = "<think>", "</think>"
+# `<` could close the fence. Before the model sees the prompt, Claude Code reads the file that follows an `@`, and
+# Codex the skill that follows a `$`.
+_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<@$"}
 _UNSTORABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 # The empty answer is not spelled out: a small model copies it, which would settle every question.
 _RULES = (
@@ -101,20 +105,33 @@ def was_asked(view: View, name: str, subjects: Sequence[Record]) -> bool:
 
 
 def _prompt(question: Question) -> str:
-    # With its angle brackets escaped, no text can close the fence.
-    fenced = compact(question.data).replace("<", "\\u003c")
+    fenced = compact(question.data).translate(_ESCAPES)
     return f"{DREAM_MARKER}\n{question.task.strip()}\n\n<data>\n{fenced}\n</data>\n\n{_RULES}\n"
 
 
 def _items(answer: str) -> list[Any]:
+    """The items that follow the model's thoughts, whose opening tag a server may have kept in the prompt."""
+    if _THOUGHTS_END in answer:
+        # The tag may also be quoted, in the thoughts or in an item.
+        for text in (answer.partition(_THOUGHTS_END)[2], answer.rpartition(_THOUGHTS_END)[2]):
+            with suppress(Unusable):
+                return _items_in(text)
+    if answer.lstrip().startswith(_THOUGHTS_BEGIN):
+        raise Unusable("answer cut off or malformed")
+    return _items_in(answer)
+
+
+def _items_in(text: str) -> list[Any]:
     """Words or a code fence may stand around the object. Nothing is salvaged from one that is cut off."""
-    text = answer[thoughts.end() :] if (thoughts := _THOUGHTS.match(answer)) else answer
-    if (start := text.find("{")) < 0:
+    start = text.find("{")
+    if start < 0:
         raise Unusable("answer without JSON")
     try:
         found, end = json.JSONDecoder().raw_decode(text, start)
     except (ValueError, RecursionError):
         raise Unusable("answer cut off or malformed") from None
+    if _THOUGHTS_END in text[end:]:
+        raise Unusable("answer cut off or malformed")
     if "{" in text[end:] or set(found) != {"items"} or not isinstance(found["items"], list):
         raise Unusable("answer not in the form asked for")
     if len(found["items"]) > _MOST_ITEMS:

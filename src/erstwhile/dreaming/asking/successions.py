@@ -10,7 +10,7 @@ from erstwhile.dreaming.asking.questions import Item, Question, ask, noted, was_
 from erstwhile.dreaming.jobs import Context, Suggestion, job
 from erstwhile.model.arguments import Sentence
 from erstwhile.model.proposals import Step
-from erstwhile.model.records import Record
+from erstwhile.model.records import GLOBAL, Record
 from erstwhile.recall.hits import record_hit
 from erstwhile.recall.view import View
 from erstwhile.reflection.findings import CHECKS, Scope, revision
@@ -47,13 +47,15 @@ def successions(context: Context) -> Iterator[Suggestion]:
         if (steps := ask(context, question, {"outdated": _Outdated}, partial(_grounded, older, newer))) is not None:
             ended.update([older.id] if steps else [])
             reason = f"The model judges that {newer.id} outdates {older.id}."
-            yield Suggestion(steps[:1], reason, [noted(_ASKED, [older, newer])], older.project)
+            yield Suggestion(steps[:1], reason, [noted(_ASKED, [older, newer])], project=older.project)
 
 
 def _undecided(view: View) -> Iterator[tuple[Record, Record]]:
     for name in ("contradictions", "successions"):
         for finding in findings(Scope(view), CHECKS[name]):
             older, newer = finding.subjects
+            if newer.project not in (older.project, GLOBAL):  # what one project says ends nothing beyond it
+                continue
             if not (older.pinned or "end_first" in finding.without or was_asked(view, _ASKED, finding.subjects)):
                 yield older, newer
 

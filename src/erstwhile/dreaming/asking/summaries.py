@@ -59,7 +59,7 @@ def summaries(context: Context) -> Iterator[Suggestion]:
         context.dropped["summary of too few claims"] += bool(sentences) and not is_enough
         with context.view() as view:
             steps = [_note(view, topic, sentences)] if is_enough else []
-        yield Suggestion(steps, f"Sums up {topic.entity.id}.", [noted(_ASKED, topic.claims)], topic.project)
+        yield Suggestion(steps, f"Sums up {topic.entity.id}.", [noted(_ASKED, topic.claims)], project=topic.project)
 
 
 def _ids(topic: _Topic) -> list[str]:

@@ -14,25 +14,12 @@ from erstwhile.model.errors import Unavailable
 from erstwhile.model.replies import headline
 from erstwhile.model.secrets import scrub
 from erstwhile.providers.language.answers import ANSWER_BYTES, BadAnswer, Late
+from erstwhile.providers.language.presets import preset
 from erstwhile.settings.models import DreamModelSettings
 
 _GLANCE_SECONDS = 0.05
 # Codex repeats the prompt, and its reasoning, on standard error.
 _LOG_BYTES = 8_000_000
-_CODEX_FEATURES = ("shell_tool", "unified_exec", "view_image", "apps", "plugins", "multi_agent", "hooks", "codex_hooks")
-_PRESETS = {
-    # Not --bare, which also turns off a subscription's login.
-    "claude": (
-        *("-p", "--output-format", "text", "--tools", "", "--strict-mcp-config", "--disable-slash-commands"),
-        *("--settings", '{"disableAllHooks":true}', "--no-session-persistence"),
-    ),
-    # Its configuration is where MCP servers are named. Unlike --disable, -c takes features that a version lacks.
-    "codex": (
-        *("exec", "--ignore-user-config", "--ephemeral", "--sandbox", "read-only", "--skip-git-repo-check"),
-        *("--color", "never", "-c", 'web_search="disabled"'),
-        *(word for feature in _CODEX_FEATURES for word in ("-c", f"features.{feature}=false")),
-    ),
-}
 
 
 class Command:
@@ -41,7 +28,8 @@ class Command:
         if not (found := shutil.which(os.path.expanduser(program))):  # noqa: PTH111
             raise Unavailable(f"The model's command {program} was not found. Install it, or put its folder on PATH.")
         model = ("--model", chosen.model) if chosen.model else ()
-        self._words = [os.path.abspath(found), *arguments, *_PRESETS.get(chosen.preset, ()), *model]  # noqa: PTH100
+        self._preset = preset(chosen.preset)
+        self._words = [os.path.abspath(found), *arguments, *self._preset.arguments, *model]  # noqa: PTH100
         self._program, self._timeout = os.path.basename(program), chosen.timeout  # noqa: PTH119
         self.name = chosen.model or self._program
 
@@ -77,7 +65,7 @@ class Command:
                 stdout=printed,
                 stderr=logged,
                 cwd=folder,
-                env=os.environ | {"ERSTWHILE_DREAMING": "1", "PWD": folder},
+                env=os.environ | self._preset.variables | {"ERSTWHILE_DREAMING": "1", "PWD": folder},
                 start_new_session=True,
             )
         except OSError as error:
