@@ -1,10 +1,12 @@
-"""Rotation never drops the only copy of a change."""
+"""Rotation never drops the only copy of a change, and a restore brings back nothing that was erased."""
+
+import shutil
 
 import pytest
 
 from erstwhile import Memory, backups, spaces
 from erstwhile.settings import load_settings
-from tests.driving import store
+from tests.driving import run, run_json, store, texts
 from tests.test_backups import claims, configure, taken, visit
 
 
@@ -58,3 +60,16 @@ def test_two_homes_that_share_a_folder_each_get_and_keep_their_backups(home, tmp
         ["Otters hold hands."],
         ["Moles dig."],
     ]
+
+
+@pytest.mark.parametrize("space", ["default", "scratch"])
+def test_a_backup_that_erase_could_not_reach_brings_nothing_erased_back(home, tmp_path, space):
+    visit("Otters hold hands.", "The zeppelin is in hangar nine.")
+    shutil.copy(run_json("backup")["backup"], by_hand := tmp_path / "mine.db")
+    run("erase", "--matching", "zeppelin", "--yes")
+
+    reply = run_json("backup", "--restore", by_hand, "--space", space, "--yes")
+
+    assert reply["erased_again"]
+    assert texts(run_json("search", "--space", space)) == ["Otters hold hands."]
+    assert not [path for path in home.rglob("*.db*") if b"zeppelin" in path.read_bytes()]

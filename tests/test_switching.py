@@ -1,4 +1,4 @@
-"""Spaces that move between SQLite and PostgreSQL."""
+"""No empty or outdated space stands in for one that is lost, or on the other engine."""
 
 import pytest
 
@@ -44,3 +44,16 @@ def test_a_space_is_never_opened_on_the_engine_that_lacks_its_latest_state(home)
     assert "is still in" in run("search", check=False).stderr
     run("backup", "--restore", file, "--yes")
     assert texts(run_json("search")) == ["Herons wade.", "Moles dig.", "Otters hold hands."]
+
+
+def test_an_import_that_was_killed_leaves_no_empty_space_in_use(home, tmp_path):
+    visit("Otters hold hands.")
+    run("export", export := tmp_path / "all.jsonl")
+    settings = load_settings()
+    storage_of(settings).discard("default")
+
+    with spaces.bringing_back(settings, "default"):  # other processes see what a kill would leave
+        assert "has not finished" in run("search", check=False).stderr
+        run("import", export)
+
+    assert texts(run_json("search")) == ["Otters hold hands."]

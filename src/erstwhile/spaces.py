@@ -1,8 +1,8 @@
 """Spaces as wholes: opened, listed, restored and deleted."""
 
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from shlex import quote
@@ -13,21 +13,25 @@ from erstwhile.model.dates import iso
 from erstwhile.model.errors import NotFound, Refused, Unavailable
 from erstwhile.model.records import new_id
 from erstwhile.model.replies import Reply, filled
-from erstwhile.private import replace_file
+from erstwhile.private import replace_file, writing_in
 from erstwhile.recall import indexing
 from erstwhile.recall.space import Space
 from erstwhile.settings import Settings
 from erstwhile.store import copies
-from erstwhile.store.engine import Unusable
+from erstwhile.store.engine import Connection, Unusable
 from erstwhile.store.index import Index
 from erstwhile.store.sqlite import SqliteDatabase
 from erstwhile.store.storage import storage_of
 
 _SQLITE, _POSTGRESQL = "sqlite", "postgresql"
 
+# Takes from a copy of a space what a later state of it has erased, and returns how many things went.
+EraseAgain = Callable[[Space, Connection], int]
+_Snapshot = Callable[[], AbstractContextManager[Connection]]
+
 
 class Stranded(NamedTuple):
-    """Why a space can't be opened where the settings look for it, and how to bring it there."""
+    """Why a space or the accounts can't be opened where the settings look, and how to bring them there."""
 
     cause: str
     fix: str
@@ -51,6 +55,11 @@ def _refuse_lost(settings: Settings, name: str) -> None:
     elsewhere = on_other_engine(settings, name)
     if elsewhere:
         raise Unavailable(f"{elsewhere.cause} {elsewhere.fix}")
+    if _is_half_imported(settings, name):
+        raise Unavailable(
+            f"The import that brings back the space {name} has not finished. If it was stopped, run it again or "
+            f"restore a backup. To go on with an empty space, delete {_import_note(settings, name)}."
+        )
     backup = last_of_lost(settings, name)
     if backup:
         raise Unavailable(
@@ -58,6 +67,21 @@ def _refuse_lost(settings: Settings, name: str) -> None:
             f"Bring it back with `erstwhile backup --restore {backup.name}` or by importing its export, "
             f"or begin anew with `erstwhile spaces create {name}`."
         )
+
+
+def _import_note(settings: Settings, name: str) -> Path:
+    """The file that names the process which is filling a lost space from an export. A kill leaves it behind."""
+    return settings.spaces_folder / f".{name}.importing"
+
+
+def _is_half_imported(settings: Settings, name: str) -> bool:
+    """Whether the space is the empty one that another process made to import into."""
+    try:
+        importer = _import_note(settings, name).read_bytes()
+    except OSError:
+        return False
+    storage = storage_of(settings)
+    return importer != b"%d" % os.getpid() and name in storage.names() and storage.summarise(name).is_empty
 
 
 def last_of_lost(settings: Settings, name: str) -> Path | None:
@@ -204,7 +228,8 @@ def bringing_back(settings: Settings, name: str) -> Iterator[None]:
     """Lets the block fill a lost space from an export. If it fails, no empty space is left in the lost one's place."""
     storage = storage_of(settings)
     is_awaited = last_of_lost(settings, name) or on_other_engine(settings, name)
-    if name in storage.names() or not is_awaited:
+    is_retry = _is_half_imported(settings, name)
+    if not is_retry and (name in storage.names() or not is_awaited):
         yield
         return
 
@@ -213,14 +238,18 @@ def bringing_back(settings: Settings, name: str) -> Iterator[None]:
             raise Refused(f"The space {name} has been written to meanwhile.")
 
     last_engine = _last_engine(settings, name)
-    create(settings, name)
+    with writing_in(settings.spaces_folder):
+        replace_file(_import_note(settings, name), b"%d" % os.getpid())
     try:
+        open_space(settings, name, anew=True).database.close()
         yield
     except BaseException:
         with suppress(Refused, Unavailable, OSError):
             storage.delete(name, require_empty)
             replace_file(_engine_note(settings, name), last_engine.encode())
         raise
+    finally:
+        _import_note(settings, name).unlink(missing_ok=True)
     if settings.database_url or last_engine:
         _note_engine(settings, name)
 
@@ -249,27 +278,67 @@ def delete(settings: Settings, name: str, *, backup: bool) -> Path | None:
     return next(iter(taken), None)
 
 
-def restore(settings: Settings, name: str, backup: Path) -> Reply:
-    """The reply says where the state that it replaced is kept."""
+def restore(settings: Settings, name: str, backup: Path, erase_again: EraseAgain | None = None) -> Reply:
+    """Replace a space with a backup. The reply says where the replaced state is kept, and how much stayed erased."""
     storage = storage_of(settings)
     if os.path.exists(place := storage.place(name)) and backup.samefile(place):  # noqa: PTH110 - it may be no path
         raise Refused(f"{backup} is the space itself. `erstwhile backup --list` shows its backups.")
     copy = partial(copies.copy, backup)
     with backups.locked(settings, name), backups.drafted(copy, settings.spaces_folder, name) as draft:
-        _prepare(name, draft)
+        _prepare(settings, name, draft)
+        erased = _repeat_erasures(settings, name, backup, draft, erase_again) if erase_again else 0
+        reply = filled(erased_again=erased or None)
         try:
-            return _overwrite(settings, name, draft)
+            return _overwrite(settings, name, draft) | reply
         except Unusable:
             aside = storage.set_aside(name)
-            return _overwrite(settings, name, draft) | {"set_aside": aside}
+            return _overwrite(settings, name, draft) | reply | {"set_aside": aside}
 
 
-def _prepare(name: str, draft: Path) -> None:
+def _prepare(settings: Settings, name: str, draft: Path) -> None:
     """Running servers won't migrate it or rebuild its index, and reload their arrays only for a new epoch."""
     with closing(SqliteDatabase(draft)) as database:
-        indexing.ensure_current(Space(name, database))
+        space = Space(name, database)
+        indexing.ensure_current(space)
         with database.writing() as connection:
             Index(connection).set_state("epoch", new_id())
+
+
+def _repeat_erasures(settings: Settings, name: str, backup: Path, draft: Path, erase_again: EraseAgain) -> int:
+    """Take from the draft what any space or backup of the same memory has erased, and return how many things went."""
+    memory = copies.summarise(draft).first_change
+    erased = 0
+    with closing(SqliteDatabase(draft)) as database:
+        with database.reading() as connection:
+            repeated = copies.erasures(connection)
+        for snapshot in _other_states(settings, name, backup):
+            erasures = _erasures_of(snapshot, memory)
+            if not erasures <= repeated:
+                with snapshot() as later:
+                    erased += erase_again(Space(name, database), later)
+                repeated |= erasures
+        if erased:
+            database.purge()
+    return erased
+
+
+def _other_states(settings: Settings, name: str, backup: Path) -> list[_Snapshot]:
+    """Every space, and each backup of the space that is restored or that the backup is of."""
+    storage = storage_of(settings)
+    label = backups.label_of(backup)
+    files = [path for space in {name, label.space if label else name} for path in backups.list_backups(settings, space)]
+    return [
+        *(partial(storage.snapshot, space) for space in storage.names()),
+        *(partial(copies.snapshot, path) for path in files),
+    ]
+
+
+def _erasures_of(snapshot: _Snapshot, memory: str) -> set[str]:
+    """The erasures in a state of that memory. One that can't be read has none, and so doesn't stop a restore."""
+    with suppress(Unavailable), snapshot() as connection:
+        if copies.summary_of(connection, "A copy").first_change == memory:
+            return copies.erasures(connection)
+    return set()
 
 
 def _overwrite(settings: Settings, name: str, draft: Path) -> Reply:
@@ -280,6 +349,7 @@ def _overwrite(settings: Settings, name: str, draft: Path) -> Reply:
             reply["previous"] = str(backups.back_up(settings, name, before="restore"))
 
     storage.overwrite(name, draft, keep_present)
+    _import_note(settings, name).unlink(missing_ok=True)
     if settings.database_url or _last_engine(settings, name):
         _note_engine(settings, name)
     return reply

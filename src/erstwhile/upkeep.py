@@ -23,6 +23,7 @@ from erstwhile.writing import journal
 from erstwhile.writing.commit import Intent, commit
 
 EVERY_SECONDS = 3_600
+_ACCOUNTS_EVERY_SECONDS = 60
 
 # Up to this size, a backup is over about as soon as another Python would have started.
 _SMALL_BYTES = 16_000_000
@@ -53,6 +54,7 @@ def back_up_daily(settings: Settings, name: str) -> subprocess.Popen[bytes] | No
     with _reported(name):
         if not backups.is_due(settings, name):
             return None
+        back_up_accounts(settings)
         if storage_of(settings).size(name) <= _SMALL_BYTES:
             backups.back_up_if_due(settings, name)
             return None
@@ -69,6 +71,13 @@ def back_up_daily(settings: Settings, name: str) -> subprocess.Popen[bytes] | No
     return None
 
 
+def back_up_accounts(settings: Settings) -> None:
+    from erstwhile.accounts.backups import back_up_if_due
+
+    with _reported("the accounts"):
+        back_up_if_due(settings)
+
+
 @contextmanager
 def backing_up_every_space(settings: Settings) -> Iterator[None]:
     """For a server, whose spaces may be used only through another."""
@@ -81,7 +90,11 @@ def backing_up_every_space(settings: Settings) -> Iterator[None]:
                     process = back_up_daily(settings, name)
                     while process and process.poll() is None and not stopping.is_set():  # one at a time
                         stopping.wait(1)
-            stopping.wait(EVERY_SECONDS)
+            # Another home may revoke a token, and this one's backups must soon know it.
+            for _ in range(EVERY_SECONDS // _ACCOUNTS_EVERY_SECONDS):
+                back_up_accounts(settings)
+                if stopping.wait(_ACCOUNTS_EVERY_SECONDS):
+                    break
 
     thread = threading.Thread(target=keep_backing_up, name="backups")
     thread.start()
@@ -90,6 +103,7 @@ def backing_up_every_space(settings: Settings) -> Iterator[None]:
     finally:
         stopping.set()
         thread.join()
+        back_up_accounts(settings)
 
 
 @contextmanager

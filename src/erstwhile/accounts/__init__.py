@@ -1,11 +1,11 @@
 """Users, and the grants by which agents reach spaces over HTTP."""
 
 import secrets
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
-from erstwhile.accounts import naming
+from erstwhile.accounts import backups, naming
 from erstwhile.accounts.hashing import digest, hash_passphrase
 from erstwhile.accounts.roles import modes_of, narrowed
 from erstwhile.clock import now
@@ -35,7 +35,18 @@ def reach(issued: Issued) -> Mapping[str, Mode]:
 
 class Accounts:
     def __init__(self, settings: Settings) -> None:
+        outdated = backups.outdated(settings)
+        if outdated:
+            raise Unavailable(f"{outdated.cause} {outdated.fix}")
+        self._settings = settings
         self.database = storage_of(settings).accounts()
+
+    @contextmanager
+    def changing(self) -> Iterator[Connection]:
+        """A write transaction on users or tokens. Their backups follow it before the block ends."""
+        with self.database.writing() as connection:
+            yield connection
+        backups.keep_current(self._settings, self.database)
 
     def close(self) -> None:
         self.database.close()
@@ -60,7 +71,7 @@ class Accounts:
         name, email = naming.user_name(name), naming.email(email)
         hashed = passphrase and hash_passphrase(passphrase)
         user = User(new_id(), name, spaces, email, hashed, secrets.token_urlsafe(24), now())
-        with self.database.writing() as connection:
+        with self.changing() as connection:
             if users.find(connection, "name", name):
                 raise Refused(f"The user {name} exists already. `erstwhile users set {name}` changes them.")
             naming.require_free(connection, name, user, now())
@@ -77,7 +88,7 @@ class Accounts:
     ) -> User:
         """A role of None withdraws that space. An empty email or passphrase removes it."""
         hashed = passphrase and hash_passphrase(passphrase)
-        with self.database.writing() as connection:
+        with self.changing() as connection:
             user = _with_roles(_required(connection, name), spaces or {})
             if email is not None:
                 user = replace(user, email=naming.email(email))
@@ -89,7 +100,7 @@ class Accounts:
         return user
 
     def remove_user(self, name: str) -> None:
-        with self.database.writing() as connection:
+        with self.changing() as connection:
             users.delete(connection, _required(connection, name).id)
 
     def create_token(
@@ -132,7 +143,7 @@ class Accounts:
 
     def revoke(self, id: str) -> Issued | None:
         """None if there was no such grant."""
-        with self.database.writing() as connection:
+        with self.changing() as connection:
             if issued := grants.find(connection, "id", id):
                 grants.delete(connection, id)
         return issued
@@ -140,7 +151,7 @@ class Accounts:
     def _issue(self, issued: Issued, secret_hash: str | None) -> Issued:
         if not issued.spaces:
             raise Refused("A grant needs a space. Name at least one.")
-        with self.database.writing() as connection:
+        with self.changing() as connection:
             if issued.user:
                 _require_within(users.find(connection, "id", issued.user.id), issued.spaces)
             naming.require_free(connection, issued.actor, issued.user, now())
@@ -158,11 +169,12 @@ class Accounts:
 
 def withdraw(settings: Settings, space: str) -> None:
     """Takes a deleted space from every user and grant, so that a later space of that name is not theirs."""
-    if not (settings.database_url or settings.accounts_file.exists()):
+    if not storage_of(settings).has_accounts():
         return
-    with closing(Accounts(settings)) as accounts, accounts.database.writing() as connection:
+    with closing(Accounts(settings)) as accounts, accounts.changing() as connection:
         for user in users.every(connection):
-            users.save(connection, _with_roles(user, {space: None}))
+            if space in user.spaces:
+                users.save(connection, _with_roles(user, {space: None}))
         for issued in grants.every(connection):
             if space == next(iter(issued.spaces)):
                 grants.delete(connection, issued.id)

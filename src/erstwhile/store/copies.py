@@ -100,6 +100,11 @@ def holds_all(connection: Connection, other: Connection) -> bool:
     return True
 
 
+def erasures(connection: Connection) -> set[str]:
+    """The ids of the changes that erased something."""
+    return {id for (id,) in connection.run("SELECT id FROM changes WHERE verb = ?", ERASE)}
+
+
 def verify(path: Path, named: str = "") -> Summary:
     with snapshot(path, named) as connection:
         return _verified(connection, named or path)

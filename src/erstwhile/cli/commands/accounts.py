@@ -20,11 +20,18 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 
 @contextmanager
 def opened() -> Iterator[tuple[Settings, "Accounts"]]:
-    from erstwhile.accounts import Accounts
+    from erstwhile.accounts import Accounts, backups
 
     settings = load_settings()
     with closing(Accounts(settings)) as accounts:
+        lost = backups.last_of_lost(settings)
+        if lost:
+            line(f"There are no users or tokens. `erstwhile backup --restore {lost}` brings back some.", stderr=True)
+        before = backups.present(settings)
         yield settings, accounts
+        if before.updated_by(backups.present(settings)) != before:
+            for folder in backups.out_of_reach(settings):
+                line(f"{folder} is out of reach. Run `erstwhile backup` once it is back, to update it.", stderr=True)
 
 
 def named_user(accounts: "Accounts", name: str) -> "User":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from erstwhile.model.changes import Mode
-from erstwhile.store.accounts import users
+from erstwhile.store.accounts import changes, users
 from erstwhile.store.accounts.users import User
 from erstwhile.store.engine import Connection
 
@@ -62,6 +62,7 @@ def add(connection: Connection, grant: Issued, secret_hash: str | None) -> None:
 
 
 def set_spaces(connection: Connection, id: str, spaces: Mapping[str, Mode]) -> None:
+    _note_change(connection, id)
     connection.run("UPDATE grants SET spaces = ? WHERE id = ?", json.dumps(spaces), id)
 
 
@@ -70,4 +71,11 @@ def note_use(connection: Connection, id: str, at: int) -> None:
 
 
 def delete(connection: Connection, id: str) -> None:
+    _note_change(connection, id)
     connection.run("DELETE FROM grants WHERE id = ?", id)
+
+
+def _note_change(connection: Connection, id: str) -> None:
+    """Record a token's change. A consent is in no backup, so it needs no record."""
+    if connection.run("SELECT 1 FROM grants WHERE id = ? AND kind <> 'oauth'", id):
+        changes.note(connection, id)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from erstwhile.model.changes import Mode
+from erstwhile.store.accounts import changes
 from erstwhile.store.engine import Connection
 
 Role = Literal["owner"] | Mode
@@ -49,10 +50,14 @@ def save(connection: Connection, user: User) -> None:
         "passphrase_hash = excluded.passphrase_hash, csrf = excluded.csrf",
         *(user.id, user.name, json.dumps(user.spaces), user.email, user.passphrase_hash, user.csrf, user.created_at),
     )
+    changes.note(connection, user.id)
 
 
 def delete(connection: Connection, id: str) -> None:
     """With all that lets anyone act as them."""
+    changes.note(connection, id)
+    for (token,) in connection.run("SELECT id FROM grants WHERE user_id = ? AND kind <> 'oauth'", id):
+        changes.note(connection, token)
     connection.run("DELETE FROM sessions WHERE user_id = ?", id)
     connection.run("DELETE FROM grants WHERE user_id = ?", id)
     connection.run("DELETE FROM users WHERE id = ?", id)
