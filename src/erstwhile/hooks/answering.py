@@ -12,7 +12,7 @@ from erstwhile.hooks.backlog import Backlog
 from erstwhile.hooks.event import Event
 from erstwhile.link import Link, link_of
 from erstwhile.model.changes import Author
-from erstwhile.model.errors import ErstwhileError
+from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.providers.waiting import in_time
 from erstwhile.routes import IGNORE
 from erstwhile.settings import Settings, load_settings
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _AUTHOR = Author("claude-code", "hook", "import")
 _NAMES = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
 _PATIENCE_SECONDS = 0.1
+_NAMING_SECONDS = 4
 _CATCH_UP_SECONDS = 1.5  # before a brief, which the user waits for
 _IDLE_SECONDS = 600  # until then, another session's turn may still be under way
 
@@ -30,7 +31,7 @@ _IDLE_SECONDS = 600  # until then, another session's turn may still be under way
 def answer(name: str, given: Mapping[str, object], space: str | None) -> None:
     try:
         settings = load_settings(space=space)
-        event, link = Event.of(settings, given), link_of(settings)
+        event, link = _event(settings, given), link_of(settings)
         if event.routed != IGNORE:
             Backlog(settings, link).watch(event)
         if name not in _NAMES:
@@ -39,6 +40,14 @@ def answer(name: str, given: Mapping[str, object], space: str | None) -> None:
             _recall(name, settings, link, event)
     except Exception as error:  # noqa: BLE001 - a hook never fails its host
         print(f"erstwhile hook {name}: {_cause(error)}", file=sys.stderr)
+
+
+def _event(settings: Settings, given: Mapping[str, object]) -> Event:
+    """Naming a folder for the first time reads the spaces, which an erasure or a restore may hold for minutes."""
+    try:
+        return in_time(partial(Event.of, settings, given), _NAMING_SECONDS)
+    except TimeoutError:
+        raise Unavailable("The memory is busy. The next capture keeps this session's turns too.") from None
 
 
 def _cause(error: Exception) -> str:
