@@ -31,7 +31,8 @@ _JOINS = {
     "cell": rf"{_CLOSED} {{0,40}}(?:\||\t) {{0,40}}",
     "verb": (
         rf"{_CLOSED}(?: (?:for|to|of|on|in)(?: [\w.@'-]{{1,40}}){{1,4}}?)?"
-        r"(?:(?: (?:is|was|(?:is |was |has been )?(?:set|changed|reset|updated) to|will be|should be|ist|lautet|es|est)|'s)"
+        r"(?:(?: (?:is|was|(?:is |was |has been )?(?:set|changed|reset|updated) to"
+        r"|will be|should be|ist|lautet|es|est)|'s)"
         r"(?: now| still| just)?:? |: ?(?![:/]))"
     ),
     "to": r"(?: (?:for|of|on)(?: [\w.@'-]{1,40}){1,4}?)? to ",

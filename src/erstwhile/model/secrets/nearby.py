@@ -8,8 +8,8 @@ from erstwhile.model.secrets.values import Doubt, is_credential, is_hash_or_uuid
 
 _REACH = 80  # characters between a string and the word that marks it
 _CUE = (
-    r"(?i)\b(?:(?:api[ _-]?)?keys?|tokens?|secrets?|pass(?:word|phrase|code)s?|credentials?|creds|(?-i:PAT)|(?:recovery|backup) codes?|mot de passe"
-    r""
+    r"(?i)\b(?:(?:api[ _-]?)?keys?|tokens?|secrets?|pass(?:word|phrase|code)s?|credentials?|creds|(?-i:PAT)"
+    r"|(?:recovery|backup) codes?|mot de passe"
     r"|log(?:ging)? ?in|sign(?:ing)?[ -]in|authenticat(?:e|es|ing)|auth)\b"
 )
 _CUE_NEEDLES = (b"key", b"token", b"secret", b"pass", b"cred", b"auth", b"log", b"sign", b"pat ", b"code")
