@@ -8,7 +8,7 @@ import pytest
 
 from tests.driving import run, spaces, store, texts
 from tests.hooks.test_hooks import ASKED, DEPLOYS, Claude, agent, claude, shop  # noqa: F401 - fixtures
-from tests.importing.test_places import route
+from tests.importing.test_places import repository, route
 
 # ruff: noqa: F811
 
@@ -43,6 +43,15 @@ def test_a_routed_folder_recalls_from_its_own_space(claude, shop, home):
     claude.turn(DEPLOYS, "Noted.")
     claude.hook("stop")
     assert DEPLOYS in Claude(shop).hook("prompt", prompt=ASKED)
+
+
+def test_a_session_that_moved_is_recalled_only_there_and_not_to_itself(claude, shop):
+    claude.turn("Hello", "Hi")
+    claude.folder = repository("blog")
+    claude.turn(DEPLOYS, "Noted.")
+    claude.hook("stop")
+    assert claude.hook("prompt", prompt=ASKED) == Claude(shop).hook("prompt", prompt=ASKED) == ""
+    assert DEPLOYS in Claude(claude.folder).hook("prompt", prompt=ASKED)
 
 
 def test_a_trace_holds_no_private_text(agent, claude, home):

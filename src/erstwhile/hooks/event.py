@@ -29,7 +29,6 @@ class Event:
     source: str = ""
     prompt: str = ""  # without secrets and private text
     project: str = PERSONAL
-    origin: str = ""  # of the source that holds this conversation
     answer_end: str = ""  # how the answer ends that the transcript is about to hold
     routed: str = ""  # the space that a route sends the folder to, or IGNORE
 
@@ -46,7 +45,6 @@ class Event:
             source=_text(given, "source"),
             prompt=scrub(_text(given, "prompt")).text,
             project=project_of(settings, cwd),
-            origin=origin_of(session),
             answer_end=answer[-_ANSWER_CHARS:] if isinstance(answer, str) else "",
             routed=_route(settings, folders),
         )
@@ -54,10 +52,6 @@ class Event:
     def space(self, settings: Settings) -> str:
         """Where to recall from: the space that this folder is routed to, if agents are granted it."""
         return next(iter(routed_grants(settings, self.routed)))
-
-
-def origin_of(session: str) -> str:
-    return f"claude-code:{session}"
 
 
 def _folders(given: Mapping[str, object]) -> list[str]:

@@ -13,7 +13,7 @@ from starlette.routing import Route
 
 from erstwhile import audit
 from erstwhile.guests import Guests, discreetly
-from erstwhile.hooks.event import Event, origin_of
+from erstwhile.hooks.event import Event
 from erstwhile.hooks.opening import briefing
 from erstwhile.hooks.reminding import reminder
 from erstwhile.logs import without_message
@@ -133,8 +133,7 @@ def _opening(guests: Guests, grant: Grant, asked: Opening) -> Reply:
 
 def _prompt(guests: Guests, grant: Grant, asked: Prompt) -> Reply:
     session = _reader(guests, grant, asked.project)
-    origin = deliveries.owned(grant.actor, origin_of(asked.session))
-    event = Event(asked.session, prompt=scrub(asked.prompt).text, project=session.project, origin=origin)
+    event = Event(asked.session, prompt=scrub(asked.prompt).text, project=session.project)
     with audit.call(session.settings, session.author, "hook prompt", {"space": asked.space}):
         space = session.space(asked.space)
         context, told = reminder(space, session.meaning.model, event, set(asked.told), asked.enclosing)

@@ -101,12 +101,14 @@ def _finish(spaces: list[str], *, embed: bool) -> Reply:
 
 
 def _restore(path: Path, space: str | None, *, embed: bool, as_json: bool) -> None:
+    from erstwhile import rescope
     from erstwhile.exporting.restoring import restore
     from erstwhile.spaces import bringing_back
 
     with owners_session(space) as session:
         with bringing_back(session.settings, session.granted()), progress("Restoring"):
             reply = restore(session.space(), path)
+        rescope.upgrade(session.settings, session.space())
         if not as_json:
             show_restored(reply)
         answer(reply | (embed_backlog(session) if embed else {}), as_json, lambda _: None)
