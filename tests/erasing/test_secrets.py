@@ -33,7 +33,9 @@ def test_a_secret_goes_from_every_text_and_the_rest_stays(home, memory, monkeypa
             f"{'So, ' * 14}log in with {TOKEN} and deploy",
             f"Then use password={PASSWORD} <private>Wombatitis</private>",
         ]
-        talk = memory.ingest(messages=[{"speaker": "Ana", "text": text} for text in said])
+        talk = memory.ingest(
+            messages=[{"id": "9", "speaker": "Ana", "text": said[0]}, {"speaker": "Ana", "text": said[1]}]
+        )
         evidence = [{"passage": talk["passages"][1]["id"], "quote": f"{PASSWORD[3:]} <private>Wombat"}]
         claim = store(
             memory, f"The deploy needs {PASSWORD} today", evidence=evidence, fields={"password": "Dingo-fence"}

@@ -42,7 +42,8 @@ def copies_of(settings: Settings, space: str, owned: Collection[str] | None) -> 
     # Every copy of a memory begins with the same change, and no other space does.
     first = storage.summarise(space).first_change
     files = _files(settings)
-    related = {file for file in files if first and _first_change(file.path) == first}
+    firsts = {file: _first_change(file.path) for file in files}
+    related = {file for file in files if first and firsts[file] == first}
 
     for name in storage.names():
         if name == space or not first or _first_change_of_space(settings, name) != first:
@@ -54,7 +55,9 @@ def copies_of(settings: Settings, space: str, owned: Collection[str] | None) -> 
             found.other_spaces.append(name)
 
     for file in files:
-        if file.space != space and (file not in related or file.space in found.other_spaces):
+        is_copy = file in related and file.space not in found.other_spaces
+        may_be_copy = file.space in found.spaces and not firsts[file]  # it can't be read
+        if not (file.space == space or is_copy or may_be_copy):
             continue
         if owned is not None and file.space not in owned:
             found.other_files.append(str(file.path))

@@ -167,7 +167,10 @@ class _Redactor:
         start = 0
         for passage in run:
             end = start + len(passage.text)
-            locator = " > ".join(self._excerpt(name, record, record) for name in passage.locator.split(" > "))
+            if passage.speaker:
+                locator = self._text(passage.locator, record)
+            else:
+                locator = " > ".join(self._excerpt(name, record, record) for name in passage.locator.split(" > "))
             speaker = self._text(passage.speaker, record)
             yield replace(passage, text=_redacted(whole, hits, start, end), locator=locator, speaker=speaker)
             start = end
@@ -194,7 +197,7 @@ class _Redactor:
         return replace(
             assertion,
             wording=self._text(assertion.wording, id),
-            quote=self._excerpt(assertion.quote, source, id),
+            quote=self._excerpt(assertion.quote, source, id, start=""),
             url=self._text(assertion.url, id),
             path=self._text(assertion.path, id),
             commit=self._text(assertion.commit, id),
@@ -224,11 +227,14 @@ class _Redactor:
         hits = [*_private_hits(text), *self._finder.secrets_in(text), *_places(text, self._finder.named.get(owner, {}))]
         return self._noted(text, _redacted(text, hits, 0, len(text)), owner)
 
-    def _excerpt(self, text: str, source: str, owner: str) -> str:
-        """Clean a text that may have been cut from a source's passages, and so lack what marks the secret."""
+    def _excerpt(self, text: str, source: str, owner: str, start: str = r"(?<!\w)") -> str:
+        """Clean a text that may have been cut from a source's passages, and so lack what marks the secret.
+
+        `start` is where it can begin: a name with a word, and a quote anywhere.
+        """
         words = text.rstrip("…").split()
         for whole, hits in self._wholes.get(source, ()) if words else ():
-            pattern = re.compile(r"\s+".join(map(re.escape, words)))
+            pattern = re.compile(start + r"\s+".join(map(re.escape, words)))
             cleaned = [(match[0], _redacted(whole, hits, *match.span())) for match in pattern.finditer(whole)]
             if cleaned and all(old != new for old, new in cleaned):
                 return self._noted(text, " ".join(cleaned[0][1].split()), owner)

@@ -23,7 +23,7 @@ MAY_RETURN = "may_return"
 SECRETS = "secrets"
 
 TOKEN = re.compile(r"\w+|\S")
-SENTENCE = re.compile(r"(?:[^\n.!?。]|[.!?](?=\S))+[.!?。]? *")
+SENTENCE = re.compile(r"(?:[^\n.!?。]|[.!?](?=\S))++[.!?。]? *")
 OPENING_TOKENS = 6
 _DISTINCTIVE_TOKENS = 12
 _LONGEST_PASSAGE = 1_200
