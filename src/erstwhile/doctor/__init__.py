@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from erstwhile.doctor.accounts import check_accounts
 from erstwhile.doctor.embedder import check_model
 from erstwhile.doctor.erasure import check_secrets
 from erstwhile.doctor.files import check_permissions, check_vault
 from erstwhile.doctor.index import check_index, check_vectors
 from erstwhile.doctor.results import Result, failure, ok
 from erstwhile.doctor.scopes import check_scopes
-from erstwhile.doctor.store import check_accounts, check_acknowledged, check_backup, check_clock, check_store
+from erstwhile.doctor.store import check_acknowledged, check_backup, check_clock, check_store
 from erstwhile.doctor.unattended import check_capture, check_dream
 from erstwhile.link import is_linked
 from erstwhile.model.errors import ErstwhileError
@@ -53,8 +54,7 @@ def _examine_memory(settings: Settings, *, is_configured: bool) -> Iterator[Resu
         if database.status == "failure":
             return
         yield from check_unused_files(settings)
-    elif os.path.exists(settings.accounts_file):  # noqa: PTH110 - Path's raises without access
-        yield _tried("accounts", check_accounts, settings)
+    yield from check_accounts(settings)
     yield from _examine_spaces(settings, fingerprint, is_configured=is_configured)
 
 
@@ -70,6 +70,8 @@ def _examine_spaces(settings: Settings, fingerprint: str, *, is_configured: bool
         if store.status == "ok":
             sound.append(name)
             yield from _examine_space(settings, name, fingerprint, is_configured=is_configured)
+        elif store.status == "warning":  # it is sound, and not migrated yet
+            yield _tried("secrets", check_secrets, settings, name)
     if is_configured and sound == names:
         with suppress(OSError):  # the log is an aid, and may be another user's
             yield from check_acknowledged(settings, names)

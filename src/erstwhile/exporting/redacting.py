@@ -5,7 +5,8 @@ from dataclasses import fields, replace
 from functools import lru_cache
 from typing import Any
 
-from erstwhile.model.records import Passage, Record
+from erstwhile.model import tombstones
+from erstwhile.model.records import Mark, Passage, Record
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.store.dump import Item
 
@@ -43,6 +44,8 @@ class Redactor:
             yield number, item._replace(row=passage if text == passage.text else replace(passage, text=text))
 
     def _row(self, row: Any) -> Any:
+        if isinstance(row, Mark) and row.kind == tombstones.KEY:
+            return row  # it looks like a credential, and the tombstones are useless without it
         before = self.count
         apart = ("id", "text") if isinstance(row, Passage) else ("id",)
         clean = {field.name: self._value(getattr(row, field.name)) for field in fields(row) if field.name not in apart}
