@@ -12,7 +12,7 @@ from erstwhile.model.changes import Author, Change, Mode
 from erstwhile.model.errors import Refused
 from erstwhile.model.intake import parse
 from erstwhile.model.private import without_private
-from erstwhile.model.records import GLOBAL, Record
+from erstwhile.model.records import PERSONAL, Record
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.stages import saw, stage
 from erstwhile.recall import indexing
@@ -30,7 +30,7 @@ _PROBLEMS_SHOWN = 50
 class Intent:
     author: Author
     verb: str
-    project: str = GLOBAL
+    project: str = PERSONAL
     reason: str = ""
     certainty: float | None = None
     batch: str = ""

@@ -23,6 +23,9 @@ from erstwhile.writing.passages import append_passages, cut_as_before, replace_p
 from erstwhile.writing.shaping import with_names
 from erstwhile.writing.tombstones import hasher_of, screen, veiled
 
+# Begins the `source` of a request that was read from a `path`. A hash of the file's name follows.
+FILE_SOURCE = "file:"
+
 
 @dataclass(frozen=True, slots=True)
 class Kept:
@@ -143,6 +146,8 @@ def _ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
     screened = screen(draft.view, material)
     if not screened.material.parts:
         return Kept("", [], [], screened.skipped)
+    if request.source.startswith(FILE_SOURCE):
+        return replace(_keep_file(draft, request, screened.material), skipped=screened.skipped)
     if request.source:
         source = draft.view.named(request.source, request.world or REAL)
         if source.kind != "source" or source.status != "active" or source.type == "signal":
@@ -159,6 +164,22 @@ def _ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
             return Kept(known.id, draft.view.passages(known.id), [], screened.skipped)
         source = _new_source(draft, replace(screened.material, origin=origins[-1]), project, world)
     return replace(_append(draft, request, source, screened.material), skipped=screened.skipped)
+
+
+def _keep_file(draft: Draft, request: Ingest, material: Material) -> Kept:
+    """Store a file that an agent named, in place of the version that the same agent stored before."""
+    world = request.world or REAL
+    project = project_name(draft.view, request.project) or draft.project
+    origin = "ingested:" + digest(draft.author.actor, world, project, request.source)
+    source = _source(draft.view, origin, "active")
+    if source is None:
+        source = _new_source(draft, replace(material, origin=origin), project, world)
+    else:
+        source = draft.amend(source, replace(source, title=_title(material)))
+    added = replace_passages(draft, source, material.parts)
+    if added:
+        draft.amend(source, replace(source, untrusted=_is_from_outside(draft, material)))
+    return Kept(source.id, draft.view.passages(source.id), added)
 
 
 def _append(draft: Draft, request: Ingest, source: Record, material: Material) -> Kept:
