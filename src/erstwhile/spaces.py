@@ -8,7 +8,7 @@ from pathlib import Path
 from shlex import quote
 from typing import NamedTuple
 
-from erstwhile import backups
+from erstwhile import backups, rescope
 from erstwhile.model.dates import iso
 from erstwhile.model.errors import NotFound, Refused, Unavailable
 from erstwhile.model.records import new_id
@@ -44,6 +44,7 @@ def open_space(settings: Settings, name: str, *, anew: bool = False) -> Space:
     database = storage_of(settings).open(name, partial(backups.before_migration, settings, name))
     space = Space(name, database)
     indexing.ensure_current(space)
+    rescope.upgrade(settings, space)
     if anew:
         _forget_engine(settings, name)
     if settings.database_url and not _last_engine(settings, name) and not _has_unrelated_file(settings, name):
@@ -300,6 +301,7 @@ def _prepare(settings: Settings, name: str, draft: Path) -> None:
     with closing(SqliteDatabase(draft)) as database:
         space = Space(name, database)
         indexing.ensure_current(space)
+        rescope.upgrade(settings, space)
         with database.writing() as connection:
             Index(connection).set_state("epoch", new_id())
 
