@@ -122,3 +122,15 @@ def test_an_agent_ingests_only_what_the_owner_allows(home, memory):
                 agent.ingest(path=f"files/{path}")
         (passage,) = agent.ingest(path="files/a.md")["passages"]
         assert "untrusted" in agent.fetch(passage["id"])["labels"]
+
+
+def test_an_edited_file_that_an_agent_names_again_replaces_its_earlier_text(home):
+    write(home / "config.toml", f"ingest_folders = [{json.dumps(str(Path.cwd() / 'notes'))}]\n")
+    sources = set()
+    with Memory(actor="claude") as agent:
+        for city in ("Lisbon", "Porto"):
+            write("notes/office.md", f"The office is in {city}.")
+            sources.add(agent.ingest(path="notes/office.md")["source"])
+
+        assert texts(agent.search("office")) == ["The office is in Porto."]
+    assert len(sources) == 1

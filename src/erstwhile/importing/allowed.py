@@ -10,6 +10,7 @@ from erstwhile import readers
 from erstwhile.importing.routing import IGNORED, Routing
 from erstwhile.model.dates import iso
 from erstwhile.model.errors import Refused
+from erstwhile.model.identity import digest
 from erstwhile.model.material import Material
 from erstwhile.model.replies import Reply, filled, headline
 from erstwhile.model.secrets import scrub
@@ -18,6 +19,7 @@ from erstwhile.readers.ignoring import Ignoring
 from erstwhile.readers.walking import is_listed
 from erstwhile.routes import IGNORE
 from erstwhile.settings import Settings
+from erstwhile.writing.ingest import FILE_SOURCE
 
 MAX_SOURCES = 50
 MAX_CHARACTERS = 10_000_000
@@ -146,5 +148,6 @@ def _request(asked: Ingest, material: Material, space: str) -> Ingest:
         "at": asked.at or ("" if material.at is None else iso(material.at)),
         "type": asked.type or material.type,
         "tags": [*asked.tags, *material.tags],
+        "source": FILE_SOURCE + digest(material.origin),
     }
     return asked.model_copy(update=given | {"path": "", "messages": messages, "space": space or asked.space})

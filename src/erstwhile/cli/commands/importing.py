@@ -61,8 +61,8 @@ def import_(
             job = _import(opened.enter_context(owners_session(space, actor, trusts=trust)), project, dry_run)
         reply = job.run(paths, lambda done, total, so_far: advance(done, total, counted(so_far.sources, "source")))
     if not json:
+        _show_gone_folders(reply)
         render.imported(reply, "" if space else job.default)
-        show_gone_folders(reply)
     for failure in reply.get("failed", []):
         line((failure["error"], "red"), stderr=True)
     finished = {} if dry_run or link else _finish(reply.get("spaces", [job.default]), embed=embed)
@@ -70,7 +70,7 @@ def import_(
     sys.exit(any(failure["named"] for failure in reply.get("failed", [])))
 
 
-def show_gone_folders(reply: Reply) -> None:
+def _show_gone_folders(reply: Reply) -> None:
     """Name the projects that an import made of folders which no longer exist, and say how to merge them."""
     folders = reply.get("gone_folders", [])
     if not folders:
