@@ -13,7 +13,6 @@ from erstwhile.model.errors import Unavailable
 from erstwhile.model.replies import counted
 from erstwhile.settings import Settings
 from erstwhile.store import copies, formats, soundness
-from erstwhile.store.accounts import users
 from erstwhile.store.engine import TooNew, Unusable
 from erstwhile.store.ledger import Ledger
 from erstwhile.store.storage import storage_of
@@ -66,17 +65,6 @@ def _beginning_anew(name: str) -> str:
         f"There is no sound backup. Run `erstwhile spaces create {name}`, then bring back an export with "
         "`erstwhile import FILE`, or what the vault holds with `erstwhile sync --adopt`."
     )
-
-
-def check_accounts(settings: Settings) -> Result:
-    try:
-        with copies.snapshot(settings.accounts_file) as connection:
-            copies.require_integrity(connection, settings.accounts_file)
-            users.exist(connection)
-    except Unusable as error:
-        mend = "No backup holds it. Stop the server, move the file away, and add the users and tokens again."
-        return failure("accounts", error.cause, mend)
-    return ok("accounts", "The file of users and tokens is sound.")
 
 
 def check_clock(settings: Settings, name: str) -> Iterator[Result]:
