@@ -59,7 +59,7 @@ MESSAGE = {"id": "1", "speaker": "user", "text": "a", "at": "2025"}
 
 @pytest.mark.parametrize("messages", [[{}] * (limits.MESSAGES + 1), [[0] * 1_000] * 600, str([0] * 600_000)], ids=len)
 def test_too_many_values_are_refused(messages):
-    assert "at most 500,000 values, and 50,000 in one list" in refusal(Ingest, messages=messages)
+    assert "at most 500,000 values" in refusal(Ingest, messages=messages)
 
 
 def test_the_longest_conversation_is_within_the_limit():

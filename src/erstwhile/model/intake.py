@@ -113,8 +113,8 @@ def _decoded(value: Any, shape: Any) -> Any:
 
 _TOO_DEEP = f"The arguments are nested more than {limits.NESTING} levels deep. Flatten them."
 TOO_MANY_VALUES = (
-    f"One call carries at most {limits.CALL_VALUES:,} values, and {limits.MESSAGES:,} in one list. "
-    "Split it into several."
+    f"One call carries at most {limits.CALL_VALUES:,} values: up to {limits.BATCH:,} memories or revisions, "
+    f"or {limits.MESSAGES:,} messages. Split it into several."
 )
 # JSON up to the next comma or opening bracket. Both ends are optional, so that broken JSON is scanned only once.
 _UP_TO_A_VALUE = re.compile(r"""(?:"(?:[^"\\]++|\\.?)*+"?|[^",\[{]++)*+[,\[{]?""", re.DOTALL)
