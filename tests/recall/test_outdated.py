@@ -153,3 +153,12 @@ def test_once_the_owner_says_that_both_hold_neither_is_the_others_update(memory,
     assert "newer" not in json.dumps([memory.search("cache"), memory.brief()])
     owner.resolve([{"id": finding["id"], "verdict": "reopen"}])
     assert "newer" in json.dumps(memory.brief())
+
+
+def test_a_shared_name_does_not_make_a_claim_the_successor_of_an_ended_one(memory):
+    store(memory, "Jon lives in Cork.", valid_from="2010", valid_until="2020-03")
+    store(memory, "Jon prefers short answers.")
+    store(memory, "Jon lives in Galway.")
+
+    (hit,) = memory.search("Cork", statuses=["past"])["results"]
+    assert [new["text"] for new in hit["newer"]] == ["Jon lives in Galway."]

@@ -53,3 +53,14 @@ def test_nothing_of_another_project_rides_along(memory):
 
     assert having("Monday", given) == EVERY_WAY
     assert not having("Friday", given) | having("bank", given)
+
+
+def test_an_entitys_description_stays_where_it_was_given():
+    say("bank", "Owes us forty thousand", kind="entity", type="organization", title="Acme")
+    say("shop", "Acme ships our parcels", about=["Acme"])
+
+    given = pushed("shop", "Acme")
+
+    assert having("parcels", given) >= {"start", "brief", "topic"}
+    assert not having("forty", given)
+    assert "topic" in having("forty", pushed("bank", "Acme"))

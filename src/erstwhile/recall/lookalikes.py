@@ -64,7 +64,18 @@ def newer(view: View, record: Record) -> list[Record]:
     """The current claims, said after this one, that may outdate it. Its likely update comes first, then the closest."""
     closest = islice(_lookalikes(view, record, gt), _SHOWN)
     updates = [*islice(likely_updates(view, record), 1), *later_elsewhere(view, record)]
-    return _distinct([*updates, *closest])[:_SHOWN]
+    found = _distinct([*updates, *closest])
+    if found and standing(view, record.id).status == "past":
+        # It is known to be over, so a guess at what followed needs more than a shared name.
+        found = [later for later in found if _may_follow(view, record, later)]
+    return found[:_SHOWN]
+
+
+def _may_follow(view: View, record: Record, later: Record) -> bool:
+    pair = _alike(view, record.id, gt).get(later.id)
+    if pair is None or is_news(later.text) or not share_a_name(record.text, later.text):
+        return True
+    return pair.closeness >= _CLOSE_ENOUGH or bool(contrast(record.text, later.text, pair.closeness))
 
 
 def likely_updates(view: View, record: Record) -> Iterator[Record]:
