@@ -29,7 +29,7 @@ from erstwhile.writing import review
 from erstwhile.writing.approving import approve
 from erstwhile.writing.commit import Intent, commit, refuse_secrets
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.proposing import Effects, effects, fingerprint, with_effects
+from erstwhile.writing.proposing import Effects, effects, fingerprint
 from erstwhile.writing.undo import undo
 
 Queue = Literal["waiting", "decided", "unreviewed"]
@@ -107,7 +107,9 @@ class Reviewing:
         intent = Intent(self._owner, action, reason=asked.reason, batch=new_id() if len(asked.names) > 1 else "")
         act = {"accept": self._accept, "reject": self._reject, "undo": self._undo, "approve": self._approve}[action]
         with self._space.view() as view:
-            shown = review.Seen(seen, view.position)
+            proposals = filter(None, map(Proposals(view.ledger.connection).find, asked.names))
+            alterations = frozenset(alteration for proposal in proposals for alteration in proposal.alters)
+            shown = review.Seen(seen, view.position, alterations)
         done = [self._decided(id, partial(act, intent=intent, seen=shown)) for id in asked.names]
         self._meaning.wake()
         failed, warnings = sum("error" in one for one in done), [one.pop("warning", "") for one in done]
@@ -252,7 +254,7 @@ def _planned_diff(draft: Draft, subject: Proposal | Record, *, keep: bool) -> Re
     now = review.replan(draft, subject)
     if now.found is None:
         return _stored_diff(view, subject) | {"stale": now.stale}
-    current = with_effects(view, subject, now.found)
+    current = review.with_effects(view, subject, now.found)
     is_changed = current.alters != subject.alters
     if keep and is_changed:
         Proposals(view.ledger.connection).update(current)

@@ -134,7 +134,7 @@ def test_a_stale_one_is_named_and_the_rest_go_on(owner, inbox, reviewing, shown)
     stale = revise(inbox, claim, "retract")["proposal"]
     fresh = store(inbox, "Lunch is at noon.")["proposal"]
     revise(owner, claim, "correct", text="We deploy on Mondays.")
-    assert "waiting, stale" in shown(stale) and "stale" not in shown(fresh)
+    assert "waiting, stale" in shown(stale) and ", stale" not in shown(fresh)
 
     done = run("review", "accept", stale, "nonsense", fresh, check=False)
 
@@ -164,6 +164,14 @@ def test_a_proposal_that_would_now_end_more_shows_that_and_is_then_accepted(owne
 
 def test_accepting_all_takes_a_chain_of_moves_and_shows_what_each_ended(owner, moves):
     assert "Ends claim" in run("review", "accept", "--all", "--yes").stdout
+    assert texts(owner.search(kinds=["claim"], statuses=["current"])) == ["Ana lives in Porto"]
+
+
+def test_accepting_all_takes_a_chain_of_moves_that_ends_the_owners_claim(owner, memory, reviewing):
+    store(owner, **home_in("Faro", valid_from="2010"))
+    approvals = [store(memory, **home_in(city, valid_from=year))["proposal"] for city, year in MOVES]
+
+    assert "error" not in reviewing.decide("accept", approvals)
     assert texts(owner.search(kinds=["claim"], statuses=["current"])) == ["Ana lives in Porto"]
 
 

@@ -87,7 +87,7 @@ class Bounded:
                 if len(body) > self._max_bytes:
                     return self._too_large()
                 if not message.get("more_body"):
-                    if body.lstrip()[:1] in (b"{", b"[") and has_too_many_values(body.decode("latin-1")):
+                    if body.lstrip().startswith((b"{", b"[")) and has_too_many_values(body.decode("latin-1")):
                         return PlainTextResponse(TOO_MANY_VALUES, 413)
                     return bytes(body)
         return PlainTextResponse(f"A request must arrive within {_BODY_SECONDS} seconds. Send it in parts.", 408)

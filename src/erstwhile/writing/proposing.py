@@ -76,7 +76,7 @@ def propose(draft: Draft, intent: Intent, steps: Sequence[Step]) -> Proposal | N
         project=draft.project,
         reason=intent.reason,
         certainty=intent.certainty,
-        summary=_summary(draft.view, steps, found.diff),
+        summary=summary_of(draft.view, steps, found.diff),
         untrusted=found.untrusted or any(step.tool == "ingest" for step in steps),
         steps=json.loads(json.dumps([asdict(step) for step in steps])),
         diff=found.diff,
@@ -87,18 +87,6 @@ def propose(draft: Draft, intent: Intent, steps: Sequence[Step]) -> Proposal | N
     table.add(proposal, keys)
     draft.view.known.clear()
     return proposal
-
-
-def with_effects(view: View, proposal: Proposal, found: Effects) -> Proposal:
-    """The proposal with the diff of a later plan. Its pins stay those of the records that its author saw."""
-    steps = [Step(**step) for step in proposal.steps]
-    return replace(
-        proposal,
-        summary=_summary(view, steps, found.diff),
-        diff=found.diff,
-        alters=sorted(found.alters),
-        altered=sorted(found.altered),
-    )
 
 
 def effects(draft: Draft, steps: Sequence[Step]) -> Effects:
@@ -220,7 +208,7 @@ def _check_room(table: Proposals, draft: Draft) -> None:
         )
 
 
-def _summary(view: View, steps: Sequence[Step], described: list[Reply]) -> str:
+def summary_of(view: View, steps: Sequence[Step], described: list[Reply]) -> str:
     said = [
         _in_words(view, step.tool, item)
         for step in steps

@@ -12,11 +12,11 @@ from erstwhile.recall.space import Space
 from erstwhile.recall.trust import is_owners
 from erstwhile.recall.view import View
 from erstwhile.store.proposals import Proposals
-from erstwhile.writing import plans
+from erstwhile.writing import plans, verdicts
 from erstwhile.writing.commit import Committed, Intent, commit, one_line, refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.outcomes import labelled
-from erstwhile.writing.proposing import Effects, effects, fingerprint, keys_of, with_effects
+from erstwhile.writing.proposing import Effects, effects, fingerprint, keys_of, summary_of
 from erstwhile.writing.undo import AlreadyUndone, undo
 
 
@@ -30,6 +30,7 @@ class Seen:
 
     fingerprint: str = ""  # of the plan that was shown
     position: int | None = None  # of the ledger when they gave one command for several proposals
+    alterations: frozenset[str] = frozenset()  # those in the stored diffs of all of these
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,12 +117,27 @@ def replan(draft: Draft, proposal: Proposal) -> Replanned:
         return Replanned(None, one_line(error))
 
 
+def with_effects(view: View, proposal: Proposal, found: Effects) -> Proposal:
+    """The proposal with the diff of a later plan. Its pins stay those of the records that its author saw."""
+    steps = [Step(**step) for step in proposal.steps]
+    current = replace(
+        proposal,
+        summary=summary_of(view, steps, found.diff),
+        diff=found.diff,
+        alters=sorted(found.alters),
+        altered=sorted(found.altered),
+    )
+    return verdicts.worded(view, current)
+
+
 def _was_shown(view: View, proposal: Proposal, found: Effects, seen: Seen) -> bool:
     """Whether the owner was shown all that the plan alters.
 
-    Where one command accepts several proposals, each may alter what the ones before it made the owner's.
+    Where one command accepts several proposals, each may do what the diff of another showed, and alter what the
+    ones before it made the owner's.
     """
-    further = {record for alteration, record in found.alters.items() if alteration not in proposal.alters}
+    known = seen.alterations.union(proposal.alters)
+    further = {record for alteration, record in found.alters.items() if alteration not in known}
     if seen.fingerprint:
         saw_stored = seen.fingerprint == fingerprint(proposal.pins, proposal.alters)
         return seen.fingerprint == found.fingerprint or (saw_stored and not further)
@@ -159,9 +175,11 @@ def reconsider(space: Space, owner: Author, id: str) -> Reply:
         pins = {id: pin(draft.view, id) for id in proposal.pins} if proposal.change else proposal.pins
         waiting = replace(proposal, state="pending", decided_at=None, decided_by="", comment="", change="", pins=pins)
         table = Proposals(draft.view.ledger.connection)
-        table.update(replace(waiting, expires=draft.now + LIFETIME))
+        waiting = replace(waiting, expires=draft.now + LIFETIME)
+        table.update(waiting)
         if proposal.state == "rejected":  # which unfiled it, if it was stale
             table.file_under(proposal.id, [key for step in proposal.steps for key in keys_of(draft, Step(**step))])
+            verdicts.attach(draft, waiting)
         return filled(proposal=proposal.id, state="pending", change=draft.operations and draft.change_id)
 
     return commit(space, Intent(owner, "undo"), plan).result

@@ -51,16 +51,29 @@ def subjects_of(request: Settle) -> list[str]:
 
 def attach(draft: Draft, proposal: Proposal) -> None:
     """Ties a proposal to the findings that it would settle, and words it as the verdicts that it is."""
-    view = draft.view
-    verdicts = [Settle(**step["arguments"]) for step in proposal.steps if step["tool"] == "settle"]
+    view, verdicts = draft.view, _verdicts_in(proposal)
     if not verdicts:
         return
     keys = (settled.proposal_key(view, one.check, subjects_of(one), one.state) for one in verdicts)
     table = Proposals(view.ledger.connection)
     table.file_under(proposal.id, keys)
-    summary = _in_words(view, verdicts[0]) + f" (and {len(verdicts) - 1} more)" * (len(verdicts) > 1)
+    table.update(worded(view, proposal))
+
+
+def worded(view: View, proposal: Proposal) -> Proposal:
+    """The proposal with its verdicts in words, in place of the marks that store them."""
+    verdicts = _verdicts_in(proposal)
+    if not verdicts:
+        return proposal
+    summary = _in_words(view, verdicts[0])
+    if len(verdicts) > 1:
+        summary += f" (and {len(verdicts) - 1} more)"
     diff = [entry for entry in proposal.diff if not _is_verdict(entry)] + [_entry(view, one) for one in verdicts]
-    table.update(replace(proposal, summary=summary, diff=diff))
+    return replace(proposal, summary=summary, diff=diff)
+
+
+def _verdicts_in(proposal: Proposal) -> list[Settle]:
+    return [Settle(**step["arguments"]) for step in proposal.steps if step["tool"] == "settle"]
 
 
 def _in_words(view: View, verdict: Settle) -> str:
