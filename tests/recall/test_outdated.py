@@ -12,7 +12,7 @@ from erstwhile.model.records import Passage
 from erstwhile.settings import load_settings
 from erstwhile.spaces import open_space
 from erstwhile.writing.commit import Intent
-from tests.driving import revise, store
+from tests.driving import revise, run, store
 from tests.recall.pushed import EVERY_WAY, having, pushed, say
 
 PORT = "Which port does the billing API run on?"
@@ -135,6 +135,12 @@ def test_under_no_budget_does_the_old_come_alone(tied):
             briefs = [memory.brief(topic, max_chars=budget) for topic in ("", PORT)]
             for reply in map(json.dumps, [*briefs, memory.search(PORT, kinds=["passage"], max_chars=budget)]):
                 assert "9443" in reply or "8080" not in reply
+
+
+def test_the_terminal_shows_the_update_under_the_old_claim_and_its_turn(tied):
+    port("shop", "Billing API", "9443", text="Billing moved to 9443")
+
+    assert run("brief", "--project", "shop").stdout.count("newer: Billing moved to 9443") == 2
 
 
 def test_a_decision_stays_the_owners_when_an_agent_repeats_it(memory, owner):

@@ -23,7 +23,7 @@ from erstwhile.recall.reach import Reach
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.settings import Settings
-from erstwhile.spaces import last_of_lost, open_space
+from erstwhile.spaces import last_of_lost, on_other_engine, open_space
 from erstwhile.store.proposals import Proposals
 from erstwhile.store.storage import storage_of
 
@@ -43,7 +43,7 @@ def opening(settings: Settings, event: Event) -> str:
         capture=state.is_capture_failing(), dream=last_run(settings, name).get("outcome") == "failed"
     )
     try:
-        exists = name in storage_of(settings).names() or last_of_lost(settings, name)
+        exists = name in storage_of(settings).names() or last_of_lost(settings, name) or on_other_engine(settings, name)
         context = _briefing(settings, name, event, state, trouble) if exists else ""
     except ErstwhileError:
         return fenced("The Erstwhile memory can't be read. `erstwhile doctor` names the cause.", [])

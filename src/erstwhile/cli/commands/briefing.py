@@ -80,6 +80,14 @@ def _item(item: Reply, label: str = "", indent: int = 2) -> None:
     for name, word in (("outcomes", "outcome"), ("against", "against")):
         for other in item.get(name, []):
             _item(other, word, indent + 2)
+    _updates(item, indent + 2)
+
+
+def _updates(item: Reply, indent: int) -> None:
+    for newer in item.get("newer", []):
+        _item(newer, "newer", indent)
+    if "caution" in item:
+        line((item["caution"], "yellow"), indent=indent)
 
 
 def _conversation(item: Reply) -> None:
@@ -90,6 +98,7 @@ def _conversation(item: Reply) -> None:
     for role in ("request", "answer"):
         if said := item.get(role):
             line((f"last {role}: ", "dim"), said["text"], (f"  {said['citation']}", "cyan"), indent=4)
+    _updates(item, 4)
 
 
 def _timeline(reply: Reply) -> None:
