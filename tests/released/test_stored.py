@@ -75,8 +75,9 @@ class Release:
         with serving() as server:
             assert server.call(self.ids[token], "status")["actor"] == "laptop"
             csrf = re.search(r'name="csrf" value="(.*?)"', server.http.get("/sign-in").text)[1]
-            server.http.post("/sign-in", data={"csrf": csrf, "name": "ana", "passphrase": PASSPHRASE})
-            assert "Porto" in server.http.get(f"/s/default/records/{self.ids['Porto']}").text
+            signed = server.http.post("/sign-in", data={"csrf": csrf, "name": "ana", "passphrase": PASSPHRASE})
+            key = {"Erstwhile-Key": re.search(r'data-key="(.*?)"', signed.text)[1]}
+            assert "Porto" in server.http.get(f"/s/default/records/{self.ids['Porto']}", headers=key).text
 
 
 def _as_far_as(now, then):

@@ -17,7 +17,7 @@ from erstwhile.doctor.unattended import check_capture, check_dream
 from erstwhile.link import is_linked
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.settings import Settings, default_home, load_settings
-from erstwhile.spaces import is_left_behind, last_of_lost
+from erstwhile.spaces import is_left_behind, last_of_lost, on_other_engine
 from erstwhile.store.storage import storage_of
 
 
@@ -106,7 +106,7 @@ def _check_config() -> tuple[Settings, Result]:
 
 def _space_names(settings: Settings) -> list[str]:
     try:
-        lost = [name for name in settings.grants if last_of_lost(settings, name)]
+        lost = [name for name in settings.grants if last_of_lost(settings, name) or on_other_engine(settings, name)]
         return storage_of(settings).names() + lost
     except OSError:  # the check of permissions has said why
         return []
