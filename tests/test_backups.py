@@ -187,7 +187,7 @@ def test_a_schema_that_has_lost_a_table_is_set_aside_and_named_by_erase(memory):
     store(memory, "Herons stand still.")
     assert texts(run_json("search")) == ["Herons stand still.", "Otters hold hands."]
     assert [space["name"] for space in run_json("spaces", "list")["spaces"]] == ["default"]
-    assert run_json("erase", "--matching", "otters", "--dry-run")["other_copies"] == [reply["set_aside"]]
+    assert run_json("erase", "--matching", "otters", "--dry-run")["deleted_files"] == [reply["set_aside"]]
 
 
 @pytest.mark.postgres

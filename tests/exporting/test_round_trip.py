@@ -27,6 +27,13 @@ def items(export):
     return export.split("\n")[1:-2]
 
 
+def upgraded_items():
+    """Those of version 1, whose waiting proposal must no longer make anything global."""
+    lines = items(VERSION_1.read_text(encoding="utf-8"))
+    personal = '"project":"personal"'
+    return [line.replace('"project":"global"', personal, 1) if '"state":"pending"' in line else line for line in lines]
+
+
 def live_a_little(memory):
     """Leaves every kind of line, and returns what a story needs to look back on."""
     Path("kitchen.toml").write_text('name = "kitchen"\n[types.recipe]\nkind = "note"\n')
@@ -103,7 +110,7 @@ def _placeless(reply):
 
 def test_a_file_of_version_1_is_read_for_good():
     assert "redacted" not in restored(VERSION_1)
-    assert items(run("export", "-", "--space", "copy").stdout) == items(VERSION_1.read_text(encoding="utf-8"))
+    assert items(run("export", "-", "--space", "copy").stdout) == upgraded_items()
 
 
 def test_the_manual_names_every_member_and_its_example_can_be_imported():
@@ -141,7 +148,7 @@ def test_a_file_as_people_save_it_gives_the_same_space(encoding):
     text = VERSION_1.read_text(encoding="utf-8")
     Path("saved.txt").write_bytes(("\n" + text.replace("\n", " \r\n\r\n")).encode(encoding))
     run("import", "saved.txt", "--no-embed")
-    assert items(run("export", "-").stdout) == items(text)
+    assert items(run("export", "-").stdout) == upgraded_items()
 
 
 def test_a_file_that_another_tool_respelt_is_still_intact():

@@ -133,6 +133,7 @@ class Story:
         for name in ("queue", "port", "Porto", "lesson", "page"):
             self._tool("fetch", self.ids[name])
         self._tool("brief")
+        self._tool("brief", project="personal")
         for view in ("walk", "tree", "communities", "frame"):
             self._tool("explore", "Ana", view=view)
         self._tool("explore", "Ana", to="Porto")

@@ -50,7 +50,10 @@ class Release:
         with Memory(mode="read-only", project="global") as memory:
             assert len(self._calls) > 20
             for tool, arguments, then in self._calls:
-                assert _as_far_as(getattr(memory, tool)(**arguments), then) == _as_far_as(then, then), arguments
+                now = getattr(memory, tool)(**arguments)
+                if "changes" in now:  # the upgrade adds one of its own
+                    now["changes"] = [change for change in now["changes"] if change["verb"] != "rescope"]
+                assert _as_far_as(now, then) == _as_far_as(then, then), arguments
             assert texts(memory.search('"SKIP LOCKED"'))[0] == "Done. Workers claim jobs with SKIP LOCKED."
             assert memory.search("東京")["results"][0]["title"] == "Runbook"
             assert texts(memory.search("Ana lives", valid_at="2020", kinds=["claim"]))[0] == "Ana lives in Lisbon."
@@ -114,6 +117,19 @@ def test_a_home_opens_whole_and_goes_on(release):
 
 
 @pytest.mark.sqlite
+def test_the_upgrade_moves_the_vaults_notes_and_lists_what_has_no_known_origin(release):
+    release.move_in()
+
+    with Memory(project=PROJECT) as memory:
+        assert memory.fetch("Runbook")["project"] == "personal"
+    assert {row["text"] for row in run_json("rescope")["records"]} <= {"Ana lives in Lisbon.", "Ana lives in Porto."}
+    run("rescope", "--to", "personal", "--yes")
+    with Memory(project=PROJECT) as memory:
+        assert "Porto" not in str(memory.brief())
+        assert memory.fetch(release.ids["Lisbon"])["status"] == "past"
+
+
+@pytest.mark.sqlite
 def test_a_home_that_lay_for_ten_years_is_sound(release):
     release.move_in()
     release.wait(3_650 * DAY)
@@ -162,7 +178,8 @@ def test_a_vault_is_in_step_and_its_edits_flow_back(release):
             with session.space().view() as view:
                 return view.position, reply.get("problems")
 
-    assert synced() == (position := len(release._calls[-3][2]["changes"]), None)
+    position = len(release._calls[-3][2]["changes"]) + 1  # with the upgrade's
+    assert synced() == (position, None)
     page.write_text(page.read_text(encoding="utf-8").replace("in Porto.", "in central Porto."), encoding="utf-8")
     assert synced() == (position + 1, None)
     with Memory() as memory:
