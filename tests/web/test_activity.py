@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from erstwhile.store import sifting
+from tests.web.conftest import settle
 
 
 def listed(site, **filters):
@@ -71,6 +72,7 @@ def test_a_change_is_found_opened_and_undone_by_keys(page, site, memory):
     for key in ("Escape", "j", "o"):
         page.keyboard.press(key)
     expect(page.get_by_text("said by tester")).to_be_visible()
+    settle(page)
     page.keyboard.press("z")
 
     expect(page.get_by_text("since undone")).to_be_visible()
