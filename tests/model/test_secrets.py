@@ -110,6 +110,14 @@ IN_CONTEXT = [
 
 X = "k9xQ2m" + "Vp7Lw4Zr8t"
 MARKED = [
+    ("MAILGUN=§ # api key", hexes(32)),
+    ('const k = "§"; // stripe secret (live)', jumble(32)),
+    ("db: §  # password for staging\r\nport: 5432", PASSWORD),
+    ("A=1\n# Mailgun API key\nexport MAILGUN=§\nB=2", hexes(32)),
+    ("bindpw §", PASSWORD),
+    ("wandb login §", hexes(40)),
+    ("doctl auth init -t §", hexes(64)),
+    ("jwt.sign({ id: 1, role }, '§')", jumble(32)),
     *[(f"{name}=§", X) for name in ("POSTGRES_PASS", "DB_PASSWORD_PROD", "SENDGRID_KEY", "GITHUB_PAT", "DB_PW")],
     *[(f"{name}=§", X) for name in ("OPENAI_API_KEY_2", "AWS_BEARER_TOKEN_BEDROCK", "//npm.test/:_auth")],
     ('DB_PASSWORD="§"', "(" + X),
@@ -169,6 +177,11 @@ MARKED = [
 ]
 
 HARMLESS = [
+    f"COMMIT={hexes(40)} # adds the api key",
+    f"ACCOUNT={hexes(32)} # public key",
+    "REGION=eu-west-1 # holds the secret",
+    "# api key\nvalue = settings.mailgun2",
+    f"Fixed the login in {hexes(40)}",
     "We moved the API key to 1Password.",
     "We moved the password to vault-prod-2, and the password manager is 1Password.",
     "existingSecret: postgres-v2",

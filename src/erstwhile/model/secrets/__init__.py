@@ -18,7 +18,7 @@ from erstwhile.model.private import without_private
 from erstwhile.model.secrets.checksummed import find_cards, find_seed_phrases
 from erstwhile.model.secrets.named import find_columns, find_named
 from erstwhile.model.secrets.names import mark_of
-from erstwhile.model.secrets.nearby import find_beside_ids, find_nearby
+from erstwhile.model.secrets.nearby import find_beside_ids, find_commented, find_nearby
 from erstwhile.model.secrets.positions import find_by_position, find_cookies, find_in_connections, find_in_manifests
 from erstwhile.model.secrets.scanning import Hit, runs
 from erstwhile.model.secrets.tokens import find_private_keys, find_tokens
@@ -131,5 +131,6 @@ _FINDERS: tuple[Callable[[str, bytes], Iterator[Hit]], ...] = (
     find_in_manifests,
     find_beside_ids,
     _find_encoded,
+    find_commented,
     find_nearby,
 )

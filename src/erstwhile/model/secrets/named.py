@@ -152,6 +152,8 @@ def _doubt_of_quoted(name: str, before: str, match: re.Match[str]) -> Doubt:
 def _doubt_of_bare(text: str, name: str, before: str, match: re.Match[str], end: int) -> Doubt:
     """A bare value is surely data in a shell or a settings file. Elsewhere it may be code, or part of a sentence."""
     value = match["bare"]
+    if match["pair"] and match["pair"].endswith("= ") and is_code(value):
+        return Doubt.LITTLE
     if match["pair"] or match["element"]:
         return Doubt.NONE
     if match["to"]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from string import ascii_lowercase, digits
 
+from erstwhile.model.secrets.names import mark_of
 from erstwhile.model.secrets.scanning import Hit, pattern_of, places, runs
-from erstwhile.model.secrets.values import Doubt, is_credential, is_hash_or_uuid
+from erstwhile.model.secrets.values import Doubt, is_code, is_credential, is_hash_or_uuid
 
 _REACH = 80  # characters between a string and the word that marks it
 _CUE = (
@@ -62,6 +63,41 @@ def _is_marked(text: str, start: int, end: int) -> bool:
     has_both_cases = not value.islower() and not value.isupper()
     is_object_id = pattern_of(r"[a-z]{2,8}_").match(value)  # as many services write them: cus_..., price_...
     return has_both_cases and not is_object_id and not is_hash_or_uuid(value) and not pattern_of(_OTHER).search(before)
+
+
+_ASSIGNMENT = r"""(?P<name>[\w.-]{1,64})["']? ?[:=]{1,2} ?["']?(?P<value>[^\s"'`]{8,256}?)["']?[;,]?"""
+_COMMENT = r"(?:#|//|--|/\*) ?(?P<label>[\w'-]{1,24}(?: [\w'-]{1,24}){0,4}?)(?: for [\w -]{1,40}|(?:,| \().{1,60})?"
+_COMMENT_END = r"[.:]?(?: ?\*/)?[ \t]{0,8}\r?"
+_COMMENTED = (
+    rf"(?m)(?<![\w.-]){_ASSIGNMENT}[ \t]{{1,40}}{_COMMENT}{_COMMENT_END}$",
+    rf"(?m)^[ \t]{{0,40}}{_COMMENT}{_COMMENT_END}\n[ \t]{{0,40}}(?:\w{{1,8}} )?{_ASSIGNMENT}\r?$",
+)
+_ENDS_LABEL = r"(?i)(?:key|token|secret|pass(?:word|phrase)?|credentials?)$"
+
+
+def find_commented(text: str, folded: bytes) -> Iterator[Hit]:
+    """Find an assigned value that only a comment names, after it or on the line above."""
+    done = 0
+    for start, _ in sorted(places(folded, b"key", b"token", b"secret", b"pass", b"credential")):
+        if start < done or not pattern_of(r"(?:#|//|--|/\*)[\w '-]*\Z").search(text, max(start - _REACH, 0), start):
+            continue
+        earliest = max(start - 512, 0)
+        line_start = max(text.rfind("\n", earliest, start) + 1, earliest)
+        line_end = text.find("\n", start, start + 512)
+        done = line_end if line_end >= 0 else start + _REACH
+        for pattern in _COMMENTED:
+            for match in pattern_of(pattern).finditer(text, line_start, start + 512):
+                if _names_credential(match["label"], match["name"], match["value"]):
+                    yield Hit(*match.span("value"), "credential")
+
+
+def _names_credential(label: str, name: str, value: str) -> bool:
+    mark = mark_of(label)
+    if mark is None or not pattern_of(_ENDS_LABEL).search(label):
+        return False
+    if pattern_of(_OTHER).search(f"{name} {label}") or is_code(value):
+        return False
+    return mark.doubting(Doubt.SOME).fits(value)
 
 
 _AWS_ID = r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|\[redacted: AWS access key id\]"

@@ -83,7 +83,21 @@ _POSITIONS = (
     Position("password", Doubt.NONE, (b"keygen",), rf"keygen(?= ){_ARGUMENTS}-N {_ARGUMENT}"),
     Position("password", Doubt.NONE, (b"openssl",), rf"openssl(?= ){_ARGUMENTS}-k {_ARGUMENT}"),
     Position("password", Doubt.LITTLE, (b"wpa", b"net"), rf"(?:wpa_passphrase|net user) \S{{1,64}} {_ARGUMENT}"),
+    Position("password", Doubt.LITTLE, (b"bindpw", b"rootpw"), rf"(?:bind|root)pw[ \t]{{1,24}}{_ARGUMENT}"),
+    Position(
+        "token",
+        Doubt.MUCH,
+        (b"login", b"auth"),
+        r"""(?:login[ =]|(?:login|auth)(?: [a-z]{2,12})? -[tk] )["']?(?P<value>\w{20,256})(?![\w./@-])""",
+    ),
     # SQL and code
+    Position(
+        "secret",
+        Doubt.SOME,
+        (b"jwt", b"createhmac"),
+        rf"""(?:jwt\.(?:sign|verify|encode|decode)|createHmac)\((?:\{{[^{{}}]{{0,200}}\}}|[\w."']{{1,64}}), ?"""
+        rf"""(?=b?["']){VALUE}""",
+    ),
     Position(
         "password", Doubt.NONE, (b"identified",), rf"""(?i)identified (?:with \w+ )?by (?:password )?(?=["']){VALUE}"""
     ),
