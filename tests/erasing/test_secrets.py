@@ -94,3 +94,40 @@ def test_claims_that_differed_only_in_a_secret_become_one(memory, erase, monkeyp
 
     assert texts(memory.search("staging")) == ["Staging runs with password=[redacted: password]"]
     assert check_index(load_settings(), "default").status == "ok"
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {"text": f"Deploy with password={PASSWORD} today"},
+        {"title": "Ops", "text": f"# Ops\nOpen <private>Wombat</private> hours.\n\n## CI\n{'Long. ' * 400}{TOKEN}"},
+        {"messages": [{"id": "1", "speaker": "Ana", "text": f"Use {TOKEN}", "at": "2025-03-01"}, {"text": "Done"}]},
+    ],
+    ids=["text", "sections", "messages"],
+)
+def test_the_same_ingest_is_still_known_afterwards(memory, erase, monkeypatch, request_):
+    with unguarded(monkeypatch):
+        first = memory.ingest(**request_)
+
+    erase(secrets=True)
+
+    assert memory.ingest(**request_)["source"] == first["source"]
+
+
+def test_restoring_an_export_leaves_its_private_text_out(home, memory, monkeypatch, tmp_path_factory):
+    with unguarded(monkeypatch):
+        text = f"# Ops\nOpen. <private>\n\n## Dingoplan\n{'Numbat words. ' * 200}</private> Shut."
+        source = memory.ingest(title="Ops", text=text)
+        evidence = [{"passage": source["passages"][1]["id"], "quote": "Numbat words."}]
+        store(memory, "Lunch is at noon <private>Wombat</private>", evidence=evidence)
+        store(memory, "Tea is at four", fields={"why": "habit <private>Quokka</private>"})
+        memory.ingest(messages=[{"text": "Hello <private>Bilby"}, {"text": "The next message stays"}])
+    folder = tmp_path_factory.mktemp("exports")
+    run("export", str(folder / "old.jsonl"))
+
+    run("import", str(folder / "old.jsonl"), "--space", "copy")
+
+    run("export", str(folder / "new.jsonl"), "--space", "copy")
+    restored = (folder / "new.jsonl").read_text(encoding="utf-8").lower()
+    assert [word for word in ("dingoplan", "numbat", "wombat", "quokka", "bilby") if word in restored] == []
+    assert [kept for kept in ("open.", "shut.", "lunch is at noon", "next message stays") if kept not in restored] == []

@@ -72,7 +72,8 @@ def _assertion(view: View, assertion: Assertion) -> Reply:
 def _redacted(redaction: Redaction) -> Iterator[Reply]:
     """Yield each row as it will read, so that no secret is shown."""
     for _, record in redaction.records:
-        yield _around_note(record.id, record.kind, redaction.texts[record.id].values())
+        if record.id in redaction.texts:  # otherwise only the hash that `ingest` knows it by has changed
+            yield _around_note(record.id, record.kind, redaction.texts[record.id].values())
     for _, passage in redaction.passages:
         yield _around_note(passage.id, "passage", [passage.text, passage.locator]) | {"source": passage.record}
     for _, one in redaction.assertions:

@@ -9,6 +9,7 @@ from typing import Any
 
 from erstwhile.erasing.echoes import strings
 from erstwhile.model.identity import digest
+from erstwhile.model.material import Part
 from erstwhile.model.private import private_spans
 from erstwhile.model.proposals import Proposal
 from erstwhile.model.records import Assertion, Mark, Passage, Record
@@ -18,6 +19,7 @@ from erstwhile.recall.settled import FINDING
 from erstwhile.recall.ties import TIE
 from erstwhile.recall.view import View
 from erstwhile.store.erasure import LedgerEraser
+from erstwhile.writing.ingest import origin_once_redacted
 
 _PRIVATE = "private"
 _WORD = re.compile(r"\w+")
@@ -180,9 +182,12 @@ class _Redactor:
         origin = self._text(record.origin, id)
         if origin != record.origin and record.kind == "source":
             origin = f"{origin} {digest(record.origin)[:6]}"  # as an import names such a file
+        title = self._excerpt(record.title, id, id)
+        if origin.startswith("ingest:") and (id in self._wholes or title != record.title):
+            origin = self._ingest_origin(record)
         return replace(
             record,
-            title=self._excerpt(record.title, id, id),
+            title=title,
             text=self._text(record.text, id),
             value=self._text(record.value, id),
             publisher=self._text(record.publisher, id),
@@ -191,6 +196,21 @@ class _Redactor:
             aliases=tuple(self._text(alias, id) for alias in record.aliases),
             fields=self._json(record.fields, id),
         )
+
+    def _ingest_origin(self, source: Record) -> str:
+        """Replace a hash of the text with its secrets by the one that `ingest` will look for if it is sent again."""
+        view = self._view
+        versions = sorted(view.ledger.versions(Record, view.position, id=source.id), key=lambda one: one.since)
+        parts = []
+        for _, pieces in groupby(
+            view.ledger.passages(versions[0].since, source.id), lambda one: one.ordinal - one.piece
+        ):
+            first, *rest = pieces
+            text = first.text + "".join(one.text for one in rest)
+            parts.append(Part(text, first.locator, first.speaker, first.at))
+        if not parts:
+            return source.origin
+        return origin_once_redacted(replace(versions[0], project=versions[-1].project), parts)
 
     def _assertion(self, assertion: Assertion, source: str) -> Assertion:
         id = assertion.record

@@ -1,17 +1,20 @@
-"""Takes secrets out of what is restored: the file may be another program's, or older than a rule that finds them."""
+"""Takes secrets and private text out of what is restored: the file may be another program's, or older than a rule."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 from erstwhile.model import tombstones
-from erstwhile.model.records import Mark, Passage, Record
+from erstwhile.model.private import Span, private_spans
+from erstwhile.model.records import Assertion, Mark, Passage, Record
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.store.dump import Item
 
 Numbered = tuple[int, Item]
 
+_PRIVATE_NOTE = "[redacted: private]"
 _SHORT = 100
 # Most members are short, and the same on line after line.
 _scrub_short = lru_cache(maxsize=4096)(scrub)
@@ -20,20 +23,65 @@ _scrub_short = lru_cache(maxsize=4096)(scrub)
 class Redactor:
     def __init__(self) -> None:
         self.count = 0
+        self._conversations: set[str] = set()
+        self._private: dict[str, str] = {}  # by passage: the private text that was taken from it
 
     def redacted(self, items: Iterable[Numbered]) -> Iterator[Numbered]:
-        """The passages of one message or section are read together, because a secret may lie across a cut."""
+        """The passages of one message or document are read together, because what is taken may lie across a cut."""
         pieces: list[tuple[int, Item, Passage]] = []
         for number, item in items:
             row = self._row(item.row)
-            if pieces and not (isinstance(row, Passage) and _continues(pieces[-1][2], row)):
-                yield from self._passages(pieces)
+            if isinstance(row, Record) and row.type == "conversation":
+                self._conversations.add(row.id)
+            if pieces and not (isinstance(row, Passage) and self._continues(pieces[-1][2], row)):
+                yield from self._whole(pieces)
                 pieces = []
+            if isinstance(row, Assertion) and self._is_private(row.quote, row.passage):
+                row = replace(row, quote=_PRIVATE_NOTE)
             if isinstance(row, Passage):
                 pieces.append((number, item, row))
             else:
                 yield number, item._replace(row=row, keys=self._value(list(item.keys)))
-        yield from self._passages(pieces)
+        yield from self._whole(pieces)
+
+    def _continues(self, last: Passage, passage: Passage) -> bool:
+        if (passage.record, passage.since) != (last.record, last.since):
+            return False
+        return passage.record not in self._conversations or passage.piece == last.piece + 1
+
+    def _is_private(self, quote: str, passage: str) -> bool:
+        """Say whether a quote is of a passage that lost private text, and has words of that text at either end."""
+        private = self._private.get(passage, "").split()
+        words = quote.split()
+        return bool(words) and (words[0] in private or words[-1] in private)
+
+    def _whole(self, pieces: list[tuple[int, Item, Passage]]) -> Iterator[Numbered]:
+        passages = self._without_private([passage for _, _, passage in pieces])
+        pieces = [(number, item, passage) for (number, item, _), passage in zip(pieces, passages, strict=True)]
+        for _, section in groupby(pieces, key=lambda piece: piece[2].ordinal - piece[2].piece):
+            yield from self._passages(list(section))
+
+    def _without_private(self, passages: list[Passage]) -> list[Passage]:
+        """Put a note in the place of private text, and drop the headings that stood only inside it."""
+        whole = "".join(passage.text for passage in passages)
+        spans = private_spans(whole)
+        if not spans:
+            return passages
+        self.count += len(spans)
+        public = _noted(whole, spans)
+        cleaned = []
+        start = 0
+        for passage in passages:
+            end = start + len(passage.text)
+            within = [(max(first - start, 0), last - start) for first, last in spans if first < end and last > start]
+            taken = " ".join(passage.text[first:last] for first, last in within)
+            self._private[passage.id] = taken.replace("<", " ").replace(">", " ")
+            locator = passage.locator
+            if passage.record not in self._conversations:
+                locator = " > ".join(name for name in locator.split(" > ") if name in public or name not in whole)
+            cleaned.append(replace(passage, text=_noted(passage.text, within), locator=locator))
+            start = end
+        return cleaned
 
     def _passages(self, pieces: list[tuple[int, Item, Passage]]) -> Iterator[Numbered]:
         texts = [passage.text for _, _, passage in pieces]
@@ -58,18 +106,27 @@ class Redactor:
 
     def _value(self, value: Any) -> Any:
         if value and isinstance(value, str):
+            spans = private_spans(value)
+            self.count += len(spans)
+            value = _noted(value, spans)
             scrubbed = _scrub_short(value) if len(value) < _SHORT else scrub(value)
             value, found = scrubbed.text, scrubbed.found
         elif value and isinstance(value, dict | list | tuple):
-            value, found = scrub_value(value)
+            clean, found = scrub_value(value)
+            if clean != value and not found:  # only private text was left out
+                self.count += 1
+            value = clean
         else:
             return value
         self.count += len(found)
         return value
 
 
-def _continues(last: Passage, passage: Passage) -> bool:
-    return (passage.record, passage.since, passage.piece) == (last.record, last.since, last.piece + 1)
+def _noted(text: str, spans: list[Span]) -> str:
+    """Return the text with a note in the place of each private span."""
+    starts = [0, *(end for _, end in spans)]
+    ends = [*(start for start, _ in spans), len(text)]
+    return _PRIVATE_NOTE.join(text[start:end] for start, end in zip(starts, ends, strict=True))
 
 
 def _recut(whole: str, pieces: list[str]) -> list[str]:

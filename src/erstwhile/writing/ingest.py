@@ -156,14 +156,26 @@ def _ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
             )
     else:
         world, project = request.world or REAL, project_name(draft.view, request.project) or draft.project
-        content = (f"{part.locator}\n{part.speaker}\n{part.at}\n{part.text}" for part in material.parts)
-        origins = ["ingest:" + digest(material.title, material.publisher, world, project, *content)]
+        origins = [_content_origin(material, world, project)]
         if hasher := hasher_of(draft.view):
             origins.append(veiled(hasher, origins[0]))
         if known := next(filter(None, (_source(draft.view, origin, "active") for origin in origins)), None):
             return Kept(known.id, draft.view.passages(known.id), [], screened.skipped)
         source = _new_source(draft, replace(screened.material, origin=origins[-1]), project, world)
     return replace(_append(draft, request, source, screened.material), skipped=screened.skipped)
+
+
+def _content_origin(material: Material, world: str, project: str) -> str:
+    content = (f"{part.locator}\n{part.speaker}\n{part.at}\n{part.text}" for part in material.parts)
+    return "ingest:" + digest(material.title, material.publisher, world, project, *content)
+
+
+def origin_once_redacted(source: Record, parts: list[Part]) -> str:
+    """Return the origin that `ingest` would give today to a source that was stored with these unredacted parts."""
+    material = Material(origin="", type=source.type, title="", parts=parts, publisher=source.publisher)
+    if source.title != _title(material):
+        material = replace(material, title=source.title)
+    return _content_origin(redact(material)[0], source.world, source.project)
 
 
 def _keep_file(draft: Draft, request: Ingest, material: Material) -> Kept:
