@@ -115,6 +115,25 @@ def test_a_name_that_two_projects_may_share_ends_nothing_but_never_comes_alone(m
     assert not having("8080", pushed("web", "Which port does Ledger run on?"))
 
 
+@pytest.mark.parametrize(
+    ("relation", "later", "is_doubted"),
+    [
+        ("deployed_to", "Mailer is deployed to Fly", True),
+        ("hosted_on", "Mailer moved to Fly", True),
+        ("uses", "Mailer uses Fly", False),
+    ],
+)
+def test_another_projects_value_casts_doubt_unless_the_relation_just_gains_one(memory, relation, later, is_doubted):
+    say("web", "Mailer runs on Heroku", subject="Mailer", relation=relation, object="Heroku", valid_from="2025")
+    new = say("ops", later, subject="Mailer", relation=relation, object="Fly", valid_from="2026")
+
+    (hit,) = memory.search("Mailer Heroku", projects=["web"], kinds=["claim"])["results"]
+    assert [one["id"] for one in hit.get("newer", [])] == ([new["id"]] if is_doubted else [])
+    given = pushed("web", "Does Mailer run on Heroku?")
+    assert having("caution", given) == (EVERY_WAY if is_doubted else set())
+    assert not having("Fly", given)
+
+
 @pytest.mark.parametrize("paraphrase", ["We keep the cache in SQLite", "SQLite is where the cache is stored"])
 def test_the_update_and_not_a_paraphrase_stands_beside_the_old(memory, paraphrase):
     first = store(memory, "The cache is stored in SQLite")["id"]

@@ -19,7 +19,7 @@ from erstwhile.recall.contrast import (
 from erstwhile.recall.lineage import related
 from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.settled import both_hold
-from erstwhile.recall.standing import family_of, standing, value_of
+from erstwhile.recall.standing import family_of, standing, triple_of, value_of
 from erstwhile.recall.subjects import is_generic, values_given
 from erstwhile.recall.trust import is_owners
 from erstwhile.recall.view import View, per_view
@@ -132,20 +132,37 @@ def later_elsewhere(view: View, record: Record) -> list[Record]:
 
 def values_elsewhere(view: View, record: Record, in_order: Order) -> list[Record]:
     """The other current values of its subject and relation, in other histories, that began in this order to it."""
-    family = family_of(view, record.id) if record.kind == "claim" and record.status == "active" else None
-    if family is None or is_generic(view.record(family.subject)) or standing(view, record.id).status != "current":
+    triple = triple_of(view, record.id) if record.kind == "claim" and record.status == "active" else None
+    if triple is None or triple.type == "event" or standing(view, record.id).status != "current":
         return []
-    given = merges.roots(view, [claim.id for claim in values_given(view, family.subject, family.relation)])
+    subject = merges.root(view, triple.subject)
+    if is_generic(subject):
+        return []
+    given = merges.roots(view, [claim.id for claim in values_given(view, subject.id, triple.relation)])
     return [
         other
         for other in reversed(given)
         if other.status == "active"
-        and family_of(view, other.id) not in (None, family)
+        and _may_replace_from_afar(view, triple.relation, record, other)
         and standing(view, other.id).status == "current"
         and value_of(view, other.id) != value_of(view, record.id)
         and in_order(_begun(view, other.id), _begun(view, record.id))
         and not related(view, record.id, other.id)
     ]
+
+
+def _may_replace_from_afar(view: View, relation: str, one: Record, other: Record) -> bool:
+    """Whether two values of a relation could compete, though neither succession nor resemblance compares them."""
+    known = vocabulary(view)
+    if known.one_at_a_time(relation):
+        return family_of(view, other.id) not in (None, family_of(view, one.id))
+    if are_seen_together(one, other) or one.world != other.world or other.type == "event":
+        return False
+    if relation not in known.relations:
+        return True
+    # A relation that is declared to have several values gains one, unless the later sentence tells of a change.
+    later = max(one, other, key=lambda claim: _begun(view, claim.id))
+    return is_news(later.text)
 
 
 def _begun(view: View, id: str) -> Said:
