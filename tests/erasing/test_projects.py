@@ -1,8 +1,11 @@
 """`erase --projects` takes all that was said there, and nothing that was said elsewhere."""
 
+import pytest
+
 from erstwhile import Memory, backups
 from erstwhile.doctor.index import check_index
 from erstwhile.hooks.tying import tie_in
+from erstwhile.model.errors import NotFound
 from erstwhile.settings import load_settings
 from tests.driving import revise, store, texts
 from tests.erasing.scanning import holding
@@ -50,3 +53,12 @@ def test_a_record_that_was_moved_to_another_project_stays(home, owner, erase):
 
     assert owner.fetch(moved["id"])["project"] == "web"
     assert holding(home, "wallabyco") == []
+
+
+@pytest.mark.parametrize("name", ["shop", "./shop", "/code/shop/"])
+def test_a_short_name_or_a_folder_is_refused_with_the_projects_name(owner, erase, name):
+    store(owner, "The site is static.", project=ACME)
+
+    with pytest.raises(NotFound, match=f"Did you mean {ACME}"):
+        erase(projects=[name])
+    assert "The site is static." in texts(owner.search("static site"))

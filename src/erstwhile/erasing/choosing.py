@@ -15,11 +15,13 @@ from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.identity import field_facet, name_facet, slug, tag_facet, title_facet
 from erstwhile.model.records import Assertion, Kind, Passage, Record, Status, parse_citation
 from erstwhile.model.replies import headline
+from erstwhile.recall.filters import project_meant
 from erstwhile.recall.projects import project_name
 from erstwhile.recall.view import View
 from erstwhile.store.erasure import LedgerEraser
 from erstwhile.store.ledger import Selection
 from erstwhile.store.proposals import Proposals
+from erstwhile.store.timeline import is_used
 
 _SHORTEST_TEXT = 3
 
@@ -93,6 +95,8 @@ def choose(view: View, request: Request, *, forgiving: bool = False, secrets: Ma
         elif request.ids:
             chosen.add_ids(view, [id for name in request.ids for id in _named(view, name, request, forgiving)])
         else:
+            if not forgiving:
+                _check_projects(view, request.projects)
             _filter(view, request, chosen)
     except NotFound:
         if not forgiving:
@@ -193,6 +197,20 @@ def _filter(view: View, request: Request, chosen: Chosen) -> None:
         chosen.passages.update(passage.id for passage in (_holding(passages, needle) if needle else passages))
     if request.projects and needle is None and not replace(request, projects=(), after="", before="").filters:
         _add_what_was_said(view, selection, chosen)
+
+
+def _check_projects(view: View, names: Sequence[str]) -> None:
+    """Refuse a project's short name or folder, which would erase nothing. What can't be undone is never guessed."""
+    for name in names:
+        ending = os.path.basename(os.path.abspath(name))  # noqa: PTH100, PTH119 - resolving would follow links
+        meant = project_meant(view, ending)
+        is_held = is_used(view.ledger.connection, "project", project_name(view, name))
+        is_short = name == ending or name.startswith((".", "/"))
+        if is_held or not is_short or not is_used(view.ledger.connection, "project", meant):
+            continue
+        proposals = LedgerEraser(view.ledger.connection).proposals()
+        if not said_there(view, [name], None, None).changes and all(one.project != name for one in proposals):
+            raise NotFound(f'No project has the name "{headline(name)}". Nothing was erased. Did you mean {meant}?')
 
 
 def _add_what_was_said(view: View, selection: Selection, chosen: Chosen) -> None:
