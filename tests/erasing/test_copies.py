@@ -196,3 +196,24 @@ def test_a_restore_does_not_bring_back_what_was_erased(memory, erase, tmp_path):
 
     with closing(SqliteDatabase(tmp_path / "usb.db")) as copy, storage_of(load_settings()).snapshot("default") as later:
         assert [erase_again(Space("default", copy), later) for _ in range(2)] == [1, 0]
+
+
+def test_the_pages_left_in_former_vaults_go_too(home, memory, erase, tmp_path_factory):
+    claim = store(memory, "The kiosk printer is a Zebra")
+    entity = store(memory, "A name.", kind="entity", title="Quokkaville")
+    store(memory, "Lunch is at noon")
+    first = tmp_path_factory.mktemp("first")
+    second = first / "inner"
+    second.mkdir()
+    run("sync")
+    run("sync", "--vault", str(first))
+    run("sync", "--vault", str(second))
+    own = first / "Erstwhile" / "Mine.md"
+    own.write_text(f"Ask about {claim['id']}", encoding="utf-8")
+
+    erase(claim["id"], entity["id"])
+
+    assert [holding(folder, "Zebra", "Quokkaville") for folder in (home, first, second)] == [[], [], []]
+    assert own.exists()
+    run("sync", "--vault", str(first))
+    assert "Lunch is at noon" in texts(memory.search("lunch"))

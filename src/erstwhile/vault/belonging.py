@@ -38,6 +38,23 @@ def served_space(settings: Settings) -> str:
     return name if name in storage_of(settings).names() else ""
 
 
+def former_vaults(settings: Settings, space: str, current: str) -> list[Path]:
+    """Return the vaults that the space has left for the `current` root, and that no other space has taken since."""
+    roots = {""}
+    with suppress(FileNotFoundError):
+        roots.update(_former_file(settings).read_text(encoding="utf-8", errors="replace").splitlines())
+    folders = []
+    for root in sorted(roots - {current}):
+        former = settings.model_copy(update={"vault": settings.vault.model_copy(update={"path": root or "vault"})})
+        if served_space(former) == space:
+            folders.append(former.vault_folder)
+    return folders
+
+
+def _former_file(settings: Settings) -> Path:
+    return settings.home / "vaults" / "former"
+
+
 def may_serve(settings: Settings, space: str) -> bool:
     return served_space(settings) in ("", space)
 
@@ -77,6 +94,9 @@ def claim(settings: Settings, space: Space, *, may_switch: bool) -> None:
     if not is_ours:
         with space.database.writing() as connection:
             if _must_change_over(settings, space.name, connection, may_switch=may_switch):
+                left = VaultFiles(connection).state(ROOT_STATE)
+                if left:
+                    append_line(_former_file(settings), left)
                 VaultFiles(connection).clear()
             for name, value in ours.items():
                 VaultFiles(connection).set_state(name, value)

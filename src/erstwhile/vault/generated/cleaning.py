@@ -1,5 +1,6 @@
 """Renders every page again after an erasure, also where generation has been turned off since."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from erstwhile.settings import Settings
 from erstwhile.store.vault import VaultFiles
 from erstwhile.vault import belonging
 from erstwhile.vault.files import Files
-from erstwhile.vault.generated.folder import ASIDE, Folder
+from erstwhile.vault.generated.folder import ASIDE, MARKER, Folder
 from erstwhile.vault.generated.pulling import Pull
 from erstwhile.vault.generated.pushing import Push
 from erstwhile.vault.run import CHANNEL, Run
@@ -18,6 +19,35 @@ from erstwhile.vault.sync import locked
 
 
 def clean(space: Space, settings: Settings, erased: list[str]) -> list[Path]:
+    """Clean the space's vault and those that it has left, and return the pages that were rewritten or deleted."""
+    with space.database.reading() as connection:
+        current = VaultFiles(connection).state(belonging.ROOT_STATE)
+    deleted = []
+    for vault in belonging.former_vaults(settings, space.name, current):
+        deleted += _delete_stale_pages(vault, settings.home / (current or "vault"), erased)
+    return deleted + _clean_current(space, settings, erased)
+
+
+def _delete_stale_pages(vault: Path, current: Path, erased: list[str]) -> list[Path]:
+    """Delete the generated pages that name an erased record. No sync will ever rewrite them."""
+    ids = {id.encode() for id in erased}
+    deleted = []
+    for marker in vault.rglob(MARKER):
+        # A former vault may contain the current one, or be a link to it. There, a deleted page archives its claims.
+        if marker.resolve().is_relative_to(current.resolve()):
+            continue
+        for page in marker.parent.rglob("*.md"):
+            try:
+                data = page.read_bytes()
+                if b"<!-- erstwhile " in data and not ids.isdisjoint(re.findall(rb"\w+", data)):
+                    page.unlink()
+                    deleted.append(page)
+            except OSError as error:
+                raise Unavailable(f"{page} may still hold it; deleting that file will do. {error.strerror}.") from error
+    return deleted
+
+
+def _clean_current(space: Space, settings: Settings, erased: list[str]) -> list[Path]:
     """It goes to the vault that the space last used, whichever this command was given."""
     with space.view() as view:
         table, head = VaultFiles(view.ledger.connection), view.ledger.head()
