@@ -324,6 +324,8 @@ class Change(State):
     def end(self, id, until, by=""):
         require(self.rows[id].status == "active")
         require(in_order(self.period(id)[0], until) and (date(until) or self.tense(id) != "future"))
+        if not (until or by) and self.tense(id) == "past" and self.period(id)[1] not in ("", UNKNOWN):
+            return  # ending it again without a date keeps the known end
         for ending in self.words(Ending, id):
             if ending.by == by and ending.number > self.words(Saying, id)[-1].number:
                 del self.rows[ending.number]

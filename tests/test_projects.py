@@ -42,6 +42,13 @@ def test_every_spelling_of_a_remote_is_one_project(tmp_path, url):
 
 
 @pytest.mark.no_space
+def test_two_repositories_that_share_only_an_upstream_stay_apart(tmp_path):
+    shop, blog = (repository(tmp_path / name, remote("git@example.org:a/starter", "upstream")) for name in "ab")
+
+    assert [project_of(load_settings(), str(root)) for root in (shop, blog)] == [str(shop), str(blog)]
+
+
+@pytest.mark.no_space
 def test_origin_is_preferred_to_other_remotes(tmp_path):
     root = repository(tmp_path / "app", remote("git@example.org:bo/fork", "bo") + remote("git@example.org:acme/app"))
 

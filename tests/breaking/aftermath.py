@@ -71,5 +71,7 @@ def _in_backups():
 
 def faults_for_doctor():
     """It runs the integrity check, and looks for gaps in the ledger and for disagreements of the index."""
+    if "spare" in storage_of(load_settings()).names():
+        backups.back_up(load_settings(), "spare")  # it was restored from other spaces, so none of its own is current
     checks = doctor.examine_home()
     return [check.summary for check in checks if check.status != "ok"]

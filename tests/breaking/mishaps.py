@@ -11,6 +11,7 @@ import shlex
 import time
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import cache, partial
+from pathlib import Path
 from unittest.mock import patch
 
 from typer.main import get_command
@@ -121,7 +122,7 @@ def fails(*arguments):
 def hook(name, **event):
     """What the agent is told, and the lines on standard error."""
     with _heard() as (out, err):
-        answer(name, {"session_id": "one", "cwd": ".", **event}, None)
+        answer(name, {"session_id": "one", "cwd": str(Path.cwd()), **event}, None)
     return out.getvalue(), err.getvalue().splitlines()
 
 

@@ -158,7 +158,8 @@ def test_damaged_accounts_are_named_by_the_doctor_too(keywords_only, file, home,
     HARMS[harm](home / "accounts.db")
 
     assert "accounts.db is damaged" in fails("tokens", "list")
-    assert "move the file away" in complaints()["accounts"].mend
+    follow(complaints()["accounts"].mend)
+    assert "laptop" in str(succeeds("tokens", "list")) and not complaints()
 
 
 @pytest.mark.parametrize("content", [b"\0" * 300, random.Random(1).randbytes(300), b'[backup]\nfolder = "ba'])

@@ -49,6 +49,8 @@ def backups(reader):
     reader.own["/mnt/stick/"] = "stick/"
     Path("stick").mkdir()
     reader.own["default.2026-03-01T093000.000000Z.db"] = lambda: next(home.glob("backups/default.*.db")).name
+    run("tokens", "create", "laptop")
+    reader.own["accounts.2026-03-01T093000.000000Z.json"] = lambda: next(home.glob("backups/accounts.*.json")).name
     reader.own["old.db"] = lambda: next(Path("stick").iterdir())
     reader.own["~/.local/share/erstwhile"] = home
     reader.before["erstwhile spaces create"] = lambda: run("spaces", "delete", "work", "--yes")
@@ -56,7 +58,9 @@ def backups(reader):
 
 @given
 def erasing(reader):
+    run("import", write("~/Draft.md", "Not for keeping."), "--no-embed")
     reader.own["k7d2m9x4q1bc"] = remembered()["id"]
+    reader.own["t218z5x90pqt"] = run_json("erase", "--sources", "Draft", "--yes")["change"]
     remembered(type="person", title="Sam Okoye"), remembered("The key is at 12 Alder Road.")
     run("import", write("~/notes/health.md", "I sleep badly."), "--no-embed")
     with Memory(project="acme") as memory:

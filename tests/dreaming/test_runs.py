@@ -128,7 +128,8 @@ def test_a_dry_run_makes_no_space_and_moves_no_file(home, tmp_path):
     reply = run_json("dream", "--dry-run")
 
     assert [stage(reply, name)["counts"]["sources"] for name in ("transcripts", "drop")] == [1, 1]
-    assert [path for path in home.rglob("*") if path.is_file() and path.parent.name != "logs"] == [dropped]
+    files = [path for path in home.rglob("*") if path.is_file() and path.parent.name != "logs"]
+    assert [path for path in files if "projects." not in path.name] == [dropped]  # the folders that it saw are noted
 
 
 def test_shadow_and_replay_record_without_queueing(memory):

@@ -155,7 +155,7 @@ def test_a_file_that_another_tool_respelt_is_still_intact():
     lines = map(json.loads, VERSION_1.read_text(encoding="utf-8").splitlines())
     Path("respelt.jsonl").write_text("\n".join(map(json.dumps, lines)).replace('"confidence": 0.0', '"confidence": 0'))
     restored("respelt.jsonl")
-    assert items(run("export", "-", "--space", "copy").stdout) == items(VERSION_1.read_text(encoding="utf-8"))
+    assert items(run("export", "-", "--space", "copy").stdout) == upgraded_items()
 
 
 def test_what_was_erased_stays_erased_in_a_restored_space(memory):

@@ -55,9 +55,10 @@ def test_ranges_and_the_nearest(launches, asked, expected):
 
 def test_pages_hold_every_event_once_within_the_budget(launches):
     seen, offset = [], 0
+    budget = 600 + 2 * len(launches.status()["project"])  # a dated and an undated event each name it
     while offset is not None:
-        reply = launches.timeline(offset=offset, max_chars=600)
-        assert len(json.dumps(reply, separators=(",", ":"))) <= 600
+        reply = launches.timeline(offset=offset, max_chars=budget)
+        assert len(json.dumps(reply, separators=(",", ":"))) <= budget
         assert reply.get("next_offset") != offset
         seen += told(reply) + told(reply, "undated")
         offset = reply.get("next_offset")

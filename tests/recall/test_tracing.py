@@ -165,11 +165,11 @@ def test_settings_bound_what_is_kept(home, monkeypatch):
     assert not left()
 
 
-def test_a_hook_leaves_what_it_told(owner, capsys, monkeypatch):
+def test_a_hook_leaves_what_it_told(owner, capsys, monkeypatch, tmp_path):
     monkeypatch.setattr("erstwhile.hooks.answering._PATIENCE_SECONDS", 30)
     id = store(owner, "The billing service deploys to Frankfurt every Tuesday")["id"]
     for prompt in ("When does the billing service deploy to Frankfurt?", "Compose a limerick about otters"):
-        answer("prompt", {"session_id": "s", "prompt": prompt}, None)
+        answer("prompt", {"session_id": "s", "cwd": str(tmp_path), "prompt": prompt}, None)
 
     (trace,) = left()
     assert trace.reply == json.loads(capsys.readouterr().out)["hookSpecificOutput"]["additionalContext"]

@@ -65,10 +65,8 @@ class Release:
             assert decisions[0]["outcome"] == "accepted"
             assert owner.fetch(self.ids["deploys"])["text"] == "We deploy on Thursdays."
             revise(owner, self.ids["lesson's change"], "undo")
-            assert (
-                store(owner, "Ana lives in Porto.", subject="ana", relation="lives_in", object="PORTO")["id"]
-                == self.ids["Porto"]
-            )
+            porto = {"subject": "ana", "relation": "lives_in", "object": "PORTO", "project": "global"}
+            assert store(owner, "Ana lives in Porto.", **porto)["id"] == self.ids["Porto"]
             with pytest.raises(Refused, match="course"):
                 store(owner, "Boil it.", type="recipe", title="Soup")
         again = run_json("import", self.folder / "first.jsonl", "--project", PROJECT, "--no-embed")

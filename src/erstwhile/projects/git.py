@@ -15,6 +15,8 @@ _SECTION = re.compile(r'\[(?:(\w++) "([^"]++)"\])?')
 _SETTING = re.compile(r'(\w++)\s*+=\s*+(?:"([^"]++)"|((?:\S|[ \t]++(?![#;]))++))')
 _SSH_SETTING = re.compile(r"^[ \t]*+(host|hostname|match)[ \t=]++(.*)", re.I | re.M)
 _LOGGED_TIME = re.compile(r"> (\d{1,12}) [+-]\d{4}")
+# These name where a repository came from, which unrelated ones may share.
+_OTHERS_REMOTES = ("upstream", "template")
 _MAX_CHARACTERS = 1_000_000
 # Git writes these once, when it makes a repository, and a move keeps their times.
 _MADE_AT_INIT = ("description", "info/exclude", "hooks/pre-commit.sample")
@@ -25,7 +27,7 @@ class Repository:
     """A repository as it stands on disk. A linked worktree gives the same as its main folder."""
 
     root: str
-    remote: str  # as a project's name: `origin`, or else the first
+    remote: str  # as a project's name: `origin`, or else the first that is its own
     has_origin: bool
     other_remotes: tuple[str, ...]
     worktrees: tuple[str, ...]
@@ -48,7 +50,8 @@ def read_repository(folder: Path) -> Repository | None:
     remotes: dict[str, str] = {}
     for name, url in _settings(git / "config", "remote", "url"):
         remotes.setdefault(name, remote_name(url, root))
-    remote = remotes.get("origin") or next(iter(remotes.values()), "")
+    own = [url for name, url in remotes.items() if name.lower() not in _OTHERS_REMOTES]
+    remote = remotes.get("origin") or next(iter(own), "")
     first_log = _read(git / "logs" / "HEAD", 2_000).partition("\n")[0]
     logged = _LOGGED_TIME.search(first_log)
     return Repository(

@@ -106,7 +106,8 @@ class Naming:
         if remote:
             self._known.remotes[remote_key(remote)] = project
         # Version 0.1.0 began another project for each spelling of a remote, and for a remote that was added.
-        spellings = [name for name in self._stored if remote and remote_key(name) == remote_key(remote)]
+        keys = [remote_key(name) for name in ([remote] if remote else repository.other_remotes[:1])]
+        spellings = [name for name in self._stored if remote_key(name) in keys]
         earlier = [name for name in spellings if not self._is_taken(name)]
         if at_path:
             earlier.append(at_path)
