@@ -28,7 +28,7 @@ from benchmarks.client import Json, ServerError
 from benchmarks.corpus import whole_corpus
 from benchmarks.fleet import Caller, Postgres, Server
 from benchmarks.scale import milliseconds, search, spread
-from erstwhile.settings import load_settings
+from erstwhile.system.settings import load_settings
 
 WRITE_SHARE = 0.25
 _SEARCHED_AFTERWARDS = 20

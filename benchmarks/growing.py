@@ -14,12 +14,12 @@ import numpy as np
 from benchmarks.corpus import Corpus, Topic
 from benchmarks.homes import furnished, move
 from erstwhile import Memory
-from erstwhile.model.changes import Author
-from erstwhile.providers.embedder import Embedder, Vectors
-from erstwhile.recall import embedding
-from erstwhile.session import Session
-from erstwhile.settings import load_settings
+from erstwhile.app.session import Session
+from erstwhile.model.records import Author
+from erstwhile.recall.index import embedding
 from erstwhile.store.engine import Connection, in_pages
+from erstwhile.system.embedders.base import Embedder, Vectors
+from erstwhile.system.settings import load_settings
 
 PLAIN = "plain-fts5.db"
 

@@ -20,11 +20,11 @@ from benchmarks.corpus import PROJECTS, Corpus
 from benchmarks.homes import furnished
 from benchmarks.scale import milliseconds, spread
 from erstwhile import Memory
-from erstwhile.hooks.event import Event
-from erstwhile.hooks.reminding import reminders
-from erstwhile.model.changes import Author
-from erstwhile.session import Session
-from erstwhile.settings import load_settings
+from erstwhile.app.session import Session
+from erstwhile.clients.hooks.event import Event
+from erstwhile.clients.hooks.prompt import reminders
+from erstwhile.model.records import Author
+from erstwhile.system.settings import load_settings
 
 MIN_SILENCE = 0.9
 MAX_MILLISECONDS = 1_000

@@ -10,14 +10,14 @@ from typing import Any
 from benchmarks.corpus import Corpus, word
 from benchmarks.growing import Perturbed
 from erstwhile import Memory
-from erstwhile.model import writes
-from erstwhile.model.changes import Author
-from erstwhile.model.intake import admit
+from erstwhile.app.session import Session
+from erstwhile.model.records import Author
 from erstwhile.model.replies import Reply
-from erstwhile.recall import embedding
-from erstwhile.session import Session
-from erstwhile.settings import load_settings
-from erstwhile.writing.submitting import submit
+from erstwhile.model.requests import writes
+from erstwhile.model.requests.validation import validate_request
+from erstwhile.recall.index import embedding
+from erstwhile.system.settings import load_settings
+from erstwhile.writing.submit import submit
 
 ACTORS = ["claude-code", "codex", "cursor"]
 HUBS = 8
@@ -74,7 +74,7 @@ def _memories(corpus: Corpus, round: int) -> Iterator[dict[str, Any]]:
 
 def _remember(session: Session, memories: list[dict[str, Any]], reason: str) -> Reply:
     """As the tool does it, but without waiting for the model."""
-    request = admit(writes.Remember, {"memories": memories, "reason": reason})
+    request = validate_request(writes.Remember, {"memories": memories, "reason": reason})
     return submit(session.space(), session.intent("remember", request), "remember", request).result
 
 

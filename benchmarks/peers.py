@@ -27,7 +27,8 @@ from huggingface_hub import constants, hf_hub_download
 from benchmarks import datasets
 from benchmarks.client import SERVE, Client, Json, ServerError
 from benchmarks.startup import wait_for_model
-from erstwhile.providers.onnx import DEFAULT_MODEL, download
+from erstwhile.system.embedders.onnx import download
+from erstwhile.system.settings.sections import DEFAULT_MODEL
 
 MEMORIES = 1_000
 HITS = 10

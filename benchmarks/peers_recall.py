@@ -15,7 +15,8 @@ from statistics import mean
 from benchmarks import datasets
 from benchmarks.peers import ERSTWHILE, HITS, PEERS, Running, check_finds, holds, install, started
 from benchmarks.startup import wait_for_model
-from erstwhile.providers.onnx import DEFAULT_MODEL, download
+from erstwhile.system.embedders.onnx import download
+from erstwhile.system.settings.sections import DEFAULT_MODEL
 
 
 def memories(conversation: datasets.Conversation) -> dict[str, str]:

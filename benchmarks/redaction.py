@@ -12,9 +12,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from erstwhile.files.readers.chats import claude_code
+from erstwhile.files.readers.file import File
 from erstwhile.model.secrets import find_secrets, scrub
-from erstwhile.readers import claude_code
-from erstwhile.readers.file import File
 
 _CONTEXT = 50
 _NO_SECRETS = ("Salt", "Nonce", "UUID")

@@ -22,11 +22,11 @@ from benchmarks.client import Json
 from benchmarks.corpus import Corpus
 from benchmarks.homes import furnished
 from erstwhile import Memory
-from erstwhile.model.changes import Author
-from erstwhile.model.writes import Remember
-from erstwhile.session import Session
-from erstwhile.settings import load_settings
-from erstwhile.writing.submitting import submit
+from erstwhile.app.session import Session
+from erstwhile.model.records import Author
+from erstwhile.model.requests.writes import Remember
+from erstwhile.system.settings import load_settings
+from erstwhile.writing.submit import submit
 
 MAX_SECONDS = 2.0
 NEW = 100

@@ -25,7 +25,7 @@ import psutil
 from benchmarks import growing, transcripts
 from benchmarks.client import Client, Json, ServerError
 from benchmarks.corpus import PROJECTS, TAGS, Corpus, whole_corpus
-from erstwhile.model.terms import is_stop_term, terms
+from erstwhile.model.text.terms import is_stop_term, terms
 
 MAX_P95 = {100_000: 75, 1_000_000: 250}  # milliseconds, up to that many passages
 MAX_MEGABYTES = 500

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.quality import TARGETS, stores
-from erstwhile.recall.features import WEIGHTS
-from erstwhile.recall.question import understand
-from erstwhile.recall.ranking import Ranking
+from erstwhile.recall.search.features import WEIGHTS
+from erstwhile.recall.search.query import understand
+from erstwhile.recall.search.rank import Ranking
 from erstwhile.store.ledger import Selection
 
 FITTED = [name for name in WEIGHTS if name != "stated"]

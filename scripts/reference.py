@@ -10,11 +10,11 @@ import typer
 from pydantic import BaseModel
 
 from erstwhile.cli.app import app
-from erstwhile.cli.help_pages import grouped
-from erstwhile.mcp.tools import TOOLS
-from erstwhile.model import writes
-from erstwhile.model.explaining import Argument, arguments_of
-from erstwhile.settings import Settings
+from erstwhile.cli.group import grouped
+from erstwhile.model.requests import writes
+from erstwhile.model.requests.validation import Argument, arguments_of
+from erstwhile.server.mcp.tools import TOOLS
+from erstwhile.system.settings import Settings
 
 DOCS = Path(__file__).parents[1] / "docs"
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import settings
 
 from erstwhile import Memory
-from erstwhile.cli.owner import owners_memory
-from erstwhile.providers import onnx
+from erstwhile.cli.options import owners_memory
+from erstwhile.system.embedders import onnx
 from tests import forking
 
 pytest_plugins = ["tests.engines"]
@@ -39,7 +39,7 @@ def _same_text_same_vector(request, monkeypatch):
             _pooled[key] = run(embedder, tokens)
         return _pooled[key]
 
-    if request.path.parent.name != "providers":
+    if request.path.parent.name != "embedders":
         monkeypatch.setattr(onnx.OnnxEmbedder, "_pool", once)
 
 

@@ -11,8 +11,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
-from erstwhile.settings import load_settings
 from erstwhile.store.storage import storage_of
+from erstwhile.system.settings import load_settings
 from tests import forking
 
 COMMAND = [sys.executable, "-m", "erstwhile"]

@@ -20,24 +20,6 @@ _MARKS = {
     "no_space": "opens no space, and runs once",
     "slow_on_postgres": "runs on PostgreSQL only with --engines=all",
 }
-# Tests whose path below tests/ starts so are as if marked.
-_MARKED = {
-    "no_space": """
-        model/ clients/ cli/test_help guidance/test_plugin providers/test_onnx test_scheduling test_settings
-        readers/test_chats readers/test_claude readers/test_documents readers/test_read readers/test_walking
-    """,
-    # Most of these start processes or a browser.
-    "slow_on_postgres": """
-        doctor/ guidance/ hooks/ providers/ readers/ test_audit test_private vault/test_watching
-        cli/test_bundle cli/test_commands cli/test_demo cli/test_eval cli/test_import cli/test_judges cli/test_review
-        cli/test_vocabulary dreaming/test_runs dreaming/asking/test_models
-        mcp/test_logs mcp/test_model mcp/test_prompts mcp/test_stdio mcp/test_durability.py::test_a_kill
-        web/test_calls web/test_every_page web/test_graph web/test_guard web/test_records web/test_review web/test_time.
-        recall/test_explore.py::test_a_small_budget recall/test_explore.py::test_a_hub
-        writing/test_modes.py::test_whatever_an_agent_does remote/test_conformance mcp/test_server.py::test_oversized
-        mcp/test_server.py::test_every_argument mcp/test_server.py::test_deep mcp/test_server.py::test_an_unknown
-    """,
-}
 
 _spare = []
 
@@ -54,8 +36,7 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
-    marks, path = {mark.name for mark in test.iter_markers()}, test.nodeid.removeprefix("tests/")
-    marks |= {mark for mark, starts in _MARKED.items() if path.startswith(tuple(starts.split()))}
+    marks = {mark.name for mark in test.iter_markers()}
     if "postgres" in marks:
         metafunc.parametrize("engine", ["postgres"], indirect=True)
     elif not marks & {"sqlite", "no_space"}:

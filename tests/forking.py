@@ -13,9 +13,10 @@ from tempfile import TemporaryDirectory
 _STREAMS = {"stdin": os.O_RDONLY, "stdout": os.O_WRONLY | os.O_CREAT, "stderr": os.O_WRONLY | os.O_CREAT}
 
 _OWN = """
-    cli.app cli.commands.linking memory readers recall.search recall.catalogue writing.submitting vault.sync accounts
-    doctor hooks.answering hooks.opening hooks.reminding hooks.queueing hooks.relaying relay.tools relay.importing
-    dreaming.run erasing.erasure exporting.saving exporting.restoring importing.run reviewing clients.planning
+    app.accounts.users app.dream.run app.erase.erase app.memory app.review cli.app cli.commands.setup_remote
+    clients.doctor clients.hooks.dispatch clients.hooks.prompt clients.hooks.remote clients.hooks.session_start
+    clients.relay.client clients.relay.upload clients.setup.install files.export.restore files.export.save
+    files.importer.run files.readers files.vault.sync recall.index.arrays recall.search writing.submit
 """
 _OTHERS = ["numpy", "onnxruntime", "tokenizers", "filelock", "httpx2", "rich.progress", "pytest"]
 

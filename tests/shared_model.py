@@ -2,7 +2,7 @@
 
 import functools
 
-from erstwhile.providers import cache, onnx
+from erstwhile.system.embedders import cache, onnx
 
 if not onnx.is_downloaded(onnx.DEFAULT_MODEL):
     onnx.download(onnx.DEFAULT_MODEL)

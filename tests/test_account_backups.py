@@ -6,15 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from erstwhile.accounts import Accounts, backups, restoring, withdraw
-from erstwhile.accounts.admitting import Sessions
-from erstwhile.doctor.accounts import check_accounts
+from erstwhile.app.accounts import backups
+from erstwhile.app.accounts.sessions import Sessions
+from erstwhile.app.accounts.users import Accounts, withdraw
+from erstwhile.clients.doctor.accounts import check_accounts
 from erstwhile.model.errors import Unavailable
-from erstwhile.remote.oauth import keys
-from erstwhile.settings import load_settings
+from erstwhile.server.oauth import tokens
+from erstwhile.system.settings import load_settings
 from tests import engines
 from tests.driving import run, run_json
-from tests.test_backups import configure
+from tests.store.test_backups import configure
 
 FIRST, SECOND = "a first long passphrase", "a second long passphrase"
 
@@ -59,7 +60,7 @@ def test_a_restore_brings_back_nothing_that_was_taken_away(home, tmp_path, home_
         configure(home, folder=folder)
         assert "--restore" in next(check_accounts(load_settings())).mend
 
-    restoring.restore(load_settings(), backup)
+    backups.restore(load_settings(), backup)
 
     with opened() as accounts:
         assert [user.name for user in accounts.users()] == ["ana"]
@@ -77,7 +78,7 @@ def test_a_backup_in_another_folder_has_no_signing_key_and_follows_revocations(h
         _, kept = accounts.create_token("laptop", {"default": "direct"})
         bot, revoked = accounts.create_token("bot", {"default": "direct"})
         with accounts.database.writing() as connection:
-            keys.rotate(connection)
+            tokens.rotate(connection)
     run("spaces", "create", "default")
     taken = run_json("backup", f"{tmp_path}/stick/")
     assert " KEY" not in Path(taken["accounts"]).read_text()
@@ -105,7 +106,7 @@ def test_accounts_that_were_begun_anew_keep_their_names_and_push_out_no_backup(h
     with opened() as accounts:
         ana = accounts.add_user("ana", {"default": "inbox"})
 
-        restored = restoring.restore(load_settings(), backup)
+        restored = backups.restore(load_settings(), backup)
 
         assert (restored.users, restored.left_out) == (1, ["ana", "laptop"])
         assert accounts.user("ana") == ana and not accounts.grant_for(old)
@@ -118,7 +119,7 @@ def test_a_damaged_list_of_accounts_is_set_aside():
     load_settings().accounts_file.write_bytes(b"Not a database." * 100)
     assert str(newest()) in next(check_accounts(load_settings())).mend
 
-    assert restoring.restore(load_settings(), newest()).set_aside
+    assert backups.restore(load_settings(), newest()).set_aside
 
     with opened() as accounts:
         assert accounts.grant_for(secret)
@@ -138,7 +139,7 @@ def test_accounts_move_to_postgresql_and_back_without_a_revoked_token(home):
 
     with pytest.raises(Unavailable, match="older than"):
         opened(database_url="")
-    restoring.restore(load_settings(database_url=""), newest())
+    backups.restore(load_settings(database_url=""), newest())
 
     with opened(database_url="") as accounts:
         assert accounts.grant_for(kept) and not accounts.grant_for(revoked)

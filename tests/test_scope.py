@@ -10,7 +10,7 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from erstwhile import Memory
 from erstwhile.model.errors import Refused
-from erstwhile.settings import load_settings
+from erstwhile.system.settings import load_settings
 
 PNPM = {"text": "Use pnpm rather than npm.", "type": "preference"}
 MANAGER = {"text": "Ana reports to Bo.", "subject": "Ana", "relation": "reports_to", "object": "Bo"}

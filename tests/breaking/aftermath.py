@@ -4,10 +4,13 @@ import re
 from collections import Counter
 from contextlib import closing
 
-from erstwhile import Memory, backups, doctor, spaces
-from erstwhile.settings import load_settings
-from erstwhile.store import copies
+from erstwhile import Memory
+from erstwhile.clients import doctor
+from erstwhile.store import backups
+from erstwhile.store.sqlite.files import verify
 from erstwhile.store.storage import storage_of
+from erstwhile.system.settings import load_settings
+from erstwhile.writing import spaces
 from tests.breaking.storm import PARTS, files_holding
 
 _TEXTS = (
@@ -65,7 +68,7 @@ def _in_backups():
     for name in storage_of(settings).names():
         with backups.locked(settings, name):
             for path in backups.list_backups(settings, name):
-                copies.verify(path)
+                verify(path)
     yield from (f"{path} was left behind" for path in settings.home.rglob("*.partial*"))
 
 

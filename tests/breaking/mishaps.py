@@ -18,9 +18,9 @@ from typer.main import get_command
 
 from erstwhile.cli import main
 from erstwhile.cli.app import app
-from erstwhile.doctor import examine_home
-from erstwhile.hooks.answering import answer
-from erstwhile.model.dates import DAY
+from erstwhile.clients.doctor import examine_home
+from erstwhile.clients.hooks.dispatch import answer
+from erstwhile.model.time.dates import DAY
 
 _CAPABILITIES_VERSION = 0x20080522
 
@@ -79,7 +79,7 @@ def clock_off_by(days):
 @contextmanager
 def _heard():
     """Afterwards the loggers are as they were."""
-    loggers = [logging.getLogger(name) for name in ("erstwhile", "erstwhile.backups")]
+    loggers = [logging.getLogger(name) for name in ("erstwhile", "erstwhile.store.backups")]
     before = [(logger.handlers[:], logger.level, logger.propagate) for logger in loggers]
     with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
         try:

@@ -23,9 +23,10 @@ from multiprocessing.connection import wait
 from pathlib import Path
 
 import erstwhile
-from erstwhile import Memory, backups, spaces
-from erstwhile.settings import load_settings
-from erstwhile.store import formats
+from erstwhile import Memory
+from erstwhile.store import backups, formats
+from erstwhile.system.settings import load_settings
+from erstwhile.writing import spaces
 from tests.breaking.mishaps import command, parser
 
 WRITERS = 8

@@ -5,8 +5,10 @@ import time
 
 import pytest
 
-from erstwhile import Memory, backups, spaces
-from erstwhile.settings import load_settings
+from erstwhile import Memory
+from erstwhile.store import backups
+from erstwhile.system.settings import load_settings
+from erstwhile.writing import spaces
 from tests.breaking.mishaps import claims, clock_off_by, complaints, succeeds
 from tests.driving import store
 

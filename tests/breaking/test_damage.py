@@ -10,7 +10,7 @@ import pytest
 
 from erstwhile import Memory, Unavailable
 from tests.breaking.mishaps import claims, complaints, fails, follow, hook, succeeds
-from tests.doctor.visiting import write_transcript
+from tests.clients.doctor.visiting import write_transcript
 from tests.driving import in_store, run_json, store
 
 pytestmark = pytest.mark.sqlite

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 import pytest
 
 from erstwhile import Memory, Unavailable
-from erstwhile.private import append_line
+from erstwhile.system.disk import append_line
 from tests.breaking.mishaps import claims, command, complaints, fails, follow, hook, no_file_beyond, read_only, succeeds
-from tests.doctor.visiting import write_transcript
+from tests.clients.doctor.visiting import write_transcript
 from tests.driving import agent, in_store, texts
 
 pytestmark = [pytest.mark.sqlite, pytest.mark.usefixtures("keywords_only")]

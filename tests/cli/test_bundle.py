@@ -13,6 +13,8 @@ from mcp import Client, StdioServerParameters
 from erstwhile import __version__
 from tests.driving import Agent, run, run_json, texts
 
+pytestmark = pytest.mark.slow_on_postgres
+
 
 @pytest.mark.anyio
 async def test_an_unpacked_bundle_serves_the_users_memory_from_its_own_files(tmp_path, memory):

@@ -7,6 +7,8 @@ import pytest
 from erstwhile.cli import main
 from tests.driving import COMMAND, run, run_json, spaces, store, texts
 
+pytestmark = pytest.mark.slow_on_postgres
+
 AWKWARD = "Use [bold]tabs[/] :smile: \x1b[2J\x9b31m \u202eback\U000e0041 in Zoë's 東京 office."
 
 
@@ -117,7 +119,7 @@ def test_an_unforeseen_failure_is_one_message_without_remembered_text(error, sai
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("erstwhile.memory.Memory._search", fail)
+    monkeypatch.setattr("erstwhile.app.memory.Memory._search", fail)
     monkeypatch.setattr("sys.argv", ["erstwhile", "search", "quokka"])
     with pytest.raises(SystemExit, match="1"):
         main()

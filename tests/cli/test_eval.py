@@ -4,6 +4,8 @@ import pytest
 
 from tests.driving import run, run_json, store
 
+pytestmark = pytest.mark.slow_on_postgres
+
 
 @pytest.fixture
 def questions(memory):

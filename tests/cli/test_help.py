@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 
 from erstwhile.cli.app import app
 
+pytestmark = pytest.mark.no_space
+
 ROOT = typer.main.get_command(app)
 
 

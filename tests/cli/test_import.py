@@ -10,6 +10,8 @@ import pytest
 from erstwhile import Memory
 from tests.driving import DATA, bytes_of, needs_data, run, run_json, texts
 
+pytestmark = pytest.mark.slow_on_postgres
+
 QUEUE = [("m1", "user", "Let's keep the job queue in Postgres."), ("m2", "assistant", "Done, with SKIP LOCKED.")]
 
 

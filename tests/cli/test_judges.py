@@ -1,10 +1,12 @@
 import pytest
 
 from erstwhile import Memory
-from erstwhile.cli.owner import owners_memory
+from erstwhile.app.review import Reviewing
+from erstwhile.cli.options import owners_memory
 from erstwhile.model.errors import NotFound, Refused
-from erstwhile.reviewing import Reviewing
 from tests.driving import agent, revise, run, run_json, store
+
+pytestmark = pytest.mark.slow_on_postgres
 
 
 @pytest.fixture

@@ -10,11 +10,13 @@ from itertools import pairwise
 import pytest
 
 from erstwhile import Memory
+from erstwhile.app.review import Reviewing
 from erstwhile.cli import diffs
-from erstwhile.cli.owner import owners_memory
+from erstwhile.cli.options import owners_memory
 from erstwhile.model.errors import Refused
-from erstwhile.reviewing import Reviewing
 from tests.driving import COMMAND, revise, run, run_json, store, texts
+
+pytestmark = pytest.mark.slow_on_postgres
 
 MOVES = [("Lisbon", "2019"), ("Porto", "2025")]
 

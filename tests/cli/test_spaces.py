@@ -4,8 +4,8 @@ import pytest
 
 from erstwhile import Memory
 from erstwhile.model.errors import Unavailable
-from erstwhile.settings import load_settings
 from erstwhile.store.storage import storage_of
+from erstwhile.system.settings import load_settings
 from tests.driving import in_store, run, run_json, store, texts
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from erstwhile.model.errors import Refused
-from erstwhile.settings import load_settings
 from erstwhile.store.storage import storage_of
+from erstwhile.system.settings import load_settings
 from tests.driving import revise, run, run_json, store
 
 DOC = (Path(__file__).parents[2] / "docs" / "sql.md").read_text(encoding="utf-8")

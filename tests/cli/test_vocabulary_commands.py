@@ -6,6 +6,8 @@ import pytest
 from erstwhile import Refused
 from tests.driving import revise, run, run_json, store
 
+pytestmark = pytest.mark.slow_on_postgres
+
 MANUAL = Path(__file__).parents[2] / "docs" / "vocabularies.md"
 KITCHEN = re.search(r"```toml\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)[1]
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from erstwhile import Memory
-from erstwhile.settings import load_settings
+from erstwhile.system.settings import load_settings
 from tests.driving import COMMAND, run, run_json
 
 _PASSPHRASE = "a passphrase for the manual"

@@ -10,12 +10,12 @@ import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from erstwhile import Memory
-from erstwhile.cli.owner import owners_memory
+from erstwhile.cli.options import owners_memory
 from tests.docs.pages import PAGES, examples
 from tests.docs.reader import Reader
 from tests.driving import run, run_json, store
 from tests.released.story import TRANSCRIPT
-from tests.remote.conftest import serving
+from tests.server.http.conftest import serving
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the shell and the scheduler are Linux's")
 

@@ -14,18 +14,17 @@ from tempfile import TemporaryDirectory
 
 import zstandard
 
-from erstwhile import readers
-from erstwhile.importing.run import Import
-from erstwhile.model.changes import Author
-from erstwhile.model.dates import iso
+from erstwhile.files import readers
+from erstwhile.files.importer.run import Import
+from erstwhile.files.readers.chats.claude_code import remember_calls
+from erstwhile.files.readers.file import File
 from erstwhile.model.errors import Refused
-from erstwhile.model.holdings import Holdings, Keep
-from erstwhile.model.material import Material
-from erstwhile.projects import project_of
-from erstwhile.readers.claude_code.calls import remember_calls
-from erstwhile.readers.file import File
-from erstwhile.settings import Settings, load_settings
-from erstwhile.writing.commit import Intent
+from erstwhile.model.imports import ForeignMemory, Keep, SourceText
+from erstwhile.model.records import Author
+from erstwhile.model.time.dates import iso
+from erstwhile.recall.projects import project_of
+from erstwhile.system.settings import Settings, load_settings
+from erstwhile.writing.commit import ChangeContext
 from tests.fuzzing import samples
 from tests.fuzzing.targets import target
 
@@ -80,8 +79,8 @@ def read_all(files):
 def _items(path):
     try:
         for found in readers.read(path):
-            for item in found.entries if isinstance(found, Holdings) else [found]:
-                if isinstance(item, Material | Keep):
+            for item in found.entries if isinstance(found, ForeignMemory) else [found]:
+                if isinstance(item, SourceText | Keep):
                     _check_storable(getattr(item, "material", item))
                 elif getattr(item, "at", None) is not None:
                     iso(item.at)
@@ -125,7 +124,7 @@ def packed(data):
 
 
 def _said(item):
-    return [part.text for part in item.parts] if isinstance(item, Material) else type(item)
+    return [part.text for part in item.parts] if isinstance(item, SourceText) else type(item)
 
 
 def _archives():
@@ -153,7 +152,7 @@ def _with_tar_checksums(data):
 def imports(data):
     """Into a real space. Whatever is wrong with a file is in the report, and a second import adds nothing."""
     with written(_split(data)) as folder, TemporaryDirectory() as home:
-        intent = Intent(Author("ana", "cli", "owner"), "import")
+        intent = ChangeContext(Author("ana", "cli", "owner"), "import")
         for _ in range(2):
             Path(home, "imported.jsonl").unlink(missing_ok=True)
             try:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import zstandard
 
-from erstwhile import readers
+from erstwhile.files import readers
 from erstwhile.model.errors import Refused
 from tests import forking  # noqa: F401 - it says what the processes have imported already
 from tests.fuzzing import samples

@@ -8,30 +8,28 @@ from importlib.resources import files
 from pathlib import Path
 
 from erstwhile import Memory
-from erstwhile.clients import claude_code, servers
-from erstwhile.clients.documents import Document
-from erstwhile.clients.known import Client
-from erstwhile.clients.launching import Launch
-from erstwhile.dreaming.asking import claims, questions
-from erstwhile.dreaming.asking.grounding import Ungrounded
-from erstwhile.dreaming.jobs import Unusable
-from erstwhile.exporting import jsonl, lines
-from erstwhile.exporting.restoring import restore
-from erstwhile.hooks.event import Event
-from erstwhile.mcp.lines import refusal
-from erstwhile.model.dates import iso
-from erstwhile.model.declarations import parse_vocabulary
+from erstwhile.app.dream.jobs import Unusable
+from erstwhile.app.dream.llm import claims, prompts
+from erstwhile.app.dream.llm.prompts import Ungrounded
+from erstwhile.app.reflect.checks.housekeeping import Batch
+from erstwhile.clients.hooks.event import Event
+from erstwhile.clients.relay import messages
+from erstwhile.clients.setup import known
+from erstwhile.clients.setup.config_files import Document
+from erstwhile.clients.setup.known import Client
+from erstwhile.clients.setup.launch import Launch
+from erstwhile.files.export import jsonl
+from erstwhile.files.export.restore import restore
 from erstwhile.model.errors import Refused
-from erstwhile.model.intake import admit
 from erstwhile.model.records import Passage, Record
-from erstwhile.model.vocabulary import Vocabulary
-from erstwhile.model.writes import Remember
-from erstwhile.reflection.checks.sources import Batch
-from erstwhile.relay import messages
-from erstwhile.remote import receiving
-from erstwhile.settings import Settings, load_settings
-from erstwhile.settings.toml_file import read_toml
-from erstwhile.spaces import open_space
+from erstwhile.model.requests.validation import validate_request
+from erstwhile.model.requests.writes import Remember
+from erstwhile.model.time.dates import iso
+from erstwhile.model.vocabulary import Vocabulary, parse_vocabulary
+from erstwhile.server.http import relay
+from erstwhile.server.mcp.stdio import refusal
+from erstwhile.system.settings import Settings, load_settings, read_toml
+from erstwhile.writing.spaces import open_space
 from tests.fuzzing import samples
 from tests.fuzzing.files import written
 from tests.fuzzing.mutating import ODD_VALUES
@@ -52,7 +50,7 @@ def _sealed(data):
 def export_lines(data):
     with written({"a": _sealed(data)}) as folder:
         for _, item in jsonl.read(folder / "a"):
-            assert lines.decode(json.loads(json.dumps(lines.encode(item)))) == item
+            assert jsonl.decode(json.loads(json.dumps(jsonl.encode(item)))) == item
 
 
 @target([_EXPORT], quick=8)
@@ -108,8 +106,8 @@ _LAUNCH = Launch("python", {"ERSTWHILE_HOME": "C:\\é"})
 def client_json(data):
     document = _registered("a.json", data)
     before = _others(document.table([]), "hooks")
-    claude_code.add_hooks(document, _LAUNCH)
-    claude_code.remove_hooks(document)
+    known.add_hooks(document, _LAUNCH)
+    known.remove_hooks(document)
     assert _others(document.table([]), "hooks") == before
 
 
@@ -124,10 +122,10 @@ def _registered(name, data):
     """The server's entry comes and goes, and the rest keeps its meaning."""
     document, client = Document(Path(name), data), Client("", "", Path(), Path(name), "servers")
     before = _others(document.table([]))
-    servers.register(document, client, _LAUNCH)
+    known.register(document, client, _LAUNCH)
     document = Document(Path(name), document.content)
     assert document.get(["servers", "erstwhile", "command"]) == "python" and _others(document.get([])) == before
-    servers.unregister(document, client)
+    known.unregister(document, client)
     assert document.get(["servers", "erstwhile"]) is None and _others(document.get([])) == before
     return document
 
@@ -171,9 +169,9 @@ _RELAYED = samples.lines(
 def relay_messages(data):
     for shape in (messages.ToolCall, messages.Prompt, messages.Delivery):
         try:
-            message = receiving._message(shape, data)
+            message = relay._message(shape, data)
             for given in getattr(message, "parcels", ()):
-                material = admit(messages.Parcel, given).material()
+                material = validate_request(messages.Parcel, given).material()
                 iso(material.at or 0), repr(material).encode()
         except Refused as error:
             str(error).encode()  # as the reply will
@@ -190,7 +188,7 @@ def dream_answers(data):
     """What is taken from an answer is something that `remember` can be asked."""
     batch = Batch(Record(kind="source", type="conversation"), [_PASSAGE], "", True)
     with suppress(Unusable):
-        for given in questions._items(data.decode(errors="replace")):
+        for given in prompts._items(data.decode(errors="replace")):
             with suppress(Ungrounded):
-                item = questions._checked(questions._parsed(given, {"claim": claims._Claim}))
-                admit(Remember, claims._grounded(batch, {"p": _PASSAGE}, item).arguments)
+                item = prompts._checked(prompts._parsed(given, {"claim": claims._Claim}))
+                validate_request(Remember, claims._grounded(batch, {"p": _PASSAGE}, item).arguments)

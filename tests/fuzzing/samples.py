@@ -4,7 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
-from erstwhile.readers.memories.epimemer.export import SECTIONS
+from erstwhile.files.readers.memories.epimemer import SECTIONS
 
 AT, LATER = "2025-03-01T10:00:00Z", "2025-04-01T10:00:00+02:00"
 

@@ -9,10 +9,13 @@ import pytest
 pytestmark = [pytest.mark.no_space, pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")]
 pytest.importorskip("resource")
 
-from erstwhile import readers  # noqa: E402
-from erstwhile.clients import json_text  # noqa: E402
+from erstwhile.clients.setup import config_files  # noqa: E402
+from erstwhile.files import readers  # noqa: E402
 from erstwhile.model.identity import name_key  # noqa: E402
-from tests.fuzzing import files, limits  # noqa: E402
+from tests.fuzzing import (  # noqa: E402
+    files,
+    limits,
+)
 
 _MAIL = "From: a\nTo: b\nSubject: c\n"
 _ENTITY = {"type": "entity", "name": "a", "entityType": "b"}
@@ -56,7 +59,7 @@ def _costly():
     files.projects(b'[remote "a"]' + b"\n" * 100_000 + b"url = a" + b" " * 100_000 + b"b")
     for unclosed in ('"' + '\\"' * 100_000, "/* " * 100_000):
         with pytest.raises(json.JSONDecodeError):
-            json_text.parse(unclosed)
+            config_files.parse(unclosed)
     assert len(name_key("a" + "\u0301\u0316\uff9e" * 100_000)) >= 300_000
     return read
 

@@ -5,21 +5,21 @@ import re
 from contextlib import suppress
 from itertools import pairwise
 
-from erstwhile.model import cutting as cuts
-from erstwhile.model import terms as analyser
-from erstwhile.model.comparing import compare
-from erstwhile.model.dates import DAY, parse_moment
+from erstwhile.files.readers.documents import front_matter as headers
+from erstwhile.files.vault.notes.parse import links, property_links, tags
+from erstwhile.files.vault.pages import parse
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import name_key
-from erstwhile.model.mentions import asks_when, dates_in, has_time_expression
-from erstwhile.model.periods import Standing, check_period, dated, spans_of
 from erstwhile.model.records import Assertion
 from erstwhile.model.secrets import scrub, scrub_value
-from erstwhile.model.succession import succeed
-from erstwhile.readers import front_matter as headers
+from erstwhile.model.text import passages as cuts
+from erstwhile.model.text import terms as analyser
+from erstwhile.model.text.diff import compare
+from erstwhile.model.time.dates import DAY, parse_moment
+from erstwhile.model.time.mentions import asks_when, dates_in, has_time_expression
+from erstwhile.model.time.periods import Standing, check_period, dated, spans_of
+from erstwhile.model.time.succession import succeed
 from erstwhile.store.postgres import dialect
-from erstwhile.vault.generated import escaping, header, reading
-from erstwhile.vault.notes import markup
 from tests.fuzzing.samples import NOTE
 from tests.fuzzing.targets import target, text_of
 
@@ -122,7 +122,7 @@ def front_matter(data):
 @target([NOTE], quick=100)
 def note_markup(data):
     text = text_of(data)
-    found = [*markup.links(text), *markup.tags(text), *(name for _, name in markup.property_links({"a": [[text]]}))]
+    found = [*links(text), *tags(text), *(name for _, name in property_links({"a": [[text]]}))]
     assert all(found) and b"\0" not in "".join(found).encode()
 
 
@@ -143,24 +143,24 @@ A sailor&#183;<br>
 
 @target([_PAGE, "# Tie up\n## Context\nWind\n**Trigger:** gusts\n## Supersedes\n[[Drift]]\n"], quick=100)
 def vault_pages(data):
-    page = reading.read(reading.decode(data))
+    page = parse.read(parse.decode(data))
     page.key, page.block_ids(), page.kept(), page.parts(is_lesson=True, has_insight=False)
     with suppress(Refused):
         page.claims(has_description=True)
     ours = {"id": "a1bcdefghjkm", "tags": ["b"]}
-    assert ours.items() <= headers.properties(header.merged(page, ours)).items()
+    assert ours.items() <= headers.properties(parse.merged(page, ours)).items()
 
 
 @target([NOTE, "1. a\\<b> ![c](d) %%e%% ^f &amp; · \\[[g]]\n<!-- erstwhile\n## Context\n~~~\n<script>\n~~~"], quick=150)
 def vault_escaping(data):
     """What is written into a page reads back as it was."""
     text = text_of(data)
-    line = escaping.inline(text)
-    assert len(line.splitlines()) <= 1 and escaping.from_inline(line) == text.strip()
-    prose = escaping.prose(text, is_lesson=True, typed=(), has_code=True)
-    assert escaping.from_prose("\n".join(prose), is_lesson=True) == "\n".join(escaping.lines_of(text))
+    line = parse.inline(text)
+    assert len(line.splitlines()) <= 1 and parse.from_inline(line) == text.strip()
+    prose = parse.prose(text, is_lesson=True, typed=(), has_code=True)
+    assert parse.from_prose("\n".join(prose), is_lesson=True) == "\n".join(parse.lines_of(text))
     if "\r" not in (name := text[:200]):
-        assert headers.properties(header.written({"tags": [name], "by": name})) == {"tags": [name], "by": name}
+        assert headers.properties(parse.written({"tags": [name], "by": name})) == {"tags": [name], "by": name}
 
 
 @target(["a b c\nd\ne\nf\ng\nh\ni 東京\x1ea x c \nd\ne\nf\ng\nh\ni 大阪\n"], quick=100)

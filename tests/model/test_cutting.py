@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from erstwhile.model.cutting import cut, sections, shortened
+from erstwhile.model.text.passages import cut, sections, shortened
+
+pytestmark = pytest.mark.no_space
 
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 BITS = ["word", "。", ". ", " ", "\n", "\n\n", "\r\n", "# ", "## A\n", "```\n", "---\n", "<!--", "-->", "\u3000", "- "]

@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from erstwhile.model.dates import DAY, Moment, day, instant, iso, parse_moment
 from erstwhile.model.errors import Refused
+from erstwhile.model.time.dates import DAY, Moment, day, instant, iso, parse_moment
+
+pytestmark = pytest.mark.no_space
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
 

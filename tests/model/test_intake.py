@@ -6,15 +6,15 @@ import pytest
 
 from erstwhile.model import limits
 from erstwhile.model.errors import Refused
-from erstwhile.model.intake import admit, check_size, has_too_many_values
-from erstwhile.model.writes import Ingest, NewMemory, Remember, Revise
+from erstwhile.model.requests.validation import check_size, has_too_many_values, validate_request
+from erstwhile.model.requests.writes import Ingest, NewMemory, Remember, Revise
 
 pytestmark = pytest.mark.no_space
 
 
 def refusal(model, **arguments):
     with pytest.raises(Refused) as refused:
-        admit(model, arguments)
+        validate_request(model, arguments)
     return str(refused.value)
 
 

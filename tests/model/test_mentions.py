@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from erstwhile.model.dates import parse_moment
-from erstwhile.model.mentions import asks_when, dates_in, has_time_expression
+from erstwhile.model.time.dates import parse_moment
+from erstwhile.model.time.mentions import asks_when, dates_in, has_time_expression
+
+pytestmark = pytest.mark.no_space
 
 NOW = parse_moment("2025-03-12T15:00:00Z").earliest  # a Wednesday
 

@@ -7,6 +7,8 @@ import pytest
 from erstwhile import Refused
 from tests.driving import revise, store, texts
 
+pytestmark = pytest.mark.no_space
+
 YEAR = str(datetime.now(UTC).year)
 
 

@@ -6,8 +6,10 @@ import pytest
 
 from erstwhile import Memory
 from erstwhile.model.errors import Refused
-from erstwhile.model.private import without_private
+from erstwhile.model.text.private import without_private
 from tests.driving import in_store, run, store, texts
+
+pytestmark = pytest.mark.no_space
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from erstwhile.model.secrets import Scrubbed, scrub, scrub_value
 
+pytestmark = pytest.mark.no_space
+
 
 def jumble(length: int, alphabet: str = "aB3dE7gH9kMn2pQ5rS8tUv4wXy6Z") -> str:
     return (alphabet * length)[:length]

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from erstwhile.model.terms import VERSION, contains, fold, literals, query_terms, terms
+from erstwhile.model.text.terms import VERSION, contains, fold, literals, query_terms, terms
+
+pytestmark = pytest.mark.no_space
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
 awkward_text = st.text(st.characters()) | st.text("aAsn1_-./:#+@'\" \n\0\ud800é\u0301ß猫น้ำ🎉")

@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 
 from erstwhile import Memory
-from erstwhile.cli.owner import owners_memory
-from erstwhile.dreaming.run import Request, dream
-from erstwhile.settings import load_settings
+from erstwhile.app.dream.run import Request, dream
+from erstwhile.cli.options import owners_memory
+from erstwhile.system.settings import load_settings
 
 DAYS = 180
 SHOP, LEDGER, BLOG = PROJECTS = ("/srv/shop", "/srv/ledger", "/srv/blog")

@@ -4,12 +4,12 @@ import json
 from contextlib import closing
 
 from erstwhile import Memory
-from erstwhile.hooks.event import Event
-from erstwhile.hooks.opening import briefing
-from erstwhile.hooks.reminding import reminder
-from erstwhile.providers.model import Model
-from erstwhile.settings import load_settings
-from erstwhile.spaces import open_space
+from erstwhile.clients.hooks.event import Event
+from erstwhile.clients.hooks.prompt import reminder
+from erstwhile.clients.hooks.session_start import briefing
+from erstwhile.system.embedders.loader import EmbedderLoader
+from erstwhile.system.settings import load_settings
+from erstwhile.writing.spaces import open_space
 
 
 def say(project, text, **more):
@@ -26,7 +26,7 @@ def pushed(project, prompt, enclosing=()):
         event = Event("new", prompt=prompt, project=project)
         return {
             "start": briefing(space, project, "", lambda: True, enclosing)[0],
-            "prompt": reminder(space, Model(settings), event, set(), enclosing)[0],
+            "prompt": reminder(space, EmbedderLoader(settings), event, set(), enclosing)[0],
             "brief": json.dumps(memory.brief()),
             "topic": json.dumps(memory.brief(prompt)),
         }

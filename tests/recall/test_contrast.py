@@ -1,6 +1,6 @@
 import pytest
 
-from erstwhile.recall.contrast import contrast, is_rewording
+from erstwhile.recall.state.wording import contrast, is_rewording
 
 pytestmark = pytest.mark.no_space
 

@@ -120,6 +120,7 @@ def test_a_path_is_as_short_as_any(memory, direction, engine):
                 assert path["note"] == "No path of length 4 or less joins them."
 
 
+@pytest.mark.slow_on_postgres
 def test_a_hub_neither_floods_the_reply_nor_blocks_a_path(memory):
     tell(memory, "Hub hires Ana", "Early admires Hub", "Zed mentors Early")
     crowd = ["Hub", *(f"Fan {n}" for n in range(79))]
@@ -136,6 +137,7 @@ def test_a_hub_neither_floods_the_reply_nor_blocks_a_path(memory):
 
 @pytest.mark.parametrize("max_chars", [200, 500, 1500, 4000])
 @pytest.mark.parametrize("view", ["walk", "tree", "communities", "frame"])
+@pytest.mark.slow_on_postgres
 def test_a_small_budget_is_kept_and_leaves_no_loose_edge(memory, view, max_chars):
     tell(memory, *(f"Plan contains {'step' * 20}{n}" for n in range(40)))
 

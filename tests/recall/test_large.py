@@ -6,8 +6,8 @@ from datetime import date, timedelta
 import pytest
 
 from erstwhile import Memory
-from erstwhile.providers.model import Model
-from erstwhile.store.sqlite import SqliteConnection
+from erstwhile.store.sqlite.connection import SqliteConnection
+from erstwhile.system.embedders.loader import EmbedderLoader
 from tests.driving import revise
 
 pytestmark = pytest.mark.sqlite
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.sqlite
 
 @pytest.fixture(autouse=True)
 def _no_model(monkeypatch):
-    monkeypatch.setattr(Model, "get", lambda *_, **__: None)
+    monkeypatch.setattr(EmbedderLoader, "get", lambda *_, **__: None)
 
 
 def calls_of(read):

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.updates import score
 from erstwhile import Memory
-from erstwhile.providers.model import Model
+from erstwhile.system.embedders.loader import EmbedderLoader
 from tests.driving import DATA, needs_data, revise, run, store
 
 OLD, NEW = "The Kestrel API listens on port 8080.", "We moved the Kestrel API to port 9443."
@@ -21,7 +21,7 @@ def newer(memory, stored, **more):
 
 @pytest.fixture
 def no_model(monkeypatch):
-    monkeypatch.setattr(Model, "get", lambda *_, **__: None)
+    monkeypatch.setattr(EmbedderLoader, "get", lambda *_, **__: None)
 
 
 def test_an_update_and_the_old_sentence_name_each_other(memory):
@@ -163,7 +163,7 @@ def test_keywords_stand_in_for_the_model(memory):
 
 def test_pairs_are_found_again_when_the_vectors_arrive(home, monkeypatch):
     with monkeypatch.context() as patch, Memory() as memory:
-        patch.setattr(Model, "get", lambda *_, **__: None)
+        patch.setattr(EmbedderLoader, "get", lambda *_, **__: None)
         store(memory, "I weigh 84 kilos.")
         new = store(memory, "The scales said 78 kg this morning.")
     assert similar(new) == []

@@ -6,12 +6,11 @@ from contextlib import closing
 import pytest
 
 from erstwhile import Memory
-from erstwhile.hooks.tying import tie_in
-from erstwhile.model.changes import Author
-from erstwhile.model.records import Passage
-from erstwhile.settings import load_settings
-from erstwhile.spaces import open_space
-from erstwhile.writing.commit import Intent
+from erstwhile.clients.hooks.capture import tie_in
+from erstwhile.model.records import Author, Passage
+from erstwhile.system.settings import load_settings
+from erstwhile.writing.commit import ChangeContext
+from erstwhile.writing.spaces import open_space
 from tests.driving import revise, run, store
 from tests.recall.pushed import EVERY_WAY, having, pushed, say
 
@@ -38,7 +37,7 @@ def tied(owner):
     with closing(space.database):
         with space.view() as view:
             turn = view.ledger.rows(Passage, view.position, record=source)[0].origin
-        tie_in(space, Intent(Author("claude-code", "hook", "import"), "tie"), {claim["change"]: {"turn": turn}})
+        tie_in(space, ChangeContext(Author("claude-code", "hook", "import"), "tie"), {claim["change"]: {"turn": turn}})
     return claim["id"]
 
 

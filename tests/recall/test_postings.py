@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import pytest
 
-from erstwhile.model.terms import terms
-from erstwhile.recall import postings
+from erstwhile.model.text.terms import terms
+from erstwhile.recall.index import postings
 from tests.driving import run
 from tests.recall.talking import open_session, say
 

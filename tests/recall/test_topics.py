@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from erstwhile import Memory
-from erstwhile.model.cutting import cuts_at_drops, pieces_of, sentence_ends
-from erstwhile.model.material import Part
+from erstwhile.model.imports import Part
+from erstwhile.model.text.passages import cuts_at_drops, pieces_of, sentence_ends
 from tests.driving import run_json
 
 BREAD = (

@@ -6,21 +6,22 @@ from contextlib import closing
 
 import pytest
 
-from erstwhile import Memory, backups
-from erstwhile.cli.owner import owners_memory
-from erstwhile.dreaming.run import Request as Dream
-from erstwhile.dreaming.run import dream
-from erstwhile.erasing.choosing import Request
-from erstwhile.erasing.erasure import Erasure
-from erstwhile.hooks.answering import answer
-from erstwhile.importing.run import Import
-from erstwhile.model.changes import Author
+from erstwhile import Memory
+from erstwhile.app.dream.run import Request as Dream
+from erstwhile.app.dream.run import dream
+from erstwhile.app.erase.erase import Erasure
+from erstwhile.app.erase.select import Request
+from erstwhile.cli.options import owners_memory
+from erstwhile.clients.hooks.dispatch import answer
+from erstwhile.files.importer.run import Import
 from erstwhile.model.errors import Refused
+from erstwhile.model.records import Author
 from erstwhile.model.replies import compact
 from erstwhile.recall import traces
-from erstwhile.settings import load_settings
-from erstwhile.spaces import open_space
-from erstwhile.writing.commit import Intent
+from erstwhile.store import backups
+from erstwhile.system.settings import load_settings
+from erstwhile.writing.commit import ChangeContext
+from erstwhile.writing.spaces import open_space
 from tests.driving import agent, bytes_of, in_store, store
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -158,7 +159,7 @@ def test_settings_bound_what_is_kept(home, monkeypatch):
         assert not left()
 
     configure(home, "enabled = false")
-    monkeypatch.setattr("erstwhile.upkeep._PATIENCE_SECONDS", 30)
+    monkeypatch.setattr("erstwhile.app.upkeep._PATIENCE_SECONDS", 30)
     with Memory() as memory:
         memory.search("wombats")
     configure(home)
@@ -166,7 +167,7 @@ def test_settings_bound_what_is_kept(home, monkeypatch):
 
 
 def test_a_hook_leaves_what_it_told(owner, capsys, monkeypatch, tmp_path):
-    monkeypatch.setattr("erstwhile.hooks.answering._PATIENCE_SECONDS", 30)
+    monkeypatch.setattr("erstwhile.clients.hooks.dispatch._PATIENCE_SECONDS", 30)
     id = store(owner, "The billing service deploys to Frankfurt every Tuesday")["id"]
     for prompt in ("When does the billing service deploy to Frankfurt?", "Compose a limerick about otters"):
         answer("prompt", {"session_id": "s", "cwd": str(tmp_path), "prompt": prompt}, None)
@@ -180,7 +181,9 @@ def test_an_import_and_a_dream_each_leave_one_trace(home, tmp_path):
     (home / "drop").mkdir(parents=True)
     for path in (tmp_path / "a.md", tmp_path / "b.md", home / "drop" / "c.md"):
         path.write_text(f"Notes on {path.stem}.")
-    Import(load_settings(), Intent(Author("ana", "cli", "owner"), "import"), "").run(sorted(tmp_path.glob("*.md")))
+    Import(load_settings(), ChangeContext(Author("ana", "cli", "owner"), "import"), "").run(
+        sorted(tmp_path.glob("*.md"))
+    )
     dream(load_settings(), Dream(jobs=["forget"]))
 
     imported, dreamt = left()

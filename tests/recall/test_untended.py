@@ -6,10 +6,10 @@ import time
 import pytest
 
 from erstwhile import Memory
-from erstwhile.dreaming.run import Request, dream
+from erstwhile.app.dream.run import Request, dream
 from erstwhile.model import limits
 from erstwhile.model.replies import compact
-from erstwhile.settings import load_settings
+from erstwhile.system.settings import load_settings
 from tests.driving import run, run_json, store, texts
 from tests.recall import half_year
 from tests.recall.half_year import DECISIONS, LEDGER, PREFERENCES, SENTENCES, SHOP

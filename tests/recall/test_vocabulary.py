@@ -1,6 +1,6 @@
 import pytest
 
-from erstwhile.recall.vocabulary import is_open
+from erstwhile.recall.state.vocabulary import is_open
 from tests.driving import revise, store
 
 

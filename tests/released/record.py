@@ -15,12 +15,13 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from erstwhile import Memory, __version__, clock
+from erstwhile import Memory, __version__
+from erstwhile.system import clock
 from tests.driving import run, run_json
 from tests.engines import empty_database, pytest_sessionfinish
 from tests.released import surface
 from tests.released.story import PASSPHRASE, Story, transcript
-from tests.remote.conftest import serving
+from tests.server.http.conftest import serving
 
 _HERE = Path(__file__).parent.resolve()
 _PASSING = shutil.ignore_patterns("logs", "*.lock", "*-wal", "*-shm", "copies.jsonl", "imported.jsonl", "hooks")

@@ -8,14 +8,14 @@ import typer
 from starlette.routing import Route
 
 import erstwhile
-from erstwhile import guidance
+from erstwhile.app.reflect import checks  # noqa: F401 - registers them
+from erstwhile.app.reflect.findings import CHECKS
 from erstwhile.cli.app import app
-from erstwhile.mcp import resources
-from erstwhile.mcp.tools import TOOLS, describe
-from erstwhile.reflection import checks  # noqa: F401 - registers them
-from erstwhile.reflection.findings import CHECKS
-from erstwhile.remote.serving import prepared
-from erstwhile.settings import Settings, load_settings
+from erstwhile.clients import guidance
+from erstwhile.server.http.app import prepared
+from erstwhile.server.mcp import resources
+from erstwhile.server.mcp.tools import TOOLS, describe
+from erstwhile.system.settings import Settings, load_settings
 from tests.driving import run_json
 
 PROMISED = Path(__file__).with_name("surface.txt")

@@ -11,17 +11,17 @@ from pathlib import Path
 import pytest
 
 from erstwhile import Memory, Refused, __version__
-from erstwhile.cli.owner import owners_memory, owners_session
-from erstwhile.link import link_of
-from erstwhile.model.dates import DAY, HOUR
-from erstwhile.relay.outbox import Outbox
-from erstwhile.reviewing import Reviewing
-from erstwhile.settings import load_settings
-from erstwhile.vault.sync import sync
+from erstwhile.app.review import Reviewing
+from erstwhile.cli.options import owners_memory, owners_session
+from erstwhile.clients.relay.outbox import Outbox
+from erstwhile.files.vault.sync import sync
+from erstwhile.model.time.dates import DAY, HOUR
+from erstwhile.system.settings import load_settings
+from erstwhile.system.settings.remote import link_of
 from tests.driving import revise, run, run_json, store, texts
 from tests.engines import sql
 from tests.released.story import PASSPHRASE, PROJECT
-from tests.remote.conftest import serving
+from tests.server.http.conftest import serving
 
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 # Advice, the clock, and what is worked out by rules that a release may improve.

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from erstwhile.settings import load_settings
+from erstwhile.system.settings import load_settings
 from tests.released import surface
 from tests.released.story import Story
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from erstwhile import Memory
-from erstwhile.recall import vectors
-from erstwhile.settings import load_settings
+from erstwhile.recall.index import arrays
 from erstwhile.store.engine import next_key
 from erstwhile.store.index import Index
 from erstwhile.store.storage import storage_of
+from erstwhile.system.settings import load_settings
 from tests.driving import revise, run, run_json, store, texts
 
 AWKWARD = ["", "B", "NULL", "_", "a", "a b", 'a"b', "a,b", "a\\b", "{100%?}", "É", "東京", "🙂"]
@@ -70,10 +70,10 @@ def test_vectors_of_any_size_are_kept_exactly_and_scored(connect, dimensions):
     made = np.random.default_rng(1).standard_normal((3, dimensions), np.float32)
     made /= np.linalg.norm(made, axis=1, keepdims=True)
     made[2] = 0
-    rows = [(key, vectors.pack(key, vector)[0]) for key, vector in enumerate(made, 1)]
+    rows = [(key, arrays.pack(key, vector)[0]) for key, vector in enumerate(made, 1)]
     with connect().writing() as connection:
         connection.vectors.add(rows)
-        keys, cosines = vectors.cosines(Index(connection), [1, 2, 3, 4], made[0])
+        keys, cosines = arrays.cosines(Index(connection), [1, 2, 3, 4], made[0])
 
         assert connection.vectors.rows([3, 2, 1, 4]) == rows
         assert (keys.tolist(), cosines) == ([1, 2, 3], pytest.approx(made @ made[0], abs=0.01))

@@ -5,8 +5,8 @@ import apsw
 import pytest
 
 from erstwhile import Memory, Unavailable
-from erstwhile.settings import load_settings
 from erstwhile.store import formats
+from erstwhile.system.settings import load_settings
 from tests import engines
 from tests.driving import store, texts
 

@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from erstwhile import Memory
-from erstwhile.importing.run import Import
-from erstwhile.model.changes import Author
+from erstwhile.files.importer.run import Import
 from erstwhile.model.errors import Refused
-from erstwhile.settings import load_settings
-from erstwhile.writing.commit import Intent
+from erstwhile.model.records import Author
+from erstwhile.system.settings import load_settings
+from erstwhile.writing.commit import ChangeContext
 from tests.driving import bytes_of, store
 
 pytestmark = [pytest.mark.sqlite, pytest.mark.skipif(sys.platform == "win32", reason="These locks are POSIX's.")]
@@ -28,7 +28,9 @@ def test_importing_the_stores_own_files_keeps_its_locks(home, memory, tmp_path):
     store(memory, "Wombats dig.")
     (link := tmp_path / "notes.md").symlink_to(home / "spaces" / "default.db")
 
-    reply = Import(load_settings(), Intent(Author("ana", "cli", "owner"), "import"), "").run([home / "spaces", link])
+    reply = Import(load_settings(), ChangeContext(Author("ana", "cli", "owner"), "import"), "").run(
+        [home / "spaces", link]
+    )
 
     assert locked(home) == [True, True]
     assert reply["skipped"] == {"files of other formats": 3}

@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from erstwhile import Memory, Refused, Unavailable
-from erstwhile.settings import load_settings
 from erstwhile.store import postgres
 from erstwhile.store.postgres import PostgresDatabase
 from erstwhile.store.storage import storage_of
+from erstwhile.system.settings import load_settings
 from tests.driving import store, texts
 from tests.engines import SERVER, sql, url_of
 
@@ -95,7 +95,7 @@ def test_a_write_is_flushed_whatever_the_servers_default(url, default, used):
 
 
 def test_many_threads_share_few_connections_even_if_each_needs_two(url, database):
-    from erstwhile.store.postgres.server import READERS
+    from erstwhile.store.postgres.pool import READERS
 
     together = threading.Barrier(READERS, timeout=30)
 
@@ -208,7 +208,7 @@ def test_no_error_repeats_the_password(password):
 
 def test_the_missing_extra_is_named(url, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.delitem(sys.modules, "erstwhile.store.postgres.server", raising=False)
+        patch.delitem(sys.modules, "erstwhile.store.postgres.pool", raising=False)
         patch.setitem(sys.modules, "psycopg", None)
         with Memory() as memory, pytest.raises(Unavailable, match=r"erstwhile\[postgres\]"):
             memory.status()

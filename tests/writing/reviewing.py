@@ -2,21 +2,21 @@
 
 import time
 
-from erstwhile.model.writes import Approve
-from erstwhile.writing import review
-from erstwhile.writing.submitting import submit
+from erstwhile.model.requests.writes import Approve
+from erstwhile.writing.proposals import decide
+from erstwhile.writing.submit import submit
 
 
 def accept(owner, proposal, comment=""):
-    return review.accept(owner._session.space(), owner._session.author, proposal, comment).result
+    return decide.accept(owner._session.space(), owner._session.author, proposal, comment).result
 
 
 def reject(owner, proposal, comment=""):
-    return review.reject(owner._session.space(), owner._session.author, proposal, comment)
+    return decide.reject(owner._session.space(), owner._session.author, proposal, comment)
 
 
 def reconsider(owner, proposal):
-    return review.reconsider(owner._session.space(), owner._session.author, proposal)
+    return decide.reconsider(owner._session.space(), owner._session.author, proposal)
 
 
 def approve(owner, *ids):

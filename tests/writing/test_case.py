@@ -2,8 +2,8 @@
 
 import pytest
 
-from erstwhile.model.casing import sentence_key
-from erstwhile.recall.contrast import is_rewording
+from erstwhile.model.text.casing import sentence_key
+from erstwhile.recall.state.wording import is_rewording
 from tests.driving import revise, store
 
 DIFFERENT = [

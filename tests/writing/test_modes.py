@@ -9,7 +9,7 @@ import pytest
 from erstwhile import Memory
 from erstwhile.model import limits
 from erstwhile.model.errors import Refused
-from erstwhile.model.writes import Action
+from erstwhile.model.requests.writes import Action
 from tests.driving import agent, revise, run, run_json, store, texts
 from tests.writing.reviewing import accept, approve, as_it_stands, changes, labels, let_pass, lives_in
 
@@ -192,6 +192,7 @@ class Meddler:
 
 
 @pytest.mark.parametrize(("mode", "seed"), [*(("direct", seed) for seed in range(4)), ("inbox", 4), ("read-only", 5)])
+@pytest.mark.slow_on_postgres
 def test_whatever_an_agent_does_the_owners_records_stand(memory, owner, mode, seed):
     first = memory.remember(
         [{"kind": "entity", "title": name, "text": "A colleague"} for name in ("Ana", "Ben")]

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from erstwhile import Memory
+from erstwhile.app.review import Reviewing
 from erstwhile.model import limits
 from erstwhile.model.errors import NotFound, Refused
-from erstwhile.reviewing import Reviewing
 from tests.driving import bytes_of, revise, store, texts
 from tests.writing.reviewing import accept, changes, labels, let_pass, lives_in, reconsider, reject
 
@@ -132,7 +132,8 @@ def test_an_agent_cannot_swap_what_the_owner_is_about_to_approve(memory, owner, 
 def test_processes_that_accept_at_once_apply_it_once(inbox, owner):
     proposal = store(inbox, "The limit is 10")["proposal"]
     script = (
-        "import sys; from erstwhile.cli.owner import owners_memory; from erstwhile.writing.review import accept; "
+        "import sys; from erstwhile.cli.options import owners_memory; "
+        "from erstwhile.writing.proposals.decide import accept; "
         "s = owners_memory()._session; print(flush=True); input(); accept(s.space(), s.author, sys.argv[1])"
     )
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)

@@ -20,7 +20,7 @@ def main() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
 
     if sys.argv[1:2] == ["hook"]:  # before typer loads, which is slow, and exits with 2 on a usage error
-        from erstwhile import hooks
+        from erstwhile.clients import hooks
 
         hooks.main(sys.argv[2:])
 
@@ -39,8 +39,8 @@ def main() -> None:
 def _cause(error: Exception) -> str:
     import logging
 
-    from erstwhile.logs import without_message
     from erstwhile.model.errors import ErstwhileError
+    from erstwhile.system.logs import without_message
 
     if isinstance(error, ErstwhileError):
         return str(error)
@@ -57,7 +57,7 @@ def _cause(error: Exception) -> str:
 def _commands(arguments: list[str]) -> "Typer":
     """A client waits for its server to start, so that doesn't load the other commands."""
     if arguments[:1] == ["serve"] and not {"-h", "--help"} & set(arguments):
-        from erstwhile.cli.commands.running import commands
+        from erstwhile.cli.commands.run import commands
 
         return commands
     from erstwhile.cli.app import app

@@ -6,34 +6,25 @@ import typer
 
 from erstwhile import __version__
 from erstwhile.cli.commands import (
-    backing_up,
-    briefing,
-    bundling,
-    doctoring,
-    dreaming,
-    erasing,
-    evaluating,
-    exploring,
-    exporting,
-    importing,
-    indexing,
+    accounts,
+    backup,
+    bundle,
+    doctor,
+    erase,
+    eval,
+    files,
     judges,
-    reading,
-    reflecting,
+    read,
+    reflect,
     rescope,
-    reviewing,
-    running,
-    setting_up,
+    review,
+    run,
+    setup,
     spaces,
-    sql,
-    syncing,
-    tokens,
-    users,
-    vocabulary,
-    writing,
+    write,
 )
-from erstwhile.cli.every_command import Commands
-from erstwhile.cli.flags import SpaceName
+from erstwhile.cli.group import Commands
+from erstwhile.cli.options import SpaceName
 
 app = typer.Typer(
     cls=Commands,
@@ -45,31 +36,31 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for part in (
-    running,
-    setting_up,
-    doctoring,
-    reading,
-    briefing,
-    exploring,
-    writing,
+    run,
+    setup,
+    doctor,
+    read,
+    read,
+    read,
+    write,
     rescope,
-    reviewing,
-    reflecting,
+    review,
+    reflect,
     judges,
-    dreaming,
-    importing,
-    indexing,
-    syncing,
-    exporting,
-    erasing,
-    vocabulary,
+    reflect,
+    files,
+    files,
+    files,
+    files,
+    erase,
+    write,
     spaces,
-    users,
-    tokens,
-    backing_up,
-    sql,
-    evaluating,
-    bundling,
+    accounts,
+    accounts,
+    backup,
+    spaces,
+    eval,
+    bundle,
 ):
     app.add_typer(part.commands)
 
@@ -79,7 +70,7 @@ def hook(
     event: Annotated[str, typer.Argument(help="session-start, prompt, stop or pre-compact.")], space: SpaceName = None
 ) -> None:
     """Answer a Claude Code hook: recall for a session or a prompt, or keep its new turns."""
-    from erstwhile import hooks
+    from erstwhile.clients import hooks
 
     hooks.main([event, *["--space", space or ""] * bool(space)])
 

@@ -1,8 +1,7 @@
 """A proposal, or the approval of a record, laid out for the owner to judge."""
 
-from erstwhile.cli.margin import blocks, quoted, said
-from erstwhile.cli.output import Styled, line
-from erstwhile.model.describing import CHANGED, NOTHING, STALE, UNTRUSTED, Quote, Row, moment, sections
+from erstwhile.cli.output import Styled, blocks, line, quoted, said
+from erstwhile.model.proposal_diff import CHANGED, NOTHING, STALE, UNTRUSTED, Quote, Row, moment, sections
 from erstwhile.model.replies import Reply
 
 _STATES = {"proposed": ("waiting", "yellow"), "accepted": ("accepted", "green"), "rejected": ("rejected", "red")}

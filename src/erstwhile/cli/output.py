@@ -1,17 +1,26 @@
-"""Prints to the terminal. Remembered text is never markup, and can't move the cursor or hide itself."""
+"""Prints to the terminal. Remembered text is never markup, and can't move the cursor or hide itself.
+
+Yes-or-no questions. They go to standard error, which leaves the output to the answer.
+
+Sets remembered text to the right of a rule, where no row of it can pass for one of Erstwhile's own.
+"""
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, NoReturn
 
-from erstwhile.model.invisible import escaped, visible
-from erstwhile.model.replies import Reply, compact
+import typer
+
+from erstwhile.model.errors import Refused
+from erstwhile.model.replies import Reply, compact, counted
+from erstwhile.model.text.diff import Block, Stretch, escaped, visible
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.text import Text
 
 Styled = str | tuple[str, str]
 
@@ -40,7 +49,7 @@ def _print_json(reply: Reply) -> None:
 
 
 def answer(reply: Reply, as_json: bool, show: Callable[[Reply], None]) -> None:
-    from erstwhile import audit
+    from erstwhile.system import audit
 
     audit.note(reply)
     if as_json:
@@ -70,3 +79,71 @@ def progress(label: str) -> Iterator[Callable[..., None]]:
     with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total, more="": bar.update(task, completed=done, total=total, description=f"{label} {more}")
+
+
+def agrees(question: str, *, usually: bool = False) -> bool:
+    """Where nobody answers, that is a no. Ctrl-C stops the command."""
+    try:
+        return typer.confirm(visible(question), default=usually, err=True)
+    except typer.Abort as abort:
+        if isinstance(abort.__context__, KeyboardInterrupt):
+            raise
+        line(stderr=True)
+        return False
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if not (yes or agrees(question)):
+        raise Refused("Nothing was changed. Answer y, or add --yes.")
+
+
+_LABEL = 13
+_COLOURS = {" ": "none", "-": "red", "+": "green"}
+_MARKED = "bold reverse"
+
+
+def said(label: str, words: str, style: str = "none") -> None:
+    """Erstwhile's own words, which have no rule before them."""
+    line((f"{label:>{_LABEL}}   ", "dim"), (words, style))
+
+
+def quoted(label: str, text: str, sign: str = " ", marked: Sequence[Stretch] = ()) -> None:
+    blocks(label, [Block(text, sign, marked)])
+
+
+def blocks(label: str, shown: Iterable[Block]) -> None:
+    from rich.text import Text
+
+    for block in shown:
+        if block.is_folded:
+            said(label, f"… {counted(block.length, 'unchanged line')}", "dim")
+            label = ""
+            continue
+        for pieces in block.lines():
+            _rows(label, Text.assemble(*((text, _MARKED * is_marked) for text, is_marked in pieces)), block.sign)
+            label = ""
+
+
+def _rows(label: str, text: "Text", sign: str) -> None:
+    from rich.text import Text
+
+    out, colour = console(), _COLOURS[sign]
+    text.style = colour
+    rows = list(text.wrap(out, max(out.width - _LABEL - 5, 2), overflow="fold")) if out.is_terminal else [text]
+    for row in rows:
+        margin = Text.assemble((f"{label:>{_LABEL}} ", "dim"), (sign, colour), ("│", "dim"), " " * bool(row))
+        out.print(margin + row, soft_wrap=True)
+        if row.spans and not out.color_system:
+            out.print(f"{'':{_LABEL + 4}}{_carets(row)}", soft_wrap=True)
+        label = ""
+
+
+def _carets(row: "Text") -> str:
+    """Where there are no styles to mark words with."""
+    from rich.cells import cell_len
+
+    carets, done = [], 0
+    for start, end, _ in row.spans:
+        carets.append(" " * cell_len(row.plain[done:start]) + "^" * cell_len(row.plain[start:end]))
+        done = end
+    return "".join(carets)

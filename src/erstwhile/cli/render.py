@@ -1,9 +1,9 @@
 """Replies, laid out for a person."""
 
 from erstwhile.cli.output import Styled, line
-from erstwhile.model.periods import UNKNOWN
 from erstwhile.model.records import GLOBAL
-from erstwhile.model.replies import Reply, compact, counted, filled, headline, shorten
+from erstwhile.model.replies import Reply, compact, counted, headline, shorten, without_empty
+from erstwhile.model.time.periods import UNKNOWN
 
 _STATUS = {"current": "green", "future": "cyan", "retracted": "red"}
 _RELATED = {
@@ -211,7 +211,7 @@ def _verdicts(change: Reply) -> None:
 def status(reply: Reply, home: str) -> None:
     counts = (counted(count, noun, "entities" * (noun == "entity")) for noun, count in reply["counts"].items())
     model = reply["model"]
-    rows = filled(
+    rows = without_empty(
         version=reply["version"],
         **{"server": reply["server"]} if "server" in reply else {"home": home},
         space=reply["space"],

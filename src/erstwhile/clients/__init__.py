@@ -1,6 +1,1 @@
-"""Connects the server to the MCP clients on this machine."""
-
-from erstwhile.clients.claude_code import hooks_installed
-from erstwhile.clients.servers import Registration, registrations
-
-__all__ = ["Registration", "hooks_installed", "registrations"]
+"""This machine's AI clients: setup, hooks, guidance, the doctor, and the relay to a remote memory."""

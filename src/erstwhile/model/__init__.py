@@ -1,1 +1,1 @@
-"""Records, periods, changes and vocabularies: the rules, free of I/O."""
+"""Records and rules, with no I/O."""

@@ -1,9 +1,19 @@
-"""The rows of the ledger. They are immutable: a change replaces one version with another."""
+"""The rows of the ledger. They are immutable: a change replaces one version with another.
+
+A change: who did what, as operations that each have an inverse.
+
+A proposal is a change that is not committed yet: the request, and what it would have done when it was made.
+
+What a token lets its holder do.
+"""
 
 import re
 import secrets
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+
+from erstwhile.model.time.dates import DAY
 
 Kind = Literal["entity", "claim", "note", "source"]
 # "undone" marks a record whose creation was taken back. No read returns one.
@@ -140,3 +150,126 @@ def record_id(row: Row) -> str:
             return id
         case _:
             return ""
+
+
+Mode = Literal["direct", "inbox", "journal", "read-only"]
+
+# The tools that write, by the mode that offers them to an agent.
+_EVERY_WRITE = frozenset({"remember", "ingest", "revise", "resolve", "report_use"})
+OFFERED: dict[Mode, frozenset[str]] = {
+    "direct": _EVERY_WRITE,
+    "inbox": _EVERY_WRITE,
+    "journal": frozenset({"remember"}),
+    "read-only": frozenset(),
+}
+
+
+def lesser(one: Mode, other: Mode) -> Mode:
+    """What both allow. Neither of `inbox` and `journal` is within the other: a journal's entries skip review."""
+    return one if other in (one, "direct") else other if one == "direct" else "read-only"
+
+
+@dataclass(frozen=True, slots=True)
+class Author:
+    actor: str
+    channel: str
+    authority: Authority
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change:
+    id: str = field(default_factory=new_id)
+    position: int
+    at: int
+    actor: str
+    channel: str
+    authority: Authority
+    verb: str
+    reason: str = ""
+    certainty: float | None = None
+    batch: str = ""
+    model: str = ""  # as the agent declared it, which nothing verifies
+    accepted_by: str = ""  # where it began as a proposal
+    project: str = ""  # where its author was working; 0.1.0 didn't record that
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """One row's step from a version to the next. Either side may be absent; swapping them is the inverse."""
+
+    before: Row | None
+    after: Row | None
+
+    @property
+    def row(self) -> Row:
+        row = self.after or self.before
+        assert row is not None
+        return row
+
+    @property
+    def name(self) -> str:
+        match self.before, self.after:
+            case Record() as before, Record() as after if replace(before, status=after.status) == after:
+                return "set status"
+            case _ if isinstance(self.row, Mark):
+                return "mark"
+            case Row(), Row():
+                return "amend"
+            case _ if isinstance(self.row, Assertion):
+                return "assert" if self.after else "unassert"
+            case _ if isinstance(self.row, Link):
+                return "link" if self.after else "unlink"
+            case _:
+                return "create" if self.after else "set status"
+
+
+State = Literal["pending", "accepted", "rejected"]
+
+# Nobody has to review anything: a proposal that is left alone lapses.
+LIFETIME = 30 * DAY
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Proposal:
+    id: str = field(default_factory=new_id)
+    at: int
+    actor: str
+    channel: str
+    model: str = ""
+    project: str
+    reason: str = ""
+    certainty: float | None = None
+    summary: str
+    untrusted: bool = False
+    steps: list[dict[str, Any]]
+    diff: list[dict[str, Any]]
+    pins: dict[str, str]  # the revision and status of each record that it saw
+    alters: list[str]  # a digest of each thing that it would do to what is there already
+    altered: list[str]  # those records
+    state: State = "pending"
+    expires: int
+    decided_at: int | None = None
+    decided_by: str = ""
+    comment: str = ""  # the owner's reason
+    change: str = ""  # the one that accepting it made
+
+    def is_waiting(self, now: int) -> bool:
+        return self.state == "pending" and now < self.expires
+
+
+# The server can't see the caller's folder. The value is percent-encoded UTF-8.
+PROJECT_HEADER = "Erstwhile-Project"
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    id: str  # of the token, or of the consent that a client's tokens come from
+    actor: str
+    spaces: Mapping[str, Mode]  # never empty; the first is the default
+    is_device: bool = False  # a person's own machine, whose hooks and imports are trusted as they are locally

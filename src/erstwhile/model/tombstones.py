@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from erstwhile.model.cutting import sections
 from erstwhile.model.identity import text_key
-from erstwhile.model.material import Part
+from erstwhile.model.imports import Part
+from erstwhile.model.text.passages import sections
 
 # Stands where a title, a heading, a speaker or a reason stood.
 BLANK = "[erased]"

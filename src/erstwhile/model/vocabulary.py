@@ -1,11 +1,196 @@
-"""Several vocabularies read as one."""
+"""Several vocabularies read as one.
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
+What a vocabulary's file can say: its types, its relations, and the fields of both.
+"""
 
-from erstwhile.model.declarations import Declaration, FieldSpec, RelationSpec, TypeSpec, VocabularyFile
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+
+from erstwhile.model import limits
+from erstwhile.model.errors import Refused
 from erstwhile.model.identity import slug
 from erstwhile.model.records import THING, Kind, Record
+from erstwhile.model.replies import compact, headline
+from erstwhile.model.requests.types import AnyCase, Name, Slug, Start, several, spelled_out
+from erstwhile.model.requests.validation import Arguments, check_size, suggestion
+from erstwhile.model.secrets import scrub_value
+
+_LENIENT = ConfigDict(defer_build=True, coerce_numbers_to_str=True)
+_READERS: dict[str, TypeAdapter[Any]] = {
+    "number": TypeAdapter(int | float, config=_LENIENT),
+    "boolean": TypeAdapter(bool, config=_LENIENT),
+    "date": TypeAdapter(Start, config=_LENIENT),
+}
+
+
+def _by_slug(table: Any) -> Any:
+    if not isinstance(table, Mapping):
+        return table
+    names: dict[str, str] = {}
+    for name in table:
+        if not name.strip():
+            raise ValueError("a name is empty. Give one")
+        if names.setdefault(slug(name), name) != name:
+            raise ValueError(f'"{names[slug(name)]}" and "{name}" are the same name. Keep one')
+    return {key: table[name] for key, name in names.items()}
+
+
+BySlug = BeforeValidator(_by_slug)
+HalfLife = Annotated[float, Field(gt=0)]
+
+
+class Declaration(Arguments):
+    description: Name = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        given = _by_slug(given)
+        for key in given if isinstance(given, Mapping) else ():
+            if key not in known:
+                raise ValueError(f"Unknown key `{headline(key)}`. {suggestion(key, known)}")
+        return given
+
+    def stated(self) -> dict[str, Any]:
+        """Only what the file said, as JSON."""
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+
+class FieldSpec(Declaration):
+    holds: Annotated[Literal["any", "number", "boolean", "date"], AnyCase] = "any"
+    values: list[Name] = several()
+    synonyms: Annotated[dict[str, Name], BySlug] = Field(default_factory=dict)
+    minimum: float | None = None
+    maximum: float | None = None
+    default: Annotated[Any, BeforeValidator(lambda value: value if isinstance(value, bool) else spelled_out(value))] = (
+        None
+    )
+    required: bool = False
+    fixed: bool = False
+    is_text: bool = False
+    open: list[Name] = several()  # the values with which the record still awaits something
+    closes: bool = False
+    global_values: list[Name] = Field(default_factory=list, alias="global")  # released files have it; unused
+    relation: Slug = ""
+    direction: Annotated[Literal["out", "in"], AnyCase] = "out"
+    existing: bool = False  # the other end is never created on the way
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        for value in (*self.open, *self.synonyms.values()):
+            if value not in self.values:
+                raise ValueError(f'"{value}" is not among its `values`. Add it there')
+        if (self.minimum is not None or self.maximum is not None) and self.holds != "number":
+            raise ValueError('only a number has a `minimum` or a `maximum`. Add holds = "number"')
+        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
+            raise ValueError("`minimum` is above `maximum`. Swap them")
+        if self.values and self.holds != "any":
+            raise ValueError("give `values` or `holds`, not both")
+        if self.default is not None and (wanted := self.wanted_instead_of(self.default)):
+            raise ValueError(f"`default` must be {wanted}")
+        return self
+
+    def spelled(self, value: Any) -> Any:
+        """The declared spelling of a value. One that has none is left for `wanted_instead_of` to refuse."""
+        if self.values and isinstance(value, str | int | float):
+            spellings = self.synonyms | {slug(one): one for one in self.values}
+            return spellings.get(slug(str(value)), value)
+        if self.holds != "any" and not isinstance(value, bool):
+            with suppress(ValidationError):
+                read = _READERS[self.holds].validate_python(value)
+                return read if not isinstance(read, float) or math.isfinite(read) else value
+        return value
+
+    def wanted_instead_of(self, value: Any) -> str:
+        """Empty where the value is allowed."""
+        value = self.spelled(value)
+        if self.values and value not in self.values:
+            return f"one of {', '.join(self.values)}"
+        if self.holds == "boolean" and not isinstance(value, bool):
+            return "true or false"
+        if self.holds == "date" and not _is_date(value):
+            return "an unambiguous date, like 2025, 2025-03 or 2025-03-01, or label:TEXT"
+        if self.holds == "number" and not self._in_range(value):
+            bounds = {"at least": self.minimum, "at most": self.maximum}
+            return ", ".join(["a number", *(f"{how} {bound:g}" for how, bound in bounds.items() if bound is not None)])
+        return ""
+
+    def _in_range(self, value: Any) -> bool:
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return False
+        return (self.minimum is None or value >= self.minimum) and (self.maximum is None or value <= self.maximum)
+
+
+def _is_date(value: Any) -> bool:
+    try:
+        _READERS["date"].validate_python(value)
+    except ValidationError:
+        return False
+    return True
+
+
+class Term(Declaration):
+    half_life: HalfLife | None = None
+    is_global: bool = Field(default=False, alias="global")  # of a relation: it has one history across projects
+    fields: Annotated[dict[str, FieldSpec], BySlug] = Field(default_factory=dict)
+
+
+class TypeSpec(Term):
+    kind: list[Annotated[Kind, AnyCase]] = several()  # the first is the default
+    edge_half_life: HalfLife | None = None  # of a claim that joins two records
+    fixed_text: bool = False
+
+
+class RelationSpec(Term):
+    subject: list[Slug] = several()
+    object: list[Slug] = several()
+    one_at_a_time: bool = False
+    everyday: bool = False
+    phrase: Name = ""
+
+
+class VocabularyFile(Declaration):
+    name: Slug = Field(min_length=1)
+    types: Annotated[dict[str, TypeSpec], BySlug] = Field(default_factory=dict)
+    relations: Annotated[dict[str, RelationSpec], BySlug] = Field(default_factory=dict)
+
+
+def parse_vocabulary(given: Mapping[str, Any]) -> VocabularyFile:
+    check_size(given)
+    # Text by text: a field that is merely named `password` holds no secret.
+    if kinds := {kind for text in _texts(given) for kind in scrub_value(text)[1]}:
+        raise Refused(f"A credential is never stored ({', '.join(sorted(kinds))}). Take it out of the file.")
+    try:
+        parsed = VocabularyFile.model_validate(given)
+    except ValidationError as error:
+        raise Refused(" ".join(map(_problem, error.errors(include_url=False)[:20]))) from None
+    if not (parsed.types or parsed.relations):
+        raise Refused("It declares nothing. Add a table such as [types.recipe] or [relations.cooked_by].")
+    if len(compact(parsed.stated())) > limits.FIELDS_CHARS:
+        raise Refused(f"A vocabulary has at most {limits.FIELDS_CHARS:,} characters. Split it into several.")
+    return parsed
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list):
+        for item in [*value, *value.values()] if isinstance(value, Mapping) else value:
+            yield from _texts(item)
+
+
+def _problem(problem: Mapping[str, Any]) -> str:
+    where = headline(".".join(step for step in problem["loc"] if isinstance(step, str)), 200)
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] in ("model_type", "dict_type"):
+        message = f"must be a table, written as [{where}]"
+    return f"{f'`{where}`: ' if where else ''}{message}{'' if message.endswith(('.', '?')) else '.'}"
+
 
 D = TypeVar("D", bound=Declaration)
 

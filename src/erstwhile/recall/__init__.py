@@ -1,1 +1,1 @@
-"""Reading the ledger: what stands, and how to find it."""
+"""Every read: search, briefs, the graph, the timeline and the log."""

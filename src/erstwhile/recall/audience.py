@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from itertools import islice
 
 from erstwhile.model.records import Passage, Record
-from erstwhile.recall import lookalikes
-from erstwhile.recall.citing import claims_from, outdating
 from erstwhile.recall.hits import newer_than_passage
-from erstwhile.recall.labels import awaited
-from erstwhile.recall.lineage import successors
 from erstwhile.recall.reach import Reach
-from erstwhile.recall.trust import is_untrusted
+from erstwhile.recall.state import similar
+from erstwhile.recall.state.history import successors
+from erstwhile.recall.state.labels import awaited
+from erstwhile.recall.state.merges import claims_from, outdating
+from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
 
 _DIFFERS = "Another project has since given another value for this name. `search` shows it."
@@ -52,7 +52,7 @@ class Audience:
         """The one record to show with it, if any: its successor, or else its likely update."""
         view = self.view
         heirs = [*successors(view, record.id), *awaited(view, record.id)]
-        for later in (heirs, lookalikes.likely_updates(view, record), lookalikes.later_elsewhere(view, record)):
+        for later in (heirs, similar.likely_updates(view, record), similar.later_elsewhere(view, record)):
             found = list(islice(filter(self.may_see, later), 1))
             if found:
                 return found
@@ -63,5 +63,5 @@ class Audience:
 
     def caution(self, *records: Record) -> str:
         """Says that a value may be outdated, without saying what another project holds."""
-        later = (new for record in records for new in lookalikes.later_elsewhere(self.view, record))
+        later = (new for record in records for new in similar.later_elsewhere(self.view, record))
         return _DIFFERS if any(not self.reach.admits(new) for new in later) else ""

@@ -4,21 +4,19 @@ from dataclasses import replace
 from typing import get_args
 
 from erstwhile.model.errors import NotFound
-from erstwhile.model.reads import Fetch
 from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Passage, Record, parse_citation
-from erstwhile.model.replies import REFERENCE, Reply, filled, headline
-from erstwhile.recall import lineage, merges, ties
-from erstwhile.recall.corroboration import corroboration
-from erstwhile.recall.hits import locator, newer_hits, passage_hit, record_hit, short_hit, when
-from erstwhile.recall.judges import judge_of
-from erstwhile.recall.labels import changed_premises, clashing_premises, disputes
-from erstwhile.recall.proposals import proposal_hit
-from erstwhile.recall.standing import status_of
-from erstwhile.recall.strength import strength
+from erstwhile.model.replies import REFERENCE, Reply, headline, without_empty
+from erstwhile.model.requests.reads import Fetch
+from erstwhile.recall import ties
+from erstwhile.recall.hits import locator, newer_hits, passage_hit, proposal_hit, record_hit, short_hit, when
+from erstwhile.recall.state import history, merges
+from erstwhile.recall.state.judges import judge_of
+from erstwhile.recall.state.labels import changed_premises, clashing_premises, corroboration, disputes, strength
+from erstwhile.recall.state.status import status_of
 from erstwhile.recall.usage import helped
 from erstwhile.recall.view import View
 from erstwhile.store.proposals import Proposals
-from erstwhile.store.timeline import claims_at
+from erstwhile.store.queries.records import claims_at
 
 # Of each list: a much-linked record must not flood the caller.
 _MOST = 25
@@ -39,7 +37,7 @@ def fetch(view: View, request: Fetch, actor: str) -> Reply:
         hit = _record(view, record if id else merges.root(view, record.id), rev, end)
     text = hit["text"]
     hit["text"] = text[request.offset : end]
-    return hit | filled(next_offset=end < len(text) and end, notice=REFERENCE)
+    return hit | without_empty(next_offset=end < len(text) and end, notice=REFERENCE)
 
 
 def _passage(view: View, passage: Passage) -> Reply:
@@ -53,7 +51,7 @@ def _passage(view: View, passage: Passage) -> Reply:
     before = view.ledger.passages(then, record.id, start=max(first - 1, 0), limit=min(first, 1))
     citing = view.ledger.rows(Assertion, view.position, passage=[piece.id for piece in whole], limit=_MOST)
     claims = filter(None, map(view.find, dict.fromkeys(assertion.record for assertion in citing)))
-    return passage_hit(view, passage, text=text) | filled(
+    return passage_hit(view, passage, text=text) | without_empty(
         publisher=record.publisher,
         fields=record.kind == "source" and record.fields,
         previous=before and before[0].id,
@@ -73,7 +71,7 @@ def _record(view: View, today: Record, rev: int | None, end: int) -> Reply:
     record = today if rev in (None, today.rev) else replace(revisions[rev or 0], status=today.status)
     passages = _passages_past(view, record, end) if record.kind == "source" else []
     assertions = view.assertions(record.id) if today.status == "merged" else merges.sayings(view, record.id)
-    return record_hit(view, record, text=_transcript(record, passages) if passages else None) | filled(
+    return record_hit(view, record, text=_transcript(record, passages) if passages else None) | without_empty(
         latest=record.rev != today.rev and today.citation,
         **_triple(view, record),
         fields=record.fields,
@@ -91,7 +89,7 @@ def _record(view: View, today: Record, rev: int | None, end: int) -> Reply:
         links=_links(view, record),
         history=[
             *[_revision(view, old) for old in reversed(revisions.values()) if old.rev != record.rev][:_MOST],
-            *_short(view, lineage.predecessors(view, today.id)),
+            *_short(view, history.predecessors(view, today.id)),
         ],
     )
 
@@ -146,7 +144,7 @@ def _triple(view: View, record: Record) -> Reply:
 
 
 def _assertion(view: View, assertion: Assertion) -> Reply:
-    return filled(
+    return without_empty(
         id=assertion.id,
         by=judge_of(view, assertion.speaker),
         at=when(assertion.said_at),
@@ -159,13 +157,13 @@ def _assertion(view: View, assertion: Assertion) -> Reply:
 
 
 def _evidence(view: View, assertion: Assertion) -> Reply:
-    found = filled(quote=assertion.quote, url=assertion.url, commit=assertion.commit, path=assertion.path)
+    found = without_empty(quote=assertion.quote, url=assertion.url, commit=assertion.commit, path=assertion.path)
     if assertion.passage and (passage := view.passage(assertion.passage)):
         hit = passage_hit(view, passage)
         found = {"passage": passage.id, **found} | {
             name: hit[name] for name in ("source", "title", "locator", "status")
         }
-        found |= filled(labels=[label for label in hit.get("labels", ()) if label == "untrusted"])
+        found |= without_empty(labels=[label for label in hit.get("labels", ()) if label == "untrusted"])
     elif assertion.passage and view.is_erased(assertion.passage):
         found |= {"passage": assertion.passage, "status": "erased"}
     return found and found | {"assertion": assertion.id}
@@ -199,7 +197,7 @@ def _edges(view: View, ids: list[str], end: str) -> list[tuple[str, str, str]]:
 def _revision(view: View, version: Record) -> Reply:
     change = view.ledger.change(position=version.since)
     assert change is not None
-    return filled(
+    return without_empty(
         citation=version.citation,
         text=headline(version.text or version.title, 400),
         at=when(change.at),

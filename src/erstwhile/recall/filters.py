@@ -6,9 +6,9 @@ from difflib import get_close_matches
 from erstwhile.model.identity import name_key
 from erstwhile.model.records import GLOBAL, REAL
 from erstwhile.model.replies import headline
-from erstwhile.recall.projects import project_name
+from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View, per_view
-from erstwhile.store.timeline import is_used
+from erstwhile.store.queries.records import is_used
 
 _KNOWN = 1_000
 _NAME_CHARS = 80

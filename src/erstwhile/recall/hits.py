@@ -1,17 +1,20 @@
-"""A record or a passage as replies show it."""
+"""A record or a passage as replies show it.
+
+Proposals as replies show them.
+"""
 
 from itertools import islice
 
-from erstwhile.model.dates import SECOND, Moment, iso
-from erstwhile.model.periods import said
-from erstwhile.model.records import GLOBAL, REAL, Assertion, Passage, Record
-from erstwhile.model.replies import Reply, filled, headline
-from erstwhile.recall import lineage, lookalikes, merges
-from erstwhile.recall.citing import claims_from, outdating
-from erstwhile.recall.judges import judge_of
-from erstwhile.recall.labels import awaited, labels
-from erstwhile.recall.standing import standing, status_of
-from erstwhile.recall.trust import is_untrusted
+from erstwhile.model.records import GLOBAL, REAL, Assertion, Passage, Proposal, Record
+from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.time.dates import SECOND, Moment, iso
+from erstwhile.model.time.periods import said
+from erstwhile.recall.state import history, merges, similar
+from erstwhile.recall.state.judges import judge_of
+from erstwhile.recall.state.labels import awaited, labels
+from erstwhile.recall.state.merges import claims_from, outdating
+from erstwhile.recall.state.status import standing, status_of
+from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
 
 _FOLDED = 3
@@ -32,7 +35,7 @@ def record_hit(
         "url": f"erstwhile://{view.space}/{record.id}",
         "text": text or record.title,
         **_standing(view, record, moment, labelled_for=labelled_for),
-    } | filled(
+    } | without_empty(
         pinned=record.pinned,
         tags=list(record.tags),
         **place_of(record),
@@ -45,7 +48,7 @@ def _standing(view: View, record: Record, moment: Moment | None = None, *, label
         "status": status_of(view, record),
         "at": when(saying.said_at if saying else record.at),
         "by": judge_of(view, saying.speaker if saying else record.publisher or record.author),
-    } | filled(
+    } | without_empty(
         **standing(view, record.id).period(moment), labels=labels(view, record, moment if labelled_for else None)
     )
 
@@ -78,7 +81,7 @@ def _fate(view: View, passage: Passage, status: str) -> Reply:
             status = "past"
     if is_untrusted(view, view.record(passage.record)):
         found.append("untrusted")
-    return filled(
+    return without_empty(
         status=status,
         claims=[short_hit(view, claim) for claim in over if claim.status != "archived"][:_FOLDED],
         newer=[short_hit(view, new) for new in newer_than_passage(view, passage)[:_FOLDED]],
@@ -94,11 +97,11 @@ def newer_than_passage(view: View, passage: Passage) -> list[Record]:
         if status_of(view, claim) in ("current", "future"):
             later.append(claim)  # as corrected
         elif claim.status != "retracted":
-            later += lineage.successors(view, claim.id)
+            later += history.successors(view, claim.id)
     for claim in own:
         if claim.status == "active":
-            updates = [*awaited(view, claim.id), *islice(lookalikes.likely_updates(view, claim), 1)]
-            later += [new for new in (*updates, *lookalikes.later_elsewhere(view, claim)) if new not in own]
+            updates = [*awaited(view, claim.id), *islice(similar.likely_updates(view, claim), 1)]
+            later += [new for new in (*updates, *similar.later_elsewhere(view, claim)) if new not in own]
     return list({new.id: new for new in later}.values())
 
 
@@ -113,13 +116,15 @@ def short_hit(view: View, record: Record) -> Reply:
 
 def newer_hits(view: View, record: Record) -> list[Reply]:
     """What stands in its place, then what would if the owner agreed, then what only may."""
-    later = (*lineage.successors(view, record.id), *awaited(view, record.id), *lookalikes.newer(view, record))
+    later = (*history.successors(view, record.id), *awaited(view, record.id), *similar.newer(view, record))
     return [beside(view, record, new) for new in list({new.id: new for new in later}.values())[:_FOLDED]]
 
 
 def beside(view: View, record: Record, other: Record) -> Reply:
     """A short hit to show under a record. It names its project if that is another."""
-    return short_hit(view, other) | filled(project=other.project not in (record.project, GLOBAL) and other.project)
+    return short_hit(view, other) | without_empty(
+        project=other.project not in (record.project, GLOBAL) and other.project
+    )
 
 
 def last_saying(view: View, record: Record) -> Assertion | None:
@@ -137,8 +142,33 @@ def when(at: int) -> str:
 
 def place_of(record: Record) -> Reply:
     """What tells it from a record with the same words elsewhere."""
-    return filled(project=record.project != GLOBAL and record.project, world=record.world != REAL and record.world)
+    return without_empty(
+        project=record.project != GLOBAL and record.project, world=record.world != REAL and record.world
+    )
 
 
 def _opening(view: View, source: Record) -> str:
     return "".join(passage.text for passage in view.ledger.passages(view.position, source.id, limit=1)).strip()
+
+
+def proposal_hit(view: View, proposal: Proposal) -> Reply:
+    state = "proposed" if proposal.is_waiting(view.now) else "lapsed" if proposal.state == "pending" else proposal.state
+    return {
+        "id": proposal.id,
+        "citation": f"{proposal.id}@1",
+        "kind": "proposal",
+        "title": proposal.summary,
+        "url": f"erstwhile://{view.space}/{proposal.id}",
+        "text": proposal.summary,
+        "status": state,
+        "at": when(proposal.at),
+        "by": judge_of(view, proposal.actor),
+    } | without_empty(
+        unverified_model=proposal.model,
+        labels=["untrusted"] * proposal.untrusted,
+        reason=proposal.reason,
+        certainty=proposal.certainty,
+        decided_by=proposal.decided_by,
+        comment=proposal.comment,
+        change=proposal.change,
+    )

@@ -1,23 +1,42 @@
-"""The ledger, read as a list of changes."""
+"""The ledger, read as a list of changes.
 
-from collections import Counter
-from dataclasses import replace
+The ledger, read change by change with the records that each one touched.
 
-from erstwhile.model.changes import Change, Operation
-from erstwhile.model.dates import iso
-from erstwhile.model.errors import NotFound
-from erstwhile.model.periods import UNKNOWN
-from erstwhile.model.reads import Changes, Log
-from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, Row, parse_citation, record_id
-from erstwhile.model.replies import Reply, filled, headline
-from erstwhile.recall import judges, merges
-from erstwhile.recall.concerns import concerning, named_in
-from erstwhile.recall.trust import taint
+Every judge that a space has seen, with its record.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.identity import name_key
+from erstwhile.model.records import (
+    Assertion,
+    Change,
+    Link,
+    Mark,
+    Operation,
+    Passage,
+    Record,
+    Row,
+    parse_citation,
+    record_id,
+)
+from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.requests.reads import Changes, Log
+from erstwhile.model.time.dates import iso
+from erstwhile.model.time.periods import UNKNOWN
+from erstwhile.recall.hits import when
+from erstwhile.recall.state import judges, merges
+from erstwhile.recall.state.merges import concerning, named_in
+from erstwhile.recall.state.trust import taint
+from erstwhile.recall.state.verdicts import FINDING
 from erstwhile.recall.view import View
-from erstwhile.store import decisions
-from erstwhile.store.decisions import Sought
 from erstwhile.store.ledger import Selection
-from erstwhile.store.timeline import positions_changing, positions_within
+from erstwhile.store.queries import actors as queries_actors
+from erstwhile.store.queries.actors import Sought
+from erstwhile.store.queries.changes import choices, marks_set, operations_on, rows_written, touched
+from erstwhile.store.queries.records import positions_changing, positions_within
 
 _SHOWN = 10
 _READ = 2_000
@@ -28,7 +47,7 @@ def log(view: View, request: Log) -> Reply:
     end = request.offset + request.limit
     found = listed(view, request, narrowed(view, request.id), range(request.offset, end + 1))
     changes = [describe(view, change) for change in found[: request.limit]]
-    return {"changes": changes} | filled(next_offset=len(found) > request.limit and end)
+    return {"changes": changes} | without_empty(next_offset=len(found) > request.limit and end)
 
 
 def listed(view: View, request: Changes, sought: Sought, page: range) -> list[Change]:
@@ -36,7 +55,7 @@ def listed(view: View, request: Changes, sought: Sought, page: range) -> list[Ch
         sought = replace(sought, actors=judges.names_of(view, request.by))
     if request.unreviewed:
         sought = replace(sought, unreviewed=True, self_judged=judges.self_judged(view))
-    return decisions.changes(view.ledger.connection, view.position, sought, order=request.order, page=page)
+    return queries_actors.changes(view.ledger.connection, view.position, sought, order=request.order, page=page)
 
 
 def narrowed(view: View, reference: str, within: Selection | None = None) -> Sought:
@@ -73,7 +92,7 @@ def describe(view: View, change: Change) -> Reply:
     shown = [op for op in shown if not (isinstance(op.row, Mark) and op.row.kind.startswith(("tombstone", "imported")))]
     told = _without_repeats(shown)
     verdicts = judges.verdicts(view, change.id)
-    return filled(
+    return without_empty(
         id=change.id,
         at=iso(change.at),
         by=judges.judge_of(view, change.actor),
@@ -116,7 +135,7 @@ def _name(operation: Operation) -> str:
 
 def _verdict(view: View, mark: Mark) -> Reply:
     reason = headline(mark.value.get("reason", ""), 400)
-    return filled(by=judges.judge_of(view, mark.value["by"]), verdict=mark.value["verdict"], reason=reason)
+    return without_empty(by=judges.judge_of(view, mark.value["by"]), verdict=mark.value["verdict"], reason=reason)
 
 
 def _marked(mark: Row | None) -> str:
@@ -140,11 +159,11 @@ def concerned(operation: Operation) -> str:
 def _operation(then: View, operation: Operation) -> Reply:
     row = operation.row
     if isinstance(row, Mark):
-        return filled(op=operation.name, kind=row.kind, text=row.name, status=_marked(operation.after))
+        return without_empty(op=operation.name, kind=row.kind, text=row.name, status=_marked(operation.after))
     (record,) = then.ledger.rows(Record, then.position, id=concerned(operation))
     before = operation.before
     reworded = isinstance(before, Record) and before.text != record.text
-    return filled(
+    return without_empty(
         op=_name(operation),
         id=record.id,
         kind=record.kind,
@@ -155,4 +174,125 @@ def _operation(then: View, operation: Operation) -> Reply:
         stance=isinstance(row, Assertion) and bool(before) and row.stance != "says" and row.stance,
         valid_until=isinstance(row, Assertion) and row.valid_until != UNKNOWN and row.valid_until,
         **taint(then, record) if then.find(record.id) else {},
+    )
+
+
+MOST_LISTED = 1_000
+_LONGEST_TEXT = 100
+# Other marks are bookkeeping.
+_TELLING = [judges.VERDICT, judges.JUDGE, judges.RULE, FINDING, "vocabulary"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Wanted:
+    """An empty one doesn't narrow."""
+
+    window: tuple[int, int]
+    change: str = ""  # or a batch
+    record: str = ""
+    world: str = ""
+    verb: str = ""
+    actor: str = ""
+    text: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Touch:
+    record: Record  # as the change left it
+    operations: list[Operation]
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    touches: list[Touch]  # those that were asked for
+    count: int  # of all; from `MOST_LISTED` on, there may be more
+    passages: tuple[int, int]  # added and removed
+    marks: list[Operation]
+
+
+def changes(view: View, wanted: Wanted, page: range, order: str = "newest") -> list[Change]:
+    if len(wanted.text) > _LONGEST_TEXT or "\0" in wanted.text:
+        raise Refused(f"The text to look for can have at most {_LONGEST_TEXT} characters, and no NUL. Give less of it.")
+    after, upto = (view.ledger.position_at(min(max(bound - 1, 0), view.now)) for bound in wanted.window)
+    record = wanted.record and wanted.world and named_in(view, wanted.record, [wanted.world]).id
+    sought = replace(narrowed(view, wanted.change or record or wanted.record), world=wanted.world)
+    actors = judges.names_of(view, wanted.actor) if wanted.actor else None
+    sought = replace(sought, after=after, upto=upto, actors=actors, verb=wanted.verb or None, text=wanted.text)
+    return queries_actors.changes(view.ledger.connection, view.position, sought, order=order, page=page)
+
+
+def effect(view: View, change: Change, listed: range) -> Effect:
+    connection, position = view.ledger.connection, change.position
+    every = touched(connection, position, MOST_LISTED)
+    ids = every[listed.start : listed.stop]
+    operations = defaultdict(list)
+    for operation in operations_on(connection, position, ids):
+        operations[concerned(operation)].append(operation)
+    records = {record.id: record for record in view.ledger.rows(Record, position, id=ids)}
+    written, added, removed = rows_written(connection, position)
+    touches = [Touch(records[id], operations[id]) for id in ids if id in records]
+    marks = marks_set(connection, position, _TELLING)
+    return Effect(touches, max(written, len(every)), (added, removed), marks)
+
+
+def verbs(view: View) -> list[str]:
+    return choices(view.ledger.connection, "verb")
+
+
+def actors(view: View) -> list[str]:
+    return sorted({judges.judge_of(view, actor) for actor in choices(view.ledger.connection, "actor")})
+
+
+def worlds(view: View) -> list[str]:
+    return choices(view.ledger.connection, "world")
+
+
+_MODELS_SHOWN = 10
+
+
+@dataclass(slots=True)
+class _Tally:
+    made: Counter[str] = field(default_factory=Counter)
+    models: Counter[str] = field(default_factory=Counter)
+    received: Counter[str] = field(default_factory=Counter)
+    given: Counter[str] = field(default_factory=Counter)
+    last: int = 0
+
+
+def roster(view: View) -> Reply:
+    """The most recently active first."""
+    tallies, known = _tallies(view), judges.known(view)
+    listed = [_judge(view, known[key], tallies[key]) for key in sorted(known, key=lambda key: -tallies[key].last)]
+    return {"judges": listed} | without_empty(approval_required=judges.needs_approval(view))
+
+
+def _tallies(view: View) -> dict[str, _Tally]:
+    tallies: dict[str, _Tally] = defaultdict(_Tally)
+
+    def of(actor: str) -> _Tally:
+        return tallies[name_key(judges.judge_of(view, actor))]
+
+    for actor, model, what, count, last in queries_actors.activity(view.ledger.connection, view.now):
+        tally = of(actor)
+        tally.made[what] += count
+        tally.last = max(tally.last, last)
+        if model:
+            tally.models[model] += count
+    for _, actor, _, verdict in queries_actors.verdicts_given(view.ledger.connection, view.position):
+        if of(actor) is not of(verdict["by"]):
+            of(actor).received[verdict["verdict"]] += 1
+            of(verdict["by"]).given[verdict["verdict"]] += 1
+    return tallies
+
+
+def _judge(view: View, names: list[str], tally: _Tally) -> Reply:
+    name = judges.judge_of(view, names[0])
+    return {"name": name, "approved": judges.is_approved(view, name), "changes": tally.made["changes"]} | without_empty(
+        also=[other for other in names if other != name],
+        proposals={state: count for state, count in tally.made.items() if state != "changes"},
+        unverified_models=[model for model, _ in tally.models.most_common(_MODELS_SHOWN)],
+        more_models=len(tally.models) > _MODELS_SHOWN and len(tally.models) - _MODELS_SHOWN,
+        verdicts_received=dict(tally.received),
+        verdicts_given=dict(tally.given),
+        last_at=bool(tally.last) and when(tally.last),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from erstwhile.model.records import GLOBAL, PERSONAL, Record
-from erstwhile.recall.projects import project_name
+from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Share
 

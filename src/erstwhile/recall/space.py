@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from erstwhile import clock
-from erstwhile.model.dates import parse_moment
 from erstwhile.model.errors import NotFound
 from erstwhile.model.records import parse_citation
-from erstwhile.model.stages import saw
+from erstwhile.model.time.dates import parse_moment
+from erstwhile.model.traces import note_position
 from erstwhile.recall.view import View
 from erstwhile.store.engine import Connection, Database
 from erstwhile.store.ledger import Ledger
+from erstwhile.system import clock
 
 if TYPE_CHECKING:
-    from erstwhile.recall.catalogue import Catalogue
-    from erstwhile.recall.neighbours import Neighbours
+    from erstwhile.recall.index.arrays import IndexArrays
+    from erstwhile.recall.index.pairs_by_vector import Neighbours
 
 
 class Space:
@@ -26,14 +26,14 @@ class Space:
         self._lasting: dict[object, object] = {}
 
     @cached_property
-    def catalogue(self) -> "Catalogue":
-        from erstwhile.recall.catalogue import Catalogue
+    def catalogue(self) -> "IndexArrays":
+        from erstwhile.recall.index.arrays import IndexArrays
 
-        return Catalogue()
+        return IndexArrays()
 
     @cached_property
     def neighbours(self) -> "Neighbours":
-        from erstwhile.recall.neighbours import Neighbours
+        from erstwhile.recall.index.pairs_by_vector import Neighbours
 
         return Neighbours()
 
@@ -43,7 +43,7 @@ class Space:
             view = self.latest(connection)
             if known_at:
                 view = _as_known_at(view, known_at)
-                saw(self.name, view.position)
+                note_position(self.name, view.position)
             view.lasting = self._lasting
             yield view
 
@@ -51,7 +51,7 @@ class Space:
         """Time never runs backwards here, even if the machine's clock does."""
         head = Ledger(connection).head()
         now = max(clock.now(), head.at if head else 0)
-        saw(self.name, position := head.position if head else 0)
+        note_position(self.name, position := head.position if head else 0)
         return View(connection, space=self.name, position=position, now=now)
 
 

@@ -6,9 +6,9 @@ It is a mark beside the change, and not evidence, so it has no say in trust, str
 from itertools import takewhile
 
 from erstwhile.model.records import Assertion, Mark, Passage
-from erstwhile.model.replies import Reply, filled, shorten
-from erstwhile.recall.citing import TIE
+from erstwhile.model.replies import Reply, shorten, without_empty
 from erstwhile.recall.hits import passage_hit
+from erstwhile.recall.state.merges import TIE
 from erstwhile.recall.view import View
 from erstwhile.store.proposals import Proposals
 
@@ -40,13 +40,13 @@ def made_in(view: View, sayings: list[Assertion]) -> Reply:
     """Of the earliest saying that has a tie."""
     tie = next(filter(None, (tie_of(view, saying) for saying in sayings if saying.stance == "says")), {})
     hits = [passage_hit(view, message) for message in _exchange(view, tie["turn"])] if "turn" in tie else []
-    return filled(
+    return without_empty(
         source=hits and hits[0]["source"],
         title=hits and hits[0]["title"],
         branch=tie.get("branch"),
         commit=tie.get("commit"),
         exchange=[
-            filled(
+            without_empty(
                 id=hit["id"],
                 by=hit["by"],
                 at=hit["at"],

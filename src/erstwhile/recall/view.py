@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from erstwhile.model.casing import differ_in_case, is_path_or_flag
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.identity import name_facet, title_facet
 from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Mark, Passage, Record, parse_citation
 from erstwhile.model.replies import headline
+from erstwhile.model.text.casing import differ_in_case, is_path_or_flag
 from erstwhile.model.tombstones import ERASED
 from erstwhile.store.engine import Connection
 from erstwhile.store.index import Index

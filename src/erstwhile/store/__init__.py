@@ -1,1 +1,1 @@
-"""Tables, migrations and engines. Nothing outside this package knows SQL."""
+"""All SQL, for SQLite and for PostgreSQL."""

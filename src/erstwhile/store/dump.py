@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from erstwhile.model.changes import Change
 from erstwhile.model.identity import facets
-from erstwhile.model.proposals import Proposal
-from erstwhile.model.records import Assertion, Link, Passage, Record, Row
+from erstwhile.model.records import Assertion, Change, Link, Passage, Proposal, Record, Row
 from erstwhile.model.tombstones import ERASED
 from erstwhile.store.engine import PAGE, Connection, in_pages
+from erstwhile.store.ledger import CHANGES, RECORDS, VERSIONED, Table
 from erstwhile.store.proposals import PROPOSALS
-from erstwhile.store.tables import CHANGES, RECORDS, VERSIONED, Table
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

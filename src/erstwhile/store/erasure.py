@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from erstwhile.model.changes import Change
 from erstwhile.model.identity import facets
-from erstwhile.model.proposals import Proposal
-from erstwhile.model.records import Link, Record, Row
+from erstwhile.model.records import Change, Link, Proposal, Record, Row
 from erstwhile.store.engine import Connection, in_pages
 from erstwhile.store.index import Entry
-from erstwhile.store.ledger import Selection
+from erstwhile.store.ledger import CHANGES, VERSIONED, Selection
 from erstwhile.store.proposals import PROPOSALS
-from erstwhile.store.tables import CHANGES, VERSIONED
 
 R = TypeVar("R", bound=Row)
 

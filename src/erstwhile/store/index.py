@@ -1,13 +1,54 @@
-"""The search index's tables: entries, their keywords and their vectors."""
+"""The search index's tables: entries, their keywords and their vectors.
 
-from collections.abc import Iterable, Sequence
+The keyword index's tables. `recall/index/postings.py` says what the blocks hold.
+
+Whether a space's index agrees with its ledger. Nothing here writes.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
 from erstwhile.model.records import Status
-from erstwhile.store.engine import Connection, next_key
+from erstwhile.store.engine import Connection, in_pages, next_key
 from erstwhile.store.ledger import VISIBLE, Selection
-from erstwhile.store.postings import Blocks
+
+BUCKETS = 2048
+
+
+class Blocks:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add_fresh(self, last_entry: int, block: bytes) -> None:
+        self._connection.run("INSERT INTO fresh_postings VALUES (?, ?)", last_entry, block)
+
+    def fresh_after(self, entry: int) -> bytes:
+        sql = "SELECT block AS item FROM fresh_postings WHERE last_entry > ? ORDER BY last_entry"
+        return self._connection.joined(sql, entry)
+
+    def sealed(self) -> tuple[int, int]:
+        """How many segments there are, and the last entry in them."""
+        found = self._connection.run("SELECT number, last_entry FROM segments ORDER BY number DESC LIMIT 1")
+        return found[0] if found else (0, 0)
+
+    def seal(self, last_entry: int, buckets: Iterable[tuple[int, bytes]]) -> None:
+        number = next_key(self._connection, "segments", "number")
+        self._connection.run("INSERT INTO segments VALUES (?, ?)", number, last_entry)
+        rows = ((number * BUCKETS + bucket, block) for bucket, block in buckets)
+        self._connection.run_many("INSERT INTO postings VALUES (?, ?)", rows)
+        self._connection.run("DELETE FROM fresh_postings")
+
+    def bucket(self, bucket: int, segments: int) -> bytes:
+        """That bucket of each segment, in order."""
+        keys = [number * BUCKETS + bucket for number in range(1, segments + 1)]
+        return self._connection.joined("SELECT block AS item FROM postings WHERE key IN (?*) ORDER BY key", keys)
+
+    def clear(self) -> None:
+        for table in ("fresh_postings", "postings", "segments"):
+            self._connection.run(f"DELETE FROM {table}")
+
 
 _TEXT = "text || coalesce((SELECT text FROM passages WHERE id = entries.passage LIMIT 1), '')"
 
@@ -147,3 +188,58 @@ class Index:
             self.connection.run(f"DELETE FROM {table}")
         self.blocks.clear()
         self.clear_vectors()
+
+
+def _counted(rows: str) -> str:
+    """EXCEPT and not NOT IN, which PostgreSQL runs in quadratic time once a table outgrows its working memory."""
+    return f"SELECT count(*) FROM ({rows}) AS found"
+
+
+# Erasure leaves an entry in its place, without a record.
+_DISAGREEMENTS = {
+    "passages are not in the index": _counted(
+        "SELECT id FROM passages WHERE until IS NULL EXCEPT SELECT passage FROM entries WHERE until IS NULL"
+    ),
+    "claims and entities are not in the index": _counted(
+        "SELECT id FROM records WHERE until IS NULL AND kind IN ('claim', 'entity') "
+        "EXCEPT SELECT record FROM entries WHERE until IS NULL AND passage = '' AND assertion = ''"
+    ),
+    "entries stand for nothing in the ledger": (
+        "SELECT count(*) FROM entries WHERE record <> '' "
+        "AND (NOT EXISTS (SELECT 1 FROM records WHERE id = entries.record) "
+        "OR (passage <> '' AND NOT EXISTS (SELECT 1 FROM passages WHERE id = entries.passage)))"
+    ),
+    "entries are missing": "SELECT coalesce(max(key), 0) - count(*) FROM entries",
+    "entries have no vector, and wait for none": _counted(
+        "SELECT key FROM entries WHERE record <> '' "
+        "EXCEPT SELECT entry FROM vectors EXCEPT SELECT entry FROM unembedded"
+    ),
+    "vectors have no entry": _counted("SELECT entry FROM vectors EXCEPT SELECT key FROM entries"),
+    "vectors and sketches are unpaired": "SELECT abs(count(*) - (SELECT count(*) FROM sketches)) FROM vectors",
+}
+# A sketch is a few keys, then a bit for each dimension, in words of eight bytes.
+_KEYS_IN_SKETCH = {"sketches": 1, "sentence_sketches": 3}
+
+
+def disagreements(connection: Connection) -> list[str]:
+    counts = {what: connection.run(sql)[0][0] for what, sql in _DISAGREEMENTS.items()}
+    dimensions = int(Index(connection).state().get("dimensions", 0))
+    counts["vectors have the wrong size"] = connection.vectors.misfits(dimensions)
+    words = math.ceil(dimensions / 64)
+    counts["sketches have the wrong size"] = sum(
+        connection.run(f"SELECT count(*) FROM {table} WHERE length(sketch) <> ?", 8 * (keys + words))[0][0]
+        for table, keys in _KEYS_IN_SKETCH.items()
+    )
+    return [f"{what} ({count:,})" for what, count in counts.items() if count]
+
+
+def first_change_at(connection: Connection) -> int:
+    return int(connection.run("SELECT coalesce(min(at), 0) FROM changes")[0][0])
+
+
+def fresh_blocks(connection: Connection) -> Iterator[bytes]:
+    return (block for _, block in in_pages(connection, "fresh_postings", "last_entry", "block"))
+
+
+def sealed_blocks(connection: Connection) -> Iterator[bytes]:
+    return (block for _, block in in_pages(connection, "postings", "key", "block"))

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from erstwhile.model.proposals import Proposal
+from erstwhile.model.records import Proposal
 from erstwhile.store.engine import Connection
-from erstwhile.store.tables import Table
+from erstwhile.store.ledger import Table
 
 PROPOSALS = Table(
     "proposals",

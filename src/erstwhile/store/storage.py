@@ -1,14 +1,16 @@
-"""Where the databases are kept: as files in the home, or as schemas on a PostgreSQL server."""
+"""The project names that a home's spaces hold.
+
+Where the databases are kept: as files in the home, or as schemas on a PostgreSQL server.
+"""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from erstwhile.settings import Settings
-from erstwhile.store.copies import Summary
 from erstwhile.store.engine import Connection, Database
-from erstwhile.store.sqlite.files import Files
+from erstwhile.store.sqlite.files import Files, Summary
+from erstwhile.system.settings import Settings
 
 if TYPE_CHECKING:
     from erstwhile.store.console import Console
@@ -76,3 +78,19 @@ def storage_of(settings: Settings) -> Storage:
 
         return Schemas(settings)
     return Files(settings)
+
+
+def stored_projects(settings: Settings) -> dict[str, int]:
+    """Return each project that has records or proposals, with the time at which it last gained one.
+
+    It creates and migrates nothing.
+    """
+    storage = storage_of(settings)
+    found: dict[str, int] = {}
+    for space in storage.names():
+        with storage.snapshot(space) as connection:
+            rows = connection.run("SELECT project, max(at) FROM records GROUP BY project")
+            rows += connection.run("SELECT project, max(at) FROM proposals GROUP BY project")
+            for project, at in rows:
+                found[project] = max(at, found.get(project, at))
+    return found

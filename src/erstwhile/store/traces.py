@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterable
 from dataclasses import astuple
 
-from erstwhile.model.stages import Timing
-from erstwhile.model.traces import Trace
+from erstwhile.model.traces import Timing, Trace
 from erstwhile.store.engine import Connection
-from erstwhile.store.tables import Table
+from erstwhile.store.ledger import Table
 
 _TRACES = Table(
     "traces",

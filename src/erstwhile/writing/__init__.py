@@ -1,1 +1,1 @@
-"""The one change path: scrub, plan, check, commit."""
+"""The one change path: every write is planned, checked and committed here."""

@@ -8,14 +8,13 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from erstwhile.model.changes import Author, Change, Mode
 from erstwhile.model.errors import Refused
-from erstwhile.model.intake import parse
-from erstwhile.model.private import without_private
-from erstwhile.model.records import PERSONAL, Record
+from erstwhile.model.records import PERSONAL, Author, Change, Mode, Record
+from erstwhile.model.requests.validation import parse
 from erstwhile.model.secrets import scrub, scrub_value
-from erstwhile.model.stages import saw, stage
-from erstwhile.recall import indexing
+from erstwhile.model.text.private import without_private
+from erstwhile.model.traces import note_position, stage
+from erstwhile.recall.index import update
 from erstwhile.recall.space import Space
 from erstwhile.writing import policy, rules
 from erstwhile.writing.draft import Draft
@@ -27,7 +26,7 @@ _PROBLEMS_SHOWN = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Intent:
+class ChangeContext:
     author: Author
     verb: str
     project: str = PERSONAL
@@ -47,7 +46,7 @@ class Committed(Generic[T]):
     entries: range  # the index entries that it added
 
 
-def commit(space: Space, intent: Intent, plan: Callable[[Draft], T]) -> Committed[T]:
+def commit(space: Space, intent: ChangeContext, plan: Callable[[Draft], T]) -> Committed[T]:
     """All or nothing, and on disk before it returns."""
     refuse_secrets({"reason": intent.reason, "actor": intent.author.actor, "model": intent.model})
     with ExitStack() as transaction:
@@ -81,12 +80,12 @@ def commit(space: Space, intent: Intent, plan: Callable[[Draft], T]) -> Committe
         draft.view.ledger.append(change)
         first = draft.view.index.next_key()
         with stage("index") as following:
-            indexing.follow(draft.view, operations)
+            update.follow(draft.view, operations)
             following.count(entries=len(entries := range(first, draft.view.index.next_key())))
         with stage("commit") as committing:
             transaction.close()
             committing.count(changes=1)
-    saw(space.name, change.position, (op.row.id for op in operations if isinstance(op.row, Record)))
+    note_position(space.name, change.position, (op.row.id for op in operations if isinstance(op.row, Record)))
     return Committed(change, result, entries)
 
 

@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TypeVar
 
-from erstwhile.model.changes import Author, Operation
 from erstwhile.model.errors import Refused
-from erstwhile.model.proposals import Step
-from erstwhile.model.records import Assertion, Link, Mark, Passage, Record, Row, new_id
-from erstwhile.recall.projects import project_name
+from erstwhile.model.records import Assertion, Author, Link, Mark, Operation, Passage, Record, Row, Step, new_id
+from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
 
 R = TypeVar("R", bound=Row)

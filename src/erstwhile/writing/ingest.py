@@ -3,24 +3,22 @@
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 
-from erstwhile.model.cutting import sections
-from erstwhile.model.dates import iso, parse_moment
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest, origin_facet
-from erstwhile.model.material import Material, Part
-from erstwhile.model.private import leave_out, private_spans, without_private
-from erstwhile.model.proposals import Step
-from erstwhile.model.records import REAL, Passage, Record
-from erstwhile.model.replies import Reply, filled, headline
+from erstwhile.model.imports import Part, SourceText
+from erstwhile.model.records import REAL, Passage, Record, Step
+from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.requests.writes import Ingest, Message
 from erstwhile.model.secrets import scrub, scrub_value
-from erstwhile.model.writes import Ingest, Message
+from erstwhile.model.text.passages import sections
+from erstwhile.model.text.private import leave_out, private_spans, without_private
+from erstwhile.model.time.dates import iso, parse_moment
 from erstwhile.recall.hits import locator
-from erstwhile.recall.projects import project_name
+from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.holding import as_given, unless_held
-from erstwhile.writing.passages import append_passages, cut_as_before, replace_passages
-from erstwhile.writing.shaping import with_names
+from erstwhile.writing.policy import as_given, unless_held
+from erstwhile.writing.records import append_passages, cut_as_before, replace_passages, with_names
 from erstwhile.writing.tombstones import hasher_of, screen, veiled
 
 # Begins the `source` of a request that was read from a `path`. A hash of the file's name follows.
@@ -35,7 +33,7 @@ class Kept:
     skipped: int = 0  # messages and sections that the owner has erased
 
 
-def redact(material: Material) -> tuple[Material, int]:
+def redact(material: SourceText) -> tuple[SourceText, int]:
     """Leave out private text and redact secrets. Return the material, and the number of secrets.
 
     It runs before cutting, so that no secret is split between two passages, and outside the write lock.
@@ -68,7 +66,7 @@ def redact(material: Material) -> tuple[Material, int]:
     return material, count + len(found)
 
 
-def _without_private_sections(material: Material) -> Material:
+def _without_private_sections(material: SourceText) -> SourceText:
     """Leave out private text that may run over several sections of a document, with the headings inside it."""
     whole = "\n".join(part.text for part in material.parts)
     spans = private_spans(whole)
@@ -94,7 +92,7 @@ def _without_private_sections(material: Material) -> Material:
     return replace(material, parts=parts, title="" if title_is_hidden else material.title)
 
 
-def as_material(request: Ingest) -> Material:
+def as_material(request: Ingest) -> SourceText:
     if bool(request.text.strip()) == any(message.text.strip() for message in request.messages):
         raise Refused("Give `text` (a document) or `messages` (a conversation): one of them, and not empty.")
     at = parse_moment(request.at).earliest if request.at else None
@@ -103,7 +101,7 @@ def as_material(request: Ingest) -> Material:
         for message in request.messages
         if message.text.strip()
     ] or [replace(section, at=at) for section in sections(request.text)]
-    return Material(
+    return SourceText(
         origin="",
         type=request.type or ("conversation" if request.messages else "document"),
         title=request.title,
@@ -114,7 +112,7 @@ def as_material(request: Ingest) -> Material:
     )
 
 
-def as_redacted(request: Ingest, material: Material) -> Ingest:
+def as_redacted(request: Ingest, material: SourceText) -> Ingest:
     """The request as a proposal may keep it."""
     messages = [
         Message(id=part.locator, speaker=part.speaker, text=part.text, at="" if part.at is None else iso(part.at))
@@ -125,7 +123,7 @@ def as_redacted(request: Ingest, material: Material) -> Ingest:
     return request.model_copy(update=clean | {"text": text, "messages": messages})
 
 
-def ingest_all(draft: Draft, request: Ingest, material: Material | None = None) -> Reply:
+def ingest_all(draft: Draft, request: Ingest, material: SourceText | None = None) -> Reply:
     """The request has been redacted. The material, where it is at hand already, is that of the request."""
     kept = unless_held(
         draft,
@@ -138,10 +136,14 @@ def ingest_all(draft: Draft, request: Ingest, material: Material | None = None) 
         raise Refused("The owner has erased some of this text, so a proposal can't keep it. Send only what is new.")
     passages = [{"id": one.id, "locator": locator(one)} for one in kept.passages]
     note = kept.skipped > 0 and "What was skipped had been erased by the owner. Don't store it another way."
-    return filled(source=kept.source) | {"passages": passages} | filled(skipped=kept.skipped or None, note=note)
+    return (
+        without_empty(source=kept.source)
+        | {"passages": passages}
+        | without_empty(skipped=kept.skipped or None, note=note)
+    )
 
 
-def _ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
+def _ingest(draft: Draft, request: Ingest, material: SourceText) -> Kept:
     """Sending the same again, as a client does after a timeout, gives the same ids and stores nothing."""
     screened = screen(draft.view, material)
     if not screened.material.parts:
@@ -165,20 +167,20 @@ def _ingest(draft: Draft, request: Ingest, material: Material) -> Kept:
     return replace(_append(draft, request, source, screened.material), skipped=screened.skipped)
 
 
-def _content_origin(material: Material, world: str, project: str) -> str:
+def _content_origin(material: SourceText, world: str, project: str) -> str:
     content = (f"{part.locator}\n{part.speaker}\n{part.at}\n{part.text}" for part in material.parts)
     return "ingest:" + digest(material.title, material.publisher, world, project, *content)
 
 
 def origin_once_redacted(source: Record, parts: list[Part]) -> str:
     """Return the origin that `ingest` would give today to a source that was stored with these unredacted parts."""
-    material = Material(origin="", type=source.type, title="", parts=parts, publisher=source.publisher)
+    material = SourceText(origin="", type=source.type, title="", parts=parts, publisher=source.publisher)
     if source.title != _title(material):
         material = replace(material, title=source.title)
     return _content_origin(redact(material)[0], source.world, source.project)
 
 
-def _keep_file(draft: Draft, request: Ingest, material: Material) -> Kept:
+def _keep_file(draft: Draft, request: Ingest, material: SourceText) -> Kept:
     """Store a file that an agent named, in place of the version that the same agent stored before."""
     world = request.world or REAL
     project = project_name(draft.view, request.project) or draft.project
@@ -194,7 +196,7 @@ def _keep_file(draft: Draft, request: Ingest, material: Material) -> Kept:
     return Kept(source.id, draft.view.passages(source.id), added)
 
 
-def _append(draft: Draft, request: Ingest, source: Record, material: Material) -> Kept:
+def _append(draft: Draft, request: Ingest, source: Record, material: SourceText) -> Kept:
     if not request.messages:
         added = append_passages(draft, source, material.parts)
         return Kept(source.id, added, added)
@@ -205,7 +207,7 @@ def _append(draft: Draft, request: Ingest, source: Record, material: Material) -
     return Kept(source.id, [*held, *added], added)
 
 
-def keep(draft: Draft, material: Material, project: str) -> Kept | None:
+def keep(draft: Draft, material: SourceText, project: str) -> Kept | None:
     """Imports one conversation or document, adding only what is new. None where there is nothing to add."""
     source = _source(draft.view, material.origin, "active", "archived", "retracted")
     if source and source.status != "active":
@@ -225,7 +227,7 @@ def keep(draft: Draft, material: Material, project: str) -> Kept | None:
     return Kept(source.id, added, added)
 
 
-def with_held_cuts(view: View, material: Material) -> Material:
+def with_held_cuts(view: View, material: SourceText) -> SourceText:
     """Spares the model the sections of a document that an earlier import has cut."""
     source = _source(view, material.origin, "active")
     return replace(material, parts=cut_as_before(material.parts, view.passages(source.id))) if source else material
@@ -235,11 +237,11 @@ def _source(view: View, origin: str, *statuses: str) -> Record | None:
     return next((found for found in view.with_facet(origin_facet(origin)) if found.status in statuses), None)
 
 
-def _title(material: Material) -> str:
+def _title(material: SourceText) -> str:
     return headline(material.title, 300) or headline(material.parts[0].text.lstrip("# \n"), 80)
 
 
-def _new_source(draft: Draft, material: Material, project: str, world: str) -> Record:
+def _new_source(draft: Draft, material: SourceText, project: str, world: str) -> Record:
     return draft.add(
         Record(
             kind="source",
@@ -258,7 +260,7 @@ def _new_source(draft: Draft, material: Material, project: str, world: str) -> R
     )
 
 
-def _is_from_outside(draft: Draft, material: Material) -> bool:
+def _is_from_outside(draft: Draft, material: SourceText) -> bool:
     return draft.author.authority == "agent" or not (draft.trusts or material.type == "conversation")
 
 

@@ -5,16 +5,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from erstwhile.model import limits, writes
-from erstwhile.model.intake import parse
-from erstwhile.model.proposals import Step
+from erstwhile.model import limits
+from erstwhile.model.records import Step
 from erstwhile.model.replies import Reply
-from erstwhile.writing.approving import approve
+from erstwhile.model.requests import writes
+from erstwhile.model.requests.validation import parse
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.ingest import ingest_all
-from erstwhile.writing.outcomes import remember_all
+from erstwhile.writing.proposals.verdicts import approve, resolve, settle
+from erstwhile.writing.remember import remember_all
 from erstwhile.writing.revise import revise
-from erstwhile.writing.verdicts import resolve, settle
 
 PLANS: dict[str, tuple[type[BaseModel], Callable[[Draft, Any], Reply]]] = {
     "remember": (writes.Remember, remember_all),

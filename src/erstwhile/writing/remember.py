@@ -1,25 +1,45 @@
-"""Plans `remember`: a new record, or one more saying of a record that the memory already holds."""
+"""Plans `remember`: a new record, or one more saying of a record that the memory already holds.
 
+Plans a whole `remember`, and says what each memory did once all of them are in place.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import inf
 
-from erstwhile.model.cutting import sections
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Record
-from erstwhile.model.writes import Content, NewMemory
-from erstwhile.recall import merges
-from erstwhile.recall.trust import is_untrusted
-from erstwhile.recall.view import View
-from erstwhile.writing import saying
-from erstwhile.writing.approving import vouch
+from erstwhile.model.replies import Reply, without_empty
+from erstwhile.model.requests.writes import Content, NewMemory, Remember
+from erstwhile.model.text.passages import sections
+from erstwhile.recall.state import history, merges
+from erstwhile.recall.state.labels import disputes, labels
+from erstwhile.recall.state.status import standing, status_of
+from erstwhile.recall.state.trust import is_untrusted
+from erstwhile.recall.view import View, per_view
+from erstwhile.writing import assertions
+from erstwhile.writing.commit import each
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.holding import amend_or_hold
-from erstwhile.writing.passages import append_passages, cut_note
-from erstwhile.writing.references import existing, link, reclaimed, referent
-from erstwhile.writing.shaping import DEFAULT_TYPE, as_record, check_fields, is_described, with_names
-from erstwhile.writing.twins import is_retracted, twins
-from erstwhile.writing.vocabularies import implied, said_fields
+from erstwhile.writing.policy import amend_or_hold, hold_succession
+from erstwhile.writing.proposals.verdicts import vouch, vouching_together
+from erstwhile.writing.records import (
+    DEFAULT_TYPE,
+    append_passages,
+    as_record,
+    check_fields,
+    cut_note,
+    existing,
+    is_described,
+    is_retracted,
+    link,
+    reclaimed,
+    referent,
+    twins,
+    with_names,
+)
+from erstwhile.writing.vocabulary import implied, said_fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +70,7 @@ def remember(draft: Draft, item: NewMemory) -> Remembered:
             append_passages(draft, record, sections(new.text))
     if record.type == "event" and not item.valid_from:
         item = item.model_copy(update={"valid_from": record.fields.get("date", "")})
-    if sayings := saying.say(draft, record, item):
+    if sayings := assertions.say(draft, record, item):
         survivor = merges.root(draft.view, record.id)
         amend_or_hold(draft, survivor, replace(survivor, status="active"))  # it comes out of the archive
         if known:
@@ -74,7 +94,7 @@ def add_links(draft: Draft, record: Record, item: Content) -> None:
             raise Refused(f"{draft.view.label(premise)} is retracted, so nothing can rest on it. Name other premises.")
         link(draft, "premise", record, premise)
     for reference in item.replaces:
-        saying.succeed(draft, existing(draft, reference, record.world), merges.root(draft.view, record.id))
+        assertions.succeed(draft, existing(draft, reference, record.world), merges.root(draft.view, record.id))
 
 
 def remember_implied(draft: Draft, record: Record, before: Record | None) -> None:
@@ -141,3 +161,81 @@ def _said_again(draft: Draft, known: Record, new: Record) -> Record:
     check_fields(known, after)
     amend_or_hold(draft, known, after)
     return draft.view.record(known.id)
+
+
+def remember_all(draft: Draft, request: Remember) -> Reply:
+    def plan(item: NewMemory, place: str) -> Remembered:
+        stored = remember(draft, item)
+        draft.earlier_items[place] = stored.id
+        return stored
+
+    with vouching_together(draft):
+        stored = each("memories", request.memories, NewMemory, plan)
+    ended = _ended(draft, stored)
+    hold_succession(draft, [one.id for one in stored])
+    return {"memories": [_reply(draft, one, ended[one.id]) for one in stored]}
+
+
+def _reply(draft: Draft, one: Remembered, ended: list[str]) -> Reply:
+    view = draft.view
+    record = view.record(one.id)
+    status = status_of(view, record)
+    return without_empty(
+        id=record.id,
+        citation=record.citation,
+        outcome="created" if one.is_new else "resumed" if _resumes(draft, one) else "confirmed",
+        project=record.project,
+        status=status != "current" and status,
+        **_period(view, record.id),
+        ended=ended,
+        note=one.note,
+    )
+
+
+@per_view
+def _period(view: View, id: str) -> dict[str, str]:
+    return standing(view, id).period()
+
+
+def labelled(view: View, reply: Reply) -> Reply:
+    """Labels come last, since they depend on whether a proposal came with the change."""
+
+    def memory(item: Reply) -> Reply:
+        record = view.record(item["id"])
+        shown = [label for label in labels(view, record) if label != "unreviewed"]
+        return item | without_empty(labels=shown, disputed_by=[rival.id for rival in disputes(view, record)])
+
+    def revision(item: Reply) -> Reply:
+        return item | without_empty(labels=(record := view.find(item["id"])) and labels(view, record))
+
+    memories, revisions = reply.get("memories", ()), reply.get("revisions", ())
+    return reply | without_empty(memories=list(map(memory, memories)), revisions=list(map(revision, revisions)))
+
+
+def _resumes(draft: Draft, one: Remembered) -> bool:
+    if not one.sayings or standing(draft.view, one.id).status == "past":
+        return False
+    first, first_unended = _first_sayings(draft.view, one.id)
+    return first < one.sayings[0].ordinal <= first_unended
+
+
+@per_view
+def _first_sayings(view: View, id: str) -> tuple[float, float]:
+    """The ordinals of its first saying, and of the first that is not over."""
+    spans = standing(view, id).spans
+    unended = (span for span in spans if span.tense(view.now) != "past")
+    first, first_unended = (min((span.assertion.ordinal for span in some), default=inf) for some in (spans, unended))
+    return first, first_unended
+
+
+def _ended(draft: Draft, stored: list[Remembered]) -> dict[str, list[str]]:
+    """For each stored record, those that were not past before this change and that it has now succeeded."""
+    view, before = draft.view, draft.before
+    affected = set(history.with_kin(view, (one.id for one in stored)))
+    affected |= {link.target for one in stored for link in merges.links_from(view, one.id, "replaces")}
+    ended: dict[str, list[str]] = defaultdict(list)
+    for id in sorted(affected):
+        now = standing(view, id)
+        if now.status == "past" and now.successor and not (before.find(id) and standing(before, id).status == "past"):
+            ended[merges.root(view, now.successor).id].append(id)
+    return ended

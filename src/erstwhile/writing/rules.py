@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from erstwhile.model.casing import are_told_apart
-from erstwhile.model.changes import Operation
 from erstwhile.model.identity import identity
-from erstwhile.model.records import Link, Record
-from erstwhile.recall import merges
+from erstwhile.model.records import Link, Operation, Record
+from erstwhile.model.text.casing import are_told_apart
+from erstwhile.recall.state import merges
 from erstwhile.recall.view import View, per_view
-from erstwhile.writing.vocabularies import declared_rules
+from erstwhile.writing.vocabulary import declared_rules
 
 Rule = Callable[[View, Operation], Iterator[str]]
 

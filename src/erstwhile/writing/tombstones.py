@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from erstwhile.model import tombstones
-from erstwhile.model.cutting import sections
-from erstwhile.model.material import Material, Part
+from erstwhile.model.imports import Part, SourceText
 from erstwhile.model.records import Mark, Record
+from erstwhile.model.text.passages import sections
 from erstwhile.model.tombstones import BLANK, KEY, OPENING, SENTENCE, TOKEN, TOMBSTONE, Hasher
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
@@ -15,7 +15,7 @@ from erstwhile.writing.draft import Draft
 
 @dataclass(frozen=True, slots=True)
 class Screened:
-    material: Material
+    material: SourceText
     skipped: int = 0  # messages and sections that were left out, wholly or in part
     tombstones: tuple[Mark, ...] = ()  # those that kept something out
 
@@ -52,7 +52,7 @@ def is_erased_source(view: View, origin: str) -> bool:
     return hasher is not None and _Sieve(view, hasher).closes(origin)
 
 
-def screen(view: View, material: Material) -> Screened:
+def screen(view: View, material: SourceText) -> Screened:
     """Return the material without what the owner has erased."""
     hasher = hasher_of(view)
     if hasher is None:
@@ -72,7 +72,7 @@ def screen_note(view: View, note: Record) -> ScreenedNote:
     sieve = _Sieve(view, hasher)
     if sieve.closes(note.origin):
         return ScreenedNote(None, is_closed=True, tombstones=tuple(sieve.met))
-    read = Material(note.origin, "document", note.title, sections(note.text), tags=note.tags, fields=note.fields)
+    read = SourceText(note.origin, "document", note.title, sections(note.text), tags=note.tags, fields=note.fields)
     left, skipped = sieve.material(read)
     if not left.parts:
         return ScreenedNote(None, skipped=skipped, tombstones=tuple(sieve.met))
@@ -95,7 +95,7 @@ class _Sieve:
     def closes(self, origin: str) -> bool:
         return bool(origin and self._known([self._hasher.label("source", origin)]))
 
-    def material(self, material: Material) -> tuple[Material, int]:
+    def material(self, material: SourceText) -> tuple[SourceText, int]:
         """Return what is left of it, and how many of its parts lost text."""
         sifted = [self._part(part) for part in material.parts]
         gone = [text for _, texts in sifted for text in texts]
@@ -115,7 +115,7 @@ class _Sieve:
     def names(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(name for name in names if not self._known([self._hasher.label("name", name)]))
 
-    def _title(self, material: Material, gone: list[str]) -> str:
+    def _title(self, material: SourceText, gone: list[str]) -> str:
         """Many files share a title, so one that was erased elsewhere counts only beside erased text."""
         scopes = [material.origin] if material.origin else []
         if gone:

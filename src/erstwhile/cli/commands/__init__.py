@@ -1,1 +1,1 @@
-"""The commands. A module offers its own as `commands`, which `cli/app.py` gathers."""
+"""The commands, grouped by task."""

@@ -5,13 +5,12 @@ from typing import Annotated
 import typer
 
 from erstwhile.cli import render
-from erstwhile.cli.commands.reviewing import owners_review
-from erstwhile.cli.flags import Actor, Json, Reason, SpaceName
-from erstwhile.cli.margin import quoted, said
-from erstwhile.cli.output import answer, line
-from erstwhile.model.describing import moment
-from erstwhile.model.invisible import exposed
+from erstwhile.cli.commands.review import owners_review
+from erstwhile.cli.options import Actor, Json, Reason, SpaceName
+from erstwhile.cli.output import answer, line, quoted, said
+from erstwhile.model.proposal_diff import moment
 from erstwhile.model.replies import Reply
+from erstwhile.model.text.diff import exposed
 
 Names = Annotated[list[str], typer.Argument(help="As in `erstwhile judges list`.")]
 

@@ -5,10 +5,8 @@ from typing import Annotated
 import typer
 
 from erstwhile.cli import render
-from erstwhile.cli.asking import confirm
-from erstwhile.cli.flags import Actor, Json, SpaceName, Yes
-from erstwhile.cli.output import answer, line
-from erstwhile.cli.owner import owners_session
+from erstwhile.cli.options import Actor, Json, SpaceName, Yes, owners_session
+from erstwhile.cli.output import answer, confirm, line
 from erstwhile.model.errors import Refused
 from erstwhile.model.replies import Reply, counted, headline
 
@@ -25,8 +23,8 @@ def rescope(
     yes: Yes = False,
 ) -> None:
     """List the records that 0.1.0 made global and whose origin is unknown, or move them to a project."""
-    from erstwhile import rescope as scopes
-    from erstwhile.projects import local_project
+    from erstwhile.recall.projects import local_project
+    from erstwhile.writing import rescope as scopes
     from erstwhile.writing.commit import commit
 
     if ids and not to:

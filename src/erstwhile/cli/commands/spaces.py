@@ -1,18 +1,24 @@
-"""Commands on spaces as wholes."""
+"""Commands on spaces as wholes.
 
+The owner's read-only SQL.
+"""
+
+import csv
+import re
+import sys
 from contextlib import closing, suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from erstwhile.cli.asking import confirm
-from erstwhile.cli.flags import Json, Yes
-from erstwhile.cli.output import answer, line
+from erstwhile.cli.options import Json, SpaceName, Yes
+from erstwhile.cli.output import answer, confirm, line
 from erstwhile.cli.render import megabytes
 from erstwhile.model.errors import ErstwhileError, Refused
-from erstwhile.model.replies import Reply, counted, filled
-from erstwhile.settings import Settings, load_settings
-from erstwhile.settings.values import space_name
+from erstwhile.model.replies import REFERENCE, Reply, counted, shorten, without_empty
+from erstwhile.model.text.diff import visible
+from erstwhile.system.settings import Settings, load_settings
+from erstwhile.system.settings.sections import space_name
 
 commands = typer.Typer()
 group = typer.Typer(help="List, create and delete spaces: memories that are wholly apart.", no_args_is_help=True)
@@ -24,8 +30,8 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="Up to 48 letters, dig
 @group.command("list", epilog="Example: erstwhile spaces list")
 def list_(json: Json = False) -> None:
     """Show each space, with its size and its last backup."""
-    from erstwhile.spaces import describe
     from erstwhile.store.storage import storage_of
+    from erstwhile.writing.spaces import describe
 
     settings = load_settings()
     answer({"spaces": [describe(settings, name) for name in storage_of(settings).names()]}, json, _listed)
@@ -34,7 +40,7 @@ def list_(json: Json = False) -> None:
 @group.command(epilog="Example: erstwhile spaces create work")
 def create(space: Name, json: Json = False) -> None:
     """Make an empty space."""
-    from erstwhile import spaces
+    from erstwhile.writing import spaces
 
     spaces.create(load_settings(), name := _checked(space))
     answer({"created": name}, json, lambda _: line(("Created ", "green"), f"{name}. Use it with --space {name}."))
@@ -48,25 +54,27 @@ def delete(
     yes: Yes = False,
 ) -> None:
     """Delete a space, and every user's and token's right to it. Its backups stay."""
-    from erstwhile import accounts, backups, spaces
+    from erstwhile.app.accounts import users
+    from erstwhile.store import backups
     from erstwhile.store.storage import storage_of
+    from erstwhile.writing import spaces
 
     settings, name = load_settings(), _checked(space)
     spaces.require(settings, name)
     confirm(f"Delete the space {name}, {'after' if backup else 'without'} a last backup?", yes=yes)
     pages = _generated_pages(settings, name)
     last = spaces.delete(settings, name, backup=backup)
-    accounts.withdraw(settings, name)
+    users.withdraw(settings, name)
     kept = [*backups.list_backups(settings, name), *backups.known_copies(settings, name)]
     copies = [*map(str, kept), *storage_of(settings).leftovers(name), *pages]
-    answer(filled(deleted=name, backup=last and str(last), copies=copies), json, _deleted)
+    answer(without_empty(deleted=name, backup=last and str(last), copies=copies), json, _deleted)
 
 
 def _generated_pages(settings: Settings, name: str) -> list[str]:
     """Only the space knows which vault it last used. A damaged one can't tell."""
+    from erstwhile.files.vault.ownership import ROOT_STATE
     from erstwhile.store.storage import storage_of
     from erstwhile.store.vault import VaultFiles
-    from erstwhile.vault.belonging import ROOT_STATE
 
     with suppress(ErstwhileError), closing(storage_of(settings).open(name)) as database, database.reading() as held:
         folder = settings.home / (VaultFiles(held).state(ROOT_STATE) or "vault") / settings.vault.folder
@@ -97,3 +105,74 @@ def _deleted(reply: Reply) -> None:
     line(("Deleted ", "green"), f"{reply['deleted']}.", " These copies of it remain:" * ("copies" in reply))
     for path in reply.get("copies", []):
         line(path, indent=2)
+
+
+_CELL_CHARS = 80
+# Some spreadsheets trim a cell before they look for a formula, and some take the full-width signs too.
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
+
+
+@commands.command(epilog='Example: erstwhile sql "SELECT actor, count(*) FROM changes GROUP BY actor"')
+def sql(
+    query: Annotated[str | None, typer.Argument(help="One SELECT; omit to list the views.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="The most rows.")] = 1_000,
+    timeout: Annotated[int, typer.Option(min=1, help="The most seconds.")] = 10,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")] = False,
+    space: SpaceName = None,
+    json: Json = False,
+) -> None:
+    """Ask a question in SQL. It can only read."""
+    from erstwhile.store.storage import storage_of
+    from erstwhile.system import audit
+    from erstwhile.writing import spaces
+
+    if as_csv and json:
+        raise Refused("Choose one of --csv and --json.")
+    settings = load_settings(space=space)
+    name = next(iter(settings.grants))
+    spaces.open_space(settings, name).database.close()
+    console = storage_of(settings).console(name)
+    if query is None:
+        answer({"views": console.views()}, json, _views)
+        return
+    result = console.query(query, limit=limit, seconds=timeout)
+    reply = {"columns": result.columns, "rows": result.rows} | without_empty(
+        warning=result.truncated and f"Cut after {counted(limit, 'row')}. Raise --limit for more.", notice=REFERENCE
+    )
+    audit.note(reply)
+    answer(reply, json, _csv if as_csv else _table)
+
+
+def _views(reply: Reply) -> None:
+    for name, columns in reply["views"].items():
+        line((name, "bold"))
+        line(", ".join(columns), indent=2)
+
+
+def _table(reply: Reply) -> None:
+    from rich.cells import cell_len
+
+    rows = [[_short(value) for value in row] for row in (reply["columns"], *reply["rows"])]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in (rows[0], ["-" * width for width in widths], *rows[1:]):
+        print(
+            "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        )
+    line((counted(len(reply["rows"]), "row"), "dim"), stderr=True)
+
+
+def _short(value: Any) -> str:
+    return "" if value is None else shorten(" ".join(visible(str(value)[: _CELL_CHARS * 4]).split()), _CELL_CHARS)
+
+
+def _csv(reply: Reply) -> None:
+    # All text is quoted, for spreadsheets that also split at semicolons or tabs.
+    writer = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([_defused(value) for value in row] for row in (reply["columns"], *reply["rows"]))
+
+
+def _defused(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = visible(value) if sys.stdout.isatty() else value
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -1,11 +1,16 @@
-"""A short story, told by a real MCP client to a real server. Whatever it shows is the server's own reply."""
+"""A short story, told by a real MCP client to a real server. Whatever it shows is the server's own reply.
+
+Fills the demo's home with the calls in `team.toml`, so that each view of the dashboard shows something.
+"""
 
 import os
 import signal
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable
+import tomllib
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
+from importlib.resources import files
 from typing import Any
 
 import anyio
@@ -13,14 +18,54 @@ from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
 from erstwhile.cli import render
-from erstwhile.cli.commands import briefing
-from erstwhile.cli.demo import team
+from erstwhile.cli.commands import read
+from erstwhile.cli.options import owners_memory
 from erstwhile.cli.output import line
-from erstwhile.cli.owner import owners_memory
 from erstwhile.model.errors import Unavailable
 from erstwhile.model.replies import Reply
-from erstwhile.providers.model import Model
-from erstwhile.settings import load_settings
+from erstwhile.system.embedders.loader import EmbedderLoader
+from erstwhile.system.settings import load_settings
+
+Caller = Callable[..., Awaitable[Reply]]
+
+_EDGE = ("subject", "relation", "object", "valid_from", "valid_until")
+
+
+async def play(callers: Mapping[str, Caller]) -> None:
+    """Each actor's caller takes a tool's name, and its arguments by keyword."""
+    story = tomllib.loads(files("erstwhile.cli.demo").joinpath("team.toml").read_text(encoding="utf-8"))
+    ids: dict[str, str] = {}
+    for call in story["calls"]:
+        caller, tool = callers[call.pop("by")], call.pop("tool")
+        if tool == "remember":
+            entities, edges = _entities(call.pop("entities", {})), _edges(call.pop("edges", []), story["phrases"])
+            call["memories"] = [*entities, *call.get("memories", []), *edges]
+        reply = await caller(tool, **_with_ids(call, ids))
+        if "as" in call:
+            ids[call["as"]] = reply["source"]
+        stored = zip(call.get("memories", []), reply.get("memories", []), strict=True)
+        ids |= {given["as"]: made["id"] for given, made in stored if "as" in given}
+
+
+def _entities(by_type: Mapping[str, list[str]]) -> Iterator[dict[str, str]]:
+    for type, entries in by_type.items():
+        for title, _, text in (entry.partition(": ") for entry in entries):
+            yield {"kind": "entity", "type": type, "title": title, "text": text}
+
+
+def _edges(rows: list[str], phrases: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    for row in rows:
+        edge = dict(zip(_EDGE, row.split(" | "), strict=False))
+        phrase = phrases.get(edge["relation"], edge["relation"].replace("_", " "))
+        yield edge | {"text": f"{edge['subject']} {phrase} {edge['object']}."}
+
+
+def _with_ids(value: Any, ids: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_ids(inner, ids) for key, inner in value.items() if key != "as"}
+    if isinstance(value, list):
+        return [_with_ids(inner, ids) for inner in value]
+    return ids[value[1:]] if isinstance(value, str) and value.startswith("$") else value
 
 
 class _Agent:
@@ -103,7 +148,7 @@ async def _second_session(agent: _Agent) -> None:
     line(("Unreviewed: an agent wrote it. Untrusted: it rests on text that an agent brought in.", "dim"), indent=3)
     question = "why didn't we use Redis?"
     line(("brief     ", "magenta"), question)
-    briefing.show(await agent.call("brief", query=question, max_chars=1_500))
+    read.show_brief(await agent.call("brief", query=question, max_chars=1_500))
 
     _chapter("A plain sentence ends nothing by itself, but the old one never comes alone")
     port = await agent.remember("We moved the staging API to port 9009.")
@@ -148,7 +193,7 @@ async def _team_story() -> None:
         return await anyio.to_thread.run_sync(_owner_calls, tool, arguments)
 
     async with _agent("claude-code") as claude, _agent("codex") as codex, _agent("researcher", "inbox") as guest:
-        await team.play({"claude-code": claude.call, "codex": codex.call, "researcher": guest.call, "owner": owner})
+        await play({"claude-code": claude.call, "codex": codex.call, "researcher": guest.call, "owner": owner})
     # Only this job: others may read the user's own transcripts.
     await anyio.run_process([sys.executable, "-m", "erstwhile", "dream", "--jobs", "consolidate"])
 
@@ -163,7 +208,7 @@ def _move_into(home: str, offline: bool) -> None:
 def run_demo(show: Callable[[], None] | None = None) -> None:
     """`show` serves the dashboard, and returns when the user has seen enough."""
     line(("Erstwhile", "bold"), ": memory for AI agents that knows what was true, when, and who said so.")
-    model = Model(load_settings(embedder={}))
+    model = EmbedderLoader(load_settings(embedder={}))
     offline = model.get(wait=None) is None
     if offline:
         line((f"The embedding model is {model.state}\nThis run searches by keyword alone.", "yellow"))

@@ -14,15 +14,13 @@ from dataclasses import dataclass
 from string import ascii_lowercase, digits
 from typing import Any
 
-from erstwhile.model.private import without_private
-from erstwhile.model.secrets.checksummed import find_cards, find_seed_phrases
-from erstwhile.model.secrets.named import find_columns, find_named
+from erstwhile.model.secrets.assignments import find_columns, find_named
 from erstwhile.model.secrets.names import mark_of
 from erstwhile.model.secrets.nearby import find_beside_ids, find_commented, find_nearby
+from erstwhile.model.secrets.patterns import Hit, find_cards, find_private_keys, find_seed_phrases, find_tokens, runs
 from erstwhile.model.secrets.positions import find_by_position, find_cookies, find_in_connections, find_in_manifests
-from erstwhile.model.secrets.scanning import Hit, runs
-from erstwhile.model.secrets.tokens import find_private_keys, find_tokens
 from erstwhile.model.secrets.values import Doubt
+from erstwhile.model.text.private import without_private
 
 __all__ = ["Hit", "Scrubbed", "find_secrets", "scrub", "scrub_value"]
 

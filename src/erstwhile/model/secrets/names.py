@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from erstwhile.model.secrets.scanning import pattern_of
+from erstwhile.model.secrets.patterns import pattern_of
 from erstwhile.model.secrets.values import Doubt, is_credential
 
 

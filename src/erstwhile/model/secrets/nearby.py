@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from string import ascii_lowercase, digits
 
 from erstwhile.model.secrets.names import mark_of
-from erstwhile.model.secrets.scanning import Hit, pattern_of, places, runs
+from erstwhile.model.secrets.patterns import Hit, pattern_of, places, runs
 from erstwhile.model.secrets.values import Doubt, is_code, is_credential, is_hash_or_uuid
 
 _REACH = 80  # characters between a string and the word that marks it

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from erstwhile.model.secrets.scanning import VALUE, Hit, letters_of, pattern_of, places, value_span
+from erstwhile.model.secrets.patterns import VALUE, Hit, letters_of, pattern_of, places, value_span
 from erstwhile.model.secrets.values import Doubt, is_credential
 
 

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from erstwhile.model.secrets.scanning import pattern_of
+from erstwhile.model.secrets.patterns import pattern_of
 
 
 class Doubt(IntEnum):

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from erstwhile.model.reads import Brief
-from erstwhile.model.replies import REFERENCE, Reply, filled, headline
+from erstwhile.model.replies import REFERENCE, Reply, headline, without_empty
+from erstwhile.model.requests.reads import Brief
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.project import for_project
-from erstwhile.recall.brief.sharing import share
+from erstwhile.recall.brief.sections import share
 from erstwhile.recall.brief.topic import Find, for_topic
 from erstwhile.recall.filters import misnamed, project_meant
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.view import View
 
 if TYPE_CHECKING:
-    from erstwhile.providers.embedder import Vectors
+    from erstwhile.system.embedders.base import Vectors
 
 __all__ = ["brief"]
 
@@ -46,7 +46,7 @@ def brief(
         sections = for_project(audience, request, most)
     doubt = misnamed(view, project=[reach.project] if request.project else [], world=request.worlds)
     if any(sections.values()):
-        return share(head | filled(hint=doubt, notice=REFERENCE), sections, request.max_chars)
+        return share(head | without_empty(hint=doubt, notice=REFERENCE), sections, request.max_chars)
     if not view.position:
         hint = "The memory is empty. Store things with `remember`, or run `erstwhile import` on past conversations."
     elif request.query:

@@ -5,21 +5,28 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from erstwhile.model.dates import DAY
-from erstwhile.model.reads import Brief
 from erstwhile.model.records import GLOBAL, REAL, Link, Record
-from erstwhile.model.replies import Reply, filled, headline
-from erstwhile.recall import merges
+from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.requests.reads import Brief
+from erstwhile.model.time.dates import DAY
 from erstwhile.recall.audience import Audience
-from erstwhile.recall.brief.sections import BY_TYPE, Sorter, freshness, passage_item, title_of, weight
-from erstwhile.recall.brief.sharing import Sections
-from erstwhile.recall.concerns import mentioned
-from erstwhile.recall.lineage import predecessors
+from erstwhile.recall.brief.sections import BY_TYPE, Sections, Sorter, freshness, passage_item, title_of, weight
 from erstwhile.recall.reach import Reach
-from erstwhile.recall.trust import ASSISTANTS, MACHINERY, is_untrusted
+from erstwhile.recall.state import merges
+from erstwhile.recall.state.history import predecessors
+from erstwhile.recall.state.merges import mentioned
+from erstwhile.recall.state.trust import ASSISTANTS, MACHINERY, is_untrusted
 from erstwhile.recall.view import View
-from erstwhile.store.brief import backed, best_backed, foremost, last_messages, last_spoken_in, lately_asserted, newest
 from erstwhile.store.ledger import Selection
+from erstwhile.store.queries.brief import (
+    backed,
+    best_backed,
+    foremost,
+    last_messages,
+    last_spoken_in,
+    lately_asserted,
+    newest,
+)
 
 _CONVERSATIONS = 3
 _MESSAGES = 50
@@ -121,7 +128,7 @@ def _where_it_stopped(audience: Audience, source: Record) -> Reply:
     labels = (label for item in items.values() for label in item.get("labels", ()))
     newer = {new["citation"]: new for item in items.values() for new in item.get("newer", ())}
     is_titled_by_request = request and headline(request.text) == headline(source.title)
-    return filled(
+    return without_empty(
         id=source.id,
         citation=source.citation,
         title=not is_titled_by_request and title_of(audience, source),

@@ -1,26 +1,100 @@
-"""Sorts records into a brief's sections, each record into one place, with what explains it."""
+"""Sorts records into a brief's sections, each record into one place, with what explains it.
+
+Shares a budget among sections, so that a long one can't starve the rest.
+"""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import Any
 
-from erstwhile.model.changes import Change
-from erstwhile.model.dates import day
-from erstwhile.model.records import GLOBAL, REAL, Passage, Record
-from erstwhile.model.replies import Reply, compact, filled, headline
-from erstwhile.recall import merges
+from erstwhile.model.records import GLOBAL, REAL, Change, Passage, Record
+from erstwhile.model.replies import Reply, compact, headline, shorten, without_empty
+from erstwhile.model.time.dates import day
 from erstwhile.recall.audience import Audience
-from erstwhile.recall.brief.sharing import Sections
-from erstwhile.recall.citing import claims_from
-from erstwhile.recall.concerns import concerning, mentioned
 from erstwhile.recall.hits import passage_hit, record_hit
-from erstwhile.recall.labels import disputes, labels
-from erstwhile.recall.lineage import successors
-from erstwhile.recall.projects import project_name
-from erstwhile.recall.standing import standing, status_of
-from erstwhile.recall.strength import strength
-from erstwhile.recall.trust import taint
+from erstwhile.recall.state import merges
+from erstwhile.recall.state.history import successors
+from erstwhile.recall.state.labels import disputes, labels, strength
+from erstwhile.recall.state.merges import claims_from, concerning, mentioned
+from erstwhile.recall.state.projects import project_name
+from erstwhile.recall.state.status import standing, status_of
+from erstwhile.recall.state.trust import taint
+from erstwhile.recall.state.vocabulary import is_open
 from erstwhile.recall.view import View
-from erstwhile.recall.vocabulary import is_open
+
+Sections = dict[str, list[Reply]]
+
+# A conversation is a request and an answer, and a decision comes with its reasons.
+_WEIGHTS = {"conversations": 3.0, "decisions": 2.0, "related": 0.5}
+# In these, what the owner has said or approved is an instruction, and takes little from its section's share.
+_GUIDING, _OWNERS_COST = ("decisions", "preferences", "lessons"), 0.25
+_SIZES = (2_000, 1_200, 800, 600, 450, 320, 240, 180, 140)
+_SHORTEST = 70
+_LEADING = 3
+_PROSE = {"text", "title", "rationale", "rejected", "reason", "trigger", "anti_trigger"}
+_EXTRAS = {"rejected", "outcomes", "title", "anti_trigger", "reason"}
+_TRUNCATED = {"truncated": True}
+
+
+def share(head: Reply, sections: Sections, max_chars: int) -> Reply:
+    """Each section lists its items best first. The one that has spent least of its share is served next."""
+    sections = {name: items for name, items in sections.items() if items}
+    head = _within(head, max_chars - len(compact(_TRUNCATED)))
+    room = max_chars - len(compact(head | _TRUNCATED))
+    size = _text_size(sections, room)
+    kept: Sections = {name: [] for name in sections}
+    spent = dict.fromkeys(sections, 0.0)
+    waiting = list(sections)
+    while waiting:
+        name = min(waiting, key=lambda name: spent[name] / _weight(name))
+        label = 0 if kept[name] else len(compact({name: []}))
+        unserved = sum(_weight(other) for other in waiting if not kept[other] and other != name)
+        fair = room * _weight(name) / (_weight(name) + unserved)
+        item = _fitted(sections[name][len(kept[name])], size, fair - label)
+        cost = label + len(compact(item)) + 1
+        if fits := cost <= room:
+            kept[name].append(item)
+            spent[name] += cost * (_OWNERS_COST if name in _GUIDING and _is_reviewed(item) else 1)
+            room -= cost
+        if not fits or len(kept[name]) == len(sections[name]):
+            waiting.remove(name)
+    return head | {name: items for name, items in kept.items() if items} | (_TRUNCATED if kept != sections else {})
+
+
+def _weight(name: str) -> float:
+    return _WEIGHTS.get(name, 1.0)
+
+
+def _is_reviewed(item: Reply) -> bool:
+    return {"unreviewed", "untrusted"}.isdisjoint(item.get("labels", ()))
+
+
+def _within(head: Reply, room: int) -> Reply:
+    while len(compact(head)) > room:
+        longest = max(head, key=lambda name: len(compact(head[name])))
+        head = head | {longest: shorten(head[longest], len(head[longest]) * 9 // 10)}
+    return head
+
+
+def _text_size(sections: Sections, room: int) -> int:
+    """The longest texts that leave room for the leading items of every section."""
+    leading = {name: items[:_LEADING] for name, items in sections.items()}
+    return next((size for size in _SIZES if size * 8 <= room and len(compact(_cut(leading, size))) <= room), _SIZES[-1])
+
+
+def _fitted(item: Reply, size: int, room: float) -> Reply:
+    bare = {name: value for name, value in item.items() if name not in _EXTRAS}
+    forms: list[Reply] = [_cut(item, size), _cut(item, _SHORTEST), _cut(bare, _SHORTEST)]
+    return next((form for form in forms if len(compact(form)) < room), forms[-1])
+
+
+def _cut(value: Any, size: int, *, prose: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {name: _cut(item, size, prose=name in _PROSE) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_cut(item, size, prose=prose) for item in value]
+    return shorten(value, size) if prose and isinstance(value, str) else value
+
 
 BY_TYPE = {
     "decision": "decisions",
@@ -45,7 +119,7 @@ _LONGEST = 2_001
 
 def cited(hit: Reply) -> Reply:
     """The least that an item says: what, who, when, and where to read more."""
-    return filled(
+    return without_empty(
         id=hit["id"],
         citation=hit["citation"],
         text=headline(hit["text"], _LONGEST),
@@ -113,7 +187,7 @@ class Sorter:
                 heirs = [heir for heir in successors(view, record.id) if self._audience.may_see(heir)]
                 self.sections["recent_changes"].append(
                     self._item(record)
-                    | filled(
+                    | without_empty(
                         changed=day(change.at),
                         reason=self._was_made_here(change) and headline(change.reason, _LONGEST),
                         replaced_by=[heir.citation for heir in heirs[:_NESTED]],
@@ -132,7 +206,7 @@ class Sorter:
         rivals = [rival for rival in rivals[:_NESTED] if rival.id not in self.placed]
         item = self._item(record, rivals)
         against = [self._item(rival, [record, *rivals]) for rival in rivals]
-        self.sections["disputes"].append(item | filled(against=against))
+        self.sections["disputes"].append(item | without_empty(against=against))
 
     def _item(self, record: Record, shown_with: Sequence[Record] = ()) -> Reply:
         view = self._view
@@ -140,7 +214,7 @@ class Sorter:
         item = cited(record_hit(view, record))
         titled = record.title and not item["text"].lstrip("# ").startswith(record.title.rstrip("…"))
         period = standing(view, record.id).period()
-        return item | filled(
+        return item | without_empty(
             text=titled and f"{headline(record.title, 120)}: {item['text']}",
             type=record.type not in ("fact", "note", "decision", "preference", "lesson") and record.type,
             **{name: headline(bound) for name, bound in period.items()},
@@ -155,12 +229,12 @@ class Sorter:
     def _details(self, record: Record) -> Reply:
         fields = record.fields
         if record.type == "lesson":
-            return filled(trigger=_words(fields.get("trigger")), anti_trigger=_words(fields.get("anti_trigger")))
+            return without_empty(trigger=_words(fields.get("trigger")), anti_trigger=_words(fields.get("anti_trigger")))
         if record.type != "decision":
             return {}
         rejected = fields.get("rejected") or []
         options = list(rejected.items()) if isinstance(rejected, dict) else rejected
-        return filled(
+        return without_empty(
             rationale=_words(fields.get("rationale")),
             rejected=[_words(option) for option in (options if isinstance(options, list) else [options])[:_OPTIONS]],
             outcomes=[self._item(outcome) for outcome in islice(self._outcomes(record), _NESTED)],
@@ -186,7 +260,7 @@ def passage_item(audience: Audience, passage: Passage) -> Reply:
     """A passage as a brief shows it, with what has outdated it."""
     view = audience.view
     hit = passage_hit(view, passage)
-    return cited(hit) | filled(
+    return cited(hit) | without_empty(
         labels=hit.get("labels"),
         newer=[_beside(view, new) for new in audience.newer_than_passage(passage)],
         caution=audience.caution(*claims_from(view, passage)),

@@ -7,23 +7,22 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from erstwhile.model.errors import NotFound, Refused
-from erstwhile.model.reads import Brief
 from erstwhile.model.records import REAL, THING, Record, parse_citation
-from erstwhile.model.replies import Reply, compact, filled
-from erstwhile.model.terms import query_terms, terms
-from erstwhile.recall import merges
+from erstwhile.model.replies import Reply, compact, without_empty
+from erstwhile.model.requests.reads import Brief
+from erstwhile.model.text.terms import query_terms, terms
 from erstwhile.recall.audience import Audience
-from erstwhile.recall.brief.sections import BY_TYPE, Sorter, freshness, passage_item, title_of, weight
-from erstwhile.recall.brief.sharing import Sections
-from erstwhile.recall.concerns import concerning, mentioned, named_in
-from erstwhile.recall.lineage import predecessors, successors
+from erstwhile.recall.brief.sections import BY_TYPE, Sections, Sorter, freshness, passage_item, title_of, weight
 from erstwhile.recall.reach import Reach
+from erstwhile.recall.state import merges
+from erstwhile.recall.state.history import predecessors, successors
+from erstwhile.recall.state.merges import concerning, mentioned, named_in
 from erstwhile.recall.view import View
-from erstwhile.store.brief import entry_keys, foremost
 from erstwhile.store.ledger import Selection
+from erstwhile.store.queries.brief import entry_keys, foremost
 
 if TYPE_CHECKING:
-    from erstwhile.providers.embedder import Vectors
+    from erstwhile.system.embedders.base import Vectors
 
 Find = Callable[..., Iterator[Reply]]
 
@@ -49,10 +48,10 @@ class _Match:
     def _closeness(self, record: str, passage: str) -> float:
         if self._vector is None:
             return 0.0
-        from erstwhile.recall import vectors
+        from erstwhile.recall.index import arrays
 
         keys = entry_keys(self._view.ledger.connection, record, passage)
-        _, found = vectors.load(self._view.index, keys, len(self._vector))
+        _, found = arrays.load(self._view.index, keys, len(self._vector))
         return float((found @ self._vector).max(initial=0))
 
 
@@ -140,6 +139,6 @@ def _passages(audience: Audience, match: _Match, find: Find, sorter: Sorter) -> 
             and match.grade(hit["text"], passage.record, passage.id) == "good"
         ):
             items.append(
-                passage_item(audience, passage) | filled(title=title_of(audience, view.record(passage.record)))
+                passage_item(audience, passage) | without_empty(title=title_of(audience, view.record(passage.record)))
             )
     return items

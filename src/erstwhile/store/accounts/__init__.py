@@ -1,1 +1,1 @@
-"""The tables of users and their credentials, which belong to no space."""
+"""The tables of users, tokens, sessions and connected apps."""

@@ -1,7 +1,7 @@
 """The table of when each user and token last changed. A row that outlives its user or token records a revocation."""
 
-from erstwhile.clock import now
 from erstwhile.store.engine import Connection
+from erstwhile.system.clock import now
 
 
 def every(connection: Connection) -> dict[str, int]:

@@ -7,12 +7,13 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from erstwhile.model.changes import Mode
 from erstwhile.model.errors import Unavailable
-from erstwhile.store import copies, formats
+from erstwhile.model.records import Mode
+from erstwhile.store import formats
 from erstwhile.store.accounts import changes, users
 from erstwhile.store.accounts.users import User
 from erstwhile.store.engine import Connection, Unusable
+from erstwhile.store.sqlite import files
 
 _MOST_CHARACTERS = 100_000_000
 
@@ -91,7 +92,7 @@ def read(connection: Connection) -> AccountsCopy:
 def load(path: Path) -> AccountsCopy:
     """Read a backup of the accounts, or an `accounts.db`."""
     if path.suffix != ".json":
-        with copies.snapshot(path) as connection:
+        with files.snapshot(path) as connection:
             return read(connection)
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:

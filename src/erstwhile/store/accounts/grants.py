@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from erstwhile.model.changes import Mode
+from erstwhile.model.records import Mode
 from erstwhile.store.accounts import changes, users
 from erstwhile.store.accounts.users import User
 from erstwhile.store.engine import Connection

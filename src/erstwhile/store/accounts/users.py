@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from erstwhile.model.changes import Mode
+from erstwhile.model.records import Mode
 from erstwhile.store.accounts import changes
 from erstwhile.store.engine import Connection
 

@@ -11,7 +11,7 @@ from erstwhile.store.postgres.dialect import PRELUDE, definition, quoted
 
 if TYPE_CHECKING:
     from erstwhile.store.postgres.connection import PostgresConnection
-    from erstwhile.store.postgres.server import Server
+    from erstwhile.store.postgres.pool import Server
 
 _PATIENCE_SECONDS = 60
 # A writer that sends nothing for this long is cut off, so that a frozen process can't hold the space.
@@ -29,7 +29,7 @@ _FLUSHED = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_se
 def server_at(url: str) -> "Server":
     """This process's connections to one database, which all its schemas share."""
     try:
-        from erstwhile.store.postgres.server import Server
+        from erstwhile.store.postgres.pool import Server
     except ImportError:
         raise Unavailable(
             "ERSTWHILE_DATABASE_URL or `database_url` names a PostgreSQL server, and the driver is not installed. "

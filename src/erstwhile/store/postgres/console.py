@@ -14,7 +14,7 @@ from erstwhile.model.errors import ErstwhileError, Refused
 from erstwhile.store import console
 from erstwhile.store.postgres.connection import PostgresConnection
 from erstwhile.store.postgres.dialect import quoted
-from erstwhile.store.postgres.server import Server
+from erstwhile.store.postgres.pool import Server
 
 _ISO = """
     CREATE FUNCTION pg_temp.iso(bigint) RETURNS text STABLE LANGUAGE sql

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from erstwhile.model.errors import Unavailable
-from erstwhile.settings import Settings
-from erstwhile.store import copies, formats
+from erstwhile.store import formats
 from erstwhile.store.engine import Database, damaged
 from erstwhile.store.postgres import _CREATING, PostgresDatabase, beginning, server_at
 from erstwhile.store.postgres.dialect import PRELUDE, definition, quoted
+from erstwhile.store.sqlite import files
 from erstwhile.store.sqlite.files import Files
+from erstwhile.system.settings import Settings
 
 if TYPE_CHECKING:
     from erstwhile.store.console import Console
@@ -81,26 +82,26 @@ class Schemas:
     def snapshot(self, name: str) -> AbstractContextManager["PostgresConnection"]:
         return self._transaction(name, writes=False)
 
-    def summarise(self, name: str) -> copies.Summary:
+    def summarise(self, name: str) -> files.Summary:
         with self.snapshot(name) as connection:
             return self._summary(connection, name)
 
-    def verify(self, name: str) -> copies.Summary:
+    def verify(self, name: str) -> files.Summary:
         with self.snapshot(name) as connection:
             summary = self._summary(connection, name)
-            if fault := copies.fault_in_ledger(connection, summary.changes):
+            if fault := files.fault_in_ledger(connection, summary.changes):
                 raise damaged(self._subject(name), fault)
         return summary
 
     def copy(self, name: str, draft: Path) -> None:
-        from erstwhile.store.postgres import copying
+        from erstwhile.store.postgres import copy
 
         with self.snapshot(name) as connection:
-            copying.to_file(connection, self._summary(connection, name).format, draft)
-        copies.verify(draft, self._subject(name))
+            copy.to_file(connection, self._summary(connection, name).format, draft)
+        files.verify(draft, self._subject(name))
 
     def overwrite(self, name: str, source: Path, first: Callable[[], None]) -> None:
-        from erstwhile.store.postgres import copying
+        from erstwhile.store.postgres import copy
 
         if name not in self.names() and self._create_from(name, source):
             return
@@ -108,8 +109,8 @@ class Schemas:
             is_outdated = self._summary(connection, name).format != formats.SPACE.current
             first()
             if is_outdated:
-                copying.remake(connection, _PREFIX + name)
-            copying.from_file(source, connection)
+                copy.remake(connection, _PREFIX + name)
+            copy.from_file(source, connection)
 
     def delete(self, name: str, first: Callable[[], None]) -> None:
         with self._transaction(name, writes=True) as connection:
@@ -133,14 +134,14 @@ class Schemas:
         return aside + [self._files.place(name)] * (name in self._files.names()) + self._files.leftovers(name)
 
     def purge(self, name: str) -> None:
-        from erstwhile.store.postgres import purging
+        from erstwhile.store.postgres import purge
 
-        purging.purge(self._server, _PREFIX + name)
+        purge.purge(self._server, _PREFIX + name)
 
     def beyond_reach(self) -> list[str]:
-        from erstwhile.store.postgres import purging
+        from erstwhile.store.postgres import purge
 
-        return purging.beyond_reach(self._server)
+        return purge.beyond_reach(self._server)
 
     def console(self, name: str) -> "Console":
         from erstwhile.store.postgres.console import SchemaConsole
@@ -149,7 +150,7 @@ class Schemas:
 
     def _create_from(self, name: str, source: Path) -> bool:
         """Make and fill the schema in one transaction, so that no empty one hides a loss. False if it exists by now."""
-        from erstwhile.store.postgres import copying
+        from erstwhile.store.postgres import copy
 
         schema = _PREFIX + name
         begin = beginning(schema, _UNHURRIED, writes=True, first=f"SELECT pg_advisory_xact_lock({_CREATING})")
@@ -160,7 +161,7 @@ class Schemas:
                 connection.script(f"CREATE SCHEMA {quoted(schema)}")
             connection.script(PRELUDE + definition(formats.SPACE.schema()))
             connection.vectors.install()
-            copying.from_file(source, connection)
+            copy.from_file(source, connection)
         return True
 
     def _starting(self, prefix: str) -> list[str]:
@@ -178,12 +179,12 @@ class Schemas:
         with self._server.transaction(begin, writes=writes, missing=lambda: gone) as connection:
             yield connection
 
-    def _summary(self, connection: "PostgresConnection", name: str) -> copies.Summary:
-        version = copies.format_of(connection, self._subject(name))
-        needed = copies.tables() if version == formats.SPACE.current else ["changes", "proposals"]
+    def _summary(self, connection: "PostgresConnection", name: str) -> files.Summary:
+        version = files.format_of(connection, self._subject(name))
+        needed = files.tables() if version == formats.SPACE.current else ["changes", "proposals"]
         if missing := sorted({*needed} - {*connection.tables(_PREFIX + name)}):
             raise damaged(self._subject(name), f"it lacks the table {missing[0]}")
-        return copies.summary_of(connection, self._subject(name))
+        return files.summary_of(connection, self._subject(name))
 
 
 def _alone(connection: "PostgresConnection", sql: str) -> None:

@@ -9,11 +9,10 @@ from pathlib import Path
 import apsw
 
 from erstwhile.model.errors import Unavailable
-from erstwhile.private import flush, make_file, make_folder
 from erstwhile.store import formats
 from erstwhile.store.engine import damaged
-from erstwhile.store.sqlite.connection import SqliteConnection
-from erstwhile.store.sqlite.errors import PATIENCE_SECONDS, explained, parts
+from erstwhile.store.sqlite.connection import PATIENCE_SECONDS, SqliteConnection, explained, parts
+from erstwhile.system.disk import flush, make_file, make_folder
 
 _IDLE_CONNECTIONS = 4
 _READER_PATIENCE_SECONDS = 10

@@ -10,8 +10,7 @@ import apsw
 
 from erstwhile.model.errors import Refused
 from erstwhile.store import console
-from erstwhile.store.sqlite.connection import SqliteConnection, frozen
-from erstwhile.store.sqlite.errors import explained
+from erstwhile.store.sqlite.connection import SqliteConnection, explained, frozen
 
 _READING = {apsw.SQLITE_SELECT, apsw.SQLITE_READ, apsw.SQLITE_FUNCTION, apsw.SQLITE_RECURSIVE}
 _VALUE_BYTES = 50_000_000

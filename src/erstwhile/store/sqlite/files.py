@@ -1,19 +1,225 @@
-"""Spaces as SQLite files in the home."""
+"""Spaces as SQLite files in the home.
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, suppress
+A SQLite space as a whole file: copied while in use, checked, overwritten and removed.
+"""
+
+import re
+import shutil
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from erstwhile.settings import Settings
-from erstwhile.store import copies, formats
-from erstwhile.store.engine import Connection, Database
-from erstwhile.store.sqlite import SqliteDatabase
-from erstwhile.store.sqlite.errors import explained
+from erstwhile.model.tombstones import ERASE
+from erstwhile.store import formats
+from erstwhile.store.engine import Connection, Database, Unusable, damaged
+from erstwhile.store.ledger import CHANGES, VERSIONED
+from erstwhile.store.proposals import PROPOSALS
+from erstwhile.store.sqlite import SqliteDatabase, create
+from erstwhile.store.sqlite.connection import SqliteConnection, explained, full, parts
+from erstwhile.system.disk import flush, make_file
+from erstwhile.system.settings import Settings
 
 if TYPE_CHECKING:
     from erstwhile.store.console import Console
+
+TIME = "%Y-%m-%dT%H%M%S.%fZ"  # in the name of a copy
+_LEDGER = (CHANGES, *VERSIONED.values(), PROPOSALS)
+
+
+class Summary(NamedTuple):
+    """Equal for two copies that hold the same memory."""
+
+    format: str
+    first_change: str  # the same in every copy of one memory, whatever its age
+    changes: int
+    last_change: str
+    last_at: int
+    proposals: int
+    last_decision: int
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.changes or self.proposals)
+
+
+@contextmanager
+def opened_copy(path: Path, named: Path | str = "") -> Iterator[SqliteConnection]:
+    with explained(path, named):
+        connection = SqliteConnection(path)
+        with closing(connection.raw):
+            yield connection
+
+
+@contextmanager
+def snapshot(path: Path, named: str = "") -> Iterator[SqliteConnection]:
+    with explained(path, named):
+        connection = SqliteConnection.to_read(path)
+        with closing(connection.raw):
+            connection.run("PRAGMA query_only = ON; BEGIN")
+            yield connection
+            connection.require_unmoved()
+
+
+def tables() -> list[str]:
+    """Of today's format."""
+    return re.findall(r"^CREATE TABLE (\w+)", formats.SPACE.schema(), re.MULTILINE)
+
+
+def summarise(path: Path) -> Summary:
+    with snapshot(path) as connection:
+        return summary_of(connection, path)
+
+
+def format_of(connection: Connection, named: Path | str) -> str:
+    ((version,),) = connection.run("SELECT coalesce(max(version_num), '') FROM alembic_version")
+    return formats.SPACE.known(version, str(named))
+
+
+def summary_of(connection: Connection, named: Path | str) -> Summary:
+    version = format_of(connection, named)
+    head = connection.run("SELECT position, id, at FROM changes ORDER BY position DESC LIMIT 1") or [(0, "", 0)]
+    (proposals,) = connection.run("SELECT count(*), coalesce(max(decided_at), 0) FROM proposals")
+    (first,) = connection.run("SELECT coalesce(max(id), '') FROM changes WHERE position = 1")
+    return Summary(version, *first, *head[0], *proposals)
+
+
+def holds_all(connection: Connection, other: Connection) -> bool:
+    """Whether a copy of a space has every change, proposal and decision that another has.
+
+    Erasing and upgrading make a change of their own in each copy, so those at the other's end don't count.
+    """
+    head = other.run(
+        "SELECT position, id FROM changes WHERE verb <> ? AND actor <> 'erstwhile' ORDER BY position DESC LIMIT 1",
+        ERASE,
+    )
+    if head and not connection.run("SELECT 1 FROM changes WHERE position = ? AND id = ?", *head[0]):
+        return False
+    states = dict(connection.run("SELECT id, state FROM proposals"))
+    for id, state, at in other.run("SELECT id, state, at FROM proposals"):
+        if id in states:
+            if state not in ("pending", states[id]):
+                return False
+        elif not connection.run("SELECT 1 FROM changes WHERE at >= ? AND verb = ? LIMIT 1", at, ERASE):
+            return False
+    return True
+
+
+def erasures(connection: Connection) -> set[str]:
+    """The ids of the changes that erased something."""
+    return {id for (id,) in connection.run("SELECT id FROM changes WHERE verb = ?", ERASE)}
+
+
+def verify(path: Path, named: str = "") -> Summary:
+    with snapshot(path, named) as connection:
+        return _verified(connection, named or path)
+
+
+def copy(source: Path, draft: Path) -> None:
+    """Writes one snapshot as a single file, without traces, and checks it. Writers go on meanwhile."""
+    with explained(draft):
+        # A copy that can't fit would take the last room from the writers, at every try.
+        if shutil.disk_usage(draft.parent).free < source.stat().st_size:
+            raise full(draft)
+        make_file(draft)
+    with snapshot(source) as original, opened_copy(draft, source) as duplicate:
+        _copy_pages(original, duplicate)
+        # The original's own journal mode comes along, and a WAL file needs side files to be read.
+        duplicate.run("PRAGMA journal_mode = DELETE")
+        _verified(duplicate, source)
+        # A copy outlives them. Emptying the table frees all its pages, which secure delete zeroes.
+        if duplicate.raw.table_exists("main", "traces"):
+            duplicate.run("DELETE FROM traces")
+
+
+def _copy_pages(source: SqliteConnection, target: SqliteConnection, first: Callable[[], None] = lambda: None) -> None:
+    with target.raw.backup("main", source.raw, "main") as pages:
+        pages.step(0)  # takes the write lock
+        first()
+        pages.step()
+
+
+def _verified(connection: SqliteConnection, named: Path | str) -> Summary:
+    summary = summary_of(connection, named)
+    require_integrity(connection, named)
+    _read_ledger(connection, named, summary)
+    return summary
+
+
+def require_integrity(connection: SqliteConnection, named: Path | str) -> None:
+    if (verdict := connection.run("PRAGMA integrity_check(1)")[0][0]) != "ok":
+        raise damaged(named, " ".join(verdict.removeprefix("*** in database main ***").split()))
+
+
+def _read_ledger(connection: SqliteConnection, named: Path | str, summary: Summary) -> None:
+    """SQLite's own check doesn't look into values. An older format has other columns."""
+    if fault := fault_in_ledger(connection, summary.changes):
+        raise damaged(named, fault)
+    for table in _LEDGER if summary.format == formats.SPACE.current else ():
+        rows = connection.each(f"SELECT {table.columns} FROM {table.name}")
+        try:
+            deque(map(table.decode, rows) if table.has_decoders else rows, maxlen=0)
+        except Unusable:
+            raise damaged(named, f"one of its {table.name} can't be read") from None
+
+
+def has_whole_ledger(path: Path) -> bool:
+    """True of a damaged file from which an export can still be made."""
+    needed = [table.name for table in _LEDGER] + ["proposal_keys", "usage", "index_state"]
+    with suppress(Unusable), snapshot(path) as connection:
+        _read_ledger(connection, path, summary_of(connection, path))
+        return all(connection.run(f"PRAGMA integrity_check({table})") == [("ok",)] for table in needed)
+    return False
+
+
+def fault_in_ledger(connection: Connection, head: int) -> str:
+    if connection.run("SELECT count(*) FROM changes WHERE position > 0")[0][0] != head:
+        return "its ledger has a gap"
+    for table in VERSIONED.values():
+        if connection.run(f"SELECT 1 FROM {table.name} WHERE since > ? OR until > ? LIMIT 1", head, head):
+            return f"it has {table.name} that no change wrote"
+    return ""
+
+
+def overwrite(path: Path, source: Path, first: Callable[[], None]) -> None:
+    with snapshot(source) as wanted:
+        if create(path, lambda draft: _copy_pages(wanted, draft)):
+            return
+        summarise(path)  # SQLite would overwrite a file that is no space, too
+        with opened_copy(path) as live:
+            _copy_pages(wanted, live, first)
+            # Frees the room that the copy took in the WAL, unless a reader is in the way.
+            live.raw.set_busy_timeout(1_000)
+            live.run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def delete(path: Path, first: Callable[[], None]) -> None:
+    with opened_copy(path) as connection:
+        connection.run("BEGIN IMMEDIATE")
+        first()
+        try:
+            discard(path)
+        except PermissionError:
+            # Windows keeps a file while anyone has it open, and that includes us.
+            connection.raw.close()
+            discard(path)
+
+
+def discard(path: Path) -> None:
+    for part in parts(path):
+        part.unlink(missing_ok=True)
+
+
+def move(path: Path, target: Path) -> None:
+    """With the WAL, which holds the newest changes. One left over at the target would be replayed into the file."""
+    for leftover in parts(target)[1:]:
+        leftover.unlink(missing_ok=True)
+    for part, place in zip(parts(path), parts(target), strict=True):
+        if part.exists():
+            part.replace(place)
+    flush(target.parent)
 
 
 class Files:
@@ -44,30 +250,30 @@ class Files:
         return size
 
     def snapshot(self, name: str) -> AbstractContextManager[Connection]:
-        return copies.snapshot(self._file(name))
+        return snapshot(self._file(name))
 
-    def summarise(self, name: str) -> copies.Summary:
-        return copies.summarise(self._file(name))
+    def summarise(self, name: str) -> Summary:
+        return summarise(self._file(name))
 
-    def verify(self, name: str) -> copies.Summary:
-        return copies.verify(self._file(name))
+    def verify(self, name: str) -> Summary:
+        return verify(self._file(name))
 
     def copy(self, name: str, draft: Path) -> None:
-        copies.copy(self._file(name), draft)
+        copy(self._file(name), draft)
 
     def overwrite(self, name: str, source: Path, first: Callable[[], None]) -> None:
-        copies.overwrite(self._file(name), source, first)
+        overwrite(self._file(name), source, first)
 
     def delete(self, name: str, first: Callable[[], None]) -> None:
-        copies.delete(self._file(name), first)
+        delete(self._file(name), first)
 
     def discard(self, name: str) -> None:
         with explained(self._file(name)):
-            copies.discard(self._file(name))
+            discard(self._file(name))
 
     def set_aside(self, name: str) -> str:
-        aside = self._file(name).with_name(f"{name}.{datetime.now(UTC):{copies.TIME}}.unusable")
-        copies.move(self._file(name), aside)
+        aside = self._file(name).with_name(f"{name}.{datetime.now(UTC):{TIME}}.unusable")
+        move(self._file(name), aside)
         return str(aside)
 
     def leftovers(self, name: str) -> list[str]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import apsw
 
-from erstwhile.store import copies, formats
-from erstwhile.store.sqlite import SqliteDatabase
+from erstwhile.store import formats
+from erstwhile.store.sqlite import SqliteDatabase, files
 from erstwhile.store.sqlite.connection import SqliteConnection
 
 
@@ -32,9 +32,9 @@ class UnmigratedDatabase(SqliteDatabase):
 
     @contextmanager
     def _widened(self, end: str) -> Iterator[SqliteConnection]:
-        with copies.opened_copy(self.path) as connection:
+        with files.opened_copy(self.path) as connection:
             connection.run("PRAGMA synchronous = FULL; BEGIN IMMEDIATE")
-            is_old = copies.format_of(connection, self.path) != formats.SPACE.current
+            is_old = files.format_of(connection, self.path) != formats.SPACE.current
             lent = list(_additions(connection)) if is_old else []
             for add, _ in lent:
                 connection.run(add)

@@ -1,0 +1,1 @@
+"""Users, passphrases, tokens and sessions, and their backups."""

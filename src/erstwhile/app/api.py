@@ -1,0 +1,78 @@
+"""One method for each tool. A memory in this process and one on a server differ only in how they take a call."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Self
+
+from erstwhile.model.replies import Reply
+
+TOOL_NAMES = (
+    *("search", "fetch", "brief", "explore", "timeline", "reflect", "status", "log"),
+    *("remember", "ingest", "revise", "resolve", "report_use"),
+)
+
+
+class MemoryAPI(ABC):
+    @abstractmethod
+    def _call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOL_NAMES) -> Reply: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def search(self, query: str = "", **arguments: Any) -> Reply:
+        """Rank by keywords and meaning, or list the newest records when there is no query."""
+        return self._call("search", {"query": query, **arguments})
+
+    def fetch(self, id: str, **arguments: Any) -> Reply:
+        """One record or passage by id, citation or name, with its history, evidence and links."""
+        return self._call("fetch", {"id": id, **arguments})
+
+    def brief(self, query: str = "", **arguments: Any) -> Reply:
+        """What an agent should know about a topic, an entity or a project, within a budget."""
+        return self._call("brief", {"query": query, **arguments})
+
+    def explore(self, id: str = "", **arguments: Any) -> Reply:
+        """Walks, paths, trees, communities and intent frames in the graph."""
+        return self._call("explore", {"id": id, **arguments})
+
+    def timeline(self, **arguments: Any) -> Reply:
+        """Events in content time, or changes in record time."""
+        return self._call("timeline", arguments)
+
+    def reflect(self, **arguments: Any) -> Reply:
+        """What may need tending: duplicates, conflicts, stale inferences, unread sources and more."""
+        return self._call("reflect", arguments)
+
+    def status(self, **arguments: Any) -> Reply:
+        """Counts, and the state of the index."""
+        return self._call("status", arguments)
+
+    def log(self, id: str = "", **arguments: Any) -> Reply:
+        """The latest changes, or those to one record. It is the command `log`, and no MCP tool."""
+        return self._call("log", {"id": id, **arguments})
+
+    def remember(self, memories: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
+        """Store records, all in one change or none."""
+        return self._call("remember", {"memories": memories, **arguments})
+
+    def ingest(self, **arguments: Any) -> Reply:
+        """Keep a document or a conversation verbatim, or append to one."""
+        return self._call("ingest", arguments)
+
+    def revise(self, revisions: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
+        """Change records or undo changes, all in one change or none."""
+        return self._call("revise", {"revisions": revisions, **arguments})
+
+    def resolve(self, verdicts: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
+        """Give verdicts on findings, and on other judges' decisions."""
+        return self._call("resolve", {"verdicts": verdicts, **arguments})
+
+    def report_use(self, ids: Sequence[str], **arguments: Any) -> Reply:
+        """Say which results helped."""
+        return self._call("report_use", {"ids": ids, **arguments})

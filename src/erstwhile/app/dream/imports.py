@@ -1,0 +1,139 @@
+"""Imports what is new: the clients' transcripts, and whatever lies in the drop folder."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from erstwhile.app.dream import state
+from erstwhile.app.dream.state import Stage
+from erstwhile.files import readers
+from erstwhile.files.importer.find import Routing
+from erstwhile.files.importer.run import Import
+from erstwhile.files.readers.file import printable
+from erstwhile.files.readers.ignore import is_listed
+from erstwhile.model.errors import Refused
+from erstwhile.model.identity import digest
+from erstwhile.model.records import Author
+from erstwhile.model.replies import Reply
+from erstwhile.recall.projects.routes import IGNORE
+from erstwhile.system import disk
+from erstwhile.system.settings import Settings
+from erstwhile.writing.commit import ChangeContext
+
+_INTENT = ChangeContext(Author("dream/import", "dream", "import"), "import")
+_KEPT = ("sources", "passages", "memories", "unchanged")
+
+
+def import_transcripts(settings: Settings, stage: Stage, *, dry_run: bool) -> None:
+    folders = transcript_folders(settings)
+    if settings.dream.transcripts:
+        stage.problems += (f"There is no folder {printable(folder)}." for folder in folders if not folder.exists())
+    if found := [folder for folder in folders if folder.exists()]:
+        _count(stage, Import(settings, _INTENT, "", dry_run=dry_run).run(found))
+
+
+def transcript_folders(settings: Settings) -> list[Path]:
+    if settings.dream.transcripts is not None:
+        return [_placed(settings, name) for name in settings.dream.transcripts]
+    claude, codex = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude", os.environ.get("CODEX_HOME") or "~/.codex"
+    folders = [Path(claude, "projects"), Path(codex, "sessions"), Path(codex, "archived_sessions")]
+    return [folder.expanduser() for folder in folders]
+
+
+def _placed(settings: Settings, name: str) -> Path:
+    return settings.home / os.path.expanduser(name)  # noqa: PTH111 - Path's raises for an unknown user
+
+
+def _count(stage: Stage, reply: Reply) -> None:
+    stage.counts.update({name: reply.get(name, 0) for name in (*_KEPT, "redacted")})
+    stage.problems += (failure["error"] for failure in reply.get("failed", ()))
+
+
+def import_dropped(settings: Settings, stage: Stage, *, dry_run: bool) -> None:
+    drop, routing = _placed(settings, settings.dream.drop), Routing(settings)
+    _check_apart(settings, drop)
+    if not dry_run:
+        disk.make_folder(drop)
+    for item in list(_dropped(drop)):
+        if (space := routing.space(item)) == IGNORE:
+            continue
+        routed = settings.model_copy(update={"space": space or settings.space})
+        try:
+            if dry_run:
+                _count(stage, Import(routed, _INTENT, "", dry_run=True).run([item]))
+            else:
+                _take_in(routed, stage, item)
+        except (OSError, Refused) as error:
+            stage.problems.append(f"{printable(item)} stays where it is. {error}")
+
+
+def _check_apart(settings: Settings, drop: Path) -> None:
+    kept = [state.folder(settings), settings.home / "spaces", settings.vault_folder, settings.backup_folder]
+    drop = drop.resolve()
+    for folder in (one.resolve() for one in (*kept, *transcript_folders(settings))):
+        if folder.is_relative_to(drop) or drop.is_relative_to(folder):
+            raise Refused(f"The drop folder is emptied, so it can't overlap {folder}. Set another `drop` in [dream].")
+
+
+def _dropped(drop: Path) -> Iterator[Path]:
+    """Child by child, so that no reader takes the drop folder itself for an export."""
+    for child in sorted(drop.iterdir()) if drop.is_dir() else ():
+        if is_listed(child.name) and not child.is_symlink() and (child.is_file() or child.is_dir()):
+            yield from readers.files_under(child)
+
+
+def _take_in(settings: Settings, stage: Stage, item: Path) -> None:
+    """The archived copy is what is imported, under a name that its content decides.
+
+    So a later file of the same name is another source and no edit of this one, and a killed run can simply be repeated.
+    """
+    content = _fingerprint(item)
+    copy = state.folder(settings) / "originals" / content[:16] / item.name
+    is_new = not copy.exists()
+    if is_new:
+        _copy(item, copy)
+    reply = Import(settings, _INTENT, "").run([copy])
+    failures = [failure["error"].replace(printable(copy), item.name) for failure in reply.pop("failed", ())]
+    _count(stage, reply)
+    if not any(reply.get(name) for name in _KEPT):
+        if is_new:
+            _remove(copy)
+            if not any(copy.parent.iterdir()):
+                copy.parent.rmdir()
+        raise Refused(" ".join(failures) or "It holds nothing to keep.")
+    if failures:
+        raise Refused(" ".join(failures[:5]))
+    if not content == _fingerprint(copy) == _fingerprint(item):
+        raise Refused("It changed while it was read. The next run takes it again.")
+    _remove(item)
+    stage.counts["archived"] += 1
+
+
+def _fingerprint(item: Path) -> str:
+    if item.is_dir() and not item.is_symlink():
+        return digest(*(f"{printable(Path(child.name))} {_fingerprint(child)}" for child in sorted(item.iterdir())))
+    if item.is_symlink() or not item.is_file():
+        return ""
+    with item.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _copy(item: Path, copy: Path) -> None:
+    draft = copy.parent.with_name(".partial")
+    disk.make_folder(copy.parent)
+    if draft.exists():
+        _remove(draft)
+    if item.is_dir():
+        shutil.copytree(item, draft, symlinks=True)
+    else:
+        shutil.copy2(item, draft)
+    draft.rename(copy)
+
+
+def _remove(item: Path) -> None:
+    if item.is_dir():
+        shutil.rmtree(item)
+    else:
+        item.unlink()

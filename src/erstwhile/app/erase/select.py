@@ -1,0 +1,343 @@
+"""From what the owner asked for to the rows that it names. `planning` adds all that must go with them.
+
+Tells whether some other text, such as a change's reason, holds or repeats what is being erased.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from erstwhile.app.erase.projects import SaidThere, entities_named_only_there, said_there
+from erstwhile.app.erase.secrets import Redaction, redaction_of
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.identity import field_facet, name_facet, normalized, slug, tag_facet, title_facet
+from erstwhile.model.records import Assertion, Kind, Passage, Record, Status, parse_citation
+from erstwhile.model.replies import headline
+from erstwhile.model.time.dates import parse_moment
+from erstwhile.recall.filters import project_meant
+from erstwhile.recall.state.projects import project_name
+from erstwhile.recall.view import View
+from erstwhile.store.erasure import LedgerEraser
+from erstwhile.store.ledger import Selection
+from erstwhile.store.proposals import Proposals
+from erstwhile.store.queries.records import is_used
+
+_WORD = re.compile(r"\w+(?:[-.@]\w+)*")
+_CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{6,}|\d[\d.-]{10,}|.+@.+")
+_RUN, _SHORTEST_RUN = 5, 3
+_LONG_WORD = 16  # scripts without spaces give whole clauses as words
+
+
+def plain(text: str) -> str:
+    return " ".join(normalized("NFKC", text).casefold().split())
+
+
+def strings(value: Any) -> Iterator[str]:
+    """The values in a piece of JSON."""
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings(item)
+    elif isinstance(value, str | int | float) and not isinstance(value, bool):
+        yield str(value)
+
+
+def has_code(text: str) -> bool:
+    """Say whether a word of the text is a code or an address, such as `quokka-71`."""
+    return any(_CODE.fullmatch(word) for word in _words(text))
+
+
+class Needle:
+    """An exact text, whatever its case and spacing."""
+
+    def __init__(self, text: str) -> None:
+        self._text = plain(text)
+
+    def is_in(self, *texts: str) -> bool:
+        return any(self._text in plain(text) for text in texts if text)
+
+    def straddles(self, first: str, second: str) -> bool:
+        """Whether the two together hold it more often than they do apart."""
+        return plain(first + second).count(self._text) > sum(plain(text).count(self._text) for text in (first, second))
+
+
+class Echoes:
+    """A text repeats what is erased if it has one of its names, five of its words in a row, or a code from it."""
+
+    def __init__(self, names: Iterable[str], texts: Iterable[str], needle: Needle | None) -> None:
+        self._needle = needle
+        self._runs: dict[int, set[int]] = defaultdict(set)
+        for words in filter(None, map(_words, names)):
+            self._add(words, len(words))
+        for words in map(_words, texts):
+            if len(words) >= _SHORTEST_RUN:
+                self._add(words, min(len(words), _RUN))
+            self._add([word for word in words if len(word) >= _LONG_WORD or _CODE.fullmatch(word)], 1)
+
+    def _add(self, words: list[str], size: int) -> None:
+        self._runs[size].update(_runs(words, size))
+
+    def are_in(self, *texts: str) -> bool:
+        if self._needle and self._needle.is_in(*texts):
+            return True
+        worded = (_words(text) for text in texts if text)
+        return any(not runs.isdisjoint(_runs(words, size)) for words in worded for size, runs in self._runs.items())
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(plain(text))
+
+
+def _runs(words: list[str], size: int) -> Iterator[int]:
+    return (hash(tuple(words[start : start + size])) for start in range(len(words) - size + 1))
+
+
+_SHORTEST_TEXT = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    ids: Sequence[str] = ()  # or names
+    sources: Sequence[str] = ()
+    matching: str | None = None
+    kinds: Sequence[str] = ()
+    types: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    projects: Sequence[str] = ()
+    worlds: Sequence[str] = ()
+    after: str = ""
+    before: str = ""
+    secrets: bool = False
+    with_passages: bool = False
+    keep_copies: bool = False  # spares the messages that hold an erased claim's sentence
+    keep_files: bool = False  # spares the files that can't be cleaned, and would be deleted
+
+    @property
+    def filters(self) -> list[str]:
+        lists = [*self.sources, *self.kinds, *self.types, *self.tags, *self.projects, *self.worlds]
+        return lists + [bound for bound in (self.after, self.before) if bound]
+
+
+@dataclass(slots=True)
+class Chosen:
+    records: set[str] = field(default_factory=set)
+    whole: set[str] = field(default_factory=set)  # those of the records that were meant as a whole, and stay shut out
+    passages: set[str] = field(default_factory=set)
+    assertions: set[str] = field(default_factory=set)
+    proposals: set[str] = field(default_factory=set)
+    reasons: set[str] = field(default_factory=set)  # of these changes
+    ties: set[str] = field(default_factory=set)
+    titled: set[str] = field(default_factory=set)  # sources that have the text in a title
+    needle: Needle | None = None
+    everywhere: bool = False  # no filter narrows the text, so it goes from reasons and proposals too
+    keep_copies: bool = False
+    projects: set[str] = field(default_factory=set)  # the filter's
+    said: SaidThere = field(default_factory=SaidThere)
+    takes_all_said: bool = False  # no filter but dates narrows the projects
+    project_names: set[str] = field(default_factory=set)  # where whole projects go
+    redaction: Redaction = field(default_factory=Redaction)
+
+    def add_ids(self, view: View, ids: list[str]) -> None:
+        """Add whichever of them this ledger holds, in any version. The records are meant as a whole."""
+        self.whole |= self.add_records(view, ids)
+        self.passages |= {row.id for row in view.ledger.versions(Passage, view.position, id=ids)}
+        self.assertions |= {row.id for row in view.ledger.versions(Assertion, view.position, id=ids)}
+        wanted = set(ids)
+        self.proposals |= {one.id for one in LedgerEraser(view.ledger.connection).proposals() if one.id in wanted}
+
+    def add_records(self, view: View, ids: list[str]) -> set[str]:
+        found = {row.id for row in view.ledger.versions(Record, view.position, id=ids)}
+        self.records |= found
+        return found
+
+
+def choose(view: View, request: Request, *, forgiving: bool = False, secrets: Mapping[str, str] = {}) -> Chosen:
+    """Forgiving, it passes over a name that leads nowhere: an earlier run may have erased it.
+
+    `secrets` are those that were found in another copy of the space.
+    """
+    _check(request)
+    chosen = Chosen(keep_copies=request.keep_copies)
+    try:
+        if request.secrets:
+            chosen.redaction = redaction_of(view, secrets)
+        elif request.ids:
+            chosen.add_ids(view, [id for name in request.ids for id in _named(view, name, request, forgiving)])
+        else:
+            if not forgiving:
+                _check_projects(view, request.projects)
+            _filter(view, request, chosen)
+    except NotFound:
+        if not forgiving:
+            raise
+    return chosen
+
+
+def _check(request: Request) -> None:
+    filters = replace(request, worlds=()).filters if request.ids else request.filters
+    narrows = request.matching is not None or bool(filters)
+    if request.secrets and (request.ids or narrows):
+        raise Refused("--secrets covers the whole space. Leave out the ids, names and filters.")
+    if not request.secrets and bool(request.ids) == narrows:
+        raise Refused("Say what to erase: ids or names, or else --secrets, --source, --matching and other filters.")
+    if request.matching is not None and len(text := plain(request.matching)) < _SHORTEST_TEXT and text.isascii():
+        raise Refused(f"--matching needs at least {_SHORTEST_TEXT} characters, or it would match nearly everything.")
+    if not all(value.strip() for value in request.filters):
+        raise Refused("A filter is empty. Give it a value, or leave it out.")
+    if unknown := set(request.kinds) - {*get_args(Kind), "passage"}:
+        raise Refused(f'"{headline(min(unknown))}" is no kind. Use {", ".join(get_args(Kind))} or passage.')
+
+
+def _named(view: View, name: str, request: Request, forgiving: bool) -> list[str]:
+    ledger = view.ledger
+    if cited := parse_citation(name):
+        id, proposal = cited[0], Proposals(ledger.connection).find(cited[0])
+        is_row = any(ledger.versions(row, view.position, id=id) for row in (Record, Passage))
+        return [id] if is_row or view.is_erased(id) or (proposal and proposal.id == id) else [view.record(id).id]
+    worlds = request.worlds or [*ledger.counts("world"), "real"]
+    found = ledger.with_facet(view.position, [title_facet(name), *(name_facet(world, name) for world in worlds)])
+    found = [record for record in found if not request.worlds or record.world in request.worlds]
+    active = [record for record in found if record.status == "active"]
+    if len(active) > 1:
+        choices = ", ".join(f"{view.label(record)}, a {record.type} in {record.world}" for record in active[:10])
+        raise Refused(f'"{headline(name)}" matches {len(active)} records: {choices}. Pass their ids.')
+    if not (found or forgiving):
+        raise NotFound(f'Nothing is named "{headline(name)}" in the space {view.space}. For text, use --matching.')
+    return [record.id for record in found]
+
+
+def _sources(view: View, name: str) -> list[str]:
+    """By id, by title, or by the path that it was imported from."""
+    if cited := parse_citation(name):
+        if view.is_erased(cited[0]):
+            return [cited[0]]
+        found = view.ledger.rows(Record, view.position, id=cited[0])
+    else:
+        path = Path(os.path.expanduser(name.replace("\0", "")))  # noqa: PTH111 - Path's raises for an unknown user
+        paths = {str(path.absolute()), os.path.realpath(path)}
+        found = view.ledger.with_facet(view.position, [title_facet(name), *(field_facet("path", p) for p in paths)])
+    if not (ids := [record.id for record in found if record.kind == "source"]):
+        raise NotFound(f'No source has the id, title or path "{headline(name)}". List them: search --kinds source.')
+    return ids
+
+
+def _selection(view: View, request: Request) -> Selection:
+    """Unlike a search, it takes in every status, and every world unless some are named."""
+    return Selection(
+        kinds=["source" if kind == "passage" else kind for kind in request.kinds],
+        types=[slug(name) for name in request.types],
+        projects=[project_name(view, project) for project in request.projects],
+        ids=[id for name in request.sources for id in _sources(view, name)],
+        facets=[tag_facet(tag) for tag in request.tags],
+        worlds=list(request.worlds),
+        statuses=list(get_args(Status)),
+        after=parse_moment(request.after).earliest if request.after else None,
+        before=parse_moment(request.before).earliest if request.before else None,
+    )
+
+
+def _filter(view: View, request: Request, chosen: Chosen) -> None:
+    chosen.needle = needle = None if request.matching is None else Needle(request.matching)
+    chosen.everywhere = not request.filters
+    selection, eraser = _selection(view, request), LedgerEraser(view.ledger.connection)
+    chosen.projects = set(selection.projects)
+    within = set(eraser.selected(view.position, selection))
+    if request.projects:
+        chosen.said = said_there(view, request.projects, selection.after, selection.before)
+        within |= chosen.said.records.intersection(eraser.selected(view.position, replace(selection, projects=[])))
+    for record in (record for record in eraser.every(Record) if record.id in within):
+        if needle.is_in(*_texts(record)) if needle else _goes_whole(record, request):
+            chosen.records.add(record.id)
+            # A file whose very path holds the text can't be read again without it.
+            if needle is None or needle.is_in(_path(record), str(record.fields.get("path", ""))):
+                chosen.whole.add(record.id)
+        elif needle and needle.is_in(record.title):
+            chosen.titled.add(record.id)
+    if needle:
+        sayings = (saying for saying in eraser.every(Assertion) if saying.record in within)
+        chosen.records.update(a.record for a in sayings if needle.is_in(a.wording, a.valid_from, a.valid_until))
+        for note in view.ledger.rows(Record, view.position, id=sorted(chosen.records), kind="note"):
+            passages = view.ledger.versions(Passage, view.position, record=note.id)
+            chosen.passages.update(passage.id for passage in _holding(passages, needle))
+    at_any_time = eraser.selected(view.position, replace(selection, after=None, before=None))
+    for source in view.ledger.rows(Record, view.position, id=at_any_time, kind="source"):
+        passages = view.ledger.versions(Passage, view.position, record=source.id)
+        passages = [one for one in passages if _is_within(source.at if one.at is None else one.at, selection)]
+        chosen.passages.update(passage.id for passage in (_holding(passages, needle) if needle else passages))
+    if request.projects and needle is None and not replace(request, projects=(), after="", before="").filters:
+        _add_what_was_said(view, selection, chosen)
+
+
+def _check_projects(view: View, names: Sequence[str]) -> None:
+    """Refuse a project's short name or folder, which would erase nothing. What can't be undone is never guessed."""
+    for name in names:
+        ending = os.path.basename(os.path.abspath(name))  # noqa: PTH100, PTH119 - resolving would follow links
+        meant = project_meant(view, ending)
+        is_held = is_used(view.ledger.connection, "project", project_name(view, name))
+        is_short = name == ending or name.startswith((".", "/"))
+        if is_held or not is_short or not is_used(view.ledger.connection, "project", meant):
+            continue
+        proposals = LedgerEraser(view.ledger.connection).proposals()
+        if not said_there(view, [name], None, None).changes and all(one.project != name for one in proposals):
+            raise NotFound(f'No project has the name "{headline(name)}". Nothing was erased. Did you mean {meant}?')
+
+
+def _add_what_was_said(view: View, selection: Selection, chosen: Chosen) -> None:
+    """Add what the projects hold besides their records."""
+    said = chosen.said
+    chosen.takes_all_said = True
+    chosen.records |= entities_named_only_there(view, said, chosen.records)
+    chosen.assertions |= said.assertions
+    chosen.reasons |= said.changes
+    for proposal in LedgerEraser(view.ledger.connection).proposals():
+        if proposal.project in said.names and _is_within(proposal.at, selection):
+            chosen.proposals.add(proposal.id)
+    if selection.after is None and selection.before is None:
+        chosen.project_names = said.names
+
+
+def _goes_whole(record: Record, request: Request) -> bool:
+    """Dates choose among a conversation's messages.
+
+    Neither they nor projects pick an entity, whose claims may be of any age and in any project.
+    """
+    is_dated = bool(request.after or request.before)
+    if record.kind == "entity" and (is_dated or request.projects):
+        return bool(request.kinds or request.types)
+    return record.kind != "source" or not is_dated
+
+
+def _path(record: Record) -> str:
+    return record.origin.removeprefix("file:") if record.origin.startswith("file:") else ""
+
+
+def _is_within(at: int, selection: Selection) -> bool:
+    return (selection.after is None or at >= selection.after) and (selection.before is None or at < selection.before)
+
+
+def _texts(record: Record) -> list[str]:
+    """A source's title often repeats its first message, which is no reason to lose all the others."""
+    title = "" if record.kind == "source" else record.title
+    listed = [
+        *record.tags,
+        *record.aliases,
+        *strings(record.fields),
+        *(record.fields if record.kind != "source" else ()),
+    ]
+    return [title, record.text, record.relation, record.value, record.publisher, _path(record), *listed]
+
+
+def _holding(passages: Sequence[Passage], needle: Needle) -> Iterator[Passage]:
+    """Of one record's passages, those that hold the text, also where a cut divides it."""
+    by_ordinal = defaultdict(list)
+    for passage in passages:
+        by_ordinal[passage.ordinal].append(passage)
+    for passage in passages:
+        if needle.is_in(passage.text, passage.speaker, passage.locator if passage.speaker or passage.origin else ""):
+            yield passage
+        for earlier in by_ordinal[passage.ordinal - 1] if passage.piece else ():
+            if needle.straddles(earlier.text, passage.text):
+                yield from (earlier, passage)

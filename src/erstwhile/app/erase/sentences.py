@@ -1,0 +1,70 @@
+"""Finds the other places where the very sentence of an erased claim stands."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from erstwhile.app.erase.select import has_code, plain
+from erstwhile.model.records import Passage, Record
+from erstwhile.recall.view import View
+from erstwhile.store.erasure import LedgerEraser
+
+# Scripts without spaces count a character as a word.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
+_FEWEST_WORDS, _FEWEST_BYTES = 3, 15
+_OPENING_WORDS = 2
+
+Words = tuple[str, ...]
+
+
+class Sentences:
+    """Claims' sentences, as whole words, whatever their case, spacing and punctuation."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._by_opening: defaultdict[Words, set[Words]] = defaultdict(set)
+        self._distinctive: set[Words] = set()
+        for text in texts:
+            words = _words(text)
+            if words:
+                self._by_opening[words[:_OPENING_WORDS]].add(words)
+            if has_code(text) or (len(words) >= _FEWEST_WORDS and len(plain(text).encode()) >= _FEWEST_BYTES):
+                self._distinctive.add(words)
+
+    def held_by(self, text: str) -> set[Words]:
+        words = _words(text)
+        found = set()
+        for start in range(len(words)):
+            for size in range(1, _OPENING_WORDS + 1):
+                for sentence in self._by_opening.get(words[start : start + size], ()):
+                    if words[start : start + len(sentence)] == sentence:
+                        found.add(sentence)
+        return found
+
+    def is_distinctive(self, held: set[Words]) -> bool:
+        """A short sentence, such as "Use pnpm", stands in messages that have nothing to do with the claim."""
+        return not self._distinctive.isdisjoint(held)
+
+    def passages(self, view: View) -> Iterator[tuple[Passage, bool]]:
+        """Yield each passage of a source that holds one, and whether that is distinctive."""
+        eraser = LedgerEraser(view.ledger.connection)
+        every = eraser.every(Passage) if self._by_opening else ()
+        for _, group in groupby(every, key=lambda one: (one.record, one.since, one.ordinal - one.piece)):
+            pieces = list(group)
+            held = self.held_by("".join(piece.text for piece in pieces))
+            if not held or view.ledger.versions(Record, view.position, id=pieces[0].record)[0].kind != "source":
+                continue
+            # Where no piece holds it alone, a cut divides it.
+            holding = [piece for piece in pieces if self.held_by(piece.text)] or pieces
+            for piece in holding:
+                yield piece, self.is_distinctive(self.held_by(piece.text) or held)
+
+    def records(self, view: View) -> Iterator[Record]:
+        """Yield the claims, entities and notes whose text holds a distinctive one."""
+        for record in LedgerEraser(view.ledger.connection).every(Record) if self._distinctive else ():
+            if self.is_distinctive(self.held_by(record.text)):
+                yield record
+
+
+def _words(text: str) -> Words:
+    return tuple(_WORD.findall(plain(text)))

@@ -1,0 +1,1 @@
+"""Checks that find what may need tending, and the verdicts that answer their findings."""

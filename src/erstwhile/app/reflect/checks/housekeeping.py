@@ -1,0 +1,262 @@
+"""Old records that nobody asks for. Archiving one takes it out of searches, and `restore` brings it back.
+
+Questions that are often asked and badly answered. There are none unless the owner has turned the query log on.
+
+Entities that lead nowhere, and names that say nothing.
+
+Text that was kept, and from which nobody has taken claims yet.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from erstwhile.app.reflect.findings import Finding, Remedy, Scope, acting, check, memory, no_change, revision
+from erstwhile.model.errors import Refused
+from erstwhile.model.identity import field_facet
+from erstwhile.model.records import Mark, Passage, Record, Step
+from erstwhile.model.replies import Reply, without_empty
+from erstwhile.model.requests.writes import Verdict
+from erstwhile.model.time.dates import DAY
+from erstwhile.recall.hits import when
+from erstwhile.recall.state import merges, verdicts
+from erstwhile.recall.state.labels import strength
+from erstwhile.recall.state.status import status_of
+from erstwhile.recall.state.trust import is_owners
+from erstwhile.recall.state.vocabulary import is_open
+from erstwhile.recall.view import View, per_view
+from erstwhile.store import usage
+from erstwhile.store.ledger import Selection
+from erstwhile.store.queries import checks
+from erstwhile.store.queries.checks import Arrival
+from erstwhile.store.usage import last_use
+
+_IDLE_DAYS = 90
+_FADED = 0.2
+# The owner's rules are followed without being looked up, and the hooks that tell them count no retrieval.
+_STANDING = ("decision", "preference", "lesson")
+_LOOKED_AT, _AT_ONCE = 1_000, 50
+
+
+@check(waits=False, archive=acting("archive"), keep=no_change)
+def faded(scope: Scope) -> Iterator[Finding]:
+    view = scope.view
+    before = view.now - _IDLE_DAYS * DAY
+    ids = checks.idle_ids(view.ledger, view.position, before, [*scope.among], _LOOKED_AT)
+    for place, id in enumerate(ids):
+        if place % _AT_ONCE == 0:
+            view.preload(ids[place : place + _AT_ONCE])
+        if why := _why_idle(view, record := view.record(id), before):
+            yield Finding([record], f"{why} Archive it, or keep it.", weight=0.2)
+
+
+def _why_idle(view: View, record: Record, before: int) -> str:
+    used = last_use(view.ledger.connection, merges.ids(view, record.id))
+    if used and (used > before or strength(view, record) >= _FADED):
+        return ""
+    if _is_spared(view, record, before):
+        return ""
+    if used:
+        return f"It has faded, and was not retrieved in the last {_IDLE_DAYS} days."
+    return f"It is over {_IDLE_DAYS} days old, and was never retrieved."
+
+
+def _is_spared(view: View, record: Record, before: int) -> bool:
+    """What no longer holds is history, and out of the way already."""
+    absorbed = merges.group(view, record.id)[1:]
+    return (
+        (record.type in _STANDING and is_owners(view, record.id))
+        or any(saying.said_at > before for saying in merges.sayings(view, record.id))
+        or any(one.pinned or (one.importance or 0) > 0.5 or view.links_to(one.id, "premise") for one in absorbed)
+        or status_of(view, record) != "current"
+        or is_open(view, record)
+    )
+
+
+_OFTEN, _MOST = 3, 200
+
+
+def _answer(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
+    if not verdict.text:
+        raise Refused("Give the answer as `text`, in one self-contained sentence.")
+    return [memory(text=verdict.text)]
+
+
+def _ask(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
+    return [memory(text=verdict.text or finding.detail["query"], type="question")]
+
+
+@check(waits=False, answer=_answer, ask=_ask)
+def gaps(scope: Scope) -> Iterator[Finding]:
+    for key, query, times in usage.often_missed(scope.view.ledger.connection, scope.view.now, _OFTEN, _MOST):
+        yield Finding(
+            [],
+            f"This was searched for {times} times, and nothing matched well. Give the answer as `text`, "
+            "or keep it as an open question with ask.",
+            weight=0.4,
+            detail={"query": query},
+            state=key,
+        )
+
+
+_LOOKED_AT_NAMES = 2_000
+# A new entity is often made a moment before what is said about it.
+_GRACE_DAYS = 7
+# In lower case or with a capital first, so that IT and US pass.
+_STAND_IN = re.compile(
+    r"[Ii]t|[Hh]e|[Ss]he|[Tt]hey|[Tt]hem|[Tt]his|[Tt]hat|[Tt]hese|[Tt]hose"
+    r"|(?i:some(one|body|thing)|(the )?(thing|stuff|other|entity|item|topic)s?( ?\d+)?"
+    r"|untitled( ?\d+)?|unknown|unnamed|undefined|null|none|n/a|tbd|misc)"
+    r"|[-_?.…\s]+"
+)
+
+
+@per_view
+def _entities(view: View, *among: str) -> list[Record]:
+    return view.records(id=checks.active_ids(view.ledger, view.position, "entity", [*among], _LOOKED_AT_NAMES))
+
+
+def _rename(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
+    if not verdict.text:
+        raise Refused("Give the new name as `text`.")
+    return [revision(finding.subjects[0].id, "amend", title=verdict.text)]
+
+
+def _is_bare(entity: Record) -> bool:
+    return not (entity.text or entity.fields or entity.pinned or (entity.importance or 0) > 0.5)
+
+
+@check(waits=False, archive=acting("archive"), keep=no_change)
+def orphans(scope: Scope) -> Iterator[Finding]:
+    view = scope.view
+    bare = [one for one in _entities(view, *scope.among) if _is_bare(one) and one.at < view.now - _GRACE_DAYS * DAY]
+    alone = checks.unconnected(view.ledger, [entity.id for entity in bare])
+    for entity in bare:
+        if entity.id in alone:
+            yield Finding([entity], "This is only a name: nothing is said about it. Archive it, or keep it.", 0.1)
+
+
+@check(rename=_rename, archive=acting("archive"), keep=no_change)
+def meaningless_names(scope: Scope) -> Iterator[Finding]:
+    for entity in _entities(scope.view, *scope.among):
+        if _STAND_IN.fullmatch(entity.title):
+            yield Finding([entity], "This name doesn't say what it stands for. To rename it, give `text`.", 0.3)
+
+
+# How far a source was read is a verdict of its own, so that deferring or dismissing the source doesn't lose the place.
+_READ_UP_TO = "read_up_to"
+_PASSAGES, _CHARS = 20, 6_000
+_SOURCES, _AT_ONCE_SOURCES, _CAPTURES = 20_000, 200, 500
+_TYPES = ("fact", "decision", "preference", "question", "event")
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    source: Record
+    passages: list[Passage]
+    end: str  # the place after its last passage
+    is_last: bool
+
+
+def next_batch(view: View, source: Record, after: Batch | None = None) -> Batch | None:
+    """The first unread passages. With `after`, those that follow a batch which is not marked read yet."""
+    start = _place(after.end) if after else _reached(verdicts.mark_on(view, _READ_UP_TO, [source.id]))
+    unread = checks.arrivals(view.ledger, view.position, source.id, start, _PASSAGES + 1)
+    by_id = {passage.id: passage for passage in view.ledger.rows(Passage, view.position, id=[id for id, _ in unread])}
+    passages: list[Passage] = []
+    room = _CHARS
+    for id, _ in unread[:_PASSAGES]:
+        if (room := room - len(by_id[id].text)) < 0 and passages:
+            break
+        passages.append(by_id[id])
+    if not passages:
+        return None
+    since, ordinal = unread[len(passages) - 1][1]
+    return Batch(source, passages, f"{since}.{ordinal}", len(passages) == len(unread))
+
+
+def mark_read(batch: Batch) -> Step:
+    """Marks its source read up to the batch's end."""
+    return _read_up_to(batch.source, batch.end)
+
+
+def _read_up_to(source: Record, place: str) -> Step:
+    return Step("settle", {"check": _READ_UP_TO, "subjects": [source.id], "state": place, "verdict": "done"})
+
+
+def _place(text: str) -> Arrival:
+    since, ordinal = text.split(".")
+    return int(since), int(ordinal)
+
+
+def _reached(mark: Mark | None) -> Arrival:
+    return _place(mark.value["state"]) if mark else (0, 0)
+
+
+def _maybe_unread(scope: Scope) -> Iterator[Record]:
+    """Passes over those that are read to the end without loading them."""
+    view = scope.view
+    ids = checks.active_ids(view.ledger, view.position, "source", [*scope.among], _SOURCES)
+    for first in range(0, len(ids), _AT_ONCE_SOURCES):
+        keys = {id: verdicts.key(_READ_UP_TO, [id]) for id in ids[first : first + _AT_ONCE_SOURCES]}
+        marks = {m.name: m for m in view.ledger.rows(Mark, view.position, kind=verdicts.FINDING, name=[*keys.values()])}
+        last = checks.last_written(view.ledger, [*keys])
+        yield from (view.record(id) for id, key in keys.items() if last.get(id, (0, 0)) > _reached(marks.get(key)))
+
+
+def _set_aside(view: View, source: Record) -> str:
+    """The state in which it was dismissed or deferred. Keeping that keeps it away, however it grows."""
+    mark = verdicts.mark_on(view, "unread_sources", [source.id])
+    if mark is None or mark.value["verdict"] == "done":
+        return ""
+    state: str = mark.value["state"]
+    return state if verdicts.verdict_on(view, "unread_sources", [source.id], state) else ""
+
+
+def _shown(passage: Passage) -> Reply:
+    return without_empty(id=passage.id, speaker=passage.speaker, at=passage.at and when(passage.at), text=passage.text)
+
+
+def _done(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
+    (source,) = finding.subjects
+    batch = next_batch(view, source)
+    return [_read_up_to(source, min(finding.state, batch.end, key=_place))] if batch else []
+
+
+@check(waits=False, done=_done)
+def unread_sources(scope: Scope) -> Iterator[Finding]:
+    for source in _maybe_unread(scope):
+        if source.type != "signal" and (batch := next_batch(scope.view, source)):
+            yield Finding(
+                [source],
+                "Nobody has read these passages. `remember` what is worth keeping, each with the passage and a quote "
+                "as evidence, then answer done. dismiss skips the whole source.",
+                weight=0.3,
+                detail={"passages": [*map(_shown, batch.passages)]} | without_empty(more_passages=not batch.is_last),
+                state=_set_aside(scope.view, source) or batch.end,
+            )
+
+
+def _filed_as(type: str) -> Remedy:
+    def remedy(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
+        (signal,) = finding.subjects
+        passages = view.passages(signal.id)
+        evidence = [{"passage": passage.id} for passage in passages[:1]]
+        text = verdict.text or "".join(passage.text for passage in passages).strip()
+        return [
+            memory(text=text, type=type, world=signal.world, project=signal.project, evidence=evidence),
+            revision(signal.id, "amend", fields={"status": "resolved_into_update"}),
+        ]
+
+    return remedy
+
+
+def _stays_a_signal(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
+    return [revision(finding.subjects[0].id, "amend", fields={"status": "unprocessed"})]
+
+
+@check(waits=True, **{type: _filed_as(type) for type in _TYPES}, signal=_stays_a_signal)
+def untyped_captures(scope: Scope) -> Iterator[Finding]:
+    untyped = Selection(types=["signal"], ids=[*scope.among], facets=[field_facet("status", "needs_classification")])
+    for signal in scope.view.ledger.selected(scope.view.position, untyped, limit=_CAPTURES):
+        yield Finding([signal], "This was captured without a type. Say what it is; `text` may reword it.")

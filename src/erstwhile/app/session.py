@@ -1,0 +1,122 @@
+"""One author's reach into a process's spaces: which of them, in which mode, and from which project."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+from erstwhile.app.runtime import Runtime
+from erstwhile.model.errors import Refused
+from erstwhile.model.records import OFFERED, Author
+from erstwhile.model.replies import headline
+from erstwhile.model.requests.writes import Decision, Write
+from erstwhile.recall.projects import known_as, other_name
+from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_call, routed_grants
+from erstwhile.recall.space import Space
+from erstwhile.system.settings import Settings
+from erstwhile.writing.commit import ChangeContext
+from erstwhile.writing.revise import link_names
+
+
+class Session:
+    def __init__(
+        self,
+        settings: Settings,
+        author: Author,
+        *,
+        project: str | None,
+        background: bool = True,
+        host: Runtime | None = None,
+        trusts: bool = False,
+        remote: str = "",
+    ) -> None:
+        """Sessions that are given one `host` share its spaces and its model, and leave it open.
+
+        With `trusts`, the owner answers for the documents that it brings in. `remote` is another name of the
+        project, which a caller from elsewhere knows.
+        """
+        self.settings = settings
+        self.author = author
+        self.grants = settings.grants
+        # A shared host serves callers who work elsewhere, so its own folders say nothing of their project.
+        self.workplace = Workplace(named=project or "") if host else Workplace.here(project)
+        self._remote = remote
+        self.route = ""  # set for the length of one call
+        self._project = ""  # likewise
+        self._links_project = host is not None  # an owner's command that is no tool adds nothing to a space
+        self._trusts = trusts
+        self._owns_host = host is None
+        self.host = host or Runtime(settings, background=background)
+        self.meaning = self.host.meaning
+
+    @property
+    def project(self) -> str:
+        return self._project or self.workplace.project(self.settings)
+
+    @property
+    def enclosing(self) -> list[str]:
+        """The other projects whose memory applies where the author works."""
+        return self.workplace.enclosing(self.settings)
+
+    def for_call(self, tool: str, arguments: Mapping[str, Any]) -> Self:
+        """Return this session as the routes bind one call of a tool. The dashboard acts on the space that it shows."""
+        if self.author.channel == "dashboard":
+            return self
+        bound = copy(self)
+        bound.route = route_of_call(self.settings, self.workplace.route(self.settings), tool, arguments)
+        bound.grants = routed_grants(self.settings, bound.route)
+        require_granted(bound.route, bound.grants, tool)
+        bound._links_project = bound.route != IGNORE
+        if self.settings.home.is_dir():  # otherwise it is asked for again, once the home can note the folder
+            bound._project = self.project
+        return bound
+
+    def _link_project(self, space: Space) -> None:
+        """Let the space know the project's other name, so that clones on other machines find the same memory."""
+        if self.author.authority != "owner" and self.grants[space.name] != "direct":
+            return
+        project = self.project
+        if self._owns_host:
+            link_names(space, project, other_name(self.settings, project))
+        elif self._remote:
+            link_names(space, project, self._remote)
+        else:
+            link_names(space, known_as(self.settings, project), project, if_used=True)
+
+    def granted(self, name: str = "") -> str:
+        """The first space is the default."""
+        name = name.lower() or next(iter(self.grants))
+        if name not in self.grants:
+            raise Refused(f'The space "{headline(name)}" was not granted here. Use {", ".join(self.grants)}.')
+        return name
+
+    def space(self, name: str = "") -> Space:
+        space = self.host.space(self.granted(name))
+        if self._links_project:
+            self._link_project(space)
+        return space
+
+    def intent(self, verb: str, request: Write | None = None) -> ChangeContext:
+        mode = self.grants[self.granted(request.space if request else "")]
+        intent = ChangeContext(self.author, verb, self.project, mode=mode, trusts=self._trusts)
+        if not isinstance(request, Decision):
+            return intent
+        return replace(intent, reason=request.reason, certainty=request.certainty, model=request.model)
+
+    def for_writing(self, tool: str, request: Write) -> Space:
+        name = self.granted(request.space)
+        if self.author.authority == "agent" and tool not in OFFERED[mode := self.grants[name]]:
+            others = [other for other, its_mode in self.grants.items() if tool in OFFERED[its_mode]]
+            fix = f"Name the `space` {' or '.join(others)}." if others else "Only the owner can change that."
+            raise Refused(f"The space {name} is in {mode} mode, which has no `{tool}`. Nothing was changed. {fix}")
+        return self.space(name)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._owns_host:
+            self.host.close()

@@ -1,0 +1,126 @@
+"""What falls due with time. Whichever process has a space open sees to it, and a failure never fails its call."""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import takewhile
+
+from erstwhile.model.errors import ErstwhileError
+from erstwhile.model.records import Author
+from erstwhile.recall import traces
+from erstwhile.recall.space import Space
+from erstwhile.store import backups, usage
+from erstwhile.store.storage import storage_of
+from erstwhile.system.logs import start_log
+from erstwhile.system.settings import Settings, load_settings
+from erstwhile.writing import submit
+from erstwhile.writing.commit import ChangeContext, commit
+
+EVERY_SECONDS = 3_600
+_ACCOUNTS_EVERY_SECONDS = 60
+
+# Up to this size, a backup is over about as soon as another Python would have started.
+_SMALL_BYTES = 16_000_000
+_PATIENCE_SECONDS = 0.05
+
+logger = logging.getLogger("erstwhile.app.upkeep")
+
+
+def keep_up(space: Space, settings: Settings) -> None:
+    try:
+        with space.view() as view:
+            is_due = bool(submit.expired(view))
+            has_old_queries = usage.has_expired(view.ledger.connection, view.now)
+            has_old_traces = traces.standing(view, settings.traces).has_lapsed()
+        if has_old_traces and settings.grants.get(space.name) != "read-only":
+            traces.briefly(partial(traces.drop_lapsed, space, settings.traces), _PATIENCE_SECONDS)
+        if has_old_queries:
+            with space.database.writing(durable=False) as connection:
+                usage.expire(connection, view.now)
+        if is_due:
+            commit(space, ChangeContext(Author("erstwhile", "upkeep", "import"), "expire"), submit.expire)
+    except ErstwhileError as error:
+        logger.warning("upkeep put off: %s", type(error).__name__)
+
+
+def back_up_daily(settings: Settings, name: str) -> subprocess.Popen[bytes] | None:
+    """A large space is left to a process of its own, which outlives a command or a server that stops."""
+    with _reported(name):
+        if not backups.is_due(settings, name):
+            return None
+        back_up_accounts(settings)
+        if storage_of(settings).size(name) <= _SMALL_BYTES:
+            backups.back_up_if_due(settings, name)
+            return None
+        # Without the caller's pipes, or whoever reads them would wait for it. -P keeps the agent's folder off the path.
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "erstwhile.app.upkeep", str(settings.home), name],
+            env=os.environ | {"ERSTWHILE_DATABASE_URL": settings.database_url},  # anyone can read the arguments
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        )
+    return None
+
+
+def back_up_accounts(settings: Settings) -> None:
+    from erstwhile.app.accounts.backups import back_up_if_due
+
+    with _reported("the accounts"):
+        back_up_if_due(settings)
+
+
+@contextmanager
+def backing_up_every_space(settings: Settings) -> Iterator[None]:
+    """For a server, whose spaces may be used only through another."""
+    stopping = threading.Event()
+
+    def keep_backing_up() -> None:
+        while not stopping.is_set():
+            with _reported("every space"):
+                for name in takewhile(lambda _: not stopping.is_set(), storage_of(settings).names()):
+                    process = back_up_daily(settings, name)
+                    while process and process.poll() is None and not stopping.is_set():  # one at a time
+                        stopping.wait(1)
+            # Another home may revoke a token, and this one's backups must soon know it.
+            for _ in range(EVERY_SECONDS // _ACCOUNTS_EVERY_SECONDS):
+                back_up_accounts(settings)
+                if stopping.wait(_ACCOUNTS_EVERY_SECONDS):
+                    break
+
+    thread = threading.Thread(target=keep_backing_up, name="backups")
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+        back_up_accounts(settings)
+
+
+@contextmanager
+def _reported(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ErstwhileError, OSError) as error:
+        backups.logger.warning("The daily backup of %s failed. %s", name, error)
+
+
+def _back_up_alone(home: str, name: str) -> None:
+    if hasattr(os, "nice"):
+        os.nice(10)
+    settings = load_settings(home, space=name)
+    start_log(settings)
+    with _reported(name):
+        backups.back_up_if_due(settings, name)
+
+
+if __name__ == "__main__":
+    _back_up_alone(*sys.argv[1:])

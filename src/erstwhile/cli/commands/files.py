@@ -1,0 +1,269 @@
+"""`erstwhile import`.
+
+The command that writes a space to a file.
+
+The command that brings the vault and the memory into step.
+
+`erstwhile reindex`, and the embedding that an import ends with.
+"""
+
+import os
+import sys
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from erstwhile.cli import render
+from erstwhile.cli.options import Actor, Json, NeverAsks, Overwrite, SpaceName, Trust, Vault, owners_session
+from erstwhile.cli.output import answer, line, progress
+from erstwhile.model.errors import Refused, Unavailable
+from erstwhile.model.replies import Reply, counted, without_empty
+from erstwhile.system.settings import load_settings
+from erstwhile.system.settings.remote import link_of, require_local
+
+if TYPE_CHECKING:
+    from erstwhile.app.session import Session
+    from erstwhile.files.importer.run import Import
+    from erstwhile.recall.space import Space
+
+commands = typer.Typer()
+
+
+@commands.command(epilog="Example: erstwhile export memory.jsonl")
+def export(
+    file: Annotated[str, typer.Argument(help="A .jsonl, .graphml or .cypher file, or - for the standard output.")],
+    format: Annotated[str, typer.Option(help="jsonl, graphml or cypher. Default: by the file's suffix.")] = "",
+    space: SpaceName = None,
+    json: Json = False,
+    yes: Overwrite = False,
+) -> None:
+    """Write the whole space to a file that `import` restores, or its graph for Gephi or Neo4j."""
+    from erstwhile.files.export import save
+    from erstwhile.files.readers.file import printable
+    from erstwhile.store import backups
+
+    if file == "-" and json:
+        raise Refused("With -, the standard output is the export itself. Leave out --json, or name a file.")
+    format = save.format_of(Path(file), format)
+    with owners_session(space) as session:
+        settings, name = session.settings, session.granted()
+        if file == "-":
+            return _print(session.space(), format)
+        path = Path(os.path.realpath(file))
+        if path.parent == settings.spaces_folder.resolve():
+            raise Refused(f"{printable(path.parent)} holds the spaces themselves. Export into another folder.")
+        counts = save.save(session.space(), format, path, overwrite=yes)
+        backups.note_copy(settings, name, path)
+    return answer({"space": name, "file": printable(path), "format": format, "exported": counts}, json, _exported)
+
+
+def _print(space: "Space", format: str) -> None:
+    from erstwhile.files.export import save
+
+    try:
+        # A stream of its own, so that a failed write is not tried again when the program ends.
+        with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as stream:
+            save.write(space, format, stream)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise Unavailable(f"Can't write the export: {error.strerror}. Check where the output goes.") from error
+
+
+def _exported(reply: Reply) -> None:
+    line(f"Exported the space {reply['space']} to {reply['file']}: ", (_listed(reply["exported"]), "green"), ".")
+
+
+def show_restored(reply: Reply) -> None:
+    if not reply["restored"]:
+        line(f"Nothing is new: the space {reply['space']} already holds all that this export does.")
+        return
+    line(f"Restored the space {reply['space']}: ", (_listed(reply["restored"]), "green"), ".")
+    if "redacted" in reply:
+        line((f"Redacted {counted(reply['redacted'], 'secret')}.", "yellow"))
+
+
+def _listed(counts: dict[str, int]) -> str:
+    nouns = {"record": "record version", "usage": "usage count"}
+    return ", ".join(counted(count, nouns.get(name, name)) for name, count in counts.items()) or "it is empty"
+
+
+@commands.command(epilog="Example: erstwhile reindex")
+def reindex(
+    full: Annotated[bool, typer.Option("--full", help="Rebuild the whole index from the ledger.")] = False,
+    space: SpaceName = None,
+    json: Json = False,
+    yes: NeverAsks = False,
+) -> None:
+    """Make the missing vectors, or all of them after a change of model. It resumes where it was stopped."""
+    from erstwhile.recall.index import embedding, update
+
+    with owners_session(space) as session:
+        opened = session.space()
+        if full:
+            with opened.database.writing() as connection:
+                update.rebuild(opened.latest(connection))
+        if (embedder := session.meaning.model.get(wait=None)) is None:
+            raise Unavailable(session.meaning.warning())
+        embedding.adopt(opened, embedder)
+        reply = embed_backlog(session)
+        answer(reply, json, partial(_show_reindexed, full=full))
+    sys.exit("warning" in reply)
+
+
+def _show_reindexed(reply: Reply, *, full: bool) -> None:
+    if full:
+        line("Rebuilt the index from the ledger.")
+    if reply["embedded"]:
+        line(("Embedded ", "green"), f"{counted(reply['embedded'], 'text')}.")
+    if left := reply["pending_embeddings"]:
+        line(f"Only keywords can find {counted(left, 'text')} so far. Run this again to go on.")
+    else:
+        line("Every text has its vector.")
+
+
+def embed_backlog(session: "Session") -> Reply:
+    space, done = session.space(), 0
+    with space.view() as view:
+        total = view.index.backlog()
+    # Loaded first, so that a download has the terminal to itself.
+    if total and session.meaning.model.get(wait=None):
+        with progress("Embedding") as report:
+
+            def advance(more: int) -> None:
+                nonlocal done
+                done += more
+                report(done, total)
+
+            session.meaning.embed_all(space, advance)
+    with space.view() as view:
+        left = view.index.backlog()
+    warning = left > 0 and session.meaning.model.state != "ready" and session.meaning.warning()
+    return without_empty(embedded=max(done, total - left), pending_embeddings=left, warning=warning)
+
+
+_FOLDERS_SHOWN = 10
+
+
+@commands.command("import", epilog="Example: erstwhile import ~/.claude/projects notes/")
+def import_(
+    paths: Annotated[list[Path], typer.Argument(help="Files, folders or archives.", readable=False)],
+    project: Annotated[str, typer.Option(help="Default: the project that each source belongs to.")] = "",
+    trust: Trust = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report what would be kept, and write nothing.")] = False,
+    embed: Annotated[bool, typer.Option(help="Make the vectors now, not later in a server.")] = True,
+    space: SpaceName = None,
+    actor: Actor = None,
+    json: Json = False,
+    yes: NeverAsks = False,
+) -> None:
+    """Import conversations and documents, or restore an export. Importing again adds only what is new."""
+    from erstwhile.files.export.jsonl import is_export
+
+    settings = load_settings(space=space)
+    if len(paths) == 1 and is_export(paths[0]):
+        require_local(settings, "restoring an export")
+        if project or trust or dry_run:
+            raise Refused("An export is restored whole and as it was. Drop --project, --trust and --dry-run.")
+        _restore(paths[0], space, embed=embed, as_json=json)
+        return
+    link = link_of(settings)
+    with ExitStack() as opened, progress("Importing") as advance:
+        if link:
+            from erstwhile.clients.relay.client import Server
+            from erstwhile.clients.relay.upload import RelayedImport
+
+            server = opened.enter_context(closing(Server.of(link)))
+            job: Import | RelayedImport = RelayedImport(settings, link, server, project, trusts=trust, dry_run=dry_run)
+        else:
+            job = _import(opened.enter_context(owners_session(space, actor, trusts=trust)), project, dry_run)
+        reply = job.run(paths, lambda done, total, so_far: advance(done, total, counted(so_far.sources, "source")))
+    if not json:
+        _show_gone_folders(reply)
+        render.imported(reply, "" if space else job.default)
+    for failure in reply.get("failed", []):
+        line((failure["error"], "red"), stderr=True)
+    finished = {} if dry_run or link else _finish(reply.get("spaces", [job.default]), embed=embed)
+    answer(reply | finished, json, lambda _: None)
+    sys.exit(any(failure["named"] for failure in reply.get("failed", [])))
+
+
+def _show_gone_folders(reply: Reply) -> None:
+    """Name the projects that an import made of folders which no longer exist, and say how to merge them."""
+    folders = reply.get("gone_folders", [])
+    if not folders:
+        return
+    line(("These folders are gone and their repository is unknown, so each is a project of its own:", "yellow"))
+    for folder in folders[:_FOLDERS_SHOWN]:
+        line(f"  {folder}")
+    if len(folders) > _FOLDERS_SHOWN:
+        line(f"  and {len(folders) - _FOLDERS_SHOWN:,} more, which `erstwhile status` lists")
+    line("To merge one into its repository: erstwhile revise FOLDER rename_project --project PROJECT")
+
+
+def _import(session: "Session", project: str, dry_run: bool) -> "Import":
+    from erstwhile.files.importer.run import Import
+
+    return Import(session.settings, session.intent("import"), project, session.meaning.cutter, dry_run=dry_run)
+
+
+def _finish(spaces: list[str], *, embed: bool) -> Reply:
+    """Opening a space as its owner also sees to its upkeep and its daily backup."""
+    total: Reply = {}
+    for name in spaces:
+        with owners_session(name) as session:
+            session.space()
+            for key, value in (embed_backlog(session) if embed else {}).items():
+                total[key] = value if isinstance(value, str) else total.get(key, 0) + value
+    return total
+
+
+def _restore(path: Path, space: str | None, *, embed: bool, as_json: bool) -> None:
+    from erstwhile.files.export.restore import restore
+    from erstwhile.writing import rescope
+    from erstwhile.writing.spaces import bringing_back
+
+    with owners_session(space) as session:
+        with bringing_back(session.settings, session.granted()), progress("Restoring"):
+            reply = restore(session.space(), path)
+        rescope.upgrade(session.settings, session.space())
+        if not as_json:
+            show_restored(reply)
+        answer(reply | (embed_backlog(session) if embed else {}), as_json, lambda _: None)
+
+
+@commands.command(epilog="Example: erstwhile sync --vault ~/Notes")
+def sync(
+    vault: Vault = None,
+    adopt: Annotated[bool, typer.Option("--adopt", help="Rebuild a lost database from the generated folder.")] = False,
+    space: SpaceName = None,
+    actor: Actor = None,
+    json: Json = False,
+) -> None:
+    """Read the vault's notes and edits, and write what the memory has gained."""
+    from erstwhile.files.vault.sync import sync
+    from erstwhile.writing.spaces import open_space
+
+    with owners_session(space, actor, vault) as session:
+        if adopt:  # the owner says that it is lost, so a space whose backups remain may be made anew
+            open_space(session.settings, session.granted(), anew=True).database.close()
+        reply = sync(session.space(), session.settings, session.author, adopt=adopt, may_switch=True)
+    answer(reply, json, _show)
+
+
+def _show(reply: Reply) -> None:
+    halves = {label: reply[key] for key, label in (("notes", "Your notes"), ("generated", "Generated")) if key in reply}
+    if halves or "warning" not in reply:
+        is_quiet = not (halves or reply.keys() & {"problems", "proposals"})
+        line("In step with " if is_quiet else "Synced ", (reply["vault"], "bold"))
+    for label, counts in halves.items():
+        line(f"{label}: ", ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()), indent=2)
+    for id in reply.get("proposals", ()):
+        line(f"Proposal {id} waits for you: ", ("erstwhile review", "bold"), indent=2)
+    for problem in reply.get("problems", ()):
+        line((problem["path"], "yellow"), f": {problem['problem']}", indent=2)
+    if more := reply.get("more_problems"):
+        line(f"And {more:,} more files.", indent=2)

@@ -1,0 +1,126 @@
+"""What `setup` does on a device whose memory is on a server."""
+
+import math
+import os
+import re
+import sys
+from contextlib import closing
+
+import typer
+
+from erstwhile.cli.output import line
+from erstwhile.clients.relay.client import Server
+from erstwhile.clients.relay.outbox import Outbox
+from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
+from erstwhile.model.replies import counted
+from erstwhile.recall.projects.routes import IGNORE
+from erstwhile.system import disk
+from erstwhile.system.settings import Settings, load_settings
+from erstwhile.system.settings.remote import TOKEN, RemoteServer, link_file, link_of
+
+_SENDING_SECONDS = 20
+
+
+def checked(settings: Settings, url: str | None) -> RemoteServer:
+    """Asks the server what the token may do. Without `url`, the link that the home has is renewed."""
+    if settings.database_url or settings.accounts_file.exists():
+        raise Refused(f"{settings.home} is a server's home. Run `setup` without --url, or set another ERSTWHILE_HOME.")
+    if url is None and (held := link_of(settings)):
+        url, token = held.url, held.token
+    else:
+        url = _origin(url or "")
+        token = _token(url)
+    with closing(Server(url, token)) as server:
+        link = RemoteServer(url=url, token=token, **server.hello())
+    link.reach(settings)
+    return link
+
+
+def _origin(url: str) -> str:
+    try:
+        return load_settings(http={"url": url or " "}).http.url
+    except Refused as error:
+        raise Refused(f"--url is wrong: {str(error).rpartition('`http.url`: ')[2]}") from None
+
+
+def _token(url: str) -> str:
+    """Never an argument, which every process could read."""
+    if not (token := os.environ.get("ERSTWHILE_TOKEN")):
+        is_asked = sys.stdin.isatty()
+        token = typer.prompt(f"The device's token for {url}", hide_input=True, err=True) if is_asked else _line()
+    if not re.fullmatch(TOKEN, token := token.strip("\ufeff \t\r\n").removeprefix("Bearer ")):
+        raise Refused(
+            "Give the token at the prompt, on standard input or in ERSTWHILE_TOKEN. On the server, "
+            "`erstwhile tokens create NAME --user USER --device` makes one."
+        )
+    return token
+
+
+def _line() -> str:
+    try:
+        return sys.stdin.readline(5_000)
+    except UnicodeDecodeError:
+        return ""
+
+
+def describe(settings: Settings, link: RemoteServer) -> None:
+    from erstwhile.store.storage import storage_of
+
+    reach = link.reach(settings)
+    spaces = ", ".join(f"{name} ({mode})" for name, mode in reach.items())
+    line(f"The memory is on {link.url}. This device acts as {link.actor}, in {spaces}.")
+    if link.spaces[default := next(iter(reach))] != "direct":
+        line(
+            (f"The token is {link.spaces[default]} in {default}, so no conversation or import is kept there.", "yellow")
+        )
+    for name in sorted({route.space for route in settings.routes} - {IGNORE, *link.spaces}):
+        line((f"A route names the space {name}, which the token lacks: what goes there is not sent.", "yellow"))
+    if local := storage_of(settings).names():
+        line(
+            f"This home's own spaces ({', '.join(local)}) stay as they are, but are no longer used. To move one, run "
+            "`erstwhile export FILE --space NAME` here, and `erstwhile import FILE --space NEW` on the server."
+        )
+    if held := len((outbox := Outbox(settings)).waiting()) + len(outbox.refused()):
+        line(f"Send {counted(held, 'capture')} from {outbox.folder} there", indent=2)
+
+
+def is_new(settings: Settings, link: RemoteServer) -> bool:
+    try:
+        return link != link_of(settings)
+    except ErstwhileError:
+        return True
+
+
+def keep(settings: Settings, link: RemoteServer) -> None:
+    try:
+        disk.replace_file(link_file(settings), link.model_dump_json().encode())
+        Outbox(settings).offer_again()
+    except OSError as error:
+        raise Unavailable(f"Can't write {error.filename or link_file(settings)}: {error.strerror}.") from error
+    _send(settings, link, math.inf)
+
+
+def forget(settings: Settings) -> None:
+    try:
+        link = link_of(settings)
+    except ErstwhileError:
+        link = None
+    if link:
+        _send(settings, link, _SENDING_SECONDS)
+    try:
+        link_file(settings).unlink()
+    except OSError as error:
+        raise Unavailable(f"Can't remove {link_file(settings)}: {error.strerror}.") from error
+    line("Your memory stays on the server, where the token works until `erstwhile tokens revoke` ends it.")
+    if held := len((outbox := Outbox(settings)).waiting()) + len(outbox.refused()):
+        line((f"Not sent: {counted(held, 'capture')} in {outbox.folder}, kept for the next `setup --url`.", "yellow"))
+    line("`erstwhile setup` gives this machine a memory of its own.")
+
+
+def _send(settings: Settings, link: RemoteServer, seconds: float) -> None:
+    try:
+        problems = Outbox(settings).send(link, seconds=seconds, patience=min(seconds, 120))
+    except ErstwhileError as error:
+        problems = [str(error)]
+    for problem in dict.fromkeys(problems):
+        line((f"Some captured turns were not sent. {problem}", "yellow"), stderr=True)

@@ -1,0 +1,48 @@
+"""What is still to be erased: secrets that an earlier version let in, and an erasure that was interrupted.
+
+Finds the records that reach every project only because 0.1.0 made them global.
+"""
+
+from collections import Counter
+
+from erstwhile.app.erase.erase import is_unfinished
+from erstwhile.app.erase.secrets import holds_secrets
+from erstwhile.clients.doctor.results import Result, failure, ok, warning
+from erstwhile.model.replies import counted, headline
+from erstwhile.recall.view import View
+from erstwhile.store.ledger import Ledger
+from erstwhile.store.sqlite import files
+from erstwhile.store.storage import storage_of
+from erstwhile.system import clock
+from erstwhile.system.settings import Settings
+from erstwhile.writing import rescope
+
+
+def check_secrets(settings: Settings, name: str) -> Result:
+    """It tells kinds and counts, and never a value."""
+    with storage_of(settings).snapshot(name) as connection:
+        view = View(connection, space=name, position=files.summary_of(connection, name).changes, now=clock.now())
+        if is_unfinished(view):
+            summary = f"An erasure in {name} is not finished, so a file or a backup may still hold the text."
+            return failure("secrets", summary, "Run the same `erstwhile erase` command again.")
+        kinds = Counter(holds_secrets(view))
+    if not kinds:
+        return ok("secrets", f"No secret or private text was found in {name}.")
+    listed = ", ".join(f"{kind}: {count:,}" for kind, count in kinds.most_common())
+    summary = f"The space {name} holds {counted(kinds.total(), 'secret')} in clear ({listed})."
+    return warning("secrets", summary, f"Run `erstwhile erase --secrets --space {name}`, and replace the credentials.")
+
+
+_SHOWN = 5
+
+
+def check_scopes(settings: Settings, name: str) -> Result:
+    with storage_of(settings).snapshot(name) as connection:
+        head = Ledger(connection).head()
+        records = rescope.undecided(View(connection, space=name, position=head.position, now=head.at)) if head else []
+    if not records:
+        return ok("scopes", f"Nothing in {name} is global by accident.")
+    examples = "; ".join(f'"{headline(record.title or record.text, 60)}" ({record.id})' for record in records[:_SHOWN])
+    summary = f"0.1.0 made {counted(len(records), 'record')} of {name} global, which reach every project: {examples}."
+    mend = f"`erstwhile rescope --space {name}` lists them. Add `--to personal`, or another project, to move them."
+    return warning("scopes", summary, mend)

@@ -1,0 +1,73 @@
+"""A space's search index, held against its ledger."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erstwhile.clients.doctor.results import Result, failure, ok, warning
+from erstwhile.recall.index import embedding, postings, update
+from erstwhile.recall.index.entries import LAYOUT, EntryInfo
+from erstwhile.store.engine import Connection
+from erstwhile.store.index import Index, disagreements, fresh_blocks, sealed_blocks
+from erstwhile.store.ledger import Ledger
+from erstwhile.store.storage import storage_of
+from erstwhile.system.settings import Settings
+
+_KEY_BITS = 2 ** (postings.HASH_SHIFT - postings.KEY_SHIFT) - 1
+_LONGEST = 0xFFFF
+
+
+def check_index(settings: Settings, name: str) -> Result:
+    mend = f"Run `erstwhile reindex --full --space {name}`."
+    with storage_of(settings).snapshot(name) as connection:
+        if Index(connection).state().get("version") != update.VERSION:
+            return warning("index", f"The index of {name} is another version's, so the next start will be slow.", mend)
+        faults = disagreements(connection) or _keyword_faults(connection)
+    if faults:
+        return failure("index", f"The index of {name} disagrees with the ledger: {'; '.join(faults)}.", mend)
+    return ok("index", f"The entries, keywords and vectors of {name} agree with the ledger.")
+
+
+def check_vectors(settings: Settings, name: str, fingerprint: str) -> Result:
+    """A backlog is no fault: a server works it off by itself."""
+    with storage_of(settings).snapshot(name) as connection:
+        is_same, backlog = embedding.matches(Index(connection), fingerprint), Index(connection).backlog()
+    if not is_same:
+        summary = f"The vectors of {name} are from another model, so search goes by keywords alone."
+        return failure("vectors", summary, f"Run `erstwhile reindex --space {name}`.")
+    waiting = f" (still to be made: {backlog:,})" if backlog else ""
+    return ok("vectors", f"The vectors of {name} are this model's{waiting}.")
+
+
+def _keyword_faults(connection: Connection) -> list[str]:
+    try:
+        wrong = _wrongly_posted(connection)
+    except (ValueError, IndexError):
+        return ["its keywords can't be read"]
+    return [f"entries have the wrong keywords ({wrong:,})"] if wrong else []
+
+
+def _wrongly_posted(connection: Connection) -> int:
+    """An entry's postings add up to its length in terms, which spares analysing every text again."""
+    index = Index(connection)
+    size, packed = index.next_key(), index.traits_between(0, index.next_key())
+    if len(packed) != (size - 1) * LAYOUT.size:
+        raise ValueError("traits of the wrong size")
+    lengths = np.array([0, *(EntryInfo(*row).length for row in LAYOUT.iter_unpack(packed))])
+    posted, capped = np.zeros(size, np.int64), lengths == _LONGEST
+    for block in _blocks(connection):
+        keys, counts = block >> postings.KEY_SHIFT & _KEY_BITS, block & postings.MOST_OFTEN
+        np.add.at(posted, keys, counts)
+        capped[keys[counts == postings.MOST_OFTEN]] = True
+    # Erasing a title takes its terms from the passages under it, and leaves their lengths.
+    may_fall_short = capped | bool(Ledger(connection).changes(verb="erase"))
+    return int(np.count_nonzero((posted != lengths) & ~(may_fall_short & (posted > 0))))
+
+
+def _blocks(connection: Connection) -> Iterator[NDArray[Any]]:
+    for block in fresh_blocks(connection):
+        yield np.frombuffer(block, postings.FRESH)["posting"].astype(np.int64)
+    for block in sealed_blocks(connection):
+        yield np.frombuffer(block, "<i8")

@@ -1,0 +1,202 @@
+"""Requests to the server. Each failure says whether anything may have been written.
+
+The tools of a memory that is on a server, for the MCP relay and the command line.
+"""
+
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import httpx2
+
+from erstwhile.app.api import TOOL_NAMES, MemoryAPI
+from erstwhile.clients.relay.messages import VERSION, VERSION_HEADER, Hello, Message, ToolCall
+from erstwhile.model.errors import NotFound, Refused, Unavailable
+from erstwhile.model.records import Mode
+from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.requests import writes
+from erstwhile.model.requests.validation import Arguments, check_size, parse, validate_request
+from erstwhile.model.secrets import scrub_value
+from erstwhile.recall.projects import other_name
+from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_call
+from erstwhile.system.settings import Settings
+from erstwhile.system.settings.remote import RemoteServer
+
+_CONNECT_SECONDS = 3.0
+# Below what proxies allow: a connection that closes under a request leaves it unknown whether that was done.
+_IDLE_SECONDS = 2.0
+_NOTHING = "Nothing was written."
+_UNTRUSTED = "Mend its certificate, or have this system trust the authority that signed it."
+_MAYBE = "If this was a write, it may have been kept: check before you repeat it."
+
+
+class Unreachable(Unavailable):
+    """The network or the server is down, slow or busy. It passes by itself."""
+
+
+class Failed(Unavailable):
+    """The server met an error of its own in this very request."""
+
+
+class Server:
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url
+        is_plain = urlsplit(url).scheme == "http"
+        self._client = httpx2.Client(
+            headers={"Authorization": f"Bearer {token}", VERSION_HEADER: VERSION, "Content-Type": "application/json"},
+            follow_redirects=False,
+            # Plain HTTP is for loopback alone, where a proxy from the environment would see the token.
+            trust_env=not is_plain,
+            limits=httpx2.Limits(keepalive_expiry=_IDLE_SECONDS),
+        )
+
+    @classmethod
+    def of(cls, link: RemoteServer) -> "Server":
+        return cls(link.url, link.token)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def hello(self) -> Reply:
+        """The token's `actor` and `spaces`, and the server's `max_bytes`."""
+        return self.ask("hello", Hello(), seconds=15, patience=15)
+
+    def ask(self, route: str, message: Message | bytes, *, seconds: float, patience: float = 0) -> Reply:
+        """`seconds` is for an answer. `patience` is how long to go on waiting out the limit on requests."""
+        body = message if isinstance(message, bytes) else message.model_dump_json().encode()
+        deadline = time.monotonic() + patience
+        while (response := self._post(route, body, seconds)).status_code == 429:
+            after = response.headers.get("retry-after", "")
+            if time.monotonic() + (wait := max(int(after), 1) if after.isdecimal() else 5) > deadline:
+                raise Unreachable(f"{self.url} takes no more requests just now. {_NOTHING} Try again in {wait} s.")
+            time.sleep(wait)
+        return self._reply(response)
+
+    def _post(self, route: str, body: bytes, seconds: float) -> httpx2.Response:
+        timeout = httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
+        try:
+            return self._client.post(f"{self.url}/relay/{route}", content=body, timeout=timeout)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            cause = headline(str(error), 160) or "no answer"
+            mend = _UNTRUSTED if "CERTIFICATE_VERIFY_FAILED" in cause else "Try again when it is back."
+            raise Unreachable(f"Can't reach {self.url} ({cause}). {_NOTHING} {mend}") from None
+        except httpx2.HTTPError as error:
+            raise Unreachable(f"No answer came from {self.url} ({type(error).__name__}). {_MAYBE}") from None
+
+    def _reply(self, response: httpx2.Response) -> Reply:
+        status, version, said = response.status_code, response.headers.get(VERSION_HEADER), _object_in(response)
+        if version is None or said is None:
+            raise self._foreign(status, said or {})
+        if version != VERSION:
+            older = "the server" if version.zfill(9) < VERSION.zfill(9) else "this machine"
+            raise Unavailable(f"Erstwhile on {older} is too old for the other. {_NOTHING} Upgrade it on {older}.")
+        if status == 200:
+            return said
+        kind = {400: Refused, 404: NotFound, 500: Failed}.get(status, Unavailable)
+        raise kind(str(said.get("error_description")))
+
+    def _foreign(self, status: int, said: Reply) -> Exception:
+        """An answer from before the relay's routes: the server's door, or a proxy."""
+        if status == 401:
+            mend = "Get a new one with `erstwhile tokens create` there, and run `erstwhile setup --url` again."
+            return Unavailable(f"{self.url} refuses the token: it is unknown, expired or revoked. {_NOTHING} {mend}")
+        if status == 413:
+            mend = "Raise `http.max_request_mb` there, and the limit of any proxy."
+            return Refused(f"That is more than {self.url} takes in one request. {_NOTHING} {mend}")
+        if 300 <= status < 400:
+            mend = "Give the final address, and let /relay pass any sign-in of a proxy."
+            return Unavailable(f"{self.url} redirects elsewhere, and the token goes only where you said. {mend}")
+        cause = f"{self.url} answered HTTP {status}. {headline(str(said.get('error_description', '')), 300)}".strip()
+        if status >= 500:
+            return Unreachable(cause if "error_description" in said else f"{cause} {_MAYBE}")
+        return Unavailable(f"{cause} Check that it is the address of `erstwhile serve --http`.")
+
+
+def _object_in(response: httpx2.Response) -> dict[str, Any] | None:
+    with suppress(ValueError):
+        return said if isinstance(said := response.json(), dict) else None
+    return None
+
+
+_SECONDS, _PATIENCE = 50, 5  # together within the minute that clients wait
+# The tools whose text someone chose to write, each with its request, the name of its list, and that list's item.
+_AUTHORED: dict[str, tuple[type[writes.Write], str, type[Arguments]]] = {
+    "remember": (writes.Remember, "memories", writes.NewMemory),
+    "revise": (writes.Revise, "revisions", writes.Revision),
+    "resolve": (writes.Resolve, "verdicts", writes.Verdict),
+}
+
+
+class RelayedMemory(MemoryAPI):
+    def __init__(
+        self,
+        settings: Settings,
+        link: RemoteServer,
+        spaces: Mapping[str, Mode],
+        channel: Literal["mcp", "cli"],
+        project: str | None = None,
+    ) -> None:
+        self._settings, self._server = settings, Server.of(link)
+        self._link, self._spaces, self._channel = link, dict(spaces), channel
+        self.workplace = Workplace.here(project)
+
+    def close(self) -> None:
+        self._server.close()
+
+    def status(self, **arguments: Any) -> Reply:
+        return {"server": self._server.url} | super().status(**arguments)
+
+    def _call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOL_NAMES) -> Reply:
+        """What is not offered is the server's to refuse, and to audit."""
+        check_size(arguments)
+        route = self._route(tool, arguments)
+        if tool == "ingest" and arguments.get("path"):
+            return self._ingest_files(validate_request(writes.Ingest, arguments), route)
+        return self._send(tool, _without_secrets(tool, arguments), route)
+
+    def _route(self, tool: str, arguments: Mapping[str, Any]) -> str:
+        """Return the call's route. Where that doesn't lead to the server, not even a query may leave this device."""
+        route = route_of_call(self._settings, self.workplace.route(self._settings), tool, arguments)
+        if route == IGNORE:
+            raise Refused("The owner's routes, in config.toml, keep this folder from the server. Nothing was sent.")
+        if route and route not in self._link.spaces:
+            raise Refused(
+                f"The owner's routes send this to the space {route}, which this device's token lacks. "
+                "Nothing was sent. The owner can grant it, and run `erstwhile setup --url` again."
+            )
+        require_granted(route, self._spaces, tool)
+        return route
+
+    def _send(self, tool: str, arguments: Mapping[str, Any], route: str) -> Reply:
+        spaces = {route: self._spaces[route]} | self._spaces if route in self._spaces else self._spaces
+        project = self.workplace.project(self._settings)
+        caller = {"spaces": spaces, "channel": self._channel, "project": project}
+        remote = other_name(self._settings, project)
+        call = parse(ToolCall, {"tool": tool, "arguments": arguments, **caller, **without_empty(remote=remote)})
+        reply = self._server.ask("call", call, seconds=_SECONDS, patience=_PATIENCE)
+        return {"space": route} | reply if route and tool in ("remember", "ingest", "revise") else reply
+
+    def _ingest_files(self, request: writes.Ingest, route: str) -> Reply:
+        """The path is this machine's, so it is read here, within this home's `ingest_folders`."""
+        from erstwhile.files.importer.agent_paths import requests_for
+
+        found = requests_for(self._settings, request)
+        sent = (scrub_value(one.model_dump(exclude_defaults=True))[0] for one in found.requests)
+        return found.reply([self._send("ingest", one, one.get("space") or route) for one in sent])
+
+
+def _without_secrets(tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Do here what the server would, so that neither a credential nor private text leaves the device."""
+    if tool not in _AUTHORED:
+        scrubbed: Mapping[str, Any] = scrub_value(dict(arguments))[0]
+        return scrubbed
+    from erstwhile.writing.commit import each, refuse_secrets
+
+    model, name, item_model = _AUTHORED[tool]
+    request = validate_request(model, arguments)
+    others = request.model_dump(exclude_unset=True, exclude={name})
+    refuse_secrets(others)
+    items = each(name, getattr(request, name), item_model, lambda item, _: item.model_dump(exclude_unset=True))
+    return others | {name: items}

@@ -1,0 +1,129 @@
+"""Captured turns that the server has yet to acknowledge: one private file for each delivery.
+
+The server stores a message once however often it comes, and a file goes only after the one before it was answered.
+So any number of processes may send at once, or die at any point, without a lock.
+"""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from erstwhile.clients.relay.client import Failed, Server
+from erstwhile.clients.relay.messages import Delivery
+from erstwhile.model.errors import Refused, Unavailable
+from erstwhile.model.records import GLOBAL, PERSONAL
+from erstwhile.system import disk
+from erstwhile.system.settings import Settings
+from erstwhile.system.settings.remote import RemoteServer
+
+MAX_BYTES = 200_000_000
+
+_ANSWER_SECONDS = 60
+
+
+class Outbox:
+    def __init__(self, settings: Settings) -> None:
+        self.folder = settings.home / "outbox"
+        self.refused_folder = self.folder / "refused"
+
+    def waiting(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self.folder.glob("*.json"))
+
+    def refused(self) -> list[Path]:
+        return sorted(self.refused_folder.glob("*.json"))
+
+    def reason(self, refused: Path) -> str:
+        with suppress(OSError):
+            return refused.with_suffix(".txt").read_text(encoding="utf-8", errors="replace")
+        return ""
+
+    def put(self, deliveries: Iterable[Delivery]) -> None:
+        """On disk before it returns. Past the bound it refuses what is new, whose transcript is still there."""
+        if not (bodies := [delivery.model_dump_json().encode() for delivery in deliveries]):
+            return
+        held = [*self.waiting(), *self.refused()]
+        if sum(map(_size, held)) + sum(map(len, bodies)) > MAX_BYTES:
+            full = f"{self.folder} is full ({MAX_BYTES // 10**6} MB), so new turns stay in their transcript."
+            raise Unavailable(f"{full} `erstwhile doctor` says why nothing is sent.")
+        # A clock that was set back must not put later turns first.
+        place = max([time.time_ns(), *(int(path.name[:20]) for path in held if path.name[:20].isdecimal())])
+        for number, body in enumerate(bodies, place + 1):
+            try:
+                disk.replace_file(self.folder / f"{number:020}-{os.getpid()}.json", body)
+            except OSError as error:
+                raise Unavailable(f"Can't write to {self.folder}: {error.strerror}.") from error
+
+    def send(self, link: RemoteServer, *, seconds: float, patience: float = 0) -> list[str]:
+        """Sends for about that long, and returns why any was set aside. Raises `Unavailable` if the rest must wait."""
+        deadline, reasons = time.monotonic() + seconds, list[str]()
+        if not (waiting := self.waiting()):
+            return reasons
+        with closing(Server.of(link)) as server:
+            for path in waiting:
+                if (left := min(deadline - time.monotonic(), _ANSWER_SECONDS)) <= 0:
+                    break
+                with suppress(FileNotFoundError):  # another process has sent it
+                    body = _rescoped(_read(path))
+                    if reason := _unfit(link, body) or _refusal(server, body, left, patience):
+                        disk.replace_file(self.refused_folder / f"{path.stem}.txt", reason.encode())
+                        path.replace(self.refused_folder / path.name)
+                        reasons.append(reason)
+                    else:
+                        path.unlink()
+        return reasons
+
+    def offer_again(self) -> None:
+        """What was refused may suit a new token, or a server that has changed."""
+        for path in self.refused():
+            path.replace(self.folder / path.name)
+            path.with_suffix(".txt").unlink(missing_ok=True)
+
+
+def _read(path: Path) -> bytes:
+    """One that can't be read counts as damaged, or it would hold up all the later ones for ever."""
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise
+    except OSError:
+        return b""
+
+
+def _rescoped(body: bytes) -> bytes:
+    """Make personal the turns that 0.1.0 queued as global, which meant only that their folder was no repository."""
+    try:
+        delivery = Delivery.model_validate_json(body)
+    except ValueError:
+        return body
+    parcels = [
+        parcel | {"project": PERSONAL} if parcel.get("project") == GLOBAL else parcel for parcel in delivery.parcels
+    ]
+    return delivery.model_copy(update={"parcels": parcels}).model_dump_json().encode()
+
+
+def _unfit(link: RemoteServer, body: bytes) -> str:
+    """What was routed to a space that the token lacks was not meant for this server, and stays on the machine."""
+    try:
+        spaces = {parcel["space"] for parcel in Delivery.model_validate_json(body).parcels}
+    except (ValueError, KeyError, TypeError):
+        return "The file is damaged, or can't be read."
+    if len(body) > link.max_bytes:
+        return f"A message is over the server's limit of {link.max_bytes:,} bytes. Raise `http.max_request_mb` there."
+    return next((f'This device\'s token has no space "{name}".' for name in spaces - link.spaces.keys()), "")
+
+
+def _refusal(server: Server, body: bytes, seconds: float, patience: float) -> str:
+    try:
+        outcomes = server.ask("deliver", body, seconds=seconds, patience=patience)["parcels"]
+    except (Refused, Failed) as error:
+        return str(error)
+    return next((str(outcome["error"]) for outcome in outcomes if "error" in outcome), "")
+
+
+def _size(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        return path.stat().st_size
+    return 0

@@ -1,0 +1,1 @@
+"""The memory to and from files: readers, imports, exports and the vault."""

@@ -1,0 +1,1 @@
+"""Writes a space to a file, and restores one from it."""

@@ -1,0 +1,1 @@
+"""Finds files, has them read, and stores what they hold."""

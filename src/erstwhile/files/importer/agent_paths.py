@@ -1,0 +1,154 @@
+"""Turns an agent's `ingest` of a path into ordinary requests, so that its mode and its labels apply to each."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from erstwhile.files import readers
+from erstwhile.files.importer.find import IGNORED, Routing
+from erstwhile.files.readers.ignore import Ignoring, is_listed
+from erstwhile.model.errors import Refused
+from erstwhile.model.identity import digest
+from erstwhile.model.imports import SourceText
+from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.requests.writes import Ingest, Message
+from erstwhile.model.secrets import scrub
+from erstwhile.model.time.dates import iso
+from erstwhile.recall.projects.routes import IGNORE
+from erstwhile.system.settings import Settings
+from erstwhile.writing.ingest import FILE_SOURCE
+
+MAX_SOURCES = 50
+MAX_CHARACTERS = 10_000_000
+
+_SHOWN = 50
+_ASK = "Name less, or ask the owner to run `erstwhile import`."
+
+
+@dataclass
+class Requests:
+    requests: list[Ingest] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+    failed: list[str] = field(default_factory=list)
+    characters: int = 0
+
+    def reply(self, replies: list[Reply]) -> Reply:
+        """One source is answered as any `ingest` is. `fetch` gives the passages that aren't listed."""
+        rest = without_empty(left_out=dict(self.skipped), failed=self.failed[:10])
+        if len(replies) > 1:
+            kept = ({key: value for key, value in reply.items() if key != "passages"} for reply in replies)
+            titles = (headline(scrub(request.title).text) for request in self.requests)
+            return {"sources": [one | {"title": title} for one, title in zip(kept, titles, strict=True)]} | rest
+        passages = replies[0].get("passages", [])
+        return (
+            replies[0] | without_empty(passages=passages[:_SHOWN], more_passages=len(passages[_SHOWN:]) or None) | rest
+        )
+
+
+def requests_for(settings: Settings, asked: Ingest) -> Requests:
+    if asked.text or asked.messages or asked.source:
+        raise Refused("Give `path` without `text`, `messages` or `source`.")
+    try:
+        return _read(settings, asked, _allowed(settings, asked.path))
+    except Refused as error:  # a file's name may hold a secret
+        raise Refused(scrub(str(error)).text) from None
+
+
+def _allowed(settings: Settings, given: str) -> Path:
+    """The same refusal whether or not a path outside exists."""
+    if not (roots := [_resolved(settings.home, folder) for folder in settings.ingest_folders]):
+        raise Refused("No folder is open to `path`. Send `text`, or ask the owner to set `ingest_folders`.")
+    try:
+        path = _resolved(Path.cwd(), given)
+    except (ValueError, OSError):
+        raise Refused("`path` is not a valid path. Give a file's absolute path.") from None
+    if not (root := next((root for root in roots if path.is_relative_to(root)), None)):
+        raise Refused(f"`path` must lie in {', '.join(map(str, roots))}. Send `text` instead, or ask the owner.")
+    is_folder = os.path.isdir(path)  # noqa: PTH112 - Path's raises without access
+    if not all(map(is_listed, path.relative_to(root).parts)) or Ignoring(root).ignores(path, is_folder=is_folder):
+        raise Refused("`path` is hidden or in an ignore file, so only the owner can import it.")
+    return path
+
+
+def _resolved(base: Path, path: str) -> Path:
+    return Path(os.path.realpath(base / os.path.expanduser(path)))  # noqa: PTH111 - Path's raises for an unknown user
+
+
+def _read(settings: Settings, asked: Ingest, path: Path) -> Requests:
+    routing, found = Routing(settings), Requests()
+    if not routing.wants(path):
+        raise Refused("The owner's routes keep that path out of the memory. Don't store it another way.")
+
+    def wanted(file: Path) -> bool:
+        try:
+            return routing.wants(file) and _allowed(settings, str(file)) == file
+        except Refused:
+            return False
+
+    for file in readers.files_under(path, wanted):
+        for material in _materials(routing, file, found, wanted, named=file == path):
+            for share in routing.divide(file, material, default=""):
+                if share.space == IGNORE:
+                    found.skipped[IGNORED] += 1
+                elif share.space and asked.space.lower() not in ("", share.space):
+                    raise Refused(f"The owner's routes send this to the space {share.space}. Leave `space` out.")
+                else:
+                    found.requests.append(_request(asked, share.material, share.space))
+        if len(found.requests) > MAX_SOURCES:
+            raise Refused(f"That path holds over {MAX_SOURCES} sources. {_ASK}")
+    if not found.requests:
+        cause = next(iter(found.failed), ", ".join(found.skipped) or "it holds no text")
+        raise Refused(f"Nothing at that path can be kept: {cause}")
+    return found
+
+
+def _materials(
+    routing: Routing, file: Path, found: Requests, wanted: Callable[[Path], bool], *, named: bool
+) -> list[SourceText]:
+    materials: list[SourceText] = []
+    try:
+        routing.refuse_store(file)
+        for item in readers.read(file, wanted):
+            if isinstance(item, Refused):
+                found.failed.append(headline(scrub(str(item)).text, 300))
+            elif not isinstance(item, SourceText):
+                raise Refused(f"{file.name} is another system's memory. Ask the owner to run `erstwhile import`.")
+            elif item.parts:
+                materials.append(item)
+                found.characters += sum(len(part.text) for part in item.parts)
+            if len(materials) > MAX_SOURCES or found.characters > MAX_CHARACTERS:
+                break
+    except Refused as error:
+        if named:
+            raise
+        found.failed.append(headline(scrub(str(error)).text, 300))
+    if found.characters > MAX_CHARACTERS:
+        raise Refused(f"That path holds over {MAX_CHARACTERS:,} characters. {_ASK}")
+    return materials
+
+
+def _request(asked: Ingest, material: SourceText, space: str) -> Ingest:
+    """Parts become messages, which keep their locators, unless they are the plain sections of a document."""
+    is_plain = material.type == "document" and all(part.text.endswith("\n") for part in material.parts[:-1])
+    repeats = Counter(part.locator for part in material.parts)
+    messages = [
+        Message.model_construct(
+            id=part.locator if repeats[part.locator] == 1 else f"{part.locator} ({number})".lstrip(),
+            speaker=part.speaker,
+            text=part.text,
+            at="" if part.at is None else iso(part.at),
+        )
+        for number, part in enumerate(() if is_plain else material.parts, 1)
+    ]
+    given = {
+        "title": asked.title or headline(scrub(material.title).text, 200),
+        "text": "".join(part.text for part in material.parts) if is_plain else "",
+        "publisher": asked.publisher or material.publisher,
+        "at": asked.at or ("" if material.at is None else iso(material.at)),
+        "type": asked.type or material.type,
+        "tags": [*asked.tags, *material.tags],
+        "source": FILE_SOURCE + digest(material.origin),
+    }
+    return asked.model_copy(update=given | {"path": "", "messages": messages, "space": space or asked.space})

@@ -1,0 +1,243 @@
+"""The half of an import that needs no store: it walks the paths, reads each file, and routes what it finds.
+
+Decides the space and the project of each file, and of each turn of a conversation.
+"""
+
+import ntpath
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from erstwhile.files import readers
+from erstwhile.files.export.jsonl import is_export
+from erstwhile.files.importer.report import Report
+from erstwhile.files.readers.chats import base
+from erstwhile.files.readers.file import UnknownFormat, printable
+from erstwhile.model.errors import Refused
+from erstwhile.model.identity import digest
+from erstwhile.model.imports import ForeignMemory, Part, SourceText
+from erstwhile.model.records import PERSONAL
+from erstwhile.model.secrets import scrub
+from erstwhile.model.traces import stage
+from erstwhile.recall.projects import project_of
+from erstwhile.recall.projects.routes import IGNORE, destination
+from erstwhile.system.settings import Settings
+
+IGNORED = "ignored by a route"
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A document, or those turns of a conversation that go to one space and one project."""
+
+    material: SourceText
+    space: str
+    project: str
+    first_space: str  # where the conversation began
+
+
+@dataclass(frozen=True, slots=True)
+class _Place:
+    space: str  # empty where no route applies
+    project: str
+
+
+class Routing:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._project_of = cache(partial(project_of, settings))
+
+    def space(self, path: Path, directory: str = "", remote: str = "") -> str:
+        """Return `destination` for a source from that file and, if it says so, that working directory."""
+        if not self._settings.routes:
+            return ""
+        folder = directory or os.path.realpath(path if os.path.isdir(path) else path.parent)  # noqa: PTH112
+        return destination(self._settings, path, directory, project=self._project_of(folder, remote))
+
+    def wants(self, path: Path) -> bool:
+        return self.space(path) != IGNORE
+
+    def project(self, folder: str, roots: Collection[str]) -> str:
+        """Return the project of a folder that was reached from one of `roots`."""
+        return self._project_of(self._root(folder, roots))
+
+    def divide(
+        self, file: Path, material: SourceText, default: str, project: str = "", roots: Collection[str] = ()
+    ) -> list[Found]:
+        """Divide the material by space and project. What a route keeps out comes with the space IGNORE.
+
+        `project` overrides the folders' own. `roots` are the folders that the import was asked for.
+        """
+        places = self._places(file, material, roots)
+        start = places[material.directory]
+        first = _Place(start.space or default, project or start.project)
+        shares: dict[_Place, list[Part]] = {}
+        for part in material.parts:
+            place = _place_of_turn([places[folder] for folder in part.folders] or [start], start)
+            shares.setdefault(_Place(place.space or default, project or place.project), []).append(part)
+        if shares.keys() <= {first}:
+            return [Found(material, first.space, first.project, first.space)]
+        return [
+            Found(_share(material, parts, place, first), place.space, place.project, first.space)
+            for place, parts in shares.items()
+        ]
+
+    def refuse_store(self, file: Path) -> None:
+        """Before anything opens the file: closing it again would drop this process's locks on a live database."""
+        with suppress(OSError):  # reading it says what is wrong
+            if Path(os.path.realpath(file)).parent.samefile(self._settings.spaces_folder):
+                raise UnknownFormat(f"Can't import {printable(file)}: it is Erstwhile's own store. Import an export.")
+
+    def ignores_project(self, project: object) -> bool:
+        return isinstance(project, str) and destination(self._settings, project=project) == IGNORE
+
+    def _places(self, file: Path, material: SourceText, roots: Collection[str]) -> dict[str, _Place]:
+        """Return the place of every folder that the material names."""
+        start = material.directory
+        project = self._first_project(file, material, roots)
+        places = {start: _Place(self.space(file, start, material.remote), project)}
+        for folder in (folder for part in material.parts for folder in part.folders):
+            if folder in places:
+                continue
+            root = self._root(folder, places)
+            remote = material.remote if root == start else ""
+            space = self.space(file, folder, remote)
+            if root in places and places[root].space == space:
+                places[folder] = places[root]
+            else:
+                places[folder] = _Place(space, self._project_of(folder, remote))
+        return places
+
+    def _first_project(self, file: Path, material: SourceText, roots: Collection[str]) -> str:
+        if not material.directory:
+            return PERSONAL
+        real, directory = Path(os.path.realpath(file)), Path(printable(material.directory))
+        lies_there = directory.is_relative_to(printable(real.parent)) and material.origin.startswith("file:")
+        if not lies_there:
+            return self._project_of(material.directory, material.remote)
+        if real.is_relative_to(os.path.realpath(self._settings.home / "dream")):  # it came through the drop folder
+            return PERSONAL
+        return self.project(str(real.parent), roots)
+
+    def _root(self, folder: str, roots: Collection[str]) -> str:
+        """Return the outermost of `roots` around the folder with no repository in between, or else the folder.
+
+        Outside git, nothing else says that a subfolder is part of the same work.
+        """
+        root = current = folder
+        while True:
+            if current in roots and self._project_of(current) != PERSONAL:
+                root = current
+            parent = ntpath.dirname(current)  # takes either separator, as a transcript may come from Windows
+            if parent == current or os.path.exists(Path(current, ".git")):  # noqa: PTH110 - Path's raises without access
+                return root
+            current = parent
+
+
+def _place_of_turn(visited: list[_Place], start: _Place) -> _Place:
+    """A route binds a turn that worked in its folder at all. The project is where it was asked or answered."""
+    routed = [place for place in visited if place.space]
+    if any(place.space == IGNORE for place in routed):
+        return _Place(IGNORE, start.project)
+    if routed:
+        visited = [place for place in routed if place.space == routed[-1].space]
+    asked, answered = visited[0], visited[-1]
+    return asked if answered.project == start.project else answered
+
+
+def _share(material: SourceText, parts: list[Part], place: _Place, first: _Place) -> SourceText:
+    """Return some of a conversation's turns as a source that tells nothing of the others."""
+    origin, fields = material.origin, dict(material.fields)
+    if place.project != first.project:
+        origin = f"{origin} {digest(place.project)}"
+    if place != first:
+        fields.pop("branch", None)
+    if place.space != first.space:
+        fields.pop("path", None)  # a transcript's path spells out the folder in which it began
+    at = next((part.at for part in parts if part.at is not None), None)
+    return replace(material, origin=origin, title=base.title("", parts), parts=parts, at=at, fields=fields)
+
+
+T = TypeVar("T")
+
+
+class Finder:
+    def __init__(self, settings: Settings, report: Report, default: str, project: str = "") -> None:
+        self.routing = Routing(settings)
+        self._report, self._default, self._project = report, default, project
+        self._roots: set[str] = set()
+
+    @staticmethod
+    def named(paths: Sequence[Path]) -> Collection[Path]:
+        if missing := [scrub(str(path)).text for path in paths if not os.path.lexists(path)]:
+            raise Refused(f"No such file or folder: {', '.join(missing)}. Nothing was imported.")
+        return dict.fromkeys(path.absolute() for path in paths)
+
+    def files(self, named: Collection[Path]) -> Collection[Path]:
+        self._roots = {os.path.realpath(path) for path in named}
+        with stage("find") as finding:
+            files = dict.fromkeys(file for path in named for file in readers.files_under(path, self._wants))
+            finding.count(files=len(files))
+        return files
+
+    def read(self, file: Path) -> Iterator[Found | ForeignMemory]:
+        """What is left out is noted in the report. It raises `Refused` to give up the file."""
+        self.routing.refuse_store(file)
+        if is_export(file):
+            raise Refused(f"{printable(file)} is an export of a whole space. Import it alone, with `--space NEW`.")
+        is_empty = True
+        for item in _timed(readers.read(file, self._wants)):
+            if isinstance(item, Refused):
+                self.refused(file, item)
+                continue
+            kept = [item] if isinstance(item, ForeignMemory) else self._routed(file, item)
+            for found in kept:
+                is_empty = False
+                yield found
+        self._report.skipped["files with nothing to keep"] += is_empty
+
+    def refused(self, file: Path, error: Refused, *, named: bool = False) -> None:
+        """A folder holds all sorts of files; only one that was asked for by name must be readable."""
+        if isinstance(error, readers.UnknownFormat) and not named:
+            self._report.skipped["files of other formats"] += 1
+        else:
+            self._report.fail(printable(file), error, named=named)
+
+    def _wants(self, path: Path) -> bool:
+        wanted = self.routing.wants(path)
+        self._report.skipped[IGNORED] += not wanted
+        return wanted
+
+    def _routed(self, file: Path, material: SourceText) -> list[Found]:
+        shares = self.routing.divide(file, material, self._default, self._project, self._roots)
+        kept = [share for share in shares if share.space != IGNORE]
+        if not kept:
+            self._report.skipped[IGNORED] += 1
+            return []
+        self._report.skipped.update(material.skipped)
+        ignored = len(material.parts) - sum(len(share.material.parts) for share in kept)
+        self._report.skipped[f"messages {IGNORED}"] += ignored
+        self._report.gone_folders.update(share.project for share in kept if _is_named_for_a_gone_folder(share))
+        return [share for share in kept if share.material.parts]
+
+
+def _is_named_for_a_gone_folder(found: Found) -> bool:
+    folders = {folder for part in found.material.parts for folder in part.folders}
+    return found.project in folders and not os.path.isdir(found.project)  # noqa: PTH112 - Path's raises without access
+
+
+def _timed(items: Iterable[T]) -> Iterator[T]:
+    """A reader works while it is iterated."""
+    left = iter(items)
+    while True:
+        with stage("read") as reading:
+            taken = list(islice(left, 1))
+            reading.count(items=len(taken))
+        if not taken:
+            return
+        yield from taken

@@ -1,0 +1,192 @@
+"""Readers turn a file into materials and know no store. To add a format, write a module and list it in READERS."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+from erstwhile.files.readers.chats import (
+    chatgpt,
+    claude_ai,
+    claude_code,
+    claude_code_memories,
+    codex,
+    export_extras,
+    memory_lines,
+)
+from erstwhile.files.readers.detect import other_format
+from erstwhile.files.readers.documents import epub, html, images, json, mail, office, subtitles, tables, text
+from erstwhile.files.readers.file import File, UnknownFormat
+from erstwhile.files.readers.folder import Allowance, Folder, TooLarge, is_archive, opened
+from erstwhile.files.readers.ignore import walk
+from erstwhile.files.readers.memories import (
+    basic_memory,
+    e3d,
+    engrams,
+    epimemer,
+    esim,
+    graph_memory,
+    mem0,
+    mem0_history,
+    outcomes,
+    server_memory,
+)
+from erstwhile.model.errors import Refused
+from erstwhile.model.imports import ForeignMemory, SourceText
+
+__all__ = ["UnknownFormat", "files_under", "read"]
+
+# A reader yields a refusal for one bad conversation or member, and goes on. It raises one to give up the file.
+Found = SourceText | ForeignMemory | Refused
+
+_DEEPEST_CLAIM = 8
+
+
+class Reader(Protocol):
+    """What a reader's module defines."""
+
+    NAME: str
+
+    def recognises(self, file: File) -> bool: ...
+
+    def read(self, file: File) -> Iterator[Found]: ...
+
+
+class FolderReader(Protocol):
+    """What a module defines to take a whole folder or archive. `claims` is asked of every folder, so it is quick."""
+
+    NAME: str
+
+    def claims(self, folder: Folder) -> bool: ...
+
+    def read_folder(self, folder: Folder) -> Iterator[Found]: ...
+
+
+# The first reader to recognise a file reads it, so the most general comes last.
+READERS: list[Reader] = [
+    export_extras,
+    esim,
+    outcomes,
+    server_memory,
+    graph_memory,
+    mem0,
+    mem0_history,
+    engrams,
+    basic_memory,
+    claude_code,
+    claude_code_memories,
+    codex,
+    claude_ai,
+    chatgpt,
+    memory_lines,
+    office,
+    images,
+    html,
+    subtitles,
+    mail,
+    tables,
+    text,
+    json,
+]
+
+# Every folder, on disk or in an archive, is offered to these first. Its files then go to no other reader.
+FOLDER_READERS: list[FolderReader] = [
+    epimemer,
+    e3d,
+    epub,
+    office,
+]
+
+
+def files_under(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterator[Path]:
+    """What to `read` at a path: files, and folders that a reader takes whole."""
+    return walk(path, wanted, lambda folder: _claimant(Folder(folder)) is not None)
+
+
+def read(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterator[Found]:
+    """What a file, an archive or a claimed folder holds. Iterating raises `Refused` if it is unreadable or unknown."""
+    file = File(Path(os.path.realpath(path)))  # unlike Path.resolve, this leaves a loop of links to fail as OSError
+    try:
+        if file.path.is_dir() and (reader := _claimant(folder := Folder(file.path, wanted=wanted))):
+            yield from reader.read_folder(folder)
+        else:
+            _require_regular(file)
+            yield from _read_file(file, Allowance(file))
+    except OSError as error:
+        raise Refused(f"Can't read {file.name}: {error.strerror}. Check the path and its permissions.") from error
+
+
+def _require_regular(file: File) -> None:
+    """Opening a pipe or a device could block for ever."""
+    if file.path.is_dir():
+        os.scandir(file.path).close()  # gives the cause if the folder can't be listed
+    if file.path.exists() and not file.path.is_file():
+        raise Refused(f"Can't read {file.name}: it isn't a regular file. Name a file instead.")
+
+
+def _claimant(folder: Folder) -> FolderReader | None:
+    try:
+        return next((reader for reader in FOLDER_READERS if reader.claims(folder)), None)
+    except TooLarge:
+        raise
+    except (OSError, Refused):  # the file that is at fault is reported when it is read by itself
+        return None
+
+
+def _read_file(file: File, allowance: Allowance) -> Iterator[Found]:
+    if file.is_blank:
+        return
+    if not is_archive(file):
+        yield from _reader_for(file).read(file)
+        return
+    with opened(file, allowance) as folder:  # first, so that the limit also holds for an office document
+        if claimant := _claimant(folder):
+            yield from claimant.read_folder(folder)
+        elif reader := next((reader for reader in READERS if reader.recognises(file)), None):
+            yield from reader.read(file)
+        else:
+            yield from _read_archive(folder, allowance)
+
+
+def _read_archive(archive: Folder, allowance: Allowance) -> Iterator[Found]:
+    known = False
+    for items in _readings(archive, allowance):
+        try:
+            yield from items
+            known = True
+        except TooLarge:
+            raise
+        except Refused as error:
+            known = known or not isinstance(error, UnknownFormat)
+            yield error
+    if not known:
+        raise _unknown(archive.name, "an archive without a file of a known format")
+
+
+def _readings(archive: Folder, allowance: Allowance) -> Iterator[Iterator[Found]]:
+    """One for each file, or for each folder that a reader takes whole."""
+    claimed: dict[Path, bool] = {}
+    for file in archive.files():
+        names = file.path.relative_to(archive.path).parts
+        for path in (archive.path.joinpath(*names[:end]) for end in range(1, min(len(names), _DEEPEST_CLAIM))):
+            if path not in claimed:
+                reader = _claimant(folder := Folder(path, archive.members))
+                claimed[path] = reader is not None
+                if reader:
+                    yield reader.read_folder(folder)
+            if claimed[path]:
+                break
+        else:
+            yield _read_file(file, allowance)
+
+
+def _reader_for(file: File) -> Reader:
+    for reader in READERS:
+        if reader.recognises(file):
+            return reader
+    raise _unknown(file.name, other_format(file))
+
+
+def _unknown(name: str, looks: str | None) -> UnknownFormat:
+    supported = "; ".join(sorted({reader.NAME for reader in READERS} | {reader.NAME for reader in FOLDER_READERS}))
+    return UnknownFormat(f"Can't import {name}: it looks like {looks}. Convert it to a supported format: {supported}.")

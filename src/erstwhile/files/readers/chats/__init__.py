@@ -1,0 +1,1 @@
+"""Readers of conversations: coding agents' transcripts and chat exports."""

@@ -1,0 +1,66 @@
+"""The notes that Claude Code keeps in `projects/<folder>/memory`. They belong to that folder's project."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from erstwhile.files.readers import json_stream
+from erstwhile.files.readers.documents import text
+from erstwhile.files.readers.file import File, printable
+from erstwhile.model.errors import Refused
+from erstwhile.model.imports import SourceText
+
+NAME = "Claude Code memory files"
+
+_ENCODED = re.compile(r"(?:[A-Za-z]-)?-[A-Za-z0-9-]*")
+_SAMPLED = 10
+
+
+def recognises(file: File) -> bool:
+    return file.suffix == ".md" and _project_folder(file) is not None and text.recognises(file)
+
+
+def read(file: File) -> Iterator[SourceText]:
+    folder = _project_folder(file) or file.path.parent
+    directory = _recorded(file, folder) or _decoded(Path(folder.anchor), folder.name.partition("-")[2].lstrip("-"))
+    for note in text.read(file):
+        name = note.fields.get("name")
+        title = name if isinstance(name, str) and name.strip() else note.title
+        tags = (*note.tags, "memory")
+        yield replace(note, title=title, publisher="Claude Code", directory=directory or folder.name, tags=tags)
+
+
+def _project_folder(file: File) -> Path | None:
+    memories = (folder for folder in file.path.parents if folder.name == "memory")
+    return next((folder.parent for folder in memories if _ENCODED.fullmatch(folder.parent.name)), None)
+
+
+def _recorded(file: File, folder: Path) -> str:
+    """The folder's name has lost its punctuation, but a transcript beside the notes has the real path."""
+    if file.member:
+        files = file.member.siblings.under(folder)
+    else:
+        files = (File(path) for path in folder.glob("*.jsonl") if path.is_file() and not path.is_symlink())
+    for transcript in (other for other in islice(files, _SAMPLED) if other.path.parent == folder):
+        try:
+            if found := next(
+                filter(None, (json_stream.text_at(one, "cwd") for one in json_stream.first_records(transcript))), ""
+            ):
+                return found
+        except (OSError, Refused):
+            continue
+    return ""
+
+
+def _decoded(folder: Path, rest: str) -> str:
+    """Transcripts expire before the notes do. Then the folder on this disk whose path gives the name is taken."""
+    if not rest:
+        return printable(folder)
+    try:
+        children = [(child, re.sub(r"[^A-Za-z0-9]", "-", child.name)) for child in sorted(folder.iterdir())]
+    except OSError:
+        return ""
+    below = (_decoded(child, rest[len(name) + 1 :]) for child, name in children if f"{rest}-".startswith(f"{name}-"))
+    return next(filter(None, below), "")

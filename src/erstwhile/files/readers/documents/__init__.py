@@ -1,0 +1,1 @@
+"""Readers of documents: text, web pages, books, tables and mail."""

@@ -1,0 +1,185 @@
+"""The text that a person sees in HTML. It is parsed in one pass, no tree is built, and nothing is fetched.
+
+Saved web pages.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from erstwhile.files.readers.documents.outline import Block, by_heading, document, written_at
+from erstwhile.files.readers.file import File, clean
+from erstwhile.model.errors import Refused
+from erstwhile.model.imports import SourceText
+from erstwhile.model.text.passages import label
+from erstwhile.model.text.private import without_private
+
+MAX_DEPTH = 1000
+
+_UNSEEN = re.compile("script|style|noscript|template|nav|iframe|svg|canvas|select|button|noembed|noframes|rp|title")
+_BLOCK = re.compile(
+    "address|article|aside|blockquote|body|caption|d[dlt]|details|div|fieldset|figcaption|figure|footer|form|h[1-6]"
+    "|header|hr|li|main|[ou]l|p|pre|section|summary|table|tr"
+)
+_HEADINGS = {f"h{level}": level for level in range(1, 7)}
+_ROLES = frozenset({"navigation", "menu", "menubar", "search", "doc-toc", "doc-pagebreak"})
+_HIDING = re.compile(
+    r"(?:^|;)\s*+(?:display\s*+:\s*+none|visibility\s*+:\s*+(?:hidden|collapse)|color\s*+:\s*+transparent"
+    r"|(?:opacity|font-size)\s*+:\s*+0++(?:\.0++)?+(?![.\d])|(?:left|top|text-indent)\s*+:\s*+-\d{4})",
+    re.I,
+)
+_STYLE = re.compile(r"<style\b([^<>]*+)>([^<]*+)", re.I)
+_CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
+_CHARSET = re.compile(rb"""<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w-]+)""", re.I)
+# Browsers read these labels as their supersets.
+_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
+_READ_ANYWAY = ("utf", "ascii", "cp1252", "punycode", "unicode", "raw")
+
+
+@dataclass
+class Page:
+    title: str = ""
+    meta: dict[str, str] = field(default_factory=dict)
+    blocks: list[Block] = field(default_factory=list)
+
+
+def decoded(file: File) -> str:
+    """In the charset that it declares, unless a byte order mark says otherwise."""
+    declared = _CHARSET.search(file.head_bytes)
+    if declared and not file.head_bytes.startswith(codecs.BOM_UTF8):
+        try:
+            name = codecs.lookup(declared[1].decode().lower().removeprefix("x-")).name
+            if name != "iso8859-1" and not name.startswith(_READ_ANYWAY):
+                return clean(file.content().decode(_SUPERSETS.get(name, name), "replace"))
+        except (LookupError, ValueError):
+            pass  # a label that names no charset counts for nothing, as in a browser
+    return file.text()
+
+
+def parse(html: str, name: str) -> Page:
+    from lxml import etree
+
+    html = without_private(html)  # the parser would drop the tags and keep their text
+    sheets = (css for attributes, css in _STYLE.findall(html) if "print" not in attributes)
+    reading = _Reading(name, {selector for css in sheets for selector in _hidden_by(css)})
+    parser = etree.HTMLParser(target=reading, encoding="utf-8", no_network=True, huge_tree=True)
+    data = html.encode()
+    for start in range(0, len(data), 1 << 14):  # in pieces, so that a refusal ends the parsing
+        parser.feed(data[start : start + (1 << 14)])
+    return parser.close() if data else Page()
+
+
+def _hidden_by(css: str) -> set[str]:
+    """Selectors of rules that always hide. Those under a condition, such as `@media print`, don't count."""
+    hidden: set[str] = set()
+    opened: list[str] = []
+    pieces = re.split(r"([{}])", _CSS_COMMENT.sub("", css))
+    for text, brace in zip(pieces[::2], pieces[1::2], strict=False):
+        if brace == "{":
+            opened.append(text.rpartition(";")[2])
+        elif opened:
+            selectors = opened.pop()
+            if not opened and _HIDING.search(text):
+                hidden.update(map(str.strip, selectors.split(",")))
+    return hidden
+
+
+class _Reading:
+    """Takes the parser's events."""
+
+    def __init__(self, name: str, hidden: set[str]) -> None:
+        self._name, self._hidden = name, hidden
+        self._page = Page()
+        self._open: list[str] = []
+        self._unseen_from = self._level = self._preformatted = 0
+        self._text: list[str] = []
+        self._title: list[str] = []
+        self._anchors: list[str] = []
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        self._open.append(tag)
+        if len(self._open) > MAX_DEPTH:
+            raise Refused(f"Can't import {self._name}: it nests deeper than {MAX_DEPTH:,} elements. Save it as text.")
+        if tag == "meta":
+            key = attributes.get("name") or attributes.get("property") or ""
+            self._page.meta.setdefault(key.lower(), clean(attributes.get("content") or ""))
+        if not self._unseen_from and self._is_unseen(tag, attributes):
+            self._unseen_from = len(self._open)
+        if not self._unseen_from:
+            self._lay_out(tag)
+        if anchor := attributes.get("id") or (tag == "a" and attributes.get("name")):
+            self._anchors.append(anchor)
+
+    def end(self, tag: str) -> None:
+        if not self._unseen_from and _BLOCK.fullmatch(tag):
+            self._flush()
+            self._level *= tag not in _HEADINGS
+            self._preformatted -= tag == "pre"
+        if self._unseen_from == len(self._open):
+            self._unseen_from = 0
+        del self._open[-1:]
+
+    def data(self, text: str) -> None:
+        if not self._unseen_from:
+            self._text.append(text if self._preformatted else text.replace("\n", " "))
+        elif self._open[-2:] == ["head", "title"]:
+            self._title.append(clean(text))
+
+    def close(self) -> Page:
+        self._flush()
+        self._page.title = "".join(self._title)
+        return self._page
+
+    def _lay_out(self, tag: str) -> None:
+        if _BLOCK.fullmatch(tag):
+            self._flush()
+            self._level = _HEADINGS.get(tag, self._level)
+            self._preformatted += tag == "pre"
+        elif tag in ("br", "td", "th"):
+            self._text.append("\n" if tag == "br" else " | ")
+
+    def _is_unseen(self, tag: str, attributes: Mapping[str, str]) -> bool:
+        names = [f".{name}" for name in attributes.get("class", "").split()] + [f"#{attributes.get('id', '')}"]
+        return bool(
+            _UNSEEN.fullmatch(tag)
+            or "hidden" in attributes
+            or (tag == "dialog" and "open" not in attributes)
+            or attributes.get("aria-hidden") == "true"
+            or attributes.get("role") in _ROLES
+            or _HIDING.search(attributes.get("style", ""))
+            or any(name in self._hidden or tag + name in self._hidden for name in names)
+        )
+
+    def _flush(self) -> None:
+        text = clean("".join(self._text)).replace("\xad", "")
+        self._text.clear()
+        if not self._preformatted:
+            text = "\n".join(" ".join(line.split()) for line in text.split("\n")).strip().removeprefix("| ")
+        if text.strip(" |\n\t"):
+            self._page.blocks.append(Block(text.strip("\n"), self._level, tuple(self._anchors)))
+            self._anchors.clear()
+
+
+NAME = "HTML"
+
+_PAGE = re.compile(r"(?>\s++|<!--.*?-->|<\?xml[^>]*+>)*+<(?:!doctype\s++html|html|head|body)[\s>]", re.I | re.DOTALL)
+_FRAGMENT = re.compile(r"\s*+<(?:div|p|h1|article|section|main|table|meta|title)[\s>]", re.I)
+_TAG = re.compile(r"<[a-zA-Z][^<>]*+>")
+
+
+def recognises(file: File) -> bool:
+    """Markdown may begin with a tag too, so a fragment needs a suffix that doesn't say otherwise."""
+    head = file.head or file.head_bytes.decode("latin-1")
+    if file.suffix in (".html", ".htm", ".xhtml"):
+        return bool(_TAG.search(head)) and "\0" not in head
+    return bool(_PAGE.match(head) or (not file.suffix and _FRAGMENT.match(head) and head.rstrip().endswith(">")))
+
+
+def read(file: File) -> Iterator[SourceText]:
+    page = parse(decoded(file), file.name)
+    if not page.blocks:
+        raise Refused(f"Can't import {file.name}: the page has no visible text. Save it from a browser once it shows.")
+    title = page.title.strip() or next((label(block.text) for block in page.blocks if block.level == 1), "")
+    at = written_at(page.meta.get("article:published_time") or page.meta.get("date", ""))
+    yield document(file, by_heading(page.blocks), title, at, page.meta.get("author", ""))

@@ -1,0 +1,81 @@
+"""Mail as .eml and mbox files. markitdown reads only Outlook's format, and Python reads these by itself."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from erstwhile.files.readers.documents import html
+from erstwhile.files.readers.documents.outline import document
+from erstwhile.files.readers.file import File, clean, repaired
+from erstwhile.model.errors import Refused
+from erstwhile.model.identity import digest
+from erstwhile.model.imports import Part, SourceText
+from erstwhile.model.replies import shorten
+from erstwhile.model.time.dates import microseconds
+
+if TYPE_CHECKING:
+    from email.message import EmailMessage
+
+NAME = "mail"
+
+MAX_HEADER = 5_000  # characters; the library takes quadratic time in them
+
+_HEADERS = re.compile(rb"(?:From .*\n)?((?:[\w-]++:.*\n(?:[ \t].*\n)*+)++)")
+_FIELD = re.compile(rb"^([\w-]++):", re.MULTILINE)
+_OF_MAIL = {b"from", b"to", b"subject", b"date", b"message-id", b"mime-version", b"received", b"return-path"}
+_SEPARATOR = re.compile(rb"^From \S++ (?=.*\d\d:\d\d).*+\n", re.MULTILINE)
+_MALFORMED = (RecursionError, ValueError, LookupError, AttributeError, TypeError, OverflowError)  # as the library fails
+
+
+def recognises(file: File) -> bool:
+    headers = _HEADERS.match(file.head_bytes)
+    return bool(headers and len(_OF_MAIL.intersection(_FIELD.findall(headers[1].lower()))) > 2) and file.suffix != ".md"
+
+
+def read(file: File) -> Iterator[SourceText | Refused]:
+    content = file.content()
+    is_mailbox = _SEPARATOR.match(content)
+    for number, raw in enumerate(_SEPARATOR.split(content)[1:] if is_mailbox else [content], 1):
+        try:
+            material = _material(file, raw)
+        except _MALFORMED:
+            yield Refused(f"Can't import message {number} of {file.name}: it is malformed. Save it again.")
+            continue
+        own = f"{material.origin}#{digest(material.parts[0].text)[:16]}"
+        yield replace(material, origin=own) if is_mailbox else material
+
+
+def _material(file: File, raw: bytes) -> SourceText:
+    from email import message_from_bytes, policy
+
+    message = message_from_bytes(raw, policy=policy.default.clone(header_factory=_header_reader()))
+    fields = {name: repaired(str(message[name] or "")) for name in ("From", "To", "Cc", "Date", "Subject")}
+    header = "".join(f"{name}: {value}\n" for name, value in fields.items() if value)
+    sent = getattr(message["Date"], "datetime", None)
+    at = microseconds(sent) if sent else None
+    material = document(file, [Part(f"{header}\n{_body(file, message)}")], fields["Subject"], at, fields["From"])
+    attachments = sum(1 for _ in message.iter_attachments())
+    return replace(material, skipped={"mail attachments": attachments} if attachments else {})
+
+
+def _header_reader() -> Any:
+    """The library reads a header anew whenever it is asked, such as a message's type for each of its parts."""
+    from email import policy
+
+    return lru_cache(64)(lambda name, value: policy.default.header_factory(name, shorten(value, MAX_HEADER)))
+
+
+def _body(file: File, message: "EmailMessage") -> str:
+    if (body := message.get_body(("plain", "html"))) is None:
+        return ""
+    payload = body.get_payload(decode=True)
+    data = payload if isinstance(payload, bytes) else b""
+    try:
+        text = clean(data.decode(body.get_content_charset("utf-8")))
+    except (LookupError, ValueError):
+        text = repaired(data.decode("utf-8", "surrogateescape"))
+    if body.get_content_subtype() == "html":
+        return "\n\n".join(block.text for block in html.parse(text, file.name).blocks)
+    return text

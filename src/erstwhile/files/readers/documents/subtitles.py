@@ -1,0 +1,89 @@
+"""Subtitles and meeting transcripts, as SRT or WebVTT."""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from erstwhile.files.readers.documents.outline import document
+from erstwhile.files.readers.file import File, clean
+from erstwhile.model.errors import Refused
+from erstwhile.model.imports import Part, SourceText
+from erstwhile.model.text.passages import PASSAGE_CHARACTERS
+
+if TYPE_CHECKING:
+    from webvtt import Caption
+
+NAME = "SRT and VTT"
+
+_START = re.compile(r"\s*+(?:WEBVTT(?:\s|$)|(?:\d++[ \t]*+\n)?\d++:\d\d?:\d\d?[,.]\d++ *+-->)")
+_COMMA = re.compile(r"(?<=:\d\d),(?=\d)")
+_TIMING = re.compile(r"^[ \t]*+\d[\d:,.]*+ *+-->.*", re.MULTILINE)
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*+)?\s++([^<>]{1,100})>")
+_STYLING = re.compile(r"</?(?:[biucv]|font|lang|ruby|rt)\b[^<>]*+>|<[\d:.]++>|\{\\[^{}]*+\}")
+_NAMED = re.compile(r"(?:- ?|>> ?)?((?:[^\W\d_][\w.'’-]{0,30})(?: [\w.'’()-]{1,30}){0,3}): +(?=\S)")
+_LONGEST_PAUSE = 30  # seconds
+
+
+def recognises(file: File) -> bool:
+    return bool(_START.match(file.head or ""))
+
+
+def read(file: File) -> Iterator[SourceText]:
+    import webvtt
+
+    text = _as_vtt(file.text().lstrip())
+    cues = webvtt.from_string(text).captions
+    bad = len(_TIMING.findall(text)) - len(cues)  # the library passes over them in silence
+    if bad > 0 and not cues:
+        raise Refused(f"Can't import {file.name}: every cue has a bad time code. Write them like 00:01:05.000.")
+    parts: list[Part] = []
+    ended = 0
+    for line, start, end in _spoken(cues):
+        last = parts[-1] if parts and start - ended <= _LONGEST_PAUSE else None
+        if last and last.speaker == line.speaker and _has_room(last.text, line.text):
+            parts[-1] = replace(last, text=f"{last.text} {line.text}")
+        else:
+            parts.append(line)
+        ended = end
+    yield replace(document(file, parts), skipped={"cues with a bad time code": bad} if bad > 0 else {})
+
+
+def _has_room(text: str, more: str) -> bool:
+    """A passage that is nearly full ends with its sentence."""
+    room = PASSAGE_CHARACTERS - len(text)
+    return len(more) < room and not (room < PASSAGE_CHARACTERS / 3 and text.endswith(tuple(".!?。")))
+
+
+def _spoken(cues: list["Caption"]) -> Iterator[tuple[Part, int, int]]:
+    """Each line, with its cue's start and end in seconds. A speaker goes on until another is named."""
+    speaker, shown, shown_until = "", ("", ""), 0
+    for cue in cues:
+        start, end = cue.start_in_seconds, cue.end_in_seconds
+        rolls = len(cue.lines) > 1 or cue.end_time.in_milliseconds() - cue.start_time.in_milliseconds() < 100
+        for index, raw in enumerate(filter(str.strip, cue.lines)):
+            named, text = _said(raw)
+            speaker = named or speaker
+            # Automatic captions roll: each cue begins with the line that ended the one before.
+            if text and (index or not rolls or (speaker, text) != shown or start > shown_until):
+                yield Part(text, cue.start.partition(".")[0], speaker), start, end
+            shown, shown_until = (speaker, text), end
+
+
+def _as_vtt(text: str) -> str:
+    """The library's WebVTT parser forgives more than its SRT parser, and the formats differ little."""
+    if text.startswith("WEBVTT"):
+        return text
+    timed = _TIMING.sub(lambda timing: _COMMA.sub(".", timing[0]), text)
+    return "WEBVTT\n\n" + "\n".join(line.strip() for line in timed.split("\n"))
+
+
+def _said(line: str) -> tuple[str, str]:
+    text = " ".join(clean(html.unescape(_STYLING.sub("", line))).split())
+    if voice := _VOICE.search(line):
+        return html.unescape(voice[1]).strip(), text
+    named = _NAMED.match(text)
+    if named and not any(word[0].islower() for word in named[1].split()):
+        return named[1], text[named.end() :]
+    return "", text

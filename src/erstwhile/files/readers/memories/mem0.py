@@ -1,0 +1,137 @@
+"""mem0, which has no one export: lists from its library or platform, OpenMemory's zip, and its plugin's Markdown."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from erstwhile.files.readers import json_stream
+from erstwhile.files.readers.file import File
+from erstwhile.files.readers.memories.values import (
+    date,
+    fields,
+    keyword,
+    left_out,
+    moment,
+    names,
+    sentence,
+    share,
+    words,
+)
+from erstwhile.model.imports import Alter, Entry, ForeignMemory, LeftOut, Ref, Say
+
+NAME = "mem0 exports"
+SYSTEM = "mem0"
+
+_SIGNS = {"hash", "created_at", "user_id", "agent_id", "run_id", "categories"}
+_KEPT = ("agent_id", "run_id", "role", "type", "branch", "files")
+_PUT_AWAY = {"deleted": "retract", "archived": "archive", "paused": "archive"}
+_BLOCK = re.compile(r"^---[ \t]*\n(id:.*\n(?:\w+:.*\n|[ \t]*- .*\n){1,200})---[ \t]*$", re.MULTILINE)
+
+
+def recognises(file: File) -> bool:
+    return _is_markdown(file) or _is_lines(file) or _is_json(file)
+
+
+def read(file: File) -> Iterator[ForeignMemory]:
+    skipped: Counter[str] = Counter()
+
+    def entries() -> Iterator[Entry]:
+        if _is_markdown(file):
+            yield from (entry for item in _blocks(file.text()) for entry in _memory(item))
+        elif _is_lines(file):
+            yield from (entry for item in json_stream.records(file, skipped) for entry in _memory(item))
+        else:
+            yield from _listing(json_stream.whole(file, "Export it from mem0 again."))
+        yield from left_out(skipped)
+
+    yield ForeignMemory(SYSTEM, entries())
+
+
+def _is_markdown(file: File) -> bool:
+    block = _BLOCK.search(file.head or "")
+    return block is not None and {"created_at", "confidence", "categories"} <= _properties(block[1]).keys()
+
+
+def _is_lines(file: File) -> bool:
+    keys = next(json_stream.first_records(file), {}).keys()
+    return ({"id", "memory"} <= keys and bool(_SIGNS & keys)) or {"id", "content", "categories", "app"} <= keys
+
+
+def _is_json(file: File) -> bool:
+    """By its keys: Claude.ai's export has a `memories.json` too."""
+    if not (head := (file.head or "").lstrip()).startswith(("[", "{")):
+        return False
+    import ijson
+
+    keys: dict[str, set[str]] = {}
+    with suppress(ijson.JSONError, UnicodeError, ArithmeticError):
+        for prefix, event, value in ijson.parse(head.encode(), buf_size=256):
+            if event == "map_key":
+                keys.setdefault(prefix, set()).add(value)
+    items = (keys.get(prefix, set()) for prefix in ("item", "results.item", "item.results.item", "memories.item"))
+    top = keys.get("", set())
+    is_open_memory = {"apps", "categories"} <= top and bool({"user", "export_meta"} & top)
+    return is_open_memory or any({"id", "memory"} <= item and _SIGNS & item for item in items)
+
+
+def _listing(listing: Any) -> Iterator[Entry]:
+    for page in json_stream.objects_in(listing if isinstance(listing, list) else [listing]):
+        if not page.keys() & {"results", "memories"}:
+            yield from _memory(page)
+            continue
+        categories = {words(one.get("id")): one.get("name") for one in json_stream.objects_in(page.get("categories"))}
+        user = fields(page.get("user")).get("user_id")
+        for item in json_stream.objects_in(page.get("results") or page.get("memories")):
+            if "content" in item:  # OpenMemory's, whose `user_id` is a row's
+                tags = [categories.get(id) for id in names(item.get("category_ids"))]
+                item |= {"user_id": user, "categories": tags}
+            yield from _memory(item)
+        yield from map(_relation, json_stream.objects_in(page.get("relations")))
+
+
+def _blocks(text: str) -> Iterator[dict[str, Any]]:
+    _, *pieces = _BLOCK.split(text)
+    for header, body in zip(pieces[::2], pieces[1::2], strict=True):
+        yield _properties(header) | {"memory": body.strip().removesuffix("\n---")}
+
+
+def _properties(header: str) -> dict[str, Any]:
+    pairs = (line.partition(":") for line in re.sub(r"\n[ \t]*- ", ",", header).splitlines())
+    found: dict[str, Any] = {name: value.strip().strip("\"'") for name, _, value in pairs}
+    lists = (name for name in ("categories", "files") if name in found)
+    return found | {name: names(re.sub(r"[\[\]\"']", "", found[name])) for name in lists}
+
+
+def _memory(item: dict[str, Any]) -> Iterator[Entry]:
+    if not (text := words(item.get("memory") or item.get("content"))):
+        yield LeftOut("memories without text")
+        return
+    key, user = words(item.get("id")) or text, words(item.get("user_id"))
+    at = moment(item.get("updated_at")) or moment(item.get("created_at"))
+    memory = {
+        "text": text,
+        "type": item["type"] if item.get("type") in ("decision", "preference") else "",
+        "about": [user] * bool(user),
+        "tags": sorted(names(item.get("categories"))),
+        "confidence": share(item.get("confidence")),
+        "valid_until": date(item.get("expiration_date")),
+        "fields": fields(item.get("metadata")) | fields({name: item.get(name) for name in _KEPT}),
+    }
+    yield Say(key, memory, at, words(item.get("actor_id") or item.get("attributed_to") or user or item.get("agent_id")))
+    if action := _PUT_AWAY.get(keyword(item.get("state"))):
+        yield put_away(key, action, moment(item.get("deleted_at") or item.get("archived_at")) or at)
+
+
+def put_away(key: str, action: str, at: int | None) -> Alter:
+    return Alter(f"{action} {key}", {"id": Ref(key), "action": action}, at, unless_shared=True)
+
+
+def _relation(item: dict[str, Any]) -> Entry:
+    subject, relation = words(item.get("source")), words(item.get("relationship"))
+    object = words(item.get("target") or item.get("destination"))
+    if not (subject and relation and object):
+        return LeftOut("incomplete relations")
+    text = sentence(subject, relation, object)
+    return Say(f"relation {text}", {"text": text, "subject": subject, "relation": relation, "object": object})

@@ -1,0 +1,1 @@
+"""The Markdown folder: the owner's notes, and pages written from the ledger."""

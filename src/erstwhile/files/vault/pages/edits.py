@@ -1,0 +1,361 @@
+"""Plans what an edited page asks for: its difference from the version that it was rendered from.
+
+A three-way merge of lines that drops nothing: where both sides changed the same lines, both versions stay.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
+from typing import Any
+
+from erstwhile.files.vault.disk import CHANNEL
+from erstwhile.files.vault.pages import folder, render
+from erstwhile.files.vault.pages.parse import LESSON_FIELDS, MONTH, Line, Page, lines_of
+from erstwhile.files.vault.pages.render import Renderer, parts_of, split_heading
+from erstwhile.files.vault.pages.returns import EarlierEdits
+from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.records import GLOBAL, PERSONAL, REAL, Record, Step
+from erstwhile.model.replies import without_empty
+from erstwhile.model.requests.validation import parse
+from erstwhile.model.requests.writes import NewMemory, Revision
+from erstwhile.model.text.private import private_spans
+from erstwhile.recall.state import merges
+from erstwhile.recall.state.projects import project_name
+from erstwhile.recall.state.status import standing
+from erstwhile.recall.view import View
+from erstwhile.writing import plans
+from erstwhile.writing.commit import refuse_secrets
+from erstwhile.writing.draft import Draft
+from erstwhile.writing.proposals.verdicts import vouch
+from erstwhile.writing.records import as_record, twins
+from erstwhile.writing.revise.actions import ACTIONS
+from erstwhile.writing.tombstones import screen_note
+
+
+def merge(base: list[str], ours: list[str], theirs: list[str]) -> tuple[list[str], bool]:
+    """The merged lines, and whether two versions of some were kept."""
+    if ours in (base, theirs):
+        return theirs, False
+    in_ours, in_theirs = _places(base, ours), _places(base, theirs)
+    anchors = [(at, in_ours[at], in_theirs[at]) for at in range(len(base)) if at in in_ours and at in in_theirs]
+    merged, has_both, start = [], False, (0, 0, 0)
+    for end in (*anchors, (len(base), len(ours), len(theirs))):
+        old, one, other = (side[a:b] for side, a, b in zip((base, ours, theirs), start, end, strict=True))
+        if one == old or other == old:
+            merged += other if one == old else one
+        else:
+            had, wanted, held = set(old), set(other), set(one)
+            kept = [line for line in one if line in wanted or line not in had]
+            added = [line for line in other if not (line in held or line in had)]
+            has_both |= bool(added and held - wanted - had)
+            merged += kept + added
+        merged += base[end[0] : end[0] + 1]
+        start = (end[0] + 1, end[1] + 1, end[2] + 1)
+    return merged, has_both
+
+
+def _places(base: list[str], side: list[str]) -> dict[int, int]:
+    blocks = SequenceMatcher(None, base, side).get_matching_blocks()
+    return {block.a + step: block.b + step for block in blocks for step in range(block.size)}
+
+
+@dataclass(slots=True)
+class Edit:
+    draft: Draft
+    key: str
+    page: Page
+    base: Renderer  # at the change that the file was rendered from
+    ids_by_name: dict[str, str]
+    name: str  # of the file
+    earlier: EarlierEdits
+    removed: list[str] = field(default_factory=list)
+    has_both: bool = False
+    notes: list[str] = field(default_factory=list)  # what the owner may not expect
+
+    @property
+    def view(self) -> View:
+        return self.draft.view
+
+    def plan(self) -> None:
+        old = self.base.page(self.key).page()
+        refuse_private(self.page, old)
+        was = None if MONTH.fullmatch(self.key) else self.base.view.record(self.key)
+        if was:
+            self._own_record(was, old)
+        if was is None or was.kind == "entity":
+            self._claims(old, has_description=was is not None)
+
+    def _own_record(self, was: Record, old: Page) -> None:
+        """Plan the edit of the page's note or entity. It takes the place of earlier saves of the same version."""
+        before = self.view.record(self.key)
+        is_renamed = before.title != was.title and folder.folded(self.name) == folder.folded(folder.plain(before.title))
+        with self.draft.attempt() as attempt:
+            self.earlier.take_back(self.key, keep=("title", "aliases") if is_renamed else ())
+            steps_back = self.draft.steps
+            is_taken_back = bool(attempt.operations)
+            if was.kind == "note":
+                self._note(was, old)
+            else:
+                self._describe(was, old)
+            if values := self._properties(was, old):
+                act(self.draft, self._standing_record(), "amend", **values)
+            if is_taken_back and self.draft.steps > steps_back and self.view.record(self.key) == before:
+                attempt.abandon()  # the same edit was saved again
+
+    def add_new_lines(self) -> None:
+        """Only those without an id, which nobody but the owner can have written."""
+        is_month = bool(MONTH.fullmatch(self.key))
+        if is_month or self.view.record(self.key).kind == "entity":
+            for line in self.page.claims(has_description=not is_month)[1]:
+                if not line.id:
+                    self._add(line)
+
+    def _standing_record(self) -> Record:
+        """To edit a page is to want it, though it was put away meanwhile."""
+        record = merges.root(self.view, self.key)
+        return self.draft.amend(record, replace(record, status="active"))
+
+    def _properties(self, was: Record, old: Page) -> dict[str, Any]:
+        """Only these are read, and changing them vouches for nothing."""
+        values = without_empty(title=self.page.title != old.title and self.page.title)
+        if self.page.header in ("", old.header):
+            return values
+        before, after = described(old.properties()), described(self.page.properties())
+        now = merges.root(self.view, was.id)
+        for name in ("tags", "aliases"):
+            had, has = before.get(name, []), after.get(name, [])
+            if had != has:
+                kept = [item for item in getattr(now, name) if item in has or item not in had]
+                values[name] = kept + [item for item in has if item not in had]
+        values |= {n: after[n] for n in ("type", "project") if after.get(n) and after[n] != before.get(n)}
+        had, has = before.get("fields", {}), after.get("fields", {})
+        changed = {name: has.get(name) for name in had | has if had.get(name) != has.get(name)}
+        return values | without_empty(fields=was.type == "lesson" and changed)
+
+    def _note(self, was: Record, old: Page) -> None:
+        sources = parts_of(was)
+        before, after = (
+            page.parts(is_lesson=was.type == "lesson", has_insight="insight" in sources) for page in (old, self.page)
+        )
+        if not (changed := [name for name in before | after if before.get(name, "") != after.get(name, "")]):
+            return
+        now, merged = self._standing_record(), {}
+        for name in changed:
+            source = lines_of(sources.get(name, ""))
+            unescaped = dict(zip(lines_of(before.get(name, "")), source, strict=False))
+            theirs = [unescaped.get(line, line) for line in lines_of(after.get(name, ""))]
+            lines, has_both = merge(source, lines_of(parts_of(now).get(name, "")), theirs)
+            merged[name], self.has_both = "\n".join(lines), self.has_both or has_both
+        merged = {
+            name: text for name, text in merged.items() if lines_of(text) != lines_of(parts_of(now).get(name, ""))
+        }
+        if merged.get("text") == "":
+            self.removed.append(now.id)
+        elif merged:
+            text = split_heading(now)[0] + merged.pop("text") if "text" in merged else ""
+            fields = {name: text or None for name, text in merged.items()}
+            act(self.draft, now, "correct", **without_empty(text=text, fields=fields))
+            if now.wording == was.wording:  # the owner has not seen what was added since
+                vouch(self.draft, now.id)
+
+    def _claims(self, old: Page, *, has_description: bool) -> None:
+        old_lines = old.claims(has_description=has_description)[1]
+        lines = self.page.claims(has_description=has_description)[1]
+        self._retract_fragments(lines)
+        unseen = {line.id: line for line in old_lines}
+        ids = {line.text: line.id for line in old_lines}
+        lines = [line if line.id else replace(line, id=ids.get(line.text, "")) for line in lines]
+        # Of a line that was copied and then rewritten, the copy that still reads the same keeps the id.
+        for line in sorted(lines, key=lambda line: ids.get(line.text) != line.id):
+            if before := unseen.pop(line.id, None):
+                self._changed(before, line)
+            elif line.id and not self.view.is_erased(line.id) and ids.get(line.text) != line.id:
+                self._moved_in(line, is_copy=line.id in ids.values())
+            elif not line.id:
+                self._add(line)
+        self.removed += [id for id in unseen if self._is_as_it_was(id)]
+
+    def _retract_fragments(self, lines: list[Line]) -> None:
+        """Retract what an earlier save added while a line was half typed or half written, now that the rest is here."""
+        ids, texts = {line.id for line in lines}, {line.text for line in lines}
+        written = [*texts, *(line.removeprefix("- ") for line in self.page.body)]
+        for claim in self.earlier.added_claims():
+            is_absent = claim.status == "active" and claim.id not in ids and claim.text not in texts
+            if is_absent and any(text.startswith(claim.text) for text in written):
+                self.draft.amend(claim, replace(claim, status="retracted"))
+
+    def _describe(self, was: Record, old: Page) -> None:
+        text = self.page.claims(has_description=True)[0]
+        if text == old.claims(has_description=True)[0]:
+            return
+        now = self._standing_record()
+        lines, self.has_both = merge(lines_of(was.text), lines_of(now.text), lines_of(text))
+        if not lines:
+            self.draft.amend(now, replace(now, text=""))
+        elif lines != lines_of(now.text):
+            act(self.draft, now, "correct", text="\n".join(lines))
+            if now.text == was.text:
+                vouch(self.draft, now.id)
+
+    def _is_as_it_was(self, id: str) -> bool:
+        now = self.view.find(id)
+        return now is not None and now.status == "active" and now.wording == self.base.view.record(id).wording
+
+    def _was_edited_here(self, claim: Record) -> bool:
+        change = self.draft.before.ledger.change(position=claim.since)
+        return change is not None and change.channel == CHANNEL
+
+    def _changed(self, old: Line, new: Line) -> None:
+        if not (now := self.view.find(new.id)):
+            return
+        self.earlier.bring_back(now)
+        project = self._project_in([word for word in new.notes if word not in old.notes])
+        if (old == new and not project) or new.text == old.text != now.text:
+            self.earlier.take_back(now.id)
+        if old == new and not project:
+            return
+        now = self.view.record(now.id)
+        if new.text not in (old.text, now.text):
+            if not (self._is_as_it_was(now.id) or (now.status == "active" and self._was_edited_here(now))):
+                self.has_both = True
+                self._add(new)
+                return
+            self._correct(now, new)
+        if (now := merges.root(self.view, new.id)).status != "active":
+            return
+        period = standing(self.view, now.id).period()
+        bounds = dict.fromkeys(old.period, "") | new.period
+        cleared = {"valid_from": "unknown", "valid_until": "open"}
+        values = {
+            n: date or cleared[n] for n, date in bounds.items() if date not in (old.period.get(n), period.get(n, ""))
+        }
+        links = [name for name in new.links if name not in old.links and self._is_meant(name, new)]
+        if project and project != now.project:
+            values["project"] = project
+        if values := values | without_empty(about=self._linked(links, now)):
+            act(self.draft, now, "amend", **values)
+        if new.section == "Past" != old.section and standing(self.view, now.id).status == "current":
+            act(self.draft, self.view.record(now.id), "end")
+
+    def _project_in(self, words: Iterable[str]) -> str:
+        """The first of a line's words in italics that names a project, or ""."""
+        for word in words:
+            name = project_name(self.view, word)
+            if name in (GLOBAL, PERSONAL) or self.view.records(project=name, limit=1):
+                return name
+            if "/" in name and " " not in name:  # a repository that has no memory yet
+                return name
+        return ""
+
+    def _is_meant(self, link: str, line: Line) -> bool:
+        """Any other link is to a page that has since been renamed. So is every link, while no page is known."""
+        return link in self.ids_by_name or (bool(self.ids_by_name) and link in line.text)
+
+    def _correct(self, claim: Record, line: Line) -> None:
+        """Where the new words cost it its triple, it still belongs on its subject's page."""
+        if note := act(self.draft, claim, "correct", text=line.text, **_swapped_end(self.view, claim, line.text)):
+            self.notes.append(f"{self.view.label(claim)}: {note}")
+        vouch(self.draft, claim.id)
+        if claim.subject and not (after := merges.root(self.view, claim.id)).relation:
+            act(self.draft, after, "amend", about=[claim.subject])
+
+    def _moved_in(self, line: Line, *, is_copy: bool) -> None:
+        claim = self.view.find(line.id)
+        if claim and claim.kind == "claim" and not is_copy:
+            self.earlier.bring_back(claim, from_any_page=True)  # it was cut, saved, and only then pasted
+            claim = self.view.record(claim.id)
+            if claim.status != "active" and claim.text == line.text:
+                return
+        if is_copy or not (claim and claim.kind == "claim" and claim.status == "active"):
+            self._add(line)
+            return
+        if about := self._linked([self.key], claim):
+            act(self.draft, claim, "amend", about=about)
+        if line.text != claim.text:
+            self._correct(claim, line)
+
+    def _add(self, line: Line) -> None:
+        world = REAL if MONTH.fullmatch(self.key) else self.view.record(self.key).world
+        period = ({"valid_until": "unknown"} if line.section == "Past" else {}) | line.period
+        memory = without_empty(text=line.text, about=self._linked([self.key, *line.links], None), world=world, **period)
+        memory["project"] = self._project_in(line.notes) or self.draft.project
+        found = twins(self.view, as_record(self.draft, parse(NewMemory, memory)))
+        # An editor that still has the old version open saves the same new line again.
+        saved = [twin for twin in found if twin.since > self.base.view.position and twin.authority == "owner"]
+        if saved:
+            self.earlier.bring_back(saved[0])
+        elif self.earlier.has_erased_record:
+            raise Refused("Its new lines may be ones that were erased. Take them out, sync, and add those you want.")
+        else:
+            remember(self.draft, memory)
+
+    def _linked(self, names: list[str], claim: Record | None) -> list[str]:
+        """What these names or page keys stand for, beyond what its claim is about already."""
+        found = [self._resolved(name.rpartition("/")[2].removesuffix(".md")) for name in names]
+        known = [other.id for other in render.named_by(self.view, claim)] if claim else []
+        return [id for id in dict.fromkeys(found) if id not in known and not MONTH.fullmatch(id)]
+
+    def _resolved(self, name: str) -> str:
+        """A name that nothing has yet will be an entity's."""
+        try:
+            return self.ids_by_name.get(name) or self.view.named(name).id
+        except NotFound:
+            return name
+
+
+def _swapped_end(view: View, claim: Record, text: str) -> dict[str, str]:
+    """A line has no place for a triple. Where only its object or value gave way to another, the triple follows."""
+    old = view.record(claim.object).title if claim.object else claim.value
+    if not old or claim.text.count(old) != 1:
+        return {}
+    start, _, end = claim.text.partition(old)
+    new = text[len(start) : len(text) - len(end)]
+    is_swap = text == start + new + end and old not in new and 0 < len(new.split()) <= len(old.split())
+    return {"object" if claim.object else "value": new} if is_swap else {}
+
+
+def described(properties: dict[str, Any]) -> dict[str, Any]:
+    """The properties that describe a record, as a memory would give them."""
+    tags, aliases = properties.get("tags") or properties.get("Tags"), properties.get("aliases")
+    return without_empty(
+        tags=_names(tags.split(",") if isinstance(tags, str) else tags),
+        aliases=_names(aliases),
+        **{name: str(properties.get(name) or "") for name in ("type", "project")},
+        fields=without_empty(**{name.lower(): properties.get(name) for name in LESSON_FIELDS}),
+    )
+
+
+def _names(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [str(item).strip() for item in items if item is not None and str(item).strip()]
+
+
+def act(draft: Draft, record: Record, action: str, **values: Any) -> str | None:
+    """Unlike `revise`, it doesn't vouch for the record: only a change to its words does that."""
+    refuse_secrets(values)
+    return ACTIONS[action].plan(draft, record, parse(Revision, {"id": record.id, "action": action, **values}))
+
+
+def remember(draft: Draft, memory: dict[str, Any]) -> str:
+    refuse_secrets(memory)
+    return str(plans.run(draft, [Step("remember", {"memories": [memory]})])["memories"][0]["id"])
+
+
+def refuse_private(page: Page, old: Page | None = None) -> None:
+    """Refuse text that is newly marked private. It is never stored, so writing the page again would destroy it."""
+    had = private_spans("\n".join(old.body)) if old else []
+    if len(private_spans("\n".join(page.body))) > len(had):
+        raise Refused("A generated page can't keep <private> text. Move that to one of your own notes.")
+
+
+def new_note(draft: Draft, name: str, page: Page) -> str:
+    refuse_private(page)
+    values: dict[str, Any] = {"project": draft.project} | described(page.properties())
+    is_lesson = values.get("type") == "lesson" or "category" in values.get("fields", {})
+    parts = page.parts(is_lesson=is_lesson, has_insight=False)
+    text, fields = parts.pop("text"), values.pop("fields", {}) | without_empty(**parts)
+    lesson = {"type": "lesson", "fields": fields} if is_lesson else {}
+    read = Record(kind="note", type="note", title=page.title or name, text=text)
+    if screen_note(draft.view, read).skipped:
+        raise Refused("It holds erased text. Take that out, or delete the file.")
+    return remember(draft, values | lesson | {"kind": "note", "title": page.title or name, "text": text})

@@ -1,1 +1,0 @@
-"""Takes files in: for the owner's `import`, and for an agent's `ingest` of a path."""

@@ -1,0 +1,1 @@
+"""The tools' arguments, and how they are validated."""

@@ -1,0 +1,139 @@
+"""The arguments of the tools that read. Their schemas and the CLI's flags are generated from these."""
+
+from typing import Annotated, Literal
+
+from erstwhile.model import limits
+from erstwhile.model.requests.types import (
+    AnyCase,
+    Budget,
+    Date,
+    Fields,
+    KnownAt,
+    Limit,
+    Name,
+    Offset,
+    Sentence,
+    Slug,
+    World,
+    optional,
+    several,
+    told,
+)
+from erstwhile.model.requests.validation import Arguments
+
+_KNOWN_AT = "As the memory stood then: a date or a change's id"
+_VALID_AT = "What was true then: a date"
+_OFFSET = "Where to go on: the last reply's next_offset"
+_WORLDS = "The worlds to read. Default: real"
+_PROJECTS = "Only these projects"
+
+Shown = Literal["current", "past", "future", "archived", "retracted", "proposed"]
+
+
+class Read(Arguments):
+    is_stored = False
+
+    space: Name = optional(more="The space to read. Default: the first that was granted")
+
+
+class Search(Read):
+    space: Name = optional(more="Only this space")
+    query: Sentence = optional("A question or keywords; omit to list the newest")
+    limit: Limit = 10
+    offset: Offset = told(more=_OFFSET, default=0)
+    max_chars: Budget = 12_000
+    valid_at: Date = optional(_VALID_AT)
+    known_at: KnownAt = optional(_KNOWN_AT)
+    spaces: list[Name] = several("Default: all that were granted", more="Only these spaces. Default: all granted")
+    worlds: list[World] = several("Default real", more=_WORLDS)
+    kinds: list[Annotated[Literal["claim", "note", "entity", "source", "passage"], AnyCase]] = several(
+        more="Only these kinds"
+    )
+    types: list[Slug] = several(more="Only these types, such as decision")
+    tags: list[Name] = several(more="Only what has all of these tags")
+    projects: list[Name] = several(more=_PROJECTS)
+    statuses: list[Annotated[Shown, AnyCase]] = several(more="Only these. Default: current, past and future")
+    sources: list[Name] = several(more="Only in these sources, by id or title")
+    fields: Fields = told(more="Only what has all of these values in its fields", default_factory=dict)
+    after: Date = optional("Said from this date on")
+    before: Date = optional(more="Said before this date")
+    min_score: float = told("Good matches score 5 or more", more="Leave out lower scores; 5 is good", default=0, ge=0)
+    explain: bool = told(more="Give the parts of each score", default=False)
+
+
+class Fetch(Read):
+    space: Name = optional(more="Only this space. Default: all that were granted")
+    id: Name = told("Id, citation (id@rev), URL or name")
+    known_at: KnownAt = optional(more=_KNOWN_AT)
+    world: World = optional(more="The world in which to look a name up. Default: real")
+    offset: Offset = told("Where to go on in a long text", default=0)
+    max_chars: Budget = 60_000
+
+
+class Brief(Read):
+    query: Sentence = optional("A topic or entity; omit for the project")
+    project: Name = optional(more="Default: the current project")
+    max_chars: Budget = 6_000
+    known_at: KnownAt = optional(more=_KNOWN_AT)
+    worlds: list[World] = several(more=_WORLDS)
+
+
+class Explore(Read):
+    id: Name = optional("Where to start: a name or id")
+    view: Annotated[Literal["walk", "path", "tree", "communities", "frame"], AnyCase] = told(
+        more="What to show", default="walk"
+    )
+    to: Name = optional("A path's other end")
+    relations: list[Slug] = several(more="Follow only these relations")
+    direction: Annotated[Literal["both", "out", "in"], AnyCase] = told(more="Which way to follow them", default="both")
+    depth: int | None = told(
+        f"1 to {limits.DEPTH}", more="The most steps; a walk takes 2", default=None, ge=1, le=limits.DEPTH
+    )
+    limit: Limit = 50
+    max_chars: Budget = 12_000
+    valid_at: Date = optional(more=_VALID_AT)
+    known_at: KnownAt = optional(more=_KNOWN_AT)
+    worlds: list[World] = several(more=_WORLDS)
+
+
+class Changes(Read):
+    order: Annotated[Literal["newest", "least_certain"], AnyCase] = told(more="Of changes", default="newest")
+    by: Name = optional("A judge", more="Only this judge's changes")
+    unreviewed: bool = told(more="Only agents' changes that nobody has checked", default=False)
+
+
+class Timeline(Changes):
+    view: Annotated[Literal["events", "changes"], AnyCase] = told(
+        more="What happened, or what was recorded", default="events"
+    )
+    timeline: Name = optional("A named timeline; default the real one")
+    about: Name = optional("A name or id", more="Only what concerns this name or id")
+    after: Date = optional(more="From this date on")
+    before: Date = optional(more="Before this date")
+    nearest: Name = optional("A date, or now", more="The events nearest to a date, or to now")
+    limit: Limit = 20
+    offset: Offset = told(more=_OFFSET, default=0)
+    max_chars: Budget = 12_000
+    known_at: KnownAt = optional(more=_KNOWN_AT)
+    worlds: list[World] = several(more=_WORLDS)
+    projects: list[Name] = several(more=_PROJECTS)
+
+
+class Reflect(Read):
+    checks: list[Slug] = several("Default all", more="Only these checks")
+    limit: Limit = 10
+    offset: Offset = told(more=_OFFSET, default=0)
+    max_chars: Budget = 20_000
+    projects: list[Name] = several(more=_PROJECTS)
+    settled: bool = told("List those with a verdict, to reopen one", default=False)
+
+
+class Status(Read):
+    vocabulary: Name = optional("Describe this vocabulary, type or relation")
+
+
+class Log(Changes):
+    id: Name = optional("Only this change or batch, or the changes to this record")
+    limit: Limit = 20
+    offset: Offset = told(more=_OFFSET, default=0)
+    known_at: KnownAt = optional(_KNOWN_AT)

@@ -1,0 +1,99 @@
+"""The kinds of value that the tools' arguments are made of."""
+
+import json
+from datetime import date
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+
+from erstwhile.model import limits
+from erstwhile.model.errors import Refused
+from erstwhile.model.identity import name_key, slug
+from erstwhile.model.records import parse_citation
+from erstwhile.model.time.dates import parse_moment
+
+
+def spelled_out(value: Any) -> Any:
+    """Python callers pass dates as objects, and models pass `true` where text is wanted."""
+    if isinstance(value, date):
+        return value.isoformat()
+    return json.dumps(value) if isinstance(value, bool) else value
+
+
+def _moment(text: str) -> str:
+    try:
+        return text and parse_moment(text).text
+    except Refused as error:
+        raise ValueError(str(error)) from None
+
+
+def _moment_or_change(text: str) -> str:
+    return text if parse_citation(text) else _moment(text)
+
+
+def _start(text: str) -> str:
+    name, colon, label = text.partition(":")
+    if colon and name.strip().lower() == "label":
+        if not label.strip():
+            raise ValueError("the label is empty. Write it like label:after the merger")
+        return f"label:{label.strip()}"
+    try:
+        return "unknown" if text.lower() == "unknown" else _moment(text)
+    except ValueError as error:
+        hint = " If it has no date, write label:WHEN." * (not any(map(str.isdecimal, text)))
+        raise ValueError(f"{error}{hint}") from None
+
+
+def _end(text: str) -> str:
+    return "open" if text.lower() == "open" else _start(text)
+
+
+def _storable(fields: dict[str, Any]) -> dict[str, Any]:
+    try:
+        text = json.dumps(fields, ensure_ascii=False)
+    except TypeError as error:
+        raise ValueError(f"must be JSON: {error}") from None
+    if len(text) > limits.FIELDS_CHARS:
+        raise ValueError(f"at most {limits.FIELDS_CHARS:,} characters; keep long text in a note")
+    return dict(json.loads(text))
+
+
+def _chosen(value: Any) -> Any:
+    return slug(value) if isinstance(value, str) else value
+
+
+def told(description: str | None = None, *, more: str = "", **field: Any) -> Any:
+    """Agents get the `description`, at a cost in context. `--help` and the manual give `more`, where there is one."""
+    return Field(description=description, json_schema_extra={"more": more} if more else None, **field)
+
+
+def optional(description: str | None = None, *, more: str = "") -> Any:
+    return told(description, more=more, default="")
+
+
+def several(description: str | None = None, *, more: str = "") -> Any:
+    return told(description, more=more, default_factory=list, max_length=limits.LIST)
+
+
+def _more(text: str) -> Any:
+    return Field(json_schema_extra={"more": text})
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.NAME_CHARS)]
+Sentence = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=limits.SENTENCE_CHARS), BeforeValidator(spelled_out)
+]
+Text = Annotated[str, StringConstraints(max_length=limits.NOTE_CHARS)]
+Slug = Annotated[Name, AfterValidator(slug)]
+World = Annotated[Name, AfterValidator(name_key)]
+Date = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_moment)]
+Start = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_start)]
+End = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_end)]
+KnownAt = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_moment_or_change)]
+Fields = Annotated[dict[str, Any], AfterValidator(_storable)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Limit = Annotated[int, Field(ge=1, le=limits.RESULTS), _more("The most items to give")]
+Offset = Annotated[int, Field(ge=0, le=2**31)]
+Budget = Annotated[int, Field(ge=200, le=limits.REPLY_CHARS), _more("The most characters in the reply")]
+# For a choice among fixed words, in any case.
+AnyCase = BeforeValidator(_chosen)

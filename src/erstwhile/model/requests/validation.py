@@ -1,0 +1,280 @@
+"""Turns a caller's loose arguments into a typed request, or says everything that is wrong with them.
+
+Says what a tool's argument takes, for `--help` and for the manual.
+
+It reads the models' fields and not their JSON schemas, whose building would add 85 ms to every command.
+"""
+
+import difflib
+import json
+import math
+import re
+import typing
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from types import UnionType
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic.fields import FieldInfo
+
+from erstwhile.model.errors import Refused
+from erstwhile.model.limits import BATCH, CALL_CHARS, CALL_VALUES, LIST, MESSAGES, NESTING
+from erstwhile.model.replies import counted
+from erstwhile.model.text.private import without_private
+
+M = TypeVar("M", bound=BaseModel)
+
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+_TRIPLE = ("subject", "relation", "object", "value")
+_ALL_PRIVATE = "Nothing was changed. All of the text is marked <private>, and private text is never kept."
+
+
+class Arguments(BaseModel):
+    """Strict about names, lenient about the shapes in which models and clients send values."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    hints: ClassVar[Mapping[str, str]] = {}  # what to say of a name that callers know from other interfaces
+    is_stored: ClassVar[bool] = True  # if so, private text is left out before anything else sees the arguments
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_meant(cls, given: Any) -> Any:
+        given = _decoded(given, dict)
+        if not isinstance(given, Mapping):
+            return given
+        shapes = _shapes(cls)
+        given = {name: _decoded(value, shapes.get(name)) for name, value in given.items() if value is not None}
+        return _public_arguments(given) if cls.is_stored else given
+
+
+def _public_arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """Leave private text out of a write's arguments, and refuse them if nothing remains to store."""
+    public: dict[str, Any] = _public_item(given)
+    if public == given:
+        return given
+    if _is_all_private(given.get("text")):
+        raise Refused(_ALL_PRIVATE)
+    for name in ("memories", "messages", "revisions"):
+        if given.get(name) and isinstance(given[name], list | tuple):
+            items = [_decoded(item, dict) for item in given[name]]
+            public[name] = [_public_item(item) for item in items if not _is_private_item(item)]
+            if not public[name] or (name == "revisions" and len(public[name]) < len(items)):
+                raise Refused(_ALL_PRIVATE)
+    return public
+
+
+def _public_item(item: Any) -> Any:
+    """Leave private text out of one memory. If that takes a part of its triple, the whole triple goes."""
+    public = _public(item)
+    if isinstance(item, Mapping) and any(_is_all_private(item.get(name)) for name in _TRIPLE):
+        return {name: value for name, value in public.items() if name not in _TRIPLE}
+    return public
+
+
+def _public(value: Any) -> Any:
+    if isinstance(value, str):
+        public = without_private(value)
+        decoded = value if public == value else _decoded(value, dict)
+        return public if isinstance(decoded, str) else json.dumps(_public(decoded), ensure_ascii=False)
+    if isinstance(value, Mapping):
+        return {_public(name): _public(item) for name, item in value.items() if not _is_all_private(name)}
+    if isinstance(value, list | tuple):
+        return [_public(item) for item in value if not _is_all_private(item)]
+    return value
+
+
+def _is_private_item(item: Any) -> bool:
+    return _is_all_private(item.get("text") if isinstance(item, Mapping) else item)
+
+
+def _is_all_private(value: Any) -> bool:
+    return isinstance(value, str) and bool(value.strip()) and not without_private(value).strip()
+
+
+@cache
+def _shapes(model: type[BaseModel]) -> dict[str, Any]:
+    return {name: typing.get_origin(field.annotation) for name, field in model.model_fields.items()}
+
+
+def _decoded(value: Any, shape: Any) -> Any:
+    """Some clients send a list or an object as a JSON string, and models send one item in place of a list."""
+    if shape not in (list, dict):
+        return value
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        if has_too_many_values(value):
+            raise Refused(TOO_MANY_VALUES)
+        try:
+            value = json.loads(value)
+        except json.JSONDecodeError:
+            pass
+        except RecursionError:
+            raise Refused(_TOO_DEEP) from None
+        else:
+            check_size(value)
+    return [value] if shape is list and isinstance(value, str | Mapping) else value
+
+
+_TOO_DEEP = f"The arguments are nested more than {NESTING} levels deep. Flatten them."
+TOO_MANY_VALUES = (
+    f"One call carries at most {CALL_VALUES:,} values: up to {BATCH:,} memories or revisions, "
+    f"or {MESSAGES:,} messages. Split it into several."
+)
+# JSON up to the next comma or opening bracket. Both ends are optional, so that broken JSON is scanned only once.
+_UP_TO_A_VALUE = re.compile(r"""(?:"(?:[^"\\]++|\\.?)*+"?|[^",\[{]++)*+[,\[{]?""", re.DOTALL)
+_ENVELOPE_VALUES = 1_000
+
+
+def has_too_many_values(json_text: str) -> bool:
+    """Say, without parsing it, whether JSON holds more than a call may. Parsed, it would fill the memory."""
+    most = CALL_VALUES + _ENVELOPE_VALUES
+    if sum(map(json_text.count, ",[{")) <= most:
+        return False
+    return next(islice(_UP_TO_A_VALUE.finditer(json_text), most, None), None) is not None
+
+
+def check_size(arguments: Any) -> None:
+    """Walks level by level, so that no input can exhaust the stack, and stops at the first limit passed."""
+    level, size, values = [arguments], 0, 0
+    for _ in range(NESTING + 1):
+        below: list[Any] = []
+        for value in level:
+            size += len(value) if isinstance(value, str | list | tuple | Mapping) else 1
+            if size > CALL_CHARS:
+                raise Refused(f"One call carries at most {CALL_CHARS:,} characters. Split it into several.")
+            if isinstance(value, list | tuple | Mapping):
+                values += len(value)
+                if values > CALL_VALUES or len(value) > MESSAGES:
+                    raise Refused(TOO_MANY_VALUES)
+            below += _inside(value)
+        if not (level := below):
+            return
+    raise Refused(_TOO_DEEP)
+
+
+def _inside(value: Any) -> list[Any]:
+    if isinstance(value, str) and UNSTORABLE.search(value):
+        raise Refused("The text holds a NUL or half of a surrogate pair, which is not text. Send it as valid UTF-8.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Refused("NaN and infinity are not JSON numbers. Send them as text.")
+    if isinstance(value, Mapping):
+        return [*value.keys(), *value.values()]
+    return list(value) if isinstance(value, list | tuple) else []
+
+
+def parse(model: type[M], given: Any) -> M:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise Refused(" ".join(explain(error, model))) from None
+
+
+def validate_request(model: type[M], arguments: Mapping[str, Any]) -> M:
+    """The arguments of a whole call."""
+    check_size(arguments)
+    return parse(model, arguments)
+
+
+def explain(error: ValidationError, model: type[BaseModel]) -> list[str]:
+    """Each hint is given once, and a wrong or missing name that the items of a list share is one problem."""
+    alike: dict[object, list[Mapping[str, Any]]] = {}
+    for place, problem in enumerate(error.errors(include_input=False, include_url=False)):
+        names = tuple(step for step in problem["loc"] if isinstance(step, str))
+        alike.setdefault(names if problem["type"] in ("extra_forbidden", "missing") else place, []).append(problem)
+    sentences = []
+    for first, *others in list(alike.values())[:LIST]:
+        path = first["loc"]
+        sentences.append(_problem(first) + (f", as in {counted(len(others), 'more item')}." if others else "."))
+        if first["type"] == "extra_forbidden":
+            sentences.append(_instead(str(path[-1])[:80], _model_at(model, path[:-1])))
+    return list(dict.fromkeys(reversed(sentences)))[::-1]
+
+
+def _problem(problem: Mapping[str, Any]) -> str:
+    where = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in problem["loc"]).lstrip(".")
+    if problem["type"] == "extra_forbidden":
+        return f"Unknown argument `{where}`"
+    if problem["type"] == "missing":
+        return f"`{where}` is required"
+    if problem["type"] == "model_type":
+        return f'{f"`{where}`" if where else "It"} must be an object, such as {{"text": "..."}}'
+    message = problem["msg"].removeprefix("Value error, ").replace(" after validation", "").rstrip(".")
+    fix = ". Split it, or send less" if problem["type"].endswith("too_long") else ""
+    return f"{f'`{where}`: ' if where else ''}{message}{fix}"
+
+
+def _model_at(model: Any, path: tuple[int | str, ...]) -> type[BaseModel]:
+    for step in path:
+        model = _item_of(model) if isinstance(step, int) else model.model_fields[step].annotation
+    return typing.cast(type[BaseModel], model)
+
+
+def _item_of(annotation: Any) -> Any:
+    while inner := typing.get_args(annotation):
+        annotation = inner[0]
+    return annotation
+
+
+def _instead(name: str, model: type[BaseModel]) -> str:
+    if issubclass(model, Arguments) and name in model.hints:
+        return model.hints[name]
+    for holder, field in model.model_fields.items():
+        if _shapes(model)[holder] is list and name in getattr(_item_of(field.annotation), "model_fields", ()):
+            return f'It belongs in an item: "{holder}": [{{"{name}": ...}}].'
+    return suggestion(name, model.model_fields)
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    if close := difflib.get_close_matches(name, known, n=1, cutoff=0.75):
+        return f"Did you mean `{close[0]}`?"
+    return f"Known: {', '.join(known) or 'none'}."
+
+
+_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    name: str
+    holds: str  # as JSON Schema calls it; of a list, that of its items
+    is_list: bool
+    is_required: bool
+    text: str
+    members: type[BaseModel] | None  # of an object, if they are fixed
+
+
+def arguments_of(model: type[BaseModel]) -> list[Argument]:
+    return [_argument(name, info) for name, info in model.model_fields.items()]
+
+
+def _argument(name: str, info: FieldInfo) -> Argument:
+    value, limits = info.annotation, list(info.metadata)
+    while get_origin(value) in (list, Annotated, Union, UnionType):
+        value, *more = get_args(value)
+        limits += [limit for one in more for limit in getattr(one, "metadata", ())]
+    choices = get_args(value) if get_origin(value) is Literal else ()
+    extra = info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
+    default = not info.is_required() and info.default_factory is None and info.default
+    sentences = [
+        str(extra.get("more") or info.description or ""),
+        choices and f"One of {', '.join(choices)}",
+        name != "offset" and _range(limits),
+        default and f"Default: {default:{',' * isinstance(default, int)}}",
+    ]
+    return Argument(
+        name,
+        "string" if choices else _TYPES.get(value, "object"),  # type: ignore[arg-type]
+        get_origin(info.annotation) is list,
+        info.is_required(),
+        " ".join(sentence + "." * (not sentence.endswith(".")) for sentence in sentences if sentence),
+        value if isinstance(value, type) and issubclass(value, BaseModel) else None,
+    )
+
+
+def _range(limits: list[Any]) -> str:
+    ends = [getattr(limit, end) for end in ("ge", "le") for limit in limits if hasattr(limit, end)]
+    return f"From {ends[0]:,} to {ends[1]:,}" if len(ends) == 2 else ""

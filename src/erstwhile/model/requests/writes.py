@@ -1,0 +1,175 @@
+"""The arguments of the tools that write. Their schemas and the CLI's flags are generated from these."""
+
+from typing import Annotated, Literal
+
+from pydantic import SkipValidation
+
+from erstwhile.model import limits
+from erstwhile.model.records import Kind
+from erstwhile.model.requests.types import (
+    AnyCase,
+    Date,
+    End,
+    Fields,
+    Name,
+    Sentence,
+    Share,
+    Slug,
+    Start,
+    Text,
+    World,
+    optional,
+    several,
+    told,
+)
+from erstwhile.model.requests.validation import Arguments
+
+_TURN = '{"speaker": "user", "text": "..."}'
+_SHAPES = f'A memory is {{"text": "..."}}, in `memories`. A conversation goes to `ingest`, as "messages": [{_TURN}].'
+
+
+class Evidence(Arguments):
+    passage: Name = optional("Passage id, or a source's id with a quote")
+    quote: Sentence = optional("Verbatim", more="Words that stand in the passage")
+    url: Sentence = optional(more="A page that says so")
+    commit: Name = optional(more="A commit that shows it")
+    path: Name = optional(more="A file that shows it")
+
+
+class Content(Arguments):
+    """What `remember` and `revise` can both say about a record."""
+
+    text: Text = optional("One self-contained sentence; Markdown for a note")
+    type: Slug = optional("fact, decision, preference, question, event, inference, lesson, person, ...")
+    title: Name = optional("A note's title, an entity's name")
+    subject: Name = optional("Entity name or any id")
+    relation: Slug = optional("lives_in, works_at, uses, ...")
+    object: Name = optional("Entity name or any id")
+    value: Sentence = optional("A plain value, in place of object")
+    valid_from: Start = optional("Date as stated (2025, 2025-03, ...) or label:TEXT. Never invent one")
+    valid_until: End = optional("The same; or unknown if it is over")
+    world: World = optional("Default real; else a fiction or scenario")
+    project: Name = optional("Default: this one only. global: everywhere, for the user's lasting preferences")
+    confidence: Share | None = told("The source's certainty, 0 to 1", more="The source's certainty", default=None)
+    importance: Share | None = told("0 to 1", more="How much it matters", default=None)
+    pinned: bool | None = told(more="It never fades", default=None)
+    fields: Fields = told("E.g. a decision's rationale and rejected", default_factory=dict)
+    about: list[Name] = several("Entity names or ids")
+    tags: list[Name] = several(more="Words to filter by")
+    aliases: list[Name] = several(more="More names for it")
+    premises: list[Name] = several("Ids that an inference rests on")
+    replaces: list[Name] = several("Ids that this outdates")
+    evidence: list[Evidence] = several(more="What it rests on")
+
+
+class NewMemory(Content):
+    hints = dict.fromkeys(("role", "content", "speaker"), _SHAPES)
+
+    kind: Annotated[Kind, AnyCase] = told(
+        "Default claim, or as its type says", more="Its type may decide", default="claim"
+    )
+
+
+Action = Literal[
+    "correct",
+    "end",
+    "retract",
+    "amend",
+    "merge",
+    "unmerge",
+    "contradict",
+    "variant",
+    "confirm",
+    "weaken",
+    "archive",
+    "restore",
+    "rename_project",
+    "undo",
+]
+
+
+class Revision(Content):
+    id: Name = told("A record's id or citation; a change's id for undo")
+    action: Annotated[Action, AnyCase] = told(more="What to do")
+    others: list[Name] = several("Merged into id; contradicting it; its variants; for end, what replaced it")
+    assertion: Name = optional("Whose period to amend")
+    remove: list[Name] = several("amend: linked ids or names, or assertions' ids")
+
+
+class Write(Arguments):
+    space: Name = optional(more="The space to write to. Default: the first that was granted")
+
+
+class Decision(Write):
+    reason: Sentence = optional(more="Why; it is kept with the change")
+    certainty: Share | None = told(
+        "How sure you are of this change, 0 to 1", more="How sure you are of this change", default=None
+    )
+    model: Name = optional("Your model's name", more="The language model that decided it; kept as unverified")
+
+
+# Items are validated one by one while the change is planned, so that one reply names every problem.
+class Remember(Decision):
+    hints = dict.fromkeys(("content", "messages"), _SHAPES)
+
+    memories: list[SkipValidation[NewMemory]] = told(more="What to store", min_length=1, max_length=limits.BATCH)
+
+
+class Revise(Decision):
+    revisions: list[SkipValidation[Revision]] = told(more="What to change", min_length=1, max_length=limits.BATCH)
+
+
+class Verdict(Arguments):
+    id: Name = told("A finding's id, or a change's")
+    verdict: Slug = told("One that the finding lists; for a change, agree or dissent")
+    reason: Sentence = optional(more="Why; a dissent needs one")
+    text: Sentence = optional("Where the summary asks for it")
+    until: Date = optional("For defer")
+
+
+class Resolve(Decision):
+    verdicts: list[SkipValidation[Verdict]] = told(more="The answers", min_length=1, max_length=limits.BATCH)
+
+
+class Settle(Arguments):
+    """What is remembered of a verdict on a finding. No tool takes it: `resolve` makes it."""
+
+    check: Slug
+    subjects: list[Name] = several()
+    state: Name = ""
+    verdict: Slug
+    reason: Sentence = ""
+    until: Date = ""
+
+
+class Approve(Decision):
+    """The owner's alone: no tool takes it."""
+
+    ids: list[Name] = told(min_length=1)
+
+
+class ReportUse(Write):
+    ids: list[Name] = told(more="The hits that helped", min_length=1, max_length=limits.LIST)
+
+
+class Message(Arguments):
+    hints = dict.fromkeys(("role", "content"), f"A message is {_TURN}.")
+
+    id: Name = optional(more="Becomes its passages' locator")
+    speaker: Name = optional(more="Who said it, such as user or assistant")
+    text: str = told(more="What was said")
+    at: Date = optional(more="When")
+
+
+class Ingest(Write):
+    title: Name = optional(more="The source's title")
+    text: str = optional("A document; or give messages")
+    path: str = optional("Or a file in a folder that the owner allows")
+    messages: list[Message] = told(more="A conversation", default_factory=list, max_length=limits.MESSAGES)
+    publisher: Name = optional(more="Who stands behind it; corroboration counts these")
+    at: Date = optional("When it was said or published")
+    source: Name = optional("Id of a source to append to")
+    type: Slug = optional(more="Default: document, or conversation")
+    world: World = optional(more="Default: real")
+    project: Name = optional(more="Default: this project; or global, for everywhere")
+    tags: list[Name] = several(more="Words to filter by")

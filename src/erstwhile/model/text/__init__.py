@@ -1,0 +1,1 @@
+"""Terms, passages and differences of plain text."""

@@ -1,0 +1,1 @@
+"""Dates, periods, succession, and the times that a text mentions."""

@@ -1,1 +1,0 @@
-"""Readers of other memory systems. Each yields `Holdings`."""

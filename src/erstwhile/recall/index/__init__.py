@@ -1,0 +1,1 @@
+"""The search index: postings and vectors, and how they follow the ledger."""

@@ -1,0 +1,1 @@
+"""What is derived from the ledger on read: status, history, labels, trust and similar claims."""

@@ -1,0 +1,184 @@
+"""What came before a record, and what took its place."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from erstwhile.model.records import Record
+from erstwhile.model.time.periods import ALWAYS
+from erstwhile.recall.state import merges
+from erstwhile.recall.state.status import Family, family_of, members, standing
+from erstwhile.recall.state.trust import is_owners
+from erstwhile.recall.view import View, per_view
+
+_LONGEST_CHAIN = 200
+
+
+@per_view
+def kin(view: View, id: str) -> list[Record]:
+    """The other values of its relation, and the chains of replacement that pass through it. Active ones only."""
+    family = family_of(view, id)
+    return _others(view, id, [*(members(view, family) if family else ()), *_chained(view, id)])
+
+
+def with_kin(view: View, ids: Iterable[str]) -> list[str]:
+    """These and the `kin` of each, going through every family once."""
+    ids = list(ids)
+    families = dict.fromkeys(filter(None, (family_of(view, id) for id in ids)))
+    others = [id for family in families for id in members(view, family)]
+    others += (other for id in ids for other in _chained(view, id))
+    return list(dict.fromkeys([*ids, *(id for id in others if view.record(id).status == "active")]))
+
+
+def current_kin(view: View, id: str) -> list[Record]:
+    """Those of `kin` that are current, without going through the whole family again."""
+    family = family_of(view, id)
+    chained = [other for other in _chained(view, id) if standing(view, other).status == "current"]
+    return _others(view, id, [*(_current(view, family) if family else ()), *chained])
+
+
+def _others(view: View, id: str, ids: list[str]) -> list[Record]:
+    own = merges.root(view, id).id
+    return [record for record in map(view.record, dict.fromkeys(ids)) if record.status == "active" and record.id != own]
+
+
+@per_view
+def _chained(view: View, id: str) -> list[str]:
+    """Those on its chains of replacement. Nothing, where they could only lead to the rest of its family."""
+    own, family = merges.root(view, id).id, family_of(view, id)
+    if family and own in members(view, family) and _keeps_to_itself(view, family):
+        return []
+    return [*_chain(view, own, _next), *_chain(view, own, _replaced)]
+
+
+@per_view
+def _keeps_to_itself(view: View, family: Family) -> bool:
+    within = members(view, family)
+    return all(step in within for id in within for step in (*_next(view, id), *_replaced(view, id)))
+
+
+def _chain(view: View, id: str, steps: Callable[[View, str], list[str]]) -> list[str]:
+    chain, seen = [id], {id}
+    for link in chain:
+        for step in steps(view, link):
+            if step not in seen:
+                seen.add(step)
+                chain.append(step)
+        if len(chain) > _LONGEST_CHAIN:
+            break
+    return chain[1:]
+
+
+@per_view
+def _next(view: View, id: str) -> list[str]:
+    return [record.id for record in merges.roots(view, [standing(view, id).successor])]
+
+
+@per_view
+def _replaced(view: View, id: str) -> list[str]:
+    targets = [link.target for link in merges.links_from(view, id, "replaces")]
+    return [record.id for record in merges.roots(view, targets)]
+
+
+class _Ahead(NamedTuple):
+    """The active records along a line of successors, as far as they matter."""
+
+    current: tuple[str, ...] = ()
+    last_past: str = ""
+    last: str = ""
+
+
+def successors(view: View, id: str) -> list[Record]:
+    """What stands in the place of a past record now; where that has ended too, the last of the line."""
+    if standing(view, id).status != "past":
+        return []
+    ahead = _ahead(view, id)
+    family = family_of(view, ahead.last or id)
+    current = dict.fromkeys([*ahead.current, *(_current(view, family) if family else ())])
+    return [view.record(heir) for heir in current or [ahead.last_past] if heir]
+
+
+@per_view
+def _current(view: View, family: Family) -> list[str]:
+    active = (id for id in members(view, family) if view.record(id).status == "active")
+    return [id for id in active if standing(view, id).status == "current"]
+
+
+@per_view
+def _walked(view: View) -> dict[str, _Ahead]:
+    """Lines share their tails, so a long history is walked once, however many of its records are asked about."""
+    return {}
+
+
+def _ahead(view: View, id: str) -> _Ahead:
+    walked, step = _walked(view), id
+    line: dict[str, str] = {}  # each record on the way, and its successor
+    while step and step not in walked and step not in line:
+        line[step] = next(iter(_next(view, step)), "")
+        step = line[step]
+    if step in line:  # in a circle, what lies ahead depends on where one starts
+        walked = {next(reversed(line)): _Ahead()}
+    for earlier, later in reversed(line.items()):
+        if earlier not in walked:
+            walked[earlier] = _with(view, view.record(later), walked[later]) if later else _Ahead()
+    return walked[id]
+
+
+def _with(view: View, first: Record, rest: _Ahead) -> _Ahead:
+    if first.status != "active":
+        return rest
+    status = standing(view, first.id).status
+    return _Ahead(
+        (first.id, *rest.current) if status == "current" else rest.current,
+        rest.last_past or (first.id if status == "past" else ""),
+        rest.last or first.id,
+    )
+
+
+def predecessors(view: View, id: str) -> list[Record]:
+    """The latest first."""
+    own = _last_end(view, id)
+    past = [r for r in kin(view, id) if standing(view, r.id).status == "past" and _last_end(view, r.id) <= own]
+    return sorted(past, key=lambda record: _last_end(view, record.id), reverse=True)
+
+
+@per_view
+def _last_end(view: View, id: str) -> tuple[int, int]:
+    lead = standing(view, id).lead()
+    return (lead.end.latest, lead.assertion.ordinal) if lead else (ALWAYS, 0)
+
+
+def challengers(view: View, id: str) -> list[Record]:
+    """What would stand in the place of the owner's record, if they approved it."""
+    if not standing(view, id).challenger:
+        return []
+    return [heir for heir in successors(view.as_if_approved(), id) if standing(view, heir.id).status != "past"]
+
+
+@per_view
+def challenged(view: View, id: str) -> list[Record]:
+    """The owner's records that this one is a challenger of."""
+    if is_owners(view, id):
+        return []
+    family = family_of(view, id)
+    held = _others(view, id, [*(_held_up(view, family) if family else ()), *_chain(view, id, _replaced)])
+    return [owners for owners in held if any(heir.id == id for heir in challengers(view, owners.id))]
+
+
+@per_view
+def _held_up(view: View, family: Family) -> list[str]:
+    return [id for id in members(view, family) if standing(view, id).challenger]
+
+
+def related(view: View, one: str, other: str) -> bool:
+    """Whether the memory already knows how the two stand to each other."""
+    one, other = (merges.root(view, id).id for id in (one, other))
+    family = family_of(view, one)
+    if one == other or (family is not None and family == family_of(view, other)):
+        return True
+    return other in _settled(view, one)
+
+
+@per_view
+def _settled(view: View, id: str) -> set[str]:
+    partners = [*merges.partners(view, id, "contradicts"), *merges.partners(view, id, "variant")]
+    return {record.id for record in (*partners, *_others(view, id, _chained(view, id)))}

@@ -1,0 +1,105 @@
+"""Where a record stands in time: its own spans, and its place among the other values of its relation."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from erstwhile.model.records import Assertion, Record
+from erstwhile.model.text.casing import value_key
+from erstwhile.model.time.periods import Span, Standing, spans_of
+from erstwhile.model.time.succession import succeed
+from erstwhile.recall.state import merges
+from erstwhile.recall.state.subjects import history_of, values_given
+from erstwhile.recall.state.trust import is_owners
+from erstwhile.recall.state.vocabulary import vocabulary
+from erstwhile.recall.view import View, per_view
+
+
+class Family(NamedTuple):
+    """The claims that give one subject's values for a one-at-a-time relation."""
+
+    world: str
+    project: str  # whose history it is
+    subject: str
+    relation: str
+
+
+@per_view
+def standing(view: View, id: str) -> Standing:
+    """Until the owner approves it, no word of an agent's opens, moves or closes the period of what is theirs."""
+    record = merges.root(view, id)
+    whole = _standing(view, record.id, agents=True)
+    if view.all_approved or not is_owners(view, record.id):
+        return whole
+    owners = _standing(view, record.id, agents=False)
+    challenger = whole.successor if whole.status == "past" != owners.status else ""
+    return Standing(owners.spans, view.now, whole.rivals, challenger)
+
+
+def _standing(view: View, id: str, *, agents: bool) -> Standing:
+    if (family := family_of(view, id)) and id in (found := members(view, family) if agents else _owners(view, family)):
+        return found[id]
+    return Standing(_own_spans(view, id, agents=agents), view.now)
+
+
+def triple_of(view: View, id: str) -> Record | None:
+    """A plain sentence that absorbed a triple speaks for that triple."""
+    return next((member for member in merges.group(view, id) if member.relation), None)
+
+
+@per_view
+def family_of(view: View, id: str) -> Family | None:
+    triple = triple_of(view, id)
+    if triple is None or triple.type == "event" or not vocabulary(view).one_at_a_time(triple.relation):
+        return None
+    record = merges.root(view, id)
+    subject = merges.root(view, triple.subject).id
+    return Family(record.world, history_of(view, subject, triple.relation, record.project), subject, triple.relation)
+
+
+def value_of(view: View, id: str) -> str:
+    triple = triple_of(view, id)
+    assert triple is not None
+    # `value: "Porto"` and `object: "Porto"` say the same, and must not end each other.
+    value = (merges.root(view, triple.object).title or triple.object) if triple.object else triple.value
+    return "\n".join(value_key(value))
+
+
+@per_view
+def members(view: View, family: Family) -> dict[str, Standing]:
+    """An archived claim is out of sight but was true, so it still takes its turn. A retracted one never did."""
+    return _succeeded(view, family, agents=True)
+
+
+@per_view
+def _owners(view: View, family: Family) -> dict[str, Standing]:
+    return _succeeded(view, family, agents=False)
+
+
+def _succeeded(view: View, family: Family, *, agents: bool) -> dict[str, Standing]:
+    claims = values_given(view, family.subject, family.relation)
+    standing_roots = (r for r in merges.roots(view, [claim.id for claim in claims]) if r.status != "retracted")
+    values = {r.id: value_of(view, r.id) for r in standing_roots if family_of(view, r.id) == family}
+    spans, rivals = succeed([span for id in values for span in _own_spans(view, id, agents=agents)], values)
+    by_claim: dict[str, list[Span]] = defaultdict(list)
+    for span in spans:
+        by_claim[span.claim].append(span)
+    return {id: Standing(by_claim[id], view.now, rivals.get(id, ())) for id in values}
+
+
+def _own_spans(view: View, id: str, *, agents: bool) -> list[Span]:
+    return spans_of(id, (a for a in in_force(view, id) if agents or a.authority != "agent"))
+
+
+def in_force(view: View, id: str) -> list[Assertion]:
+    """A survivor's assertions, without the endings whose replacement came to nothing."""
+    return [a for a in merges.sayings(view, id) if not a.successor or _replaces(view, a.successor, id)]
+
+
+def _replaces(view: View, successor: str, id: str) -> bool:
+    """What was never true replaced nothing, and nothing replaces itself."""
+    found = merges.roots(view, [successor])
+    return any(record.status != "retracted" and record.id != id for record in found)
+
+
+def status_of(view: View, record: Record) -> str:
+    return standing(view, record.id).status if record.status == "active" else record.status

@@ -1,0 +1,167 @@
+"""The owner's revisions of a record. Each form posts to the citation that it showed, so a stale one is refused.
+
+Takes back a change, from wherever a page offers that.
+
+Erasure: a preview of all that goes, a typed word, and then no way back.
+"""
+
+from erstwhile.app.erase.erase import Erasure
+from erstwhile.app.erase.select import Request
+from erstwhile.model.errors import NotFound, Refused, Unavailable
+from erstwhile.model.records import Record, parse_citation
+from erstwhile.model.replies import Reply, without_empty
+from erstwhile.model.text.terms import contains, fold
+from erstwhile.recall.state.status import standing
+from erstwhile.server.dashboard.pages.record import id_in
+from erstwhile.server.dashboard.request import Done, Shown, Visit, action, is_untouched, page, retyped
+
+
+@action("/records/{id}/correct")
+def correct(visit: Visit) -> Done:
+    record = _shown(visit)
+    text, title = retyped(record.text, str(visit.given.get("text", ""))), visit.text("title")
+    if record.text and not text.strip():
+        raise Refused("The text can't be empty. Retract the record if it was never true.")
+    changed = without_empty(text=text != record.text and text, title=not is_untouched(record.title, title) and title)
+    triple = _edited_triple(visit, record)
+    if visit.text("triple") == "drop":
+        triple = {"remove": ["triple"]}
+    elif record.relation and "text" in changed:
+        question = _triple_question(visit, record, text, triple)
+        if question and visit.text("triple") != "keep":
+            return Done("", question=question)
+        triple = {"relation": record.relation} | triple  # naming any part of a triple keeps the rest
+    if not (changed or triple):
+        raise Refused("Nothing was changed. Edit the text, then save it.")
+    return _revise(visit, record, {"action": "correct"} | changed | triple, "Corrected.")
+
+
+def _edited_triple(visit: Visit, record: Record) -> Reply:
+    """The parts of the triple that the person changed, by the names that `revise` gives them."""
+    arguments = {"subject": "subject", "relation": "relation", "target": "value" if record.value else "object"}
+    edited = without_empty(value=visit.text("value"))  # only a claim without a triple has this field
+    for field, argument in arguments.items():
+        if field not in visit.given or is_untouched(visit.text(f"{field}_was"), visit.text(field)):
+            continue
+        if not visit.text(field):
+            raise Refused("A fact's fields can't be empty. Fill in all three.")
+        edited[argument] = visit.text(field)
+    return edited
+
+
+def _triple_question(visit: Visit, record: Record, text: str, edited: Reply) -> str:
+    """What to ask before a new sentence is saved beside fields that it may no longer match, or nothing."""
+    with visit.session.space().view() as view:
+        subject = view.record(record.subject).title
+        target = record.value or view.record(record.object).title
+    unedited = []
+    if "subject" not in edited:
+        unedited.append(subject)
+    if not edited.keys() & {"object", "value"}:
+        unedited.append(target)
+    missing = [name for name in unedited if not contains(fold(text), fold(name))]
+    if not missing:
+        return ""
+    return f"The sentence doesn't name “{missing[0]}”, but the fields still do. Edit them, or choose:"
+
+
+@action("/records/{id}/end")
+def end(visit: Visit) -> Done:
+    record, until = _shown(visit), visit.text("until")
+    with visit.session.space().view() as view:
+        current = standing(view, record.id)
+        stated = current.period().get("valid_until", "")
+        if until and until == stated:
+            raise Refused(f"Nothing was changed: its end is {stated} already.")
+        if not until and stated and current.status == "past":
+            raise Refused(f"Nothing was changed: it has ended already ({stated}). Give another date to change that.")
+    revision = without_empty(action="end", valid_until=until)
+    return _revise(visit, record, revision, "Ended. It stays findable as something that once held.")
+
+
+@action("/records/{id}/archive")
+def archive(visit: Visit) -> Done:
+    return _revise(visit, _shown(visit), {"action": "archive"}, "Archived. Search leaves it out unless asked.")
+
+
+@action("/records/{id}/restore")
+def restore(visit: Visit) -> Done:
+    return _revise(visit, _shown(visit), {"action": "restore"}, "Restored.")
+
+
+@action("/records/{id}/retract")
+def retract(visit: Visit) -> Done:
+    return _revise(visit, _shown(visit), {"action": "retract"}, "Retracted, as never true.")
+
+
+def _shown(visit: Visit) -> Record:
+    id, rev = parse_citation(visit.parts["id"]) or ("", None)
+    if rev is None:
+        raise Refused("The form doesn't say which revision it showed. Reload the page, and try again.")
+    with visit.session.space().view() as view:
+        record = view.record(id)
+    if record.rev != rev:
+        raise Refused("It was revised since this page was shown, so nothing was saved. Copy your text, and reload.")
+    return record
+
+
+def _revise(visit: Visit, record: Record, revision: Reply, message: str) -> Done:
+    try:
+        reply = visit.memory.revise([{"id": record.citation} | revision], reason=visit.text("reason"))
+    except Refused as refusal:  # a form has no list of revisions
+        raise Refused(str(refusal).replace("revisions[0]: ", "").replace("`valid_until`: ", "")) from None
+    return Done(
+        f"{message} {reply['revisions'][0].get('note', '')}".strip(),
+        go=visit.link(record.id),
+        undo=visit.url("/undo", change=reply["change"]) if "change" in reply else "",
+    )
+
+
+@action("/undo")
+def undo(visit: Visit) -> Done:
+    visit.memory.revise([{"id": visit.text("change"), "action": "undo"}])
+    return Done("Undone.")
+
+
+_WORD = "erase"
+_WHOLLY = "Erased for good, from the history, the index and the backups."
+_IN_PART = (
+    "Erased from the history, the index and this server's backups. It may remain in the database's logs and "
+    "replicas, and in other backups: tell whoever runs this server."
+)
+
+
+@page("/records/{id}/erase", section="search", for_owner=True)
+def preview(visit: Visit) -> Shown:
+    erasure = _erasure(visit)
+    found = erasure.preview()
+    if not (found["counts"] or "unfinished" in found):
+        raise NotFound("That was erased already, and can't be brought back.")
+    values = {"id": id_in(visit), "preview": found, "shown": " ".join(sorted(erasure.shown or ())), "word": _WORD}
+    return Shown("erase.html", "Erase", values)
+
+
+@action("/records/{id}/erase")
+def erase(visit: Visit) -> Done:
+    if visit.text("confirmation").lower() != _WORD:
+        raise Refused(f'Nothing was erased. Type "{_WORD}" to confirm.')
+    try:
+        done = _erasure(visit, shown=set(visit.text("shown").split())).run()
+    except Unavailable:
+        if visit.visitor.is_local:
+            raise
+        # Its own words name the server's files, whose names may be what is being erased, so they aren't logged.
+        command = f"erstwhile erase {id_in(visit)} --space {visit.space}"
+        raise Refused(f"The erasure is not finished. Ask whoever runs this server to run `{command}`.") from None
+    return Done(_IN_PART if "beyond_reach" in done else _WHOLLY, go=visit.url("/search"))
+
+
+def _erasure(visit: Visit, shown: set[str] | None = None) -> Erasure:
+    request = Request(
+        ids=[id_in(visit)],
+        with_passages=bool(visit.text("with_passages")),
+        keep_copies=bool(visit.text("keep_copies")),
+        keep_files=bool(visit.text("keep_files")),
+    )
+    owned = None if visit.visitor.is_local else [name for name, owns in visit.visitor.spaces.items() if owns]
+    return Erasure(visit.session, request, shown=shown, owned=owned)

@@ -1,0 +1,70 @@
+"""Templates. Whatever they are given is escaped, and what would draw nothing is spelled out."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.responses import HTMLResponse
+
+from erstwhile.model.replies import counted, headline
+from erstwhile.model.text.diff import compare, exposed, visible
+from erstwhile.model.time.dates import DAY, HOUR, MINUTE, parse_moment
+from erstwhile.server.dashboard.formatting import day_words, through
+from erstwhile.system.clock import now
+
+_UNITS = (("day", DAY), ("hour", HOUR), ("minute", MINUTE))
+
+
+def html(template: str, title: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    """Without a `visit` and a `route`, the page has no navigation."""
+    page = _environment().get_template(template).render({"title": title, "visit": None, "route": None} | values)
+    return HTMLResponse(page.encode(errors="replace"), status)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("erstwhile.server.dashboard"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_legible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "ago": _ago,
+        "compare": compare,
+        "counted": counted,
+        "exposed": _exposed,
+        "headline": headline,
+        "message": _message,
+        "number": "{:,}".format,
+        "percent": "{:.0%}".format,
+        "through": through,
+        "verbatim": Markup.escape,
+    }
+    return environment
+
+
+def _legible(value: Any) -> Any:
+    """`verbatim` gets past this, for a field whose text must come back unchanged."""
+    return visible(value) if type(value) is str else value
+
+
+def _exposed(text: str) -> str:
+    return "\n".join(map(exposed, text.split("\n")))
+
+
+def _ago(at: str) -> str:
+    """An instant, in words if it is recent, and else as its day."""
+    age = now() - (then := parse_moment(at).earliest)
+    if not -MINUTE < age < 7 * DAY:
+        return day_words(then)
+    return next((f"{counted(age // size, unit)} ago" for unit, size in _UNITS if age >= size), "just now")
+
+
+def _message(text: str) -> Markup:
+    """One of Erstwhile's own messages, which put commands between backticks."""
+    parts = enumerate(visible(text).split("`"))
+    return Markup().join(Markup("<code>{}</code>").format(part) if place % 2 else part for place, part in parts)

@@ -1,0 +1,128 @@
+"""How often a caller may ask. Each server counts for itself: a shared count would make every read a write.
+
+How many calls run at once.
+
+Threads share Python's lock, so under load two calls at a time get through half as many again as sixteen. But a call
+that is long, or waits for a writer or a service, must not hold up the rest: it goes on, and lets the next one in.
+
+The names that a server goes by.
+"""
+
+import asyncio
+import ipaddress
+import math
+import time
+from collections import OrderedDict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import urlsplit
+
+import anyio
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from erstwhile.server.dashboard.security import loopback_origins
+from erstwhile.system.settings.sections import HttpSettings
+
+_CALLERS = 50_000
+
+
+class Rates:
+    """A caller may use a minute's allowance at once, and it comes back evenly. For the event loop's thread only."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        self._rested_at: OrderedDict[str, float] = OrderedDict()
+
+    def refusal(self, caller: str) -> Response | None:
+        """Counts the request, unless it is refused."""
+        now = time.monotonic()
+        rested_at = max(self._rested_at.get(caller, now), now) + 60 / self._per_minute
+        if (wait := math.ceil(rested_at - now - 60.001)) > 0:
+            said = f"That is over {self._per_minute:,} requests a minute. Nothing was done; try again in {wait} s."
+            return problem(429, "rate_limited", said, {"Retry-After": str(wait)})
+        self._rested_at[caller] = rested_at
+        self._rested_at.move_to_end(caller)
+        if len(self._rested_at) > _CALLERS:
+            self._rested_at.popitem(last=False)
+        return None
+
+
+class ByAddress:
+    def __init__(self, app: ASGIApp, rates: Rates) -> None:
+        self._app, self._rates = app, rates
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._rates.refusal(address_of(scope)) or self._app)(scope, receive, send)
+
+
+def address_of(scope: Scope) -> str:
+    """One IPv6 subscriber has a whole /64."""
+    host = str((scope.get("client") or [""])[0])
+    try:
+        address = ipaddress.IPv6Address(host)
+    except ValueError:
+        return host
+    return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
+
+
+def problem(status: int, error: str, description: str, headers: dict[str, str] | None = None) -> Response:
+    """In the shape of OAuth's errors, which clients know how to show."""
+    return JSONResponse({"error": error, "error_description": description}, status, headers)
+
+
+_BRISK, _MOST = 2, 16
+_BRISK_SECONDS = 0.5
+
+
+class Turns:
+    """First come, first served."""
+
+    def __init__(self) -> None:
+        self._brisk, self._any = anyio.Semaphore(_BRISK), anyio.Semaphore(_MOST)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._any:
+            await self._brisk.acquire()
+            release_once = cache(self._brisk.release)
+            lapsing = asyncio.get_running_loop().call_later(_BRISK_SECONDS, release_once)
+            try:
+                yield
+            finally:
+                lapsing.cancel()
+                release_once()
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    url: str  # without a path; never taken from a request, since it is the issuer and the audience of tokens
+    origins: tuple[str, ...]
+    is_loopback: bool
+
+    @property
+    def resource(self) -> str:
+        return f"{self.url}/mcp"
+
+    @property
+    def is_secure(self) -> bool:
+        return self.url.startswith("https:")
+
+    def cookie(self, purpose: str) -> str:
+        """Browsers don't keep cookies apart by port. With the prefix, they take it from no other host, and by https."""
+        port = urlsplit(self.url).port
+        return "__Host-" * self.is_secure + f"erstwhile-{purpose}" + f"-{port}" * bool(port)
+
+    def as_called(self, host: str) -> str:
+        """An OAuth client insists on the address that it was given, and on loopback that has several spellings."""
+        asked = f"http://{host.lower()}"
+        return asked if asked in self.origins and not self.is_secure else self.url
+
+
+def site_of(settings: HttpSettings, port: int) -> Site:
+    """Its loopback names stay, for proxies that rewrite `Host`."""
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    url = settings.url or f"http://{host}:{port}".removesuffix(":80")
+    return Site(url, (url, *loopback_origins(port)), settings.is_loopback)

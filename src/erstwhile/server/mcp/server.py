@@ -1,0 +1,116 @@
+"""Answers MCP requests from a `Memory`, which is opened only once the handshake is over."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+import anyio
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+
+from erstwhile import __version__
+from erstwhile.app.api import MemoryAPI
+from erstwhile.model.errors import ErstwhileError
+from erstwhile.model.replies import Reply, compact, headline
+from erstwhile.server.mcp import prompts, resources
+from erstwhile.server.mcp.tools import INSTRUCTIONS, TOOLS, describe
+from erstwhile.system.logs import without_message
+
+Context = ServerRequestContext[Any]
+
+logger = logging.getLogger(__name__)
+
+
+def build_server(
+    memory_for: Callable[[Context], MemoryAPI],
+    tools_for: Callable[[Context], list[str]],
+    *,
+    turn: Callable[[], AbstractAsyncContextManager[None]] | None = None,
+    before_call: Callable[[Context], Awaitable[None]] | None = None,
+) -> Server[Any]:
+    # By default one at a time, so that calls sent together, without waiting, apply in the order sent.
+    alone = anyio.Lock()
+    turn = turn or (lambda: alone)
+
+    async def list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[describe(name) for name in tools_for(context)])
+
+    async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+        def run() -> Reply:
+            return memory_for(context)._call(call.name, call.arguments or {}, offered=tools_for(context))
+
+        async with turn():
+            if before_call:
+                await before_call(context)
+            return await anyio.to_thread.run_sync(_answer, run, call.name)
+
+    async def list_prompts(context: Context, _: types.PaginatedRequestParams | None) -> types.ListPromptsResult:
+        return prompts.listed()
+
+    async def get_prompt(context: Context, asked: types.GetPromptRequestParams) -> types.GetPromptResult:
+        return prompts.get(asked.name, asked.arguments or {})
+
+    async def list_resources(context: Context, _: types.PaginatedRequestParams | None) -> types.ListResourcesResult:
+        return resources.listed()
+
+    async def list_templates(
+        context: Context, _: types.PaginatedRequestParams | None
+    ) -> types.ListResourceTemplatesResult:
+        return resources.templates()
+
+    async def read_resource(context: Context, asked: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+        async with turn():
+            if before_call:
+                await before_call(context)
+            return await anyio.to_thread.run_sync(resources.read, lambda: memory_for(context), asked.uri)
+
+    return Server(
+        "erstwhile",
+        version=__version__,
+        title="Erstwhile",
+        instructions=INSTRUCTIONS,
+        # No argument is mirrored in a header. Unless told, the SDK lists every tool on each call to find that out.
+        get_tool_input_schema=lambda _: None,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_list_prompts=list_prompts,
+        on_get_prompt=get_prompt,
+        on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
+        on_read_resource=read_resource,
+    )
+
+
+def client_name(context: Context) -> str:
+    client = context.session.client_params
+    return headline(client.client_info.name, 100) if client else ""
+
+
+def _answer(call: Callable[[], Reply], asked: str) -> types.CallToolResult:
+    started = time.perf_counter()
+    name = asked if asked in TOOLS else "unknown"  # anything else is the caller's text, which no log may hold
+    try:
+        result = _result(call())
+    except ErstwhileError as error:
+        logger.info("%s: %s", name, type(error).__name__)
+        return _failure(str(error))
+    except Exception as error:  # noqa: BLE001 - every request gets a reply
+        logger.error("%s failed: %s", name, without_message(error))
+        return _failure(
+            f"Erstwhile failed with {type(error).__name__}. Search to see whether a write was kept before you repeat "
+            "it, and tell the user: `erstwhile doctor` looks for damage, and logs/server.log in the home has details."
+        )
+    logger.debug("%s: %.1f ms", name, (time.perf_counter() - started) * 1000)
+    return result
+
+
+def _result(reply: Reply, *, failed: bool = False) -> types.CallToolResult:
+    text = types.TextContent(type="text", text=compact(reply))
+    return types.CallToolResult(content=[text], structured_content=reply, is_error=failed)
+
+
+def _failure(message: str) -> types.CallToolResult:
+    return _result({"error": message}, failed=True)

@@ -1,0 +1,126 @@
+"""Registration (RFC 7591), which is open to anyone and gives access to nothing, and how a client proves itself."""
+
+import base64
+import ipaddress
+import secrets
+from typing import Any, Literal
+from urllib.parse import unquote_plus
+
+from pydantic import BaseModel, ValidationError
+
+from erstwhile.app.accounts.passphrases import digest
+from erstwhile.app.accounts.users import TOKEN_PREFIX
+from erstwhile.model.replies import headline
+from erstwhile.model.secrets import scrub
+from erstwhile.model.text.diff import exposed
+from erstwhile.model.time.dates import SECOND
+from erstwhile.server.dashboard.security import same
+from erstwhile.server.oauth import protocol
+from erstwhile.server.oauth.protocol import Denied, Parameters
+from erstwhile.store.accounts import oauth
+from erstwhile.store.accounts.oauth import Client
+from erstwhile.store.engine import Database
+from erstwhile.system.clock import now
+
+Method = Literal["none", "client_secret_basic", "client_secret_post"]
+
+GRANT_TYPES = ["authorization_code", "refresh_token"]
+MOST_UNUSED = 1_000
+_BYTES, _REDIRECTS, _NAME_CHARS = 16_384, 10, 80
+
+
+class _Metadata(BaseModel):
+    """What matters of it. The SDK's model respells the addresses, and refuses over members that nothing reads."""
+
+    redirect_uris: list[str] | None = None
+    client_name: str | None = None
+    token_endpoint_auth_method: Method | None = None
+    grant_types: list[str] | None = None
+
+
+def register(database: Database, body: bytes, address: str) -> dict[str, Any]:
+    metadata = _metadata(body)
+    method = metadata.token_endpoint_auth_method or "client_secret_basic"
+    secret = "" if method == "none" else TOKEN_PREFIX + secrets.token_hex(24)
+    name = headline(exposed(headline(scrub(metadata.client_name or "").text, _NAME_CHARS)), _NAME_CHARS)
+    client = Client(secrets.token_hex(16), name, _redirect_uris(metadata), secret and digest(secret))
+    _add(database, client, digest(_caller(address)))
+    return {
+        "client_id": client.id,
+        "client_id_issued_at": now() // SECOND,
+        **({"client_secret": secret, "client_secret_expires_at": 0} if secret else {}),
+        **({"client_name": name} if name else {}),
+        "redirect_uris": client.redirect_uris,
+        "token_endpoint_auth_method": method,
+        "grant_types": GRANT_TYPES,
+        "response_types": ["code"],
+    }
+
+
+def find(database: Database, id: str) -> Client | None:
+    with database.reading() as connection:
+        return oauth.client(connection, id, now())
+
+
+def authenticated(database: Database, given: Parameters, authorization: str) -> Client:
+    """A secret may come either way, since clients don't all keep to the one that they registered."""
+    id, secret = _basic(authorization) or (given.get("client_id"), "")
+    client = find(database, id) if given.get("client_id") in ("", id) else None
+    if client and (not client.secret_hash or same(digest(secret or given.get("client_secret")), client.secret_hash)):
+        return client
+    said = "The client is unknown, or its secret is wrong. Register it again."
+    raise Denied("invalid_client", said, 401, {"WWW-Authenticate": 'Basic realm="erstwhile"'} if authorization else {})
+
+
+def _basic(authorization: str) -> tuple[str, str] | None:
+    scheme, _, encoded = authorization.partition(" ")
+    if scheme.lower() != "basic":
+        return None
+    try:
+        id, _, secret = base64.b64decode(encoded).decode().partition(":")
+    except ValueError:
+        return "", ""
+    return unquote_plus(id), unquote_plus(secret)
+
+
+def _metadata(body: bytes) -> _Metadata:
+    if len(body) > _BYTES:
+        raise Denied("invalid_client_metadata", f"A registration may have {_BYTES:,} bytes at most.")
+    try:
+        metadata = _Metadata.model_validate_json(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        said = f"{first['loc'][0]}: {first['msg']}." if first["loc"] else "Send one JSON object."
+        raise Denied("invalid_client_metadata", said) from None
+    if "authorization_code" not in (metadata.grant_types or GRANT_TYPES):
+        said = "grant_types must include authorization_code. A headless agent gets a token from the server's owner."
+        raise Denied("invalid_client_metadata", said)
+    return metadata
+
+
+def _redirect_uris(metadata: _Metadata) -> list[str]:
+    uris = metadata.redirect_uris or []
+    if not 0 < len(uris) <= _REDIRECTS or not all(map(protocol.destination, uris)):
+        raise Denied(
+            "invalid_redirect_uri",
+            f"Give 1 to {_REDIRECTS} redirect_uris of at most {protocol.CHARS} ASCII characters, without a user or a "
+            "fragment. Each is https, http on loopback, or has an app's own scheme, such as com.example.app:/callback.",
+        )
+    return uris
+
+
+def _caller(address: str) -> str:
+    """One site often has a whole /48, and could otherwise pass for 65,536 callers."""
+    try:
+        return str(ipaddress.IPv6Network(address).supernet(new_prefix=48))
+    except ValueError:
+        return address
+
+
+def _add(database: Database, client: Client, caller: str) -> None:
+    """A full table refuses nobody: it drops the unused clients of whoever registered the most."""
+    with database.writing() as connection:
+        at = now()
+        oauth.delete_expired(connection, at)
+        oauth.add_client(connection, client, caller, at, at + protocol.UNUSED_CLIENT)
+        oauth.trim_unused(connection, MOST_UNUSED)

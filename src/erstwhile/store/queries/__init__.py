@@ -1,0 +1,1 @@
+"""The queries of single reads, such as the brief, the timeline and the checks."""

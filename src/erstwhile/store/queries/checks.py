@@ -1,0 +1,148 @@
+"""Where the checks on pairs look. Each read is bounded, and gives the most recently written first.
+
+What the housekeeping checks ask of the ledger. Each reads only ids, so that a large space costs one pass.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from erstwhile.store.engine import Connection
+from erstwhile.store.ledger import VISIBLE, Ledger
+
+_ACTIVE = "+until IS NULL AND +status = 'active'"
+_PAIRS = """
+    SELECT theirs.record, ours.record, theirs.text, ours.text, pair.closeness FROM {}
+    WHERE ours.key = pair.entry AND theirs.key = pair.other AND pair.other < pair.entry
+    AND +ours.until IS NULL AND +theirs.until IS NULL AND {}
+"""
+
+
+class Alike(NamedTuple):
+    one: str
+    other: str
+    one_text: str
+    other_text: str
+    closeness: float
+
+
+class Candidates:
+    """They describe the space as it stands now."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def alike(self, least: float, below: float, limit: int) -> list[Alike]:
+        tables = "lookalikes AS pair CROSS JOIN entries AS ours CROSS JOIN entries AS theirs"
+        rest = "pair.closeness >= ? AND pair.closeness < ? ORDER BY pair.entry DESC, pair.other DESC LIMIT ?"
+        return [Alike(*row) for row in self._connection.run(_PAIRS.format(tables, rest), least, below, limit)]
+
+    def alike_among(self, ids: Sequence[str]) -> list[Alike]:
+        tables = "entries AS ours CROSS JOIN lookalikes AS pair CROSS JOIN entries AS theirs"
+        sql = _PAIRS.format(tables, "ours.record IN (?*) AND theirs.record IN (?*) ORDER BY +pair.entry, +pair.other")
+        return [Alike(*row) for row in self._connection.run(sql, [*ids], [*ids])]
+
+    def names(self, limit: int) -> list[tuple[str, str, str, str, str]]:
+        """Each entity's id, world, type, title, and aliases as JSON."""
+        sql = f"SELECT id, world, type, title, aliases FROM records WHERE kind = 'entity' AND {_ACTIVE}"
+        return self._connection.run(f"{sql} ORDER BY key DESC LIMIT ?", limit)
+
+    def relations(self, limit: int) -> list[tuple[str, str, int, str]]:
+        """Each world's relations, with how many claims use one, and the id of the first."""
+        used = f"""
+            SELECT world, relation, count(*) AS uses, min(key) AS oldest, max(key) AS newest FROM records
+            WHERE subject > '' AND {_ACTIVE} GROUP BY world, relation
+        """
+        sql = f"SELECT used.world, used.relation, uses, id FROM ({used}) AS used JOIN records ON key = oldest"
+        return self._connection.run(f"{sql} ORDER BY newest DESC LIMIT ?", limit)
+
+    def linked(self, kind: str, limit: int) -> list[str]:
+        sql = "SELECT source FROM links WHERE kind = ? AND +until IS NULL ORDER BY key DESC LIMIT ?"
+        return [id for (id,) in self._connection.run(sql, kind, limit)]
+
+    def with_other_values(self, relations: list[str], limit: int) -> list[str]:
+        """Claims of these relations whose subject may have another."""
+        sql = f"""
+            SELECT id FROM records AS own WHERE subject > '' AND relation IN (?*) AND {_ACTIVE} AND (
+                EXISTS (SELECT 1 FROM records WHERE subject = own.subject AND relation = own.relation AND id != own.id)
+                OR EXISTS (SELECT 1 FROM links WHERE source = own.subject AND kind = 'merged')
+            ) ORDER BY +key DESC LIMIT ?
+        """
+        return [id for (id,) in self._connection.run(sql, relations, limit)]
+
+    def on_moving_premises(self, relations: list[str], limit: int) -> list[str]:
+        """Records with a premise that was reworded, put away or given an end, or is of one of these relations."""
+        sql = """
+            SELECT link.source FROM links AS link CROSS JOIN records AS premise
+            WHERE link.kind = 'premise' AND +link.until IS NULL AND premise.id = link.target AND +premise.until IS NULL
+            AND (
+                premise.status != 'active' OR premise.rev != link.target_rev OR premise.relation IN (?*)
+                OR premise.type = 'event'
+                OR EXISTS (SELECT 1 FROM assertions WHERE record = premise.id AND valid_until != '')
+            ) GROUP BY link.source ORDER BY max(premise.key) DESC, link.source LIMIT ?
+        """
+        return [id for (id,) in self._connection.run(sql, relations, limit)]
+
+
+# When a passage arrived: the position and the ordinal of its first version. Edits around it don't move this.
+Arrival = tuple[int, int]
+
+_ACTIVE_HOUSEKEEPING = f"+status = 'active' AND {VISIBLE}"
+_UNREFERRED = (
+    "NOT EXISTS (SELECT 1 FROM links WHERE target = records.id AND +until IS NULL AND +kind <> 'merged') "
+    "AND NOT EXISTS (SELECT 1 FROM records AS c WHERE c.subject = records.id AND {live}) "
+    "AND NOT EXISTS (SELECT 1 FROM records AS c WHERE c.object = records.id AND {live})"
+).format(live="+c.until IS NULL AND +c.status IN ('active', 'merged')")
+_UNCITED = (
+    "NOT EXISTS (SELECT 1 FROM passages AS p WHERE p.record = records.id AND "
+    "EXISTS (SELECT 1 FROM assertions AS a WHERE a.passage = p.id AND +a.until IS NULL))"
+)
+
+
+def _among(ids: list[str]) -> tuple[str, list[list[str]]]:
+    return ("id IN (?*) AND ", [ids]) if ids else ("", [])
+
+
+def active_ids(ledger: Ledger, position: int, kind: str, among: list[str], limit: int) -> list[str]:
+    """The most recently written first."""
+    only, values = _among(among)
+    sql = f"SELECT id FROM records WHERE {only}kind = ? AND {_ACTIVE_HOUSEKEEPING} ORDER BY key DESC LIMIT ?"
+    return [id for (id,) in ledger.connection.run(sql, *values, kind, position, position, limit)]
+
+
+def last_written(ledger: Ledger, records: list[str]) -> dict[str, Arrival]:
+    """No passage of these records arrived later."""
+    newest = "SELECT max(key) FROM passages WHERE record IN (?*) GROUP BY record"
+    found = ledger.connection.run(f"SELECT record, since, ordinal FROM passages WHERE key IN ({newest})", records)
+    return {record: (since, ordinal) for record, since, ordinal in found}
+
+
+def arrivals(ledger: Ledger, position: int, record: str, after: Arrival, limit: int) -> list[tuple[str, Arrival]]:
+    """The ids of the passages that arrived later and still stand, in order of arrival."""
+    sql = (
+        "SELECT id, since, ordinal FROM passages AS p WHERE key IN (SELECT key FROM passages WHERE record = ?) "
+        "AND (+since, +ordinal) > (?, ?) AND +since <= ? "
+        "AND key = (SELECT min(key) FROM passages WHERE id = p.id) "
+        f"AND EXISTS (SELECT 1 FROM passages WHERE id = p.id AND {VISIBLE}) ORDER BY key LIMIT ?"
+    )
+    found = ledger.connection.run(sql, record, *after, position, position, position, limit)
+    return [(id, (since, ordinal)) for id, since, ordinal in found]
+
+
+def idle_ids(ledger: Ledger, position: int, before: int, among: list[str], limit: int) -> list[str]:
+    """Claims, and agents' notes, that nothing spares and nobody has touched since a time. The oldest first."""
+    only, values = _among(among)
+    sql = (
+        f"SELECT id FROM records WHERE {only}+since <= ? AND {_ACTIVE_HOUSEKEEPING} AND pinned = 0 "
+        "AND coalesce(importance, 0) <= 0.5 AND (kind = 'claim' OR (kind = 'note' AND authority = 'agent')) "
+        "AND NOT EXISTS (SELECT 1 FROM usage WHERE usage.id = records.id AND last_at > ?) "
+        f"AND {_UNREFERRED} AND {_UNCITED} ORDER BY key LIMIT ?"
+    )
+    found = ledger.connection.run(sql, *values, ledger.position_at(before), position, position, before, limit)
+    return [id for (id,) in found]
+
+
+def unconnected(ledger: Ledger, ids: list[str]) -> set[str]:
+    """Those that no claim names, and that no link leads to or from."""
+    linked = "SELECT 1 FROM links WHERE (source = records.id OR target = records.id) AND +until IS NULL"
+    sql = f"SELECT id FROM records WHERE id IN (?*) AND {_UNREFERRED} AND NOT EXISTS ({linked})"
+    return {id for (id,) in ledger.connection.run(sql, ids)}

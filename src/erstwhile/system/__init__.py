@@ -1,0 +1,1 @@
+"""This machine and outside services: settings, files, logs, git, embedders and language models."""

@@ -1,0 +1,60 @@
+"""A home whose memory is on a server. `setup --url` keeps the address and the token in one private file."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from erstwhile.model.errors import Refused, Unavailable
+from erstwhile.model.records import Mode, lesser
+from erstwhile.system.settings import Settings
+from erstwhile.system.settings.sections import HttpSettings
+
+TOKEN = r"^[!-~]{1,4096}$"
+
+
+class RemoteServer(BaseModel):
+    """The actor, the spaces and the limit are as the server gave them at setup, so that they are known offline."""
+
+    model_config = ConfigDict(frozen=True)
+
+    url: Annotated[str, AfterValidator(lambda url: HttpSettings(url=url).url)]
+    token: str = Field(pattern=TOKEN, repr=False)
+    actor: str
+    spaces: dict[str, Mode] = Field(min_length=1)
+    max_bytes: int = Field(gt=0)
+
+    def reach(self, settings: Settings) -> dict[str, Mode]:
+        """The token's spaces, narrowed by `space` and `mode` as this machine sets them. The first is the default."""
+        is_chosen = "space" in settings.model_fields_set
+        wanted = settings.grants if is_chosen else dict.fromkeys(self.spaces, settings.mode)
+        for name in sorted(wanted.keys() - self.spaces.keys()):
+            raise Refused(f'This device\'s token has no space "{name}". Use {", ".join(self.spaces)}.')
+        return {name: lesser(mode, self.spaces[name]) for name, mode in wanted.items()}
+
+
+def link_file(settings: Settings) -> Path:
+    return settings.home / "server.json"
+
+
+def is_linked(settings: Settings) -> bool:
+    return os.path.lexists(link_file(settings))
+
+
+def link_of(settings: Settings) -> RemoteServer | None:
+    if not is_linked(settings):
+        return None
+    mend = "Run `erstwhile setup --url` again."
+    try:
+        return RemoteServer.model_validate_json(link_file(settings).read_bytes())
+    except OSError as error:
+        raise Unavailable(f"Can't read {link_file(settings)}: {error.strerror}. {mend}") from error
+    except ValueError:  # its message would quote the token
+        raise Unavailable(f"{link_file(settings)} is damaged. {mend}") from None
+
+
+def require_local(settings: Settings, what: str) -> None:
+    """Or it would quietly work on a second, empty memory."""
+    if link := link_of(settings):
+        raise Refused(f"This home's memory is on {link.url}, and {what} works only where it is kept. Run it there.")

@@ -1,1 +1,0 @@
-"""The dashboard: pages that read the ledger, and through which the owner acts."""

@@ -1,0 +1,1 @@
+"""Plans the import of other systems' memories."""

@@ -1,0 +1,1 @@
+"""Changes that wait for the owner, and the decisions on them."""
