@@ -60,9 +60,9 @@ def stores(corpus: Corpus, folder: Path, sizes: list[int]) -> dict[int, Path]:
 def _grow(corpus: Corpus, home: Path, size: int) -> None:
     # Without the background worker, which would embed the passages for real.
     session = Session(load_settings(home), Author("benchmark", "python", "agent"), project="global", background=False)
-    with Memory._over(session) as memory:
-        if (model := session.meaning.model.get(wait=None)) is None:
-            raise SystemExit(session.meaning.warning())
+    with Memory.from_session(session) as memory:
+        if (model := session.embeddings.model.get(wait=None)) is None:
+            raise SystemExit(session.embeddings.warning())
         stand_ins = {id(topic): Perturbed(model, topic, size + seed) for seed, topic in enumerate(corpus.topics)}
         counts, shown = memory.status()["counts"], time.monotonic()
         passages, number, claims = counts["passage"], counts["source"], counts["claim"]

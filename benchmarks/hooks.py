@@ -58,12 +58,12 @@ def _answers(conversation: datasets.Conversation, prompts: dict[str, list[str]])
     with TemporaryDirectory() as home:
         settings = load_settings(furnished(home))
         session = Session(settings, Author("benchmark", "cli", "owner"), project="global", background=False)
-        with Memory._over(session) as memory:
+        with Memory.from_session(session) as memory:
             for source in conversation.sources:
                 memory.ingest(**source)
             space = session.space()
-            session.meaning.embed_all(space, lambda _: None)
-            model = session.meaning.model.get(wait=None)
+            session.embeddings.embed_all(space, lambda _: None)
+            model = session.embeddings.model.get(wait=None)
             return {
                 kind: [
                     bool(reminders(space, model, Event.of(session.settings, {"cwd": home, "prompt": text}), set()))

@@ -75,11 +75,11 @@ def _memories(corpus: Corpus, round: int) -> Iterator[dict[str, Any]]:
 def _remember(session: Session, memories: list[dict[str, Any]], reason: str) -> Reply:
     """As the tool does it, but without waiting for the model."""
     request = validate_request(writes.Remember, {"memories": memories, "reason": reason})
-    return submit(session.space(), session.intent("remember", request), "remember", request).result
+    return submit(session.space(), session.change_context("remember", request), "remember", request).result
 
 
 def _round(corpus: Corpus, round: int, memory: Memory, guest: Memory) -> None:
-    stored = _remember(memory._session, list(_memories(corpus, round)), f"Session {round}")["memories"]
+    stored = _remember(memory.session, list(_memories(corpus, round)), f"Session {round}")["memories"]
     if round % _ROUNDS_A_SOURCE == 0:
         memory.ingest(**corpus.source(round // _ROUNDS_A_SOURCE))
     correction = {"id": stored[0]["id"], "action": "correct", "text": corpus.claim(round * 100 + 99)["text"]}
@@ -91,7 +91,7 @@ def _round(corpus: Corpus, round: int, memory: Memory, guest: Memory) -> None:
 
 def _opened(home: Path, actor: str, mode: str = "direct") -> Memory:
     settings = load_settings(home, space="default", mode=mode)
-    return Memory._over(Session(settings, Author(actor, "python", "agent"), project="global", background=False))
+    return Memory.from_session(Session(settings, Author(actor, "python", "agent"), project="global", background=False))
 
 
 def _records(memory: Memory) -> int:
@@ -118,9 +118,9 @@ def grow(corpus: Corpus, home: Path, size: int) -> None:
 def embed(corpus: Corpus, home: Path) -> None:
     """Gives a vector to whatever has none yet."""
     with _opened(home, ACTORS[0]) as memory:
-        session, turn = memory._session, 0
-        if (model := session.meaning.model.get(wait=None)) is None:
-            raise SystemExit(session.meaning.warning())
+        session, turn = memory.session, 0
+        if (model := session.embeddings.model.get(wait=None)) is None:
+            raise SystemExit(session.embeddings.warning())
         stand_ins = [Perturbed(model, topic, seed) for seed, topic in enumerate(corpus.topics)]
         while waiting := _unembedded(session):
             embedding.embed_entries(session.space(), stand_ins[turn % len(stand_ins)], waiting)

@@ -84,11 +84,11 @@ def _session(home: Path) -> Session:
 def grow(corpus: Corpus, home: Path, size: int) -> int:
     """Through the real write path, but without the model. Returns how many claims there are."""
     session = _session(home)
-    with Memory._over(session) as memory:
+    with Memory.from_session(session) as memory:
         held = memory.status()["counts"].get("claim", 0)
         for start in range(held, size, _BATCH):
             request = Remember(memories=[corpus.claim(number) for number in range(start, start + _BATCH)])
-            submit(session.space(), session.intent("remember"), "remember", request)
+            submit(session.space(), session.change_context("remember"), "remember", request)
         return int(memory.status()["counts"]["claim"])
 
 
@@ -96,8 +96,8 @@ def speed(corpus: Corpus, home: Path, size: int) -> bool:
     held = grow(corpus, furnished(home), size)
     numbers = count(held)
     session = _session(home)
-    with Memory._over(session) as memory:
-        session.meaning.model.get(wait=None)
+    with Memory.from_session(session) as memory:
+        session.embeddings.model.get(wait=None)
         taken, included = [], []
         for _ in range(3):
             claims = [corpus.claim(10**6 + next(numbers)) for _ in range(NEW - 2)]

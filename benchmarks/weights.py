@@ -45,12 +45,12 @@ def gather(data: Path, home: Path) -> list[Case]:
     cases = []
     for name in TARGETS:
         for number, (conversation, memory) in enumerate(stores(data, home, name)):
-            session = memory._session
+            session = memory.session
             for asked in conversation.questions:
                 with session.space().view() as view:
                     question = understand(view, asked.text)
-                    question = replace(question, vector=session.meaning.query(session.space(), question.text)[0])
-                    shelf = session.space().catalogue.shelf(view.index)
+                    question = replace(question, vector=session.embeddings.query(session.space(), question.text)[0])
+                    shelf = session.space().index_arrays.shelf(view.index)
                     ranked = Ranking(view.index, shelf, shelf.visible(view, Selection()), question, lambda _: []).rank(
                         100
                     )

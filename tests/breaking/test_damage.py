@@ -125,7 +125,7 @@ def test_the_doctor_tells_of_writes_that_went_with_the_wal(keywords_only, file, 
 def test_a_wal_that_is_removed_under_a_running_process_takes_no_write_along(keywords_only, file):
     with Memory() as memory:
         store(memory, "Newts swim.")
-        with pytest.raises(Unavailable, match="Nothing was written"), memory._session.space().database.writing():
+        with pytest.raises(Unavailable, match="Nothing was written"), memory.session.space().database.writing():
             file.with_name("default.db-wal").unlink()
         store(memory, "Moles dig.")
 

@@ -132,7 +132,7 @@ def test_a_line_that_does_not_fit_is_not_begun(tmp_path):
 def test_a_process_that_read_without_a_lock_writes_again_and_never_shows_a_mix(file, home):
     with Memory() as memory:
         with read_only(home):
-            database = memory._session.space().database
+            database = memory.session.space().database
             with pytest.raises(Unavailable, match="was written while"), database.reading():
                 os.utime(file, ns=(0, 0))
         memory.remember([{"text": "Newts swim."}])

@@ -179,12 +179,12 @@ def merging_many(pages, n):
 def erasing_a_cited_source(pages, n):
     kept = pages.agent.ingest(messages=sentences(n))
     stored(pages.agent, [{"text": one["id"], "evidence": [{"passage": one["id"]}]} for one in kept["passages"]])
-    return Erasure(pages.owner._session, Request(ids=[kept["source"]])).run
+    return Erasure(pages.owner.session, Request(ids=[kept["source"]])).run
 
 
 def exporting_homes(pages, n):
     stored(pages.agent, homes(n))
-    return lambda: save(pages.owner._session.space(), "graphml", pages.root.with_suffix(".graphml"), overwrite=False)
+    return lambda: save(pages.owner.session.space(), "graphml", pages.root.with_suffix(".graphml"), overwrite=False)
 
 
 def syncing_homes(pages, n):

@@ -17,7 +17,7 @@ def owner():
 
 @pytest.fixture
 def reviewing(owner):
-    return Reviewing(owner._session)
+    return Reviewing(owner.session)
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def owner():
 
 @pytest.fixture
 def reviewing(owner):
-    return Reviewing(owner._session)
+    return Reviewing(owner.session)
 
 
 @pytest.fixture
@@ -88,10 +88,10 @@ def test_a_proposal_is_listed_accepted_and_taken_back(inbox, owner):
 def test_what_is_accepted_gets_its_vector_at_once(inbox, owner, reviewing):
     proposal = store(inbox, "We deploy on Tuesdays.")["proposal"]
     inbox.close()  # or its background might make the vector
-    owner._session.meaning.model.get(wait=None)  # a write waits only two seconds for it
+    owner.session.embeddings.model.get(wait=None)  # a write waits only two seconds for it
 
     reviewing.decide("accept", [proposal])
-    with owner._session.space().view() as view:
+    with owner.session.space().view() as view:
         assert (view.position, view.index.backlog()) == (1, 0)
 
 
@@ -253,7 +253,7 @@ def test_an_unclear_command_is_refused(arguments):
 
 def test_an_agent_cannot_open_the_review(memory):
     with pytest.raises(Refused, match="Only the owner"):
-        Reviewing(memory._session)
+        Reviewing(memory.session)
 
 
 def test_the_diff_shows_author_evidence_and_what_ends(owner, memory, shown):

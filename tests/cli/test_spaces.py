@@ -55,7 +55,7 @@ def test_a_process_is_told_that_its_space_was_deleted_and_goes_on_once_it_is_bac
 
 @pytest.mark.sqlite
 def test_a_write_in_flight_fails_when_its_file_goes(memory, home):
-    with pytest.raises(Unavailable, match="was deleted"), memory._session.space().database.writing():
+    with pytest.raises(Unavailable, match="was deleted"), memory.session.space().database.writing():
         (home / "spaces" / "default.db").unlink()
 
 

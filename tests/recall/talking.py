@@ -14,4 +14,4 @@ def open_session():
 
 def say(session, origin, texts):
     material = SourceText(origin=origin, type="conversation", title="Talk", parts=[Part(text) for text in texts])
-    commit(session.space(), session.intent("ingest"), lambda draft: keep(draft, material, "global"))
+    commit(session.space(), session.change_context("ingest"), lambda draft: keep(draft, material, "global"))

@@ -64,7 +64,7 @@ def assert_agrees(space, view, said, latest=None):
     for key, entry in sorted(entries.items()):
         for term, count in Counter(terms(entry.text)).items():
             naive[term].append((key, min(count, postings.MOST_OFTEN)))
-    shelf = space.catalogue.shelf(view.index)
+    shelf = space.index_arrays.shelf(view.index)
     for term in sought:
         # Another reader may have shown the catalogue later entries, which this view's mask would hide.
         found = zip(*shelf.postings(view.index, term), strict=True)
@@ -108,7 +108,7 @@ def test_an_open_snapshot_keeps_its_postings_while_others_seal_and_read(session)
 def test_a_search_under_way_is_not_led_to_a_message_that_came_after_it(session):
     say(session, "talk", ["Which city?"])
     with session.space().view() as view:
-        shelf = session.space().catalogue.shelf(view.index)
+        shelf = session.space().index_arrays.shelf(view.index)
 
     say(session, "talk", ["Porto."])
     assert_agrees_now(session, ["Which city?", "Porto."])

@@ -98,7 +98,7 @@ def test_erasing_takes_every_trace_also_one_that_is_not_yet_written(home, owner)
         id = store(first, "The quokka sleeps.")["id"]
     with Memory() as late:
         late.search("sleeps")
-        Erasure(owner._session, Request(ids=[id])).run()
+        Erasure(owner.session, Request(ids=[id])).run()
         late.search("quokka")
 
     assert [(trace.arguments, trace.omitted) for trace in left()] == [({}, ("erasure",))]
@@ -107,7 +107,7 @@ def test_erasing_takes_every_trace_also_one_that_is_not_yet_written(home, owner)
 
 def test_clearing_also_takes_a_trace_that_is_not_yet_written(memory, owner):
     memory.search("quokka")
-    traces.clear(owner._session.space())
+    traces.clear(owner.session.space())
     memory.search("wombat")
     memory.close()
 
@@ -137,7 +137,7 @@ def test_each_space_keeps_only_its_own_hits_and_a_read_only_one_none(home):
 
 
 def test_a_search_does_not_wait_for_the_writer(memory, owner):
-    with owner._session.space().database.writing():
+    with owner.session.space().database.writing():
         assert memory.search()["results"] == []
     memory.close()
 

@@ -5,7 +5,7 @@ from tests.driving import revise, store
 
 
 def still_open(memory, stored):
-    with memory._session.space().view() as view:
+    with memory.session.space().view() as view:
         return is_open(view, view.record(stored["id"]))
 
 

@@ -61,7 +61,7 @@ class Release:
 
     def assert_it_goes_on(self):
         with owners_memory() as owner:
-            decisions = Reviewing(owner._session).decide("accept", [self.ids["proposal"]])["decisions"]
+            decisions = Reviewing(owner.session).decide("accept", [self.ids["proposal"]])["decisions"]
             assert decisions[0]["outcome"] == "accepted"
             assert owner.fetch(self.ids["deploys"])["text"] == "We deploy on Thursdays."
             revise(owner, self.ids["lesson's change"], "undo")

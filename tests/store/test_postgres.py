@@ -120,7 +120,7 @@ def test_a_search_of_several_spaces_takes_one_connection(url, monkeypatch):
         found, used = search.found, set()
 
         def noting(space, view, *more):
-            used.update(view.ledger.connection.run("SELECT pg_backend_pid()"))
+            used.update(view.tables._connection.run("SELECT pg_backend_pid()"))
             return found(space, view, *more)
 
         monkeypatch.setattr(search, "found", noting)

@@ -46,7 +46,7 @@ def test_one_home_keeps_the_vault_until_another_takes_it_over(home, tmp_path, mo
 
 def test_two_homes_that_embed_the_same_backlog_store_each_vector_once(owner, monkeypatch):
     owner.remember([{"text": f"Heron {number} stands still."} for number in range(3)])
-    space, embedder = owner._session.space(), owner._session.meaning.model.get(wait=None)
+    space, embedder = owner.session.space(), owner.session.embeddings.model.get(wait=None)
     with space.database.writing() as connection:
         space.latest(connection).index.clear_vectors()
     both, embed = Barrier(2), embedder.embed

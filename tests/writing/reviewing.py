@@ -8,19 +8,21 @@ from erstwhile.writing.submit import submit
 
 
 def accept(owner, proposal, comment=""):
-    return decide.accept(owner._session.space(), owner._session.author, proposal, comment).result
+    return decide.accept(owner.session.space(), owner.session.author, proposal, comment).result
 
 
 def reject(owner, proposal, comment=""):
-    return decide.reject(owner._session.space(), owner._session.author, proposal, comment)
+    return decide.reject(owner.session.space(), owner.session.author, proposal, comment)
 
 
 def reconsider(owner, proposal):
-    return decide.reconsider(owner._session.space(), owner._session.author, proposal)
+    return decide.reconsider(owner.session.space(), owner.session.author, proposal)
 
 
 def approve(owner, *ids):
-    return submit(owner._session.space(), owner._session.intent("approve"), "approve", Approve(ids=list(ids))).result
+    return submit(
+        owner.session.space(), owner.session.change_context("approve"), "approve", Approve(ids=list(ids))
+    ).result
 
 
 def lives_in(city, who="Ana", **more):

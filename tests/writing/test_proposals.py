@@ -134,7 +134,7 @@ def test_processes_that_accept_at_once_apply_it_once(inbox, owner):
     script = (
         "import sys; from erstwhile.cli.options import owners_memory; "
         "from erstwhile.writing.proposals.decide import accept; "
-        "s = owners_memory()._session; print(flush=True); input(); accept(s.space(), s.author, sys.argv[1])"
+        "s = owners_memory().session; print(flush=True); input(); accept(s.space(), s.author, sys.argv[1])"
     )
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     racers = [subprocess.Popen([sys.executable, "-c", script, proposal], text=True, **pipes) for _ in range(2)]
@@ -216,8 +216,8 @@ def test_the_queue_says_what_a_proposal_ends_and_is_read_beside_a_writer(memory,
     reply = store(memory, **lives_in("Porto"))
     assert reply["note"].startswith("The memory is stored.")
 
-    with owner._session.space().database.writing():
-        (shown,) = Reviewing(owner._session).diffs([reply["proposal"]])
+    with owner.session.space().database.writing():
+        (shown,) = Reviewing(owner.session).diffs([reply["proposal"]])
 
     assert shown["text"] == 'approve: Ana lives in Porto (ends "Ana lives in Lisbon")'
 
@@ -227,5 +227,5 @@ def test_a_diff_names_the_world_and_project_of_what_it_alters(inbox, owner):
     id = store(owner, "We deploy on Tuesdays.", **place)["id"]
 
     for action in ("retract", "end"):
-        diff = Reviewing(owner._session).diff(revise(inbox, id, action)["proposal"])["diff"]
+        diff = Reviewing(owner.session).diff(revise(inbox, id, action)["proposal"])["diff"]
         assert [entry["kept"] for entry in diff if entry["kind"] == "claim"] == [place]

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 from erstwhile.model.replies import Reply
 
+Arguments = Mapping[str, Any]
+
 TOOL_NAMES = (
     *("search", "fetch", "brief", "explore", "timeline", "reflect", "status", "log"),
     *("remember", "ingest", "revise", "resolve", "report_use"),
@@ -14,7 +16,7 @@ TOOL_NAMES = (
 
 class MemoryAPI(ABC):
     @abstractmethod
-    def _call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOL_NAMES) -> Reply: ...
+    def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOL_NAMES) -> Reply: ...
 
     @abstractmethod
     def close(self) -> None: ...
@@ -27,52 +29,52 @@ class MemoryAPI(ABC):
 
     def search(self, query: str = "", **arguments: Any) -> Reply:
         """Rank by keywords and meaning, or list the newest records when there is no query."""
-        return self._call("search", {"query": query, **arguments})
+        return self.call("search", {"query": query, **arguments})
 
     def fetch(self, id: str, **arguments: Any) -> Reply:
         """One record or passage by id, citation or name, with its history, evidence and links."""
-        return self._call("fetch", {"id": id, **arguments})
+        return self.call("fetch", {"id": id, **arguments})
 
     def brief(self, query: str = "", **arguments: Any) -> Reply:
         """What an agent should know about a topic, an entity or a project, within a budget."""
-        return self._call("brief", {"query": query, **arguments})
+        return self.call("brief", {"query": query, **arguments})
 
     def explore(self, id: str = "", **arguments: Any) -> Reply:
         """Walks, paths, trees, communities and intent frames in the graph."""
-        return self._call("explore", {"id": id, **arguments})
+        return self.call("explore", {"id": id, **arguments})
 
     def timeline(self, **arguments: Any) -> Reply:
         """Events in content time, or changes in record time."""
-        return self._call("timeline", arguments)
+        return self.call("timeline", arguments)
 
     def reflect(self, **arguments: Any) -> Reply:
         """What may need tending: duplicates, conflicts, stale inferences, unread sources and more."""
-        return self._call("reflect", arguments)
+        return self.call("reflect", arguments)
 
     def status(self, **arguments: Any) -> Reply:
         """Counts, and the state of the index."""
-        return self._call("status", arguments)
+        return self.call("status", arguments)
 
     def log(self, id: str = "", **arguments: Any) -> Reply:
         """The latest changes, or those to one record. It is the command `log`, and no MCP tool."""
-        return self._call("log", {"id": id, **arguments})
+        return self.call("log", {"id": id, **arguments})
 
     def remember(self, memories: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
         """Store records, all in one change or none."""
-        return self._call("remember", {"memories": memories, **arguments})
+        return self.call("remember", {"memories": memories, **arguments})
 
     def ingest(self, **arguments: Any) -> Reply:
         """Keep a document or a conversation verbatim, or append to one."""
-        return self._call("ingest", arguments)
+        return self.call("ingest", arguments)
 
     def revise(self, revisions: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
         """Change records or undo changes, all in one change or none."""
-        return self._call("revise", {"revisions": revisions, **arguments})
+        return self.call("revise", {"revisions": revisions, **arguments})
 
     def resolve(self, verdicts: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:
         """Give verdicts on findings, and on other judges' decisions."""
-        return self._call("resolve", {"verdicts": verdicts, **arguments})
+        return self.call("resolve", {"verdicts": verdicts, **arguments})
 
     def report_use(self, ids: Sequence[str], **arguments: Any) -> Reply:
         """Say which results helped."""
-        return self._call("report_use", {"ids": ids, **arguments})
+        return self.call("report_use", {"ids": ids, **arguments})

@@ -21,9 +21,9 @@ logger = logging.getLogger(__name__)
 
 
 class _GuestsMemory(Memory):
-    def _call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOL_NAMES) -> Reply:
+    def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOL_NAMES) -> Reply:
         try:
-            return super()._call(tool, arguments, offered=offered)
+            return super().call(tool, arguments, offered=offered)
         except Unavailable as error:
             raise Unavailable(public_message(error)) from None
 
@@ -35,13 +35,15 @@ class RemoteSessions:
         self._host, self.settings = host, host.settings
 
     def memory(self, grant: Grant, project: str | None) -> Memory:
-        return _GuestsMemory._over(self.session(grant, Author(grant.actor, "mcp", "agent"), project))
+        return _GuestsMemory.from_session(self.session(grant, Author(grant.actor, "mcp", "agent"), project))
 
     def session(self, grant: Grant, author: Author, project: str | None, remote: str = "") -> Session:
         spaces = ",".join(f"{name}:{mode}" for name, mode in grant.spaces.items())
         routes = tuple(route for route in self.settings.routes if route.project)  # the folders are not the guest's
         reach = {"space": spaces, "actor": author.actor, "ingest_folders": (), "routes": routes}
-        return Session(self.settings.model_copy(update=reach), author, project=project, host=self._host, remote=remote)
+        return Session(
+            self.settings.model_copy(update=reach), author, project=project, runtime=self._host, remote=remote
+        )
 
 
 def public_message(error: ErstwhileError) -> str:

@@ -19,8 +19,6 @@ from erstwhile.recall.log import roster
 from erstwhile.recall.state import judges, merges
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
-from erstwhile.store.queries.actors import decided_proposals, unreviewed_records, waiting_proposals
 from erstwhile.writing.commit import ChangeContext, commit, refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.proposals import decide
@@ -48,7 +46,7 @@ class Reviewing:
     def __init__(self, session: Session, space: str = "") -> None:
         if session.author.authority != "owner":
             raise Refused("Only the owner reviews. Ask the user to run `erstwhile review`.")
-        self._owner, self._meaning, self._space = session.author, session.meaning, session.space(space)
+        self._owner, self._meaning, self._space = session.author, session.embeddings, session.space(space)
 
     def listing(self, queue: Queue = "waiting", *, by: str = "", limit: int = 200, offset: int = 0) -> Reply:
         """Proposals that wait, oldest first; those decided or lapsed, or unreviewed records, newest first."""
@@ -105,7 +103,7 @@ class Reviewing:
         intent = ChangeContext(self._owner, action, reason=asked.reason, batch=new_id() if len(asked.names) > 1 else "")
         act = {"accept": self._accept, "reject": self._reject, "undo": self._undo, "approve": self._approve}[action]
         with self._space.view() as view:
-            proposals = filter(None, map(Proposals(view.ledger.connection).find, asked.names))
+            proposals = filter(None, map(view.tables.proposals.find, asked.names))
             alterations = frozenset(alteration for proposal in proposals for alteration in proposal.alters)
             shown = Seen(seen, view.position, alterations)
         done = [self._decided(id, partial(act, intent=intent, seen=shown)) for id in asked.names]
@@ -171,7 +169,7 @@ class Reviewing:
             )
         with self._space.view() as view:
             approval = _approval(view, subject)
-            if proposal := Proposals(view.ledger.connection).find(approval.id):
+            if proposal := view.tables.proposals.find(approval.id):
                 raise Refused(f"A proposal approved {subject.id}. Use `erstwhile review undo {proposal.id}`.")
         done = commit(self._space, replace(intent, batch=""), partial(undo, id=approval.id))
         return without_empty(outcome="unapproved", change=done.change and done.change.id)
@@ -205,16 +203,17 @@ class Reviewing:
 
 
 def _queued(view: View, queue: Queue, by: str) -> list[str]:
-    connection, actors = view.ledger.connection, judges.names_of(view, by) if by else None
+    actors = judges.names_of(view, by) if by else None
     if queue == "unreviewed":
-        return unreviewed_records(connection, view.position, actors)
-    find = waiting_proposals if queue == "waiting" else decided_proposals
-    return find(connection, view.now, actors)
+        return view.tables.activity.unreviewed_records(view.position, actors)
+    if queue == "waiting":
+        return view.tables.activity.waiting_proposals(view.now, actors)
+    return view.tables.activity.decided_proposals(view.now, actors)
 
 
 def _subject(view: View, reference: str) -> Proposal | Record:
     id, rev = parse_citation(reference) or ("", None)
-    if id and (proposal := Proposals(view.ledger.connection).find(id)):
+    if id and (proposal := view.tables.proposals.find(id)):
         return proposal
     if id and view.ledger.change(id=id):
         raise Refused(f"{id} is a change. `erstwhile resolve` judges one, and `erstwhile undo` takes it back.")
@@ -257,7 +256,7 @@ def _planned_diff(draft: Draft, subject: Proposal | Record, *, keep: bool) -> Re
     current = decide.with_effects(view, subject, now.found)
     is_changed = current.alters != subject.alters
     if keep and is_changed:
-        Proposals(view.ledger.connection).update(current)
+        view.tables.proposals.update(current)
     return _stored_diff(view, current) | without_empty(seen=now.found.fingerprint, changed=is_changed)
 
 

@@ -23,7 +23,7 @@ class Runtime:
     def __init__(self, settings: Settings, *, background: bool, dashboard: str = "") -> None:
         self.settings = settings
         self.dashboard = dashboard  # its address, if this process serves it to the callers
-        self.meaning = EmbeddingWorker(settings, lambda: list(self._open.values()), background=background)
+        self.embeddings = EmbeddingWorker(settings, lambda: list(self._open.values()), background=background)
         self._open: dict[str, Space] = {}
         self._kept_up: dict[str, float] = {}
         # One for each, or a space that is being migrated would keep every caller of the others waiting.
@@ -33,7 +33,7 @@ class Runtime:
         self._vault: VaultWatcher | None = None
 
     @cached_property
-    def scribe(self) -> "UsageWriter":
+    def usage_writer(self) -> "UsageWriter":
         from erstwhile.recall.usage import UsageWriter
 
         return UsageWriter(self.settings)
@@ -58,11 +58,11 @@ class Runtime:
             self._backing_up[name].start()
 
     def close(self) -> None:
-        if "scribe" in vars(self):
-            self.scribe.close()
+        if "usage_writer" in vars(self):
+            self.usage_writer.close()
         if self._vault:
             self._vault.close()
-        self.meaning.close()
+        self.embeddings.close()
         for thread in self._backing_up.values():
             if thread is not threading.current_thread():  # the collector may close a session from any thread
                 thread.join()

@@ -13,6 +13,7 @@ from erstwhile.model.requests.writes import Decision, Write
 from erstwhile.recall.projects import known_as, other_name
 from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_call, routed_grants
 from erstwhile.recall.space import Space
+from erstwhile.recall.usage import UsageRecorder
 from erstwhile.system.settings import Settings
 from erstwhile.writing.commit import ChangeContext
 from erstwhile.writing.revise import link_names
@@ -26,11 +27,11 @@ class Session:
         *,
         project: str | None,
         background: bool = True,
-        host: Runtime | None = None,
+        runtime: Runtime | None = None,
         trusts: bool = False,
         remote: str = "",
     ) -> None:
-        """Sessions that are given one `host` share its spaces and its model, and leave it open.
+        """Sessions that are given one `runtime` share its spaces and its model, and leave it open.
 
         With `trusts`, the owner answers for the documents that it brings in. `remote` is another name of the
         project, which a caller from elsewhere knows.
@@ -38,16 +39,16 @@ class Session:
         self.settings = settings
         self.author = author
         self.grants = settings.grants
-        # A shared host serves callers who work elsewhere, so its own folders say nothing of their project.
-        self.workplace = Workplace(named=project or "") if host else Workplace.here(project)
+        # A shared runtime serves callers who work elsewhere, so its own folders say nothing of their project.
+        self.workplace = Workplace(named=project or "") if runtime else Workplace.here(project)
         self._remote = remote
         self.route = ""  # set for the length of one call
         self._project = ""  # likewise
-        self._links_project = host is not None  # an owner's command that is no tool adds nothing to a space
+        self._links_project = runtime is not None  # an owner's command that is no tool adds nothing to a space
         self._trusts = trusts
-        self._owns_host = host is None
-        self.host = host or Runtime(settings, background=background)
-        self.meaning = self.host.meaning
+        self._owns_runtime = runtime is None
+        self.runtime = runtime or Runtime(settings, background=background)
+        self.embeddings = self.runtime.embeddings
 
     @property
     def project(self) -> str:
@@ -57,6 +58,13 @@ class Session:
     def enclosing(self) -> list[str]:
         """The other projects whose memory applies where the author works."""
         return self.workplace.enclosing(self.settings)
+
+    @property
+    def usage(self) -> UsageRecorder:
+        """What a call leaves behind. From an ignored folder, it leaves nothing."""
+        is_owner = self.author.authority == "owner"
+        writable = {name for name, mode in self.grants.items() if is_owner or mode != "read-only"}
+        return UsageRecorder(self.runtime.usage_writer, () if self.route == IGNORE else writable)
 
     def for_call(self, tool: str, arguments: Mapping[str, Any]) -> Self:
         """Return this session as the routes bind one call of a tool. The dashboard acts on the space that it shows."""
@@ -76,7 +84,7 @@ class Session:
         if self.author.authority != "owner" and self.grants[space.name] != "direct":
             return
         project = self.project
-        if self._owns_host:
+        if self._owns_runtime:
             link_names(space, project, other_name(self.settings, project))
         elif self._remote:
             link_names(space, project, self._remote)
@@ -91,12 +99,12 @@ class Session:
         return name
 
     def space(self, name: str = "") -> Space:
-        space = self.host.space(self.granted(name))
+        space = self.runtime.space(self.granted(name))
         if self._links_project:
             self._link_project(space)
         return space
 
-    def intent(self, verb: str, request: Write | None = None) -> ChangeContext:
+    def change_context(self, verb: str, request: Write | None = None) -> ChangeContext:
         mode = self.grants[self.granted(request.space if request else "")]
         intent = ChangeContext(self.author, verb, self.project, mode=mode, trusts=self._trusts)
         if not isinstance(request, Decision):
@@ -118,5 +126,5 @@ class Session:
         self.close()
 
     def close(self) -> None:
-        if self._owns_host:
-            self.host.close()
+        if self._owns_runtime:
+            self.runtime.close()

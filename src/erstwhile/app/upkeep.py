@@ -14,8 +14,9 @@ from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.records import Author
 from erstwhile.recall import traces
 from erstwhile.recall.space import Space
-from erstwhile.store import backups, usage
+from erstwhile.store import backups
 from erstwhile.store.storage import storage_of
+from erstwhile.store.usage import UsageTables
 from erstwhile.system.logs import start_log
 from erstwhile.system.settings import Settings, load_settings
 from erstwhile.writing import submit
@@ -35,13 +36,13 @@ def keep_up(space: Space, settings: Settings) -> None:
     try:
         with space.view() as view:
             is_due = bool(submit.expired(view))
-            has_old_queries = usage.has_expired(view.ledger.connection, view.now)
+            has_old_queries = view.tables.usage.has_expired(view.now)
             has_old_traces = traces.standing(view, settings.traces).has_lapsed()
         if has_old_traces and settings.grants.get(space.name) != "read-only":
             traces.briefly(partial(traces.drop_lapsed, space, settings.traces), _PATIENCE_SECONDS)
         if has_old_queries:
             with space.database.writing(durable=False) as connection:
-                usage.expire(connection, view.now)
+                UsageTables(connection).expire(view.now)
         if is_due:
             commit(space, ChangeContext(Author("erstwhile", "upkeep", "import"), "expire"), submit.expire)
     except ErstwhileError as error:

@@ -108,7 +108,7 @@ def reached_memory(space: str | None = None, actor: str | None = None, *, trusts
 def owners_memory(space: str | None = None, actor: str | None = None, *, trusts: bool = False) -> "Memory":
     from erstwhile.app.memory import Memory
 
-    return Memory._over(owners_session(space, actor, trusts=trusts))
+    return Memory.from_session(owners_session(space, actor, trusts=trusts))
 
 
 def owners_session(

@@ -7,9 +7,9 @@ from erstwhile.model.records import Passage, Record
 from erstwhile.recall.hits import newer_than_passage
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.state import similar
+from erstwhile.recall.state.citations import claims_from, outdating
 from erstwhile.recall.state.history import successors
 from erstwhile.recall.state.labels import awaited
-from erstwhile.recall.state.merges import claims_from, outdating
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
 

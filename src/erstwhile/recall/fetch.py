@@ -15,8 +15,6 @@ from erstwhile.recall.state.labels import changed_premises, clashing_premises, c
 from erstwhile.recall.state.status import status_of
 from erstwhile.recall.usage import helped
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
-from erstwhile.store.queries.records import claims_at
 
 # Of each list: a much-linked record must not flood the caller.
 _MOST = 25
@@ -28,9 +26,7 @@ def fetch(view: View, request: Fetch, actor: str) -> Reply:
     end = request.offset + request.max_chars
     if id and (passage := view.passage(id)):
         hit = _passage(view, passage)
-    elif (
-        id and (proposal := Proposals(view.ledger.connection).find(id)) and (proposal.id, proposal.actor) == (id, actor)
-    ):
+    elif id and (proposal := view.tables.proposals.find(id)) and (proposal.id, proposal.actor) == (id, actor):
         hit = proposal_hit(view, proposal)
     else:
         record = view.named(request.id, request.world or REAL)
@@ -188,7 +184,7 @@ def _links(view: View, record: Record) -> list[Reply]:
 
 def _edges(view: View, ids: list[str], end: str) -> list[tuple[str, str, str]]:
     """The latest claims with one of these ids at that end, those that hold first."""
-    claims = view.records(id=claims_at(view.ledger.connection, view.position, end, ids, _MOST))
+    claims = view.records(id=view.tables.records.claims_at(view.position, end, ids, _MOST))
     view.preload(claim.id for claim in claims)
     claims.sort(key=lambda claim: (status_of(view, claim) != "current", -claim.since))
     return [(claim.relation, "out" if end == "subject" else "in", claim.id) for claim in claims]

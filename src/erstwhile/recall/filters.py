@@ -8,7 +8,6 @@ from erstwhile.model.records import GLOBAL, REAL
 from erstwhile.model.replies import headline
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View, per_view
-from erstwhile.store.queries.records import is_used
 
 _KNOWN = 1_000
 _NAME_CHARS = 80
@@ -18,7 +17,7 @@ _NAME_CHARS = 80
 def project_meant(view: View, name: str) -> str:
     """`erstwhile` will do for `github.com/ana/erstwhile`, if no other project ends that way."""
     name = project_name(view, name)
-    if name == GLOBAL or is_used(view.ledger.connection, "project", name):
+    if name == GLOBAL or view.tables.records.is_used("project", name):
         return name
     ending = f"/{name_key(name)}"
     ending_so = (one for one in view.ledger.ever_used("project", _KNOWN) if f"/{name_key(one)}".endswith(ending))
@@ -34,7 +33,7 @@ def misnamed(view: View, **columns: Sequence[str]) -> str:
     """A warning about the first value that no record has, or nothing."""
     for column, values in columns.items():
         for value in projects_meant(view, values) if column == "project" else values:
-            if value not in (GLOBAL, REAL) and not is_used(view.ledger.connection, column, value):
+            if value not in (GLOBAL, REAL) and not view.tables.records.is_used(column, value):
                 return f'No record has the {column} "{headline(value, _NAME_CHARS)}".{_near(view, column, value)}'
     return ""
 

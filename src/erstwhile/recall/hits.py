@@ -10,9 +10,9 @@ from erstwhile.model.replies import Reply, headline, without_empty
 from erstwhile.model.time.dates import SECOND, Moment, iso
 from erstwhile.model.time.periods import said
 from erstwhile.recall.state import history, merges, similar
+from erstwhile.recall.state.citations import claims_from, outdating
 from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.state.labels import awaited, labels
-from erstwhile.recall.state.merges import claims_from, outdating
 from erstwhile.recall.state.status import standing, status_of
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View

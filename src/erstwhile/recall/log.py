@@ -33,10 +33,7 @@ from erstwhile.recall.state.trust import taint
 from erstwhile.recall.state.verdicts import FINDING
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
-from erstwhile.store.queries import actors as queries_actors
 from erstwhile.store.queries.actors import Sought
-from erstwhile.store.queries.changes import choices, marks_set, operations_on, rows_written, touched
-from erstwhile.store.queries.records import positions_changing, positions_within
 
 _SHOWN = 10
 _READ = 2_000
@@ -55,7 +52,7 @@ def listed(view: View, request: Changes, sought: Sought, page: range) -> list[Ch
         sought = replace(sought, actors=judges.names_of(view, request.by))
     if request.unreviewed:
         sought = replace(sought, unreviewed=True, self_judged=judges.self_judged(view))
-    return queries_actors.changes(view.ledger.connection, view.position, sought, order=request.order, page=page)
+    return view.tables.activity.changes(view.position, sought, order=request.order, page=page)
 
 
 def narrowed(view: View, reference: str, within: Selection | None = None) -> Sought:
@@ -66,7 +63,7 @@ def narrowed(view: View, reference: str, within: Selection | None = None) -> Sou
             return Sought(id=reference) if column == "id" else Sought(batch=reference)
     positions = _positions_about(view, reference, within.worlds) if reference else None
     if within.worlds or within.projects:
-        inside = positions_within(ledger.connection, view.position, within)
+        inside = view.tables.records.positions_within(view.position, within)
         positions = inside if positions is None else sorted(set(positions) & set(inside))
     return Sought(positions=positions)
 
@@ -76,7 +73,7 @@ def _positions_about(view: View, reference: str, worlds: list[str]) -> list[int]
     record = view.find(id)
     # An entity itself seldom changes: what is said about it does.
     ids = [*merges.ids(view, id), *concerning(view, id)] if record and record.kind == "entity" else [id]
-    if positions := positions_changing(view.ledger.connection, view.position, ids):
+    if positions := view.tables.records.positions_changing(view.position, ids):
         return positions
     raise NotFound(f"No change, batch or record has the id {id}. `erstwhile log` lists the latest changes.")
 
@@ -218,33 +215,33 @@ def changes(view: View, wanted: Wanted, page: range, order: str = "newest") -> l
     sought = replace(narrowed(view, wanted.change or record or wanted.record), world=wanted.world)
     actors = judges.names_of(view, wanted.actor) if wanted.actor else None
     sought = replace(sought, after=after, upto=upto, actors=actors, verb=wanted.verb or None, text=wanted.text)
-    return queries_actors.changes(view.ledger.connection, view.position, sought, order=order, page=page)
+    return view.tables.activity.changes(view.position, sought, order=order, page=page)
 
 
 def effect(view: View, change: Change, listed: range) -> Effect:
-    connection, position = view.ledger.connection, change.position
-    every = touched(connection, position, MOST_LISTED)
+    position = change.position
+    every = view.tables.changes.touched(position, MOST_LISTED)
     ids = every[listed.start : listed.stop]
     operations = defaultdict(list)
-    for operation in operations_on(connection, position, ids):
+    for operation in view.tables.changes.operations_on(position, ids):
         operations[concerned(operation)].append(operation)
     records = {record.id: record for record in view.ledger.rows(Record, position, id=ids)}
-    written, added, removed = rows_written(connection, position)
+    written, added, removed = view.tables.changes.rows_written(position)
     touches = [Touch(records[id], operations[id]) for id in ids if id in records]
-    marks = marks_set(connection, position, _TELLING)
+    marks = view.tables.changes.marks_set(position, _TELLING)
     return Effect(touches, max(written, len(every)), (added, removed), marks)
 
 
 def verbs(view: View) -> list[str]:
-    return choices(view.ledger.connection, "verb")
+    return view.tables.changes.choices("verb")
 
 
 def actors(view: View) -> list[str]:
-    return sorted({judges.judge_of(view, actor) for actor in choices(view.ledger.connection, "actor")})
+    return sorted({judges.judge_of(view, actor) for actor in view.tables.changes.choices("actor")})
 
 
 def worlds(view: View) -> list[str]:
-    return choices(view.ledger.connection, "world")
+    return view.tables.changes.choices("world")
 
 
 _MODELS_SHOWN = 10
@@ -272,13 +269,13 @@ def _tallies(view: View) -> dict[str, _Tally]:
     def of(actor: str) -> _Tally:
         return tallies[name_key(judges.judge_of(view, actor))]
 
-    for actor, model, what, count, last in queries_actors.activity(view.ledger.connection, view.now):
+    for actor, model, what, count, last in view.tables.activity.activity(view.now):
         tally = of(actor)
         tally.made[what] += count
         tally.last = max(tally.last, last)
         if model:
             tally.models[model] += count
-    for _, actor, _, verdict in queries_actors.verdicts_given(view.ledger.connection, view.position):
+    for _, actor, _, verdict in view.tables.activity.verdicts_given(view.position):
         if of(actor) is not of(verdict["by"]):
             of(actor).received[verdict["verdict"]] += 1
             of(verdict["by"]).given[verdict["verdict"]] += 1

@@ -12,6 +12,7 @@ from erstwhile.model.traces import note_position
 from erstwhile.recall.view import View
 from erstwhile.store.engine import Connection, Database
 from erstwhile.store.ledger import Ledger
+from erstwhile.store.tables import Tables
 from erstwhile.system import clock
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Space:
         self._lasting: dict[object, object] = {}
 
     @cached_property
-    def catalogue(self) -> "IndexArrays":
+    def index_arrays(self) -> "IndexArrays":
         from erstwhile.recall.index.arrays import IndexArrays
 
         return IndexArrays()
@@ -39,7 +40,8 @@ class Space:
 
     @contextmanager
     def view(self, known_at: str = "", *, beside: View | None = None) -> Iterator[View]:
-        with self.database.reading(beside.ledger.connection if beside else None) as connection:
+        reading = beside.tables.read_beside(self.database) if beside else self.database.reading()
+        with reading as connection:
             view = self.latest(connection)
             if known_at:
                 view = _as_known_at(view, known_at)
@@ -52,7 +54,7 @@ class Space:
         head = Ledger(connection).head()
         now = max(clock.now(), head.at if head else 0)
         note_position(self.name, position := head.position if head else 0)
-        return View(connection, space=self.name, position=position, now=now)
+        return View(Tables(connection), space=self.name, position=position, now=now)
 
 
 def _as_known_at(view: View, known_at: str) -> View:

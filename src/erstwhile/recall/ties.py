@@ -8,9 +8,8 @@ from itertools import takewhile
 from erstwhile.model.records import Assertion, Mark, Passage
 from erstwhile.model.replies import Reply, shorten, without_empty
 from erstwhile.recall.hits import passage_hit
-from erstwhile.recall.state.merges import TIE
+from erstwhile.recall.state.citations import TIE
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
 
 __all__ = ["TIE", "is_untied", "made_in", "tie_of"]
 
@@ -24,14 +23,14 @@ def is_untied(view: View, id: str) -> bool:
     if view.ledger.versions(Mark, view.position, kind=TIE, name=id):
         return False
     change = view.ledger.change(id=id)
-    return change.authority == "agent" if change else Proposals(view.ledger.connection).find(id) is not None
+    return change.authority == "agent" if change else view.tables.proposals.find(id) is not None
 
 
 def tie_of(view: View, saying: Assertion) -> Reply:
     first = view.ledger.versions(Assertion, view.position, id=saying.id)[0]
     if not (change := view.ledger.change(position=first.since)):
         return {}
-    proposal = change.accepted_by and Proposals(view.ledger.connection).find(change.id)
+    proposal = change.accepted_by and view.tables.proposals.find(change.id)
     marks = view.ledger.rows(Mark, view.position, kind=TIE, name=proposal.id if proposal else change.id)
     return marks[0].value if marks else {}
 

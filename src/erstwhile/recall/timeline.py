@@ -28,7 +28,6 @@ from erstwhile.recall.state.merges import concerning, named_in
 from erstwhile.recall.state.status import family_of, members, standing
 from erstwhile.recall.view import View, per_position
 from erstwhile.store.ledger import Selection
-from erstwhile.store.queries.records import event_dates, stated_dates, stated_periods
 
 _TRACED = 1_000
 
@@ -48,11 +47,11 @@ class _Dates(NamedTuple):
 
 @per_position
 def _dates(view: View, selection: Selection) -> _Dates:
-    events, ends = event_dates(view.ledger.connection, view.position, selection), {}
+    events, ends = view.tables.records.event_dates(view.position, selection), {}
     stated: dict[str, list[str]] = defaultdict(list)
     for id, (date, _) in events.items():
         stated[date].append(id)
-    for id, start, end in stated_periods(view.ledger.connection, view.position, selection):
+    for id, start, end in view.tables.records.stated_periods(view.position, selection):
         if id not in events:
             _file(stated, id, start, end)
         elif last := dated(end):
@@ -275,7 +274,7 @@ def _tail(request: Timeline, shown: int, found: int) -> Reply:
 @per_position
 def days_stated(view: View) -> list[int]:
     """In order, counted from the epoch. The view is the latest."""
-    return sorted(_days(stated_dates(view.ledger.connection)))
+    return sorted(_days(view.tables.records.stated_dates()))
 
 
 def _days(dates: set[str]) -> set[int]:

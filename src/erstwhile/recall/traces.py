@@ -43,7 +43,7 @@ class Pending:
 
 def standing(view: View, settings: TraceSettings) -> traces.Traces:
     now, keep = clock.now(), settings.keep * settings.enabled
-    return traces.Traces(view.ledger.connection, now=now, since=now - round(settings.hours * HOUR), keep=keep)
+    return view.tables.traces(now=now, since=now - round(settings.hours * HOUR), keep=keep)
 
 
 def clear(space: Space) -> None:

@@ -27,7 +27,7 @@ from erstwhile.recall.state import merges
 from erstwhile.recall.view import View
 from erstwhile.store import usage
 from erstwhile.store.ledger import Ledger
-from erstwhile.store.usage import add_uses, uses
+from erstwhile.store.usage import UsageTables
 from erstwhile.system import clock
 from erstwhile.system.settings import Settings
 
@@ -51,19 +51,19 @@ class _Noted:
 class UsageRecorder:
     """One caller's, who leaves nothing in a space that it may only read."""
 
-    scribe: "UsageWriter"
+    usage_writer: "UsageWriter"
     writable: Collection[str]
 
     def traced(self, space: Space, pending: traces.Pending) -> None:
         if space.name in self.writable:
-            self.scribe.trace(space, pending)
+            self.usage_writer.trace(space, pending)
 
     def retrieved(self, space: Space, reply: Reply) -> Reply:
         self._note(space, _Noted(ids=set(_ids_in(reply))))
         return reply
 
     def searched(self, space: Space, query: str, *, missed: bool) -> None:
-        if self.scribe.settings.query_log and query:
+        if self.usage_writer.settings.query_log and query:
             self._note(space, _Noted(searches=[(query, missed)]))
 
     def reflected(self, space: Space, position: int) -> None:
@@ -71,7 +71,7 @@ class UsageRecorder:
 
     def _note(self, space: Space, new: _Noted) -> None:
         if space.name in self.writable:
-            self.scribe.note(space, new)
+            self.usage_writer.note(space, new)
 
 
 class UsageWriter:
@@ -97,8 +97,10 @@ class UsageWriter:
         if not self.settings.suggest_after:
             return False
         with self._writing, space.database.reading() as connection:
-            after = max(usage.reflected_at(connection), self._noted.get(space, _Noted()).reflected_at)
-            return usage.nth_store(connection, change.actor, after, self.settings.suggest_after) == change.position
+            after = max(UsageTables(connection).reflected_at(), self._noted.get(space, _Noted()).reflected_at)
+            return (
+                UsageTables(connection).nth_store(change.actor, after, self.settings.suggest_after) == change.position
+            )
 
     def flush(self) -> None:
         """All but the traces, which no call waits for."""
@@ -151,20 +153,20 @@ class UsageWriter:
     def _write(self, space: Space, noted: _Noted) -> None:
         now = clock.now()
         with space.database.reading() as connection:
-            ids = usage.unstamped(connection, [*noted.ids], now - _FRESH)
-            has_reflected = noted.reflected_at > usage.reflected_at(connection)
+            ids = UsageTables(connection).unstamped([*noted.ids], now - _FRESH)
+            has_reflected = noted.reflected_at > UsageTables(connection).reflected_at()
         if not (ids or has_reflected or noted.searches):
             return
         expires = now + self.settings.query_days * DAY
         logged = [_logged(query, missed, expires) for query, missed in noted.searches]
         with space.database.writing(durable=False) as connection:
-            usage.stamp(connection, ids, now)
+            UsageTables(connection).stamp(ids, now)
             ledger = Ledger(connection)
             # An erasure empties the log, and what was asked before it must not arrive afterwards.
             if not ledger.changes(after=ledger.position_at(noted.began), verb=ERASE, limit=1):
-                usage.log(connection, logged)
+                UsageTables(connection).log(logged)
             if has_reflected:
-                usage.set_reflected_at(connection, noted.reflected_at)
+                UsageTables(connection).set_reflected_at(noted.reflected_at)
 
 
 def _logged(query: str, missed: bool, expires: int) -> usage.Query:
@@ -198,13 +200,13 @@ def report_use(space: Space, request: ReportUse) -> Reply:
         )
     # Not durable: a count is not worth waiting for the disk.
     with space.database.writing(durable=False) as connection:
-        add_uses(connection, known, view.now)
+        UsageTables(connection).add_uses(known, view.now)
     return without_empty(recorded=known, unknown=unknown)
 
 
 def helped(view: View, id: str) -> int:
     """A record's count includes those of whatever was merged into it."""
-    return uses(view.ledger.connection, merges.ids(view, id) if view.find(id) else [id])
+    return view.tables.usage.uses(merges.ids(view, id) if view.find(id) else [id])
 
 
 def _known(view: View, given: str) -> str:

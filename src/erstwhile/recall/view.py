@@ -10,9 +10,7 @@ from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Mark, Passa
 from erstwhile.model.replies import headline
 from erstwhile.model.text.casing import differ_in_case, is_path_or_flag
 from erstwhile.model.tombstones import ERASED
-from erstwhile.store.engine import Connection
-from erstwhile.store.index import Index
-from erstwhile.store.ledger import Ledger
+from erstwhile.store.tables import Tables
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -52,12 +50,11 @@ def per_position(read: Callable[Concatenate["View", P], T]) -> Callable[Concaten
 
 
 class View:
-    def __init__(
-        self, connection: Connection, *, space: str, position: int, now: int, all_approved: bool = False
-    ) -> None:
+    def __init__(self, tables: Tables, *, space: str, position: int, now: int, all_approved: bool = False) -> None:
         self.all_approved = all_approved
-        self.ledger = Ledger(connection)
-        self.index = Index(connection)
+        self.tables = tables
+        self.ledger = tables.ledger
+        self.index = tables.index
         self.space = space
         self.position = position
         self.now = now
@@ -65,12 +62,12 @@ class View:
         self.lasting: dict[Any, Any] = {}  # a space shares this among the views that only read
 
     def at(self, position: int, now: int | None = None) -> "View":
-        return View(self.ledger.connection, space=self.space, position=position, now=self.now if now is None else now)
+        return View(self.tables, space=self.space, position=position, now=self.now if now is None else now)
 
     @per_view
     def as_if_approved(self) -> "View":
         """Where what agents said binds the owner's records too."""
-        return View(self.ledger.connection, space=self.space, position=self.position, now=self.now, all_approved=True)
+        return View(self.tables, space=self.space, position=self.position, now=self.now, all_approved=True)
 
     @per_view
     def find(self, id: str) -> Record | None:

@@ -141,11 +141,11 @@ class Ledger:
     """The ledger as one transaction sees it."""
 
     def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+        self._connection = connection
 
     def _select(self, row: type[R], rest: str, *values: Any) -> list[R]:
         table = VERSIONED[row]
-        found = self.connection.run(f"SELECT {table.columns} FROM {table.name} WHERE {rest}", *values)
+        found = self._connection.run(f"SELECT {table.columns} FROM {table.name} WHERE {rest}", *values)
         return [table.decode(values) for values in found]
 
     def rows(self, row: type[R], position: int, *, limit: int = 2**31, **columns: Match) -> list[R]:
@@ -176,24 +176,24 @@ class Ledger:
 
     def next_ordinal(self) -> int:
         """A number above that of every assertion so far."""
-        return next_key(self.connection, "assertions")
+        return next_key(self._connection, "assertions")
 
     def counts(self, column: str) -> dict[str, int]:
         """How many active records have each value of a column, the commonest first."""
         sql = f"SELECT +{column}, count(*) FROM records WHERE +until IS NULL AND +status = 'active' GROUP BY 1"
-        return dict(self.connection.run(f"{sql} ORDER BY 2 DESC, 1"))
+        return dict(self._connection.run(f"{sql} ORDER BY 2 DESC, 1"))
 
     def ever_used(self, column: str, limit: int) -> list[str]:
         """The values of a column in any version of any record, so that its index alone answers."""
         sql = f"SELECT DISTINCT {column} FROM records ORDER BY {column} LIMIT ?"
-        return [value for (value,) in self.connection.run(sql, limit)]
+        return [value for (value,) in self._connection.run(sql, limit)]
 
     def passage_count(self) -> int:
         closed = "SELECT count(*) FROM passages WHERE until IS NOT NULL"
-        return int(self.connection.run(f"SELECT (SELECT count(*) FROM passages) - ({closed})")[0][0])
+        return int(self._connection.run(f"SELECT (SELECT count(*) FROM passages) - ({closed})")[0][0])
 
     def _changes(self, rest: str, *values: Any) -> list[Change]:
-        found = self.connection.run(f"SELECT {CHANGES.columns} FROM changes {rest}", *values)
+        found = self._connection.run(f"SELECT {CHANGES.columns} FROM changes {rest}", *values)
         return [CHANGES.decode(row) for row in found]
 
     def head(self) -> Change | None:
@@ -214,7 +214,7 @@ class Ledger:
     def closed_at(self, row: Row) -> int | None:
         """The position at which this version gave way."""
         sql = f"SELECT max(until) FROM {VERSIONED[type(row)].name} WHERE id = ? AND +since = ?"
-        return self.connection.run(sql, row.id, row.since)[0][0]  # type: ignore[no-any-return]
+        return self._connection.run(sql, row.id, row.since)[0][0]  # type: ignore[no-any-return]
 
     def operations(self, position: int, *, limit: int = 2**31) -> list[Operation]:
         """What a change did; `limit` holds for each table."""
@@ -230,20 +230,20 @@ class Ledger:
     def apply(self, position: int, operations: Sequence[Operation]) -> None:
         """Write operations on rows of one type."""
         table = VERSIONED[type(operations[0].row)]
-        self.connection.run_many(
+        self._connection.run_many(
             f"UPDATE {table.name} SET until = ? WHERE id = ? AND +until IS NULL",
             [(position, operation.before.id) for operation in operations if operation.before],
         )
         opened: list[tuple[int, Any]] = list(
-            enumerate((op.after for op in operations if op.after), next_key(self.connection, table.name))
+            enumerate((op.after for op in operations if op.after), next_key(self._connection, table.name))
         )
-        self.connection.run_many(
+        self._connection.run_many(
             f"INSERT INTO {table.name} (key, {table.columns}) VALUES (?, {table.slots})",
             ([key, *table.encode(row, since=position)] for key, row in opened),
         )
         if table is RECORDS:
             pairs = [(facet, key) for key, record in opened for facet in facets(record)]
-            self.connection.run_many("INSERT INTO facets VALUES (?, ?)", pairs)
+            self._connection.run_many("INSERT INTO facets VALUES (?, ?)", pairs)
 
     def append(self, change: Change) -> None:
-        self.connection.run(CHANGES.insert, *CHANGES.encode(change))
+        self._connection.run(CHANGES.insert, *CHANGES.encode(change))

@@ -9,87 +9,82 @@ from typing import NamedTuple
 from erstwhile.store.engine import Connection
 
 
-def add_uses(connection: Connection, ids: Iterable[str], at: int) -> None:
-    connection.run_many(
-        "INSERT INTO usage VALUES (?, 1, ?) "
-        "ON CONFLICT (id) DO UPDATE SET helped = usage.helped + 1, last_at = excluded.last_at",
-        ((id, at) for id in ids),
-    )
-
-
-def uses(connection: Connection, ids: list[str]) -> int:
-    return int(connection.run("SELECT coalesce(sum(helped), 0) FROM usage WHERE id IN (?*)", ids)[0][0])
-
-
-def last_use(connection: Connection, ids: list[str]) -> int:
-    """When one of these last helped or was retrieved; 0 if never."""
-    return int(connection.run("SELECT coalesce(max(last_at), 0) FROM usage WHERE id IN (?*)", ids)[0][0])
-
-
-def unstamped(connection: Connection, ids: list[str], since: int) -> list[str]:
-    stamped = connection.run("SELECT id FROM usage WHERE id IN (?*) AND last_at > ?", ids, since)
-    return sorted(set(ids) - {id for (id,) in stamped})
-
-
-def stamp(connection: Connection, ids: list[str], at: int) -> None:
-    """Only records, and only those that still exist: one may have been erased since it was retrieved."""
-    connection.run(
-        "INSERT INTO usage SELECT DISTINCT id, 0, ? FROM records WHERE id IN (?*) "
-        "ON CONFLICT (id) DO UPDATE SET last_at = excluded.last_at",
-        at,
-        ids,
-    )
-
-
-def reflected_at(connection: Connection) -> int:
-    return int(connection.run("SELECT coalesce(max(position), 0) FROM last_reflection")[0][0])
-
-
-def set_reflected_at(connection: Connection, position: int) -> None:
-    connection.run("DELETE FROM last_reflection")
-    connection.run("INSERT INTO last_reflection VALUES (?)", position)
-
-
-def nth_store(connection: Connection, actor: str, after: int, number: int) -> int | None:
-    """The position of an actor's `remember` with this number, counting from 1 after a position."""
-    sql = (
-        "SELECT position FROM changes WHERE position > ? AND actor = ? AND verb = 'remember' AND authority <> 'import' "
-        "ORDER BY position LIMIT 1 OFFSET ?"
-    )
-    return next((position for (position,) in connection.run(sql, after, actor, number - 1)), None)
-
-
 class Query(NamedTuple):
     key: str  # the same for the same words in any order
     text: str  # empty where it was answered well
     expires: int
 
 
-def log(connection: Connection, queries: Iterable[Query]) -> None:
-    """A good answer takes back the misses before it."""
-    for query in queries:
-        if query.text:
-            connection.run("INSERT INTO missed_queries VALUES (?, ?, ?)", *query)
-        else:
-            connection.run("DELETE FROM missed_queries WHERE key = ?", query.key)
+class UsageTables:
+    """Usage counts, the query log, and the position of the last reflection."""
 
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
-def has_expired(connection: Connection, now: int) -> bool:
-    return bool(connection.run("SELECT 1 FROM missed_queries WHERE expires <= ? LIMIT 1", now))
+    def add_uses(self, ids: Iterable[str], at: int) -> None:
+        self._connection.run_many(
+            "INSERT INTO usage VALUES (?, 1, ?) "
+            "ON CONFLICT (id) DO UPDATE SET helped = usage.helped + 1, last_at = excluded.last_at",
+            ((id, at) for id in ids),
+        )
 
+    def uses(self, ids: list[str]) -> int:
+        return int(self._connection.run("SELECT coalesce(sum(helped), 0) FROM usage WHERE id IN (?*)", ids)[0][0])
 
-def expire(connection: Connection, now: int) -> None:
-    connection.run("DELETE FROM missed_queries WHERE expires <= ?", now)
+    def last_use(self, ids: list[str]) -> int:
+        """When one of these last helped or was retrieved; 0 if never."""
+        return int(self._connection.run("SELECT coalesce(max(last_at), 0) FROM usage WHERE id IN (?*)", ids)[0][0])
 
+    def unstamped(self, ids: list[str], since: int) -> list[str]:
+        stamped = self._connection.run("SELECT id FROM usage WHERE id IN (?*) AND last_at > ?", ids, since)
+        return sorted(set(ids) - {id for (id,) in stamped})
 
-def clear(connection: Connection) -> None:
-    connection.run("DELETE FROM missed_queries")
+    def stamp(self, ids: list[str], at: int) -> None:
+        """Only records, and only those that still exist: one may have been erased since it was retrieved."""
+        self._connection.run(
+            "INSERT INTO usage SELECT DISTINCT id, 0, ? FROM records WHERE id IN (?*) "
+            "ON CONFLICT (id) DO UPDATE SET last_at = excluded.last_at",
+            at,
+            ids,
+        )
 
+    def reflected_at(self) -> int:
+        return int(self._connection.run("SELECT coalesce(max(position), 0) FROM last_reflection")[0][0])
 
-def often_missed(connection: Connection, now: int, times: int, limit: int) -> list[tuple[str, str, int]]:
-    """Each one's key, a wording of it, and how often. The commonest first."""
-    sql = (
-        "SELECT key, min(text), count(*) FROM missed_queries WHERE expires > ? "
-        "GROUP BY key HAVING count(*) >= ? ORDER BY count(*) DESC, key LIMIT ?"
-    )
-    return connection.run(sql, now, times, limit)
+    def set_reflected_at(self, position: int) -> None:
+        self._connection.run("DELETE FROM last_reflection")
+        self._connection.run("INSERT INTO last_reflection VALUES (?)", position)
+
+    def nth_store(self, actor: str, after: int, number: int) -> int | None:
+        """The position of an actor's `remember` with this number, counting from 1 after a position."""
+        sql = (
+            "SELECT position FROM changes WHERE position > ? AND actor = ? AND verb = "
+            "'remember' AND authority <> 'import' "
+            "ORDER BY position LIMIT 1 OFFSET ?"
+        )
+        return next((position for (position,) in self._connection.run(sql, after, actor, number - 1)), None)
+
+    def log(self, queries: Iterable[Query]) -> None:
+        """A good answer takes back the misses before it."""
+        for query in queries:
+            if query.text:
+                self._connection.run("INSERT INTO missed_queries VALUES (?, ?, ?)", *query)
+            else:
+                self._connection.run("DELETE FROM missed_queries WHERE key = ?", query.key)
+
+    def has_expired(self, now: int) -> bool:
+        return bool(self._connection.run("SELECT 1 FROM missed_queries WHERE expires <= ? LIMIT 1", now))
+
+    def expire(self, now: int) -> None:
+        self._connection.run("DELETE FROM missed_queries WHERE expires <= ?", now)
+
+    def clear(self) -> None:
+        self._connection.run("DELETE FROM missed_queries")
+
+    def often_missed(self, now: int, times: int, limit: int) -> list[tuple[str, str, int]]:
+        """Each one's key, a wording of it, and how often. The commonest first."""
+        sql = (
+            "SELECT key, min(text), count(*) FROM missed_queries WHERE expires > ? "
+            "GROUP BY key HAVING count(*) >= ? ORDER BY count(*) DESC, key LIMIT ?"
+        )
+        return self._connection.run(sql, now, times, limit)

@@ -92,22 +92,21 @@ class Draft:
     @contextmanager
     def attempt(self, *, as_accepted: bool = False) -> Iterator[Attempt]:
         """What is planned inside can be looked at, and then abandoned. An error abandons it too."""
-        attempt, connection = Attempt(self._log, len(self._log)), self.view.ledger.connection
+        attempt = Attempt(self._log, len(self._log))
         author, trusts, overruled, held = self.author, self.trusts, self.overrules_owner, len(self.held)
 
         def finish() -> None:
             self.author, self.trusts = author, trusts
             if attempt.is_abandoned:
-                connection.run("ROLLBACK TO SAVEPOINT attempt")
                 del self._log[attempt._start :], self.held[held:]
                 self.overrules_owner = overruled
                 self.view.known.clear()
                 self._quotable.clear()
-            connection.run("RELEASE SAVEPOINT attempt")
+            self.view.tables.end_attempt(keep=not attempt.is_abandoned)
 
         if as_accepted:
             self.author, self.trusts = replace(author, authority="owner"), True
-        connection.run("SAVEPOINT attempt")
+        self.view.tables.begin_attempt()
         try:
             yield attempt
         except Refused:

@@ -29,7 +29,6 @@ from erstwhile.recall.projects import project_of
 from erstwhile.recall.space import Space
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
 from erstwhile.store.vault import VAULT_ORIGIN
 from erstwhile.system.settings import Settings
 from erstwhile.writing.commit import ChangeContext, commit
@@ -90,7 +89,7 @@ def move(draft: Draft, projects: Mapping[str, str]) -> None:
 def _plan_upgrade(settings: Settings, draft: Draft) -> None:
     if not _is_from_first_release(draft.before):  # another process came first
         return
-    proposals = Proposals(draft.view.ledger.connection)
+    proposals = draft.view.tables.proposals
     for proposal in _waiting_without_project(draft.before):
         proposals.update(replace(proposal, project=PERSONAL))
     move(draft, _Origins(settings, draft.before).known())
@@ -103,7 +102,7 @@ def _is_from_first_release(view: View) -> bool:
 
 def _waiting_without_project(view: View) -> list[Proposal]:
     """Return the proposals that would make global records once accepted."""
-    waiting = Proposals(view.ledger.connection).waiting(view.now)
+    waiting = view.tables.proposals.waiting(view.now)
     return [proposal for proposal in waiting if proposal.project == GLOBAL]
 
 
@@ -169,7 +168,7 @@ class _Origins:
         view = self._view
         if change.channel in ("vault", "dashboard") or change.verb == "import":
             return PERSONAL
-        proposal = Proposals(view.ledger.connection).find(change.id)
+        proposal = view.tables.proposals.find(change.id)
         if proposal and proposal.project != GLOBAL:
             return proposal.project
         for tie in view.ledger.rows(Mark, view.position, kind=ties.TIE, name=proposal.id if proposal else change.id):

@@ -13,7 +13,7 @@ def erase(home, engine, monkeypatch):
 
     def erase(*ids, dry_run=False, **more):
         with owners_memory() as owner:
-            erasure = Erasure(owner._session, Request(ids=ids, **more))
+            erasure = Erasure(owner.session, Request(ids=ids, **more))
             return erasure.preview() if dry_run else erasure.run()
 
     return erase

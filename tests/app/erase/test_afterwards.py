@@ -138,19 +138,19 @@ def test_a_proposal_goes_by_its_id_or_with_the_record_that_it_concerns(home, mem
 def test_a_request_that_could_take_too_much_is_refused(memory, asked):
     store(memory, "Ana is here", about=["Ana"])
     with owners_memory() as owner, pytest.raises(Refused):
-        Erasure(owner._session, Request(**asked)).run()
+        Erasure(owner.session, Request(**asked)).run()
 
 
 def test_no_more_goes_than_the_owner_saw_and_no_agent_erases(memory):
     store(memory, "The fee is high")
     with owners_memory() as owner:
-        erasure = Erasure(owner._session, Request(matching="the fee"))
+        erasure = Erasure(owner.session, Request(matching="the fee"))
         erasure.preview()
         store(memory, "The fee is due")
         with pytest.raises(Refused, match="more would go"):
             erasure.run()
     with pytest.raises(Refused, match="Only the owner"):
-        Erasure(memory._session, Request(matching="the fee"))
+        Erasure(memory.session, Request(matching="the fee"))
     assert len(texts(memory.search())) == 2
 
 

@@ -28,7 +28,7 @@ def test_all_that_was_said_in_a_project_goes(home, owner, erase):
         store(there, "The Echidnaish service.", kind="entity", title="Payments")
         doubt = revise(there, shared["id"], "end", reason="Potoroos told me")
         there.ingest(title="Chat", messages=[{"speaker": "Ana", "text": "We are Bandicooting"}])
-        tie_in(owner._session.space(), owner._session.intent("tie"), {doubt["change"]: {"branch": "Kookaburra"}})
+        tie_in(owner.session.space(), owner.session.change_context("tie"), {doubt["change"]: {"branch": "Kookaburra"}})
     with Memory(actor="guest", project=ACME, mode="inbox") as guest:
         store(guest, "Cassowaries are due.", project="global")
     backups.back_up(load_settings(), "default")

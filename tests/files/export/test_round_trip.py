@@ -58,7 +58,7 @@ def live_a_little(memory):
 
 def restored(path, space="copy"):
     with owners_memory(space) as owner:
-        return restore(owner._session.space(), Path(path))
+        return restore(owner.session.space(), Path(path))
 
 
 def sealed(lines):

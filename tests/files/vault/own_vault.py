@@ -28,7 +28,7 @@ class OwnVault:
         (self.root / path).write_text(text, encoding="utf-8")
 
     def sync(self):
-        session = self.memory._session
+        session = self.memory.session
         return sync(session.space(), load_settings(), session.author)
 
     def note(self, path):

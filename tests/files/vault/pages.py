@@ -12,8 +12,8 @@ class Pages:
     def __init__(self, home, root, database_url=None):
         self._database_url = database_url
         self.root, self.folder, self._home, self._open = root, root / "Erstwhile", home, []
-        self.owner, self.agent = self.opened("ana", "owner"), self.opened("scribe", "agent")
-        self.reviewer = Reviewing(self.owner._session)
+        self.owner, self.agent = self.opened("ana", "owner"), self.opened("usage_writer", "agent")
+        self.reviewer = Reviewing(self.owner.session)
 
     def __enter__(self):
         return self
@@ -25,11 +25,11 @@ class Pages:
     def opened(self, actor, authority, **more):
         settings = load_settings(self._home, vault=self.root, database_url=self._database_url, **more)
         session = Session(settings, Author(actor, "python", authority), project="global", background=False)
-        self._open.append(Memory._over(session))
+        self._open.append(Memory.from_session(session))
         return self._open[-1]
 
     def sync(self, **options):
-        session = self.owner._session
+        session = self.owner.session
         settings = load_settings(self._home, vault=self.root, database_url=self._database_url)
         return sync(session.space(), settings, session.author, **options)
 
@@ -57,5 +57,5 @@ class Pages:
         return sorted(hit["text"] for hit in self.owner.search(kinds=["claim"], limit=200).get("results", []))
 
     def position(self):
-        with self.owner._session.space().view() as view:
+        with self.owner.session.space().view() as view:
             return view.position

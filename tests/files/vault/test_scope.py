@@ -18,7 +18,7 @@ def vault(home, tmp_path):
 
 
 def project(vault, name):
-    with vault.owner._session.space().view() as view:
+    with vault.owner.session.space().view() as view:
         return next(record.project for record in view.records(status="active") if name in (record.title, record.text))
 
 

@@ -77,7 +77,7 @@ def test_a_hub_is_cut_says_so_and_no_labels_overlap(memory, site):
     spokes = [{"subject": "Hub", "relation": "depends_on", "object": f"Part {'x' * (n % 17)}{n}"} for n in range(45)]
     memory.remember([spoke | {"text": f"Hub needs {spoke['object']}."} for spoke in spokes])
     hub = memory.fetch("Hub")["id"]
-    with memory._session.space().view() as view:
+    with memory.session.space().view() as view:
         drawing = around(view, [hub], lit=[])
     boxes = [node.box for node in drawing.nodes] + [edge.route.label for edge in drawing.edges]
 

@@ -250,7 +250,7 @@ def test_calls_that_wait_for_a_writer_hold_up_no_read(served, owner):
     token, server = new_token("nightly", "default"), served()
     server.call(token, "status")
 
-    with ThreadPoolExecutor(3) as pool, owner._session.space().database.writing():
+    with ThreadPoolExecutor(3) as pool, owner.session.space().database.writing():
         writes = [pool.submit(server.call, token, "ingest", title="Log", text=f"Line {n}.") for n in range(3)]
         while sum(frame.f_code.co_name == "commit" for frame in frames()) < 3:
             assert not any(write.done() for write in writes)
@@ -289,6 +289,6 @@ def test_traces_hold_queries_off_loopback_only_if_asked(home, owner, url, config
     with serving(url=url) as server:
         assert texts(server.call(token, "search", query="sleeping otters")) == ["Otters hold hands."]
 
-    with owner._session.space().database.reading() as connection:
+    with owner.session.space().database.reading() as connection:
         ((arguments, reply),) = connection.run("SELECT arguments, reply FROM traces")
     assert ("sleeping" in arguments, "hold hands" in reply) == (is_kept, is_kept)

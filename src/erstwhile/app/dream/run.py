@@ -294,7 +294,7 @@ def _embed(session: Session, stage: Stage) -> None:
     with session.space().view() as view:
         if not view.index.backlog(1):
             return
-    meaning = session.meaning
+    meaning = session.embeddings
     if embedder := meaning.model.get(wait=_EMBEDDER_WAITS):
         meaning.embed_all(session.space(), lambda more: stage.counts.update(embedded=more))
     if not embedder or meaning.model.trouble:

@@ -20,7 +20,6 @@ from erstwhile.model.replies import Reply, headline, without_empty
 from erstwhile.model.secrets import scrub
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
 from erstwhile.writing import plans, policy
 from erstwhile.writing.commit import ChangeContext, commit
 from erstwhile.writing.draft import Draft
@@ -115,7 +114,7 @@ def _was_turned_down(draft: Draft, step: Step) -> bool:
     view = draft.view
     if step.tool == "revise" and view.ledger.rows(Mark, view.position, kind=_APPLIED, name=_fingerprint(step)):
         return True
-    table = Proposals(view.ledger.connection)
+    table = view.tables.proposals
     return any(old.state == "rejected" for key in keys_of(draft, step) for old in table.with_key(key))
 
 
@@ -140,7 +139,7 @@ def _can_take(draft: Draft, steps: Sequence[Step]) -> bool:
 def _proposed(draft: Draft, intent: ChangeContext, steps: Sequence[Step]) -> Reply:
     if not steps:
         return {}
-    table = Proposals(draft.view.ledger.connection)
+    table = draft.view.tables.proposals
     waiting = table.count_waiting(draft.now)
     # Half is kept for agents, whose writes would otherwise be refused for suggestions that nobody asked for.
     room = limits.PROPOSALS // 2
@@ -156,7 +155,7 @@ _LATEST, _ENOUGH, _POOR = 50, 10, 0.3
 
 
 def acceptance(view: View) -> list[Reply]:
-    table = Proposals(view.ledger.connection)
+    table = view.tables.proposals
     waiting = table.count_waiting(view.now)
 
     def of(job: str) -> Reply:

@@ -18,12 +18,12 @@ from erstwhile.model.tombstones import BLANK, ERASE, ERASED, KEY, MAY_RETURN, OP
 from erstwhile.recall.space import Space
 from erstwhile.recall.ties import TIE
 from erstwhile.recall.view import View
-from erstwhile.store import backups, traces, usage
+from erstwhile.store import backups
 from erstwhile.store.engine import Connection, TooNew, Unusable
 from erstwhile.store.erasure import LedgerEraser
-from erstwhile.store.ledger import Ledger
 from erstwhile.store.sqlite.files import summarise, verify
 from erstwhile.store.storage import storage_of
+from erstwhile.store.tables import Tables
 from erstwhile.system import audit
 from erstwhile.system.settings import Settings, user_name
 from erstwhile.writing.commit import ChangeContext, commit
@@ -169,20 +169,20 @@ class Erasures:
         return [mark.name for mark in self.marks if mark.name]
 
 
-def erasures_in(connection: Connection) -> Erasures:
+def erasures_in(tables: Tables) -> Erasures:
     """It reads only what every format has."""
-    ledger = Ledger(connection)
+    ledger = tables.ledger
     return Erasures(
         marks=ledger.rows(Mark, _LATEST, kind=ERASED),
         tombstones=ledger.rows(Mark, _LATEST, kind=[KEY, TOMBSTONE, OPENING]),
-        reasons=LedgerEraser(connection).changes_with_reason(BLANK),
+        reasons=tables.eraser.changes_with_reason(BLANK),
         ties=[mark.id for mark in ledger.rows(Mark, _LATEST, kind=TIE) if not mark.value],
     )
 
 
 def erase_again(copy: Space, later: Connection) -> int:
     """Take from a copy what a later state of the same memory has erased, and return how many things went."""
-    erasures = erasures_in(later)
+    erasures = erasures_in(Tables(later))
 
     def choose(view: View) -> Chosen:
         if any(mark.value.get(SECRETS) for mark in erasures.marks):
@@ -205,8 +205,8 @@ def repeat(copy: Space, intent: ChangeContext, erasures: Erasures, choose: Calla
         chosen.reasons.update(erasures.reasons)
         chosen.ties.update(erasures.ties)
         made = plan(view, chosen)
-        traces.clear(view.ledger.connection, draft.now)
-        usage.clear(view.ledger.connection)
+        view.tables.clear_traces(draft.now)
+        view.tables.usage.clear()
         if made.is_empty:
             return 0
         wipe(draft, made)

@@ -10,10 +10,11 @@ from functools import partial
 
 from erstwhile.app.erase import files
 from erstwhile.app.erase.copies import Copies, Erasures, copies_of, erasures_in, repeat
+from erstwhile.app.erase.matching import Needle, plain, strings
 from erstwhile.app.erase.plan import Plan, plan
 from erstwhile.app.erase.projects import names_of
 from erstwhile.app.erase.secrets import Redaction, redaction_of
-from erstwhile.app.erase.select import Chosen, Needle, Request, choose, plain, strings
+from erstwhile.app.erase.select import Chosen, Request, choose
 from erstwhile.app.erase.wipe import wipe
 from erstwhile.app.session import Session
 from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
@@ -26,8 +27,7 @@ from erstwhile.recall.space import Space
 from erstwhile.recall.state.projects import RENAMED
 from erstwhile.recall.state.vocabulary import MARK
 from erstwhile.recall.view import View
-from erstwhile.store import backups, traces
-from erstwhile.store.erasure import LedgerEraser
+from erstwhile.store import backups
 from erstwhile.store.index import Index
 from erstwhile.store.storage import storage_of
 from erstwhile.writing.commit import commit
@@ -124,7 +124,7 @@ def _still_named(view: View, plan: Plan) -> Iterator[Reply]:
     """Text may mention an entity without being linked to it."""
     chosen = (record for record in plan.records if record.kind == "entity" and record.id in plan.chosen.records)
     names = {name: plain(name) for record in chosen for name in (record.title, *record.aliases)}
-    eraser, gone = LedgerEraser(view.ledger.connection), plan.ids
+    eraser, gone = view.tables.eraser, plan.ids
     found: dict[str, set[str]] = {}
     for row in (Record, Passage) if names else ():
         for one in eraser.every(row):
@@ -136,7 +136,7 @@ def _still_named(view: View, plan: Plan) -> Iterator[Reply]:
 
 
 def _still_in(view: View, needle: Needle) -> Iterator[str]:
-    yield from (what for what, name in LedgerEraser(view.ledger.connection).names() if needle.is_in(name))
+    yield from (what for what, name in view.tables.eraser.names() if needle.is_in(name))
     for kind, what in ((MARK, "a vocabulary"), (RENAMED, "a project's name")):
         marks = view.ledger.versions(Mark, view.position, kind=kind)
         yield from (what for mark in marks if needle.is_in(mark.name, str(mark.value)))
@@ -167,7 +167,7 @@ class Erasure:
             raise Refused("Only the owner can erase. Ask the user to run `erstwhile erase`.")
         self._settings, self._space, self._request = session.settings, session.space(), request
         # The command may be run in the very project whose name it erases.
-        self._intent = replace(session.intent(ERASE), project=GLOBAL)
+        self._intent = replace(session.change_context(ERASE), project=GLOBAL)
         self._owned = owned
         self._secrets: dict[str, str] = {}
         self._project_names: set[str] = set()
@@ -230,7 +230,7 @@ class Erasure:
         reply = self._described(view, made, copies)
         self._secrets = made.chosen.redaction.values
         self._project_names = made.chosen.project_names
-        traces.clear(view.ledger.connection, draft.now)  # a query or a reply may hold the text in any wording
+        view.tables.clear_traces(draft.now)  # a query or a reply may hold the text in any wording
         if not made.is_empty:
             wipe(draft, made)
             owed = {"yes", *_owed(view)}
@@ -245,7 +245,7 @@ class Erasure:
         """One file that fails doesn't keep the others from being cleaned."""
         settings = self._settings
         with self._space.view() as view:
-            erasures, owed = erasures_in(view.ledger.connection), _owed(view)
+            erasures, owed = erasures_in(view.tables), _owed(view)
         again = partial(self._repeat, erasures, owed)
         cleaned: list[str] = []
         problems: list[str] = []

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from erstwhile.app.erase.matching import Echoes, strings
 from erstwhile.app.erase.projects import is_named, texts_from
-from erstwhile.app.erase.select import Chosen, Echoes, strings
+from erstwhile.app.erase.select import Chosen
 from erstwhile.app.erase.sentences import Sentences
 from erstwhile.model import tombstones
 from erstwhile.model.records import Assertion, Link, Mark, Passage, Proposal, Record, Row
@@ -16,7 +17,6 @@ from erstwhile.recall.state.judges import VERDICT
 from erstwhile.recall.state.verdicts import FINDING
 from erstwhile.recall.ties import TIE, tie_of
 from erstwhile.recall.view import View
-from erstwhile.store.erasure import LedgerEraser
 
 R = TypeVar("R", bound=Row)
 
@@ -215,7 +215,7 @@ def _add_sayings(view: View, made: Plan, records: set[str]) -> None:
     speakers = {passage.id: passage.speaker for passage in made.passages}
     needle = made.chosen.needle if made.chosen.everywhere else None
     resting = [link.source for link in made.links if link.kind in ("premise", "about")]
-    for saying in LedgerEraser(view.ledger.connection).every(Assertion):
+    for saying in view.tables.eraser.every(Assertion):
         if saying.record in records:
             continue
         if saying.successor in records or saying.id in made.chosen.assertions:
@@ -270,7 +270,7 @@ def _add_ties(view: View, made: Plan) -> None:
 
 def _add_remarks(view: View, made: Plan) -> None:
     """Reasons, verdicts and proposals that concern what goes, or repeat it."""
-    eraser = LedgerEraser(view.ledger.connection)
+    eraser = view.tables.eraser
     names = (name for one in made.records if one.kind == "entity" for name in (one.title, *one.aliases))
     echoes = Echoes(names, _texts(made), made.chosen.needle if made.chosen.everywhere else None)
     touched = (

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from erstwhile.app.erase.select import strings
+from erstwhile.app.erase.matching import strings
 from erstwhile.model.records import GLOBAL, Assertion, Change, Link, Mark, Passage, Record
 from erstwhile.model.tombstones import BLANK
 from erstwhile.recall.state.projects import RENAMED, project_name
 from erstwhile.recall.ties import TIE
 from erstwhile.recall.view import View
-from erstwhile.store.erasure import PROJECT_NAME, LedgerEraser
+from erstwhile.store.erasure import PROJECT_NAME
 
 
 @dataclass(slots=True)
@@ -35,7 +35,7 @@ def names_of(view: View, projects: Sequence[str]) -> set[str]:
 
 def said_there(view: View, projects: Sequence[str], after: int | None, before: int | None) -> SaidThere:
     said = SaidThere(names_of(view, projects))
-    eraser = LedgerEraser(view.ledger.connection)
+    eraser = view.tables.eraser
     first: dict[str, Record] = {}
     latest: dict[str, Record] = {}
     for record in eraser.every(Record):
@@ -95,7 +95,7 @@ def _place_of(view: View, change: Change, filed: dict[int, str]) -> str:
 
 def entities_named_only_there(view: View, said: SaidThere, gone: set[str]) -> set[str]:
     """Return the entities that nothing names but the records that go, and that nobody described elsewhere."""
-    eraser = LedgerEraser(view.ledger.connection)
+    eraser = view.tables.eraser
     named: set[str] = set()
     used: set[str] = set()
     entities = set()
@@ -125,7 +125,7 @@ def texts_from(view: View, said: SaidThere, gone: set[str]) -> dict[str, set[str
     """Return, for each record that stays, the texts and the fields' values that were first written in the projects."""
     found = defaultdict(set)
     seen = set()
-    for record in LedgerEraser(view.ledger.connection).every(Record):
+    for record in view.tables.eraser.every(Record):
         if record.id in gone or record.kind == "source":
             continue
         for text in filter(None, (record.text, *strings(record.fields))):
@@ -141,14 +141,14 @@ def without_texts(entity: Record, texts: set[str]) -> Record:
 
 
 def is_named(view: View, names: set[str]) -> bool:
-    eraser = LedgerEraser(view.ledger.connection)
+    eraser = view.tables.eraser
     in_marks = any(_names_any(mark, names) for mark in view.ledger.versions(Mark, view.position, kind=RENAMED))
     return in_marks or any(name in names for what, name in eraser.names() if what == PROJECT_NAME)
 
 
 def forget_names(view: View, names: set[str]) -> None:
     """Take the names out of the changes, the renamings, and the earlier versions of records that moved away."""
-    eraser = LedgerEraser(view.ledger.connection)
+    eraser = view.tables.eraser
     renamings = view.ledger.versions(Mark, view.position, kind=RENAMED)
     eraser.delete(Mark, [mark.id for mark in renamings if _names_any(mark, names)])
     eraser.rename_project_in_changes(sorted(names), BLANK)

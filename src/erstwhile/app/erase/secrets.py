@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
-from erstwhile.app.erase.select import strings
+from erstwhile.app.erase.matching import strings
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import Part
 from erstwhile.model.records import Assertion, Mark, Passage, Proposal, Record
@@ -17,7 +17,6 @@ from erstwhile.recall.state.judges import VERDICT
 from erstwhile.recall.state.verdicts import FINDING
 from erstwhile.recall.ties import TIE
 from erstwhile.recall.view import View
-from erstwhile.store.erasure import LedgerEraser
 from erstwhile.writing.ingest import origin_once_redacted
 
 _PRIVATE = "private"
@@ -68,7 +67,7 @@ class _Finder:
         self.named: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by row: those marked by a field's name
         self.distinctive: defaultdict[str, set[str]] = defaultdict(set)  # by their longest word
         self._hits: dict[str, list[Hit]] = {}
-        eraser = LedgerEraser(view.ledger.connection)
+        eraser = view.tables.eraser
         for record in eraser.every(Record):
             self._read(record.title, record.text, record.value, record.publisher, record.origin)
             self._read(*record.tags, *record.aliases, *strings(record.fields), *record.fields)
@@ -137,7 +136,7 @@ class _Redactor:
         view, made = self._view, self._made
         if not self._finder.kinds:
             return made
-        eraser = LedgerEraser(view.ledger.connection)
+        eraser = view.tables.eraser
         for run in _runs(view):
             made.passages += _changed(zip(run, self._passages(run), strict=True))
         sources = {old.id: old.record for old, _ in made.passages}
@@ -268,7 +267,7 @@ class _Redactor:
 def _runs(view: View) -> Iterator[list[Passage]]:
     """Yield the passages that were one text: each message, and each revision of a document or a note."""
     ledger = view.ledger
-    for id, type in LedgerEraser(ledger.connection).holders_of_passages():
+    for id, type in view.tables.eraser.holders_of_passages():
         passages = ledger.versions(Passage, view.position, record=id)
         if type == "conversation":
             yield from (list(run) for _, run in groupby(passages, key=lambda one: (one.since, one.ordinal - one.piece)))

@@ -1,99 +1,24 @@
-"""From what the owner asked for to the rows that it names. `planning` adds all that must go with them.
-
-Tells whether some other text, such as a change's reason, holds or repeats what is being erased.
-"""
+"""From what the owner asked for to the rows that it names. `planning` adds all that must go with them."""
 
 import os
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
+from erstwhile.app.erase.matching import Needle, plain, strings
 from erstwhile.app.erase.projects import SaidThere, entities_named_only_there, said_there
 from erstwhile.app.erase.secrets import Redaction, redaction_of
 from erstwhile.model.errors import NotFound, Refused
-from erstwhile.model.identity import field_facet, name_facet, normalized, slug, tag_facet, title_facet
+from erstwhile.model.identity import field_facet, name_facet, slug, tag_facet, title_facet
 from erstwhile.model.records import Assertion, Kind, Passage, Record, Status, parse_citation
 from erstwhile.model.replies import headline
 from erstwhile.model.time.dates import parse_moment
 from erstwhile.recall.filters import project_meant
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
-from erstwhile.store.erasure import LedgerEraser
 from erstwhile.store.ledger import Selection
-from erstwhile.store.proposals import Proposals
-from erstwhile.store.queries.records import is_used
-
-_WORD = re.compile(r"\w+(?:[-.@]\w+)*")
-_CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{6,}|\d[\d.-]{10,}|.+@.+")
-_RUN, _SHORTEST_RUN = 5, 3
-_LONG_WORD = 16  # scripts without spaces give whole clauses as words
-
-
-def plain(text: str) -> str:
-    return " ".join(normalized("NFKC", text).casefold().split())
-
-
-def strings(value: Any) -> Iterator[str]:
-    """The values in a piece of JSON."""
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from strings(item)
-    elif isinstance(value, str | int | float) and not isinstance(value, bool):
-        yield str(value)
-
-
-def has_code(text: str) -> bool:
-    """Say whether a word of the text is a code or an address, such as `quokka-71`."""
-    return any(_CODE.fullmatch(word) for word in _words(text))
-
-
-class Needle:
-    """An exact text, whatever its case and spacing."""
-
-    def __init__(self, text: str) -> None:
-        self._text = plain(text)
-
-    def is_in(self, *texts: str) -> bool:
-        return any(self._text in plain(text) for text in texts if text)
-
-    def straddles(self, first: str, second: str) -> bool:
-        """Whether the two together hold it more often than they do apart."""
-        return plain(first + second).count(self._text) > sum(plain(text).count(self._text) for text in (first, second))
-
-
-class Echoes:
-    """A text repeats what is erased if it has one of its names, five of its words in a row, or a code from it."""
-
-    def __init__(self, names: Iterable[str], texts: Iterable[str], needle: Needle | None) -> None:
-        self._needle = needle
-        self._runs: dict[int, set[int]] = defaultdict(set)
-        for words in filter(None, map(_words, names)):
-            self._add(words, len(words))
-        for words in map(_words, texts):
-            if len(words) >= _SHORTEST_RUN:
-                self._add(words, min(len(words), _RUN))
-            self._add([word for word in words if len(word) >= _LONG_WORD or _CODE.fullmatch(word)], 1)
-
-    def _add(self, words: list[str], size: int) -> None:
-        self._runs[size].update(_runs(words, size))
-
-    def are_in(self, *texts: str) -> bool:
-        if self._needle and self._needle.is_in(*texts):
-            return True
-        worded = (_words(text) for text in texts if text)
-        return any(not runs.isdisjoint(_runs(words, size)) for words in worded for size, runs in self._runs.items())
-
-
-def _words(text: str) -> list[str]:
-    return _WORD.findall(plain(text))
-
-
-def _runs(words: list[str], size: int) -> Iterator[int]:
-    return (hash(tuple(words[start : start + size])) for start in range(len(words) - size + 1))
-
 
 _SHORTEST_TEXT = 3
 
@@ -146,7 +71,7 @@ class Chosen:
         self.passages |= {row.id for row in view.ledger.versions(Passage, view.position, id=ids)}
         self.assertions |= {row.id for row in view.ledger.versions(Assertion, view.position, id=ids)}
         wanted = set(ids)
-        self.proposals |= {one.id for one in LedgerEraser(view.ledger.connection).proposals() if one.id in wanted}
+        self.proposals |= {one.id for one in view.tables.eraser.proposals() if one.id in wanted}
 
     def add_records(self, view: View, ids: list[str]) -> set[str]:
         found = {row.id for row in view.ledger.versions(Record, view.position, id=ids)}
@@ -194,7 +119,7 @@ def _check(request: Request) -> None:
 def _named(view: View, name: str, request: Request, forgiving: bool) -> list[str]:
     ledger = view.ledger
     if cited := parse_citation(name):
-        id, proposal = cited[0], Proposals(ledger.connection).find(cited[0])
+        id, proposal = cited[0], view.tables.proposals.find(cited[0])
         is_row = any(ledger.versions(row, view.position, id=id) for row in (Record, Passage))
         return [id] if is_row or view.is_erased(id) or (proposal and proposal.id == id) else [view.record(id).id]
     worlds = request.worlds or [*ledger.counts("world"), "real"]
@@ -242,7 +167,7 @@ def _selection(view: View, request: Request) -> Selection:
 def _filter(view: View, request: Request, chosen: Chosen) -> None:
     chosen.needle = needle = None if request.matching is None else Needle(request.matching)
     chosen.everywhere = not request.filters
-    selection, eraser = _selection(view, request), LedgerEraser(view.ledger.connection)
+    selection, eraser = _selection(view, request), view.tables.eraser
     chosen.projects = set(selection.projects)
     within = set(eraser.selected(view.position, selection))
     if request.projects:
@@ -276,11 +201,11 @@ def _check_projects(view: View, names: Sequence[str]) -> None:
     for name in names:
         ending = os.path.basename(os.path.abspath(name))  # noqa: PTH100, PTH119 - resolving would follow links
         meant = project_meant(view, ending)
-        is_held = is_used(view.ledger.connection, "project", project_name(view, name))
+        is_held = view.tables.records.is_used("project", project_name(view, name))
         is_short = name == ending or name.startswith((".", "/"))
-        if is_held or not is_short or not is_used(view.ledger.connection, "project", meant):
+        if is_held or not is_short or not view.tables.records.is_used("project", meant):
             continue
-        proposals = LedgerEraser(view.ledger.connection).proposals()
+        proposals = view.tables.eraser.proposals()
         if not said_there(view, [name], None, None).changes and all(one.project != name for one in proposals):
             raise NotFound(f'No project has the name "{headline(name)}". Nothing was erased. Did you mean {meant}?')
 
@@ -292,7 +217,7 @@ def _add_what_was_said(view: View, selection: Selection, chosen: Chosen) -> None
     chosen.records |= entities_named_only_there(view, said, chosen.records)
     chosen.assertions |= said.assertions
     chosen.reasons |= said.changes
-    for proposal in LedgerEraser(view.ledger.connection).proposals():
+    for proposal in view.tables.eraser.proposals():
         if proposal.project in said.names and _is_within(proposal.at, selection):
             chosen.proposals.add(proposal.id)
     if selection.after is None and selection.before is None:

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from erstwhile.app.erase.select import has_code, plain
+from erstwhile.app.erase.matching import has_code, plain
 from erstwhile.model.records import Passage, Record
 from erstwhile.recall.view import View
-from erstwhile.store.erasure import LedgerEraser
 
 # Scripts without spaces count a character as a word.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
@@ -47,7 +46,7 @@ class Sentences:
 
     def passages(self, view: View) -> Iterator[tuple[Passage, bool]]:
         """Yield each passage of a source that holds one, and whether that is distinctive."""
-        eraser = LedgerEraser(view.ledger.connection)
+        eraser = view.tables.eraser
         every = eraser.every(Passage) if self._by_opening else ()
         for _, group in groupby(every, key=lambda one: (one.record, one.since, one.ordinal - one.piece)):
             pieces = list(group)
@@ -61,7 +60,7 @@ class Sentences:
 
     def records(self, view: View) -> Iterator[Record]:
         """Yield the claims, entities and notes whose text holds a distinctive one."""
-        for record in LedgerEraser(view.ledger.connection).every(Record) if self._distinctive else ():
+        for record in view.tables.eraser.every(Record) if self._distinctive else ():
             if self.is_distinctive(self.held_by(record.text)):
                 yield record
 

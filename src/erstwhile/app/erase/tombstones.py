@@ -44,7 +44,7 @@ def lift(session: Session, name: str, *, dry_run: bool) -> Reply:
                 attempt.abandon()
         return lifted
 
-    done = commit(space, session.intent(LIFT), plan)
+    done = commit(space, session.change_context(LIFT), plan)
     if done.change is None:
         return {"lifted": False, "tombstones": done.result}
     read_files_anew(session.settings, space)

@@ -13,10 +13,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from erstwhile.app.erase.matching import strings
 from erstwhile.app.erase.plan import Plan, ids_of
 from erstwhile.app.erase.projects import forget_names, without_texts
 from erstwhile.app.erase.secrets import Redaction
-from erstwhile.app.erase.select import strings
 from erstwhile.model.errors import Refused
 from erstwhile.model.imports import Part
 from erstwhile.model.records import Assertion, Link, Mark, Operation, Passage, Record, Row, new_id
@@ -39,10 +39,8 @@ from erstwhile.recall.index.entries import LAYOUT, EntryInfo, speaker_code
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
-from erstwhile.store import usage
 from erstwhile.store.erasure import IndexEraser, LedgerEraser
 from erstwhile.store.index import BUCKETS, Entry
-from erstwhile.store.proposals import Proposals
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.foreign.entry import checked
 from erstwhile.writing.revise.amend import join_twin
@@ -54,7 +52,7 @@ _NEVER_VISIBLE = LAYOUT.pack(*EntryInfo(at=0, record=0, since=_LAST, speaker=0, 
 
 def unindex(view: View, plan: Plan) -> None:
     """Call it once the ledger is wiped."""
-    eraser = IndexEraser(view.ledger.connection)
+    eraser = view.tables.index_eraser
     records, gone = ids_of(plan.records), plan.ids | set(ids_of(plan.assertions))
     replaced = _replaced_texts(view, plan)
     redacted = {passage.id: passage.record for passage, _ in plan.chosen.redaction.passages}
@@ -82,7 +80,7 @@ def unindex(view: View, plan: Plan) -> None:
                 traits[entry.key] = LAYOUT.pack(*without_terms)
     eraser.set_traits(traits)
     speakers = {passage.speaker for passage in plan.passages}
-    staying = LedgerEraser(view.ledger.connection).speakers_among(sorted(speakers))
+    staying = view.tables.eraser.speakers_among(sorted(speakers))
     eraser.forget(records, [speaker_code(name) for name in speakers - staying])
     view.index.add_speakers((word, speaker_code(name)) for name in staying for word in fold(name).split()[:4])
     # Every process that has the space open drops its arrays, and any vector that it is still making.
@@ -161,14 +159,14 @@ R = TypeVar("R", bound=Row)
 
 
 def wipe(draft: Draft, plan: Plan) -> None:
-    view, eraser = draft.view, LedgerEraser(draft.view.ledger.connection)
+    view, eraser = draft.view, draft.view.tables.eraser
     tainted = [root for root in merges.roots(view, plan.resting) if is_untrusted(view, root)]
     _add(draft, list(_erased_marks(plan)))
     hasher = ensure_hasher(draft)
     _add(draft, [Mark(kind=kind, name=name, value={}) for kind, name in dict.fromkeys(_tombstones(view, plan, hasher))])
     _redact(view, plan.chosen.redaction, hasher)
     eraser.unmerge([link for link in plan.links if link.kind == "merged"])
-    usage.clear(view.ledger.connection)  # a query may hold the erased text in any wording
+    view.tables.usage.clear()  # a query may hold the erased text in any wording
     eraser.delete(Record, ids_of(plan.records))
     eraser.delete(Passage, ids_of(plan.passages))
     eraser.delete(Assertion, ids_of(plan.assertions))
@@ -207,13 +205,13 @@ def _erased_marks(plan: Plan) -> Iterator[Mark]:
 
 
 def _redact(view: View, redaction: Redaction, hasher: Hasher) -> None:
-    eraser = LedgerEraser(view.ledger.connection)
+    eraser = view.tables.eraser
     _put(eraser, Record, redaction.records)
     _put(eraser, Passage, redaction.passages)
     _put(eraser, Assertion, redaction.assertions)
     _put(eraser, Mark, redaction.marks)
     for _, proposal in redaction.proposals:
-        Proposals(view.ledger.connection).update(proposal)
+        view.tables.proposals.update(proposal)
     for id, reason in redaction.reasons.items():
         eraser.set_reasons([id], reason)
     sources = list({passage.record for passage, _ in redaction.passages})
@@ -252,7 +250,7 @@ def _rewrite_sources(view: View, plan: Plan, hasher: Hasher) -> None:
     def passage(one: Passage) -> Passage:
         return replace(one, locator=without_headings(one.locator, plan.headings[one.record]))
 
-    eraser = LedgerEraser(view.ledger.connection)
+    eraser = view.tables.eraser
     eraser.rewrite(Record, [*plan.titles, *plan.headings], source)
     left = view.ledger.versions(Passage, view.position, record=[id for id, names in plan.headings.items() if names])
     eraser.rewrite(Passage, ids_of(one for one in left if passage(one) != one), passage)

@@ -20,7 +20,6 @@ from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.recall.state.wording import CLOSE, Contrast, contrast
 from erstwhile.recall.view import View, per_view
 from erstwhile.store.ledger import Selection
-from erstwhile.store.queries.checks import Candidates
 
 _READ_AT_ONCE = 100
 
@@ -118,7 +117,7 @@ def claim_pairs(scope: Scope, *wanted: Contrast) -> Iterator[tuple[Record, Recor
 @per_view
 def _contrasted(view: View, among: tuple[str, ...]) -> list[tuple[str, str, Contrast]]:
     """From the index's texts alone, since reading the records costs far more."""
-    table = Candidates(view.ledger.connection)
+    table = view.tables.candidates
     if among:
         pairs = table.alike_among(among)
     else:

@@ -107,13 +107,13 @@ def _holds_accounts(path: Path) -> bool:
 
 
 def _restore_accounts(settings: Settings, path: Path, *, yes: bool) -> Reply:
-    from erstwhile.app.accounts import backups as accounts_backups
+    from erstwhile.app.accounts import restore as accounts_restore
 
-    copy = accounts_backups.up_to_date(settings, path)
+    copy = accounts_restore.up_to_date(settings, path)
     users = ", ".join(user.name for user in copy.users.values()) or "none"
     tokens = ", ".join(token.actor for token in copy.tokens.values()) or "none"
     confirm(f"Restore the users ({users}) and tokens ({tokens}) of {path.name}, unless revoked since?", yes=yes)
-    done = accounts_backups.restore(settings, path)
+    done = accounts_restore.restore(settings, path)
     reply = {"restored": str(path), "users": done.users, "tokens": done.tokens}
     return reply | without_empty(left_out=done.left_out, set_aside=done.set_aside)
 

@@ -106,8 +106,8 @@ def reindex(
         if full:
             with opened.database.writing() as connection:
                 update.rebuild(opened.latest(connection))
-        if (embedder := session.meaning.model.get(wait=None)) is None:
-            raise Unavailable(session.meaning.warning())
+        if (embedder := session.embeddings.model.get(wait=None)) is None:
+            raise Unavailable(session.embeddings.warning())
         embedding.adopt(opened, embedder)
         reply = embed_backlog(session)
         answer(reply, json, partial(_show_reindexed, full=full))
@@ -130,7 +130,7 @@ def embed_backlog(session: "Session") -> Reply:
     with space.view() as view:
         total = view.index.backlog()
     # Loaded first, so that a download has the terminal to itself.
-    if total and session.meaning.model.get(wait=None):
+    if total and session.embeddings.model.get(wait=None):
         with progress("Embedding") as report:
 
             def advance(more: int) -> None:
@@ -138,10 +138,10 @@ def embed_backlog(session: "Session") -> Reply:
                 done += more
                 report(done, total)
 
-            session.meaning.embed_all(space, advance)
+            session.embeddings.embed_all(space, advance)
     with space.view() as view:
         left = view.index.backlog()
-    warning = left > 0 and session.meaning.model.state != "ready" and session.meaning.warning()
+    warning = left > 0 and session.embeddings.model.state != "ready" and session.embeddings.warning()
     return without_empty(embedded=max(done, total - left), pending_embeddings=left, warning=warning)
 
 
@@ -207,7 +207,9 @@ def _show_gone_folders(reply: Reply) -> None:
 def _import(session: "Session", project: str, dry_run: bool) -> "Import":
     from erstwhile.files.importer.run import Import
 
-    return Import(session.settings, session.intent("import"), project, session.meaning.cutter, dry_run=dry_run)
+    return Import(
+        session.settings, session.change_context("import"), project, session.embeddings.cutter, dry_run=dry_run
+    )
 
 
 def _finish(spaces: list[str], *, embed: bool) -> Reply:

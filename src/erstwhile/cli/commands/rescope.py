@@ -39,7 +39,7 @@ def rescope(
         project = local_project(session.settings, to)
         confirm(f"Move {counted(len(records), 'record')} to {project}?", yes=yes or bool(ids))
         projects = {record.id: project for record in records}
-        intent = session.intent(scopes.VERB)
+        intent = session.change_context(scopes.VERB)
         done = commit(session.space(), intent, lambda draft: scopes.move(draft, projects))
         reply = {"moved": len(records), "project": project, "change": done.change.id if done.change else None}
         answer(reply, json, _show_moved)

@@ -199,7 +199,7 @@ def _commit(verb: str, plan: "Callable[[Draft], None]", space: str | None, actor
     from erstwhile.writing.commit import commit
 
     with owners_session(space, actor) as session:
-        done = commit(session.space(), session.intent(verb), plan)
+        done = commit(session.space(), session.change_context(verb), plan)
     return done.change.id if done.change else None
 
 

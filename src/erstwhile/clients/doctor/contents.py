@@ -13,6 +13,7 @@ from erstwhile.recall.view import View
 from erstwhile.store.ledger import Ledger
 from erstwhile.store.sqlite import files
 from erstwhile.store.storage import storage_of
+from erstwhile.store.tables import Tables
 from erstwhile.system import clock
 from erstwhile.system.settings import Settings
 from erstwhile.writing import rescope
@@ -21,7 +22,9 @@ from erstwhile.writing import rescope
 def check_secrets(settings: Settings, name: str) -> Result:
     """It tells kinds and counts, and never a value."""
     with storage_of(settings).snapshot(name) as connection:
-        view = View(connection, space=name, position=files.summary_of(connection, name).changes, now=clock.now())
+        view = View(
+            Tables(connection), space=name, position=files.summary_of(connection, name).changes, now=clock.now()
+        )
         if is_unfinished(view):
             summary = f"An erasure in {name} is not finished, so a file or a backup may still hold the text."
             return failure("secrets", summary, "Run the same `erstwhile erase` command again.")
@@ -39,7 +42,9 @@ _SHOWN = 5
 def check_scopes(settings: Settings, name: str) -> Result:
     with storage_of(settings).snapshot(name) as connection:
         head = Ledger(connection).head()
-        records = rescope.undecided(View(connection, space=name, position=head.position, now=head.at)) if head else []
+        records = (
+            rescope.undecided(View(Tables(connection), space=name, position=head.position, now=head.at)) if head else []
+        )
     if not records:
         return ok("scopes", f"Nothing in {name} is global by accident.")
     examples = "; ".join(f'"{headline(record.title or record.text, 60)}" ({record.id})' for record in records[:_SHOWN])

@@ -83,7 +83,7 @@ def check_vault(settings: Settings, name: str) -> Result:
     """The space knows its vault, which the server may be given by a flag that the doctor lacks."""
     with storage_of(settings).snapshot(name) as connection:
         files = VaultFiles(connection)
-        is_elsewhere = ownership.is_kept_elsewhere(settings, connection)
+        is_elsewhere = ownership.is_kept_elsewhere(settings, VaultFiles(connection))
         used, had_notes = files.state(ownership.ROOT_STATE), files.has_any(generated=False)
         erased = sum(bool(Entry.of(row).erased) and not is_gone(row) for row in files.flagged().values())
         had_files = had_notes or (bool(used) and files.has_any(generated=True))

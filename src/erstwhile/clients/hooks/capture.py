@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from erstwhile.clients.hooks import transcripts
+from erstwhile.clients.hooks.backlog import Backlog
 from erstwhile.clients.hooks.event import Event, State
-from erstwhile.clients.hooks.transcripts import Backlog
 from erstwhile.files.importer.find import Routing
 from erstwhile.files.importer.run import Import, Targets
 from erstwhile.files.readers.chats.claude_code import Call, remember_calls
@@ -23,7 +23,6 @@ from erstwhile.recall import ties
 from erstwhile.recall.projects.routes import IGNORE
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
 from erstwhile.store.storage import storage_of
 from erstwhile.system import audit
 from erstwhile.system.deadline import in_time
@@ -67,7 +66,7 @@ def tie_in(space: Space, intent: ChangeContext, values: Mapping[str, Reply], *, 
 
 
 def _maker(view: View, id: str) -> str:
-    made = view.ledger.change(id=id) or Proposals(view.ledger.connection).find(id)
+    made = view.ledger.change(id=id) or view.tables.proposals.find(id)
     return made.actor if made else ""
 
 

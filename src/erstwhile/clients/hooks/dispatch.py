@@ -7,8 +7,8 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from erstwhile.clients.hooks.backlog import Backlog
 from erstwhile.clients.hooks.event import Event
-from erstwhile.clients.hooks.transcripts import Backlog
 from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.model.records import Author
 from erstwhile.recall.projects.routes import IGNORE

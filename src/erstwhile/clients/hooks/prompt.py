@@ -25,9 +25,8 @@ from erstwhile.recall.search.fold import Match
 from erstwhile.recall.search.query import Question, understand
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges, similar
-from erstwhile.recall.state.merges import claims_from
+from erstwhile.recall.state.citations import claims_from
 from erstwhile.recall.view import View
-from erstwhile.store.queries.brief import entry_keys
 from erstwhile.store.storage import storage_of
 from erstwhile.system.embedders.loader import EmbedderLoader
 from erstwhile.system.settings import Settings
@@ -159,7 +158,7 @@ def _closeness(view: View, question: Question, hit: Reply) -> float | None:
     if question.vector is None:
         return None
     record, passage = (hit["source"], hit["id"]) if hit["kind"] == "passage" else (hit["id"], "")
-    _, stored = arrays.load(view.index, entry_keys(view.ledger.connection, record, passage), len(question.vector))
+    _, stored = arrays.load(view.index, view.tables.brief.entry_keys(record, passage), len(question.vector))
     return float((stored @ question.vector).max()) if len(stored) else None
 
 

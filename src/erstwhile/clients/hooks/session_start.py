@@ -20,7 +20,6 @@ from erstwhile.recall.reach import Reach
 from erstwhile.recall.space import Space
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
 from erstwhile.store.storage import storage_of
 from erstwhile.system.settings import Settings
 from erstwhile.writing.spaces import last_of_lost, on_other_engine, open_space
@@ -89,7 +88,7 @@ def _ids(value: object) -> Iterator[str]:
 
 
 def _to_review(view: View, reach: Reach) -> list[Reply]:
-    waiting = Proposals(view.ledger.connection).waiting(view.now)
+    waiting = view.tables.proposals.waiting(view.now)
     own = (proposal for proposal in waiting if _stays_within(view, reach, proposal))
     return [
         without_empty(

@@ -148,7 +148,7 @@ class RelayedMemory(MemoryAPI):
     def status(self, **arguments: Any) -> Reply:
         return {"server": self._server.url} | super().status(**arguments)
 
-    def _call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOL_NAMES) -> Reply:
+    def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOL_NAMES) -> Reply:
         """What is not offered is the server's to refuse, and to audit."""
         check_size(arguments)
         route = self._route(tool, arguments)

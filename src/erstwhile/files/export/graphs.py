@@ -18,7 +18,6 @@ from erstwhile.recall.hits import record_hit
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.status import standing, triple_of
 from erstwhile.recall.view import View
-from erstwhile.store.dump import latest_records
 
 Properties = dict[str, str | float | list[str]]
 
@@ -71,7 +70,7 @@ def edges(view: View) -> Iterator[Edge]:
 
 
 def _records(view: View) -> Iterator[Record]:
-    for page in latest_records(view.ledger.connection):
+    for page in view.tables.latest_records():
         if len(view.known) > _MOST_KNOWN:
             view.known.clear()
         shown = [record for record in page if record.status in _SHOWN]

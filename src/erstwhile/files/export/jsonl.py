@@ -153,7 +153,7 @@ def written(view: View, counts: Counter[str]) -> Iterator[str]:
         return text
 
     yield line(_HEADER)
-    for item in dump.items(view.ledger.connection):
+    for item in view.tables.dump():
         counts[NAMES[type(item.row)]] += 1
         yield line(encode(item))
     yield line({"end": {"counts": counts, "sha256": checksum.hexdigest()}})

@@ -59,9 +59,9 @@ def may_serve(settings: Settings, space: str) -> bool:
     return served_space(settings) in ("", space)
 
 
-def is_kept_elsewhere(settings: Settings, connection: Connection) -> bool:
+def is_kept_elsewhere(settings: Settings, table: VaultFiles) -> bool:
     """Paths can't tell: two machines may have the same. A SQLite space has only the home that it lies in."""
-    return bool(settings.database_url) and VaultFiles(connection).state(_KEEPER_STATE) not in ("", _home_id(settings))
+    return bool(settings.database_url) and table.state(_KEEPER_STATE) not in ("", _home_id(settings))
 
 
 def kept_elsewhere(space: str) -> str:
@@ -106,7 +106,7 @@ def claim(settings: Settings, space: Space, *, may_switch: bool) -> None:
 
 def _must_change_over(settings: Settings, space: str, connection: Connection, *, may_switch: bool) -> bool:
     before, is_named = VaultFiles(connection).state(ROOT_STATE), "path" in settings.vault.model_fields_set
-    if is_kept_elsewhere(settings, connection):
+    if is_kept_elsewhere(settings, VaultFiles(connection)):
         if not (is_named and may_switch):
             raise Refused(kept_elsewhere(space))
         return True

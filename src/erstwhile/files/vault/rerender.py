@@ -49,8 +49,8 @@ def _delete_stale_pages(vault: Path, current: Path, erased: list[str]) -> list[P
 def _clean_current(space: Space, settings: Settings, erased: list[str]) -> list[Path]:
     """It goes to the vault that the space last used, whichever this command was given."""
     with space.view() as view:
-        table, head = VaultFiles(view.ledger.connection), view.ledger.head()
-        is_elsewhere = ownership.is_kept_elsewhere(settings, view.ledger.connection)
+        table, head = view.tables.vault_files, view.ledger.head()
+        is_elsewhere = ownership.is_kept_elsewhere(settings, view.tables.vault_files)
         if is_elsewhere and table.has_any(generated=True):
             raise Unavailable(f"The vault's pages may still hold it. {ownership.kept_elsewhere(space.name)}")
         if is_elsewhere or not head:

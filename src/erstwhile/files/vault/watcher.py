@@ -12,7 +12,7 @@ from erstwhile.files.vault.disk import Files
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.records import Author
 from erstwhile.recall.space import Space
-from erstwhile.store.proposals import Proposals
+from erstwhile.store.vault import VaultFiles
 from erstwhile.system.logs import without_message
 from erstwhile.system.settings import Settings, user_name
 
@@ -33,12 +33,12 @@ logger = logging.getLogger(__name__)
 def pulse(space: Space) -> tuple[int, int]:
     """Moves whenever any process changes what the vault should show."""
     with space.view() as view:
-        return view.position, sum(Proposals(view.ledger.connection).count_waiting(view.now).values())
+        return view.position, sum(view.tables.proposals.count_waiting(view.now).values())
 
 
 def _is_ours(settings: Settings, space: Space) -> bool:
     with space.database.reading() as connection:
-        return not ownership.is_kept_elsewhere(settings, connection)
+        return not ownership.is_kept_elsewhere(settings, VaultFiles(connection))
 
 
 class VaultWatcher:

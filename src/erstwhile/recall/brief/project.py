@@ -18,15 +18,6 @@ from erstwhile.recall.state.merges import mentioned
 from erstwhile.recall.state.trust import ASSISTANTS, MACHINERY, is_untrusted
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
-from erstwhile.store.queries.brief import (
-    backed,
-    best_backed,
-    foremost,
-    last_messages,
-    last_spoken_in,
-    lately_asserted,
-    newest,
-)
 
 _CONVERSATIONS = 3
 _MESSAGES = 50
@@ -48,14 +39,15 @@ def for_project(audience: Audience, request: Brief, most: int) -> Sections:
                 sorter.add("related", entity)
     sorter.add_ended(_lately_touched(view, scope))
     conversations = replace(scope, kinds=["source"], types=["conversation"], projects=[reach.project])
-    latest = last_spoken_in(view.ledger.connection, view.position, conversations, limit=_CONVERSATIONS)
+    latest = view.tables.brief.last_spoken_in(view.position, conversations, limit=_CONVERSATIONS)
     stops = (_where_it_stopped(audience, source) for source in latest if audience.may_see(source))
     return sorter.sections | {"conversations": [stop for stop in stops if stop]}
 
 
 def _candidates(view: View, reach: Reach, scope: Selection, sorter: Sorter, most: int) -> Iterator[Record]:
     """Each section's, in their order. What was settled long ago must outlast any amount of later detail."""
-    at, project = (view.ledger.connection, view.position), reach.project
+    queries = view.tables.brief
+    project = reach.project
 
     def holding(records: list[Record], count: int) -> list[Record]:
         view.preload(record.id for record in records[:count])
@@ -63,18 +55,22 @@ def _candidates(view: View, reach: Reach, scope: Selection, sorter: Sorter, most
 
     for section in dict.fromkeys(BY_TYPE.values()):
         typed = replace(scope, types=[type for type in BY_TYPE if BY_TYPE[type] == section])
-        found = holding(best_backed(*at, typed, limit=_READ), most * 2)
-        has_backing = backed(*at, [record.id for record in found])
+        found = holding(queries.best_backed(view.position, typed, limit=_READ), most * 2)
+        has_backing = queries.backed(view.position, [record.id for record in found])
         found.sort(key=lambda r: (weight(r), r.id not in has_backing, r.project != project, freshness(view, r)))
-        yield from _with_news(view, found, holding(newest(*at, typed, other_than=[], limit=most), most // _NEWS_EVERY))
+        yield from _with_news(
+            view, found, holding(queries.newest(view.position, typed, other_than=[], limit=most), most // _NEWS_EVERY)
+        )
     for kind in ("claim", "note"):
         # Global facts are about anything at all, so the project's own come first.
         found, others = holding(_triples(view, scope, project), most) if kind == "claim" else [], [*BY_TYPE, "journal"]
         for name in dict.fromkeys([project, *reach.enclosing, GLOBAL]):
             within = replace(scope, kinds=[kind], projects=[name])
-            found += holding(foremost(*at, within, other_than=others, limit=_READ), most * 2)
+            found += holding(queries.foremost(view.position, within, other_than=others, limit=_READ), most * 2)
         found.sort(key=lambda r: (not r.pinned, r.project != project, weight(r), not r.relation, freshness(view, r)))
-        own = newest(*at, replace(scope, kinds=[kind], projects=[project]), other_than=others, limit=most)
+        own = queries.newest(
+            view.position, replace(scope, kinds=[kind], projects=[project]), other_than=others, limit=most
+        )
         yield from _with_news(view, found, holding(own, most // _NEWS_EVERY))
 
 
@@ -82,7 +78,7 @@ def _triples(view: View, scope: Selection, project: str) -> list[Record]:
     """What was given a subject and a relation was meant to last, unlike most that is noted in passing."""
     own = replace(scope, kinds=["claim"], types=["fact"], projects=[project])
     after = max(view.position - _CHANGES, 0)
-    ids = lately_asserted(view.ledger.connection, view.position, own, after=after, limit=_TRACED)
+    ids = view.tables.brief.lately_asserted(view.position, own, after=after, limit=_TRACED)
     view.preload(ids)
     return [record for record in map(view.record, ids) if record.relation]
 
@@ -107,15 +103,13 @@ def _contradicted(view: View) -> list[Record]:
 
 def _lately_touched(view: View, scope: Selection) -> list[Record]:
     after = view.ledger.position_at(view.now - _RECENT)
-    touched = merges.roots(
-        view, lately_asserted(view.ledger.connection, view.position, scope, after=after, limit=_TRACED)
-    )
+    touched = merges.roots(view, view.tables.brief.lately_asserted(view.position, scope, after=after, limit=_TRACED))
     return [*touched, *(earlier for record in touched for earlier in predecessors(view, record.id)[:1])]
 
 
 def _where_it_stopped(audience: Audience, source: Record) -> Reply:
     view = audience.view
-    messages = last_messages(view.ledger.connection, view.position, source.id, limit=_MESSAGES)
+    messages = view.tables.brief.last_messages(view.position, source.id, limit=_MESSAGES)
     said = [message for message in messages if message.speaker.lower() not in MACHINERY]
     if not said:
         return {}

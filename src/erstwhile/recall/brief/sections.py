@@ -13,9 +13,10 @@ from erstwhile.model.time.dates import day
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.hits import passage_hit, record_hit
 from erstwhile.recall.state import merges
+from erstwhile.recall.state.citations import claims_from
 from erstwhile.recall.state.history import successors
 from erstwhile.recall.state.labels import disputes, labels, strength
-from erstwhile.recall.state.merges import claims_from, concerning, mentioned
+from erstwhile.recall.state.merges import concerning, mentioned
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.state.status import standing, status_of
 from erstwhile.recall.state.trust import taint

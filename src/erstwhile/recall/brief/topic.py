@@ -19,7 +19,6 @@ from erstwhile.recall.state.history import predecessors, successors
 from erstwhile.recall.state.merges import concerning, mentioned, named_in
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
-from erstwhile.store.queries.brief import entry_keys, foremost
 
 if TYPE_CHECKING:
     from erstwhile.system.embedders.base import Vectors
@@ -50,7 +49,7 @@ class _Match:
             return 0.0
         from erstwhile.recall.index import arrays
 
-        keys = entry_keys(self._view.ledger.connection, record, passage)
+        keys = self._view.tables.brief.entry_keys(record, passage)
         _, found = arrays.load(self._view.index, keys, len(self._vector))
         return float((found @ self._vector).max(initial=0))
 
@@ -110,7 +109,7 @@ def _linked(view: View, reach: Reach, anchor: Record) -> list[Record]:
     if not (ids := concerning(view, anchor.id)):
         return []
     linked = Selection(ids=ids, shares=reach.shares, statuses=["active", "merged"])
-    read = partial(foremost, view.ledger.connection, view.position, limit=_READ)
+    read = partial(view.tables.brief.foremost, view.position, limit=_READ)
     typed = replace(linked, types=list(BY_TYPE))
     records = merges.roots(view, [r.id for r in (*read(typed, other_than=[]), *read(linked, other_than=list(BY_TYPE)))])
     # A need, or a decision kept as an entity, hangs on the far end of a relation.
@@ -124,7 +123,7 @@ def _one_step_on(view: View, records: list[Record]) -> Iterator[Record]:
     for entity in islice(entities.values(), _NEIGHBOURS):
         yield entity
         if ids := concerning(view, entity.id):
-            yield from foremost(view.ledger.connection, view.position, Selection(ids=ids), other_than=[], limit=3)
+            yield from view.tables.brief.foremost(view.position, Selection(ids=ids), other_than=[], limit=3)
 
 
 def _passages(audience: Audience, match: _Match, find: Find, sorter: Sorter) -> list[Reply]:

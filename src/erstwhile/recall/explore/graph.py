@@ -17,7 +17,6 @@ from erstwhile.model.time.dates import parse_moment
 from erstwhile.recall.state.merges import group, root
 from erstwhile.recall.state.status import standing
 from erstwhile.recall.view import View
-from erstwhile.store.queries.records import links, triples
 
 T = TypeVar("T")
 Direction = Literal["both", "out", "in"]
@@ -66,9 +65,9 @@ class Graph:
         """
         if not self._spend():
             return
-        ledger, position, wanted = self.view.ledger, self.view.position, list(relations)
-        claims = partial(triples, ledger, position, worlds=self.worlds, relations=wanted, types=types)
-        linked = partial(links, ledger, position, types=types)
+        queries, position, wanted = self.view.tables.records, self.view.position, list(relations)
+        claims = partial(queries.triples, position, worlds=self.worlds, relations=wanted, types=types)
+        linked = partial(queries.links, position, types=types)
         found: list[Iterator[Record | Link]] = []
         for member in group(self.view, id):
             if direction != "in":
@@ -81,18 +80,18 @@ class Graph:
 
     def all_edges(self, relations: Sequence[str] = ()) -> Iterator[Edge]:
         """Newest first."""
-        ledger, position = self.view.ledger, self.view.position
+        queries, position = self.view.tables.records, self.view.position
         found: list[Iterator[Record | Link]] = [
-            triples(ledger, position, worlds=self.worlds, relations=list(relations)),
-            *(links(ledger, position, kind=kind) for kind in _kinds(relations)),
+            queries.triples(position, worlds=self.worlds, relations=list(relations)),
+            *(queries.links(position, kind=kind) for kind in _kinds(relations)),
         ]
         return self._edges(in_turns(found))
 
     def values(self, id: str, relations: Sequence[str] = ()) -> Iterator[Record]:
         """The claims that give a record a plain value, newest first."""
-        ledger, position, wanted = self.view.ledger, self.view.position, list(relations)
+        queries, position, wanted = self.view.tables.records, self.view.position, list(relations)
         found = (
-            triples(ledger, position, worlds=self.worlds, relations=wanted, at=("subject", member.id), valued=True)
+            queries.triples(position, worlds=self.worlds, relations=wanted, at=("subject", member.id), valued=True)
             for member in group(self.view, id)
         )
         return (row for row in self._afforded(in_turns(found)) if row.status == "active" and self.holds(row))

@@ -35,7 +35,7 @@ def pack(key: int, vector: Vectors) -> tuple[bytes, bytes]:
 
 def cosines(index: Index, keys: Sequence[int] | Keys, vector: Vectors) -> tuple[Keys, Vectors]:
     """Of those entries that have a vector. They are rounded so that equal texts tie, whichever rows they were."""
-    if (scored := index.connection.vectors.cosines(np.asarray(keys).tolist(), vector)) is not None:
+    if (scored := index.vector_table.cosines(np.asarray(keys).tolist(), vector)) is not None:
         rows = np.array(scored, dtype=[("key", "<i8"), ("cosine", "<f4")])
         return rows["key"], rows["cosine"].round(5)
     found, theirs = load(index, keys, len(vector))

@@ -37,7 +37,7 @@ def sentence_of(record: Record, entry: int) -> Sentence:
 
 
 def add(index: Index, position: int, sentences: Sequence[Sentence]) -> None:
-    table = SimilarPairs(index.connection)
+    table = index.similar
     filed = ((key, one.entry) for one in sentences for term in _terms(one) for key in (term, _in(one.project, term)))
     table.add_sentences(position, sentences, filed)
     keywords = TermOverlap(table)

@@ -28,7 +28,7 @@ class Neighbours:
 
     def pair(self, index: Index, embedded: dict[int, Vectors]) -> None:
         """Call it in the transaction that stores these entries' vectors."""
-        table = SimilarPairs(index.connection)
+        table = index.similar
         if not (sentences := table.sentences(list(embedded))):
             return
         sketches = [_sketch(one, embedded[one.entry]) for one in sentences]
@@ -80,7 +80,7 @@ def _compare(index: Index, keywords: TermOverlap, one: Sentence, vector: Vectors
     found, scores = arrays.cosines(index, keys, vector)
     cosines = dict(zip(found.tolist(), scores.tolist(), strict=True))
     best = sorted(cosines, key=lambda key: -cosines[key])[:_RESCORED]
-    others = SimilarPairs(index.connection).sentences(best)
+    others = index.similar.sentences(best)
     return {other.entry: cosines[other.entry] + keywords.name_bonus(one, other) for other in others}
 
 

@@ -23,11 +23,10 @@ from erstwhile.recall.search.fold import Folding, Match, Show, Wanted
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import similar
-from erstwhile.recall.state.merges import claims_from
+from erstwhile.recall.state.citations import claims_from
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
-from erstwhile.store.proposals import Proposals
 
 _LISTED_AT_ONCE = 50
 # A listing looks this far for claims that can be placed before it gives one that can't.
@@ -84,7 +83,7 @@ def search(asked: Mapping[Space, Question], request: Search, *, project: str, ac
 def _own_proposals(view: View, request: Search, actor: str) -> Iterator[tuple[View, tuple[Match, Show]]]:
     """They are listed, not ranked: what is only proposed is in no index."""
     wanted = set(query_terms(request.query))
-    for proposal in reversed(Proposals(view.ledger.connection).waiting(view.now, actor=actor)):
+    for proposal in reversed(view.tables.proposals.waiting(view.now, actor=actor)):
         if not wanted or wanted.intersection(terms(compact(proposal.steps))):
             stand_in = Record(id=proposal.id, kind="source", type="proposal")
             yield view, (Match(stand_in, math.inf), partial(proposal_hit, view, proposal))

@@ -15,9 +15,9 @@ from erstwhile.model.time.mentions import dates_in
 from erstwhile.model.time.periods import dated
 from erstwhile.recall.hits import beside, locator, newer_hits, passage_hit, record_hit
 from erstwhile.recall.state import merges, similar
+from erstwhile.recall.state.citations import claims_citing, outdating
 from erstwhile.recall.state.history import current_kin, kin, predecessors, successors
 from erstwhile.recall.state.labels import awaited, disputes, overruled_by
-from erstwhile.recall.state.merges import claims_citing, outdating
 from erstwhile.recall.state.status import standing, status_of
 from erstwhile.recall.state.trust import ASSISTANTS, is_untrusted
 from erstwhile.recall.view import View

@@ -23,8 +23,8 @@ from erstwhile.recall.search.fold import Match
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
+from erstwhile.recall.state.citations import preload_ties
 from erstwhile.recall.state.labels import BASE, strength
-from erstwhile.recall.state.merges import preload_ties
 from erstwhile.recall.state.status import status_of
 from erstwhile.recall.view import View
 from erstwhile.store.index import Index
@@ -217,7 +217,7 @@ class Matching:
         self._project = project
         self._view = view
         with stage("filter") as filtering:
-            shelf = space.catalogue.shelf(view.index)
+            shelf = space.index_arrays.shelf(view.index)
             # The wording of a merged record leads to its survivor.
             mask = shelf.visible(
                 view, replace(selection, statuses=[*selection.statuses, "merged"], after=None, before=None)

@@ -5,7 +5,6 @@ from erstwhile.model.identity import name_key
 from erstwhile.model.records import Mark
 from erstwhile.model.replies import headline
 from erstwhile.recall.view import View, per_view
-from erstwhile.store.queries import actors
 
 JUDGE, RULE, VERDICT = "judge", "rule", "verdict"
 NEEDS_APPROVAL = "approved judges only"
@@ -34,7 +33,7 @@ def is_same(view: View, actor: str, other: str) -> bool:
 def known(view: View) -> dict[str, list[str]]:
     """Each judge's names as they were spelled, under the key of the one that it goes by."""
     found: dict[str, list[str]] = {}
-    seen = actors.actors(view.ledger.connection, view.position)
+    seen = view.tables.activity.actors(view.position)
     for actor in dict.fromkeys([*(mark.name for mark in marks(view).values()), *seen]):
         found.setdefault(name_key(judge_of(view, actor)), []).append(actor)
     return found
@@ -55,7 +54,7 @@ def self_judged(view: View) -> list[str]:
     if not any("as" in mark.value for mark in marks(view).values()):
         return []
     only_own: dict[str, bool] = {}
-    for change, actor, authority, verdict in actors.verdicts_given(view.ledger.connection, view.position):
+    for change, actor, authority, verdict in view.tables.activity.verdicts_given(view.position):
         only_own[change] = only_own.get(change, True) and authority != "owner" and is_same(view, actor, verdict["by"])
     return [change for change, holds in only_own.items() if holds]
 

@@ -1,24 +1,14 @@
 """A merge is only a link, from the absorbed record to the survivor. Reads follow it.
 
 What a record is about, and what is about it, through merges.
-
-From a passage back to the claims that cite it or were made in its turn, whose fate it shares.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
 from erstwhile.model.errors import NotFound
-from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Mark, Passage, Record
-from erstwhile.model.text.casing import cased_words
-from erstwhile.model.text.terms import is_stop_term, terms
-from erstwhile.recall.state.status import standing
-from erstwhile.recall.state.trust import ASSISTANTS, MACHINERY
-from erstwhile.recall.state.wording import is_negated
-from erstwhile.recall.view import View, per_position, per_view
-from erstwhile.store.queries.records import ids_concerning
-from erstwhile.store.queries.ties import said_in, turns_of
+from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Record
+from erstwhile.recall.view import View, per_view
 
 
 @per_view
@@ -93,103 +83,10 @@ def named_in(view: View, reference: str, worlds: Sequence[str]) -> Record:
 
 def concerning(view: View, id: str) -> list[str]:
     """The ids of the records that have it as subject or object, or are `about` it. Some may have been merged."""
-    return ids_concerning(view.ledger.connection, view.position, ids(view, id))
+    return view.tables.records.ids_concerning(view.position, ids(view, id))
 
 
 def mentioned(view: View, record: Record) -> list[Record]:
     """Its subject, its object and what it is `about`."""
     about = [link.target for link in links_from(view, record.id, "about")]
     return roots(view, [id for id in (record.subject, record.object, *about) if id])
-
-
-TIE = "tie"
-
-
-def claims_citing(view: View, passage: Passage) -> list[Record]:
-    """The claims that have the passage as evidence, without the archived ones."""
-    return [claim for claim in _claims(view, passage, _citing(view, passage)) if claim.status != "archived"]
-
-
-def claims_from(view: View, passage: Passage) -> list[Record]:
-    """The claims that cite the passage, and those that were made in its turn."""
-    preload_ties(view, [passage.id])
-    return _claims(view, passage, [*_citing(view, passage), *_tied(view).get(passage.id, ())])
-
-
-def outdating(view: View, passage: Passage) -> list[Record]:
-    """Those of `claims_from` that have since ended, been retracted, or been corrected away from what it says."""
-    return [claim for claim in claims_from(view, passage) if _is_over(view, claim) or _corrects(view, claim, passage)]
-
-
-def _citing(view: View, passage: Passage) -> list[str]:
-    return [saying.record for saying in view.citing(passage.id) if saying.stance in ("says", "confirms")]
-
-
-def _claims(view: View, passage: Passage, ids: list[str]) -> list[Record]:
-    """Only those of the passage's own world: what a novel makes of a passage says nothing about the passage."""
-    world = view.record(passage.record).world
-    return [claim for claim in roots(view, ids) if claim.kind == "claim" and claim.world == world]
-
-
-def _is_over(view: View, claim: Record) -> bool:
-    return claim.status == "retracted" or standing(view, claim.id).status == "past"
-
-
-def _corrects(view: View, claim: Record, passage: Passage) -> bool:
-    """Whether the passage has what a correction took out. One that mended a misreading of it leaves it current."""
-    for member in group(view, claim.id):
-        for earlier in _earlier_versions(view, member.id) if member.rev > 1 else ():
-            said, old, new = _words(passage.text), _claim_words(view, earlier), _claim_words(view, member)
-            has_the_new = bool(new - old) and new - old <= said
-            if (old - new) & said and not has_the_new:
-                return True
-            if old & said and is_negated(passage.text) == is_negated(earlier.text) != is_negated(member.text):
-                return True
-    return False
-
-
-@per_view
-def _earlier_versions(view: View, id: str) -> list[Record]:
-    return [one for one in view.ledger.versions(Record, view.position, id=id) if one.rev < view.record(id).rev]
-
-
-def _claim_words(view: View, claim: Record) -> set[str]:
-    names = [end.title for end in roots(view, [claim.object])]
-    return _words(" ".join([claim.text, claim.value, *names]))
-
-
-def _words(text: str) -> set[str]:
-    return {term for term in terms(text) if not is_stop_term(term)} | set(cased_words(text))
-
-
-def preload_ties(view: View, passages: list[str]) -> None:
-    """Finds the claims that were made in these passages' turns, in a few queries however many they are."""
-    tied = _tied(view)
-    unread = [id for id in passages if id not in tied]
-    if not (unread and _ties(view)):
-        return
-    at = (view.ledger.connection, view.position)
-    turns = turns_of(*at, unread, sorted(ASSISTANTS | MACHINERY))
-    made = {id: _ties(view).get(turns.get(id, ""), []) for id in unread}
-    changes = sorted({change for some in made.values() for change in some})
-    said = said_in(*at, changes) if changes else []
-    view.preload(record for _, record in said)
-    for id in unread:
-        tied[id] = [record for change, record in said if change in made[id]]
-
-
-@per_view
-def _tied(view: View) -> dict[str, list[str]]:
-    """The records of each passage that `preload_ties` has seen."""
-    return {}
-
-
-@per_view
-@per_position
-def _ties(view: View) -> dict[str, list[str]]:
-    """The ids of the changes and proposals that were made in each turn."""
-    made = defaultdict(list)
-    for mark in view.ledger.rows(Mark, view.position, kind=TIE):
-        if "turn" in mark.value:
-            made[mark.value["turn"]].append(mark.name)
-    return dict(made)

@@ -3,7 +3,6 @@
 from erstwhile.model.records import GLOBAL, PERSONAL, Mark
 from erstwhile.model.remotes import is_hosted, remote_key
 from erstwhile.recall.view import View, per_view
-from erstwhile.store.queries.records import is_used
 
 RENAMED = "project"
 
@@ -15,10 +14,10 @@ def project_name(view: View, name: str) -> str:
     """Return the name under which the space keeps a project, which may be spelt otherwise or have been renamed."""
     if name.lower() == GLOBAL:
         return GLOBAL
-    if name.lower() == PERSONAL and not is_used(view.ledger.connection, "project", name):
+    if name.lower() == PERSONAL and not view.tables.records.is_used("project", name):
         name = PERSONAL
     renamed = {mark.name: str(mark.value["to"]) for mark in view.ledger.rows(Mark, view.position, kind=RENAMED)}
-    if name not in renamed and is_hosted(name) and not is_used(view.ledger.connection, "project", name):
+    if name not in renamed and is_hosted(name) and not view.tables.records.is_used("project", name):
         key = remote_key(name)
         names = [*renamed, *view.ledger.ever_used("project", _PROJECTS_COMPARED)]
         name = next((other for other in names if remote_key(other) == key), name)

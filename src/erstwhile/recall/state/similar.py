@@ -24,7 +24,7 @@ from erstwhile.recall.state.wording import (
     tells_of_change,
 )
 from erstwhile.recall.view import View, per_view
-from erstwhile.store.similar import SimilarPair, SimilarPairs
+from erstwhile.store.similar import SimilarPair
 
 _SHOWN = 3
 _CONSIDERED = 64
@@ -232,7 +232,7 @@ def _preload_pairs(view: View, ids: list[str]) -> None:
     read = _pairs_read(view)
     unread = [id for id in dict.fromkeys(ids) if id not in read]
     if unread:
-        read.update(SimilarPairs(view.ledger.connection).of(unread, view.position, _CONSIDERED))
+        read.update(view.tables.similar.of(unread, view.position, _CONSIDERED))
 
 
 @per_view

@@ -10,7 +10,6 @@ from erstwhile.model.replies import Reply, without_empty
 from erstwhile.model.text.terms import query_terms, terms
 from erstwhile.recall.state import merges
 from erstwhile.recall.view import View, per_view
-from erstwhile.store.proposals import Proposals
 
 # Of one record: the ids that are at fault there, and those to look at next. It should be `per_view`.
 Look = Callable[[View, str], tuple[list[str], list[str]]]
@@ -61,7 +60,7 @@ def is_unreviewed(record: Record) -> bool:
 @per_view
 def pending(view: View) -> dict[str, list[str]]:
     """For each record that a waiting proposal would alter, those proposals."""
-    return Proposals(view.ledger.connection).altering(view.now)
+    return view.tables.proposals.altering(view.now)
 
 
 def taint(view: View, record: Record) -> Reply:

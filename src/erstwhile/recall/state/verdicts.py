@@ -7,7 +7,6 @@ from erstwhile.model.records import Mark
 from erstwhile.model.replies import Reply
 from erstwhile.model.time.dates import parse_moment
 from erstwhile.recall.view import View, per_view
-from erstwhile.store.proposals import Proposals
 
 FINDING = "finding"
 
@@ -60,7 +59,7 @@ def proposal_key(view: View, check: str, ids: Sequence[str], state: str) -> str:
 
 def proposal_on(view: View, check: str, ids: Sequence[str], state: str) -> Reply | None:
     """A verdict that waits for the owner, or that they rejected."""
-    for one in Proposals(view.ledger.connection).with_key(proposal_key(view, check, ids, state)):
+    for one in view.tables.proposals.with_key(proposal_key(view, check, ids, state)):
         if one.state == "rejected" or one.is_waiting(view.now):
             return {"proposal": one.id, "state": one.state, "by": one.actor}
     return None

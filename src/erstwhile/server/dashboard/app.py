@@ -124,7 +124,7 @@ class Dashboard:
 
     def _memory(self, name: str, space: str, is_owner: bool) -> Memory:
         grant = Grant("", name, {space: "direct" if is_owner else "read-only"})
-        return Memory._over(
+        return Memory.from_session(
             self._guests.session(grant, Author(name, "dashboard", "owner" if is_owner else "agent"), None)
         )
 

@@ -41,7 +41,7 @@ class Visit:
 
     @property
     def session(self) -> Session:
-        return self.memory._session
+        return self.memory.session
 
     @property
     def is_owner(self) -> bool:

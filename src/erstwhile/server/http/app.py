@@ -177,7 +177,7 @@ def prepared(settings: Settings, *, auth: bool = True, project: str | None = Non
         lines = [f"Agents connect to {site.resource}" + f" (listening on {http.host}, port {port})" * bool(http.url)]
         if auth:
             accounts = held.enter_context(closing(Accounts(settings)))
-            host.meaning.model.be_discreet()
+            host.embeddings.model.be_discreet()
             routes = with_accounts(host, site, accounts)
             lines += [f"The dashboard is at {site.url}/", *[_NO_USER] * (not accounts.has_users())]
         else:

@@ -75,7 +75,7 @@ def keep(guests: RemoteSessions, grant: Grant, delivery: Delivery) -> Reply:
             outcomes.append({"error": scrub(str(error)).text})
     if delivery.ties and not delivery.dry_run:
         _tie(session, delivery)
-    session.meaning.wake()
+    session.embeddings.wake()
     return {"parcels": outcomes}
 
 
@@ -94,7 +94,7 @@ def _keep(session: Session, intent: ChangeContext, parcel: Parcel, *, dry_run: b
         parts = [replace(part, origin=owned(actor, part.origin)) for part in material.parts]
         material = replace(material, origin=owned(actor, material.origin), parts=parts)
         project = scrub(parcel.project).text.strip() or PERSONAL
-        Keeper(intent, report, session.meaning.cutter, dry_run).material(
+        Keeper(intent, report, session.embeddings.cutter, dry_run).material(
             space, material, project, redacted=parcel.redacted
         )
     return report.reply()
@@ -211,7 +211,7 @@ def _call(guests: RemoteSessions, grant: Grant, call: ToolCall) -> Reply:
     if (call.tool, call.channel) == ("revise", "cli") and _undoes_own_import(session, call.arguments):
         session = guests.session(grant, Author(grant.actor, CHANNEL, "import"), project)
     tools = TOOL_NAMES if call.channel == "cli" else offered(spaces.values())
-    return Memory._over(session)._call(call.tool, call.arguments, offered=tools)
+    return Memory.from_session(session).call(call.tool, call.arguments, offered=tools)
 
 
 def _undoes_own_import(session: Session, arguments: Mapping[str, Any]) -> bool:
@@ -238,7 +238,7 @@ def _prompt(guests: RemoteSessions, grant: Grant, asked: Prompt) -> Reply:
     event = Event(asked.session, prompt=scrub(asked.prompt).text, project=session.project)
     with audit.call(session.settings, session.author, "hook prompt", {"space": asked.space}):
         space = session.space(asked.space)
-        context, told = reminder(space, session.meaning.model, event, set(asked.told), asked.enclosing)
+        context, told = reminder(space, session.embeddings.model, event, set(asked.told), asked.enclosing)
     return {"context": context, "told": told}
 
 

@@ -40,7 +40,7 @@ def build_server(
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
         def run() -> Reply:
-            return memory_for(context)._call(call.name, call.arguments or {}, offered=tools_for(context))
+            return memory_for(context).call(call.name, call.arguments or {}, offered=tools_for(context))
 
         async with turn():
             if before_call:

@@ -116,8 +116,8 @@ def serve(settings: Settings, project: str | None) -> None:
         with opening:
             if actor not in opened:
                 session = Session(settings, Author(actor, "mcp", "agent"), project=project, background=True)
-                opened[actor] = Memory._over(session)
-            opened[actor]._session.workplace = roots.workplace
+                opened[actor] = Memory.from_session(session)
+            opened[actor].session.workplace = roots.workplace
             return opened[actor]
 
     server = build_server(memory_for, lambda _: offered(settings.grants.values()), before_call=roots.ask)

@@ -11,76 +11,67 @@ _BACKED = (
 )
 
 
-def _records(connection: Connection, keys: str, *values: object) -> list[Record]:
-    order = [key for (key,) in connection.run(keys, *values)]
-    found = connection.run(f"SELECT key, {RECORDS.columns} FROM records WHERE key IN (?*)", order)
-    by_key = {key: RECORDS.decode(row) for key, *row in found}
-    return [by_key[key] for key in order]
+class BriefQueries:
+    """The short lists that a brief chooses from."""
 
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
-def foremost(
-    connection: Connection, position: int, selection: Selection, *, other_than: list[str], limit: int
-) -> list[Record]:
-    """Pinned records, then the owner's, then important ones, then the newest. `other_than` lists types."""
-    return _first(connection, position, selection, other_than, f"{_WEIGHTY}, key DESC", limit)
+    def _records(self, keys: str, *values: object) -> list[Record]:
+        order = [key for (key,) in self._connection.run(keys, *values)]
+        found = self._connection.run(f"SELECT key, {RECORDS.columns} FROM records WHERE key IN (?*)", order)
+        by_key = {key: RECORDS.decode(row) for key, *row in found}
+        return [by_key[key] for key in order]
 
+    def foremost(self, position: int, selection: Selection, *, other_than: list[str], limit: int) -> list[Record]:
+        """Pinned records, then the owner's, then important ones, then the newest. `other_than` lists types."""
+        return self._first(position, selection, other_than, f"{_WEIGHTY}, key DESC", limit)
 
-def best_backed(connection: Connection, position: int, selection: Selection, *, limit: int) -> list[Record]:
-    """As `foremost`, but those that are `backed` come before the newest."""
-    order = f"{_WEIGHTY}, ({_BACKED}) DESC, key DESC"
-    return _first(connection, position, selection, [], order, position, position, limit)
+    def best_backed(self, position: int, selection: Selection, *, limit: int) -> list[Record]:
+        """As `foremost`, but those that are `backed` come before the newest."""
+        order = f"{_WEIGHTY}, ({_BACKED}) DESC, key DESC"
+        return self._first(position, selection, [], order, position, position, limit)
 
+    def backed(self, position: int, ids: list[str]) -> set[str]:
+        """Those that came with reasons or other fields, were said again, or are reported to have helped."""
+        sql = f"SELECT id FROM records WHERE id IN (?*) AND {VISIBLE} AND ({_BACKED})"
+        return {id for (id,) in self._connection.run(sql, ids, *[position] * 4)}
 
-def backed(connection: Connection, position: int, ids: list[str]) -> set[str]:
-    """Those that came with reasons or other fields, were said again, or are reported to have helped."""
-    sql = f"SELECT id FROM records WHERE id IN (?*) AND {VISIBLE} AND ({_BACKED})"
-    return {id for (id,) in connection.run(sql, ids, *[position] * 4)}
+    def newest(self, position: int, selection: Selection, *, other_than: list[str], limit: int) -> list[Record]:
+        return self._first(position, selection, other_than, "key DESC", limit)
 
+    def _first(
+        self, position: int, selection: Selection, other_than: list[str], order: str, *more: int
+    ) -> list[Record]:
+        where, values = selection.where(position)
+        where += " AND type != ?" * len(other_than)
+        sql = f"SELECT key FROM records WHERE {where} ORDER BY {order} LIMIT ?"
+        return self._records(sql, *values, *other_than, *more)
 
-def newest(
-    connection: Connection, position: int, selection: Selection, *, other_than: list[str], limit: int
-) -> list[Record]:
-    return _first(connection, position, selection, other_than, "key DESC", limit)
+    def last_spoken_in(self, position: int, selection: Selection, *, limit: int) -> list[Record]:
+        """Sources by the time of their last passage, the latest first."""
+        where, values = selection.where(position)
+        last = f"SELECT at FROM passages WHERE record = records.id AND {VISIBLE} ORDER BY ordinal DESC LIMIT 1"
+        sql = f"SELECT key FROM records WHERE {where} ORDER BY coalesce(({last}), at) DESC, key DESC LIMIT ?"
+        return self._records(sql, *values, position, position, limit)
 
+    def last_messages(self, position: int, source: str, *, limit: int) -> list[Passage]:
+        """The opening passage of each, the latest first."""
+        table = VERSIONED[Passage]
+        sql = f"SELECT {table.columns} FROM passages WHERE record = ? AND piece = 0 AND {VISIBLE} ORDER BY ordinal DESC"
+        return [table.decode(row) for row in self._connection.run(f"{sql} LIMIT ?", source, position, position, limit)]
 
-def _first(
-    connection: Connection, position: int, selection: Selection, other_than: list[str], order: str, *more: int
-) -> list[Record]:
-    where, values = selection.where(position)
-    where += " AND type != ?" * len(other_than)
-    sql = f"SELECT key FROM records WHERE {where} ORDER BY {order} LIMIT ?"
-    return _records(connection, sql, *values, *other_than, *more)
+    def lately_asserted(self, position: int, selection: Selection, *, after: int, limit: int) -> list[str]:
+        """Records with an assertion after a position that may have ended something, the latest first."""
+        where, values = selection.where(position)
+        sql = (
+            f"SELECT record FROM assertions WHERE since > ? AND {VISIBLE} AND EXISTS (SELECT 1 FROM records "
+            f"WHERE id = assertions.record AND {where} AND (stance = 'ends' OR relation != '')) "
+            "ORDER BY since DESC, key DESC LIMIT ?"
+        )
+        return list(dict.fromkeys(id for (id,) in self._connection.run(sql, after, position, position, *values, limit)))
 
-
-def last_spoken_in(connection: Connection, position: int, selection: Selection, *, limit: int) -> list[Record]:
-    """Sources by the time of their last passage, the latest first."""
-    where, values = selection.where(position)
-    last = f"SELECT at FROM passages WHERE record = records.id AND {VISIBLE} ORDER BY ordinal DESC LIMIT 1"
-    sql = f"SELECT key FROM records WHERE {where} ORDER BY coalesce(({last}), at) DESC, key DESC LIMIT ?"
-    return _records(connection, sql, *values, position, position, limit)
-
-
-def last_messages(connection: Connection, position: int, source: str, *, limit: int) -> list[Passage]:
-    """The opening passage of each, the latest first."""
-    table = VERSIONED[Passage]
-    sql = f"SELECT {table.columns} FROM passages WHERE record = ? AND piece = 0 AND {VISIBLE} ORDER BY ordinal DESC"
-    return [table.decode(row) for row in connection.run(f"{sql} LIMIT ?", source, position, position, limit)]
-
-
-def lately_asserted(
-    connection: Connection, position: int, selection: Selection, *, after: int, limit: int
-) -> list[str]:
-    """Records with an assertion after a position that may have ended something, the latest first."""
-    where, values = selection.where(position)
-    sql = (
-        f"SELECT record FROM assertions WHERE since > ? AND {VISIBLE} AND EXISTS (SELECT 1 FROM records "
-        f"WHERE id = assertions.record AND {where} AND (stance = 'ends' OR relation != '')) "
-        "ORDER BY since DESC, key DESC LIMIT ?"
-    )
-    return list(dict.fromkeys(id for (id,) in connection.run(sql, after, position, position, *values, limit)))
-
-
-def entry_keys(connection: Connection, record: str, passage: str) -> list[int]:
-    """The index entries of one passage, or the latest of a whole record."""
-    sql = "SELECT key FROM entries WHERE record = ? AND ? IN ('', passage) ORDER BY key DESC LIMIT 50"
-    return [key for (key,) in connection.run(sql, record, passage)]
+    def entry_keys(self, record: str, passage: str) -> list[int]:
+        """The index entries of one passage, or the latest of a whole record."""
+        sql = "SELECT key FROM entries WHERE record = ? AND ? IN ('', passage) ORDER BY key DESC LIMIT 50"
+        return [key for (key,) in self._connection.run(sql, record, passage)]

@@ -4,27 +4,36 @@ from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import VISIBLE
 
 
-def turns_of(connection: Connection, position: int, passages: list[str], answerers: list[str]) -> dict[str, str]:
-    """For each passage, the origin of the prompt that began its turn. `answerers` are the speakers who begin none."""
-    prompt = (
-        "SELECT origin FROM passages WHERE record = asked.record AND ordinal <= asked.ordinal "
-        f"AND {VISIBLE} AND NOT (lower(speaker) IN (?*)) ORDER BY ordinal DESC LIMIT 1"
-    )
-    sql = f"SELECT id, coalesce(({prompt}), '') FROM passages AS asked WHERE id IN (?*)"
-    return dict(connection.run(sql, position, position, answerers, passages))
+class TieQueries:
+    """From messages to the claims that were made in their turns."""
 
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
-def said_in(connection: Connection, position: int, made: list[str]) -> list[tuple[str, str]]:
-    """Each of these changes or accepted proposals, with each record for which it added a saying that still stands."""
-    sql = f"""
-        SELECT made.id, said.record FROM (
-            SELECT id, position FROM changes WHERE id IN (?*)
-            UNION ALL SELECT proposals.id, position FROM proposals JOIN changes ON changes.id = proposals.change
-            WHERE proposals.id IN (?*)
-        ) AS made CROSS JOIN assertions AS said
-        WHERE said.since = made.position AND said.stance = 'says'
-        AND NOT EXISTS (SELECT 1 FROM assertions WHERE id = said.id AND +since < said.since)
-        AND EXISTS (SELECT 1 FROM assertions WHERE id = said.id AND {VISIBLE})
-        ORDER BY said.key
-    """
-    return connection.run(sql, made, made, position, position)
+    def turns_of(self, position: int, passages: list[str], answerers: list[str]) -> dict[str, str]:
+        """For each passage, the origin of the prompt that began its turn. `answerers` are the speakers who begin
+        none.
+        """
+        prompt = (
+            "SELECT origin FROM passages WHERE record = asked.record AND ordinal <= asked.ordinal "
+            f"AND {VISIBLE} AND NOT (lower(speaker) IN (?*)) ORDER BY ordinal DESC LIMIT 1"
+        )
+        sql = f"SELECT id, coalesce(({prompt}), '') FROM passages AS asked WHERE id IN (?*)"
+        return dict(self._connection.run(sql, position, position, answerers, passages))
+
+    def said_in(self, position: int, made: list[str]) -> list[tuple[str, str]]:
+        """Each of these changes or accepted proposals, with each record for which it added a saying that still
+        stands.
+        """
+        sql = f"""
+            SELECT made.id, said.record FROM (
+                SELECT id, position FROM changes WHERE id IN (?*)
+                UNION ALL SELECT proposals.id, position FROM proposals JOIN changes ON changes.id = proposals.change
+                WHERE proposals.id IN (?*)
+            ) AS made CROSS JOIN assertions AS said
+            WHERE said.since = made.position AND said.stance = 'says'
+            AND NOT EXISTS (SELECT 1 FROM assertions WHERE id = said.id AND +since < said.since)
+            AND EXISTS (SELECT 1 FROM assertions WHERE id = said.id AND {VISIBLE})
+            ORDER BY said.key
+        """
+        return self._connection.run(sql, made, made, position, position)

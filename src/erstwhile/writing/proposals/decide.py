@@ -16,7 +16,6 @@ from erstwhile.recall.state import judges
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.state.verdicts import pin
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
 from erstwhile.writing import plans
 from erstwhile.writing.commit import ChangeContext, Committed, commit, one_line, refuse_secrets
 from erstwhile.writing.draft import Draft
@@ -51,7 +50,7 @@ _STORED_DIFF = Seen()
 
 
 def proposal_named(view: View, id: str) -> Proposal:
-    if proposal := Proposals(view.ledger.connection).find(id.strip()):
+    if proposal := view.tables.proposals.find(id.strip()):
         return proposal
     raise NotFound(f'No proposal has the id "{headline(id)}". `erstwhile review list` shows those that wait.')
 
@@ -160,7 +159,7 @@ def reject(space: Space, owner: Author, id: str, comment: str = "", seen: Seen =
         proposal = _undecided(draft.view, id)
         found = replan(draft, proposal).found
         if found is None or not _was_shown(draft.view, proposal, found, seen):
-            Proposals(draft.view.ledger.connection).unfile(proposal.id)
+            draft.view.tables.proposals.unfile(proposal.id)
         _decide(draft, replace(proposal, state="rejected"), owner, comment)
         return {"proposal": proposal.id, "state": "rejected"}
 
@@ -180,7 +179,7 @@ def reconsider(space: Space, owner: Author, id: str) -> Reply:
         # Undoing a correction makes a new revision, of the wording that the proposal saw.
         pins = {id: pin(draft.view, id) for id in proposal.pins} if proposal.change else proposal.pins
         waiting = replace(proposal, state="pending", decided_at=None, decided_by="", comment="", change="", pins=pins)
-        table = Proposals(draft.view.ledger.connection)
+        table = draft.view.tables.proposals
         waiting = replace(waiting, expires=draft.now + LIFETIME)
         table.update(waiting)
         if proposal.state == "rejected":  # which unfiled it, if it was stale
@@ -203,7 +202,7 @@ def _undecided(view: View, id: str) -> Proposal:
 
 def _decide(draft: Draft, proposal: Proposal, owner: Author, comment: str) -> None:
     decided = replace(proposal, decided_at=draft.now, decided_by=owner.actor, comment=comment)
-    Proposals(draft.view.ledger.connection).update(decided)
+    draft.view.tables.proposals.update(decided)
     draft.view.known.clear()
 
 

@@ -149,7 +149,7 @@ def fingerprint(pins: Mapping[str, str], alters: Iterable[str]) -> str:
 
 def propose(draft: Draft, intent: ChangeContext, steps: Sequence[Step]) -> Proposal | None:
     """None where the steps would change nothing. The same request, while it waits, gives the same proposal."""
-    table = Proposals(draft.view.ledger.connection)
+    table = draft.view.tables.proposals
     found = effects(draft, steps)
     keys = [key for step in steps for key in keys_of(draft, step)]
     earlier = [table.with_key(key) for key in keys]

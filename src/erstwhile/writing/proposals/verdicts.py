@@ -16,7 +16,6 @@ from erstwhile.recall.state.status import standing
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.state.verdicts import FINDING, key, mark_on, pins, proposal_key
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
 from erstwhile.writing.commit import each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.policy import as_given, unless_held
@@ -59,7 +58,7 @@ def attach(draft: Draft, proposal: Proposal) -> None:
     if not verdicts:
         return
     keys = (proposal_key(view, one.check, subjects_of(one), one.state) for one in verdicts)
-    table = Proposals(view.ledger.connection)
+    table = view.tables.proposals
     table.file_under(proposal.id, keys)
     table.update(worded(view, proposal))
 

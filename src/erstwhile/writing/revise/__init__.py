@@ -15,7 +15,6 @@ from erstwhile.recall.state import merges
 from erstwhile.recall.state.projects import RENAMED, project_name
 from erstwhile.recall.state.status import standing, status_of
 from erstwhile.recall.view import View
-from erstwhile.store.queries.records import is_used
 from erstwhile.writing.commit import ChangeContext, commit, each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.policy import as_given, hold_succession, unless_held
@@ -42,9 +41,9 @@ def link_names(space: Space, project: str, remote: str, *, if_used: bool = False
         ours, theirs = project_name(view, project), project_name(view, remote)
         if ours == theirs:
             return None
-        if not is_used(view.ledger.connection, "project", ours):
+        if not view.tables.records.is_used("project", ours):
             return None if if_used or ours != project else Mark(kind=RENAMED, name=project, value={"to": theirs})
-        if theirs == remote and not is_used(view.ledger.connection, "project", remote):
+        if theirs == remote and not view.tables.records.is_used("project", remote):
             return Mark(kind=RENAMED, name=remote, value={"to": ours})
         return None
 

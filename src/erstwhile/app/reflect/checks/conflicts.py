@@ -17,7 +17,6 @@ from erstwhile.recall.state import history, labels, merges, similar
 from erstwhile.recall.state.labels import changed_premises, clashing_premises
 from erstwhile.recall.state.wording import CONFLICTS
 from erstwhile.recall.view import View
-from erstwhile.store.queries.checks import Candidates
 
 _LOOKED_AT = 500
 _HOW = "End one that was true once; retract one that never was."
@@ -48,9 +47,7 @@ def successions(scope: Scope) -> Iterator[Finding]:
 
 def _across_projects(scope: Scope) -> Iterator[Finding]:
     view = scope.view
-    ids = list(
-        scope.among or Candidates(view.ledger.connection).with_other_values(findings.one_at_a_time(view), _LOOKED_AT)
-    )
+    ids = list(scope.among or view.tables.candidates.with_other_values(findings.one_at_a_time(view), _LOOKED_AT))
     view.preload(ids)
     summary = "Another project gave another value later. If the two mean different things by this name, dismiss this."
     for first in merges.roots(view, ids):
@@ -75,7 +72,7 @@ def disputes(scope: Scope) -> Iterator[Finding]:
 
 
 def _maybe_disputed(view: View) -> list[str]:
-    table = Candidates(view.ledger.connection)
+    table = view.tables.candidates
     return [
         *table.linked("contradicts", _LOOKED_AT),
         *table.with_other_values(findings.one_at_a_time(view), _LOOKED_AT),
@@ -128,7 +125,7 @@ def unsound_inferences(scope: Scope) -> Iterator[Finding]:
 def _inferences(scope: Scope) -> Iterator[Record]:
     """One that is stale only through another is left until that other is dealt with."""
     view = scope.view
-    table = Candidates(view.ledger.connection)
+    table = view.tables.candidates
     ids = list(scope.among[:1]) or table.on_moving_premises(findings.one_at_a_time(view), _LOOKED_AT_INFERENCES)
     view.preload(ids)
     view.preload(link.target for id in ids for link in view.links_from(id) if link.kind == "premise")

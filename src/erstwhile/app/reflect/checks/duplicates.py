@@ -20,7 +20,6 @@ from erstwhile.recall.state import merges
 from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.recall.state.wording import contrast
 from erstwhile.recall.view import View
-from erstwhile.store.queries.checks import Candidates
 from erstwhile.writing.vocabulary import conform, declared_rules
 
 _NOTES, _ENTITIES, _RELATIONS = 1_000, 20_000, 2_000
@@ -81,7 +80,7 @@ def duplicate_entities(scope: Scope) -> Iterator[Finding]:
     if scope.among:
         rows = [(e.id, e.world, e.type, e.title, json.dumps(e.aliases)) for e in scope.records(kinds=["entity"])]
     else:
-        rows = Candidates(view.ledger.connection).names(_ENTITIES)
+        rows = view.tables.candidates.names(_ENTITIES)
     names = [
         (id, world, type, words)
         for id, world, type, title, aliases in rows
@@ -132,7 +131,7 @@ def _rename(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
 @check(merge=_rename)
 def duplicate_relations(scope: Scope) -> Iterator[Finding]:
     view, declared = scope.view, vocabulary(scope.view).relations
-    rows = Candidates(view.ledger.connection).relations(_RELATIONS)
+    rows = view.tables.candidates.relations(_RELATIONS)
     uses = {id: count for _, _, count, id in rows}
     for ids in _neighbours((id, (world, _stems(relation))) for world, relation, _, id in rows):
         examples = map(view.record, ids)

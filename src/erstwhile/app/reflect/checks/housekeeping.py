@@ -25,11 +25,8 @@ from erstwhile.recall.state.status import status_of
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.state.vocabulary import is_open
 from erstwhile.recall.view import View, per_view
-from erstwhile.store import usage
 from erstwhile.store.ledger import Selection
-from erstwhile.store.queries import checks
 from erstwhile.store.queries.checks import Arrival
-from erstwhile.store.usage import last_use
 
 _IDLE_DAYS = 90
 _FADED = 0.2
@@ -42,7 +39,7 @@ _LOOKED_AT, _AT_ONCE = 1_000, 50
 def faded(scope: Scope) -> Iterator[Finding]:
     view = scope.view
     before = view.now - _IDLE_DAYS * DAY
-    ids = checks.idle_ids(view.ledger, view.position, before, [*scope.among], _LOOKED_AT)
+    ids = view.tables.housekeeping.idle_ids(view.position, before, [*scope.among], _LOOKED_AT)
     for place, id in enumerate(ids):
         if place % _AT_ONCE == 0:
             view.preload(ids[place : place + _AT_ONCE])
@@ -51,7 +48,7 @@ def faded(scope: Scope) -> Iterator[Finding]:
 
 
 def _why_idle(view: View, record: Record, before: int) -> str:
-    used = last_use(view.ledger.connection, merges.ids(view, record.id))
+    used = view.tables.usage.last_use(merges.ids(view, record.id))
     if used and (used > before or strength(view, record) >= _FADED):
         return ""
     if _is_spared(view, record, before):
@@ -88,7 +85,7 @@ def _ask(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
 
 @check(waits=False, answer=_answer, ask=_ask)
 def gaps(scope: Scope) -> Iterator[Finding]:
-    for key, query, times in usage.often_missed(scope.view.ledger.connection, scope.view.now, _OFTEN, _MOST):
+    for key, query, times in scope.view.tables.usage.often_missed(scope.view.now, _OFTEN, _MOST):
         yield Finding(
             [],
             f"This was searched for {times} times, and nothing matched well. Give the answer as `text`, "
@@ -113,7 +110,7 @@ _STAND_IN = re.compile(
 
 @per_view
 def _entities(view: View, *among: str) -> list[Record]:
-    return view.records(id=checks.active_ids(view.ledger, view.position, "entity", [*among], _LOOKED_AT_NAMES))
+    return view.records(id=view.tables.housekeeping.active_ids(view.position, "entity", [*among], _LOOKED_AT_NAMES))
 
 
 def _rename(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
@@ -130,7 +127,7 @@ def _is_bare(entity: Record) -> bool:
 def orphans(scope: Scope) -> Iterator[Finding]:
     view = scope.view
     bare = [one for one in _entities(view, *scope.among) if _is_bare(one) and one.at < view.now - _GRACE_DAYS * DAY]
-    alone = checks.unconnected(view.ledger, [entity.id for entity in bare])
+    alone = view.tables.housekeeping.unconnected([entity.id for entity in bare])
     for entity in bare:
         if entity.id in alone:
             yield Finding([entity], "This is only a name: nothing is said about it. Archive it, or keep it.", 0.1)
@@ -161,7 +158,7 @@ class Batch:
 def next_batch(view: View, source: Record, after: Batch | None = None) -> Batch | None:
     """The first unread passages. With `after`, those that follow a batch which is not marked read yet."""
     start = _place(after.end) if after else _reached(verdicts.mark_on(view, _READ_UP_TO, [source.id]))
-    unread = checks.arrivals(view.ledger, view.position, source.id, start, _PASSAGES + 1)
+    unread = view.tables.housekeeping.arrivals(view.position, source.id, start, _PASSAGES + 1)
     by_id = {passage.id: passage for passage in view.ledger.rows(Passage, view.position, id=[id for id, _ in unread])}
     passages: list[Passage] = []
     room = _CHARS
@@ -196,11 +193,11 @@ def _reached(mark: Mark | None) -> Arrival:
 def _maybe_unread(scope: Scope) -> Iterator[Record]:
     """Passes over those that are read to the end without loading them."""
     view = scope.view
-    ids = checks.active_ids(view.ledger, view.position, "source", [*scope.among], _SOURCES)
+    ids = view.tables.housekeeping.active_ids(view.position, "source", [*scope.among], _SOURCES)
     for first in range(0, len(ids), _AT_ONCE_SOURCES):
         keys = {id: verdicts.key(_READ_UP_TO, [id]) for id in ids[first : first + _AT_ONCE_SOURCES]}
         marks = {m.name: m for m in view.ledger.rows(Mark, view.position, kind=verdicts.FINDING, name=[*keys.values()])}
-        last = checks.last_written(view.ledger, [*keys])
+        last = view.tables.housekeeping.last_written([*keys])
         yield from (view.record(id) for id, key in keys.items() if last.get(id, (0, 0)) > _reached(marks.get(key)))
 
 

@@ -13,7 +13,6 @@ from erstwhile.model.requests.writes import Verdict
 from erstwhile.recall.explore.graph import Graph
 from erstwhile.recall.state.trust import taint
 from erstwhile.recall.view import View
-from erstwhile.store.queries.records import links
 
 if TYPE_CHECKING:
     from erstwhile.system.embedders.base import Vectors
@@ -78,7 +77,7 @@ def topics_to_group(scope: Scope) -> Iterator[Finding]:
 
 
 def _members(view: View, topic: Record) -> list[Record]:
-    newest = islice(links(view.ledger, view.position, kind="about", at=("target", topic.id)), _MEMBERS)
+    newest = islice(view.tables.records.links(view.position, kind="about", at=("target", topic.id)), _MEMBERS)
     return [record for record in view.records(id=[link.source for link in newest]) if record.status == "active"]
 
 

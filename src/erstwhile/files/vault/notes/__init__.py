@@ -71,13 +71,13 @@ def index(run: Run) -> None:
 def _known(run: Run) -> dict[str, KnownFile]:
     """At the first sync, the ledger may know files already: from another folder, or from an export."""
     with run.space.view() as view:
-        table = VaultFiles(view.ledger.connection)
+        table = view.tables.vault_files
         if (known := table.slots()) or table.state(RULES_STATE):
             return known
         notes = table.notes_in_ledger()
     with run.space.database.writing() as connection:
         for id, origin in notes:
-            Entry(slot_of(origin.removeprefix(VAULT_ORIGIN)), note=id).save(connection)
+            Entry(slot_of(origin.removeprefix(VAULT_ORIGIN)), note=id).save(VaultFiles(connection))
         return VaultFiles(connection).slots()
 
 
@@ -94,11 +94,11 @@ def _follow(run: Run, found: Scan, moves: dict[str, KnownFile]) -> None:
         table = VaultFiles(connection)
         for entry in map(Entry.of, found.known.values()):
             if any(key.partition(" ")[0] in signs or id in signs for key, id in entry.links.items()):
-                replace(Entry.load(connection, entry.slot), unlinked=True).save(connection)
-        moved = {path: Entry.load(connection, row.path) for path, row in moves.items()}
+                replace(Entry.load(VaultFiles(connection), entry.slot), unlinked=True).save(VaultFiles(connection))
+        moved = {path: Entry.load(VaultFiles(connection), row.path) for path, row in moves.items()}
         table.drop(entry.slot for entry in moved.values())
         for path, entry in moved.items():
-            replace(entry, slot=slot_of(path), stamp=UNSEEN, hash="").save(connection)
+            replace(entry, slot=slot_of(path), stamp=UNSEEN, hash="").save(VaultFiles(connection))
             found.missing.pop(entry.slot, None)
         found.known = table.slots()
 
@@ -148,7 +148,7 @@ def _linking_steps(run: Run, found: Scan) -> Iterator[_Step]:
 def _report(run: Run, found: Scan) -> None:
     """Name the files that are left out, wholly or in part, for as long as they are."""
     with run.space.view() as view:
-        flagged = VaultFiles(view.ledger.connection).flagged()
+        flagged = view.tables.vault_files.flagged()
         for path in found.stamps if flagged else ():
             row = flagged.get(slot_of(path))
             if row is None:
@@ -165,7 +165,7 @@ def _report(run: Run, found: Scan) -> None:
 
 
 def _touch(entry: Entry, draft: Draft) -> str:
-    entry.save(draft.view.ledger.connection)
+    entry.save(draft.view.tables.vault_files)
     return ""
 
 

@@ -14,7 +14,6 @@ from erstwhile.files.vault.notes.parse import path_of
 from erstwhile.files.vault.notes.scan import Entry, Scan, is_gone
 from erstwhile.model.records import Record
 from erstwhile.recall.view import View
-from erstwhile.store.vault import VaultFiles
 from erstwhile.writing.draft import Draft
 
 _SHARED_WORDS = 0.5
@@ -24,19 +23,19 @@ _YEAR = re.compile(r"(?:19|20)\d\d")
 
 def archive_copies(scan: Scan, draft: Draft) -> str:
     """Archive the notes that have become such copies, and restore those that no longer are."""
-    view, connection = draft.view, draft.view.ledger.connection
-    table = VaultFiles(connection)
+    view = draft.view
+    table = view.tables.vault_files
     rows = {row.key: row for slot, row in table.slots().items() if slot not in scan.missing and not is_gone(row)}
     sharing = [id for id in table.possible_copies() if id in rows]
     originals = _originals(view, sharing)
     for id in [*originals, *(row.key for row in table.flagged().values() if row.key in rows)]:
-        entry, note = Entry.load(connection, rows[id].path), view.find(id)
+        entry, note = Entry.load(table, rows[id].path), view.find(id)
         original = originals.get(id, "")
         if note is None or original == entry.copy_of:
             continue
         if note.status == "active" or removal_in_vault(view, note):
             draft.amend(note, replace(note, status="archived" if original else "active"))
-        replace(entry, copy_of=original, unlinked=True).save(connection)
+        replace(entry, copy_of=original, unlinked=True).save(table)
     return ""
 
 

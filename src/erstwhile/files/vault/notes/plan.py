@@ -36,12 +36,12 @@ def keep(draft: Draft, entry: Entry, read: Record) -> str:
     screened = screen_note(view, read)
     entry = replace(entry, erased="note" if screened.is_closed else "text" if screened.skipped else "")
     if (new := screened.note) is None:
-        replace(entry, gone=False, unlinked=False, links={}).save(view.ledger.connection)
+        replace(entry, gone=False, unlinked=False, links={}).save(view.tables.vault_files)
         return "erased"
     tags = with_names(new.tags, parse.tags(new.text))[: limits.LIST]
     new = replace(new, tags=tags, project=project_name(view, _named_project(new) or draft.project))
     note, outcome = _update(draft, old, new, is_copy=bool(entry.copy_of)) if old else (_add(draft, new), "added")
-    replace(entry, note=note.id, gone=False, unlinked=True, proposal="").save(view.ledger.connection)
+    replace(entry, note=note.id, gone=False, unlinked=True, proposal="").save(view.tables.vault_files)
     return outcome
 
 
@@ -99,7 +99,7 @@ class Linker:
 
     def link(self, path: str, draft: Draft) -> str:
         view = draft.view
-        entry = Entry.load(view.ledger.connection, slot_of(path))
+        entry = Entry.load(view.tables.vault_files, slot_of(path))
         led: dict[str, str] = {}
         if note := view.find(entry.note):
             edges: dict[tuple[str, str], bool] = {}  # whether the file has only now come to say it
@@ -117,13 +117,13 @@ class Linker:
             self._set_claims(draft, note, path, edges)
             for id in set(entry.links.values()) - set(led.values()):
                 _dismiss_stand_in(draft, id)
-        replace(entry, links=led, unlinked=False).save(view.ledger.connection)
+        replace(entry, links=led, unlinked=False).save(view.tables.vault_files)
         return ""
 
     def _target(self, view: View, note: Record, path: str, link: str, before: str) -> Record | None:
         """A link whose file was renamed or deleted goes on leading where it led."""
         file = self._names.resolve(link, path)
-        rows = VaultFiles(view.ledger.connection).at([slot_of(file) if file else f"{link.removesuffix('.md')}.md"])
+        rows = view.tables.vault_files.at([slot_of(file) if file else f"{link.removesuffix('.md')}.md"])
         ids = [*(row.key for row in rows.values()), before]
         found = next(filter(None, map(view.find, filter(None, ids))), None) or _stored(view, note, link)
         return found if found and found.world == note.world else None
@@ -248,7 +248,7 @@ def withdraw_overtaken(run: Run, scan: Scan, moves: dict[str, KnownFile]) -> Non
             table.update(replace(proposal, expires=now))
         for row in filter(is_gone, scan.known.values()):
             if row.path not in here and any(Entry.of(row).proposal == proposal.id for proposal in waiting):
-                replace(Entry.of(row), gone=False, proposal="").save(connection)
+                replace(Entry.of(row), gone=False, proposal="").save(VaultFiles(connection))
                 scan.missing[row.path] = row
 
 
@@ -261,9 +261,10 @@ def remove(run: Run, scan: Scan) -> None:
 
 
 def _plan(run: Run, scan: Scan, intent: ChangeContext, draft: Draft) -> int:
-    connection, hidden = draft.view.ledger.connection, tuple(f"{folder}/" for folder in scan.unreadable)
+    table = draft.view.tables.vault_files
+    hidden = tuple(f"{folder}/" for folder in scan.unreadable)
     notes = {note.id: note for note in draft.view.records(id=[row.key for row in scan.missing.values()])}
-    VaultFiles(connection).drop(slot for slot, row in scan.missing.items() if row.key not in notes)
+    table.drop(slot for slot, row in scan.missing.items() if row.key not in notes)
     gone = {note.id: note for note in notes.values() if not path_of(note).startswith(hidden)}
     active = [note for note in gone.values() if note.status == "active"]
     proposal = ""
@@ -273,7 +274,7 @@ def _plan(run: Run, scan: Scan, intent: ChangeContext, draft: Draft) -> int:
         draft.amend(note, replace(note, status="archived"))
     for row in scan.missing.values():
         if row.key in gone:
-            replace(Entry.of(row), gone=True, proposal=proposal).save(connection)
+            replace(Entry.of(row), gone=True, proposal=proposal).save(table)
     return len(active)
 
 

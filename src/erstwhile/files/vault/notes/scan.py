@@ -24,7 +24,6 @@ from erstwhile.model.identity import digest
 from erstwhile.model.replies import without_empty
 from erstwhile.recall.projects import project_of
 from erstwhile.recall.projects.routes import destination
-from erstwhile.store.engine import Connection
 from erstwhile.store.vault import KnownFile, Stamp, VaultFiles
 
 UNSEEN = Stamp(-1, 0, 0)
@@ -71,14 +70,14 @@ class Entry:
         return cls(row.path, row.stamp, row.hash, row.key, **json.loads(row.detail))
 
     @classmethod
-    def load(cls, connection: Connection, slot: str) -> Self:
-        row = VaultFiles(connection).at([slot]).get(slot)
+    def load(cls, table: VaultFiles, slot: str) -> Self:
+        row = table.at([slot]).get(slot)
         return cls.of(row) if row else cls(slot)
 
-    def save(self, connection: Connection) -> None:
+    def save(self, table: VaultFiles) -> None:
         detail = {"gone": self.gone, "unlinked": self.unlinked, "proposal": self.proposal, "links": self.links}
         detail |= without_empty(copy_of=self.copy_of, erased=self.erased)
-        VaultFiles(connection).put([KnownFile(self.slot, self.stamp, self.hash, self.note, False, json.dumps(detail))])
+        table.put([KnownFile(self.slot, self.stamp, self.hash, self.note, False, json.dumps(detail))])
 
 
 RULES_STATE = "notes.rules"

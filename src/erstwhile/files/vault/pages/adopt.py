@@ -68,7 +68,7 @@ def _plan(folder: Folder, files: list[Found], draft: Draft) -> None:
     run.generated["adopted"] += sum(view.find(id) is not None for id in coming)
     run.warnings += _losses(view, [(record, kept) for _, record, kept in lacking if view.find(record.id)])
     folder.state.position = 0
-    folder.save(view.ledger.connection)
+    folder.save(view.tables.vault_files)
 
 
 def _losses(view: View, adopted: list[tuple[Record, dict[str, Any]]]) -> list[str]:

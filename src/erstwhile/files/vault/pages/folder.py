@@ -19,7 +19,6 @@ from erstwhile.files.vault.disk import Run
 from erstwhile.model.time.dates import day
 from erstwhile.model.time.periods import NEVER
 from erstwhile.recall.view import View
-from erstwhile.store.engine import Connection
 from erstwhile.store.vault import KnownFile, Stamp, VaultFiles
 from erstwhile.system import clock
 
@@ -106,14 +105,14 @@ class Folder:
     def name_of(self, view: View, id: str) -> str:
         if id in self.entries:
             return stem_of(self.entries[id].path)
-        return next(map(stem_of, VaultFiles(view.ledger.connection).with_keys([id], generated=False)), "")
+        return next(map(stem_of, view.tables.vault_files.with_keys([id], generated=False)), "")
 
     def make_due(self, key: str) -> None:
         if key in self.entries:
             self.entries[key] = replace(self.entries[key], due=0)
 
-    def save(self, connection: Connection) -> None:
-        table, (path, saved) = VaultFiles(connection), self._saved
+    def save(self, table: VaultFiles) -> None:
+        path, saved = self._saved
         same = {key for key, entry in saved.items() if path == self.state.path and self.entries.get(key) == entry}
         table.drop(f"{path}/{entry.path}" for key, entry in saved.items() if key not in same)
         table.put(
@@ -128,7 +127,7 @@ class Folder:
 
     def commit(self) -> None:
         with self.run.space.database.writing() as connection:
-            self.save(connection)
+            self.save(VaultFiles(connection))
 
     def marker(self, path: str) -> dict[str, Any]:
         found = self.run.files.read(f"{path}/{MARKER}")

@@ -16,7 +16,6 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record, record_id
 from erstwhile.model.time.periods import NEVER
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
 from erstwhile.store.vault import VAULT_ORIGIN, Stamp
 from erstwhile.writing import plans, rules
 from erstwhile.writing.commit import ChangeContext, commit, one_line, refuse_all
@@ -200,7 +199,7 @@ class Pull:
         self._remove(draft)
         if draft.operations:
             returns.save_pages(draft.view, draft.change_id, self._records_by_page)
-        self.folder.save(draft.view.ledger.connection)
+        self.folder.save(draft.view.tables.vault_files)
 
     def _outcome(self, file: Found) -> str:
         if not file.key:
@@ -212,7 +211,7 @@ class Pull:
         for proposal, pages in returns.waiting_removals(view):
             for file in found:
                 if {file.key, *file.page.block_ids()}.intersection(pages.get(file.key, ())):
-                    Proposals(view.ledger.connection).update(replace(proposal, expires=view.now))
+                    view.tables.proposals.update(replace(proposal, expires=view.now))
 
     @cached_property
     def _ids_by_name(self) -> dict[str, str]:
@@ -296,7 +295,7 @@ class Pull:
         if not self._is_up_to_date:
             self.run.warnings.append("The generated folder was missing or older, so its files were written again.")
         elif push.holds(entry.path):
-            proposal = Proposals(view.ledger.connection).find(entry.key)
+            proposal = view.tables.proposals.find(entry.key)
             self._rejected += [entry.key] * bool(proposal and proposal.is_waiting(view.now))
         else:
             then = view.at(entry.position or view.position)
@@ -346,7 +345,7 @@ class Pull:
 
 def _as_proposed(view: View, id: str) -> Page | None:
     """The page of a proposed note, or None where the id is not one's."""
-    proposal = Proposals(view.ledger.connection).find(id) if id else None
+    proposal = view.tables.proposals.find(id) if id else None
     note = push.note_of(proposal) if proposal else None
     return Renderer(view, lambda _: "").proposed(proposal, note).page() if proposal and note else None
 

@@ -33,8 +33,7 @@ from erstwhile.model.time.dates import day
 from erstwhile.model.tombstones import ERASE, ERASED
 from erstwhile.recall.state.vocabulary import MARK
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
-from erstwhile.store.vault import Stamp, VaultFiles
+from erstwhile.store.vault import Stamp
 from erstwhile.writing.proposals import decide
 
 _DELETED = "Its file was deleted in the vault."
@@ -60,7 +59,7 @@ def note_of(proposal: Proposal) -> Record | None:
 
 
 def waiting(view: View) -> dict[str, tuple[Proposal, Record]]:
-    proposals = Proposals(view.ledger.connection).waiting(view.now)
+    proposals = view.tables.proposals.waiting(view.now)
     return {proposal.id: (proposal, note) for proposal in proposals if (note := note_of(proposal))}
 
 
@@ -76,7 +75,7 @@ def reject(run: Run, id: str) -> None:
 def reopen(run: Run, id: str) -> None:
     """Put a proposal back in the queue, if it was rejected by deleting the file that has now returned."""
     with run.space.view() as view:
-        proposal = Proposals(view.ledger.connection).find(id)
+        proposal = view.tables.proposals.find(id)
     if proposal and (proposal.state, proposal.comment) == ("rejected", _DELETED):
         decide.reconsider(run.space, run.author, id)
         run.generated["restored"] += 1
@@ -85,7 +84,7 @@ def reopen(run: Run, id: str) -> None:
 def accept(run: Run, id: str) -> tuple[str, int]:
     """The note's id, and the position at which it was accepted, now or by a sync that was cut short."""
     with run.space.view() as view:
-        proposal = Proposals(view.ledger.connection).find(id)
+        proposal = view.tables.proposals.find(id)
     if proposal is None or note_of(proposal) is None:
         raise Refused("This memory knows no such proposal. To keep the text as your own, remove `proposal` from it.")
     if proposal.state != "accepted":
@@ -211,7 +210,7 @@ class Push:
         """Pages whose name the owner has since given to a note of their own."""
         if not +self.run.notes:
             return set()
-        theirs = {folded(stem_of(path)) for path in VaultFiles(view.ledger.connection).all(generated=False)}
+        theirs = {folded(stem_of(path)) for path in view.tables.vault_files.all(generated=False)}
         return {key for key, entry in self.entries.items() if folded(stem_of(entry.path)) in theirs}
 
     @cached_property

@@ -8,12 +8,10 @@ from functools import cached_property
 from typing import Any
 
 from erstwhile.files.vault.disk import CHANNEL, removal_in_vault
-from erstwhile.files.vault.pages.edits import merge
+from erstwhile.files.vault.pages.merge import merge
 from erstwhile.files.vault.pages.parse import lines_of
 from erstwhile.model.records import Change, Operation, Passage, Proposal, Record, record_id
 from erstwhile.recall.view import View
-from erstwhile.store.proposals import Proposals
-from erstwhile.store.vault import VaultFiles
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.records import cut_note, twins
 from erstwhile.writing.remember import remember_implied
@@ -26,17 +24,17 @@ _TRUST = ("authority", "untrusted")
 
 def save_pages(view: View, id: str, records_by_page: dict[str, list[str]]) -> None:
     """Record which page asked for what in a change or a proposal. One claim can stand on several pages."""
-    VaultFiles(view.ledger.connection).set_state(f"pages of {id}", json.dumps(records_by_page))
+    view.tables.vault_files.set_state(f"pages of {id}", json.dumps(records_by_page))
 
 
 def pages_of(view: View, id: str) -> dict[str, list[str]]:
     """What `save_pages` recorded, or nothing where that is not known."""
-    return dict(json.loads(VaultFiles(view.ledger.connection).state(f"pages of {id}") or "{}"))
+    return dict(json.loads(view.tables.vault_files.state(f"pages of {id}") or "{}"))
 
 
 def waiting_removals(view: View) -> list[tuple[Proposal, dict[str, list[str]]]]:
     """The proposals that removals in the vault made, each with its records by page."""
-    waiting = Proposals(view.ledger.connection).waiting(view.now)
+    waiting = view.tables.proposals.waiting(view.now)
     return [(proposal, pages_of(view, proposal.id)) for proposal in waiting if proposal.channel == CHANNEL]
 
 

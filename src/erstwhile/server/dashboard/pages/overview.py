@@ -29,9 +29,6 @@ from erstwhile.recall.view import View
 from erstwhile.server.dashboard.formatting import calendar
 from erstwhile.server.dashboard.request import Shown, Visit, page
 from erstwhile.store.ledger import Selection
-from erstwhile.store.proposals import Proposals
-from erstwhile.store.queries import actors
-from erstwhile.store.vault import VaultFiles
 from erstwhile.system.embedders.loader import EmbedderLoader
 from erstwhile.system.settings import Settings
 
@@ -41,7 +38,7 @@ _OF_THE_MACHINE = ("model", "vault")
 
 def health(session: Session, view: View, *, is_local: bool) -> list[Result]:
     """One who signed in is told of the space alone, and nothing of the machine's files."""
-    settings, model = session.settings, session.meaning.model
+    settings, model = session.settings, session.embeddings.model
     checks: dict[str, Callable[[], Result]] = {
         "model": lambda: _model(model),
         "vectors": lambda: _vectors(model, view),
@@ -89,9 +86,7 @@ def _backup(settings: Settings, view: View) -> Result:
 
 
 def _vault(settings: Settings, view: View) -> Result:
-    has_one = VaultFiles(view.ledger.connection).state(ownership.ROOT_STATE) or ownership.may_serve(
-        settings, view.space
-    )
+    has_one = view.tables.vault_files.state(ownership.ROOT_STATE) or ownership.may_serve(settings, view.space)
     return check_vault(settings, view.space) if has_one else ok("vault", "This space has none.")
 
 
@@ -120,9 +115,7 @@ def last_weeks(view: View) -> Weeks:
     by_day = dict.fromkeys(range(first, first + _DAYS), 0)
     by_writer: Counter[str] = Counter()
     latest: dict[str, int] = {}
-    for number, actor, count, at in actors.daily_changes(
-        view.ledger.connection, view.ledger.position_at(first * DAY - 1)
-    ):
+    for number, actor, count, at in view.tables.activity.daily_changes(view.ledger.position_at(first * DAY - 1)):
         if number in by_day:
             name = judge_of(view, actor)
             by_day[number] += count
@@ -151,18 +144,17 @@ _LATEST = 8
 @page("/", section="overview")
 def overview(visit: Visit) -> Shown:
     with visit.session.space().view() as view:
-        connection = view.ledger.connection
         latest = view.ledger.selected(view.position, Selection(kinds=["claim", "note", "source"]), limit=_LATEST)
         view.preload(record.id for record in latest)
         values = {
             "is_new": not view.position,
-            "counts": actors.census(connection) | {"passage": view.ledger.passage_count()},
+            "counts": view.tables.activity.census() | {"passage": view.ledger.passage_count()},
             "weeks": last_weeks(view),
             "latest": [short_hit(view, record) | {"kind": record.kind, "type": record.type} for record in latest],
         }
         if visit.is_owner:
             values |= {
-                "waiting": sum(Proposals(connection).count_waiting(view.now).values()),
+                "waiting": sum(view.tables.proposals.count_waiting(view.now).values()),
                 "jobs": [job for job in acceptance(view) if job["waiting"] or job["reviewed"]],
                 "health": health(visit.session, view, is_local=visit.visitor.is_local),
             }

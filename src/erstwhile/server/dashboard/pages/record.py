@@ -31,7 +31,6 @@ from erstwhile.recall.view import View
 from erstwhile.server.dashboard.formatting import Run, quoted
 from erstwhile.server.dashboard.request import Shown, Visit, page
 from erstwhile.server.dashboard.templating import html
-from erstwhile.store.queries.records import links, triples
 from erstwhile.store.vault import VAULT_ORIGIN
 
 Look = Literal["held", "imprecise", "unplaced", "open"]
@@ -297,13 +296,13 @@ def passage_rows(view: View, source: Record, start: int) -> tuple[list[Reply], i
 
 def claims_about(view: View, entity: Record) -> tuple[list[Record], bool]:
     """The newest, and whether there may be more."""
-    ledger, position, worlds, ids = view.ledger, view.position, [entity.world], merges.ids(view, entity.id)
+    queries, position, worlds, ids = view.tables.records, view.position, [entity.world], merges.ids(view, entity.id)
     naming = (
-        (claim.id for claim in triples(ledger, position, worlds=worlds, relations=[], at=(role, id), valued=valued))
+        (claim.id for claim in queries.triples(position, worlds=worlds, relations=[], at=(role, id), valued=valued))
         for id in ids
         for role, valued in _ROLES
     )
-    about = ((link.source for link in links(ledger, position, kind="about", at=("target", id))) for id in ids)
+    about = ((link.source for link in queries.links(position, kind="about", at=("target", id))) for id in ids)
     found = list(islice(in_turns([*naming, *about]), _CLAIMS + 1))
     view.preload(found)
     claims = [one for one in merges.roots(view, found[:_CLAIMS]) if one.status == "active" and one.kind == "claim"]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
+from erstwhile.app.tools.search import ask
 from erstwhile.model.errors import Refused
 from erstwhile.model.replies import Reply, shorten
 from erstwhile.model.requests.reads import Search
@@ -83,7 +84,7 @@ def search(visit: Visit) -> Shown | Response:
 def _found(visit: Visit) -> Reply:
     """Not through `Memory.search`: looking, and each refresh of the page, must not count as an agent's use."""
     request, session = _request(visit), visit.session
-    question, warning = visit.memory._ask(session.space(), request.query, request.known_at)
+    question, warning = ask(visit.session, session.space(), request.query, request.known_at)
     reply = ranked({session.space(): question}, request, project=session.project, actor="", warning=warning)
     hits, wanted = reply["results"], {*question.terms, *question.names}
     cut = Excerpts(wanted).cut if wanted else shorten
