@@ -1,6 +1,7 @@
 """Runs each test that opens a space on SQLite and on PostgreSQL, where it has a database to itself.
 
-A test marked `sqlite` or `postgres` runs on that engine alone, and one marked `no_space` runs once.
+A test marked `sqlite` or `postgres` runs on that engine alone, and one marked `no_space` runs once. Every run on
+PostgreSQL has the marker `postgres`, so `-m` chooses them. Plain `pytest` leaves out those and the `slow` ones.
 """
 
 import os
@@ -14,7 +15,10 @@ SERVER = os.environ.get("ERSTWHILE_TESTS_DATABASE_URL", "")
 REQUIRED = os.environ.get("ERSTWHILE_TESTS_REQUIRE")
 _ABSENT = "Set ERSTWHILE_TESTS_DATABASE_URL to a PostgreSQL server with pgvector on which tests may create databases."
 
+_QUICK = "not slow and not postgres"
+_ON_POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)
 _MARKS = {
+    "slow": "starts servers or a browser, needs an extra, or takes long for another reason",
     "sqlite": "is about SQLite's files, and runs on no other engine",
     "postgres": "is about PostgreSQL, and runs on no other engine",
     "no_space": "opens no space, and runs once",
@@ -27,11 +31,16 @@ _spare = []
 def pytest_addoption(parser):
     told = "`both` leaves out PostgreSQL's half of the slowest tests; `all` runs it too."
     parser.addoption("--engines", choices=["both", "all", "sqlite", "postgres"], default="both", help=told)
+    parser.addoption("--all", action="store_true", help="Run the slow tests and those on PostgreSQL too.")
 
 
 def pytest_configure(config):
     for name, meaning in _MARKS.items():
         config.addinivalue_line("markers", f"{name}: {meaning}")
+    names_tests = config.args_source == pytest.Config.ArgsSource.ARGS
+    names_engines = config.getoption("engines") != "both"
+    if not (names_tests or names_engines or config.getoption("all") or config.option.markexpr):
+        config.option.markexpr = _QUICK
 
 
 def pytest_generate_tests(metafunc):
@@ -41,7 +50,7 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("engine", ["postgres"], indirect=True)
     elif not marks & {"sqlite", "no_space"}:
         is_left_out = "slow_on_postgres" in marks and metafunc.config.getoption("engines") in ("both", "sqlite")
-        metafunc.parametrize("engine", ["sqlite"] if is_left_out else ["sqlite", "postgres"], indirect=True)
+        metafunc.parametrize("engine", ["sqlite"] if is_left_out else ["sqlite", _ON_POSTGRES], indirect=True)
 
 
 def pytest_collection_modifyitems(config, items):

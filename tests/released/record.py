@@ -1,6 +1,6 @@
 """Keeps a release's promises for the tests of every later one.
 
-`python -m tests.released.record surface` adds what is new to `surface.txt`, and never takes anything out.
+`python -m tests.released.record surface` adds what the manual shows to `surface.txt`, and takes nothing out.
 `python -m tests.released.record data` writes the folder of a version that has none. It needs `pg_dump` on PATH, and
 ERSTWHILE_TESTS_DATABASE_URL.
 """
@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 from erstwhile import Memory, __version__
 from erstwhile.system import clock
+from tests.docs.pages import PAGES
 from tests.driving import run, run_json
 from tests.engines import empty_database, pytest_sessionfinish
 from tests.released import surface
@@ -31,7 +32,9 @@ def add_to_surface(story):
     before, after = surface.promised(), surface.today(story)
     if broken := [*sorted(before - after), *surface.new_demands(before, after)]:
         sys.exit("\n".join(["These would break programs that were written for a release:", *broken]))
-    surface.PROMISED.write_text("".join(f"{fact}\n" for fact in sorted(after)), encoding="utf-8")
+    manual = [page.read_text(encoding="utf-8") for page in PAGES]
+    facts = before | surface.shown_in(manual, after)
+    surface.PROMISED.write_text("".join(f"{fact}\n" for fact in sorted(facts)), encoding="utf-8")
 
 
 def write_data(story, home):

@@ -1,6 +1,10 @@
-"""The public surface as a set of facts, one to a line. `surface.txt` holds those that have been promised."""
+"""The public surface as a set of facts, one to a line.
+
+`surface.txt` holds those that are promised: what a released manual shows.
+"""
 
 import inspect
+import re
 from pathlib import Path
 from unittest import mock
 
@@ -23,6 +27,23 @@ PROMISED = Path(__file__).with_name("surface.txt")
 # The dashboard's other pages may move, and /relay has a version of its own.
 _PRIVATE_ROUTES = ("/s/", "/{rest", "/hello", "/call", "/opening", "/prompt", "/deliver")
 _RECORD_PAGE = "/s/{space}/records/{id}"
+# The words of a fact that name nothing.
+_GRAMMAR = """
+    tool command python setting route check view vocabulary prompt resource replies requires takes has is a list kind of
+    may be defaults to only reads writes argument as repeatable VALUE string integer number boolean object array
+    GET HEAD POST OPTIONS DELETE ANY __init__ __enter__ __exit__ Exception
+"""
+
+
+def shown_in(pages, facts):
+    """The facts all of whose names stand in these pages of a manual, as code or in a heading."""
+    code = " ".join(found for page in pages for found in re.findall(r"(?sm)^```.*?^```|`[^`]+`|^#[^\n]*", page))
+    known = {*_names_in(code), *_GRAMMAR.split()}
+    return {fact for fact in facts if known.issuperset(_names_in(re.sub(r"\{.*?\}", "", fact)))}
+
+
+def _names_in(text):
+    return re.findall(r"-{0,2}[A-Za-z_][\w-]*", text)
 
 
 def promised():

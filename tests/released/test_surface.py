@@ -13,12 +13,18 @@ from tests.released.story import Story
 pytestmark = pytest.mark.sqlite
 
 
-def test_all_that_was_promised_is_there_and_nothing_is_public_by_accident(home):
+def test_all_that_was_promised_is_there(home):
     promised, today = surface.promised(), surface.today(Story(home).tell())
 
     assert sorted(promised - today) == []
     assert surface.new_demands(promised, today) == []
-    assert sorted(today - promised) == [], "To promise these for good: python -m tests.released.record surface"
+
+
+def test_only_what_a_manual_shows_is_promised():
+    manual = "Run `erstwhile sync --adopt`. Its reply has `notes`, and says how many were skipped."
+    shown = {"command sync", "command sync --adopt", "command sync replies notes"}
+
+    assert surface.shown_in([manual], {*shown, "command sync --quiet", "command sync replies skipped"}) == shown
 
 
 def test_a_new_requirement_breaks_only_what_was_there_without_it():

@@ -176,7 +176,7 @@ def test_runs_that_are_killed_add_up_to_one(home, tmp_path, direct):
     transcript(tmp_path, "a", "We deploy on Tuesdays.")
     write(home / "drop" / "notes.md", "The boiler was serviced in March.")
     endings = [dream_until(transactions) for transactions in (1, 1, 2, 1, 2, 1, 2)]
-    assert set(endings) <= {0, -9}
+    assert endings[:3] == [-9] * 3 and set(endings) <= {0, -9}
     assert endings[-1] == 0 or run_json("dream", "report")["last_run"]["outcome"] == "unfinished"
     run("dream")
 

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import pytest
@@ -200,7 +201,7 @@ def test_a_folder_can_be_marked_untrusted_afterwards(vault):
     vault.sync()
 
     assert vault.note("Clippings/Page.md")["labels"] == ["untrusted"]
-    assert "labels" not in vault.note("Mine.md")
+    assert vault.note("Mine.md")["text"] == PLAN and "labels" not in vault.note("Mine.md")
 
 
 def test_secrets_are_redacted(vault):
@@ -208,7 +209,10 @@ def test_secrets_are_redacted(vault):
     vault.write("Keys.md", f"---\nkey: {token}\n---\nUse {token} to push.")
     vault.sync()
 
-    assert token not in str(vault.note("Keys.md"))
+    note = vault.note("Keys.md")
+    assert token not in str(note)
+    assert re.fullmatch(r"Use \[redacted: [^]]+\] to push\.", note["text"].strip())
+    assert note["fields"]["key"].startswith("[redacted: ")
 
 
 def test_odd_files_are_reported_and_stop_nothing(vault):
