@@ -1,12 +1,11 @@
-"""A record or a passage as replies show it.
+"""Hits: a record, a passage or a proposal as replies show it."""
 
-Proposals as replies show them.
-"""
-
+from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Self
 
 from erstwhile.model.records import GLOBAL, REAL, Assertion, Passage, Proposal, Record
-from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.replies import ALWAYS_SHOWN, Reply, ReplyRecord, headline, without_empty
 from erstwhile.model.time.dates import SECOND, Moment, iso
 from erstwhile.model.time.periods import said
 from erstwhile.recall.state import history, merges, similar
@@ -17,158 +16,381 @@ from erstwhile.recall.state.status import standing, status_of
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
 
-_FOLDED = 3
+# How many records of one kind (newer ones, older ones, rivals) are shown under a hit.
+MAX_FOLDED = 3
+_SHORT_TEXT_CHARS = 400
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ShortHit(ReplyRecord):
+    """A record in a line, as it is shown in a list or under another hit."""
+
+    id: str
+    text: str = field(metadata=ALWAYS_SHOWN)
+    citation: str = ""
+    status: str
+    at: str
+    by: str = ""
+    valid_from: str = ""
+    valid_until: str = ""
+    labels: tuple[str, ...] = ()
+    # These two are set only where the reader could take the record for one from elsewhere.
+    project: str = ""
+    world: str = ""
+
+    @classmethod
+    def of(cls, view: View, record: Record) -> Self:
+        """Return the short hit of a record. A note or a source goes by its title."""
+        text = record.title if record.kind in ("note", "source") else record.text or record.title
+        at, by = attribution(view, record)
+        period = standing(view, record.id).period()
+        return cls(
+            id=record.id,
+            text=headline(text, _SHORT_TEXT_CHARS),
+            citation=record.citation,
+            status=status_of(view, record),
+            at=at,
+            by=by,
+            valid_from=period.get("valid_from", ""),
+            valid_until=period.get("valid_until", ""),
+            labels=tuple(labels(view, record)),
+        )
+
+    @classmethod
+    def beside(cls, view: View, record: Record, other: Record) -> Self:
+        """Return the hit of `other` to show under `record`. It names its project if that is another."""
+        hit = cls.of(view, other)
+        if other.project in (record.project, GLOBAL):
+            return hit
+        return replace(hit, project=other.project)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MatchedPassage(ReplyRecord):
+    """The passage that matched a question, shown as evidence under the claim that cites it."""
+
+    passage: str
+    locator: str
+    text: str = field(metadata=ALWAYS_SHOWN)
+    labels: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, view: View, passage: Passage) -> Self:
+        return cls(
+            passage=passage.id,
+            locator=locator(passage),
+            text=passage.text.strip(),
+            labels=trust_labels(view, view.record(passage.record)),
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecordHit(ReplyRecord):
+    """A claim, an entity, a note or a source, with its status and who said it when."""
+
+    id: str
+    citation: str
+    kind: str
+    type: str = field(metadata=ALWAYS_SHOWN)
+    title: str = field(metadata=ALWAYS_SHOWN)
+    url: str
+    text: str = field(metadata=ALWAYS_SHOWN)
+    status: str
+    at: str
+    by: str = field(metadata=ALWAYS_SHOWN)
+    valid_from: str = ""
+    valid_until: str = ""
+    labels: tuple[str, ...] = ()
+    pinned: bool = False
+    tags: tuple[str, ...] = ()
+    project: str = ""
+    world: str = ""
+    # Search adds the rest.
+    locator: str = ""
+    history: tuple[ShortHit, ...] = ()
+    more_history: int | None = None
+    newer: tuple[ShortHit, ...] = ()
+    disputed_by: tuple[ShortHit, ...] = ()
+    evidence: tuple[MatchedPassage, ...] = ()
+    score: float | None = None
+    why: dict[str, float] | None = None
+    space: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        view: View,
+        record: Record,
+        *,
+        text: str | None = None,
+        moment: Moment | None = None,
+        labelled_for: bool = True,
+    ) -> Self:
+        """Return the hit of a record, with `text` in place of its own if that is given.
+
+        With a `moment`, the period is the one that held then, and so are the labels if `labelled_for` is true.
+        """
+        if text is None:
+            text = _opening(view, record) if record.kind == "source" else record.text
+        at, by = attribution(view, record)
+        period = standing(view, record.id).period(moment)
+        return cls(
+            id=record.id,
+            citation=record.citation,
+            kind=record.kind,
+            type=record.type,
+            title=record.title or headline(record.text),
+            url=_url(view, record.id),
+            text=text or record.title,
+            status=status_of(view, record),
+            at=at,
+            by=by,
+            valid_from=period.get("valid_from", ""),
+            valid_until=period.get("valid_until", ""),
+            labels=tuple(labels(view, record, moment if labelled_for else None)),
+            pinned=record.pinned,
+            tags=tuple(record.tags),
+            project=shown_project(record),
+            world=shown_world(record),
+        )
+
+    def thinned(self) -> Self:
+        """Return the hit with the least that must stand under it."""
+        return replace(
+            self, history=_thinned(self.history), newer=_thinned(self.newer), disputed_by=_thinned(self.disputed_by)
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PassageHit(ReplyRecord):
+    """A passage. It never changes, so it says when what was taken from it no longer holds, or may not."""
+
+    id: str
+    citation: str
+    kind: str = "passage"
+    title: str = field(metadata=ALWAYS_SHOWN)
+    url: str
+    text: str = field(metadata=ALWAYS_SHOWN)
+    status: str
+    at: str
+    by: str = field(metadata=ALWAYS_SHOWN)
+    source: str
+    locator: str
+    project: str = ""
+    world: str = ""
+    claims: tuple[ShortHit, ...] = ()  # those taken from it that are outdated
+    newer: tuple[ShortHit, ...] = ()
+    labels: tuple[str, ...] = ()
+    # Search adds the rest.
+    score: float | None = None
+    why: dict[str, float] | None = None
+    space: str = ""
+
+    @classmethod
+    def of(cls, view: View, passage: Passage, *, text: str | None = None) -> Self:
+        """Return the hit of a passage, with `text` in place of its own if that is given."""
+        record = view.record(passage.record)
+        status = status_of(view, record) if view.stands(passage) else "past"
+        outdated = outdating(view, passage)
+        passage_labels = trust_labels(view, record)
+        if outdated:
+            passage_labels = ("outdated", *passage_labels)
+            if status == "current" and len(outdated) == len(claims_from(view, passage)):
+                status = "past"
+        shown_claims = [claim for claim in outdated if claim.status != "archived"]
+        return cls(
+            id=passage.id,
+            citation=f"{passage.id}@1",
+            title=record.title,
+            url=_url(view, passage.id),
+            text=passage.text.strip() if text is None else text,
+            status=status,
+            at=when(record.at if passage.at is None else passage.at),
+            by=passage.speaker or record.publisher or judge_of(view, record.author),
+            source=record.id,
+            locator=locator(passage),
+            project=shown_project(record),
+            world=shown_world(record),
+            claims=tuple(ShortHit.of(view, claim) for claim in shown_claims[:MAX_FOLDED]),
+            newer=tuple(ShortHit.of(view, newer) for newer in newer_than_passage(view, passage)[:MAX_FOLDED]),
+            labels=passage_labels,
+        )
+
+    def thinned(self) -> Self:
+        """Return the hit with the least that must stand under it."""
+        return replace(self, claims=_thinned(self.claims), newer=_thinned(self.newer))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProposalHit(ReplyRecord):
+    """A proposal, and what became of it."""
+
+    id: str
+    citation: str
+    kind: str = "proposal"
+    title: str = field(metadata=ALWAYS_SHOWN)
+    url: str
+    text: str = field(metadata=ALWAYS_SHOWN)
+    status: str
+    at: str
+    by: str = field(metadata=ALWAYS_SHOWN)
+    unverified_model: str = ""
+    labels: tuple[str, ...] = ()
+    reason: str = ""
+    certainty: float | None = None
+    decided_by: str = ""
+    comment: str = ""
+    change: str = ""
+    space: str = ""  # added by a search of several spaces
+
+    @classmethod
+    def of(cls, view: View, proposal: Proposal) -> Self:
+        return cls(
+            id=proposal.id,
+            citation=f"{proposal.id}@1",
+            title=proposal.summary,
+            url=_url(view, proposal.id),
+            text=proposal.summary,
+            status=_proposal_status(view, proposal),
+            at=when(proposal.at),
+            by=judge_of(view, proposal.actor),
+            unverified_model=proposal.model,
+            labels=("untrusted",) if proposal.untrusted else (),
+            reason=proposal.reason,
+            certainty=proposal.certainty,
+            decided_by=proposal.decided_by,
+            comment=proposal.comment,
+            change=proposal.change,
+        )
+
+    def thinned(self) -> Self:
+        """Return the hit as it is, since nothing stands under a proposal."""
+        return self
+
+
+Hit = RecordHit | PassageHit | ProposalHit
+
+
+def newer_beside(view: View, record: Record) -> tuple[ShortHit, ...]:
+    """Return hits for what holds in a record's place, then what would if the owner agreed, then what only may."""
+    later = [*history.successors(view, record.id), *awaited(view, record.id), *similar.newer(view, record)]
+    return tuple(ShortHit.beside(view, record, newer) for newer in _distinct(later)[:MAX_FOLDED])
+
+
+def newer_than_passage(view: View, passage: Passage) -> list[Record]:
+    """Return what holds in place of the claims taken from a passage, then what may."""
+    own_claims = claims_from(view, passage)
+    later: list[Record] = []
+    for claim in outdating(view, passage):
+        if status_of(view, claim) in ("current", "future"):
+            later.append(claim)  # as corrected
+        elif claim.status != "retracted":
+            later += history.successors(view, claim.id)
+    for claim in own_claims:
+        if claim.status != "active":
+            continue
+        updates = [
+            *awaited(view, claim.id),
+            *islice(similar.likely_updates(view, claim), 1),
+            *similar.later_elsewhere(view, claim),
+        ]
+        later += [update for update in updates if update not in own_claims]
+    return _distinct(later)
+
+
+def attribution(view: View, record: Record) -> tuple[str, str]:
+    """Return when a record was last said and by whom: a hit's `at` and `by`."""
+    assertion = last_saying(view, record)
+    if assertion is None:
+        return when(record.at), judge_of(view, record.publisher or record.author)
+    return when(assertion.said_at), judge_of(view, assertion.speaker)
+
+
+def last_saying(view: View, record: Record) -> Assertion | None:
+    """Return the assertion that a hit is credited to. An agent that repeats the owner doesn't take their place."""
+    assertions = view.assertions(record.id) if record.status == "merged" else merges.sayings(view, record.id)
+    affirming = [assertion for assertion in assertions if assertion.stance == "says"]
+    not_by_agents = [assertion for assertion in affirming if assertion.authority != "agent"]
+    return max(not_by_agents or affirming, key=said, default=None)
+
+
+def trust_labels(view: View, record: Record) -> tuple[str, ...]:
+    """Return the labels for a reply that quotes a record without the rest of its hit."""
+    return ("untrusted",) if is_untrusted(view, record) else ()
+
+
+def locator(passage: Passage) -> str:
+    """Return where a passage is in its source, such as a page or a heading."""
+    return passage.locator or f"passage {passage.ordinal + 1}"
+
+
+def when(at: int) -> str:
+    """Format a time to the second. Only a change's time, which may be given as `known_at`, needs more."""
+    return iso(at - at % SECOND)
+
+
+def shown_project(record: Record) -> str:
+    """Return a record's project as a reply names it: not at all, if the record is global."""
+    return "" if record.project == GLOBAL else record.project
+
+
+def shown_world(record: Record) -> str:
+    """Return a record's world as a reply names it: not at all, if it is the real one."""
+    return "" if record.world == REAL else record.world
+
+
+def _thinned(folded: tuple[ShortHit, ...]) -> tuple[ShortHit, ...]:
+    """Keep the bare first of the hits under another. Never none: the old must not come alone."""
+    return tuple(ShortHit(id=hit.id, text=hit.text, status=hit.status, at=hit.at) for hit in folded[:1])
+
+
+def _distinct(records: list[Record]) -> list[Record]:
+    return list({record.id: record for record in records}.values())
+
+
+def _url(view: View, id: str) -> str:
+    return f"erstwhile://{view.space}/{id}"
+
+
+def _opening(view: View, source: Record) -> str:
+    passages = view.ledger.passages(view.position, source.id, limit=1)
+    return passages[0].text.strip() if passages else ""
+
+
+def _proposal_status(view: View, proposal: Proposal) -> str:
+    if proposal.is_waiting(view.now):
+        return "proposed"
+    return "lapsed" if proposal.state == "pending" else proposal.state
+
+
+# OLD
 
 
 def record_hit(
     view: View, record: Record, *, text: str | None = None, moment: Moment | None = None, labelled_for: bool = True
 ) -> Reply:
-    """With a moment, the period is the one that held then."""
-    if text is None:
-        text = record.text if record.kind != "source" else _opening(view, record)
-    return {
-        "id": record.id,
-        "citation": record.citation,
-        "kind": record.kind,
-        "type": record.type,
-        "title": record.title or headline(record.text),
-        "url": f"erstwhile://{view.space}/{record.id}",
-        "text": text or record.title,
-        **_standing(view, record, moment, labelled_for=labelled_for),
-    } | without_empty(
-        pinned=record.pinned,
-        tags=list(record.tags),
-        **place_of(record),
-    )
-
-
-def _standing(view: View, record: Record, moment: Moment | None = None, *, labelled_for: bool = True) -> Reply:
-    saying = last_saying(view, record)
-    return {
-        "status": status_of(view, record),
-        "at": when(saying.said_at if saying else record.at),
-        "by": judge_of(view, saying.speaker if saying else record.publisher or record.author),
-    } | without_empty(
-        **standing(view, record.id).period(moment), labels=labels(view, record, moment if labelled_for else None)
-    )
+    return RecordHit.of(view, record, text=text, moment=moment, labelled_for=labelled_for).as_reply()
 
 
 def passage_hit(view: View, passage: Passage, *, text: str | None = None) -> Reply:
-    record = view.record(passage.record)
-    hit = {
-        "id": passage.id,
-        "citation": f"{passage.id}@1",
-        "kind": "passage",
-        "title": record.title,
-        "url": f"erstwhile://{view.space}/{passage.id}",
-        "text": passage.text.strip() if text is None else text,
-        "status": status_of(view, record) if view.stands(passage) else "past",
-        "at": when(record.at if passage.at is None else passage.at),
-        "by": passage.speaker or record.publisher or judge_of(view, record.author),
-        "source": record.id,
-        "locator": locator(passage),
-    } | place_of(record)
-    return hit | _fate(view, passage, hit["status"])
-
-
-def _fate(view: View, passage: Passage, status: str) -> Reply:
-    """A passage never changes, so it must say when what was taken from it no longer holds, or may not."""
-    over = outdating(view, passage)
-    found = []
-    if over:
-        found.append("outdated")
-        if status == "current" and len(over) == len(claims_from(view, passage)):
-            status = "past"
-    if is_untrusted(view, view.record(passage.record)):
-        found.append("untrusted")
-    return without_empty(
-        status=status,
-        claims=[short_hit(view, claim) for claim in over if claim.status != "archived"][:_FOLDED],
-        newer=[short_hit(view, new) for new in newer_than_passage(view, passage)[:_FOLDED]],
-        labels=found,
-    )
-
-
-def newer_than_passage(view: View, passage: Passage) -> list[Record]:
-    """What holds in the place of the claims taken from it, then what may."""
-    own, over = claims_from(view, passage), outdating(view, passage)
-    later: list[Record] = []
-    for claim in over:
-        if status_of(view, claim) in ("current", "future"):
-            later.append(claim)  # as corrected
-        elif claim.status != "retracted":
-            later += history.successors(view, claim.id)
-    for claim in own:
-        if claim.status == "active":
-            updates = [*awaited(view, claim.id), *islice(similar.likely_updates(view, claim), 1)]
-            later += [new for new in (*updates, *similar.later_elsewhere(view, claim)) if new not in own]
-    return list({new.id: new for new in later}.values())
-
-
-def locator(passage: Passage) -> str:
-    return passage.locator or f"passage {passage.ordinal + 1}"
+    return PassageHit.of(view, passage, text=text).as_reply()
 
 
 def short_hit(view: View, record: Record) -> Reply:
-    text = record.title if record.kind in ("note", "source") else record.text or record.title
-    return {"id": record.id, "text": headline(text, 400), "citation": record.citation} | _standing(view, record)
+    return ShortHit.of(view, record).as_reply()
 
 
 def newer_hits(view: View, record: Record) -> list[Reply]:
-    """What stands in its place, then what would if the owner agreed, then what only may."""
-    later = (*history.successors(view, record.id), *awaited(view, record.id), *similar.newer(view, record))
-    return [beside(view, record, new) for new in list({new.id: new for new in later}.values())[:_FOLDED]]
+    return [hit.as_reply() for hit in newer_beside(view, record)]
 
 
 def beside(view: View, record: Record, other: Record) -> Reply:
-    """A short hit to show under a record. It names its project if that is another."""
-    return short_hit(view, other) | without_empty(
-        project=other.project not in (record.project, GLOBAL) and other.project
-    )
-
-
-def last_saying(view: View, record: Record) -> Assertion | None:
-    """The saying that a hit's `by` and `at` give. An agent that repeats the owner doesn't take their place."""
-    own = view.assertions(record.id) if record.status == "merged" else merges.sayings(view, record.id)
-    sayings = [assertion for assertion in own if assertion.stance == "says"]
-    not_an_agents = [assertion for assertion in sayings if assertion.authority != "agent"]
-    return max(not_an_agents or sayings, key=said, default=None)
-
-
-def when(at: int) -> str:
-    """To the second. Only a change's time, which `known_at` may be given, needs more."""
-    return iso(at - at % SECOND)
+    return ShortHit.beside(view, record, other).as_reply()
 
 
 def place_of(record: Record) -> Reply:
-    """What tells it from a record with the same words elsewhere."""
-    return without_empty(
-        project=record.project != GLOBAL and record.project, world=record.world != REAL and record.world
-    )
-
-
-def _opening(view: View, source: Record) -> str:
-    return "".join(passage.text for passage in view.ledger.passages(view.position, source.id, limit=1)).strip()
+    return without_empty(project=shown_project(record), world=shown_world(record))
 
 
 def proposal_hit(view: View, proposal: Proposal) -> Reply:
-    state = "proposed" if proposal.is_waiting(view.now) else "lapsed" if proposal.state == "pending" else proposal.state
-    return {
-        "id": proposal.id,
-        "citation": f"{proposal.id}@1",
-        "kind": "proposal",
-        "title": proposal.summary,
-        "url": f"erstwhile://{view.space}/{proposal.id}",
-        "text": proposal.summary,
-        "status": state,
-        "at": when(proposal.at),
-        "by": judge_of(view, proposal.actor),
-    } | without_empty(
-        unverified_model=proposal.model,
-        labels=["untrusted"] * proposal.untrusted,
-        reason=proposal.reason,
-        certainty=proposal.certainty,
-        decided_by=proposal.decided_by,
-        comment=proposal.comment,
-        change=proposal.change,
-    )
+    return ProposalHit.of(view, proposal).as_reply()
