@@ -9,10 +9,10 @@ import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 from mcp import Client, StdioServerParameters
 
+from erstwhile.app.tools import offered
 from erstwhile.cli.commands.setup import READING_TOOLS
 from erstwhile.clients import guidance
 from erstwhile.clients.setup import hooks_installed, registrations
-from erstwhile.server.mcp.tools import offered
 from tests.driving import bytes_of, run, run_json, texts
 
 pytestmark = [

@@ -77,7 +77,8 @@ def test_each_command_has_one_line(home):
 
 def test_processes_that_rotate_the_log_together_lose_no_line(home):
     script = """
-from erstwhile import Memory, audit
+from erstwhile import Memory
+from erstwhile.system import audit
 audit._BYTES = 50_000
 with Memory() as memory:
     for _ in range(250):

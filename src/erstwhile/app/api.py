@@ -4,22 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
+from erstwhile.app.tools import TOOLS
 from erstwhile.model.replies import Reply
 
 Arguments = Mapping[str, Any]
 
-TOOL_NAMES = (
-    *("search", "fetch", "brief", "explore", "timeline", "reflect", "status", "log"),
-    *("remember", "ingest", "revise", "resolve", "report_use"),
-)
-
 
 class MemoryAPI(ABC):
-    @abstractmethod
-    def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOL_NAMES) -> Reply: ...
+    """What every edge can ask of a memory, whether that is in this process or on a server."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOLS) -> Reply:
+        """Return the reply to one call of a tool. A tool that is not `offered` is refused."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of whatever the memory has open."""
 
     def __enter__(self) -> Self:
         return self
@@ -32,31 +32,31 @@ class MemoryAPI(ABC):
         return self.call("search", {"query": query, **arguments})
 
     def fetch(self, id: str, **arguments: Any) -> Reply:
-        """One record or passage by id, citation or name, with its history, evidence and links."""
+        """Return one record or passage by id, citation or name, with its history, evidence and links."""
         return self.call("fetch", {"id": id, **arguments})
 
     def brief(self, query: str = "", **arguments: Any) -> Reply:
-        """What an agent should know about a topic, an entity or a project, within a budget."""
+        """Return what an agent should know about a topic, an entity or a project, within a budget."""
         return self.call("brief", {"query": query, **arguments})
 
     def explore(self, id: str = "", **arguments: Any) -> Reply:
-        """Walks, paths, trees, communities and intent frames in the graph."""
+        """Return a walk, a path, a tree, the communities or an intent frame of the graph."""
         return self.call("explore", {"id": id, **arguments})
 
     def timeline(self, **arguments: Any) -> Reply:
-        """Events in content time, or changes in record time."""
+        """List events in content time, or changes in record time."""
         return self.call("timeline", arguments)
 
     def reflect(self, **arguments: Any) -> Reply:
-        """What may need tending: duplicates, conflicts, stale inferences, unread sources and more."""
+        """List what may need tending: duplicates, conflicts, stale inferences, unread sources and more."""
         return self.call("reflect", arguments)
 
     def status(self, **arguments: Any) -> Reply:
-        """Counts, and the state of the index."""
+        """Return counts, and the state of the index."""
         return self.call("status", arguments)
 
     def log(self, id: str = "", **arguments: Any) -> Reply:
-        """The latest changes, or those to one record. It is the command `log`, and no MCP tool."""
+        """List the latest changes, or those to one record. It is the command `log`, and no MCP tool."""
         return self.call("log", {"id": id, **arguments})
 
     def remember(self, memories: Sequence[Mapping[str, Any]], **arguments: Any) -> Reply:

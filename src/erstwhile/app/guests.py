@@ -4,10 +4,10 @@ import logging
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from erstwhile.app.api import TOOL_NAMES
 from erstwhile.app.memory import Memory
 from erstwhile.app.runtime import Runtime
 from erstwhile.app.session import Session
+from erstwhile.app.tools import TOOLS
 from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.model.records import Author, Grant
 from erstwhile.model.replies import Reply
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 class _GuestsMemory(Memory):
-    def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOL_NAMES) -> Reply:
+    def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOLS) -> Reply:
         try:
             return super().call(tool, arguments, offered=offered)
         except Unavailable as error:

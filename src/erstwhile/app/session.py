@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any, Self
 
 from erstwhile.app.runtime import Runtime
+from erstwhile.app.tools import TOOLS, Tool
 from erstwhile.model.errors import Refused
-from erstwhile.model.records import OFFERED, Author
+from erstwhile.model.records import Author
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Decision, Write
 from erstwhile.recall.projects import known_as, other_name
@@ -66,14 +67,15 @@ class Session:
         writable = {name for name, mode in self.grants.items() if is_owner or mode != "read-only"}
         return UsageRecorder(self.runtime.usage_writer, () if self.route == IGNORE else writable)
 
-    def for_call(self, tool: str, arguments: Mapping[str, Any]) -> Self:
+    def for_call(self, tool: Tool | None, arguments: Mapping[str, Any]) -> Self:
         """Return this session as the routes bind one call of a tool. The dashboard acts on the space that it shows."""
         if self.author.channel == "dashboard":
             return self
+        name = tool.name if tool else ""
         bound = copy(self)
-        bound.route = route_of_call(self.settings, self.workplace.route(self.settings), tool, arguments)
+        bound.route = route_of_call(self.settings, self.workplace.route(self.settings), name, arguments)
         bound.grants = routed_grants(self.settings, bound.route)
-        require_granted(bound.route, bound.grants, tool)
+        require_granted(bound.route, bound.grants, name)
         bound._links_project = bound.route != IGNORE
         if self.settings.home.is_dir():  # otherwise it is asked for again, once the home can note the folder
             bound._project = self.project
@@ -113,8 +115,10 @@ class Session:
 
     def for_writing(self, tool: str, request: Write) -> Space:
         name = self.granted(request.space)
-        if self.author.authority == "agent" and tool not in OFFERED[mode := self.grants[name]]:
-            others = [other for other, its_mode in self.grants.items() if tool in OFFERED[its_mode]]
+        mode = self.grants[name]
+        modes = TOOLS[tool].modes
+        if self.author.authority == "agent" and mode not in modes:
+            others = [other for other, its_mode in self.grants.items() if its_mode in modes]
             fix = f"Name the `space` {' or '.join(others)}." if others else "Only the owner can change that."
             raise Refused(f"The space {name} is in {mode} mode, which has no `{tool}`. Nothing was changed. {fix}")
         return self.space(name)

@@ -172,6 +172,7 @@ class Call:
         # What runs inside another call, as an import does in a dream, only adds stages to that call's trace.
         self.is_traced = settings.enabled and not is_recording()
         self.reply: Reply | str = ""
+        self.result: object = None
 
     @contextmanager
     def running(self) -> Iterator["Call"]:

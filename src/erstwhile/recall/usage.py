@@ -10,12 +10,12 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from erstwhile.model.errors import ErstwhileError, NotFound
 from erstwhile.model.identity import digest
 from erstwhile.model.records import Change, parse_citation
-from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.replies import Reply, ReplyRecord, headline, without_empty
 from erstwhile.model.requests.writes import ReportUse
 from erstwhile.model.secrets import scrub
 from erstwhile.model.text.terms import query_terms
@@ -35,6 +35,8 @@ _GATHERING_SECONDS, _CLOSING_SECONDS = 2, 1
 # A stamp this fresh is not written again, so asking for the same things stays a pure read.
 _FRESH = 7 * DAY
 _QUERY_CHARS = 200
+
+R = TypeVar("R")
 
 logger = logging.getLogger("erstwhile.trail")
 
@@ -58,9 +60,15 @@ class UsageRecorder:
         if space.name in self.writable:
             self.usage_writer.trace(space, pending)
 
-    def retrieved(self, space: Space, reply: Reply) -> Reply:
-        self._note(space, _Noted(ids=set(_ids_in(reply))))
+    def retrieved(self, space: Space, reply: R) -> R:
+        self._note(space, _Noted(ids=set(_ids_in(reply.as_reply() if isinstance(reply, ReplyRecord) else reply))))
         return reply
+
+    def flush(self) -> None:
+        self.usage_writer.flush()
+
+    def is_time_to_reflect(self, space: Space, change: Change) -> bool:
+        return self.usage_writer.is_time_to_reflect(space, change)
 
     def searched(self, space: Space, query: str, *, missed: bool) -> None:
         if self.usage_writer.settings.query_log and query:

@@ -13,10 +13,10 @@ import httpx2
 import pytest
 
 from erstwhile import Memory
+from erstwhile.app.tools import MCP_TOOLS
 from erstwhile.clients.relay.messages import VERSION, VERSION_HEADER
 from erstwhile.model.errors import Unavailable
 from erstwhile.server.http import middleware
-from erstwhile.server.mcp.tools import TOOLS
 from tests.driving import COMMAND, run, run_json, store, texts
 from tests.server.http.conftest import new_token, serving
 
@@ -89,7 +89,7 @@ def test_a_token_is_offered_and_allowed_what_its_modes_say(served):
     memories = [{"text": "Releases go out on Tuesdays."}]
 
     offered = {tool["name"] for tool in server.rpc(reader, "tools/list").json()["result"]["tools"]}
-    assert offered == {name for name, spec in TOOLS.items() if not spec.writes}
+    assert offered == {name for name, spec in MCP_TOOLS.items() if not spec.writes}
     assert "no tool" in server.call(reader, "remember", memories=memories)["error"]
     assert server.call(proposer, "remember", memories=memories)["memories"][0]["outcome"] == "proposed"
     assert server.call(reader, "status")["counts"]["claim"] == 0

@@ -13,12 +13,12 @@ def test_the_log_is_rotated_and_holds_no_text_even_at_debug(home, at_startup):
     for name in ("server.log", "server.log.1", "server.log.2", "server.log.3"):
         (logs / name).write_text(f"{name}\n".ljust(1_000_000, "."))
     failing = at_startup("""
-        from erstwhile.app.memory import Memory
+        from erstwhile.app.tools import reads
 
-        def fail(self, arguments):
-            raise KeyError(arguments)
+        def fail(session, request):
+            raise KeyError(request.id)
 
-        Memory._fetch = fail
+        reads.answer_fetch = fail
     """)
 
     with Wire("--log-level", "debug", env=failing) as server:

@@ -1,24 +1,179 @@
-"""What answers each tool."""
+"""The declaration of each tool: its arguments, its description, the modes that offer it, and its handler.
 
-from collections.abc import Callable
+A handler is named and not imported, so that a server can shake hands and list its tools without loading the store.
+"""
 
-from erstwhile.app.api import Arguments
-from erstwhile.app.session import Session
-from erstwhile.app.tools import reads, search, writes
-from erstwhile.model.replies import Reply, ReplyRecord
+import pkgutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, get_args
 
-HANDLERS: dict[str, Callable[[Session, Arguments], ReplyRecord | Reply]] = {
-    "search": search.answer_search,
-    "brief": search.answer_brief,
-    "remember": writes.answer_remember,
-    "ingest": writes.answer_ingest,
-    "revise": writes.answer_revise,
-    "resolve": writes.answer_resolve,
-    "report_use": writes.answer_report_use,
-    "fetch": reads.answer_fetch,
-    "explore": reads.answer_explore,
-    "timeline": reads.answer_timeline,
-    "reflect": reads.answer_reflect,
-    "status": reads.answer_status,
-    "log": reads.answer_log,
-}
+from erstwhile.model.records import Mode
+from erstwhile.model.replies import ReplyRecord
+from erstwhile.model.requests.reads import Brief, Explore, Fetch, Log, Reflect, Search, Status, Timeline
+from erstwhile.model.requests.validation import Arguments
+from erstwhile.model.requests.writes import Ingest, Remember, ReportUse, Resolve, Revise, Write
+
+if TYPE_CHECKING:
+    from erstwhile.app.session import Session
+
+_EVERY_MODE: tuple[Mode, ...] = get_args(Mode)
+_WRITING_MODES: tuple[Mode, ...] = ("direct", "inbox")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tool:
+    """One thing that a caller can ask of a memory."""
+
+    name: str
+    arguments: type[Arguments]
+    handler: str  # `module:function` in this package, which takes a session and the validated request
+    description: str
+    modes: tuple[Mode, ...] = _EVERY_MODE  # those that offer it to an agent
+    is_mcp_tool: bool = True
+    always_load: bool = False  # a client that defers tools should keep this one in its context
+    output: dict[str, Any] | None = None  # the JSON schema of the reply, where clients rely on one
+    is_routed: bool = False  # the owner's routes decide which space it writes to
+    names_route: bool = False  # its reply names the space that a route chose
+    traces_check: bool = False  # its trace counts validation as part of the stage "check"
+
+    @property
+    def writes(self) -> bool:
+        return issubclass(self.arguments, Write)
+
+    def load_handler(self) -> Callable[["Session", Any], ReplyRecord]:
+        handler: Callable[[Session, Any], ReplyRecord] = pkgutil.resolve_name(f"{__name__}.{self.handler}")
+        return handler
+
+
+def _object_of_strings(*names: str) -> dict[str, Any]:
+    return {"type": "object", "properties": {name: {"type": "string"} for name in names}}
+
+
+_DECLARED = (
+    Tool(
+        name="search",
+        arguments=Search,
+        handler="search:answer_search",
+        description=(
+            "Find memories and past conversations by meaning and keywords. Each hit says when (at) and by whom it was "
+            "said, and its status. history is what it replaced; newer may have outdated it."
+        ),
+        always_load=True,
+        output={
+            "type": "object",
+            "properties": {"results": {"type": "array", "items": _object_of_strings("id", "title", "url")}},
+        },
+    ),
+    Tool(
+        name="fetch",
+        arguments=Fetch,
+        handler="reads:answer_fetch",
+        description=(
+            "One record or passage, whole, with its history, evidence and links. For a citation, status and latest say "
+            "whether it still stands."
+        ),
+        output=_object_of_strings("id", "title", "text", "url"),
+    ),
+    Tool(
+        name="brief",
+        arguments=Brief,
+        handler="search:answer_brief",
+        description=(
+            "What to know before working on a topic or project: decisions, preferences, lessons, open questions, "
+            "disputes, where work stopped."
+        ),
+    ),
+    Tool(
+        name="explore",
+        arguments=Explore,
+        handler="reads:answer_explore",
+        description="The graph: a walk, a path, a topic tree, communities, or an intent frame.",
+    ),
+    Tool(
+        name="timeline",
+        arguments=Timeline,
+        handler="reads:answer_timeline",
+        description="Events by when they happened, or the memory's changes by when they were made.",
+    ),
+    Tool(
+        name="reflect",
+        arguments=Reflect,
+        handler="reads:answer_reflect",
+        description="What needs tending: duplicates, conflicts, stale inferences, unread sources. Answer with resolve.",
+    ),
+    Tool(
+        name="status",
+        arguments=Status,
+        handler="reads:answer_status",
+        description="Counts, spaces, worlds, vocabulary and the state of the index.",
+    ),
+    Tool(
+        name="log",
+        arguments=Log,
+        handler="reads:answer_log",
+        description="The latest changes, or those to one record.",
+        is_mcp_tool=False,
+    ),
+    Tool(
+        name="remember",
+        arguments=Remember,
+        handler="writes:answer_remember",
+        description=(
+            "Store memories, all or none. Give subject, relation, object or value, and any stated dates: a new value "
+            "then succeeds the old. If the reply lists a similar claim that this outdates, end it at once with revise. "
+            "Saying a claim again confirms it. memories[0] names an earlier item."
+        ),
+        modes=(*_WRITING_MODES, "journal"),
+        always_load=True,
+        is_routed=True,
+        names_route=True,
+        traces_check=True,
+    ),
+    Tool(
+        name="ingest",
+        arguments=Ingest,
+        handler="writes:answer_ingest",
+        description="Keep a document or conversation verbatim. Cite its passages as evidence in remember.",
+        modes=_WRITING_MODES,
+        is_routed=True,
+        names_route=True,
+    ),
+    Tool(
+        name="revise",
+        arguments=Revise,
+        handler="writes:answer_revise",
+        description=(
+            "Change memories, all or none; history is kept. end: it was true, but no longer. retract: it was never "
+            "true. correct: reword. amend: anything else. undo: take a change back. rename_project: id to project."
+        ),
+        modes=_WRITING_MODES,
+        is_routed=True,
+        names_route=True,
+        traces_check=True,
+    ),
+    Tool(
+        name="resolve",
+        arguments=Resolve,
+        handler="writes:answer_resolve",
+        description="Settle findings, or agree with or dissent from another judge's change.",
+        modes=_WRITING_MODES,
+        is_routed=True,
+    ),
+    Tool(
+        name="report_use",
+        arguments=ReportUse,
+        handler="writes:answer_report_use",
+        description="Say which results helped.",
+        modes=_WRITING_MODES,
+    ),
+)
+
+TOOLS = {tool.name: tool for tool in _DECLARED}
+MCP_TOOLS = {tool.name: tool for tool in _DECLARED if tool.is_mcp_tool}
+
+
+def offered(modes: Iterable[Mode]) -> list[str]:
+    """Return the names of the MCP tools that any of these modes offers. Those that read are always among them."""
+    granted = set(modes)
+    return [tool.name for tool in MCP_TOOLS.values() if not tool.writes or granted.intersection(tool.modes)]

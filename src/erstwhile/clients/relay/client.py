@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from erstwhile.app.api import TOOL_NAMES, MemoryAPI
+from erstwhile.app.api import MemoryAPI
+from erstwhile.app.tools import TOOLS
 from erstwhile.clients.relay.messages import VERSION, VERSION_HEADER, Hello, Message, ToolCall
 from erstwhile.model.errors import NotFound, Refused, Unavailable
 from erstwhile.model.records import Mode
@@ -148,7 +149,7 @@ class RelayedMemory(MemoryAPI):
     def status(self, **arguments: Any) -> Reply:
         return {"server": self._server.url} | super().status(**arguments)
 
-    def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOL_NAMES) -> Reply:
+    def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOLS) -> Reply:
         """What is not offered is the server's to refuse, and to audit."""
         check_size(arguments)
         route = self._route(tool, arguments)

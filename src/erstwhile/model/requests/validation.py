@@ -174,7 +174,9 @@ def parse(model: type[M], given: Any) -> M:
 
 
 def validate_request(model: type[M], arguments: Mapping[str, Any]) -> M:
-    """The arguments of a whole call."""
+    """Return the arguments of a whole call as a typed request, or refuse them."""
+    if isinstance(arguments, model):
+        return arguments
     check_size(arguments)
     return parse(model, arguments)
 

@@ -26,6 +26,7 @@ from erstwhile.app.accounts.users import TOKEN_PREFIX, Accounts
 from erstwhile.app.guests import RemoteSessions
 from erstwhile.app.memory import Memory
 from erstwhile.app.runtime import Runtime
+from erstwhile.app.tools import offered
 from erstwhile.app.upkeep import backing_up_every_space
 from erstwhile.model import limits
 from erstwhile.model.errors import Refused, Unavailable
@@ -38,7 +39,6 @@ from erstwhile.server.http.bearer import Bearer, Unchecked
 from erstwhile.server.http.middleware import ByAddress, Rates, Site, Turns, site_of
 from erstwhile.server.http.sign_in import SignIn
 from erstwhile.server.mcp.server import Context, build_server, client_name
-from erstwhile.server.mcp.tools import offered
 from erstwhile.server.oauth.routes import OPEN_PATHS, OAuth
 from erstwhile.store.engine import Database
 from erstwhile.system import dashboard_address

@@ -14,10 +14,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from erstwhile.app.api import TOOL_NAMES
 from erstwhile.app.guests import RemoteSessions, public_message
-from erstwhile.app.memory import Memory
+from erstwhile.app.memory import LocalMemory
 from erstwhile.app.session import Session
+from erstwhile.app.tools import TOOLS, offered
 from erstwhile.clients.hooks.capture import tie_in
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.prompt import reminder
@@ -45,7 +45,6 @@ from erstwhile.model.requests.validation import check_size, parse, validate_requ
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.recall.view import View
 from erstwhile.server.http.middleware import Turns
-from erstwhile.server.mcp.tools import offered
 from erstwhile.system import audit
 from erstwhile.system.logs import without_message
 from erstwhile.writing.commit import ChangeContext
@@ -210,8 +209,8 @@ def _call(guests: RemoteSessions, grant: Grant, call: ToolCall) -> Reply:
     session = guests.session(grant, Author(grant.actor, call.channel, "agent"), project, scrub(call.remote).text)
     if (call.tool, call.channel) == ("revise", "cli") and _undoes_own_import(session, call.arguments):
         session = guests.session(grant, Author(grant.actor, CHANNEL, "import"), project)
-    tools = TOOL_NAMES if call.channel == "cli" else offered(spaces.values())
-    return Memory.from_session(session).call(call.tool, call.arguments, offered=tools)
+    tools = TOOLS if call.channel == "cli" else offered(spaces.values())
+    return LocalMemory(session).call(call.tool, call.arguments, offered=tools)
 
 
 def _undoes_own_import(session: Session, arguments: Mapping[str, Any]) -> bool:

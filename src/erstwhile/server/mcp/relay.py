@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from mcp.server.lowlevel import Server
 
+from erstwhile.app.tools import offered
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.server.mcp.roots import Roots
 from erstwhile.server.mcp.server import build_server
-from erstwhile.server.mcp.tools import offered
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
 

@@ -13,10 +13,11 @@ from mcp.server.lowlevel import Server
 
 from erstwhile import __version__
 from erstwhile.app.api import MemoryAPI
+from erstwhile.app.tools import MCP_TOOLS
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.replies import Reply, compact, headline
 from erstwhile.server.mcp import prompts, resources
-from erstwhile.server.mcp.tools import INSTRUCTIONS, TOOLS, describe
+from erstwhile.server.mcp.tools import INSTRUCTIONS, describe
 from erstwhile.system.logs import without_message
 
 Context = ServerRequestContext[Any]
@@ -91,7 +92,7 @@ def client_name(context: Context) -> str:
 
 def _answer(call: Callable[[], Reply], asked: str) -> types.CallToolResult:
     started = time.perf_counter()
-    name = asked if asked in TOOLS else "unknown"  # anything else is the caller's text, which no log may hold
+    name = asked if asked in MCP_TOOLS else "unknown"  # anything else is the caller's text, which no log may hold
     try:
         result = _result(call())
     except ErstwhileError as error:

@@ -23,12 +23,12 @@ from mcp.shared.message import SessionMessage
 from pydantic_core import from_json
 
 from erstwhile import __version__
+from erstwhile.app.tools import offered
 from erstwhile.model import limits
 from erstwhile.model.records import Author
 from erstwhile.model.requests.validation import TOO_MANY_VALUES, has_too_many_values
 from erstwhile.server.mcp.roots import Roots
 from erstwhile.server.mcp.server import Context, build_server, client_name
-from erstwhile.server.mcp.tools import offered
 from erstwhile.system.logs import start_log
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
