@@ -9,9 +9,9 @@ from erstwhile.model.errors import NotFound
 from erstwhile.model.records import parse_citation
 from erstwhile.model.time.dates import parse_moment
 from erstwhile.model.traces import note_position
-from erstwhile.recall.view import View
+from erstwhile.recall.view import SharedReads, View
 from erstwhile.store.engine import Connection, Database
-from erstwhile.store.ledger import Ledger
+from erstwhile.store.ledger import Edition, Ledger
 from erstwhile.store.tables import Tables
 from erstwhile.system import clock
 
@@ -21,10 +21,12 @@ if TYPE_CHECKING:
 
 
 class Space:
+    """A space's database, and the caches that outlast a single read of it."""
+
     def __init__(self, name: str, database: Database) -> None:
         self.name = name
         self.database = database
-        self._lasting: dict[object, object] = {}
+        self._shared_results: dict[object, object] = {}  # of the functions that are `per_position`
 
     @cached_property
     def index_arrays(self) -> "IndexArrays":
@@ -40,27 +42,36 @@ class Space:
 
     @contextmanager
     def view(self, known_at: str = "", *, beside: View | None = None) -> Iterator[View]:
+        """Open a snapshot, and yield a view of its latest position or of the one that `known_at` names.
+
+        `beside` is an open view of another space, whose connection this one may share.
+        """
         reading = beside.tables.read_beside(self.database) if beside else self.database.reading()
         with reading as connection:
-            view = self.latest(connection)
+            edition = Ledger(connection).edition()
+            view = self._view_of(connection, edition)
             if known_at:
                 view = _as_known_at(view, known_at)
                 note_position(self.name, view.position)
-            view.lasting = self._lasting
+            view.shared = SharedReads(edition, self._shared_results)
             yield view
 
     def latest(self, connection: Connection) -> View:
-        """Time never runs backwards here, even if the machine's clock does."""
-        head = Ledger(connection).head()
-        now = max(clock.now(), head.at if head else 0)
-        note_position(self.name, position := head.position if head else 0)
-        return View(Tables(connection), space=self.name, position=position, now=now)
+        """Return a view of the latest position in the caller's transaction, which may be a write."""
+        return self._view_of(connection, Ledger(connection).edition())
+
+    def _view_of(self, connection: Connection, edition: Edition) -> View:
+        now = max(clock.now(), edition.at)  # time never runs backwards here, even if the machine's clock does
+        note_position(self.name, edition.position)
+        return View(Tables(connection), space=self.name, position=edition.position, now=now)
 
 
 def _as_known_at(view: View, known_at: str) -> View:
+    """Return the view at a date, or just after the change with this id."""
     if not parse_citation(known_at):
         then = min(parse_moment(known_at).latest, view.now)
         return view.at(view.ledger.position_at(then), then)
-    if change := view.ledger.change(id=known_at):
+    change = view.ledger.change(id=known_at)
+    if change:
         return view.at(change.position, change.at)
     raise NotFound(f"No change has the id {known_at}. Give `known_at` a date, or the `change` of an earlier reply.")

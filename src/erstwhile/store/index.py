@@ -1,9 +1,4 @@
-"""The search index's tables: entries, their keywords and their vectors.
-
-The keyword index's tables. `recall/index/postings.py` says what the blocks hold.
-
-Whether a space's index agrees with its ledger. Nothing here writes.
-"""
+"""The search index's tables: entries, their keywords and their vectors, and checks that they fit the ledger."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,9 +11,40 @@ from erstwhile.store.ledger import VISIBLE, Selection
 from erstwhile.store.similar import SimilarPairs
 
 BUCKETS = 2048
+BACKLOG_COUNTED = 65  # enough to tell a small backlog from a large one
+
+_TEXT = "text || coalesce((SELECT text FROM passages WHERE id = entries.passage LIMIT 1), '')"
+# Used with EXCEPT and not NOT IN, which PostgreSQL runs in quadratic time once a table outgrows its working memory.
+_COUNT = "SELECT count(*) FROM ({}) AS found"
+# Erasure leaves an entry in its place, without a record.
+_DISAGREEMENTS = {
+    "passages are not in the index": _COUNT.format(
+        "SELECT id FROM passages WHERE until IS NULL EXCEPT SELECT passage FROM entries WHERE until IS NULL"
+    ),
+    "claims and entities are not in the index": _COUNT.format(
+        "SELECT id FROM records WHERE until IS NULL AND kind IN ('claim', 'entity') "
+        "EXCEPT SELECT record FROM entries WHERE until IS NULL AND passage = '' AND assertion = ''"
+    ),
+    "entries stand for nothing in the ledger": (
+        "SELECT count(*) FROM entries WHERE record <> '' "
+        "AND (NOT EXISTS (SELECT 1 FROM records WHERE id = entries.record) "
+        "OR (passage <> '' AND NOT EXISTS (SELECT 1 FROM passages WHERE id = entries.passage)))"
+    ),
+    "entries are missing": "SELECT coalesce(max(key), 0) - count(*) FROM entries",
+    "entries have no vector, and wait for none": _COUNT.format(
+        "SELECT key FROM entries WHERE record <> '' "
+        "EXCEPT SELECT entry FROM vectors EXCEPT SELECT entry FROM unembedded"
+    ),
+    "vectors have no entry": _COUNT.format("SELECT entry FROM vectors EXCEPT SELECT key FROM entries"),
+    "vectors and sketches are unpaired": "SELECT abs(count(*) - (SELECT count(*) FROM sketches)) FROM vectors",
+}
+# A sketch is a few keys, then a bit for each dimension, in words of eight bytes.
+_KEYS_IN_SKETCH = {"sketches": 1, "sentence_sketches": 3}
 
 
 class Blocks:
+    """The keyword index's tables. `recall/index/postings.py` says what the blocks hold."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -26,15 +52,17 @@ class Blocks:
         self._connection.run("INSERT INTO fresh_postings VALUES (?, ?)", last_entry, block)
 
     def fresh_after(self, entry: int) -> bytes:
+        """Return the postings that are in no segment yet, for the entries after this one."""
         sql = "SELECT block AS item FROM fresh_postings WHERE last_entry > ? ORDER BY last_entry"
         return self._connection.joined(sql, entry)
 
     def sealed(self) -> tuple[int, int]:
-        """How many segments there are, and the last entry in them."""
+        """Return how many segments there are, and the last entry in them."""
         found = self._connection.run("SELECT number, last_entry FROM segments ORDER BY number DESC LIMIT 1")
         return found[0] if found else (0, 0)
 
     def seal(self, last_entry: int, buckets: Iterable[tuple[int, bytes]]) -> None:
+        """Replace the fresh postings with a new segment."""
         number = next_key(self._connection, "segments", "number")
         self._connection.run("INSERT INTO segments VALUES (?, ?)", number, last_entry)
         rows = ((number * BUCKETS + bucket, block) for bucket, block in buckets)
@@ -42,20 +70,29 @@ class Blocks:
         self._connection.run("DELETE FROM fresh_postings")
 
     def bucket(self, bucket: int, segments: int) -> bytes:
-        """That bucket of each segment, in order."""
+        """Return one bucket of each segment, end to end."""
         keys = [number * BUCKETS + bucket for number in range(1, segments + 1)]
         return self._connection.joined("SELECT block AS item FROM postings WHERE key IN (?*) ORDER BY key", keys)
+
+    def buckets(self, buckets: Iterable[int], segments: int) -> dict[int, bytes]:
+        """Return what `bucket` does for each of several buckets, in one statement."""
+        blocks: dict[int, list[bytes]] = {bucket: [] for bucket in buckets}
+        keys = [number * BUCKETS + bucket for number in range(1, segments + 1) for bucket in blocks]
+        if keys:
+            sql = "SELECT key, block FROM postings WHERE key IN (?*) ORDER BY key"
+            for key, block in self._connection.run(sql, keys):
+                blocks[key % BUCKETS].append(block)
+        return {bucket: b"".join(found) for bucket, found in blocks.items()}
 
     def clear(self) -> None:
         for table in ("fresh_postings", "postings", "segments"):
             self._connection.run(f"DELETE FROM {table}")
 
 
-_TEXT = "text || coalesce((SELECT text FROM passages WHERE id = entries.passage LIMIT 1), '')"
-
-
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """One searchable text, and the row of the ledger that it comes from."""
+
     key: int
     record: str
     passage: str
@@ -63,7 +100,22 @@ class Entry:
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class IndexState:
+    """How far the index has got, and which model made its vectors."""
+
+    epoch: str  # changes whenever anything but an addition happens to the index
+    embedder: str  # the model's fingerprint; empty until there is a vector
+    dimensions: int
+    last_entry: int
+    last_sketch: int
+    segments: int
+    backlog: int  # the entries that wait for a vector, counted up to `BACKLOG_COUNTED`
+
+
 class Index:
+    """The search index as one transaction sees it."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.blocks = Blocks(connection)
@@ -71,25 +123,43 @@ class Index:
         self.vector_table = connection.vectors
 
     def state(self) -> dict[str, str]:
+        """Return the index's named values, such as its version and its epoch."""
         return dict(self._connection.run("SELECT name, value FROM index_state"))
+
+    def summary(self) -> IndexState:
+        """Return in one statement all that a search must know of the index before it uses it."""
+        sql = f"""
+            SELECT coalesce((SELECT value FROM index_state WHERE name = 'epoch'), ''),
+            coalesce((SELECT value FROM index_state WHERE name = 'embedder'), ''),
+            coalesce((SELECT value FROM index_state WHERE name = 'dimensions'), '0'),
+            (SELECT coalesce(max(key), 0) FROM entries),
+            (SELECT coalesce(max(key), 0) FROM sketches),
+            (SELECT coalesce(max(number), 0) FROM segments),
+            (SELECT count(*) FROM (SELECT 1 FROM unembedded LIMIT {BACKLOG_COUNTED}) AS few)
+        """
+        epoch, embedder, *numbers = self._connection.run(sql)[0]
+        return IndexState(epoch, embedder, *map(int, numbers))
 
     def set_state(self, name: str, value: str) -> None:
         sql = "INSERT INTO index_state VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
         self._connection.run(sql, name, value)
 
     def number(self, record: str) -> int:
-        if found := self._connection.run("SELECT number FROM numbers WHERE record = ?", record):
+        """Return a record's number in the index, giving it one if it has none."""
+        found = self._connection.run("SELECT number FROM numbers WHERE record = ?", record)
+        if found:
             return int(found[0][0])
         number = next_key(self._connection, "numbers", "number")
         self._connection.run("INSERT INTO numbers VALUES (?, ?)", number, record)
         return number
 
     def numbers_in(self, position: int, selection: Selection) -> str:
+        """Return the numbers of a selection's records, separated by spaces."""
         where, values = selection.where(position)
         return self._numbers(f"SELECT id FROM records WHERE {where}", *values)
 
     def numbers_outside(self, position: int, selection: Selection) -> str:
-        """For a broad selection, where the records left out are the few."""
+        """Return the numbers of the records that a broad selection leaves out, which are the few."""
         statuses = [status for status in get_args(Status) if status not in selection.statuses]
         worlds = [world for world in self._worlds() if selection.worlds and world not in selection.worlds]
         either = " UNION ALL ".join(
@@ -102,11 +172,16 @@ class Index:
         return self._connection.listed(sql, *values)
 
     def _worlds(self) -> list[str]:
-        """Hops along the index from each world to the next, where DISTINCT would read every record."""
-        worlds = [""]
-        while world := self._connection.run("SELECT min(world) FROM records WHERE world > ?", worlds[-1])[0][0]:
-            worlds.append(world)
-        return worlds[1:]
+        """Return every world, hopping along the index from each to the next: DISTINCT would read every record."""
+        sql = """
+            WITH RECURSIVE worlds (name) AS (
+                SELECT min(world) FROM records WHERE world > ''
+                UNION ALL
+                SELECT (SELECT min(world) FROM records WHERE world > worlds.name) FROM worlds WHERE name IS NOT NULL
+            )
+            SELECT name FROM worlds WHERE name IS NOT NULL
+        """
+        return [world for (world,) in self._connection.run(sql)]
 
     def next_key(self) -> int:
         return next_key(self._connection, "entries")
@@ -115,53 +190,57 @@ class Index:
         """Add entries, each with its packed traits."""
         self._connection.run_many(
             "INSERT INTO entries (key, traits, record, passage, assertion, text) VALUES (?, ?, ?, ?, ?, ?)",
-            ((e.key, traits, e.record, e.passage, e.assertion, e.text) for e, traits in entries),
+            ((entry.key, info, entry.record, entry.passage, entry.assertion, entry.text) for entry, info in entries),
         )
         self._connection.run_many("INSERT INTO unembedded VALUES (?)", ((entry.key,) for entry, _ in entries))
 
     def add_speakers(self, called: Iterable[tuple[str, int]]) -> None:
+        """Add pairs of a name and the code of a speaker who goes by it."""
         self._connection.run_many("INSERT INTO speakers VALUES (?, ?) ON CONFLICT DO NOTHING", called)
 
-    def speakers_called(self, names: list[str]) -> dict[str, list[int]]:
+    def speakers(self) -> dict[str, list[int]]:
+        """Return the codes of the speakers who go by each name."""
         found: dict[str, list[int]] = {}
-        for name, code in self._connection.run(
-            "SELECT name, code FROM speakers WHERE name IN (?*) ORDER BY 1, 2", names
-        ):
+        for name, code in self._connection.run("SELECT name, code FROM speakers ORDER BY 1, 2"):
             found.setdefault(name, []).append(code)
         return found
 
     def close(self, keys: list[int], position: int) -> None:
+        """Hide entries from a position on."""
         self._connection.run("UPDATE entries SET until = ? WHERE key IN (?*)", position, keys)
 
     def open_entries(self, record: str) -> list[Entry]:
-        """A record's standing entries, without their passages' text."""
+        """Return a record's standing entries, without their passages' text."""
         sql = "SELECT key, record, passage, assertion, text FROM entries WHERE record = ? AND +until IS NULL"
         return [Entry(*row) for row in self._connection.run(f"{sql} ORDER BY key", record)]
 
     def last_traits(self, record: str) -> tuple[int, bytes] | None:
+        """Return the key and the packed traits of a record's last standing entry."""
         sql = "SELECT key, traits FROM entries WHERE record = ? AND +until IS NULL ORDER BY key DESC LIMIT 1"
         return next(iter(self._connection.run(sql, record)), None)
 
     def entries(self, keys: list[int], *, texts: bool = True) -> dict[int, Entry]:
+        """Return these entries by key."""
         text = _TEXT if texts else "''"
         sql = f"SELECT key, record, passage, assertion, {text} FROM entries WHERE key IN (?*) ORDER BY key"
         return {row[0]: Entry(*row) for row in self._connection.run(sql, keys)}
 
     def traits_between(self, after: int, upto: int) -> bytes:
+        """Return the packed traits of a range of entries, end to end."""
         sql = "SELECT traits AS item FROM entries WHERE key > ? AND key <= ? ORDER BY key"
         return self._connection.joined(sql, after, upto)
 
     def closed_after(self, position: int) -> str:
-        """Pairs of an entry's key and the position that closed it."""
+        """Return pairs of an entry's key and the position that closed it, separated by spaces."""
         return self._connection.listed("SELECT key || ' ' || until AS item FROM entries WHERE until > ?", position)
 
     def backlog(self, at_most: int = 2**31) -> int:
-        return int(
-            self._connection.run("SELECT count(*) FROM (SELECT 1 FROM unembedded LIMIT ?) AS few", at_most)[0][0]
-        )
+        """Return how many entries wait for a vector."""
+        sql = "SELECT count(*) FROM (SELECT 1 FROM unembedded LIMIT ?) AS few"
+        return int(self._connection.run(sql, at_most)[0][0])
 
     def unembedded(self, limit: int, *, below: int = 2**31) -> list[int]:
-        """Newest first."""
+        """Return the entries that wait for a vector, the newest first."""
         sql = "SELECT entry FROM unembedded WHERE entry < ? ORDER BY entry DESC LIMIT ?"
         return [key for (key,) in self._connection.run(sql, below, limit)]
 
@@ -177,13 +256,15 @@ class Index:
         return next_key(self._connection, "sketches")
 
     def sketches_between(self, after: int, upto: int) -> bytes:
+        """Return a range of sketches, end to end."""
         return self._connection.joined("SELECT sketch AS item FROM sketches WHERE key > ? AND key <= ?", after, upto)
 
     def vectors(self, keys: list[int]) -> bytes:
-        """Packed vectors, each of which starts with its entry's key."""
+        """Return packed vectors, each of which starts with its entry's key."""
         return self._connection.vectors.packed(keys)
 
     def clear_vectors(self) -> None:
+        """Drop every vector, and queue every entry for a new one."""
         for table in ("vectors", "sketches", "sentence_sketches", "unembedded"):
             self._connection.run(f"DELETE FROM {table}")
         self._connection.run("INSERT INTO unembedded SELECT key FROM entries")
@@ -195,38 +276,8 @@ class Index:
         self.clear_vectors()
 
 
-def _counted(rows: str) -> str:
-    """EXCEPT and not NOT IN, which PostgreSQL runs in quadratic time once a table outgrows its working memory."""
-    return f"SELECT count(*) FROM ({rows}) AS found"
-
-
-# Erasure leaves an entry in its place, without a record.
-_DISAGREEMENTS = {
-    "passages are not in the index": _counted(
-        "SELECT id FROM passages WHERE until IS NULL EXCEPT SELECT passage FROM entries WHERE until IS NULL"
-    ),
-    "claims and entities are not in the index": _counted(
-        "SELECT id FROM records WHERE until IS NULL AND kind IN ('claim', 'entity') "
-        "EXCEPT SELECT record FROM entries WHERE until IS NULL AND passage = '' AND assertion = ''"
-    ),
-    "entries stand for nothing in the ledger": (
-        "SELECT count(*) FROM entries WHERE record <> '' "
-        "AND (NOT EXISTS (SELECT 1 FROM records WHERE id = entries.record) "
-        "OR (passage <> '' AND NOT EXISTS (SELECT 1 FROM passages WHERE id = entries.passage)))"
-    ),
-    "entries are missing": "SELECT coalesce(max(key), 0) - count(*) FROM entries",
-    "entries have no vector, and wait for none": _counted(
-        "SELECT key FROM entries WHERE record <> '' "
-        "EXCEPT SELECT entry FROM vectors EXCEPT SELECT entry FROM unembedded"
-    ),
-    "vectors have no entry": _counted("SELECT entry FROM vectors EXCEPT SELECT key FROM entries"),
-    "vectors and sketches are unpaired": "SELECT abs(count(*) - (SELECT count(*) FROM sketches)) FROM vectors",
-}
-# A sketch is a few keys, then a bit for each dimension, in words of eight bytes.
-_KEYS_IN_SKETCH = {"sketches": 1, "sentence_sketches": 3}
-
-
 def disagreements(connection: Connection) -> list[str]:
+    """Return each way in which the index disagrees with the ledger, with a count."""
     counts = {what: connection.run(sql)[0][0] for what, sql in _DISAGREEMENTS.items()}
     dimensions = int(Index(connection).state().get("dimensions", 0))
     counts["vectors have the wrong size"] = connection.vectors.misfits(dimensions)

@@ -9,7 +9,7 @@ from erstwhile.model.text.terms import fold, is_stop_term, literals, query_terms
 from erstwhile.model.time.dates import Moment
 from erstwhile.model.time.mentions import asks_when, dates_in
 from erstwhile.recall.index.entries import speaker_code
-from erstwhile.recall.view import View
+from erstwhile.recall.view import View, per_position
 
 if TYPE_CHECKING:
     from erstwhile.system.embedders.base import Vectors
@@ -37,7 +37,7 @@ class Question:
 
 def understand(view: View, query: str) -> Question:
     words = list(_NAME.finditer(query))
-    known = view.index.speakers_called(list({fold(word[1]) for word in words} - _ROLES))
+    known = _speakers(view)
     exact = literals(query)[:_MOST_LITERALS]
     named = [word for word in words if fold(word[1]) in known and _is_name(word[1], query, exact)]
     text = "".join(_without(query, named))
@@ -54,6 +54,12 @@ def understand(view: View, query: str) -> Question:
         literals=tuple(exact),
         asks_when=asks_when(query),
     )
+
+
+@per_position
+def _speakers(view: View) -> dict[str, list[int]]:
+    """Return the codes of the speakers who go by each name. A role is no name."""
+    return {name: codes for name, codes in view.index.speakers().items() if name not in _ROLES}
 
 
 def _is_name(word: str, query: str, exact: list[str]) -> bool:

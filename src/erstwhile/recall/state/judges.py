@@ -13,7 +13,7 @@ NEEDS_APPROVAL = "approved judges only"
 @per_view
 def marks(view: View) -> dict[str, Mark]:
     """By an actor's name. A mark says whether the judge is `approved`, or `as` which other judge it counts."""
-    return {name_key(mark.name): mark for mark in view.ledger.rows(Mark, view.position, kind=JUDGE)}
+    return {name_key(mark.name): mark for mark in view.marks(JUDGE)}
 
 
 def judge_of(view: View, actor: str) -> str:

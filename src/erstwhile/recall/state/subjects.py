@@ -47,6 +47,9 @@ def _are_akin(one: str, other: str) -> bool:
 @per_view
 def values_given(view: View, subject: str, relation: str) -> list[Record]:
     """The claims of every project with this subject and relation."""
-    claims = view.records(subject=merges.ids(view, subject), relation=relation)
+    subjects = merges.ids(view, subject)
+    claims = (
+        view.values(subjects[0], relation) if len(subjects) == 1 else view.records(subject=subjects, relation=relation)
+    )
     view.preload(claim.id for claim in claims)
     return claims

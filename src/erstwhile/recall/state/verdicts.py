@@ -6,7 +6,7 @@ from erstwhile.model.identity import digest
 from erstwhile.model.records import Mark
 from erstwhile.model.replies import Reply
 from erstwhile.model.time.dates import parse_moment
-from erstwhile.recall.view import View, per_view
+from erstwhile.recall.view import View, per_position, per_view
 
 FINDING = "finding"
 
@@ -45,6 +45,7 @@ def both_hold(view: View, one: str, other: str) -> bool:
 
 
 @per_view
+@per_position
 def _dismissed_pairs(view: View) -> dict[frozenset[str], list[str]]:
     found: dict[frozenset[str], list[str]] = {}
     for mark in view.ledger.rows(Mark, view.position, kind=FINDING, authority="owner"):

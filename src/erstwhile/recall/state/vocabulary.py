@@ -34,7 +34,7 @@ def _with(added: tuple[str, ...]) -> Vocabulary:
 
 def added(view: View) -> list[Mark]:
     """By name, so that neither an update nor an undo changes which of two prevails."""
-    return sorted(view.ledger.rows(Mark, view.position, kind=MARK), key=lambda mark: mark.name)
+    return sorted(view.marks(MARK), key=lambda mark: mark.name)
 
 
 @per_view

@@ -1,0 +1,93 @@
+"""What a view has read and worked out so far, so that it does neither twice."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from erstwhile.model.records import Assertion, Link, LinkKind, Mark, Passage, Record, Row
+from erstwhile.store.ledger import Bundle
+
+# The links to a record that every hit asks about. Others, such as `about`, may be thousands.
+PRELOADED_LINKS: tuple[LinkKind, ...] = ("merged", "contradicts", "variant")
+
+
+@dataclass(slots=True)
+class RowCache:
+    """Rows of the ledger as they stand at one position, under the keys that they are asked for by."""
+
+    records: dict[str, Record | None] = field(default_factory=dict)
+    assertions: dict[str, list[Assertion]] = field(default_factory=dict)
+    links_from: dict[str, list[Link]] = field(default_factory=dict)
+    links_to: dict[str, dict[tuple[LinkKind, ...], list[Link]]] = field(default_factory=dict)
+    values: dict[tuple[str, str], list[Record]] = field(default_factory=dict)  # by subject and relation
+    passages: dict[str, Passage | None] = field(default_factory=dict)
+    passage_ends: dict[tuple[str, int], int | None] = field(default_factory=dict)  # by id and `since`
+    citing: dict[str, list[Assertion]] = field(default_factory=dict)
+    marks: dict[str, list[Mark]] = field(default_factory=dict)  # by kind
+
+    def has_all_of(self, id: str) -> bool:
+        """Tell whether a record is here with its assertions and links, or is known not to exist."""
+        if id not in self.records:
+            return False
+        if self.records[id] is None:
+            return True
+        links_to = self.links_to.get(id, {})
+        has_links = id in self.links_from and all((kind,) in links_to for kind in PRELOADED_LINKS)
+        return has_links and id in self.assertions
+
+    def add(self, bundle: Bundle) -> None:
+        """Keep records with all their assertions and links."""
+        for record in bundle.records:
+            self.records[record.id] = None if record.status == "undone" else record
+            self.assertions[record.id] = []
+            self.links_from[record.id] = []
+            self.links_to[record.id] = {(kind,): [] for kind in PRELOADED_LINKS}
+        for assertion in sorted(bundle.assertions, key=lambda assertion: assertion.ordinal):
+            self.assertions[assertion.record].append(assertion)
+        for link in bundle.links_from:
+            self.links_from[link.source].append(link)
+        for link in bundle.links_to:
+            self.links_to[link.target][(link.kind,)].append(link)
+
+    def forget(self, row: Row) -> None:
+        """Drop whatever holds this row, or would hold it if it were read again."""
+        match row:
+            case Record():
+                self.records.pop(row.id, None)
+                self.values.pop((row.subject, row.relation), None)
+            case Assertion():
+                self.assertions.pop(row.record, None)
+                self.citing.pop(row.passage, None)
+            case Link():
+                self.links_from.pop(row.source, None)
+                self.links_to.pop(row.target, None)
+            case Passage():
+                self.passages.pop(row.id, None)
+                self.passage_ends.clear()
+            case Mark():
+                self.marks.pop(row.kind, None)
+
+
+@dataclass(slots=True)
+class ViewCache:
+    """The rows that a view has read, and the values that it has derived from them."""
+
+    rows: RowCache = field(default_factory=RowCache)
+    derived: dict[Any, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.derived) + len(self.rows.records) + len(self.rows.assertions) + len(self.rows.passages)
+
+    def forget(self, rows: Iterable[Row]) -> None:
+        """Drop what writing these rows outdates: every derived value, and the rows' own entries.
+
+        Give both the old and the new version of an amended row.
+        """
+        self.derived.clear()
+        for row in rows:
+            self.rows.forget(row)
+
+    def clear(self) -> None:
+        """Drop everything, as is needed after a rollback or an erasure."""
+        self.derived.clear()
+        self.rows = RowCache()
