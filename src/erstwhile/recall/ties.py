@@ -1,67 +1,97 @@
-"""A tie says in which turn, on which branch and at which commit a change was made.
+"""Ties: in which turn of a conversation, on which branch and at which commit a change was made.
 
-It is a mark beside the change, and not evidence, so it has no say in trust, strength or undo.
+A tie is a mark beside the change, and not evidence, so it has no say in trust, strength or undo.
 """
 
+from dataclasses import dataclass
 from itertools import takewhile
+from typing import Any
 
 from erstwhile.model.records import Assertion, Mark, Passage
-from erstwhile.model.replies import Reply, shorten, without_empty
-from erstwhile.recall.hits import passage_hit
+from erstwhile.model.replies import ReplyRecord, shorten
+from erstwhile.recall.hits import PassageHit
 from erstwhile.recall.state.citations import TIE
 from erstwhile.recall.view import View
 
-__all__ = ["TIE", "is_untied", "made_in", "tie_of"]
+__all__ = ["TIE", "MadeIn", "is_untied", "made_in", "tie_of"]
 
-_FOLLOWING = 40
-_MESSAGES = 3
+_FOLLOWING_PASSAGES = 40
+_MAX_MESSAGES = 3
 _TEXT_CHARS = 800
 
 
+@dataclass(frozen=True, slots=True)
+class ExchangeMessage(ReplyRecord):
+    """The prompt of the turn in which a record was made, or a message that answered it."""
+
+    id: str
+    by: str
+    at: str
+    text: str
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MadeIn(ReplyRecord):
+    """A tie as `fetch` shows it."""
+
+    source: str
+    title: str
+    branch: str
+    commit: str
+    exchange: tuple[ExchangeMessage, ...]
+
+
 def is_untied(view: View, id: str) -> bool:
-    """It is a change or a proposal of this space, and never had a tie: one that was undone stays undone."""
+    """Tell whether `id` is an agent's change or a proposal that never had a tie. An undone tie stays undone."""
     if view.ledger.versions(Mark, view.position, kind=TIE, name=id):
         return False
     change = view.ledger.change(id=id)
-    return change.authority == "agent" if change else view.tables.proposals.find(id) is not None
+    if change:
+        return change.authority == "agent"
+    return view.tables.proposals.find(id) is not None
 
 
-def tie_of(view: View, saying: Assertion) -> Reply:
-    first = view.ledger.versions(Assertion, view.position, id=saying.id)[0]
-    if not (change := view.ledger.change(position=first.since)):
+def tie_of(view: View, assertion: Assertion) -> dict[str, Any]:
+    """Return the stored tie of the change that made an assertion, which is empty if there is none."""
+    first_version = view.ledger.versions(Assertion, view.position, id=assertion.id)[0]
+    change = view.ledger.change(position=first_version.since)
+    if not change:
         return {}
-    proposal = change.accepted_by and view.tables.proposals.find(change.id)
+    proposal = view.tables.proposals.find(change.id) if change.accepted_by else None
     marks = view.ledger.rows(Mark, view.position, kind=TIE, name=proposal.id if proposal else change.id)
     return marks[0].value if marks else {}
 
 
-def made_in(view: View, sayings: list[Assertion]) -> Reply:
-    """Of the earliest saying that has a tie."""
-    tie = next(filter(None, (tie_of(view, saying) for saying in sayings if saying.stance == "says")), {})
-    hits = [passage_hit(view, message) for message in _exchange(view, tie["turn"])] if "turn" in tie else []
-    return without_empty(
-        source=hits and hits[0]["source"],
-        title=hits and hits[0]["title"],
-        branch=tie.get("branch"),
-        commit=tie.get("commit"),
-        exchange=[
-            without_empty(
-                id=hit["id"],
-                by=hit["by"],
-                at=hit["at"],
-                text=shorten(hit["text"], _TEXT_CHARS),
-                labels=hit.get("labels"),
-            )
-            for hit in hits
-        ],
+def made_in(view: View, assertions: list[Assertion]) -> MadeIn | None:
+    """Return where the earliest assertion that has a tie was made, if there is anything to show of that."""
+    ties = (tie_of(view, assertion) for assertion in assertions if assertion.stance == "says")
+    tie = next((tie for tie in ties if tie), {})
+    messages = _exchange(view, tie["turn"]) if "turn" in tie else []
+    if not (messages or tie.get("branch") or tie.get("commit")):
+        return None
+    hits = [PassageHit.of(view, message) for message in messages]
+    return MadeIn(
+        source=hits[0].source if hits else "",
+        title=hits[0].title if hits else "",
+        branch=tie.get("branch", ""),
+        commit=tie.get("commit", ""),
+        exchange=tuple(
+            ExchangeMessage(hit.id, hit.by, hit.at, shorten(hit.text, _TEXT_CHARS), hit.labels) for hit in hits
+        ),
     )
 
 
 def _exchange(view: View, turn: str) -> list[Passage]:
-    """Looked up on read, since the answer may be imported later, and either message may be erased."""
-    if not (held := view.ledger.rows(Passage, view.position, origin=turn, limit=1)) or not view.find(held[0].record):
+    """Return a turn's prompt and the first messages that answer it.
+
+    They are looked up on read, since the answer may be imported later, and either message may be erased.
+    """
+    found = view.ledger.rows(Passage, view.position, origin=turn, limit=1)
+    if not found or not view.find(found[0].record):
         return []
-    prompt = held[0]
-    later = view.ledger.passages(view.position, prompt.record, start=prompt.ordinal + 1, limit=_FOLLOWING)
-    answers = takewhile(lambda message: message.speaker != prompt.speaker, (one for one in later if not one.piece))
-    return [prompt, *answers][:_MESSAGES]
+    prompt = found[0]
+    following = view.ledger.passages(view.position, prompt.record, start=prompt.ordinal + 1, limit=_FOLLOWING_PASSAGES)
+    messages = (passage for passage in following if not passage.piece)
+    answers = takewhile(lambda message: message.speaker != prompt.speaker, messages)
+    return [prompt, *answers][:_MAX_MESSAGES]

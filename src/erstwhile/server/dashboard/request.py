@@ -18,7 +18,7 @@ from urllib.parse import quote, urlencode
 from starlette.datastructures import MultiDict
 from starlette.responses import Response
 
-from erstwhile.app.memory import Memory
+from erstwhile.app.memory import LocalMemory
 from erstwhile.app.session import Session
 from erstwhile.files.vault.watcher import pulse
 from erstwhile.model.errors import Refused
@@ -34,7 +34,7 @@ _LARGEST = 10**9
 class Visit:
     visitor: Visitor
     space: str
-    memory: Memory  # reaches this space alone
+    memory: LocalMemory  # reaches this space alone
     path: str  # below /s/SPACE
     given: MultiDict  # the query, and the fields of a form
     parts: Mapping[str, str]  # of the path, by the names that its route gives them
