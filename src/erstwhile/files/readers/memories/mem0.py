@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from erstwhile.files.readers import json_stream
 from erstwhile.files.readers.file import File
+from erstwhile.files.readers.json_stream import LIST
 from erstwhile.files.readers.memories.values import (
     date,
     fields,
@@ -26,6 +26,7 @@ SYSTEM = "mem0"
 
 _SIGNS = {"hash", "created_at", "user_id", "agent_id", "run_id", "categories"}
 _KEPT = ("agent_id", "run_id", "role", "type", "branch", "files")
+_MEMORY_PATHS = ((LIST,), ("results", LIST), (LIST, "results", LIST), ("memories", LIST))
 _PUT_AWAY = {"deleted": "retract", "archived": "archive", "paused": "archive"}
 _BLOCK = re.compile(r"^---[ \t]*\n(id:.*\n(?:\w+:.*\n|[ \t]*- .*\n){1,200})---[ \t]*$", re.MULTILINE)
 
@@ -49,6 +50,10 @@ def read(file: File) -> Iterator[ForeignMemory]:
     yield ForeignMemory(SYSTEM, entries())
 
 
+def put_away(key: str, action: str, at: int | None) -> Alter:
+    return Alter(f"{action} {key}", {"id": Ref(key), "action": action}, at, unless_shared=True)
+
+
 def _is_markdown(file: File) -> bool:
     block = _BLOCK.search(file.head or "")
     return block is not None and {"created_at", "confidence", "categories"} <= _properties(block[1]).keys()
@@ -61,17 +66,9 @@ def _is_lines(file: File) -> bool:
 
 def _is_json(file: File) -> bool:
     """By its keys: Claude.ai's export has a `memories.json` too."""
-    if not (head := (file.head or "").lstrip()).startswith(("[", "{")):
-        return False
-    import ijson
-
-    keys: dict[str, set[str]] = {}
-    with suppress(ijson.JSONError, UnicodeError, ArithmeticError):
-        for prefix, event, value in ijson.parse(head.encode(), buf_size=256):
-            if event == "map_key":
-                keys.setdefault(prefix, set()).add(value)
-    items = (keys.get(prefix, set()) for prefix in ("item", "results.item", "item.results.item", "memories.item"))
-    top = keys.get("", set())
+    keys = json_stream.keys_in_head(file)
+    items = (keys.get(path, set()) for path in _MEMORY_PATHS)
+    top = keys.get((), set())
     is_open_memory = {"apps", "categories"} <= top and bool({"user", "export_meta"} & top)
     return is_open_memory or any({"id", "memory"} <= item and _SIGNS & item for item in items)
 
@@ -122,10 +119,6 @@ def _memory(item: dict[str, Any]) -> Iterator[Entry]:
     yield Say(key, memory, at, words(item.get("actor_id") or item.get("attributed_to") or user or item.get("agent_id")))
     if action := _PUT_AWAY.get(keyword(item.get("state"))):
         yield put_away(key, action, moment(item.get("deleted_at") or item.get("archived_at")) or at)
-
-
-def put_away(key: str, action: str, at: int | None) -> Alter:
-    return Alter(f"{action} {key}", {"id": Ref(key), "action": action}, at, unless_shared=True)
 
 
 def _relation(item: dict[str, Any]) -> Entry:
