@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from erstwhile.clients.doctor import connections
-from erstwhile.system.embedders.onnx import TOKENIZER
+from erstwhile.system.embedders.recipe import TOKENIZER
 from erstwhile.system.settings.sections import DEFAULT_MODEL
 from tests.clients.doctor.visiting import complaint, complaints, doctor, follow, write_transcript
 from tests.driving import run, run_json

@@ -10,18 +10,21 @@ Vectors = NDArray[np.float32]
 
 
 class Embedder(Protocol):
+    """A model that turns texts into vectors."""
+
     @property
     def fingerprint(self) -> str:
-        """Differs whenever the same text would give another vector."""
+        """A name that differs whenever the same text would give another vector."""
 
     @property
     def remote(self) -> bool:
         """Whether another process does the work, so that this machine's cores don't matter."""
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
-        """One row of unit length for each text. Raises `Unavailable` on failure."""
+        """Return one row of unit length for each text. Raise `Unavailable` on failure."""
 
 
 def unit(vectors: Vectors) -> Vectors:
+    """Return the vectors scaled to length 1."""
     scaled: Vectors = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
     return scaled

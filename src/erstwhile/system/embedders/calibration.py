@@ -62,19 +62,22 @@ _SAME_MODEL = 0.99  # services round differently from call to call
 
 
 class Calibrated:
+    """An embedder that centres another's vectors, and checks that a service still runs the same model."""
+
     def __init__(self, inner: Embedder, home: Path) -> None:
         self._inner = inner
         self.remote = inner.remote
         self.swapped = False
         folder = home / "embedders" / hashlib.sha256(f"{_VERSION} {inner.fingerprint}".encode()).hexdigest()[:16]
         witness = inner.embed(_SENTENCES[:1])[0]
-        rows = _kept(folder, witness)
+        rows = _load(folder, witness)
         if rows is None:
-            rows = _keep(folder, _measure(inner, witness))
+            rows = _save(folder, _measure(inner, witness))
         self._witness, self._document_mean, self._query_mean = rows
         # A local model is known by its files; a service's only by what it answers.
         behaviour = f":{_name(rows)}" if inner.remote else ""
-        self.fingerprint = inner.fingerprint + behaviour + (f":centred-{_VERSION}" if rows[1].any() else "")
+        centring = f":centred-{_VERSION}" if self._document_mean.any() else ""
+        self.fingerprint = inner.fingerprint + behaviour + centring
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
         if query or not self.remote:
@@ -82,43 +85,49 @@ class Calibrated:
         else:
             # Vectors that will be stored travel with a sentence whose vector is known.
             vectors = self._inner.embed([*texts, _SENTENCES[0]])
-            if not _same(vectors[-1], self._witness):
+            if not _is_same_model(vectors[-1], self._witness):
                 self.swapped = True
                 raise Unavailable("The embedding service now runs another model. Run `erstwhile reindex`.")
         return unit(vectors[: len(texts)] - (self._query_mean if query else self._document_mean))
 
 
 def _measure(embedder: Embedder, witness: Vectors) -> Vectors:
-    """The witness, and what to subtract from documents and from queries."""
+    """Return three rows: the witness, what to subtract from documents, and what to subtract from queries."""
     documents = embedder.embed(_SENTENCES)
-    if (documents @ documents.T)[np.triu_indices(len(documents), 1)].mean() < _CROWDED:
+    cosines = (documents @ documents.T)[np.triu_indices(len(documents), 1)]
+    if cosines.mean() < _CROWDED:
         return np.stack([witness, np.zeros_like(witness), np.zeros_like(witness)])
     return np.stack([witness, documents.mean(axis=0), embedder.embed(_SENTENCES, query=True).mean(axis=0)])
 
 
-def _same(one: Vectors, other: Vectors) -> bool:
-    return one.shape == other.shape and float(one @ other) > _SAME_MODEL
+def _is_same_model(first: Vectors, second: Vectors) -> bool:
+    return first.shape == second.shape and float(first @ second) > _SAME_MODEL
 
 
 def _name(rows: Vectors) -> str:
     return hashlib.sha256(rows.tobytes()).hexdigest()[:16]
 
 
-def _kept(folder: Path, witness: Vectors) -> Vectors | None:
-    """A file is named for its content, so one that is damaged or half-written is passed over."""
+def _load(folder: Path, witness: Vectors) -> Vectors | None:
+    """Return the saved measurement of the model that gave this witness, or None.
+
+    A file is named for its content, so one that is damaged or half-written is passed over.
+    """
     for path in sorted(folder.glob("*.f32")):
-        if len(content := path.read_bytes()) == 3 * witness.nbytes:
+        content = path.read_bytes()
+        if len(content) == 3 * witness.nbytes:
             rows = np.frombuffer(content, "<f4").reshape(3, -1)
-            if _name(rows) == path.stem and _same(rows[0], witness):
+            if _name(rows) == path.stem and _is_same_model(rows[0], witness):
                 return rows
     return None
 
 
-def _keep(folder: Path, rows: Vectors) -> Vectors:
-    """Of processes that measured at the same time, all use the first one's result."""
+def _save(folder: Path, rows: Vectors) -> Vectors:
+    """Save a measurement and return the one to use: of processes that measured at once, the first one's."""
     disk.make_folder(folder)
     with FileLock(folder / "lock", mode=0o600):
-        if (earlier := _kept(folder, rows[0])) is not None:
+        earlier = _load(folder, rows[0])
+        if earlier is not None:
             return earlier
         disk.replace_file(folder / f"{_name(rows)}.f32", rows.astype("<f4").tobytes())
     return rows

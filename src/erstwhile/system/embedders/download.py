@@ -1,91 +1,119 @@
-"""Fetches a model from the hub into the Hugging Face cache.
-
-`hf_hub_download` would add a telemetry request and retry a dead hub for minutes, and only process-wide settings
-can stop either. Every file lands whole, by a rename, so several processes need no lock.
-"""
+"""Downloads a model into the Hugging Face cache, with `huggingface_hub` held to the files themselves."""
 
 import os
-import shutil
 import sys
-import tempfile
-import uuid
+import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import Any, Self, cast
 
-from httpx2 import HTTPError, InvalidURL, Response
+from filelock import FileLock
+from httpx2 import HTTPError, HTTPStatusError, InvalidURL
+from huggingface_hub import constants, hf_hub_download
+from huggingface_hub.errors import FileMetadataError, HfHubHTTPError
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress
 
 from erstwhile.model.errors import Unavailable
-from erstwhile.system.deadline import in_time
 from erstwhile.system.embedders import cache
 
 _PATIENCE_SECONDS = 8
+_CHUNK_BYTES = 1 << 18
+_SETTINGS_LOCK = threading.Lock()
 
 
 def fetch(model: str, needs: cache.Needs) -> None:
+    """Download the files that `needs` asks for, replacing any that are cached. Raise `Unavailable` on failure."""
+    folder = cache.folder(model)
     try:
-        _Download(model).run(needs)
+        folder.mkdir(parents=True, exist_ok=True)
+        with _library_settings(), FileLock(folder / "download.lock"):
+            if cache.is_sound(model, needs):  # another process was first
+                return
+            for leftover in folder.glob("blobs/*.incomplete"):  # of a download that was killed
+                leftover.unlink(missing_ok=True)
+            _Download(model).run(needs)
     except (HTTPError, InvalidURL, ImportError, OSError, ValueError) as error:
         raise Unavailable(
-            f"The embedding model {model} could not be downloaded ({str(error) or type(error).__name__}). "
-            f"Check the network, any proxy or HF_ENDPOINT, and that {cache.folder(model).parent} can be written, "
+            f"The embedding model {model} could not be downloaded ({_describe(error)}). "
+            f"Check the network, any proxy or HF_ENDPOINT, and that {folder.parent} can be written, "
             "then run `erstwhile setup`. Keyword search works without the model."
         ) from error
 
 
+@contextmanager
+def _library_settings() -> Iterator[None]:
+    """Apply the settings that the library has only for the whole process, and restore the host program's after."""
+    settings = {
+        "HF_HUB_DISABLE_TELEMETRY": True,  # or it asks the hub for a list of coding agents, and reports which one runs
+        "HF_HUB_DISABLE_XET": True,  # a second client, with hosts and telemetry of its own
+        "HF_HUB_ETAG_TIMEOUT": _PATIENCE_SECONDS,
+        "HF_HUB_DOWNLOAD_TIMEOUT": _PATIENCE_SECONDS,
+        "DOWNLOAD_CHUNK_SIZE": _CHUNK_BYTES,  # the step of the progress bar
+    }
+    with _SETTINGS_LOCK:
+        previous = {name: getattr(constants, name) for name in settings}
+        vars(constants).update(settings)
+        try:
+            yield
+        finally:
+            vars(constants).update(previous)
+
+
 class _Download:
+    """The download of one model's files, all from the same commit."""
+
     def __init__(self, model: str) -> None:
         self._model = model
-        self._folder = cache.folder(model)
-        self._revision = "main"  # a commit after the first answer, so that all files come from the same one
-        self._etags: dict[str, str] = {}
-        self._absent: list[str] = []
+        self._snapshot: Path | None = None  # known once the first file has arrived
 
     def run(self, needs: cache.Needs) -> None:
         try:
-            names = needs(self._has)
+            needs(self._fetch_if_present)
         except FileNotFoundError as lack:
             raise self._refusal(str(lack), 404) from None
-        snapshot = self._folder / "snapshots" / self._revision
-        for name in self._absent:
-            with _replacing(cache.absence(snapshot, name)) as draft:
-                draft.touch()
-        for name in names:
-            self._file(name, snapshot / name)
-        with _replacing(self._folder / "refs" / "main") as draft:
-            draft.write_text(self._revision)
 
-    def _has(self, name: str) -> bool:
-        with closing(self._ask("HEAD", name)) as response:
-            if response.status_code == 404:
-                self._absent.append(name)
-                return False
-            self._check(response, name)
-            self._revision, self._etags[name] = _identity(response)
-            return True
+    def _fetch_if_present(self, name: str) -> bool:
+        """Download one file, and return whether the model has it."""
+        try:
+            path = self._fetch(name)
+        except (HTTPError, OSError, ValueError) as error:
+            status = _status(_root_cause(error))
+            if status in (401, 403):
+                raise self._refusal(name, status) from None
+            if status != 404:
+                raise
+            self._mark_absent(name)
+            return False
+        try:
+            cache.checked_hash(path)  # the library checks only the size
+        except ValueError:
+            path.resolve().unlink()
+            path.unlink(missing_ok=True)
+            raise ValueError(f"{name} arrived damaged") from None
+        self._snapshot = path.parents[name.count("/")]
+        return True
 
-    def _file(self, name: str, link: Path) -> None:
-        etag = self._etags[name]
-        self._folder.mkdir(parents=True, exist_ok=True)
-        # A file without a name, so that a killed download leaves nothing behind.
-        with tempfile.TemporaryFile(dir=self._folder) as content:
-            with closing(self._ask("GET", name)) as response:
-                self._check(response, name)
-                _receive(response, content, f"{self._model} {Path(name).name}")
-            if (digest := cache.hash_of(content, expected=etag)) is None:
-                raise ValueError(f"{name} arrived damaged")
-            blob = etag if cache.CONTENT_HASH.fullmatch(etag) else digest
-            _keep(content, blob=self._folder / "blobs" / blob, link=link)
+    def _fetch(self, name: str) -> Path:
+        path = hf_hub_download(
+            self._model,
+            name,
+            revision=self._snapshot.name if self._snapshot else None,
+            cache_dir=cache.folder(self._model).parent,
+            force_download=True,  # replaces a damaged file, and doesn't retry a dead hub for minutes
+            token=os.environ.get("HF_TOKEN", "").strip() or False,  # never the token of a saved login
+            headers={"user-agent": "erstwhile"},
+            tqdm_class=cast(Any, _ProgressBar),
+        )
+        return Path(path)
 
-    def _ask(self, method: str, name: str) -> Response:
-        return in_time(lambda: _request(method, self._model, name, self._revision), _PATIENCE_SECONDS + 2)
-
-    def _check(self, response: Response, name: str) -> None:
-        if response.status_code in (401, 403, 404):
-            raise self._refusal(name, response.status_code)
-        if not response.is_success:
-            raise ValueError(f"the hub answered HTTP {response.status_code}")
+    def _mark_absent(self, name: str) -> None:
+        """Record that the model lacks a file. The library does so only if the 404 names a commit."""
+        if self._snapshot:
+            mark = cache.absence(self._snapshot, name)
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
 
     def _refusal(self, name: str, status: int) -> Unavailable:
         return Unavailable(
@@ -94,62 +122,48 @@ class _Download:
         )
 
 
-def _request(method: str, model: str, name: str, revision: str) -> Response:
-    from huggingface_hub import get_session, hf_hub_url
+class _ProgressBar:
+    """One file's progress on standard error, with as much of tqdm's interface as the library uses."""
 
-    headers = {"User-Agent": "erstwhile", "Accept-Encoding": "identity"}
-    if token := os.environ.get("HF_TOKEN", "").strip():
-        headers["Authorization"] = f"Bearer {token}"
-    client, url = get_session(), hf_hub_url(model, name, revision=revision)
-    request = client.build_request(method, url, headers=headers, timeout=_PATIENCE_SECONDS)
-    return client.send(request, stream=True, follow_redirects=True)
+    def __init__(self, *, desc: str, total: int | None, **_: object) -> None:
+        columns = ("{task.description}", BarColumn(), DownloadColumn())
+        console = Console(file=sys.stderr)
+        # Left to itself, rich swaps sys.stdout, which may be carrying MCP.
+        self._progress = Progress(*columns, console=console, redirect_stdout=False, redirect_stderr=False)
+        self._task = self._progress.add_task(desc, total=total)
 
+    def __enter__(self) -> Self:
+        self._progress.start()
+        return self
 
-def _identity(response: Response) -> tuple[str, str]:
-    """The commit and the content hash, as the hub gave them before any redirect to its file servers."""
-    for hop in (*response.history, response):
-        commit = hop.headers.get("X-Repo-Commit", "")
-        if cache.CONTENT_HASH.fullmatch(commit):
-            etag = hop.headers.get("X-Linked-Etag") or hop.headers.get("ETag", "")
-            return commit, etag.removeprefix("W/").strip('"')
-    raise ValueError("something other than a model hub answered")
+    def __exit__(self, *_: object) -> None:
+        self._progress.stop()
 
-
-def _receive(response: Response, content: IO[bytes], label: str) -> None:
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress
-
-    columns = ("{task.description}", BarColumn(), DownloadColumn())
-    # Left to itself, rich swaps sys.stdout, which may be carrying MCP.
-    with Progress(*columns, console=Console(file=sys.stderr), redirect_stdout=False, redirect_stderr=False) as progress:
-        task = progress.add_task(label, total=int(response.headers.get("Content-Length", 0)) or None)
-        for chunk in response.iter_bytes():
-            progress.advance(task, content.write(chunk))
+    def update(self, size: int) -> None:
+        if size < 0:  # The library would start over without end on a server that breaks off and can't resume.
+            raise ConnectionError("the transfer broke off")
+        self._progress.advance(self._task, size)
 
 
-def _keep(content: IO[bytes], *, blob: Path, link: Path) -> None:
-    with _replacing(link) as draft_link:
-        try:
-            draft_link.symlink_to(os.path.relpath(blob, link.parent))
-        except OSError:  # Windows, by default: there the hub's layout has the file itself in the snapshot.
-            _copy(content, draft_link)
-        else:
-            with _replacing(blob) as draft_blob:
-                _copy(content, draft_blob)
+def _root_cause(error: BaseException) -> BaseException:
+    """Return the failure of the request that the library's error wraps, or else the error itself."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, HTTPError | FileMetadataError):
+            return cause
+        cause = cause.__cause__ or cause.__context__
+    return error
 
 
-def _copy(content: IO[bytes], path: Path) -> None:
-    content.seek(0)
-    with path.open("wb") as file:
-        shutil.copyfileobj(content, file)
+def _status(error: BaseException) -> int | None:
+    return error.response.status_code if isinstance(error, HfHubHTTPError | HTTPStatusError) else None
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.incomplete")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _describe(error: BaseException) -> str:
+    cause = _root_cause(error)
+    if isinstance(cause, FileMetadataError):
+        return "something other than a model hub answered"
+    status = _status(cause)
+    if status:
+        return f"the hub answered HTTP {status}"
+    return str(cause) or type(cause).__name__

@@ -1,25 +1,22 @@
 """The local embedder: a sentence model from the Hugging Face cache or a folder, run by ONNX Runtime.
 
 Only `download` uses the network. Heavy imports wait inside functions, so that asking `is_downloaded` costs nothing.
-
-Which files an ONNX sentence model consists of, and how its sentence-transformers configuration says to run it.
 """
 
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from erstwhile.model.errors import Unavailable
 from erstwhile.system.embedders import cache
+from erstwhile.system.embedders.recipe import TOKENIZER, files_to_hash, needed_files, read_recipe
 from erstwhile.system.settings.sections import DEFAULT_MODEL, EmbedderSettings
 
 if TYPE_CHECKING:
@@ -27,77 +24,12 @@ if TYPE_CHECKING:
 
     from erstwhile.system.embedders.base import Vectors
 
-TOKENIZER = "tokenizer.json"
-
-_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
-_POOLING, _MODULES = "1_Pooling/config.json", "modules.json"
-_LENGTH, _PROMPTS = "sentence_bert_config.json", "config_sentence_transformers.json"
-_TOKENIZER_CONFIG, _MODEL_CONFIG = "tokenizer_config.json", "config.json"
-_CONFIGS = (_POOLING, _MODULES, _LENGTH, _PROMPTS, _TOKENIZER_CONFIG, _MODEL_CONFIG)
-_MODES = {"mean": "mean", "cls": "cls", "max": "max", "lasttoken": "last"}
-_DEFAULT_MODELS_WINDOW = 256
-_USUAL_WINDOW = 512
-
-
-@dataclass(frozen=True, slots=True)
-class Recipe:
-    pooling: str
-    window: int
-    query_prefix: str
-    document_prefix: str
-    dense: bool  # a layer follows the pooling, so only an export that includes it gives the model's vectors
-
-
-def files(model: str, file: str, has: Callable[[str], bool]) -> list[str]:
-    """The tokenizer, then the weights, then whatever else the model has."""
-    candidates = (file,) if file else _WEIGHTS[:1] if model == DEFAULT_MODEL else _WEIGHTS
-    if not has(TOKENIZER):
-        raise FileNotFoundError(TOKENIZER)
-    if (weights := next(filter(has, candidates), None)) is None:
-        raise FileNotFoundError(" or ".join(candidates))
-    others = () if model == DEFAULT_MODEL else (f"{weights}_data", f"{weights}.data", *_CONFIGS)
-    return [TOKENIZER, weights, *filter(has, others)]
-
-
-def shaping(names: list[str]) -> list[str]:
-    """The files whose every byte may change a vector. Of the others, the recipe holds all that matters."""
-    return [name for name in names if name not in _CONFIGS]
-
-
-def read(folder: Path, names: list[str], chosen: EmbedderSettings) -> Recipe:
-    """Settings beat the model's own configuration."""
-    configs: dict[str, Any] = {name: {} for name in _CONFIGS}
-    configs |= {name: json.loads((folder / name).read_bytes()) for name in _CONFIGS if name in names}
-    prompts = configs[_PROMPTS].get("prompts") or {}
-    query, document = prompts.get("query") or "", prompts.get("document") or prompts.get("passage") or ""
-    return Recipe(
-        pooling=chosen.pooling or _pooling(configs[_POOLING]),
-        window=chosen.window or (_DEFAULT_MODELS_WINDOW if chosen.model == DEFAULT_MODEL else _window(configs)),
-        query_prefix=query if chosen.query_prefix is None else chosen.query_prefix,
-        document_prefix=document if chosen.document_prefix is None else chosen.document_prefix,
-        dense=any(module["type"].endswith("Dense") for module in configs[_MODULES]),
-    )
-
-
-def _pooling(config: dict[str, Any]) -> str:
-    """Older configurations have a flag for each mode, such as `pooling_mode_cls_token`."""
-    flagged = [key.removeprefix("pooling_mode_") for key, on in config.items() if on and "pooling_mode_" in key]
-    mode = config.get("pooling_mode") or "+".join(flag.removesuffix("s").removesuffix("_token") for flag in flagged)
-    if known := _MODES.get(str(mode or "mean")):
-        return known
-    raise Unavailable(f"The model's pooling, {mode}, is not supported. Set `pooling` under [embedder] in config.toml.")
-
-
-def _window(configs: dict[str, Any]) -> int:
-    limits = (configs[_TOKENIZER_CONFIG].get("model_max_length"), configs[_MODEL_CONFIG].get("max_position_embeddings"))
-    return int(configs[_LENGTH].get("max_seq_length") or min(filter(None, (*limits, _USUAL_WINDOW))))
-
 
 _POOLED = "sentence_embedding"
 
 
 class OnnxEmbedder:
-    """Several threads may share one."""
+    """An embedder that runs in this process. Several threads may share one."""
 
     remote = False
 
@@ -105,8 +37,8 @@ class OnnxEmbedder:
         chosen = chosen or EmbedderSettings()
         folder, names = _locate(chosen)
         try:
-            hashes = "".join(cache.checked_hash(folder / name) for name in shaping(names))
-            self._recipe = read(folder, names, chosen)
+            hashes = "".join(cache.checked_hash(folder / name) for name in files_to_hash(names))
+            self._recipe = read_recipe(folder, names, chosen)
             self._tokenizer = _open_tokenizer(folder / TOKENIZER)
             self._session = _open_session(folder / names[1])
             self._inputs = {node.name: node.type for node in self._session.get_inputs()}
@@ -124,11 +56,13 @@ class OnnxEmbedder:
                 + ("Export it again, or choose another." if chosen.is_folder else fix)
             ) from error
         # A folder is known by its content, so that moving it costs no vectors.
-        self.fingerprint = f"{'folder' if chosen.is_folder else chosen.model}@{_short(hashes)}:{self._manner()}"
+        self.fingerprint = (
+            f"{'folder' if chosen.is_folder else chosen.model}@{_short_hash(hashes)}:{self._recipe_name()}"
+        )
         release_freed_memory()
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
-        """One row of unit length for each text, however long."""
+        """Return one row of unit length for each text, however long."""
         import numpy as np
 
         prefix = self._recipe.query_prefix if query else self._recipe.document_prefix
@@ -155,15 +89,17 @@ class OnnxEmbedder:
             )
         return next((name for name in outputs if name in ("last_hidden_state", "token_embeddings")), outputs[0])
 
-    def _manner(self) -> str:
-        how = self._recipe
-        prefixes = (how.query_prefix, how.document_prefix)
-        pooling = "own" if self._output == _POOLED else how.pooling
-        return f"{pooling}-{how.window}" + (f":{_short(repr(prefixes))}" if any(prefixes) else "")
+    def _recipe_name(self) -> str:
+        """Return the part of the fingerprint that says how the model is run."""
+        recipe = self._recipe
+        prefixes = (recipe.query_prefix, recipe.document_prefix)
+        pooling = "own" if self._output == _POOLED else recipe.pooling
+        return f"{pooling}-{recipe.window}" + (f":{_short_hash(repr(prefixes))}" if any(prefixes) else "")
 
     def _special_tokens(self) -> tuple[list[int], list[int]]:
-        """What the tokenizer puts before and after a text. Either may be nothing."""
-        bare, wrapped = self._encode("a"), self._encode("a", special=True)
+        """Return what the tokenizer puts before and after a text. Either may be nothing."""
+        bare = self._encode("a")
+        wrapped = self._encode("a", special=True)
         start = next(n for n in range(len(wrapped)) if wrapped[n : n + len(bare)] == bare)
         return wrapped[:start], wrapped[start + len(bare) :]
 
@@ -172,7 +108,7 @@ class OnnxEmbedder:
         return self._tokenizer.encode(text, add_special_tokens=special, padding=None, truncation=None).ids
 
     def _windows(self, prefix: str, text: str) -> list[list[int]]:
-        """As few windows as fit, each with the prefix, and of even size so that the last is never a scrap."""
+        """Cut a text into the fewest windows, each with the prefix, and of even size so the last is no scrap."""
         room = self._recipe.window - len(self._opening) - len(self._closing)
         tokens = self._encode(prefix + text)
         if len(tokens) <= room:
@@ -183,6 +119,7 @@ class OnnxEmbedder:
         return [lead + tokens[len(tokens) * n // count : len(tokens) * (n + 1) // count] for n in range(count)]
 
     def _pool(self, tokens: list[int]) -> Vectors:
+        """Run the model on one window, and return its vector."""
         import numpy as np
 
         ids = np.array([[*self._opening, *tokens, *self._closing]], dtype=np.int64)
@@ -200,14 +137,40 @@ class OnnxEmbedder:
         return states if states.ndim == 1 else _pooled(states, self._recipe.pooling)
 
 
+def release_freed_memory() -> None:
+    """Return to the system the memory that glibc keeps after loading. Other C libraries have no such call."""
+    if sys.platform == "linux":
+        with suppress(AttributeError, ImportError, OSError):
+            import ctypes
+
+            ctypes.CDLL(None).malloc_trim(0)
+
+
+def is_downloaded(model: str = DEFAULT_MODEL, file: str = "") -> bool:
+    """Return whether the model's files are in the cache. Loading them is what finds damage."""
+    return _cached(model, file) is not None
+
+
+def download(model: str = DEFAULT_MODEL, file: str = "") -> None:
+    """Fetch the model into the Hugging Face cache, unless it is there and sound."""
+    needs = partial(needed_files, model, file)
+    if cache.is_sound(model, needs):
+        return
+    from erstwhile.system.embedders.download import fetch
+
+    fetch(model, needs)
+
+
 def _pooled(states: Vectors, pooling: str) -> Vectors:
-    if pooling in ("cls", "last"):
-        states = states[:1] if pooling == "cls" else states[-1:]
+    if pooling == "cls":
+        states = states[:1]
+    elif pooling == "last":
+        states = states[-1:]
     vector: Vectors = states.max(axis=0) if pooling == "max" else states.mean(axis=0)
     return vector
 
 
-def _short(text: str) -> str:
+def _short_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
@@ -230,23 +193,16 @@ def _open_session(path: Path) -> Any:
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"], enable_fallback=False)
 
 
-def release_freed_memory() -> None:
-    """Loading and unloading free memory that glibc would otherwise keep. Other C libraries have no such call."""
-    if sys.platform == "linux":
-        with suppress(AttributeError, ImportError, OSError):
-            import ctypes
-
-            ctypes.CDLL(None).malloc_trim(0)
-
-
 def _locate(chosen: EmbedderSettings) -> tuple[Path, list[str]]:
+    """Return the model's folder and the names of its files."""
     if not chosen.is_folder:
-        if found := _cached(chosen.model, chosen.file):
+        found = _cached(chosen.model, chosen.file)
+        if found:
             return found
         raise Unavailable(f"The embedding model {chosen.model} is not downloaded. Run `erstwhile setup` while online.")
     folder = Path(chosen.model)
     try:
-        return folder, files(chosen.model, chosen.file, lambda name: (folder / name).is_file())
+        return folder, needed_files(chosen.model, chosen.file, lambda name: (folder / name).is_file())
     except OSError as lack:
         raise Unavailable(
             f"{folder} has no {lack}. Check `model` and `file` under [embedder] in config.toml."
@@ -254,19 +210,4 @@ def _locate(chosen: EmbedderSettings) -> tuple[Path, list[str]]:
 
 
 def _cached(model: str, file: str) -> tuple[Path, list[str]] | None:
-    return cache.find(model, partial(files, model, file))
-
-
-def is_downloaded(model: str, file: str = "") -> bool:
-    """Whether the model's files are in the cache. Loading them is what finds damage."""
-    return _cached(model, file) is not None
-
-
-def download(model: str, file: str = "") -> None:
-    """Fetch the model into the Hugging Face cache, unless it is there and sound."""
-    with suppress(OSError, ValueError):
-        if (found := _cached(model, file)) and all(cache.checked_hash(found[0] / name) for name in found[1]):
-            return
-    from erstwhile.system.embedders.download import fetch
-
-    fetch(model, partial(files, model, file))
+    return cache.find(model, partial(needed_files, model, file))

@@ -9,12 +9,15 @@ from erstwhile.system.settings.sections import DreamModelSettings
 
 
 def destination(chosen: DreamModelSettings) -> str:
-    """What consent must name. It is the whole address or command, so that consent doesn't outlast a change to it."""
+    """Return what consent must name: the whole address or command, so that consent doesn't outlast a change."""
     return chosen.url or shlex.join(chosen.command)
 
 
 def open_model(chosen: DreamModelSettings, *, offline: bool, consent: Collection[str]) -> LanguageModel:
-    """Nothing tells where a command sends its input, so it always counts as leaving the machine."""
+    """Return the chosen model, or refuse if text would leave the machine while offline or without consent.
+
+    Nothing tells where a command sends its input, so it always counts as leaving the machine.
+    """
     name = destination(chosen)
     if not chosen.is_loopback and offline:
         raise Refused(

@@ -1,8 +1,6 @@
-"""A command that reads a prompt on its standard input, and prints the answer.
+"""A language model as a command that reads a prompt on its standard input and prints the answer.
 
-How `claude` and `codex` are run, so that they answer from the prompt alone.
-
-What a language model is: a prompt goes in, and text comes out.
+The presets run `claude` and `codex` so that they answer from the prompt alone.
 """
 
 import json
@@ -27,26 +25,35 @@ from erstwhile.system.settings.sections import DreamModelSettings
 ANSWER_BYTES = 256_000
 
 
+_CODEX_FEATURES = (
+    *("shell_tool", "unified_exec", "js_repl", "view_image", "image_generation", "browser_use", "computer_use"),
+    *("apps", "plugins", "multi_agent", "goals", "memories", "hooks", "codex_hooks"),
+)
+
+
+_POLL_SECONDS = 0.05
+# Codex repeats the prompt, and its reasoning, on standard error.
+_LOG_BYTES = 8_000_000
+
+
 class BadAnswer(Exception):
     """The model works, but not on this prompt. The message is a few fixed words, by which such answers are counted."""
 
 
 class Late(BadAnswer):
+    """The model did not answer within its timeout."""
+
     def __init__(self) -> None:
         super().__init__("no answer in time")
 
 
 class LanguageModel(Protocol):
+    """A model that takes a prompt and gives text."""
+
     name: str
 
     def answer(self, prompt: str) -> str:
-        """Raises `BadAnswer`, or `Unavailable` where no other prompt would fare better."""
-
-
-_CODEX_FEATURES = (
-    *("shell_tool", "unified_exec", "js_repl", "view_image", "image_generation", "browser_use", "computer_use"),
-    *("apps", "plugins", "multi_agent", "goals", "memories", "hooks", "codex_hooks"),
-)
+        """Return the answer. Raise `BadAnswer`, or `Unavailable` where no other prompt would fare better."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +64,77 @@ class Preset:
     variables: dict[str, str] = field(default_factory=dict)
 
 
+class Command:
+    """A language model that is run as a new process for each prompt."""
+
+    def __init__(self, chosen: DreamModelSettings) -> None:
+        program, *arguments = chosen.command
+        found = shutil.which(os.path.expanduser(program))  # noqa: PTH111
+        if not found:
+            raise Unavailable(f"The model's command {program} was not found. Install it, or put its folder on PATH.")
+        model = ("--model", chosen.model) if chosen.model else ()
+        self._preset = preset(chosen.preset)
+        self._arguments = [os.path.abspath(found), *arguments, *self._preset.arguments, *model]  # noqa: PTH100
+        self._program = os.path.basename(program)  # noqa: PTH119
+        self._timeout = chosen.timeout
+        self.name = chosen.model or self._program
+
+    def answer(self, prompt: str) -> str:
+        """Run the command in an empty folder, and return what it printed.
+
+        Its streams are files: a pipe would hang on a command that doesn't read, or on a child that keeps it open.
+        """
+        with (
+            TemporaryDirectory(prefix="erstwhile-dream-", ignore_cleanup_errors=True) as folder,
+            TemporaryFile() as stdin,
+            TemporaryFile() as stdout,
+            TemporaryFile() as stderr,
+        ):
+            stdin.write(prompt.encode(errors="replace"))
+            stdin.seek(0)
+            process = self._start(folder, stdin, stdout, stderr)
+            try:
+                self._wait(process, stdout, stderr)
+            finally:
+                _kill_group(process)
+            if process.returncode:
+                reason = headline(scrub(_last_line(stderr) or _last_line(stdout)).text, 200) or "no reason given"
+                raise Unavailable(
+                    f"The model's command {self._program} failed with status {process.returncode}: "
+                    f"{reason.rstrip('.')}. Check that it runs by hand, and is logged in."
+                )
+            stdout.seek(0)
+            return stdout.read(ANSWER_BYTES).decode(errors="replace")
+
+    def _start(self, folder: str, stdin: IO[bytes], stdout: IO[bytes], stderr: IO[bytes]) -> subprocess.Popen[bytes]:
+        try:
+            return subprocess.Popen(
+                self._arguments,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                cwd=folder,
+                env=os.environ | self._preset.variables | {"ERSTWHILE_DREAMING": "1", "PWD": folder},
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Unavailable(f"Can't run {self._arguments[0]}: {error.strerror}. Check `command`.") from None
+
+    def _wait(self, process: subprocess.Popen[bytes], stdout: IO[bytes], stderr: IO[bytes]) -> None:
+        deadline = time.monotonic() + self._timeout
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+            if _size(stdout) > ANSWER_BYTES or _size(stderr) > _LOG_BYTES:
+                raise BadAnswer("answer too long")
+            if process.returncode is not None:
+                return
+            if time.monotonic() > deadline:
+                raise Late
+
+
 def preset(name: str) -> Preset:
+    """Return what the named preset adds to a command, which is nothing for an unknown name."""
     if name == "claude":
         return _claude()
     if name == "codex":
@@ -66,7 +143,10 @@ def preset(name: str) -> Preset:
 
 
 def _claude() -> Preset:
-    """Not --bare, which also turns off a subscription's login. Unlike a flag, a variable fails no older version."""
+    """Return the preset that turns off Claude Code's tools, hooks and memory.
+
+    It avoids --bare, which also turns off a subscription's login. Unlike a flag, a variable fails no older version.
+    """
     arguments = [
         *("-p", "--output-format", "text", "--tools", "", "--strict-mcp-config", "--disable-slash-commands"),
         *("--settings", '{"disableAllHooks":true}', "--no-session-persistence"),
@@ -76,9 +156,10 @@ def _claude() -> Preset:
 
 
 def _codex() -> Preset:
-    """The user's configuration is read, since it names their provider. What it adds to the tools is turned off.
+    """Return the preset that turns off Codex's tools, including those that the user's configuration adds.
 
-    Unlike --disable, -c takes features that a version lacks.
+    That configuration is still read, since it names their provider. Unlike --disable, -c takes features that a version
+    lacks.
     """
     overrides = ['web_search="disabled"', "notify=[]", 'developer_instructions=""', "project_doc_max_bytes=0"]
     overrides += [f"features.{feature}=false" for feature in _CODEX_FEATURES]
@@ -92,7 +173,7 @@ def _codex() -> Preset:
 
 
 def _codex_servers() -> list[str]:
-    """The names of the MCP servers in Codex's configuration."""
+    """Return the names of the MCP servers in Codex's configuration."""
     config = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser() / "config.toml"
     try:
         return list(tomllib.loads(config.read_text(encoding="utf-8-sig")).get("mcp_servers", {}))
@@ -102,75 +183,8 @@ def _codex_servers() -> list[str]:
         raise Unavailable(f"Codex was not run, since {config} can't be read: {error}. Mend that file.") from None
 
 
-_GLANCE_SECONDS = 0.05
-# Codex repeats the prompt, and its reasoning, on standard error.
-_LOG_BYTES = 8_000_000
-
-
-class Command:
-    def __init__(self, chosen: DreamModelSettings) -> None:
-        program, *arguments = chosen.command
-        if not (found := shutil.which(os.path.expanduser(program))):  # noqa: PTH111
-            raise Unavailable(f"The model's command {program} was not found. Install it, or put its folder on PATH.")
-        model = ("--model", chosen.model) if chosen.model else ()
-        self._preset = preset(chosen.preset)
-        self._words = [os.path.abspath(found), *arguments, *self._preset.arguments, *model]  # noqa: PTH100
-        self._program, self._timeout = os.path.basename(program), chosen.timeout  # noqa: PTH119
-        self.name = chosen.model or self._program
-
-    def answer(self, prompt: str) -> str:
-        """Through files: a pipe would hang on a command that doesn't read, or on a child that keeps it open."""
-        with (
-            TemporaryDirectory(prefix="erstwhile-dream-", ignore_cleanup_errors=True) as folder,
-            TemporaryFile() as given,
-            TemporaryFile() as printed,
-            TemporaryFile() as logged,
-        ):
-            given.write(prompt.encode(errors="replace"))
-            given.seek(0)
-            process = self._start(folder, given, printed, logged)
-            try:
-                self._wait(process, printed, logged)
-            finally:
-                _end(process)
-            if process.returncode:
-                said = headline(scrub(_last_line(logged) or _last_line(printed)).text, 200) or "no reason given"
-                raise Unavailable(
-                    f"The model's command {self._program} failed with status {process.returncode}: {said.rstrip('.')}. "
-                    "Check that it runs by hand, and is logged in."
-                )
-            printed.seek(0)
-            return printed.read(ANSWER_BYTES).decode(errors="replace")
-
-    def _start(self, folder: str, given: IO[bytes], printed: IO[bytes], logged: IO[bytes]) -> subprocess.Popen[bytes]:
-        try:
-            return subprocess.Popen(
-                self._words,
-                stdin=given,
-                stdout=printed,
-                stderr=logged,
-                cwd=folder,
-                env=os.environ | self._preset.variables | {"ERSTWHILE_DREAMING": "1", "PWD": folder},
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise Unavailable(f"Can't run {self._words[0]}: {error.strerror}. Check `command`.") from None
-
-    def _wait(self, process: subprocess.Popen[bytes], printed: IO[bytes], logged: IO[bytes]) -> None:
-        deadline = time.monotonic() + self._timeout
-        while True:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_GLANCE_SECONDS)
-            if _size(printed) > ANSWER_BYTES or _size(logged) > _LOG_BYTES:
-                raise BadAnswer("answer too long")
-            if process.returncode is not None:
-                return
-            if time.monotonic() > deadline:
-                raise Late
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """With whatever it started."""
+def _kill_group(process: subprocess.Popen[bytes]) -> None:
+    """End the process, and whatever it started."""
     if sys.platform != "win32":
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)

@@ -11,7 +11,8 @@ import httpx2
 
 from erstwhile.model.errors import Unavailable
 from erstwhile.system.deadline import in_time
-from erstwhile.system.embedders.remote import Connection, Failure, unanswered
+from erstwhile.system.embedders.http import Connection
+from erstwhile.system.embedders.remote import Failure, unanswered
 from erstwhile.system.llm.command import ANSWER_BYTES, BadAnswer, Late
 from erstwhile.system.settings.sections import DreamModelSettings
 
@@ -20,10 +21,12 @@ _ANSWER_TOKENS = 4_096
 _LEAST_CONTEXT_TOKENS = 8_192
 # No tokenizer packs a prompt of ids and prose so tightly.
 _MOST_BYTES_A_TOKEN = 8
-_FOREIGN = "answered, but not as a chat endpoint does. Check `url`"
+_NOT_A_CHAT_ENDPOINT = "answered, but not as a chat endpoint does. Check `url`"
 
 
 class Endpoint(Connection):
+    """A language model that is asked over HTTP."""
+
     def __init__(self, chosen: DreamModelSettings) -> None:
         super().__init__(chosen, chosen.key_variable)
         self.name = chosen.model
@@ -41,7 +44,8 @@ class Endpoint(Connection):
             except Failure as failure:
                 if failure.too_long:
                     raise BadAnswer("prompt too long for the model") from None
-                if (pause := failure.pause(next(attempts))) is None:
+                pause = failure.pause(next(attempts))
+                if pause is None:
                     raise Unavailable(f"The model at {urlsplit(self._chosen.url).netloc} {failure}.") from None
                 time.sleep(pause)
 
@@ -58,7 +62,7 @@ class Endpoint(Connection):
         except httpx2.HTTPError as error:
             raise unanswered(f"can't be reached ({type(error).__name__})") from None
         except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
-            raise Failure(_FOREIGN) from None
+            raise Failure(_NOT_A_CHAT_ENDPOINT) from None
 
     @cached_property
     def _is_ollama(self) -> bool:
@@ -72,8 +76,8 @@ class Endpoint(Connection):
         # The context only grows, since each change has the model loaded again.
         while self._context_tokens < size // 2 + _ANSWER_TOKENS:
             self._context_tokens *= 2
-        whole = {"stream": False, "truncate": False, "shift": False, "options": {"num_ctx": self._context_tokens}}
-        answer = self._post(self._url.removesuffix("v1") + "api/chat", body | whole)
+        uncut = {"stream": False, "truncate": False, "shift": False, "options": {"num_ctx": self._context_tokens}}
+        answer = self._post(self._url.removesuffix("v1") + "api/chat", body | uncut)
         return _text(answer["message"], answer.get("done_reason"))
 
     def _ask_compatible(self, body: dict[str, Any], size: int) -> str:
@@ -86,7 +90,7 @@ class Endpoint(Connection):
 
     def _post(self, url: str, body: dict[str, Any]) -> Any:
         with self._client.stream("POST", url, json=body) as response:
-            content = _capped(response)
+            content = _read_within_limit(response)
         if not response.is_success:
             wait = {"retry-after": response.headers.get("retry-after", "0")}
             raise self._refusal(
@@ -95,7 +99,7 @@ class Endpoint(Connection):
         return json.loads(content)
 
 
-def _capped(response: httpx2.Response) -> bytes:
+def _read_within_limit(response: httpx2.Response) -> bytes:
     content = bytearray()
     for chunk in response.iter_bytes():
         content += chunk
