@@ -1,4 +1,4 @@
-# Untested: no container engine has built this. docs/remote.md says how it is meant to be used.
+# Untested: no container engine has built this. docs/guides/server.md says how it is meant to be used.
 FROM python:3.13-slim
 
 RUN useradd --create-home --uid 1000 erstwhile && install -d -o erstwhile -m 700 /data

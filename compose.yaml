@@ -1,4 +1,4 @@
-# Untested: no container engine has run this. docs/remote.md says how it is meant to be used.
+# Untested: no container engine has run this. docs/guides/server.md says how it is meant to be used.
 name: erstwhile
 
 services:

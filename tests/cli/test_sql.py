@@ -11,7 +11,7 @@ from erstwhile.store.storage import storage_of
 from erstwhile.system.settings import load_settings
 from tests.driving import revise, run, run_json, store
 
-DOC = (Path(__file__).parents[2] / "docs" / "sql.md").read_text(encoding="utf-8")
+DOC = (Path(__file__).parents[2] / "docs" / "reference" / "sql.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture

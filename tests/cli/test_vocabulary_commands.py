@@ -8,7 +8,7 @@ from tests.driving import revise, run, run_json, store
 
 pytestmark = pytest.mark.slow_on_postgres
 
-MANUAL = Path(__file__).parents[2] / "docs" / "vocabularies.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "vocabularies.md"
 KITCHEN = re.search(r"```toml\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)[1]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 FENCED = re.compile(r"^(?:<!-- (not run|run as|run on): (.+) -->\n)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
 
@@ -18,7 +18,7 @@ class Example:
 
 
 def examples(page):
-    """Without output (`text`), and what `<!-- not run: REASON -->` excuses."""
+    """Return a page's examples, except for output (`text`) and what `<!-- not run: REASON -->` excuses."""
     return [
         Example(
             said if mark == "run as" else language, text, mark == "run on" or "export ERSTWHILE_DATABASE_URL" in text

@@ -13,7 +13,8 @@ from erstwhile.system.settings import load_settings
 from tests.driving import COMMAND, run, run_json
 
 _PASSPHRASE = "a passphrase for the manual"
-_PASSING = re.compile(r"\b[0-9a-z]{12}\b|\b\d{4}-\d\d-\d\d\b")  # ids, and today
+_ID = re.compile(r"\b[a-z]\d[0-9a-z]{10}\b")
+_DAY = re.compile(r"\b\d{4}-\d\d-\d\d\b")
 
 
 class Reader:
@@ -49,8 +50,12 @@ class Reader:
             self._line(line)
 
     def _console(self, text):
+        """Compare each command's output with the page's. An id on the page then stands for the one that was printed."""
         for command, output in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
-            assert _PASSING.sub("", self._line(command)) == _PASSING.sub("", output)
+            printed = self._line(command)
+            for shown, real in zip(_ID.findall(output), _ID.findall(printed), strict=False):
+                self.own.setdefault(shown, real)
+            assert _DAY.sub("", printed) == _DAY.sub("", self._filled(output)), f"$ {command}\n{printed}"
 
     def _line(self, line):
         for start in [start for start in self.before if line.startswith(start)]:
@@ -65,12 +70,18 @@ class Reader:
             return subprocess.run(["/bin/bash", "-c", script], stdout=subprocess.PIPE, text=True, check=True).stdout
         assert words[0] == "erstwhile"
         arguments = [os.path.expanduser(word) for word in words[1:]]  # noqa: PTH111 - Path would drop a last slash
-        if arguments[0] == "ui" or "--http" in arguments:
-            return _first_words(*arguments, "--port", "0", *["--no-open"] * (arguments[0] == "ui"))
+        if arguments[0] == "ui":
+            return _first_words(*arguments, "--port", "0", "--no-open")
+        if "--http" in arguments:
+            return _first_words(*arguments, "--port", "0")
         if arguments[0] == "erase" or arguments[:2] == ["setup", "--url"]:
             arguments.append("--yes")  # they ask only in a terminal
-        asks = arguments[:2] in (["users", "add"], ["users", "set"], ["setup", "--url"])
-        return run(*arguments, input=self.typed if asks else "" if arguments[0] == "serve" else "y\n" * 3).stdout
+        return run(*arguments, input=self._answers(arguments)).stdout
+
+    def _answers(self, arguments):
+        if arguments[:2] in (["users", "add"], ["users", "set"], ["setup", "--url"]):
+            return self.typed
+        return "" if arguments[0] == "serve" else "y\n" * 3
 
     def _config(self, text):
         home = Path.cwd() / "configured"

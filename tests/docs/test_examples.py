@@ -11,7 +11,7 @@ from huggingface_hub.constants import HF_HUB_CACHE
 
 from erstwhile import Memory
 from erstwhile.cli.options import owners_memory
-from tests.docs.pages import PAGES, examples
+from tests.docs.pages import PAGES, ROOT, examples
 from tests.docs.reader import Reader
 from tests.driving import run, run_json, store
 from tests.released.story import TRANSCRIPT
@@ -20,10 +20,11 @@ from tests.server.http.conftest import serving
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the shell and the scheduler are Linux's")
 
 GIVEN = {}
+STARTS_SERVERS = {"clients", "dashboard", "review", "second-laptop", "server"}
 
 
 def given(prepare):
-    GIVEN[prepare.__name__.replace("_", "-")] = prepare
+    GIVEN[prepare.__name__.strip("_").replace("_", "-")] = prepare
 
 
 def write(path, text):
@@ -38,26 +39,24 @@ def remembered(text="We deploy on Tuesdays.", space="default", **more):
 
 
 @given
-def accounts(reader):
+def server(reader):
     reader.own["ID"] = lambda: run_json("tokens", "list")["tokens"][0]["id"]
 
 
 @given
 def backups(reader):
     home = Path(os.environ["ERSTWHILE_HOME"])
-    remembered(), remembered(space="work")
+    remembered("Ana lives in Porto.", subject="Ana", relation="lives_in", object="Porto")
     reader.own["/mnt/stick/"] = "stick/"
     Path("stick").mkdir()
     reader.own["default.2026-03-01T093000.000000Z.db"] = lambda: next(home.glob("backups/default.*.db")).name
     run("tokens", "create", "laptop")
     reader.own["accounts.2026-03-01T093000.000000Z.json"] = lambda: next(home.glob("backups/accounts.*.json")).name
     reader.own["old.db"] = lambda: next(Path("stick").iterdir())
-    reader.own["~/.local/share/erstwhile"] = home
-    reader.before["erstwhile spaces create"] = lambda: run("spaces", "delete", "work", "--yes")
 
 
 @given
-def erasing(reader):
+def erase(reader):
     run("import", write("~/Draft.md", "Not for keeping."), "--no-embed")
     reader.own["k7d2m9x4q1bc"] = remembered()["id"]
     reader.own["t218z5x90pqt"] = run_json("erase", "--sources", "Draft", "--yes")["change"]
@@ -68,12 +67,7 @@ def erasing(reader):
 
 
 @given
-def export(reader):
-    remembered("Ana lives in Porto.", subject="Ana", relation="lives_in", object="Porto")
-
-
-@given
-def importing(reader):
+def import_(reader):
     write("~/.claude/projects/shop/first.jsonl", TRANSCRIPT)
     Path("~/.codex/sessions").expanduser().mkdir(parents=True)
     write("notes/plan.md", "# Plan\n\nShip in May.\n")
@@ -81,17 +75,8 @@ def importing(reader):
     chat = {"id": "c", "title": "Hello", "current_node": "m", "mapping": {"m": {"id": "m", "message": message}}}
     with zipfile.ZipFile("chatgpt-export.zip", "w") as archive:
         archive.writestr("conversations.json", json.dumps([chat]))
-
-
-@given
-def moving_in(reader):
     entity = {"type": "entity", "name": "Ana", "entityType": "person", "observations": ["Likes tea"]}
     write("memory.jsonl", json.dumps(entity) + "\n")
-
-
-@given
-def oauth(reader):
-    run("users", "add", "ana", input=reader.typed)
 
 
 @given
@@ -100,11 +85,12 @@ def postgres(reader):
         del os.environ["ERSTWHILE_DATABASE_URL"]
         remembered(space="work")
 
-    reader.before["erstwhile export"] = on_sqlite
+    reader.own["~/.local/share/erstwhile"] = os.environ["ERSTWHILE_HOME"]
+    reader.before["export ERSTWHILE_DATABASE_URL=postgresql"] = on_sqlite
 
 
 @given
-def reflection(reader):
+def tidy(reader):
     remembered(type="topic", title="Misc")
     reader.own["FINDING"] = lambda: next(
         one["id"] for one in run_json("reflect")["findings"] if "rename" in one["verdicts"]
@@ -119,7 +105,7 @@ def review(reader):
 
 @given
 def search(reader):
-    remembered("Ana lives in Porto.")
+    remembered("Ana lives in Porto.", subject="Ana", relation="lives_in", object="Porto")
     write("questions.jsonl", '{"query": "where does Ana live?", "expected": ["Porto"]}\n')
 
 
@@ -146,7 +132,7 @@ def sql(reader):
 
 @given
 def vocabularies(reader):
-    write("kitchen.toml", examples(next(page for page in PAGES if page.stem == "vocabularies"))[-1].text)
+    write("kitchen.toml", examples(next(page for page in PAGES if page.stem == "vocabularies"))[0].text)
     reader.own["SIGNAL_ID"] = lambda: run_json("search", "--types", "signal")["results"][0]["id"]
 
 
@@ -175,14 +161,28 @@ def follow(page, chosen, monkeypatch, *, database="", begins_there=False):
 
 
 def cases(*, needs_postgres):
-    chosen = {page: [one for one in examples(page) if one.needs_postgres == needs_postgres] for page in PAGES}
-    return [pytest.param(page, own, id=page.stem) for page, own in chosen.items() if own]
+    found = []
+    for page in PAGES:
+        chosen = [example for example in examples(page) if example.needs_postgres == needs_postgres]
+        marks = [pytest.mark.slow] if page.stem in STARTS_SERVERS else []
+        if chosen:
+            found.append(pytest.param(page, chosen, id=page.stem, marks=marks))
+    return found
 
 
 @pytest.mark.sqlite
 @pytest.mark.parametrize(("page", "chosen"), cases(needs_postgres=False))
 def test_the_examples_run(page, chosen, user, monkeypatch):
     follow(page, chosen, monkeypatch)
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite
+def test_the_tutorial_is_the_same_for_a_reader_with_transcripts(user, monkeypatch):
+    run("import", write("~/.claude/projects/shop/first.jsonl", TRANSCRIPT))
+    tutorial = ROOT / "docs" / "tutorial.md"
+
+    follow(tutorial, examples(tutorial), monkeypatch)
 
 
 @pytest.mark.postgres

@@ -26,14 +26,14 @@ def anchors(page):
 def test_the_reference_parts_say_what_the_code_does():
     pages = reference.pages()
 
-    assert {page.stem for page in pages} == {"cli", "configuration", "tools"}
+    assert {page.stem for page in pages} == {"commands", "limits", "settings", "tools", "vocabularies"}
     for page, text in pages.items():
         assert page.read_text(encoding="utf-8") == text, "Run: python scripts/reference.py"
 
 
 def test_every_link_leads_somewhere():
     dead = []
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         for link in links(page):
             path, _, anchor = link.partition("#")
             target = page.parent / path if path else page
@@ -44,7 +44,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} - set(links(PAGES[0])) == set()
+    assert {page.relative_to(ROOT).as_posix() for page in PAGES[1:]} - set(links(PAGES[0])) == set()
 
 
 def test_every_file_of_the_source_that_a_page_names_is_there():
@@ -52,7 +52,15 @@ def test_every_file_of_the_source_that_a_page_names_is_there():
     named = [(page.name, name) for page in PAGES for name in re.findall(r"`(\w+/[\w/]+\.(?:py|sql))`", prose(page))]
 
     assert len(named) > 20
-    assert [one for one in named if "_N." not in one[1] and not any((root / one[1]).exists() for root in roots)] == []
+    assert [one for one in named if not any((root / one[1]).exists() for root in roots)] == []
+
+
+def test_every_page_that_the_code_names_is_there():
+    files = [ROOT / "Dockerfile", ROOT / "compose.yaml", *ROOT.glob("src/**/*.py"), *ROOT.glob("src/**/*.sql")]
+    named = {name for file in files for name in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text(encoding="utf-8"))}
+
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_no_fence_escapes_the_examples():

@@ -195,8 +195,10 @@ def test_the_command_line_shows_a_command_that_answers_the_finding(memory):
 
 
 def test_the_manual_lists_every_check_with_its_verdicts():
-    manual = (Path(__file__).parents[3] / "docs" / "reflection.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", manual.split("## Checks")[1].split("\n## ")[0], re.MULTILINE)
+    manual = (Path(__file__).parents[3] / "docs" / "reference" / "checks.md").read_text(encoding="utf-8")
+    rows = re.findall(
+        r"^\| `(\w+)` \|.*\|(.*)\|$", manual.split("## The memory's checks")[1].split("\n## ")[0], re.MULTILINE
+    )
 
     listed = {name: set(re.findall(r"`(\w+)`", verdicts)) for name, verdicts in rows}
     assert listed == {name: set(check.remedies) for name, check in CHECKS.items()}

@@ -18,7 +18,7 @@ from tests.driving import bytes_of, revise, run, run_json, store, texts
 from tests.writing.reviewing import accept, lives_in, reject
 
 VERSION_1 = Path(__file__).parents[2] / "exporting" / "version1.jsonl"
-MANUAL = Path(__file__).parents[3] / "docs" / "export.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "reference" / "export.md"
 AWKWARD = 'Zoë wrote 東京 🙂 "quoted" \\ and\u2028a second\x85line \x1b[31m'
 
 
