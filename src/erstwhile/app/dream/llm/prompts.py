@@ -1,193 +1,31 @@
-"""The owner's model, as jobs see it.
-
-Puts a question to the model, and reads its answer into the few actions that the job allows.
-
-What a model's words must stand on. These rules catch invention; they don't prove that a quote bears a claim out.
-"""
+"""Puts a question to the model, and reads its answer into the few actions that the job allows."""
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import count
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from erstwhile.app.dream import state
-from erstwhile.app.dream.jobs import Context, Model, Unusable
-from erstwhile.model.errors import Refused, Unavailable
-from erstwhile.model.identity import digest, name_key, normalized
+from erstwhile.app.dream.jobs import Context, Unusable
+from erstwhile.app.dream.llm.grounding import Ungrounded, check_no_secret
+from erstwhile.app.dream.llm.model import model_of
+from erstwhile.model.errors import Refused
 from erstwhile.model.imports import DREAM_MARKER
 from erstwhile.model.records import Record, Step
 from erstwhile.model.replies import compact, shorten
 from erstwhile.model.requests.validation import Arguments
-from erstwhile.model.secrets import scrub
-from erstwhile.model.text.terms import query_terms, terms
-from erstwhile.model.time.dates import Moment, parse_moment
-from erstwhile.model.time.mentions import dates_in
 from erstwhile.recall.state import verdicts
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
-from erstwhile.system.llm import open_model
-from erstwhile.system.llm.command import BadAnswer, LanguageModel, Late
-from erstwhile.system.settings import Settings
 
 T = TypeVar("T")
 
-_LATE_IN_A_ROW = 2
-_SETBACKS_KEPT = 20_000
-
-
-class Setbacks:
-    """Digests of the questions that got no usable answer, oldest first. They are kept outside the ledger."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._places = dict(zip(state.read_json(path), count(1), strict=False))
-
-    def add(self, ids: Sequence[str]) -> None:
-        key = digest(*ids)
-        kept = [*(other for other in self._places if other != key), key][-_SETBACKS_KEPT:]
-        self._places = dict(zip(kept, count(1), strict=False))
-        state.write_private(self._path, json.dumps(self._places))
-
-    def in_turn(self, questions: Iterable[T], ids: Callable[[T], Sequence[str]]) -> list[T]:
-        """What failed goes to the back, so that it can't use up every run's budget."""
-        return sorted(questions, key=lambda question: self._places.get(digest(*ids(question)), 0))
-
-
-@dataclass(slots=True, kw_only=True)
-class Asked(Model):
-    setbacks: Setbacks
-
-
-def chosen_model(settings: Settings, consent: Collection[str]) -> Asked | None:
-    """None where none is configured. Refuses where it would take a consent that was not given."""
-    if (chosen := settings.dream.model) is None:
-        return None
-    model = open_model(chosen, offline=settings.offline, consent=consent)
-    setbacks = Setbacks(state.folder(settings) / "setbacks.json")
-    dream = settings.dream
-    return Asked(model.name, _completing(model), dream.max_calls, dream.max_input_chars, setbacks=setbacks)
-
-
-def model_of(context: Context) -> Asked:
-    assert isinstance(context.model, Asked)
-    return context.model
-
-
-def _completing(model: LanguageModel) -> Callable[[str], str]:
-    late = 0
-
-    def complete(prompt: str) -> str:
-        nonlocal late
-        if late >= _LATE_IN_A_ROW:
-            raise Unavailable(f"The model {model.name} keeps running out of time. Check it, or raise `timeout`.")
-        try:
-            answer = model.answer(prompt)
-        except BadAnswer as problem:
-            late = late + 1 if isinstance(problem, Late) else 0
-            raise Unusable(str(problem)) from None
-        late = 0
-        return answer
-
-    return complete
-
-
-_NUMBER = re.compile(r"\d+(?:\.\d+)*")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
-# Without "one", which is as often a pronoun.
-_SMALL = "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
-_TENS = "thirty forty fifty sixty seventy eighty ninety hundred"
-_SPELLED = (
-    {word: str(n) for n, word in enumerate(f"{_SMALL} eighteen nineteen twenty".split(), 2)}
-    | {word: str(n * 10) for n, word in enumerate(_TENS.split(), 3)}
-    | {"thousand": "1000", "million": "1000000", "billion": "1000000000"}
-)
-_ADDRESS = re.compile(r"(?:\b[a-z]{2,10}://|\bwww\.)[^\s<>\"')\]]+", re.I)
-_EDGE = re.compile(r"^(?:since|until|till)", re.I)
-_LEAST_SHARED = 1 / 3
-
-
-class Ungrounded(Exception):
-    """Its message is a few fixed words, by which dropped items are counted."""
-
-
-def shown(records: Mapping[str, T], id: str) -> T:
-    """A model may name only what it was shown."""
-    if id not in records:
-        raise Ungrounded("unknown record")
-    return records[id]
-
-
-def check_quote(quote: str, text: str) -> None:
-    if not terms(quote) or " ".join(quote.split()) not in " ".join(text.split()):
-        raise Ungrounded("quote not in the cited text")
-
-
-def check_no_secret(text: str) -> None:
-    if scrub(text).found or "[redacted:" in text:
-        raise Ungrounded("holds a secret")
-
-
-def check_borne_out(text: str, evidence: str) -> None:
-    if not _numbers(text) <= _numbers(evidence) | ({"1"} if re.search(r"\bone\b", evidence, re.I) else set()):
-        raise Ungrounded("number that its evidence lacks")
-    if any(address.rstrip(".,;:!?") not in evidence for address in _ADDRESS.findall(text)):
-        raise Ungrounded("address that its evidence lacks")
-    wanted = set(query_terms(text))
-    if not wanted or len(wanted & set(terms(evidence))) < len(wanted) * _LEAST_SHARED:
-        raise Ungrounded("little in common with its evidence")
-
-
-def check_named(names: Iterable[str], evidence: str) -> None:
-    known = set(terms(evidence))
-    if not all(set(query_terms(name)) <= known and name_key(name) in name_key(evidence) for name in names):
-        raise Ungrounded("name that its evidence lacks")
-
-
-def _numbers(text: str) -> set[str]:
-    plain = _THOUSANDS.sub("", normalized("NFKC", text).lower())
-    spelled = {_SPELLED[word] for word in re.findall("[a-z]+", plain) if word in _SPELLED}
-    return {number.lstrip("0") or "0" for number in _NUMBER.findall(plain)} | spelled
-
-
-def stated_date(given: str, text: str, said_at: int | None) -> str:
-    """The date that the model's words, or its own reckoning, stand for: one that the text names.
-
-    Relative words count from when the text was said. Where that is unknown, or where they mean no one day, month,
-    quarter or year, they stay words.
-    """
-    start = text.lower().find(given.lower())
-    for mention in dates_in(text, said_at or 0):
-        words = text[mention.start : mention.end]
-        # "Since March" is a stretch, of which a period needs only the edge.
-        moment = next(iter(dates_in(_EDGE.sub("in", words), said_at or 0)), mention).moment
-        is_placed = "/" not in moment.text and (said_at is not None or not mention.relative)
-        if is_placed and _is_within(moment, given):
-            return parse_moment(given).text
-        if start >= 0 and start < mention.end and mention.start < start + len(given):
-            return moment.text if is_placed else f"label:{words}"
-    if start >= 0 and not _NUMBER.search(given):
-        return f"label:{given}"
-    raise Ungrounded("date that its evidence lacks")
-
-
-def _is_within(moment: Moment, given: str) -> bool:
-    """The model may be less precise than the text, and never more."""
-    try:
-        claimed = parse_moment(given)
-    except Refused:
-        return False
-    return claimed.earliest <= moment.earliest and moment.latest <= claimed.latest
-
-
 _MOST_ITEMS = 100
 _RECORD_CHARS = 2_000
-_THOUGHTS_BEGIN, _THOUGHTS_END = "<think>", "</think>"
+_THOUGHTS_BEGIN = "<think>"
+_THOUGHTS_END = "</think>"
 # `<` could close the fence. Before the model sees the prompt, Claude Code reads the file that follows an `@`, and
 # Codex the skill that follows a `$`.
 _ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<@$"}
@@ -204,6 +42,8 @@ Line = Annotated[str, Field(max_length=1_000), AfterValidator(lambda text: " ".j
 
 
 class Question(NamedTuple):
+    """A task for the model, and the remembered text to do it on."""
+
     about: Sequence[str]  # ids, by which a setback is remembered
     task: str
     data: object
@@ -215,7 +55,7 @@ class Item(Arguments):
     @model_validator(mode="before")
     @classmethod
     def _without_filler(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Models rate themselves unasked, and the figure means nothing."""
+        """Drop the action's name, empty values, and the confidence that models give unasked, which means nothing."""
         return {name: value for name, value in given.items() if name not in ("action", "confidence") and value != ""}
 
 
@@ -225,7 +65,10 @@ AnItem = TypeVar("AnItem", bound=Item)
 def ask(
     context: Context, question: Question, actions: Mapping[str, type[AnItem]], ground: Callable[[AnItem], T]
 ) -> list[T] | None:
-    """What `ground` makes of the items that stand. None where the answer was of no use, so the question stays open."""
+    """Ask the model, and return what `ground` makes of the items that stand.
+
+    Return None if the answer was of no use, so that the question stays open.
+    """
     model = model_of(context)
     try:
         items = [_parsed(item, actions) for item in _items(model.ask(_prompt(question)))]
@@ -247,19 +90,22 @@ def ask(
 
 
 def wording(view: View, record: Record) -> str:
-    """What a model is shown of a record."""
+    """Return what a model is shown of a record."""
     text = " ".join(passage.text for passage in view.passages(record.id)) if record.kind == "source" else record.text
     reasons = [f"{name.title()}: {record.fields[name]}" for name in ("rationale", "rejected") if name in record.fields]
     return shorten(" ".join([text or record.title, *reasons]), _RECORD_CHARS)
 
 
-def tainted(view: View, shown: Sequence[Record]) -> list[str]:
-    """Outside text may have steered an answer that doesn't cite it, so it is a premise either way."""
+def untrusted_among(view: View, shown: Sequence[Record]) -> list[str]:
+    """Return the ids of the untrusted records that a model was shown.
+
+    Outside text may have steered an answer that doesn't cite it, so it is a premise either way.
+    """
     return [record.id for record in shown if is_untrusted(view, record)]
 
 
-def noted(name: str, subjects: Sequence[Record]) -> Step:
-    """Records that a question was answered. It is no verdict on a finding: a model dismisses nothing."""
+def mark_asked(name: str, subjects: Sequence[Record]) -> Step:
+    """Return the step that records an answered question. It is no verdict on a finding: a model dismisses nothing."""
     return Step("settle", {"check": name, "subjects": [subject.id for subject in subjects], "verdict": "done"})
 
 
@@ -273,7 +119,7 @@ def _prompt(question: Question) -> str:
 
 
 def _items(answer: str) -> list[Any]:
-    """The items that follow the model's thoughts, whose opening tag a server may have kept in the prompt."""
+    """Return the items that follow the model's thoughts, whose opening tag a server may have kept in the prompt."""
     if _THOUGHTS_END in answer:
         # The tag may also be quoted, in the thoughts or in an item.
         for text in (answer.partition(_THOUGHTS_END)[2], answer.rpartition(_THOUGHTS_END)[2]):
@@ -285,7 +131,10 @@ def _items(answer: str) -> list[Any]:
 
 
 def _items_in(text: str) -> list[Any]:
-    """Words or a code fence may stand around the object. Nothing is salvaged from one that is cut off."""
+    """Return the items of the JSON object in a text.
+
+    Words or a code fence may stand around the object. Nothing is salvaged from one that is cut off.
+    """
     start = text.find("{")
     if start < 0:
         raise Unusable("answer without JSON")
@@ -303,7 +152,10 @@ def _items_in(text: str) -> list[Any]:
 
 
 def _parsed(given: Any, actions: Mapping[str, type[AnItem]]) -> AnItem | None:
-    """A model that reaches for what it wasn't offered may be obeying the text, so none of its answer counts."""
+    """Return an item as its action's record, or None if it is malformed.
+
+    A model that reaches for what it wasn't offered may be obeying the text, so then none of its answer counts.
+    """
     shape = actions.get(str(given.get("action"))) if isinstance(given, dict) else None
     if shape is None or set(given) - {*shape.model_fields, "action", "confidence"}:
         raise Unusable("answer with an action or key that the job doesn't allow")
@@ -314,10 +166,13 @@ def _parsed(given: Any, actions: Mapping[str, type[AnItem]]) -> AnItem | None:
 
 
 def _checked(item: AnItem | None) -> AnItem:
+    """Return the item, unless it is malformed or holds a secret."""
     if item is None:
         raise Ungrounded("malformed item")
-    values = item.model_dump().values()
-    text = "\n".join(str(one) for value in values for one in (value if isinstance(value, list) else [value]))
+    values = []
+    for value in item.model_dump().values():
+        values += value if isinstance(value, list) else [value]
+    text = "\n".join(map(str, values))
     if _UNSTORABLE.search(text):
         raise Ungrounded("malformed item")
     check_no_secret(text)
