@@ -7,15 +7,15 @@ Features that these sets never vary keep their weights. It reads private modules
 """
 
 import argparse
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.quality import TARGETS, stores
 from erstwhile.recall.search.features import WEIGHTS
-from erstwhile.recall.search.query import understand
-from erstwhile.recall.search.rank import Ranking
+from erstwhile.recall.search.query import embed, parse
+from erstwhile.recall.search.scoring import Scorer
 from erstwhile.store.ledger import Selection
 
 FITTED = [name for name in WEIGHTS if name != "stated"]
@@ -47,13 +47,11 @@ def gather(data: Path, home: Path) -> list[Case]:
         for number, (conversation, memory) in enumerate(stores(data, home, name)):
             session = memory.session
             for asked in conversation.questions:
-                with session.space().view() as view:
-                    question = understand(view, asked.text)
-                    question = replace(question, vector=session.embeddings.query(session.space(), question.text)[0])
-                    shelf = session.space().index_arrays.shelf(view.index)
-                    ranked = Ranking(view.index, shelf, shelf.visible(view, Selection()), question, lambda _: []).rank(
-                        100
-                    )
+                space = session.space()
+                question = embed(session.embeddings, parse(space, asked.text))
+                with space.view() as view:
+                    snapshot = space.index_arrays.snapshot(view)
+                    ranked = Scorer(view, snapshot, snapshot.visible(view, Selection()), question).rank(100)
                     entries = view.index.entries(ranked.keys.tolist(), texts=False)
                     messages = np.array([view.passage(entries[key].passage).locator for key in ranked.keys.tolist()])
                 features = np.stack([ranked.parts[feature] / WEIGHTS[feature] for feature in FITTED], axis=1)

@@ -18,7 +18,7 @@ WORDS = ["the", "and", "C++", "東京都", "foo.bar-baz", "cafés", *(f"w{number
 OFTEN = [1 / rank for rank in range(1, len(WORDS) + 1)]
 WRITER = """
 import sys
-from erstwhile.recall import postings
+from erstwhile.recall.index import postings
 from tests.recall.talking import open_session, say
 postings.SEGMENT_ENTRIES = 16
 session = open_session()
@@ -64,11 +64,11 @@ def assert_agrees(space, view, said, latest=None):
     for key, entry in sorted(entries.items()):
         for term, count in Counter(terms(entry.text)).items():
             naive[term].append((key, min(count, postings.MOST_OFTEN)))
-    shelf = space.index_arrays.shelf(view.index)
+    snapshot = space.index_arrays.snapshot(view)
     for term in sought:
-        # Another reader may have shown the catalogue later entries, which this view's mask would hide.
-        found = zip(*shelf.postings(view.index, term), strict=True)
-        assert [(key, count) for key, count in found if shelf["since"][key] <= view.position] == naive[term], term
+        # Another reader may have shown the arrays later entries, which this view's mask would hide.
+        found = zip(*snapshot.postings(view.index, [term])[term], strict=True)
+        assert [(key, count) for key, count in found if snapshot["since"][key] <= view.position] == naive[term], term
 
 
 def assert_agrees_now(session, said, latest=None):
@@ -108,12 +108,12 @@ def test_an_open_snapshot_keeps_its_postings_while_others_seal_and_read(session)
 def test_a_search_under_way_is_not_led_to_a_message_that_came_after_it(session):
     say(session, "talk", ["Which city?"])
     with session.space().view() as view:
-        shelf = session.space().index_arrays.shelf(view.index)
+        snapshot = session.space().index_arrays.snapshot(view)
 
     say(session, "talk", ["Porto."])
     assert_agrees_now(session, ["Which city?", "Porto."])
 
-    assert shelf["next"].max() < shelf.size
+    assert snapshot["next"].max() < snapshot.size
 
 
 def test_a_reader_follows_the_writes_of_several_processes(session, request):

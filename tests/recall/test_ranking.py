@@ -155,7 +155,7 @@ def test_a_claim_is_told_apart_by_a_name_that_is_also_a_speaker(memory):
 
 
 def test_every_filter_applies_before_ranking(memory, monkeypatch):
-    monkeypatch.setattr("erstwhile.recall.search.rank._DEPTHS", (4,))
+    monkeypatch.setattr("erstwhile.recall.search.scoring._DEPTHS", (4,))
     memory.remember([{"text": f"Deploy number {n} went well."} for n in range(20)])
     old = store(memory, "The kettle was new.", valid_until="2020")["id"]
     kettle = store(memory, "The kettle is descaled.", type="decision", project="home", fields={"Room": "Kitchen"})["id"]
@@ -171,7 +171,7 @@ def test_every_filter_applies_before_ranking(memory, monkeypatch):
     assert [hit["id"] for hit in memory.search(before="2022")["results"]] == [chat["source"]]
 
     # Only the ledger knows what is past, so this one takes a deeper round.
-    monkeypatch.setattr("erstwhile.recall.search.rank._DEPTHS", (4, 40))
+    monkeypatch.setattr("erstwhile.recall.search.scoring._DEPTHS", (4, 40))
     assert found(statuses=["past"]) == [old]
 
 

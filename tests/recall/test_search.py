@@ -25,7 +25,7 @@ def test_words_of_unspaced_scripts_and_partial_matches_are_found(memory):
 
 
 def test_a_filter_applies_before_ranking(memory, monkeypatch):
-    monkeypatch.setattr("erstwhile.recall.search.rank._DEPTHS", (4,))
+    monkeypatch.setattr("erstwhile.recall.search.scoring._DEPTHS", (4,))
     memory.remember([{"text": f"Deploy number {n} went well."} for n in range(20)])
     store(memory, "The kettle is descaled.", tags=["Kitchen"])
 

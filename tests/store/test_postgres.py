@@ -112,18 +112,18 @@ def test_many_threads_share_few_connections_even_if_each_needs_two(url, database
 
 
 def test_a_search_of_several_spaces_takes_one_connection(url, monkeypatch):
-    from erstwhile.recall import search
+    from erstwhile.app.tools import search
 
     with Memory(space="a,b,c") as memory:
         for space in "abc":
             memory.remember([{"text": f"Otters live in {space}."}], space=space)
-        found, used = search.found, set()
+        rank, used = search.rank, set()
 
         def noting(space, view, *more):
             used.update(view.tables._connection.run("SELECT pg_backend_pid()"))
-            return found(space, view, *more)
+            return rank(space, view, *more)
 
-        monkeypatch.setattr(search, "found", noting)
+        monkeypatch.setattr(search, "rank", noting)
         hits = memory.search("otters")["results"]
     assert sorted((hit["space"], hit["text"]) for hit in hits) == [(one, f"Otters live in {one}.") for one in "abc"]
     assert len(used) == 1

@@ -1,7 +1,7 @@
 """One open space: its database, and what this process keeps in memory to search it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -64,6 +64,17 @@ class Space:
         now = max(clock.now(), edition.at)  # time never runs backwards here, even if the machine's clock does
         note_position(self.name, edition.position)
         return View(Tables(connection), space=self.name, position=edition.position, now=now)
+
+
+@contextmanager
+def views_of(spaces: Sequence[Space], known_at: str = "") -> Iterator[list[View]]:
+    """Open a view of each space, all on one connection where the database allows it."""
+    with ExitStack() as stack:
+        views: list[View] = []
+        for space in spaces:
+            first = views[0] if views else None
+            views.append(stack.enter_context(space.view(known_at, beside=first)))
+        yield views
 
 
 def _as_known_at(view: View, known_at: str) -> View:

@@ -1,7 +1,4 @@
-"""What ranking needs to know about an index entry, packed so that a million load in one read.
-
-The index is read as arrays, so its damage shows as a wrong size or a key out of range.
-"""
+"""What ranking needs to know about an index entry, packed so that a million load in one read."""
 
 import struct
 import zlib
@@ -26,9 +23,12 @@ TIMED = 256  # it says when something happens
 OWN = 512  # a message that is more about its speaker than about the listener
 
 LINGERS = 4 * DAY  # people tell of a thing in the days after it
+LAYOUT = struct.Struct("<qIIIIHHH")  # of an `EntryInfo`
 
 
 class EntryInfo(NamedTuple):
+    """An entry's traits, which are stored packed beside it."""
+
     at: int
     record: int  # its number
     since: int
@@ -39,15 +39,13 @@ class EntryInfo(NamedTuple):
     flags: int
 
 
-LAYOUT = struct.Struct("<qIIIIHHH")
-
-
 def speaker_code(name: str) -> int:
     return zlib.crc32(fold(name).encode())
 
 
 @contextmanager
 def decoding() -> Iterator[None]:
+    """Report a wrong size or a key out of range as damage to the index, which is read as arrays."""
     try:
         yield
     except (ValueError, LookupError) as error:

@@ -21,40 +21,46 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 SEGMENT_ENTRIES = 4096
-KEY_SHIFT, HASH_SHIFT, MOST_OFTEN = 6, 38, 63
+KEY_SHIFT = 6
+KEY_MASK = 2**32 - 1
+HASH_SHIFT = 38
+MOST_OFTEN = 63
 FRESH = [("bucket", "<u2"), ("posting", "<u8")]
 _FRESH = struct.Struct("<HQ")
 
 
 @lru_cache(maxsize=100_000)
 def address(term: str) -> tuple[int, int]:
-    """Its bucket and its hash. Stop words have buckets of their own, so no other term has to read past them."""
+    """Return a term's bucket and hash. Stop words have buckets of their own, so no other term reads past them."""
     bits = int.from_bytes(hashlib.blake2s(term.encode(errors="replace"), digest_size=5).digest(), "little")
     half = BUCKETS // 2
-    return bits % half + half * is_stop_term(term), bits >> 14
+    first_bucket = half if is_stop_term(term) else 0
+    return first_bucket + bits % half, bits >> 14
 
 
 def add(blocks: Blocks, entries: Iterable[tuple[int, Sequence[str]]]) -> None:
-    """Entries come in order of key."""
+    """Add the postings of entries, which come in order of key, each with its terms."""
     _, sealed = blocks.sealed()
     packed: list[bytes] = []
     key = 0
     for key, terms in entries:
-        counts, entry = Counter(terms), key << KEY_SHIFT
+        counts = Counter(terms)
+        entry = key << KEY_SHIFT
         packed += [
             _FRESH.pack(bucket, hashed << HASH_SHIFT | entry | (count if count < MOST_OFTEN else MOST_OFTEN))
             for (bucket, hashed), count in zip(map(address, counts), counts.values(), strict=True)
         ]
         if key - sealed >= SEGMENT_ENTRIES:
             _seal(blocks, key, blocks.fresh_after(0) + b"".join(packed))
-            sealed, packed = key, []
+            sealed = key
+            packed = []
     if packed:
         blocks.add_fresh(key, b"".join(packed))
 
 
 @decoding()
 def entries_with(blocks: Blocks, segments: int, fresh: bytes, term: str) -> set[int]:
-    """The keys of the entries that have a term. A write uses this, since it may not read through the catalogue."""
+    """Return the keys of the entries that have a term. It is for a write, which may not use the shared arrays."""
     import numpy as np
 
     bucket, hashed = address(term)
@@ -62,11 +68,12 @@ def entries_with(blocks: Blocks, segments: int, fresh: bytes, term: str) -> set[
     sealed = np.frombuffer(blocks.bucket(bucket, segments) if segments else b"", "<u8")
     found = np.concatenate([sealed, rows["posting"][rows["bucket"] == bucket]])
     found = found[found >> HASH_SHIFT == hashed]
-    return set((found >> KEY_SHIFT & 2**32 - 1).tolist())
+    return set((found >> KEY_SHIFT & KEY_MASK).tolist())
 
 
 @decoding()
 def _seal(blocks: Blocks, last_entry: int, fresh: bytes) -> None:
+    """Sort the fresh postings into buckets, and store them as a segment."""
     import numpy as np
 
     rows = np.frombuffer(fresh, FRESH)

@@ -1,29 +1,25 @@
-"""Turns matches into hits, so that the old never passes for the current and nothing shows twice."""
+"""Folds matches together, so that the old never passes for the current and nothing shows twice."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
-from itertools import count, islice
+from functools import lru_cache
 from math import prod
 from typing import Any
 
 from erstwhile.model.records import Passage, Record
-from erstwhile.model.replies import Reply, without_empty
 from erstwhile.model.time.dates import Moment
 from erstwhile.model.time.mentions import dates_in
 from erstwhile.model.time.periods import dated
-from erstwhile.recall.hits import beside, locator, newer_hits, passage_hit, record_hit
+from erstwhile.recall.hits import MAX_FOLDED
 from erstwhile.recall.state import merges, similar
 from erstwhile.recall.state.citations import claims_citing, outdating
 from erstwhile.recall.state.history import current_kin, kin, predecessors, successors
-from erstwhile.recall.state.labels import awaited, disputes, overruled_by
+from erstwhile.recall.state.labels import awaited, overruled_by
 from erstwhile.recall.state.status import standing, status_of
-from erstwhile.recall.state.trust import ASSISTANTS, is_untrusted
+from erstwhile.recall.state.trust import ASSISTANTS
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
-
-Show = Callable[[], Reply]  # a hit is written out only if it is on the page
 
 # What is left of a match's score. Each only ever lowers it, which lets folding stop early.
 _JUST_AFTER = 0.999
@@ -32,131 +28,203 @@ _UNDATED = 0.6
 _OF_ANOTHER_TIME = 0.4
 # A claim stands in for a passage that it cites only if it matches nearly as well.
 _NEARLY = 0.6
-_GOOD = 5.0  # the score of a good match
-_AWAITED = 400  # how many matches an undated claim lets pass at most
-_FOLDED = 3
+_GOOD_SCORE = 5.0
+_MOST_LET_PASS = 400  # how many matches an undated claim lets pass
 _ROUNDING = 0.04
 
 
 @dataclass(frozen=True, slots=True)
+class Candidate:
+    """A record or one of its passages, by id, as ranking offers it."""
+
+    record: str
+    score: float
+    passage: str = ""
+    parts: Mapping[str, float] = field(default_factory=dict)  # what the score is made of, if that was asked for
+
+
+@dataclass(frozen=True, slots=True)
 class Match:
+    """A record or a passage that answers a question, and how well."""
+
     record: Record
     score: float
     passage: Passage | None = None
     via: Record | None = None  # the past record that really matched
     evidence: Passage | None = None  # the cited passage that really matched
-    shares: Mapping[str, float] = field(default_factory=dict)  # small preferences, which folding applies to the score
-    parts: Callable[[], Reply] = dict  # what ranking made the score of
+    history: Sequence[Record] = ()  # the past records that are folded under it, the latest first
+    boosts: Mapping[str, float] = field(default_factory=dict)  # shares of the score, which folding applies
+    parts: Mapping[str, float] = field(default_factory=dict)  # the candidate's
 
-    def why(self) -> Reply:
-        """The parts add up to the score."""
-        parts = self.parts()
+    def why(self) -> dict[str, float]:
+        """Return named parts that add up to the score."""
+        parts = dict(self.parts)
         left: float = sum(parts.values())
-        for name, share in self.shares.items():
-            parts[name], left = round(left * (share - 1), 2), left * share
-        parts["time"] = round(self.score - left, 2) if abs(self.score - left) > _ROUNDING else 0
+        for name, share in self.boosts.items():
+            parts[name] = round(left * (share - 1), 2)
+            left *= share
+        if abs(self.score - left) > _ROUNDING:
+            parts["time"] = round(self.score - left, 2)
         return {name: part for name, part in parts.items() if part}
 
+    def scaled(self, share: float) -> "Match":
+        return replace(self, score=self.score * share)
+
     def moved_to(self, record: Record, share: float = 1, **more: Any) -> "Match":
+        """Return the match of another record that takes this one's place."""
         return replace(self, record=record, score=self.score * share, passage=None, **more)
 
 
 @dataclass(frozen=True, slots=True)
 class Wanted:
+    """Which records a search is after, and for what time."""
+
     selection: Selection
     statuses: Sequence[str] = ()
     moment: Moment | None = None
     strict: bool = False  # `valid_at` leaves out what provably didn't hold; a date in the question only reorders
 
 
-def _speaks_of_later(record: Record, moment: Moment) -> bool:
-    """A date in the wording proves nothing about the period, but it does break a tie."""
-    starts = _dates_named(record.text, record.at) if record.kind == "claim" else ()
-    return bool(starts) and min(starts) > moment.latest
-
-
-@lru_cache(maxsize=1024)  # a question with a date asks this of every undated claim that it finds
-def _dates_named(text: str, at: int) -> tuple[int, ...]:
-    return tuple(mention.moment.earliest for mention in dates_in(text, at))
-
-
-def _has_lineage(record: Record) -> bool:
+def has_history(record: Record) -> bool:
+    """Tell whether older and newer records are shown with this one."""
     return record.kind in ("claim", "note") and record.status == "active"
 
 
-def _evidence(view: View, cited: Passage) -> Reply:
-    shown = {"passage": cited.id, "locator": locator(cited), "text": cited.text.strip()}
-    return shown | without_empty(labels=["untrusted"] * is_untrusted(view, view.record(cited.record)))
+class Fold:
+    """Takes matches in the order of their ranking, and gathers the first `count` in their final order.
 
+    A match is placed in time, waits until no later one can outscore it, and is kept unless it is shown already.
+    """
 
-class Folding:
-    def __init__(self, view: View, wanted: Wanted, score_of: Callable[[Record], float]) -> None:
+    def __init__(
+        self, view: View, wanted: Wanted, record_scores: Mapping[str, float], *, count: int, min_score: float
+    ) -> None:
+        self.matches: list[Match] = []
+        self.is_complete = count <= 0
         self._view = view
         self._wanted = wanted
-        self._score_of = score_of
+        self._count = count
+        self._min_score = min_score
+        self._placement = _Placement(view, wanted, record_scores)
+        self._waiting: list[tuple[float, int, Match]] = []  # a heap: the best first, and of equals the earliest
+        self._arrivals = 0
+        self._holds_back_undated = wanted.strict
+        self._held_back: list[Match] = []  # the first undated claim, and what has come after it
         self._shown: set[object] = set()
-        self._placed_with_kin: set[str] = set()
 
-    def hits(self, matches: Iterable[Match]) -> Iterator[tuple[Match, Show]]:
-        """`matches` come best first."""
-        ordered = self._reordered(matches)
-        for match in self._undated_last(ordered) if self._wanted.strict else ordered:
-            passage = match.passage if match.record.kind == "source" else None
-            unit = (match.record.id, passage.ordinal - passage.piece) if passage else match.record.id
-            # An assistant says what it recalled in the same words, session after session.
-            echo = (passage.text,) if passage and passage.speaker.lower() in ASSISTANTS else unit
-            if unit in self._shown or echo in self._shown:
-                continue
-            self._shown.update((unit, echo))
-            if passage:
-                yield match, partial(passage_hit, self._view, passage)
-            else:
-                yield match, partial(self._record, match, self._history(match))
+    def add(self, match: Match) -> None:
+        """Take the next match, whose score is no higher than the last one's."""
+        while self._waiting and -self._waiting[0][0] >= match.score:
+            self._settle(heapq.heappop(self._waiting)[2])
+        if self.is_complete:
+            return
+        for placed in self._placement.place(match.scaled(prod(match.boosts.values()))):
+            heapq.heappush(self._waiting, (-placed.score, self._arrivals, placed))
+            self._arrivals += 1
 
-    def _reordered(self, matches: Iterable[Match]) -> Iterator[Match]:
-        waiting: list[tuple[float, int, Match]] = []
-        arrival = count()
-        for match in matches:
-            while waiting and -waiting[0][0] >= match.score:
-                yield heapq.heappop(waiting)[2]
-            for placed in self._placed(replace(match, score=match.score * prod(match.shares.values()))):
-                heapq.heappush(waiting, (-placed.score, next(arrival), placed))
-        while waiting:
-            yield heapq.heappop(waiting)[2]
+    def finish(self) -> None:
+        """Settle all that still waits, since no more matches will come."""
+        while self._waiting:
+            self._settle(heapq.heappop(self._waiting)[2])
+        if self._held_back:
+            self._release_undated()
 
-    def _undated_last(self, matches: Iterator[Match]) -> Iterator[Match]:
-        """Claims that can't be placed wait for those that can, but not for one that hardly matches."""
-        for match in matches:
-            if self._holds(match) != "undated":
-                yield match
-                continue
-            ahead, least = [match], min(_GOOD, match.score / 2)
-            for later in islice(matches, _AWAITED):
-                ahead.append(later)
-                if later.score < least:
-                    break
-            new = (place for place, one in enumerate(ahead) if one.score >= least and one.record.id not in self._shown)
-            last = max((place for place in new if self._holds(ahead[place]) == "yes"), default=0)
-            waiting = [one for one in ahead[:last] if self._holds(one) == "undated"]
-            yield from (one for one in ahead[: last + 1] if self._holds(one) != "undated" or not last)
-            yield from (replace(one, score=ahead[last].score) for one in waiting)
-            yield from ahead[last + 1 :]
-            yield from matches
+    def _settle(self, match: Match) -> None:
+        """Keep a match, or hold it back: an undated claim waits for dated ones, unless they hardly match."""
+        if self._held_back:
+            self._held_back.append(match)
+            if match.score < self._least_to_wait_for() or len(self._held_back) > _MOST_LET_PASS:
+                self._release_undated()
+        elif self._holds_back_undated and self._holds(match) == "undated":
+            self._held_back.append(match)
+        else:
+            self._keep(match)
+
+    def _least_to_wait_for(self) -> float:
+        return min(_GOOD_SCORE, self._held_back[0].score / 2)
+
+    def _release_undated(self) -> None:
+        """Keep what was held back, with the undated claims just after the last good match that held at the time."""
+        held = self._held_back
+        least = self._least_to_wait_for()
+        last = 0
+        for place, match in enumerate(held):
+            if match.score >= least and match.record.id not in self._shown and self._holds(match) == "yes":
+                last = place
+        dated_first = [match for match in held[:last] if self._holds(match) != "undated"]
+        undated = [replace(match, score=held[last].score) for match in held[:last] if self._holds(match) == "undated"]
+        self._held_back = []
+        self._holds_back_undated = False
+        for match in (*dated_first, held[last], *undated, *held[last + 1 :]):
+            self._keep(match)
 
     def _holds(self, match: Match) -> str:
-        moment, is_claim = self._wanted.moment, match.record.kind == "claim"
-        return standing(self._view, match.record.id).holds(moment) if moment and is_claim else ""
+        """Return whether a claim held at the wanted time: yes, no or undated. For anything else it is empty."""
+        moment = self._wanted.moment
+        if moment and match.record.kind == "claim":
+            return standing(self._view, match.record.id).holds(moment)
+        return ""
 
-    def _placed(self, match: Match) -> list[Match]:
-        view, wanted = self._view, self._wanted
+    def _keep(self, match: Match) -> None:
+        identities = _identities(match)
+        if self.is_complete or not self._shown.isdisjoint(identities):
+            return
+        if round(match.score, 2) < self._min_score:
+            self.is_complete = True
+            return
+        self._shown.update(identities)
+        if has_history(match.record) and not self._wanted.statuses:
+            match = replace(match, history=self._history(match))
+            self._shown.update(old.id for old in match.history[:MAX_FOLDED])
+        self.matches.append(match)
+        self.is_complete = len(self.matches) >= self._count
+
+    def _history(self, match: Match) -> list[Record]:
+        """Return the past records to fold under a match. The one that really matched is among those shown."""
+        past = predecessors(self._view, match.record.id)
+        if match.via and match.via.id not in [old.id for old in past[:MAX_FOLDED]]:
+            past = [old for old in past if old.id != match.via.id]
+            past.insert(MAX_FOLDED - 1, match.via)
+        past = [old for old in past if old.id not in self._shown]
+        moment = self._wanted.moment
+        if moment:
+            return [old for old in past if standing(self._view, old.id).holds(moment) == "no"]
+        return past
+
+
+def _identities(match: Match) -> list[object]:
+    """Return the keys by which a match counts as shown. The passages of one message share one."""
+    passage = match.passage
+    if passage is None or match.record.kind != "source":
+        return [match.record.id]
+    message = (match.record.id, passage.ordinal - passage.piece)
+    if passage.speaker.lower() in ASSISTANTS:
+        return [message, (passage.text,)]  # it says what it recalled in the same words, session after session
+    return [message]
+
+
+class _Placement:
+    """Decides what stands in a match's place, given its status and the time that is asked about."""
+
+    def __init__(self, view: View, wanted: Wanted, record_scores: Mapping[str, float]) -> None:
+        self._view = view
+        self._wanted = wanted
+        self._record_scores = record_scores
+        self._placed_together: set[str] = set()
+
+    def place(self, match: Match) -> list[Match]:
+        """Return the match, what should come with it or instead of it, or nothing."""
+        view = self._view
+        wanted = self._wanted
         record = merges.root(view, match.record.id)
         if record.id != match.record.id:
             match = match.moved_to(record)
         if record.status not in wanted.selection.statuses:
             return []
         if wanted.statuses:
-            excluded = wanted.strict and wanted.moment and standing(view, record.id).holds(wanted.moment) == "no"
-            return [match] if status_of(view, record) in wanted.statuses and not excluded else []
+            if wanted.strict and wanted.moment and standing(view, record.id).holds(wanted.moment) == "no":
+                return []
+            return [match] if status_of(view, record) in wanted.statuses else []
         if match.passage and record.kind == "source":
             return self._under_its_claim(match, match.passage)
         if record.kind in ("claim", "note"):
@@ -164,56 +232,64 @@ class Folding:
         return [match]
 
     def _under_its_claim(self, match: Match, passage: Passage) -> list[Match]:
+        """Put a claim that cites the passage in its place. A passage whose claims no longer hold is lowered."""
         claims = claims_citing(self._view, passage)
         if outdating(self._view, passage) or any(status_of(self._view, claim) != "current" for claim in claims):
-            return [replace(match, score=match.score * _NOT_CURRENT)]
+            return [match.scaled(_NOT_CURRENT)]
         near = [claim for claim in claims if self._score_of(claim) >= match.score * _NEARLY]
         if not near:
             return [match]
-        return self._placed(match.moved_to(max(near, key=self._score_of), evidence=passage)) or [match]
+        best = max(near, key=self._score_of)
+        return self.place(match.moved_to(best, evidence=passage)) or [match]
+
+    def _score_of(self, record: Record) -> float:
+        return self._record_scores.get(record.id, 0)
 
     def _as_of_now(self, match: Match) -> list[Match]:
-        view, record = self._view, match.record
+        """Put what holds now before the match, or in its place if that is known to have succeeded it."""
+        view = self._view
+        record = match.record
         status = standing(view, record.id).status
         if status == "current":
             first = self._selected([*awaited(view, record.id), *overruled_by(view, record.id)])
-            return [
-                *(match.moved_to(new) for new in first),
-                replace(match, score=match.score * _JUST_AFTER ** len(first)),
-            ]
-        if status == "past" and (heirs := self._selected(successors(view, record.id))):
-            return [self._in_place_of(heir, match) for heir in heirs]
-        ahead = similar.newer(view, record)[:1] if status == "past" else current_kin(view, record.id)
-        current = self._selected(ahead)
+            return [*(match.moved_to(other) for other in first), match.scaled(_JUST_AFTER ** len(first))]
+        if status == "past":
+            later = self._selected(successors(view, record.id))
+            if later:
+                return [self._in_place_of(successor, match) for successor in later]
+            current = self._selected(similar.newer(view, record)[:1])
+        else:
+            current = self._selected(current_kin(view, record.id))
         share = _JUST_AFTER if current else _NOT_CURRENT
-        return [*(match.moved_to(other) for other in current), replace(match, score=match.score * share)]
+        return [*(match.moved_to(other) for other in current), match.scaled(share)]
 
-    def _in_place_of(self, heir: Record, match: Match) -> Match:
-        share = 1 if standing(self._view, heir.id).status == "current" else _NOT_CURRENT
-        return match.moved_to(heir, share, via=match.record)
+    def _in_place_of(self, successor: Record, match: Match) -> Match:
+        share = 1 if standing(self._view, successor.id).status == "current" else _NOT_CURRENT
+        return match.moved_to(successor, share, via=match.record)
 
     def _as_of(self, match: Match, moment: Moment) -> list[Match]:
-        """Whichever of the record and its kin held then comes first, the latest of them ahead."""
-        view, record = self._view, match.record
-        if record.id in self._placed_with_kin:
+        """Put first whichever of the record and its related values held then, the latest of them ahead."""
+        view = self._view
+        record = match.record
+        if record.id in self._placed_together:
             return []
-        family = [record, *self._selected(kin(view, record.id))]
-        family.sort(key=lambda member: self._recency(member, moment), reverse=True)
-        answers = {member.id: standing(view, member.id).holds(moment) for member in family}
-        any_placed = "yes" in answers.values()
+        values = [record, *self._selected(kin(view, record.id))]
+        values.sort(key=lambda value: self._recency(value, moment), reverse=True)
+        answers = {value.id: standing(view, value.id).holds(moment) for value in values}
+        any_held = "yes" in answers.values()
         placed = []
-        for member in family:
-            if (share := self._share(member, answers[member.id], moment, any_placed=any_placed)) is None:
+        for value in values:
+            share = self._share(value, answers[value.id], moment, any_held=any_held)
+            if share is None:
                 continue
-            if answers[member.id] == "undated" and _speaks_of_later(member, moment):
+            if answers[value.id] == "undated" and _speaks_of_later(value, moment):
                 share *= _JUST_AFTER
-            placed.append(
-                replace(match, score=match.score * share) if member is record else match.moved_to(member, share)
-            )
-        self._placed_with_kin.update(answers)
+            placed.append(match.scaled(share) if value is record else match.moved_to(value, share))
+        self._placed_together.update(answers)
         return placed
 
-    def _share(self, record: Record, holds: str, moment: Moment, *, any_placed: bool) -> float | None:
+    def _share(self, record: Record, holds: str, moment: Moment, *, any_held: bool) -> float | None:
+        """Return what is left of a record's score at that time, or None if it is left out."""
         if holds == "no":
             return None if self._wanted.strict else _OF_ANOTHER_TIME
         if holds == "yes":
@@ -222,45 +298,31 @@ class Folding:
             return _UNDATED if date and date.latest < moment.earliest and not self._wanted.strict else 1
         # Known to have lasted until a later date, and with no rival for that time, it is the best answer there is.
         lead = standing(self._view, record.id).lead(moment)
-        return 1 if lead and dated(lead.end.text) and not any_placed else _UNDATED
+        return 1 if lead and dated(lead.end.text) and not any_held else _UNDATED
 
     def _recency(self, record: Record, moment: Moment) -> tuple[int, int]:
         lead = standing(self._view, record.id).lead(moment)
         return (lead.end.latest, lead.begins) if lead else (0, 0)
 
     def _selected(self, records: list[Record]) -> list[Record]:
-        view, selection = self._view, self._wanted.selection
+        """Return those of the records that pass the search's filters."""
+        selection = self._wanted.selection
         if selection.is_broad or not records:
             return records
         records = [record for record in records if not selection.ids or record.id in selection.ids]
         among = replace(selection, ids=[record.id for record in records])
-        passing = {record.id for record in view.ledger.selected(view.position, among, limit=len(records))}
+        passing = {record.id for record in self._view.ledger.selected(self._view.position, among, limit=len(records))}
         return [record for record in records if record.id in passing]
 
-    def _record(self, match: Match, history: list[Record]) -> Reply:
-        view, record, wanted = self._view, match.record, self._wanted
-        text = match.passage.text.strip() if match.passage else None
-        hit = record_hit(view, record, text=text, moment=wanted.moment, labelled_for=wanted.strict)
-        if not _has_lineage(record):
-            return hit | without_empty(locator=match.passage and match.passage.locator)
-        return hit | without_empty(
-            locator=match.passage and match.passage.locator,
-            history=[beside(view, record, old) for old in history[:_FOLDED]],
-            more_history=len(history) > _FOLDED and len(history) - _FOLDED,
-            newer=newer_hits(view, record),
-            disputed_by=[beside(view, record, rival) for rival in disputes(view, record)[:_FOLDED]],
-            evidence=match.evidence and [_evidence(view, match.evidence)],
-        )
 
-    def _history(self, match: Match) -> list[Record]:
-        view, moment = self._view, self._wanted.moment
-        if self._wanted.statuses or not _has_lineage(match.record):
-            return []
-        past = predecessors(view, match.record.id)
-        if match.via and match.via.id not in [old.id for old in past[:_FOLDED]]:
-            others = [old for old in past if old.id != match.via.id]
-            past = [*others[: _FOLDED - 1], match.via, *others[_FOLDED - 1 :]]
-        past = [old for old in past if old.id not in self._shown]
-        past = [old for old in past if not moment or standing(view, old.id).holds(moment) == "no"]
-        self._shown.update(old.id for old in past[:_FOLDED])
-        return past
+def _speaks_of_later(record: Record, moment: Moment) -> bool:
+    """Tell whether a claim names only later dates. That proves nothing about its period, but it does break a tie."""
+    if record.kind != "claim":
+        return False
+    starts = _dates_named(record.text, record.at)
+    return bool(starts) and min(starts) > moment.latest
+
+
+@lru_cache(maxsize=1024)  # a question with a date asks this of every undated claim that it finds
+def _dates_named(text: str, at: int) -> tuple[int, ...]:
+    return tuple(mention.moment.earliest for mention in dates_in(text, at))

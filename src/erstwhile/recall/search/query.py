@@ -1,30 +1,36 @@
-"""What a query asks for, beyond its words: whose words, from when, and which exact things."""
+"""The first two steps of a search: what a query asks for beyond its words, and its vector."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from erstwhile.model.text.terms import fold, is_stop_term, literals, query_terms
 from erstwhile.model.time.dates import Moment
 from erstwhile.model.time.mentions import asks_when, dates_in
+from erstwhile.model.traces import stage
 from erstwhile.recall.index.entries import speaker_code
+from erstwhile.recall.space import Space
 from erstwhile.recall.view import View, per_position
+from erstwhile.store.index import IndexState
 
 if TYPE_CHECKING:
+    from erstwhile.recall.index.embedding import EmbeddingWorker
     from erstwhile.system.embedders.base import Vectors
 
 _MOST_TERMS = 64
 _MOST_LITERALS = 8
 _NAME = re.compile(r"(\w[\w-]*)(?:['’]s\b)?")
 # These speakers are called by a pronoun. As words ("user table") they are ordinary terms.
-_USER, _ASSISTANT = ("user", "human", "me"), ("assistant", "ai")
+_USER = ("user", "human", "me")
+_ASSISTANT = ("assistant", "ai")
 _ROLES = frozenset({*_USER, *_ASSISTANT, "system", "tool", "agent", "developer", "bot"})
 _CALLED = {"i": _USER, "my": _USER, "me": _USER, "you": _ASSISTANT, "your": _ASSISTANT}
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """A query as one space understands it. An empty one asks for a listing."""
+
     text: str = ""  # without the speakers' names, which would match every greeting
     terms: tuple[str, ...] = ()
     names: tuple[str, ...] = ()  # the terms of those names
@@ -33,15 +39,50 @@ class Question:
     literals: tuple[str, ...] = ()
     asks_when: bool = False
     vector: "Vectors | None" = None
+    embedder: str = ""  # the fingerprint of the model that made the vector, if it is yet to be checked
+    warning: str = ""  # why not everything can be found by meaning
+
+
+@dataclass(frozen=True, slots=True)
+class ParsedQuery:
+    """A question without its vector, and what the model needs to know of the space's index."""
+
+    space: Space
+    question: Question
+    index: IndexState | None = None  # None where there is nothing to embed
+
+
+def parse(space: Space, query: str, known_at: str = "") -> ParsedQuery:
+    """Find a query's terms, names and dates.
+
+    It takes a short snapshot of its own, since what is embedded depends on who speaks in the space.
+    """
+    if not query:
+        return ParsedQuery(space, Question())
+    with stage("understand") as understanding, space.view(known_at) as view:
+        question = understand(view, query)
+        understanding.count(terms=len(question.terms))
+        return ParsedQuery(space, question, view.index.summary())
+
+
+def embed(embeddings: "EmbeddingWorker", parsed: ParsedQuery) -> Question:
+    """Return the question with its vector, or with a warning. Call it outside any snapshot: the model may be slow."""
+    if parsed.index is None:
+        return parsed.question
+    with stage("embed") as embedding:
+        vector, warning = embeddings.query(parsed.space, parsed.question.text)
+        embedding.count(texts=vector is not None)
+    return replace(parsed.question, vector=vector, embedder=embeddings.model.fingerprint, warning=warning)
 
 
 def understand(view: View, query: str) -> Question:
+    """Return what a query asks for: its terms, whose words, from when, and which exact things."""
     words = list(_NAME.finditer(query))
     known = _speakers(view)
     exact = literals(query)[:_MOST_LITERALS]
     named = [word for word in words if fold(word[1]) in known and _is_name(word[1], query, exact)]
-    text = "".join(_without(query, named))
-    if all(map(is_stop_term, query_terms(text))):
+    text = _without(query, named)
+    if _has_only_stop_terms(text):
         text = query  # the name is all that it asks about
     speakers = {code for word in named for code in known[fold(word[1])]}
     speakers |= {speaker_code(role) for word in words for role in _CALLED.get(word[1].lower(), ())}
@@ -63,14 +104,23 @@ def _speakers(view: View) -> dict[str, list[int]]:
 
 
 def _is_name(word: str, query: str, exact: list[str]) -> bool:
-    """Whoever capitalises anything would capitalise Mark, and not "mark the date"."""
-    is_written_as_one = not word[0].islower() or (query.islower() and not all(map(is_stop_term, query_terms(word))))
-    return is_written_as_one and not any(fold(word) in literal for literal in exact)
+    """Tell whether a word is meant as a name. Whoever capitalises at all writes Mark, but "mark the date"."""
+    if any(fold(word) in literal for literal in exact):
+        return False
+    if not word[0].islower():
+        return True
+    return query.islower() and not _has_only_stop_terms(word)
 
 
-def _without(text: str, words: list[re.Match[str]]) -> Iterator[str]:
+def _has_only_stop_terms(text: str) -> bool:
+    return all(is_stop_term(term) for term in query_terms(text))
+
+
+def _without(text: str, words: list[re.Match[str]]) -> str:
+    kept = []
     start = 0
     for word in words:
-        yield text[start : word.start()]
+        kept.append(text[start : word.start()])
         start = word.end()
-    yield text[start:]
+    kept.append(text[start:])
+    return "".join(kept)

@@ -25,6 +25,15 @@ def claims_from(view: View, passage: Passage) -> list[Record]:
     return _claims(view, passage, [*_citing(view, passage), *_tied(view).get(passage.id, ())])
 
 
+def ids_from(view: View, passages: list[str]) -> list[str]:
+    """Return the ids of the records that cite these passages or were made in their turns, all read together."""
+    view.preload_citing(passages)
+    _read_ties(view, passages)
+    tied = _tied(view)
+    ids = [assertion.record for id in passages for assertion in view.citing(id)]
+    return [*ids, *(record for id in passages for record in tied.get(id, ()))]
+
+
 def outdating(view: View, passage: Passage) -> list[Record]:
     """Those of `claims_from` that have since ended, been retracted, or been corrected away from what it says."""
     return [claim for claim in claims_from(view, passage) if _is_over(view, claim) or _corrects(view, claim, passage)]
@@ -72,18 +81,23 @@ def _words(text: str) -> set[str]:
 
 
 def preload_ties(view: View, passages: list[str]) -> None:
-    """Finds the claims that were made in these passages' turns, in a few queries however many they are."""
+    """Read the records that were made in these passages' turns, in a few statements however many they are."""
+    view.preload(_read_ties(view, passages))
+
+
+def _read_ties(view: View, passages: list[str]) -> list[str]:
+    """Note which records were made in the turns of those passages that are new, and return their ids."""
     tied = _tied(view)
     unread = [id for id in passages if id not in tied]
     if not (unread and _ties(view)):
-        return
+        return []
     turns = view.tables.ties.turns_of(view.position, unread, sorted(ASSISTANTS | MACHINERY))
     made = {id: _ties(view).get(turns.get(id, ""), []) for id in unread}
     changes = sorted({change for some in made.values() for change in some})
     said = view.tables.ties.said_in(view.position, changes) if changes else []
-    view.preload(record for _, record in said)
     for id in unread:
         tied[id] = [record for change, record in said if change in made[id]]
+    return [record for _, record in said]
 
 
 @per_view

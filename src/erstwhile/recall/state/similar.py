@@ -9,6 +9,7 @@ from erstwhile.model.time.dates import HOUR
 from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.history import related
+from erstwhile.recall.state.preload import preload_state
 from erstwhile.recall.state.status import family_of, standing, triple_of, value_of
 from erstwhile.recall.state.subjects import is_generic, values_given
 from erstwhile.recall.state.trust import is_owners
@@ -188,14 +189,16 @@ def _at_odds(view: View, record: Record) -> Iterator[Record]:
     return _undecided(view, claim, sorted(updates, key=lambda id: alike[id].said, reverse=True), gt)
 
 
-def expect_newer(view: View, records: list[Record]) -> None:
-    """Reads at once most of what `newer` will need for all of these."""
+def preload_newer(view: View, records: list[Record]) -> None:
+    """Read together most of what `newer` will need for all of these."""
     ids = [record.id for record in records if record.kind == "claim" and record.status == "active"]
-    # The claims' look-alikes, and then theirs, which may update a paraphrase.
-    for _ in range(2):
-        _preload_pairs(view, ids)
-        ids = list(dict.fromkeys(other.record for id in ids for other in _pairs_read(view)[id][:_PRELOADED]))
-        view.preload(ids)
+    _preload_pairs(view, ids)
+    pairs = _pairs_read(view)
+    # The similar claims, and then the closest of theirs, which may update a paraphrase.
+    first = [pair.record for id in ids for pair in pairs[id][:_PRELOADED]]
+    _preload_pairs(view, first)
+    second = [pair.record for id in dict.fromkeys(first) for pair in pairs[id][:_PRELOADED]]
+    preload_state(view, [*first, *second])
 
 
 def _lookalikes(view: View, record: Record, in_order: Order) -> Iterator[Record]:

@@ -1,0 +1,133 @@
+"""BM25 for one question: over each entry's own words to find candidates, and with its neighbours' to score them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erstwhile.model.text.terms import contains, fold, query_terms
+from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask, best_of
+from erstwhile.recall.index.entries import SHORT, decoding
+from erstwhile.recall.search.query import Question
+from erstwhile.store.index import Index
+
+Scores = NDArray[np.float32]
+
+_K1 = 1.0
+_B = 0.6
+# A short message leans on those around it: ("Which city?", "Porto."). Weights are relative to its own words.
+_AROUND = (("previous", 0.5, 0.4), ("next", 0.2, 0.15))
+_UNSEEN = 30  # imagined entries without the term: in a store of three, a word that all three have is still rare
+_LITERALS_CHECKED = 400
+_TERMS_OF_A_LITERAL = 32
+
+
+@dataclass(frozen=True, slots=True)
+class _Term:
+    """The entries that have a term, and how often."""
+
+    keys: Keys  # in order
+    counts: Scores
+    rarity: float
+
+    def count_at(self, keys: Keys) -> Scores:
+        """Return how often each of these entries has the term."""
+        if not len(self.keys):
+            return np.zeros(keys.shape, np.float32)
+        places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        return np.where(self.keys[places] == keys, self.counts[places], np.float32(0))
+
+
+class Keywords:
+    """Scores entries by one question's terms."""
+
+    def __init__(self, index: Index, snapshot: IndexSnapshot, question: Question) -> None:
+        self._index = index
+        self._snapshot = snapshot
+        self._read: dict[str, _Term] = {}
+        literal_terms = [term for literal in question.literals for term in _terms_of_literal(literal)]
+        self.read([*question.terms, *question.names, *literal_terms])
+        self._terms = [self._term(term) for term in question.terms]
+        # What an entry of ordinary length scores if it has every term once.
+        self.whole = sum(term.rarity for term in self._terms) or 1.0
+
+    def read(self, terms: Sequence[str]) -> None:
+        """Read the postings of several terms together."""
+        unread = [term for term in terms if term not in self._read]
+        for term, (keys, counts) in self._snapshot.postings(self._index, unread).items():
+            rarity = np.log1p((self._snapshot.size + _UNSEEN - len(keys)) / (len(keys) + 0.5))
+            self._read[term] = _Term(keys, counts, float(rarity))
+
+    def _term(self, term: str) -> _Term:
+        if term not in self._read:
+            self.read([term])
+        return self._read[term]
+
+    @decoding()
+    def own(self, mask: Mask) -> tuple[Keys, Scores]:
+        """Return every entry in the mask that has a term, with its BM25."""
+        scores = np.zeros(self._snapshot.size, np.float32)
+        for term in self._terms:
+            scores[term.keys] += term.rarity * self._saturated(term.counts, self._snapshot["length"][term.keys])
+        keys = np.flatnonzero((scores > 0) & mask)
+        return keys, scores[keys]
+
+    def _saturated(self, counts: Scores, lengths: NDArray[np.number]) -> Scores:
+        norm = lengths * np.float32(_K1 * _B / self._snapshot.average_length) + np.float32(_K1 * (1 - _B))
+        return counts * np.float32(_K1 + 1) / (counts + norm)
+
+    def in_context(self, keys: Keys) -> tuple[Scores, Scores]:
+        """Return BM25 with the neighbours' words, and the share of the question's weight that is there at all."""
+        around, weights = self.around(keys)
+        lengths = (self._snapshot["length"][around] * weights).sum(0) / weights.sum(0)
+        scores, covered = np.zeros((2, len(keys)), np.float32)
+        for term in self._terms:
+            counts = (term.count_at(around) * weights).sum(0)
+            # The neighbours make the text longer, so they count against it as well as for it.
+            scores += term.rarity * self._saturated(counts, lengths)
+            covered += term.rarity * (counts > 0)
+        return scores, covered / np.float32(self.whole)
+
+    def around(self, keys: Keys) -> tuple[Keys, Scores]:
+        """Return rows of each key and of its short neighbours, 0 where it has none, with their weights."""
+        is_short = self._snapshot["flags"][keys] & SHORT > 0
+        rows = [keys]
+        weights = [np.ones(len(keys), np.float32)]
+        for direction, *shares in _AROUND:
+            step = np.where(is_short, keys, 0)
+            for share in shares:
+                step = self._snapshot[direction][step].astype(np.int64)
+                step[self._snapshot["flags"][step] & SHORT == 0] = 0
+                rows.append(step)
+                weights.append(np.float32(share) * (step > 0))
+        return np.stack(rows), np.stack(weights)
+
+    def with_all(self, terms: Sequence[str], mask: Mask) -> Keys:
+        """Return the entries in the mask that have every term."""
+        rarest, *others = sorted(map(self._term, terms), key=lambda term: len(term.keys))
+        keys = rarest.keys[mask[rarest.keys]]
+        for term in others:
+            keys = keys[term.count_at(keys) > 0]
+        return keys
+
+    def has_any(self, terms: tuple[str, ...], keys: Keys) -> Mask:
+        """Return which of these entries have one of the terms."""
+        return np.any([self._term(term).count_at(keys) > 0 for term in terms], axis=0)  # type: ignore[no-any-return]
+
+    def holding(self, literal: str, mask: Mask) -> tuple[Keys, float]:
+        """Return the entries in which a literal stands exactly, and its share of the question's weight."""
+        terms = _terms_of_literal(literal)
+        if not terms:
+            return np.zeros(0, np.int64), 0
+        keys = self.with_all(terms, mask)
+        if len(keys) > _LITERALS_CHECKED:
+            keys = keys[-50 * _LITERALS_CHECKED :]
+            keys = best_of(keys, self.in_context(keys)[0], _LITERALS_CHECKED)
+        entries = list(self._index.entries(keys.tolist()).values()) if len(keys) else []
+        found = np.array([entry.key for entry in entries if contains(fold(entry.text), literal)], np.int64)
+        return found, min(sum(self._term(term).rarity for term in terms) / self.whole, 1)
+
+
+def _terms_of_literal(literal: str) -> list[str]:
+    return query_terms(literal)[:_TERMS_OF_A_LITERAL]

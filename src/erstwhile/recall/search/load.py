@@ -1,0 +1,194 @@
+"""The fourth step of a search: read the best candidates' records together, and fold them into one page."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from erstwhile.model.records import GLOBAL, Proposal, Record
+from erstwhile.model.replies import compact
+from erstwhile.model.requests.reads import Search
+from erstwhile.model.text.terms import query_terms, terms
+from erstwhile.model.traces import stage
+from erstwhile.recall.filters import misnamed
+from erstwhile.recall.reach import Reach
+from erstwhile.recall.search.fold import Candidate, Fold, Match
+from erstwhile.recall.search.query import Question
+from erstwhile.recall.search.rank import Ranking, rank
+from erstwhile.recall.space import Space
+from erstwhile.recall.state import merges, similar
+from erstwhile.recall.state.citations import claims_from, ids_from
+from erstwhile.recall.state.history import successors
+from erstwhile.recall.state.labels import BASE, strength
+from erstwhile.recall.state.preload import preload_state
+from erstwhile.recall.state.status import status_of
+from erstwhile.recall.view import View
+
+# Folding joins some candidates and reorders others, so more are read than the page has room for.
+_CANDIDATES_A_HIT = 2
+_SPARE_CANDIDATES = 10
+_LARGEST_BATCH = 1_000
+
+# Small preferences among matches that are otherwise equal. Each is a share of the score, so none can hide a match.
+_OTHER_PROJECT = 0.92
+_GLOBAL_PROJECT = 0.98
+_UNPINNED = 0.96
+_STRENGTH = 0.04
+_IMPORTANCE = 0.02
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """The best matches of one space, in order."""
+
+    ranking: Ranking
+    matches: list[Match]
+
+
+@dataclass(frozen=True, slots=True)
+class PageItem:
+    """A match or one of the caller's own proposals, with the ranking of its space."""
+
+    ranking: Ranking
+    match: Match | Proposal
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """What a reply will show, with its records read."""
+
+    items: list[PageItem]
+    has_more: bool
+    is_weak: bool
+    names_spaces: bool
+    terms: tuple[str, ...]  # those around which long texts are cut
+    warnings: list[str]
+
+
+def load_page(rankings: Sequence[Ranking], request: Search, actor: str) -> Page:
+    """Return the page that the request asks for. The matches of several spaces share one order."""
+    asks_for_proposals = "proposed" in request.statuses
+    end = request.offset + request.limit
+    with stage("fold") as folding:
+        items = []
+        if asks_for_proposals:
+            items = [PageItem(ranking, proposal) for ranking in rankings for proposal in _proposals(ranking, actor)]
+        by_space = [[(ranking, match) for match in _best_matches(ranking, end + 1)] for ranking in rankings]
+        items += [PageItem(*pair) for pair in heapq.merge(*by_space, key=lambda pair: -pair[1].score)]
+        shown = items[request.offset : end]
+        folding.count(hits=len(shown))
+        for ranking in rankings:
+            own = [item.match for item in shown if item.ranking is ranking and isinstance(item.match, Match)]
+            _preload_similar(ranking.view, own)
+    return Page(
+        items=shown,
+        has_more=len(items) > end,
+        is_weak=all(ranking.is_weak for ranking in rankings) and not asks_for_proposals,
+        names_spaces=len(rankings) > 1,
+        terms=rankings[0].question.terms,
+        warnings=_warnings(rankings, request),
+    )
+
+
+def find(
+    space: Space,
+    view: View,
+    request: Search,
+    question: Question,
+    project: str,
+    *,
+    count: int,
+    reach: Reach | None = None,
+) -> Found:
+    """Return a space's first `count` matches, for a brief or a hook that presents them in its own way."""
+    ranking = rank(space, view, request, question, project, reach)
+    return Found(ranking, _best_matches(ranking, count))
+
+
+def _best_matches(ranking: Ranking, count: int) -> list[Match]:
+    """Return the first `count` matches. One batch of candidates is usually enough, and each further one is larger."""
+    if ranking.candidates is None:
+        return []
+    min_score = ranking.request.min_score if ranking.request.query else 0
+    fold = Fold(ranking.view, ranking.wanted, ranking.record_scores, count=count, min_score=min_score)
+    size = count * _CANDIDATES_A_HIT + _SPARE_CANDIDATES
+    while not fold.is_complete:
+        batch = ranking.candidates.take(min(size, _LARGEST_BATCH))
+        if not batch:
+            fold.finish()
+            break
+        _preload(ranking, batch)
+        for candidate in batch:
+            fold.add(_as_match(ranking, candidate))
+            if fold.is_complete:
+                break
+        size *= 2
+    return fold.matches
+
+
+def _preload(ranking: Ranking, batch: list[Candidate]) -> None:
+    """Read all that folding these candidates will ask for."""
+    view = ranking.view
+    passages = [candidate.passage for candidate in batch if candidate.passage]
+    view.read_passages(passages)
+    ids = [candidate.record for candidate in batch]
+    preload_state(view, [*ids, *ids_from(view, passages)])
+    if ranking.wanted.moment or ranking.wanted.statuses:
+        return
+    # A claim that has ended without a successor is led by a similar one.
+    claims = [record for record in merges.roots(view, ids) if record.kind == "claim"]
+    ended = [claim for claim in claims if status_of(view, claim) == "past" and not successors(view, claim.id)]
+    similar.preload_newer(view, ended)
+
+
+def _preload_similar(view: View, matches: list[Match]) -> None:
+    """Read the claims that may have outdated these matches, or the claims that were taken from them."""
+    records = [match.record for match in matches]
+    for match in matches:
+        if match.passage:
+            records += claims_from(view, match.passage)
+    similar.preload_newer(view, records)
+
+
+def _as_match(ranking: Ranking, candidate: Candidate) -> Match:
+    view = ranking.view
+    record = view.record(candidate.record)
+    passage = view.passage(candidate.passage) if candidate.passage else None
+    boosts = _boosts(view, merges.root(view, record.id), ranking.project) if ranking.request.query else {}
+    return Match(record, candidate.score, passage, boosts=boosts, parts=candidate.parts)
+
+
+def _boosts(view: View, record: Record, project: str) -> dict[str, float]:
+    """Return the share of its score that a record keeps on each count."""
+    if record.project == project:
+        for_project = 1.0
+    elif record.project == GLOBAL:
+        for_project = _GLOBAL_PROJECT
+    else:
+        for_project = _OTHER_PROJECT
+    record_strength = BASE if record.kind == "source" else strength(view, record)
+    importance = 0.5 if record.importance is None else record.importance
+    return {
+        "project": for_project,
+        "strength": 1 - _STRENGTH * (1 - record_strength),
+        "pinned": 1 if record.pinned else _UNPINNED,
+        "importance": 1 - _IMPORTANCE * (1 - importance),
+    }
+
+
+def _proposals(ranking: Ranking, actor: str) -> list[Proposal]:
+    """Return the actor's waiting proposals that have a term of the query, the newest first: they are in no index."""
+    view = ranking.view
+    wanted = set(query_terms(ranking.request.query))
+    waiting = reversed(view.tables.proposals.waiting(view.now, actor=actor))
+    return [proposal for proposal in waiting if not wanted or wanted.intersection(terms(compact(proposal.steps)))]
+
+
+def _warnings(rankings: Sequence[Ranking], request: Search) -> list[str]:
+    """Return a warning about a filter that no space can meet, then the model's."""
+    about_filters = [
+        misnamed(ranking.view, project=request.projects, world=request.worlds, type=request.types)
+        for ranking in rankings
+    ]
+    warnings = [about_filters[0]] if all(about_filters) else []
+    warnings += [ranking.question.warning for ranking in rankings if ranking.question.warning]
+    return list(dict.fromkeys(warnings))

@@ -1,0 +1,111 @@
+"""The last step of a search: write the page's matches out as hits, within the caller's budget."""
+
+from dataclasses import dataclass, field, replace
+
+from erstwhile.model.records import Proposal
+from erstwhile.model.replies import ALWAYS_SHOWN, REFERENCE, ReplyRecord
+from erstwhile.model.requests.reads import Search
+from erstwhile.model.traces import stage
+from erstwhile.recall.budget import Excerpts, fit_reply
+from erstwhile.recall.hits import (
+    MAX_FOLDED,
+    Hit,
+    MatchedPassage,
+    PassageHit,
+    ProposalHit,
+    RecordHit,
+    ShortHit,
+    newer_beside,
+)
+from erstwhile.recall.search.fold import Match, has_history
+from erstwhile.recall.search.load import Page, PageItem
+from erstwhile.recall.search.rank import Ranking
+from erstwhile.recall.state.labels import disputes
+
+_WEAK = "Nothing matches well. These are only the nearest; the memory may not hold the answer."
+_NONE = "Nothing matches. Try other words, or fewer filters."
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SearchResult(ReplyRecord):
+    """The reply to `search`."""
+
+    results: tuple[Hit, ...] = field(metadata=ALWAYS_SHOWN)
+    next_offset: int | None = None
+    weak: str = ""
+    warning: str = ""
+    notice: str = ""
+    truncated: bool = False
+
+    @property
+    def is_weak(self) -> bool:
+        return bool(self.weak)
+
+
+def present(page: Page, request: Search) -> SearchResult:
+    """Return the page as a reply of at most `max_chars`."""
+    with stage("describe"):
+        hits = tuple(_hit_of_item(item, names_space=page.names_spaces) for item in page.items)
+    weak = ""
+    if request.query and (page.is_weak or not (hits or request.offset)):
+        weak = _WEAK if hits else _NONE
+
+    def with_first(count: int) -> SearchResult:
+        has_more = page.has_more or count < len(hits)
+        return SearchResult(
+            results=hits[:count],
+            next_offset=request.offset + count if has_more else None,
+            weak=weak,
+            warning=" ".join(page.warnings),
+            notice=REFERENCE if count else "",
+        )
+
+    with stage("fit") as fitting:
+        result = fit_reply(with_first, len(hits), request.max_chars, Excerpts(page.terms).cut, _thinned)
+        fitting.count(hits=len(result.results))
+    return result
+
+
+def hit_of(ranking: Ranking, match: Match) -> RecordHit | PassageHit:
+    """Return a match as a reply shows it, with its score if it answers a query."""
+    hit: RecordHit | PassageHit
+    if match.passage and match.record.kind == "source":
+        hit = PassageHit.of(ranking.view, match.passage)
+    else:
+        hit = _record_hit(ranking, match)
+    if not ranking.request.query:
+        return hit
+    why = match.why() if ranking.request.explain else None
+    return replace(hit, score=round(match.score, 2), why=why)
+
+
+def _hit_of_item(item: PageItem, *, names_space: bool) -> Hit:
+    view = item.ranking.view
+    hit: Hit = (
+        ProposalHit.of(view, item.match) if isinstance(item.match, Proposal) else hit_of(item.ranking, item.match)
+    )
+    return replace(hit, space=view.space) if names_space else hit
+
+
+def _record_hit(ranking: Ranking, match: Match) -> RecordHit:
+    view = ranking.view
+    record = match.record
+    text = match.passage.text.strip() if match.passage else None
+    hit = RecordHit.of(view, record, text=text, moment=ranking.wanted.moment, labelled_for=ranking.wanted.strict)
+    if match.passage:
+        hit = replace(hit, locator=match.passage.locator)
+    if not has_history(record):
+        return hit
+    left_out = len(match.history) - MAX_FOLDED
+    return replace(
+        hit,
+        history=tuple(ShortHit.beside(view, record, old) for old in match.history[:MAX_FOLDED]),
+        more_history=left_out if left_out > 0 else None,
+        newer=newer_beside(view, record),
+        disputed_by=tuple(ShortHit.beside(view, record, rival) for rival in disputes(view, record)[:MAX_FOLDED]),
+        evidence=(MatchedPassage.of(view, match.evidence),) if match.evidence else (),
+    )
+
+
+def _thinned(result: SearchResult) -> SearchResult:
+    return replace(result, results=tuple(hit.thinned() for hit in result.results))

@@ -1,0 +1,322 @@
+"""Draws a question's candidates from the index by keywords, meaning, speaker and date, and scores them."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from erstwhile.model.text.terms import is_stop_term, query_terms
+from erstwhile.model.traces import stage
+from erstwhile.recall.index.arrays import OPEN, IndexSnapshot, Keys, Mask, best_of
+from erstwhile.recall.index.entries import BARE, CLAIM, DATED, LINGERS, MESSAGE, STATED
+from erstwhile.recall.search.features import WEIGHTS, Features
+from erstwhile.recall.search.fold import Candidate
+from erstwhile.recall.search.keywords import Keywords, Scores
+from erstwhile.recall.search.query import Question
+from erstwhile.recall.space import Space
+from erstwhile.recall.state import merges
+from erstwhile.recall.state.preload import preload_state
+from erstwhile.recall.state.status import status_of
+from erstwhile.recall.view import View
+from erstwhile.store.index import Entry
+from erstwhile.store.ledger import Selection
+
+# How many candidates each way of finding them brings. Later rounds are for deep pages, and for filters such as
+# `statuses` that only the ledger can apply.
+_DEPTHS = (100, 1_000, 10_000)
+_WITH_NEIGHBOURS = 40
+_BARE_NAME = 0.25
+
+# One source has a few hits at full score. Each further one counts for less than the last.
+_FULL_HITS_OF_A_SOURCE = 4
+_FURTHER_HIT = 0.96
+_MOST_HITS_OF_A_SOURCE = 7
+_REMAINING_HIT = 0.55
+
+# A hop leads from one of the best claims, a seed, to the claims about something that it names.
+_SEEDS = 3
+_SEED_SHARE = 0.7  # of the best score
+_NAMES_A_SEED = 4
+_HOPS_COMPARED = 5_000
+_HOPS_SEEN = 100
+_HOPS_KEPT = 2
+_HOP_SHARE = 0.5
+_CAPITALISED = re.compile(r"\b[^\W\d_a-z][\w-]+(?: [A-Z][\w-]+)*")
+
+_WEAK_COSINE = 0.36
+_WEAK_COSINE_OF_A_WORD = 0.46  # a word alone is loosely near to much, and above all to other short texts
+_WEAK_COVERAGE = 0.6
+
+_terms_of = lru_cache(maxsize=1024)(query_terms)
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    """Index entries with their scores, the best first."""
+
+    keys: Keys
+    scores: Scores
+    parts: dict[str, Scores]  # they add up to the scores
+    is_weak: bool = False
+
+    def why(self, place: int) -> dict[str, float]:
+        """Return the parts of one score that are not zero."""
+        rounded = {name: round(float(part[place]), 2) for name, part in self.parts.items()}
+        return {name: part for name, part in rounded.items() if part}
+
+
+@dataclass(frozen=True, slots=True)
+class _Hop:
+    seed_score: float
+    reached: Keys
+
+
+class ScoredCandidates:
+    """A question's candidates, the best first. Once those of one depth are all taken, it looks deeper."""
+
+    def __init__(self, space: Space, view: View, selection: Selection, question: Question, *, explain: bool) -> None:
+        with stage("filter") as filtering:
+            snapshot = space.index_arrays.snapshot(view)
+            mask = _selected_entries(view, snapshot, selection)
+            filtering.count(entries=int(np.count_nonzero(mask)))
+        if question.embedder and snapshot.embedder not in ("", question.embedder):
+            question = replace(question, vector=None)  # another process changed the model since it was embedded
+        self._scorer = Scorer(view, snapshot, mask, question)
+        self._explain = explain
+        self._round = 0
+        self._ranked = self._scorer.rank(_DEPTHS[0])
+        self._places = list(range(len(self._ranked.keys)))  # those in `_ranked` that are yet to be taken
+        self._seen: set[int] = set()
+        self._ceiling = float("inf")
+        self.is_weak = self._ranked.is_weak
+        self.record_scores = self._best_by_record(snapshot)
+
+    def take(self, count: int) -> list[Candidate]:
+        """Return the next few. Scores never rise, although a deeper round scores on a scale of its own."""
+        while not self._places and self._can_look_deeper():
+            self._look_deeper()
+        places = self._places[:count]
+        del self._places[:count]
+        entries = self._scorer.entries(self._ranked.keys[places].tolist())
+        candidates = []
+        for place, entry in zip(places, entries, strict=True):
+            self._ceiling = min(self._ceiling, float(self._ranked.scores[place]))
+            parts = self._ranked.why(place) if self._explain else {}
+            candidates.append(Candidate(entry.record, self._ceiling, entry.passage, parts))
+        return candidates
+
+    def _can_look_deeper(self) -> bool:
+        return self._round + 1 < len(_DEPTHS) and len(self._ranked.keys) >= _DEPTHS[self._round]
+
+    def _look_deeper(self) -> None:
+        self._seen.update(self._ranked.keys.tolist())
+        self._round += 1
+        self._ranked = self._scorer.rank(_DEPTHS[self._round])
+        self._places = [place for place, key in enumerate(self._ranked.keys.tolist()) if key not in self._seen]
+
+    def _best_by_record(self, snapshot: IndexSnapshot) -> dict[str, float]:
+        """Return the score of each record's best entry, among those that still stand."""
+        entries = self._scorer.entries(self._ranked.keys.tolist())
+        are_open = (snapshot["until"][self._ranked.keys] == OPEN).tolist()
+        best: dict[str, float] = {}
+        for entry, score, is_open in zip(entries, self._ranked.scores.tolist(), are_open, strict=True):
+            if is_open:
+                best.setdefault(entry.record, score)
+        return best
+
+
+def _selected_entries(view: View, snapshot: IndexSnapshot, selection: Selection) -> Mask:
+    # The wording of a merged record leads to its survivor.
+    mask = snapshot.visible(view, replace(selection, statuses=[*selection.statuses, "merged"], after=None, before=None))
+    # A message has a time of its own, so dates apply to entries and not to their records.
+    if selection.after is not None:
+        mask &= snapshot["at"] >= selection.after
+    if selection.before is not None:
+        mask &= snapshot["at"] < selection.before
+    return mask
+
+
+class Scorer:
+    """Scores the entries in `mask` for one question."""
+
+    def __init__(self, view: View, snapshot: IndexSnapshot, mask: Mask, question: Question) -> None:
+        self._view = view
+        self._snapshot = snapshot
+        self._mask = mask
+        self._question = question
+        self._entries: dict[int, Entry] = {}
+        with stage("keywords"):
+            self._keywords = Keywords(view.index, snapshot, question)
+            self._exact = [self._keywords.holding(literal, mask) for literal in question.literals]
+        self._features = Features(view.index, snapshot, question, self._keywords)
+
+    def rank(self, depth: int) -> Ranked:
+        """Return the scored candidates, of which each way of finding them brings up to `depth`."""
+        found = self._find(depth)
+        with stage("rank") as ranking:
+            ranked = self._score(self._with_context(found))
+            ranking.count(candidates=len(ranked.keys))
+        return ranked
+
+    def entries(self, keys: list[int]) -> list[Entry]:
+        """Return entries without their texts, reading each only once."""
+        unread = [key for key in keys if key not in self._entries]
+        if unread:
+            self._entries.update(self._view.index.entries(unread, texts=False))
+        return [self._entries[key] for key in keys]
+
+    def _find(self, depth: int) -> list[Keys]:
+        """Return the best entries by keywords and by meaning: of all, of the time asked about, and of the stated."""
+        snapshot = self._snapshot
+        question = self._question
+        with stage("keywords") as finding:
+            matching, scores = self._keywords.own(self._mask)
+            finding.count(matches=len(matching))
+        scores /= scores.max(initial=1e-6)
+        if question.speakers:
+            scores += 0.4 * (self._features.said_by(matching) | (snapshot["flags"][matching] & MESSAGE == 0))
+        found = [best_of(matching, scores, depth)]
+        then = self._said_then() if question.moments else None
+        if then is not None:
+            found.append(best_of(matching[then[matching]], scores[then[matching]], depth // 2))
+        # Claims are few beside messages, and are sought apart so that chatter can't crowd them out.
+        is_stated = snapshot["flags"][matching] & STATED > 0
+        found.append(best_of(matching[is_stated], scores[is_stated], depth // 4))
+        if question.vector is None:
+            return found
+        with stage("vectors") as finding:
+            near = snapshot.nearness(question.vector, self._mask)
+            nearest = near.best(depth)
+            found.append(nearest)
+            found.append(near.best(depth // 4, snapshot["flags"] & STATED > 0))
+            if then is not None:
+                found.append(near.best(depth // 2, then))
+            finding.count(neighbours=len(nearest))
+        return found
+
+    def _said_then(self) -> Mask:
+        """Return which entries were said at a time that the question names, or soon after."""
+        snapshot = self._snapshot
+        then = np.zeros(snapshot.size, np.bool_)
+        for moment in self._question.moments:
+            then |= (snapshot["at"] >= moment.earliest) & (snapshot["at"] <= moment.latest + LINGERS * 2)
+        then &= self._mask & (snapshot["flags"] & DATED > 0)
+        return then
+
+    def _with_context(self, found: list[Keys]) -> Keys:
+        """Return all that was found, the exact matches, and the messages around the best, in order of key."""
+        snapshot = self._snapshot
+        leading = np.concatenate([keys[:_WITH_NEIGHBOURS] for keys in found])
+        first_pieces = leading - snapshot["piece"][leading]
+        before = snapshot["previous"][first_pieces].astype(np.int64)
+        neighbours, _ = self._keywords.around(leading)
+        around = [neighbours.ravel(), before - snapshot["piece"][before], snapshot["next"][leading]]
+        messages = [keys[snapshot["flags"][keys] & MESSAGE > 0] for keys in around]
+        exact = [holders for holders, _ in self._exact]
+        candidates: Keys = np.unique(np.concatenate([*found, *exact, *messages]))
+        return candidates[self._mask[candidates]]
+
+    def _score(self, keys: Keys) -> Ranked:
+        if not len(keys):
+            return Ranked(keys, np.zeros(0, np.float32), {})
+        parts = self._parts(keys)
+        hops = self._hops(keys, _total(parts))
+        if hops:
+            with_reached = np.union1d(keys, np.concatenate([hop.reached for hop in hops]))
+            if len(with_reached) > len(keys):
+                keys = with_reached
+                parts = self._parts(keys)
+            parts["linked"] = _linked(keys, _total(parts), hops)
+        scores = _total(parts)
+        parts["bare_name"] = scores * np.float32(_BARE_NAME - 1) * (self._snapshot["flags"][keys] & BARE > 0)
+        scores += parts["bare_name"]
+        parts["same_source"] = scores * (self._crowding(keys, scores) - 1) * (parts["exact"] == 0)
+        scores += parts["same_source"]
+        order = np.lexsort((-keys, -scores))
+        return Ranked(keys[order], scores[order], {name: part[order] for name, part in parts.items()}, self._is_weak())
+
+    def _parts(self, keys: Keys) -> dict[str, Scores]:
+        features = self._features.of(keys, self._exact)
+        return {name: values * np.float32(WEIGHTS[name]) for name, values in features.items()}
+
+    def _is_weak(self) -> bool:
+        """Tell whether even the best candidate is far in meaning, and lacks much of the question."""
+        if any(len(holders) and share >= _WEAK_COVERAGE / 2 for holders, share in self._exact):
+            return False
+        is_one_word = len(self._question.terms) == 1
+        least_cosine = _WEAK_COSINE_OF_A_WORD if is_one_word else _WEAK_COSINE
+        return self._features.best_cosine < least_cosine and self._features.best_coverage < _WEAK_COVERAGE
+
+    def _hops(self, keys: Keys, scores: Scores) -> list[_Hop]:
+        """Return the hops from the best claims to those about what they name: from Ana's employer to what it sells."""
+        snapshot = self._snapshot
+        leading = (snapshot["flags"][keys] & CLAIM > 0) & (scores >= _SEED_SHARE * scores.max())
+        if not leading.any():
+            return []
+        if not self._entries:
+            self.entries(keys.tolist())  # the first round needs them all, and one statement does for both
+        seeds = self.entries(best_of(keys[leading], scores[leading], _SEEDS).tolist())
+        preload_state(self._view, [seed.record for seed in seeds])
+        names = [(seed.key, name) for seed in seeds for name in self._names_in(seed.record)]
+        self._keywords.read([term for _, name in names for term in name])
+        claims = self._mask & (snapshot["flags"] & CLAIM > 0)
+        hops = []
+        for seed_key, name in names:
+            reached = self._keywords.with_all(name, claims)
+            reached = reached[snapshot["record"][reached] != snapshot["record"][seed_key]]
+            if len(reached) > _HOPS_SEEN:
+                newest = reached[-_HOPS_COMPARED:]
+                reached = best_of(newest, self._keywords.in_context(newest)[0], _HOPS_SEEN)
+            if len(reached):
+                hops.append(_Hop(float(scores[np.searchsorted(keys, seed_key)]), reached))
+        return hops
+
+    def _names_in(self, id: str) -> list[list[str]]:
+        """Return the terms of each name that a claim has and the question hasn't.
+
+        The names are those of its entities, or in a plain sentence its capitalised words.
+        """
+        view = self._view
+        claim = merges.root(view, id)
+        if not self._question.moments and status_of(view, claim) != "current":
+            return []
+        entities = [member for end in (claim.subject, claim.object) if end for member in merges.group(view, end)]
+        names = [name for entity in entities for name in (entity.title, *entity.aliases)]
+        asked = {*self._question.terms, *self._question.names}
+        new_names = []
+        for name in names or _CAPITALISED.findall(claim.text):
+            terms = _terms_of(name)
+            if asked.isdisjoint(terms) and not all(map(is_stop_term, terms)):
+                new_names.append(terms)
+        return new_names[:_NAMES_A_SEED]
+
+    def _crowding(self, keys: Keys, scores: Scores) -> Scores:
+        """Return what is left of each score, given how many better messages or passages its source has."""
+        snapshot = self._snapshot
+        order = np.lexsort((-scores, snapshot["record"][keys]))
+        records = snapshot["record"][keys][order]
+        messages = (keys - snapshot["piece"][keys])[order]
+        is_new = np.zeros(len(keys), np.bool_)
+        is_new[np.unique(messages, return_index=True)[1]] = True
+        counted = np.cumsum(is_new)
+        place: Keys = counted - counted[np.searchsorted(records, records)]
+        fading = _FURTHER_HIT ** (place - _FULL_HITS_OF_A_SOURCE + 1).clip(0)
+        left = np.ones(len(keys), np.float32)
+        left[order] = np.where(place < _MOST_HITS_OF_A_SOURCE, fading, _REMAINING_HIT)
+        return left
+
+
+def _total(parts: dict[str, Scores]) -> Scores:
+    return sum(parts.values(), np.zeros_like(parts["keywords"]))
+
+
+def _linked(keys: Keys, scores: Scores, hops: list[_Hop]) -> Scores:
+    """Return what hops add: the few that match best by themselves rise towards their seed, and never past it."""
+    linked = np.zeros(len(keys), np.float32)
+    for hop in hops:
+        places = np.searchsorted(keys, hop.reached)
+        places = best_of(places, scores[places], _HOPS_KEPT)
+        rise = np.minimum(_HOP_SHARE * hop.seed_score, 0.9 * hop.seed_score - scores[places])
+        linked[places] = np.maximum(linked[places], rise)
+    return linked
