@@ -14,11 +14,12 @@ from starlette.routing import Route
 import erstwhile
 from erstwhile.app.reflect import checks  # noqa: F401 - registers them
 from erstwhile.app.reflect.findings import CHECKS
+from erstwhile.app.tools import MCP_TOOLS
 from erstwhile.cli.app import app
 from erstwhile.clients import guidance
 from erstwhile.server.http.app import prepared
 from erstwhile.server.mcp import resources
-from erstwhile.server.mcp.tools import TOOLS, describe
+from erstwhile.server.mcp.tools import describe
 from erstwhile.system.settings import Settings, load_settings
 from tests.driving import run_json
 
@@ -63,7 +64,7 @@ def new_demands(before, after):
 
 
 def _tools():
-    for name, spec in TOOLS.items():
+    for name, spec in MCP_TOOLS.items():
         yield f"tool {name}"
         yield f"tool {name} {'writes' if spec.writes else 'only reads'}"
         yield from _members(f"tool {name}", describe(name).input_schema, {})
