@@ -2,7 +2,7 @@
 
 
 class ErstwhileError(Exception):
-    """Something that the user or the agent can act on."""
+    """An error that the user or the agent can act on."""
 
 
 class Refused(ErstwhileError):

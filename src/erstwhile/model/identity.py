@@ -17,32 +17,29 @@ _RUN_OF_MARKS = re.compile(rf"(?<={_MARK})({_MARK}{{32}})")
 
 
 def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
-    """Normalising takes quadratic time in a run of marks, so long runs go in pieces."""
+    """Return the text in a Unicode normal form. A long run of marks goes in pieces, or time would be quadratic."""
     if text.isascii():
         return text
     return "".join(unicodedata.normalize(form, piece) for piece in _RUN_OF_MARKS.split(text))
 
 
-def _caseless(text: str) -> str:
-    return normalized("NFKC", normalized("NFKC", text).casefold())
-
-
 def name_key(name: str) -> str:
-    """`Release Plan` is `release-plan`; `C`, `C++` and `C#` stay three things."""
+    """Return what all spellings of a name share: `Release Plan` is `release-plan`; `C`, `C++` and `C#` stay apart."""
     return _SEPARATORS.sub("-", _caseless(name)).strip("-") or name.strip()
 
 
 def slug(name: str) -> str:
-    """The one spelling of a type, a relation or a field's name: `LIVES IN` is `lives_in`."""
+    """Return the one spelling of a type, a relation or a field's name: `LIVES IN` is `lives_in`."""
     return name_key(name).replace("-", "_")
 
 
 def text_key(text: str) -> str:
-    """A sentence without its case, spacing and final stop. Signs and a question mark carry meaning, and stay."""
+    """Return a sentence without its case, spacing and final stop. Signs and a question mark have meaning, and stay."""
     return " ".join(_caseless(text).replace("’", "'").split()).rstrip(".!。 ")
 
 
 def digest(*parts: str) -> str:
+    """Return a short, stable hash of some texts."""
     return hashlib.blake2b(json.dumps(parts).encode(), digest_size=12).hexdigest()
 
 
@@ -67,16 +64,12 @@ def origin_facet(origin: str) -> str:
 
 
 def wording_facet(record: Record) -> str:
-    """Finds a claim by its sentence, whether or not it has a triple too."""
+    """Return the facet that finds a claim by its sentence, whether or not it has a triple too."""
     return digest("wording", record.world, record.project, text_key(record.text), _occasion(record))
 
 
-def _occasion(record: Record) -> str:
-    return str(record.fields.get("date", "")) if record.type == "event" else ""
-
-
 def identity(record: Record) -> str | None:
-    """What no two standing records may share. Entities and sources have none: names can be shared."""
+    """Return the facet that no two live records may share. Entities and sources have none: names can be shared."""
     if record.kind == "note" and not record.origin and record.type != "journal":
         return digest("note", record.world, record.project, name_key(record.title))
     if record.kind != "claim":
@@ -88,8 +81,10 @@ def identity(record: Record) -> str | None:
 
 
 def facets(record: Record) -> set[str]:
+    """Return every hash by which the record can be looked up."""
     found = {tag_facet(tag) for tag in record.tags} | set(_field_facets(record.fields))
-    if key := identity(record):
+    key = identity(record)
+    if key:
         found.add(key)
     if record.origin:
         found.add(origin_facet(record.origin))
@@ -101,8 +96,17 @@ def facets(record: Record) -> set[str]:
     return found | {title_facet(name) for name in names}
 
 
+def _caseless(text: str) -> str:
+    return normalized("NFKC", normalized("NFKC", text).casefold())
+
+
+def _occasion(record: Record) -> str:
+    return str(record.fields.get("date", "")) if record.type == "event" else ""
+
+
 def _field_facets(fields: dict[str, Any]) -> Iterator[str]:
     for name, value in fields.items():
-        for item in value if isinstance(value, list) else [value]:
+        items = value if isinstance(value, list) else [value]
+        for item in items:
             if not isinstance(item, dict | list) and len(str(item)) <= _LONGEST_FILTERABLE_VALUE:
                 yield field_facet(name, item)

@@ -1,8 +1,6 @@
-"""Verbatim material on its way in, from a reader or from `ingest`.
+"""What a reader or `ingest` hands over: verbatim sources, and other systems' memories as streams of entries.
 
-Another system's memory on its way in: a stream of entries, each saying in ordinary words what to do.
-
-A key is the other system's own, unique within that system and the same in every export. An entry names only
+An entry's key is the other system's own, unique within that system and the same in every export. An entry names only
 entries that came before it, in this import or an earlier one, so a reader yields things before what joins them.
 """
 
@@ -10,6 +8,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
+
+# Every prompt of `dream` begins with this line.
+DREAM_MARKER = "[erstwhile dream: an unattended run, never to be imported]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,18 +43,9 @@ class SourceText:
     remote: str = ""  # the URL of the repository in `directory`, if the file records it
 
 
-# Every prompt of `dream` begins with this line.
-DREAM_MARKER = "[erstwhile dream: an unattended run, never to be imported]"
-
-
-def is_dream(parts: Sequence[Part]) -> bool:
-    """Only the opening counts: a session that merely talks about the marker is somebody's own."""
-    return bool(parts) and parts[0].text.startswith(DREAM_MARKER)
-
-
 @dataclass(frozen=True, slots=True)
 class Ref:
-    """Stands for an earlier entry wherever an id may: `subject`, `about`, `others`, a `passage`, a field's value."""
+    """A reference to an earlier entry, wherever an id may stand: `subject`, `about`, `others`, a `passage`, a field."""
 
     key: str
     name: str = ""  # the entity to use, created when missing, if no entry has the key
@@ -62,7 +54,7 @@ class Ref:
 
 @dataclass(frozen=True, slots=True)
 class Wording:
-    """What a memory said before it was rewritten."""
+    """The text that a memory had before it was rewritten."""
 
     text: str
     at: int | None = None
@@ -71,7 +63,7 @@ class Wording:
 
 @dataclass(frozen=True, slots=True)
 class Keep:
-    """A source. Where the material has no origin, the key gives it one."""
+    """An entry for a source. Where the source has no origin, the key gives it one."""
 
     key: str
     material: SourceText
@@ -82,7 +74,7 @@ class Keep:
 
 @dataclass(frozen=True, slots=True)
 class Say:
-    """A memory, as `remember` takes it. If a later export words it differently, that becomes a revision."""
+    """An entry for a memory, as `remember` takes it. If a later export words it differently, that is a revision."""
 
     key: str
     memory: dict[str, Any]  # None and "" are left out
@@ -93,7 +85,7 @@ class Say:
 
 @dataclass(frozen=True, slots=True)
 class Alter:
-    """A revision, as `revise` takes it, with a `Ref` for its `id`. It has a key of its own, and is made once."""
+    """An entry for a revision, as `revise` takes it, with a `Ref` as its `id`. It has its own key, and is made once."""
 
     key: str
     revision: dict[str, Any]
@@ -104,7 +96,7 @@ class Alter:
 
 @dataclass(frozen=True, slots=True)
 class LeftOut:
-    """What the reader couldn't use, for the report."""
+    """A count of what the reader couldn't use, for the report."""
 
     reason: str
     count: int = 1
@@ -115,13 +107,15 @@ Entry = Keep | Say | Alter | LeftOut
 
 @dataclass(frozen=True, slots=True)
 class ForeignMemory:
+    """Another system's memory, as a stream of entries."""
+
     system: str  # keys are unique under it: "mem0"
     entries: Iterable[Entry]  # read once, and before the reader is asked for its next item
 
 
 @dataclass
 class Counts:
-    """What an import, or a part of one, came to."""
+    """The totals of an import, or of a part of one."""
 
     sources: int = 0
     passages: int = 0
@@ -134,3 +128,8 @@ class Counts:
     def add(self, other: "Counts") -> None:
         for name in (count.name for count in fields(Counts)):
             setattr(self, name, getattr(self, name) + getattr(other, name))
+
+
+def is_dream(parts: Sequence[Part]) -> bool:
+    """Return whether the parts open with dream's marker. A session that merely talks about it is somebody's own."""
+    return bool(parts) and parts[0].text.startswith(DREAM_MARKER)

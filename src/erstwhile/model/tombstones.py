@@ -1,4 +1,4 @@
-"""What an erasure leaves behind: ids, and keyed hashes by which the same material is known if it comes again."""
+"""What an erasure leaves behind: ids, and keyed hashes by which the same text is known if it comes again."""
 
 import hashlib
 import json
@@ -16,7 +16,10 @@ BLANK = "[erased]"
 ERASE = "erase"  # the verb
 
 # Kinds of mark.
-ERASED, TOMBSTONE, OPENING, KEY = "erased", "tombstone", "tombstone opening", "tombstone key"
+ERASED = "erased"
+TOMBSTONE = "tombstone"
+OPENING = "tombstone opening"
+KEY = "tombstone key"
 # In the value of an `erased` mark: the row only went along with what the owner meant, and may be read in again.
 MAY_RETURN = "may_return"
 # In the value of an `erased` mark without an id: the erasure took the secrets.
@@ -31,7 +34,7 @@ _LONGEST_PASSAGE = 1_200
 
 @dataclass(frozen=True, slots=True)
 class Hasher:
-    """Texts are hashed by their tokens, so line endings, wrapping and indentation make no difference."""
+    """Makes keyed hashes of texts by their tokens, so line endings, wrapping and indentation make no difference."""
 
     key: bytes
 
@@ -39,10 +42,11 @@ class Hasher:
         return hashlib.blake2b(data.encode(errors="replace"), key=self.key, digest_size=16)
 
     def label(self, *parts: str) -> str:
+        """Return the hash of a kind and its values, which no text's hash can equal."""
         return self._new("\0" + json.dumps(parts)).hexdigest()
 
     def sentence(self, text: str) -> str:
-        """It is known by its words, so a new bullet or final stop makes no difference."""
+        """Return the hash of a sentence's words, so a new bullet or final stop makes no difference."""
         return self.label("sentence", *re.findall(r"\w+", text.casefold()))
 
     def field(self, name: str, value: object) -> str:
@@ -52,35 +56,43 @@ class Hasher:
         return self._new("".join(tokens)).hexdigest()
 
     def opening(self, tokens: Sequence[str], start: int = 0) -> str:
+        """Return the hash of the first few tokens from `start`."""
         return self.text(tokens[start : start + OPENING_TOKENS])
 
     def runs(self, tokens: Sequence[str], start: int) -> Iterator[tuple[str, int]]:
-        """The hash and the end of each run from here on that could have been a passage."""
-        running, size = self._new(), 0
+        """Yield the hash and the end of each run of tokens from `start` that could have been a passage."""
+        running = self._new()
+        size = 0
         for end, token in enumerate(tokens[start : start + _LONGEST_PASSAGE], start + 1):
-            if (size := size + len(token)) > _LONGEST_PASSAGE:
+            size += len(token)
+            if size > _LONGEST_PASSAGE:
                 return
             running.update(token.encode(errors="replace"))
             if end - start >= OPENING_TOKENS:
                 yield running.hexdigest(), end
 
     def message(self, part: Part) -> str:
-        """Erasing one "yes, do that" must not silence every later one, so a short message is known by its place too."""
-        if len(tokens := TOKEN.findall(part.text)) >= _DISTINCTIVE_TOKENS:
+        """Return a message's hash. A short one is known by its place too.
+
+        Erasing one "yes, do that" must not silence every later one.
+        """
+        tokens = TOKEN.findall(part.text)
+        if len(tokens) >= _DISTINCTIVE_TOKENS:
             return self.text(tokens)
         return self.label("message", part.speaker, part.locator or str(part.at), "".join(tokens))
 
 
 def headings_in(text: str) -> set[str]:
-    """As the locators of other passages repeat them."""
+    """Return a text's headings, as the locators of other passages repeat them."""
     return {name for part in sections(text) for name in part.locator.split(" > ") if name}
 
 
 def without_headings(locator: str, headings: set[str]) -> str:
+    """Return the locator with these headings blanked."""
     return " > ".join(BLANK if name in headings else name for name in locator.split(" > "))
 
 
 def is_taken_from(title: str, text: str) -> bool:
-    """A source without a title of its own is named after its first words, or its first heading."""
+    """Return whether the title is the text's first words or one of its headings, as an untitled source's is."""
     opening = text_key(title.rstrip("…"))
     return bool(opening) and (text_key(text.lstrip("# \n")).startswith(opening) or title in headings_in(text))

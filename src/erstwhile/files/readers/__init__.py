@@ -1,10 +1,14 @@
-"""Readers turn a file into materials and know no store. To add a format, write a module and list it in READERS."""
+"""Readers turn a file into sources or memories, and know no store.
+
+To add a format, write a module and list it in READERS.
+"""
 
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
+from erstwhile.files.readers.archives import Allowance, TooLarge, is_archive, opened
 from erstwhile.files.readers.chats import (
     chatgpt,
     claude_ai,
@@ -17,7 +21,7 @@ from erstwhile.files.readers.chats import (
 from erstwhile.files.readers.detect import other_format
 from erstwhile.files.readers.documents import epub, html, images, json, mail, office, subtitles, tables, text
 from erstwhile.files.readers.file import File, UnknownFormat
-from erstwhile.files.readers.folder import Allowance, Folder, TooLarge, is_archive, opened
+from erstwhile.files.readers.folder import Folder
 from erstwhile.files.readers.ignore import walk
 from erstwhile.files.readers.memories import (
     basic_memory,
@@ -43,7 +47,7 @@ _DEEPEST_CLAIM = 8
 
 
 class Reader(Protocol):
-    """What a reader's module defines."""
+    """The interface of a module that reads one format of file."""
 
     NAME: str
 
@@ -53,7 +57,7 @@ class Reader(Protocol):
 
 
 class FolderReader(Protocol):
-    """What a module defines to take a whole folder or archive. `claims` is asked of every folder, so it is quick."""
+    """The interface of a module that takes a whole folder. `claims` is asked of every folder, so it is quick."""
 
     NAME: str
 
@@ -99,15 +103,17 @@ FOLDER_READERS: list[FolderReader] = [
 
 
 def files_under(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterator[Path]:
-    """What to `read` at a path: files, and folders that a reader takes whole."""
-    return walk(path, wanted, lambda folder: _claimant(Folder(folder)) is not None)
+    """Yield what to `read` at a path: files, and folders that a reader takes whole."""
+    return walk(path, wanted, lambda folder: _folder_reader_for(Folder(folder)) is not None)
 
 
 def read(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterator[Found]:
-    """What a file, an archive or a claimed folder holds. Iterating raises `Refused` if it is unreadable or unknown."""
+    """Yield what a file, an archive or a claimed folder holds. Raise `Refused` if it is unreadable or unknown."""
     file = File(Path(os.path.realpath(path)))  # unlike Path.resolve, this leaves a loop of links to fail as OSError
     try:
-        if file.path.is_dir() and (reader := _claimant(folder := Folder(file.path, wanted=wanted))):
+        folder = Folder(file.path, wanted=wanted)
+        reader = _folder_reader_for(folder) if file.path.is_dir() else None
+        if reader:
             yield from reader.read_folder(folder)
         else:
             _require_regular(file)
@@ -117,14 +123,14 @@ def read(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterato
 
 
 def _require_regular(file: File) -> None:
-    """Opening a pipe or a device could block for ever."""
+    """Refuse anything but a regular file, since opening a pipe or a device could block for ever."""
     if file.path.is_dir():
         os.scandir(file.path).close()  # gives the cause if the folder can't be listed
     if file.path.exists() and not file.path.is_file():
         raise Refused(f"Can't read {file.name}: it isn't a regular file. Name a file instead.")
 
 
-def _claimant(folder: Folder) -> FolderReader | None:
+def _folder_reader_for(folder: Folder) -> FolderReader | None:
     try:
         return next((reader for reader in FOLDER_READERS if reader.claims(folder)), None)
     except TooLarge:
@@ -140,8 +146,9 @@ def _read_file(file: File, allowance: Allowance) -> Iterator[Found]:
         yield from _reader_for(file).read(file)
         return
     with opened(file, allowance) as folder:  # first, so that the limit also holds for an office document
-        if claimant := _claimant(folder):
-            yield from claimant.read_folder(folder)
+        folder_reader = _folder_reader_for(folder)
+        if folder_reader:
+            yield from folder_reader.read_folder(folder)
         elif reader := next((reader for reader in READERS if reader.recognises(file)), None):
             yield from reader.read(file)
         else:
@@ -149,6 +156,7 @@ def _read_file(file: File, allowance: Allowance) -> Iterator[Found]:
 
 
 def _read_archive(archive: Folder, allowance: Allowance) -> Iterator[Found]:
+    """Yield what each member holds, or its refusal. Refuse the archive if no member has a known format."""
     known = False
     for items in _readings(archive, allowance):
         try:
@@ -164,13 +172,15 @@ def _read_archive(archive: Folder, allowance: Allowance) -> Iterator[Found]:
 
 
 def _readings(archive: Folder, allowance: Allowance) -> Iterator[Iterator[Found]]:
-    """One for each file, or for each folder that a reader takes whole."""
+    """Yield an iterator for each file of an archive, or for each folder that a reader takes whole."""
     claimed: dict[Path, bool] = {}
     for file in archive.files():
         names = file.path.relative_to(archive.path).parts
-        for path in (archive.path.joinpath(*names[:end]) for end in range(1, min(len(names), _DEEPEST_CLAIM))):
+        for depth in range(1, min(len(names), _DEEPEST_CLAIM)):
+            path = archive.path.joinpath(*names[:depth])
             if path not in claimed:
-                reader = _claimant(folder := Folder(path, archive.members))
+                folder = Folder(path, archive.members)
+                reader = _folder_reader_for(folder)
                 claimed[path] = reader is not None
                 if reader:
                     yield reader.read_folder(folder)

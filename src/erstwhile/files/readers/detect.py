@@ -39,7 +39,7 @@ _WORD = re.compile(r"[^\W\d_]{2,}+[,.]? |[\u3040-\u30ff\u4e00-\u9fff]")
 
 
 def other_format(file: File) -> str | None:
-    """What the file looks like, such as "a PDF", or None for text and Markdown."""
+    """Return what the file looks like, such as "a PDF", or None for text and Markdown."""
     for signature, name in _SIGNATURES.items():
         if file.head_bytes.startswith(signature):
             return name
@@ -78,7 +78,8 @@ def _is_code(head: str) -> bool:
 
 
 def _is_wordy(head: str) -> bool:
-    """Under a suffix that says nothing, as in "notes.bak", the text must be mostly words and hardly any symbols."""
+    """Return whether the text is mostly words and hardly any symbols, as prose named "notes.bak" must be."""
     sample = head[:2000].replace("\n", " ") + " "
-    words, symbols = sum(map(len, _WORD.findall(sample))), sum(map(sample.count, "()=_{}$;"))
+    words = sum(map(len, _WORD.findall(sample)))
+    symbols = sum(map(sample.count, "()=_{}$;"))
     return words >= len(sample) * 0.6 and symbols <= len(sample) / 100

@@ -1,7 +1,4 @@
-"""Which files of a folder are worth offering to the readers.
-
-The ignore rules of a folder tree, in git's syntax.
-"""
+"""The walk over the files of a folder that are worth reading, and its ignore rules, in git's syntax."""
 
 import os
 import re
@@ -11,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from erstwhile.files.readers import file
+from erstwhile.files.readers.decoding import repaired
 from erstwhile.files.readers.file import File
 
 if TYPE_CHECKING:
@@ -26,15 +23,19 @@ _MANY_STARS = re.compile(r"(?<!\*)((?:\*++[^*/]++){2})\*++[^*/][^/]*\*")
 _MANY_DEPTHS = re.compile(r"^((?>.*?\*\*/){3}).*\*\*/")
 
 
+SKIPPED_FOLDERS = frozenset({"node_modules", "tool-results", "__pycache__", "__MACOSX"})
+GENERATED_FOLDER_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+
+
 class Ignoring:
-    """Reads each folder's rules once. Rules above the root don't count."""
+    """The ignore rules of a folder tree, each folder's read once. Rules above the root don't count."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
         self._rules: dict[Path, GitIgnoreSpec | None] = {}
 
     def ignores(self, path: Path, *, is_folder: bool = False) -> bool:
-        """Of a path under the root. As in git, nothing comes back from inside an ignored folder."""
+        """Return whether a path under the root is ignored. As in git, nothing in an ignored folder comes back."""
         names = path.relative_to(self._root).parts
         return any(self._excludes(names[:end], is_folder or end < len(names)) for end in range(1, len(names) + 1))
 
@@ -43,18 +44,17 @@ class Ignoring:
             folder = self._root.joinpath(*names[:depth])
             if folder not in self._rules:
                 self._rules[folder] = _rules_in(folder)
-            if (rules := self._rules[folder]) is not None:
-                verdict = rules.check_file("/".join(names[depth:]) + "/" * is_folder).include
+            rules = self._rules[folder]
+            if rules is not None:
+                ending = "/" if is_folder else ""
+                verdict = rules.check_file("/".join(names[depth:]) + ending).include
                 if verdict is not None:
                     return verdict
         return False
 
 
-def _rules_in(folder: Path) -> "GitIgnoreSpec | None":
-    return spec_of([line for name in RULE_FILES for line in _lines(folder / name)])
-
-
 def spec_of(lines: Sequence[str]) -> "GitIgnoreSpec | None":
+    """Return the rules that these lines state, or None if there are no lines."""
     if not lines:
         return None
     from pathspec import GitIgnoreSpec
@@ -67,40 +67,21 @@ def spec_of(lines: Sequence[str]) -> "GitIgnoreSpec | None":
     return GitIgnoreSpec(patterns)
 
 
-def _bounded(pattern: str) -> str:
-    """It errs towards ignoring: a pattern that excludes gets wider, and one that brings back is dropped."""
-    wider = _MANY_DEPTHS.sub(r"\1", _MANY_STARS.sub(r"\1*", pattern))
-    return "" if wider != pattern and pattern.startswith("!") else wider
-
-
-def _lines(path: Path) -> list[str]:
-    try:
-        if path.is_symlink() or not path.is_file():
-            return []
-        with File(path).characters() as stream:
-            return file.repaired(stream.read(MAX_BYTES)).split("\n")
-    except OSError:
-        return []
-
-
-SKIPPED_FOLDERS = frozenset({"node_modules", "tool-results", "__pycache__", "__MACOSX"})
-GENERATED_FOLDER_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
-
-
 def walk(
     path: Path, wanted: Callable[[Path], bool] = lambda _: True, whole: Callable[[Path], bool] = lambda _: False
 ) -> Iterator[Path]:
-    """A file itself, or a folder's files in sorted order, without hidden, generated and ignored ones.
+    """Yield a file itself, or a folder's files in sorted order, without hidden, generated and ignored ones.
 
     No link below the folder is followed: it leads outside, or to something that the walk decides on anyway.
     A folder that is to be read `whole` is yielded and not entered. So is a missing path or a folder that can't
     be listed, so that `read` reports it and the walk goes on.
     """
-    pending, ignoring = [path], Ignoring(path)
+    pending = [path]
+    rules = Ignoring(path)
     while pending:
         current = pending.pop()
         try:
-            children = _children(current, ignoring)
+            children = _children(current, rules)
         except OSError:  # most often because it is a file
             children = None
         if children is None or whole(current):
@@ -111,13 +92,37 @@ def walk(
 
 
 def is_listed(name: str) -> bool:
+    """Return whether a file or folder of this name is walked at all."""
     return not name.startswith(".") and name not in SKIPPED_FOLDERS
 
 
-def _children(folder: Path, ignoring: Ignoring) -> list[Path]:
+def _rules_in(folder: Path) -> "GitIgnoreSpec | None":
+    return spec_of([line for name in RULE_FILES for line in _lines(folder / name)])
+
+
+def _bounded(pattern: str) -> str:
+    """Return the pattern with few enough wildcards to match quickly.
+
+    It errs towards ignoring: a pattern that excludes gets wider, and one that brings back is dropped.
+    """
+    wider = _MANY_DEPTHS.sub(r"\1", _MANY_STARS.sub(r"\1*", pattern))
+    return "" if wider != pattern and pattern.startswith("!") else wider
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        if path.is_symlink() or not path.is_file():
+            return []
+        with File(path).characters() as stream:
+            return repaired(stream.read(MAX_BYTES)).split("\n")
+    except OSError:
+        return []
+
+
+def _children(folder: Path, rules: Ignoring) -> list[Path]:
     with os.scandir(folder) as entries:
         found = ((folder / entry.name, entry.is_dir()) for entry in entries if _is_wanted(entry))
-        return [path for path, is_folder in found if not ignoring.ignores(path, is_folder=is_folder)]
+        return [path for path, is_folder in found if not rules.ignores(path, is_folder=is_folder)]
 
 
 def _is_wanted(entry: os.DirEntry[str]) -> bool:

@@ -11,7 +11,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any, TextIO
 
-from erstwhile.files.readers.file import File, clean, repaired
+from erstwhile.files.readers.decoding import clean, repaired
+from erstwhile.files.readers.file import File
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import normalized
 from erstwhile.model.time.dates import microseconds

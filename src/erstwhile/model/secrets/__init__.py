@@ -17,9 +17,11 @@ from typing import Any
 from erstwhile.model.secrets.assignments import find_columns, find_named
 from erstwhile.model.secrets.names import mark_of
 from erstwhile.model.secrets.nearby import find_beside_ids, find_commented, find_nearby
-from erstwhile.model.secrets.patterns import Hit, find_cards, find_private_keys, find_seed_phrases, find_tokens, runs
+from erstwhile.model.secrets.patterns import Hit, runs
 from erstwhile.model.secrets.positions import find_by_position, find_cookies, find_in_connections, find_in_manifests
+from erstwhile.model.secrets.tokens import find_private_keys, find_tokens
 from erstwhile.model.secrets.values import Doubt
+from erstwhile.model.secrets.wallets import find_cards, find_seed_phrases
 from erstwhile.model.text.private import without_private
 
 __all__ = ["Hit", "Scrubbed", "find_secrets", "scrub", "scrub_value"]
@@ -27,6 +29,8 @@ __all__ = ["Hit", "Scrubbed", "find_secrets", "scrub", "scrub_value"]
 
 @dataclass(frozen=True, slots=True)
 class Scrubbed:
+    """A text without its secrets, and the kinds that were found."""
+
     text: str
     found: tuple[str, ...]  # one kind for each redaction
 
@@ -40,7 +44,8 @@ def scrub(text: str) -> Scrubbed:
     found: list[str] = []
     # A redaction can uncover a secret that was glued to it, so look again until the text is clean.
     while hits := find_secrets(text):
-        pieces, done = [], 0
+        pieces = []
+        done = 0
         for hit in hits:
             pieces += [text[done : hit.start], _note(hit.kind)]
             found.append(hit.kind)
@@ -55,7 +60,24 @@ def scrub_value(value: Any) -> tuple[Any, tuple[str, ...]]:
     return _scrub_under("", value, found), tuple(found)
 
 
+def find_secrets(text: str) -> list[Hit]:
+    """Return where each secret is, in order and without overlaps."""
+    # Unlike str.lower, this keeps every offset the same as in the text.
+    folded = text.encode("ascii", "replace").lower()
+    if "[redacted: " in text:  # a note names a kind of secret, which must not mark what stands beside it
+        folded = re.sub(rb"\[redacted: [\w .]{1,40}\]", lambda note: b" " * len(note[0]), folded)
+    candidates = [hit for finder in _FINDERS for hit in finder(text, folded)]
+    hits: list[Hit] = []
+    for hit in sorted(candidates, key=lambda hit: hit.start):
+        if hits and hit.start < hits[-1].end:
+            hits[-1] = hits[-1]._replace(end=max(hit.end, hits[-1].end))
+        else:
+            hits.append(hit)
+    return hits
+
+
 def _scrub_under(name: str, value: Any, found: list[str]) -> Any:
+    """Return a value scrubbed as one that is assigned to `name`, and add the kinds to `found`."""
     if isinstance(value, dict):
         entries: dict[Any, Any] = {}
         for position, (key, item) in enumerate(value.items(), start=1):
@@ -86,22 +108,6 @@ def _scrub_under(name: str, value: Any, found: list[str]) -> Any:
 
 def _note(kind: str) -> str:
     return f"[redacted: {kind}]"
-
-
-def find_secrets(text: str) -> list[Hit]:
-    """Return where each secret is, in order and without overlaps."""
-    # Unlike str.lower, this keeps every offset the same as in the text.
-    folded = text.encode("ascii", "replace").lower()
-    if "[redacted: " in text:  # a note names a kind of secret, which must not mark what stands beside it
-        folded = re.sub(rb"\[redacted: [\w .]{1,40}\]", lambda note: b" " * len(note[0]), folded)
-    candidates = [hit for finder in _FINDERS for hit in finder(text, folded)]
-    hits: list[Hit] = []
-    for hit in sorted(candidates, key=lambda hit: hit.start):
-        if hits and hit.start < hits[-1].end:
-            hits[-1] = hits[-1]._replace(end=max(hit.end, hits[-1].end))
-        else:
-            hits.append(hit)
-    return hits
 
 
 def _find_encoded(text: str, folded: bytes) -> Iterator[Hit]:

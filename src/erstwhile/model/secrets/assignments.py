@@ -44,6 +44,7 @@ _NEXT_FIELD = r"[&;,][\w -]{1,32}[=:]"
 _MARKUP = r"\\[nr]|</|\]\]>|\*\*[.,]?$"
 _SETS_VARIABLE = r"(?:\b(?:ENV|ARG|setx?|setenv|SetEnv)(?: -\w+)?|\blogin \S+|(?:^|\n)[ \t]*)\s+$"
 _CHANGES = r"(?i)\b(?:set|reset|chang|updat|rotat)\w* (?:[\w'-]+ ){0,4}$"
+_SUPPOSES = r"(?i)\b(?:if|when|whether|unless|a|each|every|no|what|that) (?:\w+ ){0,2}\Z"
 # What can be said of a password, as opposed to being one.
 _PREDICATE = (
     r"\w+(?:ed|ing|ly|ble|ive|ous|ful|less|al|ent|ant|ary|ory|ic|ish|ten|wn|where|thing|self)|(?:un|in|non)\w+"
@@ -55,7 +56,12 @@ _PREDICATE = (
 )
 
 
+_DELIMITERS = ("|", "\t", ",", ";")
+_LONGEST_HEADER = 400
+
+
 def find_named(text: str, folded: bytes) -> Iterator[Hit]:
+    """Find the values that are joined to a name which marks a credential."""
     done = 0
     for start, end in sorted(places(folded, *NEEDLES)):
         if start < done:
@@ -76,6 +82,34 @@ def find_named(text: str, folded: bytes) -> Iterator[Hit]:
             yield hit
 
 
+def find_columns(text: str, folded: bytes) -> Iterator[Hit]:
+    """Find the cells under a heading such as "Password", in a Markdown table or in delimited lines."""
+    done = 0
+    for start, end in sorted(places(folded, b"pass", b"secret", b"token", b"key")):
+        if start < done or not pattern_of(r"\w{0,24}+[*`\" ]{0,24}[|\t,;\r\n]").match(text, end):
+            continue
+        earliest = max(start - _LONGEST_HEADER, 0)
+        line_start = max(text.rfind("\n", earliest, start) + 1, earliest)
+        line_end = text.find("\n", end, end + _LONGEST_HEADER)
+        done = line_end if line_end >= 0 else end + _LONGEST_HEADER
+        header = text[line_start:done]
+        delimiter = next((sign for sign in _DELIMITERS if sign in header), None)
+        if line_end < 0 or delimiter is None:
+            continue
+        names = [cell.strip('*`" \r') for cell in header.split(delimiter)]
+        if not all(pattern_of(r"(?:[\w-]+(?: [\w-]+){0,2})?").fullmatch(name) for name in names):
+            continue
+        marks = [mark_of(name) for name in names]
+        if not any(marks):
+            continue
+        for row in pattern_of(r"\n([^\n]*)").finditer(text, line_end):
+            cells = row[1].split(delimiter)
+            if len(cells) != len(marks):
+                break
+            yield from _marked_cells(cells, marks, row.start(1))
+            done = row.end()
+
+
 def _is_plain_talk(name: str, match: re.Match[str]) -> bool:
     """Rule out the usual case quickly: a word such as "token", and then just the sentence's next word."""
     if not match["space"] or not match["bare"] or name.lower().endswith(("password", "_pass", "requirepass")):
@@ -84,6 +118,7 @@ def _is_plain_talk(name: str, match: re.Match[str]) -> bool:
 
 
 def _named_value(text: str, name: str, before: str, match: re.Match[str]) -> Hit | None:
+    """Return the value that follows a name, if it is odd enough for the way in which they are joined."""
     mark = _mark_in_context(name, before)
     is_directory = name in ("PWD", "OLDPWD") and "/" in match[0]
     if mark is None or is_directory:
@@ -138,6 +173,7 @@ def _mark_in_context(name: str, before: str) -> Mark | None:
 
 
 def _doubt_of_quoted(name: str, before: str, match: re.Match[str]) -> Doubt:
+    """Return the doubt that its surroundings leave about a value in quotes."""
     if match["argument"]:
         sets_it = name.startswith(("set", "with")) or "define(" in before or name == "PASSWORD"
         return Doubt.NONE if sets_it and "(" in before + match["argument"] else Doubt.LITTLE
@@ -150,7 +186,7 @@ def _doubt_of_quoted(name: str, before: str, match: re.Match[str]) -> Doubt:
 
 
 def _doubt_of_bare(text: str, name: str, before: str, match: re.Match[str], end: int) -> Doubt:
-    """A bare value is surely data in a shell or a settings file. Elsewhere it may be code, or part of a sentence."""
+    """Return the doubt about a bare value: data in a shell or a settings file, elsewhere maybe code or prose."""
     value = match["bare"]
     if match["pair"] and match["pair"].endswith("= ") and is_code(value):
         return Doubt.LITTLE
@@ -169,7 +205,7 @@ def _doubt_of_bare(text: str, name: str, before: str, match: re.Match[str], end:
         return Doubt.LITTLE
     if match["sign"] == "=" and (name.isupper() or name.startswith("-") or before.endswith((";", "?", "&"))):
         return Doubt.NONE
-    starts_line = pattern_of(r"(?:^|\n)[ \t-]*(?:\w+\.)*\Z").search(before) and not name.istitle()
+    starts_line = bool(pattern_of(r"(?:^|\n)[ \t-]*(?:\w+\.)*\Z").search(before)) and not name.istitle()
     is_setting = match["sign"] == "=" or match["sign"].startswith(":")
     if starts_line and is_setting and _ends_line(text, end) and pattern_of("[a-z-]+").fullmatch(value):
         return Doubt.NONE
@@ -196,13 +232,12 @@ def _is_plain_password(text: str, name: str, before: str, match: re.Match[str], 
     if not is_said or not pattern_of(r"[a-z]{5,}(?:-[a-z]+){2,}|[A-Za-z]{5,}").fullmatch(value):
         return False
     ends_clause = pattern_of(r"[.,;!)]?(?:\s*\Z|\r?\n)|[.,;!)] ").match(text, match.start("bare") + len(value))
-    is_supposed = pattern_of(r"(?i)\b(?:if|when|whether|unless|a|each|every|no|what|that) (?:\w+ ){0,2}\Z").search(
-        before
-    )
+    is_supposed = pattern_of(_SUPPOSES).search(before)
     return bool(ends_clause) and not is_supposed and not pattern_of(_PREDICATE).fullmatch(value.lower())
 
 
 def _bare_span(text: str, name: str, before: str, match: re.Match[str]) -> tuple[int, int]:
+    """Return where a bare value starts and ends, without the markup or the next field after it."""
     start, end = value_span(match)
     # A variable or a setting is no connection string: its value may hold any sign.
     is_variable = name.isupper() and not before.endswith((";", "?", "&")) and not text.startswith(";", end - 1)
@@ -211,38 +246,6 @@ def _bare_span(text: str, name: str, before: str, match: re.Match[str]) -> tuple
     if stop:
         return start, stop.start()
     return start, start + len(text[start:end].rstrip(".,;:?)]}\\|"))
-
-
-_DELIMITERS = ("|", "\t", ",", ";")
-_LONGEST_HEADER = 400
-
-
-def find_columns(text: str, folded: bytes) -> Iterator[Hit]:
-    """Find the cells under a heading such as "Password", in a Markdown table or in delimited lines."""
-    done = 0
-    for start, end in sorted(places(folded, b"pass", b"secret", b"token", b"key")):
-        if start < done or not pattern_of(r"\w{0,24}+[*`\" ]{0,24}[|\t,;\r\n]").match(text, end):
-            continue
-        earliest = max(start - _LONGEST_HEADER, 0)
-        line_start = max(text.rfind("\n", earliest, start) + 1, earliest)
-        line_end = text.find("\n", end, end + _LONGEST_HEADER)
-        done = line_end if line_end >= 0 else end + _LONGEST_HEADER
-        header = text[line_start:done]
-        delimiter = next((sign for sign in _DELIMITERS if sign in header), None)
-        if line_end < 0 or delimiter is None:
-            continue
-        names = [cell.strip('*`" \r') for cell in header.split(delimiter)]
-        if not all(pattern_of(r"(?:[\w-]+(?: [\w-]+){0,2})?").fullmatch(name) for name in names):
-            continue
-        marks = [mark_of(name) for name in names]
-        if not any(marks):
-            continue
-        for row in pattern_of(r"\n([^\n]*)").finditer(text, line_end):
-            cells = row[1].split(delimiter)
-            if len(cells) != len(marks):
-                break
-            yield from _marked_cells(cells, marks, row.start(1))
-            done = row.end()
 
 
 def _marked_cells(cells: list[str], marks: list[Mark | None], start: int) -> Iterator[Hit]:

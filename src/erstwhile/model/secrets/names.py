@@ -6,6 +6,34 @@ from typing import NamedTuple
 from erstwhile.model.secrets.patterns import pattern_of
 from erstwhile.model.secrets.values import Doubt, is_credential
 
+# Every name that marks a credential holds one of these.
+NEEDLES = (
+    *(b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"cred", b"_pat", b"pin", b"psk", b"cookie"),
+    *(b"sessid", b"psw", b"pasw", b"bearer", b"kennwort", b"contrase", b"senha"),
+)
+
+_WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
+
+# Before the telling word, these make it another sort of key, token or pass.
+_OTHER_SORT = (
+    r"(?:\b(?:public|pub|publishable|page|next|continuation|cursor|sync|idempotency|[be]os|pad|design|has|is|site"
+    r"|existing|cancel|cancellation|resume) ?(?:key ?)?(?:token|key|password|secret)"
+    r"|\b(?:cache|primary|foreign|sort|partition|range|object|s 3|row|hash|lookup|map|dedupe?|routing|project|issue"
+    r"|host|gpg|unique|index|item|entity|storage|group|shard|lock|message|query|translation|bucket|blob|file) ?key"
+    r"|\b(?:first|second|third|last|single|multi|one|two|next|render|compiler?|tests?|should|must|will|all|low|high"
+    r"|band|by|boarding|bus|ski|day|season|mountain|forward|backward|final|lint|checks?|ci|build|on|to|did|not) pass"
+    r"|\bold ?pwd)$"
+)
+# After the telling word, these make it a fact about the credential, and not the credential.
+_ABOUT = (
+    r"\b(?:file|path|dir|name|id|ids|url|uri|endpoint|type|kind|len|length|size|count|limit|ttl|expir\w+|timeout"
+    r"|hash|hashed|digest|sha|fingerprint|ref|arn|env|var|header|field|label|prefix|suffix|policy|regex|pattern"
+    r"|version|at|date|time|usage|used|hint|error|message|format|algorithm|address|mint|contract|stdin|command|cmd"
+    r"|manager|store|provider|method|mode|index|rate|public|pub|user|username|host|domain|encoder|class)\b"
+)
+# After the telling word, these only say which of several it is.
+_WHICH = r"(?: (?:prod|production|live|dev|development|test|stag\w+|qa|local|old|new|value|admin|root|ro|rw|\d+))*"
+
 
 class Mark(NamedTuple):
     """The kind of credential that a name announces, and the doubt that it leaves about a value given literally."""
@@ -14,6 +42,7 @@ class Mark(NamedTuple):
     doubt: Doubt
 
     def fits(self, value: str) -> bool:
+        """Return whether the value could be a credential of this kind."""
         if self.kind == "PIN":
             return value.isdigit() and 4 <= len(value) <= 12
         return is_credential(value, self.doubt)
@@ -23,15 +52,8 @@ class Mark(NamedTuple):
         return Mark(self.kind, max(self.doubt, doubt))
 
 
-# Every name that marks a credential holds one of these.
-NEEDLES = (
-    *(b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"cred", b"_pat", b"pin", b"psk", b"cookie"),
-    *(b"sessid", b"psw", b"pasw", b"bearer", b"kennwort", b"contrase", b"senha"),
-)
-
-_WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
 # These patterns read a name as lowercase words with single spaces. The first that matches decides.
-_TELLING = (
+_MARKING_WORDS = (
     (
         r"pass ?(?:word|wd|phrase|code|wort)|\bpa?swo?r?d|kennwort|contrase a|\bsenha|\bpsk",
         Mark("password", Doubt.NONE),
@@ -57,32 +79,13 @@ _TELLING = (
     (r"(?:^|(?:card|sim|door|bank|atm|admin|user|my) )pin(?: code)?", Mark("PIN", Doubt.NONE)),
     (r"credentials?|\bcreds|\bauth|authorization|cookie|sessid|bearer|key", Mark("key", Doubt.MUCH)),
 )
-# Before the telling word, these make it another sort of key, token or pass.
-_OTHER_SORT = (
-    r"(?:\b(?:public|pub|publishable|page|next|continuation|cursor|sync|idempotency|[be]os|pad|design|has|is|site"
-    r"|existing|cancel|cancellation|resume) ?(?:key ?)?(?:token|key|password|secret)"
-    r"|\b(?:cache|primary|foreign|sort|partition|range|object|s 3|row|hash|lookup|map|dedupe?|routing|project|issue"
-    r"|host|gpg|unique|index|item|entity|storage|group|shard|lock|message|query|translation|bucket|blob|file) ?key"
-    r"|\b(?:first|second|third|last|single|multi|one|two|next|render|compiler?|tests?|should|must|will|all|low|high"
-    r"|band|by|boarding|bus|ski|day|season|mountain|forward|backward|final|lint|checks?|ci|build|on|to|did|not) pass"
-    r"|\bold ?pwd)$"
-)
-# After the telling word, these make it a fact about the credential, and not the credential.
-_ABOUT = (
-    r"\b(?:file|path|dir|name|id|ids|url|uri|endpoint|type|kind|len|length|size|count|limit|ttl|expir\w+|timeout"
-    r"|hash|hashed|digest|sha|fingerprint|ref|arn|env|var|header|field|label|prefix|suffix|policy|regex|pattern"
-    r"|version|at|date|time|usage|used|hint|error|message|format|algorithm|address|mint|contract|stdin|command|cmd"
-    r"|manager|store|provider|method|mode|index|rate|public|pub|user|username|host|domain|encoder|class)\b"
-)
-# After the telling word, these only say which of several it is.
-_WHICH = r"(?: (?:prod|production|live|dev|development|test|stag\w+|qa|local|old|new|value|admin|root|ro|rw|\d+))*"
 
 
 @lru_cache(maxsize=4096)
 def mark_of(name: str) -> Mark | None:
     """Return what a name such as `DB_PASSWORD_PROD`, `apiKey` or `API key` says of its value, if anything."""
     words = " ".join(pattern_of(_WORD).findall(name)).lower()
-    for pattern, mark in _TELLING:
+    for pattern, mark in _MARKING_WORDS:
         match = pattern_of(rf"(?:{pattern})\b").search(words)
         if match is None:
             continue

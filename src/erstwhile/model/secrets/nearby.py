@@ -30,7 +30,22 @@ _SAYS_AFTER = (
 )
 
 
+_ASSIGNMENT = r"""(?P<name>[\w.-]{1,64})["']? ?[:=]{1,2} ?["']?(?P<value>[^\s"'`]{8,256}?)["']?[;,]?"""
+_COMMENT = r"(?:#|//|--|/\*) ?(?P<label>[\w'-]{1,24}(?: [\w'-]{1,24}){0,4}?)(?: for [\w -]{1,40}|(?:,| \().{1,60})?"
+_COMMENT_END = r"[.:]?(?: ?\*/)?[ \t]{0,8}\r?"
+_COMMENTED = (
+    rf"(?m)(?<![\w.-]){_ASSIGNMENT}[ \t]{{1,40}}{_COMMENT}{_COMMENT_END}$",
+    rf"(?m)^[ \t]{{0,40}}{_COMMENT}{_COMMENT_END}\n[ \t]{{0,40}}(?:\w{{1,8}} )?{_ASSIGNMENT}\r?$",
+)
+_ENDS_LABEL = r"(?i)(?:key|token|secret|pass(?:word|phrase)?|credentials?)$"
+
+
+_AWS_ID = r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|\[redacted: AWS access key id\]"
+_AWS_SECRET = r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40}(?![A-Za-z0-9+/=])"
+
+
 def find_nearby(text: str, folded: bytes) -> Iterator[Hit]:
+    """Find generated strings in the same sentence as a word such as "token" or "log in"."""
     is_mixed = pattern_of(r"[\dA-Z](?:(?<=\d)[A-Za-z]|(?<=[a-z][A-Z])[A-Z])").search
     for start, end in runs(folded, ascii_lowercase + digits + "_-+/=.~!@#$%^&*", 12):
         if not is_mixed(text, start, end):
@@ -49,32 +64,6 @@ def find_nearby(text: str, folded: bytes) -> Iterator[Hit]:
             yield Hit(start, end, "credential")
 
 
-def _is_marked(text: str, start: int, end: int) -> bool:
-    before = pattern_of(_SENTENCE_END).split(text[max(start - _REACH, 0) : start])[-1].rpartition("[redacted")[2]
-    before = before.partition("]")[2] if before.startswith(": ") else before
-    after = pattern_of(_SENTENCE_END).split(text[end : end + _REACH])[0].partition("[redacted")[0]
-    if not pattern_of(_CUE).search(f"{before} {after}"):
-        return False
-    if pattern_of(_OTHER).search(" ".join(before.split()[-3:])):
-        return False
-    if pattern_of(_SAYS_BEFORE).search(before) or pattern_of(_SAYS_AFTER).match(after):
-        return True
-    value = text[start:end]
-    has_both_cases = not value.islower() and not value.isupper()
-    is_object_id = pattern_of(r"[a-z]{2,8}_").match(value)  # as many services write them: cus_..., price_...
-    return has_both_cases and not is_object_id and not is_hash_or_uuid(value) and not pattern_of(_OTHER).search(before)
-
-
-_ASSIGNMENT = r"""(?P<name>[\w.-]{1,64})["']? ?[:=]{1,2} ?["']?(?P<value>[^\s"'`]{8,256}?)["']?[;,]?"""
-_COMMENT = r"(?:#|//|--|/\*) ?(?P<label>[\w'-]{1,24}(?: [\w'-]{1,24}){0,4}?)(?: for [\w -]{1,40}|(?:,| \().{1,60})?"
-_COMMENT_END = r"[.:]?(?: ?\*/)?[ \t]{0,8}\r?"
-_COMMENTED = (
-    rf"(?m)(?<![\w.-]){_ASSIGNMENT}[ \t]{{1,40}}{_COMMENT}{_COMMENT_END}$",
-    rf"(?m)^[ \t]{{0,40}}{_COMMENT}{_COMMENT_END}\n[ \t]{{0,40}}(?:\w{{1,8}} )?{_ASSIGNMENT}\r?$",
-)
-_ENDS_LABEL = r"(?i)(?:key|token|secret|pass(?:word|phrase)?|credentials?)$"
-
-
 def find_commented(text: str, folded: bytes) -> Iterator[Hit]:
     """Find an assigned value that only a comment names, after it or on the line above."""
     done = 0
@@ -91,19 +80,6 @@ def find_commented(text: str, folded: bytes) -> Iterator[Hit]:
                     yield Hit(*match.span("value"), "credential")
 
 
-def _names_credential(label: str, name: str, value: str) -> bool:
-    mark = mark_of(label)
-    if mark is None or not pattern_of(_ENDS_LABEL).search(label):
-        return False
-    if pattern_of(_OTHER).search(f"{name} {label}") or is_code(value):
-        return False
-    return mark.doubting(Doubt.SOME).fits(value)
-
-
-_AWS_ID = r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|\[redacted: AWS access key id\]"
-_AWS_SECRET = r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40}(?![A-Za-z0-9+/=])"
-
-
 def find_beside_ids(text: str, folded: bytes) -> Iterator[Hit]:
     """Find an AWS secret key, which has no prefix, by the key id beside it."""
     if "AWS access key id" not in text and not any(places(folded, b"akia", b"asia")):
@@ -113,3 +89,29 @@ def find_beside_ids(text: str, folded: bytes) -> Iterator[Hit]:
             is_whole = pattern_of(_AWS_SECRET).match(text, match.start())
             if is_whole and not is_hash_or_uuid(match[0]) and is_credential("k" + match[0], Doubt.SOME):
                 yield Hit(*match.span(), "AWS secret key")
+
+
+def _is_marked(text: str, start: int, end: int) -> bool:
+    """Return whether the words around a string call it a credential, and not an id or a hash."""
+    before = pattern_of(_SENTENCE_END).split(text[max(start - _REACH, 0) : start])[-1].rpartition("[redacted")[2]
+    before = before.partition("]")[2] if before.startswith(": ") else before
+    after = pattern_of(_SENTENCE_END).split(text[end : end + _REACH])[0].partition("[redacted")[0]
+    if not pattern_of(_CUE).search(f"{before} {after}"):
+        return False
+    if pattern_of(_OTHER).search(" ".join(before.split()[-3:])):
+        return False
+    if pattern_of(_SAYS_BEFORE).search(before) or pattern_of(_SAYS_AFTER).match(after):
+        return True
+    value = text[start:end]
+    has_both_cases = not value.islower() and not value.isupper()
+    is_object_id = pattern_of(r"[a-z]{2,8}_").match(value)  # as many services write them: cus_..., price_...
+    return has_both_cases and not is_object_id and not is_hash_or_uuid(value) and not pattern_of(_OTHER).search(before)
+
+
+def _names_credential(label: str, name: str, value: str) -> bool:
+    mark = mark_of(label)
+    if mark is None or not pattern_of(_ENDS_LABEL).search(label):
+        return False
+    if pattern_of(_OTHER).search(f"{name} {label}") or is_code(value):
+        return False
+    return mark.doubting(Doubt.SOME).fits(value)

@@ -6,6 +6,23 @@ from typing import NamedTuple
 from erstwhile.model.secrets.patterns import VALUE, Hit, letters_of, pattern_of, places, value_span
 from erstwhile.model.secrets.values import Doubt, is_credential
 
+_ARGUMENTS = r"(?:[^\n|;&]|\\\n){0,200}?\s"  # some more of the same command
+_ARGUMENT = rf"(?![-<>|&\\])(?!\d{{1,5}}(?::\d+)?(?:/\w+)?(?:\s|\Z)){VALUE}"  # and no flag, redirection or port
+_USER = r"""[\w.@+$\\{}-]{0,64}"""
+_UNSPACED = r"""(?P<value>[^\s"'`]{1,256}(?<![.,;)]))"""
+
+
+# A password that comes before what marks it: in Go's MySQL addresses, and in a line of `.pgpass`.
+_BEFORE_HOST = r"""(?<![\w.-])[\w.-]{1,64}:([^\s"'`]{1,128})@(?:tcp|unix)\("""
+_PGPASS = r"(?m)^[\w.*-]{1,128}:(?:[56]\d{3}|\*):(?:[a-z][\w-]{0,63}|\*):[a-z][\w.-]{0,63}:(\S{1,128})\r?$"
+
+
+_COOKIES = r"""(?i)(?:cookie["']?:? ?|-b )["']?((?:[\w.-]{1,64}=[^\s;"']{0,4096}(?:; ?)?){1,40})"""
+_SESSION_COOKIE = r"(?i)sess|sid\b|auth|token|jwt|login|remember"
+
+
+_SECRET_DATA = r"kind: Secret\r?\n(?:(?!---|kind:).{0,200}\n){0,30}?[ \t]*(?:data|stringData):\r?\n((?:[ \t]+\S.*\n?)+)"
+
 
 class Position(NamedTuple):
     """A place for a credential. `pattern` is tried wherever one of the lowercase `needles` starts.
@@ -18,11 +35,6 @@ class Position(NamedTuple):
     needles: tuple[bytes, ...]
     pattern: str
 
-
-_ARGUMENTS = r"(?:[^\n|;&]|\\\n){0,200}?\s"  # some more of the same command
-_ARGUMENT = rf"(?![-<>|&\\])(?!\d{{1,5}}(?::\d+)?(?:/\w+)?(?:\s|\Z)){VALUE}"  # and no flag, redirection or port
-_USER = r"""[\w.@+$\\{}-]{0,64}"""
-_UNSPACED = r"""(?P<value>[^\s"'`]{1,256}(?<![.,;)]))"""
 
 _POSITIONS = (
     # Commands
@@ -190,6 +202,7 @@ _SIGNS = _NEEDLES - _WORDS
 
 
 def find_by_position(text: str, folded: bytes) -> Iterator[Hit]:
+    """Find the credentials at each of the known positions."""
     present = _WORDS.intersection(letters_of(folded).split()).union(filter(folded.__contains__, _SIGNS))
     for position in _POSITIONS:
         if present.isdisjoint(position.needles):
@@ -205,12 +218,8 @@ def find_by_position(text: str, folded: bytes) -> Iterator[Hit]:
                 yield Hit(first, last, position.kind)
 
 
-# A password that comes before what marks it: in Go's MySQL addresses, and in a line of `.pgpass`.
-_BEFORE_HOST = r"""(?<![\w.-])[\w.-]{1,64}:([^\s"'`]{1,128})@(?:tcp|unix)\("""
-_PGPASS = r"(?m)^[\w.*-]{1,128}:(?:[56]\d{3}|\*):(?:[a-z][\w-]{0,63}|\*):[a-z][\w.-]{0,63}:(\S{1,128})\r?$"
-
-
 def find_in_connections(text: str, folded: bytes) -> Iterator[Hit]:
+    """Find the passwords in Go's MySQL addresses and in the lines of `.pgpass`."""
     for pattern, needles in ((_BEFORE_HOST, (b"@tcp(", b"@unix(")), (_PGPASS, (b"432:", b"433:", b":*:"))):
         if any(needle in folded for needle in needles):
             for match in pattern_of(pattern).finditer(text):
@@ -218,11 +227,8 @@ def find_in_connections(text: str, folded: bytes) -> Iterator[Hit]:
                     yield Hit(*match.span(1), "password")
 
 
-_COOKIES = r"""(?i)(?:cookie["']?:? ?|-b )["']?((?:[\w.-]{1,64}=[^\s;"']{0,4096}(?:; ?)?){1,40})"""
-_SESSION_COOKIE = r"(?i)sess|sid\b|auth|token|jwt|login|remember"
-
-
 def find_cookies(text: str, folded: bytes) -> Iterator[Hit]:
+    """Find the values of session cookies, and any other cookie that a machine generated."""
     done = 0
     for start, _ in sorted(places(folded, b"cookie", b"-b ")):
         header = pattern_of(_COOKIES).match(text, start) if start >= done else None
@@ -233,9 +239,6 @@ def find_cookies(text: str, folded: bytes) -> Iterator[Hit]:
             doubt = Doubt.SOME if pattern_of(_SESSION_COOKIE).search(cookie[1]) else Doubt.MUCH
             if is_credential(cookie[2], doubt):
                 yield Hit(*cookie.span(2), "cookie")
-
-
-_SECRET_DATA = r"kind: Secret\r?\n(?:(?!---|kind:).{0,200}\n){0,30}?[ \t]*(?:data|stringData):\r?\n((?:[ \t]+\S.*\n?)+)"
 
 
 def find_in_manifests(text: str, folded: bytes) -> Iterator[Hit]:

@@ -4,16 +4,6 @@ from enum import IntEnum
 
 from erstwhile.model.secrets.patterns import pattern_of
 
-
-class Doubt(IntEnum):
-    """How much doubt the surroundings leave that a value is a credential. The more, the odder the value must be."""
-
-    NONE = 0  # `PASSWORD=`: any value that is no stand-in
-    LITTLE = 1  # `password is`: letters with digits or symbols, as people make them up
-    SOME = 2  # `token:`: the same, but not a name such as `blue-500`
-    MUCH = 3  # `key:`: only what a machine generated
-
-
 _LONGEST = 256  # how much of a value is judged
 
 _PLACEHOLDER = (
@@ -55,6 +45,15 @@ _SENTENCE = (
 _SEGMENT = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
 _PRONOUNCEABLE = r"(?i)(?=.*[aeiouy])(?!.*[^aeiouy]{5})(?!.*q[^ul]).{3,18}"
 _HASH_OR_UUID = r"(?i)[0-9a-f]+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+
+class Doubt(IntEnum):
+    """How much doubt the surroundings leave that a value is a credential. The more, the odder the value must be."""
+
+    NONE = 0  # `PASSWORD=`: any value that is no stand-in
+    LITTLE = 1  # `password is`: letters with digits or symbols, as people make them up
+    SOME = 2  # `token:`: the same, but not a name such as `blue-500`
+    MUCH = 3  # `key:`: only what a machine generated
 
 
 def is_credential(value: str, doubt: Doubt) -> bool:

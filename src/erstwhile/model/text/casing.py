@@ -27,41 +27,42 @@ _SENTENCE_START = re.compile(r"^\s*[A-Z](?=[a-z])")
 
 
 def cased_words(text: str) -> Iterator[str]:
-    """The words of a text in which case matters, as they are spelt."""
+    """Yield the words of a text in which case matters, as they are spelt."""
     previous = ""
     for token in _TOKEN.findall(normalized("NFKC", text)):
         word = token.lstrip(_AROUND).rstrip(f"{_AROUND}.。").replace("’", "'")
-        is_unit = _NUMBER.fullmatch(previous) and _UNIT.fullmatch(word)
+        is_unit = bool(_NUMBER.fullmatch(previous) and _UNIT.fullmatch(word))
         if (is_unit or _CODE.search(word)) and not _NAME.fullmatch(word):
             yield word.strip("`")
         previous = word
 
 
 def value_key(value: str) -> tuple[str, ...]:
-    """The same for two values only if they differ in nothing but spacing and a case that means nothing."""
+    """Return a key that two values share only if they differ in just spacing and a case that means nothing."""
     return (text_key(value), *cased_words(value))
 
 
 @lru_cache(maxsize=8192)
 def sentence_key(text: str) -> tuple[str, ...]:
-    """As `value_key`, but the capital that begins a sentence never counts."""
+    """Return a sentence's `value_key`, in which the capital that begins it never counts."""
     return value_key(_SENTENCE_START.sub(lambda capital: capital[0].lower(), text))
 
 
-def differ_in_case(one: str, other: str) -> bool:
-    """Whether two sentences spell the same path, flag, unit or identifier in different cases."""
-    ours, theirs = set(sentence_key(one)[1:]), set(sentence_key(other)[1:])
+def differ_in_case(first: str, second: str) -> bool:
+    """Return whether two sentences spell the same path, flag, unit or identifier in different cases."""
+    ours = set(sentence_key(first)[1:])
+    theirs = set(sentence_key(second)[1:])
     only_ours = {word.casefold() for word in ours - theirs}
     return any(word.casefold() in only_ours for word in theirs - ours)
 
 
-def are_told_apart(one: Record, other: Record) -> bool:
-    """Whether two claims that share a facet, which ignores case, are different claims all the same."""
-    if one.kind != "claim":
+def are_told_apart(first: Record, second: Record) -> bool:
+    """Return whether two claims that share a facet, which ignores case, are different claims all the same."""
+    if first.kind != "claim":
         return False
-    if one.relation and other.relation:
-        return value_key(one.value) != value_key(other.value)
-    return sentence_key(one.text) != sentence_key(other.text)
+    if first.relation and second.relation:
+        return value_key(first.value) != value_key(second.value)
+    return sentence_key(first.text) != sentence_key(second.text)
 
 
 def is_path_or_flag(name: str) -> bool:

@@ -100,16 +100,20 @@ _Key = TypeVar("_Key", str, int)
 _Value = TypeVar("_Value")
 
 
+_STEMMER = Stemmer.Stemmer("english", 0)
+_STEMMER_LOCK = threading.Lock()
+
+
 def terms(text: str) -> list[str]:
-    """A document's terms, in order, with repeats and stop words."""
+    """Return a document's terms, in order, with repeats and stop words."""
     return list(chain.from_iterable(map(_CHUNK_TERMS.__getitem__, text.split())))
 
 
 def query_terms(text: str) -> list[str]:
-    """A query's distinct terms, without stop words unless it has nothing else."""
+    """Return a query's distinct terms, without stop words unless it has nothing else."""
     forms = list(dict.fromkeys(_forms(text, query=True)))
-    telling = [form for form in forms if form in _NOT_STOP_WORDS or form.casefold() not in _STOP_WORDS]
-    return list(dict.fromkeys(map(_term, telling or forms)))
+    meaningful = [form for form in forms if form in _NOT_STOP_WORDS or form.casefold() not in _STOP_WORDS]
+    return list(dict.fromkeys(map(_term, meaningful or forms)))
 
 
 def is_stop_term(term: str) -> bool:
@@ -117,12 +121,12 @@ def is_stop_term(term: str) -> bool:
 
 
 def fold(text: str) -> str:
-    """The text without its differences of case, accent and Unicode form."""
+    """Return the text without its differences of case, accent and Unicode form."""
     return _plain(text).casefold()
 
 
 def literals(query: str) -> list[str]:
-    """The exact things that a query asks for, folded: its quoted phrases, then its identifiers."""
+    """Return the exact things that a query asks for, folded: its quoted phrases, then its identifiers."""
     text = _plain(query)
     phrases = [" ".join("".join(groups).split()) for groups in _QUOTED.findall(text)]
     tokens = [_CLITIC.sub("", token) for kind, token in _tokens(_QUOTED.sub(" ", text)) if kind is None]
@@ -130,8 +134,9 @@ def literals(query: str) -> list[str]:
 
 
 def contains(folded_text: str, literal: str) -> bool:
-    """Whether the literal stands in the text without cutting a token. All runs of white space are equal."""
-    text, literal = f"  {' '.join(folded_text.split())}  ", " ".join(literal.split())
+    """Return whether the literal stands in the text without cutting a token. All runs of white space are equal."""
+    text = f"  {' '.join(folded_text.split())}  "
+    literal = " ".join(literal.split())
     start = text.find(literal) if literal else -1
     while start >= 0:
         if _is_boundary(text, start) and _is_boundary(text, start + len(literal)):
@@ -150,7 +155,7 @@ def _is_identifier(token: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    """Folded in all but case, which still has to show where the words of camelCase meet."""
+    """Return the text folded in all but case, which still has to show where the words of camelCase meet."""
     if text.isascii():
         return text
     text = text.translate(_PLAIN).replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3")
@@ -178,7 +183,9 @@ def _shape_of_character(code: int) -> str:
     if category[0] == "M":
         return "m"
     if category[0] in "LN":
-        return "u" if _within(code, UNSPACED) else "A" if character.isupper() else "a"
+        if _within(code, UNSPACED):
+            return "u"
+        return "A" if character.isupper() else "a"
     if 0x1F1E6 <= code <= 0x1F1FF:
         return "f"
     # Pictographs newer than Python's tables count too. Skin tones (Sk) and box drawing don't.
@@ -192,12 +199,13 @@ def _within(code: int, ranges: tuple[tuple[int, int], ...]) -> bool:
 
 
 def _tokens(plain: str) -> Iterator[tuple[str | None, str]]:
+    """Yield each token with its kind: "unspaced", "emoji", or None for a word."""
     for found in _TOKEN.finditer(_shape(plain)):
         yield found.lastgroup, plain[found.start() : found.end()]
 
 
 def _forms(text: str, *, query: bool = False) -> Iterator[str]:
-    """What becomes a term, before case and endings are taken off."""
+    """Yield what becomes a term, before case and endings are taken off."""
     for kind, token in _tokens(_plain(text)):
         if kind == "unspaced":
             yield from _grams(token, query=query)
@@ -208,7 +216,7 @@ def _forms(text: str, *, query: bool = False) -> Iterator[str]:
 
 
 def _grams(run: str, *, query: bool) -> list[str]:
-    """Neighbouring pairs stand in for words. Documents add each character, for words of only one."""
+    """Return the pairs of characters that stand in for words. Documents add each character, for words of one."""
     singles = [run[found.start() : found.end()] for found in re.finditer("um*", _shape(run))]
     pairs = [first + second for first, second in pairwise(singles)]
     if not query or not pairs:
@@ -228,6 +236,7 @@ def _word_forms(token: str) -> list[str]:
 
 
 def _whole_and_parts(token: str, cuts: tuple[re.Pattern[str], ...]) -> Iterator[str]:
+    """Yield a token, and the parts that each of the cuts gives in turn."""
     if not cuts:
         yield from _word_and_humps(token)
         return
@@ -244,6 +253,7 @@ def _word_and_humps(word: str) -> list[str]:
 
 
 def _term(form: str) -> str:
+    """Return a form without its case and ending."""
     term = form.casefold()
     if len(term) > _LONGEST_TERM:
         # The checksum keeps apart long paths that differ only at the end.
@@ -255,7 +265,8 @@ def _term(form: str) -> str:
 
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
-    if word := _ORDINARY.fullmatch(chunk):
+    word = _ORDINARY.fullmatch(chunk)
+    if word:
         return (_term(word[1]),)
     return tuple(map(_term, _forms(chunk)))
 
@@ -275,8 +286,6 @@ class _Memo(dict[_Key, _Value]):
         return value
 
 
-_STEMMER = Stemmer.Stemmer("english", 0)
-_STEMMER_LOCK = threading.Lock()
 _PLAIN: _Memo[int, str] = _Memo(_plain_character)
 _SHAPES: _Memo[int, str] = _Memo(_shape_of_character)
 _CHUNK_TERMS: _Memo[str, tuple[str, ...]] = _Memo(_chunk_terms)

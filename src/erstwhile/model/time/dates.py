@@ -83,30 +83,31 @@ class _Unreadable(Exception):
 def parse_moment(text: str) -> Moment:
     """Read a year, quarter, month, day or instant. Raises `Refused` rather than guess."""
     try:
-        return _read(_tidy(text))
+        return _parse(_tidy(text))
     except _Unreadable as problem:
         shown = text if len(text) <= _LONGEST else text[:40] + "…"
         raise Refused(f'"{shown.encode(errors="replace").decode()}" {problem}') from None
 
 
 def instant(at: int) -> Moment:
+    """Return the moment that is exactly this instant."""
     return Moment(iso(at), at, at)
 
 
 def microseconds(moment: datetime) -> int:
-    """In UTC where it names no zone. Raises `OverflowError` if that falls outside the years 1 to 9999."""
+    """Return a datetime's instant, in UTC if it names no zone. Raise `OverflowError` outside years 1 to 9999."""
     in_utc = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     return (in_utc - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
 
 
 def iso(at: int) -> str:
-    """Such as 2025-03-01T10:00:00Z, with a fraction only if there is one."""
+    """Return an instant as text, such as 2025-03-01T10:00:00Z, with a fraction only if there is one."""
     text = (datetime.fromordinal(_EPOCH.toordinal()) + timedelta(microseconds=at)).isoformat()
     return (text.rstrip("0") if at % SECOND else text) + "Z"
 
 
 def day(at: int) -> str:
-    """The day in UTC, such as 2025-03-01."""
+    """Return an instant's day in UTC, such as 2025-03-01."""
     return date_of(at).isoformat()
 
 
@@ -115,6 +116,7 @@ def date_of(at: int) -> date:
 
 
 def whole_days(text: str, first: date, last: date) -> Moment:
+    """Return the moment from the start of the first day to the end of the last."""
     return Moment(text, (first - _EPOCH).days * DAY, ((last - _EPOCH).days + 1) * DAY - 1)
 
 
@@ -127,7 +129,7 @@ def _tidy(text: str) -> str:
     return _COMPACT_CLOCK.sub(lambda clock: ":".join(clock.groups("00")), text)
 
 
-def _read(text: str) -> Moment:
+def _parse(text: str) -> Moment:
     clock = _CLOCK.search(text)
     if clock is None:
         return _calendar_unit(re.sub(r" (?:utc|gmt)$", "", text))
@@ -160,18 +162,21 @@ def _since_midnight(clock: re.Match[str]) -> int:
 
 
 def _offset(zone: re.Match[str]) -> int:
-    hours, minutes = int(zone["hours"] or 0), int(zone["minutes"] or 0)
+    hours = int(zone["hours"] or 0)
+    minutes = int(zone["minutes"] or 0)
     if hours > 23 or minutes > 59:
         raise _Unreadable("has an impossible offset from UTC. Give one like +01:00 or -0530.")
-    return (hours * 60 + minutes) * MINUTE * (-1 if zone["sign"] == "-" else 1)
+    offset = (hours * 60 + minutes) * MINUTE
+    return -offset if zone["sign"] == "-" else offset
 
 
 def _calendar_unit(text: str) -> Moment:
+    """Return the year, quarter, month or day that a text names, checked against any weekday in it."""
     weekday = _WEEKDAY.search(text)
     rest = " ".join(_FILLER.sub(" ", _WEEKDAY.sub(" ", text, count=1)).split())
     if weekday and not rest:
         raise _Unreadable("names only a weekday. Give the date itself, like 2025-03-01.")
-    unit = _unit(**_fields(rest))
+    unit = _checked_unit(**_fields(rest))
     if weekday:
         _check_weekday(unit, _WEEKDAYS[weekday[1]])
     return unit
@@ -187,14 +192,17 @@ def _check_weekday(unit: Moment, weekday: int) -> None:
 
 def _fields(text: str) -> dict[str, int]:
     for form in _FORMS:
-        if found := re.fullmatch(form, text):
+        found = re.fullmatch(form, text)
+        if found:
             return {name: _MONTHS.get(value) or int(value) for name, value in found.groupdict().items() if value}
-    if found := re.fullmatch(_EITHER_ORDER, text):
+    found = re.fullmatch(_EITHER_ORDER, text)
+    if found:
         return _only_reading(*map(int, found.groups()))
     raise _Unreadable(_diagnosis(text))
 
 
 def _only_reading(first: int, second: int, year: int) -> dict[str, int]:
+    """Return the day and month of a date such as 25/03/2025, or refuse it if they could be swapped."""
     low, high = sorted((first, second))
     if 1 <= low < high <= 12:
         readings = " or ".join(
@@ -205,6 +213,7 @@ def _only_reading(first: int, second: int, year: int) -> dict[str, int]:
 
 
 def _diagnosis(text: str) -> str:
+    """Return why a text is no date, and how to write it."""
     if _RELATIVE.search(text):
         return "is relative, and depends on when it was said. Give the date itself, like 2025-03-01."
     pieces = re.findall(r"q\d|\d+|[^\W\d]+", text)
@@ -215,7 +224,7 @@ def _diagnosis(text: str) -> str:
     return "has no four-digit year. Add the year, like 2025-03-01."
 
 
-def _unit(*, year: int, quarter: int | None = None, month: int | None = None, day: int | None = None) -> Moment:
+def _checked_unit(*, year: int, quarter: int | None = None, month: int | None = None, day: int | None = None) -> Moment:
     _check_range("year", year, 9999)
     if quarter is not None:
         _check_range("quarter", quarter, 4)

@@ -9,6 +9,7 @@ from erstwhile.model.time.dates import Moment, date_of, whole_days
 from erstwhile.model.time.phrases import CLUE, ORDINALS, PHRASES, REACH, Days, Now, Phrase, around, months, spaced
 
 _CONTEXT = 40
+_THIRDS = {"early": 0, "beginning": 0, "start": 0, "mid": 1, "middle": 1, "late": 2, "end": 2}
 
 _START = re.compile(r"(?<![\w#$€£@/.:=])(?<!\d,)(?:(?<!\w-)|(?<=mid-)|(?=[a-z]))\w")
 _PART = spaced(
@@ -45,7 +46,10 @@ _WHEN = spaced(
 
 @dataclass(frozen=True, slots=True)
 class Mention:
-    """A moment that is no calendar unit has an ISO interval as its text: 2023-05-01/2023-05-07, or ../2023-12-31."""
+    """A date or range that a text names, and where.
+
+    A moment that is no calendar unit has an ISO interval as its text: 2023-05-01/2023-05-07, or ../2023-12-31.
+    """
 
     moment: Moment
     start: int
@@ -55,6 +59,8 @@ class Mention:
 
 @dataclass(frozen=True, slots=True)
 class _Found:
+    """A phrase that matched, with its named groups."""
+
     phrase: Phrase
     parts: dict[str, str]
     start: int
@@ -62,7 +68,9 @@ class _Found:
 
 
 @dataclass(frozen=True, slots=True)
-class _Span:
+class _Range:
+    """The days that a stretch of the text names."""
+
     days: Days
     start: int
     end: int
@@ -70,7 +78,7 @@ class _Span:
 
 
 def dates_in(text: str, now: int) -> list[Mention]:
-    """In order, without overlaps. A mention includes the words that shape it ("since", "early"), but not "in"."""
+    """Return the mentions in order, without overlaps. Each includes words like "since" and "early", but not "in"."""
     return [
         Mention(_moment(span.days), span.start, span.end, span.relative)
         for span in _spans(text, _lowered(text), date_of(now))
@@ -78,17 +86,18 @@ def dates_in(text: str, now: int) -> list[Mention]:
 
 
 def has_time_expression(text: str) -> bool:
-    """Whether the text says when something happens, or for how long, however vaguely."""
+    """Return whether the text says when something happens, or for how long, however vaguely."""
     lowered = _lowered(text)
     return _is_loosely_timed(lowered) or any(_spans(text, lowered, date(2030, 1, 1)))
 
 
 def asks_when(query: str) -> bool:
+    """Return whether a question asks for a time or a duration."""
     return bool(_WHEN.search(_lowered(query).strip()))
 
 
 def _lowered(text: str) -> str:
-    """With the same offsets: the dotted capital I is the one letter that `lower` makes two of."""
+    """Return the text in lower case, with the same offsets: `lower` makes two letters only of the dotted I."""
     return text.replace("\u0130", "i").replace("\u2019", "'").lower()
 
 
@@ -97,17 +106,21 @@ def _is_loosely_timed(text: str) -> bool:
 
 
 def _scan(original: str, text: str) -> Iterator[_Found]:
-    """Phrases are only tried near a clue, which keeps long texts cheap."""
+    """Yield the phrases in a text. They are only tried near a clue, which keeps long texts cheap."""
     done = 0
     for clue in CLUE.finditer(text):
         for word in _START.finditer(text, max(done, clue.start() - REACH), clue.start() + 1):
-            if word.start() >= done and (found := _longest(original, text, word.start())):
+            if word.start() < done:
+                continue
+            found = _longest(original, text, word.start())
+            if found:
                 done = found.end
                 yield found
         done = max(done, clue.start() + 1)
 
 
 def _longest(original: str, text: str, start: int) -> _Found | None:
+    """Return the longest phrase that begins at `start`, unless it is a verb or a name there."""
     matches = [(match, phrase) for phrase in PHRASES if (match := phrase.pattern.match(text, start))]
     if not matches:
         return None
@@ -121,19 +134,25 @@ def _longest(original: str, text: str, start: int) -> _Found | None:
 
 
 def _is_verb(original: str, match: re.Match[str]) -> bool:
-    """As in "this may fail", "3 may fail" and "we march 5 miles". A capital, a year or an ordinal makes it a month."""
+    """Return whether a month's name is a verb, as in "this may fail", "3 may fail" and "we march 5 miles".
+
+    A capital, a year or an ordinal makes it a month.
+    """
     if original[match.start("month")].isupper() or re.search(r"\d{4}|\d(?:st|nd|rd|th)|year", match[0]):
         return False
     return bool(re.match(r"\s+(?!and\b|to\b|at\b)\w", original[match.end() : match.end() + _CONTEXT]))
 
 
-def _spans(original: str, text: str, today: date) -> Iterator[_Span]:
+def _spans(original: str, text: str, today: date) -> Iterator[_Range]:
+    """Yield the days that each phrase, or each pair of phrases that makes a range, names."""
     scanned = _scan(original, text)
-    found, done = next(scanned, None), 0
+    found = next(scanned, None)
+    done = 0
     while found:
         following = next(scanned, None)
         try:
-            if following and (span := _range(text, found, following, today, done)):
+            span = _joined_range(text, found, following, today, done) if following else None
+            if span:
                 following = next(scanned, None)
             else:
                 span = _single(text, found, today, done)
@@ -146,26 +165,32 @@ def _spans(original: str, text: str, today: date) -> Iterator[_Span]:
 
 
 def _before(pattern: re.Pattern[str], text: str, start: int, done: int) -> re.Match[str] | None:
+    """Return the pattern's match in the words just before `start`, going back no further than `done`."""
     return pattern.search(text, max(done, start - _CONTEXT), start)
 
 
-def _read(text: str, found: _Found, today: date, done: int) -> _Span:
+def _read(text: str, found: _Found, today: date, done: int) -> _Range:
+    """Return a phrase's days, narrowed by words before it such as "early" or "the first week of"."""
     ahead = bool(_FUTURE.search(text, max(0, found.start - 2 * _CONTEXT), found.start))
     days = found.phrase.read(found.parts, Now(today, ahead))
-    span = _Span(days, found.start, found.end, relative="year" not in found.parts)
-    if part := _before(_PART, text, found.start, done):
+    span = _Range(days, found.start, found.end, relative="year" not in found.parts)
+    part = _before(_PART, text, found.start, done)
+    if part:
         return replace(span, days=_part(days, part), start=part.start())
     return span
 
 
-def _single(text: str, found: _Found, today: date, done: int) -> _Span | None:
+def _single(text: str, found: _Found, today: date, done: int) -> _Range | None:
+    """Return the days of a phrase that stands alone, shaped by words such as "since", or None if it is no date."""
     span = _read(text, found, today, done)
     if not _is_date(text, found, today, introduced=span.start < found.start):
         return None
     first, last = span.days
-    if (beside := _before(_BESIDE, text, span.start, done)) and (beside["side"] != "of" or first == last):
-        return replace(span, days=_beside(span.days, beside["unit"], beside["side"]), start=beside.start())
-    if not (opening := _before(_OPEN, text, span.start, done)):
+    beside = _before(_BESIDE, text, span.start, done)
+    if beside and (beside["side"] != "of" or first == last):
+        return replace(span, days=_days_beside(span.days, beside["unit"], beside["side"]), start=beside.start())
+    opening = _before(_OPEN, text, span.start, done)
+    if not opening:
         return span
     side = opening["side"].split()[0]
     if side in ("after", "since"):
@@ -176,6 +201,7 @@ def _single(text: str, found: _Found, today: date, done: int) -> _Span | None:
 
 
 def _is_date(text: str, found: _Found, today: date, *, introduced: bool) -> bool:
+    """Return whether the words around a doubtful phrase, such as "June" or "2020", make it a date."""
     if found.phrase.doubt == "word":
         leading = _BEFORE_WEEKDAY if "weekday" in found.parts else _BEFORE_WORD
         return introduced or bool(_before(leading, text, found.start, 0))
@@ -189,34 +215,36 @@ def _is_date(text: str, found: _Found, today: date, *, introduced: bool) -> bool
 
 
 def _is_likely_year(found: _Found, today: date) -> bool:
-    """Quantities tend to be round."""
+    """Return whether a number is more likely a year than a quantity, which tends to be round."""
     year = int(found.parts["year"])
     return 1900 < year <= today.year + 10 and year % 100 != 0
 
 
-def _range(text: str, one: _Found, other: _Found, today: date, done: int) -> _Span | None:
-    if other.start - one.end > _CONTEXT:
+def _joined_range(text: str, earlier: _Found, later: _Found, today: date, done: int) -> _Range | None:
+    """Return the days from one phrase to the next, if the words between them make a range."""
+    if later.start - earlier.end > _CONTEXT:
         return None
-    last = _read(text, other, today, one.end)
+    last = _read(text, later, today, earlier.end)
     # In "between March and May 2024", March takes its year from May.
-    leaning = not last.relative and not one.parts.keys() & {"year", "step", "unit", "near"}
-    first = _read(text, one, last.days.last if leaning else today, done)
-    joint, opening = _JOINT.fullmatch(text, first.end, last.start), _before(_RANGE, text, first.start, done)
+    borrows_year = not last.relative and not earlier.parts.keys() & {"year", "step", "unit", "near"}
+    first = _read(text, earlier, last.days.last if borrows_year else today, done)
+    joint = _JOINT.fullmatch(text, first.end, last.start)
+    opening = _before(_RANGE, text, first.start, done)
     if not joint or (joint["word"] == "and" and not (opening and opening["opening"] == "between")):
         return None
-    years = [found for found in (one, other) if found.phrase.doubt == "number"]
-    if years and (_COUNTED.match(text, other.end) or not any(_is_likely_year(year, today) for year in years)):
+    years = [found for found in (earlier, later) if found.phrase.doubt == "number"]
+    if years and (_COUNTED.match(text, later.end) or not any(_is_likely_year(year, today) for year in years)):
         return None
-    if not opening and one.phrase.doubt and other.phrase.doubt:
+    if not opening and earlier.phrase.doubt and later.phrase.doubt:
         return None
     if last.days.last < first.days.first and last.relative:
-        last = replace(last, days=other.phrase.read(other.parts, Now(first.days.first, ahead=True)))
+        last = replace(last, days=later.phrase.read(later.parts, Now(first.days.first, ahead=True)))
     days = Days(min(first.days.first, last.days.first), max(first.days.last, last.days.last))
-    relative = last.relative or (first.relative and not leaning)
-    return _Span(days, opening.start() if opening else first.start, last.end, relative)
+    relative = last.relative or (first.relative and not borrows_year)
+    return _Range(days, opening.start() if opening else first.start, last.end, relative)
 
 
-def _beside(days: Days, unit: str, side: str) -> Days:
+def _days_beside(days: Days, unit: str, side: str) -> Days:
     if side == "of":
         return around(days.first, unit, 0)
     length = timedelta({"day": 1, "month": 31}.get(unit, 7))
@@ -226,11 +254,12 @@ def _beside(days: Days, unit: str, side: str) -> Days:
 
 
 def _part(days: Days, part: re.Match[str]) -> Days:
+    """Return the part of the days that words such as "late" or "the second half of" name."""
     if part["third"]:
-        return _share(days, 0 if part["third"] in ("early", "beginning", "start") else 2 - ("mid" in part["third"]), 3)
+        return _fraction(days, _THIRDS[part["third"]], 3)
     nth = ORDINALS.get(part["nth"])
     if part["unit"] == "half":
-        return _share(days, 0 if nth == 1 else 1, 2)
+        return _fraction(days, 0 if nth == 1 else 1, 2)
     length = 1 if part["unit"] == "day" else 7
     first = days.first + timedelta((nth - 1) * length) if nth else days.last - timedelta(length - 1)
     if part["unit"] == "weekend":
@@ -238,8 +267,8 @@ def _part(days: Days, part: re.Match[str]) -> Days:
     return Days(first, first + timedelta(length - 1))
 
 
-def _share(days: Days, index: int, shares: int) -> Days:
-    """In whole months where those divide evenly."""
+def _fraction(days: Days, index: int, shares: int) -> Days:
+    """Return one of several equal shares of the days, in whole months where those divide evenly."""
     first, last = days
     count = (last.year - first.year) * 12 + last.month - first.month + 1
     if count % shares == 0 and days == months(first.year, first.month, count):
@@ -251,6 +280,7 @@ def _share(days: Days, index: int, shares: int) -> Days:
 
 
 def _moment(days: Days) -> Moment:
+    """Return the days as a moment, named as a calendar unit if they are one."""
     first, last = days
     units = {
         Days(first, first): first.isoformat(),

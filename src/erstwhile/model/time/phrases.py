@@ -41,26 +41,33 @@ CLUE = re.compile(
 REACH = 28
 
 
+Parts = dict[str, str]
+
+# A "number" or a "word" could mean something else, so it takes a preposition to make it a date.
+Doubt = Literal["", "number", "word"]
+
+
 class Days(NamedTuple):
-    """Both inclusive."""
+    """A stretch of days, both ends included."""
 
     first: date
     last: date
 
 
 class Now(NamedTuple):
+    """The day that relative phrases count from."""
+
     today: date
     ahead: bool = False  # whether a bare "June" is the next one, and not the latest
 
 
-Parts = dict[str, str]
 Reader = Callable[[Parts, Now], Days]
-# A "number" or a "word" could mean something else, so it takes a preposition to make it a date.
-Doubt = Literal["", "number", "word"]
 
 
 @dataclass(frozen=True, slots=True)
 class Phrase:
+    """A pattern that names days, and the function that reads its groups."""
+
     pattern: re.Pattern[str]
     read: Reader
     doubt: Doubt
@@ -70,27 +77,24 @@ PHRASES: list[Phrase] = []
 
 
 def spaced(pattern: str) -> re.Pattern[str]:
-    """A space stands for a little white space. The bound keeps matching linear."""
+    """Compile a pattern in which a space stands for a little white space. The bound keeps matching linear."""
     return re.compile(pattern.replace(" ", r"\s{1,3}"))
 
 
-def _phrase(*patterns: str, doubt: Doubt = "") -> Callable[[Reader], Reader]:
-    def register(read: Reader) -> Reader:
-        PHRASES.extend(Phrase(spaced(rf"{pattern}(?![\w%]|[.,:/]\d)"), read, doubt) for pattern in patterns)
-        return read
-
-    return register
-
-
 def months(year: int, first: int, count: int = 1) -> Days:
-    """`first` may lie outside 1 to 12, and then counts on into other years."""
-    (year, month), (last_year, last_month) = (divmod(year * 12 + first - 1 + n, 12) for n in (0, count - 1))
-    return Days(date(year, month + 1, 1), date(last_year, last_month + 1, monthrange(last_year, last_month + 1)[1]))
+    """Return the days of `count` months. `first` may lie outside 1 to 12, and then counts on into other years."""
+    start = year * 12 + first - 1
+    first_year, first_month = divmod(start, 12)
+    last_year, last_month = divmod(start + count - 1, 12)
+    first_day = date(first_year, first_month + 1, 1)
+    _, last_day = monthrange(last_year, last_month + 1)
+    return Days(first_day, date(last_year, last_month + 1, last_day))
 
 
 def around(day: date, unit: str, step: int) -> Days:
-    """The calendar unit that lies some steps from the one that holds the day. Weeks start on Monday."""
-    if length := {"month": 1, "quarter": 3, "year": 12}.get(unit):
+    """Return the calendar unit that lies some steps from the one that holds the day. Weeks start on Monday."""
+    length = {"month": 1, "quarter": 3, "year": 12}.get(unit)
+    if length:
         return months(day.year, (day.month - 1) // length * length + 1 + step * length, length)
     if unit == "day":
         return Days(day + timedelta(step), day + timedelta(step))
@@ -98,11 +102,22 @@ def around(day: date, unit: str, step: int) -> Days:
     return Days(sunday - timedelta(1 if unit == "weekend" else 6), sunday)
 
 
+def _phrase(*patterns: str, doubt: Doubt = "") -> Callable[[Reader], Reader]:
+    """Register the decorated function as the reader of these patterns."""
+
+    def register(read: Reader) -> Reader:
+        PHRASES.extend(Phrase(spaced(rf"{pattern}(?![\w%]|[.,:/]\d)"), read, doubt) for pattern in patterns)
+        return read
+
+    return register
+
+
 def _step(parts: Parts) -> int:
     return _STEPS[parts["step"].split()[-1]]
 
 
 def _in_its_year(parts: Parts, now: Now, of_year: Callable[[int], Days]) -> Days:
+    """Return the days in the year that the phrase gives, or else in the latest or the next that fits."""
     if "year" in parts:
         return of_year(int(parts["year"]))
     if "step" in parts:
@@ -114,6 +129,7 @@ def _in_its_year(parts: Parts, now: Now, of_year: Callable[[int], Days]) -> Days
 
 
 def _yearly(parts: Parts, year: int) -> Days:
+    """Return the season, quarter, month or days that the phrase names, in the given year."""
     if "season" in parts:
         return months(year, _SEASONS[parts["season"]], 3)
     if "quarter" in parts:
@@ -179,9 +195,14 @@ def _stepped_unit(parts: Parts, now: Now) -> Days:
 
 
 def _counts(parts: Parts) -> tuple[int, int]:
-    """The least and the most."""
+    """Return the least and the most that a count such as "3" or "a few" means."""
     word = parts.get("count", "a")
-    exact = int(word) if word.isdecimal() else _NUMBERS.index(word) + 1 if word in _NUMBERS else 1
+    if word.isdecimal():
+        exact = int(word)
+    elif word in _NUMBERS:
+        exact = _NUMBERS.index(word) + 1
+    else:
+        exact = 1
     return _VAGUE.get(word, (exact, exact))
 
 

@@ -14,6 +14,19 @@ _RIVALS = 10
 _LONGEST_UNIT = 366 * DAY
 
 
+def succeed(spans: Sequence[Span], values: Mapping[str, str]) -> tuple[list[Span], dict[str, list[str]]]:
+    """Return the spans with each open end closed by the next value, and the rivals of each claim in dispute.
+
+    `values` maps each claim to its value: two claims about the same value never end each other.
+    """
+    bystanders = [span for span in spans if not span.start and span.was_over_when_said]
+    in_line = [span for span in spans if span.start or not span.was_over_when_said]
+    turns = sorted(_turns(in_line, values), key=lambda turn: turn.key)
+    successors = _Successors(turns)
+    ended = [_ended_by(turn.span, successors.after(place)) for place, turn in enumerate(turns)]
+    return [*bystanders, *ended], _rivals(turns)
+
+
 @dataclass(frozen=True, slots=True)
 class _Turn:
     """A span in the line of succession."""
@@ -30,50 +43,49 @@ class _Turn:
         return (self.at, ALWAYS if self.moved else -self.begun, *said(self.span.assertion))
 
 
-def succeed(spans: Sequence[Span], values: Mapping[str, str]) -> tuple[list[Span], dict[str, list[str]]]:
-    """The spans, each open end having yielded to the next value, and the rivals of each claim in dispute.
-
-    `values` maps each claim to its value: two claims about the same value never end each other.
-    """
-    bystanders = [span for span in spans if not span.start and span.was_over_when_said]
-    turns = sorted(_turns([s for s in spans if s.start or not s.was_over_when_said], values), key=lambda t: t.key)
-    line = _Line(turns)
-    return [*bystanders, *(_yielded(turn.span, line.after(place)) for place, turn in enumerate(turns))], _rivals(turns)
-
-
 def _turns(spans: Sequence[Span], values: Mapping[str, str]) -> Iterator[_Turn]:
-    """An undated span moves just before any other value that was said later with an earlier start and no end."""
+    """Yield each span's turn.
+
+    An undated span moves just before any other value that was said later with an earlier start and no end.
+    """
     starts: dict[str, list[int]] = defaultdict(list)
     for span in sorted((span for span in spans if span.start), key=lambda span: span.begins):
         starts[values[span.claim]].append(span.begins)
-    news: list[tuple[int, int, str]] = []  # the open starts that were said later, in order, with their values
+    later_starts: list[tuple[int, int, str]] = []  # the open starts that were said later, in order, with their values
     for span in sorted(spans, key=lambda span: said(span.assertion), reverse=True):
         value = values[span.claim]
         if span.start:
             yield _Turn(span, value, span.start.earliest, span.start.latest)
             if not span.assertion.valid_until:
-                insort(news, (span.start.earliest, span.start.latest, value))
+                insort(later_starts, (span.start.earliest, span.start.latest, value))
             continue
-        # What only repeats a dated saying goes no further back than that one.
+        # What only repeats a dated assertion goes no further back than that one.
         place = bisect_right(starts[value], span.begins)
-        target = _first_other(news, value, starts[value][place - 1] if place else ALWAYS)
+        target = _first_other(later_starts, value, starts[value][place - 1] if place else ALWAYS)
         yield _undated_turn(span, value, target, dated(span.assertion.valid_until))
 
 
-def _first_other(news: Sequence[tuple[int, int, str]], value: str, since: int) -> tuple[int, int]:
-    rest = (news[place] for place in range(bisect_left(news, (since - _LONGEST_UNIT,)), len(news)))
-    return next(((first, last) for first, last, other in rest if other != value and last >= since), (NEVER, NEVER))
+def _first_other(later_starts: Sequence[tuple[int, int, str]], value: str, since: int) -> tuple[int, int]:
+    """Return the earliest and latest instant of the first start since `since` that has another value."""
+    for place in range(bisect_left(later_starts, (since - _LONGEST_UNIT,)), len(later_starts)):
+        first, last, other = later_starts[place]
+        if other != value and last >= since:
+            return first, last
+    return NEVER, NEVER
 
 
 def _undated_turn(span: Span, value: str, target: tuple[int, int], end: Moment | None) -> _Turn:
-    """An "until 2026" that was said in 2026 may be over already, so it follows nothing that began in that year."""
+    """Return the turn of a span without a start.
+
+    An "until 2026" that was said in 2026 may be over already, so it follows nothing that began in that year.
+    """
     first, last = min(target, (end.earliest, end.latest)) if end else target
     if first > span.begins:
         return _Turn(span, value, span.begins, span.begins)
     return _Turn(span, value, first, min(last, span.begins), moved=True)
 
 
-class _Line:
+class _Successors:
     """Finds each turn's successor without scanning: the first later one of another value that provably follows."""
 
     def __init__(self, turns: Sequence[_Turn]) -> None:
@@ -82,11 +94,14 @@ class _Line:
         self._next = {is_dated: self._first_two(is_dated) for is_dated in (True, False)}
 
     def _first_two(self, is_dated: bool) -> list[tuple[int, ...]]:
-        """For each place, the first turns from there on that have two different values."""
+        """Return for each place the first turns from there on that have two different values."""
         found: list[tuple[int, ...]] = [()]
         for place, turn in reversed(list(enumerate(self._turns))):
-            others = (later for later in found[-1] if self._turns[later].value != turn.value)
-            found.append((place, *others)[:2] if bool(turn.span.start) == is_dated else found[-1])
+            if bool(turn.span.start) == is_dated:
+                others = (later for later in found[-1] if self._turns[later].value != turn.value)
+                found.append((place, *others)[:2])
+            else:
+                found.append(found[-1])
         return found[::-1]
 
     def after(self, place: int) -> _Turn | None:
@@ -97,12 +112,16 @@ class _Line:
         return None if first is None else self._turns[first]
 
 
-def _yielded(span: Span, following: _Turn | None) -> Span:
+def _ended_by(span: Span, following: _Turn | None) -> Span:
+    """Return the span as the following turn ends it."""
     if following is None:
         return span
-    at, begun, start = following.at, following.begun, following.span.start
+    at = following.at
+    begun = following.begun
+    start = following.span.start
     if not dated(span.assertion.valid_until):
-        end = sooner(span.end, End(start.text, at, begun, at, begun) if start else End(UNKNOWN, ALWAYS, begun, at, at))
+        implied = End(start.text, at, begun, at, begun) if start else End(UNKNOWN, ALWAYS, begun, at, at)
+        end = sooner(span.end, implied)
     elif span.end.earliest <= begun:
         end = replace(span.end, past_from=min(span.end.past_from, at))
     else:
@@ -112,14 +131,15 @@ def _yielded(span: Span, following: _Turn | None) -> Span:
 
 
 def _rivals(turns: Sequence[_Turn]) -> dict[str, list[str]]:
-    """Each turn looks only at those within its reach, and stops once its claim has rivals enough."""
+    """Return each claim's rivals. A turn looks only at those within its reach, and stops once it has enough."""
     starts = [turn.at for turn in turns]
     reaching: list[tuple[int, int]] = []  # a heap of the earlier turns that reach this far
     rivals: dict[str, list[str]] = defaultdict(list)
     for place, turn in enumerate(turns):
         while reaching and reaching[0][0] < turn.at:
             heappop(reaching)
-        reach, known = _reach(turn), rivals[turn.span.claim]
+        reach = _reach(turn)
+        known = rivals[turn.span.claim]
         earlier = (turns[other] for _, other in reaching if _in_dispute(turns[other], turn))
         within = range(place + 1, bisect_right(starts, reach))
         later = (turns[other] for other in within if _in_dispute(turn, turns[other]))
@@ -133,7 +153,7 @@ def _rivals(turns: Sequence[_Turn]) -> dict[str, list[str]]:
 
 
 def _reach(turn: _Turn) -> int:
-    """No turn that starts after this can be in dispute with it."""
+    """Return the last instant at which a turn that is in dispute with this one can start."""
     span = turn.span
     if dated(span.assertion.valid_until):
         return _lasts_until(turn) - 1
@@ -141,17 +161,20 @@ def _reach(turn: _Turn) -> int:
 
 
 def _in_dispute(earlier: _Turn, later: _Turn) -> bool:
-    """Neither can have been over before the other began, and the earlier one can't simply yield."""
+    """Return whether neither can have been over before the other began, and the earlier can't simply yield."""
     if earlier.value == later.value or _may_precede(earlier, later.span) or _may_precede(later, earlier.span):
         return False
-    one, other = earlier.span, later.span
-    if dated(one.assertion.valid_until):
-        return other.start is not None or _held_when_said(later)
-    return bool(one.start and other.start) and later.at <= earlier.begun and not (one.called_off or other.called_off)
+    first = earlier.span
+    second = later.span
+    if dated(first.assertion.valid_until):
+        return second.start is not None or _held_when_said(later)
+    if first.called_off or second.called_off:
+        return False
+    return bool(first.start and second.start) and later.at <= earlier.begun
 
 
 def _lasts_until(turn: _Turn) -> int:
-    """The first moment at which it can have been over by its own account. A label gives none."""
+    """Return the first moment at which a turn can have been over by its own account. A label gives none."""
     return NEVER if turn.span.end.latest == NEVER else max(turn.at, turn.span.end.earliest)
 
 

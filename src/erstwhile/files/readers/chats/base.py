@@ -15,7 +15,7 @@ _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 
 
 def branch(parents: Mapping[str, str], leaf: str, time_of: Callable[[str], int | None]) -> list[str]:
-    """The ids from the root to the leaf, or to the newest leaf where that one is unknown."""
+    """Return the ids from the root to the leaf, or to the newest leaf where that one is unknown."""
     if leaf not in parents:
         inner = set(parents.values())
         leaves = [id for id in parents if id not in inner] or list(parents)
@@ -28,7 +28,7 @@ def branch(parents: Mapping[str, str], leaf: str, time_of: Callable[[str], int |
 
 
 def message_origin(conversation: str, message: str) -> str:
-    """A UUID is the same message in a conversation's copy. Any other id may be used again elsewhere."""
+    """Return a message's origin. A UUID is the same message in a copy; any other id may be used again."""
     return message if _UUID.fullmatch(message) else f"{conversation}:{message}"
 
 
@@ -47,6 +47,7 @@ def title(given: str, parts: list[Part]) -> str:
 
 
 def document(origin: str, title: str, text: str, at: int | None, publisher: str, tag: str) -> SourceText:
+    """Return a memory, a project file or an attachment as a document, without its private text."""
     text = without_private(text)
     parts = [replace(part, at=at) for part in sections(text)] if text.strip() else []
     return SourceText(origin, "document", title, parts, at, publisher, tags=(tag,))

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from erstwhile.files.readers import json_stream
 from erstwhile.files.readers.chats import base
-from erstwhile.files.readers.file import File, clean
+from erstwhile.files.readers.decoding import clean
+from erstwhile.files.readers.file import File
 from erstwhile.files.readers.json_stream import JsonObject, object_at, text_at, time_at, word_at
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
@@ -45,7 +46,9 @@ def read(file: File) -> Iterator[SourceText | Refused]:
 
 
 def _conversation(item: JsonObject, file: File, contexts: set[str]) -> Iterator[SourceText]:
-    at, given = time_at(item, "create_time"), text_at(item, "title")
+    """Yield a conversation, the instructions that it brings, and what it saved to ChatGPT's memory."""
+    at = time_at(item, "create_time")
+    given = text_at(item, "title")
     skipped: Counter[str] = Counter()
     messages = _shown_branch(item, skipped)
     id = text_at(item, "conversation_id") or text_at(item, "id") or digest(given, str(at), *list(messages)[:1])
@@ -54,15 +57,21 @@ def _conversation(item: JsonObject, file: File, contexts: set[str]) -> Iterator[
     for key, message in messages.items():
         said_at = time_at(message, "create_time") or at
         yield from _context(object_at(message, "content"), said_at, contexts)
-        if reason := _reason_to_skip(message):
+        reason = _reason_to_skip(message)
+        if reason:
             skipped[reason] += 1
         elif text := _text(object_at(message, "content"), skipped):
-            locator, role = text_at(message, "id") or clean(key), word_at(object_at(message, "author"), "role")
+            locator = text_at(message, "id") or clean(key)
+            role = word_at(object_at(message, "author"), "role")
             part = Part(text, locator, role, said_at, base.message_origin(id, locator))
-            (memories if message.get("recipient") == "bio" else parts).append(part)
+            if message.get("recipient") == "bio":
+                memories.append(part)
+            else:
+                parts.append(part)
     title = base.title(given, parts)
     fields = {"conversation": id, "path": file.name}
-    if project := text_at(item, "gizmo_id"):
+    project = text_at(item, "gizmo_id")
+    if project:
         fields["gizmo"] = project
     yield SourceText(
         f"chatgpt:{id}", "conversation", title, parts, at, _PUBLISHER, fields=fields, skipped=dict(skipped)
@@ -74,6 +83,7 @@ def _conversation(item: JsonObject, file: File, contexts: set[str]) -> Iterator[
 
 
 def _shown_branch(item: JsonObject, skipped: Counter[str]) -> dict[str, JsonObject]:
+    """Return the messages of the branch that was on screen, by their ids."""
     nodes = {key: node for key, node in item["mapping"].items() if isinstance(node, dict)}
     messages = {key: message for key, node in nodes.items() if (message := object_at(node, "message"))}
     parents = {key: text_at(node, "parent") for key, node in nodes.items()}
@@ -81,7 +91,8 @@ def _shown_branch(item: JsonObject, skipped: Counter[str]) -> dict[str, JsonObje
         return messages
     path = base.branch(parents, text_at(item, "current_node"), lambda id: time_at(messages.get(id, {}), "create_time"))
     shown = {key: messages[key] for key in path if key in messages}
-    skipped.update(["abandoned branch"] * (len(messages) - len(shown)))
+    if len(messages) > len(shown):
+        skipped["abandoned branch"] += len(messages) - len(shown)
     return shown
 
 
@@ -102,8 +113,11 @@ def _reason_to_skip(message: JsonObject) -> str:
 
 
 def _text(content: JsonObject, skipped: Counter[str]) -> str:
-    given, texts = content.get("parts"), []
-    for part in given if isinstance(given, list) else [given or text_at(content, "text")]:
+    given = content.get("parts")
+    if not isinstance(given, list):
+        given = [given or text_at(content, "text")]
+    texts = []
+    for part in given:
         if isinstance(part, str):
             texts.append(clean(part))
         elif isinstance(part, dict) and (spoken := text_at(part, "text")):
@@ -114,14 +128,18 @@ def _text(content: JsonObject, skipped: Counter[str]) -> str:
 
 
 def _shown(marker: re.Match[str]) -> str:
-    """A citation shows nothing, but an entity's marker holds a name that the sentence needs."""
+    """Return what a marker shows: nothing for a citation, and for an entity the name that the sentence needs."""
     entity = _ENTITY.match(marker[1] or "")
     return entity[1] if entity else ""
 
 
 def _context(content: JsonObject, at: int | None, seen: set[str]) -> Iterator[SourceText]:
-    """Every conversation repeats these, so each wording is kept once."""
+    """Yield the custom instructions and memories in a message. Every conversation repeats them, so only once."""
     for key, title in _CONTEXT.items():
-        if (text := text_at(content, key).strip()) and (origin := f"chatgpt-context:{digest(text)}") not in seen:
+        text = text_at(content, key).strip()
+        if not text:
+            continue
+        origin = f"chatgpt-context:{digest(text)}"
+        if origin not in seen:
             seen.add(origin)
             yield base.document(origin, f"ChatGPT: {title}", text, at, _PUBLISHER, "memory")

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from erstwhile.files.readers import json_stream
 from erstwhile.files.readers.chats import base
-from erstwhile.files.readers.file import File, clean
+from erstwhile.files.readers.decoding import clean
+from erstwhile.files.readers.file import File
 from erstwhile.files.readers.json_stream import JsonObject, object_at, objects_at, text_at, time_at, word_at
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
@@ -22,10 +23,9 @@ _PLACEHOLDER = re.compile(r"(?:```\s*)?This block is not supported on your curre
 
 
 def recognises(file: File) -> bool:
-    is_project = json_stream.has_key(file, "prompt_template", "is_starter_project") and json_stream.has_key(
-        file, "uuid"
-    )
-    return is_project or json_stream.has_key(file, "chat_messages", *_MEMORY_KEYS)
+    has_key = json_stream.has_key
+    is_project = has_key(file, "prompt_template", "is_starter_project") and has_key(file, "uuid")
+    return is_project or has_key(file, "chat_messages", *_MEMORY_KEYS)
 
 
 def read(file: File) -> Iterator[SourceText | Refused]:
@@ -44,27 +44,34 @@ def read(file: File) -> Iterator[SourceText | Refused]:
 
 
 def _conversation(item: JsonObject, file: File) -> Iterator[SourceText]:
-    at, given = time_at(item, "created_at"), text_at(item, "name")
+    at = time_at(item, "created_at")
+    given = text_at(item, "name")
     id = text_at(item, "uuid") or digest(given, str(at))
     skipped: Counter[str] = Counter()
-    parts, attached = [], []
+    parts = []
+    attached = []
     for key, message in _shown_branch(item, skipped).items():
         said_at = time_at(message, "created_at") or at
-        if not (speaker := _SPEAKERS.get(word_at(message, "sender"))):
+        speaker = _SPEAKERS.get(word_at(message, "sender"))
+        if not speaker:
             skipped["injected context"] += 1
         elif text := _text(message, skipped):
             parts.append(Part(text, key, speaker, said_at, base.message_origin(id, key)))
         # A long paste is an attachment too, and the conversation makes little sense without it.
         for attachment in objects_at(message, "attachments"):
-            text, name = text_at(attachment, "extracted_content"), text_at(attachment, "file_name")
+            text = text_at(attachment, "extracted_content")
+            name = text_at(attachment, "file_name")
             attached.append(base.document(f"claude-ai-file:{digest(text)}", name, text, said_at, "", "attachment"))
     fields = {"conversation": id, "path": file.name}
     title = base.title(given, parts)
-    yield SourceText(f"claude-ai:{id}", "conversation", title, parts, at, _PUBLISHER, "", (), fields, dict(skipped))
+    yield SourceText(
+        f"claude-ai:{id}", "conversation", title, parts, at, _PUBLISHER, fields=fields, skipped=dict(skipped)
+    )
     yield from attached
 
 
 def _shown_branch(item: JsonObject, skipped: Counter[str]) -> dict[str, JsonObject]:
+    """Return the messages of the branch that was on screen, by their ids."""
     listed = enumerate(objects_at(item, "chat_messages"), 1)
     messages = {text_at(message, "uuid") or str(number): message for number, message in listed}
     parents = {key: text_at(message, "parent_message_uuid") for key, message in messages.items()}
@@ -72,16 +79,19 @@ def _shown_branch(item: JsonObject, skipped: Counter[str]) -> dict[str, JsonObje
         return messages
     leaf = text_at(item, "current_leaf_message_uuid")
     path = base.branch(parents, leaf, lambda key: time_at(messages[key], "created_at"))
-    skipped.update(["abandoned branch"] * (len(messages) - len(path)))
+    if len(messages) > len(path):
+        skipped["abandoned branch"] += len(messages) - len(path)
     return {key: messages[key] for key in path}
 
 
 def _text(message: JsonObject, skipped: Counter[str]) -> str:
-    if not (blocks := objects_at(message, "content")):
+    blocks = objects_at(message, "content")
+    if not blocks:
         return _PLACEHOLDER.sub("", text_at(message, "text") or text_at(message, "content")).strip()
     texts = []
     for block in blocks:
-        if (kind := text_at(block, "type")) in ("text", "voice_note"):
+        kind = text_at(block, "type")
+        if kind in ("text", "voice_note"):
             texts.append(text_at(block, "text").strip())
         else:
             skipped[_LEFT_OUT.get(kind, "injected context")] += 1
@@ -94,7 +104,8 @@ def _memories(item: JsonObject, at: int) -> Iterator[SourceText]:
         return base.document(origin, title, text, at, _PUBLISHER, "memory")
 
     yield memory("", "Claude.ai memory", text_at(item, "conversations_memory"), at)
-    for id in (projects := object_at(item, "project_memories")):
+    projects = object_at(item, "project_memories")
+    for id in projects:
         yield memory(clean(id), f"Claude.ai memory of project {clean(id)}", text_at(projects, id), at)
     for entry in objects_at(item, "memory_files"):
         path = text_at(entry, "path")
@@ -102,12 +113,14 @@ def _memories(item: JsonObject, at: int) -> Iterator[SourceText]:
 
 
 def _project(item: JsonObject) -> Iterator[SourceText]:
-    name, at = text_at(item, "name"), time_at(item, "created_at")
+    name = text_at(item, "name")
+    at = time_at(item, "created_at")
     origin = f"claude-ai-project:{text_at(item, 'uuid') or name}"
     about = {"Description": text_at(item, "description"), "Instructions": text_at(item, "prompt_template")}
     text = "\n\n".join(f"# {heading}\n\n{body}" for heading, body in about.items() if body.strip())
     yield base.document(origin, f"Project: {name}", text, at, _PUBLISHER, "project")
     for entry in objects_at(item, "docs"):
-        filename, added_at = text_at(entry, "filename"), time_at(entry, "created_at") or at
+        filename = text_at(entry, "filename")
+        added_at = time_at(entry, "created_at") or at
         key = f"{origin}:{text_at(entry, 'uuid') or filename}"
         yield base.document(key, f"{name}: {filename}", text_at(entry, "content"), added_at, "", "project")

@@ -24,7 +24,9 @@ def recognises(file: File) -> bool:
 
 def read(file: File) -> Iterator[SourceText]:
     folder = _project_folder(file) or file.path.parent
-    directory = _recorded(file, folder) or _decoded(Path(folder.anchor), folder.name.partition("-")[2].lstrip("-"))
+    directory = _recorded_directory(file, folder) or _directory_on_disk(
+        Path(folder.anchor), folder.name.partition("-")[2].lstrip("-")
+    )
     for note in text.read(file):
         name = note.fields.get("name")
         title = name if isinstance(name, str) and name.strip() else note.title
@@ -37,30 +39,34 @@ def _project_folder(file: File) -> Path | None:
     return next((folder.parent for folder in memories if _ENCODED.fullmatch(folder.parent.name)), None)
 
 
-def _recorded(file: File, folder: Path) -> str:
-    """The folder's name has lost its punctuation, but a transcript beside the notes has the real path."""
+def _recorded_directory(file: File, folder: Path) -> str:
+    """Return the real path from a transcript beside the notes: the folder's name lost its punctuation."""
     if file.member:
         files = file.member.siblings.under(folder)
     else:
         files = (File(path) for path in folder.glob("*.jsonl") if path.is_file() and not path.is_symlink())
     for transcript in (other for other in islice(files, _SAMPLED) if other.path.parent == folder):
         try:
-            if found := next(
-                filter(None, (json_stream.text_at(one, "cwd") for one in json_stream.first_records(transcript))), ""
-            ):
-                return found
+            for record in json_stream.first_records(transcript):
+                directory = json_stream.text_at(record, "cwd")
+                if directory:
+                    return directory
         except (OSError, Refused):
             continue
     return ""
 
 
-def _decoded(folder: Path, rest: str) -> str:
-    """Transcripts expire before the notes do. Then the folder on this disk whose path gives the name is taken."""
+def _directory_on_disk(folder: Path, rest: str) -> str:
+    """Return the folder on this disk whose path gives the name, for notes that outlived the transcripts."""
     if not rest:
         return printable(folder)
     try:
         children = [(child, re.sub(r"[^A-Za-z0-9]", "-", child.name)) for child in sorted(folder.iterdir())]
     except OSError:
         return ""
-    below = (_decoded(child, rest[len(name) + 1 :]) for child, name in children if f"{rest}-".startswith(f"{name}-"))
-    return next(filter(None, below), "")
+    for child, name in children:
+        if f"{rest}-".startswith(f"{name}-"):
+            found = _directory_on_disk(child, rest[len(name) + 1 :])
+            if found:
+                return found
+    return ""

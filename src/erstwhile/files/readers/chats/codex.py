@@ -44,9 +44,11 @@ def read(file: File) -> Iterator[SourceText]:
     parts = [replace(part, folders=track.turns[part.origin].folders) for part in track.parts]
     skipped = thread.skipped + track.skipped
     if "subagent" in object_at(thread.meta, "source") or thread.meta.get("thread_source") == "subagent":
-        parts, skipped = [], Counter({"sub-agent": len(parts)})
+        skipped = Counter({"sub-agent": len(parts)})
+        parts = []
     if is_dream(parts):
-        parts, skipped = [], Counter({"dream's own run": len(parts)})
+        skipped = Counter({"dream's own run": len(parts)})
+        parts = []
     yield SourceText(
         origin=f"codex:{thread.id}",
         type="conversation",
@@ -63,7 +65,7 @@ def read(file: File) -> Iterator[SourceText]:
 
 @dataclass
 class _Turn:
-    """Where a turn ran. Its `turn_context` comes before its prompt in some versions, and after it in others."""
+    """The folders of one turn. Its `turn_context` comes before its prompt in some versions, and after it in others."""
 
     folder: str = ""
     visited: set[str] = field(default_factory=set)  # the folders of its commands
@@ -77,6 +79,8 @@ class _Turn:
 
 @dataclass
 class _Track:
+    """The messages of a thread, as one of its two kinds of record gives them: events or response items."""
+
     parts: list[Part] = field(default_factory=list)
     turns: dict[str, _Turn] = field(default_factory=dict)  # by each part's origin
     skipped: Counter[str] = field(default_factory=Counter)
@@ -86,11 +90,13 @@ class _Track:
 
     def add(self, speaker: str, text: str, phase: str, at: int | None, scope: str, turn: _Turn) -> None:
         self.has_messages = True
-        if speaker == "user" and not (text := _typed(text)):
+        if speaker == "user":
+            text = _typed(text)
+        if speaker == "user" and not text:
             self.skipped["injected context"] += 1
         elif phase == "commentary":
             self.skipped["narration"] += 1
-        elif self.parts[-1:] and (self.parts[-1].speaker, self.parts[-1].text) == (speaker, text):
+        elif self.parts and (self.parts[-1].speaker, self.parts[-1].text) == (speaker, text):
             self.skipped["duplicate"] += 1
         elif text:
             # A fork replays its parent's turns with new times, so a message is known by its turn and its words.
@@ -103,18 +109,23 @@ class _Track:
                 self.settled = len(self.parts)
 
     def drop_narration(self) -> None:
-        self.skipped.update(["narration"] * len(self.parts[self.settled :]))
+        if len(self.parts) > self.settled:
+            self.skipped["narration"] += len(self.parts) - self.settled
         del self.parts[self.settled :]
 
     def roll_back(self, turns: int) -> None:
         while turns > 0 and self.parts:
-            turns -= self.parts.pop().speaker == "user"
+            dropped = self.parts.pop()
+            if dropped.speaker == "user":
+                turns -= 1
             self.skipped["rolled back"] += 1
         self.settled = len(self.parts)
 
 
 @dataclass
 class _Thread:
+    """A rollout's state, as its records are read in order."""
+
     id: str
     meta: JsonObject = field(default_factory=dict)
     name: str = ""
@@ -126,12 +137,15 @@ class _Thread:
     skipped: Counter[str] = field(default_factory=Counter)
 
     def add(self, record: JsonObject) -> None:
-        payload, at = object_at(record, "payload"), time_at(record, "timestamp")
+        payload = object_at(record, "payload")
+        at = time_at(record, "timestamp")
         self.turn_id = text_at(payload, "turn_id") or self.turn_id
         match record.get("type"):
             case "session_meta" if not self.meta:  # a later one is a parent's, replayed
-                self.meta, self.id = payload, text_at(payload, "id") or self.id
-                self.directory = self.turn.folder = text_at(payload, "cwd")
+                self.meta = payload
+                self.id = text_at(payload, "id") or self.id
+                self.directory = text_at(payload, "cwd")
+                self.turn.folder = self.directory
             case "turn_context":
                 self.directory = self.directory or text_at(payload, "cwd")
                 self._add_context(text_at(payload, "cwd") or self.turn.folder)
@@ -163,20 +177,22 @@ class _Thread:
             self._add_message(self.events, _SPEAKERS[kind], text, text_at(item, "phase"), at)
         elif kind == "thread_name_updated":
             self.name = text_at(event, "thread_name")
-        elif kind == "thread_rolled_back" and isinstance(turns := event.get("num_turns"), int):
-            self.events.roll_back(turns)
-            self.responses.roll_back(turns)
+        elif kind == "thread_rolled_back" and isinstance(event.get("num_turns"), int):
+            self.events.roll_back(event["num_turns"])
+            self.responses.roll_back(event["num_turns"])
         elif kind in ("task_complete", "turn_complete"):
             self.turn_id = ""
             self.turn = _Turn(self.turn.folder)
-            self.events.settled, self.responses.settled = len(self.events.parts), len(self.responses.parts)
+            self.events.settled = len(self.events.parts)
+            self.responses.settled = len(self.responses.parts)
         else:
             self.skipped["bookkeeping"] += 1
             if kind == "turn_aborted":
                 self.turn = _Turn(self.turn.folder)
 
     def _add_response(self, item: JsonObject, at: int | None) -> None:
-        kind, role = text_at(item, "type"), text_at(item, "role")
+        kind = text_at(item, "type")
+        role = text_at(item, "role")
         if role in ("user", "assistant"):
             texts = map(_typed, _texts(item)) if role == "user" else _texts(item)
             self._add_message(self.responses, role, "\n\n".join(filter(None, texts)), text_at(item, "phase"), at)
@@ -186,11 +202,13 @@ class _Thread:
             self.turn.visited.update(_workdirs(item, self.turn.folder))
             self.events.drop_narration()
             self.responses.drop_narration()
+        elif role:
+            self.skipped["injected context"] += 1
         else:
-            self.skipped["injected context" if role else "thinking" if kind == "reasoning" else "tool output"] += 1
+            self.skipped["thinking" if kind == "reasoning" else "tool output"] += 1
 
     def _scope(self) -> str:
-        """Early versions gave a turn no id."""
+        """Return the id within which a message is known: its turn's or, in early versions, its thread's."""
         return self.turn_id or text_at(self.meta, "forked_from_id") or self.id
 
 
@@ -207,6 +225,7 @@ def _texts(item: JsonObject) -> list[str]:
 
 
 def _typed(text: str) -> str:
+    """Return what the person typed, without what Codex adds to a prompt."""
     if text.startswith("# AGENTS.md") or _IMAGE.fullmatch(text):
         return ""
     if text.startswith(("# Context from my IDE", "# Files mentioned by the user")):

@@ -23,7 +23,8 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Iterator[SourceText]:
-    parts, heading = [], ""
+    parts = []
+    heading = ""
     for line in map(str.strip, without_private(file.text()).splitlines()):
         if line.startswith("#") and line.lstrip("#").startswith(" "):
             heading = label(line.lstrip("# "))

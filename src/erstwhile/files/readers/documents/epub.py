@@ -37,7 +37,9 @@ def read_folder(folder: Folder) -> Iterator[SourceText]:
     spine = (items[ref.get("idref")] for ref in package.iter("{*}itemref") if ref.get("idref") in items)
     pages = [_target(path, item.get("href"))[0] for item in spine if not _is_contents(item)]
     lines = _lines(folder, list(dict.fromkeys(pages)), _contents(folder, path, list(items.values())))
-    parts = [Part("".join(text for _, text in group), chapter) for chapter, group in groupby(lines, lambda x: x[0])]
+    parts = []
+    for chapter, group in groupby(lines, key=lambda line: line[0]):
+        parts.append(Part("".join(text for _, text in group), chapter))
     if not parts:
         raise Refused(f"Can't import {folder.name}: the book has only pictures. Run it through OCR first.")
     title = next(map(_text, package.iter("{*}title")), "")
@@ -54,11 +56,13 @@ def _refuse_drm(folder: Folder) -> None:
 
 
 def _lines(folder: Folder, pages: list[str], contents: Contents) -> Iterator[tuple[str, str]]:
-    """Each paragraph under its chapter. A file that the contents leave out goes on with the chapter before it."""
-    chapter, size = "", 0
+    """Yield each paragraph with its chapter. A file that the contents leave out continues the chapter before it."""
+    chapter = ""
+    size = 0
     for page in pages:
         file = _member(folder, page)
-        if (size := size + file.size) > MAX_DOCUMENT_BYTES:
+        size += file.size
+        if size > MAX_DOCUMENT_BYTES:
             raise Refused(f"{folder.name} has text over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB. Split it.")
         if file.head is None and b"<html" not in file.head_bytes:  # a picture may be a page of its own
             continue
@@ -67,30 +71,38 @@ def _lines(folder: Folder, pages: list[str], contents: Contents) -> Iterator[tup
         if not contents:
             chapter = next((label(block.text) for block in blocks if block.level), chapter)
         for block in blocks:
-            chapter = next((contents[page, at] for at in block.anchors[::-1] if (page, at) in contents), chapter)
+            for anchor in block.anchors:
+                chapter = contents.get((page, anchor), chapter)
             yield chapter, block.text + "\n\n"
 
 
 def _contents(folder: Folder, package: str, items: list[Any]) -> Contents:
-    """From EPUB 3's navigation page, or else from EPUB 2's NCX file."""
+    """Return the table of contents, from EPUB 3's navigation page or else from EPUB 2's NCX file."""
     older = (item for item in items if item.get("media-type") == "application/x-dtbncx+xml")
     for item in [*filter(_is_contents, items), *older][:2]:
         path = _target(package, item.get("href"))[0]
-        if folder.file(path) and (found := {_target(path, to): title for to, title in _entries(_xml(folder, path))}):
+        if not folder.file(path):
+            continue
+        found = {_target(path, link): title for link, title in _entries(_xml(folder, path))}
+        if found:
             return found
     return {}
 
 
 def _entries(root: Any) -> Iterator[tuple[str, str]]:
-    """Each link with the path of titles down to it."""
+    """Yield each link of a table of contents, with the path of titles down to it."""
     lists = sorted(root.iter("{*}nav"), key=lambda nav: "toc" not in nav.attrib.values()) or root.findall("{*}navMap")
+    if not lists:
+        return
     titles: dict[Any, str] = {}
-    for entry in lists[0].iter("{*}li", "{*}navPoint") if lists else ():
-        if (name := next(entry.iterchildren("{*}a", "{*}span", "{*}navLabel"), None)) is None:
+    for entry in lists[0].iter("{*}li", "{*}navPoint"):
+        name = next(entry.iterchildren("{*}a", "{*}span", "{*}navLabel"), None)
+        if name is None:
             continue
         above = titles.get(next(entry.iterancestors("{*}li", "{*}navPoint"), None), "")
         titles[entry] = " > ".join(filter(None, [*above.split(" > ")[-3:], label(_text(name))]))
-        if link := name.get("href") or next((to.get("src") for to in entry.iterchildren("{*}content")), None):
+        link = name.get("href") or next((content.get("src") for content in entry.iterchildren("{*}content")), None)
+        if link:
             yield link, titles[entry]
 
 
@@ -99,6 +111,7 @@ def _is_contents(item: Any) -> bool:
 
 
 def _target(source: str, link: str | None) -> tuple[str, str]:
+    """Return the file and the anchor that a link in `source` leads to."""
     path, _, anchor = (link or "").partition("#")
     return posixpath.normpath(posixpath.join(posixpath.dirname(source), unquote(path))), unquote(anchor)
 
@@ -108,7 +121,8 @@ def _text(element: Any) -> str:
 
 
 def _member(folder: Folder, path: str) -> File:
-    if file := folder.file(path):
+    file = folder.file(path)
+    if file:
         return file
     raise Refused(f'Can\'t import {folder.name}: the book lacks its file "{label(path)}". Get a new copy.')
 
@@ -116,7 +130,8 @@ def _member(folder: Folder, path: str) -> File:
 def _xml(folder: Folder, path: str) -> Any:
     from lxml import etree
 
-    text = html.decoded(file) if (file := _member(folder, path)).size <= _LARGEST_INDEX else ""
+    file = _member(folder, path)
+    text = html.decoded(file) if file.size <= _LARGEST_INDEX else ""
     if "<!ENTITY" in text:
         raise Refused(f"Can't import {folder.name}: it declares XML entities, which can hide any size. Save it again.")
     parser = etree.XMLParser(resolve_entities=False, no_network=True, recover=True, encoding="utf-8")

@@ -6,7 +6,7 @@ import warnings
 from functools import cache
 from typing import Any
 
-from erstwhile.files.readers.file import clean
+from erstwhile.files.readers.decoding import clean
 
 MAX_CHARACTERS = 32_000
 MAX_DEPTH = 16
@@ -16,13 +16,13 @@ _HEADER = re.compile(r"---[ \t]*+\n.*?^(?:---|\.\.\.)[ \t]*+(?:\n|\Z)", re.DOTAL
 
 
 def split(text: str) -> tuple[str, str]:
-    """The header with its fences, which is empty if there is none, and the body."""
+    """Return the header with its fences, which is empty if there is none, and the body."""
     header = _HEADER.match(text)
     return (header[0], text[header.end() :]) if header else ("", text)
 
 
 def properties(header: str) -> dict[str, Any] | None:
-    """The properties that JSON can hold, with dates as they were written, or None if the header is bad."""
+    """Return the properties that JSON can hold, with dates as they were written, or None if the header is bad."""
     source = header.rstrip().partition("\n")[2][:-3]
     if not source.strip():
         return {}
@@ -47,24 +47,29 @@ def _load(source: str) -> object:
 
 @cache
 def _constructor() -> type:
-    """Leaves dates as text, so that an impossible one doesn't cost the other properties."""
+    """Return a constructor that leaves dates as text, so an impossible one doesn't cost the other properties."""
     from ruamel.yaml.constructor import SafeConstructor
 
-    class KeepingDates(SafeConstructor):
+    class TextDateConstructor(SafeConstructor):
         pass
 
-    KeepingDates.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
-    return KeepingDates
+    TextDateConstructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+    return TextDateConstructor
 
 
 def _is_bounded(source: str) -> bool:
-    """Looks at the parser's events, before anything is built or expanded."""
+    """Return whether the header is within the limits, by the parser's events, before anything is expanded."""
     from ruamel.yaml import YAML, events
 
-    depth = aliases = 0
+    depth = 0
+    aliases = 0
     for event in YAML(typ="safe", pure=True).parse(source):
-        depth += isinstance(event, events.CollectionStartEvent) - isinstance(event, events.CollectionEndEvent)
-        aliases += isinstance(event, events.AliasEvent)
+        if isinstance(event, events.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, events.CollectionEndEvent):
+            depth -= 1
+        elif isinstance(event, events.AliasEvent):
+            aliases += 1
         if depth > MAX_DEPTH or aliases > MAX_ALIASES:
             return False
     return True

@@ -1,21 +1,22 @@
-"""The text that a person sees in HTML. It is parsed in one pass, no tree is built, and nothing is fetched.
-
-Saved web pages.
-"""
+"""Saved web pages, as the text that a person sees. HTML is parsed in one pass, with no tree and no fetching."""
 
 import codecs
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from erstwhile.files.readers.decoding import clean
 from erstwhile.files.readers.documents.outline import Block, by_heading, document, written_at
-from erstwhile.files.readers.file import File, clean
+from erstwhile.files.readers.file import File
 from erstwhile.model.errors import Refused
 from erstwhile.model.imports import SourceText
 from erstwhile.model.text.passages import label
 from erstwhile.model.text.private import without_private
 
+NAME = "HTML"
+
 MAX_DEPTH = 1000
+_FEED_BYTES = 1 << 14
 
 _UNSEEN = re.compile("script|style|noscript|template|nav|iframe|svg|canvas|select|button|noembed|noframes|rp|title")
 _BLOCK = re.compile(
@@ -37,15 +38,22 @@ _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_
 _READ_ANYWAY = ("utf", "ascii", "cp1252", "punycode", "unicode", "raw")
 
 
+_PAGE = re.compile(r"(?>\s++|<!--.*?-->|<\?xml[^>]*+>)*+<(?:!doctype\s++html|html|head|body)[\s>]", re.I | re.DOTALL)
+_FRAGMENT = re.compile(r"\s*+<(?:div|p|h1|article|section|main|table|meta|title)[\s>]", re.I)
+_TAG = re.compile(r"<[a-zA-Z][^<>]*+>")
+
+
 @dataclass
 class Page:
+    """A page's title, its meta tags, and its visible paragraphs and headings."""
+
     title: str = ""
     meta: dict[str, str] = field(default_factory=dict)
     blocks: list[Block] = field(default_factory=list)
 
 
 def decoded(file: File) -> str:
-    """In the charset that it declares, unless a byte order mark says otherwise."""
+    """Return the file's text in the charset that it declares, unless a byte order mark says otherwise."""
     declared = _CHARSET.search(file.head_bytes)
     if declared and not file.head_bytes.startswith(codecs.BOM_UTF8):
         try:
@@ -58,20 +66,38 @@ def decoded(file: File) -> str:
 
 
 def parse(html: str, name: str) -> Page:
+    """Return what a person would see of the HTML. `name` is the file's, for a refusal."""
     from lxml import etree
 
     html = without_private(html)  # the parser would drop the tags and keep their text
     sheets = (css for attributes, css in _STYLE.findall(html) if "print" not in attributes)
-    reading = _Reading(name, {selector for css in sheets for selector in _hidden_by(css)})
-    parser = etree.HTMLParser(target=reading, encoding="utf-8", no_network=True, huge_tree=True)
+    builder = _PageBuilder(name, {selector for css in sheets for selector in _hidden_by(css)})
+    parser = etree.HTMLParser(target=builder, encoding="utf-8", no_network=True, huge_tree=True)
     data = html.encode()
-    for start in range(0, len(data), 1 << 14):  # in pieces, so that a refusal ends the parsing
-        parser.feed(data[start : start + (1 << 14)])
+    for start in range(0, len(data), _FEED_BYTES):  # in pieces, so that a refusal ends the parsing
+        parser.feed(data[start : start + _FEED_BYTES])
     return parser.close() if data else Page()
 
 
+def recognises(file: File) -> bool:
+    """Return whether the file is HTML. Markdown may begin with a tag too, so a fragment's suffix counts."""
+    head = file.head or file.head_bytes.decode("latin-1")
+    if file.suffix in (".html", ".htm", ".xhtml"):
+        return bool(_TAG.search(head)) and "\0" not in head
+    return bool(_PAGE.match(head) or (not file.suffix and _FRAGMENT.match(head) and head.rstrip().endswith(">")))
+
+
+def read(file: File) -> Iterator[SourceText]:
+    page = parse(decoded(file), file.name)
+    if not page.blocks:
+        raise Refused(f"Can't import {file.name}: the page has no visible text. Save it from a browser once it shows.")
+    title = page.title.strip() or next((label(block.text) for block in page.blocks if block.level == 1), "")
+    at = written_at(page.meta.get("article:published_time") or page.meta.get("date", ""))
+    yield document(file, by_heading(page.blocks), title, at, page.meta.get("author", ""))
+
+
 def _hidden_by(css: str) -> set[str]:
-    """Selectors of rules that always hide. Those under a condition, such as `@media print`, don't count."""
+    """Return the selectors of rules that always hide, and not only under a condition such as `@media print`."""
     hidden: set[str] = set()
     opened: list[str] = []
     pieces = re.split(r"([{}])", _CSS_COMMENT.sub("", css))
@@ -85,14 +111,17 @@ def _hidden_by(css: str) -> set[str]:
     return hidden
 
 
-class _Reading:
-    """Takes the parser's events."""
+class _PageBuilder:
+    """Builds a `Page` from the parser's events."""
 
     def __init__(self, name: str, hidden: set[str]) -> None:
-        self._name, self._hidden = name, hidden
+        self._name = name
+        self._hidden = hidden
         self._page = Page()
         self._open: list[str] = []
-        self._unseen_from = self._level = self._preformatted = 0
+        self._unseen_from = 0  # the depth of the outermost open element that is hidden
+        self._level = 0  # of the open heading
+        self._preformatted = 0  # how many `pre` elements are open
         self._text: list[str] = []
         self._title: list[str] = []
         self._anchors: list[str] = []
@@ -108,14 +137,19 @@ class _Reading:
             self._unseen_from = len(self._open)
         if not self._unseen_from:
             self._lay_out(tag)
-        if anchor := attributes.get("id") or (tag == "a" and attributes.get("name")):
+        anchor = attributes.get("id")
+        if not anchor and tag == "a":
+            anchor = attributes.get("name")
+        if anchor:
             self._anchors.append(anchor)
 
     def end(self, tag: str) -> None:
         if not self._unseen_from and _BLOCK.fullmatch(tag):
             self._flush()
-            self._level *= tag not in _HEADINGS
-            self._preformatted -= tag == "pre"
+            if tag in _HEADINGS:
+                self._level = 0
+            elif tag == "pre":
+                self._preformatted -= 1
         if self._unseen_from == len(self._open):
             self._unseen_from = 0
         del self._open[-1:]
@@ -135,7 +169,8 @@ class _Reading:
         if _BLOCK.fullmatch(tag):
             self._flush()
             self._level = _HEADINGS.get(tag, self._level)
-            self._preformatted += tag == "pre"
+            if tag == "pre":
+                self._preformatted += 1
         elif tag in ("br", "td", "th"):
             self._text.append("\n" if tag == "br" else " | ")
 
@@ -159,27 +194,3 @@ class _Reading:
         if text.strip(" |\n\t"):
             self._page.blocks.append(Block(text.strip("\n"), self._level, tuple(self._anchors)))
             self._anchors.clear()
-
-
-NAME = "HTML"
-
-_PAGE = re.compile(r"(?>\s++|<!--.*?-->|<\?xml[^>]*+>)*+<(?:!doctype\s++html|html|head|body)[\s>]", re.I | re.DOTALL)
-_FRAGMENT = re.compile(r"\s*+<(?:div|p|h1|article|section|main|table|meta|title)[\s>]", re.I)
-_TAG = re.compile(r"<[a-zA-Z][^<>]*+>")
-
-
-def recognises(file: File) -> bool:
-    """Markdown may begin with a tag too, so a fragment needs a suffix that doesn't say otherwise."""
-    head = file.head or file.head_bytes.decode("latin-1")
-    if file.suffix in (".html", ".htm", ".xhtml"):
-        return bool(_TAG.search(head)) and "\0" not in head
-    return bool(_PAGE.match(head) or (not file.suffix and _FRAGMENT.match(head) and head.rstrip().endswith(">")))
-
-
-def read(file: File) -> Iterator[SourceText]:
-    page = parse(decoded(file), file.name)
-    if not page.blocks:
-        raise Refused(f"Can't import {file.name}: the page has no visible text. Save it from a browser once it shows.")
-    title = page.title.strip() or next((label(block.text) for block in page.blocks if block.level == 1), "")
-    at = written_at(page.meta.get("article:published_time") or page.meta.get("date", ""))
-    yield document(file, by_heading(page.blocks), title, at, page.meta.get("author", ""))

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from erstwhile.files.readers.decoding import clean
 from erstwhile.files.readers.documents.outline import document
-from erstwhile.files.readers.file import File, UnknownFormat, clean
+from erstwhile.files.readers.file import File, UnknownFormat
 from erstwhile.model.errors import Refused
 from erstwhile.model.imports import Part, SourceText
 from erstwhile.model.text.passages import PASSAGE_CHARACTERS, label
@@ -35,16 +36,23 @@ def recognises(file: File) -> bool:
 def read(file: File) -> Iterator[SourceText]:
     value = _load(file)
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        raise _export(file, "a list of chats or records")
+        raise _export_refusal(file, "a list of chats or records")
     parts = list(_parts(file, value, ()))
-    names = (value.get(key) for key in ("title", "name")) if isinstance(value, dict) else ()
-    yield document(file, parts, next((clean(name) for name in names if isinstance(name, str)), ""))
+    yield document(file, parts, _title(value))
+
+
+def _title(value: Any) -> str:
+    if isinstance(value, dict):
+        for key in ("title", "name"):
+            if isinstance(value.get(key), str):
+                return clean(value[key])
+    return ""
 
 
 def _load(file: File) -> Any:
     with file.open() as stream:
         if file.size > MAX_BYTES or len(stream.read(MAX_BYTES + 1)) > MAX_BYTES:
-            raise _export(file, f"over {MAX_BYTES // 10**6} MB, which is more than one document")
+            raise _export_refusal(file, f"over {MAX_BYTES // 10**6} MB, which is more than one document")
     try:
         # Numbers stay as they were written.
         return json.loads(file.text(), strict=False, parse_int=str, parse_float=str, parse_constant=str)
@@ -52,7 +60,7 @@ def _load(file: File) -> Any:
         raise _too_deep(file) from None
     except json.JSONDecodeError as error:
         if error.msg == "Extra data" and error.doc[error.pos] in "{[":
-            raise _export(file, "a series of records") from error
+            raise _export_refusal(file, "a series of records") from error
         place = f"line {error.lineno}, column {error.colno}"
         raise Refused(
             f"Can't import {file.name}: it isn't valid JSON ({error.msg}: {place}). "
@@ -61,15 +69,17 @@ def _load(file: File) -> Any:
 
 
 def _parts(file: File, value: Any, path: tuple[str, ...]) -> Iterator[Part]:
-    """An object's plain values make one part, except long texts, which are cited by their own path."""
+    """Yield one part for an object's plain values, and one for each long text, which is cited by its own path."""
     if len(path) >= MAX_DEPTH:
         raise _too_deep(file)
     _refuse_export(file, value, path)
     lines: list[str] = []
     below: list[Part] = []
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+    members = value.items() if isinstance(value, dict) else enumerate(value)
+    for key, item in members:
         step = f"[{key}]" if isinstance(key, int) else f".{label(clean(key))}"
-        if (text := _plain(item)) is None:
+        text = _plain(item)
+        if text is None:
             below += _parts(file, item, (*path, step))
         elif text.strip():
             line = clean(f"{text}\n" if isinstance(key, int) else f"{key}: {text}\n")
@@ -85,7 +95,7 @@ def _parts(file: File, value: Any, path: tuple[str, ...]) -> Iterator[Part]:
 
 
 def _plain(value: Any) -> str | None:
-    """None for what holds objects or lists."""
+    """Return a value or a flat list as text, or None for what holds objects or lists."""
     if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
         return "; ".join(filter(None, map(_plain, value)))
     if isinstance(value, dict | list):
@@ -98,16 +108,19 @@ def _locator(path: tuple[str, ...]) -> str:
 
 
 def _refuse_export(file: File, value: Any, path: tuple[str, ...]) -> None:
-    objects = [item for item in (value.values() if isinstance(value, dict) else value) if isinstance(item, dict)]
+    """Refuse a value that holds messages, or many records of one shape."""
+    members = value.values() if isinstance(value, dict) else value
+    objects = [item for item in members if isinstance(item, dict)]
     keys = [{key.lower() for key in item} for item in objects]
-    if any(one & _SPEAKERS and one & _WORDS for one in keys):
-        raise _export(file, f"a chat, with messages at {_locator(path)}")
-    named = objects and path and path[-1][1:].lower() in _EXPORTED
-    if named or (len(objects) > MAX_RECORDS and len(set(map(frozenset, keys))) <= len(objects) / 2):
-        raise _export(file, f"a list of chats or records at {_locator(path)}")
+    if any(names & _SPEAKERS and names & _WORDS for names in keys):
+        raise _export_refusal(file, f"a chat, with messages at {_locator(path)}")
+    is_named_as_export = bool(objects and path) and path[-1][1:].lower() in _EXPORTED
+    are_many_alike = len(objects) > MAX_RECORDS and len(set(map(frozenset, keys))) <= len(objects) / 2
+    if is_named_as_export or are_many_alike:
+        raise _export_refusal(file, f"a list of chats or records at {_locator(path)}")
 
 
-def _export(file: File, reason: str) -> Refused:
+def _export_refusal(file: File, reason: str) -> Refused:
     return UnknownFormat(
         f"Can't import {file.name}: it looks like a JSON export of an unknown shape ({reason}). As one document it "
         "would lose who said what, and when. Convert it to a supported export, or to one file for each record."

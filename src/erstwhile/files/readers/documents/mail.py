@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from erstwhile.files.readers.decoding import clean, repaired
 from erstwhile.files.readers.documents import html
 from erstwhile.files.readers.documents.outline import document
-from erstwhile.files.readers.file import File, clean, repaired
+from erstwhile.files.readers.file import File
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import Part, SourceText
@@ -31,23 +32,28 @@ _MALFORMED = (RecursionError, ValueError, LookupError, AttributeError, TypeError
 
 def recognises(file: File) -> bool:
     headers = _HEADERS.match(file.head_bytes)
-    return bool(headers and len(_OF_MAIL.intersection(_FIELD.findall(headers[1].lower()))) > 2) and file.suffix != ".md"
+    if headers is None or file.suffix == ".md":
+        return False
+    names = _FIELD.findall(headers[1].lower())
+    return len(_OF_MAIL.intersection(names)) > 2
 
 
 def read(file: File) -> Iterator[SourceText | Refused]:
     content = file.content()
     is_mailbox = _SEPARATOR.match(content)
-    for number, raw in enumerate(_SEPARATOR.split(content)[1:] if is_mailbox else [content], 1):
+    messages = _SEPARATOR.split(content)[1:] if is_mailbox else [content]
+    for number, raw in enumerate(messages, 1):
         try:
-            material = _material(file, raw)
+            source = _source(file, raw)
         except _MALFORMED:
             yield Refused(f"Can't import message {number} of {file.name}: it is malformed. Save it again.")
             continue
-        own = f"{material.origin}#{digest(material.parts[0].text)[:16]}"
-        yield replace(material, origin=own) if is_mailbox else material
+        if is_mailbox:
+            source = replace(source, origin=f"{source.origin}#{digest(source.parts[0].text)[:16]}")
+        yield source
 
 
-def _material(file: File, raw: bytes) -> SourceText:
+def _source(file: File, raw: bytes) -> SourceText:
     from email import message_from_bytes, policy
 
     message = message_from_bytes(raw, policy=policy.default.clone(header_factory=_header_reader()))
@@ -55,20 +61,21 @@ def _material(file: File, raw: bytes) -> SourceText:
     header = "".join(f"{name}: {value}\n" for name, value in fields.items() if value)
     sent = getattr(message["Date"], "datetime", None)
     at = microseconds(sent) if sent else None
-    material = document(file, [Part(f"{header}\n{_body(file, message)}")], fields["Subject"], at, fields["From"])
+    source = document(file, [Part(f"{header}\n{_body(file, message)}")], fields["Subject"], at, fields["From"])
     attachments = sum(1 for _ in message.iter_attachments())
-    return replace(material, skipped={"mail attachments": attachments} if attachments else {})
+    return replace(source, skipped={"mail attachments": attachments} if attachments else {})
 
 
 def _header_reader() -> Any:
-    """The library reads a header anew whenever it is asked, such as a message's type for each of its parts."""
+    """Return a caching header factory: the library reads a header anew each time, such as for each part."""
     from email import policy
 
     return lru_cache(64)(lambda name, value: policy.default.header_factory(name, shorten(value, MAX_HEADER)))
 
 
 def _body(file: File, message: "EmailMessage") -> str:
-    if (body := message.get_body(("plain", "html"))) is None:
+    body = message.get_body(("plain", "html"))
+    if body is None:
         return ""
     payload = body.get_payload(decode=True)
     data = payload if isinstance(payload, bytes) else b""

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from erstwhile.files.readers.decoding import clean
 from erstwhile.files.readers.documents.outline import document
-from erstwhile.files.readers.file import File, clean
+from erstwhile.files.readers.file import File
 from erstwhile.model.errors import Refused
 from erstwhile.model.imports import Part, SourceText
 from erstwhile.model.text.passages import PASSAGE_CHARACTERS
@@ -51,37 +52,43 @@ def read(file: File) -> Iterator[SourceText]:
 
 
 def _has_room(text: str, more: str) -> bool:
-    """A passage that is nearly full ends with its sentence."""
+    """Return whether a passage can take more text. One that is nearly full ends with its sentence."""
     room = PASSAGE_CHARACTERS - len(text)
     return len(more) < room and not (room < PASSAGE_CHARACTERS / 3 and text.endswith(tuple(".!?。")))
 
 
 def _spoken(cues: list["Caption"]) -> Iterator[tuple[Part, int, int]]:
-    """Each line, with its cue's start and end in seconds. A speaker goes on until another is named."""
-    speaker, shown, shown_until = "", ("", ""), 0
+    """Yield each line, with its cue's start and end in seconds. A speaker goes on until another is named."""
+    speaker = ""
+    shown = ("", "")
+    shown_until = 0
     for cue in cues:
-        start, end = cue.start_in_seconds, cue.end_in_seconds
+        start = cue.start_in_seconds
+        end = cue.end_in_seconds
         rolls = len(cue.lines) > 1 or cue.end_time.in_milliseconds() - cue.start_time.in_milliseconds() < 100
         for index, raw in enumerate(filter(str.strip, cue.lines)):
-            named, text = _said(raw)
+            named, text = _speaker_and_text(raw)
             speaker = named or speaker
             # Automatic captions roll: each cue begins with the line that ended the one before.
-            if text and (index or not rolls or (speaker, text) != shown or start > shown_until):
+            is_repeat = index == 0 and rolls and (speaker, text) == shown and start <= shown_until
+            if text and not is_repeat:
                 yield Part(text, cue.start.partition(".")[0], speaker), start, end
-            shown, shown_until = (speaker, text), end
+            shown = (speaker, text)
+            shown_until = end
 
 
 def _as_vtt(text: str) -> str:
-    """The library's WebVTT parser forgives more than its SRT parser, and the formats differ little."""
+    """Return SRT as WebVTT: the library's parser for that forgives more, and the formats differ little."""
     if text.startswith("WEBVTT"):
         return text
     timed = _TIMING.sub(lambda timing: _COMMA.sub(".", timing[0]), text)
     return "WEBVTT\n\n" + "\n".join(line.strip() for line in timed.split("\n"))
 
 
-def _said(line: str) -> tuple[str, str]:
+def _speaker_and_text(line: str) -> tuple[str, str]:
     text = " ".join(clean(html.unescape(_STYLING.sub("", line))).split())
-    if voice := _VOICE.search(line):
+    voice = _VOICE.search(line)
+    if voice:
         return html.unescape(voice[1]).strip(), text
     named = _NAMED.match(text)
     if named and not any(word[0].islower() for word in named[1].split()):

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, repeat
 
 from erstwhile.files.readers.documents.outline import document
 from erstwhile.files.readers.file import File
@@ -18,7 +19,10 @@ MAX_CELLS = 1_000_000
 
 
 def recognises(file: File) -> bool:
-    """Prose has commas too, so without a table's suffix the first lines must be many, even and terse."""
+    """Return whether the file is a table.
+
+    Prose has commas too, so without a table's suffix the first lines must be many, even and terse.
+    """
     if file.head is None or file.suffix not in (".csv", ".tsv", ".dat", ".tab", ""):
         return False
     if file.suffix in (".csv", ".tsv"):
@@ -30,14 +34,16 @@ def recognises(file: File) -> bool:
 
 def read(file: File) -> Iterator[SourceText]:
     text = file.text()
-    if declared := re.match(r"sep=([,;\t|])\n", text):  # Excel's own way to say it
+    declared = re.match(r"sep=([,;\t|])\n", text)  # Excel's own way to say it
+    if declared:
         text = text[declared.end() :]
     rows: list[list[str]] = []
     width = 0
     try:
         for row in csv.reader(io.StringIO(text), delimiter=declared[1] if declared else _delimiter(text)):
             rows.append(row)
-            if len(rows) * (width := max(width, len(row), 1)) > MAX_CELLS:
+            width = max(width, len(row), 1)
+            if len(rows) * width > MAX_CELLS:
                 raise Refused(f"{file.name} is over the limit of {MAX_CELLS:,} cells. Split it.")
     except csv.Error as error:
         raise Refused(f"Can't import {file.name}: row {len(rows) + 1} is bad ({error}). Check its quotes.") from error
@@ -46,21 +52,34 @@ def read(file: File) -> Iterator[SourceText]:
 
 
 def labelled(table: list[list[str]]) -> str:
-    """A line for each row, with each value after its column's name, so that any passage stands alone."""
-    rows = [cells for row in table if any(cells := [" ".join(cell.split()) for cell in row])]
-    # What stands above the header, such as a title or the names of groups of columns, fills few cells.
+    """Return a line for each row, with each value after its column's name, so that any passage stands alone."""
+    rows = []
+    for row in table:
+        cells = [" ".join(cell.split()) for cell in row]
+        if any(cells):
+            rows.append(cells)
+    header = _header_index(rows)
+    lines = ["; ".join(filter(None, row)) for row in rows[: header + 1]]
+    if header < len(rows):
+        names = [f"{label(name)}: " if name else "" for name in rows[header]]
+        for row in rows[header + 1 :]:
+            named = zip(chain(names, repeat("")), row, strict=False)
+            lines.append("; ".join(name + cell for name, cell in named if cell))
+    return "".join(line + "\n" for line in lines)
+
+
+def _header_index(rows: list[list[str]]) -> int:
+    """Return the index of the row that names the columns, or the number of rows if none does.
+
+    What stands above the header, such as a title or the names of groups of columns, fills few cells.
+    """
     filled = [sum(map(bool, row)) for row in rows[:10]]
     usual = sorted(filled)[(len(filled) - 1) // 2] if filled else 0
-    header = next((index for index, count in enumerate(filled) if count > max(1, usual / 2)), len(rows))
-    said = ["; ".join(filter(None, row)) for row in rows[: header + 1]]
-    names = [name and f"{label(name)}: " for name in rows[header]] if header < len(rows) else []
-    for row in rows[header + 1 :]:
-        said.append("; ".join(name + cell for name, cell in zip(names + [""] * len(row), row, strict=False) if cell))
-    return "".join(line + "\n" for line in said)
+    return next((index for index, count in enumerate(filled) if count > max(1, usual / 2)), len(rows))
 
 
 def _delimiter(text: str) -> str:
-    """The one that divides the most lines alike."""
+    """Return the delimiter that divides the most lines alike."""
 
     def evenness(delimiter: str) -> tuple[int, int]:
         widths = Counter(map(len, csv.reader(io.StringIO(text[:16_000]), delimiter=delimiter)))

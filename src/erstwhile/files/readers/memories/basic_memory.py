@@ -26,7 +26,7 @@ _MARKED_ITEM = re.compile(r"^[-*] (?:\[[^\[\]()]{2,}\] |\w+ \[\[)", re.MULTILINE
 
 
 def recognises(file: File) -> bool:
-    """Blogs and Obsidian have a `permalink` too, so that alone says nothing."""
+    """Return whether the file is such a note. Blogs and Obsidian have a `permalink` too, so that alone won't do."""
     header, body = front_matter.split((file.head or "").lstrip())
     keys = set(re.findall(r"^(\w+):", header, re.MULTILINE))
     if "permalink" in keys and "layout" not in keys and ({"title", "type"} <= keys or _MARKED_ITEM.search(body)):
@@ -43,17 +43,20 @@ def _entries(file: File) -> Iterator[Entry]:
     properties = front_matter.properties(header)
     text = (body if properties is not None else header + body).strip()
     properties = properties or {}
-    title, type = words(properties.get("title")) or printable(file.path.stem), words(properties.get("type"))
+    title = words(properties.get("title")) or printable(file.path.stem)
+    type = words(properties.get("type"))
     key = words(properties.get("permalink")) or file.name
     at = _local(properties.get("modified")) or _local(properties.get("created")) or file.modified_at
-    entity, note = Ref(f"entity {key}", title), Ref(f"note {key}")
+    entity = Ref(f"entity {key}", title)
+    note = Ref(f"note {key}")
     yield Say(entity.key, {"kind": "entity", "title": title, "type": "" if type == "note" else type}, at)
     labels = {"tags": names(properties.get("tags")), "fields": fields(properties, "title", "type", "tags", "modified")}
     yield Say(note.key, {"kind": "note", "title": title, "text": text or title, "about": [entity], **labels}, at)
     for line, is_item in _lines(body):
         evidence = {"evidence": [{"passage": note, "quote": line.partition("\n")[0][:300]}]}
         line = " ".join(line.split())
-        if is_item and (observation := _observation(line, title)):
+        observation = _observation(line, title) if is_item else None
+        if observation:
             yield Say(f"observation {key} {line}", observation | {"about": [entity]} | evidence, at)
         for relation, target, context in _relations(line, is_item):
             triple = {"subject": entity, "relation": relation, "object": target, "fields": fields({"context": context})}
@@ -62,7 +65,7 @@ def _entries(file: File) -> Iterator[Entry]:
 
 
 def _local(value: object) -> int | None:
-    """A time without an offset is the writer's local time."""
+    """Return the instant of a date or time. One without an offset is the writer's local time."""
     with suppress(ValueError, OverflowError, OSError):
         if ":" in words(value):
             return microseconds(datetime.fromisoformat(words(value)).astimezone())
@@ -70,18 +73,22 @@ def _local(value: object) -> int | None:
 
 
 def _lines(body: str) -> Iterator[tuple[str, bool]]:
-    """Each run of text outside code and quotations, and whether it is a list's item."""
+    """Yield each run of text outside code and quotations, and whether it is a list's item."""
     from markdown_it import MarkdownIt
 
-    quotes, items = 0, 0
+    quotes = 0
+    items = 0
     for token in MarkdownIt().disable("inline").parse(body.replace("\N{NO-BREAK SPACE}", " ")):
-        quotes += token.nesting * token.type.startswith("blockquote")
-        items += token.nesting * token.type.startswith("list_item")
-        if token.type == "inline" and not quotes:
+        if token.type.startswith("blockquote"):
+            quotes += token.nesting
+        elif token.type.startswith("list_item"):
+            items += token.nesting
+        elif token.type == "inline" and not quotes:
             yield token.content, items > 0
 
 
 def _observation(line: str, title: str) -> dict[str, Any] | None:
+    """Return the memory that a list item states, if it has a category or a tag."""
     marked = _CATEGORY.fullmatch(line)
     if re.match(r"\[ \]", line) or (marked and _NO_CATEGORY.fullmatch(marked[1])):
         return None
@@ -90,7 +97,8 @@ def _observation(line: str, title: str) -> dict[str, Any] | None:
         return None
     category, text = (marked[1].strip(), marked[2]) if marked else ("", line)
     # The context stays in the sentence too: any closing parenthesis counts as one, such as that of "O(n)".
-    context = found[1] if (found := _CONTEXT.search(text)) else ""
+    found = _CONTEXT.search(text)
+    context = found[1] if found else ""
     text = _LINK.sub(lambda link: link[1].rpartition("|")[2], _without_closing_tags(text))
     type = category.lower() if category.lower() in ("decision", "preference", "question") else ""
     labels = {"type": type, "tags": names(tags), "fields": fields({"category": category, "context": context})}
@@ -98,7 +106,8 @@ def _observation(line: str, title: str) -> dict[str, Any] | None:
 
 
 def _without_closing_tags(text: str) -> str:
-    context = found[0] if (found := _CONTEXT.search(text)) and text[: found.start()].endswith(" ") else ""
+    found = _CONTEXT.search(text)
+    context = found[0] if found and text[: found.start()].endswith(" ") else ""
     parts = text.removesuffix(context).split()
     while parts and parts[-1].startswith("#"):
         parts.pop()
@@ -106,12 +115,16 @@ def _without_closing_tags(text: str) -> str:
 
 
 def _relations(line: str, is_item: bool) -> Iterator[tuple[str, str, str]]:
-    if is_item and (typed := _RELATION.fullmatch(line)):
+    """Yield the relation, target and context of each link in a line."""
+    typed = _RELATION.fullmatch(line) if is_item else None
+    if typed:
         found = [(typed[1].strip("\"':"), typed[2], typed[3] or "")]
     else:
         found = [("links_to", target, "") for target in _LINK.findall(_CODE.sub("", line))]
     for relation, target, context in found:
         # A permalink ends in its title's slug, which is the same name to Erstwhile.
         name = re.split(r"\||(?<=\w)#(?=\w)", target)[0].strip()
-        if name := name.rpartition("/")[2] if name == name.lower() and " " not in name else name:
+        if name == name.lower() and " " not in name:
+            name = name.rpartition("/")[2]
+        if name:
             yield relation or "links_to", name, context

@@ -11,8 +11,6 @@
 - A transcript under `_raw/conversations/` becomes a conversation, with each turn's speaker and time.
 - A note with `untrusted_origin` becomes a source, labelled `untrusted` like whatever rests on it.
 - Evidence JSONL in the vault is read as outcomes. The text of books lies outside the vault: import the books too.
-
-The notes and transcripts of an e3d-brain vault, as entries.
 """
 
 import re
@@ -43,8 +41,18 @@ _NOT_FIELDS = (
 )
 
 
+NAME = "e3d-brain vaults"
+
+_SET_UP = ("_inbox", "_raw", "references")
+_WRITTEN_TO = ("_inbox", "_raw", "_archive", "journal", "notes", "lessons")
+_SAMPLED = 5
+_SIGNS = (re.compile(r"^schema: *1\b", re.MULTILINE), re.compile(r"^scrubVersion:", re.MULTILINE))
+
+
 @dataclass(frozen=True, slots=True)
 class Note:
+    """One Markdown file of the vault."""
+
     key: str
     path: str
     title: str
@@ -54,18 +62,21 @@ class Note:
 
     @property
     def place(self) -> list[str]:
+        """The folders and the name of its path, without case."""
         return self.path.casefold().split("/")
 
     def word(self, name: str) -> str:
+        """Return a property as a slug."""
         return slug(str(self.properties.get(name) or ""))
 
     def listed(self, name: str) -> list[str]:
+        """Return a property as a list of texts."""
         value = self.properties.get(name)
         values = value if isinstance(value, list) else [value]
-        return [str(one).strip() for one in values if one and isinstance(one, str | int)]
+        return [str(item).strip() for item in values if item and isinstance(item, str | int)]
 
     def cited(self, *names: str) -> list[str]:
-        """The keys of the notes and the evidence that these properties name."""
+        """Return the keys of the notes and the evidence that these properties name."""
         found = (_CITATION.fullmatch(value) for name in names for value in self.listed(name))
         return list(dict.fromkeys(f"{match[1] or 'note'}:{match[2]}" for match in found if match))
 
@@ -92,20 +103,24 @@ class Note:
 
 
 def parse(path: str, file: File) -> Note | None:
+    """Return the note in a file, or None if it has no text."""
     header, body = front_matter.split(file.text())
-    if (properties := front_matter.properties(header)) is None:
+    properties = front_matter.properties(header)
+    if properties is None:
         # A header that can't be read may well say that the note came from outside.
-        properties, body = {"untrusted_origin": "untrusted_origin" in header}, header + body
+        properties = {"untrusted_origin": "untrusted_origin" in header}
+        body = header + body
     if not body.strip():
         return None
     heading = _HEADING.match(body)
-    title = str(properties.get("title") or "").strip() or (heading and heading[1].strip()) or printable(file.path.stem)
+    heading_text = heading[1].strip() if heading else ""
+    title = str(properties.get("title") or "").strip() or heading_text or printable(file.path.stem)
     at = moment(properties.get("created")) or moment(properties.get("occurred")) or file.modified_at
     return Note(f"note:{properties.get('id') or path}", path, title, body.strip(), at, properties)
 
 
 def transcript(note: Note) -> Keep:
-    """A message may quote a turn's heading, so only the next number starts one."""
+    """Return a transcript as a source. A message may quote a turn's heading, so only the next number starts one."""
     turns: list[re.Match[str]] = []
     for turn in _TURN.finditer(note.body):
         if int(turn[1]) == len(turns) + 1:
@@ -113,15 +128,19 @@ def transcript(note: Note) -> Keep:
     if not turns:
         return _document(note)
     at = moment(note.properties.get("started")) or note.at
-    parts = [
-        Part(text, f"turn {turn[1]}", turn[2].lower(), moment(turn[3]) or at, f"e3d-brain:{note.key}:{turn[1]}")
-        for turn, end in zip(turns, [*(turn.start() for turn in turns[1:]), None], strict=True)
-        if (text := note.body[turn.end() : end].strip())
-    ]
+    ends = [*(turn.start() for turn in turns[1:]), len(note.body)]
+    parts = []
+    for turn, end in zip(turns, ends, strict=True):
+        number, speaker, time = turn.groups()
+        text = note.body[turn.end() : end].strip()
+        if text:
+            origin = f"e3d-brain:{note.key}:{number}"
+            parts.append(Part(text, f"turn {number}", speaker.lower(), moment(time) or at, origin))
     return Keep(note.key, SourceText("", "conversation", note.title, parts, at, fields=note.fields), _author(note))
 
 
 def entries(found: list[Note]) -> Iterator[Entry]:
+    """Yield the notes, each after those that it rests on, and then what became of them."""
     notes: dict[str, Note] = {}
     wordings: set[tuple[str, str]] = set()
     # Current notes come first and so keep their titles. Retiring a copy of one would retire the note itself.
@@ -133,32 +152,48 @@ def entries(found: list[Note]) -> Iterator[Entry]:
         key = f"note:{note.path}" if note.key in notes else note.key  # a copied file has its original's id
         notes[key] = replace(note, key=key)
     for key in needed_first({key: note.cited("sources", "derived_from") for key, note in notes.items()}):
-        yield _document(notes[key]) if notes[key].is_untrusted else _said(notes[key])
+        yield _document(notes[key]) if notes[key].is_untrusted else _note_entry(notes[key])
     successors = {old: key for key, note in notes.items() for old in note.cited("supersedes")}
     for note in sorted(notes.values(), key=lambda note: moment(note.properties.get("superseded_at")) or note.at):
         keys = note.cited("superseded_by") or [successors.get(note.key, "")]
         if note.is_superseded and not note.is_untrusted:
-            yield _ended(note, [key for key in keys if key in notes and not notes[key].is_untrusted])
+            yield _end_revision(note, [key for key in keys if key in notes and not notes[key].is_untrusted])
     for note in notes.values():
         yield from _put_away(note, notes)
 
 
+def claims(folder: Folder) -> bool:
+    if folder.members is None and all((folder.path / name).is_dir() for name in _SET_UP):
+        return True
+    return any(_is_signed(file) for name in _WRITTEN_TO for file in islice(_files_in(folder, name), _SAMPLED))
+
+
+def read_folder(folder: Folder) -> Iterator[ForeignMemory | Refused]:
+    failures: list[Refused] = []
+    yield ForeignMemory(outcomes.SYSTEM, _entries(folder, failures))
+    yield from failures
+
+
 def _author(note: Note) -> str:
     folders = [name for name in note.path.split("/")[:-1] if name != "_archive"]
-    return text_at(note.properties, "author") or "".join(folders[1:2] if folders[:1] == ["journal"] else ())
+    principal = folders[1] if len(folders) > 1 and folders[0] == "journal" else ""
+    return text_at(note.properties, "author") or principal
 
 
 def _document(note: Note) -> Keep:
     fields = note.fields | {name: note.properties.get(name) for name in ("kind", "valid_from", "valid_until")}
     fields = {name: value for name, value in fields.items() if value is not None}
     tags = tuple(note.listed("tags"))
-    material = SourceText("", "document", note.title, sections(note.body), note.at, tags=tags, fields=fields)
-    return Keep(note.key, material, _author(note))
+    source = SourceText("", "document", note.title, sections(note.body), note.at, tags=tags, fields=fields)
+    return Keep(note.key, source, _author(note))
 
 
-def _said(note: Note) -> Say:
+def _note_entry(note: Note) -> Say:
     is_journal = note.place[0] == "journal"
     sources = (source.partition(":") for source in note.listed("sources"))
+    fields = note.fields
+    if is_journal and note.word("kind"):
+        fields["entry_kind"] = note.word("kind")
     memory = {
         "kind": "note",
         "type": "journal" if is_journal else note.word("kind"),
@@ -166,17 +201,17 @@ def _said(note: Note) -> Say:
         "text": note.body,
         "valid_from": str(note.properties.get("valid_from") or ""),
         "valid_until": str(note.properties.get("valid_until") or ""),
-        "pinned": note.word("pinned") == "true" or None,
+        "pinned": True if note.word("pinned") == "true" else None,
         "tags": [tag.strip("# ") for tags in note.listed("tags") for tag in tags.split(",")],
         "aliases": note.listed("aliases"),
         "premises": [Ref(key) for key in note.cited("sources", "derived_from") if key != note.key],
         "evidence": [{kind: rest} for kind, _, rest in sources if kind in ("url", "commit")],
-        "fields": note.fields | ({"entry_kind": note.word("kind")} if is_journal and note.word("kind") else {}),
+        "fields": fields,
     }
     return Say(note.key, memory, note.at, _author(note))
 
 
-def _ended(note: Note, successors: list[str]) -> Alter:
+def _end_revision(note: Note, successors: list[str]) -> Alter:
     until = note.properties.get("valid_until") or note.properties.get("superseded_at")
     revision = {"id": Ref(note.key), "action": "end", "others": [Ref(key) for key in successors]}
     revision["valid_until"] = str(until) if moment(until) else ""
@@ -184,27 +219,13 @@ def _ended(note: Note, successors: list[str]) -> Alter:
 
 
 def _put_away(note: Note, notes: dict[str, Note]) -> Iterator[Alter]:
-    """A source can neither end nor merge, so a retired one is archived."""
+    """Yield the merge or archiving of a retired note. A source can neither end nor merge, so it is archived."""
     at = moment(note.properties.get("archived_at"))
     survivor = next((notes[key] for key in note.cited("merged_into") if key in notes), None)
     if survivor and not (survivor.is_retired or survivor.is_untrusted or note.is_untrusted):
         yield Alter(f"{note.key} merged", {"id": Ref(survivor.key), "action": "merge", "others": [Ref(note.key)]}, at)
     elif note.is_retired and (note.is_archived or note.is_untrusted or not note.is_superseded):
         yield Alter(f"{note.key} archived", {"id": Ref(note.key), "action": "archive"}, at)
-
-
-NAME = "e3d-brain vaults"
-
-_SET_UP = ("_inbox", "_raw", "references")
-_WRITTEN_TO = ("_inbox", "_raw", "_archive", "journal", "notes", "lessons")
-_SAMPLED = 5
-_SIGNS = (re.compile(r"^schema: *1\b", re.MULTILINE), re.compile(r"^scrubVersion:", re.MULTILINE))
-
-
-def claims(folder: Folder) -> bool:
-    if folder.members is None and all((folder.path / name).is_dir() for name in _SET_UP):
-        return True
-    return any(_is_signed(file) for name in _WRITTEN_TO for file in islice(_files_in(folder, name), _SAMPLED))
 
 
 def _files_in(folder: Folder, name: str) -> Iterator[File]:
@@ -217,12 +238,6 @@ def _files_in(folder: Folder, name: str) -> Iterator[File]:
 def _is_signed(file: File) -> bool:
     header = front_matter.split(file.head or "")[0] if file.suffix == ".md" else ""
     return all(sign.search(header) for sign in _SIGNS)
-
-
-def read_folder(folder: Folder) -> Iterator[ForeignMemory | Refused]:
-    failures: list[Refused] = []
-    yield ForeignMemory(outcomes.SYSTEM, _entries(folder, failures))
-    yield from failures
 
 
 def _entries(folder: Folder, failures: list[Refused]) -> Iterator[Entry]:

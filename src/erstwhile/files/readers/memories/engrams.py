@@ -41,7 +41,7 @@ def _entries(file: File) -> Iterator[Entry]:
 
 
 def _properties(header: str) -> dict[str, str]:
-    """Values are written unquoted, so YAML would cut `Task #123` short, and refuse `fix: login bug`."""
+    """Return a header's properties. Values are unquoted, so YAML would cut `Task #123` and refuse `fix: a bug`."""
     found: dict[str, str] = {}
     name = ""
     for line in header.splitlines()[1:-1]:
@@ -49,13 +49,14 @@ def _properties(header: str) -> dict[str, str]:
             found[name] += f",{line.lstrip()[2:]}"
         elif ":" in line:
             name, _, value = line.partition(":")
-            name, value = name.strip().lower(), value.strip()
+            name = name.strip().lower()
+            value = value.strip()
             found[name] = value[1:-1] if value[:1] in ("'", '"') and value.endswith(value[0]) else value
     return found
 
 
 def _lesson(file: File) -> tuple[Say, list[str]]:
-    """The lesson, and the names of the files that it supersedes."""
+    """Return the lesson, and the names of the files that it supersedes."""
     header, body = front_matter.split(file.text().lstrip())
     properties = _properties(header)
     heading = _TITLE.match(body)
@@ -64,7 +65,8 @@ def _lesson(file: File) -> tuple[Say, list[str]]:
     superseded = [PureWindowsPath(path.strip()).name for path in paths if path.strip().endswith(".md")]
     text = _SUPERSEDES.sub(_unless_empty, body[heading.end() :] if heading else body).strip()
     triggers = {name.lower().replace("-", "_"): value.strip() for name, value in _TRIGGER.findall(body)}
-    tags, at = names(properties.pop("tags", "").strip("[]")), moment(properties.pop("date", ""))
+    tags = names(properties.pop("tags", "").strip("[]"))
+    at = moment(properties.pop("date", ""))
     fields = {name: value for name, value in (properties | triggers).items() if value}
     memory = {"kind": "note", "type": "lesson", "title": title, "text": text or title, "tags": tags, "fields": fields}
     # File names alone collide: every title in another script has the same empty slug.

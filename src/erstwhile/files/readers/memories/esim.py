@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from erstwhile.files.readers import json_stream
 from erstwhile.files.readers.file import File
 from erstwhile.files.readers.json_stream import JsonObject, object_at, text_at
-from erstwhile.files.readers.memories import values as memories_values
+from erstwhile.files.readers.memories import values
 from erstwhile.files.readers.memories.values import moment
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import name_key, slug
@@ -55,20 +55,23 @@ _PROCESSING = ("status", "disposition", "disposition_note", "system_interpretati
 
 @dataclass(frozen=True, slots=True)
 class _End:
+    """A node as the end of a relationship: the words for it, and when it was made."""
+
     mention: str
     at: int | None
 
 
 def recognises(file: File) -> bool:
     head = file.head or ""
-    has_nodes = '"nodes"' in head and '"labels"' in head and _NODE.search(head)
-    is_empty = '"exportedAt"' in head and '"relationships"' in head and _EMPTY.search(head)
+    has_nodes = '"nodes"' in head and '"labels"' in head and bool(_NODE.search(head))
+    is_empty = '"exportedAt"' in head and '"relationships"' in head and bool(_EMPTY.search(head))
     return head.lstrip().startswith("{") and bool(has_nodes or is_empty or _EDGES_FIRST.search(head))
 
 
 def read(file: File) -> Iterator[ForeignMemory]:
     backup = json_stream.whole(file, "Make a new backup with ESIM.")
-    nodes, edges = backup.get("nodes"), backup.get("relationships") or []
+    nodes = backup.get("nodes")
+    edges = backup.get("relationships") or []
     if not (isinstance(nodes, list) and isinstance(edges, list)):
         raise Refused(f"Can't import {file.name}: an ESIM backup lists `nodes` and `relationships`. Make a new one.")
     yield ForeignMemory("esim", _entries(nodes, edges))
@@ -80,16 +83,19 @@ def _entries(rows: list[object], edges: list[object]) -> Iterator[Entry]:
     names: Counter[str] = Counter()
     # Oldest first, so that a namesake has the same number in every backup.
     for node in sorted(nodes, key=lambda node: (moment(node.get("created_at")) or 0, _id(node, "id"))):
-        id, at, text = _id(node, "id"), moment(node.get("created_at")), _text(node)
+        id = _id(node, "id")
         if not id or id in ends:
             continue
+        at = moment(node.get("created_at"))
+        text = _text(node)
         title = _id(node, "name") or headline(scrub(text).text, 80) or f"Unnamed {_type(node)}"
         if _type(node) == "signal":
             yield from _signal(id, node, text or title, at)
             title = f'The signal "{title}"'
         else:
             names[name_key(title)] += 1
-            if (number := names[name_key(title)]) > 1:
+            number = names[name_key(title)]
+            if number > 1:
                 title += f" ({number})"
             memory = {"kind": "entity", "type": _type(node), "title": title, "text": text, "fields": _fields(node)}
             yield Say(id, memory, at)
@@ -105,7 +111,9 @@ def _id(record: JsonObject, key: str) -> str:
 
 def _labels(row: JsonObject) -> list[str]:
     labels = row.get("labels") or object_at(row, "n").get("labels")
-    return [slug(label) for label in (labels if isinstance(labels, list) else [labels]) if isinstance(label, str)]
+    if not isinstance(labels, list):
+        labels = [labels]
+    return [slug(label) for label in labels if isinstance(label, str)]
 
 
 def _type(node: JsonObject) -> str:
@@ -113,26 +121,37 @@ def _type(node: JsonObject) -> str:
 
 
 def _text(node: JsonObject) -> str:
-    return text_at(_fields(node), "observation") * (_type(node) == "signal") or text_at(node, "content")
+    observation = text_at(_fields(node), "observation") if _type(node) == "signal" else ""
+    return observation or text_at(node, "content")
 
 
 def _fields(properties: JsonObject) -> JsonObject:
-    fields = memories_values.fields(properties, *_NOT_FIELDS)
+    """Return a node's or an edge's properties under today's names."""
+    fields = values.fields(properties, *_NOT_FIELDS)
     for name in _NUMBERS:  # ESIM stores what its caller sent, and models often send numbers as text
-        if _NUMBER.fullmatch(text := text_at(fields, name).strip()):
+        text = text_at(fields, name).strip()
+        if _NUMBER.fullmatch(text):
             fields[name] = float(text) if "." in text else int(text)
     if "labels" in properties and _type(properties) == "signal":
         for old, new in _OLDER_FIELDS.items():
             if old in fields and new not in fields:
                 fields[new] = fields.pop(old)
-    for name, values in _OLDER_VALUES.items():
-        if value := values.get(slug(text_at(fields, name))):
+    for name, renamed in _OLDER_VALUES.items():
+        value = renamed.get(slug(text_at(fields, name)))
+        if value:
             fields[name] = value
     return fields
 
 
+def _phrase(relation: str) -> str:
+    if relation in _PHRASES:
+        return _PHRASES[relation]
+    words = relation.replace("_", " ")
+    return f"was {words}" if relation.endswith(_PASSIVE) else words
+
+
 def _signal(id: str, node: JsonObject, text: str, at: int | None) -> Iterator[Entry]:
-    """A source is never said twice, so what moves on between backups is an amendment of its own."""
+    """Yield a signal as a source, and as amendments what moves on between backups, since a source is said once."""
     fields = _fields(node)
     processing = {name: fields.pop(name) for name in _PROCESSING if name in fields}
     yield Say(id, {"kind": "source", "type": "signal", "title": _id(node, "name"), "text": text, "fields": fields}, at)
@@ -147,17 +166,19 @@ def _relationships(edges: list[object], ends: dict[str, _End]) -> Iterator[Entry
     found: dict[tuple[str, str, str], list[JsonObject]] = {}
     for edge in edges:
         edge = edge if isinstance(edge, dict) else {}
-        source, relation, target = triple = _id(edge, "from"), slug(text_at(edge, "type")), _id(edge, "to")
+        source = _id(edge, "from")
+        relation = slug(text_at(edge, "type"))
+        target = _id(edge, "to")
         if relation and source in ends and target in ends:
-            found.setdefault(triple, []).append(object_at(edge, "props"))
+            found.setdefault((source, relation, target), []).append(object_at(edge, "props"))
         else:
             yield LeftOut("relationships without a type or an end")
     for (source, relation, target), (first, *others) in found.items():
         fields = _fields(first)
-        if parallel := [other for other in map(_fields, others) if other and other != fields]:
+        parallel = [other for other in map(_fields, others) if other and other != fields]
+        if parallel:
             fields["parallel_edges"] = parallel
-        phrase = _PHRASES.get(relation) or ("was " if relation.endswith(_PASSIVE) else "") + relation.replace("_", " ")
-        text = f"{ends[source].mention} {phrase} {ends[target].mention}."
+        text = f"{ends[source].mention} {_phrase(relation)} {ends[target].mention}."
         memory = {"text": text, "subject": Ref(source), "relation": relation, "object": Ref(target), "fields": fields}
         # Most edges bear no time. None is older than its ends.
         at = moment(first.get("created_at")) or max(filter(None, (ends[source].at, ends[target].at)), default=None)

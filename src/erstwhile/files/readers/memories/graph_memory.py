@@ -66,6 +66,7 @@ def _entries(file: File) -> Iterator[Entry]:
 
 
 def _lines(file: File, kind: str, skipped: Counter[str]) -> Iterator[dict[str, Any]]:
+    """Yield the records of one kind, each with its `props` and its columns together."""
     for record in json_stream.records(file, skipped):
         if keyword(record.get("record")) == kind:
             yield fields(record.get("props"), "embedding") | fields(record, "record", "props")
@@ -78,14 +79,15 @@ def _id(values: dict[str, Any], column: str) -> str:
 
 
 def _node(values: dict[str, Any]) -> tuple[_Node, Say]:
-    name, type = words(values.get("name")) or words(values["id"]), slug(words(values.get("type")))
+    name = words(values.get("name")) or words(values["id"])
+    type = slug(words(values.get("type")))
     node = _Node(f"{type} {_id(values, 'id')}", headline(name, 200), type in _STATEMENTS)
     column = next((column for column in _TEXTS if words(values.get(column))), "")
     text = words(values.get(column))
-    memory = {
+    memory: dict[str, Any] = {
         "type": type,
         "confidence": share(values.get("confidence")),
-        "pinned": values.get("subtype") == "rule" or None,
+        "pinned": True if values.get("subtype") == "rule" else None,
         "fields": fields(values, *_SPENT, column),
     }
     if not node.is_statement:
@@ -99,13 +101,16 @@ def _node(values: dict[str, Any]) -> tuple[_Node, Say]:
 
 def _edge(values: dict[str, Any], nodes: dict[str, _Node]) -> Iterator[Entry]:
     ends = [(words(values.get(column)), nodes.get(_id(values, column))) for column in ("from_id", "to_id")]
-    if not ((label := slug(words(values.get("relation")))) and all(id or node for id, node in ends)):
+    label = slug(words(values.get("relation")))
+    if not label or not all(id or node for id, node in ends):
         yield LeftOut("incomplete relations")
         return
     start, end = (node or _Node(f"missing {id}", id, False) for id, node in ends)
-    key, at = f"{start.key} {label} {end.key}", moment(values.get("ingested_at") or values.get("last_confirmed"))
+    key = f"{start.key} {label} {end.key}"
+    at = moment(values.get("ingested_at") or values.get("last_confirmed"))
     relation = words(values.get("relationship_type")) if label == "related_to" else ""
-    quote, path = words(values.get("evidence")), words(values.get("source_transcript"))
+    quote = words(values.get("evidence"))
+    path = words(values.get("source_transcript"))
     memory = {
         "text": sentence(start.name, relation or label, end.name),
         "subject": Ref(start.key, start.name),
@@ -127,8 +132,9 @@ def _edge(values: dict[str, Any], nodes: dict[str, _Node]) -> Iterator[Entry]:
 
 
 def _until(values: dict[str, Any]) -> str:
-    """It never checks the order of an edge's dates. One that ends before it starts is over all the same."""
-    start, end = moment(values.get("valid_at")), moment(values.get("invalid_at"))
+    """Return an edge's end. graph-memory never checks the order of dates: one that ends before it starts is over."""
+    start = moment(values.get("valid_at"))
+    end = moment(values.get("invalid_at"))
     if end is not None and (start is None or start < end):
         return date(values["invalid_at"])
     return "unknown" if values.get("invalid_at") else ""

@@ -51,6 +51,7 @@ def read(file: File) -> Iterator[ForeignMemory]:
 
 
 def put_away(key: str, action: str, at: int | None) -> Alter:
+    """Return the revision that retracts or archives a memory, unless another entry said the same."""
     return Alter(f"{action} {key}", {"id": Ref(key), "action": action}, at, unless_shared=True)
 
 
@@ -65,7 +66,7 @@ def _is_lines(file: File) -> bool:
 
 
 def _is_json(file: File) -> bool:
-    """By its keys: Claude.ai's export has a `memories.json` too."""
+    """Return whether the file is mem0's JSON, by its keys: Claude.ai's export has a `memories.json` too."""
     keys = json_stream.keys_in_head(file)
     items = (keys.get(path, set()) for path in _MEMORY_PATHS)
     top = keys.get((), set())
@@ -74,11 +75,15 @@ def _is_json(file: File) -> bool:
 
 
 def _listing(listing: Any) -> Iterator[Entry]:
+    """Yield the entries of a list of memories, or of pages of them."""
     for page in json_stream.objects_in(listing if isinstance(listing, list) else [listing]):
         if not page.keys() & {"results", "memories"}:
             yield from _memory(page)
             continue
-        categories = {words(one.get("id")): one.get("name") for one in json_stream.objects_in(page.get("categories"))}
+        categories = {
+            words(category.get("id")): category.get("name")
+            for category in json_stream.objects_in(page.get("categories"))
+        }
         user = fields(page.get("user")).get("user_id")
         for item in json_stream.objects_in(page.get("results") or page.get("memories")):
             if "content" in item:  # OpenMemory's, whose `user_id` is a row's
@@ -89,6 +94,7 @@ def _listing(listing: Any) -> Iterator[Entry]:
 
 
 def _blocks(text: str) -> Iterator[dict[str, Any]]:
+    """Yield each memory of the plugin's Markdown, in the form that the JSON has."""
     _, *pieces = _BLOCK.split(text)
     for header, body in zip(pieces[::2], pieces[1::2], strict=True):
         yield _properties(header) | {"memory": body.strip().removesuffix("\n---")}
@@ -102,27 +108,31 @@ def _properties(header: str) -> dict[str, Any]:
 
 
 def _memory(item: dict[str, Any]) -> Iterator[Entry]:
-    if not (text := words(item.get("memory") or item.get("content"))):
+    text = words(item.get("memory") or item.get("content"))
+    if not text:
         yield LeftOut("memories without text")
         return
-    key, user = words(item.get("id")) or text, words(item.get("user_id"))
+    key = words(item.get("id")) or text
+    user = words(item.get("user_id"))
     at = moment(item.get("updated_at")) or moment(item.get("created_at"))
     memory = {
         "text": text,
         "type": item["type"] if item.get("type") in ("decision", "preference") else "",
-        "about": [user] * bool(user),
+        "about": [user] if user else [],
         "tags": sorted(names(item.get("categories"))),
         "confidence": share(item.get("confidence")),
         "valid_until": date(item.get("expiration_date")),
         "fields": fields(item.get("metadata")) | fields({name: item.get(name) for name in _KEPT}),
     }
     yield Say(key, memory, at, words(item.get("actor_id") or item.get("attributed_to") or user or item.get("agent_id")))
-    if action := _PUT_AWAY.get(keyword(item.get("state"))):
+    action = _PUT_AWAY.get(keyword(item.get("state")))
+    if action:
         yield put_away(key, action, moment(item.get("deleted_at") or item.get("archived_at")) or at)
 
 
 def _relation(item: dict[str, Any]) -> Entry:
-    subject, relation = words(item.get("source")), words(item.get("relationship"))
+    subject = words(item.get("source"))
+    relation = words(item.get("relationship"))
     object = words(item.get("target") or item.get("destination"))
     if not (subject and relation and object):
         return LeftOut("incomplete relations")

@@ -29,7 +29,7 @@ def read(file: File) -> Iterator[ForeignMemory]:
 
 
 def _rows(file: File) -> Iterator[dict[str, Any]]:
-    """From a copy in memory, so the file may lie in an archive and is never locked or written."""
+    """Yield the history from a copy in memory, so the file may lie in an archive and is never locked or written."""
     import sqlite3
 
     data = bytearray(file.content(_MAX_BYTES))
@@ -52,7 +52,8 @@ def _rows(file: File) -> Iterator[dict[str, Any]]:
 def _memory(key: str, rows: list[dict[str, Any]]) -> Iterator[Entry]:
     wordings = [Wording(words(rows[0].get("old_memory")), moment(rows[0].get("created_at")))]
     wordings += [Wording(words(row.get("new_memory")), _at(row), words(row.get("actor_id"))) for row in rows]
-    if not (key and (wordings := [wording for wording in wordings if wording.text])):
+    wordings = [wording for wording in wordings if wording.text]
+    if not key or not wordings:
         yield LeftOut("memories without text")
         return
     *earlier, last = wordings

@@ -36,6 +36,7 @@ def read(file: File) -> Iterator[ForeignMemory]:
 
 
 def entries(file: File) -> Iterator[Entry]:
+    """Yield a claim for each id in the file, decisions first, so that outcomes can name them."""
     skipped: Counter[str] = Counter()
     versions: dict[str, list[JsonObject]] = {}
     for line in json_stream.records(file, skipped):
@@ -49,7 +50,7 @@ def entries(file: File) -> Iterator[Entry]:
     for key in sorted(versions, key=lambda key: not key.startswith("thesis:")):
         *earlier, line = versions[key]
         summary = text_at(line, "summary").strip()
-        suffix = f" ({_id(line['id'])})" * (text_key(summary) in seen)
+        suffix = f" ({_id(line['id'])})" if text_key(summary) in seen else ""
         seen.add(text_key(summary))
         wordings = [Wording(text_at(old, "summary").strip() + suffix, moment(old["occurred"])) for old in earlier]
         memory = {"text": summary + suffix, "type": _TYPES.get(_kind(line), "fact"), "fields": _fields(line)}
@@ -70,6 +71,7 @@ def _fields(line: JsonObject) -> JsonObject:
     fields = values.fields(line.get("attributes"))
     if _kind(line) not in _TYPES:
         return fields | {"evidence_kind": _kind(line)}
-    if _kind(line) == "outcome" and (id := _id(fields.get("thesis")) or _id(fields.get("decision"))):
+    id = _id(fields.get("thesis")) or _id(fields.get("decision"))
+    if _kind(line) == "outcome" and id:
         return fields | {"thesis": id, "decision": Ref(f"thesis:{id}", name=id if parse_citation(id) else "")}
     return fields

@@ -46,18 +46,22 @@ def _named(name: str) -> Ref:
 
 
 def _entity(record: json_stream.JsonObject) -> Iterator[Entry]:
-    name, at = words(record["name"]), moment(record.get("createdAt"))
+    name = words(record["name"])
+    at = moment(record.get("createdAt"))
     entity = {"kind": "entity", "title": name, "type": words(record.get("entityType"))}
     yield Say(_named(name).key, entity | {"fields": fields(record, *_KEYS)}, at)
     observations = record.get("observations") or []
-    for text in map(words, observations if isinstance(observations, list) else [observations]):
+    if not isinstance(observations, list):
+        observations = [observations]
+    for text in map(words, observations):
         # "Uses cgo" means nothing alone, and would be one claim for every entity that it was said of.
         memory = {"text": text if text.startswith(f"{name} ") else f"{name}: {text}", "about": [_named(name)]}
         yield Say(f"observation {name!r} {text}", memory, at) if text else LeftOut("observations without text")
 
 
 def _relation(record: json_stream.JsonObject) -> Entry:
-    subject, relation, object = triple = [words(record.get(key)) for key in ("from", "relationType", "to")]
+    triple = [words(record.get(key)) for key in ("from", "relationType", "to")]
+    subject, relation, object = triple
     if not all(triple):
         return LeftOut("incomplete relations")
     memory = {"subject": _named(subject), "relation": relation, "object": _named(object)}
