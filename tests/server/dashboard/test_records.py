@@ -5,7 +5,7 @@ import pytest
 from erstwhile.model.records import Assertion, new_id
 from erstwhile.model.time.dates import parse_moment
 from erstwhile.model.time.periods import spans_of
-from erstwhile.server.dashboard.pages.record import axis_for, bar
+from erstwhile.server.dashboard.period_bars import axis_for, bar
 from tests.server.dashboard.conftest import settle
 
 pytestmark = pytest.mark.slow_on_postgres

@@ -1,14 +1,7 @@
-"""One request for a page: who asks, in which space, at which two times, and with what.
-
-How a page, or an action that a form posts to, is declared.
-
-A browser's form changes line endings and NUL. What the owner didn't touch must come back as it was.
-"""
+"""One request for a page, what a page or an action answers, and how either is declared."""
 
 import importlib
 import pkgutil
-import re
-from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -32,6 +25,8 @@ _LARGEST = 10**9
 
 @dataclass(frozen=True, slots=True)
 class Visit:
+    """Who asks for a page, in which space, at which two times, and with what."""
+
     visitor: Visitor
     space: str
     memory: LocalMemory  # reaches this space alone
@@ -49,14 +44,14 @@ class Visit:
 
     @property
     def times(self) -> dict[str, str]:
-        """`valid_at` and `known_at`, where the sliders have set them."""
+        """Return `valid_at` and `known_at`, where the sliders have set them."""
         return self.arguments("valid_at", "known_at")
 
     def view(self) -> AbstractContextManager[View]:
         return self.session.space().view(self.text("known_at"))
 
     def pulse(self) -> Reply:
-        """Its `beat` moves whenever any process changes what a page would show."""
+        """Return what an open page polls. Its `beat` moves whenever any process changes what a page would show."""
         position, waiting = pulse(self.session.space())
         return {"beat": f"{position}.{waiting}", "waiting": waiting}
 
@@ -67,37 +62,41 @@ class Visit:
         return [value.strip() for value in self.given.getlist(name) if value.strip()]
 
     def number(self, name: str, default: int = 0) -> int:
-        if not (text := self.text(name)):
+        text = self.text(name)
+        if not text:
             return default
         if not (text.isascii() and text.isdecimal() and len(text) < 10):
             raise Refused(f"`{name}` must be a whole number from 0 to {_LARGEST - 1:,}.")
         return int(text)
 
     def arguments(self, *names: str) -> dict[str, str]:
-        """Those that were given, for a tool, which checks them."""
+        """Return those of the named arguments that were given, for a tool, which checks them."""
         return without_empty(**{name: self.text(name) for name in names})
 
     def url(self, path: str = "/", /, **query: Any) -> str:
-        """Another page of this space, at the same two times."""
+        """Return the address of another page of this space, at the same two times."""
         return _address(self.space, path, self.times | query)
 
     def here(self, **changed: Any) -> str:
-        """This page with some arguments changed. An empty one is dropped."""
+        """Return this page's address with some arguments changed. An empty one is dropped."""
         kept = {name: self.texts(name) for name in self.given}
         return _address(self.space, self.path, kept | changed)
 
     def link(self, id: str) -> str:
-        """The page of a record or a passage."""
+        """Return the address of a record's or a passage's page."""
         return self.url(f"/records/{id}")
 
 
 def _address(space: str, path: str, query: Mapping[str, Any]) -> str:
     encoded = urlencode({name: value for name, value in query.items() if value}, doseq=True)
-    return f"/s/{space}{quote(path, safe='/@')}" + f"?{encoded}" * bool(encoded)
+    address = f"/s/{space}{quote(path, safe='/@')}"
+    return f"{address}?{encoded}" if encoded else address
 
 
 @dataclass(frozen=True, slots=True)
 class Shown:
+    """A page to render: its template, and the values for it."""
+
     template: str
     title: str
     values: dict[str, Any] = field(default_factory=dict)
@@ -118,6 +117,8 @@ Handler = Callable[[Visit], Shown | Done | Response]
 
 @dataclass(frozen=True, slots=True)
 class Route:
+    """A declared page or action."""
+
     path: str  # below /s/SPACE
     handler: Handler
     method: str
@@ -130,12 +131,12 @@ _ROUTES: list[Route] = []
 
 
 def page(path: str, *, section: str = "", timed: bool = False, for_owner: bool = False) -> Callable[[Handler], Handler]:
-    """A page never changes the memory."""
+    """Declare a page. A page never changes the memory."""
     return lambda handler: _add(Route(path, handler, "GET", section, timed, for_owner))
 
 
 def action(path: str) -> Callable[[Handler], Handler]:
-    """Only a space's owner gets to an action, and only through a form of the dashboard's own."""
+    """Declare an action. Only a space's owner gets to one, and only through a form of the dashboard's own."""
     return lambda handler: _add(Route(path, handler, "POST", for_owner=True))
 
 
@@ -145,28 +146,7 @@ def _add(route: Route) -> Handler:
 
 
 def every_route() -> list[Route]:
+    """Import the modules in `pages`, and return the routes that they declare."""
     for module in pkgutil.iter_modules(pages.__path__):
         importlib.import_module(f"{pages.__name__}.{module.name}")
     return _ROUTES
-
-
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-
-
-def retyped(stored: str, sent: str) -> str:
-    """Lines that were there keep their own characters, and new ones end as most of the others do."""
-    kept: dict[str, deque[str]] = defaultdict(deque)
-    for line in _LINE.findall(stored):
-        kept[_as_in_a_form(line)].append(line)
-    ending = "\r\n" if 2 * stored.count("\r\n") > stored.count("\n") else "\n"
-    lines = _LINE.findall(_as_in_a_form(sent))
-    return "".join(kept[line].popleft() if kept[line] else line.replace("\n", ending) for line in lines)
-
-
-def is_untouched(stored: str, sent: str) -> bool:
-    """Of a field of one line, which drops line breaks."""
-    return _as_in_a_form(stored).replace("\n", "").strip() == sent.strip()
-
-
-def _as_in_a_form(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd")

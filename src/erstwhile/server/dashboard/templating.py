@@ -17,7 +17,7 @@ _UNITS = (("day", DAY), ("hour", HOUR), ("minute", MINUTE))
 
 
 def html(template: str, title: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-    """Without a `visit` and a `route`, the page has no navigation."""
+    """Render a template as a response. Without a `visit` and a `route`, the page has no navigation."""
     page = _environment().get_template(template).render({"title": title, "visit": None, "route": None} | values)
     return HTMLResponse(page.encode(errors="replace"), status)
 
@@ -48,7 +48,7 @@ def _environment() -> Environment:
 
 
 def _legible(value: Any) -> Any:
-    """`verbatim` gets past this, for a field whose text must come back unchanged."""
+    """Spell out a text's invisible characters. `verbatim` gets past this, for a field that must come back unchanged."""
     return visible(value) if type(value) is str else value
 
 
@@ -57,14 +57,18 @@ def _exposed(text: str) -> str:
 
 
 def _ago(at: str) -> str:
-    """An instant, in words if it is recent, and else as its day."""
-    age = now() - (then := parse_moment(at).earliest)
+    """Return an instant in words if it is recent, and else as its day."""
+    then = parse_moment(at).earliest
+    age = now() - then
     if not -MINUTE < age < 7 * DAY:
         return day_words(then)
-    return next((f"{counted(age // size, unit)} ago" for unit, size in _UNITS if age >= size), "just now")
+    for unit, size in _UNITS:
+        if age >= size:
+            return f"{counted(age // size, unit)} ago"
+    return "just now"
 
 
 def _message(text: str) -> Markup:
-    """One of Erstwhile's own messages, which put commands between backticks."""
+    """Mark up one of Erstwhile's own messages, which put commands between backticks."""
     parts = enumerate(visible(text).split("`"))
     return Markup().join(Markup("<code>{}</code>").format(part) if place % 2 else part for place, part in parts)

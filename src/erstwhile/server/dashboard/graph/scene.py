@@ -1,6 +1,7 @@
-"""What goes into a picture. It is chosen over all times, so that the sliders change its look and not its shape.
+"""What goes into a picture of the graph.
 
-Keeps the picture still while "known on" moves: today's graph is laid out, and an earlier one is a part of it.
+It is chosen over all times, so that the sliders change its look and not its shape: today's graph is laid out, and an
+earlier one is a part of it.
 """
 
 from collections import Counter
@@ -14,13 +15,20 @@ from erstwhile.recall.state.merges import links_from, root, roots
 from erstwhile.recall.view import View
 
 MOST_SEEDS = 30
-_NODES, _NEIGHBOURS, _SENTENCES, _OPENED = 24, 20, 4, 8
-_EDGES_FOR_A_NODE, _PARALLEL = 2, 4
-_WORK, _BATCH = 400, 32
+_NODES = 24
+_NEIGHBOURS = 20
+_SENTENCES = 4
+_OPENED = 8  # neighbours that expanding a node adds
+_EDGES_FOR_A_NODE = 2
+_PARALLEL = 4  # edges between the same two nodes
+_WORK = 400
+_BATCH = 32
 
 
 @dataclass(frozen=True, slots=True)
 class Filters:
+    """Which relations, types and worlds are drawn, and how many steps from the start."""
+
     relations: Sequence[str] = ()
     types: Sequence[str] = ()
     worlds: Sequence[str] = (REAL,)
@@ -29,12 +37,16 @@ class Filters:
 
 @dataclass(frozen=True, slots=True)
 class Community:
+    """A group of nodes on the map."""
+
     members: list[str]  # those that are drawn, the most connected first
     size: int  # 0 where it is not known
 
 
 @dataclass(slots=True)
 class Scene:
+    """The records and edges to draw."""
+
     nodes: dict[str, Record] = field(default_factory=dict)
     edges: dict[tuple[str, ...], Edge] = field(default_factory=dict)
     centres: list[str] = field(default_factory=list)
@@ -44,6 +56,7 @@ class Scene:
     pairs: Counter[frozenset[str]] = field(default_factory=Counter)
 
     def add(self, edge: Edge) -> None:
+        """Add an edge with its ends, unless the picture is too crowded for it."""
         pair = frozenset((edge.source.id, edge.target.id))
         if edge.key in self.edges:
             return
@@ -57,6 +70,7 @@ class Scene:
             self.nodes.setdefault(end.id, end)
 
     def lacks(self, edge: Edge) -> bool:
+        """Tell whether an end of the edge is not in the scene."""
         return edge.source.id not in self.nodes or edge.target.id not in self.nodes
 
     def copy(self) -> "Scene":
@@ -74,17 +88,20 @@ class Timeless(Graph):
         return True
 
     def around(self, id: str) -> Iterator[Edge]:
-        """A claim that gives a plain value is a node, tied to its subject."""
-        relations, subject = self.filters.relations, root(self.view, id)
+        """Yield a node's edges. A claim that gives a plain value is a node, tied to its subject."""
+        relations = self.filters.relations
+        subject = root(self.view, id)
         values = (Edge(subject, claim.relation, claim) for claim in self.values(id, relations))
         found = in_turns([self.edges(id, relations), values])
         return (edge for edge in found if self.passes(edge.other(id)) and not is_repetition(edge))
 
     def among(self, ids: Iterable[str]) -> Iterator[Edge]:
-        ends, relations = list(ids), self.filters.relations
+        """Yield the edges with both ends among these ids."""
+        ends = list(ids)
+        relations = self.filters.relations
         rows = self.view.ledger.rows(Record, self.view.position, subject=ends, object=ends, limit=_WORK)
-        standing = (row for row in rows if row.status in ("active", "merged") and row.world in self.worlds)
-        wanted = (row for row in standing if not relations or row.relation in relations)
+        live = (row for row in rows if row.status in ("active", "merged") and row.world in self.worlds)
+        wanted = (row for row in live if not relations or row.relation in relations)
         return filter(None, map(self._of_claim, wanted))
 
     def passes(self, record: Record) -> bool:
@@ -105,7 +122,7 @@ def type_of(record: Record) -> str:
 
 
 def is_repetition(edge: Edge) -> bool:
-    """A triple is about its own ends, and is drawn already."""
+    """Tell whether an edge only says that a triple is about its own end, which is drawn already."""
     return edge.claim is None and edge.target.id in (edge.source.subject, edge.source.object)
 
 
@@ -114,12 +131,18 @@ def is_sentence(edge: Edge) -> bool:
 
 
 def records_of(view: View, ids: Iterable[str]) -> list[Record]:
-    """A citation stands for its record and a passage for its source. What the view doesn't hold is passed over."""
-    cited = (found[0] for found in map(parse_citation, ids) if found)
-    return roots(view, [id if view.find(id) or not (part := view.passage(id)) else part.record for id in cited])
+    """Return the records that the view holds of these. A citation stands for its record, a passage for its source."""
+    record_ids = []
+    for cited in map(parse_citation, ids):
+        if cited:
+            id = cited[0]
+            passage = None if view.find(id) else view.passage(id)
+            record_ids.append(passage.record if passage else id)
+    return roots(view, record_ids)
 
 
 def neighbourhood(view: View, seeds: Sequence[Record], filters: Filters) -> Scene:
+    """Return the seeds, with as many of their neighbours as fit."""
     scene = Scene()
     for seed in seeds[:MOST_SEEDS]:
         _plant(scene, view, seed)
@@ -128,8 +151,10 @@ def neighbourhood(view: View, seeds: Sequence[Record], filters: Filters) -> Scen
     if len(seeds) == 1:
         scene.centres = [seeds[0].id] if seeds[0].id in scene.nodes else frontier
     for level in range(filters.depth):
-        known, graph = set(scene.nodes), Timeless(view, filters)
-        room = (_NEIGHBOURS + 1 if level == 0 else _NODES + 8 * (level - 1)) - len(known)
+        known = set(scene.nodes)
+        graph = Timeless(view, filters)
+        capacity = _NEIGHBOURS + 1 if level == 0 else _NODES + 8 * (level - 1)
+        room = capacity - len(known)
         if len(seeds) > 1:
             room = max(room, 6)
         if room > 0 and _grow(scene, graph, frontier, room, _SENTENCES if level == 0 else 0):
@@ -142,7 +167,7 @@ def neighbourhood(view: View, seeds: Sequence[Record], filters: Filters) -> Scen
 
 
 def expand(scene: Scene, view: View, id: str, filters: Filters) -> bool:
-    """Adds a few more of a node's neighbours, and says whether there were any."""
+    """Add a few more of a node's neighbours, and tell whether there were any."""
     before = len(scene.edges)
     if id in scene.nodes and view.find(id):
         graph = Timeless(view, filters)
@@ -154,20 +179,27 @@ def expand(scene: Scene, view: View, id: str, filters: Filters) -> bool:
 
 
 def close(scene: Scene, graph: Timeless) -> None:
+    """Add the edges between nodes that the scene has already."""
     for edge in graph.among(scene.nodes):
         if not scene.lacks(edge):
             scene.add(edge)
 
 
 def _grow(scene: Scene, graph: Timeless, frontier: list[str], room: int, sentences: int) -> bool:
-    """Named things come before sentences, which take more room and lead nowhere. True if some didn't fit."""
-    full, waiting, is_cut = len(scene.nodes) + room, [], False
+    """Add the frontier's neighbours, and tell whether some didn't fit.
+
+    Named things come before sentences, which take more room and lead nowhere.
+    """
+    full = len(scene.nodes) + room
+    waiting = []
+    is_cut = False
     for edge in in_turns(map(graph.around, frontier)):
         if not scene.lacks(edge):
             scene.add(edge)
         elif is_sentence(edge):
             waiting.append(edge)
-        elif is_cut := len(scene.nodes) >= full:
+        elif len(scene.nodes) >= full:
+            is_cut = True
             break
         else:
             scene.add(edge)
@@ -179,6 +211,7 @@ def _grow(scene: Scene, graph: Timeless, frontier: list[str], room: int, sentenc
 
 
 def _plant(scene: Scene, view: View, seed: Record) -> None:
+    """Add a seed: a triple as an edge, and anything else as a node."""
     ends = [root(view, id) for id in (seed.subject, seed.object) if id and view.find(id)]
     if len(ends) == 2:
         scene.add(Edge(ends[0], seed.relation, ends[1], seed))
@@ -189,7 +222,7 @@ def _plant(scene: Scene, view: View, seed: Record) -> None:
 
 
 def _own_edges(view: View, record: Record) -> Iterator[Edge]:
-    """To its subject, and to what it is about or rests on."""
+    """Yield a record's edges to its subject, and to what it is about or rests on."""
     for subject in roots(view, [record.subject]):
         yield Edge(subject, record.relation if record.value else "subject of", record)
     for link in islice((link for link in view.links_from(record.id) if link.kind in LINKS), 3):
@@ -205,6 +238,7 @@ def _tie_to_sources(scene: Scene, view: View) -> None:
 
 
 def latest(view: View) -> View:
+    """Return the view at the ledger's latest position."""
     head = view.ledger.head()
     return view.at(head.position, head.at) if head and head.position > view.position else view
 
@@ -212,11 +246,12 @@ def latest(view: View) -> View:
 def through_time(
     view: View, today: View, gather: Callable[[View], Scene], opened: Sequence[str], filters: Filters
 ) -> tuple[Scene, Scene]:
-    """The scene as it is known today, which fixes the layout; and with it what was opened, or known only then."""
+    """Return today's scene, which fixes the layout, and the same with what was opened, or known only then."""
     then = gather(view)
     base = then if today is view or then.is_sample else gather(today)
     if base.is_sample:  # today's newest connections say nothing of an earlier time
-        base, today = then, view
+        base = then
+        today = view
     whole = base.copy()
     for id in opened:
         expand(whole, today, id, filters)
@@ -229,7 +264,7 @@ def through_time(
 
 
 def _recall(whole: Scene, then: Scene, view: View) -> None:
-    """Adds what has since been retracted, merged, corrected or crowded out, as far as there is room."""
+    """Add what has since been retracted, merged, corrected or crowded out, as far as there is room."""
     view.preload(whole.nodes)
     room = max(len(then.nodes) - sum(view.find(id) is not None for id in whole.nodes), 0) + 6
     # A map has no place for strays, and the sizes of its communities are today's.
@@ -257,7 +292,7 @@ def _ends(edge: Edge) -> tuple[str, str, str]:
 
 
 def is_known(view: View, edge: Edge) -> bool:
-    """Whether the view knows this edge, with these ends."""
+    """Tell whether the view knows this edge, with these ends."""
     ends = edge.source.id, edge.target.id
     if not all(view.find(id) and root(view, id).id == id for id in ends):
         return False

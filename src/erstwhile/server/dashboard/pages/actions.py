@@ -1,28 +1,27 @@
-"""The owner's revisions of a record. Each form posts to the citation that it showed, so a stale one is refused.
+"""The owner's revisions of a record, and undo. A form posts to the citation it showed, so a stale one is refused."""
 
-Takes back a change, from wherever a page offers that.
-
-Erasure: a preview of all that goes, a typed word, and then no way back.
-"""
-
-from erstwhile.app.erase.erase import Erasure
-from erstwhile.app.erase.select import Request
-from erstwhile.model.errors import NotFound, Refused, Unavailable
+from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record, parse_citation
 from erstwhile.model.replies import Reply, without_empty
 from erstwhile.model.text.terms import contains, fold
 from erstwhile.recall.state.status import standing
-from erstwhile.server.dashboard.pages.record import id_in
-from erstwhile.server.dashboard.request import Done, Shown, Visit, action, is_untouched, page, retyped
+from erstwhile.server.dashboard.forms import is_untouched, retyped
+from erstwhile.server.dashboard.request import Done, Visit, action
 
 
 @action("/records/{id}/correct")
 def correct(visit: Visit) -> Done:
+    """Save an edited record, or first ask what becomes of a triple that the new sentence may not match."""
     record = _shown(visit)
-    text, title = retyped(record.text, str(visit.given.get("text", ""))), visit.text("title")
+    text = retyped(record.text, str(visit.given.get("text", "")))
+    title = visit.text("title")
     if record.text and not text.strip():
         raise Refused("The text can't be empty. Retract the record if it was never true.")
-    changed = without_empty(text=text != record.text and text, title=not is_untouched(record.title, title) and title)
+    changed = {}
+    if text and text != record.text:
+        changed["text"] = text
+    if title and not is_untouched(record.title, title):
+        changed["title"] = title
     triple = _edited_triple(visit, record)
     if visit.text("triple") == "drop":
         triple = {"remove": ["triple"]}
@@ -37,7 +36,7 @@ def correct(visit: Visit) -> Done:
 
 
 def _edited_triple(visit: Visit, record: Record) -> Reply:
-    """The parts of the triple that the person changed, by the names that `revise` gives them."""
+    """Return the parts of the triple that the person changed, by the names that `revise` gives them."""
     arguments = {"subject": "subject", "relation": "relation", "target": "value" if record.value else "object"}
     edited = without_empty(value=visit.text("value"))  # only a claim without a triple has this field
     for field, argument in arguments.items():
@@ -50,7 +49,7 @@ def _edited_triple(visit: Visit, record: Record) -> Reply:
 
 
 def _triple_question(visit: Visit, record: Record, text: str, edited: Reply) -> str:
-    """What to ask before a new sentence is saved beside fields that it may no longer match, or nothing."""
+    """Return what to ask before a new sentence is saved beside fields that it may no longer match, if anything."""
     with visit.session.space().view() as view:
         subject = view.record(record.subject).title
         target = record.value or view.record(record.object).title
@@ -67,7 +66,8 @@ def _triple_question(visit: Visit, record: Record, text: str, edited: Reply) -> 
 
 @action("/records/{id}/end")
 def end(visit: Visit) -> Done:
-    record, until = _shown(visit), visit.text("until")
+    record = _shown(visit)
+    until = visit.text("until")
     with visit.session.space().view() as view:
         current = standing(view, record.id)
         stated = current.period().get("valid_until", "")
@@ -95,6 +95,7 @@ def retract(visit: Visit) -> Done:
 
 
 def _shown(visit: Visit) -> Record:
+    """Return the record that the form showed, and refuse if it has been revised since."""
     id, rev = parse_citation(visit.parts["id"]) or ("", None)
     if rev is None:
         raise Refused("The form doesn't say which revision it showed. Reload the page, and try again.")
@@ -121,47 +122,3 @@ def _revise(visit: Visit, record: Record, revision: Reply, message: str) -> Done
 def undo(visit: Visit) -> Done:
     visit.memory.revise([{"id": visit.text("change"), "action": "undo"}])
     return Done("Undone.")
-
-
-_WORD = "erase"
-_WHOLLY = "Erased for good, from the history, the index and the backups."
-_IN_PART = (
-    "Erased from the history, the index and this server's backups. It may remain in the database's logs and "
-    "replicas, and in other backups: tell whoever runs this server."
-)
-
-
-@page("/records/{id}/erase", section="search", for_owner=True)
-def preview(visit: Visit) -> Shown:
-    erasure = _erasure(visit)
-    found = erasure.preview()
-    if not (found["counts"] or "unfinished" in found):
-        raise NotFound("That was erased already, and can't be brought back.")
-    values = {"id": id_in(visit), "preview": found, "shown": " ".join(sorted(erasure.shown or ())), "word": _WORD}
-    return Shown("erase.html", "Erase", values)
-
-
-@action("/records/{id}/erase")
-def erase(visit: Visit) -> Done:
-    if visit.text("confirmation").lower() != _WORD:
-        raise Refused(f'Nothing was erased. Type "{_WORD}" to confirm.')
-    try:
-        done = _erasure(visit, shown=set(visit.text("shown").split())).run()
-    except Unavailable:
-        if visit.visitor.is_local:
-            raise
-        # Its own words name the server's files, whose names may be what is being erased, so they aren't logged.
-        command = f"erstwhile erase {id_in(visit)} --space {visit.space}"
-        raise Refused(f"The erasure is not finished. Ask whoever runs this server to run `{command}`.") from None
-    return Done(_IN_PART if "beyond_reach" in done else _WHOLLY, go=visit.url("/search"))
-
-
-def _erasure(visit: Visit, shown: set[str] | None = None) -> Erasure:
-    request = Request(
-        ids=[id_in(visit)],
-        with_passages=bool(visit.text("with_passages")),
-        keep_copies=bool(visit.text("keep_copies")),
-        keep_files=bool(visit.text("keep_files")),
-    )
-    owned = None if visit.visitor.is_local else [name for name, owns in visit.visitor.spaces.items() if owns]
-    return Erasure(visit.session, request, shown=shown, owned=owned)
