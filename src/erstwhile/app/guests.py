@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from erstwhile.app.memory import Memory
+from erstwhile.app.memory import LocalMemory
 from erstwhile.app.runtime import Runtime
 from erstwhile.app.session import Session
 from erstwhile.app.tools import TOOLS
@@ -20,35 +20,38 @@ _UNAVAILABLE = (
 logger = logging.getLogger(__name__)
 
 
-class _GuestsMemory(Memory):
+class RemoteSessions:
+    """Makes sessions on one shared runtime. Such a session holds nothing of its own, so each request gets one."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.settings = runtime.settings
+
+    def memory(self, grant: Grant, project: str | None) -> LocalMemory:
+        """Return the memory of an agent that calls over MCP. Its errors name no path or host."""
+        return _GuestMemory(self.session(grant, Author(grant.actor, "mcp", "agent"), project))
+
+    def session(self, grant: Grant, author: Author, project: str | None, remote: str = "") -> Session:
+        """Return a session that reaches the grant's spaces, and none of this machine's folders."""
+        spaces = ",".join(f"{name}:{mode}" for name, mode in grant.spaces.items())
+        routes = tuple(route for route in self.settings.routes if route.project)  # the folders are not the caller's
+        settings = self.settings.model_copy(
+            update={"space": spaces, "actor": author.actor, "ingest_folders": (), "routes": routes}
+        )
+        return Session(settings, author, project=project, runtime=self._runtime, remote=remote)
+
+
+def public_message(error: ErstwhileError) -> str:
+    """Return what a caller from elsewhere is told of an error. `Unavailable` names a path or host, so it is logged."""
+    if not isinstance(error, Unavailable):
+        return str(error)
+    logger.warning("A request can't be answered. %s", error)
+    return _UNAVAILABLE
+
+
+class _GuestMemory(LocalMemory):
     def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOLS) -> Reply:
         try:
             return super().call(tool, arguments, offered=offered)
         except Unavailable as error:
             raise Unavailable(public_message(error)) from None
-
-
-class RemoteSessions:
-    """A guest's session holds nothing of its own, so each request makes one."""
-
-    def __init__(self, host: Runtime) -> None:
-        self._host, self.settings = host, host.settings
-
-    def memory(self, grant: Grant, project: str | None) -> Memory:
-        return _GuestsMemory.from_session(self.session(grant, Author(grant.actor, "mcp", "agent"), project))
-
-    def session(self, grant: Grant, author: Author, project: str | None, remote: str = "") -> Session:
-        spaces = ",".join(f"{name}:{mode}" for name, mode in grant.spaces.items())
-        routes = tuple(route for route in self.settings.routes if route.project)  # the folders are not the guest's
-        reach = {"space": spaces, "actor": author.actor, "ingest_folders": (), "routes": routes}
-        return Session(
-            self.settings.model_copy(update=reach), author, project=project, runtime=self._host, remote=remote
-        )
-
-
-def public_message(error: ErstwhileError) -> str:
-    """What is unavailable is named by its path or its host, so that goes to the log alone."""
-    if not isinstance(error, Unavailable):
-        return str(error)
-    logger.warning("A request can't be answered. %s", error)
-    return _UNAVAILABLE

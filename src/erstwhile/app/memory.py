@@ -39,7 +39,7 @@ class LocalMemory(MemoryAPI):
                 reply = result.as_reply() if isinstance(result, ReplyRecord) else result
                 if session.route and TOOLS[tool].names_route:
                     reply = {"space": session.route} | reply
-                call.result = result
+                call.result = result if isinstance(result, ReplyRecord) else None
                 call.reply = reply
                 audit.note(reply)
                 return reply

@@ -21,6 +21,8 @@ from erstwhile.writing.revise import link_names
 
 
 class Session:
+    """One author's rights and workplace. Handlers get their spaces from it, and so can reach no others."""
+
     def __init__(
         self,
         settings: Settings,
@@ -32,7 +34,7 @@ class Session:
         trusts: bool = False,
         remote: str = "",
     ) -> None:
-        """Sessions that are given one `runtime` share its spaces and its model, and leave it open.
+        """Open a session. Those that are given one `runtime` share its spaces and its model, and leave it open.
 
         With `trusts`, the owner answers for the documents that it brings in. `remote` is another name of the
         project, which a caller from elsewhere knows.
@@ -62,10 +64,12 @@ class Session:
 
     @property
     def usage(self) -> UsageRecorder:
-        """What a call leaves behind. From an ignored folder, it leaves nothing."""
+        """The recorder of what calls leave behind. From an ignored folder, they leave nothing."""
+        if self.route == IGNORE:
+            return UsageRecorder(self.runtime.usage_writer, ())
         is_owner = self.author.authority == "owner"
         writable = {name for name, mode in self.grants.items() if is_owner or mode != "read-only"}
-        return UsageRecorder(self.runtime.usage_writer, () if self.route == IGNORE else writable)
+        return UsageRecorder(self.runtime.usage_writer, writable)
 
     def for_call(self, tool: Tool | None, arguments: Mapping[str, Any]) -> Self:
         """Return this session as the routes bind one call of a tool. The dashboard acts on the space that it shows."""
@@ -94,26 +98,29 @@ class Session:
             link_names(space, known_as(self.settings, project), project, if_used=True)
 
     def granted(self, name: str = "") -> str:
-        """The first space is the default."""
+        """Return the name of a space, or refuse it if it was not granted. The first space is the default."""
         name = name.lower() or next(iter(self.grants))
         if name not in self.grants:
             raise Refused(f'The space "{headline(name)}" was not granted here. Use {", ".join(self.grants)}.')
         return name
 
     def space(self, name: str = "") -> Space:
+        """Return a granted space, opened."""
         space = self.runtime.space(self.granted(name))
         if self._links_project:
             self._link_project(space)
         return space
 
     def change_context(self, verb: str, request: Write | None = None) -> ChangeContext:
+        """Return who makes a change, where and in which mode, and why if the request says so."""
         mode = self.grants[self.granted(request.space if request else "")]
-        intent = ChangeContext(self.author, verb, self.project, mode=mode, trusts=self._trusts)
+        context = ChangeContext(self.author, verb, self.project, mode=mode, trusts=self._trusts)
         if not isinstance(request, Decision):
-            return intent
-        return replace(intent, reason=request.reason, certainty=request.certainty, model=request.model)
+            return context
+        return replace(context, reason=request.reason, certainty=request.certainty, model=request.model)
 
     def for_writing(self, tool: str, request: Write) -> Space:
+        """Return the space that a request writes to, or refuse if its mode doesn't offer the tool to an agent."""
         name = self.granted(request.space)
         mode = self.grants[name]
         modes = TOOLS[tool].modes

@@ -4,11 +4,9 @@ import logging
 import os
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import takewhile
 
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.records import Author
@@ -17,6 +15,7 @@ from erstwhile.recall.space import Space
 from erstwhile.store import backups
 from erstwhile.store.storage import storage_of
 from erstwhile.store.usage import UsageTables
+from erstwhile.system.background import Task, Worker, log_failure
 from erstwhile.system.logs import start_log
 from erstwhile.system.settings import Settings, load_settings
 from erstwhile.writing import submit
@@ -29,29 +28,32 @@ _ACCOUNTS_EVERY_SECONDS = 60
 _SMALL_BYTES = 16_000_000
 _PATIENCE_SECONDS = 0.05
 
-logger = logging.getLogger("erstwhile.app.upkeep")
-
 
 def keep_up(space: Space, settings: Settings) -> None:
+    """Expire the space's old proposals, logged queries and traces."""
     try:
         with space.view() as view:
-            is_due = bool(submit.expired(view))
+            has_old_proposals = bool(submit.expired(view))
             has_old_queries = view.tables.usage.has_expired(view.now)
             has_old_traces = traces.standing(view, settings.traces).has_lapsed()
         if has_old_traces and settings.grants.get(space.name) != "read-only":
-            traces.briefly(partial(traces.drop_lapsed, space, settings.traces), _PATIENCE_SECONDS)
+            # Behind another writer, this goes on without the caller.
+            Task("traces", partial(traces.drop_lapsed, space, settings.traces)).wait(_PATIENCE_SECONDS)
         if has_old_queries:
             with space.database.writing(durable=False) as connection:
                 UsageTables(connection).expire(view.now)
-        if is_due:
+        if has_old_proposals:
             commit(space, ChangeContext(Author("erstwhile", "upkeep", "import"), "expire"), submit.expire)
     except ErstwhileError as error:
-        logger.warning("upkeep put off: %s", type(error).__name__)
+        log_failure("upkeep", error, logging.WARNING)
 
 
 def back_up_daily(settings: Settings, name: str) -> subprocess.Popen[bytes] | None:
-    """A large space is left to a process of its own, which outlives a command or a server that stops."""
-    with _reported(name):
+    """Back a space up if that is due.
+
+    A large space is left to a process of its own, which is returned, and outlives a command or a server that stops.
+    """
+    with _logging_failure(name):
         if not backups.is_due(settings, name):
             return None
         back_up_accounts(settings)
@@ -74,40 +76,44 @@ def back_up_daily(settings: Settings, name: str) -> subprocess.Popen[bytes] | No
 def back_up_accounts(settings: Settings) -> None:
     from erstwhile.app.accounts.backups import back_up_if_due
 
-    with _reported("the accounts"):
+    with _logging_failure("the accounts"):
         back_up_if_due(settings)
 
 
 @contextmanager
 def backing_up_every_space(settings: Settings) -> Iterator[None]:
-    """For a server, whose spaces may be used only through another."""
-    stopping = threading.Event()
+    """Keep every space and the accounts backed up meanwhile: a server's spaces may be used only through another."""
 
-    def keep_backing_up() -> None:
-        while not stopping.is_set():
-            with _reported("every space"):
-                for name in takewhile(lambda _: not stopping.is_set(), storage_of(settings).names()):
-                    process = back_up_daily(settings, name)
-                    while process and process.poll() is None and not stopping.is_set():  # one at a time
-                        stopping.wait(1)
-            # Another home may revoke a token, and this one's backups must soon know it.
-            for _ in range(EVERY_SECONDS // _ACCOUNTS_EVERY_SECONDS):
-                back_up_accounts(settings)
-                if stopping.wait(_ACCOUNTS_EVERY_SECONDS):
-                    break
+    def back_up_spaces() -> None:
+        for name in storage_of(settings).names():
+            if worker.closing.is_set():
+                return
+            process = back_up_daily(settings, name)
+            while process and process.poll() is None and not worker.closing.is_set():  # one at a time
+                worker.closing.wait(1)
 
-    thread = threading.Thread(target=keep_backing_up, name="backups")
-    thread.start()
+    def back_up_for_an_hour() -> None:
+        with _logging_failure("every space"):
+            back_up_spaces()
+        # Another home may revoke a token, and this one's backups must soon know it.
+        for _ in range(EVERY_SECONDS // _ACCOUNTS_EVERY_SECONDS - 1):
+            back_up_accounts(settings)
+            if worker.closing.wait(_ACCOUNTS_EVERY_SECONDS):
+                return
+        back_up_accounts(settings)
+
+    worker = Worker("backups", back_up_for_an_hour, every=_ACCOUNTS_EVERY_SECONDS)
+    worker.wake()
     try:
         yield
     finally:
-        stopping.set()
-        thread.join()
+        worker.close()
         back_up_accounts(settings)
 
 
 @contextmanager
-def _reported(name: str) -> Iterator[None]:
+def _logging_failure(name: str) -> Iterator[None]:
+    """Log a backup's failure, where a command's user sees it too."""
     try:
         yield
     except (ErstwhileError, OSError) as error:
@@ -115,11 +121,12 @@ def _reported(name: str) -> Iterator[None]:
 
 
 def _back_up_alone(home: str, name: str) -> None:
+    """Back a space up, as the whole work of this process."""
     if hasattr(os, "nice"):
         os.nice(10)
     settings = load_settings(home, space=name)
     start_log(settings)
-    with _reported(name):
+    with _logging_failure(name):
         backups.back_up_if_due(settings, name)
 
 

@@ -1,10 +1,6 @@
-"""The rows of the ledger. They are immutable: a change replaces one version with another.
+"""The ledger's rows and changes, proposals, and the rights of those who write.
 
-A change: who did what, as operations that each have an inverse.
-
-A proposal is a change that is not committed yet: the request, and what it would have done when it was made.
-
-What a token lets its holder do.
+Rows are immutable: a change replaces one version with another.
 """
 
 import re
@@ -22,11 +18,17 @@ LinkKind = Literal["about", "premise", "replaces", "contradicts", "variant", "me
 # Only "says" states a period. "ends" closes one; "confirms" and "doubts" weigh on strength alone.
 Stance = Literal["says", "ends", "confirms", "doubts"]
 Authority = Literal["owner", "agent", "import"]
+Mode = Literal["direct", "inbox", "journal", "read-only"]
+State = Literal["pending", "accepted", "rejected"]
 
 REAL = "real"
 GLOBAL = "global"  # the project of what someone meant for everywhere
 PERSONAL = "personal"  # the project of what was said in no folder, or in the home folder
 THING = "thing"  # the type of an entity that was given none
+# Nobody has to review anything: a proposal that is left alone lapses.
+LIFETIME = 30 * DAY
+# The server can't see the caller's folder. The value is percent-encoded UTF-8.
+PROJECT_HEADER = "Erstwhile-Project"
 
 _LETTERS = "abcdefghjkmnpqrstvwxyz"
 _DIGITS = "0123456789"
@@ -35,26 +37,32 @@ _URL = re.compile(r"erstwhile://[^/]+/")
 
 
 def new_id() -> str:
-    """A letter, a digit, then 50 random bits: never a word, a number or a command-line flag."""
+    """Return a new id: a letter, a digit, then 50 random bits. It is never a word, a number or a command-line flag."""
     bits = secrets.randbits(90)
     tail = "".join((_LETTERS + _DIGITS)[bits >> shift & 31] for shift in range(0, 50, 5))
     return _LETTERS[(bits >> 50) % len(_LETTERS)] + _DIGITS[(bits >> 70) % 10] + tail
 
 
 def parse_citation(text: str) -> tuple[str, int | None] | None:
-    """The id and revision in `id`, `id@rev` or a record's URL. None means that the text is a name."""
+    """Return the id and revision in `id`, `id@rev` or a record's URL. None means that the text is a name."""
     match = _ID.fullmatch(_URL.sub("", text.strip(), count=1))
-    return (match[1], int(match[2]) if match[2] else None) if match else None
+    if not match:
+        return None
+    return match[1], int(match[2]) if match[2] else None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Row:
+    """One version of something that the ledger holds."""
+
     id: str = field(default_factory=new_id)
     since: int = field(default=0, compare=False)  # the ledger position that wrote this version
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record(Row):
+    """A claim, an entity, a note or a source."""
+
     kind: Kind
     type: str
     rev: int = field(default=1, compare=False)
@@ -92,6 +100,8 @@ class Record(Row):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Passage(Row):
+    """A piece of a source or a note that can be cited."""
+
     record: str
     ordinal: int
     text: str
@@ -104,12 +114,12 @@ class Passage(Row):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Assertion(Row):
-    """One saying of a record."""
+    """One occasion on which a record was stated: by whom, when, for what period, and on what evidence."""
 
     record: str
     speaker: str
     said_at: int
-    ordinal: int = 0  # orders the sayings of one instant, and survives amendment
+    ordinal: int = 0  # orders the assertions of one instant, and survives amendment
     stance: Stance = "says"
     successor: str = ""  # of an ending: the record that replaced this one
     wording: str = ""  # only where it differs from the claim's text
@@ -125,6 +135,8 @@ class Assertion(Row):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Link(Row):
+    """A directed link from one record to another."""
+
     kind: LinkKind
     source: str
     target: str
@@ -144,15 +156,13 @@ class Mark(Row):
 
 
 def record_id(row: Row) -> str:
-    """Of the record that the row is, or belongs to. A mark has none."""
+    """Return the id of the record that the row is, or belongs to. A mark has none."""
     match row:
         case Assertion(record=id) | Passage(record=id) | Link(source=id) | Record(id=id):
             return id
         case _:
             return ""
 
-
-Mode = Literal["direct", "inbox", "journal", "read-only"]
 
 # The tools that write, by the mode that offers them to an agent.
 _EVERY_WRITE = frozenset({"remember", "ingest", "revise", "resolve", "report_use"})
@@ -164,13 +174,17 @@ OFFERED: dict[Mode, frozenset[str]] = {
 }
 
 
-def lesser(one: Mode, other: Mode) -> Mode:
-    """What both allow. Neither of `inbox` and `journal` is within the other: a journal's entries skip review."""
-    return one if other in (one, "direct") else other if one == "direct" else "read-only"
+def lesser(first: Mode, second: Mode) -> Mode:
+    """Return the mode that both allow. `inbox` and `journal` share no writing: a journal's entries skip review."""
+    if second in (first, "direct"):
+        return first
+    return second if first == "direct" else "read-only"
 
 
 @dataclass(frozen=True, slots=True)
 class Author:
+    """Who makes a change, through what, and with which authority."""
+
     actor: str
     channel: str
     authority: Authority
@@ -178,6 +192,8 @@ class Author:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Change:
+    """One committed write: who made it, when and why. It is made of operations that each have an inverse."""
+
     id: str = field(default_factory=new_id)
     position: int
     at: int
@@ -223,20 +239,18 @@ class Operation:
                 return "create" if self.after else "set status"
 
 
-State = Literal["pending", "accepted", "rejected"]
-
-# Nobody has to review anything: a proposal that is left alone lapses.
-LIFETIME = 30 * DAY
-
-
 @dataclass(frozen=True, slots=True)
 class Step:
+    """One request within a proposal."""
+
     tool: str
     arguments: dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Proposal:
+    """A change that is not committed yet: the request, and what it would have done when it was made."""
+
     id: str = field(default_factory=new_id)
     at: int
     actor: str
@@ -263,12 +277,10 @@ class Proposal:
         return self.state == "pending" and now < self.expires
 
 
-# The server can't see the caller's folder. The value is percent-encoded UTF-8.
-PROJECT_HEADER = "Erstwhile-Project"
-
-
 @dataclass(frozen=True, slots=True)
 class Grant:
+    """What a token lets its holder do."""
+
     id: str  # of the token, or of the consent that a client's tokens come from
     actor: str
     spaces: Mapping[str, Mode]  # never empty; the first is the default

@@ -1,7 +1,4 @@
-"""A trace: what one tool call, import or dream run was asked, what it gave, and the stages in between.
-
-Times the stages of a call or a run. Where nothing records, a stage only reads the clock.
-"""
+"""A trace, and the timing of the stages in it. Where nothing records, a stage only reads the clock."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,7 +16,7 @@ MOST_IDS = 200
 
 @dataclass(slots=True)
 class Timing:
-    """A stage that runs again in the same place adds to its first timing."""
+    """The time and the counts of one stage. A stage that runs again in the same place adds to its first timing."""
 
     name: str
     depth: int
@@ -41,13 +38,15 @@ class Visit:
 
 @dataclass(slots=True)
 class Pipeline:
+    """The stages of a call so far, by their paths, and the spaces that it has visited."""
+
     started: float = field(default_factory=perf_counter)
     path: tuple[str, ...] = ()
     timings: dict[tuple[str, ...], Timing] = field(default_factory=dict)
     visits: dict[str, Visit] = field(default_factory=dict)
 
     def in_order(self, parent: tuple[str, ...] = ()) -> Iterator[Timing]:
-        """Each stage, followed by those inside it."""
+        """Yield each stage, followed by those inside it."""
         for path, timing in self.timings.items():
             if path[:-1] == parent:
                 yield timing
@@ -63,6 +62,7 @@ def is_recording() -> bool:
 
 @contextmanager
 def recording(pipeline: Pipeline) -> Iterator[None]:
+    """Record the block's stages in `pipeline`."""
     token = _current.set(pipeline)
     try:
         yield
@@ -71,7 +71,7 @@ def recording(pipeline: Pipeline) -> Iterator[None]:
 
 
 class stage:  # noqa: N801 - used like a function, as `suppress` is
-    """`with stage("rank") as ranking: ranking.count(candidates=n)`. Names are the code's, and never anyone's text."""
+    """Times a block: `with stage("rank") as ranking: ranking.count(candidates=n)`. A name is never anyone's text."""
 
     __slots__ = ("_name", "_pipeline", "_started", "_timing", "seconds")
 
@@ -83,7 +83,8 @@ class stage:  # noqa: N801 - used like a function, as `suppress` is
 
     def __enter__(self) -> Self:
         self._started = perf_counter()
-        if pipeline := self._pipeline:
+        pipeline = self._pipeline
+        if pipeline:
             first = Timing(self._name, len(pipeline.path), self._started - pipeline.started)
             pipeline.path += (self._name,)
             self._timing = pipeline.timings.setdefault(pipeline.path, first)
@@ -95,17 +96,21 @@ class stage:  # noqa: N801 - used like a function, as `suppress` is
             self._pipeline.path = self._pipeline.path[:-1]
             self._timing.seconds += self.seconds
             self._timing.runs += 1
-            self._timing.failed |= kind is not None
+            if kind is not None:
+                self._timing.failed = True
 
     def count(self, **counts: int) -> None:
-        if timing := self._timing:
+        """Add to the stage's counts."""
+        timing = self._timing
+        if timing:
             for name, count in counts.items():
                 timing.counts[name] = timing.counts.get(name, 0) + int(count)
 
 
 def note_position(space: str, position: int, changed: Iterable[str] = ()) -> None:
-    """Notes the position at which a space was read or written. The first note is of its head."""
-    if pipeline := _current.get():
+    """Note the position at which a space was read or written. The first note is of its head."""
+    pipeline = _current.get()
+    if pipeline:
         visit = pipeline.visits.setdefault(space, Visit(position, position))
         visit.position = position
         visit.changed += islice(changed, MOST_IDS - len(visit.changed))
@@ -113,6 +118,8 @@ def note_position(space: str, position: int, changed: Iterable[str] = ()) -> Non
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Trace:
+    """What one tool call, import or dream run was asked, what it gave, and the stages in between."""
+
     id: str = field(default_factory=new_id)
     at: int
     expires: int

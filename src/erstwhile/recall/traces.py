@@ -1,11 +1,10 @@
-"""Keeps traces in their space, without what must not be kept, and reads them back.
+"""Traces of calls: `Call` records one while it runs, and `keep` stores it without what must not be kept.
 
-Records a call while it runs. This is all the work that tracing puts on a reply's path.
+`Call` is all the work that tracing puts on a reply's path.
 """
 
 import json
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from typing import Any
 
 from erstwhile.model.errors import ErstwhileError, Refused
 from erstwhile.model.records import Author, parse_citation
-from erstwhile.model.replies import Reply, compact, headline, shorten
+from erstwhile.model.replies import Reply, ReplyRecord, compact, headline, members, shorten
 from erstwhile.model.requests.validation import UNSTORABLE, check_size
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.time.dates import HOUR
@@ -25,11 +24,14 @@ from erstwhile.recall.view import View
 from erstwhile.store import traces
 from erstwhile.store.engine import Connection
 from erstwhile.system import clock
+from erstwhile.system.background import Task, log_failure
 from erstwhile.system.settings.sections import TraceSettings
 
-_REPLY_CHARS, _ARGUMENT_CHARS, _VALUE_CHARS = 64_000, 8_000, 2_000
-
-logger = logging.getLogger("erstwhile.traces")
+_REPLY_CHARS = 64_000
+_ARGUMENT_CHARS = 8_000
+_VALUE_CHARS = 2_000
+# A source is kept verbatim anyway, and the part of it that was left out as erased must not come back this way.
+_SOURCE_ARGUMENTS = ("title", "text", "messages")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +41,117 @@ class Pending:
     trace: Trace
     arguments: str  # as JSON, since the caller may go on to change its own
     visit: Visit
+    result: ReplyRecord | None
+
+
+class Call:
+    """One call, hook, import or dream run, recorded while it runs."""
+
+    def __init__(self, settings: TraceSettings, author: Author, tool: str, arguments: Mapping[str, Any]) -> None:
+        self._settings = settings
+        self._author = author
+        self._tool = tool
+        self._at = clock.now()
+        self._failed = False
+        self._seconds = 0.0
+        self.arguments = arguments
+        self.pipeline = Pipeline()
+        # What runs inside another call, as an import does in a dream, only adds stages to that call's trace.
+        self.is_traced = settings.enabled and not is_recording()
+        self.reply: Reply | str = ""  # as it was sent
+        self.result: ReplyRecord | None = None  # what a tool's reply was made from
+
+    @contextmanager
+    def running(self) -> Iterator["Call"]:
+        """Record the block's stages, its time, and its failure if it fails."""
+        if not self.is_traced:
+            yield self
+            return
+        try:
+            with recording(self.pipeline):
+                yield self
+        except BaseException as error:
+            cause = str(error) if isinstance(error, ErstwhileError) else f"It failed with {type(error).__name__}."
+            self._failed = True
+            self.reply = {"error": cause}
+            self.result = None
+            raise
+        finally:
+            self._seconds = time.perf_counter() - self.pipeline.started
+
+    def pending(self) -> dict[str, Pending]:
+        """Return a trace for each space that the call used."""
+        visits = self.pipeline.visits
+        stages = tuple(self.pipeline.in_order())
+        reply = self.reply if isinstance(self.reply, str) else compact(self.reply)
+        arguments = self._arguments_as_json()
+        has_failed_job = self._tool == "dream" and any(timing.failed for timing in stages)
+        omitted = []
+        if self._failed:
+            omitted.append("refusal")
+        if len(visits) > 1 and self._tool not in ("import", "dream"):  # whose replies are only counts
+            omitted.append("spaces")
+        pending = {}
+        for space, visit in visits.items():
+            trace = Trace(
+                at=self._at,
+                expires=self._at + round(self._settings.hours * HOUR),
+                tool=self._tool,
+                actor=self._author.actor,
+                channel=self._author.channel,
+                position=visit.position,
+                failed=self._failed or has_failed_job,
+                seconds=self._seconds,
+                arguments={},
+                reply=reply,
+                reply_chars=len(reply),
+                omitted=tuple(omitted),
+                ids=(),
+                stages=stages,
+            )
+            pending[space] = Pending(trace, arguments, visit, self.result)
+        return pending
+
+    def _arguments_as_json(self) -> str:
+        given = {name: value for name, value in self.arguments.items() if value is not None}
+        if self._tool == "ingest":
+            given |= {name: _size_in_words(given[name]) for name in _SOURCE_ARGUMENTS if name in given}
+        if self._failed:
+            try:
+                check_size(given)
+            except Refused:  # and so was the call, in words that quote nothing
+                return "{}"
+        return json.dumps(given, skipkeys=True, default=_json_stand_in)
+
+
+def keep(space: Space, settings: TraceSettings, pending: Sequence[Pending]) -> None:
+    """Store traces in their space. Losing one does no harm, so a failure is only logged."""
+    finished = [(_finished(item, space.name, settings), item.visit.first_head) for item in pending]
+    try:
+        with space.database.writing(durable=False) as connection:
+            view = space.latest(connection)
+            cleared_at = traces.cleared_at(connection)
+            erasure = _recent_erasure(view, [head for _, head in finished])
+            kept = []
+            for trace, head in finished:
+                # A call that read the space before an erasure may hold what was erased.
+                if trace.at > cleared_at and head >= erasure:
+                    kept.append(_with_record_ids(connection, trace))
+            # The next thing that people do after erasing something is to search for it.
+            if erasure:
+                kept = [_without_text(trace, "erasure") for trace in kept]
+            table = standing(view, settings)
+            table.add(kept)
+            table.drop_lapsed()
+    except ErstwhileError as error:
+        log_failure("recording traces", error, logging.DEBUG)
 
 
 def standing(view: View, settings: TraceSettings) -> traces.Traces:
-    now, keep = clock.now(), settings.keep * settings.enabled
-    return view.tables.traces(now=now, since=now - round(settings.hours * HOUR), keep=keep)
+    """Return the space's traces that the settings still keep."""
+    now = clock.now()
+    count = settings.keep if settings.enabled else 0
+    return view.tables.traces(now=now, since=now - round(settings.hours * HOUR), keep=count)
 
 
 def clear(space: Space) -> None:
@@ -56,101 +164,89 @@ def drop_lapsed(space: Space, settings: TraceSettings) -> None:
         standing(space.latest(connection), settings).drop_lapsed()
 
 
-def keep(space: Space, settings: TraceSettings, pending: Sequence[Pending]) -> None:
-    """Losing a trace does no harm, so a failure is only logged."""
-    made = [(_finished(one, space.name, settings), one.visit.first_head) for one in pending]
-    try:
-        with space.database.writing(durable=False) as connection:
-            view = space.latest(connection)
-            cleared, erased = traces.cleared_at(connection), _lately_erased(view, made)
-            # A call that read the space before an erasure may hold what was erased.
-            kept = [_with_records(connection, trace) for trace, head in made if trace.at > cleared and head >= erased]
-            # And the next thing that people do is to search for it.
-            table = standing(view, settings)
-            table.add(_without_text(trace, "erasure") if erased else trace for trace in kept)
-            table.drop_lapsed()
-    except ErstwhileError as error:
-        logger.debug("traces not recorded: %s", type(error).__name__)
-
-
 def briefly(work: Callable[[], None], seconds: float) -> None:
-    """Behind another writer, the work goes on without its caller."""
-
-    def attempt() -> None:
-        try:
-            work()
-        except ErstwhileError as error:
-            logger.debug("traces left as they are: %s", type(error).__name__)
-
-    thread = threading.Thread(target=attempt, name="traces", daemon=True)
-    thread.start()
-    thread.join(seconds)
+    Task("traces", work).wait(seconds)
 
 
-def _lately_erased(view: View, made: list[tuple[Trace, int]]) -> int:
-    """The position of the last erasure, if it came within the hour or after one of these calls began."""
-    after = min([view.ledger.position_at(view.now - HOUR), *(head for _, head in made)])
+def parts_of(reply: str) -> list[Any]:
+    """Return the JSON in a trace's reply. A tool's is one line of it, and a hook's has several among other lines."""
+    return [json.loads(line) for line in reply.split("\n") if line.startswith("{")]
+
+
+def _recent_erasure(view: View, heads: list[int]) -> int:
+    """Return the position of the last erasure, if it came within the hour or after one of these heads. Otherwise 0."""
+    after = min([view.ledger.position_at(view.now - HOUR), *heads])
     return max((change.position for change in view.ledger.changes(after=after, verb=ERASE)), default=0)
 
 
 def _finished(pending: Pending, space: str, settings: TraceSettings) -> Trace:
+    """Return the trace as it may be stored in `space`: with its ids, scrubbed, and cut to size."""
     trace = pending.trace
     if "spaces" in trace.omitted and trace.reply:
         trace = replace(trace, reply=_share_of(space, json.loads(trace.reply)))
-    ids = dict.fromkeys([*_ids_in(parts_of(trace.reply)), *pending.visit.changed])
+    shown = [pending.result] if pending.result and trace.reply else parts_of(trace.reply)
+    ids = tuple(dict.fromkeys([*_shown_ids(shown, space), *pending.visit.changed]))
     given = json.loads(pending.arguments)
     arguments, _ = scrub_value(given)
-    actor = headline(scrub(trace.actor).text, 100)
-    # A call may be refused for a secret that only its tool can tell, so none of its arguments are kept.
-    trace = replace(trace, actor=actor, arguments={} if trace.failed else _capped(arguments), ids=tuple(ids)[:MOST_IDS])
+    trace = replace(
+        trace,
+        actor=headline(scrub(trace.actor).text, 100),
+        # A call may be refused for a secret that only its tool can tell, so none of its arguments are kept.
+        arguments={} if trace.failed else _capped(arguments),
+        ids=ids[:MOST_IDS],
+    )
     if not settings.text:
         return _without_text(trace, "setting")
     # What the memory holds is clean, but a reply may quote the caller, and cut a secret so that it can't be told.
     if arguments != given:
         return replace(trace, reply="", omitted=(*trace.omitted, "secret"))
-    omitted = trace.omitted + ("size",) * (len(trace.reply) > _REPLY_CHARS)
-    return replace(trace, reply=UNSTORABLE.sub("\ufffd", trace.reply[:_REPLY_CHARS]), omitted=omitted)
-
-
-def parts_of(reply: str) -> list[Any]:
-    """A tool's reply is one line of JSON, and a hook's has several among other lines."""
-    return [json.loads(line) for line in reply.split("\n") if line.startswith("{")]
+    if len(trace.reply) > _REPLY_CHARS:
+        trace = replace(trace, reply=trace.reply[:_REPLY_CHARS], omitted=(*trace.omitted, "size"))
+    return replace(trace, reply=UNSTORABLE.sub("\ufffd", trace.reply))
 
 
 def _share_of(space: str, reply: Reply) -> str:
-    """Erasing in one space must not leave its text in another's traces."""
+    """Return the part of a sent reply that is from `space`: erasing in one must not leave its text in another."""
     if "results" in reply:
         return compact(reply | {"results": [hit for hit in reply["results"] if hit.get("space") == space]})
     return compact(reply) if reply.get("space") == space else ""
 
 
-def _ids_in(level: list[Any]) -> Iterator[str]:
-    """Level by level, so that the hits come before what is folded under them."""
+def _shown_ids(level: list[Any], space: str) -> Iterator[str]:
+    """Yield the ids that a result shows from `space`, level by level: the hits, then what is folded under them."""
     while level:
         below: list[Any] = []
         for part in level:
-            if isinstance(part, dict):
-                if isinstance(id := part.get("id"), str) and (cited := parse_citation(id)):
-                    yield cited[0]
-                below += (value for name, value in part.items() if name != "fields")
-            else:
+            if isinstance(part, list | tuple):
                 below += part
-        level = [part for part in below if isinstance(part, dict | list)]
+                continue
+            values = dict(members(part)) if isinstance(part, ReplyRecord) else part
+            if isinstance(part, ReplyRecord) and (values.get("space") or space) != space:
+                continue
+            id = values.get("id")
+            citation = parse_citation(id) if isinstance(id, str) else None
+            if citation:
+                yield citation[0]
+            below += [value for name, value in values.items() if name != "fields"]
+        level = [part for part in below if isinstance(part, ReplyRecord | dict | list | tuple)]
 
 
-def _with_records(connection: Connection, trace: Trace) -> Trace:
+def _with_record_ids(connection: Connection, trace: Trace) -> Trace:
+    """Return the trace with only records' ids, in which a passage counts for its record."""
     records = traces.records_of(connection, list(trace.ids))
     return replace(trace, ids=tuple(dict.fromkeys(records[id] for id in trace.ids if id in records)))
 
 
 def _capped(arguments: Reply) -> Reply:
+    """Return the arguments with long values shortened, and with only characters that can be stored."""
+
     def cut(value: Any) -> Any:
         if isinstance(value, str):
             return shorten(value, _VALUE_CHARS)
         return value if len(compact(value)) <= _ARGUMENT_CHARS else shorten(compact(value), _VALUE_CHARS)
 
-    storable = UNSTORABLE.sub("\ufffd", compact({name: cut(value) for name, value in arguments.items()}))
-    return dict(json.loads(storable))
+    shortened = {name: cut(value) for name, value in arguments.items()}
+    return dict(json.loads(UNSTORABLE.sub("\ufffd", compact(shortened))))
 
 
 def _without_text(trace: Trace, why: str) -> Trace:
@@ -158,81 +254,9 @@ def _without_text(trace: Trace, why: str) -> Trace:
     return replace(trace, arguments=numbers, reply="", omitted=(why,))
 
 
-# A source is kept verbatim anyway, and the part of it that was left out as erased must not come back this way.
-_MATERIAL = ("title", "text", "messages")
-
-
-class Call:
-    def __init__(self, settings: TraceSettings, author: Author, tool: str, arguments: Mapping[str, Any]) -> None:
-        self._settings, self._author, self._tool, self.arguments = settings, author, tool, arguments
-        self._at = clock.now()
-        self._failed = False
-        self._seconds = 0.0
-        self.pipeline = Pipeline()
-        # What runs inside another call, as an import does in a dream, only adds stages to that call's trace.
-        self.is_traced = settings.enabled and not is_recording()
-        self.reply: Reply | str = ""
-        self.result: object = None
-
-    @contextmanager
-    def running(self) -> Iterator["Call"]:
-        if not self.is_traced:
-            yield self
-            return
-        try:
-            with recording(self.pipeline):
-                yield self
-        except BaseException as error:
-            cause = str(error) if isinstance(error, ErstwhileError) else f"It failed with {type(error).__name__}."
-            self._failed, self.reply = True, {"error": cause}
-            raise
-        finally:
-            self._seconds = time.perf_counter() - self.pipeline.started
-
-    def pending(self) -> dict[str, Pending]:
-        """One for each space that it used."""
-        visits, stages = self.pipeline.visits, tuple(self.pipeline.in_order())
-        reply = self.reply if isinstance(self.reply, str) else compact(self.reply)
-        arguments = self._spelt_arguments()
-        is_shared = len(visits) > 1 and self._tool not in ("import", "dream")  # whose replies are only counts
-        return {
-            space: Pending(
-                Trace(
-                    at=self._at,
-                    expires=self._at + round(self._settings.hours * HOUR),
-                    tool=self._tool,
-                    actor=self._author.actor,
-                    channel=self._author.channel,
-                    position=visit.position,
-                    failed=self._failed or any(timing.failed for timing in stages if self._tool == "dream"),
-                    seconds=self._seconds,
-                    arguments={},
-                    reply=reply,
-                    reply_chars=len(reply),
-                    omitted=("refusal",) * self._failed + ("spaces",) * is_shared,
-                    ids=(),
-                    stages=stages,
-                ),
-                arguments,
-                visit,
-            )
-            for space, visit in visits.items()
-        }
-
-    def _spelt_arguments(self) -> str:
-        given = {name: value for name, value in self.arguments.items() if value is not None}
-        given |= {name: _size(given[name]) for name in _MATERIAL if self._tool == "ingest" and name in given}
-        try:
-            if self._failed:
-                check_size(given)
-        except Refused:  # and so was the call, in words that quote nothing
-            return "{}"
-        return json.dumps(given, skipkeys=True, default=_plain)
-
-
-def _size(value: object) -> str:
+def _size_in_words(value: object) -> str:
     return f"[a list of {len(value):,}]" if isinstance(value, list | tuple) else f"[{len(str(value)):,} characters]"
 
 
-def _plain(value: object) -> object:
+def _json_stand_in(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else f"[{type(value).__name__}]"

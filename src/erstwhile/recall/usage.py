@@ -1,8 +1,7 @@
-"""What calls leave behind: their traces, when records were retrieved, the query log, and the last reflection.
+"""What calls leave behind: their traces, which records were retrieved or helped, the query log, the last reflection.
 
-A call only notes it in memory. A thread writes it soon after, and losing some of it does no harm.
-
-`report_use`: counts the results that helped. It is no change, so it has no history and no undo.
+None of it is a change, so it has no history and no undo. But for `report_use`, a call only notes it in memory.
+A worker writes it soon after, and losing some of it does no harm.
 """
 
 import logging
@@ -15,34 +14,37 @@ from typing import Any, TypeVar
 from erstwhile.model.errors import ErstwhileError, NotFound
 from erstwhile.model.identity import digest
 from erstwhile.model.records import Change, parse_citation
-from erstwhile.model.replies import Reply, ReplyRecord, headline, without_empty
+from erstwhile.model.replies import ReplyRecord, headline, records_in
 from erstwhile.model.requests.writes import ReportUse
 from erstwhile.model.secrets import scrub
 from erstwhile.model.text.terms import query_terms
 from erstwhile.model.time.dates import DAY
 from erstwhile.model.tombstones import ERASE
 from erstwhile.recall import traces
+from erstwhile.recall.hits import PassageHit
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
 from erstwhile.recall.view import View
-from erstwhile.store import usage
 from erstwhile.store.ledger import Ledger
-from erstwhile.store.usage import UsageTables
+from erstwhile.store.usage import Query, UsageTables
 from erstwhile.system import clock
+from erstwhile.system.background import Worker, log_failure
 from erstwhile.system.settings import Settings
-
-_GATHERING_SECONDS, _CLOSING_SECONDS = 2, 1
-# A stamp this fresh is not written again, so asking for the same things stays a pure read.
-_FRESH = 7 * DAY
-_QUERY_CHARS = 200
 
 R = TypeVar("R")
 
-logger = logging.getLogger("erstwhile.trail")
+_GATHERING_SECONDS = 2
+_CLOSING_SECONDS = 1
+# A stamp this fresh is not written again, so asking for the same things stays a pure read.
+_FRESH = 7 * DAY
+_QUERY_CHARS = 200
+_MOST_NAMED_IDS = 10
 
 
 @dataclass(slots=True)
 class _Noted:
+    """What calls have noted of one space since it was last written."""
+
     ids: set[str] = field(default_factory=set)
     searches: list[tuple[str, bool]] = field(default_factory=list)  # each query, and whether it missed
     reflected_at: int = 0
@@ -51,31 +53,45 @@ class _Noted:
 
 @dataclass(frozen=True, slots=True)
 class UsageRecorder:
-    """One caller's, who leaves nothing in a space that it may only read."""
+    """Notes what one caller's calls leave behind. Nothing is left in a space that the caller may only read."""
 
     usage_writer: "UsageWriter"
     writable: Collection[str]
 
     def traced(self, space: Space, pending: traces.Pending) -> None:
         if space.name in self.writable:
-            self.usage_writer.trace(space, pending)
+            self.usage_writer.note_trace(space, pending)
 
-    def retrieved(self, space: Space, reply: R) -> R:
-        self._note(space, _Noted(ids=set(_ids_in(reply.as_reply() if isinstance(reply, ReplyRecord) else reply))))
-        return reply
-
-    def flush(self) -> None:
-        self.usage_writer.flush()
-
-    def is_time_to_reflect(self, space: Space, change: Change) -> bool:
-        return self.usage_writer.is_time_to_reflect(space, change)
+    def retrieved(self, space: Space, result: R) -> R:
+        """Note that the records which a result cites were retrieved."""
+        ids = _cited_ids(result) if isinstance(result, ReplyRecord) else _ids_in(result)
+        self._note(space, _Noted(ids=set(ids)))
+        return result
 
     def searched(self, space: Space, query: str, *, missed: bool) -> None:
+        """Note a query for the query log, if that is on."""
         if self.usage_writer.settings.query_log and query:
             self._note(space, _Noted(searches=[(query, missed)]))
 
     def reflected(self, space: Space, position: int) -> None:
+        """Note that someone reflected on the space as it stood at `position`."""
         self._note(space, _Noted(reflected_at=position))
+
+    def flush(self) -> None:
+        """Write what was noted so far, for a call that is about to read it."""
+        self.usage_writer.flush()
+
+    def is_time_to_reflect(self, space: Space, view: View, change: Change) -> bool:
+        """Tell whether this change is the one `remember` since the last reflection that should suggest another.
+
+        It takes no lock, so it may be asked inside the write's own transaction.
+        """
+        count = self.usage_writer.settings.suggest_after
+        if not count:
+            return False
+        unwritten = self.usage_writer.unwritten_reflection(space)
+        after = max(unwritten, view.tables.usage.reflected_at())
+        return view.tables.usage.nth_store(change.actor, after, count) == change.position
 
     def _note(self, space: Space, new: _Noted) -> None:
         if space.name in self.writable:
@@ -83,50 +99,19 @@ class UsageRecorder:
 
 
 class UsageWriter:
-    """Writes the trails of all of a process's callers."""
+    """Gathers what all of a process's callers have noted, and writes it in the background."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings, self._tracing = settings.reflect, settings.traces
+        self.settings = settings.reflect
+        self._trace_settings = settings.traces
         self._noted: defaultdict[Space, _Noted] = defaultdict(_Noted)
+        self._being_written: dict[Space, _Noted] = {}
         self._traces: defaultdict[Space, deque[traces.Pending]] = defaultdict(
             lambda: deque(maxlen=settings.traces.keep)
         )
-        self._noting, self._writing = threading.Lock(), threading.Lock()
-        self._due, self._closing = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._keep_writing, name="trail", daemon=True)
-
-    def trace(self, space: Space, pending: traces.Pending) -> None:
-        with self._noting:
-            self._traces[space].append(pending)
-            self._wake()
-
-    def is_time_to_reflect(self, space: Space, change: Change) -> bool:
-        """True of one store only, until someone reflects again."""
-        if not self.settings.suggest_after:
-            return False
-        with self._writing, space.database.reading() as connection:
-            after = max(UsageTables(connection).reflected_at(), self._noted.get(space, _Noted()).reflected_at)
-            return (
-                UsageTables(connection).nth_store(change.actor, after, self.settings.suggest_after) == change.position
-            )
-
-    def flush(self) -> None:
-        """All but the traces, which no call waits for."""
-        with self._writing:
-            with self._noting:
-                taken, self._noted = self._noted, defaultdict(_Noted)
-            for space, noted in taken.items():
-                try:
-                    self._write(space, noted)
-                except ErstwhileError as error:
-                    logger.debug("usage not recorded: %s", type(error).__name__)
-
-    def close(self) -> None:
-        """It doesn't wait for long behind another writer."""
-        self._closing.set()
-        self._due.set()
-        if self._thread.is_alive() and self._thread is not threading.current_thread():
-            self._thread.join(_CLOSING_SECONDS)
+        self._noting = threading.Lock()
+        self._writing = threading.Lock()
+        self._worker = Worker("usage", self._write_everything, delay=_GATHERING_SECONDS, runs_on_closing=True)
 
     def note(self, space: Space, new: _Noted) -> None:
         with self._noting:
@@ -134,56 +119,126 @@ class UsageWriter:
             noted.ids |= new.ids
             noted.searches += new.searches
             noted.reflected_at = max(noted.reflected_at, new.reflected_at)
-            self._wake()
+        self._worker.wake()
 
-    def _wake(self) -> None:
-        self._due.set()
-        if self._thread.ident is None:
-            self._thread.start()
+    def note_trace(self, space: Space, pending: traces.Pending) -> None:
+        with self._noting:
+            self._traces[space].append(pending)
+        self._worker.wake()
 
-    def _keep_writing(self) -> None:
-        is_last = False
-        while not is_last:
-            self._due.wait()
-            self._closing.wait(_GATHERING_SECONDS)
-            self._due.clear()
-            is_last = self._closing.is_set()
-            self.flush()
-            self._flush_traces()
+    def is_time_to_reflect(self, space: Space, change: Change) -> bool:
+        with space.view() as view:
+            return UsageRecorder(self, ()).is_time_to_reflect(space, view, change)
 
-    def _flush_traces(self) -> None:
+    def unwritten_reflection(self, space: Space) -> int:
+        """Return the position of the last reflection that the space may not hold yet, or 0."""
+        with self._noting:
+            unwritten = [self._noted.get(space), self._being_written.get(space)]
+            return max((noted.reflected_at for noted in unwritten if noted), default=0)
+
+    def flush(self) -> None:
+        """Write all that was noted but the traces, which no call waits for."""
+        with self._writing:
+            with self._noting:
+                self._being_written = self._noted
+                self._noted = defaultdict(_Noted)
+            for space, noted in self._being_written.items():
+                try:
+                    self._write(space, noted)
+                except ErstwhileError as error:
+                    log_failure("recording usage", error, logging.DEBUG)
+            self._being_written = {}
+
+    def close(self) -> None:
+        """Write what is left, without waiting for long behind another writer."""
+        self._worker.close(_CLOSING_SECONDS)
+
+    def _write_everything(self) -> None:
+        self.flush()
         with self._noting:
             taken = dict(self._traces)
             self._traces.clear()
         for space, pending in taken.items():
-            traces.keep(space, self._tracing, pending)
+            traces.keep(space, self._trace_settings, pending)
 
     def _write(self, space: Space, noted: _Noted) -> None:
         now = clock.now()
         with space.database.reading() as connection:
-            ids = UsageTables(connection).unstamped([*noted.ids], now - _FRESH)
-            has_reflected = noted.reflected_at > UsageTables(connection).reflected_at()
+            tables = UsageTables(connection)
+            ids = tables.unstamped(list(noted.ids), now - _FRESH)
+            has_reflected = noted.reflected_at > tables.reflected_at()
         if not (ids or has_reflected or noted.searches):
             return
         expires = now + self.settings.query_days * DAY
-        logged = [_logged(query, missed, expires) for query, missed in noted.searches]
+        queries = [_logged_query(query, missed, expires) for query, missed in noted.searches]
         with space.database.writing(durable=False) as connection:
-            UsageTables(connection).stamp(ids, now)
+            tables = UsageTables(connection)
+            tables.stamp(ids, now)
             ledger = Ledger(connection)
             # An erasure empties the log, and what was asked before it must not arrive afterwards.
             if not ledger.changes(after=ledger.position_at(noted.began), verb=ERASE, limit=1):
-                UsageTables(connection).log(logged)
+                tables.log(queries)
             if has_reflected:
-                UsageTables(connection).set_reflected_at(noted.reflected_at)
+                tables.set_reflected_at(noted.reflected_at)
 
 
-def _logged(query: str, missed: bool, expires: int) -> usage.Query:
+@dataclass(frozen=True, slots=True)
+class UseReport(ReplyRecord):
+    """The reply of `report_use`: the ids that were counted, and those that name nothing."""
+
+    recorded: tuple[str, ...]
+    unknown: tuple[str, ...]
+
+
+def report_use(space: Space, request: ReportUse) -> UseReport:
+    """Count one use of each record or passage that the request names."""
+    with space.view() as view:
+        ids = {given: _existing_id(view, given) for given in request.ids}
+    known = tuple(dict.fromkeys(id for id in ids.values() if id))
+    unknown = tuple(headline(given) for given, id in ids.items() if not id)
+    if not known:
+        named = ", ".join(unknown[:_MOST_NAMED_IDS])
+        raise NotFound(
+            f"No record or passage in the space {space.name} has any of these ids: {named}. "
+            "Pass the `id` or `citation` of each result that helped."
+        )
+    # Not durable: a count is not worth waiting for the disk.
+    with space.database.writing(durable=False) as connection:
+        UsageTables(connection).add_uses(known, view.now)
+    return UseReport(known, unknown)
+
+
+def helped(view: View, id: str) -> int:
+    """Return how often a record or a passage helped. A record's count includes whatever was merged into it."""
+    ids = merges.ids(view, id) if view.find(id) else [id]
+    return view.tables.usage.uses(ids)
+
+
+def _existing_id(view: View, given: str) -> str:
+    """Return the id of the record or passage that `given` cites, or "" if there is none."""
+    citation = parse_citation(given)
+    if citation is None:
+        return ""
+    id, _ = citation
+    return id if view.find(id) or view.passage(id) else ""
+
+
+def _logged_query(query: str, missed: bool, expires: int) -> Query:
     text = headline(scrub(query).text, _QUERY_CHARS)
-    return usage.Query(digest(*sorted(set(query_terms(text)))), text if missed else "", expires)
+    key = digest(*sorted(set(query_terms(text))))
+    return Query(key, text if missed else "", expires)
+
+
+def _cited_ids(result: ReplyRecord) -> Iterator[str]:
+    """Yield the ids of the records that a result cites, and of those whose passages it cites."""
+    for part in records_in(result):
+        if isinstance(part, PassageHit):
+            yield part.source
+        elif citation := getattr(part, "citation", ""):
+            yield citation.partition("@")[0]
 
 
 def _ids_in(part: Any) -> Iterator[str]:
-    """The records that a reply cites, and those whose passages it cites."""
     if isinstance(part, dict):
         if isinstance(citation := part.get("citation"), str):
             yield str(part["source"]) if part.get("kind") == "passage" else citation.partition("@")[0]
@@ -191,32 +246,3 @@ def _ids_in(part: Any) -> Iterator[str]:
     for inner in part if isinstance(part, list) else ():
         if isinstance(inner, dict | list):
             yield from _ids_in(inner)
-
-
-_NAMED = 10
-
-
-def report_use(space: Space, request: ReportUse) -> Reply:
-    with space.view() as view:
-        ids = {given: _known(view, given) for given in request.ids}
-    known = list(dict.fromkeys(filter(None, ids.values())))
-    unknown = [headline(given) for given, id in ids.items() if not id]
-    if not known:
-        raise NotFound(
-            f"No record or passage in the space {space.name} has any of these ids: {', '.join(unknown[:_NAMED])}. "
-            "Pass the `id` or `citation` of each result that helped."
-        )
-    # Not durable: a count is not worth waiting for the disk.
-    with space.database.writing(durable=False) as connection:
-        UsageTables(connection).add_uses(known, view.now)
-    return without_empty(recorded=known, unknown=unknown)
-
-
-def helped(view: View, id: str) -> int:
-    """A record's count includes those of whatever was merged into it."""
-    return view.tables.usage.uses(merges.ids(view, id) if view.find(id) else [id])
-
-
-def _known(view: View, given: str) -> str:
-    id, _ = parse_citation(given) or ("", None)
-    return id if id and (view.find(id) or view.passage(id)) else ""

@@ -21,29 +21,30 @@ _NEWEST = "FROM traces WHERE expires > ? AND at > ? ORDER BY at DESC, id LIMIT ?
 
 
 class Traces:
-    """Only the newest `keep` traces stand, and only those made after `since` that have not expired."""
+    """The traces that are still kept: the newest `keep` that were made after `since` and have not expired."""
 
     def __init__(self, connection: Connection, *, now: int, since: int, keep: int) -> None:
         self._connection = connection
         self._bounds = (now, since, keep)
 
     def newest(self) -> list[Trace]:
-        return [
-            _TRACES.decode(row) for row in self._connection.run(f"SELECT {_TRACES.columns} {_NEWEST}", *self._bounds)
-        ]
+        rows = self._connection.run(f"SELECT {_TRACES.columns} {_NEWEST}", *self._bounds)
+        return [_TRACES.decode(row) for row in rows]
 
     def ids(self) -> list[str]:
         return [id for (id,) in self._connection.run(f"SELECT id {_NEWEST}", *self._bounds)]
 
     def find(self, id: str) -> Trace | None:
         sql = f"SELECT {_TRACES.columns} FROM traces WHERE id = ? AND id IN (SELECT id {_NEWEST})"
-        return next(map(_TRACES.decode, self._connection.run(sql, id, *self._bounds)), None)
+        rows = self._connection.run(sql, id, *self._bounds)
+        return _TRACES.decode(rows[0]) if rows else None
 
     def add(self, traces: Iterable[Trace]) -> None:
         rows = (_TRACES.encode(trace, stages=[astuple(timing) for timing in trace.stages]) for trace in traces)
         self._connection.run_many(_TRACES.insert, rows)
 
     def has_lapsed(self) -> bool:
+        """Tell whether the table holds any trace that is no longer kept."""
         sql = f"SELECT 1 FROM traces WHERE id NOT IN (SELECT id {_NEWEST}) LIMIT 1"
         return bool(self._connection.run(sql, *self._bounds))
 
@@ -52,13 +53,13 @@ class Traces:
 
 
 def records_of(connection: Connection, ids: list[str]) -> dict[str, str]:
-    """A record stands for itself and a passage for its record. Other ids, such as a change's, are left out."""
+    """Return the record of each id that is a record's or a passage's. Others, such as a change's, are left out."""
     sql = "SELECT id, id FROM records WHERE id IN (?*) UNION SELECT id, record FROM passages WHERE id IN (?*)"
     return dict(connection.run(sql, ids, ids))
 
 
 def clear(connection: Connection, now: int) -> None:
-    """The time stays, so that a process which still holds an earlier trace doesn't write it afterwards."""
+    """Delete every trace, and note when, so that a process which holds an earlier one doesn't write it afterwards."""
     connection.run("DELETE FROM traces")
     connection.run("DELETE FROM traces_cleared")
     connection.run("INSERT INTO traces_cleared VALUES (?)", now)

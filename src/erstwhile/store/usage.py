@@ -1,6 +1,6 @@
-"""What lives outside the ledger: how often a record or a passage helped, and when it was last retrieved.
+"""Usage counts and the query log, which holds searches that found nothing good.
 
-The query log: searches that found nothing good. It lives outside the ledger, and no export holds it.
+Both live outside the ledger, and no export holds the log.
 """
 
 from collections.abc import Iterable
@@ -10,6 +10,8 @@ from erstwhile.store.engine import Connection
 
 
 class Query(NamedTuple):
+    """One search, as the query log takes it."""
+
     key: str  # the same for the same words in any order
     text: str  # empty where it was answered well
     expires: int
@@ -29,18 +31,20 @@ class UsageTables:
         )
 
     def uses(self, ids: list[str]) -> int:
+        """Return how often these ids helped, in all."""
         return int(self._connection.run("SELECT coalesce(sum(helped), 0) FROM usage WHERE id IN (?*)", ids)[0][0])
 
     def last_use(self, ids: list[str]) -> int:
-        """When one of these last helped or was retrieved; 0 if never."""
+        """Return when one of these last helped or was retrieved, or 0 if never."""
         return int(self._connection.run("SELECT coalesce(max(last_at), 0) FROM usage WHERE id IN (?*)", ids)[0][0])
 
     def unstamped(self, ids: list[str], since: int) -> list[str]:
+        """Return the ids that were not used or retrieved after `since`."""
         stamped = self._connection.run("SELECT id FROM usage WHERE id IN (?*) AND last_at > ?", ids, since)
         return sorted(set(ids) - {id for (id,) in stamped})
 
     def stamp(self, ids: list[str], at: int) -> None:
-        """Only records, and only those that still exist: one may have been erased since it was retrieved."""
+        """Note that records were retrieved, if they still exist: one may have been erased meanwhile."""
         self._connection.run(
             "INSERT INTO usage SELECT DISTINCT id, 0, ? FROM records WHERE id IN (?*) "
             "ON CONFLICT (id) DO UPDATE SET last_at = excluded.last_at",
@@ -49,6 +53,7 @@ class UsageTables:
         )
 
     def reflected_at(self) -> int:
+        """Return the position at which someone last reflected, or 0."""
         return int(self._connection.run("SELECT coalesce(max(position), 0) FROM last_reflection")[0][0])
 
     def set_reflected_at(self, position: int) -> None:
@@ -56,16 +61,17 @@ class UsageTables:
         self._connection.run("INSERT INTO last_reflection VALUES (?)", position)
 
     def nth_store(self, actor: str, after: int, number: int) -> int | None:
-        """The position of an actor's `remember` with this number, counting from 1 after a position."""
+        """Return the position of an actor's `remember` with this number, counting from 1 after a position."""
         sql = (
-            "SELECT position FROM changes WHERE position > ? AND actor = ? AND verb = "
-            "'remember' AND authority <> 'import' "
+            "SELECT position FROM changes WHERE position > ? AND actor = ? AND verb = 'remember' "
+            "AND authority <> 'import' "
             "ORDER BY position LIMIT 1 OFFSET ?"
         )
-        return next((position for (position,) in self._connection.run(sql, after, actor, number - 1)), None)
+        rows = self._connection.run(sql, after, actor, number - 1)
+        return int(rows[0][0]) if rows else None
 
     def log(self, queries: Iterable[Query]) -> None:
-        """A good answer takes back the misses before it."""
+        """Log the searches that missed. A good answer takes back the misses before it."""
         for query in queries:
             if query.text:
                 self._connection.run("INSERT INTO missed_queries VALUES (?, ?, ?)", *query)
@@ -79,10 +85,11 @@ class UsageTables:
         self._connection.run("DELETE FROM missed_queries WHERE expires <= ?", now)
 
     def clear(self) -> None:
+        """Empty the query log."""
         self._connection.run("DELETE FROM missed_queries")
 
     def often_missed(self, now: int, times: int, limit: int) -> list[tuple[str, str, int]]:
-        """Each one's key, a wording of it, and how often. The commonest first."""
+        """Return the key, a wording and the count of each query that missed `times` or more, the commonest first."""
         sql = (
             "SELECT key, min(text), count(*) FROM missed_queries WHERE expires > ? "
             "GROUP BY key HAVING count(*) >= ? ORDER BY count(*) DESC, key LIMIT ?"

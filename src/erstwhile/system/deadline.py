@@ -6,18 +6,19 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from queue import Empty, SimpleQueue
 from typing import TypeVar
+
+from erstwhile.system.background import Task
 
 T = TypeVar("T")
 
-_GLANCE_SECONDS = 0.1
+_CHECK_SECONDS = 0.1  # between two looks at `closing`
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
 
 @contextmanager
 def until(deadline: float) -> Iterator[None]:
-    """Someone is waiting for this thread: a provider gives up at `deadline`, which is on the monotonic clock."""
+    """Have providers that are called in this block give up at `deadline`, which is on the monotonic clock."""
     token = _deadline.set(deadline)
     try:
         yield
@@ -26,27 +27,30 @@ def until(deadline: float) -> Iterator[None]:
 
 
 def time_left() -> float:
+    """Return the seconds that remain of the enclosing `until`."""
     return _deadline.get() - time.monotonic()
 
 
 def in_time(request: Callable[[], T], seconds: float, closing: threading.Event | None = None) -> T:
-    """A socket's timeout doesn't cover the name look-up, and starts again for each address and each byte."""
-    outcomes: SimpleQueue[tuple[T] | Exception] = SimpleQueue()
+    """Return what `request` does, or raise TimeoutError after `seconds` or once `closing` is set.
+
+    A socket's timeout is not enough: it doesn't cover the name look-up, and starts again for each address and byte.
+    """
+    results: list[T] = []
+    errors: list[Exception] = []
 
     def attempt() -> None:
         try:
-            outcomes.put((request(),))
-        except Exception as error:  # noqa: BLE001 (raised again in the caller's thread)
-            outcomes.put(error)
+            results.append(request())
+        except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
+            errors.append(error)
 
     deadline = time.monotonic() + seconds
-    threading.Thread(target=attempt, name="request", daemon=True).start()
+    task = Task("request", attempt)
     while (left := deadline - time.monotonic()) > 0 and not (closing and closing.is_set()):
-        try:
-            outcome = outcomes.get(timeout=min(left, _GLANCE_SECONDS))
-        except Empty:
-            continue
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome[0]
+        task.wait(min(left, _CHECK_SECONDS))
+        if errors:
+            raise errors[0]
+        if results:
+            return results[0]
     raise TimeoutError("timed out")

@@ -12,7 +12,7 @@ class Pages:
     def __init__(self, home, root, database_url=None):
         self._database_url = database_url
         self.root, self.folder, self._home, self._open = root, root / "Erstwhile", home, []
-        self.owner, self.agent = self.opened("ana", "owner"), self.opened("usage_writer", "agent")
+        self.owner, self.agent = self.opened("ana", "owner"), self.opened("scribe", "agent")
         self.reviewer = Reviewing(self.owner.session)
 
     def __enter__(self):

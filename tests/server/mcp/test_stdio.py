@@ -7,7 +7,7 @@ import subprocess
 import psutil
 import pytest
 
-from erstwhile.server.mcp.stdio import LINE_CHARS
+from erstwhile.server.mcp.lines import LINE_CHARS
 from tests.driving import COMMAND
 from tests.server.mcp.wire import PATIENCE, Wire, eventually
 

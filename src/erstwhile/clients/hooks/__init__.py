@@ -6,25 +6,29 @@ import gc
 import json
 import os
 import sys
-import threading
 import time
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
+
+from erstwhile.system.background import Task
 
 # Seconds. A first capture of a long transcript is one change, so it needs the time to finish.
 _LIMITS = {"session-start": 5, "prompt": 5, "stop": 25, "pre-compact": 25, "session-end": 25}
-_STDIN_LIMIT, _STDIN_PAUSE = 2, 0.02
+_STDIN_LIMIT = 2
+_STDIN_PAUSE = 0.02
 _MAX_BYTES = 20_000_000
 
 
 def main(arguments: list[str]) -> NoReturn:
+    """Answer the hook that the arguments name, and end the process."""
     try:
         if not os.environ.get("ERSTWHILE_DREAMING"):
             _run(arguments)
     finally:
         with suppress(Exception):
             sys.stdout.flush()
-        # Also after a usage error, whose status 2 would block the prompt. It ends a worker that is stuck, too.
+        # Also after a usage error, whose status 2 would block the prompt. It ends a task that is stuck, too.
         os._exit(0)
 
 
@@ -40,7 +44,8 @@ def _run(arguments: list[str]) -> None:
     parser.add_argument("--environment", type=_variables, default={}, help=argparse.SUPPRESS)
     asked = parser.parse_args(arguments)
     os.environ.update(asked.environment)
-    if not (given := _event()):
+    given = _read_event()
+    if not given:
         wanted = f"a JSON object of at most {_MAX_BYTES // 10**6} MB on standard input"
         print(f"erstwhile hook: expected Claude Code's event, as {wanted}.", file=sys.stderr)
         return
@@ -50,10 +55,10 @@ def _run(arguments: list[str]) -> None:
     os.environ.setdefault("PGCONNECT_TIMEOUT", "2")  # leaves the time to say that the database is away
     from erstwhile.clients.hooks.dispatch import answer
 
-    worker = threading.Thread(target=answer, args=(asked.event, given, asked.space), daemon=True)
-    worker.start()
-    worker.join(seconds := _LIMITS[asked.event])
-    if worker.is_alive():
+    seconds = _LIMITS[asked.event]
+    task = Task("hook", partial(answer, asked.event, given, asked.space))
+    task.wait(seconds)
+    if task.is_running:
         print(f"erstwhile hook {asked.event}: gave up after {seconds} s. Run `erstwhile doctor`.", file=sys.stderr)
 
 
@@ -61,8 +66,8 @@ def _variables(encoded: str) -> dict[str, str]:
     return dict(json.loads(base64.urlsafe_b64decode(encoded + "==")))
 
 
-def _event() -> dict[str, object]:
-    """It doesn't wait for the input to close: a whole object, and then a pause, will do."""
+def _read_event() -> dict[str, object]:
+    """Return the event on standard input, which needn't close: a whole object, and then a pause, will do."""
     data = bytearray()
 
     def read() -> None:
@@ -70,18 +75,25 @@ def _event() -> dict[str, object]:
             while len(data) <= _MAX_BYTES and (chunk := os.read(0, 1 << 20)):
                 data.extend(chunk)
 
-    reader, deadline = threading.Thread(target=read, daemon=True), time.monotonic() + _STDIN_LIMIT
-    reader.start()
+    deadline = time.monotonic() + _STDIN_LIMIT
+    reader = Task("stdin", read)
     while True:
-        before = len(data)
-        reader.join(_STDIN_PAUSE)
-        is_over = not reader.is_alive() or time.monotonic() > deadline
-        if (is_over or len(data) == before) and ((found := _object_in(bytes(data))) or is_over):
-            return found
+        size_before = len(data)
+        reader.wait(_STDIN_PAUSE)
+        if not reader.is_running or time.monotonic() > deadline:
+            return _object_in(bytes(data))
+        if len(data) == size_before:
+            event = _object_in(bytes(data))
+            if event:
+                return event
 
 
 def _object_in(data: bytes) -> dict[str, object]:
-    with suppress(ValueError, RecursionError):
-        if len(data) <= _MAX_BYTES and isinstance(found := json.loads(data.decode("utf-8-sig", "replace")), dict):
-            return found
-    return {}
+    """Return the JSON object that `data` is, or an empty one."""
+    if len(data) > _MAX_BYTES:
+        return {}
+    try:
+        parsed = json.loads(data.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return {}
+    return parsed if isinstance(parsed, dict) else {}

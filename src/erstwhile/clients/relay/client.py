@@ -1,11 +1,10 @@
-"""Requests to the server. Each failure says whether anything may have been written.
+"""A memory that is on a server: the requests to it, and its tools for the MCP relay and the command line.
 
-The tools of a memory that is on a server, for the MCP relay and the command line.
+Each failure says whether anything may have been written.
 """
 
 import time
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -28,8 +27,17 @@ from erstwhile.system.settings.remote import RemoteServer
 _CONNECT_SECONDS = 3.0
 # Below what proxies allow: a connection that closes under a request leaves it unknown whether that was done.
 _IDLE_SECONDS = 2.0
+# Together within the minute that clients wait.
+_ANSWER_SECONDS = 50
+_PATIENCE_SECONDS = 5
+# The requests whose text someone chose to write, each with the name of its list, and that list's item.
+_AUTHORED: dict[type[Arguments], tuple[str, type[Arguments]]] = {
+    writes.Remember: ("memories", writes.NewMemory),
+    writes.Revise: ("revisions", writes.Revision),
+    writes.Resolve: ("verdicts", writes.Verdict),
+}
 _NOTHING = "Nothing was written."
-_UNTRUSTED = "Mend its certificate, or have this system trust the authority that signed it."
+_MEND_CERTIFICATE = "Mend its certificate, or have this system trust the authority that signed it."
 _MAYBE = "If this was a write, it may have been kept: check before you repeat it."
 
 
@@ -42,6 +50,8 @@ class Failed(Unavailable):
 
 
 class Server:
+    """The connection to a server's /relay routes."""
+
     def __init__(self, url: str, token: str) -> None:
         self.url = url
         is_plain = urlsplit(url).scheme == "http"
@@ -61,16 +71,20 @@ class Server:
         self._client.close()
 
     def hello(self) -> Reply:
-        """The token's `actor` and `spaces`, and the server's `max_bytes`."""
+        """Return the token's `actor` and `spaces`, and the server's `max_bytes`."""
         return self.ask("hello", Hello(), seconds=15, patience=15)
 
     def ask(self, route: str, message: Message | bytes, *, seconds: float, patience: float = 0) -> Reply:
-        """`seconds` is for an answer. `patience` is how long to go on waiting out the limit on requests."""
+        """Send a message, and return the answer if it comes within `seconds`.
+
+        `patience` is how long to go on waiting out the limit on requests.
+        """
         body = message if isinstance(message, bytes) else message.model_dump_json().encode()
         deadline = time.monotonic() + patience
         while (response := self._post(route, body, seconds)).status_code == 429:
             after = response.headers.get("retry-after", "")
-            if time.monotonic() + (wait := max(int(after), 1) if after.isdecimal() else 5) > deadline:
+            wait = max(int(after), 1) if after.isdecimal() else 5
+            if time.monotonic() + wait > deadline:
                 raise Unreachable(f"{self.url} takes no more requests just now. {_NOTHING} Try again in {wait} s.")
             time.sleep(wait)
         return self._reply(response)
@@ -81,25 +95,28 @@ class Server:
             return self._client.post(f"{self.url}/relay/{route}", content=body, timeout=timeout)
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             cause = headline(str(error), 160) or "no answer"
-            mend = _UNTRUSTED if "CERTIFICATE_VERIFY_FAILED" in cause else "Try again when it is back."
+            mend = _MEND_CERTIFICATE if "CERTIFICATE_VERIFY_FAILED" in cause else "Try again when it is back."
             raise Unreachable(f"Can't reach {self.url} ({cause}). {_NOTHING} {mend}") from None
         except httpx2.HTTPError as error:
             raise Unreachable(f"No answer came from {self.url} ({type(error).__name__}). {_MAYBE}") from None
 
     def _reply(self, response: httpx2.Response) -> Reply:
-        status, version, said = response.status_code, response.headers.get(VERSION_HEADER), _object_in(response)
-        if version is None or said is None:
-            raise self._foreign(status, said or {})
+        """Return the body of a good response, or raise the error that it stands for."""
+        status = response.status_code
+        version = response.headers.get(VERSION_HEADER)
+        body = _object_in(response)
+        if version is None or body is None:
+            raise self._foreign_error(status, body or {})
         if version != VERSION:
             older = "the server" if version.zfill(9) < VERSION.zfill(9) else "this machine"
             raise Unavailable(f"Erstwhile on {older} is too old for the other. {_NOTHING} Upgrade it on {older}.")
         if status == 200:
-            return said
+            return body
         kind = {400: Refused, 404: NotFound, 500: Failed}.get(status, Unavailable)
-        raise kind(str(said.get("error_description")))
+        raise kind(str(body.get("error_description")))
 
-    def _foreign(self, status: int, said: Reply) -> Exception:
-        """An answer from before the relay's routes: the server's door, or a proxy."""
+    def _foreign_error(self, status: int, body: Reply) -> Exception:
+        """Return the error for an answer from before the relay's routes: the server's check of tokens, or a proxy."""
         if status == 401:
             mend = "Get a new one with `erstwhile tokens create` there, and run `erstwhile setup --url` again."
             return Unavailable(f"{self.url} refuses the token: it is unknown, expired or revoked. {_NOTHING} {mend}")
@@ -109,28 +126,23 @@ class Server:
         if 300 <= status < 400:
             mend = "Give the final address, and let /relay pass any sign-in of a proxy."
             return Unavailable(f"{self.url} redirects elsewhere, and the token goes only where you said. {mend}")
-        cause = f"{self.url} answered HTTP {status}. {headline(str(said.get('error_description', '')), 300)}".strip()
+        cause = f"{self.url} answered HTTP {status}. {headline(str(body.get('error_description', '')), 300)}".strip()
         if status >= 500:
-            return Unreachable(cause if "error_description" in said else f"{cause} {_MAYBE}")
+            return Unreachable(cause if "error_description" in body else f"{cause} {_MAYBE}")
         return Unavailable(f"{cause} Check that it is the address of `erstwhile serve --http`.")
 
 
 def _object_in(response: httpx2.Response) -> dict[str, Any] | None:
-    with suppress(ValueError):
-        return said if isinstance(said := response.json(), dict) else None
-    return None
-
-
-_SECONDS, _PATIENCE = 50, 5  # together within the minute that clients wait
-# The tools whose text someone chose to write, each with its request, the name of its list, and that list's item.
-_AUTHORED: dict[str, tuple[type[writes.Write], str, type[Arguments]]] = {
-    "remember": (writes.Remember, "memories", writes.NewMemory),
-    "revise": (writes.Revise, "revisions", writes.Revision),
-    "resolve": (writes.Resolve, "verdicts", writes.Verdict),
-}
+    try:
+        body = response.json()
+    except ValueError:
+        return None
+    return body if isinstance(body, dict) else None
 
 
 class RelayedMemory(MemoryAPI):
+    """A memory on a server. Calls are routed and scrubbed on this device before they leave it."""
+
     def __init__(
         self,
         settings: Settings,
@@ -139,8 +151,11 @@ class RelayedMemory(MemoryAPI):
         channel: Literal["mcp", "cli"],
         project: str | None = None,
     ) -> None:
-        self._settings, self._server = settings, Server.of(link)
-        self._link, self._spaces, self._channel = link, dict(spaces), channel
+        self._settings = settings
+        self._server = Server.of(link)
+        self._link = link
+        self._spaces = dict(spaces)
+        self._channel = channel
         self.workplace = Workplace.here(project)
 
     def close(self) -> None:
@@ -150,7 +165,7 @@ class RelayedMemory(MemoryAPI):
         return {"server": self._server.url} | super().status(**arguments)
 
     def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOLS) -> Reply:
-        """What is not offered is the server's to refuse, and to audit."""
+        """Pass a call on to the server. What is not offered is the server's to refuse, and to audit."""
         check_size(arguments)
         route = self._route(tool, arguments)
         if tool == "ingest" and arguments.get("path"):
@@ -171,31 +186,38 @@ class RelayedMemory(MemoryAPI):
         return route
 
     def _send(self, tool: str, arguments: Mapping[str, Any], route: str) -> Reply:
+        """Send one call, with the routed space as its default."""
         spaces = {route: self._spaces[route]} | self._spaces if route in self._spaces else self._spaces
         project = self.workplace.project(self._settings)
         caller = {"spaces": spaces, "channel": self._channel, "project": project}
         remote = other_name(self._settings, project)
         call = parse(ToolCall, {"tool": tool, "arguments": arguments, **caller, **without_empty(remote=remote)})
-        reply = self._server.ask("call", call, seconds=_SECONDS, patience=_PATIENCE)
-        return {"space": route} | reply if route and tool in ("remember", "ingest", "revise") else reply
+        reply = self._server.ask("call", call, seconds=_ANSWER_SECONDS, patience=_PATIENCE_SECONDS)
+        if route and tool in TOOLS and TOOLS[tool].names_route:
+            return {"space": route} | reply
+        return reply
 
     def _ingest_files(self, request: writes.Ingest, route: str) -> Reply:
-        """The path is this machine's, so it is read here, within this home's `ingest_folders`."""
+        """Ingest a path. It is this machine's, so it is read here, within this home's `ingest_folders`."""
         from erstwhile.files.importer.agent_paths import requests_for
 
         found = requests_for(self._settings, request)
-        sent = (scrub_value(one.model_dump(exclude_defaults=True))[0] for one in found.requests)
-        return found.reply([self._send("ingest", one, one.get("space") or route) for one in sent])
+        replies = []
+        for file_request in found.requests:
+            arguments, _ = scrub_value(file_request.model_dump(exclude_defaults=True))
+            replies.append(self._send("ingest", arguments, arguments.get("space") or route))
+        return found.reply(replies)
 
 
 def _without_secrets(tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
     """Do here what the server would, so that neither a credential nor private text leaves the device."""
-    if tool not in _AUTHORED:
+    model = TOOLS[tool].arguments if tool in TOOLS else None
+    if model is None or model not in _AUTHORED:
         scrubbed: Mapping[str, Any] = scrub_value(dict(arguments))[0]
         return scrubbed
     from erstwhile.writing.commit import each, refuse_secrets
 
-    model, name, item_model = _AUTHORED[tool]
+    name, item_model = _AUTHORED[model]
     request = validate_request(model, arguments)
     others = request.model_dump(exclude_unset=True, exclude={name})
     refuse_secrets(others)

@@ -17,10 +17,11 @@ VERSION = "2"
 VERSION_HEADER = "Erstwhile-Relay"
 
 PARCELS = 100  # in one delivery
-TOLD = 5_000
+TOLD = 5_000  # ids that a session was already reminded of
 ENCLOSING = 50  # other projects whose memory applies in a folder
 
-_FIRST, _LAST = (int(datetime(*day, tzinfo=UTC).timestamp()) * 1_000_000 for day in ((1, 1, 1), (9999, 12, 31)))
+_FIRST = int(datetime(1, 1, 1, tzinfo=UTC).timestamp()) * 1_000_000
+_LAST = int(datetime(9999, 12, 31, tzinfo=UTC).timestamp()) * 1_000_000
 
 Name = Annotated[str, Field(max_length=limits.NAME_CHARS)]
 Line = Annotated[str, Field(max_length=limits.SENTENCE_CHARS)]
@@ -28,14 +29,18 @@ Instant = Annotated[int, Field(ge=_FIRST, le=_LAST)]
 
 
 class Message(BaseModel):
+    """The base of every request: it is frozen, and takes no unknown member."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Hello(Message):
-    pass
+    """Asks what the device's token allows."""
 
 
 class ToolCall(Message):
+    """One call of a tool."""
+
     tool: Name
     arguments: dict[str, Any]
     spaces: dict[Name, Mode] = Field(min_length=1)  # what the device asks for, which can only narrow its grant
@@ -45,6 +50,8 @@ class ToolCall(Message):
 
 
 class Opening(Message):
+    """Asks for the brief at the start of a session."""
+
     space: Name
     project: Name
     trouble: Name
@@ -53,6 +60,8 @@ class Opening(Message):
 
 
 class Prompt(Message):
+    """Asks for what bears on a prompt."""
+
     space: Name
     project: Name
     session: Name
@@ -62,6 +71,8 @@ class Prompt(Message):
 
 
 class SentPart(Message):
+    """One message or section of a parcel."""
+
     text: str
     locator: Line
     speaker: Line
@@ -87,11 +98,13 @@ class Parcel(Message):
     def material(self) -> SourceText:
         parts = [Part(**vars(part)) for part in self.parts]
         return SourceText(
-            self.origin, self.type, self.title, parts, self.at, self.publisher, "", (*self.tags,), self.fields
+            self.origin, self.type, self.title, parts, self.at, self.publisher, "", tuple(self.tags), self.fields
         )
 
 
 class Tie(Message):
+    """The session, turn, branch and commit in which a change was made."""
+
     made: Name
     session: Name
     turn: Name
@@ -100,7 +113,7 @@ class Tie(Message):
 
 
 class Delivery(Message):
-    """Parcels are checked one by one, so that a bad one costs only itself."""
+    """What a device has read. Its parcels are checked one by one, so that a bad one costs only itself."""
 
     batch: Annotated[str, Field(pattern=r"^[a-z][0-9][a-z0-9]{10}$")]
     parcels: list[dict[str, Any]] = Field(default_factory=list, max_length=PARCELS)

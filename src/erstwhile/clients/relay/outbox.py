@@ -24,50 +24,59 @@ _ANSWER_SECONDS = 60
 
 
 class Outbox:
+    """The folder of deliveries that wait to be sent, and of those that were refused."""
+
     def __init__(self, settings: Settings) -> None:
         self.folder = settings.home / "outbox"
         self.refused_folder = self.folder / "refused"
 
     def waiting(self) -> list[Path]:
-        """Oldest first."""
+        """Return the deliveries that wait, oldest first."""
         return sorted(self.folder.glob("*.json"))
 
     def refused(self) -> list[Path]:
         return sorted(self.refused_folder.glob("*.json"))
 
     def reason(self, refused: Path) -> str:
+        """Return why a delivery was refused."""
         with suppress(OSError):
             return refused.with_suffix(".txt").read_text(encoding="utf-8", errors="replace")
         return ""
 
     def put(self, deliveries: Iterable[Delivery]) -> None:
-        """On disk before it returns. Past the bound it refuses what is new, whose transcript is still there."""
-        if not (bodies := [delivery.model_dump_json().encode() for delivery in deliveries]):
+        """Write deliveries to disk. A full outbox refuses what is new, whose transcript is still there."""
+        bodies = [delivery.model_dump_json().encode() for delivery in deliveries]
+        if not bodies:
             return
         held = [*self.waiting(), *self.refused()]
         if sum(map(_size, held)) + sum(map(len, bodies)) > MAX_BYTES:
             full = f"{self.folder} is full ({MAX_BYTES // 10**6} MB), so new turns stay in their transcript."
             raise Unavailable(f"{full} `erstwhile doctor` says why nothing is sent.")
         # A clock that was set back must not put later turns first.
-        place = max([time.time_ns(), *(int(path.name[:20]) for path in held if path.name[:20].isdecimal())])
-        for number, body in enumerate(bodies, place + 1):
+        held_numbers = [int(path.name[:20]) for path in held if path.name[:20].isdecimal()]
+        first = max([time.time_ns(), *held_numbers]) + 1
+        for number, body in enumerate(bodies, first):
             try:
                 disk.replace_file(self.folder / f"{number:020}-{os.getpid()}.json", body)
             except OSError as error:
                 raise Unavailable(f"Can't write to {self.folder}: {error.strerror}.") from error
 
     def send(self, link: RemoteServer, *, seconds: float, patience: float = 0) -> list[str]:
-        """Sends for about that long, and returns why any was set aside. Raises `Unavailable` if the rest must wait."""
-        deadline, reasons = time.monotonic() + seconds, list[str]()
-        if not (waiting := self.waiting()):
+        """Send for about `seconds`, and return why any was set aside. Raise `Unavailable` if the rest must wait."""
+        deadline = time.monotonic() + seconds
+        reasons: list[str] = []
+        waiting = self.waiting()
+        if not waiting:
             return reasons
         with closing(Server.of(link)) as server:
             for path in waiting:
-                if (left := min(deadline - time.monotonic(), _ANSWER_SECONDS)) <= 0:
+                left = min(deadline - time.monotonic(), _ANSWER_SECONDS)
+                if left <= 0:
                     break
                 with suppress(FileNotFoundError):  # another process has sent it
                     body = _rescoped(_read(path))
-                    if reason := _unfit(link, body) or _refusal(server, body, left, patience):
+                    reason = _why_unfit(link, body) or _deliver(server, body, left, patience)
+                    if reason:
                         disk.replace_file(self.refused_folder / f"{path.stem}.txt", reason.encode())
                         path.replace(self.refused_folder / path.name)
                         reasons.append(reason)
@@ -76,14 +85,14 @@ class Outbox:
         return reasons
 
     def offer_again(self) -> None:
-        """What was refused may suit a new token, or a server that has changed."""
+        """Put the refused deliveries back in the queue. They may suit a new token, or a server that has changed."""
         for path in self.refused():
             path.replace(self.folder / path.name)
             path.with_suffix(".txt").unlink(missing_ok=True)
 
 
 def _read(path: Path) -> bytes:
-    """One that can't be read counts as damaged, or it would hold up all the later ones for ever."""
+    """Return a delivery's bytes. One that can't be read counts as damaged, or it would hold up the rest for ever."""
     try:
         return path.read_bytes()
     except FileNotFoundError:
@@ -104,18 +113,23 @@ def _rescoped(body: bytes) -> bytes:
     return delivery.model_copy(update={"parcels": parcels}).model_dump_json().encode()
 
 
-def _unfit(link: RemoteServer, body: bytes) -> str:
-    """What was routed to a space that the token lacks was not meant for this server, and stays on the machine."""
+def _why_unfit(link: RemoteServer, body: bytes) -> str:
+    """Return why a delivery must not be sent, or "".
+
+    What was routed to a space that the token lacks was not meant for this server, and stays on the machine.
+    """
     try:
         spaces = {parcel["space"] for parcel in Delivery.model_validate_json(body).parcels}
     except (ValueError, KeyError, TypeError):
         return "The file is damaged, or can't be read."
     if len(body) > link.max_bytes:
         return f"A message is over the server's limit of {link.max_bytes:,} bytes. Raise `http.max_request_mb` there."
-    return next((f'This device\'s token has no space "{name}".' for name in spaces - link.spaces.keys()), "")
+    lacking = spaces - link.spaces.keys()
+    return f'This device\'s token has no space "{lacking.pop()}".' if lacking else ""
 
 
-def _refusal(server: Server, body: bytes, seconds: float, patience: float) -> str:
+def _deliver(server: Server, body: bytes, seconds: float, patience: float) -> str:
+    """Send a delivery, and return why the server refused any of it, or ""."""
     try:
         outcomes = server.ask("deliver", body, seconds=seconds, patience=patience)["parcels"]
     except (Refused, Failed) as error:

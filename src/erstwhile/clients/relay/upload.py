@@ -1,7 +1,4 @@
-"""`import` on a device: files are read, routed and scrubbed here, and the server keeps what they hold.
-
-Makes what a reader found ready to leave the machine: scrubbed, and in parcels that a request can hold.
-"""
+"""`import` on a device: files are read, routed, scrubbed and packed into parcels here, and the server keeps them."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -30,33 +27,38 @@ from erstwhile.writing.ingest import redact
 # Proxies often take no more than a megabyte, and give up on a request that takes long.
 _USUAL_BYTES = 900_000
 _ENVELOPE_BYTES = 300
+_ANSWER_SECONDS = 300
+_PATIENCE_SECONDS = 300
 
 
 def request_bytes(limit: int) -> int:
-    """What to put into one request. A single document or message may be larger, up to the server's limit."""
+    """Return how much to put into one request. A single document or message may be larger, up to `limit`."""
     return min(_USUAL_BYTES, limit - _ENVELOPE_BYTES)
 
 
 def size_of(value: Any) -> int:
+    """Return the bytes that a value takes as an item of a JSON list."""
     return len(compact(value).encode()) + 1
 
 
-def part_key(material: SourceText, part: Part) -> str:
-    """A message without an id of its own would be stored again whenever it is sent again."""
-    return part.origin or digest(material.origin, part.locator, part.speaker, str(part.at), part.text)
+def part_key(source_text: SourceText, part: Part) -> str:
+    """Return what a message is known by. Without an id, it would be stored again whenever it is sent again."""
+    return part.origin or digest(source_text.origin, part.locator, part.speaker, str(part.at), part.text)
 
 
 def parcels(found: Found, limit: int) -> Iterator[Reply]:
-    """A conversation only grows, so it can go in runs. A document is replaced whole, so it can't."""
-    material, redacted = redact(with_distinct_origin(found.material))
-    if not material.parts:  # all of it was private
+    """Yield a source as scrubbed parcels. A conversation only grows, so it can go in runs. A document goes whole."""
+    source_text, redacted = redact(with_distinct_origin(found.material))
+    if not source_text.parts:  # all of it was private
         return
-    label = {name: getattr(material, name) for name in ("origin", "type", "title", "at", "publisher", "tags", "fields")}
+    label = {
+        name: getattr(source_text, name) for name in ("origin", "type", "title", "at", "publisher", "tags", "fields")
+    }
     label |= {"space": found.space, "project": scrub(found.project).text, "redacted": redacted}
-    if material.type != "conversation":
-        yield label | {"parts": [*map(_sent, material.parts)]}
+    if source_text.type != "conversation":
+        yield label | {"parts": [_sent(part) for part in source_text.parts]}
         return
-    messages = (_sent(replace(part, origin=part_key(material, part))) for part in material.parts)
+    messages = (_sent(replace(part, origin=part_key(source_text, part))) for part in source_text.parts)
     for run in _runs(messages, request_bytes(limit) - size_of(label | {"parts": []})):
         yield label | {"parts": run}
 
@@ -67,23 +69,24 @@ def _sent(part: Part) -> Reply:
 
 
 def _runs(messages: Iterable[Reply], room: int) -> Iterator[list[Reply]]:
+    """Yield the messages in runs of at most `room` bytes. A larger message is a run by itself."""
     run: list[Reply] = []
     used = 0
     for message in messages:
-        if (used := used + size_of(message)) > room and run:
+        size = size_of(message)
+        if run and used + size > room:
             yield run
-            run, used = [], size_of(message)
+            run = []
+            used = 0
+        used += size
         run.append(message)
     if run:
         yield run
 
 
-_SECONDS, _PATIENCE = 300, 300
-
-
 @dataclass
 class _Source:
-    """It counts once, in however many parcels it goes."""
+    """A source that is being sent. It counts once in the report, in however many parcels it goes."""
 
     file: Path
     title: str
@@ -93,12 +96,16 @@ class _Source:
 
 
 class RelayedImport:
+    """One run of `import` whose space is on a server."""
+
     def __init__(
         self, settings: Settings, link: RemoteServer, server: Server, project: str, *, trusts: bool, dry_run: bool
     ) -> None:
         refuse_secrets({"project": project})
         self.default = next(iter(link.reach(settings)))
-        self._server, self._outbox, self._report = server, Outbox(settings), Report()
+        self._server = server
+        self._outbox = Outbox(settings)
+        self._report = Report()
         self._finder = Finder(settings, self._report, self.default, project.strip())
         self._envelope = Delivery(batch=new_id(), trusts=trusts, dry_run=dry_run)
         self._link = link
@@ -107,24 +114,31 @@ class RelayedImport:
         self._rehearsed: set[tuple[str, str]] = set()
 
     def run(self, paths: Sequence[Path], progress: Callable[[int, int, Report], None]) -> Reply:
-        named, report, envelope = self._finder.named(paths), self._report, self._envelope
+        """Send what the paths hold, after what waits in the outbox, and return the report."""
+        named = self._finder.named(paths)
+        report = self._report
+        envelope = self._envelope
         self._link = self._link.model_copy(update=self._server.hello())
-        if not envelope.dry_run and (reasons := self._outbox.send(self._link, seconds=math.inf, patience=_PATIENCE)):
-            report.warning = f"Some captured turns were set aside. {reasons[0]} `erstwhile doctor` says more."
+        if not envelope.dry_run:
+            reasons = self._outbox.send(self._link, seconds=math.inf, patience=_PATIENCE_SECONDS)
+            if reasons:
+                report.warning = f"Some captured turns were set aside. {reasons[0]} `erstwhile doctor` says more."
         files = self._finder.files(named)
         try:
             for done, file in enumerate(files):
                 progress(done, len(files), report)
-                self._file(file, named=file in named)
+                self._load_file(file, named=file in named)
             self._send()
         except Unavailable as error:
-            kept = f" It had kept {counted(report.sources, 'source')}, as batch {envelope.batch}."
+            kept = ""
+            if report.sources and not envelope.dry_run:
+                kept = f" It had kept {counted(report.sources, 'source')}, as batch {envelope.batch}."
             again = "Run the same import again: it adds only what is missing."
-            raise Unavailable(f"{error}{kept * (bool(report.sources) and not envelope.dry_run)} {again}") from None
-        batch = bool(report.spaces) and not envelope.dry_run and envelope.batch
+            raise Unavailable(f"{error}{kept} {again}") from None
+        batch = envelope.batch if report.spaces and not envelope.dry_run else ""
         return report.reply() | without_empty(batch=batch, dry_run=envelope.dry_run)
 
-    def _file(self, file: Path, *, named: bool) -> None:
+    def _load_file(self, file: Path, *, named: bool) -> None:
         try:
             for found in self._finder.read(file):
                 if isinstance(found, ForeignMemory):
@@ -135,7 +149,7 @@ class RelayedImport:
             self._finder.refused(file, error, named=named)
 
     def _without_rehearsed(self, found: Found) -> Found:
-        """The server forgets a dry run between requests, and would count a repeated message again."""
+        """Leave out the messages that this dry run has sent: the server forgets them, and would count them again."""
         if not self._envelope.dry_run:
             return found
         parts = [part for part in found.material.parts if (found.space, part.origin) not in self._rehearsed]
@@ -143,12 +157,16 @@ class RelayedImport:
         return replace(found, material=replace(found.material, parts=parts))
 
     def _load(self, source: _Source, found: Found) -> None:
+        """Add a source's parcels to the next delivery, which is sent whenever it is full."""
         self._report.unchanged += 1  # until the server says otherwise
         if found.space not in self._link.spaces:
             self._fail(source, f'its route names the space "{found.space}", which this device\'s token lacks')
             return
-        for parcel in parcels(found, self._link.max_bytes) if found.material.parts else ():
-            if (size := size_of(parcel)) + len(self._envelope.model_dump_json()) > self._link.max_bytes:
+        if not found.material.parts:
+            return
+        for parcel in parcels(found, self._link.max_bytes):
+            size = size_of(parcel)
+            if size + len(self._envelope.model_dump_json()) > self._link.max_bytes:
                 limit = f"{self._link.max_bytes / 2**20:.3g} MB"
                 self._fail(source, f"it is over the server's {limit} for a request. Split it, or import it there")
                 continue
@@ -158,12 +176,17 @@ class RelayedImport:
             self._bytes += size
 
     def _send(self) -> None:
-        loaded, self._loaded, self._bytes = self._loaded, [], 0
+        """Send the loaded parcels, and count how each one went."""
+        loaded = self._loaded
+        self._loaded = []
+        self._bytes = 0
         if not loaded:
             return
         delivery = self._envelope.model_copy(update={"parcels": [parcel for _, parcel in loaded]})
         try:
-            outcomes = self._server.ask("deliver", delivery, seconds=_SECONDS, patience=_PATIENCE)["parcels"]
+            outcomes = self._server.ask("deliver", delivery, seconds=_ANSWER_SECONDS, patience=_PATIENCE_SECONDS)[
+                "parcels"
+            ]
         except Refused as error:
             outcomes = [{"error": str(error)}] * len(loaded)
         for (source, _), outcome in zip(loaded, outcomes, strict=True):
@@ -177,8 +200,10 @@ class RelayedImport:
         report.skipped.update(outcome.get("skipped", {}))
         report.warning = report.warning or outcome.get("warning", "")
         if outcome["sources"]:
-            report.unchanged -= not (source.is_changed or source.is_refused)
-            report.sources += not source.is_changed
+            if not (source.is_changed or source.is_refused):
+                report.unchanged -= 1
+            if not source.is_changed:
+                report.sources += 1
             report.passages += outcome["passages"]
             report.redacted += outcome["redacted"]
             report.spaces.update(outcome["spaces"])
@@ -186,7 +211,8 @@ class RelayedImport:
 
     def _fail(self, source: _Source, cause: str) -> None:
         if not source.is_refused:
-            self._report.unchanged -= not source.is_changed
+            if not source.is_changed:
+                self._report.unchanged -= 1
             path = printable(source.file)
             self._report.fail(path, f'Skipped "{source.title}" of {path}: {cause}.', named=source.is_named)
             source.is_refused = True

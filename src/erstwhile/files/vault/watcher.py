@@ -13,14 +13,16 @@ from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.records import Author
 from erstwhile.recall.space import Space
 from erstwhile.store.vault import VaultFiles
-from erstwhile.system.logs import without_message
+from erstwhile.system.background import Worker, log_failure
 from erstwhile.system.settings import Settings, user_name
 
 _TICK = 0.25  # seconds
 _LONGEST_DELAY = 0.75  # for a burst of changes to end
 _ROUND = 60  # periods begin and end with no change, and network disks send no events
 _RETRY = 5
-_LULL, _CHEAP, _SHARE_OF_TIME = 1.0, 0.05, 0.02
+_LULL = 1.0  # without a change, after which pages are written however costly they are
+_CHEAP = 0.05  # a writing of pages that needs no rest after it
+_SHARE_OF_TIME = 0.02  # that costlier ones may take
 _POLLED_FILES = 300  # up to here, looking costs less than loading a library to be told
 _CLOSING_PATIENCE = 5
 
@@ -31,12 +33,13 @@ logger = logging.getLogger(__name__)
 
 
 def pulse(space: Space) -> tuple[int, int]:
-    """Moves whenever any process changes what the vault should show."""
+    """Return a pair of numbers that moves whenever any process changes what the vault should show."""
     with space.view() as view:
         return view.position, sum(view.tables.proposals.count_waiting(view.now).values())
 
 
 def _is_ours(settings: Settings, space: Space) -> bool:
+    """Tell whether this home keeps the space's vault, and not another that shares the database."""
     with space.database.reading() as connection:
         return not ownership.is_kept_elsewhere(settings, VaultFiles(connection))
 
@@ -51,8 +54,9 @@ class VaultWatcher:
         self._watcher = Watcher(settings, lambda: space) if background else None
 
     def close(self) -> None:
-        """What there is no time for waits for the next sync."""
-        settings, space = self._settings, self._space
+        """Stop watching, and write the pages that are behind. What there is no time for waits for the next sync."""
+        settings = self._settings
+        space = self._space
         if self._watcher:
             self._watcher.close()
         with suppress(ErstwhileError):  # the space may have been deleted
@@ -72,17 +76,14 @@ class VaultWatcher:
 def _sync(
     space: Space, settings: Settings, is_stopping: Callable[[], bool], *, wait: float, notes: bool, pages: bool
 ) -> bool:
-    """Whether it took place. The log gets no names or texts: they may be erased later."""
+    """Sync the vault, and tell whether that took place. The log gets no names or texts: they may be erased later."""
     try:
         from erstwhile.files.vault.sync import sync
 
         owner = Author(user_name(), "", "owner")
         reply = sync(space, settings, owner, wait=wait, with_notes=notes, with_pages=pages, is_stopping=is_stopping)
-    except ErstwhileError as error:
-        logger.info("vault sync put off: %s", type(error).__name__)
-        return False
     except Exception as error:  # noqa: BLE001 - the ledger has the write, so the vault must not fail it
-        logger.warning("vault sync failed: %s", without_message(error))
+        log_failure("vault sync", error)
         return False
     if "problems" in reply or "warning" in reply:
         logger.info("the vault needs a look: `erstwhile sync` says why")
@@ -90,83 +91,103 @@ def _sync(
 
 
 class _Pacing:
-    """Rendering a large page slows the calls beside it. While changes keep coming, it gets little of the time."""
+    """Decides when pages may be written. A large one slows the calls beside it, so it waits while changes come."""
 
     def __init__(self) -> None:
         self.is_behind = False
-        self._moved = self._rested = 0.0
+        self._moved_at = 0.0
+        self._rested_at = 0.0
 
     def note(self, now: float, *, has_moved: bool) -> None:
         if has_moved:
-            self.is_behind, self._moved = True, now
+            self.is_behind = True
+            self._moved_at = now
 
     def may_write(self, now: float) -> bool:
-        return now >= self._rested or now - self._moved >= _LULL
+        return now >= self._rested_at or now - self._moved_at >= _LULL
 
     def written(self, cost: float) -> None:
         self.is_behind = False
-        self._rested = time.monotonic() + min(max(cost - _CHEAP, 0) / _SHARE_OF_TIME, _ROUND)
+        rest = max(cost - _CHEAP, 0) / _SHARE_OF_TIME
+        self._rested_at = time.monotonic() + min(rest, _ROUND)
 
 
 class Watcher:
+    """Syncs the vault whenever its files or its space change, until it is closed."""
+
     def __init__(self, settings: Settings, space: Callable[[], Space]) -> None:
         self._settings = settings
         self._space = space
         self._name = next(iter(settings.grants))
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._work, name="vault", daemon=True)
-        self._thread.start()
+        self._worker = Worker("vault watch", self._take_turn, every=0, delay=_TICK)
+        self._stopping = self._worker.closing
+        self._worker.wake()
 
     def close(self) -> None:
-        self._stopping.set()
-        if self._thread is not threading.current_thread():  # the collector may close a session from any thread
-            self._thread.join()
+        self._worker.close()
 
-    def _work(self) -> None:
+    def _take_turn(self) -> None:
+        """Watch the vault, unless another watcher of this process does, or it is not ours to keep."""
         turn = _turns.setdefault((self._settings.home, self._settings.vault_folder, self._name), threading.Lock())
-        while not self._stopping.wait(_TICK):
-            if not turn.acquire(blocking=False):
-                continue
-            try:
-                if ownership.may_serve(self._settings, self._name) and _is_ours(self._settings, self._space()):
-                    self._watch(self._space())
-                else:
-                    self._stopping.wait(_RETRY)
-            except (ErstwhileError, OSError) as error:
-                logger.info("vault watch put off: %s", type(error).__name__)
+        if not turn.acquire(blocking=False):
+            return
+        try:
+            if ownership.may_serve(self._settings, self._name) and _is_ours(self._settings, self._space()):
+                self._watch(self._space())
+            else:
                 self._stopping.wait(_RETRY)
-            finally:
-                turn.release()
+        except Exception as error:  # noqa: BLE001 - whatever it was, the next try must not come at once
+            log_failure("vault watch", error)
+            self._stopping.wait(_RETRY)
+        finally:
+            turn.release()
 
     def _watch(self, space: Space) -> None:
-        seen, synced = None, time.monotonic()
-        noticed: float | None = synced - _LONGEST_DELAY
-        on_disk, pages = True, _Pacing()
+        """Sync after each burst of changes, until the watcher is closed or another home takes the vault over."""
+        last_pulse = None
+        notes_read_at = time.monotonic()
+        noticed_at: float | None = notes_read_at - _LONGEST_DELAY  # when a sync first became due
+        notes_are_due = True
+        pages = _Pacing()
         with closing(self._ticks()) as ticks:
-            for touched in ticks:
-                now, latest = time.monotonic(), pulse(space)
-                is_astir = touched or latest != seen
-                pages.note(now, has_moved=latest != seen)
-                seen, on_disk = latest, on_disk or touched or now - synced > _ROUND
-                if noticed is None and (on_disk or pages.is_behind):
-                    noticed = now
-                may_write = pages.may_write(now)
-                if noticed is None or (is_astir and now - noticed < _LONGEST_DELAY) or not (on_disk or may_write):
+            for files_changed in ticks:
+                now = time.monotonic()
+                new_pulse = pulse(space)
+                space_changed = new_pulse != last_pulse
+                last_pulse = new_pulse
+                pages.note(now, has_moved=space_changed)
+                if files_changed or now - notes_read_at > _ROUND:
+                    notes_are_due = True
+                if noticed_at is None and (notes_are_due or pages.is_behind):
+                    noticed_at = now
+                if noticed_at is None:
                     continue
-                started = time.thread_time()
-                if _sync(space, self._settings, self._stopping.is_set, wait=_TICK, notes=on_disk, pages=may_write):
-                    if may_write and pages.is_behind:
-                        pages.written(time.thread_time() - started)
-                    synced = time.monotonic() if on_disk else synced
-                    noticed, on_disk = None, False
+                is_in_burst = (files_changed or space_changed) and now - noticed_at < _LONGEST_DELAY
+                if is_in_burst or not (notes_are_due or pages.may_write(now)):
+                    continue
+                if self._sync_paced(space, pages, now, notes=notes_are_due):
+                    if notes_are_due:
+                        notes_read_at = time.monotonic()
+                    noticed_at = None
+                    notes_are_due = False
                 elif _is_ours(self._settings, space):
                     self._stopping.wait(_LONGEST_DELAY)
                 else:
                     return
 
+    def _sync_paced(self, space: Space, pages: _Pacing, now: float, *, notes: bool) -> bool:
+        """Sync, with the pages if their pacing allows it, and tell whether that took place."""
+        may_write = pages.may_write(now)
+        started = time.thread_time()
+        is_synced = _sync(space, self._settings, self._stopping.is_set, wait=_TICK, notes=notes, pages=may_write)
+        if is_synced and may_write and pages.is_behind:
+            pages.written(time.thread_time() - started)
+        return is_synced
+
     def _ticks(self) -> Generator[bool, None, None]:
-        """Says at each tick whether files changed since the one before. It starts to look before it first yields."""
-        files, before = Files(self._settings.vault_folder), None
+        """Yield at each tick whether files changed since the one before. It starts to look before it first yields."""
+        files = Files(self._settings.vault_folder)
+        before = None
         while not self._stopping.is_set():
             start = time.monotonic()
             stamps = dict(files.walk(on_error=lambda *_: None))
@@ -179,18 +200,21 @@ class Watcher:
             self._stopping.wait(max(_TICK, 10 * cost))
 
     def _events(self, root: Path) -> Generator[bool, None, None]:
-        """Ends when the folder is replaced, since a watch stays with the old one."""
+        """Yield ticks from the system's events, until the folder is replaced: a watch stays with the old one."""
         from watchfiles import watch
 
         logging.getLogger("watchfiles").setLevel(logging.WARNING)  # or it would log file names
-        inode, real, is_first = root.stat().st_ino, root.resolve(), True
+        inode = root.stat().st_ino
+        real = root.resolve()
+        is_first = True
 
-        def matters(_: object, path: str) -> bool:
-            return "/." not in "/" + Path(path).as_posix().removeprefix(real.as_posix()).lstrip("/")
+        def is_visible(_: object, path: str) -> bool:
+            inside = Path(path).as_posix().removeprefix(real.as_posix())
+            return not any(name.startswith(".") for name in inside.split("/"))
 
         for changes in watch(
             real,
-            watch_filter=matters,
+            watch_filter=is_visible,
             debounce=int(_TICK * 1000),
             rust_timeout=int(_TICK * 1000),
             yield_on_timeout=True,

@@ -31,12 +31,16 @@ Shown = Literal["current", "past", "future", "archived", "retracted", "proposed"
 
 
 class Read(Arguments):
+    """What every request that reads takes."""
+
     is_stored = False
 
     space: Name = optional(more="The space to read. Default: the first that was granted")
 
 
 class Search(Read):
+    """The arguments of `search`."""
+
     space: Name = optional(more="Only this space")
     query: Sentence = optional("A question or keywords; omit to list the newest")
     limit: Limit = 10
@@ -62,6 +66,8 @@ class Search(Read):
 
 
 class Fetch(Read):
+    """The arguments of `fetch`."""
+
     space: Name = optional(more="Only this space. Default: all that were granted")
     id: Name = told("Id, citation (id@rev), URL or name")
     known_at: KnownAt = optional(more=_KNOWN_AT)
@@ -71,6 +77,8 @@ class Fetch(Read):
 
 
 class Brief(Read):
+    """The arguments of `brief`."""
+
     query: Sentence = optional("A topic or entity; omit for the project")
     project: Name = optional(more="Default: the current project")
     max_chars: Budget = 6_000
@@ -79,6 +87,8 @@ class Brief(Read):
 
 
 class Explore(Read):
+    """The arguments of `explore`."""
+
     id: Name = optional("Where to start: a name or id")
     view: Annotated[Literal["walk", "path", "tree", "communities", "frame"], AnyCase] = told(
         more="What to show", default="walk"
@@ -97,12 +107,16 @@ class Explore(Read):
 
 
 class Changes(Read):
+    """What `timeline` and `log` both take, to choose among changes."""
+
     order: Annotated[Literal["newest", "least_certain"], AnyCase] = told(more="Of changes", default="newest")
     by: Name = optional("A judge", more="Only this judge's changes")
     unreviewed: bool = told(more="Only agents' changes that nobody has checked", default=False)
 
 
 class Timeline(Changes):
+    """The arguments of `timeline`."""
+
     view: Annotated[Literal["events", "changes"], AnyCase] = told(
         more="What happened, or what was recorded", default="events"
     )
@@ -120,6 +134,8 @@ class Timeline(Changes):
 
 
 class Reflect(Read):
+    """The arguments of `reflect`."""
+
     checks: list[Slug] = several("Default all", more="Only these checks")
     limit: Limit = 10
     offset: Offset = told(more=_OFFSET, default=0)
@@ -129,10 +145,14 @@ class Reflect(Read):
 
 
 class Status(Read):
+    """The arguments of `status`."""
+
     vocabulary: Name = optional("Describe this vocabulary, type or relation")
 
 
 class Log(Changes):
+    """The arguments of `log`."""
+
     id: Name = optional("Only this change or batch, or the changes to this record")
     limit: Limit = 20
     offset: Offset = told(more=_OFFSET, default=0)

@@ -14,7 +14,7 @@ from erstwhile.model.time.dates import parse_moment
 
 
 def spelled_out(value: Any) -> Any:
-    """Python callers pass dates as objects, and models pass `true` where text is wanted."""
+    """Return a date or a boolean as text: Python callers pass date objects, and models pass `true` for text."""
     if isinstance(value, date):
         return value.isoformat()
     return json.dumps(value) if isinstance(value, bool) else value
@@ -22,7 +22,7 @@ def spelled_out(value: Any) -> Any:
 
 def _moment(text: str) -> str:
     try:
-        return text and parse_moment(text).text
+        return parse_moment(text).text if text else ""
     except Refused as error:
         raise ValueError(str(error)) from None
 
@@ -32,6 +32,7 @@ def _moment_or_change(text: str) -> str:
 
 
 def _start(text: str) -> str:
+    """Return the start of a period in its usual form: a date, `unknown`, or `label:TEXT`."""
     name, colon, label = text.partition(":")
     if colon and name.strip().lower() == "label":
         if not label.strip():
@@ -40,7 +41,7 @@ def _start(text: str) -> str:
     try:
         return "unknown" if text.lower() == "unknown" else _moment(text)
     except ValueError as error:
-        hint = " If it has no date, write label:WHEN." * (not any(map(str.isdecimal, text)))
+        hint = "" if any(map(str.isdecimal, text)) else " If it has no date, write label:WHEN."
         raise ValueError(f"{error}{hint}") from None
 
 
@@ -49,6 +50,7 @@ def _end(text: str) -> str:
 
 
 def _storable(fields: dict[str, Any]) -> dict[str, Any]:
+    """Return `fields` as plain JSON values, or refuse them."""
     try:
         text = json.dumps(fields, ensure_ascii=False)
     except TypeError as error:
@@ -58,20 +60,25 @@ def _storable(fields: dict[str, Any]) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def _chosen(value: Any) -> Any:
+def _as_slug(value: Any) -> Any:
     return slug(value) if isinstance(value, str) else value
 
 
 def told(description: str | None = None, *, more: str = "", **field: Any) -> Any:
-    """Agents get the `description`, at a cost in context. `--help` and the manual give `more`, where there is one."""
+    """Return a described field.
+
+    Agents get the `description`, at a cost in context. `--help` and the manual give `more`, where there is one.
+    """
     return Field(description=description, json_schema_extra={"more": more} if more else None, **field)
 
 
 def optional(description: str | None = None, *, more: str = "") -> Any:
+    """Return a described text field that may be left out."""
     return told(description, more=more, default="")
 
 
 def several(description: str | None = None, *, more: str = "") -> Any:
+    """Return a described list field that may be left out."""
     return told(description, more=more, default_factory=list, max_length=limits.LIST)
 
 
@@ -96,4 +103,4 @@ Limit = Annotated[int, Field(ge=1, le=limits.RESULTS), _more("The most items to 
 Offset = Annotated[int, Field(ge=0, le=2**31)]
 Budget = Annotated[int, Field(ge=200, le=limits.REPLY_CHARS), _more("The most characters in the reply")]
 # For a choice among fixed words, in any case.
-AnyCase = BeforeValidator(_chosen)
+AnyCase = BeforeValidator(_as_slug)

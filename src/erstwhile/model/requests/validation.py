@@ -1,8 +1,6 @@
 """Turns a caller's loose arguments into a typed request, or says everything that is wrong with them.
 
-Says what a tool's argument takes, for `--help` and for the manual.
-
-It reads the models' fields and not their JSON schemas, whose building would add 85 ms to every command.
+`arguments_of` says what a request takes, for `--help` and for the manual.
 """
 
 import difflib
@@ -31,10 +29,19 @@ UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 _TRIPLE = ("subject", "relation", "object", "value")
 _ALL_PRIVATE = "Nothing was changed. All of the text is marked <private>, and private text is never kept."
+_TOO_DEEP = f"The arguments are nested more than {NESTING} levels deep. Flatten them."
+TOO_MANY_VALUES = (
+    f"One call carries at most {CALL_VALUES:,} values: up to {BATCH:,} memories or revisions, "
+    f"or {MESSAGES:,} messages. Split it into several."
+)
+# JSON up to the next comma or opening bracket. Both ends are optional, so that broken JSON is scanned only once.
+_UP_TO_A_VALUE = re.compile(r"""(?:"(?:[^"\\]++|\\.?)*+"?|[^",\[{]++)*+[,\[{]?""", re.DOTALL)
+_ENVELOPE_VALUES = 1_000
+_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 class Arguments(BaseModel):
-    """Strict about names, lenient about the shapes in which models and clients send values."""
+    """The base of every request: strict about names, lenient about the shapes in which values are sent."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
@@ -44,6 +51,7 @@ class Arguments(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _as_meant(cls, given: Any) -> Any:
+        """Return the arguments without nulls or private text, and with each list or object in its proper shape."""
         given = _decoded(given, dict)
         if not isinstance(given, Mapping):
             return given
@@ -77,9 +85,12 @@ def _public_item(item: Any) -> Any:
 
 
 def _public(value: Any) -> Any:
+    """Return a value without the private text in it, at any depth."""
     if isinstance(value, str):
         public = without_private(value)
-        decoded = value if public == value else _decoded(value, dict)
+        if public == value:
+            return value
+        decoded = _decoded(value, dict)  # an object sent as a string must stay valid JSON
         return public if isinstance(decoded, str) else json.dumps(_public(decoded), ensure_ascii=False)
     if isinstance(value, Mapping):
         return {_public(name): _public(item) for name, item in value.items() if not _is_all_private(name)}
@@ -98,11 +109,15 @@ def _is_all_private(value: Any) -> bool:
 
 @cache
 def _shapes(model: type[BaseModel]) -> dict[str, Any]:
+    """Return the container that each field is: `list`, `dict`, or something else."""
     return {name: typing.get_origin(field.annotation) for name, field in model.model_fields.items()}
 
 
 def _decoded(value: Any, shape: Any) -> Any:
-    """Some clients send a list or an object as a JSON string, and models send one item in place of a list."""
+    """Return a value as the list or dictionary that `shape` asks for, if it can be read as one.
+
+    Some clients send a list or an object as a JSON string, and models send one item in place of a list.
+    """
     if shape not in (list, dict):
         return value
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
@@ -119,16 +134,6 @@ def _decoded(value: Any, shape: Any) -> Any:
     return [value] if shape is list and isinstance(value, str | Mapping) else value
 
 
-_TOO_DEEP = f"The arguments are nested more than {NESTING} levels deep. Flatten them."
-TOO_MANY_VALUES = (
-    f"One call carries at most {CALL_VALUES:,} values: up to {BATCH:,} memories or revisions, "
-    f"or {MESSAGES:,} messages. Split it into several."
-)
-# JSON up to the next comma or opening bracket. Both ends are optional, so that broken JSON is scanned only once.
-_UP_TO_A_VALUE = re.compile(r"""(?:"(?:[^"\\]++|\\.?)*+"?|[^",\[{]++)*+[,\[{]?""", re.DOTALL)
-_ENVELOPE_VALUES = 1_000
-
-
 def has_too_many_values(json_text: str) -> bool:
     """Say, without parsing it, whether JSON holds more than a call may. Parsed, it would fill the memory."""
     most = CALL_VALUES + _ENVELOPE_VALUES
@@ -138,8 +143,13 @@ def has_too_many_values(json_text: str) -> bool:
 
 
 def check_size(arguments: Any) -> None:
-    """Walks level by level, so that no input can exhaust the stack, and stops at the first limit passed."""
-    level, size, values = [arguments], 0, 0
+    """Refuse arguments that are too large, too deep or not storable.
+
+    It walks level by level, so that no input can exhaust the stack, and stops at the first limit passed.
+    """
+    level = [arguments]
+    size = 0
+    values = 0
     for _ in range(NESTING + 1):
         below: list[Any] = []
         for value in level:
@@ -151,12 +161,14 @@ def check_size(arguments: Any) -> None:
                 if values > CALL_VALUES or len(value) > MESSAGES:
                     raise Refused(TOO_MANY_VALUES)
             below += _inside(value)
-        if not (level := below):
+        if not below:
             return
+        level = below
     raise Refused(_TOO_DEEP)
 
 
 def _inside(value: Any) -> list[Any]:
+    """Return the values directly inside a value, and refuse one that can't be stored."""
     if isinstance(value, str) and UNSTORABLE.search(value):
         raise Refused("The text holds a NUL or half of a surrogate pair, which is not text. Send it as valid UTF-8.")
     if isinstance(value, float) and not math.isfinite(value):
@@ -167,6 +179,7 @@ def _inside(value: Any) -> list[Any]:
 
 
 def parse(model: type[M], given: Any) -> M:
+    """Return `given` as a model, or refuse it with every problem named."""
     try:
         return model.model_validate(given)
     except ValidationError as error:
@@ -182,34 +195,43 @@ def validate_request(model: type[M], arguments: Mapping[str, Any]) -> M:
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> list[str]:
-    """Each hint is given once, and a wrong or missing name that the items of a list share is one problem."""
+    """Return a sentence for each problem, with each hint given once.
+
+    A wrong or missing name that the items of a list share is one problem.
+    """
     alike: dict[object, list[Mapping[str, Any]]] = {}
     for place, problem in enumerate(error.errors(include_input=False, include_url=False)):
         names = tuple(step for step in problem["loc"] if isinstance(step, str))
-        alike.setdefault(names if problem["type"] in ("extra_forbidden", "missing") else place, []).append(problem)
+        key = names if problem["type"] in ("extra_forbidden", "missing") else place
+        alike.setdefault(key, []).append(problem)
     sentences = []
     for first, *others in list(alike.values())[:LIST]:
         path = first["loc"]
-        sentences.append(_problem(first) + (f", as in {counted(len(others), 'more item')}." if others else "."))
+        repeats = f", as in {counted(len(others), 'more item')}" if others else ""
+        sentences.append(f"{_problem(first)}{repeats}.")
         if first["type"] == "extra_forbidden":
-            sentences.append(_instead(str(path[-1])[:80], _model_at(model, path[:-1])))
-    return list(dict.fromkeys(reversed(sentences)))[::-1]
+            sentences.append(_hint_for(str(path[-1])[:80], _model_at(model, path[:-1])))
+    last_of_each = list(dict.fromkeys(reversed(sentences)))
+    return last_of_each[::-1]
 
 
 def _problem(problem: Mapping[str, Any]) -> str:
-    where = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in problem["loc"]).lstrip(".")
+    steps = [f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in problem["loc"]]
+    where = "".join(steps).lstrip(".")
     if problem["type"] == "extra_forbidden":
         return f"Unknown argument `{where}`"
     if problem["type"] == "missing":
         return f"`{where}` is required"
     if problem["type"] == "model_type":
-        return f'{f"`{where}`" if where else "It"} must be an object, such as {{"text": "..."}}'
+        subject = f"`{where}`" if where else "It"
+        return f'{subject} must be an object, such as {{"text": "..."}}'
     message = problem["msg"].removeprefix("Value error, ").replace(" after validation", "").rstrip(".")
     fix = ". Split it, or send less" if problem["type"].endswith("too_long") else ""
-    return f"{f'`{where}`: ' if where else ''}{message}{fix}"
+    return f"`{where}`: {message}{fix}" if where else f"{message}{fix}"
 
 
 def _model_at(model: Any, path: tuple[int | str, ...]) -> type[BaseModel]:
+    """Return the model of the nested object that a path leads to."""
     for step in path:
         model = _item_of(model) if isinstance(step, int) else model.model_fields[step].annotation
     return typing.cast(type[BaseModel], model)
@@ -221,7 +243,8 @@ def _item_of(annotation: Any) -> Any:
     return annotation
 
 
-def _instead(name: str, model: type[BaseModel]) -> str:
+def _hint_for(name: str, model: type[BaseModel]) -> str:
+    """Return what to do about an unknown argument."""
     if issubclass(model, Arguments) and name in model.hints:
         return model.hints[name]
     for holder, field in model.model_fields.items():
@@ -231,16 +254,17 @@ def _instead(name: str, model: type[BaseModel]) -> str:
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
-    if close := difflib.get_close_matches(name, known, n=1, cutoff=0.75):
+    """Return a sentence that gives the closest known name, or else all of them."""
+    close = difflib.get_close_matches(name, known, n=1, cutoff=0.75)
+    if close:
         return f"Did you mean `{close[0]}`?"
     return f"Known: {', '.join(known) or 'none'}."
 
 
-_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
-
-
 @dataclass(frozen=True, slots=True)
 class Argument:
+    """One argument of a request, as `--help` and the manual describe it."""
+
     name: str
     holds: str  # as JSON Schema calls it; of a list, that of its items
     is_list: bool
@@ -250,31 +274,39 @@ class Argument:
 
 
 def arguments_of(model: type[BaseModel]) -> list[Argument]:
+    """Return a request's arguments, from its fields. Building JSON schemas would add 85 ms to every command."""
     return [_argument(name, info) for name, info in model.model_fields.items()]
 
 
 def _argument(name: str, info: FieldInfo) -> Argument:
-    value, limits = info.annotation, list(info.metadata)
+    value = info.annotation
+    limits = list(info.metadata)
     while get_origin(value) in (list, Annotated, Union, UnionType):
         value, *more = get_args(value)
-        limits += [limit for one in more for limit in getattr(one, "metadata", ())]
+        limits += [limit for note in more for limit in getattr(note, "metadata", ())]
     choices = get_args(value) if get_origin(value) is Literal else ()
-    extra = info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
-    default = not info.is_required() and info.default_factory is None and info.default
-    sentences = [
-        str(extra.get("more") or info.description or ""),
-        choices and f"One of {', '.join(choices)}",
-        name != "offset" and _range(limits),
-        default and f"Default: {default:{',' * isinstance(default, int)}}",
-    ]
     return Argument(
-        name,
-        "string" if choices else _TYPES.get(value, "object"),  # type: ignore[arg-type]
-        get_origin(info.annotation) is list,
-        info.is_required(),
-        " ".join(sentence + "." * (not sentence.endswith(".")) for sentence in sentences if sentence),
-        value if isinstance(value, type) and issubclass(value, BaseModel) else None,
+        name=name,
+        holds="string" if choices else _TYPES.get(value, "object"),  # type: ignore[arg-type]
+        is_list=get_origin(info.annotation) is list,
+        is_required=info.is_required(),
+        text=_help_text(name, info, choices, limits),
+        members=value if isinstance(value, type) and issubclass(value, BaseModel) else None,
     )
+
+
+def _help_text(name: str, info: FieldInfo, choices: tuple[str, ...], limits: list[Any]) -> str:
+    """Return an argument's description, followed by its choices, its range and its default."""
+    extra = info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
+    sentences = [str(extra.get("more") or info.description or "")]
+    if choices:
+        sentences.append(f"One of {', '.join(choices)}")
+    if name != "offset":
+        sentences.append(_range(limits))
+    if not info.is_required() and info.default_factory is None and info.default:
+        default = f"{info.default:,}" if isinstance(info.default, int) else info.default
+        sentences.append(f"Default: {default}")
+    return " ".join(f"{sentence.removesuffix('.')}." for sentence in sentences if sentence)
 
 
 def _range(limits: list[Any]) -> str:

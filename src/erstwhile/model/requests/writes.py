@@ -29,6 +29,8 @@ _SHAPES = f'A memory is {{"text": "..."}}, in `memories`. A conversation goes to
 
 
 class Evidence(Arguments):
+    """Something that a memory rests on."""
+
     passage: Name = optional("Passage id, or a source's id with a quote")
     quote: Sentence = optional("Verbatim", more="Words that stand in the passage")
     url: Sentence = optional(more="A page that says so")
@@ -62,6 +64,7 @@ class Content(Arguments):
     evidence: list[Evidence] = several(more="What it rests on")
 
 
+# One item of `remember`. A docstring would become part of the schema.
 class NewMemory(Content):
     hints = dict.fromkeys(("role", "content", "speaker"), _SHAPES)
 
@@ -88,6 +91,7 @@ Action = Literal[
 ]
 
 
+# One item of `revise`. A docstring would become part of the schema.
 class Revision(Content):
     id: Name = told("A record's id or citation; a change's id for undo")
     action: Annotated[Action, AnyCase] = told(more="What to do")
@@ -97,10 +101,14 @@ class Revision(Content):
 
 
 class Write(Arguments):
+    """What every request that writes takes."""
+
     space: Name = optional(more="The space to write to. Default: the first that was granted")
 
 
 class Decision(Write):
+    """A write that is kept with its reason, its certainty and the model that decided it."""
+
     reason: Sentence = optional(more="Why; it is kept with the change")
     certainty: Share | None = told(
         "How sure you are of this change, 0 to 1", more="How sure you are of this change", default=None
@@ -110,15 +118,20 @@ class Decision(Write):
 
 # Items are validated one by one while the change is planned, so that one reply names every problem.
 class Remember(Decision):
+    """The arguments of `remember`."""
+
     hints = dict.fromkeys(("content", "messages"), _SHAPES)
 
     memories: list[SkipValidation[NewMemory]] = told(more="What to store", min_length=1, max_length=limits.BATCH)
 
 
 class Revise(Decision):
+    """The arguments of `revise`."""
+
     revisions: list[SkipValidation[Revision]] = told(more="What to change", min_length=1, max_length=limits.BATCH)
 
 
+# One item of `resolve`. A docstring would become part of the schema.
 class Verdict(Arguments):
     id: Name = told("A finding's id, or a change's")
     verdict: Slug = told("One that the finding lists; for a change, agree or dissent")
@@ -128,6 +141,8 @@ class Verdict(Arguments):
 
 
 class Resolve(Decision):
+    """The arguments of `resolve`."""
+
     verdicts: list[SkipValidation[Verdict]] = told(more="The answers", min_length=1, max_length=limits.BATCH)
 
 
@@ -143,16 +158,20 @@ class Settle(Arguments):
 
 
 class Approve(Decision):
-    """The owner's alone: no tool takes it."""
+    """The owner's approval of records. No tool takes it."""
 
     ids: list[Name] = told(min_length=1)
 
 
 class ReportUse(Write):
+    """The arguments of `report_use`."""
+
     ids: list[Name] = told(more="The hits that helped", min_length=1, max_length=limits.LIST)
 
 
 class Message(Arguments):
+    """One message of a conversation."""
+
     hints = dict.fromkeys(("role", "content"), f"A message is {_TURN}.")
 
     id: Name = optional(more="Becomes its passages' locator")
@@ -162,6 +181,8 @@ class Message(Arguments):
 
 
 class Ingest(Write):
+    """The arguments of `ingest`."""
+
     title: Name = optional(more="The source's title")
     text: str = optional("A document; or give messages")
     path: str = optional("Or a file in a folder that the owner allows")

@@ -1,13 +1,9 @@
-"""The dashboard's routes: each request is admitted, given a memory of its own reach, and answered in a thread.
-
-Runs the dashboard on loopback.
-"""
+"""The dashboard's routes and its server. A request is admitted, given a memory of its own reach, and answered."""
 
 import logging
 import os
 import signal
 import socket
-import threading
 import webbrowser
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -26,7 +22,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Scope
 
 from erstwhile.app.guests import RemoteSessions, public_message
-from erstwhile.app.memory import Memory
+from erstwhile.app.memory import LocalMemory
 from erstwhile.app.runtime import Runtime
 from erstwhile.model.errors import ErstwhileError, NotFound, Refused, Unavailable
 from erstwhile.model.records import Author, Grant
@@ -44,8 +40,11 @@ from erstwhile.server.dashboard.security import (
 from erstwhile.server.dashboard.sliders import sliders
 from erstwhile.server.dashboard.templating import html
 from erstwhile.system import dashboard_address
+from erstwhile.system.background import Task
 from erstwhile.system.logs import start_log, without_message
 from erstwhile.system.settings import Settings
+
+USUAL_PORT = 7341
 
 _FORM_BYTES = 8 * 2**20
 # Python's own table is filled from the registry on Windows, where a script may be listed as plain text.
@@ -57,18 +56,21 @@ logger = logging.getLogger(__name__)
 
 
 class _Forbidden(Refused):
-    pass
+    """The visitor is known, and may not do this."""
 
 
 _STATUSES = {Unadmitted: 401, _Forbidden: 403, NotFound: 404, Refused: 400}
 
 
 class Dashboard:
-    def __init__(self, host: Runtime, gate: Gate) -> None:
-        self._guests, self._gate = RemoteSessions(host), gate
+    """Answers the dashboard's pages and actions for the visitors that its gate admits."""
+
+    def __init__(self, runtime: Runtime, gate: Gate) -> None:
+        self._sessions = RemoteSessions(runtime)
+        self._gate = gate
 
     def routes(self) -> list[http.BaseRoute]:
-        """The last takes whatever is left, so these go after any others."""
+        """Return the dashboard's routes. The last takes whatever is left, so they go after any others."""
         return [
             http.Mount("/static", _Assets(directory=Path(__file__).with_name("static"))),
             *(
@@ -79,7 +81,7 @@ class Dashboard:
         ]
 
     def _endpoint(self, route: Route | None) -> Callable[[Request], Awaitable[ASGIApp]]:
-        """A form is read only once its sender is known, or strangers could fill the server's memory with theirs."""
+        """Return a route's endpoint. It reads a form only once the sender is known: strangers could fill the memory."""
 
         async def answer(visitor: Visitor, request: Request) -> Response:
             form = (await request.form(max_files=0, max_part_size=_FORM_BYTES)).multi_items()
@@ -107,26 +109,26 @@ class Dashboard:
         visit = None
         try:
             if route is None:
-                return _elsewhere(request, visitor)
+                return _outside_any_space(request, visitor)
             visit = self._visit(visitor, request, given)
-            _check(route, visit)
+            _require_allowed(route, visit)
             return _response(route, visit)
         except Exception as error:  # noqa: BLE001 - the server's own report would quote remembered text
             return _failure(request, error, visitor, visit)
 
     def _visit(self, visitor: Visitor, request: Request, given: MultiDict) -> Visit:
         parts = dict(request.path_params)
-        if (space := parts.pop("space")) not in visitor.spaces:
+        space = parts.pop("space")
+        if space not in visitor.spaces:
             yours = f"You have no space of that name. Yours are {', '.join(visitor.spaces)}."
             raise NotFound(yours if visitor.spaces else _NO_SPACE)
         path = request.scope["path"].removeprefix(f"/s/{space}")
         return Visit(visitor, space, self._memory(visitor.name, space, visitor.spaces[space]), path, given, parts)
 
-    def _memory(self, name: str, space: str, is_owner: bool) -> Memory:
+    def _memory(self, name: str, space: str, is_owner: bool) -> LocalMemory:
         grant = Grant("", name, {space: "direct" if is_owner else "read-only"})
-        return Memory.from_session(
-            self._guests.session(grant, Author(name, "dashboard", "owner" if is_owner else "agent"), None)
-        )
+        author = Author(name, "dashboard", "owner" if is_owner else "agent")
+        return LocalMemory(self._sessions.session(grant, author, None))
 
 
 class _Assets(StaticFiles):
@@ -141,13 +143,14 @@ class _Assets(StaticFiles):
         return response
 
 
-def _elsewhere(request: Request, visitor: Visitor) -> Response:
+def _outside_any_space(request: Request, visitor: Visitor) -> Response:
+    """Send the visitor from the root to their first space. Any other address is no page."""
     if request.path_params["rest"] or not visitor.spaces:
         raise NotFound(_NO_PAGE if visitor.spaces else _NO_SPACE)
     return RedirectResponse(f"/s/{next(iter(visitor.spaces))}/", 303)
 
 
-def _check(route: Route, visit: Visit) -> None:
+def _require_allowed(route: Route, visit: Visit) -> None:
     if route.method == "POST" and not same(visit.text("csrf"), visit.visitor.csrf):
         raise _Forbidden("That form is not from this dashboard, or is out of date. Reload the page, and try again.")
     if route.for_owner and not visit.is_owner:
@@ -172,42 +175,43 @@ def _failure(request: Request, error: Exception, visitor: Visitor | None, visit:
         problem = str(error) if visitor and visitor.is_local else public_message(error)
     else:
         logger.error("The dashboard failed: %s", without_message(error))
-        status, visit = 500, None
+        status = 500
+        visit = None
         problem = f"Erstwhile failed with {type(error).__name__}. `logs/server.log` in its home has the details."
     if request.method == "POST":
         return JSONResponse({"error": problem}, status)
     return html("problem.html", "That didn't work", status, visitor=visitor, visit=visit, problem=problem)
 
 
-USUAL_PORT = 7341
-
-
 def serve(settings: Settings, *, port: int | None, open_browser: bool, announce: Callable[[str], None]) -> None:
-    """Until it is interrupted. `announce` is given the address, with its token."""
+    """Serve the dashboard on loopback until it is interrupted. `announce` is given the address, with its token."""
     start_log(settings)
     with dashboard(settings, port) as (server, listener, gate):
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
         with dashboard_address.published(settings, address):
             announce(f"{address}?token={gate.token}")
             if open_browser:
-                _open(f"{address}?token={gate.single_use_token()}")
+                # A browser that runs in the terminal returns only when it is closed.
+                Task("browser", partial(webbrowser.open, f"{address}?token={gate.single_use_token()}"))
             run(server, listener)
 
 
 @contextmanager
 def dashboard(settings: Settings, port: int | None) -> Iterator[tuple[uvicorn.Server, socket.socket, TokenGate]]:
+    """Yield the dashboard's server, ready to run, with its socket and its gate."""
     gate = TokenGate(settings)
     with (
         _loopback(port) as listener,
-        closing(Runtime(settings, background=True)) as host,
+        closing(Runtime(settings, background=True)) as runtime,
     ):
-        host.space(next(iter(settings.grants)))
-        pages, origins = Dashboard(host, gate), loopback_origins(listener.getsockname()[1])
+        runtime.space(next(iter(settings.grants)))
+        pages = Dashboard(runtime, gate)
+        origins = loopback_origins(listener.getsockname()[1])
         yield server_for(Guard(Starlette(routes=pages.routes()), origins=origins)), listener, gate
 
 
 def server_for(app: ASGIApp, *, proxies: Sequence[str] = ()) -> uvicorn.Server:
-    """Only `proxies` are believed about where a request came from."""
+    """Return the web server for an app. Only `proxies` are believed about where a request came from."""
     config = uvicorn.Config(
         app,
         ws="none",
@@ -244,8 +248,3 @@ def _loopback(port: int | None) -> socket.socket:
         with suppress(Unavailable):
             return listen("127.0.0.1", USUAL_PORT)
     return listen("127.0.0.1", port or 0)
-
-
-def _open(address: str) -> None:
-    """In a thread, because a browser that runs in the terminal returns only when it is closed."""
-    threading.Thread(target=webbrowser.open, args=(address,), name="browser", daemon=True).start()

@@ -1,8 +1,6 @@
-"""The server's routes, and what each is behind.
+"""The HTTP server: its routes and what each is behind, with accounts or on loopback without.
 
-MCP over Streamable HTTP. Every request stands alone, so any server can answer it.
-
-Runs the server: with accounts, or on loopback without.
+MCP goes over Streamable HTTP. Every request stands alone, so any server can answer it.
 """
 
 import logging
@@ -24,7 +22,7 @@ from starlette.types import ASGIApp
 from erstwhile import __version__
 from erstwhile.app.accounts.users import TOKEN_PREFIX, Accounts
 from erstwhile.app.guests import RemoteSessions
-from erstwhile.app.memory import Memory
+from erstwhile.app.memory import LocalMemory
 from erstwhile.app.runtime import Runtime
 from erstwhile.app.tools import offered
 from erstwhile.app.upkeep import backing_up_every_space
@@ -46,23 +44,34 @@ from erstwhile.system.logs import start_log
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.sections import HttpSettings
 
+_SIGN_IN_BYTES = 64 * 2**10
+# A page polls for changes, and a whole office may share one address.
+_PAGES_FOR_A_CALL = 5
+_NO_USER = (
+    "Nobody can sign in yet. Add a person with `erstwhile users add NAME`, "
+    "or make a headless agent's token with `erstwhile tokens create NAME`. No restart is needed."
+)
+
+logger = logging.getLogger(__name__)
+
 
 def transport(
-    guests: RemoteSessions, turns: Turns, *, max_bytes: int, project: str | None
+    sessions: RemoteSessions, turns: Turns, *, max_bytes: int, project: str | None
 ) -> StreamableHTTPSessionManager:
-    """The guard in front checks Host and Origin, for every route and on every interface."""
+    """Return the MCP endpoint. It checks neither Host nor Origin: the guard in front does, for every route."""
 
-    def memory_for(context: Context) -> Memory:
+    def memory_for(context: Context) -> LocalMemory:
         grant = _grant(context)
         # Only without tokens is a client taken at its word.
         grant = replace(grant, actor=grant.actor or client_name(context) or "agent")
-        return guests.memory(grant, project_in(_request(context)) or project)
+        return sessions.memory(grant, project_in(_request(context)) or project)
 
     server = build_server(memory_for, lambda context: offered(_grant(context).spaces.values()), turn=turns.turn)
     return StreamableHTTPSessionManager(server, stateless=True, json_response=True, max_request_body_size=max_bytes)
 
 
 def project_in(request: Request) -> str:
+    """Return the project that a request's header names, or "" if it has none."""
     project = unquote(request.headers.get(PROJECT_HEADER, "")).strip()
     if len(project) > limits.NAME_CHARS or not project.isprintable():
         raise Refused(f"The header {PROJECT_HEADER} must be one line of at most {limits.NAME_CHARS:,} characters.")
@@ -77,39 +86,39 @@ def _grant(context: Context) -> Grant:
     return cast(Grant, _request(context).scope["grant"])
 
 
-_SIGN_IN_BYTES = 64 * 2**10
-# A page polls for changes, and a whole office may share one address.
-_PAGES_FOR_A_CALL = 5
-
-
-def with_accounts(host: Runtime, site: Site, accounts: Accounts) -> ASGIApp:
-    http, guests, turns = host.settings.http, RemoteSessions(host), Turns()
-    sign_in = SignIn(site, accounts, host.settings)
-    oauth, calls = OAuth(site, accounts, sign_in), Rates(http.requests_per_minute)
+def with_accounts(runtime: Runtime, site: Site, accounts: Accounts) -> ASGIApp:
+    """Return the app of a server at which agents need a token and people sign in."""
+    http = runtime.settings.http
+    sessions = RemoteSessions(runtime)
+    turns = Turns()
+    sign_in = SignIn(site, accounts, runtime.settings)
+    oauth = OAuth(site, accounts, sign_in)
+    call_rates = Rates(http.requests_per_minute)
 
     def grant_for(token: str) -> Grant | None:
         return accounts.grant_for(token) if token.startswith(TOKEN_PREFIX) else oauth.grant_for(token)
 
-    def admitting(app: ASGIApp) -> ASGIApp:
-        return Bearer(Bounded(app, http.max_bytes), site, grant_for, calls)
+    def behind_token(app: ASGIApp) -> ASGIApp:
+        return Bearer(Bounded(app, http.max_bytes), site, grant_for, call_rates)
 
-    manager = transport(guests, turns, max_bytes=http.max_bytes, project=None)
-    relay = Mount("/relay", admitting(Router(http_relay.routes(guests, turns))))
-    doors = [*oauth.routes(), *sign_in.routes()]
-    for door in doors:
-        door.app = Bounded(door.app, _SIGN_IN_BYTES)
-    pages = _pages(http, lambda: accounts.database, [*doors, *Dashboard(host, sign_in).routes()])
-    app = _app(manager, admitting(manager.handle_request), [relay, pages])
+    manager = transport(sessions, turns, max_bytes=http.max_bytes, project=None)
+    relay = Mount("/relay", behind_token(Router(http_relay.routes(sessions, turns))))
+    sign_in_routes = [*oauth.routes(), *sign_in.routes()]
+    for route in sign_in_routes:
+        route.app = Bounded(route.app, _SIGN_IN_BYTES)
+    pages = _pages(http, lambda: accounts.database, [*sign_in_routes, *Dashboard(runtime, sign_in).routes()])
+    app = _app(manager, behind_token(manager.handle_request), [relay, pages])
     return Guard(app, origins=site.origins, open_paths=OPEN_PATHS)
 
 
-def without_accounts(host: Runtime, site: Site, gate: TokenGate, project: str | None) -> ASGIApp:
-    """Agents need no token, so the dashboard keeps its own."""
-    settings, http = host.settings, host.settings.http
-    manager = transport(RemoteSessions(host), Turns(), max_bytes=http.max_bytes, project=project)
+def without_accounts(runtime: Runtime, site: Site, gate: TokenGate, project: str | None) -> ASGIApp:
+    """Return the app of a loopback server at which agents need no token. The dashboard keeps its own."""
+    settings = runtime.settings
+    http = settings.http
+    manager = transport(RemoteSessions(runtime), Turns(), max_bytes=http.max_bytes, project=project)
     grant = Grant("", settings.actor, settings.grants)
     mcp = Unchecked(Bounded(manager.handle_request, http.max_bytes), grant, Rates(http.requests_per_minute))
-    pages = _pages(http, lambda: host.space(next(iter(settings.grants))).database, Dashboard(host, gate).routes())
+    pages = _pages(http, lambda: runtime.space(next(iter(settings.grants))).database, Dashboard(runtime, gate).routes())
     return Guard(_app(manager, mcp, [pages]), origins=site.origins)
 
 
@@ -118,17 +127,17 @@ def _app(manager: StreamableHTTPSessionManager, mcp: ASGIApp, others: Iterable[B
 
 
 def _pages(http: HttpSettings, database: Callable[[], Database], routes: Iterable[BaseRoute]) -> Mount:
-    """All that needs no token, and is counted by address."""
+    """Return the routes that need no token, whose requests are counted by address."""
 
     def health(_: Request) -> Response:
-        is_up = _answers(database)
+        is_up = _is_reachable(database)
         return JSONResponse({"status": "ok" if is_up else "unavailable"}, 200 if is_up else 503)
 
     router = Router([Route("/health", health), *routes], redirect_slashes=False)
     return Mount("", ByAddress(router, Rates(http.requests_per_minute * _PAGES_FOR_A_CALL)))
 
 
-def _answers(database: Callable[[], Database]) -> bool:
+def _is_reachable(database: Callable[[], Database]) -> bool:
     try:
         with database().reading() as connection:
             return bool(connection.run("SELECT 1"))
@@ -136,16 +145,10 @@ def _answers(database: Callable[[], Database]) -> bool:
         return False
 
 
-_NO_USER = (
-    "Nobody can sign in yet. Add a person with `erstwhile users add NAME`, "
-    "or make a headless agent's token with `erstwhile tokens create NAME`. No restart is needed."
-)
-
-logger = logging.getLogger(__name__)
-
-
 @dataclass(frozen=True, slots=True)
 class Prepared:
+    """A server that is bound to its port and ready to run, with what to tell whoever started it."""
+
     server: uvicorn.Server
     listener: socket.socket
     site: Site
@@ -153,7 +156,7 @@ class Prepared:
 
 
 def serve(settings: Settings, *, auth: bool, project: str | None, announce: Callable[[str], None]) -> None:
-    """Until it is interrupted."""
+    """Serve over HTTP until the process is interrupted."""
     start_log(settings)
     with (
         prepared(settings, auth=auth, project=project) as ready,
@@ -168,29 +171,38 @@ def serve(settings: Settings, *, auth: bool, project: str | None, announce: Call
 
 @contextmanager
 def prepared(settings: Settings, *, auth: bool = True, project: str | None = None) -> Iterator[Prepared]:
+    """Yield the server that the settings describe, and close what it opened afterwards."""
     refuse_exposure(settings, auth=auth)
-    settings, http = _discreet(settings), settings.http
+    settings = _with_trace_default(settings)
+    http = settings.http
     with ExitStack() as held:
         listener = held.enter_context(listen(http.host, http.port))
-        site = site_of(http, port := listener.getsockname()[1])
-        host = held.enter_context(closing(Runtime(settings, background=True, dashboard=f"{site.url}/")))
-        lines = [f"Agents connect to {site.resource}" + f" (listening on {http.host}, port {port})" * bool(http.url)]
+        port = listener.getsockname()[1]
+        site = site_of(http, port)
+        runtime = held.enter_context(closing(Runtime(settings, background=True, dashboard=f"{site.url}/")))
+        listening = f" (listening on {http.host}, port {port})" if http.url else ""
+        lines = [f"Agents connect to {site.resource}{listening}"]
         if auth:
             accounts = held.enter_context(closing(Accounts(settings)))
-            host.embeddings.model.be_discreet()
-            routes = with_accounts(host, site, accounts)
-            lines += [f"The dashboard is at {site.url}/", *[_NO_USER] * (not accounts.has_users())]
+            runtime.embeddings.model.be_discreet()
+            routes = with_accounts(runtime, site, accounts)
+            lines.append(f"The dashboard is at {site.url}/")
+            if not accounts.has_users():
+                lines.append(_NO_USER)
         else:
-            routes = without_accounts(host, site, gate := TokenGate(settings), project)
+            gate = TokenGate(settings)
+            routes = without_accounts(runtime, site, gate, project)
             lines += [
                 f"The dashboard is at {site.url}/?token={gate.token}",
                 f"No token is asked of agents: every program on this machine reaches {', '.join(settings.grants)}.",
             ]
-        server = server_for(routes, proxies=[str(network) for network in http.proxies] if auth else [])
+        proxies = [str(network) for network in http.proxies] if auth else []
+        server = server_for(routes, proxies=proxies)
         yield Prepared(server, listener, site, "\n".join(lines))
 
 
 def refuse_exposure(settings: Settings, *, auth: bool) -> None:
+    """Refuse to listen beyond loopback without tokens, or without a public address."""
     if not auth and not settings.http.is_loopback:
         raise Refused("--no-auth works on loopback only. Leave it out, or leave out the --host and --url of others.")
     if not settings.http.is_loopback and not settings.http.url:
@@ -200,8 +212,8 @@ def refuse_exposure(settings: Settings, *, auth: bool) -> None:
         )
 
 
-def _discreet(settings: Settings) -> Settings:
-    """Where others can reach the server, its traces hold their queries only if the owner says so."""
+def _with_trace_default(settings: Settings) -> Settings:
+    """Return the settings with no text in traces if others can reach the server, unless the owner chose otherwise."""
     if settings.http.is_loopback or "text" in settings.traces.model_fields_set:
         return settings
     return settings.model_copy(update={"traces": settings.traces.model_copy(update={"text": False})})

@@ -1,12 +1,4 @@
-"""How often a caller may ask. Each server counts for itself: a shared count would make every read a write.
-
-How many calls run at once.
-
-Threads share Python's lock, so under load two calls at a time get through half as many again as sixteen. But a call
-that is long, or waits for a writer or a service, must not hold up the rest: it goes on, and lets the next one in.
-
-The names that a server goes by.
-"""
+"""What the HTTP server's routes share: the site's addresses, how often a caller may ask, and how many calls run."""
 
 import asyncio
 import ipaddress
@@ -27,22 +19,29 @@ from erstwhile.server.dashboard.security import loopback_origins
 from erstwhile.system.settings.sections import HttpSettings
 
 _CALLERS = 50_000
+_BRISK = 2  # calls at once that have run for less than `_BRISK_SECONDS`
+_BRISK_SECONDS = 0.5
+_MOST = 16  # calls at once in all
 
 
 class Rates:
-    """A caller may use a minute's allowance at once, and it comes back evenly. For the event loop's thread only."""
+    """Counts each caller's requests. A minute's allowance may be used at once, and comes back evenly.
+
+    Each server counts for itself: a shared count would make every read a write. For the event loop's thread only.
+    """
 
     def __init__(self, per_minute: int) -> None:
         self._per_minute = per_minute
         self._rested_at: OrderedDict[str, float] = OrderedDict()
 
     def refusal(self, caller: str) -> Response | None:
-        """Counts the request, unless it is refused."""
+        """Return the response to a caller who is over the limit. Otherwise count the request, and return None."""
         now = time.monotonic()
         rested_at = max(self._rested_at.get(caller, now), now) + 60 / self._per_minute
-        if (wait := math.ceil(rested_at - now - 60.001)) > 0:
-            said = f"That is over {self._per_minute:,} requests a minute. Nothing was done; try again in {wait} s."
-            return problem(429, "rate_limited", said, {"Retry-After": str(wait)})
+        wait = math.ceil(rested_at - now - 60.001)
+        if wait > 0:
+            message = f"That is over {self._per_minute:,} requests a minute. Nothing was done; try again in {wait} s."
+            return problem(429, "rate_limited", message, {"Retry-After": str(wait)})
         self._rested_at[caller] = rested_at
         self._rested_at.move_to_end(caller)
         if len(self._rested_at) > _CALLERS:
@@ -51,16 +50,21 @@ class Rates:
 
 
 class ByAddress:
+    """Limits the rate of requests from each network address."""
+
     def __init__(self, app: ASGIApp, rates: Rates) -> None:
-        self._app, self._rates = app, rates
+        self._app = app
+        self._rates = rates
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._rates.refusal(address_of(scope)) or self._app)(scope, receive, send)
+        app = self._rates.refusal(address_of(scope)) or self._app
+        await app(scope, receive, send)
 
 
 def address_of(scope: Scope) -> str:
-    """One IPv6 subscriber has a whole /64."""
-    host = str((scope.get("client") or [""])[0])
+    """Return the address that a request is counted under. For IPv6 it is the /64, which one subscriber has whole."""
+    client = scope.get("client")
+    host = str(client[0]) if client else ""
     try:
         address = ipaddress.IPv6Address(host)
     except ValueError:
@@ -69,19 +73,20 @@ def address_of(scope: Scope) -> str:
 
 
 def problem(status: int, error: str, description: str, headers: dict[str, str] | None = None) -> Response:
-    """In the shape of OAuth's errors, which clients know how to show."""
+    """Return an error in the shape of OAuth's, which clients know how to show."""
     return JSONResponse({"error": error, "error_description": description}, status, headers)
 
 
-_BRISK, _MOST = 2, 16
-_BRISK_SECONDS = 0.5
-
-
 class Turns:
-    """First come, first served."""
+    """Limits how many calls run at once, first come, first served.
+
+    Threads share Python's lock, so under load two calls at a time get through half as many again as sixteen. But a
+    call that is long, or waits for a writer or a service, must not hold up the rest: it goes on, and lets the next in.
+    """
 
     def __init__(self) -> None:
-        self._brisk, self._any = anyio.Semaphore(_BRISK), anyio.Semaphore(_MOST)
+        self._brisk = anyio.Semaphore(_BRISK)
+        self._any = anyio.Semaphore(_MOST)
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -98,6 +103,8 @@ class Turns:
 
 @dataclass(frozen=True, slots=True)
 class Site:
+    """The addresses that a server goes by."""
+
     url: str  # without a path; never taken from a request, since it is the issuer and the audience of tokens
     origins: tuple[str, ...]
     is_loopback: bool
@@ -111,18 +118,23 @@ class Site:
         return self.url.startswith("https:")
 
     def cookie(self, purpose: str) -> str:
-        """Browsers don't keep cookies apart by port. With the prefix, they take it from no other host, and by https."""
+        """Return the name of one of this site's cookies.
+
+        Browsers don't keep cookies apart by port. With the prefix, they take it from no other host, and by https.
+        """
         port = urlsplit(self.url).port
-        return "__Host-" * self.is_secure + f"erstwhile-{purpose}" + f"-{port}" * bool(port)
+        prefix = "__Host-" if self.is_secure else ""
+        suffix = f"-{port}" if port else ""
+        return f"{prefix}erstwhile-{purpose}{suffix}"
 
     def as_called(self, host: str) -> str:
-        """An OAuth client insists on the address that it was given, and on loopback that has several spellings."""
+        """Return the site's address as the client spelt it: OAuth insists on that, and loopback has several."""
         asked = f"http://{host.lower()}"
         return asked if asked in self.origins and not self.is_secure else self.url
 
 
 def site_of(settings: HttpSettings, port: int) -> Site:
-    """Its loopback names stay, for proxies that rewrite `Host`."""
+    """Return the site of a server on `port`. It keeps its loopback names, for proxies that rewrite `Host`."""
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     url = settings.url or f"http://{host}:{port}".removesuffix(":80")
     return Site(url, (url, *loopback_origins(port)), settings.is_loopback)

@@ -1,7 +1,4 @@
-"""The public keys of the issuer that a proxy's JWTs come from.
-
-Takes a proxy's word for who someone is, if the word is a JWT that the owner's issuer signed for this server.
-"""
+"""Takes a proxy's word for who someone is, if the word is a JWT that the owner's issuer signed for this server."""
 
 import json
 import logging
@@ -22,25 +19,44 @@ from erstwhile.model.replies import headline
 from erstwhile.system.settings.sections import ProxySignInSettings
 
 _ASYMMETRIC = {"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
-_PAUSE_SECONDS, _FRESH_SECONDS, _USABLE_SECONDS = 10, 600, 6 * 3_600
-_TIMEOUT_SECONDS, _DOCUMENT_BYTES = 5, 2**20
+_PAUSE_SECONDS = 10  # between two requests for the keys
+_FRESH_SECONDS = 600
+_USABLE_SECONDS = 6 * 3_600
+_TIMEOUT_SECONDS = 5
+_DOCUMENT_BYTES = 2**20
+_CLOCK_SKEW_SECONDS = 30
+_FAULTS: dict[type[Exception], str] = {
+    jwt.ExpiredSignatureError: "has expired. Reload the page",
+    jwt.ImmatureSignatureError: "is not valid yet. The owner can check the server's clock",
+    jwt.InvalidAudienceError: "is for another application. The owner can check `audience` in [http.sign_in]",
+    jwt.InvalidIssuerError: "is from another issuer. The owner can check `issuer` in [http.sign_in]",
+    jwt.MissingRequiredClaimError: "lacks an issuer, an audience or an expiry",
+}
 
 logger = logging.getLogger(__name__)
 
 
 class Issuer:
-    """PyJWT's own client asks again on every request while the issuer is down, and knows no discovery."""
+    """The public keys of the issuer that a proxy's JWTs come from.
+
+    PyJWT's own client asks again on every request while the issuer is down, and knows no discovery.
+    """
 
     def __init__(self, settings: ProxySignInSettings) -> None:
         self._settings = settings
         self._keys: list[jwt.PyJWK] = []
-        self._asked_at = self._answered_at = -math.inf
+        self._asked_at = -math.inf
+        self._answered_at = -math.inf
         self._asking = threading.Lock()
 
     def key(self, id: str | None) -> jwt.PyJWK | None:
-        """An unknown id may mean that the keys were rotated. Raises `Unavailable` if there are none to go by."""
+        """Return the key with this id. For an unknown one it asks again, since the keys may have been rotated.
+
+        It raises `Unavailable` if there are no keys to go by.
+        """
         is_known = self._known(id) is not None
-        if (not is_known or self._age() > _FRESH_SECONDS) and self._asking.acquire(blocking=not is_known):
+        needs_refresh = not is_known or self._age() > _FRESH_SECONDS
+        if needs_refresh and self._asking.acquire(blocking=not is_known):
             try:
                 self._refresh()
             finally:
@@ -60,7 +76,7 @@ class Issuer:
         if time.monotonic() - self._asked_at < _PAUSE_SECONDS:
             return
         try:
-            published = jwt.PyJWKSet.from_dict(_document(self._keys_url())).keys
+            published = jwt.PyJWKSet.from_dict(_fetch_document(self._keys_url())).keys
             self._keys = [key for key in published if key.algorithm_name in _ASYMMETRIC and key.public_key_use != "enc"]
             self._answered_at = time.monotonic()
         except (httpx2.HTTPError, httpx2.InvalidURL, jwt.PyJWTError, ValueError, TypeError, RecursionError) as error:
@@ -70,9 +86,10 @@ class Issuer:
 
     def _keys_url(self) -> str:
         issuer = self._settings.issuer
-        if url := self._settings.jwks_url or usual_keys_url(issuer):
+        url = self._settings.jwks_url or usual_keys_url(issuer)
+        if url:
             return url
-        described = _document(f"{issuer.rstrip('/')}/.well-known/openid-configuration")
+        described = _fetch_document(f"{issuer.rstrip('/')}/.well-known/openid-configuration")
         if described.get("issuer") != issuer:
             raise ValueError(f"it calls itself {described.get('issuer')!r}, and `issuer` must be spelt the same")
         # The settings' own rule: https, or this machine.
@@ -80,14 +97,16 @@ class Issuer:
 
 
 def usual_keys_url(issuer: str) -> str:
-    """For an issuer that documents one in place of discovery."""
+    """Return the keys' address for an issuer that documents one in place of discovery. Otherwise ""."""
     parts = urlsplit(issuer)
     is_access = (parts.hostname or "").endswith(".cloudflareaccess.com") and not parts.path.strip("/")
     return f"{issuer.rstrip('/')}/cdn-cgi/access/certs" if is_access else ""
 
 
-def _document(url: str) -> dict[str, Any]:
-    body, deadline = bytearray(), time.monotonic() + _TIMEOUT_SECONDS
+def _fetch_document(url: str) -> dict[str, Any]:
+    """Return the JSON object at `url`, within limits of time and size."""
+    body = bytearray()
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     # Only this machine is asked over plain http, and no proxy should be.
     with httpx2.stream("GET", url, timeout=_TIMEOUT_SECONDS, trust_env=url.startswith("https:")) as response:
         if response.status_code != 200:
@@ -96,43 +115,45 @@ def _document(url: str) -> dict[str, Any]:
             body += part
             if len(body) > _DOCUMENT_BYTES or time.monotonic() > deadline:
                 raise ValueError(f"the answer of {url} is too long or too slow")
-    if not isinstance(document := json.loads(body), dict):
+    document = json.loads(body)
+    if not isinstance(document, dict):
         raise ValueError(f"the answer of {url} is no JSON object")
     return document
 
 
-_CLOCK_SKEW_SECONDS = 30
-_FAULTS: dict[type[Exception], str] = {
-    jwt.ExpiredSignatureError: "has expired. Reload the page",
-    jwt.ImmatureSignatureError: "is not valid yet. The owner can check the server's clock",
-    jwt.InvalidAudienceError: "is for another application. The owner can check `audience` in [http.sign_in]",
-    jwt.InvalidIssuerError: "is from another issuer. The owner can check `issuer` in [http.sign_in]",
-    jwt.MissingRequiredClaimError: "lacks an issuer, an audience or an expiry",
-}
-
-
 class Proxy:
+    """Tells who a request is from by the JWT that a proxy in front has added."""
+
     def __init__(self, settings: ProxySignInSettings, accounts: Accounts) -> None:
-        self._settings, self._accounts, self._issuer = settings, accounts, Issuer(settings)
+        self._settings = settings
+        self._accounts = accounts
+        self._issuer = Issuer(settings)
 
     def user(self, request: Request) -> User | None:
-        """None if the proxy said nothing. An error says why its word was not taken."""
-        if not (token := re.sub(r"(?i)^bearer +", "", request.headers.get(self._settings.header, "").strip())):
+        """Return the user that the proxy names, or None if it names nobody. An error says why its word was refused."""
+        header = request.headers.get(self._settings.header, "")
+        token = re.sub(r"(?i)^bearer +", "", header.strip())
+        if not token:
             return None
-        claims, claim = self._claims(token), self._settings.claim
+        claims = self._claims(token)
+        claim = self._settings.claim
         if str(claims.get("email_verified", True)).lower() != "true":
             raise Refused("Your email address is not verified. Verify it where you signed in.")
-        if not isinstance(who := claims.get(claim), str) or not who:
+        who = claims.get(claim)
+        if not isinstance(who, str) or not who:
             raise Refused(f"The proxy's token has no claim `{claim}`. The owner can set `claim` in [http.sign_in].")
         is_email = claim == "email" or "@" in who
-        if not (user := self._accounts.user_with_email(who) if is_email else self._accounts.user(who)):
-            fix = f"erstwhile users add NAME{' --email ADDRESS' * is_email}"
+        user = self._accounts.user_with_email(who) if is_email else self._accounts.user(who)
+        if not user:
+            fix = "erstwhile users add NAME --email ADDRESS" if is_email else "erstwhile users add NAME"
             raise Refused(f"You are signed in as {headline(who, 100)}, who is no user here. The owner can run `{fix}`.")
         return user
 
     def _claims(self, token: str) -> dict[str, Any]:
+        """Return the claims of a token, once its signature, issuer, audience and expiry are checked."""
         try:
-            if not (key := self._issuer.key(jwt.get_unverified_header(token).get("kid"))):
+            key = self._issuer.key(jwt.get_unverified_header(token).get("kid"))
+            if not key:
                 raise jwt.InvalidSignatureError
             return jwt.decode(
                 token,

@@ -10,6 +10,7 @@ _TOPIC = types.PromptArgument(name="topic", description="What to apply it to", r
 
 
 def listed() -> types.ListPromptsResult:
+    """Return a prompt for each skill."""
     return types.ListPromptsResult(
         prompts=[
             types.Prompt(name=name, description=guidance.described(text)[0], arguments=[_TOPIC])
@@ -19,14 +20,17 @@ def listed() -> types.ListPromptsResult:
 
 
 def get(name: str, arguments: dict[str, str]) -> types.GetPromptResult:
+    """Return a skill's text as a message to the model, with the topic if one is given."""
     skills = guidance.skills()
     if name not in skills:
         message = f'There is no prompt "{headline(name)}". The prompts are {", ".join(skills)}.'
         raise MCPError(types.INVALID_PARAMS, message)
-    if unknown := sorted(arguments.keys() - {_TOPIC.name}):
+    unknown = sorted(arguments.keys() - {_TOPIC.name})
+    if unknown:
         raise MCPError(types.INVALID_PARAMS, f"Unknown argument `{headline(unknown[0])}`. A prompt takes only `topic`.")
     description, text = guidance.described(skills[name])
-    if topic := arguments.get(_TOPIC.name, "").strip():
+    topic = arguments.get(_TOPIC.name, "").strip()
+    if topic:
         text += f"\nApply this to: {topic}\n"
     message_to_model = types.PromptMessage(role="user", content=types.TextContent(type="text", text=text))
     return types.GetPromptResult(description=description, messages=[message_to_model])

@@ -1,17 +1,15 @@
 """The server of a home whose memory is elsewhere. Only calls need the network, so the handshake works offline."""
 
-import logging
 import math
-import threading
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from mcp.server.lowlevel import Server
 
 from erstwhile.app.tools import offered
-from erstwhile.model.errors import ErstwhileError
 from erstwhile.server.mcp.roots import Roots
 from erstwhile.server.mcp.server import build_server
+from erstwhile.system.background import Task
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
 
@@ -20,10 +18,9 @@ if TYPE_CHECKING:
 
 _PATIENCE_SECONDS = 120
 
-logger = logging.getLogger(__name__)
-
 
 def relay(settings: Settings, link: RemoteServer, project: str | None) -> Server[Any]:
+    """Return an MCP server that passes each call on to `link`, and start sending what waits in the outbox."""
     spaces = link.reach(settings)
     roots = Roots(project)
 
@@ -40,14 +37,11 @@ def relay(settings: Settings, link: RemoteServer, project: str | None) -> Server
 
     server = build_server(memory_for, lambda _: offered(spaces.values()), before_call=roots.ask)
     if any((settings.home / "outbox").glob("*.json")):
-        threading.Thread(target=_catch_up, args=(settings, link), name="outbox", daemon=True).start()
+        Task("outbox", partial(_send_outbox, settings, link))
     return server
 
 
-def _catch_up(settings: Settings, link: RemoteServer) -> None:
+def _send_outbox(settings: Settings, link: RemoteServer) -> None:
     from erstwhile.clients.relay.outbox import Outbox
 
-    try:
-        Outbox(settings).send(link, seconds=math.inf, patience=_PATIENCE_SECONDS)
-    except (ErstwhileError, OSError) as error:
-        logger.info("the outbox waits: %s", type(error).__name__)
+    Outbox(settings).send(link, seconds=math.inf, patience=_PATIENCE_SECONDS)

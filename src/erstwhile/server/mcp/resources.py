@@ -17,12 +17,14 @@ from erstwhile.system.logs import without_message
 # Without the two slashes, so that a space may be called "guides".
 _GUIDES = "erstwhile:guides/"
 _RECORD = re.compile(r"erstwhile://([^/]+)/([^/]+)")
-_MARKDOWN, _JSON = "text/markdown", "application/json"
+_MARKDOWN = "text/markdown"
+_JSON = "application/json"
 
 logger = logging.getLogger(__name__)
 
 
 def listed() -> types.ListResourcesResult:
+    """Return the list of resources, which are the guides."""
     return types.ListResourcesResult(
         resources=[
             types.Resource(uri=_GUIDES + name, name=name, description=guidance.described(text)[0], mime_type=_MARKDOWN)
@@ -32,6 +34,7 @@ def listed() -> types.ListResourcesResult:
 
 
 def templates() -> types.ListResourceTemplatesResult:
+    """Return the one template, that of a record's URL."""
     record = types.ResourceTemplate(
         uri_template="erstwhile://{space}/{id}",
         name="record",
@@ -42,11 +45,14 @@ def templates() -> types.ListResourceTemplatesResult:
 
 
 def read(opened: Callable[[], MemoryAPI], uri: str) -> types.ReadResourceResult:
+    """Return a guide or a record. Only for a record is the memory opened."""
     guides = {_GUIDES + name: text for name, text in guidance.guides().items()}
     if uri in guides:
-        text, mime_type = guidance.described(guides[uri])[1], _MARKDOWN
+        _, text = guidance.described(guides[uri])
+        mime_type = _MARKDOWN
     elif parts := _RECORD.fullmatch(uri):
-        text, mime_type = _record(opened, unquote(parts[1]), unquote(parts[2])), _JSON
+        text = _record(opened, unquote(parts[1]), unquote(parts[2]))
+        mime_type = _JSON
     else:
         message = f'There is no resource "{headline(uri)}". Use erstwhile://SPACE/ID, or one of {", ".join(guides)}.'
         raise MCPError(types.INVALID_PARAMS, message)

@@ -24,7 +24,7 @@ class Roots:
         self._should_ask = is_no_folder(self.workplace.folder)
 
     async def ask(self, context: Context) -> None:
-        """Ask before each call, since the person may open another folder. A client that fails to say is asked once."""
+        """Ask for the client's folders before each call: the person may open another. One that fails is asked once."""
         capabilities = context.session.client_capabilities
         if not (self._should_ask and capabilities and capabilities.roots and context.session.can_send_request):
             return

@@ -1,4 +1,4 @@
-"""Answers MCP requests from a `Memory`, which is opened only once the handshake is over."""
+"""Answers MCP requests from a memory, which is opened only once the handshake is over."""
 
 import logging
 import time
@@ -32,6 +32,10 @@ def build_server(
     turn: Callable[[], AbstractAsyncContextManager[None]] | None = None,
     before_call: Callable[[Context], Awaitable[None]] | None = None,
 ) -> Server[Any]:
+    """Return an MCP server that answers each request from `memory_for` it, with the tools in `tools_for` it.
+
+    Each call waits for a `turn`, and then for `before_call`.
+    """
     # By default one at a time, so that calls sent together, without waiting, apply in the order sent.
     alone = anyio.Lock()
     turn = turn or (lambda: alone)
@@ -86,11 +90,13 @@ def build_server(
 
 
 def client_name(context: Context) -> str:
+    """Return the name that the client gave in its handshake, or ""."""
     client = context.session.client_params
     return headline(client.client_info.name, 100) if client else ""
 
 
 def _answer(call: Callable[[], Reply], asked: str) -> types.CallToolResult:
+    """Run a call, and return its reply or its failure as a tool's result."""
     started = time.perf_counter()
     name = asked if asked in MCP_TOOLS else "unknown"  # anything else is the caller's text, which no log may hold
     try:

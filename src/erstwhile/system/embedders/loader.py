@@ -1,12 +1,14 @@
 """Holds the embedding model, which is fetched and loaded in the background so that nothing else waits for it."""
 
 import logging
+import math
 import threading
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from erstwhile.model.errors import Unavailable
+from erstwhile.system.background import Task
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.sections import EmbedderSettings
 
@@ -23,13 +25,17 @@ logger = logging.getLogger(__name__)
 
 
 class EmbedderLoader:
+    """Loads the embedding model when it is first asked for, unloads it when idle, and says what state it is in."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._chosen = settings.embedder
         self._lock = threading.Lock()
         self._embedder: Embedder | None = None
-        self._loader: threading.Thread | None = None
-        self._started = self._failed = self._used = -float("inf")
+        self._loader: Task | None = None
+        self._started_at = -math.inf
+        self._failed_at = -math.inf
+        self._used_at = -math.inf
         self._downloading = False
         self._state = "not loaded"
         self.closing = threading.Event()
@@ -45,27 +51,27 @@ class EmbedderLoader:
         return _DISCREET if self._is_discreet and state.startswith("unavailable") else state
 
     def be_discreet(self) -> None:
-        """For callers from elsewhere: its name and its state no longer give a path or a service's host."""
+        """Keep paths and a service's host out of the model's name and state, for callers from elsewhere."""
         self._is_discreet = True
         if self._chosen.is_folder:
             self.name = Path(self.name).name
 
     def get(self, *, wait: float | None, download: bool = True) -> "Embedder | None":
-        """The model, if it is ready `wait` seconds after its loading began. Only None waits for a download."""
-        self._used = time.monotonic()
+        """Return the model, if it is ready `wait` seconds after its loading began. Only None waits for a download."""
+        self._used_at = time.monotonic()
         if getattr(self._embedder, "swapped", False):
             self._unload()
-        if self._embedder is None and (loader := self._start(download)):
-            if wait is None:
-                loader.join()
-            elif not self._downloading:
-                loader.join(max(0, self._started + wait - time.monotonic()))
+        loader = self._start(download) if self._embedder is None else None
+        if loader and wait is None:
+            loader.wait()
+        elif loader and wait is not None and not self._downloading:
+            loader.wait(max(0, self._started_at + wait - time.monotonic()))
         return self._embedder
 
     def unload_if_idle(self) -> None:
-        """A thread that is still embedding keeps the model alive until it is done."""
+        """Unload a local model that nobody has asked for lately. A thread that is still embedding keeps it alive."""
         seconds = self._chosen.unload_after
-        if self._embedder and not self.remote and seconds and time.monotonic() - self._used > seconds:
+        if self._embedder and not self.remote and seconds and time.monotonic() - self._used_at > seconds:
             from erstwhile.system.embedders import onnx
 
             self._unload()
@@ -73,36 +79,44 @@ class EmbedderLoader:
             logger.info("model unloaded")
 
     def close(self) -> None:
-        """A thread that is inside the runtime when Python exits would abort the process."""
+        """Wait for a load in progress: a thread inside the ONNX runtime when Python exits would abort the process."""
         with self._lock:
             self.closing.set()
         if self._loader and not self._downloading:
-            self._loader.join(_LAST_LOAD_SECONDS)
+            self._loader.wait(_LAST_LOAD_SECONDS)
 
     def _unload(self) -> None:
         with self._lock:
-            self._embedder, self._state = None, "unloaded until it is needed"
+            self._embedder = None
+            self._state = "unloaded until it is needed"
 
-    def _start(self, download: bool) -> threading.Thread | None:
+    def _start(self, download: bool) -> Task | None:
+        """Start loading unless that is under way, and return the task. Return None if it can't be loaded just now."""
         with self._lock:
-            if self._embedder or (self._loader and self._loader.is_alive()):
+            if self._embedder or (self._loader and self._loader.is_running):
                 return self._loader
             missing = self.is_missing()
             # After a failed download, `erstwhile setup` or another server may have brought the model.
             arrived = self._downloading and not missing
             pause = _RETRY_SERVICE_SECONDS if self.remote else _RETRY_SECONDS
-            if self.closing.is_set() or (time.monotonic() - self._failed < pause and not arrived):
+            if self.closing.is_set() or (time.monotonic() - self._failed_at < pause and not arrived):
                 return None
             if missing and (self._settings.offline or not download):
-                self._state = "not downloaded" + (", and `offline` is set" if self._settings.offline else " yet")
+                self._state = "not downloaded, and `offline` is set" if self._settings.offline else "not downloaded yet"
                 return None
-            self._downloading, self._started = missing, time.monotonic()
-            self._state = "downloading" if missing else "waiting for its service" if self.remote else "loading"
-            self._loader = threading.Thread(target=self._load, name="model", daemon=True)
-            self._loader.start()
+            self._downloading = missing
+            self._started_at = time.monotonic()
+            if missing:
+                self._state = "downloading"
+            elif self.remote:
+                self._state = "waiting for its service"
+            else:
+                self._state = "loading"
+            self._loader = Task("model", self._load)
             return self._loader
 
     def is_missing(self) -> bool:
+        """Tell whether the model has yet to be downloaded."""
         from erstwhile.system.embedders import onnx
 
         chosen = self._chosen
@@ -117,19 +131,26 @@ class EmbedderLoader:
                 with self._lock:
                     if self.closing.is_set():
                         return
-                    self._downloading, self._started, self._state = False, time.monotonic(), "loading"
+                    self._downloading = False
+                    self._started_at = time.monotonic()
+                    self._state = "loading"
             embedder = _open(self._settings, self.closing)
             with self._lock:
-                self.fingerprint, self._used = embedder.fingerprint, time.monotonic()
-                self._embedder, self._state = embedder, "ready"
+                self.fingerprint = embedder.fingerprint
+                self._used_at = time.monotonic()
+                self._embedder = embedder
+                self._state = "ready"
             logger.info("model ready")
         except Exception as error:  # noqa: BLE001 - or the state would say "loading" for ever
             reason = error if isinstance(error, Unavailable) else f"it failed with {type(error).__name__}."
-            self._failed, self._state, self.trouble = time.monotonic(), f"unavailable: {reason}", ""
+            self._failed_at = time.monotonic()
+            self._state = f"unavailable: {reason}"
+            self.trouble = ""
             logger.warning("model %s", self._state)
 
 
 def _open(settings: Settings, closing: threading.Event) -> "Embedder":
+    """Return the embedder that the settings choose."""
     from erstwhile.system.embedders.onnx import OnnxEmbedder
 
     chosen = settings.embedder
@@ -147,7 +168,8 @@ def _open(settings: Settings, closing: threading.Event) -> "Embedder":
 
 
 def _api(chosen: EmbedderSettings) -> "Api":
-    from erstwhile.system.embedders.remote import Bedrock, Ollama, OpenAi
+    from erstwhile.system.embedders.bedrock import Bedrock
+    from erstwhile.system.embedders.http import Ollama, OpenAi
 
     if chosen.provider == "bedrock":
         return Bedrock(chosen)
