@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.corpus import Corpus, Topic
 from benchmarks.homes import furnished, move
-from erstwhile import Memory
+from erstwhile.app.memory import LocalMemory
 from erstwhile.app.session import Session
 from erstwhile.model.records import Author
 from erstwhile.recall.index import embedding
@@ -60,7 +60,7 @@ def stores(corpus: Corpus, folder: Path, sizes: list[int]) -> dict[int, Path]:
 def _grow(corpus: Corpus, home: Path, size: int) -> None:
     # Without the background worker, which would embed the passages for real.
     session = Session(load_settings(home), Author("benchmark", "python", "agent"), project="global", background=False)
-    with Memory.from_session(session) as memory:
+    with LocalMemory(session) as memory:
         if (model := session.embeddings.model.get(wait=None)) is None:
             raise SystemExit(session.embeddings.warning())
         stand_ins = {id(topic): Perturbed(model, topic, size + seed) for seed, topic in enumerate(corpus.topics)}

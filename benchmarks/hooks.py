@@ -19,7 +19,7 @@ from benchmarks import datasets, growing
 from benchmarks.corpus import PROJECTS, Corpus
 from benchmarks.homes import furnished
 from benchmarks.scale import milliseconds, spread
-from erstwhile import Memory
+from erstwhile.app.memory import LocalMemory
 from erstwhile.app.session import Session
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.prompt import reminders
@@ -58,7 +58,7 @@ def _answers(conversation: datasets.Conversation, prompts: dict[str, list[str]])
     with TemporaryDirectory() as home:
         settings = load_settings(furnished(home))
         session = Session(settings, Author("benchmark", "cli", "owner"), project="global", background=False)
-        with Memory.from_session(session) as memory:
+        with LocalMemory(session) as memory:
             for source in conversation.sources:
                 memory.ingest(**source)
             space = session.space()

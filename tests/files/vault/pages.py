@@ -1,6 +1,6 @@
 """A vault whose generated folder a test reads and edits, synced only when the test says so."""
 
-from erstwhile.app.memory import Memory
+from erstwhile.app.memory import LocalMemory
 from erstwhile.app.review import Reviewing
 from erstwhile.app.session import Session
 from erstwhile.files.vault.sync import sync
@@ -25,7 +25,7 @@ class Pages:
     def opened(self, actor, authority, **more):
         settings = load_settings(self._home, vault=self.root, database_url=self._database_url, **more)
         session = Session(settings, Author(actor, "python", authority), project="global", background=False)
-        self._open.append(Memory.from_session(session))
+        self._open.append(LocalMemory(session))
         return self._open[-1]
 
     def sync(self, **options):
