@@ -1,4 +1,4 @@
-"""A proposal, or the approval of a record, laid out for the owner to judge."""
+"""Lays out a proposal, or the approval of a record, for the owner to judge in a terminal."""
 
 from erstwhile.cli.output import Styled, blocks, line, quoted, said
 from erstwhile.model.proposal_diff import CHANGED, NOTHING, STALE, UNTRUSTED, Quote, Row, moment, sections
@@ -8,13 +8,19 @@ _STATES = {"proposed": ("waiting", "yellow"), "accepted": ("accepted", "green"),
 
 
 def badges(hit: Reply) -> list[Styled]:
-    word, style = _STATES.get(hit["status"], (hit["status"], "dim"))
-    labels = [*hit.get("labels", []), *["stale"] * ("stale" in hit)]
-    loud = ("untrusted", "stale")
-    return [(word, style), *((f", {label}", "bold red" if label in loud else "yellow") for label in labels)]
+    """Return a queued item's status and labels, in their colours."""
+    parts: list[Styled] = [_STATES.get(hit["status"], (hit["status"], "dim"))]
+    labels = list(hit.get("labels", []))
+    if "stale" in hit:
+        labels.append("stale")
+    for label in labels:
+        style = "bold red" if label in ("untrusted", "stale") else "yellow"
+        parts.append((f", {label}", style))
+    return parts
 
 
 def show(reply: Reply) -> None:
+    """Print a diff under who asked for it, when and why."""
     line((reply["kind"].capitalize(), "bold"), " ", (reply["id"], "cyan"), "  ", *badges(reply))
     _provenance(reply)
     show_entries(reply["diff"])
@@ -24,6 +30,7 @@ def show(reply: Reply) -> None:
 
 
 def show_entries(diff: list[Reply]) -> None:
+    """Print a diff's entries, in a section for each record."""
     for section in sections(diff):
         line()
         line((section.heading, "bold"), " ", (section.id, "cyan"))
@@ -34,9 +41,15 @@ def show_entries(diff: list[Reply]) -> None:
 def _row(row: Row) -> None:
     if isinstance(row, Quote):
         blocks(row.label, row.blocks)
+        return
+    words = f"{row.words}: erstwhile show {row.see}" if row.see else row.words
+    if row.warns:
+        style = "red"
+    elif row.label:
+        style = "none"
     else:
-        words = row.words + f": erstwhile show {row.see}" * bool(row.see)
-        said(row.label, words, "red" if row.warns else "none" if row.label else "dim")
+        style = "dim"
+    said(row.label, words, style)
 
 
 def _provenance(reply: Reply) -> None:

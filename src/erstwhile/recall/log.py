@@ -1,188 +1,75 @@
-"""The ledger, read as a list of changes.
+"""`log`: finds changes in the ledger, and words their descriptions as a reply."""
 
-The ledger, read change by change with the records that each one touched.
-
-Every judge that a space has seen, with its record.
-"""
-
-from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
 from erstwhile.model.errors import NotFound, Refused
-from erstwhile.model.identity import name_key
-from erstwhile.model.records import (
-    Assertion,
-    Change,
-    Link,
-    Mark,
-    Operation,
-    Passage,
-    Record,
-    Row,
-    parse_citation,
-    record_id,
-)
-from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.records import Assertion, Change, Link, parse_citation
+from erstwhile.model.replies import ALWAYS_SHOWN, ReplyRecord, headline
 from erstwhile.model.requests.reads import Changes, Log
 from erstwhile.model.time.dates import iso
 from erstwhile.model.time.periods import UNKNOWN
-from erstwhile.recall.hits import when
+from erstwhile.recall.changes import Edit, GivenVerdict, MarkEdit, describe_operations
 from erstwhile.recall.state import judges, merges
 from erstwhile.recall.state.merges import concerning, named_in
-from erstwhile.recall.state.trust import taint
-from erstwhile.recall.state.verdicts import FINDING
+from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
-from erstwhile.store.queries.actors import Sought
+from erstwhile.store.queries.actors import ChangeFilter
 
-_SHOWN = 10
-_READ = 2_000
-_STANCES = {"says": "assert", "ends": "end", "confirms": "confirm", "doubts": "weaken"}
-
-
-def log(view: View, request: Log) -> Reply:
-    end = request.offset + request.limit
-    found = listed(view, request, narrowed(view, request.id), range(request.offset, end + 1))
-    changes = [describe(view, change) for change in found[: request.limit]]
-    return {"changes": changes} | without_empty(next_offset=len(found) > request.limit and end)
-
-
-def listed(view: View, request: Changes, sought: Sought, page: range) -> list[Change]:
-    if request.by:
-        sought = replace(sought, actors=judges.names_of(view, request.by))
-    if request.unreviewed:
-        sought = replace(sought, unreviewed=True, self_judged=judges.self_judged(view))
-    return view.tables.activity.changes(view.position, sought, order=request.order, page=page)
-
-
-def narrowed(view: View, reference: str, within: Selection | None = None) -> Sought:
-    """What to ask the ledger for: one change, a batch, or the changes to a record or to some worlds and projects."""
-    ledger, within = view.ledger, within or Selection()
-    for column in ("id", "batch"):
-        if reference and ledger.changes(after=0, upto=view.position, limit=1, **{column: reference}):
-            return Sought(id=reference) if column == "id" else Sought(batch=reference)
-    positions = _positions_about(view, reference, within.worlds) if reference else None
-    if within.worlds or within.projects:
-        inside = view.tables.records.positions_within(view.position, within)
-        positions = inside if positions is None else sorted(set(positions) & set(inside))
-    return Sought(positions=positions)
-
-
-def _positions_about(view: View, reference: str, worlds: list[str]) -> list[int]:
-    id = cited[0] if (cited := parse_citation(reference)) else named_in(view, reference, worlds).id
-    record = view.find(id)
-    # An entity itself seldom changes: what is said about it does.
-    ids = [*merges.ids(view, id), *concerning(view, id)] if record and record.kind == "entity" else [id]
-    if positions := view.tables.records.positions_changing(view.position, ids):
-        return positions
-    raise NotFound(f"No change, batch or record has the id {id}. `erstwhile log` lists the latest changes.")
-
-
-def describe(view: View, change: Change) -> Reply:
-    operations = view.ledger.operations(change.position, limit=_READ)
-    then = view.at(change.position)
-    passages = Counter(
-        bool(op.after) for op in operations if isinstance(op.row, Passage) and not (op.before and op.after)
-    )
-    created = {op.row.id for op in operations if op.before is None}
-    shown = [op for op in operations if not isinstance(op.row, Passage) and concerned(op) not in created - {op.row.id}]
-    shown = [op for op in shown if not (isinstance(op.row, Mark) and op.row.kind.startswith(("tombstone", "imported")))]
-    told = _without_repeats(shown)
-    verdicts = judges.verdicts(view, change.id)
-    return without_empty(
-        id=change.id,
-        at=iso(change.at),
-        by=judges.judge_of(view, change.actor),
-        unverified_model=change.model,
-        accepted_by=change.accepted_by and judges.judge_of(view, change.accepted_by),
-        verb=change.verb,
-        channel=change.channel,
-        authority=change.authority,
-        reason=change.reason,
-        certainty=change.certainty,
-        batch=change.batch,
-        verdicts=[_verdict(view, mark) for mark in verdicts[-_SHOWN:]],
-        more_verdicts=len(verdicts) > _SHOWN and len(verdicts) - _SHOWN,
-        operations=[_operation(then, operation) for operation in told[:_SHOWN]],
-        more_operations=len(told) > _SHOWN and len(told) - _SHOWN,
-        passages_added=passages[True] or None,
-        passages_removed=passages[False] or None,
-    )
-
-
-def _without_repeats(operations: list[Operation]) -> list[Operation]:
-    """To approve a record is to amend each of its rows, which is one thing to a reader."""
-    once: dict[object, Operation] = {}
-    for place, operation in enumerate(operations):
-        once.setdefault(concerned(operation) if _name(operation) == "approve" else place, operation)
-    return list(once.values())
-
-
-def _name(operation: Operation) -> str:
-    """That of the action which does this, where the grammar's own word would tell less."""
-    match operation.before, operation.after:
-        case None, Assertion(stance=stance):
-            return _STANCES[stance]
-        case Record() | Assertion() | Link() as before, after if replace(before, authority="owner") != before:
-            approved = after and replace(before, authority="owner", since=after.since) == after
-            return "approve" if approved else operation.name
-        case _:
-            return operation.name
-
-
-def _verdict(view: View, mark: Mark) -> Reply:
-    reason = headline(mark.value.get("reason", ""), 400)
-    return without_empty(by=judges.judge_of(view, mark.value["by"]), verdict=mark.value["verdict"], reason=reason)
-
-
-def _marked(mark: Row | None) -> str:
-    """What a mark that concerns judges says once the change is made."""
-    match mark:
-        case Mark(kind=judges.VERDICT):
-            return str(mark.value["verdict"])
-        case Mark(kind=judges.JUDGE) if "as" in mark.value:
-            return f"counts as {mark.value['as']}"
-        case Mark(kind=judges.JUDGE):
-            return "approved" if mark.value.get("approved") else "not approved"
-        case _:
-            return "" if mark else "removed"
-
-
-def concerned(operation: Operation) -> str:
-    """The id of the record that its row belongs to, or of the mark."""
-    return record_id(operation.row) or operation.row.id
-
-
-def _operation(then: View, operation: Operation) -> Reply:
-    row = operation.row
-    if isinstance(row, Mark):
-        return without_empty(op=operation.name, kind=row.kind, text=row.name, status=_marked(operation.after))
-    (record,) = then.ledger.rows(Record, then.position, id=concerned(operation))
-    before = operation.before
-    reworded = isinstance(before, Record) and before.text != record.text
-    return without_empty(
-        op=_name(operation),
-        id=record.id,
-        kind=record.kind,
-        text=headline(record.text if record.kind == "claim" else record.title, 200),
-        was=reworded and isinstance(before, Record) and headline(before.text, 200),
-        status=record.status != "active" and record.status,
-        link=isinstance(row, Link) and f"{row.kind} {row.target}",
-        stance=isinstance(row, Assertion) and bool(before) and row.stance != "says" and row.stance,
-        valid_until=isinstance(row, Assertion) and row.valid_until != UNKNOWN and row.valid_until,
-        **taint(then, record) if then.find(record.id) else {},
-    )
-
-
-MOST_LISTED = 1_000
-_LONGEST_TEXT = 100
-# Other marks are bookkeeping.
-_TELLING = [judges.VERDICT, judges.JUDGE, judges.RULE, FINDING, "vocabulary"]
+_MOST_SHOWN = 10  # of a change's operations, and of its verdicts
+_LONGEST_TEXT = 100  # to look for
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Wanted:
-    """An empty one doesn't narrow."""
+class LoggedOperation(ReplyRecord):
+    """One thing that a change did, as the log shows it."""
+
+    op: str
+    id: str = ""
+    kind: str
+    text: str
+    was: str = ""
+    status: str = ""
+    link: str = ""
+    stance: str = ""
+    valid_until: str = ""
+    labels: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LoggedChange(ReplyRecord):
+    """A change as `log` and `timeline` show it."""
+
+    id: str
+    at: str
+    by: str
+    unverified_model: str
+    accepted_by: str
+    verb: str
+    channel: str
+    authority: str
+    reason: str
+    certainty: float | None
+    batch: str
+    verdicts: list[GivenVerdict]
+    more_verdicts: int | None
+    operations: list[LoggedOperation]
+    more_operations: int | None
+    passages_added: int | None
+    passages_removed: int | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LogResult(ReplyRecord):
+    """The reply of `log`."""
+
+    changes: list[LoggedChange] = field(metadata=ALWAYS_SHOWN)
+    next_offset: int | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChangeSearch:
+    """The filters of the dashboard's lists of changes. An empty one doesn't narrow."""
 
     window: tuple[int, int]
     change: str = ""  # or a batch
@@ -193,103 +80,167 @@ class Wanted:
     text: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Touch:
-    record: Record  # as the change left it
-    operations: list[Operation]
+def log(view: View, request: Log) -> LogResult:
+    """Return one page of the changes that a request asks for."""
+    end = request.offset + request.limit
+    found = requested_changes(view, request, filter_for(view, request.id), range(request.offset, end + 1))
+    return LogResult(
+        changes=[logged_change(view, change) for change in found[: request.limit]],
+        next_offset=end if len(found) > request.limit else None,
+    )
 
 
-@dataclass(frozen=True, slots=True)
-class Effect:
-    touches: list[Touch]  # those that were asked for
-    count: int  # of all; from `MOST_LISTED` on, there may be more
-    passages: tuple[int, int]  # added and removed
-    marks: list[Operation]
+def requested_changes(view: View, request: Changes, wanted: ChangeFilter, page: range) -> list[Change]:
+    """Return a page of the changes that pass a filter and the request's `by` and `unreviewed`, in its order."""
+    if request.by:
+        wanted = replace(wanted, actors=judges.names_of(view, request.by))
+    if request.unreviewed:
+        wanted = replace(wanted, unreviewed=True, self_judged=judges.self_judged(view))
+    return view.tables.activity.changes(view.position, wanted, order=request.order, page=page)
 
 
-def changes(view: View, wanted: Wanted, page: range, order: str = "newest") -> list[Change]:
-    if len(wanted.text) > _LONGEST_TEXT or "\0" in wanted.text:
+def search_changes(view: View, search: ChangeSearch, page: range, order: str = "newest") -> list[Change]:
+    """Return a page of the changes that pass the dashboard's filters."""
+    if len(search.text) > _LONGEST_TEXT or "\0" in search.text:
         raise Refused(f"The text to look for can have at most {_LONGEST_TEXT} characters, and no NUL. Give less of it.")
-    after, upto = (view.ledger.position_at(min(max(bound - 1, 0), view.now)) for bound in wanted.window)
-    record = wanted.record and wanted.world and named_in(view, wanted.record, [wanted.world]).id
-    sought = replace(narrowed(view, wanted.change or record or wanted.record), world=wanted.world)
-    actors = judges.names_of(view, wanted.actor) if wanted.actor else None
-    sought = replace(sought, after=after, upto=upto, actors=actors, verb=wanted.verb or None, text=wanted.text)
-    return view.tables.activity.changes(view.position, sought, order=order, page=page)
+    record = search.record
+    if record and search.world:
+        record = named_in(view, record, [search.world]).id
+    wanted = replace(
+        during(view, filter_for(view, search.change or record), search.window),
+        world=search.world,
+        actors=judges.names_of(view, search.actor) if search.actor else None,
+        verb=search.verb or None,
+        text=search.text,
+    )
+    return view.tables.activity.changes(view.position, wanted, order=order, page=page)
 
 
-def effect(view: View, change: Change, listed: range) -> Effect:
-    position = change.position
-    every = view.tables.changes.touched(position, MOST_LISTED)
-    ids = every[listed.start : listed.stop]
-    operations = defaultdict(list)
-    for operation in view.tables.changes.operations_on(position, ids):
-        operations[concerned(operation)].append(operation)
-    records = {record.id: record for record in view.ledger.rows(Record, position, id=ids)}
-    written, added, removed = view.tables.changes.rows_written(position)
-    touches = [Touch(records[id], operations[id]) for id in ids if id in records]
-    marks = view.tables.changes.marks_set(position, _TELLING)
-    return Effect(touches, max(written, len(every)), (added, removed), marks)
+def filter_for(view: View, reference: str, within: Selection | None = None) -> ChangeFilter:
+    """Return the filter for one change, a batch, or the changes to a record or within some worlds and projects."""
+    within = within or Selection()
+    positions = None
+    if reference:
+        if view.ledger.changes(after=0, upto=view.position, limit=1, id=reference):
+            return ChangeFilter(id=reference)
+        if view.ledger.changes(after=0, upto=view.position, limit=1, batch=reference):
+            return ChangeFilter(batch=reference)
+        positions = _positions_about(view, reference, within.worlds)
+    if within.worlds or within.projects:
+        inside = view.tables.records.positions_within(view.position, within)
+        positions = inside if positions is None else sorted(set(positions) & set(inside))
+    return ChangeFilter(positions=positions)
+
+
+def during(view: View, wanted: ChangeFilter, window: tuple[int, int]) -> ChangeFilter:
+    """Narrow a filter to the changes made in a half-open window of time."""
+
+    def position_before(instant: int) -> int:
+        return view.ledger.position_at(min(max(instant - 1, 0), view.now))
+
+    start, end = window
+    return replace(wanted, after=position_before(start), upto=position_before(end))
+
+
+def logged_change(view: View, change: Change) -> LoggedChange:
+    """Word a change's description for a reply."""
+    description = describe_operations(view, change, _MOST_SHOWN)
+    then = view.at(change.position)
+    operations = [
+        _logged_mark(edit) if isinstance(edit, MarkEdit) else _logged_edit(then, edit) for edit in description.edits
+    ]
+    return LoggedChange(
+        id=change.id,
+        at=iso(change.at),
+        by=description.by,
+        unverified_model=change.model,
+        accepted_by=description.accepted_by,
+        verb=change.verb,
+        channel=change.channel,
+        authority=change.authority,
+        reason=change.reason,
+        certainty=change.certainty,
+        batch=change.batch,
+        verdicts=description.verdicts[-_MOST_SHOWN:],
+        more_verdicts=_not_shown(len(description.verdicts)),
+        operations=operations,
+        more_operations=_not_shown(description.total),
+        passages_added=description.passages_added or None,
+        passages_removed=description.passages_removed or None,
+    )
 
 
 def verbs(view: View) -> list[str]:
+    """Return the verbs that the space's changes have."""
     return view.tables.changes.choices("verb")
 
 
 def actors(view: View) -> list[str]:
+    """Return the judges who have made a change."""
     return sorted({judges.judge_of(view, actor) for actor in view.tables.changes.choices("actor")})
 
 
 def worlds(view: View) -> list[str]:
+    """Return the worlds that any record has ever been in."""
     return view.tables.changes.choices("world")
 
 
-_MODELS_SHOWN = 10
+def _positions_about(view: View, reference: str, worlds: list[str]) -> list[int]:
+    """Return the positions of the changes to the record with this id or name."""
+    cited = parse_citation(reference)
+    id = cited[0] if cited else named_in(view, reference, worlds).id
+    record = view.find(id)
+    ids = [id]
+    if record and record.kind == "entity":
+        # An entity itself seldom changes: what is said about it does.
+        ids = [*merges.ids(view, id), *concerning(view, id)]
+    positions = view.tables.records.positions_changing(view.position, ids)
+    if not positions:
+        raise NotFound(f"No change, batch or record has the id {id}. `erstwhile log` lists the latest changes.")
+    return positions
 
 
-@dataclass(slots=True)
-class _Tally:
-    made: Counter[str] = field(default_factory=Counter)
-    models: Counter[str] = field(default_factory=Counter)
-    received: Counter[str] = field(default_factory=Counter)
-    given: Counter[str] = field(default_factory=Counter)
-    last: int = 0
+def _not_shown(count: int) -> int | None:
+    return count - _MOST_SHOWN if count > _MOST_SHOWN else None
 
 
-def roster(view: View) -> Reply:
-    """The most recently active first."""
-    tallies, known = _tallies(view), judges.known(view)
-    listed = [_judge(view, known[key], tallies[key]) for key in sorted(known, key=lambda key: -tallies[key].last)]
-    return {"judges": listed} | without_empty(approval_required=judges.needs_approval(view))
-
-
-def _tallies(view: View) -> dict[str, _Tally]:
-    tallies: dict[str, _Tally] = defaultdict(_Tally)
-
-    def of(actor: str) -> _Tally:
-        return tallies[name_key(judges.judge_of(view, actor))]
-
-    for actor, model, what, count, last in view.tables.activity.activity(view.now):
-        tally = of(actor)
-        tally.made[what] += count
-        tally.last = max(tally.last, last)
-        if model:
-            tally.models[model] += count
-    for _, actor, _, verdict in view.tables.activity.verdicts_given(view.position):
-        if of(actor) is not of(verdict["by"]):
-            of(actor).received[verdict["verdict"]] += 1
-            of(verdict["by"]).given[verdict["verdict"]] += 1
-    return tallies
-
-
-def _judge(view: View, names: list[str], tally: _Tally) -> Reply:
-    name = judges.judge_of(view, names[0])
-    return {"name": name, "approved": judges.is_approved(view, name), "changes": tally.made["changes"]} | without_empty(
-        also=[other for other in names if other != name],
-        proposals={state: count for state, count in tally.made.items() if state != "changes"},
-        unverified_models=[model for model, _ in tally.models.most_common(_MODELS_SHOWN)],
-        more_models=len(tally.models) > _MODELS_SHOWN and len(tally.models) - _MODELS_SHOWN,
-        verdicts_received=dict(tally.received),
-        verdicts_given=dict(tally.given),
-        last_at=bool(tally.last) and when(tally.last),
+def _logged_edit(then: View, edit: Edit) -> LoggedOperation:
+    """Word an edit. `then` is the view just after its change."""
+    record = edit.record
+    row = edit.row
+    logged = LoggedOperation(
+        op=edit.action,
+        id=record.id,
+        kind=record.kind,
+        text=headline(record.text if record.kind == "claim" else record.title, 200),
+        status="" if record.status == "active" else record.status,
     )
+    if edit.previous and edit.previous.text != record.text:
+        logged = replace(logged, was=headline(edit.previous.text, 200))
+    if isinstance(row, Link):
+        logged = replace(logged, link=f"{row.kind} {row.target}")
+    if isinstance(row, Assertion):
+        if not edit.is_new and row.stance != "says":
+            logged = replace(logged, stance=row.stance)
+        if row.valid_until != UNKNOWN:
+            logged = replace(logged, valid_until=row.valid_until)
+    if then.find(record.id) and is_untrusted(then, record):
+        logged = replace(logged, labels=["untrusted"])
+    return logged
+
+
+def _logged_mark(edit: MarkEdit) -> LoggedOperation:
+    return LoggedOperation(op=edit.action, kind=edit.kind, text=edit.name, status=_mark_status(edit))
+
+
+def _mark_status(edit: MarkEdit) -> str:
+    """Return what a mark that concerns judges says once the change is made."""
+    if edit.is_removed:
+        return "removed"
+    if edit.kind == judges.VERDICT:
+        return edit.verdict
+    if edit.counts_as:
+        return f"counts as {edit.counts_as}"
+    if edit.kind == judges.JUDGE:
+        return "approved" if edit.is_approved else "not approved"
+    return ""

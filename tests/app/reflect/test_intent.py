@@ -1,3 +1,4 @@
+from erstwhile.app.reflect import checks as _checks  # noqa: F401 - they register themselves
 from erstwhile.app.reflect.findings import CHECKS
 from tests.driving import revise, store
 

@@ -1,4 +1,4 @@
-"""Who decided what, and what nobody has looked at yet."""
+"""Queries on who made which changes and proposals, and on what nobody has reviewed yet."""
 
 import json
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from erstwhile.model.records import Change
 from erstwhile.model.time.dates import DAY
 from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import CHANGES, VISIBLE
-from erstwhile.store.queries.changes import ChangeQueries
+from erstwhile.store.queries.changes import ChangeQueries, Condition
 
 _ORDERS = {
     "newest": "position DESC",
@@ -19,7 +19,7 @@ _NOT_JUST_A_NAME = "(kind != 'entity' OR text != '')"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Sought:
+class ChangeFilter:
     """Which changes a read is about. None doesn't narrow."""
 
     id: str | None = None
@@ -35,63 +35,46 @@ class Sought:
     self_judged: list[str] | None = None  # changes whose verdicts don't count as a review
 
 
-def _wrote_what_is_now(authority: str, records: str = "") -> str:
-    return " OR ".join(
-        f"EXISTS (SELECT 1 FROM {table} AS written WHERE written.since = changes.position AND EXISTS "
-        f"(SELECT 1 FROM {table} WHERE id = written.id AND {VISIBLE} AND authority = '{authority}' {more}))"
-        for table, more in (("records", records), ("assertions", ""), ("links", ""))
-    )
-
-
-# Approval makes rows the owner's, so a change is approved once some of its rows are theirs and none is an agent's.
-# A change that only gives verdicts needs none itself, or reviewing would never end.
-_UNREVIEWED = (
-    "authority = 'agent' AND (id IN (?*) OR NOT EXISTS "
-    f"(SELECT 1 FROM marks WHERE kind = 'verdict' AND name = changes.id AND {VISIBLE})) "
-    f"AND ({_wrote_what_is_now('agent', f'AND {_NOT_JUST_A_NAME}')} "
-    f"OR NOT (verb = 'resolve' OR {_wrote_what_is_now('owner')}))"
-)
-
-
 class ActivityQueries:
     """Who made which changes and proposals, and what is still to be reviewed."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def changes(self, position: int, sought: Sought, *, order: str, page: range) -> list[Change]:
+    def changes(self, position: int, wanted: ChangeFilter, *, order: str, page: range) -> list[Change]:
+        """Return one page of the changes that pass a filter."""
         given = {
-            "position > ?": sought.after,
-            "position <= ?": min(sought.upto, position),
-            "id = ?": sought.id,
-            "batch = ?": sought.batch,
-            "position IN (?*)": sought.positions,
-            "actor IN (?*)": sought.actors,
-            "verb = ?": sought.verb,
+            "position > ?": wanted.after,
+            "position <= ?": min(wanted.upto, position),
+            "id = ?": wanted.id,
+            "batch = ?": wanted.batch,
+            "position IN (?*)": wanted.positions,
+            "actor IN (?*)": wanted.actors,
+            "verb = ?": wanted.verb,
         }
-        tests = [test for test, value in given.items() if value is not None]
-        values: list[Any] = [value for value in given.values() if value is not None]
+        conditions = [Condition(sql, [value]) for sql, value in given.items() if value is not None]
         queries = ChangeQueries(self._connection)
-        for wanted, sifted in ((sought.text, queries.changes_holding), (sought.world, queries.changes_within)):
-            if wanted:
-                test, more = sifted(position, wanted)
-                tests, values = [*tests, test], [*values, *more]
-        if sought.unreviewed:
-            tests.append(_UNREVIEWED)
-            values += [sought.self_judged or [], *[position] * _UNREVIEWED.count(VISIBLE) * 2]
-        sql = f"SELECT {CHANGES.columns} FROM changes WHERE {' AND '.join(tests)} ORDER BY {_ORDERS[order]}"
-        return [
-            CHANGES.decode(row)
-            for row in self._connection.run(f"{sql} LIMIT ? OFFSET ?", *values, len(page), page.start)
-        ]
+        if wanted.text:
+            conditions.append(queries.changes_holding(position, wanted.text))
+        if wanted.world:
+            conditions.append(queries.changes_within(position, wanted.world))
+        if wanted.unreviewed:
+            conditions.append(_unreviewed(position, wanted.self_judged or []))
+
+        where = " AND ".join(condition.sql for condition in conditions)
+        values = [value for condition in conditions for value in condition.values]
+        sql = f"SELECT {CHANGES.columns} FROM changes WHERE {where} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"
+        return [CHANGES.decode(row) for row in self._connection.run(sql, *values, len(page), page.start)]
 
     def actors(self, position: int) -> list[str]:
+        """Return everyone who has made a change or a proposal."""
         sql = "SELECT DISTINCT actor FROM changes WHERE position <= ? UNION SELECT actor FROM proposals ORDER BY 1"
         return [actor for (actor,) in self._connection.run(sql, position)]
 
     def activity(self, now: int) -> list[tuple[str, str, str, int, int]]:
-        """For each actor and declared model: `changes` or a state of proposals, how many, and when the latest was
-        made.
+        """Count what each actor made with each declared model.
+
+        A row has the actor, the model, `changes` or a state of proposals, how many, and when the latest was made.
         """
         state = "CASE WHEN state != 'pending' THEN state WHEN expires > ? THEN 'waiting' ELSE 'lapsed' END"
         sql = (
@@ -101,12 +84,12 @@ class ActivityQueries:
         return self._connection.run(sql, now)
 
     def daily_changes(self, after: int) -> list[tuple[int, str, int, int]]:
-        """For each day since 1970 and actor: how many changes after a position, and when the latest was made."""
+        """Count the changes after a position: the day since 1970, the actor, how many, and the latest one's time."""
         sql = "SELECT at / ?, actor, count(*), max(at) FROM changes WHERE position > ? GROUP BY 1, 2 ORDER BY 1, 2"
         return self._connection.run(sql, DAY, after)
 
     def census(self) -> dict[str, int]:
-        """How many active records there are of each kind, and how many are `unreviewed`, in one pass."""
+        """Count the active records of each kind, and those that are `unreviewed`, in one pass."""
         tests = {kind: f"kind = '{kind}'" for kind in ("claim", "entity", "note", "source")}
         tests["unreviewed"] = f"authority = 'agent' AND {_NOT_JUST_A_NAME}"
         counts = ", ".join(f"count(*) FILTER (WHERE {test})" for test in tests.values())
@@ -114,32 +97,60 @@ class ActivityQueries:
         return dict(zip(tests, row, strict=True))
 
     def verdicts_given(self, position: int) -> list[tuple[str, str, str, dict[str, str]]]:
-        """The change, its actor, the verdict's authority, and the verdict."""
+        """Return each verdict on a change: the change's id, its actor, the verdict's authority, and the verdict."""
         sql = (
             "SELECT changes.id, actor, marks.authority, value FROM marks JOIN changes ON changes.id = name "
             f"WHERE kind = 'verdict' AND {VISIBLE} ORDER BY name, +key"
         )
-        return [
-            (id, by, how, json.loads(value)) for id, by, how, value in self._connection.run(sql, position, position)
-        ]
+        rows = self._connection.run(sql, position, position)
+        return [(id, actor, authority, json.loads(value)) for id, actor, authority, value in rows]
 
     def waiting_proposals(self, now: int, actors: list[str] | None) -> list[str]:
-        """Oldest first."""
+        """Return the ids of the proposals that wait, oldest first."""
         return self._ids("proposals", "state = 'pending' AND expires > ?", [now], "actor", actors, "at, id")
 
     def decided_proposals(self, now: int, actors: list[str] | None) -> list[str]:
-        """Also those that lapsed. The latest decision first."""
-        test, order = "(state != 'pending' OR expires <= ?)", "coalesce(decided_at, expires) DESC, id"
+        """Return the ids of the proposals that were decided or have lapsed, the latest decision first."""
+        test = "(state != 'pending' OR expires <= ?)"
+        order = "coalesce(decided_at, expires) DESC, id"
         return self._ids("proposals", test, [now], "actor", actors, order)
 
     def unreviewed_records(self, position: int, actors: list[str] | None) -> list[str]:
-        """Newest first."""
+        """Return the ids of agents' active records, newest first."""
         test = f"{VISIBLE} AND authority = 'agent' AND +status = 'active' AND {_NOT_JUST_A_NAME}"
         return self._ids("records", test, [position, position], "author", actors, "key DESC")
 
     def _ids(
-        self, table: str, test: str, values: list[Any], who: str, actors: list[str] | None, order: str
+        self, table: str, test: str, values: list[Any], actor_column: str, actors: list[str] | None, order: str
     ) -> list[str]:
         if actors is not None:
-            test, values = f"{test} AND {who} IN (?*)", [*values, actors]
-        return [id for (id,) in self._connection.run(f"SELECT id FROM {table} WHERE {test} ORDER BY {order}", *values)]
+            test = f"{test} AND {actor_column} IN (?*)"
+            values = [*values, actors]
+        sql = f"SELECT id FROM {table} WHERE {test} ORDER BY {order}"
+        return [id for (id,) in self._connection.run(sql, *values)]
+
+
+def _unreviewed(position: int, self_judged: list[str]) -> Condition:
+    """Return the condition that a change is an agent's, and has been neither judged nor approved.
+
+    Approval makes rows the owner's, so a change is approved once some of its rows are theirs and none is an agent's.
+    A change that only gives verdicts needs none itself, or reviewing would never end.
+    """
+    has_verdict = f"EXISTS (SELECT 1 FROM marks WHERE kind = 'verdict' AND name = changes.id AND {VISIBLE})"
+    has_agents_rows = _has_rows_of("agent", f"AND {_NOT_JUST_A_NAME}")
+    has_owners_rows = _has_rows_of("owner")
+    sql = (
+        f"authority = 'agent' AND (id IN (?*) OR NOT {has_verdict}) "
+        f"AND ({has_agents_rows} OR NOT (verb = 'resolve' OR {has_owners_rows}))"
+    )
+    positions = [position, position] * sql.count(VISIBLE)
+    return Condition(sql, [self_judged, *positions])
+
+
+def _has_rows_of(authority: str, test_on_records: str = "") -> str:
+    """Return SQL that tells whether a change wrote a row that now has this authority."""
+    return " OR ".join(
+        f"EXISTS (SELECT 1 FROM {table} AS written WHERE written.since = changes.position AND EXISTS "
+        f"(SELECT 1 FROM {table} WHERE id = written.id AND {VISIBLE} AND authority = '{authority}' {test}))"
+        for table, test in (("records", test_on_records), ("assertions", ""), ("links", ""))
+    )

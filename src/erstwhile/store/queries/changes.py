@@ -1,44 +1,21 @@
-"""What a change touched, read in bounded pieces however large the change is.
-
-Finds changes by the records that they touched: by a text, letter for letter but in any case, or by a world.
-"""
+"""Queries on what a change touched, read in bounded pieces, and on which changes touched a text or a world."""
 
 import re
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from erstwhile.model.records import Assertion, Link, Mark, Operation, Record, Row
 from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import VERSIONED
 from erstwhile.store.queries.records import OWNERS, RecordQueries
 
-Test = tuple[str, list[Any]]
-
-_FEW = 2_000
+_FEW = 2_000  # up to so many matching records, their changes are looked up one by one
 
 
-def _holds(column: str, text: str) -> Test:
-    """SQLite's `lower` knows only ASCII, so the text's other letters are lowered one by one."""
-    wanted = "".join(map(_lowered, text))
-    others = {other: _lowered(other) for letter in text for other in _cases(letter) if not other.isascii()}
-    pairs = [pair for pair in others.items() if pair[0] != pair[1]]
-    lowered = "replace(" * len(pairs) + f"lower({column})" + ", ?, ?)" * len(pairs)
-    test = f"{lowered} LIKE ? ESCAPE '!'"
-    values = [*(letter for pair in pairs for letter in pair), "%" + re.sub("[%_!]", r"!\g<0>", wanted) + "%"]
-    if not pairs:
-        return test, values
-    # That is slow, so it is tried only on texts that have the first of these letters.
-    forms = [f"%{form}%" for form, small in others.items() if small == pairs[0][1]]
-    return f"(({' OR '.join([f'{column} LIKE ?'] * len(forms))}) AND {test})", [*forms, *values]
+class Condition(NamedTuple):
+    """A part of a WHERE clause, and the values of its placeholders."""
 
-
-def _lowered(letter: str) -> str:
-    return next(one for one in (letter.upper().lower(), letter.lower(), letter) if len(one) == 1)
-
-
-def _cases(letter: str) -> set[str]:
-    capital = letter.upper()
-    # At the end of a word, a sigma has another small form.
-    return {one for one in (letter, _lowered(letter), capital, f"a{capital}".lower()[1:]) if len(one) == 1}
+    sql: str
+    values: list[Any]
 
 
 class ChangeQueries:
@@ -48,69 +25,117 @@ class ChangeQueries:
         self._connection = connection
 
     def touched(self, position: int, limit: int) -> list[str]:
-        """The ids of records. Entities, which are mostly made on the way, come after the others that it wrote."""
-        written = self._connection.run(
-            "SELECT id, kind FROM records WHERE since = ? ORDER BY key LIMIT ?", position, limit
-        )
+        """Return the ids of the records that a change touched. Entities, mostly made on the way, come last."""
+        sql = "SELECT id, kind FROM records WHERE since = ? ORDER BY key LIMIT ?"
+        written = self._connection.run(sql, position, limit)
         ids = dict.fromkeys(id for id, kind in written if kind != "entity")
         for table, owner in OWNERS.items():
-            for bound in ("since", "until") if table != "records" and len(ids) < limit else ():
+            if table == "records" or len(ids) >= limit:
+                continue
+            for bound in ("since", "until"):
                 sql = f"SELECT +{owner} FROM {table} WHERE {bound} = ? GROUP BY 1 ORDER BY min(key) LIMIT ?"
-                found = self._connection.run(sql, position, limit)
-                ids |= dict.fromkeys(id for (id,) in found)
-        return list(ids | dict.fromkeys(id for id, _ in written))[:limit]
+                ids |= dict.fromkeys(id for (id,) in self._connection.run(sql, position, limit))
+        ids |= dict.fromkeys(id for id, _ in written)
+        return list(ids)[:limit]
 
     def rows_written(self, position: int) -> tuple[int, int, int]:
-        """How many records it wrote, and how many passages it added and removed."""
-        counted = ("records WHERE since", "passages WHERE since", "passages WHERE until")
-        sql = "SELECT " + ", ".join(f"(SELECT count(*) FROM {rows} = ?)" for rows in counted)
-        return self._connection.run(sql, *[position] * len(counted))[0]
+        """Count the records that a change wrote, the passages that it added, and those that it removed."""
+        sql = (
+            "SELECT (SELECT count(*) FROM records WHERE since = ?), "
+            "(SELECT count(*) FROM passages WHERE since = ?), (SELECT count(*) FROM passages WHERE until = ?)"
+        )
+        return self._connection.run(sql, position, position, position)[0]
 
     def operations_on(self, position: int, ids: list[str]) -> list[Operation]:
-        """On these records, their assertions and their links."""
-        where = "{} IN (?*) AND (+since = ? OR +until = ?)"
-        return [
-            operation
-            for row in (Record, Assertion, Link)
-            for operation in self._paired(
-                row, position, where.format(OWNERS[VERSIONED[row].name]), ids, position, position
-            )
-        ]
+        """Return a change's operations on these records, then on their assertions, then on their links."""
+        operations = []
+        for row in (Record, Assertion, Link):
+            owner = OWNERS[VERSIONED[row].name]
+            where = Condition(f"{owner} IN (?*) AND (+since = ? OR +until = ?)", [ids, position, position])
+            operations += self._operations(row, position, where)
+        return operations
 
     def marks_set(self, position: int, kinds: list[str]) -> list[Operation]:
-        return self._paired(Mark, position, "(since = ? OR until = ?) AND +kind IN (?*)", position, position, kinds)
+        """Return a change's operations on marks of these kinds."""
+        where = Condition("(since = ? OR until = ?) AND +kind IN (?*)", [position, position, kinds])
+        return self._operations(Mark, position, where)
 
-    def _paired(self, row: type[Row], position: int, where: str, *values: Any) -> list[Operation]:
+    def choices(self, of: Literal["verb", "actor", "world"]) -> list[str]:
+        """Return the distinct values of a column, in order, for a filter to offer."""
+        table = "records" if of == "world" else "changes"
+        return [value for (value,) in self._connection.run(f"SELECT DISTINCT {of} FROM {table} ORDER BY {of}")]
+
+    def changes_holding(self, position: int, text: str) -> Condition:
+        """Return the condition that a text is in a change's reason, or in any wording of a record that it touched."""
+        in_reason = _contains("reason", text)
+        in_record = self._touching(position, _contains("records.title || ' ' || records.text", text))
+        return Condition(f"({in_reason.sql} OR {in_record.sql})", in_reason.values + in_record.values)
+
+    def changes_within(self, position: int, world: str) -> Condition:
+        """Return the condition that a change touched a record of this world."""
+        return self._touching(position, Condition("+records.world = ?", [world]))
+
+    def _operations(self, row: type[Row], position: int, where: Condition) -> list[Operation]:
+        """Pair the versions that a change closed with those that it wrote."""
         table = VERSIONED[row]
-        sql = f"SELECT {table.columns} FROM {table.name} WHERE {where} AND (+until IS NULL OR +until > +since)"
-        versions = [table.decode(found) for found in self._connection.run(f"{sql} ORDER BY +key", *values)]
+        sql = (
+            f"SELECT {table.columns} FROM {table.name} "
+            f"WHERE {where.sql} AND (+until IS NULL OR +until > +since) ORDER BY +key"
+        )
+        versions = [table.decode(found) for found in self._connection.run(sql, *where.values)]
         before = {version.id: version for version in versions if version.since < position}
         after = {version.id: version for version in versions if version.since == position}
         return [Operation(before.get(id), after.get(id)) for id in before | after]
 
-    def choices(self, of: Literal["verb", "actor", "world"]) -> list[str]:
-        table = "records" if of == "world" else "changes"
-        return [value for (value,) in self._connection.run(f"SELECT DISTINCT {of} FROM {table} ORDER BY {of}")]
-
-    def changes_holding(self, position: int, text: str) -> Test:
-        """A test on `changes`: the text is in its reason, or in any wording of a record that it touched."""
-        in_reason, for_reason = _holds("reason", text)
-        in_record, for_record = self._touching(position, *_holds("records.title || ' ' || records.text", text))
-        return f"({in_reason} OR {in_record})", [*for_reason, *for_record]
-
-    def changes_within(self, position: int, world: str) -> Test:
-        return self._touching(position, "+records.world = ?", [world])
-
-    def _touching(self, position: int, test: str, values: list[Any]) -> Test:
-        found = self._connection.run(f"SELECT id FROM records WHERE {test} LIMIT ?", *values, _FEW + 1)
-        if len(found) <= _FEW:
-            ids = [id for (id,) in found]
-            return "position IN (?*)", [RecordQueries(self._connection).positions_changing(position, ids)]
+    def _touching(self, position: int, on_record: Condition) -> Condition:
+        """Return the condition that a change touched a record which meets `on_record`."""
+        sql = f"SELECT id FROM records WHERE {on_record.sql} LIMIT ?"
+        ids = [id for (id,) in self._connection.run(sql, *on_record.values, _FEW + 1)]
+        if len(ids) <= _FEW:
+            positions = RecordQueries(self._connection).positions_changing(position, ids)
+            return Condition("position IN (?*)", [positions])
         # Such records are common, so going through the changes soon fills a page.
         ways = [
             f"EXISTS (SELECT 1 FROM {table} AS touched WHERE touched.{bound} = changes.position "
-            f"AND EXISTS (SELECT 1 FROM records WHERE records.id = touched.{owner} AND {test}))"
+            f"AND EXISTS (SELECT 1 FROM records WHERE records.id = touched.{owner} AND {on_record.sql}))"
             for table, owner in OWNERS.items()
             for bound in ("since", "until")
         ]
-        return f"({' OR '.join(ways)})", values * len(ways)
+        return Condition(f"({' OR '.join(ways)})", on_record.values * len(ways))
+
+
+def _contains(column: str, text: str) -> Condition:
+    """Return the condition that a column contains a text, letter for letter but in any case.
+
+    SQLite's `lower` knows only ASCII, so the text's other letters are lowered one by one.
+    """
+    small_forms = {form: _lowered(form) for letter in text for form in _cases(letter) if not form.isascii()}
+    replacements = {form: small for form, small in small_forms.items() if form != small}
+    lowered_column = f"lower({column})"
+    values = []
+    for form, small in replacements.items():
+        lowered_column = f"replace({lowered_column}, ?, ?)"
+        values += [form, small]
+    escaped = re.sub("[%_!]", r"!\g<0>", "".join(map(_lowered, text)))
+    values.append(f"%{escaped}%")
+    sql = f"{lowered_column} LIKE ? ESCAPE '!'"
+    if not replacements:
+        return Condition(sql, values)
+
+    # Replacing is slow, so it is tried only on texts that have the first of these letters.
+    first_letter = next(iter(replacements.values()))
+    patterns = [f"%{form}%" for form, small in small_forms.items() if small == first_letter]
+    has_letter = " OR ".join(f"{column} LIKE ?" for _ in patterns)
+    return Condition(f"(({has_letter}) AND {sql})", patterns + values)
+
+
+def _lowered(letter: str) -> str:
+    """Return a letter's small form, or the letter itself if that form isn't a single character."""
+    return next(form for form in (letter.upper().lower(), letter.lower(), letter) if len(form) == 1)
+
+
+def _cases(letter: str) -> set[str]:
+    """Return every single character that is a form of this letter."""
+    capital = letter.upper()
+    final = f"a{capital}".lower()[1:]  # at the end of a word, a sigma has another small form
+    return {form for form in (letter, _lowered(letter), capital, final) if len(form) == 1}

@@ -1,7 +1,4 @@
-"""Where the checks on pairs look. Each read is bounded, and gives the most recently written first.
-
-What the housekeeping checks ask of the ledger. Each reads only ids, so that a large space costs one pass.
-"""
+"""The queries behind the checks of `reflect`. Each is bounded, and reads little besides ids."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +6,7 @@ from typing import NamedTuple
 from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import VISIBLE, Ledger
 
-_ACTIVE = "+until IS NULL AND +status = 'active'"
+_ACTIVE_NOW = "+until IS NULL AND +status = 'active'"
 _PAIRS = """
     SELECT theirs.record, ours.record, theirs.text, ours.text, pair.closeness FROM {}
     WHERE ours.key = pair.entry AND theirs.key = pair.other AND pair.other < pair.entry
@@ -17,52 +14,72 @@ _PAIRS = """
 """
 
 
-class Alike(NamedTuple):
-    one: str
-    other: str
-    one_text: str
-    other_text: str
+# When a passage arrived: the position and the ordinal of its first version. Edits around it don't move this.
+Arrival = tuple[int, int]
+
+_ACTIVE_AT_POSITION = f"+status = 'active' AND {VISIBLE}"
+_UNREFERRED = (
+    "NOT EXISTS (SELECT 1 FROM links WHERE target = records.id AND +until IS NULL AND +kind <> 'merged') "
+    "AND NOT EXISTS (SELECT 1 FROM records AS c WHERE c.subject = records.id AND {live}) "
+    "AND NOT EXISTS (SELECT 1 FROM records AS c WHERE c.object = records.id AND {live})"
+).format(live="+c.until IS NULL AND +c.status IN ('active', 'merged')")
+_UNCITED = (
+    "NOT EXISTS (SELECT 1 FROM passages AS p WHERE p.record = records.id AND "
+    "EXISTS (SELECT 1 FROM assertions AS a WHERE a.passage = p.id AND +a.until IS NULL))"
+)
+
+
+class SimilarPair(NamedTuple):
+    """The ids and texts of two similar claims, the earlier first, and how close they are."""
+
+    first: str
+    second: str
+    first_text: str
+    second_text: str
     closeness: float
 
 
 class Candidates:
-    """They describe the space as it stands now."""
+    """Where the checks on pairs look: in the space as it stands now, the most recently written first."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def alike(self, least: float, below: float, limit: int) -> list[Alike]:
+    def similar_pairs(self, least: float, below: float, limit: int) -> list[SimilarPair]:
+        """Return the pairs whose closeness lies in a half-open range."""
         tables = "lookalikes AS pair CROSS JOIN entries AS ours CROSS JOIN entries AS theirs"
         rest = "pair.closeness >= ? AND pair.closeness < ? ORDER BY pair.entry DESC, pair.other DESC LIMIT ?"
-        return [Alike(*row) for row in self._connection.run(_PAIRS.format(tables, rest), least, below, limit)]
+        return [SimilarPair(*row) for row in self._connection.run(_PAIRS.format(tables, rest), least, below, limit)]
 
-    def alike_among(self, ids: Sequence[str]) -> list[Alike]:
+    def similar_pairs_among(self, ids: Sequence[str]) -> list[SimilarPair]:
+        """Return the pairs that these claims make with each other."""
         tables = "entries AS ours CROSS JOIN lookalikes AS pair CROSS JOIN entries AS theirs"
         sql = _PAIRS.format(tables, "ours.record IN (?*) AND theirs.record IN (?*) ORDER BY +pair.entry, +pair.other")
-        return [Alike(*row) for row in self._connection.run(sql, [*ids], [*ids])]
+        return [SimilarPair(*row) for row in self._connection.run(sql, [*ids], [*ids])]
 
     def names(self, limit: int) -> list[tuple[str, str, str, str, str]]:
-        """Each entity's id, world, type, title, and aliases as JSON."""
-        sql = f"SELECT id, world, type, title, aliases FROM records WHERE kind = 'entity' AND {_ACTIVE}"
+        """Return each entity's id, world, type, title, and aliases as JSON."""
+        sql = f"SELECT id, world, type, title, aliases FROM records WHERE kind = 'entity' AND {_ACTIVE_NOW}"
         return self._connection.run(f"{sql} ORDER BY key DESC LIMIT ?", limit)
 
     def relations(self, limit: int) -> list[tuple[str, str, int, str]]:
-        """Each world's relations, with how many claims use one, and the id of the first."""
+        """Return each world's relations, with how many claims use one, and the id of the first."""
         used = f"""
             SELECT world, relation, count(*) AS uses, min(key) AS oldest, max(key) AS newest FROM records
-            WHERE subject > '' AND {_ACTIVE} GROUP BY world, relation
+            WHERE subject > '' AND {_ACTIVE_NOW} GROUP BY world, relation
         """
         sql = f"SELECT used.world, used.relation, uses, id FROM ({used}) AS used JOIN records ON key = oldest"
         return self._connection.run(f"{sql} ORDER BY newest DESC LIMIT ?", limit)
 
     def linked(self, kind: str, limit: int) -> list[str]:
+        """Return the ids of the records from which a link of this kind leads."""
         sql = "SELECT source FROM links WHERE kind = ? AND +until IS NULL ORDER BY key DESC LIMIT ?"
         return [id for (id,) in self._connection.run(sql, kind, limit)]
 
     def with_other_values(self, relations: list[str], limit: int) -> list[str]:
-        """Claims of these relations whose subject may have another."""
+        """Return the ids of the claims of these relations whose subject may have another value."""
         sql = f"""
-            SELECT id FROM records AS own WHERE subject > '' AND relation IN (?*) AND {_ACTIVE} AND (
+            SELECT id FROM records AS own WHERE subject > '' AND relation IN (?*) AND {_ACTIVE_NOW} AND (
                 EXISTS (SELECT 1 FROM records WHERE subject = own.subject AND relation = own.relation AND id != own.id)
                 OR EXISTS (SELECT 1 FROM links WHERE source = own.subject AND kind = 'merged')
             ) ORDER BY +key DESC LIMIT ?
@@ -70,7 +87,7 @@ class Candidates:
         return [id for (id,) in self._connection.run(sql, relations, limit)]
 
     def on_moving_premises(self, relations: list[str], limit: int) -> list[str]:
-        """Records with a premise that was reworded, put away or given an end, or is of one of these relations."""
+        """Return the ids of records with a premise that was reworded, put away or ended, or has such a relation."""
         sql = """
             SELECT link.source FROM links AS link CROSS JOIN records AS premise
             WHERE link.kind = 'premise' AND +link.until IS NULL AND premise.id = link.target AND +premise.until IS NULL
@@ -83,25 +100,6 @@ class Candidates:
         return [id for (id,) in self._connection.run(sql, relations, limit)]
 
 
-# When a passage arrived: the position and the ordinal of its first version. Edits around it don't move this.
-Arrival = tuple[int, int]
-
-_ACTIVE_HOUSEKEEPING = f"+status = 'active' AND {VISIBLE}"
-_UNREFERRED = (
-    "NOT EXISTS (SELECT 1 FROM links WHERE target = records.id AND +until IS NULL AND +kind <> 'merged') "
-    "AND NOT EXISTS (SELECT 1 FROM records AS c WHERE c.subject = records.id AND {live}) "
-    "AND NOT EXISTS (SELECT 1 FROM records AS c WHERE c.object = records.id AND {live})"
-).format(live="+c.until IS NULL AND +c.status IN ('active', 'merged')")
-_UNCITED = (
-    "NOT EXISTS (SELECT 1 FROM passages AS p WHERE p.record = records.id AND "
-    "EXISTS (SELECT 1 FROM assertions AS a WHERE a.passage = p.id AND +a.until IS NULL))"
-)
-
-
-def _among(ids: list[str]) -> tuple[str, list[list[str]]]:
-    return ("id IN (?*) AND ", [ids]) if ids else ("", [])
-
-
 class HousekeepingQueries:
     """The records and passages that may be idle, unconnected or unread."""
 
@@ -109,19 +107,19 @@ class HousekeepingQueries:
         self._connection = connection
 
     def active_ids(self, position: int, kind: str, among: list[str], limit: int) -> list[str]:
-        """The most recently written first."""
+        """Return the ids of the active records of a kind, the most recently written first."""
         only, values = _among(among)
-        sql = f"SELECT id FROM records WHERE {only}kind = ? AND {_ACTIVE_HOUSEKEEPING} ORDER BY key DESC LIMIT ?"
+        sql = f"SELECT id FROM records WHERE {only}kind = ? AND {_ACTIVE_AT_POSITION} ORDER BY key DESC LIMIT ?"
         return [id for (id,) in self._connection.run(sql, *values, kind, position, position, limit)]
 
     def last_written(self, records: list[str]) -> dict[str, Arrival]:
-        """No passage of these records arrived later."""
+        """Return for each record the latest that any of its passages can have arrived."""
         newest = "SELECT max(key) FROM passages WHERE record IN (?*) GROUP BY record"
         found = self._connection.run(f"SELECT record, since, ordinal FROM passages WHERE key IN ({newest})", records)
         return {record: (since, ordinal) for record, since, ordinal in found}
 
     def arrivals(self, position: int, record: str, after: Arrival, limit: int) -> list[tuple[str, Arrival]]:
-        """The ids of the passages that arrived later and still stand, in order of arrival."""
+        """Return the ids of the passages that arrived later and still stand, in order of arrival."""
         sql = (
             "SELECT id, since, ordinal FROM passages AS p WHERE key IN (SELECT key FROM passages WHERE record = ?) "
             "AND (+since, +ordinal) > (?, ?) AND +since <= ? "
@@ -132,21 +130,27 @@ class HousekeepingQueries:
         return [(id, (since, ordinal)) for id, since, ordinal in found]
 
     def idle_ids(self, position: int, before: int, among: list[str], limit: int) -> list[str]:
-        """Claims, and agents' notes, that nothing spares and nobody has touched since a time. The oldest first."""
+        """Return the claims and agents' notes that nothing spares and nobody has used since a time, oldest first."""
         only, values = _among(among)
         sql = (
-            f"SELECT id FROM records WHERE {only}+since <= ? AND {_ACTIVE_HOUSEKEEPING} AND pinned = 0 "
+            f"SELECT id FROM records WHERE {only}+since <= ? AND {_ACTIVE_AT_POSITION} AND pinned = 0 "
             "AND coalesce(importance, 0) <= 0.5 AND (kind = 'claim' OR (kind = 'note' AND authority = 'agent')) "
             "AND NOT EXISTS (SELECT 1 FROM usage WHERE usage.id = records.id AND last_at > ?) "
             f"AND {_UNREFERRED} AND {_UNCITED} ORDER BY key LIMIT ?"
         )
-        found = self._connection.run(
-            sql, *values, Ledger(self._connection).position_at(before), position, position, before, limit
-        )
+        last_position = Ledger(self._connection).position_at(before)
+        found = self._connection.run(sql, *values, last_position, position, position, before, limit)
         return [id for (id,) in found]
 
     def unconnected(self, ids: list[str]) -> set[str]:
-        """Those that no claim names, and that no link leads to or from."""
+        """Return those of the ids that no claim names, and that no link leads to or from."""
         linked = "SELECT 1 FROM links WHERE (source = records.id OR target = records.id) AND +until IS NULL"
         sql = f"SELECT id FROM records WHERE id IN (?*) AND {_UNREFERRED} AND NOT EXISTS ({linked})"
         return {id for (id,) in self._connection.run(sql, ids)}
+
+
+def _among(ids: list[str]) -> tuple[str, list[list[str]]]:
+    """Return the start of a WHERE clause that keeps only these ids, and its values. No ids keep everything."""
+    if not ids:
+        return "", []
+    return "id IN (?*) AND ", [ids]

@@ -1,9 +1,10 @@
-"""Importing a module registers its checks."""
+"""The checks of `reflect`. Importing a module registers those that it holds."""
 
 from erstwhile.app.reflect.checks import (
     conflicts,  # noqa: F401
     duplicates,  # noqa: F401
     housekeeping,  # noqa: F401
     intent,  # noqa: F401
+    signals,  # noqa: F401
     topics,  # noqa: F401
 )

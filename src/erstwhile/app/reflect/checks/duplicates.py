@@ -1,4 +1,7 @@
-"""Records that may be one thing. Each is filed under a few keys, and compared only with its neighbours under those."""
+"""Checks for records that may be one thing.
+
+Each record is filed under a few keys, and compared only with the one filed before it under each.
+"""
 
 import heapq
 import json
@@ -6,14 +9,16 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
-from erstwhile.app.reflect import findings
+from erstwhile.app.reflect import pairs
 from erstwhile.app.reflect.findings import Finding, Scope, acting, check, revision
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.records import THING, Operation, Record, Step
+from erstwhile.model.replies import ReplyRecord
 from erstwhile.model.requests.writes import Verdict
 from erstwhile.model.text.terms import fold, terms
 from erstwhile.recall.state import merges
@@ -22,104 +27,148 @@ from erstwhile.recall.state.wording import contrast
 from erstwhile.recall.view import View
 from erstwhile.writing.vocabulary import conform, declared_rules
 
-_NOTES, _ENTITIES, _RELATIONS = 1_000, 20_000, 2_000
+_MOST_NOTES = 1_000
+_MOST_ENTITIES = 20_000
+_MOST_RELATIONS = 2_000
 _NOTE_CHARS = 4_000
 _NOTE_KEYS = 4
 _SHARED_PHRASES = 0.6
-_A_SENTENCE = 20  # in fewer phrases, a single word may be the whole point
+_SENTENCE_PHRASES = 20  # in fewer phrases, a single word may be the whole point
 _RENAMED_AT_ONCE = 200
 _WORD = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+[+#]*")
 _PADDING = frozenset({"the", "inc", "ltd", "llc", "gmbh", "corp", "dr", "mr", "mrs", "ms"})
 _AUXILIARIES = frozenset({"is", "are", "has", "have", "a", "an", "the"})
-_STEM_LETTERS, _ENDING_LETTERS = 7, 2
+_STEM_LETTERS = 7
+_ENDING_LETTERS = 2
 
 
-@check(
-    merge=findings.merge, retract_second=acting("retract", 1), end_first=findings.end(0), contradict=findings.contradict
-)
+@dataclass(frozen=True, slots=True)
+class Spellings(ReplyRecord):
+    """The details of `duplicate_relations`: the relation to keep, then the one to drop."""
+
+    relations: list[str]
+
+
+class _Name(NamedTuple):
+    """An entity's title or one of its aliases."""
+
+    id: str
+    world: str
+    type: str
+    words: list[str]
+
+
+@check(merge=pairs.merge, retract_second=acting("retract", 1), end_first=pairs.end(0), contradict=pairs.contradict)
 def duplicate_claims(scope: Scope) -> Iterator[Finding]:
-    for first, second, _ in findings.claim_pairs(scope, "same"):
-        without = ["merge", "end_first"] if findings.are_events(scope.view, first, second) else []
+    """Find claims that seem to say the same."""
+    for first, second, _ in pairs.claim_pairs(scope, "same"):
+        without = ["merge", "end_first"] if pairs.are_events(scope.view, first, second) else []
         yield Finding((first, second), "They seem to say the same.", 0.6, without=without)
 
 
-@check(merge=findings.merge, end_first=findings.end(0))
+@check(merge=pairs.merge, end_first=pairs.end(0))
 def duplicate_notes(scope: Scope) -> Iterator[Finding]:
+    """Find notes that share most of their text."""
     view = scope.view
-    notes = {note.id: note for note in scope.records(kinds=["note"], most=_NOTES) if note.type != "journal"}
+    notes = {note.id: note for note in scope.records(kinds=["note"], most=_MOST_NOTES) if note.type != "journal"}
     phrases = {id: _phrases(note.text) for id, note in notes.items()}
     # Texts that share most of their phrases are very likely to share one of their few smallest hashes.
     filed = ((id, (notes[id].world, key)) for id in notes for key in heapq.nsmallest(_NOTE_KEYS, phrases[id]))
-    for one, other in _neighbours(filed):
-        is_alike = len(phrases[one] & phrases[other]) >= _SHARED_PHRASES * len(phrases[one] | phrases[other])
-        if is_alike and max(len(phrases[one]), len(phrases[other])) < _A_SENTENCE:
-            is_alike = contrast(notes[one].text, notes[other].text, 1) == "same"
-        first, second = findings.in_order_said(view, notes[one], notes[other])
-        if is_alike and findings.are_undecided(view, first, second) and not findings.are_events(view, first, second):
+    for id, other in _filed_together(filed):
+        if len(phrases[id] & phrases[other]) < _SHARED_PHRASES * len(phrases[id] | phrases[other]):
+            continue
+        are_short = max(len(phrases[id]), len(phrases[other])) < _SENTENCE_PHRASES
+        if are_short and contrast(notes[id].text, notes[other].text, 1) != "same":
+            continue
+        first, second = pairs.in_order_said(view, notes[id], notes[other])
+        if pairs.are_undecided(view, first, second) and not pairs.are_events(view, first, second):
             yield Finding((first, second), "These notes share most of their text.", 0.55)
 
 
 def _phrases(text: str) -> set[int]:
-    return {zlib.crc32(f"{one} {other}".encode()) for one, other in pairwise(text[:_NOTE_CHARS].casefold().split())}
+    """Return a hash of each two words that follow each other."""
+    words = text[:_NOTE_CHARS].casefold().split()
+    return {zlib.crc32(f"{first} {second}".encode()) for first, second in pairwise(words)}
 
 
-def _neighbours(filed: Iterable[tuple[str, Hashable]]) -> Iterator[tuple[str, str]]:
-    """Each with the one filed before it under the same key, so that a key with many members makes few pairs."""
+def _filed_together(filed: Iterable[tuple[str, Hashable]]) -> Iterator[tuple[str, str]]:
+    """Pair each id with the one filed before it under the same key, so a key with many members makes few pairs."""
     last: dict[Hashable, str] = {}
     seen = set()
     for id, key in filed:
-        before, last[key] = last.get(key, id), id
+        before = last.get(key, id)
+        last[key] = id
         if before != id and (id, before) not in seen:
             seen.add((id, before))
             yield id, before
 
 
-@check(merge=findings.merge)
+@check(merge=pairs.merge)
 def duplicate_entities(scope: Scope) -> Iterator[Finding]:
+    """Find entities whose names differ only in spelling, or of which one shortens the other."""
     view = scope.view
-    if scope.among:
-        rows = [(e.id, e.world, e.type, e.title, json.dumps(e.aliases)) for e in scope.records(kinds=["entity"])]
-    else:
-        rows = view.tables.candidates.names(_ENTITIES)
-    names = [
-        (id, world, type, words)
-        for id, world, type, title, aliases in rows
-        for name in (title, *json.loads(aliases))
-        if (words := [word for word in _WORD.findall(fold(name)) if word not in _PADDING])
-    ]
-    spelled = _neighbours((id, (world, key)) for id, world, _, words in names for key in _spellings(words))
-    for ids in dict.fromkeys(frozenset(pair) for pair in (*spelled, *_shortened(names))):
-        first, second = sorted(map(view.record, ids), key=lambda one: (one.type == THING, one.at, one.id))
+    names = _names(scope)
+    filed = ((name.id, (name.world, key)) for name in names for key in _spelling_keys(name.words))
+    candidates = [*_filed_together(filed), *_shortened(names)]
+    for ids in dict.fromkeys(map(frozenset, candidates)):
+        first, second = sorted(map(view.record, ids), key=lambda entity: (entity.type == THING, entity.at, entity.id))
         if second.type in (first.type, THING) and first.type != "event" and not _are_linked(view, first, second):
             yield Finding((first, second), "These names may mean one thing.", 0.6)
 
 
-def _spellings(words: list[str]) -> list[str]:
-    """Without punctuation, a plural and the order of words. Numbers keep their places: 1-2 is neither 12 nor 2-1."""
+def _names(scope: Scope) -> list[_Name]:
+    if scope.among:
+        rows = [
+            (entity.id, entity.world, entity.type, entity.title, json.dumps(entity.aliases))
+            for entity in scope.records(kinds=["entity"])
+        ]
+    else:
+        rows = scope.view.tables.candidates.names(_MOST_ENTITIES)
+    names = []
+    for id, world, type, title, aliases in rows:
+        for name in (title, *json.loads(aliases)):
+            words = [word for word in _WORD.findall(fold(name)) if word not in _PADDING]
+            if words:
+                names.append(_Name(id, world, type, words))
+    return names
+
+
+def _spelling_keys(words: list[str]) -> list[str]:
+    """Return a name's keys, which ignore punctuation, a plural and the order of words.
+
+    Numbers keep their places: 1-2 is neither 12 nor 2-1.
+    """
     if any(word[0].isdigit() for word in words):
         return [" ".join(words)]
     singular = [word.removesuffix("s") if len(word) > 4 else word for word in words]
     return ["".join(words), "".join(singular), "".join(sorted(singular))]
 
 
-def _shortened(names: list[tuple[str, str, str, list[str]]]) -> Iterator[tuple[str, str]]:
-    """Postgres for PostgreSQL, and a first name that only one person has."""
-    single = {(world, words[0]): id for id, world, _, words in names if len(words) == 1 and words[0].isalpha()}
-    people: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for id, world, type, words in names:
-        if type == "person" and len(words) > 1:
-            people[world, words[0]].add(id)
-    for (world, word), id in single.items():
-        stems = (word[:-cut] for cut in range(1, _ENDING_LETTERS + 1) if len(word) - cut >= _STEM_LETTERS)
-        others = [single[world, stem] for stem in stems if (world, stem) in single]
-        others += found if len(found := people.get((world, word), ())) == 1 else ()
-        yield from ((id, other) for other in others if other != id)
+def _shortened(names: list[_Name]) -> Iterator[tuple[str, str]]:
+    """Pair a name with its short form: Postgres for PostgreSQL, or a first name that only one person has."""
+    single_words = {}
+    first_names: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for name in names:
+        if len(name.words) == 1 and name.words[0].isalpha():
+            single_words[name.world, name.words[0]] = name.id
+        if len(name.words) > 1 and name.type == "person":
+            first_names[name.world, name.words[0]].add(name.id)
+    for (world, word), id in single_words.items():
+        stems = [word[:-cut] for cut in range(1, _ENDING_LETTERS + 1) if len(word) - cut >= _STEM_LETTERS]
+        others = [single_words[world, stem] for stem in stems if (world, stem) in single_words]
+        people = first_names.get((world, word), set())
+        if len(people) == 1:
+            others += people
+        for other in others:
+            if other != id:
+                yield id, other
 
 
-def _are_linked(view: View, one: Record, other: Record) -> bool:
-    """A claim that relates them takes them to be two."""
-    ours, theirs = merges.ids(view, one.id), merges.ids(view, other.id)
-    claims = [*view.records(subject=ours, object=theirs), *view.records(subject=theirs, object=ours)]
+def _are_linked(view: View, first: Record, second: Record) -> bool:
+    """Tell whether a claim relates two entities, and so takes them to be two."""
+    first_ids = merges.ids(view, first.id)
+    second_ids = merges.ids(view, second.id)
+    claims = [*view.records(subject=first_ids, object=second_ids), *view.records(subject=second_ids, object=first_ids)]
     return any(claim.status == "active" for claim in claims)
 
 
@@ -130,28 +179,33 @@ def _rename(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
 
 @check(merge=_rename)
 def duplicate_relations(scope: Scope) -> Iterator[Finding]:
-    view, declared = scope.view, vocabulary(scope.view).relations
-    rows = view.tables.candidates.relations(_RELATIONS)
+    """Find relations that may be one, spelled in two ways. The subjects are an example claim of each."""
+    view = scope.view
+    declared = vocabulary(view).relations
+    rows = view.tables.candidates.relations(_MOST_RELATIONS)
     uses = {id: count for _, _, count, id in rows}
-    for ids in _neighbours((id, (world, _stems(relation))) for world, relation, _, id in rows):
-        examples = map(view.record, ids)
-        kept, dropped = sorted(examples, key=lambda one: (one.relation not in declared, -uses[one.id], one.relation))
-        if dropped.relation not in declared:
-            fits = uses[dropped.id] <= _RENAMED_AT_ONCE and _can_rename(view, dropped, kept.relation)
-            yield Finding(
-                (kept, dropped),
-                "Their relations may be one, spelled in two ways."
-                + " Merging gives the first's to every claim that has the second's." * fits,
-                0.5,
-                detail={"relations": [kept.relation, dropped.relation]},
-                state=digest(kept.relation, dropped.relation),
-                without=["merge"] * (not fits),
-            )
+
+    def preference(example: Record) -> tuple[bool, int, str]:
+        return example.relation not in declared, -uses[example.id], example.relation
+
+    for ids in _filed_together((id, (world, _stems(relation))) for world, relation, _, id in rows):
+        kept, dropped = sorted(map(view.record, ids), key=preference)
+        if dropped.relation in declared:
+            continue
+        summary = "Their relations may be one, spelled in two ways."
+        without = []
+        if uses[dropped.id] <= _RENAMED_AT_ONCE and _can_rename(view, dropped, kept.relation):
+            summary += " Merging gives the first's to every claim that has the second's."
+        else:
+            without.append("merge")
+        relations = [kept.relation, dropped.relation]
+        yield Finding((kept, dropped), summary, 0.5, Spellings(relations), state=digest(*relations), without=without)
 
 
 def _stems(relation: str) -> tuple[str, ...]:
-    """Prepositions stay: works_at is not works_on, nor owns owned_by."""
-    return tuple(terms(" ".join(word for word in relation.split("_") if word not in _AUXILIARIES))) or (relation,)
+    """Return the stems of a relation's words. Prepositions stay: works_at is not works_on, nor owns owned_by."""
+    words = [word for word in relation.split("_") if word not in _AUXILIARIES]
+    return tuple(terms(" ".join(words))) or (relation,)
 
 
 def _claims_like(view: View, example: Record) -> list[Record]:
@@ -159,12 +213,14 @@ def _claims_like(view: View, example: Record) -> list[Record]:
 
 
 def _can_rename(view: View, example: Record, relation: str) -> bool:
+    """Tell whether every claim with the example's relation would obey the vocabulary under another."""
     if relation not in vocabulary(view).relations:
         return True
-    try:
-        renamed = [
-            Operation(one, conform(view, replace(one, relation=relation))) for one in _claims_like(view, example)
-        ]
-    except Refused:
-        return False
-    return not any(problem for operation in renamed for problem in declared_rules(view, operation))
+    for claim in _claims_like(view, example):
+        try:
+            renamed = conform(view, replace(claim, relation=relation))
+        except Refused:
+            return False
+        if any(declared_rules(view, Operation(claim, renamed))):
+            return False
+    return True

@@ -1,59 +1,70 @@
-"""The ledger: one entry for each change."""
+"""The activity page: the ledger, with one entry for each change."""
 
 from itertools import groupby
 
 from erstwhile.model.errors import NotFound
 from erstwhile.model.time.dates import DAY
 from erstwhile.recall import log
+from erstwhile.recall.changes import MOST_RECORDS
 from erstwhile.recall.view import View
-from erstwhile.server.dashboard.formatting import Entry, calendar, day_words, entry, window
+from erstwhile.server.dashboard.change_words import Entry, entry
+from erstwhile.server.dashboard.formatting import calendar, day_words, window
 from erstwhile.server.dashboard.request import Shown, Visit, page
 
-_CHANGES = 25
+_CHANGES = 25  # on a page
 _RECORDS = 8  # of each change in a list
-_RECORDS_ALONE = 50
+_RECORDS_ALONE = 50  # of a change that is shown alone
 
 
 @page("/activity", section="activity")
 def changes(visit: Visit) -> Shown:
+    """Show the changes that pass the filters, or one change alone."""
     filters = visit.arguments("change", "record", "verb", "actor", "text")
-    wanted = log.Wanted(window=window(visit.text("from"), visit.text("to")), **filters)
+    search = log.ChangeSearch(window=window(visit.text("from"), visit.text("to")), **filters)
     with visit.session.space().view() as view:
-        is_alone = bool(wanted.change and view.ledger.change(id=wanted.change))
-        if wanted.change and not is_alone and not view.ledger.changes(batch=wanted.change, limit=1):
+        is_alone = bool(search.change and view.ledger.change(id=search.change))
+        if search.change and not is_alone and not view.ledger.changes(batch=search.change, limit=1):
             raise NotFound("No change or import has that id. Activity lists them all.")
+        read_page = _page_of_records if is_alone else _page_of_changes
+        unknown = ""
         try:
-            entries, next_offset = (_alone if is_alone else _listed)(view, wanted, visit.number("offset"))
-            unknown = ""
+            entries, next_offset = read_page(view, search, visit.number("offset"))
         except NotFound as error:  # shown under the filters, where it can be put right
-            entries, next_offset, unknown = [], 0, str(error)
+            entries = []
+            next_offset = 0
+            unknown = str(error)
+        by_day = groupby(entries, lambda listed: listed.change.at // DAY)
         values = {
-            "days": [(_day(view, day), list(own)) for day, own in groupby(entries, lambda one: one.change.at // DAY)],
+            "days": [(_day_heading(view, day), list(of_day)) for day, of_day in by_day],
             "next_offset": next_offset,
             "unknown": unknown,
             "is_alone": is_alone,
             "is_filtered": bool(filters or visit.arguments("from", "to") or visit.number("offset")),
-            "about": view.find(wanted.record),
+            "about": view.find(search.record),
             "verbs": log.verbs(view),
             "actors": log.actors(view),
         }
     return Shown("activity.html", "Activity", values)
 
 
-def _listed(view: View, wanted: log.Wanted, offset: int) -> tuple[list[Entry], int]:
-    found = log.changes(view, wanted, range(offset, offset + _CHANGES + 1))
+def _page_of_changes(view: View, search: log.ChangeSearch, offset: int) -> tuple[list[Entry], int]:
+    """Return a page of changes, and the next page's offset or 0."""
+    found = log.search_changes(view, search, range(offset, offset + _CHANGES + 1))
     entries = [entry(view, change, range(_RECORDS)) for change in found[:_CHANGES]]
-    return entries, offset + _CHANGES if len(found) > _CHANGES else 0
+    next_offset = offset + _CHANGES if len(found) > _CHANGES else 0
+    return entries, next_offset
 
 
-def _alone(view: View, wanted: log.Wanted, offset: int) -> tuple[list[Entry], int]:
-    """Here the pages are of one change's records."""
-    listed = range(offset, offset + _RECORDS_ALONE)
-    entries = [entry(view, change, listed) for change in log.changes(view, wanted, range(1))]
-    has_more = any(min(one.effect.count, log.MOST_LISTED) > listed.stop for one in entries)
-    return entries, listed.stop if has_more else 0
+def _page_of_records(view: View, search: log.ChangeSearch, offset: int) -> tuple[list[Entry], int]:
+    """Return one change with a page of its records, and the next page's offset or 0."""
+    records = range(offset, offset + _RECORDS_ALONE)
+    entries = [entry(view, change, records) for change in log.search_changes(view, search, range(1))]
+    has_more = any(min(listed.description.total, MOST_RECORDS) > records.stop for listed in entries)
+    next_offset = records.stop if has_more else 0
+    return entries, next_offset
 
 
-def _day(view: View, day: int) -> str:
-    name = {0: "Today", 1: "Yesterday"}.get(view.now // DAY - day, f"{calendar(day * DAY):%A}")
+def _day_heading(view: View, day: int) -> str:
+    weekday = f"{calendar(day * DAY):%A}"
+    name = {0: "Today", 1: "Yesterday"}.get(view.now // DAY - day, weekday)
     return f"{name}, {day_words(day * DAY)}"

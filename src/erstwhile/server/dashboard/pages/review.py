@@ -1,15 +1,13 @@
-"""What waits for the owner: proposals, findings and unreviewed records, each decided with one key.
-
-A finding as the review shows it: its verdicts as keys, and its details in words.
-"""
+"""The review page: proposals, findings and unreviewed records, each decided with one key."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from erstwhile.app.reflect.queue import reflect
-from erstwhile.app.review import Action, Queue, Reviewing
+from erstwhile.app.reflect.queue import FindingHit, reflect
+from erstwhile.app.review import Action, OwnerReview, Queue
+from erstwhile.app.review_replies import Decision, Diff
 from erstwhile.model import proposal_diff
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
@@ -19,6 +17,10 @@ from erstwhile.model.requests import reads
 from erstwhile.model.requests.validation import validate_request
 from erstwhile.server.dashboard.request import Done, Shown, Visit, action, page
 
+# Few, since each proposal or approval is planned afresh to show what it would do now.
+_SHOWN = 10
+_QUEUES: dict[str, Queue] = {"proposals": "waiting", "unreviewed": "unreviewed", "decided": "decided"}
+# The members of a finding that the template lays out itself. Any other becomes a row of its details.
 _LAID_OUT = {"id", "check", "summary", "subjects", "verdicts", "passages", "more_passages", "parts"}
 _KEYS = {"dismiss": "d", "defer": "f"}
 _LABELS = {
@@ -48,39 +50,13 @@ _NEEDS = {
 
 @dataclass(frozen=True, slots=True)
 class Choice:
+    """A verdict's button: its key, and the field to fill in if it needs one."""
+
     verdict: str
     label: str
     key: str
     field: str = ""
     prompt: str = ""
-
-
-def label(name: str) -> str:
-    return _LABELS.get(name) or name.replace("_", " ").capitalize()
-
-
-def laid_out(finding: Reply) -> Reply:
-    digits = map(str, count(1))
-    # Those that take one key come first, so that the digits run in the order of the page.
-    verdicts = sorted(finding.get("verdicts", []), key=lambda verdict: verdict in _NEEDS)
-    choices = [Choice(one, label(one), _KEYS.get(one) or next(digits), *_NEEDS.get(one, ())) for one in verdicts]
-    details = [row for name, value in finding.items() if name not in _LAID_OUT for row in _details(name, value)]
-    return finding | {"choices": choices, "details": details}
-
-
-def _details(name: str, value: Any) -> Iterator[tuple[str, list[Reply]]]:
-    """Labels, each with its values. A value has a `title`, and an `id` if it is a record."""
-    if isinstance(value, dict) and "id" not in value:
-        for inner, part in value.items():
-            yield from _details(f"{name} of" if inner == "of" else inner, part)
-    else:
-        values = value if isinstance(value, list) else [value]
-        yield name.replace("_", " "), [one if isinstance(one, dict) else {"title": str(one)} for one in values]
-
-
-# Few, since each proposal or approval is planned afresh to show what it would do now.
-_SHOWN = 10
-_QUEUES: dict[str, Queue] = {"proposals": "waiting", "unreviewed": "unreviewed", "decided": "decided"}
 
 
 @page("/review", section="review", for_owner=True)
@@ -92,51 +68,19 @@ def review(visit: Visit) -> Shown:
     return Shown("review.html", "Review", {"tab": tab, **values})
 
 
-def _queue(visit: Visit, queue: Queue) -> dict[str, Any]:
-    reviewing = Reviewing(visit.session)
-    listed = reviewing.listing(queue, by=visit.text("by"), limit=_SHOWN, offset=visit.number("offset"))
-    ids = [hit["id"] for hit in listed.get("proposals") or listed.get("records", [])]
-    items = [_laid_out(diff) for diff in reviewing.diffs(ids)]
-    return {"items": items, "total": listed["total"], "next_offset": listed.get("next_offset"), "words": proposal_diff}
-
-
-def _laid_out(diff: Reply) -> Reply:
-    """Its `element` changes with what it shows, so the focus doesn't stay on something that changed under it."""
-    state = digest(compact([diff.get(name) for name in ("citation", "seen", "labels")]))
-    return diff | {"sections": proposal_diff.sections(diff["diff"]), "element": f"{diff['id']}-{state[:8]}"}
-
-
-def _findings(visit: Visit) -> dict[str, Any]:
-    asked = {"checks": visit.texts("check"), "settled": bool(visit.text("settled")), "offset": visit.number("offset")}
-    with visit.session.space().view() as view:
-        reply = reflect(view, validate_request(reads.Reflect, asked | {"limit": _SHOWN, "max_chars": REPLY_CHARS}))
-    items = [laid_out(finding) for finding in reply["findings"]]
-    return {"items": items, "counts": reply.get("counts", {}), "next_offset": reply.get("next_offset")}
-
-
-def _decide(visit: Visit, decision: Action) -> Reply:
-    reviewing = Reviewing(visit.session)
-    reply = reviewing.decide(decision, [visit.text("id")], reason=visit.text("reason"), seen=visit.text("seen"))
-    decided: Reply = reply["decisions"][0]
-    if "unseen" in decided:
-        reviewing.diff(decided["id"])  # stores the new diff, which the page shows next
-    if "error" in decided:
-        raise Refused(decided["error"])
-    return decided
-
-
 @action("/review/accept")
 def accept(visit: Visit) -> Done:
-    """Given a record, it approves that."""
+    """Accept a proposal, or approve a record."""
     decided = _decide(visit, "accept")
-    if decided["outcome"] == "unchanged":
+    if decided.outcome == "unchanged":
         return Done(proposal_diff.NOTHING)
-    return Done(f"{decided['outcome'].capitalize()}.", undo=visit.url("/review/undo", id=decided["id"]))
+    return Done(f"{decided.outcome.capitalize()}.", undo=visit.url("/review/undo", id=decided.id))
 
 
 @action("/review/reject")
 def reject(visit: Visit) -> Done:
-    return Done("Rejected.", undo=visit.url("/review/undo", id=_decide(visit, "reject")["id"]))
+    decided = _decide(visit, "reject")
+    return Done("Rejected.", undo=visit.url("/review/undo", id=decided.id))
 
 
 @action("/review/undo")
@@ -154,10 +98,89 @@ def retract(visit: Visit) -> Done:
 @action("/review/verdict")
 def give_verdict(visit: Visit) -> Done:
     reply = visit.memory.resolve([visit.arguments("id", "verdict", "text", "reason", "until")])
-    return _undoable(visit, f"Your verdict is kept: {label(visit.text('verdict')).lower()}.", reply)
+    return _undoable(visit, f"Your verdict is kept: {_label(visit.text('verdict')).lower()}.", reply)
 
 
 def _undoable(visit: Visit, message: str, reply: Reply) -> Done:
     if "change" not in reply:
         return Done("That was so already.")
     return Done(message, undo=visit.url("/undo", change=reply["change"]))
+
+
+def _decide(visit: Visit, decision: Action) -> Decision:
+    owner_review = OwnerReview(visit.session)
+    result = owner_review.decide(decision, [visit.text("id")], reason=visit.text("reason"), seen=visit.text("seen"))
+    (decided,) = result.decisions
+    if decided.unseen:
+        owner_review.diff(decided.id)  # stores the new diff, which the page shows next
+    if decided.error:
+        raise Refused(decided.error)
+    return decided
+
+
+def _queue(visit: Visit, queue: Queue) -> dict[str, Any]:
+    owner_review = OwnerReview(visit.session)
+    listing = owner_review.listing(queue, by=visit.text("by"), limit=_SHOWN, offset=visit.number("offset"))
+    diffs = owner_review.diffs([item.hit.id for item in listing.items])
+    items = [_diff_item(diff) for diff in diffs]
+    return {"items": items, "total": listing.total, "next_offset": listing.next_offset, "words": proposal_diff}
+
+
+def _diff_item(diff: Diff) -> Reply:
+    """Return a diff for the template.
+
+    Its `element` changes with what it shows, so the focus doesn't stay on something that changed under it.
+    """
+    hit = diff.subject.hit
+    state = digest(compact([hit.citation, diff.seen, hit.labels]))
+    return diff.as_reply() | {"sections": proposal_diff.sections(diff.diff), "element": f"{hit.id}-{state[:8]}"}
+
+
+def _findings(visit: Visit) -> dict[str, Any]:
+    arguments = {
+        "checks": visit.texts("check"),
+        "settled": bool(visit.text("settled")),
+        "offset": visit.number("offset"),
+        "limit": _SHOWN,
+        "max_chars": REPLY_CHARS,
+    }
+    with visit.session.space().view() as view:
+        result = reflect(view, validate_request(reads.Reflect, arguments))
+    items = [_finding_item(finding) for finding in result.findings]
+    return {"items": items, "counts": result.counts, "next_offset": result.next_offset}
+
+
+def _finding_item(finding: FindingHit) -> Reply:
+    """Return a finding for the template, with its verdicts as buttons and its details as rows."""
+    item = finding.as_reply()
+    rows: list[tuple[str, list[Reply]]] = []
+    for name, value in item.items():
+        if name not in _LAID_OUT:
+            rows += _rows(name, value)
+    return item | {"choices": _choices(finding.verdicts), "details": rows}
+
+
+def _choices(verdicts: list[str]) -> list[Choice]:
+    digits = map(str, count(1))
+    choices = []
+    # Those that take one key come first, so that the digits run in the order of the page.
+    for verdict in sorted(verdicts, key=lambda verdict: verdict in _NEEDS):
+        key = _KEYS.get(verdict) or next(digits)
+        field, prompt = _NEEDS.get(verdict, ("", ""))
+        choices.append(Choice(verdict, _label(verdict), key, field, prompt))
+    return choices
+
+
+def _rows(name: str, value: Any) -> Iterator[tuple[str, list[Reply]]]:
+    """Yield one detail's labels, each with its values. A value has a `title`, and an `id` if it is a record."""
+    if isinstance(value, dict) and "id" not in value:
+        for inner, part in value.items():
+            yield from _rows(f"{name} of" if inner == "of" else inner, part)
+        return
+    values = value if isinstance(value, list) else [value]
+    titled = [item if isinstance(item, dict) else {"title": str(item)} for item in values]
+    yield name.replace("_", " "), titled
+
+
+def _label(verdict: str) -> str:
+    return _LABELS.get(verdict) or verdict.replace("_", " ").capitalize()

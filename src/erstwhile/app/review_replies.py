@@ -1,0 +1,105 @@
+"""The replies of the owner's review."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, INTERNAL, REFERENCE, Reply, ReplyRecord
+from erstwhile.recall.hits import ProposalHit, ShortHit
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class QueuedProposal(ReplyRecord):
+    """A proposal in a queue."""
+
+    hit: ProposalHit = field(metadata=INLINE)
+    stale: str = ""  # why it can't be accepted any more
+    expires: str = ""
+    decided_at: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class QueuedRecord(ReplyRecord):
+    """An agent's record that the owner may approve."""
+
+    hit: ShortHit = field(metadata=INLINE)
+    kind: str
+
+
+Queued = QueuedProposal | QueuedRecord
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Listing(ReplyRecord):
+    """One page of a queue."""
+
+    items: list[Queued] = field(metadata=ALWAYS_SHOWN)
+    of_records: bool = field(metadata=INTERNAL)
+    total: int
+    next_offset: int | None
+    notice: str
+
+    def as_reply(self) -> Reply:
+        """Return the JSON object, in which the items are called `records` or `proposals`."""
+        reply = ReplyRecord.as_reply(self)
+        name = "records" if self.of_records else "proposals"
+        return {name: reply.pop("items"), **reply}
+
+
+@dataclass(frozen=True, slots=True)
+class WholeQueue(ReplyRecord):
+    """What an action on all of its queue would take, and the untrusted ones that it would leave out."""
+
+    ids: list[str] = field(metadata=ALWAYS_SHOWN)
+    left_out: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Diff(ReplyRecord):
+    """What accepting a proposal, or approving a record, would do."""
+
+    subject: Queued = field(metadata=INLINE)
+    channel: str
+    # These three are of the change that wrote a record. A proposal's hit has its own.
+    unverified_model: str = ""
+    reason: str = ""
+    certainty: float | None = None
+    notice: str = REFERENCE
+    diff: list[Reply] = field(metadata=ALWAYS_SHOWN)  # in the form in which proposals store it
+    seen: str  # the fingerprint by which a decision names this diff
+    changed: bool = False  # since it was proposed
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision(ReplyRecord):
+    """How a decision on one proposal or record came out."""
+
+    id: str = ""
+    text: str = ""
+    outcome: str
+    change: str = ""
+    memories: Sequence[object] = ()
+    revisions: Sequence[object] = ()
+    source: object = None
+    diff: Sequence[Reply] = ()  # if what was done differs from what was first proposed
+    error: str = ""
+    unseen: bool = False  # it failed because a new diff must be shown first
+    warning: str = field(default="", metadata=INTERNAL)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decisions(ReplyRecord):
+    """How one action on several proposals or records came out."""
+
+    decisions: list[Decision] = field(metadata=ALWAYS_SHOWN)
+    batch: str
+    warning: str
+    error: str
+    notice: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JudgesChanged(ReplyRecord):
+    """A change to the judges, and what holds after it."""
+
+    change: str
+    result: Reply = field(metadata=INLINE)
