@@ -3,13 +3,16 @@
 A part stands between `<!-- generated: NAME -->` and `<!-- end -->`. A test fails while one is out of date.
 """
 
+import dataclasses
+import inspect
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import tomlkit
 import typer
@@ -28,6 +31,7 @@ REFERENCE = Path(__file__).parents[1] / "docs" / "reference"
 _PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->\n)", re.DOTALL)
 # The page explains these once. Each command only names those that it takes.
 _USUAL_FLAGS = {"The space to use.", "Who is acting; default: your user name.", "Print the reply as JSON."}
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object", Any: "any"}
 _LIMITS = {
     "Characters in one call, so also in `ingest`": limits.CALL_CHARS,
     "Items and entries in one call": limits.CALL_VALUES,
@@ -105,6 +109,55 @@ def _arguments(heading: str, arguments: list[Argument]) -> str:
         meaning = f"Required. {argument.text}" if argument.is_required else argument.text
         rows.append((f"`{argument.name}`", holds, meaning))
     return _table((heading, "Type", "Is"), rows)
+
+
+def _replies() -> Iterator[str]:
+    """Yield what each tool's handler returns, and then every object that those replies hold."""
+    records: list[type] = []
+    rows = []
+    for name, tool in MCP_TOOLS.items():
+        reply = get_type_hints(tool.load_handler())["return"]
+        rows.append((f"[`{name}`](tools.md#{name})", _json_type(reply, records)))
+    yield _table(("Tool", "Replies with"), rows)
+    # The list grows while it is read, as members name further records.
+    for record in records:
+        yield f"## {_record_name(record).capitalize()}"
+        yield inspect.cleandoc(record.__doc__ or "").partition("\n\n")[0]
+        yield _table(("Member", "Is"), _reply_members(record, records))
+
+
+def _reply_members(record: type, records: list[type]) -> list[tuple[str, str]]:
+    hints = get_type_hints(record)
+    rows = []
+    for field in dataclasses.fields(record):
+        if "internal" not in field.metadata:
+            name = "The members of" if "inline" in field.metadata else f"`{field.name}`"
+            rows.append((name, _json_type(hints[field.name], records)))
+    return rows
+
+
+def _json_type(hint: Any, records: list[type]) -> str:
+    """Describe a type as a caller sees it. A record becomes a link, and is added to `records`."""
+    origin = get_origin(hint) or hint
+    inner = [argument for argument in get_args(hint) if argument not in (NoneType, ...)]
+    if isinstance(origin, type) and dataclasses.is_dataclass(origin):
+        if origin not in records:
+            records.append(origin)
+        name = _record_name(origin)
+        return f"[{name}](#{name.replace(' ', '-')})"
+    if origin is Literal:
+        return f"one of {_as_code([value for value in inner if value])}"
+    if origin in (Union, UnionType):
+        return " or ".join(dict.fromkeys(_json_type(option, records) for option in inner))
+    if origin in (list, tuple, Sequence):
+        return f"list of {_json_type(inner[0], records)}"
+    if origin in (dict, Mapping) and inner and inner[1] is not Any:
+        return f"object, with values of {_json_type(inner[1], records)}"
+    return _JSON_TYPES.get(origin, "object")
+
+
+def _record_name(record: type) -> str:
+    return " ".join(re.findall(r"[A-Z][a-z]*", record.__name__)).lower()
 
 
 def _commands() -> Iterator[str]:
@@ -205,6 +258,7 @@ def _fields(fields: dict[str, FieldSpec]) -> str:
 
 _PARTS: dict[str, Callable[[], Iterator[str]]] = {
     "tools": _tools,
+    "replies": _replies,
     "commands": _commands,
     "settings": _settings,
     "limits": _limits,

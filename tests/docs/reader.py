@@ -21,9 +21,12 @@ class Reader:
     """`own` maps a page's placeholders to the reader's own values, or to functions that find them when needed."""
 
     def __init__(self, monkeypatch, database):
-        self.own, self.typed, self.running = {}, f"{_PASSPHRASE}\n", ExitStack()
+        self.own = {}
+        self.typed = f"{_PASSPHRASE}\n"
+        self.running = ExitStack()
         self.before = {}  # by the start of a line: what the reader does first
-        self._patch, self._database = monkeypatch, database
+        self._patch = monkeypatch
+        self._database = database
 
     def follow(self, example):
         ways = {
@@ -60,7 +63,9 @@ class Reader:
     def _line(self, line):
         for start in [start for start in self.before if line.startswith(start)]:
             self.before.pop(start)()
-        if not (words := shlex.split(line := self._filled(line), comments=True)):
+        line = self._filled(line)
+        words = shlex.split(line, comments=True)
+        if not words:
             return ""
         if words[0] == "export":
             assert words[1].startswith("ERSTWHILE_DATABASE_URL=postgresql://")
@@ -105,7 +110,7 @@ def _saved(path, text):
 
 
 def _first_words(*arguments):
-    """Of a server, which is then stopped."""
+    """Start a server, stop it again, and return the first line that it printed."""
     with subprocess.Popen(
         [*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as server:

@@ -28,7 +28,8 @@ def given(prepare):
 
 
 def write(path, text):
-    (path := Path(path).expanduser()).parent.mkdir(parents=True, exist_ok=True)
+    path = Path(path).expanduser()
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
     return path
 
@@ -111,7 +112,8 @@ def search(reader):
 
 @given
 def second_laptop(reader):
-    server, laptop = os.environ["ERSTWHILE_HOME"], str(Path("laptop").resolve())
+    server = os.environ["ERSTWHILE_HOME"]
+    laptop = str(Path("laptop").resolve())
 
     def on(home):
         os.environ["ERSTWHILE_HOME"] = home

@@ -18,7 +18,7 @@ def links(page):
 
 
 def anchors(page):
-    """As GitHub makes them."""
+    """Return the anchors of a page's headings, as GitHub makes them."""
     headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
@@ -26,7 +26,7 @@ def anchors(page):
 def test_the_reference_parts_say_what_the_code_does():
     pages = reference.pages()
 
-    assert {page.stem for page in pages} == {"commands", "limits", "settings", "tools", "vocabularies"}
+    assert {page.stem for page in pages} == {"commands", "limits", "replies", "settings", "tools", "vocabularies"}
     for page, text in pages.items():
         assert page.read_text(encoding="utf-8") == text, "Run: python scripts/reference.py"
 

@@ -6,16 +6,17 @@ _HERE = Path(__file__).parent
 
 
 def skills() -> dict[str, str]:
-    """Each skill's name, which is its folder's too, and its whole SKILL.md."""
+    """Return each skill's whole SKILL.md by its name, which is its folder's too."""
     return {file.parent.name: file.read_text(encoding="utf-8") for file in sorted(_HERE.glob("skills/*/SKILL.md"))}
 
 
 def guides() -> dict[str, str]:
-    """Each guide's name and its whole text, with front matter like a skill's."""
+    """Return each guide's whole text by its name. It has front matter like a skill's."""
     return {file.stem: file.read_text(encoding="utf-8") for file in sorted(_HERE.glob("guides/*.md"))}
 
 
 def described(text: str) -> tuple[str, str]:
-    """The description and the body of a skill or a guide. Each value of their front matter is one plain line."""
+    """Return the description and the body of a skill or a guide. Each value of its front matter is one line."""
     front, _, body = text.removeprefix("---\n").partition("\n---\n")
-    return dict(line.split(": ", 1) for line in front.splitlines())["description"], body.lstrip()
+    properties = dict(line.split(": ", 1) for line in front.splitlines())
+    return properties["description"], body.lstrip()
