@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -12,13 +13,24 @@ from erstwhile.model import limits
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.identity import name_key
 from erstwhile.model.records import parse_citation
-from erstwhile.model.replies import Reply, without_empty
+from erstwhile.model.replies import Reply, ReplyRecord
 from erstwhile.model.text.terms import contains, fold
 
 _SHAPE = 'Write one for each line, like {"query": "where does Ana live?", "expected": ["ID, title or quote"]}.'
 
 
+@dataclass(frozen=True, slots=True)
+class _Score(ReplyRecord):
+    """How one question fared."""
+
+    query: str
+    recall: float
+    rank: int | None  # of the first hit that was expected
+    missed: list[str]
+
+
 def evaluate(memory: Memory, path: Path, limit: int) -> Reply:
+    """Search for each question in a file, and return the recall and the mean reciprocal rank."""
     scored = []
     for place, case in _cases(path):
         try:
@@ -27,23 +39,25 @@ def evaluate(memory: Memory, path: Path, limit: int) -> Reply:
             raise Refused(f"{path}, {place}: {error}") from None
     if not scored:
         raise Refused(f"{path} holds no question. {_SHAPE}")
+    reciprocal_ranks = [1 / case.rank if case.rank else 0 for case in scored]
     return {
         "questions": len(scored),
         "limit": limit,
-        "recall": round(mean(case["recall"] for case in scored), 3),
-        "mrr": round(mean(1 / case["rank"] if "rank" in case else 0 for case in scored), 3),
-        "cases": scored,
+        "recall": round(mean(case.recall for case in scored), 3),
+        "mrr": round(mean(reciprocal_ranks), 3),
+        "cases": [case.as_reply() for case in scored],
     }
 
 
 def _cases(path: Path) -> Iterator[tuple[str, Any]]:
-    """JSON Lines, or one JSON list."""
+    """Yield each case of a file of JSON Lines or of one JSON list, after its place in the file."""
     try:
         text = File(path).text()
     except OSError as error:
         raise NotFound(f"Can't read {path}: {error.strerror}. Check the path.") from None
     if text.lstrip().startswith("["):
-        yield from ((f"item {n}", case) for n, case in enumerate(_decoded(text, str(path)), 1))
+        for number, case in enumerate(_decoded(text, str(path)), 1):
+            yield f"item {number}", case
         return
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
@@ -57,25 +71,36 @@ def _decoded(text: str, where: str) -> Any:
         raise Refused(f"{where} is not valid JSON: {error}. {_SHAPE}") from None
 
 
-def _score(memory: Memory, case: Any, limit: int) -> Reply:
+def _score(memory: Memory, case: Any, limit: int) -> _Score:
+    """Search as a user of the library would. Whatever else the case holds is passed on as arguments."""
     arguments = {name.strip().lower(): value for name, value in case.items()} if isinstance(case, dict) else {}
-    query, expected = arguments.pop("query", None) or arguments.pop("question", None), arguments.pop("expected", None)
-    wanted = [expected] if isinstance(expected, str) else expected
-    if not (query and wanted and isinstance(wanted, list) and all(isinstance(one, str) and one for one in wanted)):
+    query = arguments.pop("query", None) or arguments.pop("question", None)
+    expected = arguments.pop("expected", None)
+    if isinstance(expected, str):
+        expected = [expected]
+    is_list_of_texts = isinstance(expected, list) and all(isinstance(text, str) and text for text in expected)
+    if not (query and expected and is_list_of_texts):
         raise Refused(f"A question needs `query` and `expected`. {_SHAPE}")
-    hits = memory.search(query, **arguments | {"limit": limit, "max_chars": limits.REPLY_CHARS})["results"]
-    ranks = {one: next((rank for rank, hit in enumerate(hits, 1) if _is(one, hit)), 0) for one in wanted}
-    return without_empty(
+    arguments |= {"limit": limit, "max_chars": limits.REPLY_CHARS}
+    hits = memory.search(query, **arguments)["results"]
+    ranks = {text: _rank_of(text, hits) for text in expected}
+    found = [rank for rank in ranks.values() if rank]
+    return _Score(
         query=query,
-        recall=sum(map(bool, ranks.values())) / len(ranks),
-        rank=min(filter(None, ranks.values()), default=None),
-        missed=[one for one, rank in ranks.items() if not rank],
+        recall=len(found) / len(ranks),
+        rank=min(found, default=None),
+        missed=[text for text, rank in ranks.items() if not rank],
     )
 
 
-def _is(expected: str, hit: Reply) -> bool:
-    """By its id or its source's, its title or locator, or words that stand in its text."""
-    if cited := parse_citation(expected):
+def _rank_of(expected: str, hits: list[Reply]) -> int | None:
+    return next((rank for rank, hit in enumerate(hits, 1) if _is_expected(expected, hit)), None)
+
+
+def _is_expected(expected: str, hit: Reply) -> bool:
+    """Tell whether a hit is the one meant: by its id or its source's, its title or locator, or words in its text."""
+    cited = parse_citation(expected)
+    if cited:
         return cited[0] in (hit["id"], hit.get("source"))
     names = (name_key(hit["title"]), name_key(hit.get("locator", "")))
     return name_key(expected) in names or contains(fold(hit["text"]), fold(expected))

@@ -15,13 +15,13 @@ _NAME_CHARS = 80
 
 @per_view
 def project_meant(view: View, name: str) -> str:
-    """`erstwhile` will do for `github.com/ana/erstwhile`, if no other project ends that way."""
+    """Return the project that a name means: `erstwhile` does for `github.com/ana/erstwhile`, if only that ends so."""
     name = project_name(view, name)
     if name == GLOBAL or view.tables.records.is_used("project", name):
         return name
     ending = f"/{name_key(name)}"
-    ending_so = (one for one in view.ledger.ever_used("project", _KNOWN) if f"/{name_key(one)}".endswith(ending))
-    found = {project_name(view, one) for one in ending_so}
+    projects = view.ledger.ever_used("project", _KNOWN)
+    found = {project_name(view, project) for project in projects if f"/{name_key(project)}".endswith(ending)}
     return found.pop() if len(found) == 1 else name
 
 
@@ -30,17 +30,22 @@ def projects_meant(view: View, names: Sequence[str]) -> list[str]:
 
 
 def misnamed(view: View, **columns: Sequence[str]) -> str:
-    """A warning about the first value that no record has, or nothing."""
+    """Return a warning about the first value that no record has, or nothing."""
     for column, values in columns.items():
-        for value in projects_meant(view, values) if column == "project" else values:
+        meant = projects_meant(view, values) if column == "project" else values
+        for value in meant:
             if value not in (GLOBAL, REAL) and not view.tables.records.is_used(column, value):
-                return f'No record has the {column} "{headline(value, _NAME_CHARS)}".{_near(view, column, value)}'
+                return f'No record has the {column} "{headline(value, _NAME_CHARS)}".{_suggestion(view, column, value)}'
     return ""
 
 
-def _near(view: View, column: str, value: str) -> str:
+def _suggestion(view: View, column: str, value: str) -> str:
+    """Return a question that offers the known values nearest to this one, or nothing."""
     known = view.ledger.ever_used(column, _KNOWN)
-    by_ending = {one.rpartition("/")[2]: one for one in known}
-    near = [one for one in known if value.casefold() in one.casefold()][:3]
-    near = near or [by_ending[one] for one in get_close_matches(value.rpartition("/")[2], by_ending)]
-    return f" Did you mean {' or '.join(headline(one, _NAME_CHARS) for one in near)}?" if near else ""
+    near = [name for name in known if value.casefold() in name.casefold()][:3]
+    if not near:
+        by_ending = {name.rpartition("/")[2]: name for name in known}
+        near = [by_ending[ending] for ending in get_close_matches(value.rpartition("/")[2], by_ending)]
+    if not near:
+        return ""
+    return f" Did you mean {' or '.join(headline(name, _NAME_CHARS) for name in near)}?"

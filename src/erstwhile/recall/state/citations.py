@@ -15,13 +15,13 @@ TIE = "tie"
 
 
 def claims_citing(view: View, passage: Passage) -> list[Record]:
-    """The claims that have the passage as evidence, without the archived ones."""
+    """Return the claims that have the passage as evidence, without the archived ones."""
     return [claim for claim in _claims(view, passage, _citing(view, passage)) if claim.status != "archived"]
 
 
 def claims_from(view: View, passage: Passage) -> list[Record]:
-    """The claims that cite the passage, and those that were made in its turn."""
-    preload_ties(view, [passage.id])
+    """Return the claims that cite the passage, and those that were made in its turn."""
+    view.preload(_read_ties(view, [passage.id]))
     return _claims(view, passage, [*_citing(view, passage), *_tied(view).get(passage.id, ())])
 
 
@@ -35,16 +35,16 @@ def ids_from(view: View, passages: list[str]) -> list[str]:
 
 
 def outdating(view: View, passage: Passage) -> list[Record]:
-    """Those of `claims_from` that have since ended, been retracted, or been corrected away from what it says."""
+    """Return the claims from a passage that have ended, been retracted, or been corrected away from it."""
     return [claim for claim in claims_from(view, passage) if _is_over(view, claim) or _corrects(view, claim, passage)]
 
 
 def _citing(view: View, passage: Passage) -> list[str]:
-    return [saying.record for saying in view.citing(passage.id) if saying.stance in ("says", "confirms")]
+    return [assertion.record for assertion in view.citing(passage.id) if assertion.stance in ("says", "confirms")]
 
 
 def _claims(view: View, passage: Passage, ids: list[str]) -> list[Record]:
-    """Only those of the passage's own world: what a novel makes of a passage says nothing about the passage."""
+    """Return the claims of the passage's own world: what a novel makes of a passage says nothing about it."""
     world = view.record(passage.record).world
     return [claim for claim in roots(view, ids) if claim.kind == "claim" and claim.world == world]
 
@@ -54,10 +54,12 @@ def _is_over(view: View, claim: Record) -> bool:
 
 
 def _corrects(view: View, claim: Record, passage: Passage) -> bool:
-    """Whether the passage has what a correction took out. One that mended a misreading of it leaves it current."""
+    """Tell whether the passage has what a correction took out. Mending a misreading of it leaves it current."""
     for member in group(view, claim.id):
-        for earlier in _earlier_versions(view, member.id) if member.rev > 1 else ():
-            said, old, new = _words(passage.text), _claim_words(view, earlier), _claim_words(view, member)
+        for earlier in _earlier_versions(view, member.id):
+            said = _words(passage.text)
+            old = _claim_words(view, earlier)
+            new = _claim_words(view, member)
             has_the_new = bool(new - old) and new - old <= said
             if (old - new) & said and not has_the_new:
                 return True
@@ -68,7 +70,10 @@ def _corrects(view: View, claim: Record, passage: Passage) -> bool:
 
 @per_view
 def _earlier_versions(view: View, id: str) -> list[Record]:
-    return [one for one in view.ledger.versions(Record, view.position, id=id) if one.rev < view.record(id).rev]
+    revision = view.record(id).rev
+    if revision <= 1:
+        return []
+    return [version for version in view.ledger.versions(Record, view.position, id=id) if version.rev < revision]
 
 
 def _claim_words(view: View, claim: Record) -> set[str]:
@@ -78,11 +83,6 @@ def _claim_words(view: View, claim: Record) -> set[str]:
 
 def _words(text: str) -> set[str]:
     return {term for term in terms(text) if not is_stop_term(term)} | set(cased_words(text))
-
-
-def preload_ties(view: View, passages: list[str]) -> None:
-    """Read the records that were made in these passages' turns, in a few statements however many they are."""
-    view.preload(_read_ties(view, passages))
 
 
 def _read_ties(view: View, passages: list[str]) -> list[str]:
@@ -102,14 +102,14 @@ def _read_ties(view: View, passages: list[str]) -> list[str]:
 
 @per_view
 def _tied(view: View) -> dict[str, list[str]]:
-    """The records of each passage that `preload_ties` has seen."""
+    """Return the records that were made in the turn of each passage that `_read_ties` has seen."""
     return {}
 
 
 @per_view
 @per_position
 def _ties(view: View) -> dict[str, list[str]]:
-    """The ids of the changes and proposals that were made in each turn."""
+    """Return the ids of the changes and proposals that were made in each turn."""
     made = defaultdict(list)
     for mark in view.ledger.rows(Mark, view.position, kind=TIE):
         if "turn" in mark.value:

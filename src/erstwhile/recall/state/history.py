@@ -13,15 +13,24 @@ from erstwhile.recall.view import View, per_view
 _LONGEST_CHAIN = 200
 
 
+class _Ahead(NamedTuple):
+    """The active records along a line of successors, as far as they matter."""
+
+    current: tuple[str, ...] = ()
+    last_past: str = ""
+    last: str = ""
+
+
 @per_view
 def kin(view: View, id: str) -> list[Record]:
-    """The other values of its relation, and the chains of replacement that pass through it. Active ones only."""
+    """Return a record's related values: its relation's others, and those on its chains of replacement, if active."""
     family = family_of(view, id)
-    return _others(view, id, [*(members(view, family) if family else ()), *_chained(view, id)])
+    values = list(members(view, family)) if family else []
+    return _others(view, id, [*values, *_chained(view, id)])
 
 
 def with_kin(view: View, ids: Iterable[str]) -> list[str]:
-    """These and the `kin` of each, going through every family once."""
+    """Return these ids and those of their related values, going through every family once."""
     ids = list(ids)
     families = dict.fromkeys(filter(None, (family_of(view, id) for id in ids)))
     others = [id for family in families for id in members(view, family)]
@@ -30,21 +39,23 @@ def with_kin(view: View, ids: Iterable[str]) -> list[str]:
 
 
 def current_kin(view: View, id: str) -> list[Record]:
-    """Those of `kin` that are current, without going through the whole family again."""
+    """Return the related values that are current, without going through the whole family again."""
     family = family_of(view, id)
     chained = [other for other in _chained(view, id) if standing(view, other).status == "current"]
-    return _others(view, id, [*(_current(view, family) if family else ()), *chained])
+    return _others(view, id, [*_current(view, family), *chained])
 
 
 def _others(view: View, id: str, ids: list[str]) -> list[Record]:
+    """Return the active records among `ids`, each once and without the record `id` itself."""
     own = merges.root(view, id).id
     return [record for record in map(view.record, dict.fromkeys(ids)) if record.status == "active" and record.id != own]
 
 
 @per_view
 def _chained(view: View, id: str) -> list[str]:
-    """Those on its chains of replacement. Nothing, where they could only lead to the rest of its family."""
-    own, family = merges.root(view, id).id, family_of(view, id)
+    """Return those on a record's chains of replacement, or nothing if they could only be of its own family."""
+    own = merges.root(view, id).id
+    family = family_of(view, id)
     if family and own in members(view, family) and _keeps_to_itself(view, family):
         return []
     return [*_chain(view, own, _next), *_chain(view, own, _replaced)]
@@ -52,12 +63,15 @@ def _chained(view: View, id: str) -> list[str]:
 
 @per_view
 def _keeps_to_itself(view: View, family: Family) -> bool:
+    """Tell whether no member of a family replaces, or is replaced by, a record outside it."""
     within = members(view, family)
     return all(step in within for id in within for step in (*_next(view, id), *_replaced(view, id)))
 
 
 def _chain(view: View, id: str, steps: Callable[[View, str], list[str]]) -> list[str]:
-    chain, seen = [id], {id}
+    """Return the ids that `steps` leads to from this one, the nearest first."""
+    chain = [id]
+    seen = {id}
     for link in chain:
         for step in steps(view, link):
             if step not in seen:
@@ -79,38 +93,36 @@ def _replaced(view: View, id: str) -> list[str]:
     return [record.id for record in merges.roots(view, targets)]
 
 
-class _Ahead(NamedTuple):
-    """The active records along a line of successors, as far as they matter."""
-
-    current: tuple[str, ...] = ()
-    last_past: str = ""
-    last: str = ""
-
-
 def successors(view: View, id: str) -> list[Record]:
-    """What stands in the place of a past record now; where that has ended too, the last of the line."""
+    """Return what stands in the place of a past record now, or the last of the line if that has ended too."""
     if standing(view, id).status != "past":
         return []
     ahead = _ahead(view, id)
     family = family_of(view, ahead.last or id)
-    current = dict.fromkeys([*ahead.current, *(_current(view, family) if family else ())])
-    return [view.record(heir) for heir in current or [ahead.last_past] if heir]
+    current = dict.fromkeys([*ahead.current, *_current(view, family)])
+    if current:
+        return [view.record(successor) for successor in current]
+    return [view.record(ahead.last_past)] if ahead.last_past else []
 
 
 @per_view
-def _current(view: View, family: Family) -> list[str]:
+def _current(view: View, family: Family | None) -> list[str]:
+    if family is None:
+        return []
     active = (id for id in members(view, family) if view.record(id).status == "active")
     return [id for id in active if standing(view, id).status == "current"]
 
 
 @per_view
 def _walked(view: View) -> dict[str, _Ahead]:
-    """Lines share their tails, so a long history is walked once, however many of its records are asked about."""
+    """Return the lines walked so far. They share their tails, so a long history is walked only once."""
     return {}
 
 
 def _ahead(view: View, id: str) -> _Ahead:
-    walked, step = _walked(view), id
+    """Return what lies ahead of a record along its line of successors."""
+    walked = _walked(view)
+    step = id
     line: dict[str, str] = {}  # each record on the way, and its successor
     while step and step not in walked and step not in line:
         line[step] = next(iter(_next(view, step)), "")
@@ -119,25 +131,26 @@ def _ahead(view: View, id: str) -> _Ahead:
         walked = {next(reversed(line)): _Ahead()}
     for earlier, later in reversed(line.items()):
         if earlier not in walked:
-            walked[earlier] = _with(view, view.record(later), walked[later]) if later else _Ahead()
+            walked[earlier] = _preceded_by(view, view.record(later), walked[later]) if later else _Ahead()
     return walked[id]
 
 
-def _with(view: View, first: Record, rest: _Ahead) -> _Ahead:
+def _preceded_by(view: View, first: Record, rest: _Ahead) -> _Ahead:
     if first.status != "active":
         return rest
     status = standing(view, first.id).status
-    return _Ahead(
-        (first.id, *rest.current) if status == "current" else rest.current,
-        rest.last_past or (first.id if status == "past" else ""),
-        rest.last or first.id,
-    )
+    current = (first.id, *rest.current) if status == "current" else rest.current
+    last_past = rest.last_past
+    if not last_past and status == "past":
+        last_past = first.id
+    return _Ahead(current, last_past, rest.last or first.id)
 
 
 def predecessors(view: View, id: str) -> list[Record]:
-    """The latest first."""
+    """Return the related values that ended no later than this record, the latest first."""
     own = _last_end(view, id)
-    past = [r for r in kin(view, id) if standing(view, r.id).status == "past" and _last_end(view, r.id) <= own]
+    past = [record for record in kin(view, id) if standing(view, record.id).status == "past"]
+    past = [record for record in past if _last_end(view, record.id) <= own]
     return sorted(past, key=lambda record: _last_end(view, record.id), reverse=True)
 
 
@@ -148,30 +161,33 @@ def _last_end(view: View, id: str) -> tuple[int, int]:
 
 
 def challengers(view: View, id: str) -> list[Record]:
-    """What would stand in the place of the owner's record, if they approved it."""
+    """Return what would stand in the place of the owner's record, if they approved it."""
     if not standing(view, id).challenger:
         return []
-    return [heir for heir in successors(view.as_if_approved(), id) if standing(view, heir.id).status != "past"]
+    if_approved = successors(view.as_if_approved(), id)
+    return [successor for successor in if_approved if standing(view, successor.id).status != "past"]
 
 
 @per_view
 def challenged(view: View, id: str) -> list[Record]:
-    """The owner's records that this one is a challenger of."""
+    """Return the owner's records that this one is a challenger of."""
     if is_owners(view, id):
         return []
     family = family_of(view, id)
-    held = _others(view, id, [*(_held_up(view, family) if family else ()), *_chain(view, id, _replaced)])
-    return [owners for owners in held if any(heir.id == id for heir in challengers(view, owners.id))]
+    challenged_values = _challenged_in(view, family) if family else []
+    held = _others(view, id, [*challenged_values, *_chain(view, id, _replaced)])
+    return [owners for owners in held if any(other.id == id for other in challengers(view, owners.id))]
 
 
 @per_view
-def _held_up(view: View, family: Family) -> list[str]:
+def _challenged_in(view: View, family: Family) -> list[str]:
     return [id for id in members(view, family) if standing(view, id).challenger]
 
 
 def related(view: View, one: str, other: str) -> bool:
-    """Whether the memory already knows how the two stand to each other."""
-    one, other = (merges.root(view, id).id for id in (one, other))
+    """Tell whether the memory already knows how two records stand to each other."""
+    one = merges.root(view, one).id
+    other = merges.root(view, other).id
     family = family_of(view, one)
     if one == other or (family is not None and family == family_of(view, other)):
         return True
@@ -180,5 +196,6 @@ def related(view: View, one: str, other: str) -> bool:
 
 @per_view
 def _settled(view: View, id: str) -> set[str]:
+    """Return the records that are linked to this one as contradictions, variants or replacements."""
     partners = [*merges.partners(view, id, "contradicts"), *merges.partners(view, id, "variant")]
     return {record.id for record in (*partners, *_others(view, id, _chained(view, id)))}

@@ -1,29 +1,31 @@
-"""Labels are derived on every read, so they can't drift from what they describe.
+"""A record's labels and its strength.
 
-Strength is computed on read, from what was said and how long ago. Nothing rewrites it as time passes.
-
-How many independent voices stand behind a claim, with the working shown.
+Both are derived on every read, so they can't drift from what they describe, and nothing rewrites them as time passes.
 """
 
-from collections.abc import Iterator
 from itertools import combinations
-from urllib.parse import urlsplit
 
-from erstwhile.model.identity import name_key
-from erstwhile.model.records import REAL, Assertion, Link, Record
-from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.records import Link, Record
+from erstwhile.model.replies import Reply
 from erstwhile.model.time.dates import DAY, Moment
 from erstwhile.model.time.periods import NEVER, never_together, said
 from erstwhile.recall.state import history, merges
+from erstwhile.recall.state.corroboration import corroboration_of
 from erstwhile.recall.state.status import family_of, standing, value_of
 from erstwhile.recall.state.trust import faults_below, is_unreviewed, is_untrusted, pending
 from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.recall.view import View, per_view
 
+BASE = 0.7  # the strength of what was said once, just now
+_CONFIRMATION = 0.15
+_DOUBT = 0.3
+_WEAKEST = 0.05
+
 
 def labels(view: View, record: Record, moment: Moment | None = None) -> list[str]:
+    """Return the warnings that a reader of this record should see, for now or for a moment."""
     if record.status != "active":
-        return ["untrusted"] * is_untrusted(view, record)
+        return ["untrusted"] if is_untrusted(view, record) else []
     found = {
         "disputed": disputes(view, record),
         "stale": changed_premises(view, record.id),
@@ -37,7 +39,10 @@ def labels(view: View, record: Record, moment: Moment | None = None) -> list[str
 
 
 def disputes(view: View, record: Record) -> list[Record]:
-    """A contradiction is settled once one side is retracted or archived, or has ended while the other goes on."""
+    """Return the records that are at odds with this one.
+
+    A contradiction is settled once one side is retracted or archived, or has ended while the other goes on.
+    """
     own = standing(view, record.id)
     found = [view.record(rival) for rival in own.rivals]
     # An agent's claim that the owner has not let succeed theirs, and is no longer being asked about.
@@ -52,31 +57,39 @@ def disputes(view: View, record: Record) -> list[Record]:
 
 
 def awaited(view: View, id: str) -> list[Record]:
-    """What will stand in the place of the owner's record, if they accept the proposal that waits."""
+    """Return what will stand in the place of the owner's record, if they accept the proposal that waits."""
     found = history.challengers(view, id)
     return found if found and id in pending(view) else []
 
 
 def overruled_by(view: View, id: str) -> list[Record]:
-    """The owner's records that it would succeed, where no proposal asks for that."""
+    """Return the owner's records that this one would succeed, where no proposal asks for that."""
     return [owners for owners in history.challenged(view, id) if owners.id not in pending(view)]
 
 
 @per_view
 def changed_premises(view: View, id: str) -> list[Record]:
-    """The premises, however far down, that are no longer what the inference was drawn from."""
+    """Return the premises, however far down, that are no longer what the inference was drawn from."""
     return [view.record(premise) for premise in dict.fromkeys(faults_below(view, id, _own_premises))]
 
 
 @per_view
 def _own_premises(view: View, id: str) -> tuple[list[str], list[str]]:
-    """Those that have changed, and the others."""
-    links = [(link.target, _has_changed(view, link)) for link in merges.links_from(view, id, "premise")]
-    return [id for id, has_changed in links if has_changed], [id for id, has_changed in links if not has_changed]
+    """Return a record's direct premises that have changed, and then the others."""
+    changed = []
+    unchanged = []
+    for link in merges.links_from(view, id, "premise"):
+        if _has_changed(view, link):
+            changed.append(link.target)
+        else:
+            unchanged.append(link.target)
+    return changed, unchanged
 
 
 def _has_changed(view: View, link: Link) -> bool:
-    premise, survivor = view.record(link.target), merges.root(view, link.target)
+    """Tell whether a premise was reworded, withdrawn or ended after the link to it was made."""
+    premise = view.record(link.target)
+    survivor = merges.root(view, link.target)
     if survivor.status != "active":
         return True
     if premise.rev != link.target_rev:
@@ -87,19 +100,26 @@ def _has_changed(view: View, link: Link) -> bool:
     if standing(view, survivor.id).status != "past":
         return False
     # One may well reason from what was already over.
-    then = view.at(min(view.ledger.position_at(link.at), link.since) if link.at < view.now else link.since, link.at)
+    position = link.since
+    if link.at < view.now:
+        position = min(view.ledger.position_at(link.at), position)
+    then = view.at(position, link.at)
     return then.find(premise.id) is None or standing(then, premise.id).status != "past"
 
 
 @per_view
 def clashing_premises(view: View, id: str) -> list[Record]:
-    """Two premises that provably never held together."""
+    """Return two premises that provably never held together, or nothing."""
     premises = merges.roots(view, [link.target for link in merges.links_from(view, id, "premise")])
-    standing_premises = [premise for premise in premises if premise.status != "retracted"]
-    return next(([a, b] for a, b in combinations(standing_premises, 2) if _exclusive(view, a.id, b.id)), [])
+    unretracted = [premise for premise in premises if premise.status != "retracted"]
+    for first, second in combinations(unretracted, 2):
+        if _exclusive(view, first.id, second.id):
+            return [first, second]
+    return []
 
 
 def _exclusive(view: View, one: str, other: str) -> bool:
+    """Tell whether two claims can't both have held at any one time."""
     family = family_of(view, one)
     if family and family == family_of(view, other) and value_of(view, one) != value_of(view, other):
         return other not in standing(view, one).rivals
@@ -107,6 +127,7 @@ def _exclusive(view: View, one: str, other: str) -> bool:
 
 
 def _is_undated(view: View, record: Record, moment: Moment | None) -> bool:
+    """Tell whether nobody can know if a claim holds now, or held at a moment."""
     if record.kind != "claim":
         return False
     own = standing(view, record.id)
@@ -117,75 +138,24 @@ def _is_undated(view: View, record: Record, moment: Moment | None) -> bool:
     return lead is not None and lead.end.text != "" and lead.end.latest == NEVER
 
 
-BASE = 0.7
-_CONFIRMED, _DOUBTED, _FLOOR = 0.15, 0.3, 0.05
-
-
 def strength(view: View, record: Record) -> float:
-    base, confirmed = BASE, None
+    """Return how firmly a record is held, from 0 to 1: by how often it was said or doubted, and how long ago."""
+    base = BASE
+    confirmed = None
     for assertion in sorted(merges.sayings(view, record.id), key=said):
         if assertion.stance == "doubts":
-            base = max(base - _DOUBTED, _FLOOR)  # a doubt must not make it look fresh, so the clock runs on
+            base = max(base - _DOUBT, _WEAKEST)  # a doubt must not make it look fresh, so the clock runs on
         elif assertion.stance != "ends":
-            base = base if confirmed is None else min(base + _CONFIRMED, 1.0)
+            if confirmed is not None:
+                base = min(base + _CONFIRMATION, 1.0)
             confirmed = assertion.said_at
     half_life = None if record.pinned else vocabulary(view).half_life(record)
     if not half_life:
         return base
-    age = max(view.now - (record.at if confirmed is None else confirmed), 0) / DAY
+    last_said = record.at if confirmed is None else confirmed
+    age = max(view.now - last_said, 0) / DAY
     return float(base * 0.5 ** (age / half_life))
 
 
-_SHOWN = 25
-
-
 def corroboration(view: View, record: Record) -> Reply:
-    """Counts distinct publishers, else sources. A saying without evidence is reported, but counts for nothing."""
-    voices: dict[str, Reply] = {}
-    unsourced = 0
-    for via, assertion in _support(view, record):
-        if not (voice := _voice(view, assertion, record.world)):
-            unsourced += not via
-            continue
-        key, about = voice
-        entry = voices.setdefault(key, about | {"assertions": []})
-        entry["assertions"] = [*entry["assertions"], assertion.id][-_SHOWN:]
-        if via and via not in entry.setdefault("via", []) and len(entry["via"]) < _SHOWN:
-            entry["via"].append(via)
-    return without_empty(count=len(voices), by=list(voices.values())[:_SHOWN], unsourced=unsourced or None)
-
-
-def _support(view: View, record: Record) -> Iterator[tuple[str, Assertion]]:
-    """An inference draws on the sources of its premises. A premise gains nothing from what rests on it."""
-    reached = [merges.root(view, record.id).id]
-    seen = set(reached)
-    for id in reached:
-        via = id if id != reached[0] else ""
-        yield from ((via, a) for a in merges.sayings(view, id) if a.stance in ("says", "confirms"))
-        premises = merges.roots(view, [link.target for link in merges.links_from(view, id, "premise")])
-        reached += (new := [one.id for one in premises if one.status == "active" and one.id not in seen])
-        seen.update(new)
-
-
-def _voice(view: View, assertion: Assertion, world: str) -> tuple[str, Reply] | None:
-    if assertion.passage and (passage := view.passage(assertion.passage)):
-        source = view.record(passage.record)
-        # A novel may be cited for a fact, but never vouches for it.
-        if source.status == "retracted" or source.world not in (world, REAL):
-            return None
-        if source.publisher:
-            return f"publisher {name_key(source.publisher)}", {"publisher": source.publisher}
-        return source.id, {"source": source.id, "title": headline(source.title)}
-    if assertion.url:
-        host = _host(assertion.url)
-        return f"publisher {name_key(host)}", {"publisher": host}
-    if place := assertion.path or assertion.commit:
-        return f"place {place}", {"path" if assertion.path else "commit": place}
-    return None
-
-
-def _host(url: str) -> str:
-    try:
-        return (urlsplit(url).hostname or headline(url)).removeprefix("www.")
-    except ValueError:
-        return headline(url)
+    return corroboration_of(view, record).as_reply()

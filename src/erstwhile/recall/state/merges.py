@@ -1,7 +1,4 @@
-"""A merge is only a link, from the absorbed record to the survivor. Reads follow it.
-
-What a record is about, and what is about it, through merges.
-"""
+"""Reads that follow merges. A merge is only a link, from the absorbed record to the survivor."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,7 +10,9 @@ from erstwhile.recall.view import View, per_view
 
 @per_view
 def root(view: View, id: str) -> Record:
-    record, seen = view.record(id), {id}
+    """Return the record that this one was merged into, or the record itself."""
+    record = view.record(id)
+    seen = {id}
     while record.status == "merged":
         target = next((link.target for link in view.links_from(record.id) if link.kind == "merged"), id)
         if target in seen:
@@ -25,7 +24,7 @@ def root(view: View, id: str) -> Record:
 
 @per_view
 def group(view: View, id: str) -> list[Record]:
-    """The survivor, then everything that was merged into it."""
+    """Return the survivor, then everything that was merged into it."""
     members = [root(view, id)]
     for member in members:
         absorbed = [link.source for link in view.links_to(member.id, "merged") if link.source != members[0].id]
@@ -36,44 +35,51 @@ def group(view: View, id: str) -> list[Record]:
 
 @per_view
 def ids(view: View, id: str) -> list[str]:
+    """Return the ids of a record's group."""
     return [member.id for member in group(view, id)]
 
 
 @per_view
 def sayings(view: View, id: str) -> list[Assertion]:
-    """The assertions of the whole group, in ledger order."""
-    if len(members := ids(view, id)) == 1:
+    """Return the assertions of the whole group, in ledger order."""
+    members = ids(view, id)
+    if len(members) == 1:
         return view.assertions(members[0])
     found = (assertion for member in members for assertion in view.assertions(member))
     return sorted(found, key=lambda assertion: assertion.ordinal)
 
 
 def links_from(view: View, id: str, kind: LinkKind) -> list[Link]:
+    """Return the links of one kind from any member of the group."""
     return [link for member in ids(view, id) for link in view.links_from(member) if link.kind == kind]
 
 
 def links_to(view: View, id: str, kind: LinkKind) -> list[Link]:
+    """Return the links of one kind to any member of the group."""
     return [link for member in ids(view, id) for link in view.links_to(member, kind)]
 
 
 @per_view
 def partners(view: View, id: str, kind: LinkKind) -> list[Record]:
-    """The other ends of a symmetric kind of link."""
-    ends = [link.target for link in links_from(view, id, kind)] + [link.source for link in links_to(view, id, kind)]
-    return roots(view, ends) if ends else []
+    """Return the other ends of a symmetric kind of link."""
+    targets = [link.target for link in links_from(view, id, kind)]
+    sources = [link.source for link in links_to(view, id, kind)]
+    return roots(view, [*targets, *sources])
 
 
 def roots(view: View, members: list[str]) -> list[Record]:
+    """Return the survivors of these records, each once. Ids that name nothing are passed over."""
     found = {}
     for id in members:
-        if record := id and view.find(id):
+        record = view.find(id) if id else None
+        if record:
             survivor = root(view, id) if record.status == "merged" else record
             found[survivor.id] = survivor
     return list(found.values())
 
 
 def named_in(view: View, reference: str, worlds: Sequence[str]) -> Record:
-    """The record with this id, or with this name in the first of the worlds that has one."""
+    """Return the record with this id, or with this name in the first of the worlds that has one."""
     *first, last = worlds or [REAL]
     for world in first:
         with suppress(NotFound):
@@ -82,11 +88,11 @@ def named_in(view: View, reference: str, worlds: Sequence[str]) -> Record:
 
 
 def concerning(view: View, id: str) -> list[str]:
-    """The ids of the records that have it as subject or object, or are `about` it. Some may have been merged."""
+    """Return the ids of the records that have this as subject or object, or are `about` it, merged ones too."""
     return view.tables.records.ids_concerning(view.position, ids(view, id))
 
 
 def mentioned(view: View, record: Record) -> list[Record]:
-    """Its subject, its object and what it is `about`."""
+    """Return a record's subject, its object and what it is `about`."""
     about = [link.target for link in links_from(view, record.id, "about")]
     return roots(view, [id for id in (record.subject, record.object, *about) if id])

@@ -31,27 +31,28 @@ _SHOWN = 3
 _CONSIDERED = 64
 _PARAPHRASE = 0.85
 _PRELOADED = 8
-_TIED, _CLOSE_ENOUGH = 0.03, 0.75
+_TIED = 0.03
+_CLOSE_ENOUGH = 0.75
 _AT_ODDS = (*CONFLICTS, "later")
 _DOUBTS_THE_OWNER = 0.5  # their word stands for long, so something loosely like it is bound to come along
 _ONE_SITTING = HOUR // 6
 
-Said = tuple[int, int]
-Order = Callable[[Said, Said], bool]
+Said = tuple[int, int]  # a time, and the ordinal of an assertion
+Order = Callable[[Said, Said], bool]  # `lt` for those said before a claim, `gt` for those said after it
 
 
 def similar(view: View, record: Record) -> list[Record]:
-    """The current claims, said before this one, that it may outdate. The closest comes first.
+    """Return the current claims, said before this one, that it may outdate. The closest comes first.
 
     An update nearly always outdates the closest. The others often share only a name with it, so they need a reason.
     """
     elsewhere = values_elsewhere(view, record, lt)
-    found = list(islice(_lookalikes(view, record, lt), _SHOWN))
+    found = list(islice(_similar_claims(view, record, lt), _SHOWN))
     claim = merges.root(view, record.id)
-    alike = _alike(view, claim.id, lt)
+    pairs = _pairs_in_order(view, claim.id, lt)
 
     def closeness(other: Record) -> float:
-        return max((alike[id].closeness for id in merges.ids(view, other.id) if id in alike), default=0)
+        return max((pairs[id].closeness for id in merges.ids(view, other.id) if id in pairs), default=0)
 
     def has_a_reason(other: Record) -> bool:
         is_close = closeness(other) >= min(closeness(found[0]) - _TIED, _CLOSE_ENOUGH)
@@ -62,8 +63,8 @@ def similar(view: View, record: Record) -> list[Record]:
 
 
 def newer(view: View, record: Record) -> list[Record]:
-    """The current claims, said after this one, that may outdate it. Its likely update comes first, then the closest."""
-    closest = islice(_lookalikes(view, record, gt), _SHOWN)
+    """Return the current claims, said after this one, that may outdate it: its likely update, then the closest."""
+    closest = islice(_similar_claims(view, record, gt), _SHOWN)
     updates = [*islice(likely_updates(view, record), 1), *later_elsewhere(view, record)]
     found = _distinct([*updates, *closest])
     if found and standing(view, record.id).status == "past":
@@ -73,36 +74,37 @@ def newer(view: View, record: Record) -> list[Record]:
 
 
 def _may_follow(view: View, record: Record, later: Record) -> bool:
-    pair = _alike(view, record.id, gt).get(later.id)
+    """Tell whether a later claim has more in common with an ended one than a name."""
+    pair = _pairs_in_order(view, record.id, gt).get(later.id)
     if pair is None or is_news(later.text) or not share_a_name(record.text, later.text):
         return True
     return pair.closeness >= _CLOSE_ENOUGH or bool(contrast(record.text, later.text, pair.closeness))
 
 
 def likely_updates(view: View, record: Record) -> Iterator[Record]:
-    """For where there is room for one only, the likeliest first.
+    """Yield the claims that may update this one, the likeliest first, for where there is room for one only.
 
     What changes the claim, or a paraphrase of it, comes before what only follows it.
     """
     if record.kind != "claim" or record.type in ("event", "question"):
         return
-    changes = (new for one in (record, *_paraphrases(view, record)) for new in _changes(view, one))
-    for change in changes:
-        if last_said(view, change.id) > last_said(view, record.id) and _is_undecided(view, record, change):
-            yield change
+    for wording in (record, *_paraphrases(view, record)):
+        for change in _changes(view, wording):
+            if last_said(view, change.id) > last_said(view, record.id) and _is_undecided(view, record, change):
+                yield change
     yield from _at_odds(view, record)
     yield from _followers(view, record)
 
 
 def _changes(view: View, record: Record) -> Iterator[Record]:
-    """The later claims that are at odds with it, or follow it and tell of a change."""
+    """Yield the later claims that are at odds with this one, or follow it and tell of a change."""
     paraphrases = _paraphrase_ids(view, record)
     yield from (later for later in _at_odds(view, record) if later.id not in paraphrases)
     yield from (later for later in _followers(view, record) if is_news(later.text) and later.id not in paraphrases)
 
 
 def _paraphrases(view: View, record: Record) -> Iterator[Record]:
-    found = _read(view, _paraphrase_ids(view, record)[:_SHOWN])
+    found = _survivors(view, _paraphrase_ids(view, record)[:_SHOWN])
     return (other for other in found if other.status == "active" and are_seen_together(record, other))
 
 
@@ -118,22 +120,26 @@ def _paraphrase_ids(view: View, record: Record) -> list[str]:
 
 
 def _followers(view: View, record: Record) -> Iterator[Record]:
-    alike = _alike(view, record.id, gt)
-    for later in islice(_lookalikes(view, record, gt), _SHOWN):
-        if next(iter(_alike(view, later.id, lt)), "") not in merges.ids(view, record.id):
+    """Yield the later claims whose own closest earlier claim is this one."""
+    pairs = _pairs_in_order(view, record.id, gt)
+    for later in islice(_similar_claims(view, record, gt), _SHOWN):
+        its_closest = next(iter(_pairs_in_order(view, later.id, lt)), "")
+        if its_closest not in merges.ids(view, record.id):
             continue
-        if not is_owners(view, record.id) or later.id not in alike or _doubts_the_owner(record, alike[later.id]):
+        if not is_owners(view, record.id) or later.id not in pairs or _doubts_the_owner(record, pairs[later.id]):
             yield later
 
 
 def later_elsewhere(view: View, record: Record) -> list[Record]:
-    """The values that other projects have since given for a subject of the same name, which may be the same thing."""
+    """Return the values that other projects have since given for a subject of the same name."""
     return [other for other in values_elsewhere(view, record, gt) if not both_hold(view, record.id, other.id)]
 
 
 def values_elsewhere(view: View, record: Record, in_order: Order) -> list[Record]:
-    """The other current values of its subject and relation, in other histories, that began in this order to it."""
-    triple = triple_of(view, record.id) if record.kind == "claim" and record.status == "active" else None
+    """Return its relation's other current values, in other histories, that began in this order to it."""
+    if record.kind != "claim" or record.status != "active":
+        return []
+    triple = triple_of(view, record.id)
     if triple is None or triple.type == "event" or standing(view, record.id).status != "current":
         return []
     subject = merges.root(view, triple.subject)
@@ -153,7 +159,7 @@ def values_elsewhere(view: View, record: Record, in_order: Order) -> list[Record
 
 
 def _may_replace_from_afar(view: View, relation: str, one: Record, other: Record) -> bool:
-    """Whether two values of a relation could compete, though neither succession nor resemblance compares them."""
+    """Tell whether two values could compete, though neither succession nor resemblance compares them."""
     known = vocabulary(view)
     if known.one_at_a_time(relation):
         return family_of(view, other.id) not in (None, family_of(view, one.id))
@@ -167,7 +173,7 @@ def _may_replace_from_afar(view: View, relation: str, one: Record, other: Record
 
 
 def _begun(view: View, id: str) -> Said:
-    """When its present period began, as far as is known."""
+    """Return when a claim's present period began, as far as is known."""
     lead = standing(view, id).lead()
     return (lead.begins, lead.assertion.ordinal) if lead else last_said(view, id)
 
@@ -177,16 +183,16 @@ def _distinct(records: list[Record]) -> list[Record]:
 
 
 def _doubts_the_owner(record: Record, later: SimilarPair) -> bool:
-    """A name alone brings any two sentences about Ana that close."""
+    """Tell whether a claim is close enough to doubt the owner's. A name alone brings any two about Ana close."""
     return later.closeness >= (_CLOSE_ENOUGH if share_a_name(record.text, later.text) else _DOUBTS_THE_OWNER)
 
 
 def _at_odds(view: View, record: Record) -> Iterator[Record]:
-    """The later claims whose wording conflicts with it. The last said comes first: a value may have changed often."""
+    """Return the later claims whose wording conflicts with it, the last said first: a value may change often."""
     claim = merges.root(view, record.id)
-    alike = _alike(view, claim.id, gt) if record.kind == "claim" else {}
-    updates = (id for id in alike if contrast(claim.text, alike[id].text, alike[id].closeness) in _AT_ODDS)
-    return _undecided(view, claim, sorted(updates, key=lambda id: alike[id].said, reverse=True), gt)
+    pairs = _pairs_in_order(view, claim.id, gt) if record.kind == "claim" else {}
+    updates = (id for id in pairs if contrast(claim.text, pairs[id].text, pairs[id].closeness) in _AT_ODDS)
+    return _undecided(view, claim, sorted(updates, key=lambda id: pairs[id].said, reverse=True), gt)
 
 
 def preload_newer(view: View, records: list[Record]) -> None:
@@ -201,22 +207,26 @@ def preload_newer(view: View, records: list[Record]) -> None:
     preload_state(view, [*first, *second])
 
 
-def _lookalikes(view: View, record: Record, in_order: Order) -> Iterator[Record]:
+def _similar_claims(view: View, record: Record, in_order: Order) -> Iterator[Record]:
     if record.kind != "claim":
         return iter(())
     claim = merges.root(view, record.id)
-    return _undecided(view, claim, list(_alike(view, claim.id, in_order)), in_order)
+    return _undecided(view, claim, list(_pairs_in_order(view, claim.id, in_order)), in_order)
 
 
 def _undecided(view: View, claim: Record, ids: list[str], in_order: Order) -> Iterator[Record]:
-    ordered = (one for one in _read(view, ids) if in_order(last_said(view, one.id), last_said(view, claim.id)))
+    """Return those of these claims that were said in this order to it, and may compete with it."""
+    ordered = (
+        other for other in _survivors(view, ids) if in_order(last_said(view, other.id), last_said(view, claim.id))
+    )
     return (other for other in ordered if _is_undecided(view, claim, other))
 
 
 @per_view
-def _alike(view: View, id: str, in_order: Order) -> dict[str, SimilarPair]:
-    """The closest first, without those that plainly lie on the wrong side in time, which is half of them."""
-    said, found = last_said(view, id), {}
+def _pairs_in_order(view: View, id: str, in_order: Order) -> dict[str, SimilarPair]:
+    """Return a claim's pairs, the closest first, without that half which plainly lies on the wrong side in time."""
+    said = last_said(view, id)
+    found: dict[str, SimilarPair] = {}
     for other in _pairs(view, id):
         if other.record not in found and (other.was_merged or in_order(other.said, said)):
             found[other.record] = other
@@ -224,7 +234,7 @@ def _alike(view: View, id: str, in_order: Order) -> dict[str, SimilarPair]:
 
 
 def _pairs(view: View, id: str) -> list[SimilarPair]:
-    """Its look-alikes and those of what was merged into it, the closest first."""
+    """Return the pairs of a claim and of what was merged into it, the closest first."""
     members = merges.ids(view, id)
     _preload_pairs(view, members)
     found = (other for member in members for other in _pairs_read(view)[member])
@@ -243,22 +253,26 @@ def _pairs_read(view: View) -> dict[str, list[SimilarPair]]:
     return {}
 
 
-def _read(view: View, ids: list[str]) -> Iterator[Record]:
-    """Their survivors, each once. The first few are usually enough, so the rest wait until they are asked for."""
+def _survivors(view: View, ids: list[str]) -> Iterator[Record]:
+    """Yield these records' survivors, each once. The first few are usually enough, so the rest are read later."""
     seen: set[str] = set()
     for some in (ids[:_SHOWN], ids[_SHOWN:]):
         view.preload(some)
-        yield from (found := [record for record in merges.roots(view, some) if record.id not in seen])
+        found = [record for record in merges.roots(view, some) if record.id not in seen]
+        yield from found
         seen.update(record.id for record in found)
 
 
 @per_view
 def last_said(view: View, id: str) -> Said:
-    sayings = [(one.said_at, one.ordinal) for one in merges.sayings(view, id) if one.stance == "says"]
-    return max(sayings, default=(view.record(id).at, 0))
+    """Return when a record was last said."""
+    assertions = merges.sayings(view, id)
+    times = [(assertion.said_at, assertion.ordinal) for assertion in assertions if assertion.stance == "says"]
+    return max(times, default=(view.record(id).at, 0))
 
 
 def _is_undecided(view: View, claim: Record, other: Record) -> bool:
+    """Tell whether the other claim is current, may compete with this one, and nobody has said how they relate."""
     return (
         other.status == "active"
         and other.world == claim.world
@@ -271,7 +285,7 @@ def _is_undecided(view: View, claim: Record, other: Record) -> bool:
 
 
 def may_compete(view: View, one: Record, other: Record) -> bool:
-    """False where, however alike they are, neither can be taken for an update of the other."""
+    """Return False where, however alike two claims are, neither can be taken for an update of the other."""
     if (one.type == "question") != (other.type == "question") or _joins(view, one) or _joins(view, other):
         return False
     if {one.type, other.type} == {"decision", "outcome"}:
@@ -285,23 +299,28 @@ def may_compete(view: View, one: Record, other: Record) -> bool:
 
 
 def rests_on(view: View, inference: Record, premise: Record) -> bool:
+    """Tell whether one record has the other as a direct premise."""
     return any(link.target in merges.ids(view, premise.id) for link in merges.links_from(view, inference.id, "premise"))
 
 
 def _joins(view: View, claim: Record) -> bool:
-    """It only ties two records together, as an answer to its question, and so repeats their words."""
-    subject = claim.object and view.find(claim.subject)
-    return bool(subject and subject.kind != "entity")
+    """Tell whether a claim only ties two records together, as an answer to its question, and repeats their words."""
+    if not claim.object:
+        return False
+    subject = view.find(claim.subject)
+    return subject is not None and subject.kind != "entity"
 
 
 def _said_together(view: View, one: Record, other: Record) -> bool:
-    """Another memory dated each item of a list as it stored it."""
+    """Tell whether two claims were said at once. Another memory dated each item of a list as it stored it."""
     gap = abs(last_said(view, one.id)[0] - last_said(view, other.id)[0])
-    return gap <= _ONE_SITTING * (one.authority == other.authority == "import")
+    if one.authority == other.authority == "import":
+        return gap <= _ONE_SITTING
+    return gap == 0
 
 
 def _about_different_things(view: View, one: Record, other: Record) -> bool:
-    """Only triples can tell. One with the other's ends swapped may say the same thing the other way round."""
+    """Tell whether two triples concern different things. Swapped ends may say the same the other way round."""
     if not (one.subject and other.subject):
         return False
     if not (_names(view, one, other.subject) and _names(view, other, one.subject)):
@@ -313,5 +332,6 @@ def _about_different_things(view: View, one: Record, other: Record) -> bool:
 
 
 def _names(view: View, triple: Record, entity: str) -> bool:
+    """Tell whether a triple has this entity as its subject or its object."""
     ends = merges.roots(view, [triple.subject, triple.object])
     return any(root in ends for root in merges.roots(view, [entity]))

@@ -17,13 +17,13 @@ _GENERIC = frozenset(_GENERIC_WORDS.split())
 
 
 def is_generic(subject: Record) -> bool:
-    """Whether its name is like "the API" or "dev server", which is another thing in each project."""
+    """Tell whether a name is like "the API" or "dev server", which is another thing in each project."""
     return subject.kind == "entity" and set(name_key(subject.title).split("-")) <= _GENERIC
 
 
 @per_view
 def history_of(view: View, subject: str, relation: str, project: str) -> str:
-    """The project in whose history a value belongs that was given in `project`. `global` is the one that all share.
+    """Return the project whose history takes a value that was given in `project`. All share the `global` one.
 
     A person has one home wherever it is mentioned, and what `web` says of Payments is about the repository `payments`.
     """
@@ -34,19 +34,21 @@ def history_of(view: View, subject: str, relation: str, project: str) -> str:
         return project
     names = {name_key(name) for member in merges.group(view, subject) for name in (member.title, *member.aliases)}
     projects = {claim.project for claim in values_given(view, subject, relation)}
-    namesakes = [one for one in projects if name_key(one.rpartition("/")[2]) in names and _are_akin(one, project)]
+    namesakes = [
+        other for other in projects if name_key(other.rpartition("/")[2]) in names and _may_share_owner(other, project)
+    ]
     return namesakes[0] if len(namesakes) == 1 else project
 
 
-def _are_akin(one: str, other: str) -> bool:
-    """False for repositories of two owners, such as github.com/acme/web and github.com/zenith/payments."""
+def _may_share_owner(one: str, other: str) -> bool:
+    """Return False for repositories of two owners, such as github.com/acme/web and github.com/zenith/payments."""
     owners = {name.rpartition("/")[0] for name in (one, other) if "/" in name and "." in name.partition("/")[0]}
     return len(owners) < 2
 
 
 @per_view
 def values_given(view: View, subject: str, relation: str) -> list[Record]:
-    """The claims of every project with this subject and relation."""
+    """Return the claims of every project with this subject and relation."""
     subjects = merges.ids(view, subject)
     claims = (
         view.values(subjects[0], relation) if len(subjects) == 1 else view.records(subject=subjects, relation=relation)

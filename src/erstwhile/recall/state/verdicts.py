@@ -1,4 +1,4 @@
-"""The memory of verdicts on findings. One holds until a subject's wording or status moves, as a proposal does."""
+"""Verdicts on findings. Each holds until a subject's wording or status changes, as a proposal does."""
 
 from collections.abc import Sequence
 
@@ -12,26 +12,31 @@ FINDING = "finding"
 
 
 def pin(view: View, id: str) -> str:
+    """Return a record's revision and status, which a verdict depends on."""
     record = view.find(id)
     return f"{record.citation} {record.status}" if record else "gone"
 
 
 def pins(view: View, ids: Sequence[str]) -> str:
+    """Return one digest of the pins of several records."""
     return digest(*sorted(pin(view, id) for id in ids))
 
 
 def key(check: str, ids: Sequence[str], state: str = "") -> str:
-    """Findings without subjects are told apart by their state."""
+    """Return the name of a finding's mark. Findings without subjects are told apart by their state."""
     return digest(check, *(sorted(ids) or [state]))
 
 
 def mark_on(view: View, check: str, ids: Sequence[str], state: str = "") -> Mark | None:
-    return next(reversed(view.ledger.rows(Mark, view.position, kind=FINDING, name=key(check, ids, state))), None)
+    """Return the latest mark on a finding, whether or not its verdict still holds."""
+    marks = view.ledger.rows(Mark, view.position, kind=FINDING, name=key(check, ids, state))
+    return marks[-1] if marks else None
 
 
 def verdict_on(view: View, check: str, ids: Sequence[str], state: str) -> Reply | None:
+    """Return the verdict on a finding as it was stored, if it still holds."""
     mark = mark_on(view, check, ids, state)
-    if mark is None or (mark.value["pins"], mark.value.get("state", "")) != (pins(view, ids), state):
+    if mark is None or mark.value["pins"] != pins(view, ids) or mark.value.get("state", "") != state:
         return None
     if "until" in mark.value and parse_moment(mark.value["until"]).earliest <= view.now:
         return None
@@ -39,7 +44,7 @@ def verdict_on(view: View, check: str, ids: Sequence[str], state: str) -> Reply 
 
 
 def both_hold(view: View, one: str, other: str) -> bool:
-    """Whether the owner dismissed the finding that one outdates the other, and neither has changed since."""
+    """Tell whether the owner dismissed the finding that one outdates the other, and neither has changed since."""
     pinned = _dismissed_pairs(view).get(frozenset((one, other)), [])
     return bool(pinned) and pins(view, [one, other]) in pinned
 
@@ -47,6 +52,7 @@ def both_hold(view: View, one: str, other: str) -> bool:
 @per_view
 @per_position
 def _dismissed_pairs(view: View) -> dict[frozenset[str], list[str]]:
+    """Return the pins with which the owner dismissed each pair of claims."""
     found: dict[frozenset[str], list[str]] = {}
     for mark in view.ledger.rows(Mark, view.position, kind=FINDING, authority="owner"):
         if mark.value.get("verdict") == "dismiss" and mark.value.get("check") in ("successions", "contradictions"):
@@ -55,12 +61,13 @@ def _dismissed_pairs(view: View) -> dict[frozenset[str], list[str]]:
 
 
 def proposal_key(view: View, check: str, ids: Sequence[str], state: str) -> str:
+    """Return the key under which a proposed verdict on this finding is filed."""
     return digest(FINDING, key(check, ids), pins(view, ids), state)
 
 
 def proposal_on(view: View, check: str, ids: Sequence[str], state: str) -> Reply | None:
-    """A verdict that waits for the owner, or that they rejected."""
-    for one in view.tables.proposals.with_key(proposal_key(view, check, ids, state)):
-        if one.state == "rejected" or one.is_waiting(view.now):
-            return {"proposal": one.id, "state": one.state, "by": one.actor}
+    """Return a verdict on a finding that waits for the owner, or that they rejected."""
+    for proposal in view.tables.proposals.with_key(proposal_key(view, check, ids, state)):
+        if proposal.state == "rejected" or proposal.is_waiting(view.now):
+            return {"proposal": proposal.id, "state": proposal.state, "by": proposal.actor}
     return None

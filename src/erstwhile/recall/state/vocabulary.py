@@ -20,37 +20,31 @@ _LISTED = 100
 _DESCRIBED = 20
 
 
-@cache
-def _built_in() -> list[VocabularyFile]:
-    folder = files("erstwhile.model") / "vocabularies"
-    texts = ((folder / f"{name}.toml").read_text(encoding="utf-8") for name in BUILT_IN)
-    return [VocabularyFile.model_validate(tomllib.loads(text)) for text in texts]
-
-
-@lru_cache(maxsize=32)
-def _with(added: tuple[str, ...]) -> Vocabulary:
-    return Vocabulary([*_built_in(), *(VocabularyFile.model_validate(json.loads(text)) for text in added)])
-
-
 def added(view: View) -> list[Mark]:
-    """By name, so that neither an update nor an undo changes which of two prevails."""
+    """Return the marks of the added vocabularies by name, so that no update or undo changes which prevails."""
     return sorted(view.marks(MARK), key=lambda mark: mark.name)
 
 
 @per_view
 def vocabulary(view: View) -> Vocabulary:
+    """Return the built-in and the added vocabularies as one."""
     return _with(tuple(json.dumps(mark.value) for mark in added(view)))
 
 
 def is_open(view: View, record: Record) -> bool:
-    """Whether a question, need, signal or the like still awaits something. Other types are never open."""
+    """Tell whether a question, need, signal or the like still awaits something. Other types are never open."""
     known = vocabulary(view)
-    declared, values = known.fields(record), known.spelled(record)
-    states = [(values.get(name) or field.default, field.open) for name, field in declared.items() if field.open]
-    if record.status != "active" or not states or any(state and state not in open for state, open in states):
+    values = known.spelled(record)
+    declared = known.fields(record)
+    if record.status != "active" or not any(field.open for field in declared.values()):
         return False
-    closed = any(values.get(name) not in (None, "") for name, field in declared.items() if field.closes)
-    return not closed and not _is_answered(view, record)
+    for name, field in declared.items():
+        state = values.get(name) or field.default
+        if field.open and state and state not in field.open:
+            return False
+        if field.closes and values.get(name) not in (None, ""):
+            return False
+    return not _is_answered(view, record)
 
 
 def _is_answered(view: View, record: Record) -> bool:
@@ -58,33 +52,39 @@ def _is_answered(view: View, record: Record) -> bool:
     from erstwhile.recall.state.status import status_of
 
     answers = view.records(object=merges.ids(view, record.id), relation="answers")
-    stated = (claim for claim in merges.roots(view, [answer.id for answer in answers]) if _stands(view, claim.subject))
-    return any(status_of(view, claim) == "current" for claim in stated)
+    claims = merges.roots(view, [answer.id for answer in answers])
+    return any(_stands(view, claim.subject) and status_of(view, claim) == "current" for claim in claims)
 
 
 def _stands(view: View, id: str) -> bool:
-    """An answer that was never true leaves its question open."""
+    """Tell whether an answer was not retracted: one that was never true leaves its question open."""
     return not id or merges.root(view, id).status != "retracted"
 
 
 def describe(view: View, name: str = "") -> Reply:
-    """A summary of all, or in full whatever has this name: a vocabulary, a type or a relation."""
+    """Return a summary of all, or in full whatever has this name: a vocabulary, a type or a relation."""
     if not name:
         return _summary(view)
-    known, key = vocabulary(view), slug(name)
+    known = vocabulary(view)
+    key = slug(name)
     described = _described(view).get(key)
-    found = without_empty(
-        vocabulary=key in known.files and known.files[key].stated(),
-        type=key in known.types and _type(known, key),
-        relation=(key in known.relations and _relation(known, key))
-        or (described and {"name": key, "description": described.text, "id": described.id}),
-    )
+    found: Reply = {}
+    if key in known.files:
+        found["vocabulary"] = known.files[key].stated()
+    if key in known.types:
+        found["type"] = _type(known, key)
+    if key in known.relations:
+        found["relation"] = _relation(known, key)
+    elif described:
+        found["relation"] = {"name": key, "description": described.text, "id": described.id}
     if not found:
         raise NotFound(
             f'No vocabulary, type or relation is named "{headline(name)}". The vocabularies are '
             f"{', '.join(known.files)}. An undeclared type or relation can be used as it is."
         )
-    return found | without_empty(notice=described and REFERENCE)
+    if described:
+        found["notice"] = REFERENCE
+    return found
 
 
 def _summary(view: View) -> Reply:
@@ -95,13 +95,15 @@ def _summary(view: View) -> Reply:
         types=list(known.types)[:_LISTED],
         one_at_a_time=[name for name in known.relations if known.one_at_a_time(name)][:_LISTED],
         described={headline(name): headline(record.text, 120) for name, record in described[-_DESCRIBED:]},
-        notice=described and REFERENCE,
+        notice=REFERENCE if described else "",
     )
 
 
 def _described(view: View) -> dict[str, Record]:
+    """Return the entities that describe a relation, by its name."""
     records = view.records(type="relation")
-    return {slug(one.title): one for one in records if one.kind == "entity" and one.status == "active" and one.text}
+    entities = [record for record in records if record.kind == "entity" and record.status == "active"]
+    return {slug(entity.title): entity for entity in entities if entity.text}
 
 
 def _type(known: Vocabulary, name: str) -> Reply:
@@ -110,8 +112,23 @@ def _type(known: Vocabulary, name: str) -> Reply:
 
 
 def _relation(known: Vocabulary, name: str) -> Reply:
-    """Endpoints come in pairs, one for each vocabulary, and any one pair is enough."""
+    """Describe a relation. Its endpoints come in pairs, one for each vocabulary, and any one pair is enough."""
     declaring = {file.name: file.relations[name] for file in known.files.values() if name in file.relations}
     stated = {key: value for key, value in known.relations[name].stated().items() if key not in ("subject", "object")}
-    ends = [{"subject": one.subject or ["any"], "object": one.object or ["any"]} for one in declaring.values()]
+    ends = [
+        {"subject": relation.subject or ["any"], "object": relation.object or ["any"]}
+        for relation in declaring.values()
+    ]
     return {"name": name, "declared_by": list(declaring), **stated, "endpoints": ends}
+
+
+@cache
+def _built_in() -> list[VocabularyFile]:
+    folder = files("erstwhile.model") / "vocabularies"
+    texts = ((folder / f"{name}.toml").read_text(encoding="utf-8") for name in BUILT_IN)
+    return [VocabularyFile.model_validate(tomllib.loads(text)) for text in texts]
+
+
+@lru_cache(maxsize=32)
+def _with(added: tuple[str, ...]) -> Vocabulary:
+    return Vocabulary([*_built_in(), *(VocabularyFile.model_validate(json.loads(text)) for text in added)])

@@ -16,7 +16,9 @@ _SAME = 0.85
 _SAME_WORDS = 0.7
 _LATER = 0.8
 # Shares of the longer sentence's words.
-_MOST, _HALF, _SOME = 0.6, 0.5, 0.3
+_MOST = 0.6
+_HALF = 0.5
+_SOME = 0.3
 
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|nobody|none|without)\b|n['’]t\b", re.IGNORECASE)
 _CHANGE = re.compile(
@@ -51,17 +53,19 @@ class _Sentence(NamedTuple):
 
 @lru_cache(maxsize=8192)
 def _read(text: str) -> _Sentence:
-    words = _telling(_NUMBER.sub(" ", _NEGATION.sub(" ", text.replace("n't", " not").replace("n’t", " not"))))
+    expanded = text.replace("n't", " not").replace("n’t", " not")
+    words = _telling(_NUMBER.sub(" ", _NEGATION.sub(" ", expanded)))
     numbered = _NUMBERED_SUBJECT.match(text) or _IDENTIFIER.search(text)
+    copula = _COPULA.match(text)
     return _Sentence(
-        words,
-        frozenset(words),
-        frozenset(_telling(" ".join(_CAPITALISED.findall(text)))),
-        frozenset(_NUMBERS.get(one.lower(), one.replace(",", "")) for one in _NUMBER.findall(text)),
-        numbered[1] if numbered else "",
-        bool(_NEGATION.search(text)),
-        bool(_CHANGE.search(text)),
-        found[0] if (found := _COPULA.match(text)) else "",
+        words=words,
+        said=frozenset(words),
+        names=frozenset(_telling(" ".join(_CAPITALISED.findall(text)))),
+        numbers=frozenset(_NUMBERS.get(number.lower(), number.replace(",", "")) for number in _NUMBER.findall(text)),
+        numbered=numbered[1] if numbered else "",
+        is_negated=is_negated(text),
+        is_change=bool(_CHANGE.search(text)),
+        equates=copula[0] if copula else "",
     )
 
 
@@ -70,7 +74,7 @@ def _telling(text: str) -> tuple[str, ...]:
 
 
 def contrast(one_text: str, other_text: str, closeness: float) -> Contrast:
-    """One answer for a pair, in either order, so that it shows under one check only."""
+    """Return how two sentences differ. It is one answer in either order, so a pair shows under one check only."""
     one, other = map(_read, _without_heading(one_text, other_text))
     if one.words and other.words and _overlap(one, other) >= _HALF and differ_in_case(one_text, other_text):
         return "value"
@@ -78,26 +82,30 @@ def contrast(one_text: str, other_text: str, closeness: float) -> Contrast:
         return ""
     if one.is_change != other.is_change:
         return "later"
-    if closeness >= CLOSE and (found := _conflict(one, other) or _sameness(one, other, closeness)):
-        return found
+    if closeness >= CLOSE:
+        found = _conflict(one, other) or _sameness(one, other, closeness)
+        if found:
+            return found
     is_near = closeness >= _LATER and _overlap(one, other) >= _HALF and not one.said & other.said & _MANY
     return "later" if is_near or one.is_change else ""
 
 
 def tells_of_change(one_text: str, other_text: str) -> bool:
+    """Tell whether exactly one of two sentences tells of a change."""
     return is_news(one_text) != is_news(other_text)
 
 
 def is_news(text: str) -> bool:
-    """It has such a word as "now" or "moved"."""
+    """Tell whether a sentence has such a word as "now" or "moved"."""
     return _read(text).is_change
 
 
 def has_same_values(one_text: str, other_text: str) -> bool:
-    """Neither has a name or a number that the other lacks, and neither alone is negated."""
-    one, other = _read(one_text), _read(other_text)
+    """Tell whether two sentences have the same names and numbers, and neither alone is negated."""
+    one = _read(one_text)
+    other = _read(other_text)
     has_same_names = one.names <= other.said and other.names <= one.said
-    return has_same_names and (one.numbers, one.is_negated) == (other.numbers, other.is_negated)
+    return has_same_names and one.numbers == other.numbers and one.is_negated == other.is_negated
 
 
 def is_negated(text: str) -> bool:
@@ -105,27 +113,42 @@ def is_negated(text: str) -> bool:
 
 
 def share_a_name(one_text: str, other_text: str) -> bool:
-    """A first word counts as one, since nothing tells it from one."""
-    ours, theirs = (_read(text).names.union(_telling(text.partition(" ")[0])) for text in (one_text, other_text))
-    return not ours.isdisjoint(theirs)
+    """Tell whether two sentences have a name in common. A first word counts, since nothing tells it from one."""
+    return not _names(one_text).isdisjoint(_names(other_text))
+
+
+def _names(text: str) -> frozenset[str]:
+    first_word = text.partition(" ")[0]
+    return _read(text).names.union(_telling(first_word))
 
 
 def is_rewording(one_text: str, other_text: str) -> bool:
-    """They have the same words but for articles and the like, in the same order or turned into the passive."""
+    """Tell whether two sentences differ only in articles and the like, or in being active and passive."""
     if differ_in_case(one_text, other_text):
         return False
-    one, other = ([term for term in terms(text) if term not in _FILLERS] for text in (one_text, other_text))
+    one = [term for term in terms(one_text) if term not in _FILLERS]
+    other = [term for term in terms(other_text) if term not in _FILLERS]
     if ("by" in one) == ("by" in other):
         return one == other
-    active, passive = (other, one) if "by" in one else (one, other)
-    before, doer = passive[: passive.index("by")], passive[passive.index("by") + 1 :]
-    return active == [*doer, *before[-1:], *before[:-1]]
+    if "by" in one:
+        return _made_active(one) == other
+    return _made_active(other) == one
+
+
+def _made_active(passive: list[str]) -> list[str]:
+    """Turn the terms of "tests are run by CI" into those of "CI runs tests"."""
+    by = passive.index("by")
+    before = passive[:by]
+    doer = passive[by + 1 :]
+    return [*doer, *before[-1:], *before[:-1]]
 
 
 def _without_heading(one: str, other: str) -> tuple[str, str]:
-    """All that is noted under "Billing: " has that much in common, which is no sign of saying the same."""
-    heading = found[0] if (found := _HEADING.match(one)) and other.startswith(found[0]) else ""
-    return one.removeprefix(heading), other.removeprefix(heading)
+    """Take off a heading that both have, such as "Billing: ", which is no sign of saying the same."""
+    heading = _HEADING.match(one)
+    if heading and other.startswith(heading[0]):
+        return one.removeprefix(heading[0]), other.removeprefix(heading[0])
+    return one, other
 
 
 def _share_a_subject(one: _Sentence, other: _Sentence) -> bool:
@@ -135,7 +158,9 @@ def _share_a_subject(one: _Sentence, other: _Sentence) -> bool:
 
 
 def _conflict(one: _Sentence, other: _Sentence) -> Contrast:
-    ours, theirs = one.said - other.said, other.said - one.said
+    """Return in what two close sentences are at odds, if they are."""
+    ours = one.said - other.said
+    theirs = other.said - one.said
     if one.is_negated != other.is_negated and not (ours and theirs) and len(ours | theirs) <= 1:
         return "negation"
     if one.is_negated or other.is_negated:
@@ -152,33 +177,33 @@ def _conflict(one: _Sentence, other: _Sentence) -> Contrast:
 
 
 def _sameness(one: _Sentence, other: _Sentence, closeness: float) -> Contrast:
+    """Return "same" if two close sentences say one thing."""
     if (one.is_negated, one.numbers) != (other.is_negated, other.numbers):
         return ""
     if not (one.names <= other.said and other.names <= one.said) or _trade_places(one, other):
         return ""
-    ours, theirs = one.said - other.said, other.said - one.said
+    ours = one.said - other.said
+    theirs = other.said - one.said
     ends_otherwise = one.words[:-1] == other.words[:-1] and one.words != other.words
-    if (
-        ends_otherwise
-        or _fill_one_form(one, other)
-        or _overlap(one, other) < _HALF
-        or (one.said & other.said & _MANY and ours and theirs)
-    ):
+    adds_a_value = bool(one.said & other.said & _MANY and ours and theirs)
+    if ends_otherwise or adds_a_value or _fill_one_form(one, other) or _overlap(one, other) < _HALF:
         return ""
-    return "same" if closeness >= (_SAME if ours or theirs else _SAME_WORDS) else ""
+    least_closeness = _SAME if ours or theirs else _SAME_WORDS
+    return "same" if closeness >= least_closeness else ""
 
 
 def _fill_one_form(one: _Sentence, other: _Sentence) -> bool:
-    """As in "The cart page links to the tax page" and "The login page links to the cart page"."""
+    """Tell a pair like "The cart page links to the tax page" and "The login page links to the cart page"."""
     if len(one.words) != len(other.words) or one.words == other.words:
         return False
     return 2 * sum(map(eq, one.words, other.words)) >= len(one.words)
 
 
 def _trade_places(one: _Sentence, other: _Sentence) -> bool:
-    """As in "Ana pays Ben" and "Ben pays Ana"."""
+    """Tell a pair like "Ana pays Ben" and "Ben pays Ana"."""
     return one.words[0] in other.names and other.words[0] in one.names and one.words[0] != other.words[0]
 
 
 def _overlap(one: _Sentence, other: _Sentence) -> float:
+    """Return the share of the longer sentence's words that both have."""
     return len(one.said & other.said) / max(len(one.said), len(other.said))

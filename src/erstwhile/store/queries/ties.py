@@ -5,15 +5,13 @@ from erstwhile.store.ledger import VISIBLE
 
 
 class TieQueries:
-    """From messages to the claims that were made in their turns."""
+    """The queries that lead from a passage to its turn, and from a change to its claims."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     def turns_of(self, position: int, passages: list[str], answerers: list[str]) -> dict[str, str]:
-        """For each passage, the origin of the prompt that began its turn. `answerers` are the speakers who begin
-        none.
-        """
+        """Return for each passage the origin of the prompt that began its turn. `answerers` never begin one."""
         prompt = (
             "SELECT origin FROM passages WHERE record = asked.record AND ordinal <= asked.ordinal "
             f"AND {VISIBLE} AND NOT (lower(speaker) IN (?*)) ORDER BY ordinal DESC LIMIT 1"
@@ -22,9 +20,7 @@ class TieQueries:
         return dict(self._connection.run(sql, position, position, answerers, passages))
 
     def said_in(self, position: int, made: list[str]) -> list[tuple[str, str]]:
-        """Each of these changes or accepted proposals, with each record for which it added a saying that still
-        stands.
-        """
+        """Return each change or accepted proposal with each record to which it added an assertion that still stands."""
         sql = f"""
             SELECT made.id, said.record FROM (
                 SELECT id, position FROM changes WHERE id IN (?*)
