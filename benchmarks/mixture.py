@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks.corpus import Corpus, word
 from benchmarks.growing import Perturbed
-from erstwhile import Memory
+from erstwhile.app.memory import LocalMemory
 from erstwhile.app.session import Session
 from erstwhile.model.records import Author
 from erstwhile.model.replies import Reply
@@ -75,10 +75,10 @@ def _memories(corpus: Corpus, round: int) -> Iterator[dict[str, Any]]:
 def _remember(session: Session, memories: list[dict[str, Any]], reason: str) -> Reply:
     """As the tool does it, but without waiting for the model."""
     request = validate_request(writes.Remember, {"memories": memories, "reason": reason})
-    return submit(session.space(), session.change_context("remember", request), "remember", request).result
+    return submit(session.space(), session.change_context("remember", request), "remember", request).result.as_reply()
 
 
-def _round(corpus: Corpus, round: int, memory: Memory, guest: Memory) -> None:
+def _round(corpus: Corpus, round: int, memory: LocalMemory, guest: LocalMemory) -> None:
     stored = _remember(memory.session, list(_memories(corpus, round)), f"Session {round}")["memories"]
     if round % _ROUNDS_A_SOURCE == 0:
         memory.ingest(**corpus.source(round // _ROUNDS_A_SOURCE))
@@ -89,12 +89,12 @@ def _round(corpus: Corpus, round: int, memory: Memory, guest: Memory) -> None:
         guest.revise([correction], reason="Read otherwise")
 
 
-def _opened(home: Path, actor: str, mode: str = "direct") -> Memory:
+def _opened(home: Path, actor: str, mode: str = "direct") -> LocalMemory:
     settings = load_settings(home, space="default", mode=mode)
-    return Memory.from_session(Session(settings, Author(actor, "python", "agent"), project="global", background=False))
+    return LocalMemory(Session(settings, Author(actor, "python", "agent"), project="global", background=False))
 
 
-def _records(memory: Memory) -> int:
+def _records(memory: LocalMemory) -> int:
     counts = memory.status()["counts"]
     return sum(counts[kind] for kind in ("claim", "entity", "note", "source"))
 

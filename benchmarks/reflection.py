@@ -22,6 +22,7 @@ from benchmarks.client import Json
 from benchmarks.corpus import Corpus
 from benchmarks.homes import furnished
 from erstwhile import Memory
+from erstwhile.app.memory import LocalMemory
 from erstwhile.app.session import Session
 from erstwhile.model.records import Author
 from erstwhile.model.requests.writes import Remember
@@ -84,7 +85,7 @@ def _session(home: Path) -> Session:
 def grow(corpus: Corpus, home: Path, size: int) -> int:
     """Through the real write path, but without the model. Returns how many claims there are."""
     session = _session(home)
-    with Memory.from_session(session) as memory:
+    with LocalMemory(session) as memory:
         held = memory.status()["counts"].get("claim", 0)
         for start in range(held, size, _BATCH):
             request = Remember(memories=[corpus.claim(number) for number in range(start, start + _BATCH)])
@@ -96,7 +97,7 @@ def speed(corpus: Corpus, home: Path, size: int) -> bool:
     held = grow(corpus, furnished(home), size)
     numbers = count(held)
     session = _session(home)
-    with Memory.from_session(session) as memory:
+    with LocalMemory(session) as memory:
         session.embeddings.model.get(wait=None)
         taken, included = [], []
         for _ in range(3):

@@ -102,7 +102,7 @@ def test_a_call_works_at_each_limit_and_just_past_it_is_refused_with_the_figure(
 def pages(home, tmp_path, monkeypatch):
     """Opens a new memory at each call, without the model."""
     monkeypatch.setenv("ERSTWHILE_OFFLINE", "1")
-    monkeypatch.setattr("erstwhile.recall.index.embedding.EmbeddingWorker.embed_now", lambda *_: True)
+    monkeypatch.setattr("erstwhile.recall.index.embedding.EmbeddingWorker.embed_ahead", lambda *_: None)
     return lambda name="": Pages(tmp_path / f"home{name}", tmp_path / f"vault{name}")
 
 

@@ -64,7 +64,7 @@ def test_a_call_leaves_what_it_was_asked_and_given_with_its_stages(memory, owner
     assert searched.position == stored.position
     assert " ".join(counts(searched)) == "understand embed filter keywords vectors rank fold describe fit"
     assert counts(searched)["keywords"] == {"matches": 1}
-    assert " ".join(counts(stored)) == "check lock plan rules index commit embed compare"
+    assert " ".join(counts(stored)) == "check embed lock plan rules index compare commit"
     assert 0 < sum(stage.seconds for stage in searched.stages) < searched.seconds
 
 

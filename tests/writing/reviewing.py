@@ -8,21 +8,21 @@ from erstwhile.writing.submit import submit
 
 
 def accept(owner, proposal, comment=""):
-    return decide.accept(owner.session.space(), owner.session.author, proposal, comment).result
+    return decide.accept(owner.session.space(), owner.session.author, proposal, comment).result.as_reply()
 
 
 def reject(owner, proposal, comment=""):
-    return decide.reject(owner.session.space(), owner.session.author, proposal, comment)
+    return decide.reject(owner.session.space(), owner.session.author, proposal, comment).as_reply()
 
 
 def reconsider(owner, proposal):
-    return decide.reconsider(owner.session.space(), owner.session.author, proposal)
+    return decide.reconsider(owner.session.space(), owner.session.author, proposal).as_reply()
 
 
 def approve(owner, *ids):
     return submit(
         owner.session.space(), owner.session.change_context("approve"), "approve", Approve(ids=list(ids))
-    ).result
+    ).result.as_reply()
 
 
 def lives_in(city, who="Ana", **more):

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from erstwhile.model.records import Assertion, Link, LinkKind, Mark, Passage, Record, Row
-from erstwhile.store.ledger import Bundle
+from erstwhile.model.identity import facets
+from erstwhile.model.records import Assertion, Link, LinkKind, Mark, Operation, Passage, Record, Row
+from erstwhile.store.ledger import VERSIONED, Bundle
 
 # The links to a record that every hit asks about. Others, such as `about`, may be thousands.
 PRELOADED_LINKS: tuple[LinkKind, ...] = ("merged", "contradicts", "variant")
@@ -20,6 +21,7 @@ class RowCache:
     links_from: dict[str, list[Link]] = field(default_factory=dict)
     links_to: dict[str, dict[tuple[LinkKind, ...], list[Link]]] = field(default_factory=dict)
     values: dict[tuple[str, str], list[Record]] = field(default_factory=dict)  # by subject and relation
+    with_facet: dict[str, list[Record]] = field(default_factory=dict)
     passages: dict[str, Passage | None] = field(default_factory=dict)
     passage_ends: dict[tuple[str, int], int | None] = field(default_factory=dict)  # by id and `since`
     citing: dict[str, list[Assertion]] = field(default_factory=dict)
@@ -49,12 +51,37 @@ class RowCache:
         for link in bundle.links_to:
             self.links_to[link.target][(link.kind,)].append(link)
 
-    def forget(self, row: Row) -> None:
+    def follow(self, operation: Operation, position: int) -> None:
+        """Take in a record or an assertion that is new at this position, and drop what any other operation outdates."""
+        match operation.before, operation.after:
+            case None, Record() as record if record.status != "undone":
+                self._add_new_record(VERSIONED[Record].as_stored(record, position))
+            case None, Assertion() as assertion if assertion.record in self.assertions:
+                known = [*self.assertions[assertion.record], VERSIONED[Assertion].as_stored(assertion, position)]
+                self.assertions[assertion.record] = sorted(known, key=lambda said: said.ordinal)
+                self.citing.pop(assertion.passage, None)
+            case _:
+                for row in (operation.before, operation.after):
+                    if row:
+                        self._forget(row)
+
+    def _add_new_record(self, record: Record) -> None:
+        """Keep a record that nothing refers to yet. Lists are replaced and not altered, since callers hold them."""
+        self.add(Bundle(records=[record]))
+        triple = (record.subject, record.relation)
+        if triple in self.values:
+            self.values[triple] = [*self.values[triple], record]
+        if self.with_facet:
+            for facet in self.with_facet.keys() & facets(record):
+                self.with_facet[facet] = [*self.with_facet[facet], record]
+
+    def _forget(self, row: Row) -> None:
         """Drop whatever holds this row, or would hold it if it were read again."""
         match row:
             case Record():
                 self.records.pop(row.id, None)
                 self.values.pop((row.subject, row.relation), None)
+                self.with_facet.clear()
             case Assertion():
                 self.assertions.pop(row.record, None)
                 self.citing.pop(row.passage, None)
@@ -78,14 +105,11 @@ class ViewCache:
     def __len__(self) -> int:
         return len(self.derived) + len(self.rows.records) + len(self.rows.assertions) + len(self.rows.passages)
 
-    def forget(self, rows: Iterable[Row]) -> None:
-        """Drop what writing these rows outdates: every derived value, and the rows' own entries.
-
-        Give both the old and the new version of an amended row.
-        """
+    def follow(self, operations: Iterable[Operation], position: int) -> None:
+        """Follow operations that were just written. Rows that they don't affect stay; derived values all go."""
         self.derived.clear()
-        for row in rows:
-            self.rows.forget(row)
+        for operation in operations:
+            self.rows.follow(operation, position)
 
     def clear(self) -> None:
         """Drop everything, as is needed after a rollback or an erasure."""

@@ -22,7 +22,7 @@ _UNREAD: Any = object()
 _MOST_CITING = 50
 _LAST_POSITION = 2**31 - 1
 # A space has few marks of these kinds, and nearly every call needs them, so they are read together.
-_COMMON_MARKS = ("vocabulary", "judge", "project")
+_COMMON_MARKS = ("vocabulary", "judge", "project", "rule")
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +91,12 @@ class View:
         """Return a view of another position in the same transaction."""
         return View(self.tables, space=self.space, position=position, now=self.now if now is None else now)
 
+    def next(self) -> "View":
+        """Return a view of the following position, at which nothing may have been written yet."""
+        following = self.at(self.position + 1)
+        following.known.rows.marks.update((kind, self.marks(kind)) for kind in _COMMON_MARKS)
+        return following
+
     @per_view
     def as_if_approved(self) -> "View":
         """Return a view in which what agents said binds the owner's records too."""
@@ -129,7 +135,14 @@ class View:
 
     def with_facet(self, *facets: str) -> list[Record]:
         """Return the records that have any of these facets."""
-        return _without_undone(self.ledger.with_facet(self.position, list(facets)))
+        rows = self.known.rows
+        if len(facets) == 1 and facets[0] in rows.with_facet:
+            return list(rows.with_facet[facets[0]])
+        found = _without_undone(self.ledger.with_facet(self.position, list(facets)))
+        rows.records.update((record.id, record) for record in found)
+        if len(facets) == 1 or not found:  # otherwise it isn't known which record has which
+            rows.with_facet.update((facet, list(found)) for facet in facets)
+        return found
 
     def values(self, subject: str, relation: str) -> list[Record]:
         """Return the claims with exactly this subject and relation, in the order written."""

@@ -1,7 +1,7 @@
 """The search index's tables: entries, their keywords and their vectors, and checks that they fit the ledger."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -145,13 +145,17 @@ class Index:
         self._connection.run(sql, name, value)
 
     def number(self, record: str) -> int:
-        """Return a record's number in the index, giving it one if it has none."""
+        """Return the number that stands for a record in its entries, giving it one if it has none."""
         found = self._connection.run("SELECT number FROM numbers WHERE record = ?", record)
-        if found:
-            return int(found[0][0])
-        number = next_key(self._connection, "numbers", "number")
-        self._connection.run("INSERT INTO numbers VALUES (?, ?)", number, record)
-        return number
+        return int(found[0][0]) if found else self.assign_number(record)
+
+    def assign_number(self, record: str) -> int:
+        """Give a new record its number. In an index that is being rebuilt, it keeps the one that it had."""
+        sql = (
+            "INSERT INTO numbers VALUES ((SELECT coalesce(max(number), 0) + 1 FROM numbers), ?) "
+            "ON CONFLICT (record) DO UPDATE SET record = excluded.record RETURNING number"
+        )
+        return int(self._connection.run(sql, record)[0][0])
 
     def numbers_in(self, position: int, selection: Selection) -> str:
         """Return the numbers of a selection's records, separated by spaces."""
@@ -192,7 +196,14 @@ class Index:
             "INSERT INTO entries (key, traits, record, passage, assertion, text) VALUES (?, ?, ?, ?, ?, ?)",
             ((entry.key, info, entry.record, entry.passage, entry.assertion, entry.text) for entry, info in entries),
         )
-        self._connection.run_many("INSERT INTO unembedded VALUES (?)", ((entry.key,) for entry, _ in entries))
+
+    def add_to_backlog(self, keys: Iterable[int]) -> None:
+        self._connection.run_many("INSERT INTO unembedded VALUES (?)", ((key,) for key in keys))
+
+    def take_from_backlog(self, keys: list[int]) -> list[int]:
+        """Remove these entries from the backlog, and return in order those that were still in it."""
+        taken = self._connection.run("DELETE FROM unembedded WHERE entry IN (?*) RETURNING entry", keys)
+        return sorted(key for (key,) in taken)
 
     def add_speakers(self, called: Iterable[tuple[str, int]]) -> None:
         """Add pairs of a name and the code of a speaker who goes by it."""
@@ -214,10 +225,11 @@ class Index:
         sql = "SELECT key, record, passage, assertion, text FROM entries WHERE record = ? AND +until IS NULL"
         return [Entry(*row) for row in self._connection.run(f"{sql} ORDER BY key", record)]
 
-    def last_traits(self, record: str) -> tuple[int, bytes] | None:
-        """Return the key and the packed traits of a record's last standing entry."""
-        sql = "SELECT key, traits FROM entries WHERE record = ? AND +until IS NULL ORDER BY key DESC LIMIT 1"
-        return next(iter(self._connection.run(sql, record)), None)
+    def last_open_key(self, record: str) -> int:
+        """Return the key of a record's newest standing entry, or 0."""
+        sql = "SELECT key FROM entries WHERE record = ? AND +until IS NULL ORDER BY key DESC LIMIT 1"
+        found = self._connection.run(sql, record)
+        return int(found[0][0]) if found else 0
 
     def entries(self, keys: list[int], *, texts: bool = True) -> dict[int, Entry]:
         """Return these entries by key."""
@@ -244,13 +256,11 @@ class Index:
         sql = "SELECT entry FROM unembedded WHERE entry < ? ORDER BY entry DESC LIMIT ?"
         return [key for (key,) in self._connection.run(sql, below, limit)]
 
-    def add_vectors(self, vectors: dict[int, tuple[bytes, bytes]]) -> list[int]:
-        """Store a vector and a sketch for each entry that still lacks them, and return those entries."""
-        due = sorted(self._connection.run("DELETE FROM unembedded WHERE entry IN (?*) RETURNING entry", list(vectors)))
-        self._connection.vectors.add((key, vectors[key][0]) for (key,) in due)
-        sketches = enumerate((vectors[key][1] for (key,) in due), self.next_sketch())
-        self._connection.run_many("INSERT INTO sketches VALUES (?, ?)", sketches)
-        return [key for (key,) in due]
+    def add_vectors(self, packed: Mapping[int, tuple[bytes, bytes]]) -> None:
+        """Store each entry's vector and sketch."""
+        self._connection.vectors.add((key, vector) for key, (vector, _) in packed.items())
+        sql = "INSERT INTO sketches VALUES ((SELECT coalesce(max(key), 0) + 1 FROM sketches), ?)"
+        self._connection.run_many(sql, ((sketch,) for _, sketch in packed.values()))
 
     def next_sketch(self) -> int:
         return next_key(self._connection, "sketches")

@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from erstwhile.model.identity import facets
 from erstwhile.model.records import Assertion, Change, Link, Mark, Operation, Passage, Record, Row
-from erstwhile.store.engine import Connection, damaged, in_pages, next_key
+from erstwhile.store.engine import Connection, damaged, in_pages
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Row)
@@ -83,6 +83,10 @@ class Table(Generic[T]):
             else:
                 named[name] = json.dumps(named[name], ensure_ascii=False)
         return list(named.values())
+
+    def as_stored(self, row: T, position: int) -> T:
+        """Return a row as it would be read back after being written at a position."""
+        return self.decode(self.encode(row, since=position))
 
     def every(self, connection: Connection, key: str, after: int | str = -1) -> Iterator[T]:
         """Yield every row of the table, in the order of the column `key`."""
@@ -215,6 +219,7 @@ class Ledger:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._next_keys: dict[str, int] = {}  # by table, once this transaction has needed one
 
     def _select(self, row: type[R], rest: str, *values: Any) -> list[R]:
         table = VERSIONED[row]
@@ -279,7 +284,19 @@ class Ledger:
 
     def next_ordinal(self) -> int:
         """Return a number above that of every assertion so far."""
-        return next_key(self._connection, "assertions")
+        return self._next_key("assertions")
+
+    def _next_key(self, table: str) -> int:
+        """Return a table's first unused key. They can be counted on here, since a space has one writer at a time."""
+        if not self._next_keys:
+            names = [versioned.name for versioned in VERSIONED.values()]
+            columns = ", ".join(f"(SELECT coalesce(max(key), 0) + 1 FROM {name})" for name in names)
+            self._next_keys = dict(zip(names, self._connection.run(f"SELECT {columns}")[0], strict=True))
+        return self._next_keys[table]
+
+    def forget_keys(self) -> None:
+        """Read the unused keys anew when they are next needed, as after a rollback."""
+        self._next_keys = {}
 
     def counts(self, column: str) -> dict[str, int]:
         """Return how many active records have each value of a column, the commonest first."""
@@ -349,7 +366,8 @@ class Ledger:
             [(position, operation.before.id) for operation in operations if operation.before],
         )
         new_rows: list[Any] = [operation.after for operation in operations if operation.after]
-        opened = list(enumerate(new_rows, next_key(self._connection, table.name)))
+        opened = list(enumerate(new_rows, self._next_key(table.name)))
+        self._next_keys[table.name] += len(opened)
         self._connection.run_many(
             f"INSERT INTO {table.name} (key, {table.columns}) VALUES (?, {table.slots})",
             ([key, *table.encode(row, since=position)] for key, row in opened),

@@ -16,6 +16,8 @@ R = TypeVar("R", bound=Row)
 
 @dataclass(slots=True)
 class Attempt:
+    """The part of a draft that was planned inside `Draft.attempt`."""
+
     _log: list[Operation]
     _start: int
     is_abandoned: bool = False
@@ -29,9 +31,13 @@ class Attempt:
 
 
 class Draft:
-    def __init__(self, before: View, author: Author, project: str, *, trusts: bool = False) -> None:
+    """One change before its commit: `before` is the space without it, and `view` the space with it so far."""
+
+    def __init__(
+        self, before: View, author: Author, project: str, *, trusts: bool = False, erases: bool = False
+    ) -> None:
         self.before = before
-        self.view = before.at(before.position + 1)
+        self.view = before.next()
         self.author = author
         self.project = project_name(before, project)  # where the author is working
         self.trusts = trusts  # the owner answers for the documents that it brings in
@@ -41,6 +47,7 @@ class Draft:
         self.held: list[Step] = []  # what must wait for the owner
         self.overrules_owner = False  # it takes back a change of theirs
         self.vouched: list[str] | None = None  # inside `vouching_together`
+        self._erases = erases  # an erasure alters rows without operations, which no cache can follow
         self._log: list[Operation] = []
         self._quotable: dict[str, list[tuple[Passage, str]]] = {}
 
@@ -50,28 +57,31 @@ class Draft:
 
     @property
     def steps(self) -> int:
+        """How many operations were applied, counting several on one row each."""
         return len(self._log)
 
     @property
     def operations(self) -> list[Operation]:
+        """The draft's net effect on each row."""
         return _net(self._log)
 
     def apply(self, operations: Sequence[Operation]) -> None:
-        for row, same_type in groupby(operations, key=lambda operation: type(operation.row)):
-            if row is Passage:
+        """Write operations, and keep the views' caches true."""
+        for row_type, same_type in groupby(operations, key=lambda operation: type(operation.row)):
+            if row_type is Passage:
                 self._quotable.clear()
             self.view.ledger.apply(self.view.position, list(same_type))
         self._log += operations
-        self.view.known.clear()
-
-    def quoting(self, source: str, quote: str) -> Iterator[Passage]:
-        """A record's passages in which a quote stands, whatever its spacing. Many quotes share one reading."""
-        if source not in self._quotable:
-            self._quotable[source] = [(one, " ".join(one.text.split())) for one in self.view.passages(source)]
-        wanted = " ".join(quote.split())
-        return (passage for passage, text in self._quotable[source] if wanted in text)
+        if self._erases:
+            self._forget_reads()
+            return
+        self.view.known.follow(operations, self.view.position)
+        for operation in operations:
+            if operation.before is None and isinstance(operation.after, Record):
+                self.before.known.rows.records.setdefault(operation.after.id, None)
 
     def add(self, row: R) -> R:
+        """Add a row, with the author's authority."""
         if isinstance(row, Record | Assertion | Link | Mark):
             row = replace(row, authority=self.author.authority)
         self.apply([Operation(None, row)])
@@ -81,31 +91,56 @@ class Draft:
         self.apply([Operation(row, None) for row in rows])
 
     def amend(self, before: R, after: R) -> R:
+        """Put a new version of a row in place of the latest, and return it. A reworded record gets a new revision."""
         if after == before:
             return before
         if isinstance(before, Record) and isinstance(after, Record):
             # Counting on from the latest version, whatever `after` was copied from, never reuses a revision.
-            after = replace(after, rev=before.rev + (after.wording != before.wording))
+            rev = before.rev if after.wording == before.wording else before.rev + 1
+            after = replace(after, rev=rev)
         self.apply([Operation(before, after)])
         return after
 
+    def take_held(self) -> list[Step]:
+        """Return the steps that wait for the owner, and hold them no longer."""
+        steps = self.held
+        self.held = []
+        return steps
+
+    def quoting(self, source: str, quote: str) -> Iterator[Passage]:
+        """Yield a record's passages in which a quote stands, whatever its spacing. Many quotes share one reading."""
+        if source not in self._quotable:
+            passages = self.view.passages(source)
+            self._quotable[source] = [(passage, " ".join(passage.text.split())) for passage in passages]
+        wanted = " ".join(quote.split())
+        return (passage for passage, text in self._quotable[source] if wanted in text)
+
     @contextmanager
     def attempt(self, *, as_accepted: bool = False) -> Iterator[Attempt]:
-        """What is planned inside can be looked at, and then abandoned. An error abandons it too."""
+        """Plan something that can be looked at and then abandoned. A refusal abandons it too.
+
+        `as_accepted` plans it with the owner's authority, as accepting a proposal would.
+        """
         attempt = Attempt(self._log, len(self._log))
-        author, trusts, overruled, held = self.author, self.trusts, self.overrules_owner, len(self.held)
+        author = self.author
+        trusts = self.trusts
+        overruled = self.overrules_owner
+        held = len(self.held)
 
         def finish() -> None:
-            self.author, self.trusts = author, trusts
+            self.author = author
+            self.trusts = trusts
             if attempt.is_abandoned:
-                del self._log[attempt._start :], self.held[held:]
+                del self._log[attempt._start :]
+                del self.held[held:]
                 self.overrules_owner = overruled
-                self.view.known.clear()
+                self._forget_reads()
                 self._quotable.clear()
             self.view.tables.end_attempt(keep=not attempt.is_abandoned)
 
         if as_accepted:
-            self.author, self.trusts = replace(author, authority="owner"), True
+            self.author = replace(author, authority="owner")
+            self.trusts = True
         self.view.tables.begin_attempt()
         try:
             yield attempt
@@ -115,11 +150,16 @@ class Draft:
             raise
         finish()
 
+    def _forget_reads(self) -> None:
+        self.view.known.clear()
+        self.view.ledger.forget_keys()
+
 
 def _net(operations: Iterable[Operation]) -> list[Operation]:
-    """The net effect on each row."""
+    """Return one operation for each row, from its first version to its last."""
     net: dict[str, Operation] = {}
     for operation in operations:
         id = operation.row.id
-        net[id] = Operation(net.get(id, operation).before, operation.after)
+        first = net.get(id, operation)
+        net[id] = Operation(first.before, operation.after)
     return [operation for operation in net.values() if operation.before or operation.after]

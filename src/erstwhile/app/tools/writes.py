@@ -1,128 +1,192 @@
 """The tools that change the memory."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
-from erstwhile.app.api import Arguments
 from erstwhile.app.reflect.queue import resolve
 from erstwhile.app.session import Session
+from erstwhile.app.tools import TOOLS
 from erstwhile.model.identity import slug
-from erstwhile.model.records import GLOBAL, OFFERED, Change, Record
-from erstwhile.model.replies import REFERENCE, Reply, headline, without_empty
+from erstwhile.model.records import GLOBAL, Change, Record
+from erstwhile.model.replies import REFERENCE, headline
 from erstwhile.model.requests import writes
-from erstwhile.model.requests.validation import validate_request
+from erstwhile.model.secrets import scrub
 from erstwhile.model.traces import stage
+from erstwhile.recall.hits import trust_labels
 from erstwhile.recall.index.embedding import EMBEDDED_AT_ONCE
+from erstwhile.recall.index.vectors import EmbeddedTexts, VectorsNotStored
 from erstwhile.recall.space import Space
-from erstwhile.recall.state import similar as state_similar
-from erstwhile.recall.state.trust import taint
-from erstwhile.recall.usage import report_use
-from erstwhile.writing.commit import refuse_secrets
-from erstwhile.writing.ingest import as_material, as_redacted, ingest_all, redact
-from erstwhile.writing.submit import submit
+from erstwhile.recall.state.similar import similar
+from erstwhile.recall.usage import UseReport, report_use
+from erstwhile.recall.view import View
+from erstwhile.writing.commit import ChangeContext, Committed, refuse_secrets, refuse_secrets_in, transaction, write
+from erstwhile.writing.expected_texts import expected_texts
+from erstwhile.writing.ingest import as_redacted, as_source_text, ingest_all, redact
+from erstwhile.writing.replies import (
+    IngestedFile,
+    IngestPathReply,
+    IngestReply,
+    RememberReply,
+    SimilarClaim,
+    StoredPassages,
+    WriteReply,
+)
+from erstwhile.writing.submit import plan_request, submit
 
 _SETTLE = (
     'If a `similar` claim no longer holds, call revise now with {"id": ITS_ID, "action": "end", "others": [NEW_ID]}. '
     f"If it says the same, merge them; if both hold, do nothing. {REFERENCE}"
 )
+_PASSAGES_SHOWN = 50  # of a file
+_FAILURES_SHOWN = 10
 _SUGGESTION = "Much was stored since anyone reflected. At a natural pause, `reflect` lists what may need tending."
 
 
-def answer_remember(session: Session, arguments: Arguments) -> Reply:
-    with stage("check"):
-        request = validate_request(writes.Remember, arguments)
+def answer_remember(session: Session, request: writes.Remember) -> RememberReply:
+    """Embed the memories' texts, then commit them with their vectors and find similar claims in one transaction."""
     space = session.for_writing("remember", request)
-    done = submit(space, session.change_context("remember", request), "remember", request)
+    context = session.change_context("remember", request)
+    embedded = _embed_ahead(session, space, context, request)
+    try:
+        done = _remember(session, space, context, request, embedded)
+    except VectorsNotStored as failure:
+        session.embeddings.note_failure(failure.cause)
+        embedded = None
+        done = _remember(session, space, context, request, None)
     if not done.change:
         return done.result
-    with stage("embed") as embedding:
-        ready = session.embeddings.embed_now(space, done.entries)
-        embedding.count(texts=min(len(done.entries), EMBEDDED_AT_ONCE) * ready)
+    written = done.result.written
+    is_embedded = embedded is not None and session.embeddings.embed_rest(embedded, done.entries)
+    if embedded and done.entries:
+        with space.view() as view:
+            written = _with_similar(view, written)
     session.embeddings.wake()
-    with stage("compare") as comparing:
-        memories = _with_similar(space, done.result["memories"])
-        comparing.count(similar_claims=sum(len(memory.get("similar", ())) for memory in memories))
-    return done.result | without_empty(
-        memories=memories,
-        next=any("similar" in memory for memory in memories) and _SETTLE,
-        warning=not ready and session.embeddings.warning(),
-        suggestion=_should_reflect(session, space, done.change) and _SUGGESTION,
+    return replace(
+        done.result,
+        written=written,
+        next=_SETTLE if any(memory.similar for memory in written.memories) else "",
+        warning="" if is_embedded else session.embeddings.warning(),
     )
 
 
-def answer_ingest(session: Session, arguments: Arguments) -> Reply:
-    request = validate_request(writes.Ingest, arguments)
+def answer_ingest(session: Session, request: writes.Ingest) -> IngestReply | IngestPathReply:
+    """Store a text or a conversation, or the files that `path` names."""
     if not request.path:
-        return _keep(session, request)
+        return _ingest(session, request)
     from erstwhile.files.importer.agent_paths import requests_for
 
     found = requests_for(session.settings, request)
-    for one in found.requests:
-        session.for_writing("ingest", one)  # refuses before anything is kept
-    return found.reply([_keep(session, one) for one in found.requests])
+    for for_file in found.requests:
+        session.for_writing("ingest", for_file)  # refuses before anything is kept
+    replies = [_ingest(session, for_file) for for_file in found.requests]
+    reply = IngestPathReply(left_out=dict(found.skipped), failed=tuple(found.failed[:_FAILURES_SHOWN]))
+    if len(replies) > 1:
+        titles = [headline(scrub(for_file.title).text) for for_file in found.requests]
+        sources = map(IngestedFile, [_with_passages(kept, None) for kept in replies], titles)
+        return replace(reply, sources=tuple(sources))
+    (single,) = replies
+    passages = single.written.stored.passages if single.written.stored else ()
+    if len(passages) <= _PASSAGES_SHOWN:
+        return replace(reply, single=single)
+    shown = StoredPassages(passages[:_PASSAGES_SHOWN])
+    return replace(reply, single=_with_passages(single, shown), more_passages=len(passages) - _PASSAGES_SHOWN)
 
 
-def answer_revise(session: Session, arguments: Arguments) -> Reply:
-    with stage("check"):
-        request = validate_request(writes.Revise, arguments)
-    done = submit(
-        session.for_writing("revise", request), session.change_context(_verb(request), request), "revise", request
-    )
+def answer_revise(session: Session, request: writes.Revise) -> WriteReply:
+    space = session.for_writing("revise", request)
+    done = submit(space, session.change_context(_verb(request), request), "revise", request)
     session.embeddings.wake()
     return done.result
 
 
-def answer_resolve(session: Session, arguments: Arguments) -> Reply:
-    request = validate_request(writes.Resolve, arguments)
+def answer_resolve(session: Session, request: writes.Resolve) -> WriteReply:
     space = session.for_writing("resolve", request)
     done = resolve(space, session.change_context("resolve", request), request)
     session.usage.reflected(space, done.change.position if done.change else 0)
     session.embeddings.wake()
-    return done.result
+    return done.result  # type: ignore[return-value]  # BRIDGE
 
 
-def answer_report_use(session: Session, arguments: Arguments) -> Reply:
-    request = validate_request(writes.ReportUse, arguments)
+def answer_report_use(session: Session, request: writes.ReportUse) -> UseReport:
     return report_use(session.for_writing("report_use", request), request)
 
 
-def _should_reflect(session: Session, space: Space, change: Change) -> bool:
-    can_resolve = change.authority == "owner" or "resolve" in OFFERED[session.grants[space.name]]
-    return can_resolve and session.usage.usage_writer.is_time_to_reflect(space, change)
+def _embed_ahead(
+    session: Session, space: Space, context: ChangeContext, request: writes.Remember
+) -> EmbeddedTexts | None:
+    """Embed what a `remember` will index. A proposal indexes nothing until it is accepted."""
+    if context.binding_mode == "inbox":
+        return None
+    refuse_secrets_in(context)
+    with stage("embed") as embedding:
+        texts = expected_texts(request, EMBEDDED_AT_ONCE, as_notes=context.binding_mode == "journal")
+        if texts is None:  # the plan will refuse it, and name every problem
+            return None
+        embedded = session.embeddings.embed_ahead(space, texts)
+        embedding.count(texts=len(embedded.vectors) if embedded else 0)
+    return embedded
 
 
-def _keep(session: Session, request: writes.Ingest) -> Reply:
+def _remember(
+    session: Session, space: Space, context: ChangeContext, request: writes.Remember, embedded: EmbeddedTexts | None
+) -> Committed[RememberReply]:
+    """Run the one transaction of a `remember`. Similar claims are left for later if some vectors are yet to come."""
+    with transaction(space, context) as draft:
+        done = write(draft, context, partial(plan_request, context=context, tool="remember", request=request), embedded)
+        written = done.result
+        suggestion = ""
+        if done.change:
+            if not (embedded and done.entries):
+                written = _with_similar(draft.view, written)
+            if _should_reflect(session, space, draft.view, done.change):
+                suggestion = _SUGGESTION
+    return Committed(done.change, RememberReply(written, suggestion=suggestion), done.entries)
+
+
+def _with_similar(view: View, written: WriteReply) -> WriteReply:
+    """Add to each stored claim the older ones that it may outdate."""
+    memories = []
+    with stage("compare") as comparing:
+        for memory in written.memories:
+            record = view.find(memory.id)
+            older = similar(view, record) if record and record.kind == "claim" else []
+            memories.append(replace(memory, similar=tuple(_shown(view, old, memory.project) for old in older)))
+            comparing.count(similar_claims=len(older))
+    return replace(written, memories=tuple(memories))
+
+
+def _shown(view: View, old: Record, project: str) -> SimilarClaim:
+    other_project = "" if old.project in (project, GLOBAL) else old.project
+    return SimilarClaim(old.id, headline(old.text, 400), trust_labels(view, old), other_project)
+
+
+def _should_reflect(session: Session, space: Space, view: View, change: Change) -> bool:
+    can_resolve = change.authority == "owner" or session.grants[space.name] in TOOLS["resolve"].modes
+    return can_resolve and session.usage.is_time_to_reflect(space, view, change)
+
+
+def _ingest(session: Session, request: writes.Ingest) -> IngestReply:
+    """Redact and cut one source outside the lock, then commit it."""
     space = session.for_writing("ingest", request)
     refuse_secrets(request.model_dump(include={"type", "world", "project", "source"}))
     with stage("redact") as redacting:
-        material, redacted = redact(as_material(request))
-        redacting.count(secrets=redacted)
-    request = as_redacted(request, material)
-    material, warning = (material, "") if request.messages else session.embeddings.cut(material)
-    done = submit(
-        space, session.change_context("ingest", request), "ingest", request, partial(ingest_all, material=material)
-    )
+        text, secrets = redact(as_source_text(request))
+        redacting.count(secrets=secrets)
+    request = as_redacted(request, text)
+    warning = ""
+    if not request.messages:
+        text, warning = session.embeddings.cut(text)
+    done = submit(space, session.change_context("ingest", request), "ingest", request, partial(ingest_all, text=text))
     session.embeddings.wake()
-    return done.result | without_empty(redacted=redacted or None, warning=bool(done.change) and warning)
+    return IngestReply(done.result, redacted=secrets or None, warning=warning if done.change else "")
 
 
-def _with_similar(space: Space, memories: list[Reply]) -> list[Reply]:
-    with space.view() as view:
-
-        def similar(id: str) -> list[Reply]:
-            record = view.find(id)
-            if not record or record.kind != "claim":
-                return []
-            return [shown(old, record.project) for old in state_similar.similar(view, record)]
-
-        def shown(old: Record, project: str) -> Reply:
-            item = {"id": old.id, "text": headline(old.text, 400)} | taint(view, old)
-            return item if old.project in (project, GLOBAL) else item | {"project": old.project}
-
-        return [memory | without_empty(similar=similar(memory["id"])) for memory in memories]
+def _with_passages(reply: IngestReply, passages: StoredPassages | None) -> IngestReply:
+    return replace(reply, written=replace(reply.written, stored=passages))
 
 
 def _verb(request: writes.Revise) -> str:
-    """The action, where all revisions share one."""
+    """Return the change's verb: the action, where all revisions share one."""
     actions = {slug(str(item.get("action"))) if isinstance(item, Mapping) else "revise" for item in request.revisions}
     return actions.pop() if len(actions) == 1 else "revise"

@@ -1,17 +1,20 @@
-"""Finds the sentences that are nearest in meaning to a newly embedded one, by scanning claims alone."""
+"""Pairs a newly embedded sentence with those that are nearest in meaning, by scanning claims alone."""
 
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from erstwhile.recall.index import arrays
 from erstwhile.recall.index.entries import decoding
-from erstwhile.recall.index.pairs_by_keyword import TermOverlap, kept, projects_met
+from erstwhile.recall.index.pairs_by_keyword import Pair, TermOverlap, pairs_to_keep, projects_met
 from erstwhile.recall.state.wording import is_news
 from erstwhile.store.index import Index
 from erstwhile.store.similar import Sentence, SimilarPairs
 from erstwhile.system.embedders.base import Vectors
+
+Sketches = NDArray[np.uint64]
 
 _CANDIDATES = 64
 _RESCORED = 16
@@ -23,29 +26,43 @@ class Neighbours:
 
     def __init__(self) -> None:
         self._epoch = ""
-        self._columns: NDArray[np.uint64] = np.zeros((0, 0), np.uint64)
+        self._columns: Sketches = np.zeros((0, 0), np.uint64)
         self._committed = 0
 
-    def pair(self, index: Index, embedded: dict[int, Vectors]) -> None:
-        """Call it in the transaction that stores these entries' vectors."""
+    def pair(
+        self, index: Index, epoch: str, sentences: Sequence[Sentence], vectors: Mapping[int, Vectors], *, are_new: bool
+    ) -> None:
+        """Store the sentences' sketches and pairs, in the transaction that stores their vectors.
+
+        Sentences that are not new were paired by keywords, and those pairs give way wherever vectors can be compared.
+        """
         table = index.similar
-        if not (sentences := table.sentences(list(embedded))):
-            return
-        sketches = [_sketch(one, embedded[one.entry]) for one in sentences]
-        columns = self._extended(table, index.state().get("epoch", ""), sketches)
-        table.drop_comparable_pairs([one.entry for one in sentences])
-        keywords, bar = TermOverlap(table), _bar(columns.shape[1])
-        for one, sketch in zip(sentences, sketches, strict=True):
-            candidates = {*_nearest(columns, sketch, projects_met(one)), *keywords.candidates(one)} - {one.entry}
-            closeness = _compare(index, keywords, one, embedded[one.entry], sorted(candidates))
+        sketches = [_sketch(sentence, vectors[sentence.entry]) for sentence in sentences]
+        columns = self._add(table, epoch, sketches)
+        if not are_new:
+            table.drop_comparable_pairs([sentence.entry for sentence in sentences])
+        keywords = TermOverlap(table)
+        bar = _least_cosine(columns.shape[1])
+        pairs = []
+        for sentence, sketch in zip(sentences, sketches, strict=True):
+            candidates = {*_nearest(columns, sketch, projects_met(sentence)), *keywords.candidates(sentence)}
+            candidates.discard(sentence.entry)
+            cosines = _cosines(index, sorted(candidates), vectors[sentence.entry])
+            closeness = _closeness(table, keywords, sentence, cosines)
             close = {entry: value for entry, value in closeness.items() if value >= bar}
-            table.add_pairs(kept(one.entry, close or _outdated_by(one, closeness)))
+            pairs += pairs_to_keep(sentence.entry, close or _outdated_by(sentence, closeness))
+            if are_new:
+                pairs += _keyword_pairs(keywords, sentence, among=candidates - cosines.keys())
+        table.add_pairs(pairs)
 
     @decoding()
-    def _extended(self, table: SimilarPairs, epoch: str, sketches: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    def _add(self, table: SimilarPairs, epoch: str, sketches: list[Sketches]) -> Sketches:
+        """Store these sketches, and return the columns of all."""
         width = len(sketches[0])
         if epoch != self._epoch or width != len(self._columns):
-            self._epoch, self._committed, self._columns = epoch, 0, np.zeros((width, 0), np.uint64)
+            self._epoch = epoch
+            self._committed = 0
+            self._columns = np.zeros((width, 0), np.uint64)
         start = self._committed
         table.add_sketches(sketch.tobytes() for sketch in sketches)
         rows = np.frombuffer(table.sketches_after(start), "<u8").reshape(-1, width)
@@ -58,12 +75,13 @@ class Neighbours:
         return self._columns[:, :end]
 
 
-def _sketch(sentence: Sentence, vector: Vectors) -> NDArray[np.uint64]:
+def _sketch(sentence: Sentence, vector: Vectors) -> Sketches:
     lead = np.array([sentence.entry, sentence.world, sentence.project], "<u8")
     return np.concatenate([lead, arrays.signs(vector)])
 
 
-def _nearest(columns: NDArray[np.uint64], sketch: NDArray[np.uint64], projects: list[int]) -> list[int]:
+def _nearest(columns: Sketches, sketch: Sketches, projects: list[int]) -> list[int]:
+    """Return the entries of the sketch's world, and of these projects, whose signs differ least from its own."""
     within = columns[1] == sketch[1]
     if projects:
         within &= np.isin(columns[2], projects)
@@ -76,23 +94,43 @@ def _nearest(columns: NDArray[np.uint64], sketch: NDArray[np.uint64], projects: 
     return columns[0, places].tolist()  # type: ignore[no-any-return]
 
 
-def _compare(index: Index, keywords: TermOverlap, one: Sentence, vector: Vectors, keys: list[int]) -> dict[int, float]:
+def _cosines(index: Index, keys: list[int], vector: Vectors) -> dict[int, float]:
+    """Return the cosine with each of these entries that has a vector."""
     found, scores = arrays.cosines(index, keys, vector)
-    cosines = dict(zip(found.tolist(), scores.tolist(), strict=True))
+    return dict(zip(found.tolist(), scores.tolist(), strict=True))
+
+
+def _closeness(
+    table: SimilarPairs, keywords: TermOverlap, sentence: Sentence, cosines: dict[int, float]
+) -> dict[int, float]:
+    """Return the highest cosines, each raised where the two sentences share a rare name."""
     best = sorted(cosines, key=lambda key: -cosines[key])[:_RESCORED]
-    others = index.similar.sentences(best)
-    return {other.entry: cosines[other.entry] + keywords.name_bonus(one, other) for other in others}
+    return {other.entry: cosines[other.entry] + keywords.name_bonus(sentence, other) for other in table.sentences(best)}
+
+
+def _keyword_pairs(keywords: TermOverlap, sentence: Sentence, *, among: set[int]) -> list[Pair]:
+    """Return a sentence's pairs with entries that still wait for their vectors."""
+    if not among:
+        return []
+    return [(entry, other, share) for entry, other, share in keywords.pairs(sentence) if other in among]
 
 
 def _outdated_by(sentence: Sentence, closeness: dict[int, float]) -> dict[int, float]:
-    """One that says that something has changed, as in "We switched to Vitest", often leaves out what."""
+    """Return the closest earlier sentence, if this one tells of a change.
+
+    Such a sentence, like "We switched to Vitest", often leaves out what has changed.
+    """
     earlier = [entry for entry, value in closeness.items() if entry < sentence.entry and value >= _NEAR_NEWS]
-    closest = sorted(earlier, key=closeness.__getitem__)[-1:]
-    return {entry: closeness[entry] for entry in closest if is_news(sentence.text)}
+    if not earlier or not is_news(sentence.text):
+        return {}
+    closest = max(earlier, key=lambda entry: (closeness[entry], entry))
+    return {closest: closeness[closest]}
 
 
-def _bar(sentences: int) -> float:
-    """The least cosine that counts as close. It is low, because a missed update leaves an old fact standing alone
-    and a false one costs a glance. It rises a little with the store, where chance neighbours come closer.
+def _least_cosine(sentences: int) -> float:
+    """Return the least cosine that counts as close among this many sentences.
+
+    It is low, because a missed update leaves an old fact standing alone and a false one costs a glance. It rises a
+    little with the space, where unrelated sentences come closer by chance.
     """
     return min(0.40 + 0.04 * math.log10(max(sentences / 100, 1)), 0.46)

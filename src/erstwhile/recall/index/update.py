@@ -1,26 +1,41 @@
-"""Keeps the keyword index in step with the ledger, inside the transaction of each change."""
+"""Keeps the search index in step with the ledger, inside the transaction of each change."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from erstwhile.model.records import Assertion, Operation, Passage, Record, new_id
 from erstwhile.model.text import terms as analyser
 from erstwhile.model.time.mentions import has_time_expression
-from erstwhile.recall.index import entries, pairs_by_keyword, postings
+from erstwhile.recall.index import entries, pairs_by_keyword, postings, vectors
 from erstwhile.recall.index.entries import LAYOUT, EntryInfo
+from erstwhile.recall.index.vectors import EmbeddedTexts
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
 from erstwhile.store.index import Entry
 from erstwhile.store.similar import Sentence
 
-# Raise the first number with any change to what is indexed or to the traits: stores then rebuild on opening.
+if TYPE_CHECKING:
+    from erstwhile.system.embedders.base import Vectors
+
+# Raise the first number with any change to what is indexed or to `EntryInfo`: spaces then rebuild on opening.
 VERSION = f"4.{analyser.VERSION}"
 _SHORT_WORDS = 100
-_FIRST_PERSON, _SECOND_PERSON = analyser.terms("I my me we our"), analyser.terms("you your")
+_FIRST_PERSON = analyser.terms("I my me we our")
+_SECOND_PERSON = analyser.terms("you your")
+
+
+@dataclass(frozen=True, slots=True)
+class NewEntries:
+    """What one change added to the index."""
+
+    count: int
+    unembedded: list[int]  # the keys of those that went to the backlog
 
 
 def ensure_current(space: Space) -> None:
+    """Rebuild the index if another version made it."""
     with space.view() as view:
         if view.index.state().get("version") == VERSION:
             return
@@ -31,7 +46,7 @@ def ensure_current(space: Space) -> None:
 
 
 def rebuild(view: View) -> None:
-    """Replays the whole ledger, so that every past revision can be found again."""
+    """Replay the whole ledger, so that every past revision can be found again."""
     view.index.clear()
     for position in range(1, view.position + 1):
         follow(view.at(position), view.ledger.operations(position))
@@ -39,142 +54,227 @@ def rebuild(view: View) -> None:
     view.index.set_state("epoch", new_id())
 
 
-def follow(view: View, operations: Sequence[Operation]) -> None:
+def follow(view: View, operations: Sequence[Operation], embedded: EmbeddedTexts | None = None) -> NewEntries:
+    """Index one change. An entry whose text is among the `embedded` gets its vector now, and any other waits."""
     by_record: dict[str, list[Operation]] = defaultdict(list)
     for operation in operations:
         if isinstance(operation.row, Record):
             by_record[operation.row.id].append(operation)
         elif isinstance(operation.row, Passage | Assertion):
             by_record[operation.row.record].append(operation)
-    batch = _Batch(view)
+    batch = _Batch(view, embedded)
     for id, changed in by_record.items():
-        (record,) = view.ledger.rows(Record, view.position, id=id)
-        batch.update(record, changed)
-    batch.write()
+        batch.update(_record_after(view, id, changed), changed)
+    return batch.write()
+
+
+def record_texts(record: Record, end_names: Sequence[str]) -> list[str]:
+    """Return the texts of a record's own entries. `end_names` are those of its subject and its object.
+
+    A claim's sentence stands alone, so that it can be compared with others; its details come apart.
+    """
+    details = [record.title, *record.aliases, *end_names, record.value, *record.tags, *_strings(record.fields)]
+    text = record.title if record.kind == "note" else record.text  # a note's body is in its passages
+    folded = analyser.fold(text)
+    extra = [detail for detail in dict.fromkeys(details) if analyser.fold(detail) not in folded]
+    if record.kind == "entity":
+        return ["\n".join([*extra, text]).strip()]
+    texts = []
+    if record.kind == "claim":
+        texts.append(text)
+    if extra:
+        texts.append("\n".join([text, *extra]))
+    return texts
+
+
+def heading_of(record: Record, passage: Passage) -> str:
+    """Return what is indexed before a passage's own text.
+
+    A paragraph deep in a document rarely names its subject; the title and the heading do.
+    """
+    if record.type == "conversation":
+        return ""
+    heading = ""
+    for name in dict.fromkeys([record.title, *passage.locator.split(" > ")]):
+        opening = passage.text[: len(name) + 10]
+        if name and name.rstrip("…") not in opening:
+            heading += f"{name}\n"
+    return heading
 
 
 class _Batch:
-    def __init__(self, view: View) -> None:
+    """Gathers the entries that one change adds and closes, to write them together."""
+
+    def __init__(self, view: View, embedded: EmbeddedTexts | None) -> None:
         self._view = view
-        self._first = view.index.next_key()
+        self._index = view.index
+        self._embedded = embedded
+        self._first = self._index.next_key()
         self._added: list[tuple[Entry, bytes]] = []
         self._terms: list[tuple[int, Sequence[str]]] = []
+        self._vectors: dict[int, Vectors] = {}
         self._closed: list[int] = []
         self._speakers: set[str] = set()
         self._sentences: list[Sentence] = []
 
     def update(self, record: Record, operations: list[Operation]) -> None:
-        index = self._view.index
-        number = index.number(record.id)
-        gone = {op.before.id for op in operations if op.before and not op.after}
-        new = [op.after for op in operations if op.after and not op.before]
-        rewritten = record.kind != "source" and any(isinstance(op.row, Record) for op in operations)
-        wanted = list(_wordings(self._view, record)) if rewritten else []
-        moved = record.kind == "claim" and any(_moves(op) for op in operations)
-        for entry in index.open_entries(record.id) if gone or rewritten else ():
-            part = entry.passage or entry.assertion
-            if not part and not moved and entry.text in wanted:
-                wanted.remove(entry.text)
-            elif part in gone or (rewritten and not part):
-                self._closed.append(entry.key)
-        said = next((row.said_at for row in new if isinstance(row, Assertion)), record.at)
-        own = EntryInfo(said, number, self._view.position, 0, 0, 0, 0, _flags(record))
-        for text in wanted:
-            key = self._add(record, text, own)
+        """Gather what the operations on one record, its assertions and its passages do to the index."""
+        new_rows = [operation.after for operation in operations if operation.after and not operation.before]
+        is_rewritten = record.kind != "source" and any(isinstance(operation.row, Record) for operation in operations)
+        texts = record_texts(record, _end_names(self._view, record)) if is_rewritten else []
+        if any(isinstance(row, Record) for row in new_rows):
+            number = self._index.assign_number(record.id)
+        else:
+            number = self._index.number(record.id)
+            texts = self._close_outdated(record, operations, texts, is_rewritten=is_rewritten)
+        assertions = [row for row in new_rows if isinstance(row, Assertion)]
+        said_at = assertions[0].said_at if assertions else record.at
+        info = EntryInfo(said_at, number, self._view.position, 0, 0, 0, 0, _record_flags(record))
+        for text in texts:
+            key = self._add(record, text, info)
             if record.kind == "claim" and text == record.text:
                 self._sentences.append(pairs_by_keyword.sentence_of(record, key))
-        for row in new:
-            if isinstance(row, Assertion) and row.wording:
-                self._add(record, row.wording, own._replace(at=row.said_at), assertion=row.id)
-        self._add_passages(record, [row for row in new if isinstance(row, Passage)], own)
+        for assertion in assertions:
+            if assertion.wording:
+                self._add(record, assertion.wording, info._replace(at=assertion.said_at), assertion=assertion.id)
+        self._add_passages(record, [row for row in new_rows if isinstance(row, Passage)], info)
 
-    def _add_passages(self, record: Record, passages: list[Passage], own: EntryInfo) -> None:
-        last = self._view.index.last_traits(record.id) if passages and record.type == "conversation" else None
-        previous = last[0] if last else 0
+    def write(self) -> NewEntries:
+        index = self._index
+        unembedded = [entry.key for entry, _ in self._added if entry.key not in self._vectors]
+        if self._closed:
+            index.close(self._closed, self._view.position)
+        index.add(self._added)
+        index.add_to_backlog(unembedded)
+        postings.add(index.blocks, self._terms)
+        for name in self._speakers:
+            words = analyser.fold(name).split()[:4]  # "Ana Silva" answers to either name
+            index.add_speakers((word, entries.speaker_code(name)) for word in words)
+        self._write_vectors_and_pairs()
+        return NewEntries(len(self._added), unembedded)
+
+    def _write_vectors_and_pairs(self) -> None:
+        """Pair each sentence once: by meaning if it has a vector, and otherwise by keywords."""
+        tables = self._view.tables
+        with_vector = [sentence for sentence in self._sentences if sentence.entry in self._vectors]
+        without_vector = [sentence for sentence in self._sentences if sentence.entry not in self._vectors]
+        pairs_by_keyword.add_sentences(tables.similar, self._view.position, self._sentences)
+        pairs_by_keyword.pair(tables.similar, without_vector)
+        if self._embedded and self._vectors:
+            vectors.store_new(tables, self._embedded, self._vectors, with_vector)
+
+    def _close_outdated(
+        self, record: Record, operations: list[Operation], texts: list[str], *, is_rewritten: bool
+    ) -> list[str]:
+        """Close the record's entries that no longer hold, and return those of `texts` that have no entry."""
+        removed = {operation.before.id for operation in operations if operation.before and not operation.after}
+        if not (removed or is_rewritten):
+            return texts
+        has_moved = record.kind == "claim" and any(_moves(operation) for operation in operations)
+        missing = list(texts)
+        for entry in self._index.open_entries(record.id):
+            row_id = entry.passage or entry.assertion
+            if row_id:
+                if row_id in removed:
+                    self._closed.append(entry.key)
+            elif entry.text in missing and not has_moved:
+                missing.remove(entry.text)
+            elif is_rewritten:
+                self._closed.append(entry.key)
+        return missing
+
+    def _add_passages(self, record: Record, passages: list[Passage], record_info: EntryInfo) -> None:
+        is_conversation = record.type == "conversation"
+        previous = self._index.last_open_key(record.id) if passages and is_conversation else 0
         for passage, following in zip(passages, [*passages[1:], None], strict=False):
-            whole = not passage.piece and not (following and following.piece)
-            heading = "" if record.type == "conversation" else _heading(record, passage)
-            about = own._replace(
+            is_whole = not passage.piece and not (following and following.piece)
+            info = record_info._replace(
                 at=record.at if passage.at is None else passage.at,
                 speaker=entries.speaker_code(passage.speaker),
                 previous=previous,
-                piece=min(passage.piece, 0xFFFF) if record.type == "conversation" else 0,
-                flags=_passage_flags(record, passage, whole=whole),
+                piece=min(passage.piece, 0xFFFF) if is_conversation else 0,
+                flags=_passage_flags(record, passage, is_whole=is_whole),
             )
-            previous = self._add(record, heading, about, passage=passage)
+            previous = self._add(record, heading_of(record, passage), info, passage=passage)
             self._speakers.add(passage.speaker)
 
     def _add(
-        self, record: Record, text: str, about: EntryInfo, *, passage: Passage | None = None, assertion: str = ""
+        self, record: Record, text: str, info: EntryInfo, *, passage: Passage | None = None, assertion: str = ""
     ) -> int:
+        """Gather one entry, and return its key. For a passage, `text` is its heading."""
+        key = self._first + len(self._added)
         terms = analyser.terms(f"{text}{passage.speaker} {passage.text}" if passage else text)
-        entry = Entry(self._first + len(self._added), record.id, passage.id if passage else "", assertion, text)
-        is_own = sum(map(terms.count, _FIRST_PERSON)) > sum(map(terms.count, _SECOND_PERSON))
-        about = about._replace(length=min(len(terms), 0xFFFF), flags=about.flags | entries.OWN * is_own)
-        self._added.append((entry, LAYOUT.pack(*about)))
-        self._terms.append((entry.key, terms))
-        return entry.key
+        flags = info.flags
+        if sum(map(terms.count, _FIRST_PERSON)) > sum(map(terms.count, _SECOND_PERSON)):
+            flags |= entries.OWN
+        info = info._replace(length=min(len(terms), 0xFFFF), flags=flags)
+        entry = Entry(key, record.id, passage.id if passage else "", assertion, text)
+        self._added.append((entry, LAYOUT.pack(*info)))
+        self._terms.append((key, terms))
+        if self._embedded:
+            vector = self._embedded.vectors.get(text + passage.text if passage else text)
+            if vector is not None:
+                self._vectors[key] = vector
+        return key
 
-    def write(self) -> None:
-        if self._closed:
-            self._view.index.close(self._closed, self._view.position)
-        self._view.index.add(self._added)
-        postings.add(self._view.index.blocks, self._terms)
-        # "Ana Silva" answers to either name.
-        called = ((word, name) for name in self._speakers for word in analyser.fold(name).split()[:4])
-        self._view.index.add_speakers((word, entries.speaker_code(name)) for word, name in called)
-        pairs_by_keyword.add(self._view.index, self._view.position, self._sentences)
+
+def _record_after(view: View, id: str, operations: list[Operation]) -> Record:
+    """Return the record as the change leaves it, even if that is as undone."""
+    for operation in operations:
+        if isinstance(operation.after, Record):
+            return operation.after
+    record = view.find(id)
+    if record is None:
+        (record,) = view.ledger.rows(Record, view.position, id=id)
+    return record
+
+
+def _end_names(view: View, record: Record) -> list[str]:
+    ends = [view.find(id) for id in (record.subject, record.object) if id]
+    return [end.title for end in ends if end]
 
 
 def _moves(operation: Operation) -> bool:
-    """A claim in another world or project has other look-alikes."""
-    before, after = operation.before, operation.after
+    """Tell whether a record goes to another world or project, where a claim has other similar claims."""
+    before = operation.before
+    after = operation.after
     if not (isinstance(before, Record) and isinstance(after, Record)):
         return False
     return (before.world, before.project) != (after.world, after.project)
 
 
-def _flags(record: Record) -> int:
+def _record_flags(record: Record) -> int:
     if record.kind == "claim":
         return entries.CLAIM | entries.STATED
     if record.kind == "note":
         return entries.STATED
-    return entries.BARE if record.kind == "entity" and not record.text else 0
+    if record.kind == "entity" and not record.text:
+        return entries.BARE
+    return 0
 
 
-def _passage_flags(record: Record, passage: Passage, *, whole: bool) -> int:
-    flags = _flags(record) | entries.PASSAGE | (entries.DATED if passage.at is not None else 0)
-    flags |= entries.TIMED * has_time_expression(passage.text)
+def _passage_flags(record: Record, passage: Passage, *, is_whole: bool) -> int:
+    flags = _record_flags(record) | entries.PASSAGE
+    if passage.at is not None:
+        flags |= entries.DATED
+    if has_time_expression(passage.text):
+        flags |= entries.TIMED
     if record.type != "conversation":
         return flags
-    short = whole and len(passage.text.split()) <= _SHORT_WORDS
-    return flags | entries.MESSAGE | (entries.SHORT if short else 0) | (entries.ASKS if "?" in passage.text else 0)
-
-
-def _heading(record: Record, passage: Passage) -> str:
-    """A paragraph deep in a document rarely names its subject; the title and the heading do."""
-    names = dict.fromkeys([record.title, *passage.locator.split(" > ")])
-    return "".join(f"{name}\n" for name in names if name and name.rstrip("…") not in passage.text[: len(name) + 10])
-
-
-def _wordings(view: View, record: Record) -> Iterator[str]:
-    """A claim's sentence stands alone, so that it can be compared with others; its details come apart."""
-    names = [found.title for id in (record.subject, record.object) if id and (found := view.find(id))]
-    details = [record.title, *record.aliases, *names, record.value, *record.tags, *_strings(record.fields)]
-    text = record.title if record.kind == "note" else record.text  # a note's body is in its passages
-    folded = analyser.fold(text)
-    extra = [detail for detail in dict.fromkeys(details) if analyser.fold(detail) not in folded]
-    if record.kind == "claim":
-        yield text
-    if record.kind == "entity":
-        yield "\n".join([*extra, text]).strip()
-    elif extra:
-        yield "\n".join([text, *extra])
+    flags |= entries.MESSAGE
+    if is_whole and len(passage.text.split()) <= _SHORT_WORDS:
+        flags |= entries.SHORT
+    if "?" in passage.text:
+        flags |= entries.ASKS
+    return flags
 
 
 def _strings(value: Any) -> Iterator[str]:
+    """Yield every string in a JSON value, except the names of its members."""
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _strings(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from _strings(item)

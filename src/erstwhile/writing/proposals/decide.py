@@ -1,28 +1,23 @@
-"""The owner's decisions on proposals. No tool reaches these.
-
-Plans what the owner decides about judges. Changes keep the actor that made them; reads follow these marks.
-"""
+"""The owner's decisions on proposals. No tool reaches these."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from erstwhile.model.errors import NotFound, Refused
-from erstwhile.model.identity import name_key
-from erstwhile.model.records import LIFETIME, Author, Mark, Proposal, Step
-from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.records import LIFETIME, Author, Proposal, Step
+from erstwhile.model.replies import INLINE, Reply, ReplyRecord, headline
 from erstwhile.recall.space import Space
-from erstwhile.recall.state import judges
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.state.verdicts import pin
 from erstwhile.recall.view import View
-from erstwhile.writing import plans
+from erstwhile.writing import judges, plans
 from erstwhile.writing.commit import ChangeContext, Committed, commit, one_line, refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.proposals import verdicts
 from erstwhile.writing.proposals.propose import Effects, effects, fingerprint, keys_of, summary_of
-from erstwhile.writing.remember import labelled
+from erstwhile.writing.replies import Bridge, WriteReply
 from erstwhile.writing.revise.undo import AlreadyUndone, undo
+from erstwhile.writing.submit import with_labels
 
 
 class Unseen(Refused):
@@ -46,31 +41,51 @@ class Replanned:
     stale: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Acceptance(Bridge, ReplyRecord):
+    """An accepted proposal, and what its steps did."""
+
+    proposal: str
+    change: str
+    done: WriteReply = field(metadata=INLINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Decision(Bridge, ReplyRecord):
+    """The state in which a rejection, or the taking back of a decision, leaves a proposal."""
+
+    proposal: str
+    state: str
+    change: str = ""
+
+
 _STORED_DIFF = Seen()
 
 
 def proposal_named(view: View, id: str) -> Proposal:
-    if proposal := view.tables.proposals.find(id.strip()):
+    proposal = view.tables.proposals.find(id.strip())
+    if proposal:
         return proposal
     raise NotFound(f'No proposal has the id "{headline(id)}". `erstwhile review list` shows those that wait.')
 
 
 def moved_pin(view: View, proposal: Proposal) -> str:
-    """Why it is stale, as far as can be told without planning it again."""
+    """Return why a proposal is stale, as far as can be told without planning it again, or nothing."""
     for id, was in proposal.pins.items():
-        if (now := pin(view, id)) != was:
+        now = pin(view, id)
+        if now != was:
             return f"it saw {was}, which is now {now}"
     return ""
 
 
-def accept(space: Space, owner: Author, id: str, comment: str = "", seen: Seen = _STORED_DIFF) -> Committed[Reply]:
-    """Plans it again against today's state. The change is its author's, with the owner's authority."""
+def accept(space: Space, owner: Author, id: str, comment: str = "", seen: Seen = _STORED_DIFF) -> Committed[Acceptance]:
+    """Plan a proposal again against today's state. The change is its author's, with the owner's authority."""
     refuse_secrets({"reason": comment})
     with space.view() as view:
         asked = proposal_named(view, id)
     steps = [Step(**step) for step in asked.steps]
     verbs = {item.get("action", step.tool) for step in steps for item in step.arguments.get("revisions", [{}])}
-    intent = ChangeContext(
+    context = ChangeContext(
         Author(asked.actor, asked.channel, "owner"),
         verbs.pop() if len(verbs) == 1 else "revise",
         asked.project,
@@ -81,7 +96,7 @@ def accept(space: Space, owner: Author, id: str, comment: str = "", seen: Seen =
         trusts=True,
     )
 
-    def plan(draft: Draft) -> Reply:
+    def plan(draft: Draft) -> Acceptance:
         proposal = _undecided(draft.view, id)
         now = replan(draft, proposal)
         if now.found is None:
@@ -102,9 +117,9 @@ def accept(space: Space, owner: Author, id: str, comment: str = "", seen: Seen =
         reply = plans.run(draft, steps)
         change = draft.change_id if draft.operations else ""
         _decide(draft, replace(accepted, change=change), owner, comment)
-        return without_empty(proposal=proposal.id, change=change) | labelled(draft.view, reply)
+        return Acceptance(proposal.id, change, with_labels(draft.view, reply))
 
-    return commit(space, intent, plan)
+    return commit(space, context, plan)
 
 
 def replan(draft: Draft, proposal: Proposal) -> Replanned:
@@ -123,7 +138,7 @@ def replan(draft: Draft, proposal: Proposal) -> Replanned:
 
 
 def with_effects(view: View, proposal: Proposal, found: Effects) -> Proposal:
-    """The proposal with the diff of a later plan. Its pins stay those of the records that its author saw."""
+    """Return the proposal with the diff of a later plan. Its pins stay those of the records that its author saw."""
     steps = [Step(**step) for step in proposal.steps]
     current = replace(
         proposal,
@@ -136,7 +151,7 @@ def with_effects(view: View, proposal: Proposal, found: Effects) -> Proposal:
 
 
 def _was_shown(view: View, proposal: Proposal, found: Effects, seen: Seen) -> bool:
-    """Whether the owner was shown all that the plan alters.
+    """Tell whether the owner was shown all that the plan alters.
 
     Where one command accepts several proposals, each may do what the diff of another showed, and alter what the
     ones before it made the owner's.
@@ -152,24 +167,24 @@ def _was_shown(view: View, proposal: Proposal, found: Effects, seen: Seen) -> bo
     return all(is_owners(view, record) and not is_owners(earlier, record) for record in further)
 
 
-def reject(space: Space, owner: Author, id: str, comment: str = "", seen: Seen = _STORED_DIFF) -> Reply:
+def reject(space: Space, owner: Author, id: str, comment: str = "", seen: Seen = _STORED_DIFF) -> Decision:
     """Turn a proposal down. That bars the same request, unless the proposal was stale or its diff out of date."""
 
-    def plan(draft: Draft) -> Reply:
+    def plan(draft: Draft) -> Decision:
         proposal = _undecided(draft.view, id)
         found = replan(draft, proposal).found
         if found is None or not _was_shown(draft.view, proposal, found, seen):
             draft.view.tables.proposals.unfile(proposal.id)
         _decide(draft, replace(proposal, state="rejected"), owner, comment)
-        return {"proposal": proposal.id, "state": "rejected"}
+        return Decision(proposal.id, "rejected")
 
     return commit(space, ChangeContext(owner, "reject", reason=comment), plan).result
 
 
-def reconsider(space: Space, owner: Author, id: str) -> Reply:
-    """Puts a decided or lapsed proposal back in the queue, undoing its change if it was accepted."""
+def reconsider(space: Space, owner: Author, id: str) -> Decision:
+    """Put a decided or lapsed proposal back in the queue, undoing its change if it was accepted."""
 
-    def plan(draft: Draft) -> Reply:
+    def plan(draft: Draft) -> Decision:
         proposal = proposal_named(draft.view, id)
         if proposal.is_waiting(draft.now):
             raise Refused(f"Proposal {proposal.id} is still waiting, so there is no decision to take back.")
@@ -185,12 +200,13 @@ def reconsider(space: Space, owner: Author, id: str) -> Reply:
         if proposal.state == "rejected":  # which unfiled it, if it was stale
             table.file_under(proposal.id, [key for step in proposal.steps for key in keys_of(draft, Step(**step))])
             verdicts.attach(draft, waiting)
-        return without_empty(proposal=proposal.id, state="pending", change=draft.operations and draft.change_id)
+        return Decision(proposal.id, "pending", draft.change_id if draft.operations else "")
 
     return commit(space, ChangeContext(owner, "undo"), plan).result
 
 
 def _undecided(view: View, id: str) -> Proposal:
+    """Return a proposal that still waits, and refuse any other."""
     proposal = proposal_named(view, id)
     if not proposal.is_waiting(view.now):
         state = "has lapsed" if proposal.state == "pending" else f"was {proposal.state} already"
@@ -203,69 +219,25 @@ def _undecided(view: View, id: str) -> Proposal:
 def _decide(draft: Draft, proposal: Proposal, owner: Author, comment: str) -> None:
     decided = replace(proposal, decided_at=draft.now, decided_by=owner.actor, comment=comment)
     draft.view.tables.proposals.update(decided)
-    draft.view.known.clear()
+    draft.view.known.derived.clear()  # which proposals wait is among the derived values
 
 
+# BRIDGE
 def approve(draft: Draft, names: list[str]) -> Reply:
-    """Also one that has written nothing yet, as it can't where approval is required."""
-    chosen = list(dict.fromkeys(judges.judge_of(draft.view, name) for name in names))
-    unseen = [judge for judge in chosen if name_key(judge) not in judges.known(draft.view)]
-    for judge in chosen:
-        _mark(draft, judge if judge in unseen else _known_as(draft, judge), {"approved": True})
-    return without_empty(approved=chosen, unseen=unseen)
+    return judges.approve(draft, names).as_reply()
 
 
 def revoke(draft: Draft, names: list[str]) -> Reply:
-    chosen = list(dict.fromkeys(_known_as(draft, name) for name in names))
-    for judge in chosen:
-        if judges.is_approved(draft.view, judge):
-            _mark(draft, judge, {})
-    return {"revoked": chosen, "approval_required": judges.needs_approval(draft.view)}
+    return judges.revoke(draft, names).as_reply()
 
 
 def rename(draft: Draft, old: str, new: str) -> Reply:
-    view, was = draft.view, _known_as(draft, old)
-    if name_key(judges.judge_of(view, new)) in judges.known(view) and not judges.is_same(view, old, new):
-        raise Refused(f'"{headline(new)}" is another judge. If the two are one, use `erstwhile judges fold`.')
-    names, approved = judges.names_of(view, old), judges.is_approved(view, old)
-    _mark(draft, new, without_empty(approved=approved))
-    _count_as(draft, names, new)
-    return {"judge": new, "was": [was], "approved": approved}
+    return judges.rename(draft, old, new).as_reply()
 
 
 def fold(draft: Draft, others: list[str], into: str) -> Reply:
-    """They take that judge's name, and its approval or the lack of it."""
-    view, judge = draft.view, _known_as(draft, into)
-    folded = list(dict.fromkeys(_known_as(draft, other) for other in others))
-    if judge in folded:
-        raise Refused(f'"{headline(judge)}" can\'t be folded into itself. `erstwhile judges list` shows its names.')
-    _count_as(draft, [name for other in folded for name in judges.names_of(view, other)], judge)
-    return {"judge": judge, "was": folded, "approved": judges.is_approved(view, judge)}
+    return judges.fold(draft, others, into).as_reply()
 
 
 def require(draft: Draft, wanted: bool) -> Reply:
-    view = draft.view
-    standing = view.ledger.rows(Mark, view.position, kind=judges.RULE, name=judges.NEEDS_APPROVAL)
-    if not wanted:
-        draft.remove(*standing)
-    elif not standing:
-        draft.add(Mark(kind=judges.RULE, name=judges.NEEDS_APPROVAL, value={}))
-    approved = [mark.name for mark in judges.marks(view).values() if mark.value.get("approved")]
-    return {"approval_required": wanted, "approved": approved}
-
-
-def _known_as(draft: Draft, name: str) -> str:
-    return judges.judge_of(draft.view, judges.names_of(draft.view, name)[0])
-
-
-def _count_as(draft: Draft, names: list[str], judge: str) -> None:
-    for key, name in {name_key(name): name for name in reversed(names)}.items():
-        if key != name_key(judge):
-            _mark(draft, name, {"as": judge})
-
-
-def _mark(draft: Draft, name: str, value: dict[str, Any]) -> None:
-    if old := judges.marks(draft.view).get(name_key(name)):
-        draft.amend(old, replace(old, name=name, value=value))
-    else:
-        draft.add(Mark(kind=judges.JUDGE, name=name, value=value))
+    return judges.require(draft, wanted).as_reply()

@@ -178,7 +178,7 @@ def propose(draft: Draft, intent: ChangeContext, steps: Sequence[Step]) -> Propo
         altered=sorted(found.altered),
     )
     table.add(proposal, keys)
-    draft.view.known.clear()
+    draft.view.known.derived.clear()  # which proposals wait is among the derived values
     return proposal
 
 

@@ -1,25 +1,22 @@
-"""Plans `revise`: finds the record, checks the arguments, and hands both to the action.
-
-Plans the renaming of a project. Renaming it to one that exists merges the two.
-"""
+"""Plans `revise`: finds the record, checks the arguments, and hands both to the action."""
 
 from dataclasses import replace
 
 from erstwhile.model.errors import NotFound, Refused
-from erstwhile.model.records import GLOBAL, PERSONAL, Author, Mark, Record, Step, parse_citation
-from erstwhile.model.remotes import is_hosted
-from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.records import GLOBAL, Mark, Record, Step, parse_citation
+from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Revise, Revision
-from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
-from erstwhile.recall.state.projects import RENAMED, project_name
+from erstwhile.recall.state.projects import RENAMED
 from erstwhile.recall.state.status import standing, status_of
 from erstwhile.recall.view import View
-from erstwhile.writing.commit import ChangeContext, commit, each
+from erstwhile.writing.commit import each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.policy import as_given, hold_succession, unless_held
+from erstwhile.writing.projects import link_names as link_names  # BRIDGE
 from erstwhile.writing.proposals.verdicts import vouch, vouching_together
 from erstwhile.writing.records import twins
+from erstwhile.writing.replies import RevisionMade, WriteReply
 from erstwhile.writing.revise import (
     actions,  # noqa: F401 - they register their actions
     amend,  # noqa: F401 - they register their actions
@@ -28,42 +25,35 @@ from erstwhile.writing.revise.actions import ACTIONS, absorb
 from erstwhile.writing.revise.amend import join_twin
 from erstwhile.writing.revise.undo import undo
 
+_NOT_OF_A_RECORD = {"undo": frozenset[str](), "rename_project": frozenset({"project"})}
+# In these the owner reads a record and stands behind it. Ending or doubting one is no endorsement.
+_ENDORSING = ("correct", "amend", "confirm")
+_RESTATING = ("correct", "amend")
 
-def link_names(space: Space, project: str, remote: str, *, if_used: bool = False) -> None:
-    """Make two names of one repository lead to the same records. If each has records of its own, they stay apart.
 
-    With `if_used`, nothing is done unless `project` has records.
-    """
-    if project == remote or not is_hosted(remote) or project.lower() in (GLOBAL, PERSONAL):
-        return
+def revise(draft: Draft, request: Revise) -> WriteReply:
+    """Plan a whole `revise`, and say how each record stands once all revisions are made."""
 
-    def missing(view: View) -> Mark | None:
-        ours, theirs = project_name(view, project), project_name(view, remote)
-        if ours == theirs:
-            return None
-        if not view.tables.records.is_used("project", ours):
-            return None if if_used or ours != project else Mark(kind=RENAMED, name=project, value={"to": theirs})
-        if theirs == remote and not view.tables.records.is_used("project", remote):
-            return Mark(kind=RENAMED, name=remote, value={"to": ours})
-        return None
+    def plan(item: Revision, _: str) -> RevisionMade:
+        made = unless_held(draft, lambda: Step("revise", {"revisions": [as_given(item)]}), lambda: _revise(draft, item))
+        return made or RevisionMade(item.id, item.action, "proposed")
 
-    def plan(draft: Draft) -> None:
-        mark = missing(draft.before)
-        if mark:
-            draft.add(mark)
-
-    with space.view() as view:
-        is_missing = missing(view) is not None
-    if is_missing:
-        commit(space, ChangeContext(Author("erstwhile", "upkeep", "import"), "link_project", project), plan)
+    with vouching_together(draft):
+        revisions = each("revisions", request.revisions, Revision, plan)
+    restated = [made.id for made in revisions if made.action in _RESTATING and not made.outcome]
+    hold_succession(draft, [record.id for record in merges.roots(draft.view, restated)])
+    return WriteReply(revisions=tuple(_with_status(draft.view, made) for made in revisions))
 
 
 def rename_project(draft: Draft, old: str, new: str) -> str:
+    """Move a project's records to another name, and return a note. Renaming it to one that exists merges the two."""
     view = draft.view
-    new = GLOBAL if new.lower() == GLOBAL else new
+    if new.lower() == GLOBAL:
+        new = GLOBAL
     if not new or new == old or old.lower() == GLOBAL:
         raise Refused("Give the project's name as `id`, and another name as `project`. `global` can't be renamed.")
-    if not (records := view.records(project=old)):
+    records = view.records(project=old)
+    if not records:
         raise NotFound(f'No record is in the project "{headline(old)}". `status` lists the projects.')
     for mark in view.ledger.rows(Mark, view.position, kind=RENAMED):
         if mark.name in (old, new):
@@ -71,57 +61,53 @@ def rename_project(draft: Draft, old: str, new: str) -> str:
         elif mark.value["to"] == old:
             draft.amend(mark, replace(mark, value={"to": new}))
     draft.add(Mark(kind=RENAMED, name=old, value={"to": new}))
-    moved = [draft.amend(record, replace(record, project=new)) for record in records]
-    for record in (view.record(record.id) for record in moved):
-        join_twin(draft, record)
-        if record.kind == "note" and record.status == "active":
-            same = (twin for twin in twins(view, record) if twin.status == "active" and twin.text == record.text)
-            if twin := next(same, None):
-                absorb(draft, twin, record)
+    for record in records:
+        draft.amend(record, replace(record, project=new))
+    for record in records:
+        _merge_if_repeated(draft, view.record(record.id))
     return f"{len(records):,} records moved to {new}. What is stored under the old name will go there too."
 
 
-_NOT_OF_A_RECORD = {"undo": frozenset[str](), "rename_project": frozenset({"project"})}
-# In these the owner reads a record and stands behind it. Ending or doubting one is no endorsement.
-_ENDORSING = ("correct", "amend", "confirm")
-_RESTATING = ("correct", "amend")
+def _merge_if_repeated(draft: Draft, record: Record) -> None:
+    """Merge a claim or a note that has moved into one that says the same in its new project."""
+    join_twin(draft, record)
+    if record.kind != "note" or record.status != "active":
+        return
+    for other in twins(draft.view, record):
+        if other.status == "active" and other.text == record.text:
+            absorb(draft, other, record)
+            return
 
 
-def revise(draft: Draft, request: Revise) -> Reply:
-    def plan(item: Revision, _: str) -> Reply:
-        done = unless_held(draft, lambda: Step("revise", {"revisions": [as_given(item)]}), lambda: _revise(draft, item))
-        return done or {"id": item.id, "action": item.action, "outcome": "proposed"}
-
-    with vouching_together(draft):
-        planned = each("revisions", request.revisions, Revision, plan)
-    restated = [done["id"] for done in planned if done["action"] in _RESTATING and "outcome" not in done]
-    hold_succession(draft, [record.id for record in merges.roots(draft.view, restated)])
-    return {"revisions": [done | _standing(draft, done["id"]) for done in planned]}
-
-
-def _revise(draft: Draft, item: Revision) -> Reply:
-    given = set(item.model_dump(exclude_defaults=True)) - {"id", "action"}
-    takes = _NOT_OF_A_RECORD[item.action] if item.action in _NOT_OF_A_RECORD else ACTIONS[item.action].takes
-    if extra := given - takes:
-        better = next((f" Use `{name}` for that." for name in ("amend", "correct") if extra <= ACTIONS[name].takes), "")
-        raise Refused(
-            f"`{item.action}` doesn't take {', '.join(sorted(extra))}. "
-            f"It takes: {', '.join(['id', *sorted(takes)])}.{better}"
-        )
-    id, note = item.id, None
+def _revise(draft: Draft, item: Revision) -> RevisionMade:
+    _check_arguments(item)
     if item.action == "undo":
         undo(draft, item.id)
-    elif item.action == "rename_project":
-        note = rename_project(draft, item.id, item.project)
-    else:
-        record = _target(draft, item)
-        id, note = record.id, ACTIONS[item.action].plan(draft, record, item)
-        if item.action in _RESTATING and record.kind == "entity" and not record.text:
-            _scope_description(draft, id)
-        # Tagging or renaming a document says nothing for its text.
-        if item.action in _ENDORSING and (record.kind != "source" or item.action == "confirm"):
-            vouch(draft, id)
-    return without_empty(id=id, action=item.action, note=note)
+        return RevisionMade(item.id, item.action)
+    if item.action == "rename_project":
+        return RevisionMade(item.id, item.action, note=rename_project(draft, item.id, item.project))
+    record = _target(draft, item)
+    note = ACTIONS[item.action].plan(draft, record, item)
+    if item.action in _RESTATING and record.kind == "entity" and not record.text:
+        _scope_description(draft, record.id)
+    # Tagging or renaming a document says nothing for its text.
+    if item.action in _ENDORSING and (record.kind != "source" or item.action == "confirm"):
+        vouch(draft, record.id)
+    return RevisionMade(record.id, item.action, note=note or "")
+
+
+def _check_arguments(item: Revision) -> None:
+    """Refuse arguments that the action doesn't take, and name an action that does."""
+    given = set(item.model_dump(exclude_defaults=True)) - {"id", "action"}
+    takes = _NOT_OF_A_RECORD[item.action] if item.action in _NOT_OF_A_RECORD else ACTIONS[item.action].takes
+    extra = given - takes
+    if not extra:
+        return
+    message = f"`{item.action}` doesn't take {', '.join(sorted(extra))}. It takes: {', '.join(['id', *sorted(takes)])}."
+    better = [name for name in ("amend", "correct") if extra <= ACTIONS[name].takes]
+    if better:
+        message += f" Use `{better[0]}` for that."
+    raise Refused(message)
 
 
 def _scope_description(draft: Draft, id: str) -> None:
@@ -132,9 +118,11 @@ def _scope_description(draft: Draft, id: str) -> None:
 
 
 def _target(draft: Draft, item: Revision) -> Record:
+    """Return the record that a revision names, if it is at the cited revision and the action applies to it."""
     view = draft.view
     id, rev = parse_citation(item.id) or ("", None)
-    if id and (passage := view.passage(id)):
+    passage = view.passage(id) if id else None
+    if passage:
         raise Refused(f"{id} is a passage, and passages never change. Revise its source, {passage.record}.")
     record = view.named(item.id)
     if not id and item.action != "unmerge":
@@ -148,6 +136,7 @@ def _target(draft: Draft, item: Revision) -> Record:
 
 
 def _way_on(view: View, record: Record) -> str:
+    """Return what the caller can do about a record whose status doesn't suit the action."""
     return {
         "active": "It applies only to what is archived; to take back an `end`, undo that change.",
         "archived": "Use `restore` first.",
@@ -155,9 +144,15 @@ def _way_on(view: View, record: Record) -> str:
     }.get(record.status, "If it was true after all, undo the change that retracted it, or remember it again.")
 
 
-def _standing(draft: Draft, id: str) -> Reply:
-    view = draft.view
-    if not (record := view.find(id)):
-        return {}
-    period = standing(view, id).period() if record.status == "active" else {}
-    return without_empty(citation=record.citation, status=status_of(view, record), **period)
+def _with_status(view: View, made: RevisionMade) -> RevisionMade:
+    record = view.find(made.id)
+    if record is None:
+        return made
+    period = standing(view, record.id).period() if record.status == "active" else {}
+    return replace(
+        made,
+        citation=record.citation,
+        status=status_of(view, record),
+        valid_from=period.get("valid_from", ""),
+        valid_until=period.get("valid_until", ""),
+    )
