@@ -25,14 +25,15 @@ class Audience:
     trusted_only: bool = False
 
     def may_see(self, record: Record) -> bool:
+        """Tell whether a record is in reach, and trusted if it has to be."""
         return self.reach.admits(record) and not (self.trusted_only and is_untrusted(self.view, record))
 
     def is_told(self, record: Record) -> bool:
-        """Whether it may be seen, and so may whatever has taken its place."""
+        """Tell whether a record may be seen, and so may whatever has taken its place."""
         return self.may_see(record) and not self._has_unseen_successor(record)
 
     def is_told_passage(self, passage: Passage) -> bool:
-        """An outdated passage is told only with what replaced each of its claims."""
+        """Tell whether a passage may be told. An outdated one is told only with what replaced each of its claims."""
         view = self.view
         if not self.may_see(view.record(passage.record)):
             return False
@@ -45,23 +46,24 @@ class Audience:
             return False
         # Text from outside must not be able to silence the owner's claim by proposing to end it.
         proposed = [new for new in awaited(self.view, record.id) if not is_untrusted(self.view, new)]
-        heirs = successors(self.view, record.id) or proposed
-        return bool(heirs) and not any(map(self.may_see, heirs))
+        replacements = successors(self.view, record.id) or proposed
+        return bool(replacements) and not any(map(self.may_see, replacements))
 
     def newer(self, record: Record) -> list[Record]:
-        """The one record to show with it, if any: its successor, or else its likely update."""
+        """Return the one record to show with a record, if any: its successor, or else its likely update."""
         view = self.view
-        heirs = [*successors(view, record.id), *awaited(view, record.id)]
-        for later in (heirs, similar.likely_updates(view, record), similar.later_elsewhere(view, record)):
+        replacements = [*successors(view, record.id), *awaited(view, record.id)]
+        for later in (replacements, similar.likely_updates(view, record), similar.later_elsewhere(view, record)):
             found = list(islice(filter(self.may_see, later), 1))
             if found:
                 return found
         return []
 
     def newer_than_passage(self, passage: Passage) -> list[Record]:
+        """Return the one record to show with a passage, if any holds in place of what was taken from it."""
         return [new for new in newer_than_passage(self.view, passage) if self.may_see(new)][:1]
 
     def caution(self, *records: Record) -> str:
-        """Says that a value may be outdated, without saying what another project holds."""
+        """Return a warning if another project has a later value for one of the records, without giving that value."""
         later = (new for record in records for new in similar.later_elsewhere(self.view, record))
         return _DIFFERS if any(not self.reach.admits(new) for new in later) else ""

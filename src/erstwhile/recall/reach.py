@@ -19,12 +19,12 @@ class Reach:
 
     @classmethod
     def of(cls, view: View, project: str, enclosing: Sequence[str] = ()) -> Self:
-        """Each project goes by its present name."""
+        """Return a project's reach, with each project under its present name."""
         return cls(project_name(view, project), tuple(project_name(view, name) for name in enclosing))
 
     @property
     def shares(self) -> list[Share]:
-        """All of its own records, all but the conversations of wider projects, and the person's preferences."""
+        """Return what is in reach: the project's records, wider projects' without conversations, and preferences."""
         wider = [Share(name, except_type="conversation") for name in (*self.enclosing, GLOBAL)]
         return [Share(self.project), *wider, Share(PERSONAL, only_type="preference")]
 
@@ -32,6 +32,6 @@ class Reach:
         return any(share.holds(record) for share in self.shares)
 
 
-def are_seen_together(one: Record, other: Record) -> bool:
-    """Whether either is given in the other's project, so that it could be taken for an update of the other."""
-    return Reach(one.project).admits(other) or Reach(other.project).admits(one)
+def are_seen_together(first: Record, second: Record) -> bool:
+    """Tell whether either is given in the other's project, where it could be taken for an update of the other."""
+    return Reach(first.project).admits(second) or Reach(second.project).admits(first)

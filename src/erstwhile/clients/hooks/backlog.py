@@ -26,6 +26,8 @@ class _Entry:
 
 
 class Backlog:
+    """The transcripts of the sessions that used this memory."""
+
     def __init__(self, settings: Settings, link: RemoteServer | None) -> None:
         self._folder = settings.home / "hooks" / "transcripts"
         if link:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from erstwhile.recall.traces import Call
 
 _AUTHOR = Author("claude-code", "hook", "import")
-_NAMES = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
+_EVENT_NAMES = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
 _PATIENCE_SECONDS = 0.1
 _NAMING_SECONDS = 4
 _CATCH_UP_SECONDS = 1.5  # before a brief, which the user waits for
@@ -29,12 +29,14 @@ _IDLE_SECONDS = 600  # until then, another session's turn may still be under way
 
 
 def answer(name: str, given: Mapping[str, object], space: str | None) -> None:
+    """Run the hook `name` on a client's input. Any failure is one line on stderr."""
     try:
         settings = load_settings(space=space)
-        event, link = _event(settings, given), link_of(settings)
+        event = _event(settings, given)
+        link = link_of(settings)
         if event.routed != IGNORE:
             Backlog(settings, link).watch(event)
-        if name not in _NAMES:
+        if name not in _EVENT_NAMES:
             _capture(name, settings, link, event)
         elif event.routed != IGNORE:
             _recall(name, settings, link, event)
@@ -43,7 +45,10 @@ def answer(name: str, given: Mapping[str, object], space: str | None) -> None:
 
 
 def _event(settings: Settings, given: Mapping[str, object]) -> Event:
-    """Naming a folder for the first time reads the spaces, which an erasure or a restore may hold for minutes."""
+    """Return the event, in good time.
+
+    Naming a folder for the first time reads the spaces, which an erasure or a restore may hold for minutes.
+    """
     try:
         return in_time(partial(Event.of, settings, given), _NAMING_SECONDS)
     except TimeoutError:
@@ -51,7 +56,7 @@ def _event(settings: Settings, given: Mapping[str, object]) -> Event:
 
 
 def _cause(error: Exception) -> str:
-    """Another's message may quote the conversation."""
+    """Return an error in words. Another library's message is left out, since it may quote the conversation."""
     if isinstance(error, ErstwhileError):
         return str(error)
     return f"It failed ({getattr(error, 'strerror', '') or type(error).__name__})."
@@ -60,10 +65,11 @@ def _cause(error: Exception) -> str:
 def _capture(name: str, settings: Settings, link: RemoteServer | None, event: Event) -> None:
     from erstwhile.clients.hooks.capture import Capture
 
-    capture, backlog = Capture(settings, link, _AUTHOR, name), Backlog(settings, link)
+    capture = Capture(settings, link, _AUTHOR, name)
+    backlog = Backlog(settings, link)
     try:
         if name == "session-end":
-            capture.catch_up([one for one in backlog.grown() if one.transcript_path == event.transcript_path])
+            capture.catch_up([grown for grown in backlog.grown() if grown.transcript_path == event.transcript_path])
         else:
             capture.turns(event)
             capture.catch_up(backlog.grown(_IDLE_SECONDS))
@@ -96,8 +102,9 @@ def _catch_up(settings: Settings, link: RemoteServer | None) -> None:
 
 
 def _say(name: str, context: str) -> None:
+    """Print the context in the form in which Claude Code adds it to the conversation."""
     if context:
-        output = {"hookSpecificOutput": {"hookEventName": _NAMES[name], "additionalContext": context}}
+        output = {"hookSpecificOutput": {"hookEventName": _EVENT_NAMES[name], "additionalContext": context}}
         print(json.dumps(output), flush=True)
 
 
@@ -106,7 +113,8 @@ def _recall_here(name: str, settings: Settings, event: Event) -> None:
 
     call = traces.Call(settings.traces, _AUTHOR, f"hook {name}", {"prompt": event.prompt} if name == "prompt" else {})
     with audit.call(settings, _AUTHOR, f"hook {name}", {}), call.running():
-        call.reply = context = _context(name, settings, event)
+        context = _context(name, settings, event)
+        call.reply = context
     _say(name, context)
     # A trace holds the prompt, which mustn't stay in another space than its folder's.
     if context and event.routed in ("", event.space(settings)):

@@ -1,14 +1,16 @@
 """`prompt`: the few memories that match a prompt strongly. A search ranks everything; here silence is the rule."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from erstwhile.clients.hooks.event import PROMPT_CHARS, Event, State, fenced
+from erstwhile.clients.hooks.context import HookContext, fenced
+from erstwhile.clients.hooks.event import PROMPT_CHARS, Event
+from erstwhile.clients.hooks.state import State
 from erstwhile.model.records import Passage
-from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.replies import ReplyRecord, headline
 from erstwhile.model.requests.reads import Search
 from erstwhile.model.text.casing import sentence_key
 from erstwhile.model.text.terms import is_stop_term, query_terms, terms
@@ -16,12 +18,13 @@ from erstwhile.model.traces import stage
 from erstwhile.recall import ties
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.budget import Excerpts
-from erstwhile.recall.hits import record_hit
+from erstwhile.recall.hits import PassageHit, RecordHit
 from erstwhile.recall.index import embedding
 from erstwhile.recall.projects import enclosing_projects
 from erstwhile.recall.reach import Reach
-from erstwhile.recall.search import found
 from erstwhile.recall.search.fold import Match
+from erstwhile.recall.search.load import find
+from erstwhile.recall.search.present import hit_of
 from erstwhile.recall.search.query import Question, understand
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges, similar
@@ -35,48 +38,79 @@ from erstwhile.writing.spaces import open_space
 if TYPE_CHECKING:
     from erstwhile.system.embedders.base import Embedder
 
-_MODEL_WAIT = 2.0
-_READ, _WEIGHED, _SHOWN = 60, 8, 3
+_MODEL_WAIT_SECONDS = 2.0
+# Of the matches that are read, the first few that may be told are weighed, and the first strong ones shown.
+_READ = 60
+_WEIGHED = 8
+_SHOWN = 3
+_LATEST_ASSERTIONS = 60
 _TEXT_CHARS = 400
-# A strong match is very close in meaning, or close with some of the words, or has most of the words.
-_VERY_CLOSE, _CLOSE, _NOT_FAR = 0.6, 0.45, 0.3
-_SOME_WORDS, _MOST_WORDS = 2, 0.6
+# A strong match is very close in meaning, or close with some of the words, or not far with most of the words.
+_VERY_CLOSE = 0.6
+_CLOSE = 0.45
+_NOT_FAR = 0.3
+_SOME_WORDS = 2
+_MOST_WORDS = 0.6
 _LEAD = "The Erstwhile memory holds these, which may bear on this prompt. Its `fetch` tool gives each in full, by id."
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reminder(ReplyRecord):
+    """A record or a passage as the hook tells it."""
+
+    id: str
+    text: str
+    at: str
+    by: str
+    valid_from: str
+    valid_until: str
+    labels: tuple[str, ...]
+    newer: tuple["Reminder", ...] = ()
+    caution: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class _Candidate:
+    """A hit that could be told, and the hits by which its match with the prompt is judged."""
+
+    hit: RecordHit | PassageHit
+    judged_by: tuple[RecordHit | PassageHit, ...]
+
+
 def remind(settings: Settings, event: Event) -> str:
+    """Return what to add to a prompt, from the memory on this machine."""
     name = event.space(settings)
-    if not _is_telling(event.prompt) or name not in storage_of(settings).names():
+    if not _has_enough_words(event.prompt) or name not in storage_of(settings).names():
         return ""
-    space, state = open_space(settings, name), State(settings, event.session_id)
+    space = open_space(settings, name)
+    state = State(settings, event.session_id)
     with closing(space.database):
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
-        context, told = reminder(space, EmbedderLoader(settings), event, state.told(), enclosing)
-    state.note_told(told)
-    return context
+        context = reminder(space, EmbedderLoader(settings), event, state.told(), enclosing)
+    state.note_told(context.told)
+    return context.text
 
 
 def reminder(
     space: Space, model: EmbedderLoader, event: Event, told: set[str], enclosing: Sequence[str] = ()
-) -> tuple[str, list[str]]:
-    """The context, and the ids of what it tells."""
-    if not _is_telling(event.prompt):
-        return "", []
+) -> HookContext:
+    """Return what a space holds that bears on a prompt, without what the session was `told` before."""
+    if not _has_enough_words(event.prompt):
+        return HookContext("", [])
     # A service is slow, and isn't sent every prompt unasked.
     with stage("load model"):
-        embedder = None if model.remote else model.get(wait=_MODEL_WAIT, download=False)
+        embedder = None if model.remote else model.get(wait=_MODEL_WAIT_SECONDS, download=False)
     items = reminders(space, embedder, replace(event, prompt=event.prompt.strip()[:PROMPT_CHARS]), told, enclosing)
-    ids = [one["id"] for item in items for one in (item, *item.get("newer", ()))]
-    return fenced(_LEAD, items) if items else "", ids
-
-
-def _is_telling(prompt: str) -> bool:
-    return len(_words(query_terms(prompt.strip()[:PROMPT_CHARS]))) >= _SOME_WORDS
+    if not items:
+        return HookContext("", [])
+    ids = [shown.id for item in items for shown in (item, *item.newer)]
+    return HookContext(fenced(_LEAD, items), ids)
 
 
 def reminders(
     space: Space, embedder: "Embedder | None", event: Event, told: set[str], enclosing: Sequence[str] = ()
-) -> list[Reply]:
+) -> list[Reminder]:
+    """Return the strongest matches of a prompt that may be told, and were not `told` before."""
     with space.view() as view:
         with stage("understand") as understanding:
             question = understand(view, event.prompt)
@@ -85,102 +119,129 @@ def reminders(
             with stage("embed"):
                 question = replace(question, vector=embedder.embed([question.text], query=True)[0])
         audience = Audience(view, Reach.of(view, event.project, enclosing), trusted_only=True)
-        scope = _Scope(audience, event)
-        matches = found(space, view, Search(query=event.prompt), question, event.project, audience.reach).hits
-        pairs = (_with_current(audience, match, show()) for match, show in islice(matches, _READ))
-        strong: dict[tuple[str, ...], Reply] = {}
+        found = find(
+            space, view, Search(query=event.prompt), question, event.project, count=_READ, reach=audience.reach
+        )
+        candidates = (_candidate(audience, match, hit_of(found.ranking, match)) for match in found.matches)
+        tellable = (candidate for candidate in candidates if _may_tell(audience, event.session_id, candidate.hit))
+        strong: dict[tuple[str, ...], RecordHit | PassageHit] = {}
         with stage("weigh") as weighing:
-            for hit, matched in islice((pair for pair in pairs if scope.admits(pair[0])), _WEIGHED):
-                if len(strong) < _SHOWN and any(_is_strong(view, question, one) for one in matched):
-                    strong.setdefault(sentence_key(hit["text"]), hit)
+            for candidate in islice(tellable, _WEIGHED):
+                if len(strong) < _SHOWN and any(_is_strong(view, question, hit) for hit in candidate.judged_by):
+                    strong.setdefault(sentence_key(candidate.hit.text), candidate.hit)
             weighing.count(hits=len(strong))
         # What was told keeps its place, so that asking again doesn't dredge up weaker matches.
-        return [_item(audience, hit, question) for hit in strong.values() if hit["id"] not in told]
+        return [_with_newer(audience, hit, question) for hit in strong.values() if hit.id not in told]
 
 
-def _with_current(audience: Audience, match: Match, hit: Reply) -> tuple[Reply, list[Reply]]:
-    """The hit to tell, and the hits by which it is judged: a prompt that matches the old gets what replaced it."""
-    view = audience.view
-    if match.via:
-        return hit, [hit, record_hit(view, match.via)]
-    if match.passage and "outdated" in hit.get("labels", ()) and audience.is_told_passage(match.passage):
-        return record_hit(view, audience.newer_than_passage(match.passage)[0]), [hit]
-    return hit, [hit]
+def _has_enough_words(prompt: str) -> bool:
+    return len(_content_words(query_terms(prompt.strip()[:PROMPT_CHARS]))) >= _SOME_WORDS
 
 
-class _Scope:
-    """What is current, may be told to this project, and is not already in this conversation."""
-
-    def __init__(self, audience: Audience, event: Event) -> None:
-        self._audience, self._view, self._session = audience, audience.view, event.session_id
-
-    def admits(self, hit: Reply) -> bool:
-        record = self._view.record(hit.get("source") or hit["id"])
-        passage = _passage(self._view, hit)
-        is_bare = record.kind == "entity" and not record.text
-        holds = hit["status"] in ("current", "future") and "outdated" not in hit.get("labels", ())
-        is_told = self._audience.is_told_passage(passage) if passage else self._audience.is_told(record)
-        if is_bare or not (holds and is_told):
-            return False
-        return not (self._is_from_this_session(record.id) or self._was_made_here(record.id))
-
-    def _is_from_this_session(self, id: str) -> bool:
-        sources = filter(None, map(self._view.find, self._sources(id)))
-        return bool(self._session) and any(source.fields.get("session") == self._session for source in sources)
-
-    def _sources(self, id: str) -> Iterator[str]:
-        cited = (self._view.passage(saying.passage) for saying in merges.sayings(self._view, id) if saying.passage)
-        yield id
-        yield from (passage.record for passage in cited if passage)
-
-    def _was_made_here(self, id: str) -> bool:
-        found = (ties.tie_of(self._view, saying) for saying in merges.sayings(self._view, id)[-_READ:])
-        return any(tie.get("session") == self._session for tie in found)
-
-
-def _words(found: list[str] | tuple[str, ...]) -> set[str]:
+def _content_words(found: Iterable[str]) -> set[str]:
     return {term for term in found if not is_stop_term(term)}
 
 
-def _is_strong(view: View, question: Question, hit: Reply) -> bool:
-    wanted = _words(question.terms)
-    shared = len(wanted.intersection(terms(f"{hit['title'] * (hit['kind'] != 'passage')} {hit['text'][:4_000]}")))
+def _candidate(audience: Audience, match: Match, hit: RecordHit | PassageHit) -> _Candidate:
+    """Return what to tell for a match: a prompt that matches the old gets what replaced it."""
+    view = audience.view
+    if match.via:
+        return _Candidate(hit, judged_by=(hit, RecordHit.of(view, match.via)))
+    if match.passage and "outdated" in hit.labels and audience.is_told_passage(match.passage):
+        newer = audience.newer_than_passage(match.passage)[0]
+        return _Candidate(RecordHit.of(view, newer), judged_by=(hit,))
+    return _Candidate(hit, judged_by=(hit,))
+
+
+def _may_tell(audience: Audience, session: str, hit: RecordHit | PassageHit) -> bool:
+    """Tell whether a hit is current, may be told to this project, and is not already in this conversation."""
+    if hit.status not in ("current", "future") or "outdated" in hit.labels:
+        return False
+    view = audience.view
+    record = view.record(_record_id(hit))
+    if record.kind == "entity" and not record.text:
+        return False
+    passage = _passage(view, hit)
+    is_told = audience.is_told_passage(passage) if passage else audience.is_told(record)
+    if not is_told:
+        return False
+    return not (_is_from_session(view, record.id, session) or _was_made_in_session(view, record.id, session))
+
+
+def _is_from_session(view: View, id: str, session: str) -> bool:
+    """Tell whether a record is the session's own transcript, or cites it."""
+    if not session:
+        return False
+    cited = [view.passage(assertion.passage) for assertion in merges.sayings(view, id) if assertion.passage]
+    sources = [view.find(id), *(view.find(passage.record) for passage in cited if passage)]
+    return any(source.fields.get("session") == session for source in sources if source)
+
+
+def _was_made_in_session(view: View, id: str, session: str) -> bool:
+    assertions = merges.sayings(view, id)[-_LATEST_ASSERTIONS:]
+    return any(ties.tie_of(view, assertion).get("session") == session for assertion in assertions)
+
+
+def _is_strong(view: View, question: Question, hit: RecordHit | PassageHit) -> bool:
+    """Tell whether a hit matches the prompt well enough to be told unasked."""
+    wanted = _content_words(question.terms)
+    title = hit.title if isinstance(hit, RecordHit) else ""
+    shared = len(wanted.intersection(terms(f"{title} {hit.text[:4_000]}")))
     has_most = shared >= max(_SOME_WORDS, _MOST_WORDS * len(wanted))
-    if (closeness := _closeness(view, question, hit)) is None:
+    closeness = _closeness(view, question, hit)
+    if closeness is None:
         return has_most
-    return closeness >= (_NOT_FAR if has_most else _CLOSE if shared >= _SOME_WORDS else _VERY_CLOSE)
+    if has_most:
+        return closeness >= _NOT_FAR
+    if shared >= _SOME_WORDS:
+        return closeness >= _CLOSE
+    return closeness >= _VERY_CLOSE
 
 
-def _closeness(view: View, question: Question, hit: Reply) -> float | None:
-    """None where either side has no vector."""
+def _closeness(view: View, question: Question, hit: RecordHit | PassageHit) -> float | None:
+    """Return the cosine between the prompt and a hit, or None if either has no vector."""
     from erstwhile.recall.index import arrays
 
     if question.vector is None:
         return None
-    record, passage = (hit["source"], hit["id"]) if hit["kind"] == "passage" else (hit["id"], "")
-    _, stored = arrays.load(view.index, view.tables.brief.entry_keys(record, passage), len(question.vector))
-    return float((stored @ question.vector).max()) if len(stored) else None
+    keys = view.tables.brief.entry_keys(_record_id(hit), hit.id if isinstance(hit, PassageHit) else "")
+    _, vectors = arrays.load(view.index, keys, len(question.vector))
+    return float((vectors @ question.vector).max()) if len(vectors) else None
 
 
-def _passage(view: View, hit: Reply) -> Passage | None:
-    return view.passage(hit["id"]) if hit["kind"] == "passage" else None
+def _record_id(hit: RecordHit | PassageHit) -> str:
+    return hit.source if isinstance(hit, PassageHit) else hit.id
 
 
-def _item(audience: Audience, hit: Reply, question: Question) -> Reply:
-    def short(one: Reply) -> Reply:
-        text = Excerpts(question.terms).cut(one["text"], _TEXT_CHARS)
-        period = {name: headline(one.get(name, "")) for name in ("valid_from", "valid_until")}
-        return without_empty(
-            id=one["id"], text=text, at=one["at"][:10], by=headline(one["by"]), **period, labels=one.get("labels")
-        )
+def _passage(view: View, hit: RecordHit | PassageHit) -> Passage | None:
+    return view.passage(hit.id) if isinstance(hit, PassageHit) else None
 
+
+def _with_newer(audience: Audience, hit: RecordHit | PassageHit, question: Question) -> Reminder:
+    """Return a hit's reminder, with the one record that may have outdated it."""
     view = audience.view
     passage = _passage(view, hit)
     if passage:
-        records, newer = claims_from(view, passage), audience.newer_than_passage(passage)
+        records = claims_from(view, passage)
+        newer = audience.newer_than_passage(passage)
     else:
-        records = [view.record(hit["id"])]
-        newer = audience.newer(records[0]) or [new for new in similar.newer(view, records[0]) if audience.may_see(new)]
-    return short(hit) | without_empty(
-        newer=[short(record_hit(view, new)) for new in newer[:1]], caution=audience.caution(*records)
+        record = view.record(hit.id)
+        records = [record]
+        newer = audience.newer(record) or [later for later in similar.newer(view, record) if audience.may_see(later)]
+    return replace(
+        _as_reminder(hit, question),
+        newer=tuple(_as_reminder(RecordHit.of(view, later), question) for later in newer[:1]),
+        caution=audience.caution(*records),
+    )
+
+
+def _as_reminder(hit: RecordHit | PassageHit, question: Question) -> Reminder:
+    return Reminder(
+        id=hit.id,
+        text=Excerpts(question.terms).cut(hit.text, _TEXT_CHARS),
+        at=hit.at[:10],
+        by=headline(hit.by),
+        valid_from=headline(hit.valid_from) if isinstance(hit, RecordHit) else "",
+        valid_until=headline(hit.valid_until) if isinstance(hit, RecordHit) else "",
+        labels=hit.labels,
     )

@@ -1,6 +1,6 @@
-"""The hooks on a device whose memory is on a server. Being offline is no failure, and goes unmentioned.
+"""The hooks on a device whose memory is on a server.
 
-Capture on a device: the transcript's new turns are scrubbed, and wait in the outbox.
+New turns are scrubbed and wait in the outbox. Being offline is no failure, and goes unmentioned.
 """
 
 from collections.abc import Iterator
@@ -9,7 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from erstwhile.clients.hooks.capture import calls_in, tie_of
-from erstwhile.clients.hooks.event import PROMPT_CHARS, Event, State, failed_lately, fenced
+from erstwhile.clients.hooks.context import failed_lately, fenced
+from erstwhile.clients.hooks.event import PROMPT_CHARS, Event
+from erstwhile.clients.hooks.state import State
 from erstwhile.clients.relay import upload
 from erstwhile.clients.relay.client import Server, Unreachable
 from erstwhile.clients.relay.messages import ENCLOSING, TOLD, Delivery, Opening, Prompt, Tie
@@ -26,11 +28,15 @@ from erstwhile.recall.projects.routes import destination
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
 
-# Seconds. The user waits for a hook, so a long backlog is worked off over several.
-_RECALLING, _SENDING, _SENDING_AFTER_RECALL = 3, 8, 1
+# The user waits for a hook, so a long backlog is worked off over several.
+_RECALL_SECONDS = 3
+_SEND_SECONDS = 8
+_SEND_AFTER_RECALL_SECONDS = 1
+_TIES_AT_ONCE = 100
 
 
 def context(name: str, settings: Settings, link: RemoteServer, event: Event) -> str:
+    """Return what the server gives the hook `name` to add to the conversation."""
     try:
         return _recall(name, settings, link, event)
     except Unreachable:
@@ -41,28 +47,65 @@ def send(settings: Settings, link: RemoteServer) -> None:
     """Send the turns that wait in the outbox."""
     outbox = Outbox(settings)
     with suppress(Unreachable):
-        reasons = outbox.send(link, seconds=_SENDING)
+        reasons = outbox.send(link, seconds=_SEND_SECONDS)
         if reasons:
             raise Refused(f"{reasons[0]} The turns are kept in {outbox.refused_folder}.")
 
 
+def queue(settings: Settings, link: RemoteServer, event: Event) -> None:
+    """Put the transcript's turns and ties that were not queued before into the outbox."""
+    path = Path(event.transcript_path)
+    default = next(iter(link.reach(settings)))
+    finder = Finder(settings, Report(), default)
+    state = State(settings, event.session_id)
+    batch = new_id()
+    keys: list[str] = []
+    queued = state.queued()
+
+    def is_new(*identity: str) -> bool:
+        key = digest(link.url, link.actor, *identity)
+        if key in queued:
+            return False
+        keys.append(key)
+        return True
+
+    def deliveries(found: Found) -> Iterator[Delivery]:
+        material = found.material
+        # Whatever the space: after a change of default, what was said under the old one must not follow.
+        parts = [part for part in material.parts if is_new(upload.part_key(material, part))]
+        for parcel in upload.parcels(replace(found, material=replace(material, parts=parts)), link.max_bytes):
+            yield Delivery(batch=batch, parcels=[parcel])
+
+    def takes_ties(call: Call) -> bool:
+        return link.spaces.get(finder.routing.space(path, call.directory) or default) == "direct"
+
+    sources = [found for found in finder.read(path) if isinstance(found, Found)]
+    # Setup has said which spaces take no conversations. Turns for one that the token lacks are set aside, and seen.
+    kept = [found for found in sources if link.spaces.get(found.space) in ("direct", None)]
+    turns = [delivery for found in kept for delivery in deliveries(found)]
+    calls = [call for call in calls_in(path, finder.routing).values() if takes_ties(call) and is_new(call.made)]
+    Outbox(settings).put([*turns, *_ties(calls, batch)])
+    state.note_queued(keys)
+
+
 def _recall(name: str, settings: Settings, link: RemoteServer, event: Event) -> str:
-    routed, reach = event.routed, link.reach(settings)
+    routed = event.routed
+    reach = link.reach(settings)
     if routed and routed not in link.spaces:  # neither its prompts nor its name may leave
         return ""
-    space, state = routed if routed in reach else next(iter(reach)), State(settings, event.session_id)
+    space = routed if routed in reach else next(iter(reach))
+    state = State(settings, event.session_id)
     if name == "session-start":
         return _opening(settings, link, state, space, event)
-    prompt, told = event.prompt.strip()[:PROMPT_CHARS], sorted(state.told())[:TOLD]
     asked = Prompt(
         space=space,
         project=event.project,
         session=scrub(event.session_id).text,
-        prompt=prompt,
-        told=told,
+        prompt=event.prompt.strip()[:PROMPT_CHARS],
+        told=sorted(state.told())[:TOLD],
         enclosing=_enclosing(settings, event),
     )
-    return _told(settings, link, state, "prompt", asked)
+    return _ask_server(settings, link, state, "prompt", asked)
 
 
 def _opening(settings: Settings, link: RemoteServer, state: State, space: str, event: Event) -> str:
@@ -77,12 +120,14 @@ def _opening(settings: Settings, link: RemoteServer, state: State, space: str, e
         enclosing=_enclosing(settings, event),
     )
     try:
-        briefing = _told(settings, link, state, "opening", asked)
+        briefing = _ask_server(settings, link, state, "opening", asked)
     except Unreachable:
         briefing = ""
     except ErstwhileError:
-        return fenced("The Erstwhile server can't be used. `erstwhile doctor` names the cause.", [])
-    return briefing or (trouble and fenced(trouble, []))
+        return fenced("The Erstwhile server can't be used. `erstwhile doctor` names the cause.")
+    if trouble and not briefing:
+        return fenced(trouble)
+    return briefing
 
 
 def _enclosing(settings: Settings, event: Event) -> list[str]:
@@ -91,48 +136,16 @@ def _enclosing(settings: Settings, event: Event) -> list[str]:
     return [name for name in projects if destination(settings, project=name) in ("", event.routed)][:ENCLOSING]
 
 
-def _told(settings: Settings, link: RemoteServer, state: State, route: str, asked: Opening | Prompt) -> str:
+def _ask_server(settings: Settings, link: RemoteServer, state: State, route: str, asked: Opening | Prompt) -> str:
     with closing(Server.of(link)) as server:
-        reply = server.ask(route, asked, seconds=_RECALLING)
+        reply = server.ask(route, asked, seconds=_RECALL_SECONDS)
     state.note_told(reply["told"])
     with suppress(ErstwhileError, OSError):  # the context counts for more, and `doctor` tells of the outbox
-        Outbox(settings).send(link, seconds=_SENDING_AFTER_RECALL)
+        Outbox(settings).send(link, seconds=_SEND_AFTER_RECALL_SECONDS)
     return str(reply["context"])
-
-
-_TIES_AT_ONCE = 100
-
-
-def queue(settings: Settings, link: RemoteServer, event: Event) -> None:
-    path, default = Path(event.transcript_path), next(iter(link.reach(settings)))
-    finder = Finder(settings, Report(), default)
-    state, batch, keys = State(settings, event.session_id), new_id(), list[str]()
-    queued = state.queued()
-
-    def is_new(*identity: str) -> bool:
-        if (key := digest(link.url, link.actor, *identity)) not in queued:
-            keys.append(key)
-        return key not in queued
-
-    def deliveries(found: Found) -> Iterator[Delivery]:
-        material = found.material
-        # Whatever the space: after a change of default, what was said under the old one must not follow.
-        parts = [part for part in material.parts if is_new(upload.part_key(material, part))]
-        for parcel in upload.parcels(replace(found, material=replace(material, parts=parts)), link.max_bytes):
-            yield Delivery(batch=batch, parcels=[parcel])
-
-    def takes_ties(call: Call) -> bool:
-        return link.spaces.get(finder.routing.space(path, call.directory) or default) == "direct"
-
-    found = [one for one in finder.read(path) if isinstance(one, Found)]
-    # Setup has said which spaces take no conversations. Turns for one that the token lacks are set aside, and seen.
-    kept = [one for one in found if link.spaces.get(one.space) in ("direct", None)]
-    turns = [delivery for one in kept for delivery in deliveries(one)]
-    calls = [call for call in calls_in(path, finder.routing).values() if takes_ties(call) and is_new(call.made)]
-    Outbox(settings).put([*turns, *_ties(calls, batch)])
-    state.note_queued(keys)
 
 
 def _ties(calls: list[Call], batch: str) -> Iterator[Delivery]:
     for start in range(0, len(calls), _TIES_AT_ONCE):
-        yield Delivery(batch=batch, ties=[Tie(made=one.made, **tie_of(one)) for one in calls[start:][:_TIES_AT_ONCE]])
+        ties = [Tie(made=call.made, **tie_of(call)) for call in calls[start : start + _TIES_AT_ONCE]]
+        yield Delivery(batch=batch, ties=ties)

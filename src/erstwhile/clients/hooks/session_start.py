@@ -1,20 +1,24 @@
 """`session-start`: the project's brief, what waits for review, and what has been failing."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from itertools import islice
 
 from erstwhile.app.dream.state import last_run
-from erstwhile.clients.hooks.event import Event, State, failed_lately, fenced
+from erstwhile.clients.hooks.context import HookContext, failed_lately, fenced
+from erstwhile.clients.hooks.event import Event
+from erstwhile.clients.hooks.state import State
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.records import Proposal
-from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.replies import ReplyRecord, headline, records_in
 from erstwhile.model.requests.reads import Brief
 from erstwhile.model.time.dates import day
 from erstwhile.model.traces import stage
 from erstwhile.recall.audience import Audience
+from erstwhile.recall.brief.budget import fill
+from erstwhile.recall.brief.items import BriefReply, Item, LastTurn, Message
 from erstwhile.recall.brief.project import for_project
-from erstwhile.recall.brief.sections import share
 from erstwhile.recall.projects import enclosing_projects
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.space import Space
@@ -24,36 +28,43 @@ from erstwhile.store.storage import storage_of
 from erstwhile.system.settings import Settings
 from erstwhile.writing.spaces import last_of_lost, on_other_engine, open_space
 
-_CAP = 10_000  # Claude Code's, in UTF-16 units
+_MAX_UTF16_UNITS = 10_000  # Claude Code's limit
 # The smaller one is for text that doubles when it is escaped and counted that way.
 _BUDGETS = (6_000, 3_000)
-_OF_A_SECTION = 15
-_TO_REVIEW = 3
+_ITEMS_IN_A_SECTION = 15
+_MAX_PROPOSALS = 3
 _LEAD = "This is what the Erstwhile memory holds about this project. Its `fetch` tool gives any item in full, by id."
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _WaitingProposal(ReplyRecord):
+    by: str
+    at: str
+    proposes: str  # empty if it rests on text from outside
+    shown_by: str  # the command that shows it
+
+
+@dataclass(frozen=True, slots=True)
+class _ReviewNotice(ReplyRecord):
+    waiting_for_the_users_review: list[_WaitingProposal]
+
+
 def opening(settings: Settings, event: Event) -> str:
-    name, state = event.space(settings), State(settings, event.session_id)
+    """Return what to add at the start of a session, from the memory on this machine."""
+    name = event.space(settings)
+    state = State(settings, event.session_id)
     if event.source != "resume":
         state.forget_told()
-    trouble = failed_lately(
-        capture=state.is_capture_failing(), dream=last_run(settings, name).get("outcome") == "failed"
-    )
+    has_dream_failed = last_run(settings, name).get("outcome") == "failed"
+    trouble = failed_lately(capture=state.is_capture_failing(), dream=has_dream_failed)
     try:
         exists = name in storage_of(settings).names() or last_of_lost(settings, name) or on_other_engine(settings, name)
-        context = _briefing(settings, name, event, state, trouble) if exists else ""
+        text = _open_and_brief(settings, name, event, state, trouble) if exists else ""
     except ErstwhileError:
-        return fenced("The Erstwhile memory can't be read. `erstwhile doctor` names the cause.", [])
-    return context or (trouble and fenced(trouble, []))
-
-
-def _briefing(settings: Settings, name: str, event: Event, state: State, trouble: str) -> str:
-    space = open_space(settings, name)
-    with closing(space.database):
-        enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
-        context, told = briefing(space, event.project, trouble, lambda: state.take_review_turn(name), enclosing)
-    state.note_told(told)
-    return context
+        return fenced("The Erstwhile memory can't be read. `erstwhile doctor` names the cause.")
+    if trouble and not text:
+        return fenced(trouble)
+    return text
 
 
 def briefing(
@@ -62,47 +73,49 @@ def briefing(
     trouble: str,
     is_review_due: Callable[[], bool] = lambda: False,
     enclosing: Sequence[str] = (),
-) -> tuple[str, list[str]]:
-    """The context, and the ids of what it tells."""
+) -> HookContext:
+    """Return a project's brief, with the proposals that wait if it is time to mention them."""
     with stage("compose"), space.view() as view:
         reach = Reach.of(view, project, enclosing)
-        sections = for_project(Audience(view, reach, trusted_only=True), Brief(), _OF_A_SECTION)
-        waiting = _to_review(view, reach)
-    review = [{"waiting_for_the_users_review": waiting}] if waiting and is_review_due() else []
-    if not (review or any(sections.values())):
-        return "", []
+        sections = for_project(Audience(view, reach, trusted_only=True), Brief(), _ITEMS_IN_A_SECTION)
+        waiting = _waiting_proposals(view, reach)
+    notices = [_ReviewNotice(waiting)] if waiting and is_review_due() else []
+    if not (notices or any(sections.values())):
+        return HookContext("", [])
     for budget in _BUDGETS:
-        brief = share({"project": headline(reach.project, 120)}, sections, budget)
-        context = fenced(f"{trouble}\n{_LEAD}".lstrip(), [brief, *review])
-        if len(context.encode("utf-16-le", "replace")) <= 2 * _CAP:
+        brief = fill(BriefReply(project=headline(reach.project, 120)), sections, budget)
+        text = fenced(f"{trouble}\n{_LEAD}".lstrip(), [brief, *notices])
+        if len(text.encode("utf-16-le", "replace")) <= 2 * _MAX_UTF16_UNITS:
             break
-    return context, list(_ids(brief))
+    citations = [part.citation for part in records_in(brief) if isinstance(part, Item | LastTurn | Message)]
+    return HookContext(text, [citation.partition("@")[0] for citation in citations])
 
 
-def _ids(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield from [value["citation"].partition("@")[0]] if "citation" in value else ()
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from _ids(item)
+def _open_and_brief(settings: Settings, name: str, event: Event, state: State, trouble: str) -> str:
+    space = open_space(settings, name)
+    with closing(space.database):
+        enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
+        context = briefing(space, event.project, trouble, lambda: state.take_review_turn(name), enclosing)
+    state.note_told(context.told)
+    return context.text
 
 
-def _to_review(view: View, reach: Reach) -> list[Reply]:
+def _waiting_proposals(view: View, reach: Reach) -> list[_WaitingProposal]:
     waiting = view.tables.proposals.waiting(view.now)
     own = (proposal for proposal in waiting if _stays_within(view, reach, proposal))
     return [
-        without_empty(
+        _WaitingProposal(
             by=headline(proposal.actor),
             at=day(proposal.at),
-            proposes=not proposal.untrusted and headline(_gist(proposal.diff), 160),
+            proposes="" if proposal.untrusted else headline(_gist(proposal), 160),
             shown_by=f"erstwhile review diff {proposal.id}",
         )
-        for proposal in islice(own, _TO_REVIEW)
+        for proposal in islice(own, _MAX_PROPOSALS)
     ]
 
 
 def _stays_within(view: View, reach: Reach, proposal: Proposal) -> bool:
-    """Whether it was made in this project, and its gist can quote no other's record."""
+    """Tell whether a proposal was made in this project, and its gist can quote no other's record."""
     if project_name(view, proposal.project) != reach.project:
         return False
     seen = filter(None, map(view.find, [*proposal.pins, *proposal.altered]))
@@ -110,5 +123,6 @@ def _stays_within(view: View, reach: Reach, proposal: Proposal) -> bool:
     return all(map(reach.admits, quoted))
 
 
-def _gist(diff: list[Reply]) -> str:
-    return next((f"{step['op']}: {step['record']}" for step in diff if "record" in step), "")
+def _gist(proposal: Proposal) -> str:
+    """Return the first step of a proposal's stored diff that names a record."""
+    return next((f"{step['op']}: {step['record']}" for step in proposal.diff if "record" in step), "")

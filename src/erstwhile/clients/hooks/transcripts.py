@@ -8,11 +8,13 @@ from pathlib import Path
 from erstwhile.clients.hooks.event import Event
 from erstwhile.files.readers import json_stream
 from erstwhile.files.readers.chats import claude_code, codex
+from erstwhile.files.readers.chats.claude_code_prompts import blocks
 from erstwhile.files.readers.file import File
 from erstwhile.model.errors import Refused
 from erstwhile.recall.projects.routes import IGNORE
 
-_ANSWER_SECONDS, _PAUSE_SECONDS = 2, 0.05
+_ANSWER_SECONDS = 2
+_PAUSE_SECONDS = 0.05
 _TAIL_BYTES = 1_000_000
 
 
@@ -29,13 +31,15 @@ def is_wanted(event: Event) -> bool:
 
 
 def require_readable(event: Event) -> None:
+    """Refuse a transcript that is neither Claude Code's nor Codex's."""
     if not _is_readable(File(Path(event.transcript_path))):
         raise Refused("`transcript_path` is not a Claude Code transcript, so nothing was kept.")
 
 
 def await_answer(event: Event) -> None:
     """Wait briefly for the last answer, which Claude Code may write to the transcript after it starts the hook."""
-    file, answer = File(Path(event.transcript_path)), "".join(event.answer_end.split())
+    file = File(Path(event.transcript_path))
+    answer = "".join(event.answer_end.split())
     if not answer or not claude_code.recognises(file):
         return
     deadline = time.monotonic() + _ANSWER_SECONDS
@@ -59,7 +63,7 @@ def _closing_text(file: File) -> str:
         with suppress(ValueError, RecursionError):
             record = json.loads(line)
             if isinstance(record, dict) and record.get("type") in ("user", "assistant"):
-                blocks = claude_code.blocks(json_stream.object_at(record, "message").get("content"))
-                text = "".join(json_stream.text_at(block, "text") for block in blocks)
+                content = blocks(json_stream.object_at(record, "message").get("content"))
+                text = "".join(json_stream.text_at(block, "text") for block in content)
                 return text if record["type"] == "assistant" else ""
     return ""

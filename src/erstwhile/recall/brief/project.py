@@ -6,11 +6,12 @@ from functools import partial
 from itertools import islice
 
 from erstwhile.model.records import GLOBAL, REAL, Link, Record
-from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.replies import headline
 from erstwhile.model.requests.reads import Brief
 from erstwhile.model.time.dates import DAY
 from erstwhile.recall.audience import Audience
-from erstwhile.recall.brief.sections import BY_TYPE, Sections, Sorter, freshness, passage_item, title_of, weight
+from erstwhile.recall.brief.items import Item, LastTurn, Message, Sections, passage_item, title_of
+from erstwhile.recall.brief.sections import SECTION_BY_TYPE, Sorter, freshness, weight
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.history import predecessors
@@ -21,115 +22,164 @@ from erstwhile.store.ledger import Selection
 
 _CONVERSATIONS = 3
 _MESSAGES = 50
-_READ = 500  # of each section, in case most have ended or been answered
+_READ_PER_SECTION = 500  # in case most have ended or been answered
 _NEWS_EVERY = 5
 _RECENT = 30 * DAY
-_TRACED = 50
-_CHANGES = 2_000  # that are looked through for triples
+_MAX_TRACED = 50
+_CHANGES_FOR_TRIPLES = 2_000
+# Records of these types are not among the facts and the notes.
+_OTHER_TYPES = [*SECTION_BY_TYPE, "journal"]
 
 
 def for_project(audience: Audience, request: Brief, most: int) -> Sections:
-    view, reach = audience.view, audience.reach
-    scope = Selection(shares=reach.shares, worlds=request.worlds or [REAL])
+    """Return the sections of a project's brief, each with at most `most` items."""
+    view = audience.view
+    scope = Selection(shares=audience.reach.shares, worlds=request.worlds or [REAL])
     sorter = Sorter(audience, worlds=scope.worlds, most=most)
-    sorter.place([*_candidates(view, reach, scope, sorter, most), *_contradicted(view)])
+    candidates = _Candidates(view, audience.reach, scope, sorter, most)
+    sorter.place([*candidates.in_order(), *_contradicted(view)])
     for record in list(sorter.placed.values()):
         for entity in mentioned(view, record):
             if entity.kind == "entity" and entity.text and sorter.holds(entity):
                 sorter.add("related", entity)
     sorter.add_ended(_lately_touched(view, scope))
-    conversations = replace(scope, kinds=["source"], types=["conversation"], projects=[reach.project])
-    latest = view.tables.brief.last_spoken_in(view.position, conversations, limit=_CONVERSATIONS)
-    stops = (_where_it_stopped(audience, source) for source in latest if audience.may_see(source))
-    return sorter.sections | {"conversations": [stop for stop in stops if stop]}
+    sections = sorter.sections()
+    sections["conversations"] = list(_last_turns(audience, scope))
+    return sections
 
 
-def _candidates(view: View, reach: Reach, scope: Selection, sorter: Sorter, most: int) -> Iterator[Record]:
-    """Each section's, in their order. What was settled long ago must outlast any amount of later detail."""
-    queries = view.tables.brief
-    project = reach.project
+class _Candidates:
+    """Chooses the records for each section. What was settled long ago must outlast any amount of later detail."""
 
-    def holding(records: list[Record], count: int) -> list[Record]:
-        view.preload(record.id for record in records[:count])
-        return list(islice(filter(sorter.holds, records), count))
+    def __init__(self, view: View, reach: Reach, scope: Selection, sorter: Sorter, most: int) -> None:
+        self._view = view
+        self._queries = view.tables.brief
+        self._reach = reach
+        self._scope = scope
+        self._sorter = sorter
+        self._most = most
 
-    for section in dict.fromkeys(BY_TYPE.values()):
-        typed = replace(scope, types=[type for type in BY_TYPE if BY_TYPE[type] == section])
-        found = holding(queries.best_backed(view.position, typed, limit=_READ), most * 2)
-        has_backing = queries.backed(view.position, [record.id for record in found])
-        found.sort(key=lambda r: (weight(r), r.id not in has_backing, r.project != project, freshness(view, r)))
-        yield from _with_news(
-            view, found, holding(queries.newest(view.position, typed, other_than=[], limit=most), most // _NEWS_EVERY)
-        )
-    for kind in ("claim", "note"):
-        # Global facts are about anything at all, so the project's own come first.
-        found, others = holding(_triples(view, scope, project), most) if kind == "claim" else [], [*BY_TYPE, "journal"]
-        for name in dict.fromkeys([project, *reach.enclosing, GLOBAL]):
-            within = replace(scope, kinds=[kind], projects=[name])
-            found += holding(queries.foremost(view.position, within, other_than=others, limit=_READ), most * 2)
-        found.sort(key=lambda r: (not r.pinned, r.project != project, weight(r), not r.relation, freshness(view, r)))
-        own = queries.newest(
-            view.position, replace(scope, kinds=[kind], projects=[project]), other_than=others, limit=most
-        )
-        yield from _with_news(view, found, holding(own, most // _NEWS_EVERY))
+    def in_order(self) -> Iterator[Record]:
+        """Yield each section's records, best first."""
+        for section in dict.fromkeys(SECTION_BY_TYPE.values()):
+            yield from self._of_types([type for type in SECTION_BY_TYPE if SECTION_BY_TYPE[type] == section])
+        yield from self._of_kind("claim")
+        yield from self._of_kind("note")
 
+    def _of_types(self, types: list[str]) -> list[Record]:
+        position = self._view.position
+        selection = replace(self._scope, types=types)
+        best_backed = self._queries.best_backed(position, selection, limit=_READ_PER_SECTION)
+        records = self._holding(best_backed, self._most * 2)
+        backed = self._queries.backed(position, [record.id for record in records])
 
-def _triples(view: View, scope: Selection, project: str) -> list[Record]:
-    """What was given a subject and a relation was meant to last, unlike most that is noted in passing."""
-    own = replace(scope, kinds=["claim"], types=["fact"], projects=[project])
-    after = max(view.position - _CHANGES, 0)
-    ids = view.tables.brief.lately_asserted(view.position, own, after=after, limit=_TRACED)
-    view.preload(ids)
-    return [record for record in map(view.record, ids) if record.relation]
+        def rank(record: Record) -> tuple[object, ...]:
+            is_foreign = record.project != self._reach.project
+            return weight(record), record.id not in backed, is_foreign, freshness(self._view, record)
 
+        records.sort(key=rank)
+        return self._with_news(records, self._queries.newest(position, selection, other_than=[], limit=self._most))
 
-def _with_news(view: View, ranked: list[Record], latest: list[Record]) -> list[Record]:
-    """After the pinned, every few places go to the latest, or a full section would never change again.
+    def _of_kind(self, kind: str) -> list[Record]:
+        """Return the facts or the notes. Global ones are about anything at all, so the project's own come first."""
+        position = self._view.position
+        project = self._reach.project
+        records = self._holding(self._triples(), self._most) if kind == "claim" else []
+        for name in dict.fromkeys([project, *self._reach.enclosing, GLOBAL]):
+            selection = replace(self._scope, kinds=[kind], projects=[name])
+            foremost = self._queries.foremost(position, selection, other_than=_OTHER_TYPES, limit=_READ_PER_SECTION)
+            records += self._holding(foremost, self._most * 2)
 
-    What rests on text from outside comes last.
-    """
-    ranked, first = list(ranked), sum(record.pinned for record in ranked)
-    for number, record in enumerate(latest, 1):
-        place = first + number * _NEWS_EVERY - 1
-        if record not in ranked[:place]:
-            ranked.insert(place, record)
-    return sorted({record.id: record for record in ranked}.values(), key=partial(is_untrusted, view))
+        def rank(record: Record) -> tuple[object, ...]:
+            is_foreign = record.project != project
+            return not record.pinned, is_foreign, weight(record), not record.relation, freshness(self._view, record)
+
+        records.sort(key=rank)
+        own = replace(self._scope, kinds=[kind], projects=[project])
+        return self._with_news(records, self._queries.newest(position, own, other_than=_OTHER_TYPES, limit=self._most))
+
+    def _holding(self, records: list[Record], count: int) -> list[Record]:
+        """Return the first `count` of the records that hold."""
+        self._view.preload(record.id for record in records[:count])
+        return list(islice(filter(self._sorter.holds, records), count))
+
+    def _triples(self) -> list[Record]:
+        """Return the project's recent facts with a relation, which were meant to last, unlike most passing notes."""
+        view = self._view
+        own = replace(self._scope, kinds=["claim"], types=["fact"], projects=[self._reach.project])
+        after = max(view.position - _CHANGES_FOR_TRIPLES, 0)
+        ids = self._queries.lately_asserted(view.position, own, after=after, limit=_MAX_TRACED)
+        view.preload(ids)
+        return [record for record in map(view.record, ids) if record.relation]
+
+    def _with_news(self, ranked: list[Record], newest: list[Record]) -> list[Record]:
+        """Give every few places after the pinned to the newest, or a full section would never change again.
+
+        What rests on text from outside comes last.
+        """
+        records = list(ranked)
+        pinned_count = sum(record.pinned for record in ranked)
+        for number, record in enumerate(self._holding(newest, self._most // _NEWS_EVERY), 1):
+            place = pinned_count + number * _NEWS_EVERY - 1
+            if record not in records[:place]:
+                records.insert(place, record)
+        distinct = {record.id: record for record in records}.values()
+        return sorted(distinct, key=partial(is_untrusted, self._view))
 
 
 def _contradicted(view: View) -> list[Record]:
-    links = view.ledger.rows(Link, view.position, kind="contradicts")[-_TRACED:]
+    links = view.ledger.rows(Link, view.position, kind="contradicts")[-_MAX_TRACED:]
     return merges.roots(view, [link.source for link in links])
 
 
 def _lately_touched(view: View, scope: Selection) -> list[Record]:
+    """Return the records that may have ended lately: those asserted of late, and what each of them followed."""
     after = view.ledger.position_at(view.now - _RECENT)
-    touched = merges.roots(view, view.tables.brief.lately_asserted(view.position, scope, after=after, limit=_TRACED))
-    return [*touched, *(earlier for record in touched for earlier in predecessors(view, record.id)[:1])]
+    ids = view.tables.brief.lately_asserted(view.position, scope, after=after, limit=_MAX_TRACED)
+    touched = merges.roots(view, ids)
+    followed = [earlier for record in touched for earlier in predecessors(view, record.id)[:1]]
+    return [*touched, *followed]
 
 
-def _where_it_stopped(audience: Audience, source: Record) -> Reply:
+def _last_turns(audience: Audience, scope: Selection) -> Iterator[LastTurn]:
+    """Yield where each of the project's latest conversations stopped."""
     view = audience.view
-    messages = view.tables.brief.last_messages(view.position, source.id, limit=_MESSAGES)
-    said = [message for message in messages if message.speaker.lower() not in MACHINERY]
-    if not said:
-        return {}
-    request = next((message for message in said if message.speaker.lower() not in ASSISTANTS), None)
-    turn = {"request": request, "answer": said[0] if said[0] is not request else None}
-    told = {role: message for role, message in turn.items() if message}
-    if not all(map(audience.is_told_passage, told.values())):
-        return {}
-    items = {role: passage_item(audience, message) for role, message in told.items()}
-    labels = (label for item in items.values() for label in item.get("labels", ()))
-    newer = {new["citation"]: new for item in items.values() for new in item.get("newer", ())}
-    is_titled_by_request = request and headline(request.text) == headline(source.title)
-    return without_empty(
+    conversations = replace(scope, kinds=["source"], types=["conversation"], projects=[audience.reach.project])
+    for source in view.tables.brief.last_spoken_in(view.position, conversations, limit=_CONVERSATIONS):
+        turn = _last_turn(audience, source) if audience.may_see(source) else None
+        if turn:
+            yield turn
+
+
+def _last_turn(audience: Audience, source: Record) -> LastTurn | None:
+    """Return a conversation's last request and its answer, or None unless both may be told."""
+    view = audience.view
+    latest_first = view.tables.brief.last_messages(view.position, source.id, limit=_MESSAGES)
+    messages = [message for message in latest_first if message.speaker.lower() not in MACHINERY]
+    if not messages:
+        return None
+    request = next((message for message in messages if message.speaker.lower() not in ASSISTANTS), None)
+    answer = None if messages[0] is request else messages[0]
+    if not all(audience.is_told_passage(message) for message in (request, answer) if message):
+        return None
+    request_item = passage_item(audience, request) if request else None
+    answer_item = passage_item(audience, answer) if answer else None
+    items = [item for item in (request_item, answer_item) if item]
+    newer = {newer.citation: newer for item in items for newer in item.newer}
+    is_titled_by_request = request is not None and headline(request.text) == headline(source.title)
+    return LastTurn(
         id=source.id,
         citation=source.citation,
-        title=not is_titled_by_request and title_of(audience, source),
-        at=max(item["at"] for item in items.values()),
+        title="" if is_titled_by_request else title_of(audience, source),
+        at=max(item.at for item in items),
         branch=headline(str(source.fields.get("branch") or ""), 100),
-        labels=list(dict.fromkeys(labels)),
-        **{role: {"citation": item["citation"], "text": item["text"]} for role, item in items.items()},
-        newer=list(newer.values()),
-        caution=max(item.get("caution", "") for item in items.values()),
+        labels=tuple(dict.fromkeys(label for item in items for label in item.labels)),
+        request=_message(request_item),
+        answer=_message(answer_item),
+        newer=tuple(newer.values()),
+        caution=max(item.caution for item in items),
     )
+
+
+def _message(item: Item | None) -> Message | None:
+    return Message(item.citation, item.text) if item else None

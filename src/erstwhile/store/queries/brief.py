@@ -17,52 +17,38 @@ class BriefQueries:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def _records(self, keys: str, *values: object) -> list[Record]:
-        order = [key for (key,) in self._connection.run(keys, *values)]
-        found = self._connection.run(f"SELECT key, {RECORDS.columns} FROM records WHERE key IN (?*)", order)
-        by_key = {key: RECORDS.decode(row) for key, *row in found}
-        return [by_key[key] for key in order]
-
     def foremost(self, position: int, selection: Selection, *, other_than: list[str], limit: int) -> list[Record]:
-        """Pinned records, then the owner's, then important ones, then the newest. `other_than` lists types."""
+        """Return the pinned, then the owner's, then the important, then the newest, but no type in `other_than`."""
         return self._first(position, selection, other_than, f"{_WEIGHTY}, key DESC", limit)
 
     def best_backed(self, position: int, selection: Selection, *, limit: int) -> list[Record]:
-        """As `foremost`, but those that are `backed` come before the newest."""
+        """Return records as `foremost` does, but with those that are `backed` before the newest."""
         order = f"{_WEIGHTY}, ({_BACKED}) DESC, key DESC"
         return self._first(position, selection, [], order, position, position, limit)
 
     def backed(self, position: int, ids: list[str]) -> set[str]:
-        """Those that came with reasons or other fields, were said again, or are reported to have helped."""
+        """Return the ids of the records that have fields such as reasons, were said again, or have helped."""
         sql = f"SELECT id FROM records WHERE id IN (?*) AND {VISIBLE} AND ({_BACKED})"
         return {id for (id,) in self._connection.run(sql, ids, *[position] * 4)}
 
     def newest(self, position: int, selection: Selection, *, other_than: list[str], limit: int) -> list[Record]:
         return self._first(position, selection, other_than, "key DESC", limit)
 
-    def _first(
-        self, position: int, selection: Selection, other_than: list[str], order: str, *more: int
-    ) -> list[Record]:
-        where, values = selection.where(position)
-        where += " AND type != ?" * len(other_than)
-        sql = f"SELECT key FROM records WHERE {where} ORDER BY {order} LIMIT ?"
-        return self._records(sql, *values, *other_than, *more)
-
     def last_spoken_in(self, position: int, selection: Selection, *, limit: int) -> list[Record]:
-        """Sources by the time of their last passage, the latest first."""
+        """Return sources by the time of their last passage, the latest first."""
         where, values = selection.where(position)
         last = f"SELECT at FROM passages WHERE record = records.id AND {VISIBLE} ORDER BY ordinal DESC LIMIT 1"
         sql = f"SELECT key FROM records WHERE {where} ORDER BY coalesce(({last}), at) DESC, key DESC LIMIT ?"
         return self._records(sql, *values, position, position, limit)
 
     def last_messages(self, position: int, source: str, *, limit: int) -> list[Passage]:
-        """The opening passage of each, the latest first."""
+        """Return the opening passage of each of a source's last messages, the latest first."""
         table = VERSIONED[Passage]
         sql = f"SELECT {table.columns} FROM passages WHERE record = ? AND piece = 0 AND {VISIBLE} ORDER BY ordinal DESC"
         return [table.decode(row) for row in self._connection.run(f"{sql} LIMIT ?", source, position, position, limit)]
 
     def lately_asserted(self, position: int, selection: Selection, *, after: int, limit: int) -> list[str]:
-        """Records with an assertion after a position that may have ended something, the latest first."""
+        """Return the ids of records with an assertion since `after` that may have ended something, latest first."""
         where, values = selection.where(position)
         sql = (
             f"SELECT record FROM assertions WHERE since > ? AND {VISIBLE} AND EXISTS (SELECT 1 FROM records "
@@ -72,6 +58,21 @@ class BriefQueries:
         return list(dict.fromkeys(id for (id,) in self._connection.run(sql, after, position, position, *values, limit)))
 
     def entry_keys(self, record: str, passage: str) -> list[int]:
-        """The index entries of one passage, or the latest of a whole record."""
+        """Return the keys of the index entries of one passage, or the latest of a whole record."""
         sql = "SELECT key FROM entries WHERE record = ? AND ? IN ('', passage) ORDER BY key DESC LIMIT 50"
         return [key for (key,) in self._connection.run(sql, record, passage)]
+
+    def _records(self, keys: str, *values: object) -> list[Record]:
+        """Return the records whose keys the query `keys` selects, in its order."""
+        order = [key for (key,) in self._connection.run(keys, *values)]
+        found = self._connection.run(f"SELECT key, {RECORDS.columns} FROM records WHERE key IN (?*)", order)
+        by_key = {key: RECORDS.decode(row) for key, *row in found}
+        return [by_key[key] for key in order]
+
+    def _first(
+        self, position: int, selection: Selection, other_than: list[str], order: str, *more: int
+    ) -> list[Record]:
+        where, values = selection.where(position)
+        where += " AND type != ?" * len(other_than)
+        sql = f"SELECT key FROM records WHERE {where} ORDER BY {order} LIMIT ?"
+        return self._records(sql, *values, *other_than, *more)
