@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from erstwhile import Memory, Refused, __version__
-from erstwhile.app.review import Reviewing
+from erstwhile.app.review import OwnerReview
 from erstwhile.cli.options import owners_memory, owners_session
 from erstwhile.clients.relay.outbox import Outbox
 from erstwhile.files.vault.sync import sync
@@ -61,7 +61,7 @@ class Release:
 
     def assert_it_goes_on(self):
         with owners_memory() as owner:
-            decisions = Reviewing(owner.session).decide("accept", [self.ids["proposal"]])["decisions"]
+            decisions = OwnerReview(owner.session).decide("accept", [self.ids["proposal"]]).as_reply()["decisions"]
             assert decisions[0]["outcome"] == "accepted"
             assert owner.fetch(self.ids["deploys"])["text"] == "We deploy on Thursdays."
             revise(owner, self.ids["lesson's change"], "undo")
