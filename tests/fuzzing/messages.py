@@ -27,7 +27,7 @@ from erstwhile.model.requests.writes import Remember
 from erstwhile.model.time.dates import iso
 from erstwhile.model.vocabulary import Vocabulary, parse_vocabulary
 from erstwhile.server.http import relay
-from erstwhile.server.mcp.stdio import refusal
+from erstwhile.server.mcp.lines import refusal
 from erstwhile.system.settings import Settings, load_settings, read_toml
 from erstwhile.writing.spaces import open_space
 from tests.fuzzing import samples

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from json.encoder import encode_basestring
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from erstwhile.model.replies import Reply, ReplyRecord, compact, members, shorten
 from erstwhile.model.text.terms import terms
@@ -41,7 +41,7 @@ def fit_reply(
     is_crowded = not whole.fits(max_chars, _READABLE_TEXT, cut)
 
     @cache
-    def truncated(items: int) -> _Measured:
+    def truncated(items: int) -> _Measured[Page]:
         page = build(items)
         if thin and is_crowded:
             page = thin(page)
@@ -116,12 +116,12 @@ def _best_window(occurrences: list[_Occurrence], size: int) -> tuple[int, int]:
     return best_window
 
 
-class _Measured:
+class _Measured(Generic[Page]):
     """A reply with its length. It tells whether it would fit with shorter texts, without being written out again."""
 
-    def __init__(self, reply: Any) -> None:
+    def __init__(self, reply: Page) -> None:
         self.reply = reply
-        self.length = len(compact(reply.as_reply() if isinstance(reply, ReplyRecord) else reply))
+        self.length = len(compact(reply.as_reply()))
 
     @cached_property
     def _texts(self) -> list[str]:
@@ -189,36 +189,3 @@ def _with_texts_cut(value: Any, size: int, cut: Cut) -> Any:
     if isinstance(value, ReplyRecord):
         return replace(value, **changed)  # type: ignore[type-var]
     return value | changed
-
-
-# OLD
-_FOLDED = ("history", "newer", "claims", "disputed_by")
-
-
-def fit(build: Callable[[int], Reply], count: int, max_chars: int, cut: Cut = shorten) -> Reply:
-    """The fullest reply that fits. `build(n)` gives the reply with its first `n` of `count` items."""
-    whole = _Measured(build(count))
-    if whole.length <= max_chars:
-        return whole.reply  # type: ignore[no-any-return]
-    crowded = not whole.fits(max_chars, _READABLE_TEXT, cut)
-
-    @cache
-    def first(items: int) -> _Measured:
-        return _Measured((_thinned(build(items)) if crowded else build(items)) | {"truncated": True})
-
-    def can_hold(items: int) -> bool:
-        return first(items).fits(max_chars, _SHORTEST_TEXT, cut)
-
-    kept = first(count if can_hold(count) else _largest(0, count, can_hold))
-    size = _largest(_SHORTEST_TEXT, max_chars, lambda size: kept.fits(max_chars, size, cut))
-    return _with_texts_cut(kept.reply, size, cut)  # type: ignore[no-any-return]
-
-
-def _thinned(reply: Reply) -> Reply:
-    """What is folded under a hit gives way before the hits do, but never all of it: the old must not come alone."""
-
-    def thin(hit: Reply) -> Reply:
-        first = {name: hit[name][0] for name in _FOLDED if name in hit}
-        return hit | {name: [{key: one[key] for key in ("id", "text", "status", "at")}] for name, one in first.items()}
-
-    return reply | {"results": [thin(hit) for hit in reply["results"]]} if "results" in reply else reply

@@ -162,10 +162,6 @@ def fetch_item(view: View, request: Fetch, actor: str) -> FetchReply:
     return FetchReply(hit, whole.details, next_offset=end if end < len(text) else None)
 
 
-def fetch(view: View, request: Fetch, actor: str) -> Reply:  # OLD
-    return fetch_item(view, request, actor).as_reply()
-
-
 def _look_up(view: View, request: Fetch, actor: str, end: int) -> FetchReply:
     """Find what an id or a name stands for. A proposal is shown only to the actor who made it."""
     id, rev = parse_citation(request.id) or ("", None)

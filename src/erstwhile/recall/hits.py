@@ -300,13 +300,13 @@ def newer_than_passage(view: View, passage: Passage) -> list[Record]:
 
 def attribution(view: View, record: Record) -> tuple[str, str]:
     """Return when a record was last said and by whom: a hit's `at` and `by`."""
-    assertion = last_saying(view, record)
+    assertion = _credited_assertion(view, record)
     if assertion is None:
         return when(record.at), judge_of(view, record.publisher or record.author)
     return when(assertion.said_at), judge_of(view, assertion.speaker)
 
 
-def last_saying(view: View, record: Record) -> Assertion | None:
+def _credited_assertion(view: View, record: Record) -> Assertion | None:
     """Return the assertion that a hit is credited to. An agent that repeats the owner doesn't take their place."""
     assertions = view.assertions(record.id) if record.status == "merged" else merges.sayings(view, record.id)
     affirming = [assertion for assertion in assertions if assertion.stance == "says"]
@@ -372,25 +372,5 @@ def record_hit(
     return RecordHit.of(view, record, text=text, moment=moment, labelled_for=labelled_for).as_reply()
 
 
-def passage_hit(view: View, passage: Passage, *, text: str | None = None) -> Reply:
-    return PassageHit.of(view, passage, text=text).as_reply()
-
-
-def short_hit(view: View, record: Record) -> Reply:
-    return ShortHit.of(view, record).as_reply()
-
-
-def newer_hits(view: View, record: Record) -> list[Reply]:
-    return [hit.as_reply() for hit in newer_beside(view, record)]
-
-
-def beside(view: View, record: Record, other: Record) -> Reply:
-    return ShortHit.beside(view, record, other).as_reply()
-
-
 def place_of(record: Record) -> Reply:
     return without_empty(project=shown_project(record), world=shown_world(record))
-
-
-def proposal_hit(view: View, proposal: Proposal) -> Reply:
-    return ProposalHit.of(view, proposal).as_reply()

@@ -10,7 +10,7 @@ import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from erstwhile import Memory
-from erstwhile.clients.hooks.event import State
+from erstwhile.clients.hooks.state import State
 from erstwhile.clients.relay import outbox
 from erstwhile.clients.relay.messages import VERSION, VERSION_HEADER, Delivery
 from erstwhile.model.errors import Refused, Unavailable

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from erstwhile.app.dream.jobs import Context, Suggestion, job
+from erstwhile.app.reflect.checks.housekeeping import MissedQuery
 from erstwhile.app.reflect.findings import CHECKS, Finding, Scope
 from erstwhile.app.reflect.queue import findings
 from erstwhile.model.replies import headline
@@ -66,8 +67,9 @@ def forget(context: Context) -> Iterator[Suggestion]:
 def gaps(context: Context) -> Iterator[Suggestion]:
     """Remark on what is often asked and badly answered. Only someone who knows the answers can fill the gaps."""
     with context.view() as view:
-        found = islice(findings(Scope(view), CHECKS["gaps"]), _MAX_FINDINGS)
-        context.remarks.extend(f"Often asked, and badly answered: {finding.detail['query']}" for finding in found)
+        for finding in islice(findings(Scope(view), CHECKS["gaps"]), _MAX_FINDINGS):
+            if isinstance(finding.details, MissedQuery):
+                context.remarks.append(f"Often asked, and badly answered: {finding.details.query}")
     return iter(())
 
 

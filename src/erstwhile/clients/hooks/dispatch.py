@@ -13,6 +13,7 @@ from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.model.records import Author
 from erstwhile.recall.projects.routes import IGNORE
 from erstwhile.system import audit
+from erstwhile.system.background import Task
 from erstwhile.system.deadline import in_time
 from erstwhile.system.settings import Settings, load_settings
 from erstwhile.system.settings.remote import RemoteServer, link_of
@@ -118,7 +119,7 @@ def _recall_here(name: str, settings: Settings, event: Event) -> None:
     _say(name, context)
     # A trace holds the prompt, which mustn't stay in another space than its folder's.
     if context and event.routed in ("", event.space(settings)):
-        traces.briefly(partial(_leave_trace, settings, call), _PATIENCE_SECONDS)
+        Task("traces", partial(_leave_trace, settings, call)).wait(_PATIENCE_SECONDS)
 
 
 def _leave_trace(settings: Settings, call: "Call") -> None:

@@ -5,8 +5,7 @@ from collections import defaultdict
 import networkx  # type: ignore[import-untyped]
 
 from erstwhile.model.records import Record
-from erstwhile.recall.explore import communities
-from erstwhile.recall.explore.graph import Edge
+from erstwhile.recall.explore.graph import Edge, communities
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.graph.scene import (
     Community,

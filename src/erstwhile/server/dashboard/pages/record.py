@@ -13,7 +13,7 @@ from erstwhile.model.records import Assertion, Passage, Record, parse_citation
 from erstwhile.model.replies import Reply, compact
 from erstwhile.model.requests.reads import Fetch
 from erstwhile.model.time.dates import parse_moment
-from erstwhile.recall.explore import frame
+from erstwhile.recall.explore.frames import frame
 from erstwhile.recall.explore.graph import Graph, in_turns
 from erstwhile.recall.fetch import FetchReply, RecordDetails, ShownEvidence, ShownLink, fetch_item
 from erstwhile.recall.hits import ShortHit, locator, when
