@@ -5,12 +5,13 @@ from typing import Any, get_args
 
 from erstwhile.model.errors import NotFound
 from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Passage, Record, parse_citation
-from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, REFERENCE, Reply, ReplyRecord, headline
+from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, REFERENCE, ReplyRecord, headline
 from erstwhile.model.requests.reads import Fetch
 from erstwhile.recall.hits import Hit, PassageHit, ProposalHit, RecordHit, ShortHit, locator, newer_beside, when
 from erstwhile.recall.state import history, merges
+from erstwhile.recall.state.corroboration import Corroboration, corroboration_of
 from erstwhile.recall.state.judges import judge_of
-from erstwhile.recall.state.labels import changed_premises, clashing_premises, corroboration, disputes, strength
+from erstwhile.recall.state.labels import changed_premises, clashing_premises, disputes, strength
 from erstwhile.recall.state.status import status_of
 from erstwhile.recall.ties import MadeIn, made_in
 from erstwhile.recall.usage import helped
@@ -96,7 +97,7 @@ class Credibility(ReplyRecord):
 
     merged_into: str = ""
     strength: float | None = None
-    corroboration: Reply | None = None
+    corroboration: Corroboration | None = None
     newer: tuple[ShortHit, ...] = ()
     disputed_by: tuple[ShortHit, ...] = ()
     changed_premises: tuple[ShortHit, ...] = ()
@@ -259,7 +260,7 @@ def _credibility(view: View, record: Record) -> Credibility:
         return Credibility()
     return Credibility(
         strength=round(strength(view, record), 2),
-        corroboration=corroboration(view, record) if record.kind == "claim" else None,
+        corroboration=corroboration_of(view, record) if record.kind == "claim" else None,
         newer=newer_beside(view, record),
         disputed_by=_short_hits(view, disputes(view, record)),
         changed_premises=_short_hits(view, changed_premises(view, record.id)),
