@@ -122,7 +122,10 @@ def _replies() -> Iterator[str]:
     # The list grows while it is read, as members name further records.
     for record in records:
         yield f"## {_record_name(record).capitalize()}"
-        yield inspect.cleandoc(record.__doc__ or "").partition("\n\n")[0]
+        summary = inspect.cleandoc(record.__doc__ or "").partition("\n\n")[0]
+        # A dataclass without a docstring is given its signature as one.
+        if not summary.startswith(f"{record.__name__}("):
+            yield summary
         yield _table(("Member", "Is"), _reply_members(record, records))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from erstwhile import Memory
+from erstwhile.app.reflect import checks  # noqa: F401 - it fills CHECKS
 from erstwhile.app.reflect.findings import CHECKS
 from tests.driving import bytes_of, run, run_json, store, texts
 
