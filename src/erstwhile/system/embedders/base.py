@@ -14,7 +14,7 @@ class Embedder(Protocol):
 
     @property
     def fingerprint(self) -> str:
-        """A name that differs whenever the same text would give another vector."""
+        """The model's identity, which differs whenever the same text would give another vector."""
 
     @property
     def remote(self) -> bool:
