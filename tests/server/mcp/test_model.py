@@ -113,7 +113,7 @@ def test_a_hung_download_holds_up_neither_another_server_nor_the_exit(hub, watch
 
 def test_a_model_installed_after_a_failed_download_is_taken_up_at_once(hub, at_startup):
     hub.down = True
-    never_retry = at_startup("from erstwhile.providers import model; model._RETRY_SECONDS = 10**6")
+    never_retry = at_startup("from erstwhile.system.embedders import loader; loader._RETRY_SECONDS = 10**6")
 
     with Wire(env=hub.without_model | never_retry) as server:
         assert_works_by_keyword(server, "could not be downloaded")
@@ -140,7 +140,7 @@ def test_unforeseen_failures_of_the_model_fail_no_call_and_stop_no_worker(at_sta
     broken.touch()
     env = at_startup(f"""
         import os
-        from erstwhile.providers.onnx import OnnxEmbedder
+        from erstwhile.system.embedders.onnx import OnnxEmbedder
 
         def embed(self, texts, sound=OnnxEmbedder.embed, **options):
             if os.path.exists({str(broken)!r}):

@@ -26,9 +26,10 @@ _SETTINGS_LOCK = threading.Lock()
 def fetch(model: str, needs: cache.Needs) -> None:
     """Download the files that `needs` asks for, replacing any that are cached. Raise `Unavailable` on failure."""
     folder = cache.folder(model)
+    lock = folder.parent / ".locks" / folder.name / "download.lock"  # beside the library's own
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with _library_settings(), FileLock(folder / "download.lock"):
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        with _library_settings(), FileLock(lock):
             if cache.is_sound(model, needs):  # another process was first
                 return
             for leftover in folder.glob("blobs/*.incomplete"):  # of a download that was killed

@@ -5,7 +5,7 @@ import random
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Protocol
@@ -285,9 +285,3 @@ def _batches(texts: list[str], most: int) -> Iterator[list[str]]:
         size += len(text.encode())
     if batch:
         yield batch
-
-
-def __getattr__(name: str) -> "Callable[[EmbedderSettings], Api]":
-    from erstwhile.system.embedders import bedrock, http
-
-    return getattr(bedrock if name == "Bedrock" else http, name)  # type: ignore[no-any-return]

@@ -19,8 +19,6 @@ _FINISHED = ("end_turn", "stop_sequence")
 _ANNOUNCEMENT = re.compile(r"(?::|\b(?:[Ll]et me(?! know)|Now (?:I'll|let's))\b(?:[^.!?\n]|\.\w)*+\.*)\Z")
 
 
-__all__ = ["NAME", "blocks", "read", "recognises"]
-
 NAME = "Claude Code transcripts"
 
 # A record's type, and a key that goes with it. Any of these may be all that a file holds.
