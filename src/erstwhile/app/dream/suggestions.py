@@ -7,17 +7,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from erstwhile.app.dream.acceptance import acceptance_by_job
 from erstwhile.app.dream.jobs import Spent, Suggestion, author
 from erstwhile.app.dream.state import read_json, write_private
 from erstwhile.model import limits
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.records import GLOBAL, Mark, Step
-from erstwhile.model.replies import Reply, headline
+from erstwhile.model.replies import headline
 from erstwhile.model.secrets import scrub
 from erstwhile.recall.space import Space
-from erstwhile.recall.view import View
 from erstwhile.writing import plans, policy
 from erstwhile.writing.commit import ChangeContext, commit
 from erstwhile.writing.draft import Draft
@@ -158,7 +156,3 @@ def _propose(draft: Draft, context: ChangeContext, steps: Sequence[Step]) -> str
     if proposal is None or table.count_waiting(draft.now) == waiting:
         return ""
     return proposal.id
-
-
-def acceptance(view: View) -> list[Reply]:  # OLD
-    return [job.as_reply() for job in acceptance_by_job(view)]

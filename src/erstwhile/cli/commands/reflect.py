@@ -1,10 +1,8 @@
-"""`erstwhile reflect` and `resolve`: the findings, each with the command that answers it.
-
-`erstwhile dream`: the unattended run, its schedule, and how its proposals fare.
-"""
+"""The commands that tend the memory: `reflect` and `resolve` for findings, and `dream` for the unattended run."""
 
 import sys
 from functools import partial
+from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
@@ -20,6 +18,9 @@ from erstwhile.system.settings import Settings, load_settings
 
 commands = typer.Typer()
 
+USUAL_TIME = "03:30"
+_POOR_STATUS = 3  # the exit status of a failed --strict, apart from that of an error
+# A finding's other members are listed by name.
 _LAID_OUT = {"id", "check", "summary", "subjects", "verdicts", "passages", "parts"}
 
 
@@ -28,7 +29,7 @@ _LAID_OUT = {"id", "check", "summary", "subjects", "verdicts", "passages", "part
 def reflect(space: SpaceName = None, json: Json = False, **arguments: Any) -> None:
     """List what may need tending: duplicates, conflicts, unread sources and more."""
     with reached_memory(space) as memory:
-        answer(memory.reflect(**arguments), json, partial(_show, flags=f" --space {space}" if space else ""))
+        answer(memory.reflect(**arguments), json, partial(_show_findings, flags=f" --space {space}" if space else ""))
 
 
 @commands.command(epilog='Example: erstwhile resolve c3x8w1n5t0ha dissent --reason "That was the staging server."')
@@ -50,18 +51,20 @@ def resolve(
         answer(memory.resolve([given], **arguments), json, render.written)
 
 
-def _show(reply: Reply, flags: str) -> None:
+def _show_findings(reply: Reply, flags: str) -> None:
     for finding in reply["findings"]:
-        _finding(finding, flags)
+        _show_finding(finding, flags)
         line()
     if "counts" in reply:
-        line((f"In all: {', '.join(f'{name} {count}' for name, count in reply['counts'].items())}.", "dim"))
+        counts = ", ".join(f"{name} {count}" for name, count in reply["counts"].items())
+        line((f"In all: {counts}.", "dim"))
     else:
         line("No findings.")
     render.more(reply)
 
 
-def _finding(finding: Reply, flags: str) -> None:
+def _show_finding(finding: Reply, flags: str) -> None:
+    """Print a finding with the command that answers it."""
     line((finding["check"], "bold"), "  ", finding["summary"].replace("`text`", "--text"))
     for hit in finding["subjects"]:
         quoted(hit["type"], headline(hit["title"] if hit["kind"] != "claim" else hit["text"], 400))
@@ -81,17 +84,15 @@ def _finding(finding: Reply, flags: str) -> None:
         line((f"or {', '.join(others)}", "dim"), indent=2)
 
 
-USUAL_TIME = "03:30"
-_POOR = 3  # the exit status of a failed --strict, apart from that of an error
-
-
 class _WithUsualTime(TyperCommand):
-    """Typer has no flag whose value may be left out."""
+    """A command whose `--schedule` may stand without a time, since Typer has no such flag."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        pairs = zip(args, [*args[1:], "-"], strict=False)
-        usual = f"--schedule={USUAL_TIME}"
-        return super().parse_args(ctx, [usual if (a, b[:1]) == ("--schedule", "-") else a for a, b in pairs])
+        completed = []
+        for argument, following in pairwise([*args, "-"]):
+            lacks_time = argument == "--schedule" and following.startswith("-")
+            completed.append(f"--schedule={USUAL_TIME}" if lacks_time else argument)
+        return super().parse_args(ctx, completed)
 
 
 @commands.command(cls=_WithUsualTime, epilog="Example: erstwhile dream --dry-run")
@@ -122,63 +123,83 @@ def dream(
     request = dream_run.Request(names, dry_run, shadow, known_at, send_to or ())
     if what not in ("", "report") or (strict and not what):
         raise Refused(f'Use `dream`, or `dream report` with or without --strict; not "{headline(what or "--strict")}".')
-    if sum((bool(what), schedule is not None, unschedule, dry_run or bool(known_at))) > 1:
+    modes = [bool(what), schedule is not None, unschedule, dry_run or bool(known_at)]
+    if modes.count(True) > 1:
         raise Refused("Choose one of: report, --schedule, --unschedule, and a run with --dry-run or --known-at.")
     if what:
-        answer(reply := _standing(settings, space), json, _show_standing)
-        sys.exit(_POOR if strict and any("poor" in job for job in reply["jobs"]) else 0)
+        report = _report(settings, space)
+        answer(report, json, _show_report)
+        has_poor_job = any("poor" in job for job in report["jobs"])
+        sys.exit(_POOR_STATUS if strict and has_poor_job else 0)
     if unschedule:
         answer(scheduler.remove(settings=settings), json, show_schedule)
     elif schedule is not None:
         answer(install(settings, request, schedule), json, show_schedule)
     else:
-        answer(reply := dream_run.dream(settings, request), json, show_run)
-        sys.exit(int(reply["outcome"] == "failed"))
+        run = dream_run.dream(settings, request)
+        answer(run, json, show_run)
+        sys.exit(1 if run["outcome"] == "failed" else 0)
 
 
-def _standing(settings: Settings, space: str | None) -> Reply:
+def _report(settings: Settings, space: str | None) -> Reply:
+    """Return how each job's proposals fare, with the last run and the schedule."""
     from erstwhile.app.dream import state
-    from erstwhile.app.dream.suggestions import acceptance
+    from erstwhile.app.dream.acceptance import acceptance_by_job
     from erstwhile.system import scheduler
 
     with owners_session(space) as session, session.space().view() as view:
-        jobs, name = acceptance(view), view.space
+        jobs = [job.as_reply() for job in acceptance_by_job(view)]
+        name = view.space
+    reports = state.reports(settings, name)
     return {"jobs": jobs} | without_empty(
         last_run=state.last_run(settings, name),
-        report=next(map(str, reversed(state.reports(settings, name))), ""),
+        report=str(reports[-1]) if reports else "",
         schedule=scheduler.installed(settings=settings),
     )
 
 
 def show_run(run: Reply) -> None:
-    from erstwhile.app.dream.run import summary
+    """Print each stage of a dream run, and where to look next."""
+    from erstwhile.app.dream.report import summary
 
+    has_proposals = False
     for stage in run["stages"]:
         line((f"{stage['name']:<13}", "bold"), summary(stage))
-        for problem in (*filter(None, [stage.get("error")]), *stage.get("problems", ())):
+        if "error" in stage:
+            line((stage["error"], "red"), indent=2, stderr=True)
+        for problem in stage.get("problems", []):
             line((problem, "red"), indent=2, stderr=True)
+        suggestions = stage.get("suggestions", [])
+        if any("proposal" in suggestion for suggestion in suggestions):
+            has_proposals = True
         if run["kind"] == "dry run":
-            for remark in (*stage.get("remarks", ()), *(one.get("reason", "") for one in stage.get("suggestions", ()))):
+            reasons = [suggestion.get("reason", "") for suggestion in suggestions]
+            for remark in [*stage.get("remarks", []), *reasons]:
                 line(headline(remark, 300), indent=2)
-    if any("proposal" in one for stage in run["stages"] for one in stage.get("suggestions", ())):
+    if has_proposals:
         line("See the proposals with `erstwhile review`.")
     line(f"Report: {run['report']}" if "report" in run else "This was a dry run: nothing was written.")
 
 
-def _show_standing(reply: Reply) -> None:
+def _show_report(reply: Reply) -> None:
     for job in reply["jobs"]:
-        rate = f"{job['accepted']} of {job['reviewed']} accepted ({job['rate']:.0%})" if "rate" in job else ""
-        poor = ". That is too few: take it out of `jobs` in [dream], or change the model." * ("poor" in job)
-        line((f"{job['job']:<13}", "bold"), f"{job['waiting']} waiting, {rate or 'none reviewed'}", (poor, "red"))
+        rate = "none reviewed"
+        if "rate" in job:
+            rate = f"{job['accepted']} of {job['reviewed']} accepted ({job['rate']:.0%})"
+        advice = ". That is too few: take it out of `jobs` in [dream], or change the model." if "poor" in job else ""
+        line((f"{job['job']:<13}", "bold"), f"{job['waiting']} waiting, {rate}", (advice, "red"))
     last = reply.get("last_run")
     line(f"Last run: {last['started']}, {last['outcome']}." if last else "It has not run yet.")
     if "report" in reply:
         line(f"Report: {reply['report']}")
-    if planned := reply.get("schedule"):
-        line(f"Scheduled daily at {planned['at']}" + ("." if planned["active"] else ", but the scheduler has it off."))
+    planned = reply.get("schedule")
+    if planned:
+        ending = "." if planned["active"] else ", but the scheduler has it off."
+        line(f"Scheduled daily at {planned['at']}{ending}")
 
 
 def show_schedule(reply: Reply) -> None:
+    """Print what became of the daily run's schedule."""
     if "at" in reply:
         line(f"{reply['scheduler']} runs it daily at {reply['at']}, as {reply['name']}.")
     else:

@@ -1,9 +1,4 @@
-"""Who can use the home's files, and whether the vault is where it was.
-
-The embedding model: loaded as a server would load it, but never downloaded.
-
-What runs with nobody watching, and so can fail unseen.
-"""
+"""The doctor's checks of a home: its permissions, its vault, its model, and what runs with nobody watching."""
 
 import logging
 import os
@@ -17,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from erstwhile.app.dream import state
 from erstwhile.clients.doctor.results import Result, failure, ok, quoted, warning
-from erstwhile.clients.hooks.event import State
+from erstwhile.clients.hooks.state import State
 from erstwhile.clients.setup import known
 from erstwhile.files.vault import ownership
 from erstwhile.files.vault.notes.scan import Entry, is_gone
@@ -29,25 +24,31 @@ from erstwhile.system.embedders import loader as loading
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import link_file
 
-_OTHERS = 0o077
+_GROUP_AND_OTHERS = 0o077
 _PASSWORD = re.compile(rb"postgres(?:ql)?://(?:[^/@\s:]*:[^/@\s]+@|\S*[?&]password=)")
+# A sentence, a rewording of it, and an unrelated one.
+_SENTENCES = ["The train to the coast leaves at noon.", "The coastal train departs at midday.", "Bake the plums."]
+# An unfinished run that is younger may still be at work.
+_LONGEST_DREAM = timedelta(hours=12)
 
 
 def check_permissions(settings: Settings) -> Result:
+    """Check that the user can use the home's files, and that nobody else can."""
     if os.path.lexists(settings.home) and not os.path.isdir(settings.home):  # noqa: PTH112 - Path's may raise
         return failure("permissions", f"{settings.home} is not a folder.", "Move it away, or set ERSTWHILE_HOME.")
     wanted = [settings.home, settings.home / "spaces", settings.backup_folder]
-    wanted += settings.home.glob("spaces/*.db*") if _is_usable(settings.home) else ()
-    if locked := [path for path in wanted if not _is_usable(path)]:
-        listed = " ".join(map(quoted, locked))
-        fix = "Give yourself full control of it." if os.name == "nt" else f"As its owner, run `chmod u+rwX {listed}`."
-        fix = obstacle(locked[0]) if is_mounted_read_only(locked[0]) else fix
-        return failure("permissions", f"You can't read and write {locked[0]}.", fix)
-    if fix := obstacle(*wanted):
+    if _is_usable(settings.home):
+        wanted += settings.home.glob("spaces/*.db*")
+    locked = [path for path in wanted if not _is_usable(path)]
+    if locked:
+        return failure("permissions", f"You can't read and write {locked[0]}.", _how_to_unlock(locked))
+    fix = obstacle(*wanted)
+    if fix:
         return failure("permissions", f"Nothing more can be kept in {settings.home}, or in its backup folder.", fix)
     if os.name == "nt":
         return ok("permissions", "You can read and write the home.")
-    if exposed := list(_exposed(settings)):
+    exposed = list(_exposed(settings))
+    if exposed:
         mend = f"Run `chmod go-rwx {' '.join(map(quoted, exposed))}`."
         return warning("permissions", f"Other users of this machine can get into {exposed[0]}.", mend)
     if settings.database_url:
@@ -55,13 +56,24 @@ def check_permissions(settings: Settings) -> Result:
     return ok("permissions", "You can read and write the memory, and no other user can.")
 
 
+def _how_to_unlock(locked: list[Path]) -> str:
+    if is_mounted_read_only(locked[0]):
+        return obstacle(locked[0])
+    if os.name == "nt":
+        return "Give yourself full control of it."
+    return f"As its owner, run `chmod u+rwX {' '.join(map(quoted, locked))}`."
+
+
 def _is_usable(path: Path) -> bool:
-    needed = os.R_OK | os.W_OK | os.X_OK * os.path.isdir(path)  # noqa: PTH112 - Path's raises without access
+    """Tell whether the user can read and write a path, or it doesn't exist yet."""
+    needed = os.R_OK | os.W_OK
+    if os.path.isdir(path):  # noqa: PTH112 - Path's raises without access
+        needed |= os.X_OK
     return not os.path.exists(path) or os.access(path, needed)  # noqa: PTH110
 
 
 def _exposed(settings: Settings) -> Iterator[Path]:
-    """A folder that is shut protects all that is in it."""
+    """Yield the private files and folders that other users can get into. A shut folder protects all that is in it."""
     config = settings.home / "config.toml"
     if _is_open(settings.home) and _is_open(config) and _PASSWORD.search(config.read_bytes()):
         yield config
@@ -76,15 +88,19 @@ def _exposed(settings: Settings) -> Iterator[Path]:
 
 
 def _is_open(path: Path) -> bool:
-    return path.exists() and bool(path.stat().st_mode & _OTHERS)
+    return path.exists() and bool(path.stat().st_mode & _GROUP_AND_OTHERS)
 
 
 def check_vault(settings: Settings, name: str) -> Result:
-    """The space knows its vault, which the server may be given by a flag that the doctor lacks."""
+    """Check that a space's vault is where it was.
+
+    The space knows its vault, which the server may be given by a flag that the doctor lacks.
+    """
     with storage_of(settings).snapshot(name) as connection:
         files = VaultFiles(connection)
-        is_elsewhere = ownership.is_kept_elsewhere(settings, VaultFiles(connection))
-        used, had_notes = files.state(ownership.ROOT_STATE), files.has_any(generated=False)
+        is_elsewhere = ownership.is_kept_elsewhere(settings, files)
+        used = files.state(ownership.ROOT_STATE)
+        had_notes = files.has_any(generated=False)
         erased = sum(bool(Entry.of(row).erased) and not is_gone(row) for row in files.flagged().values())
         had_files = had_notes or (bool(used) and files.has_any(generated=True))
     is_named = "path" in settings.vault.model_fields_set
@@ -119,26 +135,27 @@ def _check_folder(root: Path, *, had_files: bool) -> Result:
     return ok("vault", f"{root} has nothing in it yet.")
 
 
-_SENTENCES = ["The train to the coast leaves at noon.", "The coastal train departs at midday.", "Bake the plums."]
-
-
 def check_model(settings: Settings) -> tuple[Result, str]:
-    """Also the model's fingerprint, if it works."""
+    """Check the embedding model, loaded as a server would but never downloaded. Return its fingerprint too."""
     with _model(settings) as model:
-        if (embedder := model.get(wait=None, download=False)) is None:
+        embedder = model.get(wait=None, download=False)
+        if embedder is None:
             return _failure(settings, f"{model.name} is {model.state.removesuffix('.')}."), ""
         try:
-            one, alike, unlike = embedder.embed(_SENTENCES)
+            sentence, rewording, unrelated = embedder.embed(_SENTENCES)
         except Unavailable as error:
             return _failure(settings, str(error)), ""
-    if not one @ alike > one @ unlike:
+    if not sentence @ rewording > sentence @ unrelated:
         return _failure(settings, f"{model.name} can't tell a rewording from an unrelated sentence."), ""
-    return ok("model", f"{model.name} embeds, in {len(one)} dimensions."), embedder.fingerprint
+    return ok("model", f"{model.name} embeds, in {len(sentence)} dimensions."), embedder.fingerprint
 
 
 @contextmanager
 def _model(settings: Settings) -> Iterator[loading.EmbedderLoader]:
-    """In a home of its own, since a model's first use leaves its calibration there. The result says what it logs."""
+    """Open the model quietly, and in a home of its own, since its first use leaves its calibration there.
+
+    The check's result says what it would have logged.
+    """
     level = loading.logger.level
     loading.logger.setLevel(logging.ERROR)
     try:
@@ -160,12 +177,10 @@ def _failure(settings: Settings, summary: str) -> Result:
     return failure("model", summary, "Run `erstwhile setup` while online.")
 
 
-# An unfinished run that is younger may still be at work.
-_LONGEST_DREAM = timedelta(hours=12)
-
-
 def check_dream(settings: Settings, name: str) -> Result:
-    if not (last := state.last_run(settings, name)):
+    """Check how the last dream run on a space went."""
+    last = state.last_run(settings, name)
+    if not last:
         return ok("dream", f"It has not run on the space {name}.")
     run = f"The run on {name} of {str(last.get('started'))[:10]}"
     mend = f"Run `erstwhile dream --space {name}`, and mend any error that it shows."
@@ -180,6 +195,7 @@ def check_dream(settings: Settings, name: str) -> Result:
 
 
 def check_capture(settings: Settings) -> Result:
+    """Check that the hooks' captures of conversations finish."""
     if not State(settings, session="").is_capture_failing():
         return ok("capture", "No capture of a conversation has been failing.")
     mend = (
