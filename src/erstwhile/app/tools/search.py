@@ -1,17 +1,12 @@
 """The tools that rank: `search`, and `brief` with a topic."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from erstwhile.app.session import Session
-from erstwhile.model.replies import Reply, compact, without_empty
 from erstwhile.model.requests import reads
-from erstwhile.model.requests.validation import validate_request
 from erstwhile.model.traces import stage
-from erstwhile.recall.brief import brief
-from erstwhile.recall.reach import Reach
-from erstwhile.recall.search.load import find, load_page
-from erstwhile.recall.search.present import SearchResult, hit_of, present
+from erstwhile.recall.brief import compose_brief
+from erstwhile.recall.brief.items import BriefReply
+from erstwhile.recall.search.load import load_page
+from erstwhile.recall.search.present import SearchResult, present
 from erstwhile.recall.search.query import embed, parse
 from erstwhile.recall.search.rank import rank
 from erstwhile.recall.space import Space, views_of
@@ -43,20 +38,13 @@ def answer_search(session: Session, request: reads.Search) -> SearchResult:
     return result
 
 
-def answer_brief(session: Session, request: reads.Brief) -> Reply:
+def answer_brief(session: Session, request: reads.Brief) -> BriefReply:
+    """Compose the brief on a topic or on the caller's project, and note what was retrieved."""
     space = session.space(request.space)
     question = embed(session.embeddings, parse(space, request.query, request.known_at))
-    warning = question.warning
-    project, enclosing = session.project, session.enclosing
+    project = session.project
+    enclosing = session.enclosing
     with stage("compose"), space.view(request.known_at) as view:
-
-        def search_within(reach: Reach | None = None, **more: Any) -> Iterator[Reply]:
-            asked = validate_request(reads.Search, {"query": request.query, "worlds": request.worlds} | more)
-            here = reach.project if reach else project
-            found = find(space, view, asked, question, here, count=asked.limit, reach=reach)
-            return (hit_of(found.ranking, match).as_reply() for match in found.matches)
-
-        extra = without_empty(warning=warning)
-        within = request.model_copy(update={"max_chars": request.max_chars - len(compact(extra)) * bool(extra)})
-        reply = brief(view, within, project=project, enclosing=enclosing, find=search_within, vector=question.vector)
-        return session.usage.retrieved(space, reply) | extra
+        brief = compose_brief(space, view, request, question, project=project, enclosing=enclosing)
+    session.usage.retrieved(space, brief)
+    return brief

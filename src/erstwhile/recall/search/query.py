@@ -70,7 +70,7 @@ def embed(embeddings: "EmbeddingWorker", parsed: ParsedQuery) -> Question:
     if parsed.index is None:
         return parsed.question
     with stage("embed") as embedding:
-        vector, warning = embeddings.query(parsed.space, parsed.question.text)
+        vector, warning = embeddings.query(parsed.space, parsed.question.text, parsed.index)
         embedding.count(texts=vector is not None)
     return replace(parsed.question, vector=vector, embedder=embeddings.model.fingerprint, warning=warning)
 

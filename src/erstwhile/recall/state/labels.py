@@ -6,11 +6,9 @@ Both are derived on every read, so they can't drift from what they describe, and
 from itertools import combinations
 
 from erstwhile.model.records import Link, Record
-from erstwhile.model.replies import Reply
 from erstwhile.model.time.dates import DAY, Moment
 from erstwhile.model.time.periods import NEVER, never_together, said
 from erstwhile.recall.state import history, merges
-from erstwhile.recall.state.corroboration import corroboration_of
 from erstwhile.recall.state.status import family_of, standing, value_of
 from erstwhile.recall.state.trust import faults_below, is_unreviewed, is_untrusted, pending
 from erstwhile.recall.state.vocabulary import vocabulary
@@ -155,7 +153,3 @@ def strength(view: View, record: Record) -> float:
     last_said = record.at if confirmed is None else confirmed
     age = max(view.now - last_said, 0) / DAY
     return float(base * 0.5 ** (age / half_life))
-
-
-def corroboration(view: View, record: Record) -> Reply:
-    return corroboration_of(view, record).as_reply()

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 from erstwhile.model.records import Assertion, Passage, Record
-from erstwhile.model.replies import Reply
 from erstwhile.model.text.terms import query_terms, terms
 from erstwhile.recall.state import merges
 from erstwhile.recall.view import View, per_view
@@ -64,11 +63,6 @@ def is_unreviewed(record: Record) -> bool:
 def pending(view: View) -> dict[str, list[str]]:
     """Return for each record the waiting proposals that would alter it."""
     return view.tables.proposals.altering(view.now)
-
-
-def taint(view: View, record: Record) -> Reply:
-    """Return the `labels` member for a reply that quotes a record without the rest of its hit."""
-    return {"labels": ["untrusted"]} if is_untrusted(view, record) else {}
 
 
 def is_untrusted(view: View, record: Record) -> bool:
