@@ -7,8 +7,6 @@ from typing import Any, Self
 from erstwhile.app.tools import TOOLS
 from erstwhile.model.replies import Reply
 
-Arguments = Mapping[str, Any]
-
 
 class MemoryAPI(ABC):
     """What every edge can ask of a memory, whether that is in this process or on a server."""

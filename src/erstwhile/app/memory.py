@@ -4,7 +4,7 @@ import os
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any, Self
+from typing import Any
 
 from erstwhile.app.api import MemoryAPI
 from erstwhile.app.session import Session
@@ -69,12 +69,6 @@ class Memory(LocalMemory):
         require_local(settings, "`Memory`")
         author = Author(settings.actor or "python", "python", "agent")
         super().__init__(Session(settings, author, project=project, background=True))
-
-    @classmethod
-    def from_session(cls, session: Session) -> Self:
-        memory = cls.__new__(cls)
-        LocalMemory.__init__(memory, session)
-        return memory
 
 
 def _require_offered(name: str, offered: Collection[str]) -> None:

@@ -12,12 +12,12 @@ from erstwhile.model.records import Author
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Decision, Write
 from erstwhile.recall.projects import known_as, other_name
-from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_call, routed_grants
+from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_write, routed_grants
 from erstwhile.recall.space import Space
 from erstwhile.recall.usage import UsageRecorder
 from erstwhile.system.settings import Settings
 from erstwhile.writing.commit import ChangeContext
-from erstwhile.writing.revise import link_names
+from erstwhile.writing.projects import link_names
 
 
 class Session:
@@ -75,11 +75,14 @@ class Session:
         """Return this session as the routes bind one call of a tool. The dashboard acts on the space that it shows."""
         if self.author.channel == "dashboard":
             return self
-        name = tool.name if tool else ""
+        write = tool.routed_request if tool else None
         bound = copy(self)
-        bound.route = route_of_call(self.settings, self.workplace.route(self.settings), name, arguments)
+        bound.route = self.workplace.route(self.settings)
+        if write:
+            bound.route = route_of_write(self.settings, bound.route, write, arguments)
         bound.grants = routed_grants(self.settings, bound.route)
-        require_granted(bound.route, bound.grants, name)
+        if write:
+            require_granted(bound.route, bound.grants)
         bound._links_project = bound.route != IGNORE
         if self.settings.home.is_dir():  # otherwise it is asked for again, once the home can note the folder
             bound._project = self.project

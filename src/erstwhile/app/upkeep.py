@@ -18,7 +18,7 @@ from erstwhile.store.usage import UsageTables
 from erstwhile.system.background import Task, Worker, log_failure
 from erstwhile.system.logs import start_log
 from erstwhile.system.settings import Settings, load_settings
-from erstwhile.writing import submit
+from erstwhile.writing import journal
 from erstwhile.writing.commit import ChangeContext, commit
 
 EVERY_SECONDS = 3_600
@@ -33,7 +33,7 @@ def keep_up(space: Space, settings: Settings) -> None:
     """Expire the space's old proposals, logged queries and traces."""
     try:
         with space.view() as view:
-            has_old_proposals = bool(submit.expired(view))
+            has_old_proposals = bool(journal.expired(view))
             has_old_queries = view.tables.usage.has_expired(view.now)
             has_old_traces = traces.standing(view, settings.traces).has_lapsed()
         if has_old_traces and settings.grants.get(space.name) != "read-only":
@@ -43,7 +43,7 @@ def keep_up(space: Space, settings: Settings) -> None:
             with space.database.writing(durable=False) as connection:
                 UsageTables(connection).expire(view.now)
         if has_old_proposals:
-            commit(space, ChangeContext(Author("erstwhile", "upkeep", "import"), "expire"), submit.expire)
+            commit(space, ChangeContext(Author("erstwhile", "upkeep", "import"), "expire"), journal.expire)
     except ErstwhileError as error:
         log_failure("upkeep", error, logging.WARNING)
 

@@ -1,6 +1,6 @@
-"""The flags that commands share, and those made from a tool's arguments, so that the two can't drift apart.
+"""What commands share: their flags, and the opening of the memory.
 
-Opens the memory for a command.
+A tool's flags are made from its arguments, so that the two can't drift apart.
 """
 
 import inspect
@@ -19,7 +19,7 @@ from erstwhile.system.settings import load_settings, user_name
 from erstwhile.system.settings.remote import link_of
 
 if TYPE_CHECKING:
-    from erstwhile.app.memory import Memory
+    from erstwhile.app.memory import LocalMemory
     from erstwhile.app.session import Session
 
 Json = Annotated[bool, typer.Option("--json", help="Print the reply as JSON.")]
@@ -40,24 +40,35 @@ Command = Callable[..., None]
 
 _METAVARS = {"integer": "N", "number": "N", "object": "JSON"}
 _DATES = {"valid_at", "known_at", "valid_from", "valid_until", "after", "before", "nearest", "at"}
-_SINGULARS = {f"{one}s": one for one in ("check", "kind", "project", "relation", "source", "tag", "type", "world")}
-_SINGULARS["statuses"] = "status"
+_SINGULARS = {
+    "checks": "check",
+    "kinds": "kind",
+    "projects": "project",
+    "relations": "relation",
+    "sources": "source",
+    "statuses": "status",
+    "tags": "tag",
+    "types": "type",
+    "worlds": "world",
+}
 
 
 def flags_of(*models: type[BaseModel]) -> Callable[[Command], Command]:
-    """Fills a command's `**arguments` with those fields that its signature lacks. Flags not given are left out."""
+    """Fill a command's `**arguments` with those fields that its signature lacks. Flags not given are left out."""
 
     def decorate(command: Command) -> Command:
         *own, _ = inspect.signature(command).parameters.values()
         taken = {parameter.name for parameter in own}
-        fields = {one.name: one for model in models for one in arguments_of(model) if one.name not in taken}
+        arguments = [argument for model in models for argument in arguments_of(model)]
+        fields = {argument.name: argument for argument in arguments if argument.name not in taken}
 
         @wraps(command)
         def run(**values: Any) -> None:
             flags = {name: values.pop(name) for name in fields}
-            command(**values, **{name: _given(value) for name, value in flags.items() if value not in (None, [])})
+            given = {name: _unwrapped(value) for name, value in flags.items() if value not in (None, [])}
+            command(**values, **given)
 
-        parameters = [*own, *(_flag(one, taken | fields.keys()) for one in fields.values())]
+        parameters = [*own, *(_flag(field, taken | fields.keys()) for field in fields.values())]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         del run.__wrapped__
@@ -66,37 +77,43 @@ def flags_of(*models: type[BaseModel]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _given(value: Any) -> Any:
-    """A repeatable flag given once may hold a whole JSON list, which the tool decodes."""
+def _unwrapped(value: Any) -> Any:
+    """Return the only value of a repeatable flag alone: it may hold a whole JSON list, which the tool decodes."""
     return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
 def _flag(argument: Argument, taken: Collection[str]) -> inspect.Parameter:
-    """Values stay text: the tool's own validation converts them, and words the errors."""
-    name, help = argument.name, argument.text
-    flags = [f"--{name.replace('_', '-')}"]
+    """Return the flag for an argument. Values stay text: the tool's validation converts them, and words the errors."""
+    name = argument.name
+    help = argument.text
+    spelt = name.replace("_", "-")
+    flags = [f"--{spelt}"]
     kind: Any = str | None
     if argument.holds == "boolean":
-        kind, flags = bool | None, [f"{flags[0]}/--no-{flags[0][2:]}"]
+        kind = bool | None
+        flags = [f"--{spelt}/--no-{spelt}"]
     if argument.members:
         help += f" Its members are {', '.join(argument.members.model_fields)}."
     if argument.is_list:
-        kind, help = list[str] | None, f"{help} Repeatable."
-        flags += [f"--{one}" for one in [_SINGULARS.get(name)] if one and one not in taken]
+        kind = list[str] | None
+        help += " Repeatable."
+        if name in _SINGULARS and _SINGULARS[name] not in taken:
+            flags.append(f"--{_SINGULARS[name]}")
     metavar = _METAVARS.get(argument.holds) or ("DATE" if name in _DATES else "TEXT")
     option = Annotated[kind, typer.Option(*flags, help=help, metavar=metavar, show_default=False)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
 
 
 def split(arguments: dict[str, Any], model: type[BaseModel]) -> dict[str, Any]:
-    """Takes the model's fields out of the arguments."""
+    """Take the model's fields out of the arguments, and return them."""
     return {name: arguments.pop(name) for name in list(arguments) if name in model.model_fields}
 
 
 def reached_memory(space: str | None = None, actor: str | None = None, *, trusts: bool = False) -> MemoryAPI:
-    """For a command that is a tool. On a device, it has the rights of the token; `mode` is for agents only."""
+    """Return the memory for a command that is a tool. On a device it has the token's rights; `mode` is for agents."""
     settings = load_settings(space=space)
-    if not (link := link_of(settings)):
+    link = link_of(settings)
+    if not link:
         return owners_memory(space, actor, trusts=trusts)
     if trusts:
         raise Refused("On a device, `ingest` has an agent's rights. For --trust, use `erstwhile import FILE`.")
@@ -105,16 +122,17 @@ def reached_memory(space: str | None = None, actor: str | None = None, *, trusts
     return RelayedMemory(settings, link, {name: link.spaces[name] for name in link.reach(settings)}, "cli")
 
 
-def owners_memory(space: str | None = None, actor: str | None = None, *, trusts: bool = False) -> "Memory":
-    from erstwhile.app.memory import Memory
+def owners_memory(space: str | None = None, actor: str | None = None, *, trusts: bool = False) -> "LocalMemory":
+    """Return this home's memory, with the owner's rights."""
+    from erstwhile.app.memory import LocalMemory
 
-    return Memory.from_session(owners_session(space, actor, trusts=trusts))
+    return LocalMemory(owners_session(space, actor, trusts=trusts))
 
 
 def owners_session(
     space: str | None = None, actor: str | None = None, vault: str | None = None, *, trusts: bool = False
 ) -> "Session":
-    """For a command that is no tool."""
+    """Return the owner's session, for a command that is no tool."""
     from erstwhile.app.session import Session
 
     settings = load_settings(space=space, actor=actor, vault=vault)

@@ -164,16 +164,6 @@ def record_id(row: Row) -> str:
             return ""
 
 
-# The tools that write, by the mode that offers them to an agent.
-_EVERY_WRITE = frozenset({"remember", "ingest", "revise", "resolve", "report_use"})
-OFFERED: dict[Mode, frozenset[str]] = {
-    "direct": _EVERY_WRITE,
-    "inbox": _EVERY_WRITE,
-    "journal": frozenset({"remember"}),
-    "read-only": frozenset(),
-}
-
-
 def lesser(first: Mode, second: Mode) -> Mode:
     """Return the mode that both allow. `inbox` and `journal` share no writing: a journal's entries skip review."""
     if second in (first, "direct"):

@@ -6,7 +6,7 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,7 +24,7 @@ from erstwhile.recall.view import View
 from erstwhile.store import traces
 from erstwhile.store.engine import Connection
 from erstwhile.system import clock
-from erstwhile.system.background import Task, log_failure
+from erstwhile.system.background import log_failure
 from erstwhile.system.settings.sections import TraceSettings
 
 _REPLY_CHARS = 64_000
@@ -162,10 +162,6 @@ def clear(space: Space) -> None:
 def drop_lapsed(space: Space, settings: TraceSettings) -> None:
     with space.database.writing(durable=False) as connection:
         standing(space.latest(connection), settings).drop_lapsed()
-
-
-def briefly(work: Callable[[], None], seconds: float) -> None:
-    Task("traces", work).wait(seconds)
 
 
 def parts_of(reply: str) -> list[Any]:

@@ -126,10 +126,6 @@ class UsageWriter:
             self._traces[space].append(pending)
         self._worker.wake()
 
-    def is_time_to_reflect(self, space: Space, change: Change) -> bool:
-        with space.view() as view:
-            return UsageRecorder(self, ()).is_time_to_reflect(space, view, change)
-
     def unwritten_reflection(self, space: Space) -> int:
         """Return the position of the last reflection that the space may not hold yet, or 0."""
         with self._noting:

@@ -1,7 +1,7 @@
 """A vault whose generated folder a test reads and edits, synced only when the test says so."""
 
 from erstwhile.app.memory import LocalMemory
-from erstwhile.app.review import Reviewing
+from erstwhile.app.review import OwnerReview
 from erstwhile.app.session import Session
 from erstwhile.files.vault.sync import sync
 from erstwhile.model.records import Author
@@ -13,7 +13,7 @@ class Pages:
         self._database_url = database_url
         self.root, self.folder, self._home, self._open = root, root / "Erstwhile", home, []
         self.owner, self.agent = self.opened("ana", "owner"), self.opened("scribe", "agent")
-        self.reviewer = Reviewing(self.owner.session)
+        self.reviewer = OwnerReview(self.owner.session)
 
     def __enter__(self):
         return self

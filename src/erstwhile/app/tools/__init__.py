@@ -31,6 +31,7 @@ class Tool:
     description: str
     modes: tuple[Mode, ...] = _EVERY_MODE  # those that offer it to an agent
     is_mcp_tool: bool = True
+    may_run_unasked: bool = False  # `setup` offers to allow it without a question, which no new tool gets by default
     always_load: bool = False  # a client that defers tools should keep this one in its context
     output: dict[str, Any] | None = None  # the JSON schema of the reply, where clients rely on one
     is_routed: bool = False  # the owner's routes decide which space it writes to
@@ -40,6 +41,11 @@ class Tool:
     @property
     def writes(self) -> bool:
         return issubclass(self.arguments, Write)
+
+    @property
+    def routed_request(self) -> type[Write] | None:
+        """The model of its request, if the owner's routes decide where that goes."""
+        return self.arguments if self.is_routed and issubclass(self.arguments, Write) else None
 
     def load_handler(self) -> Callable[["Session", Any], ReplyRecord]:
         handler: Callable[[Session, Any], ReplyRecord] = pkgutil.resolve_name(f"{__name__}.{self.handler}")
@@ -55,6 +61,7 @@ _DECLARED = (
         name="search",
         arguments=Search,
         handler="search:answer_search",
+        may_run_unasked=True,
         description=(
             "Find memories and past conversations by meaning and keywords. Each hit says when (at) and by whom it was "
             "said, and its status. history is what it replaced; newer may have outdated it."
@@ -69,6 +76,7 @@ _DECLARED = (
         name="fetch",
         arguments=Fetch,
         handler="reads:answer_fetch",
+        may_run_unasked=True,
         description=(
             "One record or passage, whole, with its history, evidence and links. For a citation, status and latest say "
             "whether it still stands."
@@ -79,6 +87,7 @@ _DECLARED = (
         name="brief",
         arguments=Brief,
         handler="search:answer_brief",
+        may_run_unasked=True,
         description=(
             "What to know before working on a topic or project: decisions, preferences, lessons, open questions, "
             "disputes, where work stopped."
@@ -88,24 +97,28 @@ _DECLARED = (
         name="explore",
         arguments=Explore,
         handler="reads:answer_explore",
+        may_run_unasked=True,
         description="The graph: a walk, a path, a topic tree, communities, or an intent frame.",
     ),
     Tool(
         name="timeline",
         arguments=Timeline,
         handler="reads:answer_timeline",
+        may_run_unasked=True,
         description="Events by when they happened, or the memory's changes by when they were made.",
     ),
     Tool(
         name="reflect",
         arguments=Reflect,
         handler="reads:answer_reflect",
+        may_run_unasked=True,
         description="What needs tending: duplicates, conflicts, stale inferences, unread sources. Answer with resolve.",
     ),
     Tool(
         name="status",
         arguments=Status,
         handler="reads:answer_status",
+        may_run_unasked=True,
         description="Counts, spaces, worlds, vocabulary and the state of the index.",
     ),
     Tool(

@@ -1,135 +1,30 @@
-"""`erstwhile setup`: connects the clients on this machine, or takes that back.
-
-What `setup` does for the memory itself, so that the first question has an answer. A step that fails only warns.
-"""
+"""`erstwhile setup`: connects the clients on this machine, or takes that back."""
 
 import json
 import os
-import shlex
-import shutil
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from erstwhile.cli.commands.files import import_
-from erstwhile.cli.commands.reflect import USUAL_TIME, show_run, show_schedule
+from erstwhile.app.tools import TOOLS
+from erstwhile.cli.commands.setup_offers import offer_first_steps, offer_import
 from erstwhile.cli.options import Grants, ModeName, Vault, Yes, owners_session
-from erstwhile.cli.output import agrees, answer, confirm, line
+from erstwhile.cli.output import agrees, confirm, line
 from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
 from erstwhile.system import disk
 from erstwhile.system.settings import Settings, load_settings, require_stored_database
 from erstwhile.system.settings.remote import RemoteServer, is_linked, link_file
-from erstwhile.system.settings.sections import DreamModelSettings
 
 if TYPE_CHECKING:
     from erstwhile.clients.setup.install import Plan
     from erstwhile.clients.setup.launch import Launch
 
 
-def open_spaces(settings: Settings) -> None:
-    for name in settings.grants:
-        with owners_session(name) as session:
-            session.space()
-
-
-def offer(settings: Settings, *, yes: bool) -> None:
-    """`yes` agrees to nothing that sends text away or runs unattended."""
-    _fetch_model(settings)
-    with _warning():
-        if _import_transcripts(settings, yes=yes) and not yes:
-            _extract(settings)
-    if yes:
-        line("`erstwhile dream` tidies the memory, and `erstwhile dream --schedule` does so every night.")
-        return
-    with _warning():
-        _schedule(settings)
-
-
-def offer_import(settings: Settings, space: str, url: str, *, yes: bool) -> None:
-    """On a device. Old conversations may not be meant for a server that others read, so `yes` sends none."""
-    if not (found := _transcripts(settings)):
-        return
-    if yes or not agrees(f"Send the transcripts in {' and '.join(map(str, found))} to {space} on {url}?"):
-        line(f"`erstwhile import {shlex.join(map(str, found))}` sends the earlier conversations.")
-        return
-    with _warning(), suppress(SystemExit):
-        import_(found, space=space)
-
-
-@contextmanager
-def _warning() -> Iterator[None]:
-    try:
-        yield
-    except ErstwhileError as error:
-        line((str(error), "yellow"), stderr=True)
-
-
-def _fetch_model(settings: Settings) -> None:
-    from erstwhile.system.embedders.loader import EmbedderLoader
-
-    with closing(EmbedderLoader(settings)) as model:
-        if model.get(wait=None):
-            line(f"The model {model.name} is ready.")
-        else:
-            state = model.state.rstrip(".")
-            line((f"The embedding model is {state}. Search goes by keywords until it is there.", "yellow"), stderr=True)
-
-
-def _transcripts(settings: Settings) -> list[Path]:
-    from erstwhile.app.dream.imports import transcript_folders
-
-    return [folder for folder in transcript_folders(settings) if any(folder.rglob("*.jsonl*"))]
-
-
-def _import_transcripts(settings: Settings, *, yes: bool) -> bool:
-    found = _transcripts(settings)
-    if not found or not (yes or agrees(f"Import the transcripts in {' and '.join(map(str, found))}?", usually=True)):
-        return False
-    # The command has reported what it could not read.
-    with suppress(SystemExit):
-        import_(found, space=next(iter(settings.grants)))
-    return True
-
-
-def _extract(settings: Settings) -> None:
-    from erstwhile.app.dream import run
-    from erstwhile.system.llm import destination
-
-    installed = (DreamModelSettings(command=(name,)) for name in ("claude", "codex") if shutil.which(name))
-    model, budget = settings.dream.model or next(installed, None), settings.dream
-    if model is None or (settings.offline and not model.is_loopback):
-        return
-    if agrees(
-        f"Extract facts and decisions from them now? This sends up to {budget.max_input_chars:,} characters to "
-        f"`{destination(model)}`, in up to {budget.max_calls} calls, and stores what it finds as unreviewed."
-    ):
-        once = budget.model_copy(update={"model": model, "direct": ("extract",), "transcripts": ()})
-        request = run.Request(["extract"], consent=[destination(model)])
-        show_run(run.dream(settings.model_copy(update={"dream": once}), request))
-
-
-def _schedule(settings: Settings) -> None:
-    from erstwhile.app.dream.run import Request
-    from erstwhile.app.dream.schedule import schedule
-    from erstwhile.system import scheduler
-    from erstwhile.system.llm import destination
-
-    consent = [destination(model)] if (model := settings.dream.model) else []
-    question = (
-        f"Run `erstwhile dream` daily at {USUAL_TIME}? It imports all transcripts and proposes what would tidy up"
-    )
-    question += "".join(f", and sends remembered text to `{name}`" for name in consent)
-    if not scheduler.installed(settings=settings) and agrees(f"{question}."):
-        answer(schedule(settings, Request(consent=consent), USUAL_TIME), False, show_schedule)
-
-
-# Listed here, so that a new tool is never allowed by default.
-READING_TOOLS = ("search", "fetch", "brief", "explore", "timeline", "reflect", "status")
+READING_TOOLS = tuple(tool.name for tool in TOOLS.values() if tool.may_run_unasked)
 
 commands = typer.Typer()
 
@@ -151,7 +46,8 @@ def setup(
     if remove:
         if url is not None:
             raise Refused("--remove takes back whichever server is set. Leave --url out.")
-        sys.exit(not _remove(settings, dry_run=dry_run, yes=yes))
+        is_removed = _remove(settings, dry_run=dry_run, yes=yes)
+        sys.exit(0 if is_removed else 1)
     link = None
     if url is not None or is_linked(settings):
         from erstwhile.cli.commands import setup_remote
@@ -166,11 +62,12 @@ def setup(
     launch = _launch(settings, vault=bool(vault), mode=bool(mode), space=bool(space))
     if link:
         launch = replace(launch, flags={name: value for name, value in launch.flags.items() if name != "vault"})
-    sys.exit(not _install(settings, launch, link, dry_run=dry_run, yes=yes))
+    is_installed = _install(settings, launch, link, dry_run=dry_run, yes=yes)
+    sys.exit(0 if is_installed else 1)
 
 
 def _launch(settings: Settings, **given: bool) -> "Launch":
-    """What config.toml says is not repeated, so that a change there still counts."""
+    """Return how clients start the server. What config.toml says is not repeated, so a change there still counts."""
     from erstwhile.clients.setup.launch import CARRIED, Launch
 
     values = {"space": settings.space, "mode": settings.mode, "vault": str(settings.vault_folder)}
@@ -183,11 +80,13 @@ def _launch(settings: Settings, **given: bool) -> "Launch":
 
 
 def _install(settings: Settings, launch: "Launch", link: RemoteServer | None, *, dry_run: bool, yes: bool) -> bool:
+    """Show what would change, ask, and do it. Tell whether every change was made."""
     from erstwhile.clients.setup import registrations
 
     found = registrations()
-    line("Found ", (", ".join(dict.fromkeys(one.client for one in found)) or "no client", "bold"), ".")
-    if any(one.plugin for one in found):
+    clients = dict.fromkeys(registration.client for registration in found)
+    line("Found ", (", ".join(clients) or "no client", "bold"), ".")
+    if any(registration.plugin for registration in found):
         line("Claude Code has the plugin, which brings the server, the hooks and the skills.")
     is_new = _preview_link(settings, link) if link else _preview_home(settings)
     pending = _preview(_plan(settings).install(launch))
@@ -202,7 +101,7 @@ def _install(settings: Settings, launch: "Launch", link: RemoteServer | None, *,
     else:
         if "vault" in launch.flags:
             _make_vault(settings)
-        open_spaces(settings)
+        _open_spaces(settings)
     done = _carry_out(settings, lambda plan: plan.install(launch))
     question = f"Let Claude Code use the tools that only read ({', '.join(READING_TOOLS)}) without asking?"
     if _plan(settings).allow(READING_TOOLS).edits and (yes or agrees(question, usually=True)):
@@ -211,16 +110,21 @@ def _install(settings: Settings, launch: "Launch", link: RemoteServer | None, *,
     if link:
         offer_import(settings, next(iter(link.reach(settings))), link.url, yes=yes)
     else:
-        offer(settings, yes=yes)
+        offer_first_steps(settings, yes=yes)
     _show_snippet(launch)
-    line(
-        "Restart your clients. " * (pending or (is_new and link is not None)),
-        "`erstwhile doctor` checks that all is well.",
-    )
+    needs_restart = pending or (is_new and link is not None)
+    line("Restart your clients. " if needs_restart else "", "`erstwhile doctor` checks that all is well.")
     return done
 
 
+def _open_spaces(settings: Settings) -> None:
+    for name in settings.grants:
+        with owners_session(name) as session:
+            session.space()
+
+
 def _preview_home(settings: Settings) -> bool:
+    """Say where the memory is, and tell whether any of its spaces is new."""
     from erstwhile.store.storage import storage_of
 
     place = "PostgreSQL" if settings.database_url else settings.home
@@ -229,11 +133,13 @@ def _preview_home(settings: Settings) -> bool:
 
 
 def _preview_link(settings: Settings, link: RemoteServer) -> bool:
+    """Say what linking to the server would do, and tell whether the link is new."""
     from erstwhile.cli.commands import setup_remote
 
     setup_remote.describe(settings, link)
     _preview_unscheduling(settings)
-    if is_new := setup_remote.is_new(settings, link):
+    is_new = setup_remote.is_new(settings, link)
+    if is_new:
         line("Keep the address and the token, ", (str(link_file(settings)), "dim"), indent=2)
     return is_new
 
@@ -254,8 +160,10 @@ def _make_vault(settings: Settings) -> None:
 
 
 def _remove(settings: Settings, *, dry_run: bool, yes: bool) -> bool:
+    """Show what would be taken back, ask, and do it. Tell whether every change was made."""
     is_scheduled = _preview_unscheduling(settings)
-    if was_linked := is_linked(settings):
+    was_linked = is_linked(settings)
+    if was_linked:
         line("Forget the server and the token, ", (str(link_file(settings)), "dim"), indent=2)
     if not (_preview(_plan(settings).remove(READING_TOOLS)) or is_scheduled or was_linked):
         return True
@@ -275,6 +183,7 @@ def _remove(settings: Settings, *, dry_run: bool, yes: bool) -> bool:
 
 
 def _scheduled(settings: Settings) -> list[Settings]:
+    """Return the settings of each space that has a daily dream."""
     from erstwhile.store.storage import storage_of
     from erstwhile.system import scheduler
 
@@ -282,20 +191,21 @@ def _scheduled(settings: Settings) -> list[Settings]:
     with suppress(Unavailable):  # a database that is gone for good must not keep Erstwhile installed
         names.update(storage_of(settings).names())
     spaces = [settings.model_copy(update={"space": name}) for name in sorted(names)]
-    return [one for one in spaces if scheduler.installed(settings=one)]
+    return [of_space for of_space in spaces if scheduler.installed(settings=of_space)]
 
 
 def _preview_unscheduling(settings: Settings) -> bool:
-    for one in (scheduled := _scheduled(settings)):
-        line(f"Remove the daily dream of the space {one.space}", indent=2)
+    scheduled = _scheduled(settings)
+    for of_space in scheduled:
+        line(f"Remove the daily dream of the space {of_space.space}", indent=2)
     return bool(scheduled)
 
 
 def _unschedule(settings: Settings) -> None:
     from erstwhile.system import scheduler
 
-    for one in _scheduled(settings):
-        scheduler.remove(settings=one)
+    for of_space in _scheduled(settings):
+        scheduler.remove(settings=of_space)
 
 
 def _plan(settings: Settings) -> "Plan":
@@ -305,6 +215,7 @@ def _plan(settings: Settings) -> "Plan":
 
 
 def _preview(plan: "Plan") -> bool:
+    """List a plan's edits, and tell whether it has any."""
     for edit in plan.edits:
         line((edit.client, "bold"), f": {edit.what}, ", (str(edit.path), "dim"), indent=2)
     for reason in plan.left:
@@ -315,8 +226,12 @@ def _preview(plan: "Plan") -> bool:
 
 
 def _carry_out(settings: Settings, fill: Callable[["Plan"], "Plan"]) -> bool:
-    """Planned anew, since a running client may have rewritten its file while the question waited."""
-    plan, done = fill(_plan(settings)), []
+    """Make the edits of a new plan, and tell whether all were made.
+
+    It is planned anew, since a running client may have rewritten its file while the question waited.
+    """
+    plan = fill(_plan(settings))
+    done = []
     for edit in plan.edits:
         try:
             plan.receipts.apply(edit)
@@ -325,7 +240,8 @@ def _carry_out(settings: Settings, fill: Callable[["Plan"], "Plan"]) -> bool:
             line((f"{error} Mend that, then run this again.", "red"), stderr=True)
     if done:
         what = done[0].path if len(done) == 1 else f"{len(done)} files"
-        line(f"Changed {what}.", f" Backups are in {plan.receipts.backups}." * any(edit.before for edit in done))
+        backups = f" Backups are in {plan.receipts.backups}." if any(edit.before for edit in done) else ""
+        line(f"Changed {what}.", backups)
     return len(done) == len(plan.edits)
 
 

@@ -20,7 +20,7 @@ from erstwhile.model.requests import writes
 from erstwhile.model.requests.validation import Arguments, check_size, parse, validate_request
 from erstwhile.model.secrets import scrub_value
 from erstwhile.recall.projects import other_name
-from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_call
+from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_write
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
 
@@ -174,7 +174,10 @@ class RelayedMemory(MemoryAPI):
 
     def _route(self, tool: str, arguments: Mapping[str, Any]) -> str:
         """Return the call's route. Where that doesn't lead to the server, not even a query may leave this device."""
-        route = route_of_call(self._settings, self.workplace.route(self._settings), tool, arguments)
+        write = TOOLS[tool].routed_request if tool in TOOLS else None
+        route = self.workplace.route(self._settings)
+        if write:
+            route = route_of_write(self._settings, route, write, arguments)
         if route == IGNORE:
             raise Refused("The owner's routes, in config.toml, keep this folder from the server. Nothing was sent.")
         if route and route not in self._link.spaces:
@@ -182,7 +185,8 @@ class RelayedMemory(MemoryAPI):
                 f"The owner's routes send this to the space {route}, which this device's token lacks. "
                 "Nothing was sent. The owner can grant it, and run `erstwhile setup --url` again."
             )
-        require_granted(route, self._spaces, tool)
+        if write:
+            require_granted(route, self._spaces)
         return route
 
     def _send(self, tool: str, arguments: Mapping[str, Any], route: str) -> Reply:

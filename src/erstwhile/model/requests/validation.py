@@ -188,8 +188,6 @@ def parse(model: type[M], given: Any) -> M:
 
 def validate_request(model: type[M], arguments: Mapping[str, Any]) -> M:
     """Return the arguments of a whole call as a typed request, or refuse them."""
-    if isinstance(arguments, model):
-        return arguments
     check_size(arguments)
     return parse(model, arguments)
 

@@ -27,13 +27,6 @@ from erstwhile.system.settings.sections import Route
 
 IGNORE = "ignore"
 
-_BOUND_WRITES: dict[str, type[writes.Write]] = {
-    "remember": writes.Remember,
-    "ingest": writes.Ingest,
-    "revise": writes.Revise,
-    "resolve": writes.Resolve,
-}
-
 
 @dataclass(frozen=True, slots=True)
 class Workplace:
@@ -67,20 +60,22 @@ class Workplace:
         routes = [destination(settings, folder, project=project_of(settings, folder)) for folder in self.folders]
         if self.named or not self.folders:
             routes.insert(0, destination(settings, project=self.project(settings)))
-        return IGNORE if IGNORE in routes else next(filter(None, routes), "")
+        if IGNORE in routes:
+            return IGNORE
+        return next((route for route in routes if route), "")
 
 
-def route_of_call(settings: Settings, route: str, tool: str, arguments: Mapping[str, Any]) -> str:
-    """Return the route of a call made from a workplace with that `route`, and refuse a write that breaks it."""
-    if not settings.routes or tool not in _BOUND_WRITES:
+def route_of_write(settings: Settings, route: str, model: type[writes.Write], arguments: Mapping[str, Any]) -> str:
+    """Return the route of a write made from a workplace with that `route`, and refuse one that breaks it."""
+    if not settings.routes:
         return route
     if route == IGNORE:
         raise _ignored("this folder")
-    request = validate_request(_BOUND_WRITES[tool], arguments)
+    request = validate_request(model, arguments)
     named = {destination(settings, project=project) if project else "" for project in _projects_named(request)}
     if IGNORE in named:
         raise _ignored("that project")
-    routes = {one or route for one in named} or {route}
+    routes = {its_route or route for its_route in named} or {route}
     if len(routes) > 1:
         raise Refused("The owner's routes send these projects to different spaces. Make one call for each project.")
     route = routes.pop()
@@ -97,9 +92,9 @@ def routed_grants(settings: Settings, route: str) -> dict[str, Mode]:
     return {route: settings.mode} | grants
 
 
-def require_granted(route: str, grants: Mapping[str, Mode], tool: str) -> None:
+def require_granted(route: str, grants: Mapping[str, Mode]) -> None:
     """Refuse a write whose route leads to a space that the caller lacks: it must not land in another."""
-    if route and route not in grants and tool in _BOUND_WRITES:
+    if route and route not in grants:
         raise Refused(
             f"The owner's routes send this to the space {route}, but `space` names only {', '.join(grants)} here. "
             f"Nothing was changed. The owner can leave `space` unset, or add {route} to it."
@@ -130,17 +125,17 @@ def _projects_named(request: writes.Write) -> list[str]:
 
 
 def destination(settings: Settings, *places: str | Path, project: str = "") -> str:
-    """A space's name, IGNORE, or "" where no route applies. The first route that matches decides.
+    """Return a space's name, IGNORE, or "" where no route applies. The first route that matches decides.
 
     The places are the file's own path and, for a transcript, the folder that the session ran in. A worktree
     counts as its main folder too. A project counts under each of its names and, without places, as its folders.
     """
     if not settings.routes:
         return ""
-    seen = known.load(settings)
-    names = seen.names(project) if project and project != GLOBAL else set()
+    known_projects = known.load(settings)
+    names = known_projects.names(project) if project and project != GLOBAL else set()
     folders = [os.fspath(place) for place in places if place]
-    checkouts = [checkout for name in sorted(names) for checkout in seen.of_project(name)]
+    checkouts = [checkout for name in sorted(names) for checkout in known_projects.of_project(name)]
     if folders:
         real = [Path(os.path.realpath(folder.replace("\0", ""))) for folder in folders]
         for checkout in checkouts:
@@ -155,6 +150,7 @@ def destination(settings: Settings, *places: str | Path, project: str = "") -> s
 
 
 def _matches(route: Route, home: Path, paths: list[PurePath], names: set[str]) -> bool:
+    """Tell whether a route names one of these projects, or a folder that holds one of these paths."""
     if route.project:
         patterns = {_folded(route.project), _folded(remote_key(route.project))}
         spellings = {_folded(spelling) for name in names for spelling in (name, remote_key(name))}
@@ -164,14 +160,15 @@ def _matches(route: Route, home: Path, paths: list[PurePath], names: set[str]) -
 
 
 def _is_within(path: PurePath, folder: PurePath) -> bool:
+    """Tell whether a path is inside a folder, whose names may be patterns."""
+    if len(path.parts) < len(folder.parts):
+        return False
     pairs = zip(path.parts, folder.parts, strict=False)
-    return len(path.parts) >= len(folder.parts) and all(
-        name == pattern or fnmatchcase(name, pattern) for name, pattern in pairs
-    )
+    return all(name == pattern or fnmatchcase(name, pattern) for name, pattern in pairs)
 
 
 def _spellings(place: str | Path) -> set[PurePath]:
-    """As written and with its links followed, so that neither name gets round a route."""
+    """Return a path as written and with its links followed, so that neither name gets round a route."""
     place = str(place).replace("\0", "")
     written = os.path.normpath(place)
     resolved = os.path.realpath(place) if Path(written).is_absolute() else written
@@ -179,5 +176,5 @@ def _spellings(place: str | Path) -> set[PurePath]:
 
 
 def _folded(name: str) -> str:
-    """Many disks ignore case and Unicode form."""
+    """Return a name without its case and Unicode form, which many disks ignore."""
     return unicodedata.normalize("NFC", name).casefold()

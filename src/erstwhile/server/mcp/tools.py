@@ -10,8 +10,6 @@ from pydantic import BaseModel
 
 from erstwhile.app.tools import MCP_TOOLS
 
-TOOLS = MCP_TOOLS
-
 INSTRUCTIONS = """\
 Erstwhile is the user's long-term memory, shared by their agents and kept across sessions.
 

@@ -1,0 +1,118 @@
+"""What `setup` offers to do for the memory itself, so that the first question has an answer.
+
+A step that fails only warns.
+"""
+
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from erstwhile.cli.commands.files import import_
+from erstwhile.cli.commands.reflect import USUAL_TIME, show_run, show_schedule
+from erstwhile.cli.output import agrees, answer, line
+from erstwhile.model.errors import ErstwhileError
+from erstwhile.system.settings import Settings
+from erstwhile.system.settings.sections import DreamModelSettings
+
+
+def offer_first_steps(settings: Settings, *, yes: bool) -> None:
+    """Fetch the model, and offer an import, an extraction and a daily dream.
+
+    `yes` agrees to nothing that sends text away or runs unattended.
+    """
+    _fetch_model(settings)
+    with _only_warning():
+        if _import_transcripts(settings, yes=yes) and not yes:
+            _extract(settings)
+    if yes:
+        line("`erstwhile dream` tidies the memory, and `erstwhile dream --schedule` does so every night.")
+        return
+    with _only_warning():
+        _schedule(settings)
+
+
+def offer_import(settings: Settings, space: str, url: str, *, yes: bool) -> None:
+    """Offer to send a device's transcripts. They may not be meant for a shared server, so `yes` sends none."""
+    found = _transcripts(settings)
+    if not found:
+        return
+    if yes or not agrees(f"Send the transcripts in {' and '.join(map(str, found))} to {space} on {url}?"):
+        line(f"`erstwhile import {shlex.join(map(str, found))}` sends the earlier conversations.")
+        return
+    with _only_warning(), suppress(SystemExit):
+        import_(found, space=space)
+
+
+@contextmanager
+def _only_warning() -> Iterator[None]:
+    try:
+        yield
+    except ErstwhileError as error:
+        line((str(error), "yellow"), stderr=True)
+
+
+def _fetch_model(settings: Settings) -> None:
+    from erstwhile.system.embedders.loader import EmbedderLoader
+
+    with closing(EmbedderLoader(settings)) as model:
+        if model.get(wait=None):
+            line(f"The model {model.name} is ready.")
+        else:
+            state = model.state.rstrip(".")
+            line((f"The embedding model is {state}. Search goes by keywords until it is there.", "yellow"), stderr=True)
+
+
+def _transcripts(settings: Settings) -> list[Path]:
+    """Return the clients' folders that hold transcripts."""
+    from erstwhile.app.dream.imports import transcript_folders
+
+    return [folder for folder in transcript_folders(settings) if any(folder.rglob("*.jsonl*"))]
+
+
+def _import_transcripts(settings: Settings, *, yes: bool) -> bool:
+    """Offer to import the transcripts, and tell whether that was done."""
+    found = _transcripts(settings)
+    if not found or not (yes or agrees(f"Import the transcripts in {' and '.join(map(str, found))}?", usually=True)):
+        return False
+    # The command has reported what it could not read.
+    with suppress(SystemExit):
+        import_(found, space=next(iter(settings.grants)))
+    return True
+
+
+def _extract(settings: Settings) -> None:
+    """Offer to have a language model extract claims from what was imported, if one is at hand."""
+    from erstwhile.app.dream import run
+    from erstwhile.system.llm import destination
+
+    installed = (DreamModelSettings(command=(name,)) for name in ("claude", "codex") if shutil.which(name))
+    model = settings.dream.model or next(installed, None)
+    budget = settings.dream
+    if model is None or (settings.offline and not model.is_loopback):
+        return
+    if agrees(
+        f"Extract facts and decisions from them now? This sends up to {budget.max_input_chars:,} characters to "
+        f"`{destination(model)}`, in up to {budget.max_calls} calls, and stores what it finds as unreviewed."
+    ):
+        once = budget.model_copy(update={"model": model, "direct": ("extract",), "transcripts": ()})
+        request = run.Request(["extract"], consent=[destination(model)])
+        show_run(run.dream(settings.model_copy(update={"dream": once}), request))
+
+
+def _schedule(settings: Settings) -> None:
+    """Offer a daily dream, unless one is scheduled."""
+    from erstwhile.app.dream.run import Request
+    from erstwhile.app.dream.schedule import schedule
+    from erstwhile.system import scheduler
+    from erstwhile.system.llm import destination
+
+    model = settings.dream.model
+    consent = [destination(model)] if model else []
+    question = (
+        f"Run `erstwhile dream` daily at {USUAL_TIME}? It imports all transcripts and proposes what would tidy up"
+    )
+    question += "".join(f", and sends remembered text to `{name}`" for name in consent)
+    if not scheduler.installed(settings=settings) and agrees(f"{question}."):
+        answer(schedule(settings, Request(consent=consent), USUAL_TIME), False, show_schedule)
