@@ -1,7 +1,7 @@
 import pytest
 
 from erstwhile import Memory
-from erstwhile.app.review import Reviewing
+from tests.cli.review_json import JsonReview
 from erstwhile.cli.options import owners_memory
 from erstwhile.model.errors import NotFound, Refused
 from tests.driving import agent, revise, run, run_json, store
@@ -17,7 +17,7 @@ def owner():
 
 @pytest.fixture
 def reviewing(owner):
-    return Reviewing(owner.session)
+    return JsonReview(owner.session)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from itertools import pairwise
 import pytest
 
 from erstwhile import Memory
-from erstwhile.app.review import Reviewing
+from tests.cli.review_json import JsonReview
 from erstwhile.cli import diffs
 from erstwhile.cli.options import owners_memory
 from erstwhile.model.errors import Refused
@@ -29,7 +29,7 @@ def owner():
 
 @pytest.fixture
 def reviewing(owner):
-    return Reviewing(owner.session)
+    return JsonReview(owner.session)
 
 
 @pytest.fixture
@@ -253,7 +253,7 @@ def test_an_unclear_command_is_refused(arguments):
 
 def test_an_agent_cannot_open_the_review(memory):
     with pytest.raises(Refused, match="Only the owner"):
-        Reviewing(memory.session)
+        JsonReview(memory.session)
 
 
 def test_the_diff_shows_author_evidence_and_what_ends(owner, memory, shown):

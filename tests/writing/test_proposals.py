@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from erstwhile import Memory
-from erstwhile.app.review import Reviewing
+from tests.cli.review_json import JsonReview
 from erstwhile.model import limits
 from erstwhile.model.errors import NotFound, Refused
 from tests.driving import bytes_of, revise, store, texts
@@ -217,7 +217,7 @@ def test_the_queue_says_what_a_proposal_ends_and_is_read_beside_a_writer(memory,
     assert reply["note"].startswith("The memory is stored.")
 
     with owner.session.space().database.writing():
-        (shown,) = Reviewing(owner.session).diffs([reply["proposal"]])
+        (shown,) = JsonReview(owner.session).diffs([reply["proposal"]])
 
     assert shown["text"] == 'approve: Ana lives in Porto (ends "Ana lives in Lisbon")'
 
@@ -227,5 +227,5 @@ def test_a_diff_names_the_world_and_project_of_what_it_alters(inbox, owner):
     id = store(owner, "We deploy on Tuesdays.", **place)["id"]
 
     for action in ("retract", "end"):
-        diff = Reviewing(owner.session).diff(revise(inbox, id, action)["proposal"])["diff"]
+        diff = JsonReview(owner.session).diff(revise(inbox, id, action)["proposal"])["diff"]
         assert [entry["kept"] for entry in diff if entry["kind"] == "claim"] == [place]
