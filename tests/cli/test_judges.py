@@ -1,9 +1,9 @@
 import pytest
 
 from erstwhile import Memory
-from tests.cli.review_json import JsonReview
 from erstwhile.cli.options import owners_memory
 from erstwhile.model.errors import NotFound, Refused
+from tests.cli.review_json import JsonReview
 from tests.driving import agent, revise, run, run_json, store
 
 pytestmark = pytest.mark.slow_on_postgres

@@ -10,10 +10,10 @@ from itertools import pairwise
 import pytest
 
 from erstwhile import Memory
-from tests.cli.review_json import JsonReview
 from erstwhile.cli import diffs
 from erstwhile.cli.options import owners_memory
 from erstwhile.model.errors import Refused
+from tests.cli.review_json import JsonReview
 from tests.driving import COMMAND, revise, run, run_json, store, texts
 
 pytestmark = pytest.mark.slow_on_postgres

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from erstwhile import Memory
-from tests.cli.review_json import JsonReview
 from erstwhile.model import limits
 from erstwhile.model.errors import NotFound, Refused
+from tests.cli.review_json import JsonReview
 from tests.driving import bytes_of, revise, store, texts
 from tests.writing.reviewing import accept, changes, labels, let_pass, lives_in, reconsider, reject
 

@@ -21,15 +21,17 @@ from erstwhile.app.review_replies import (
 from erstwhile.app.session import Session
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import Change, Proposal, Record, Step, new_id, parse_citation
-from erstwhile.model.replies import REFERENCE, Reply, headline
+from erstwhile.model.replies import REFERENCE, ReplyRecord, headline
 from erstwhile.model.requests import types
 from erstwhile.model.requests.validation import Arguments, validate_request
 from erstwhile.model.requests.writes import Approve
 from erstwhile.recall.hits import ProposalHit, ShortHit, when
 from erstwhile.recall.roster import Roster, roster
-from erstwhile.recall.state import judges, merges
+from erstwhile.recall.state import merges
+from erstwhile.recall.state.judges import judge_of, names_of
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
+from erstwhile.writing import judges
 from erstwhile.writing.commit import ChangeContext, commit, refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.proposals import decide
@@ -140,28 +142,28 @@ class OwnerReview:
             return roster(view)
 
     def approve_judges(self, names: list[str], *, reason: str = "") -> JudgesChanged:
-        return self._change_judges("approve_judge", names, reason, decide.approve)
+        return self._change_judges("approve_judge", names, reason, judges.approve)
 
     def revoke_judges(self, names: list[str], *, reason: str = "") -> JudgesChanged:
-        return self._change_judges("revoke_judge", names, reason, decide.revoke)
+        return self._change_judges("revoke_judge", names, reason, judges.revoke)
 
     def rename_judge(self, old: str, new: str, *, reason: str = "") -> JudgesChanged:
-        def plan(draft: Draft, names: list[str]) -> Reply:
-            return decide.rename(draft, *names)
+        def plan(draft: Draft, names: list[str]) -> ReplyRecord:
+            return judges.rename(draft, *names)
 
         return self._change_judges("rename_judge", [old, new], reason, plan)
 
     def fold_judges(self, others: list[str], into: str, *, reason: str = "") -> JudgesChanged:
         """Let several judges count as one."""
 
-        def plan(draft: Draft, names: list[str]) -> Reply:
-            return decide.fold(draft, others=names[1:], into=names[0])
+        def plan(draft: Draft, names: list[str]) -> ReplyRecord:
+            return judges.fold(draft, others=names[1:], into=names[0])
 
         return self._change_judges("fold_judges", [into, *others], reason, plan)
 
     def require_approval(self, wanted: bool, *, reason: str = "") -> JudgesChanged:
         """Set whether judges need the owner's approval."""
-        return self._change_judges("require_judges", [], reason, lambda draft, _: decide.require(draft, wanted))
+        return self._change_judges("require_judges", [], reason, lambda draft, _: judges.require(draft, wanted))
 
     def _planned_diffs(self, ids: list[str], *, keep: bool) -> list[Diff]:
         def plan(draft: Draft) -> list[Diff]:
@@ -192,7 +194,7 @@ class OwnerReview:
             return Decision(outcome="rejected")
         if action == "undo":
             reconsidered = decide.reconsider(self._space, self._owner, proposal.id)
-            return Decision(outcome="waiting", change=reconsidered.get("change", ""))
+            return Decision(outcome="waiting", change=reconsidered.change)
         raise Refused(f"{proposal.id} is a proposal. Use `erstwhile review accept {proposal.id}`.")
 
     def _decide_record(self, action: Action, record: Record, context: ChangeContext, seen: Seen) -> Decision:
@@ -212,10 +214,10 @@ class OwnerReview:
         is_diff_new = accepted.alters != proposal.alters and not seen.fingerprint
         return Decision(
             outcome="accepted",
-            change=committed.result.get("change", ""),
-            memories=committed.result.get("memories", ()),
-            revisions=committed.result.get("revisions", ()),
-            source=committed.result.get("source"),
+            change=committed.result.change,
+            memories=committed.result.done.memories,
+            revisions=committed.result.done.revisions,
+            source=committed.result.done.source,
             diff=accepted.diff if is_diff_new else (),
             warning="" if is_embedded else self._embeddings.warning(),
         )
@@ -241,7 +243,7 @@ class OwnerReview:
         return Decision(outcome="unapproved", change=change.id if change else "")
 
     def _change_judges(
-        self, verb: str, names: list[str], reason: str, plan: Callable[[Draft, list[str]], Reply]
+        self, verb: str, names: list[str], reason: str, plan: Callable[[Draft, list[str]], ReplyRecord]
     ) -> JudgesChanged:
         request = validate_request(_Request, {"names": names, "reason": reason})
         refuse_secrets({"name": request.names})
@@ -251,7 +253,7 @@ class OwnerReview:
 
 
 def _ids_in(view: View, queue: Queue, by: str) -> list[str]:
-    actors = judges.names_of(view, by) if by else None
+    actors = names_of(view, by) if by else None
     if queue == "unreviewed":
         return view.tables.activity.unreviewed_records(view.position, actors)
     if queue == "waiting":
@@ -282,7 +284,7 @@ def _subject(view: View, reference: str) -> Subject:
 def _queued(view: View, subject: Subject) -> Queued:
     if isinstance(subject, Proposal):
         return _queued_proposal(view, subject)
-    hit = replace(ShortHit.of(view, subject), by=judges.judge_of(view, subject.author))
+    hit = replace(ShortHit.of(view, subject), by=judge_of(view, subject.author))
     return QueuedRecord(hit=hit, kind=subject.kind)
 
 
@@ -342,7 +344,7 @@ def _approval_diff(draft: Draft, record: Record) -> Diff:
     approval = _effects_of_approval(draft, record)
     change = view.ledger.change(position=record.since)
     assert change is not None
-    hit = replace(ShortHit.of(view, record), by=judges.judge_of(view, change.actor), at=when(change.at))
+    hit = replace(ShortHit.of(view, record), by=judge_of(view, change.actor), at=when(change.at))
     return Diff(
         subject=QueuedRecord(hit=hit, kind=record.kind),
         channel=change.channel,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, INTERNAL, REFERENCE, Reply, ReplyRecord
 from erstwhile.recall.hits import ProposalHit, ShortHit
+from erstwhile.writing.replies import RevisionMade, StoredMemory
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -77,12 +78,13 @@ class Decision(ReplyRecord):
     text: str = ""
     outcome: str
     change: str = ""
-    memories: Sequence[object] = ()
-    revisions: Sequence[object] = ()
-    source: object = None
+    memories: Sequence[StoredMemory] = ()
+    revisions: Sequence[RevisionMade] = ()
+    source: str = ""
     diff: Sequence[Reply] = ()  # if what was done differs from what was first proposed
     error: str = ""
     unseen: bool = False  # it failed because a new diff must be shown first
+    proposal: Diff | None = None  # that new diff, which the terminal adds
     warning: str = field(default="", metadata=INTERNAL)
 
 
@@ -95,6 +97,7 @@ class Decisions(ReplyRecord):
     warning: str
     error: str
     notice: str
+    left_out: Sequence[str] = ()  # of a whole queue, which the terminal adds
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -102,4 +105,4 @@ class JudgesChanged(ReplyRecord):
     """A change to the judges, and what holds after it."""
 
     change: str
-    result: Reply = field(metadata=INLINE)
+    result: ReplyRecord = field(metadata=INLINE)

@@ -23,6 +23,7 @@ from erstwhile.recall.view import View
 from erstwhile.writing.commit import ChangeContext, Committed, each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.policy import as_given
+from erstwhile.writing.replies import VerdictGiven, WriteReply
 from erstwhile.writing.submit import Take, submit_steps
 
 ALWAYS_ALLOWED = ("dismiss", "defer")
@@ -98,20 +99,21 @@ def findings(scope: Scope, check: Check, *, are_settled: bool = False) -> Iterat
             yield finding
 
 
-def resolve(space: Space, context: ChangeContext, request: Resolve) -> Committed[Reply]:
+def resolve(space: Space, context: ChangeContext, request: Resolve) -> Committed[WriteReply]:
     """Commit, or propose, a call's verdicts on findings and on changes."""
 
-    def plan(draft: Draft, take: Take) -> Reply:
-        def judge(item: Verdict, _: str) -> Reply:
+    def plan(draft: Draft, take: Take) -> list[VerdictGiven]:
+        def judge(item: Verdict, _: str) -> VerdictGiven:
             if is_finding_id(item.id):
                 # As it stood before this call: one verdict must not make the next one, on the same page, stale.
                 check, finding = find_again(draft.before, item.id)
                 steps = steps_for(draft.view, check, finding, item)
             else:
                 steps = [Step("resolve", {"verdicts": [as_given(item)]})]
-            return {"id": item.id, "verdict": item.verdict} | take(steps)
+            taken = take(steps)
+            return VerdictGiven(item.id, item.verdict, taken.outcome, taken.created)
 
-        return {"verdicts": each("verdicts", request.verdicts, Verdict, judge)}
+        return each("verdicts", request.verdicts, Verdict, judge)
 
     return submit_steps(space, context, plan)
 

@@ -24,8 +24,8 @@ commands.add_typer(_group, name="judges", help="List, approve, rename and fold t
 @_group.command("list", epilog="Example: erstwhile judges list")
 def list_(space: SpaceName = None, json: Json = False) -> None:
     """List every actor seen, with its counts, declared models and others' verdicts."""
-    with owners_review(space) as reviewing:
-        answer(reviewing.judges(), json, _roster)
+    with owners_review(space) as review:
+        answer(review.judges().as_reply(), json, _show_roster)
 
 
 @_group.command(epilog="Example: erstwhile judges approve claude-code")
@@ -33,15 +33,15 @@ def approve(
     names: Names, reason: Reason = "", space: SpaceName = None, actor: Actor = None, json: Json = False
 ) -> None:
     """Let judges write where approval is required."""
-    with owners_review(space, actor) as reviewing:
-        answer(reviewing.approve_judges(names, reason=reason), json, _approved)
+    with owners_review(space, actor) as review:
+        answer(review.approve_judges(names, reason=reason).as_reply(), json, _show_approved)
 
 
 @_group.command(epilog="Example: erstwhile judges revoke cursor")
 def revoke(names: Names, reason: Reason = "", space: SpaceName = None, actor: Actor = None, json: Json = False) -> None:
     """Withdraw approval. What they wrote stays."""
-    with owners_review(space, actor) as reviewing:
-        answer(reviewing.revoke_judges(names, reason=reason), json, _revoked)
+    with owners_review(space, actor) as review:
+        answer(review.revoke_judges(names, reason=reason).as_reply(), json, _show_revoked)
 
 
 @_group.command(epilog="Example: erstwhile judges rename cursor-vscode Cursor")
@@ -54,8 +54,8 @@ def rename(
     json: Json = False,
 ) -> None:
     """Show a judge under another name, in the past too."""
-    with owners_review(space, actor) as reviewing:
-        answer(reviewing.rename_judge(old, new, reason=reason), json, _named)
+    with owners_review(space, actor) as review:
+        answer(review.rename_judge(old, new, reason=reason).as_reply(), json, _show_named)
 
 
 @_group.command(epilog="Example: erstwhile judges fold claude-ai claude-desktop claude-code")
@@ -68,8 +68,8 @@ def fold(
     json: Json = False,
 ) -> None:
     """Count several judges as one: the last one named."""
-    with owners_review(space, actor) as reviewing:
-        answer(reviewing.fold_judges(names, into, reason=reason), json, _named)
+    with owners_review(space, actor) as review:
+        answer(review.fold_judges(names, into, reason=reason).as_reply(), json, _show_named)
 
 
 @_group.command(epilog="Example: erstwhile judges require --space playbook")
@@ -81,14 +81,17 @@ def require(
     json: Json = False,
 ) -> None:
     """Let only approved judges write in this space. You always can."""
-    with owners_review(space, actor) as reviewing:
-        answer(reviewing.require_approval(not off, reason=reason), json, _required)
+    with owners_review(space, actor) as review:
+        answer(review.require_approval(not off, reason=reason).as_reply(), json, _show_rule)
 
 
-def _roster(reply: Reply) -> None:
+def _show_roster(reply: Reply) -> None:
     for judge in reply["judges"]:
         line((exposed(judge["name"]), "bold"))
-        said("approved", "yes" if judge["approved"] else "no", "green" if judge["approved"] else "none")
+        if judge["approved"]:
+            said("approved", "yes", "green")
+        else:
+            said("approved", "no", "none")
         if "also" in judge:
             quoted("also named", ", ".join(judge["also"]))
         said("changes", f"{judge['changes']:,}")
@@ -102,35 +105,37 @@ def _roster(reply: Reply) -> None:
         said("last seen", moment(judge["last_at"]) if "last_at" in judge else "never")
     if not reply["judges"]:
         line("Nobody has written here yet.")
-    rule = "Only you and approved judges may write." if "approval_required" in reply else "Approval is not required."
-    line((rule, "dim"))
+    if "approval_required" in reply:
+        line(("Only you and approved judges may write.", "dim"))
+    else:
+        line(("Approval is not required.", "dim"))
 
 
 def _names(names: list[str]) -> str:
     return ", ".join(map(exposed, names))
 
 
-def _approved(reply: Reply) -> None:
+def _show_approved(reply: Reply) -> None:
     line(("approved ", "green"), _names(reply["approved"]))
     if "unseen" in reply:
         line((f"Not seen here yet, so check the spelling: {_names(reply['unseen'])}", "yellow"))
     render.written(reply)
 
 
-def _revoked(reply: Reply) -> None:
+def _show_revoked(reply: Reply) -> None:
     line(("revoked ", "green"), _names(reply["revoked"]))
     if not reply["approval_required"]:
         line(("Any agent can still write here, until you run `erstwhile judges require`.", "yellow"))
     render.written(reply)
 
 
-def _named(reply: Reply) -> None:
+def _show_named(reply: Reply) -> None:
     approval = "approved" if reply["approved"] else "not approved"
     line(_names(reply["was"]), (" now counts as ", "dim"), exposed(reply["judge"]), (f", which is {approval}", "dim"))
     render.written(reply)
 
 
-def _required(reply: Reply) -> None:
+def _show_rule(reply: Reply) -> None:
     if not reply["approval_required"]:
         line("Any agent may write.")
     elif reply["approved"]:

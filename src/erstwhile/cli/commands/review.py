@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,14 +11,15 @@ import typer
 
 from erstwhile.cli import diffs
 from erstwhile.cli.options import Actor, Json, Reason, SpaceName, Yes, owners_session
-from erstwhile.cli.output import agrees, answer, confirm, console, line, quoted
+from erstwhile.cli.output import Styled, agrees, answer, confirm, console, line, quoted
 from erstwhile.model.errors import Refused
 from erstwhile.model.proposal_diff import moment
-from erstwhile.model.replies import Reply, counted, without_empty
+from erstwhile.model.replies import Reply, counted
 from erstwhile.model.text.diff import exposed
 
 if TYPE_CHECKING:
-    from erstwhile.app.review import Action, Queue, Reviewing
+    from erstwhile.app.review import Action, OwnerReview, Queue
+    from erstwhile.app.review_replies import Decisions, Diff
 
 By = Annotated[str, typer.Option(help="Only those of this judge.", metavar="ACTOR", show_default=False)]
 Ids = Annotated[list[str] | None, typer.Argument(help="From `erstwhile review list`.")]
@@ -45,11 +47,12 @@ commands.add_typer(_group, name="review")
 
 
 @contextmanager
-def owners_review(space: str | None, actor: str | None = None) -> "Iterator[Reviewing]":
-    from erstwhile.app.review import Reviewing
+def owners_review(space: str | None, actor: str | None = None) -> "Iterator[OwnerReview]":
+    """Open the owner's review of a space."""
+    from erstwhile.app.review import OwnerReview
 
     with owners_session(space, actor) as session:
-        yield Reviewing(session)
+        yield OwnerReview(session)
 
 
 @_group.callback(epilog="Example: erstwhile review")
@@ -61,11 +64,11 @@ def review(
         if by or space or actor or json:
             raise Refused(f"Put the options after `{context.invoked_subcommand}`. Nothing was changed.")
         return
-    with owners_review(space, actor) as reviewing:
-        if json or not (sys.stdin.isatty() and sys.stdout.isatty()):
-            answer(reviewing.listing(by=by), json, partial(_listing, "waiting"))
+    with owners_review(space, actor) as owner_review:
+        if json or not _is_terminal():
+            answer(owner_review.listing(by=by).as_reply(), json, partial(_show_listing, "waiting"))
         else:
-            _walk(reviewing, reviewing.everything("accept", by=by, untrusted=True)["ids"])
+            _walk(owner_review, owner_review.everything("accept", by=by, untrusted=True).ids)
 
 
 @_group.command("list", epilog="Example: erstwhile review list --unreviewed --by cursor")
@@ -83,9 +86,14 @@ def list_(
     """List the proposals that wait."""
     if unreviewed and decided:
         raise Refused("--unreviewed lists records, and --decided lists proposals. Give one of them.")
-    queue: Queue = "unreviewed" if unreviewed else "decided" if decided else "waiting"
-    with owners_review(space) as reviewing:
-        answer(reviewing.listing(queue, by=by, limit=limit, offset=offset), json, partial(_listing, queue))
+    queue: Queue = "waiting"
+    if unreviewed:
+        queue = "unreviewed"
+    elif decided:
+        queue = "decided"
+    with owners_review(space) as owner_review:
+        listing = owner_review.listing(queue, by=by, limit=limit, offset=offset)
+        answer(listing.as_reply(), json, partial(_show_listing, queue))
 
 
 @_group.command(epilog="Example: erstwhile review diff p4d7w2k9x1ma")
@@ -93,11 +101,13 @@ def diff(
     id: Annotated[str, typer.Argument(help="A proposal or a record.")], space: SpaceName = None, json: Json = False
 ) -> None:
     """Show exactly what accepting would do, with its author and evidence."""
-    with owners_review(space) as reviewing:
-        answer(reviewing.diff(id), json, diffs.show)
+    with owners_review(space) as owner_review:
+        answer(owner_review.diff(id).as_reply(), json, diffs.show)
 
 
 def _add_decision(action: "Action") -> None:
+    """Register the command for one action. All four take the same options."""
+
     @_group.command(action, help=_HELP[action], epilog=f"Example: erstwhile review {action} --all --by cursor")
     def decide(
         ids: Ids = None,
@@ -112,19 +122,23 @@ def _add_decision(action: "Action") -> None:
     ) -> None:
         if bool(ids) == everything or (by and ids):
             raise Refused("Give either ids, or --all, which --by narrows. `erstwhile review list` shows the ids.")
-        with owners_review(space, actor) as reviewing:
-            chosen = {"ids": ids} if ids else reviewing.everything(action, by=by, untrusted=untrusted)
-            if everything and chosen["ids"] and not yes:
-                _confirm(action, chosen)
-            reply = reviewing.decide(action, chosen["ids"] or [], reason=reason)
-            unseen = [one for one in reply["decisions"] if "unseen" in one]
-            for one in unseen:
-                one["proposal"] = reviewing.diff(one["id"])
-            answer(reply | without_empty(left_out=chosen.get("left_out")), json, _decisions)
-            failures = sum("error" in one for one in reply["decisions"])
-            if not json:
-                failures -= sum(_offer_again(reviewing, one["proposal"], reason) for one in unseen)
-        if failures:
+        with owners_review(space, actor) as owner_review:
+            left_out = []
+            if not ids:
+                whole_queue = owner_review.everything(action, by=by, untrusted=untrusted)
+                ids = whole_queue.ids
+                left_out = whole_queue.left_out
+                if ids and not yes:
+                    _confirm(action, len(ids))
+            result = _with_new_diffs(owner_review, owner_review.decide(action, ids, reason=reason))
+            answer(replace(result, left_out=left_out).as_reply(), json, _show_decisions)
+            has_failed = False
+            for decision in result.decisions:
+                if decision.proposal and not json and _offer_again(owner_review, decision.proposal, reason):
+                    continue
+                if decision.error:
+                    has_failed = True
+        if has_failed:
             raise typer.Exit(1)
 
 
@@ -132,26 +146,40 @@ for _action in _HELP:
     _add_decision(_action)
 
 
-def _offer_again(reviewing: "Reviewing", shown: Reply, reason: str) -> bool:
-    """Show a proposal's new diff, and on a terminal offer to accept that. Returns whether it was accepted."""
+def _is_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def _with_new_diffs(owner_review: "OwnerReview", result: "Decisions") -> "Decisions":
+    """Add the new diff to each decision that failed because that was not shown yet."""
+    decisions = [
+        replace(decision, proposal=owner_review.diff(decision.id)) if decision.unseen else decision
+        for decision in result.decisions
+    ]
+    return replace(result, decisions=decisions)
+
+
+def _offer_again(owner_review: "OwnerReview", new_diff: "Diff", reason: str) -> bool:
+    """Show a proposal's new diff, and on a terminal offer to accept that. Return whether it was accepted."""
+    id = new_diff.subject.hit.id
     line()
-    diffs.show(shown)
+    diffs.show(new_diff.as_reply())
     line()
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        line(f"To accept this diff: erstwhile review accept {shown['id']}")
+    if not _is_terminal():
+        line(f"To accept this diff: erstwhile review accept {id}")
         return False
-    return agrees("Accept this diff?") and _succeeds(reviewing, "accept", shown["id"], shown["seen"], reason)
+    return agrees("Accept this diff?") and _try_decision(owner_review, "accept", id, new_diff.seen, reason)
 
 
-def _confirm(action: "Action", chosen: Reply) -> None:
+def _confirm(action: "Action", count: int) -> None:
     noun = {"approve": "record", "undo": "decision"}.get(action, "proposal")
-    asked = f"{action} {counted(len(chosen['ids']), noun)}"
+    asked = f"{action} {counted(count, noun)}"
     if not sys.stdin.isatty():
         raise Refused(f"This would {asked}, and there is no terminal to confirm it on. Add --yes.")
     confirm(f"{asked.capitalize()}?", yes=False)
 
 
-def _listing(queue: "Queue", reply: Reply) -> None:
+def _show_listing(queue: "Queue", reply: Reply) -> None:
     hits = reply.get("proposals") or reply.get("records", [])
     for hit in hits:
         certainty = f" · certainty {hit['certainty']:g}" if "certainty" in hit else ""
@@ -168,22 +196,9 @@ def _listing(queue: "Queue", reply: Reply) -> None:
         line((f"{reply['total']:,} in all. See one with: erstwhile review diff ID", "dim"))
 
 
-def _decisions(reply: Reply) -> None:
-    for one in reply["decisions"]:
-        if "error" in one:
-            line(("failed ", "bold red"), (exposed(one["id"]), "cyan"), "  ", exposed(one["error"]), stderr=True)
-            continue
-        outcome = one["outcome"]
-        if outcome in _TAKEN_BACK:
-            line(("undone", "yellow"), " ", (one["id"], "cyan"), f"  {_TAKEN_BACK[outcome]}")
-        else:
-            line((outcome, _OUTCOMES[outcome]), " ", (one["id"], "cyan"))
-        quoted("", one["text"])
-        if made := [memory["citation"] for memory in one.get("memories", [])] or [*filter(None, [one.get("source")])]:
-            line(("now ", "dim"), (", ".join(made), "cyan"), indent=10)
-        if "diff" in one:
-            line(("Its diff had changed. This is what it did:", "yellow"))
-            diffs.show_entries(one["diff"])
+def _show_decisions(reply: Reply) -> None:
+    for decision in reply["decisions"]:
+        _show_decision(decision)
     if not reply["decisions"]:
         line("There was nothing to decide.")
     if "left_out" in reply:
@@ -194,52 +209,91 @@ def _decisions(reply: Reply) -> None:
         line(("Error: ", "bold red"), reply["error"], stderr=True)
 
 
-def _walk(reviewing: "Reviewing", ids: list[str]) -> None:
-    place, shown = 0, -1
+def _show_decision(decision: Reply) -> None:
+    if "error" in decision:
+        id = exposed(decision["id"])
+        line(("failed ", "bold red"), (id, "cyan"), "  ", exposed(decision["error"]), stderr=True)
+        return
+    outcome = decision["outcome"]
+    if outcome in _TAKEN_BACK:
+        line(("undone", "yellow"), " ", (decision["id"], "cyan"), f"  {_TAKEN_BACK[outcome]}")
+    else:
+        line((outcome, _OUTCOMES[outcome]), " ", (decision["id"], "cyan"))
+    quoted("", decision.get("text", ""))
+    citations = ", ".join(memory["citation"] for memory in decision.get("memories", []))
+    made = citations or decision.get("source")
+    if made:
+        line(("now ", "dim"), (made, "cyan"), indent=10)
+    if "diff" in decision:
+        line(("Its diff had changed. This is what it did:", "yellow"))
+        diffs.show_entries(decision["diff"])
+
+
+def _walk(owner_review: "OwnerReview", ids: list[str]) -> None:
+    """Show the proposals one by one, and take a key for each. Undo stays on offer after the last."""
+    place = 0
+    shown_place = None
     seen = ""
-    decided: list[int] = []
+    decided: list[int] = []  # their places
     while place < len(ids) or decided:
-        if shown != place < len(ids):
-            console().rule(f"{place + 1} of {len(ids)}", align="left", style="dim")
-            current = reviewing.diff(ids[place])
-            diffs.show(current)
-            seen = current["seen"]
-        shown = place
-        key = _choose(["accept", "reject", "skip"] * (place < len(ids)) + ["undo"] * bool(decided) + ["quit"])
+        choices = []
+        if place < len(ids):
+            choices += ["accept", "reject", "skip"]
+            if place != shown_place:
+                console().rule(f"{place + 1} of {len(ids)}", align="left", style="dim")
+                current = owner_review.diff(ids[place])
+                diffs.show(current.as_reply())
+                seen = current.seen
+        shown_place = place
+        if decided:
+            choices.append("undo")
+        key = _choose([*choices, "quit"])
         if key == "q":
             break
         if key == "u":
             last = decided.pop()
-            place = last if _succeeds(reviewing, "undo", ids[last]) else place
-        elif key == "s" or _succeeds(reviewing, _KEYS[key], ids[place], seen):
-            decided += [place] * (key != "s")
-            place = next((later for later in range(place + 1, len(ids)) if later not in decided), len(ids))
+            if _try_decision(owner_review, "undo", ids[last]):
+                place = last
+        elif key == "s" or _try_decision(owner_review, _KEYS[key], ids[place], seen):
+            if key != "s":
+                decided.append(place)
+            place += 1
+            while place in decided:
+                place += 1
         else:
-            shown = -1  # it may have changed since it was shown
-    _what_is_left(reviewing)
+            shown_place = None  # it may have changed since it was shown
+    _show_what_is_left(owner_review)
 
 
 def _choose(words: list[str]) -> str:
-    """Waits for one of their first letters."""
+    """Offer some words, and wait for the first letter of one."""
+    prompt: list[Styled] = []
+    for word in words:
+        prompt += [(f"[{word[0]}]", "bold cyan"), f"{word[1:]}  "]
     line()
-    line(*(part for word in words for part in ((f"[{word[0]}]", "bold cyan"), f"{word[1:]}  ")))
-    try:
-        while (key := typer.getchar()) not in [word[0] for word in words]:
-            if not key:  # the terminal has gone
-                return "q"
-    except (KeyboardInterrupt, EOFError):
-        return "q"
-    return key
+    line(*prompt)
+    keys = [word[0] for word in words]
+    while True:
+        try:
+            key = typer.getchar()
+        except (KeyboardInterrupt, EOFError):
+            return "q"
+        if not key:  # the terminal has gone
+            return "q"
+        if key in keys:
+            return key
 
 
-def _succeeds(reviewing: "Reviewing", action: "Action", id: str, seen: str = "", reason: str = "") -> bool:
-    reply = reviewing.decide(action, [id], reason=reason, seen=seen)
-    answer(reply, False, _decisions)
-    return "error" not in reply
+def _try_decision(owner_review: "OwnerReview", action: "Action", id: str, seen: str = "", reason: str = "") -> bool:
+    """Decide on one proposal, print the outcome, and return whether it succeeded."""
+    result = owner_review.decide(action, [id], reason=reason, seen=seen)
+    answer(result.as_reply(), False, _show_decisions)
+    return not result.error
 
 
-def _what_is_left(reviewing: "Reviewing") -> None:
-    waiting = reviewing.listing(limit=1)["total"]
+def _show_what_is_left(owner_review: "OwnerReview") -> None:
+    waiting = owner_review.listing(limit=1).total
     line(f"{counted(waiting, 'proposal')} still waiting." if waiting else _EMPTY["waiting"])
-    if unreviewed := reviewing.listing("unreviewed", limit=1)["total"]:
+    unreviewed = owner_review.listing("unreviewed", limit=1).total
+    if unreviewed:
         line((f"{counted(unreviewed, 'unreviewed record')}: erstwhile review list --unreviewed", "dim"))

@@ -1,10 +1,16 @@
-"""The checks of `reflect`. Importing a module registers those that it holds."""
+"""The checks of `reflect`. Importing a module registers those that it holds.
 
-from erstwhile.app.reflect.checks import (
-    conflicts,  # noqa: F401
-    duplicates,  # noqa: F401
-    housekeeping,  # noqa: F401
-    intent,  # noqa: F401
-    signals,  # noqa: F401
-    topics,  # noqa: F401
+Findings of equal weight come in the order in which their checks were registered.
+"""
+
+from erstwhile.app.reflect.checks import (  # noqa: F401
+    conflicts,
+    duplicates,
+    housekeeping,
+    inferences,
+    intent,
+    names,
+    signals,
+    sources,
+    topics,
 )
