@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import pairwise
 
 from erstwhile.files.readers.documents import front_matter as headers
-from erstwhile.files.vault.notes.parse import links, property_links, tags
-from erstwhile.files.vault.pages import parse
+from erstwhile.files.vault.notes.markdown import links, property_links, tags
+from erstwhile.files.vault.pages import escaping, header, parse
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import name_key
 from erstwhile.model.records import Assertion
@@ -148,19 +148,19 @@ def vault_pages(data):
     with suppress(Refused):
         page.claims(has_description=True)
     ours = {"id": "a1bcdefghjkm", "tags": ["b"]}
-    assert ours.items() <= headers.properties(parse.merged(page, ours)).items()
+    assert ours.items() <= headers.properties(header.merged(page, ours)).items()
 
 
 @target([NOTE, "1. a\\<b> ![c](d) %%e%% ^f &amp; · \\[[g]]\n<!-- erstwhile\n## Context\n~~~\n<script>\n~~~"], quick=150)
 def vault_escaping(data):
     """What is written into a page reads back as it was."""
     text = text_of(data)
-    line = parse.inline(text)
-    assert len(line.splitlines()) <= 1 and parse.from_inline(line) == text.strip()
-    prose = parse.prose(text, is_lesson=True, typed=(), has_code=True)
-    assert parse.from_prose("\n".join(prose), is_lesson=True) == "\n".join(parse.lines_of(text))
+    line = escaping.inline(text)
+    assert len(line.splitlines()) <= 1 and escaping.from_inline(line) == text.strip()
+    prose = escaping.prose(text, is_lesson=True, typed=(), has_code=True)
+    assert escaping.from_prose("\n".join(prose), is_lesson=True) == "\n".join(escaping.lines_of(text))
     if "\r" not in (name := text[:200]):
-        assert headers.properties(parse.written({"tags": [name], "by": name})) == {"tags": [name], "by": name}
+        assert headers.properties(header.written({"tags": [name], "by": name})) == {"tags": [name], "by": name}
 
 
 @target(["a b c\nd\ne\nf\ng\nh\ni 東京\x1ea x c \nd\ne\nf\ng\nh\ni 大阪\n"], quick=100)

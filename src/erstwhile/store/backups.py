@@ -36,20 +36,28 @@ class Label(NamedTuple):
 
 
 def label_of(path: Path) -> Label | None:
-    if match := _NAME.fullmatch(path.name):
+    """Return what a file's name says, or None if it is not a backup's name."""
+    match = _NAME.fullmatch(path.name)
+    if match:
         with suppress(ValueError):
             return Label(match[1], datetime.strptime(match[2], files.TIME).replace(tzinfo=UTC), match[3] or "")
     return None
 
 
 def stamped(space: str, after: Iterable[Label] = ()) -> str:
-    """Names give the order of backups, so like commit times they never go back, even if the clock does."""
+    """Return the stem of a new backup's name, with a time later than all of `after`.
+
+    Names give the order of backups, so like commit times they never go back, even if the clock does.
+    """
     at = max([_now(), *(label.at + timedelta.resolution for label in after)])
     return f"{space}.{at:{files.TIME}}"
 
 
 def taken_at(path: Path, label: Label) -> datetime:
-    """A name that is ahead of the clock tells only the order."""
+    """Return when a backup was taken.
+
+    A name that is ahead of the clock tells only the order.
+    """
     with suppress(OSError):
         if label.at > _now():
             return datetime.fromtimestamp(path.stat().st_mtime, UTC)
@@ -61,7 +69,7 @@ def _now() -> datetime:
 
 
 def list_backups(settings: Settings, space: str) -> list[Path]:
-    """Those in the backup folder and under the home, newest first. Each is a plain SQLite file."""
+    """Return the backups in the backup folder and under the home, newest first. Each is a plain SQLite file."""
     found = (path for folder in _folders(settings) for path in _labelled(folder, space))
     return sorted(found, key=lambda path: path.name, reverse=True)
 
@@ -71,12 +79,15 @@ def _folders(settings: Settings) -> list[Path]:
 
 
 def _labelled(folder: Path, space: str) -> dict[Path, Label]:
-    """Newest first."""
+    """Return a space's backups in one folder with their labels, newest first."""
     return {path: label for path in sorted(folder.glob(f"{space}.*.db"), reverse=True) if (label := label_of(path))}
 
 
 def note_copy(settings: Settings, space: str, path: Path) -> None:
-    """Remembers where an export or a backup went, so that `erase` can name it. A failing home is when one is needed."""
+    """Record where an export or a backup went, so that `erase` can name it.
+
+    A failure only warns: a failing home is just when a copy is needed.
+    """
     try:
         with writing_in(settings.home):
             append_line(settings.home / "copies.jsonl", json.dumps({"space": space, "path": str(path.absolute())}))
@@ -85,21 +96,23 @@ def note_copy(settings: Settings, space: str, path: Path) -> None:
 
 
 def known_copies(settings: Settings, space: str) -> list[Path]:
-    """The noted copies that are not in `list_backups`. One on a disk that is out of reach counts as still there."""
+    """Return the noted copies that are not in `list_backups`. One on a disk that is out of reach counts too."""
     noted: list[Path] = []
     with suppress(FileNotFoundError):
         for line in (settings.home / "copies.jsonl").read_bytes().splitlines():
             with suppress(ValueError, KeyError, TypeError):
                 row = json.loads(line)
-                noted += [Path(row["path"])] * (row["space"] == space)
+                path = Path(row["path"])
+                if row["space"] == space:
+                    noted.append(path)
     listed = set(list_backups(settings, space))
-    there = os.path.exists  # Path's raises without access
-    return [path for path in dict.fromkeys(noted) if path not in listed and (there(path) or not there(path.parent))]
+    exists = os.path.exists  # Path's raises without access
+    return [path for path in dict.fromkeys(noted) if path not in listed and (exists(path) or not exists(path.parent))]
 
 
 @contextmanager
 def locked(settings: Settings, space: str, *, wait: float = _PATIENCE_SECONDS) -> Iterator[None]:
-    """While it is held, no other backup of the space is in flight, and none lies half written.
+    """Hold the space's backup lock, so that no other backup is in flight and none lies half written.
 
     A thread may take it again. Take it before the space's write transaction, never inside.
     """
@@ -127,7 +140,7 @@ class Busy(Unavailable):
 
 
 def _clear_drafts(folder: Path, space: str) -> None:
-    """What a killed process left."""
+    """Delete the half-written backups that a killed process left."""
     with writing_in(folder):
         for draft in folder.glob(f".{space}.*.partial*"):
             draft.unlink(missing_ok=True)
@@ -135,7 +148,10 @@ def _clear_drafts(folder: Path, space: str) -> None:
 
 @contextmanager
 def drafted(copy: Callable[[Path], None], folder: Path, space: str) -> Iterator[Path]:
-    """What `copy` writes, under a hidden name, which is gone afterwards unless it was moved. Hold the lock."""
+    """Yield what `copy` writes under a hidden name, and delete it afterwards unless it was moved.
+
+    The caller holds the lock.
+    """
     draft = folder / f".{space}.{new_id()}.partial"
     with writing_in(folder):
         make_folder(folder)
@@ -147,10 +163,11 @@ def drafted(copy: Callable[[Path], None], folder: Path, space: str) -> Iterator[
 
 
 def back_up(settings: Settings, space: str, *, before: str = "") -> Path:
-    """Into the backup folder. Older ones go only once this one has proved sound."""
+    """Back a space up into the backup folder. Older backups go only once this one has proved sound."""
     with locked(settings, space):
         earlier = _labelled(settings.backup_folder, space)
-        path = settings.backup_folder / f"{stamped(space, earlier.values())}{before and f'.before-{before}'}.db"
+        occasion = f".before-{before}" if before else ""
+        path = settings.backup_folder / f"{stamped(space, earlier.values())}{occasion}.db"
         back_up_to(settings, space, path)
         # Each occasion has its own count, so that daily backups never push out the last one of a deleted space.
         others = [old for old, label in earlier.items() if label.before == before]
@@ -166,7 +183,8 @@ def _rotate(paths: list[Path], keep: int, before: str) -> None:
     """
     memory = _first_change(paths[0])
     ours = [path for path in paths if _first_change(path) in (memory, "")]
-    recent, older = ours[:keep], ours[keep:]
+    recent = ours[:keep]
+    older = ours[keep:]
     # The state before the first of many restores keeps the name that its restore gave for undoing it.
     holders = list(older) if before == "restore" else recent + older
     is_sound = cache(lambda path: path == paths[0] or _is_sound(path))
@@ -177,7 +195,7 @@ def _rotate(paths: list[Path], keep: int, before: str) -> None:
 
 
 def _first_change(backup: Path) -> str | None:
-    """The id that all copies of one memory share, or None for a file that can't be read."""
+    """Return the id that all copies of one memory share, or None for a file that can't be read."""
     with suppress(Unavailable):
         return files.summarise(backup).first_change
     return None
@@ -197,13 +215,17 @@ def _file_holds(holder: Path, backup: Path) -> bool:
 
 
 def is_earlier_state(settings: Settings, space: str, backup: Path) -> bool:
-    """Whether the space grew from this backup. One from another home, or from before a restore, protects none of it."""
+    """Return whether the space grew from this backup.
+
+    One from another home, or from before a restore, protects none of it.
+    """
     with suppress(Unavailable), storage_of(settings).snapshot(space) as ours, files.snapshot(backup) as theirs:
         return files.holds_all(ours, theirs)
     return False
 
 
 def back_up_to(settings: Settings, space: str, path: Path) -> None:
+    """Write a verified backup of a space to `path`."""
     if path.parent.resolve() == settings.spaces_folder.resolve():
         raise Refused(f"{settings.spaces_folder} holds the spaces themselves. Choose another folder for the backup.")
     # From a home that can't be written, a copy must still get out.
@@ -216,7 +238,7 @@ def back_up_to(settings: Settings, space: str, path: Path) -> None:
 
 
 def is_due(settings: Settings, space: str) -> bool:
-    """A day after the last backup, if the space holds anything that it lacks."""
+    """Return whether a day has passed since the last backup, and the space holds anything that it lacks."""
     if not settings.backup.daily:
         return False
     storage = storage_of(settings)
@@ -244,7 +266,7 @@ def back_up_if_due(settings: Settings, space: str) -> None:
 
 
 def before_migration(settings: Settings, space: str) -> None:
-    """Once, however many servers start together and however often a migration fails."""
+    """Back up an outdated space: once, however many servers start together or however often a migration fails."""
     with locked(settings, space):
         present = storage_of(settings).summarise(space)
         taken = (

@@ -16,14 +16,18 @@ _RESULT_CHARS = 200_000_000
 
 
 class Result(NamedTuple):
+    """The answer to one query."""
+
     columns: list[str]
     rows: list[list[Any]]
     truncated: bool
 
 
 class Console(Protocol):
+    """Runs the owner's queries on one space."""
+
     def views(self) -> dict[str, list[str]]:
-        """With their columns."""
+        """Return each view's name with its columns."""
 
     def query(self, sql: str, *, limit: int, seconds: float) -> Result: ...
 
@@ -41,17 +45,19 @@ def failed(cause: object) -> Refused:
 
 
 def gathered(found: Iterable[Sequence[Any]], limit: int) -> tuple[list[list[Any]], bool]:
-    """The first rows, and whether there were more."""
-    rows, size = [], 0
+    """Return the first `limit` rows, and whether there were more."""
+    rows = []
+    size = 0
     for row in islice(found, limit + 1):
         rows.append([_plain(value) for value in row])
-        if (size := size + sum(len(value) for value in rows[-1] if isinstance(value, str))) > _RESULT_CHARS:
+        size += sum(len(value) for value in rows[-1] if isinstance(value, str))
+        if size > _RESULT_CHARS:
             raise Refused(TOO_LARGE)
     return rows[:limit], len(rows) > limit
 
 
 def _plain(value: Any) -> Any:
-    """What JSON can carry."""
+    """Return a value in a form that JSON can carry."""
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, Decimal):

@@ -13,15 +13,26 @@ from erstwhile.store.engine import PAGE, Connection, in_pages
 from erstwhile.store.ledger import CHANGES, RECORDS, VERSIONED, Table
 from erstwhile.store.proposals import PROPOSALS
 
+_REFERENCES: dict[type[Row], dict[str, type[Row]]] = {
+    Record: {"subject": Record, "object": Record},
+    Passage: {"record": Record},
+    Assertion: {"record": Record, "successor": Record, "passage": Passage},
+    Link: {"source": Record, "target": Record},
+}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Usage:
+    """How often a record has helped, and when it last did."""
+
     id: str
     helped: int
     last_at: int
 
 
 class Item(NamedTuple):
+    """One row of a dump."""
+
     row: Change | Row | Proposal | Usage
     until: int | None = None  # of a version that has given way
     keys: Sequence[str] = ()  # of a proposal
@@ -37,16 +48,10 @@ class Flaw(NamedTuple):
 
 _USAGE = Table("usage", Usage)
 _UNVERSIONED: dict[type, Table[Any]] = {Change: CHANGES, Proposal: PROPOSALS, Usage: _USAGE}
-_REFERENCES: dict[type[Row], dict[str, type[Row]]] = {
-    Record: {"subject": Record, "object": Record},
-    Passage: {"record": Record},
-    Assertion: {"record": Record, "successor": Record, "passage": Passage},
-    Link: {"source": Record, "target": Record},
-}
 
 
 def items(connection: Connection) -> Iterator[Item]:
-    """Changes by position, each type's versions in the order written, then proposals and usage by id."""
+    """Yield changes by position, each type's versions in the order written, then proposals and usage by id."""
     yield from map(Item, CHANGES.every(connection, "position"))
     for table in VERSIONED.values():
         yield from (Item(row, until) for row, until in _versions(connection, table))
@@ -57,6 +62,7 @@ def items(connection: Connection) -> Iterator[Item]:
 
 
 def latest_records(connection: Connection) -> Iterator[list[Record]]:
+    """Yield the latest version of every record, a page at a time."""
     records = (record for record, until in _versions(connection, RECORDS) if until is None)
     while page := list(islice(records, PAGE)):
         yield page
@@ -80,7 +86,7 @@ def is_empty(connection: Connection) -> bool:
 
 
 def holds(connection: Connection, item: Item) -> bool:
-    """Whether the space has this, or what became of it later. A version comes with its change."""
+    """Return whether the space has the item, or what became of it later. A version comes with its change."""
     match item.row:
         case Change(id=id, position=position):
             return bool(connection.run("SELECT 1 FROM changes WHERE position = ? AND id = ?", position, id))
@@ -101,7 +107,7 @@ class Loader:
         self._waiting: dict[str, list[Sequence[Any]]] = defaultdict(list)
 
     def add(self, item: Item) -> bool:
-        """False for a second change, proposal or usage count with one id."""
+        """Write an item. Return False for a second change, proposal or usage count with one id."""
         if isinstance(item.row, Row):
             self._add_version(item.row, item.until)
             return True
@@ -119,8 +125,9 @@ class Loader:
         self._last_key[type(row)] = key
         sql = f"INSERT INTO {table.name} (key, until, {table.columns}) VALUES (?, ?, {table.slots})"
         self._queue(sql, [key, until, *table.encode(row)])
-        for facet in facets(row) if isinstance(row, Record) else ():
-            self._queue("INSERT INTO facets VALUES (?, ?)", (facet, key))
+        if isinstance(row, Record):
+            for facet in facets(row):
+                self._queue("INSERT INTO facets VALUES (?, ?)", (facet, key))
 
     def _queue(self, sql: str, values: Sequence[Any]) -> None:
         self._waiting[sql].append(values)
@@ -128,18 +135,19 @@ class Loader:
             self._connection.run_many(sql, self._waiting.pop(sql))
 
     def finish(self) -> Flaw | None:
-        """Writes what still waits, and finds the first version that doesn't fit with the others."""
+        """Write what is still queued, and return the first version that doesn't fit with the others."""
         while self._waiting:
             self._connection.run_many(*self._waiting.popitem())
         for row, keys, problem in _checks():
-            if (key := self._connection.run(f"SELECT min(key) FROM ({keys}) AS flawed")[0][0]) is not None:
+            key = self._connection.run(f"SELECT min(key) FROM ({keys}) AS flawed")[0][0]
+            if key is not None:
                 counted = self._connection.run(f"SELECT count(*) FROM {VERSIONED[row].name} WHERE key <= ?", key)
                 return Flaw(row, counted[0][0], problem)
         return None
 
 
 def _checks() -> Iterator[tuple[type[Row], str, str]]:
-    """Queries for the keys of flawed versions, each with what is wrong with those."""
+    """Yield queries for the keys of flawed versions, each with what is wrong with those."""
     for row, table in VERSIONED.items():
         following = "lead(since) OVER (PARTITION BY id ORDER BY key) AS following"
         versions = f"SELECT key FROM (SELECT key, until, {following} FROM {table.name}) AS versions"
@@ -152,10 +160,11 @@ def _checks() -> Iterator[tuple[type[Row], str, str]]:
 
 
 def _dangling(table: Table[Any], column: str, target: Table[Any]) -> str:
+    """Return a query for the keys of the versions whose `column` names no row of `target`."""
     tests = [f'NOT EXISTS (SELECT 1 FROM {target.name} AS t WHERE t.id = r."{column}" AND +t.since <= r.since)']
     if column not in ("record", "source", "target"):
         tests.append(f"r.\"{column}\" <> ''")
-    # What outlives an erasure goes on naming the erased id. A part can't outlive its own record.
+    # What outlives an erasure goes on naming the erased id. A passage can't outlive its own record.
     if column != "record":
         tests.append(f"NOT EXISTS (SELECT 1 FROM marks AS m WHERE m.kind = '{ERASED}' AND m.name = r.\"{column}\")")
     return f"SELECT key FROM {table.name} AS r WHERE {' AND '.join(tests)}"

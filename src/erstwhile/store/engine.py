@@ -22,11 +22,12 @@ class Unusable(Unavailable):
 
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(f"{cause} {fix}")
-        self.cause, self.fix = cause, fix
+        self.cause = cause
+        self.fix = fix
 
 
 class TooNew(Unusable):
-    """Nothing is wrong with it, and no backup would help."""
+    """The database has a newer format. Nothing is wrong with it, and no backup would help."""
 
 
 def damaged(named: object, fault: str) -> Unusable:
@@ -41,22 +42,24 @@ class VectorTable(Protocol):
     """
 
     def add(self, rows: Iterable[tuple[int, bytes]]) -> None:
-        """Each row is an entry and its packed vector."""
+        """Store rows of an entry and its packed vector."""
 
     def rows(self, entries: list[int]) -> list[tuple[int, bytes]]:
-        """As `add` takes them, on any engine."""
+        """Return the entries' vectors as `add` takes them, on any engine."""
 
     def packed(self, entries: list[int]) -> bytes:
-        """End to end."""
+        """Return the entries' packed vectors, end to end."""
 
     def cosines(self, entries: list[int], vector: "NDArray[np.float32]") -> list[tuple[int, float]] | None:
-        """Each entry's with a unit vector. None from an engine that leaves the arithmetic to its caller."""
+        """Return each entry's cosine with a unit vector, or None if the engine leaves that to its caller."""
 
     def misfits(self, dimensions: int) -> int:
-        """How many have another size."""
+        """Count the vectors that have another size."""
 
 
 class Connection(Protocol):
+    """Runs statements inside one transaction."""
+
     @property
     def vectors(self) -> VectorTable: ...
 
@@ -68,29 +71,31 @@ class Connection(Protocol):
         """Create or alter tables, by statements written as in `schema.sql`."""
 
     def joined(self, sql: str, *values: Any) -> bytes:
-        """The query's one column, named `item`, of byte strings, end to end."""
+        """Return the byte strings in the query's one column, named `item`, end to end."""
 
     def listed(self, sql: str, *values: Any) -> str:
-        """The query's one column, named `item`, of integers, separated by spaces."""
+        """Return the integers in the query's one column, named `item`, separated by spaces."""
 
 
 class Database(Protocol):
+    """A space or the list of accounts, which hands out transactions."""
+
     def reading(self, beside: Connection | None = None) -> AbstractContextManager[Connection]:
-        """A snapshot. `beside` is a read of another space that outlasts this one, and may lend it its connection."""
+        """Open a snapshot. `beside` is a longer read of another space, which may lend it its connection."""
 
     def writing(self, *, durable: bool = True) -> AbstractContextManager[Connection]:
-        """The space's one write transaction: all or nothing, and if durable, on disk when the block ends."""
+        """Open the space's one write transaction: all or nothing, and if durable, on disk when the block ends."""
 
     def close(self) -> None: ...
 
 
 def next_key(connection: Connection, table: str, column: str = "key") -> int:
-    """Safe without a sequence, because a space has one writer at a time."""
+    """Return a table's next key. This is safe without a sequence, because a space has one writer at a time."""
     return int(connection.run(f"SELECT coalesce(max({column}), 0) + 1 FROM {table}")[0][0])
 
 
 def in_pages(connection: Connection, table: str, key: str, columns: str, after: Any = -1) -> Iterator[tuple[Any, ...]]:
-    """Every row, led by its key, without holding the table in memory."""
+    """Yield every row, led by its key, without holding the table in memory."""
     sql = f"SELECT {key}, {columns} FROM {table} WHERE {key} > ? ORDER BY {key} LIMIT ?"
     while rows := connection.run(sql, after, PAGE):
         yield from rows

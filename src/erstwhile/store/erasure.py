@@ -25,29 +25,31 @@ _NAMES = [
 
 
 class LedgerEraser:
+    """Finds, deletes and rewrites the ledger's rows for an erasure."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     def every(self, row: type[R]) -> Iterator[R]:
-        """Every version, standing or not."""
+        """Yield every version of a type of row, current or not."""
         return VERSIONED[row].every(self._connection, "key")
 
     def changes(self) -> Iterator[Change]:
         return CHANGES.every(self._connection, "position")
 
     def reasons(self) -> list[tuple[str, str]]:
-        """Each change that has a reason, with that reason."""
+        """Return the id and the reason of each change that has one."""
         return self._connection.run("SELECT id, reason FROM changes WHERE reason <> '' ORDER BY position")
 
     def changes_with_reason(self, reason: str) -> list[str]:
         return [id for (id,) in self._connection.run("SELECT id FROM changes WHERE reason = ?", reason)]
 
     def changes_among(self, ids: list[str]) -> list[str]:
-        """Those that this ledger holds, oldest first."""
+        """Return those of the changes that this ledger holds, oldest first."""
         return [id for (id,) in self._connection.run("SELECT id FROM changes WHERE id IN (?*) ORDER BY position", ids)]
 
     def holders_of_passages(self) -> list[tuple[str, str]]:
-        """The id and type of each source and note."""
+        """Return the id and type of each source and note."""
         return self._connection.run("SELECT id, min(type) FROM records WHERE kind IN ('source', 'note') GROUP BY id")
 
     def proposals(self) -> Iterator[Proposal]:
@@ -58,12 +60,12 @@ class LedgerEraser:
         return [id for (id,) in self._connection.run(f"SELECT id FROM records WHERE {where} ORDER BY +key", *values)]
 
     def names(self) -> Iterator[tuple[str, str]]:
-        """What many records share, and so none takes with it: each name, after what it is the name of."""
+        """Yield each name that many records share, and so none takes with it, after what it is the name of."""
         for what, table, column in _NAMES:
             yield from ((what, name) for (name,) in self._connection.run(f"SELECT DISTINCT {column} FROM {table}"))
 
     def positions(self, row: type[Row], ids: list[str]) -> set[int]:
-        """Those of the changes that opened or closed a version of these rows."""
+        """Return the positions of the changes that opened or closed a version of these rows."""
         found = self._connection.run(f"SELECT DISTINCT since, until FROM {VERSIONED[row].name} WHERE id IN (?*)", ids)
         return {position for bounds in found for position in bounds if position}
 
@@ -75,20 +77,22 @@ class LedgerEraser:
         run("DELETE FROM usage WHERE id IN (?*)", ids)
 
     def rewrite(self, row: type[R], ids: list[str], change: Callable[[R], R]) -> None:
-        """Every version, also those that gave way within their own change."""
-        table, run = VERSIONED[row], self._connection.run
+        """Apply `change` to every version of these rows, also those that gave way within their own change."""
+        table = VERSIONED[row]
+        run = self._connection.run
         found = run(f"SELECT key, {table.columns} FROM {table.name} WHERE id IN (?*)", ids)
         versions = {values[0]: change(table.decode(values[1:])) for values in found}
         self._connection.run_many(
             f"{table.update} WHERE key = ?", ([*table.encode(version), key] for key, version in versions.items())
         )
-        if records := {key: version for key, version in versions.items() if isinstance(version, Record)}:
+        records = {key: version for key, version in versions.items() if isinstance(version, Record)}
+        if records:
             run("DELETE FROM facets WHERE version IN (?*)", list(records))
             pairs = ((facet, key) for key, record in records.items() for facet in facets(record))
             self._connection.run_many("INSERT INTO facets VALUES (?, ?)", pairs)
 
     def unmerge(self, links: Sequence[Link]) -> None:
-        """A record that was once merged into an erased one stood by itself all along."""
+        """Mark the records that were merged into an erased one as having been active all along."""
         merged = (
             "SELECT 1 FROM links WHERE links.id = ? AND links.since <= records.since "
             "AND (links.until IS NULL OR links.until > records.since)"
@@ -114,16 +118,18 @@ class LedgerEraser:
 
 
 class IndexEraser:
+    """Takes erased text out of the search index's tables."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     def entries_of(self, records: list[str]) -> list[tuple[Entry, bytes]]:
-        """Open and closed ones, in order, with their packed traits and without their passages' text."""
+        """Return the records' open and closed entries in order, each with its packed info and no passage text."""
         sql = "SELECT key, record, passage, assertion, text, traits FROM entries WHERE record IN (?*) ORDER BY key"
         return [(Entry(*row[:5]), bytes(row[5])) for row in self._connection.run(sql, records)]
 
     def blank(self, keys: list[int], text: str, traits: bytes) -> None:
-        """Keys are places in arrays, so an entry stays, empty."""
+        """Empty these entries. They can't be deleted, because their keys are places in arrays."""
         run = self._connection.run
         sql = "UPDATE entries SET record = '', passage = '', assertion = '', text = ?, traits = ? WHERE key IN (?*)"
         run(sql, text, traits, keys)
@@ -132,6 +138,7 @@ class IndexEraser:
         run("DELETE FROM lookalikes WHERE entry IN (?*) OR other IN (?*)", keys, keys)
 
     def reword(self, texts: dict[int, str]) -> None:
+        """Give entries new texts, and queue them to be embedded again."""
         self._connection.run_many("UPDATE entries SET text = ? WHERE key = ?", ((texts[key], key) for key in texts))
         self._connection.run("DELETE FROM sentence_terms WHERE entry IN (?*)", list(texts))
         self._connection.run_many("INSERT INTO unembedded VALUES (?) ON CONFLICT DO NOTHING", ((key,) for key in texts))
@@ -140,13 +147,17 @@ class IndexEraser:
         self._connection.run_many("UPDATE entries SET traits = ? WHERE key = ?", ((traits[key], key) for key in traits))
 
     def drop_vectors(self, keys: set[int]) -> None:
-        """A sketch starts with its entry's key. Those of sentences are counted by their readers, and so are zeroed."""
+        """Delete the entries' vectors and sketches.
+
+        The sketches of sentences are counted by their readers, and so are zeroed instead.
+        """
         self._connection.run("DELETE FROM vectors WHERE entry IN (?*)", list(keys))
         self._connection.run("DELETE FROM sketches WHERE key IN (?*)", list(self._sketches("sketches", keys)))
         zeroed = [(bytes(size), key) for key, size in self._sketches("sentence_sketches", keys).items()]
         self._connection.run_many("UPDATE sentence_sketches SET sketch = ? WHERE key = ?", zeroed)
 
     def _sketches(self, table: str, entries: set[int]) -> dict[int, int]:
+        """Return the size of each sketch of these entries, by its key. A sketch starts with its entry's key."""
         rows = in_pages(self._connection, table, "key", "sketch")
         return {key: len(sketch) for key, sketch in rows if int.from_bytes(sketch[:8], "little") in entries}
 
@@ -157,12 +168,15 @@ class IndexEraser:
         self._sift("postings", "key", sift)
 
     def _sift(self, table: str, column: str, sift: Callable[[int, bytes], bytes]) -> None:
+        """Replace each block of postings with what `sift` leaves of it."""
         for key, block in in_pages(self._connection, table, column, "block"):
-            if not (left := sift(key, block)):
+            left = sift(key, block)
+            if not left:
                 self._connection.run(f"DELETE FROM {table} WHERE {column} = ?", key)
             elif len(left) != len(block):
                 self._connection.run(f"UPDATE {table} SET block = ? WHERE {column} = ?", left, key)
 
     def forget(self, records: list[str], speakers: list[int]) -> None:
+        """Delete the index's numbers for these records, and these speakers' codes."""
         self._connection.run("DELETE FROM numbers WHERE record IN (?*)", records)
         self._connection.run("DELETE FROM speakers WHERE code IN (?*)", speakers)

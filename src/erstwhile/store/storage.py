@@ -1,7 +1,4 @@
-"""The project names that a home's spaces hold.
-
-Where the databases are kept: as files in the home, or as schemas on a PostgreSQL server.
-"""
+"""Where the databases are kept: as files in the home, or as schemas on a PostgreSQL server."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -20,59 +17,66 @@ class Storage(Protocol):
     """Spaces as wholes. Where the fault is in a space's content, a method raises `Unusable`."""
 
     def names(self) -> list[str]:
-        """Of the spaces that exist, sorted."""
+        """Return the sorted names of the spaces that exist."""
 
     def open(self, name: str, before_upgrade: Callable[[], None] = ...) -> Database:
-        """Creates the space if it is missing, and migrates it if it is old."""
+        """Open a space, creating it if it is missing and migrating it if it is old."""
 
     def accounts(self) -> Database:
-        """The one database of users and credentials, likewise."""
+        """Open the one database of users and credentials, creating or migrating it if need be."""
 
     def has_accounts(self) -> bool:
-        """Whether that database exists. Asking doesn't create it."""
+        """Return whether the database of accounts exists, without creating it."""
 
     def place(self, name: str) -> str:
-        """Where the space is, as the owner is told."""
+        """Return where the space is, in words for the owner."""
 
     def size(self, name: str) -> int:
-        """In bytes."""
+        """Return the space's size in bytes."""
 
     def snapshot(self, name: str) -> AbstractContextManager[Connection]:
-        """One state of the space, however much is written meanwhile. It neither creates nor migrates it."""
+        """Read one state of the space, however much is written meanwhile, without creating or migrating it."""
 
     def summarise(self, name: str) -> Summary: ...
 
     def verify(self, name: str) -> Summary:
-        """Holds a space to what a backup has to meet."""
+        """Check a space as strictly as a backup, and return its summary."""
 
     def copy(self, name: str, draft: Path) -> None:
-        """Writes one snapshot as a SQLite file, without traces, and checks it. Writers go on meanwhile."""
+        """Write one snapshot as a SQLite file, without traces, and check it. Writers go on meanwhile."""
 
     def overwrite(self, name: str, source: Path, first: Callable[[], None]) -> None:
-        """One transaction, which other processes see like any other. No write can land between `first` and it."""
+        """Replace the space with `source` in one transaction, which other processes see like any other.
+
+        No write can land between `first` and the replacement.
+        """
 
     def delete(self, name: str, first: Callable[[], None]) -> None:
-        """No write can land between `first` and the removal, and a writer that waited finds the space gone."""
+        """Call `first`, then delete the space.
+
+        No write can land between `first` and the removal, and a writer that waited finds the space gone.
+        """
 
     def discard(self, name: str) -> None:
-        """Deletes a space that can't be read."""
+        """Delete a space that can't be read."""
 
     def set_aside(self, name: str) -> str:
-        """Frees the name of a space that can't be read, and says where that is now."""
+        """Free the name of a space that can't be read, and return where that space is now."""
 
     def leftovers(self, name: str) -> list[str]:
-        """The places of former states of the space, which nothing reads any more."""
+        """Return the places of former states of the space, which nothing reads any more."""
 
     def purge(self, name: str) -> None:
-        """Leaves no byte of a deleted row in the space's own files."""
+        """Leave no byte of a deleted row in the space's own files."""
 
     def beyond_reach(self) -> list[str]:
-        """Where the engine may keep a deleted row all the same."""
+        """Return the places where the engine may keep a deleted row even after a purge."""
 
     def console(self, name: str) -> "Console": ...
 
 
 def storage_of(settings: Settings) -> Storage:
+    """Return the storage that the settings name."""
     if settings.database_url:
         from erstwhile.store.postgres.schemas import Schemas
 

@@ -22,6 +22,8 @@ class Stamp(NamedTuple):
 
 
 class KnownFile(NamedTuple):
+    """One of the vault's files, as the last sync saw it."""
+
     path: str  # from the vault's root, with forward slashes
     stamp: Stamp
     hash: str
@@ -31,6 +33,8 @@ class KnownFile(NamedTuple):
 
 
 class VaultFiles:
+    """The tables of the vault's files and of its state."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -44,15 +48,15 @@ class VaultFiles:
         }
 
     def all(self, *, generated: bool) -> dict[str, KnownFile]:
-        """By path. Of the owner's own files, those whose notes are active."""
+        """Return the generated pages, or else the owner's files whose notes are active, by path."""
         return self._select("generated = ?", int(generated), by_name=not generated)
 
     def slots(self) -> dict[str, KnownFile]:
-        """The owner's own files as they are stored: under a digest of the path, which erasure can leave alone."""
+        """Return the owner's files by slot: the digest of the path, which erasure can leave alone."""
         return self._select("generated = 0")
 
     def at(self, paths: Iterable[str]) -> dict[str, KnownFile]:
-        """By path or slot, as they are stored."""
+        """Return the files that are stored under these paths or slots."""
         return self._select("path IN (?*)", list(paths))
 
     def with_keys(self, keys: Iterable[str], *, generated: bool) -> dict[str, KnownFile]:
@@ -62,12 +66,12 @@ class VaultFiles:
         return bool(self._connection.run("SELECT 1 FROM vault_files WHERE generated = ? LIMIT 1", int(generated)))
 
     def notes_in_ledger(self) -> list[tuple[str, str]]:
-        """The id and origin of each note that was read from a file."""
+        """Return the id and origin of each note that was read from a file."""
         sql = "SELECT id, origin FROM records WHERE type = 'note' AND +until IS NULL AND origin LIKE ?"
         return self._connection.run(f"{sql} AND +status != 'undone' ORDER BY +status DESC, +key", f"{VAULT_ORIGIN}%")
 
     def possible_copies(self) -> list[str]:
-        """The ids of the owner's notes that share a text or a path with an earlier version of another, and of those."""
+        """Return the ids of the owner's notes that share a text or a path with another, in some earlier version."""
         versions = "SELECT id, until, origin, rtrim(text, ?) AS body FROM records WHERE type = 'note' AND origin LIKE ?"
         is_shared = "HAVING count(DISTINCT id) > 1 AND count(until) > 0"
         sql = (
@@ -78,7 +82,7 @@ class VaultFiles:
         return [id for (id,) in self._connection.run(sql, " \t\n", f"{VAULT_ORIGIN}%")]
 
     def flagged(self) -> dict[str, KnownFile]:
-        """By slot, the owner's files that are copies or hold erased text."""
+        """Return the owner's files that are copies or hold erased text, by slot."""
         return self._select("generated = 0 AND (detail LIKE ? OR detail LIKE ?)", '%"copy_of"%', '%"erased"%')
 
     def clear(self) -> None:

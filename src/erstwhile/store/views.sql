@@ -1,4 +1,4 @@
--- What `erstwhile sql` offers, as docs/sql.md describes it. The views are temporary, so they are no part of the
+-- What `erstwhile sql` offers, as docs/reference/sql.md describes it. The views are temporary, so they are no part of the
 -- store's format. Each hides the table of its name, and shows the rows that stand today.
 
 CREATE TEMP VIEW changes AS

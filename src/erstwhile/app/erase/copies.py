@@ -1,6 +1,6 @@
-"""Finds the copies of a space: its backups, its former files, and the spaces that were restored from it.
+"""Finds the copies of a space, and repeats its erasures in them.
 
-Makes a space's erasures again in a copy of it.
+Its copies are its backups, its former files, and the spaces that were restored from it.
 """
 
 from collections.abc import Callable, Collection
@@ -30,16 +30,21 @@ from erstwhile.writing.commit import ChangeContext, commit
 from erstwhile.writing.draft import Draft
 
 _DEFAULT = "default"
+_LATEST = 2**31 - 1
 
 
 @dataclass(frozen=True, slots=True)
 class CopyFile:
+    """A backup or a former file of a space."""
+
     path: Path
     space: str  # of which it is a state
 
 
 @dataclass(slots=True)
 class Copies:
+    """The copies of a space, by what an erasure does with them."""
+
     # The erasure is repeated in these.
     spaces: list[str] = field(default_factory=list)
     files: list[CopyFile] = field(default_factory=list)
@@ -52,7 +57,10 @@ class Copies:
 
 
 def copies_of(settings: Settings, space: str, owned: Collection[str] | None) -> Copies:
-    """`owned` names the spaces that may be altered. None stands for all, as for the owner of the machine."""
+    """Return the copies of a space.
+
+    `owned` names the spaces that may be altered. None stands for all, as for the owner of the machine.
+    """
     storage = storage_of(settings)
     found = Copies()
     # Every copy of a memory begins with the same change, and no other space does.
@@ -152,9 +160,6 @@ def _was_restored_from(settings: Settings, other: str, space: str, related: set[
     return not labels or min(labels, key=lambda label: label.at).space == space
 
 
-_LATEST = 2**31 - 1
-
-
 @dataclass(frozen=True, slots=True)
 class Erasures:
     """What a space records of all that was ever erased from it."""
@@ -170,7 +175,7 @@ class Erasures:
 
 
 def erasures_in(tables: Tables) -> Erasures:
-    """It reads only what every format has."""
+    """Return a space's erasures, reading only what every format has."""
     ledger = tables.ledger
     return Erasures(
         marks=ledger.rows(Mark, _LATEST, kind=ERASED),
@@ -192,8 +197,8 @@ def erase_again(copy: Space, later: Connection) -> int:
     return repeat(copy, ChangeContext(Author(user_name(), "cli", "owner"), ERASE), erasures, choose)
 
 
-def repeat(copy: Space, intent: ChangeContext, erasures: Erasures, choose: Callable[[View], Chosen]) -> int:
-    """`choose` adds what only the copy holds. Returns how many things went."""
+def repeat(copy: Space, context: ChangeContext, erasures: Erasures, choose: Callable[[View], Chosen]) -> int:
+    """Repeat the erasures in a copy, and return how many things went. `choose` adds what only the copy holds."""
 
     def wipe_copy(draft: Draft) -> int:
         view = draft.view
@@ -212,11 +217,11 @@ def repeat(copy: Space, intent: ChangeContext, erasures: Erasures, choose: Calla
         wipe(draft, made)
         return len(made.touched) or 1
 
-    return commit(copy, intent, wipe_copy).result
+    return commit(copy, context, wipe_copy).result
 
 
 def _carry_tombstones(draft: Draft, tombstones: list[Mark]) -> None:
-    """They mean nothing in a copy that has a key of its own."""
+    """Add the tombstones that a copy lacks, unless it has a key of its own, with which they would mean nothing."""
     held = draft.view.ledger.rows(Mark, draft.view.position, kind=[KEY, TOMBSTONE, OPENING])
     if len({mark.value["key"] for mark in (*held, *tombstones) if mark.kind == KEY}) > 1:
         return

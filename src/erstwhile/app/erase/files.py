@@ -38,6 +38,7 @@ def clean_space(settings: Settings, space: Space, erased: list[str]) -> list[str
 def clean_restored_space(
     settings: Settings, name: str, erased: list[str], repeat: Callable[[Space], None]
 ) -> list[str]:
+    """Repeat the erasure in a space that was restored from this one, and clean its files."""
     with backups.locked(settings, name):
         space = spaces.open_space(settings, name)
         with closing(space.database):
@@ -65,7 +66,7 @@ def clean_copy(settings: Settings, file: CopyFile, repeat: Callable[[Space], Non
 
 
 def _forget_pages(copy: Space) -> None:
-    """Their names are titles. A sync finds the files again."""
+    """Drop a copy's list of pages, whose names are titles. A sync finds the files again."""
     with copy.database.writing() as connection:
         files = VaultFiles(connection)
         files.drop(files.all(generated=True))
@@ -140,5 +141,10 @@ def forget_projects(settings: Settings, names: set[str]) -> list[str]:
 
 def repositories(files: list[str]) -> list[str]:
     """Return the repositories whose history may hold these files."""
-    found = (next((up for up in Path(file).parents if os.path.lexists(up / ".git")), None) for file in files)
-    return sorted({str(folder) for folder in found if folder})
+    found = set()
+    for file in files:
+        for folder in Path(file).parents:
+            if os.path.lexists(folder / ".git"):
+                found.add(str(folder))
+                break
+    return sorted(found)

@@ -11,19 +11,23 @@ _WORD = re.compile(r"\w+(?:[-.@]\w+)*")
 
 _CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{6,}|\d[\d.-]{10,}|.+@.+")
 
-_RUN, _SHORTEST_RUN = 5, 3
+_RUN = 5
+_SHORTEST_RUN = 3
 
 _LONG_WORD = 16  # scripts without spaces give whole clauses as words
 
 
 def plain(text: str) -> str:
+    """Return a text with its case, spacing and Unicode form made uniform."""
     return " ".join(normalized("NFKC", text).casefold().split())
 
 
 def strings(value: Any) -> Iterator[str]:
-    """The values in a piece of JSON."""
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+    """Yield the values in a piece of JSON, as text."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
             yield from strings(item)
     elif isinstance(value, str | int | float) and not isinstance(value, bool):
         yield str(value)
@@ -44,7 +48,7 @@ class Needle:
         return any(self._text in plain(text) for text in texts if text)
 
     def straddles(self, first: str, second: str) -> bool:
-        """Whether the two together hold it more often than they do apart."""
+        """Return whether the two texts together hold this one more often than they do apart."""
         return plain(first + second).count(self._text) > sum(plain(text).count(self._text) for text in (first, second))
 
 

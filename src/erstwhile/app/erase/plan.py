@@ -25,7 +25,7 @@ _WORD = re.compile(r"\w+")
 
 @dataclass(slots=True)
 class Plan:
-    """Lists of rows hold every version, oldest first."""
+    """All that an erasure deletes, rewrites or leaves behind. Lists of rows hold every version, oldest first."""
 
     chosen: Chosen
     # These go.
@@ -38,7 +38,7 @@ class Plan:
     may_return: set[str] = field(default_factory=set)  # records and passages that only go along, and get no tombstone
     project_names: set[str] = field(default_factory=set)
     # These stay, without the erased text.
-    sayings: dict[str, dict[str, Any]] = field(default_factory=dict)  # an assertion's new values
+    assertion_edits: dict[str, dict[str, Any]] = field(default_factory=dict)  # an assertion's new values
     titles: dict[str, set[str]] = field(default_factory=dict)  # by source
     headings: dict[str, set[str]] = field(default_factory=dict)  # by each source that loses a passage
     reasons: list[str] = field(default_factory=list)  # of these changes
@@ -53,7 +53,7 @@ class Plan:
 
     @property
     def ids(self) -> set[str]:
-        """Of the rows that go."""
+        """The ids of the rows that go."""
         proposals = (proposal.id for proposal in self.proposals)
         return {*ids_of(self.records), *ids_of(self.passages), *proposals, *self.chosen.assertions}
 
@@ -64,7 +64,7 @@ class Plan:
 
     @property
     def is_empty(self) -> bool:
-        rewritten = (self.sayings, self.titles, self.reasons, self.verdicts, self.ties, self.descriptions)
+        rewritten = (self.assertion_edits, self.titles, self.reasons, self.verdicts, self.ties, self.descriptions)
         return not (self.touched or self.project_names or any(rewritten))
 
 
@@ -73,7 +73,9 @@ def ids_of(rows: Iterable[Row]) -> list[str]:
 
 
 def plan(view: View, chosen: Chosen, *, with_passages: bool = False) -> Plan:
-    records, passages = set(chosen.records), set(chosen.passages)
+    """Return the plan for erasing the chosen rows. `with_passages` also takes the passages that they cite."""
+    records = set(chosen.records)
+    passages = set(chosen.passages)
     _close(view, records, passages, with_passages=with_passages)
     before = set(passages)
     copies, spared = _copies(view, chosen, records)
@@ -82,8 +84,9 @@ def plan(view: View, chosen: Chosen, *, with_passages: bool = False) -> Plan:
     copies = passages - before
     records |= _orphans(view, records)
     held = _all(view, Passage, record=records)
-    may_return = (records - chosen.whole) | ({one.id for one in held if one.record not in chosen.whole} - passages)
-    copies -= {one.id for one in held if one.record in chosen.records}
+    held_in_part = {passage.id for passage in held if passage.record not in chosen.whole}
+    may_return = (records - chosen.whole) | (held_in_part - passages)
+    copies -= {passage.id for passage in held if passage.record in chosen.records}
     passages.update(ids_of(held))
     made = Plan(
         chosen,
@@ -97,7 +100,7 @@ def plan(view: View, chosen: Chosen, *, with_passages: bool = False) -> Plan:
         cited=[passage for passage in _cited(view, records) if passage.id not in passages],
     )
     _add_titles(view, made, records)
-    _add_sayings(view, made, records)
+    _add_assertions(view, made, records)
     _add_projects(view, made, records)
     _add_remarks(view, made)
     _add_ties(view, made)
@@ -119,12 +122,13 @@ def _close(view: View, records: set[str], passages: set[str], *, with_passages: 
 def _copies(view: View, chosen: Chosen, records: set[str]) -> tuple[set[str], list[Passage | Record]]:
     """Return the passages that go because they hold an erased claim's sentence, and the other rows that hold one."""
     claims = _all(view, Record, id=records, kind=["claim"])
-    said = [one for one in _all(view, Assertion, record=ids_of(claims)) if one.stance == "says"]
-    sentences = Sentences([*(claim.text for claim in claims), *(one.wording for one in said)])
-    cited = {one.passage for one in said}
+    said = [assertion for assertion in _all(view, Assertion, record=ids_of(claims)) if assertion.stance == "says"]
+    sentences = Sentences([*(claim.text for claim in claims), *(assertion.wording for assertion in said)])
+    cited = {assertion.passage for assertion in said}
     found = list(sentences.passages(view))
-    turns = {tie_of(view, one).get("turn") for one in said} if found else set()
-    projects = {one.id: one.project for one in _all(view, Record, id={passage.record for passage, _ in found})}
+    turns = {tie_of(view, assertion).get("turn") for assertion in said} if found else set()
+    sources = _all(view, Record, id={passage.record for passage, _ in found})
+    projects = {source.id: source.project for source in sources}
     taken = set()
     spared: list[Passage | Record] = list(sentences.records(view))
     for passage, is_distinctive in found:
@@ -138,6 +142,7 @@ def _copies(view: View, chosen: Chosen, records: set[str]) -> tuple[set[str], li
 
 
 def _all(view: View, row: type[R], **columns: Iterable[str]) -> list[R]:
+    """Return every version of the rows that have one of the given values in each column."""
     return view.ledger.versions(row, view.position, **{name: sorted(values) for name, values in columns.items()})
 
 
@@ -149,28 +154,43 @@ def _by_record(passages: Iterable[Passage]) -> dict[str, list[Passage]]:
 
 
 def _whole_messages(view: View, passages: set[str]) -> set[str]:
-    """A long message is several passages, but is shown and cited as one."""
+    """Return all passages of the messages that these belong to.
+
+    A long message is several passages, but is shown and cited as one.
+    """
     found = _all(view, Passage, id=passages)
-    talks = {one.id for one in _all(view, Record, id={one.record for one in found}) if one.type == "conversation"}
-    messages = {(one.record, one.since, one.ordinal - one.piece) for one in found if one.record in talks}
+    sources = _all(view, Record, id={passage.record for passage in found})
+    conversations = {source.id for source in sources if source.type == "conversation"}
+    messages = {
+        (passage.record, passage.since, passage.ordinal - passage.piece)
+        for passage in found
+        if passage.record in conversations
+    }
     return {
-        one.id
-        for one in _all(view, Passage, record=talks)
-        if (one.record, one.since, one.ordinal - one.piece) in messages
+        passage.id
+        for passage in _all(view, Passage, record=conversations)
+        if (passage.record, passage.since, passage.ordinal - passage.piece) in messages
     }
 
 
 def _holders(view: View, passages: set[str]) -> set[str]:
-    """A note holds its passages' text itself, and a source without passages is only a title."""
+    """Return the notes and sources that can't stay without these passages.
+
+    A note holds its passages' text itself, and a source without passages is only a title.
+    """
     records = _all(view, Record, id={passage.record for passage in _all(view, Passage, id=passages)})
     notes = {record.id for record in records if record.kind != "source"}
     sources = set(ids_of(records)) - notes
-    return notes | sources - {one.record for one in _all(view, Passage, record=sources) if one.id not in passages}
+    with_passages_left = {
+        passage.record for passage in _all(view, Passage, record=sources) if passage.id not in passages
+    }
+    return notes | (sources - with_passages_left)
 
 
 def _bound_to(view: View, records: set[str]) -> set[str]:
-    """What is merged with these records, and the claims that name them."""
-    ids, rows = sorted(records), view.ledger.rows
+    """Return what is merged with these records, and the claims that name them."""
+    ids = sorted(records)
+    rows = view.ledger.rows
     merged = [
         *rows(Link, view.position, source=ids, kind="merged"),
         *rows(Link, view.position, target=ids, kind="merged"),
@@ -183,11 +203,11 @@ def _bound_to(view: View, records: set[str]) -> set[str]:
 
 
 def _orphans(view: View, records: set[str]) -> set[str]:
-    """An entity that only an erased record ever named was made from that record's words."""
+    """Return the entities that only these records ever named, and so were made from their words."""
     named = {end for record in _all(view, Record, id=records) for end in (record.subject, record.object) if end}
     named = (named | {link.target for link in _all(view, Link, source=records, kind=["about"])}) - records
     used = {record.id for record in _all(view, Record, id=named) if record.kind != "entity" or record.text}
-    used |= {saying.record for saying in _all(view, Assertion, record=named)}
+    used |= {assertion.record for assertion in _all(view, Assertion, record=named)}
     used |= {link.source for link in _all(view, Link, source=named)}
     used |= {link.target for link in _all(view, Link, target=named) if link.source not in records}
     used |= {claim.subject for claim in _all(view, Record, subject=named - used) if claim.id not in records}
@@ -196,10 +216,11 @@ def _orphans(view: View, records: set[str]) -> set[str]:
 
 
 def _cited(view: View, records: set[str]) -> list[Passage]:
-    return _all(view, Passage, id={saying.passage for saying in _all(view, Assertion, record=records)})
+    return _all(view, Passage, id={assertion.passage for assertion in _all(view, Assertion, record=records)})
 
 
 def _add_titles(view: View, made: Plan, records: set[str]) -> None:
+    """Add the titles and headings that were taken from erased passages, or that hold the erased text."""
     lost = _by_record(passage for passage in made.passages if passage.record not in records)
     for id, passages in lost.items():
         made.headings[id] = {name for passage in passages for name in tombstones.headings_in(passage.text)}
@@ -210,32 +231,39 @@ def _add_titles(view: View, made: Plan, records: set[str]) -> None:
             made.titles.setdefault(source.id, set()).add(source.title)
 
 
-def _add_sayings(view: View, made: Plan, records: set[str]) -> None:
-    """An ending goes with the record that caused it, so what that had replaced holds again."""
+def _add_assertions(view: View, made: Plan, records: set[str]) -> None:
+    """Add the other records' assertions that go or lose their evidence, and the records that rest on what goes.
+
+    An ending goes with the record that caused it, so what that had replaced holds again.
+    """
     speakers = {passage.id: passage.speaker for passage in made.passages}
     needle = made.chosen.needle if made.chosen.everywhere else None
     resting = [link.source for link in made.links if link.kind in ("premise", "about")]
-    for saying in view.tables.eraser.every(Assertion):
-        if saying.record in records:
+    for assertion in view.tables.eraser.every(Assertion):
+        if assertion.record in records:
             continue
-        if saying.successor in records or saying.id in made.chosen.assertions:
-            made.assertions.append(saying)
-            resting.append(saying.record)
-        new = {
-            name: "" for name in ("quote", "url", "commit", "path") if needle and needle.is_in(getattr(saying, name))
-        }
-        if saying.passage in speakers:
+        if assertion.successor in records or assertion.id in made.chosen.assertions:
+            made.assertions.append(assertion)
+            resting.append(assertion.record)
+        new = {}
+        for name in ("quote", "url", "commit", "path"):
+            if needle and needle.is_in(getattr(assertion, name)):
+                new[name] = ""
+        if assertion.passage in speakers:
             new["quote"] = ""
-            resting.append(saying.record)
-        if saying.speaker == speakers.get(saying.passage):
+            resting.append(assertion.record)
+        if assertion.speaker == speakers.get(assertion.passage):
             new["speaker"] = BLANK
-        if new and replace(saying, **new) != saying:  # type: ignore[arg-type]
-            made.sayings.setdefault(saying.id, {}).update(new)
+        if new and replace(assertion, **new) != assertion:  # type: ignore[arg-type]
+            made.assertion_edits.setdefault(assertion.id, {}).update(new)
     made.resting = [id for id in dict.fromkeys(resting) if id not in records and view.find(id)]
 
 
 def _add_projects(view: View, made: Plan, records: set[str]) -> None:
-    """An entity that other projects name too loses only the description that it got in an erased project."""
+    """Add the projects' names that go, and the texts that were written in them.
+
+    An entity that other projects name too loses only the description that it got in an erased project.
+    """
     chosen = made.chosen
     if chosen.project_names and is_named(view, chosen.project_names):
         made.project_names = chosen.project_names
@@ -250,7 +278,7 @@ def _add_projects(view: View, made: Plan, records: set[str]) -> None:
 
 
 def _add_ties(view: View, made: Plan) -> None:
-    """A tie names a branch and a commit. It is emptied with its turn, or with all that its change made."""
+    """Add the ties to empty. A tie names a branch and a commit, and goes with its turn or all that its change made."""
     chosen = made.chosen
     turns = {passage.origin for passage in made.passages if passage.origin}
     gone = made.ids | {*ids_of(made.assertions), *ids_of(made.links)}
@@ -269,19 +297,21 @@ def _add_ties(view: View, made: Plan) -> None:
 
 
 def _add_remarks(view: View, made: Plan) -> None:
-    """Reasons, verdicts and proposals that concern what goes, or repeat it."""
+    """Add the reasons, verdicts and proposals that concern what goes, or repeat it."""
     eraser = view.tables.eraser
-    names = (name for one in made.records if one.kind == "entity" for name in (one.title, *one.aliases))
+    names = (name for record in made.records if record.kind == "entity" for name in (record.title, *record.aliases))
     echoes = Echoes(names, _texts(made), made.chosen.needle if made.chosen.everywhere else None)
     touched = (
         eraser.positions(Record, ids_of(made.records))
         | eraser.positions(Passage, ids_of(made.passages))
-        | eraser.positions(Assertion, [*ids_of(made.assertions), *made.sayings])
+        | eraser.positions(Assertion, [*ids_of(made.assertions), *made.assertion_edits])
         | eraser.positions(Link, ids_of(made.links))
     )
-    gone, concerned, chosen_positions = made.ids, set(), set()
+    gone = made.ids
+    concerned = set()
+    chosen_positions = set()
 
-    def tells(*texts: str) -> bool:
+    def repeats_erased(*texts: str) -> bool:
         return echoes.are_in(*texts) or any(not gone.isdisjoint(_WORD.findall(text)) for text in texts)
 
     for change in eraser.changes():
@@ -290,25 +320,30 @@ def _add_remarks(view: View, made: Plan) -> None:
         is_chosen = change.id in concerned or change.id in made.chosen.reasons
         if change.id in made.chosen.reasons:
             chosen_positions.add(change.position)
-        if change.reason not in ("", BLANK) and (is_chosen or tells(change.reason)):
+        if change.reason not in ("", BLANK) and (is_chosen or repeats_erased(change.reason)):
             made.reasons.append(change.id)
     for mark in view.ledger.versions(Mark, view.position, kind=[VERDICT, FINDING]):
-        reason, subjects = mark.value.get("reason", BLANK), mark.value.get("subjects", ())
-        if reason != BLANK and (mark.name in concerned or mark.since in chosen_positions or tells(reason, *subjects)):
+        reason = mark.value.get("reason", BLANK)
+        subjects = mark.value.get("subjects", ())
+        if reason != BLANK and (
+            mark.name in concerned or mark.since in chosen_positions or repeats_erased(reason, *subjects)
+        ):
             made.verdicts.append(mark.id)
     for proposal in eraser.proposals():
         said = [proposal.summary, proposal.reason, proposal.comment, *proposal.pins]
         said += strings([proposal.steps, proposal.diff])
         is_concerned = proposal.change in concerned or not concerned.isdisjoint(said)
-        if proposal.id in made.chosen.proposals or is_concerned or tells(*said):
+        if proposal.id in made.chosen.proposals or is_concerned or repeats_erased(*said):
             made.proposals.append(proposal)
 
 
 def _texts(made: Plan) -> Iterator[str]:
+    """Yield every text that the plan erases."""
     for record in made.records:
         yield from (record.title, record.text, record.value)
-        yield from strings(record.fields) if record.kind != "source" else ()
+        if record.kind != "source":
+            yield from strings(record.fields)
     yield from (passage.text for passage in made.passages)
-    yield from (text for saying in made.assertions for text in (saying.wording, saying.quote))
+    yield from (text for assertion in made.assertions for text in (assertion.wording, assertion.quote))
     yield from (text for texts in made.descriptions.values() for text in texts)
     yield from (title for titles in made.titles.values() for title in titles)

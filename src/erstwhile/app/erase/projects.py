@@ -34,6 +34,7 @@ def names_of(view: View, projects: Sequence[str]) -> set[str]:
 
 
 def said_there(view: View, projects: Sequence[str], after: int | None, before: int | None) -> SaidThere:
+    """Return what was said in these projects between two times."""
     said = SaidThere(names_of(view, projects))
     eraser = view.tables.eraser
     first: dict[str, Record] = {}
@@ -55,8 +56,12 @@ def said_there(view: View, projects: Sequence[str], after: int | None, before: i
             unknown.add(change.position)
 
     assertions = list(_first_versions(eraser.every(Assertion)))
-    said.assertions = {one.id for one in assertions if one.since in said.positions}
-    said_elsewhere = {one.record for one in assertions if one.stance == "says" and one.id not in said.assertions}
+    said.assertions = {assertion.id for assertion in assertions if assertion.since in said.positions}
+    said_elsewhere = {
+        assertion.record
+        for assertion in assertions
+        if assertion.stance == "says" and assertion.id not in said.assertions
+    }
     for id, record in first.items():
         # One that was moved to another project since had been filed here by mistake.
         was_moved = latest[id].project not in (GLOBAL, record.project)
@@ -88,8 +93,11 @@ def _place_of(view: View, change: Change, filed: dict[int, str]) -> str:
         return change.project
     for tie in view.ledger.rows(Mark, view.position, kind=TIE, name=change.id):
         turn = tie.value.get("turn")
-        for passage in view.ledger.rows(Passage, view.position, origin=turn, limit=1) if turn else ():
-            return view.ledger.versions(Record, view.position, id=passage.record)[-1].project
+        if not turn:
+            continue
+        passages = view.ledger.rows(Passage, view.position, origin=turn, limit=1)
+        if passages:
+            return view.ledger.versions(Record, view.position, id=passages[0].record)[-1].project
     return filed.get(change.position, "")
 
 
@@ -100,7 +108,10 @@ def entities_named_only_there(view: View, said: SaidThere, gone: set[str]) -> se
     used: set[str] = set()
     entities = set()
     for record in eraser.every(Record):
-        (named if record.id in gone else used).update((record.subject, record.object))
+        if record.id in gone:
+            named.update((record.subject, record.object))
+        else:
+            used.update((record.subject, record.object))
         if record.kind == "entity" and record.id not in entities:
             entities.add(record.id)
             if record.since in said.positions:
@@ -112,8 +123,10 @@ def entities_named_only_there(view: View, said: SaidThere, gone: set[str]) -> se
     for link in eraser.every(Link):
         if link.kind == "merged":
             merged.append({link.source, link.target})
+        elif link.source in gone:
+            named.add(link.target)
         else:
-            (named if link.source in gone else used).add(link.target)
+            used.add(link.target)
     only = (entities & named) - used
     # Names that are merged go together or not at all.
     while any(pair & only and pair - only for pair in merged):
@@ -141,6 +154,7 @@ def without_texts(entity: Record, texts: set[str]) -> Record:
 
 
 def is_named(view: View, names: set[str]) -> bool:
+    """Return whether the ledger holds any of these projects' names."""
     eraser = view.tables.eraser
     in_marks = any(_names_any(mark, names) for mark in view.ledger.versions(Mark, view.position, kind=RENAMED))
     return in_marks or any(name in names for what, name in eraser.names() if what == PROJECT_NAME)
@@ -156,7 +170,9 @@ def forget_names(view: View, names: set[str]) -> None:
     now = {record.id: record.project for record in view.ledger.versions(Record, view.position, id=ids)}
     entities = view.ledger.rows(Record, view.position, id=ids, kind="entity", project=sorted(names))
     now.update((entity.id, GLOBAL) for entity in entities)  # other projects name them too
-    eraser.rewrite(Record, ids, lambda one: replace(one, project=now[one.id]) if one.project in names else one)
+    eraser.rewrite(
+        Record, ids, lambda record: replace(record, project=now[record.id]) if record.project in names else record
+    )
 
 
 def _names_any(renaming: Mark, names: set[str]) -> bool:

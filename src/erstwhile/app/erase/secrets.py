@@ -52,7 +52,10 @@ def holds_secrets(view: View) -> list[str]:
 
 
 def redaction_of(view: View, known: Mapping[str, str]) -> Redaction:
-    """`known` has the secrets of another copy of the space, which may stand here without what marks them."""
+    """Return the rows that hold a secret, each with its redacted form.
+
+    `known` has the secrets of another copy of the space, which may stand here without what marks them.
+    """
     finder = _Finder(view)
     for value, kind in known.items():
         finder.note(value, kind)
@@ -73,7 +76,7 @@ class _Finder:
             self._read(*record.tags, *record.aliases, *strings(record.fields), *record.fields)
             self._read_named(record.id, [record.fields, {record.relation: record.value}])
         for run in _runs(view):
-            self._read(*_sections(run), *{one.locator for one in run}, *{one.speaker for one in run})
+            self._read(*_sections(run), *{passage.locator for passage in run}, *{passage.speaker for passage in run})
         for assertion in eraser.every(Assertion):
             self._read(assertion.wording, assertion.quote, assertion.url, assertion.path, assertion.commit)
         for mark in view.ledger.versions(Mark, view.position, kind=_MARKS_WITH_TEXT):
@@ -115,7 +118,9 @@ class _Finder:
             return hits
         for word in self.distinctive.keys() & _WORD.findall(text):
             hits += _places(text, {value: self.kinds[value] for value in self.distinctive[word]})
-        for cut in _CUT_OFF.finditer(text) if "…" in text else ():
+        if "…" not in text:
+            return hits
+        for cut in _CUT_OFF.finditer(text):
             whole = next((word for word in self.distinctive if word.startswith(cut[0])), None)
             if whole:
                 hits.append(Hit(cut.start(), cut.end(), self.kinds[min(self.distinctive[whole])]))
@@ -133,20 +138,22 @@ class _Redactor:
         self._wholes: defaultdict[str, list[tuple[str, list[Hit]]]] = defaultdict(list)  # by record
 
     def run(self) -> Redaction:
-        view, made = self._view, self._made
+        view = self._view
+        made = self._made
         if not self._finder.kinds:
             return made
         eraser = view.tables.eraser
         for run in _runs(view):
             made.passages += _changed(zip(run, self._passages(run), strict=True))
         sources = {old.id: old.record for old, _ in made.passages}
-        made.records = _changed((one, self._record(one)) for one in eraser.every(Record))
+        made.records = _changed((record, self._record(record)) for record in eraser.every(Record))
         made.assertions = _changed(
-            (one, self._assertion(one, sources.get(one.passage, ""))) for one in eraser.every(Assertion)
+            (assertion, self._assertion(assertion, sources.get(assertion.passage, "")))
+            for assertion in eraser.every(Assertion)
         )
         marks = view.ledger.versions(Mark, view.position, kind=_MARKS_WITH_TEXT)
-        made.marks = _changed((one, replace(one, value=self._json(one.value, one.id))) for one in marks)
-        made.proposals = _changed((one, self._proposal(one)) for one in eraser.proposals())
+        made.marks = _changed((mark, replace(mark, value=self._json(mark.value, mark.id))) for mark in marks)
+        made.proposals = _changed((proposal, self._proposal(proposal)) for proposal in eraser.proposals())
         for id, old in eraser.reasons():
             new = self._text(old, id)
             if new != old:
@@ -154,7 +161,10 @@ class _Redactor:
         return made
 
     def _passages(self, run: list[Passage]) -> Iterator[Passage]:
-        """A secret may lie across a cut, and private text across a document's sections."""
+        """Yield the passages of one text, redacted.
+
+        A secret may lie across a cut, and private text across a document's sections.
+        """
         record = run[0].record
         whole = "".join(passage.text for passage in run)
         hits = _private_hits(whole)
@@ -198,13 +208,12 @@ class _Redactor:
     def _ingest_origin(self, source: Record) -> str:
         """Replace a hash of the text with its secrets by the one that `ingest` will look for if it is sent again."""
         view = self._view
-        versions = sorted(view.ledger.versions(Record, view.position, id=source.id), key=lambda one: one.since)
+        versions = sorted(view.ledger.versions(Record, view.position, id=source.id), key=lambda record: record.since)
         parts = []
-        for _, pieces in groupby(
-            view.ledger.passages(versions[0].since, source.id), lambda one: one.ordinal - one.piece
-        ):
+        passages = view.ledger.passages(versions[0].since, source.id)
+        for _, pieces in groupby(passages, lambda passage: passage.ordinal - passage.piece):
             first, *rest = pieces
-            text = first.text + "".join(one.text for one in rest)
+            text = first.text + "".join(passage.text for passage in rest)
             parts.append(Part(text, first.locator, first.speaker, first.at))
         if not parts:
             return source.origin
@@ -251,7 +260,9 @@ class _Redactor:
         `start` is where it can begin: a name with a word, and a quote anywhere.
         """
         words = text.rstrip("…").split()
-        for whole, hits in self._wholes.get(source, ()) if words else ():
+        if not words:
+            return self._text(text, owner)
+        for whole, hits in self._wholes.get(source, ()):
             pattern = re.compile(start + r"\s+".join(map(re.escape, words)))
             cleaned = [(match[0], _redacted(whole, hits, *match.span())) for match in pattern.finditer(whole)]
             if cleaned and all(old != new for old, new in cleaned):
@@ -270,7 +281,10 @@ def _runs(view: View) -> Iterator[list[Passage]]:
     for id, type in view.tables.eraser.holders_of_passages():
         passages = ledger.versions(Passage, view.position, record=id)
         if type == "conversation":
-            yield from (list(run) for _, run in groupby(passages, key=lambda one: (one.since, one.ordinal - one.piece)))
+            yield from (
+                list(run)
+                for _, run in groupby(passages, key=lambda passage: (passage.since, passage.ordinal - passage.piece))
+            )
             continue
         shown: set[tuple[str, str]] = set()
         for position in sorted({passage.since for passage in passages}):
@@ -283,7 +297,8 @@ def _runs(view: View) -> Iterator[list[Passage]]:
 
 
 def _sections(run: list[Passage]) -> list[str]:
-    return ["".join(one.text for one in pieces) for _, pieces in groupby(run, key=lambda one: one.ordinal - one.piece)]
+    sections = groupby(run, key=lambda passage: passage.ordinal - passage.piece)
+    return ["".join(passage.text for passage in pieces) for _, pieces in sections]
 
 
 def _assignments(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,4 +1,4 @@
-"""From what the owner asked for to the rows that it names. `planning` adds all that must go with them."""
+"""From what the owner asked for to the rows that it names. `plan` adds all that must go with them."""
 
 import os
 from collections import defaultdict
@@ -25,6 +25,8 @@ _SHORTEST_TEXT = 3
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
+    """What the owner asked to erase."""
+
     ids: Sequence[str] = ()  # or names
     sources: Sequence[str] = ()
     matching: str | None = None
@@ -48,6 +50,8 @@ class Request:
 
 @dataclass(slots=True)
 class Chosen:
+    """The rows that a request names, and how far the erasure reaches from them."""
+
     records: set[str] = field(default_factory=set)
     whole: set[str] = field(default_factory=set)  # those of the records that were meant as a whole, and stay shut out
     passages: set[str] = field(default_factory=set)
@@ -71,7 +75,7 @@ class Chosen:
         self.passages |= {row.id for row in view.ledger.versions(Passage, view.position, id=ids)}
         self.assertions |= {row.id for row in view.ledger.versions(Assertion, view.position, id=ids)}
         wanted = set(ids)
-        self.proposals |= {one.id for one in view.tables.eraser.proposals() if one.id in wanted}
+        self.proposals |= {proposal.id for proposal in view.tables.eraser.proposals() if proposal.id in wanted}
 
     def add_records(self, view: View, ids: list[str]) -> set[str]:
         found = {row.id for row in view.ledger.versions(Record, view.position, id=ids)}
@@ -80,9 +84,10 @@ class Chosen:
 
 
 def choose(view: View, request: Request, *, forgiving: bool = False, secrets: Mapping[str, str] = {}) -> Chosen:
-    """Forgiving, it passes over a name that leads nowhere: an earlier run may have erased it.
+    """Return the rows that a request names.
 
-    `secrets` are those that were found in another copy of the space.
+    With `forgiving`, a name that leads nowhere is passed over: an earlier run may have erased it. `secrets` are those
+    that were found in another copy of the space.
     """
     _check(request)
     chosen = Chosen(keep_copies=request.keep_copies)
@@ -102,26 +107,37 @@ def choose(view: View, request: Request, *, forgiving: bool = False, secrets: Ma
 
 
 def _check(request: Request) -> None:
+    """Refuse a request that names nothing, or whose parts don't go together."""
     filters = replace(request, worlds=()).filters if request.ids else request.filters
     narrows = request.matching is not None or bool(filters)
     if request.secrets and (request.ids or narrows):
         raise Refused("--secrets covers the whole space. Leave out the ids, names and filters.")
     if not request.secrets and bool(request.ids) == narrows:
         raise Refused("Say what to erase: ids or names, or else --secrets, --source, --matching and other filters.")
-    if request.matching is not None and len(text := plain(request.matching)) < _SHORTEST_TEXT and text.isascii():
-        raise Refused(f"--matching needs at least {_SHORTEST_TEXT} characters, or it would match nearly everything.")
+    if request.matching is not None:
+        text = plain(request.matching)
+        if len(text) < _SHORTEST_TEXT and text.isascii():
+            raise Refused(
+                f"--matching needs at least {_SHORTEST_TEXT} characters, or it would match nearly everything."
+            )
     if not all(value.strip() for value in request.filters):
         raise Refused("A filter is empty. Give it a value, or leave it out.")
-    if unknown := set(request.kinds) - {*get_args(Kind), "passage"}:
+    unknown = set(request.kinds) - {*get_args(Kind), "passage"}
+    if unknown:
         raise Refused(f'"{headline(min(unknown))}" is no kind. Use {", ".join(get_args(Kind))} or passage.')
 
 
 def _named(view: View, name: str, request: Request, forgiving: bool) -> list[str]:
+    """Return the ids that an id or a name stands for, and refuse a name that several active records have."""
     ledger = view.ledger
-    if cited := parse_citation(name):
-        id, proposal = cited[0], view.tables.proposals.find(cited[0])
+    cited = parse_citation(name)
+    if cited:
+        id = cited[0]
+        proposal = view.tables.proposals.find(id)
         is_row = any(ledger.versions(row, view.position, id=id) for row in (Record, Passage))
-        return [id] if is_row or view.is_erased(id) or (proposal and proposal.id == id) else [view.record(id).id]
+        if is_row or view.is_erased(id) or (proposal and proposal.id == id):
+            return [id]
+        return [view.record(id).id]
     worlds = request.worlds or [*ledger.counts("world"), "real"]
     found = ledger.with_facet(view.position, [title_facet(name), *(name_facet(world, name) for world in worlds)])
     found = [record for record in found if not request.worlds or record.world in request.worlds]
@@ -135,8 +151,9 @@ def _named(view: View, name: str, request: Request, forgiving: bool) -> list[str
 
 
 def _sources(view: View, name: str) -> list[str]:
-    """By id, by title, or by the path that it was imported from."""
-    if cited := parse_citation(name):
+    """Return the ids of the sources with this id or title, or that were imported from this path."""
+    cited = parse_citation(name)
+    if cited:
         if view.is_erased(cited[0]):
             return [cited[0]]
         found = view.ledger.rows(Record, view.position, id=cited[0])
@@ -144,13 +161,14 @@ def _sources(view: View, name: str) -> list[str]:
         path = Path(os.path.expanduser(name.replace("\0", "")))  # noqa: PTH111 - Path's raises for an unknown user
         paths = {str(path.absolute()), os.path.realpath(path)}
         found = view.ledger.with_facet(view.position, [title_facet(name), *(field_facet("path", p) for p in paths)])
-    if not (ids := [record.id for record in found if record.kind == "source"]):
+    ids = [record.id for record in found if record.kind == "source"]
+    if not ids:
         raise NotFound(f'No source has the id, title or path "{headline(name)}". List them: search --kinds source.')
     return ids
 
 
 def _selection(view: View, request: Request) -> Selection:
-    """Unlike a search, it takes in every status, and every world unless some are named."""
+    """Return the request's filters. Unlike a search's, they cover every status, and every world by default."""
     return Selection(
         kinds=["source" if kind == "passage" else kind for kind in request.kinds],
         types=[slug(name) for name in request.types],
@@ -165,16 +183,22 @@ def _selection(view: View, request: Request) -> Selection:
 
 
 def _filter(view: View, request: Request, chosen: Chosen) -> None:
-    chosen.needle = needle = None if request.matching is None else Needle(request.matching)
+    """Add to `chosen` all that the request's filters and text match."""
+    needle = None if request.matching is None else Needle(request.matching)
+    chosen.needle = needle
     chosen.everywhere = not request.filters
-    selection, eraser = _selection(view, request), view.tables.eraser
+    selection = _selection(view, request)
+    eraser = view.tables.eraser
     chosen.projects = set(selection.projects)
     within = set(eraser.selected(view.position, selection))
     if request.projects:
         chosen.said = said_there(view, request.projects, selection.after, selection.before)
         within |= chosen.said.records.intersection(eraser.selected(view.position, replace(selection, projects=[])))
-    for record in (record for record in eraser.every(Record) if record.id in within):
-        if needle.is_in(*_texts(record)) if needle else _goes_whole(record, request):
+    for record in eraser.every(Record):
+        if record.id not in within:
+            continue
+        is_match = needle.is_in(*_texts(record)) if needle else _goes_whole(record, request)
+        if is_match:
             chosen.records.add(record.id)
             # A file whose very path holds the text can't be read again without it.
             if needle is None or needle.is_in(_path(record), str(record.fields.get("path", ""))):
@@ -182,18 +206,31 @@ def _filter(view: View, request: Request, chosen: Chosen) -> None:
         elif needle and needle.is_in(record.title):
             chosen.titled.add(record.id)
     if needle:
-        sayings = (saying for saying in eraser.every(Assertion) if saying.record in within)
-        chosen.records.update(a.record for a in sayings if needle.is_in(a.wording, a.valid_from, a.valid_until))
+        for assertion in eraser.every(Assertion):
+            if assertion.record in within and needle.is_in(
+                assertion.wording, assertion.valid_from, assertion.valid_until
+            ):
+                chosen.records.add(assertion.record)
         for note in view.ledger.rows(Record, view.position, id=sorted(chosen.records), kind="note"):
             passages = view.ledger.versions(Passage, view.position, record=note.id)
             chosen.passages.update(passage.id for passage in _holding(passages, needle))
-    at_any_time = eraser.selected(view.position, replace(selection, after=None, before=None))
-    for source in view.ledger.rows(Record, view.position, id=at_any_time, kind="source"):
-        passages = view.ledger.versions(Passage, view.position, record=source.id)
-        passages = [one for one in passages if _is_within(source.at if one.at is None else one.at, selection)]
-        chosen.passages.update(passage.id for passage in (_holding(passages, needle) if needle else passages))
+    _add_passages_of_sources(view, selection, chosen)
     if request.projects and needle is None and not replace(request, projects=(), after="", before="").filters:
         _add_what_was_said(view, selection, chosen)
+
+
+def _add_passages_of_sources(view: View, selection: Selection, chosen: Chosen) -> None:
+    """Add the passages that match. Each is judged by its own time, whenever its source began."""
+    needle = chosen.needle
+    at_any_time = view.tables.eraser.selected(view.position, replace(selection, after=None, before=None))
+    for source in view.ledger.rows(Record, view.position, id=at_any_time, kind="source"):
+        passages = view.ledger.versions(Passage, view.position, record=source.id)
+        passages = [
+            passage for passage in passages if _is_within(source.at if passage.at is None else passage.at, selection)
+        ]
+        if needle:
+            passages = list(_holding(passages, needle))
+        chosen.passages.update(passage.id for passage in passages)
 
 
 def _check_projects(view: View, names: Sequence[str]) -> None:
@@ -206,7 +243,7 @@ def _check_projects(view: View, names: Sequence[str]) -> None:
         if is_held or not is_short or not view.tables.records.is_used("project", meant):
             continue
         proposals = view.tables.eraser.proposals()
-        if not said_there(view, [name], None, None).changes and all(one.project != name for one in proposals):
+        if not said_there(view, [name], None, None).changes and all(proposal.project != name for proposal in proposals):
             raise NotFound(f'No project has the name "{headline(name)}". Nothing was erased. Did you mean {meant}?')
 
 
@@ -225,9 +262,10 @@ def _add_what_was_said(view: View, selection: Selection, chosen: Chosen) -> None
 
 
 def _goes_whole(record: Record, request: Request) -> bool:
-    """Dates choose among a conversation's messages.
+    """Return whether the filters take this record as a whole.
 
-    Neither they nor projects pick an entity, whose claims may be of any age and in any project.
+    Dates choose among a conversation's messages. Neither they nor projects pick an entity, whose claims may be of any
+    age and in any project.
     """
     is_dated = bool(request.after or request.before)
     if record.kind == "entity" and (is_dated or request.projects):
@@ -244,25 +282,27 @@ def _is_within(at: int, selection: Selection) -> bool:
 
 
 def _texts(record: Record) -> list[str]:
-    """A source's title often repeats its first message, which is no reason to lose all the others."""
+    """Return the texts in which a match erases the whole record.
+
+    A source's title is left out: it often repeats the first message, which is no reason to lose all the others.
+    """
     title = "" if record.kind == "source" else record.title
-    listed = [
-        *record.tags,
-        *record.aliases,
-        *strings(record.fields),
-        *(record.fields if record.kind != "source" else ()),
-    ]
+    listed = [*record.tags, *record.aliases, *strings(record.fields)]
+    if record.kind != "source":
+        listed.extend(record.fields)
     return [title, record.text, record.relation, record.value, record.publisher, _path(record), *listed]
 
 
 def _holding(passages: Sequence[Passage], needle: Needle) -> Iterator[Passage]:
-    """Of one record's passages, those that hold the text, also where a cut divides it."""
+    """Yield those of one record's passages that hold the text, also where a cut divides it."""
     by_ordinal = defaultdict(list)
     for passage in passages:
         by_ordinal[passage.ordinal].append(passage)
     for passage in passages:
         if needle.is_in(passage.text, passage.speaker, passage.locator if passage.speaker or passage.origin else ""):
             yield passage
-        for earlier in by_ordinal[passage.ordinal - 1] if passage.piece else ():
+        if not passage.piece:
+            continue
+        for earlier in by_ordinal[passage.ordinal - 1]:
             if needle.straddles(earlier.text, passage.text):
                 yield from (earlier, passage)

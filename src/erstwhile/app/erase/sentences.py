@@ -11,7 +11,8 @@ from erstwhile.recall.view import View
 
 # Scripts without spaces count a character as a word.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
-_FEWEST_WORDS, _FEWEST_BYTES = 3, 15
+_FEWEST_WORDS = 3
+_FEWEST_BYTES = 15
 _OPENING_WORDS = 2
 
 Words = tuple[str, ...]
@@ -31,6 +32,7 @@ class Sentences:
                 self._distinctive.add(words)
 
     def held_by(self, text: str) -> set[Words]:
+        """Return the sentences that stand in a text."""
         words = _words(text)
         found = set()
         for start in range(len(words)):
@@ -41,14 +43,20 @@ class Sentences:
         return found
 
     def is_distinctive(self, held: set[Words]) -> bool:
-        """A short sentence, such as "Use pnpm", stands in messages that have nothing to do with the claim."""
+        """Return whether any of these sentences is particular to its claim.
+
+        A short sentence, such as "Use pnpm", stands in messages that have nothing to do with the claim.
+        """
         return not self._distinctive.isdisjoint(held)
 
     def passages(self, view: View) -> Iterator[tuple[Passage, bool]]:
         """Yield each passage of a source that holds one, and whether that is distinctive."""
-        eraser = view.tables.eraser
-        every = eraser.every(Passage) if self._by_opening else ()
-        for _, group in groupby(every, key=lambda one: (one.record, one.since, one.ordinal - one.piece)):
+        if not self._by_opening:
+            return
+        every = view.tables.eraser.every(Passage)
+        for _, group in groupby(
+            every, key=lambda passage: (passage.record, passage.since, passage.ordinal - passage.piece)
+        ):
             pieces = list(group)
             held = self.held_by("".join(piece.text for piece in pieces))
             if not held or view.ledger.versions(Record, view.position, id=pieces[0].record)[0].kind != "source":
@@ -60,7 +68,9 @@ class Sentences:
 
     def records(self, view: View) -> Iterator[Record]:
         """Yield the claims, entities and notes whose text holds a distinctive one."""
-        for record in view.tables.eraser.every(Record) if self._distinctive else ():
+        if not self._distinctive:
+            return
+        for record in view.tables.eraser.every(Record):
             if self.is_distinctive(self.held_by(record.text)):
                 yield record
 

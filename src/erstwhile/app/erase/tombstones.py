@@ -62,11 +62,12 @@ def _finder_for_file(settings: Settings, name: str) -> Callable[[View], list[Mar
     """Read the file, and return what finds the tombstones that hold against it."""
     vault = Path(os.path.realpath(settings.vault_folder))
     given = os.path.expanduser(name.replace("\0", ""))  # noqa: PTH111 - Path's raises for an unknown user
-    paths = [Path(os.path.realpath(one)) for one in (given, vault / given) if os.path.isfile(one)]  # noqa: PTH113
+    candidates = (given, vault / given)
+    paths = [Path(os.path.realpath(path)) for path in candidates if os.path.isfile(path)]  # noqa: PTH113
     if not paths:
         raise NotFound(f'There is no file "{headline(name)}". Give its path, or the id of the erasure.')
     path = paths[0]
-    materials = list(_materials(path))
+    texts = list(_source_texts(path))
     notes = []
     if path.is_relative_to(vault) and path.suffix.lower() == ".md":
         inside = path.relative_to(vault).as_posix()
@@ -75,13 +76,13 @@ def _finder_for_file(settings: Settings, name: str) -> Callable[[View], list[Mar
             notes.append(read_note(vault, inside, content))
 
     def find(view: View) -> list[Mark]:
-        marks = [mark for material in materials for mark in screen(view, material).tombstones]
+        marks = [mark for text in texts for mark in screen(view, text).tombstones]
         return marks + [mark for note in notes for mark in screen_note(view, note).tombstones]
 
     return find
 
 
-def _materials(path: Path) -> Iterator[SourceText]:
+def _source_texts(path: Path) -> Iterator[SourceText]:
     for found in readers.read(path):
         if isinstance(found, SourceText):
             yield redact(with_distinct_origin(found))[0]

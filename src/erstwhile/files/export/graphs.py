@@ -1,8 +1,7 @@
-"""Today's graph, whole: every world, the past as well as the present, merges followed and nothing retracted.
+"""The whole graph as GraphML, for Gephi, or as Cypher, for Neo4j.
 
-The graph as GraphML, for Gephi. It is written here because networkx would hold all of it in memory first.
-
-The graph as Cypher, for Neo4j: one statement on each line, and running them again adds nothing.
+It has every world and the past as well as the present, with merges followed and nothing retracted. The GraphML is
+written here because networkx would hold all of it in memory first.
 """
 
 import re
@@ -14,7 +13,7 @@ from xml.sax.saxutils import escape
 
 from erstwhile.model.records import LinkKind, Record
 from erstwhile.model.replies import without_empty
-from erstwhile.recall.hits import record_hit
+from erstwhile.recall.hits import RecordHit
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.status import standing, triple_of
 from erstwhile.recall.view import View
@@ -31,15 +30,27 @@ _MOST_KNOWN = 200_000  # reads kept: not the whole space, but enough that a long
 _SHOWN = ("active", "archived")
 _LINKS = [kind for kind in get_args(LinkKind) if kind != "merged"]
 
+# XML 1.0 has no way to write these, not even as references.
+_UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+_ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_TO_ESCAPE = re.compile("[\\\\'\x00-\x1f\x7f-\x9f\u2028\u2029]")
+# Cypher reads \u0060 as a backtick even inside a name, so a name gets neither. A property keeps the spelling.
+_UNFIT_FOR_A_NAME = re.compile("[`\\\\\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """A record, as a node of the exported graph."""
+
     id: str
     properties: Properties
 
 
 @dataclass(frozen=True, slots=True)
 class Edge:
+    """A claim with two ends, or a link, as an edge of the exported graph."""
+
     id: str
     source: str
     target: str
@@ -54,11 +65,13 @@ def nodes(view: View) -> Iterator[Node]:
 
 def edges(view: View) -> Iterator[Edge]:
     for record in _records(view):
-        triple, linked = triple_of(view, record.id), _linked(view, record)
+        triple = triple_of(view, record.id)
+        linked = _linked(view, record)
         if not (triple or linked):
             continue
         properties = _properties(view, record)
-        if triple and (ends := _ends(view, record, triple)):
+        ends = _ends(view, record, triple) if triple else None
+        if triple and ends:
             yield Edge(record.id, *ends, properties | {"label": triple.relation, "relation": triple.relation})
             if triple.object and _is_node(view, record):
                 linked |= dict.fromkeys(("about", end) for end in ends)
@@ -78,53 +91,64 @@ def _records(view: View) -> Iterator[Record]:
         yield from shown
 
 
-def _shown(view: View, id: str) -> str:
+def _shown_id(view: View, id: str) -> str:
+    """Return the id under which a record is in the graph, or "" if it isn't."""
     return next((root.id for root in merges.roots(view, [id]) if root.status in _SHOWN), "")
 
 
 def _ends(view: View, claim: Record, triple: Record) -> tuple[str, str] | None:
-    """A claim with a plain value is its own far end. None where an end is gone, or a merge has made the two one."""
-    source, target = _shown(view, triple.subject), _shown(view, triple.object or claim.id)
-    return (source, target) if source and target and (source != target or triple.subject == triple.object) else None
+    """Return the ids of a claim's two ends, or None where one is gone or a merge has made the two one.
+
+    A claim with a plain value is its own far end.
+    """
+    source = _shown_id(view, triple.subject)
+    target = _shown_id(view, triple.object or claim.id)
+    if not (source and target):
+        return None
+    if source == target and triple.subject != triple.object:
+        return None
+    return source, target
 
 
 def _linked(view: View, record: Record) -> dict[tuple[str, str], None]:
-    found = ((kind, _shown(view, link.target)) for kind in _LINKS for link in merges.links_from(view, record.id, kind))
+    """Return the kind and target of each of a record's links, as an ordered set."""
+    found = (
+        (kind, _shown_id(view, link.target)) for kind in _LINKS for link in merges.links_from(view, record.id, kind)
+    )
     return dict.fromkeys((kind, target) for kind, target in found if target not in ("", record.id))
 
 
 def _is_node(view: View, record: Record) -> bool:
-    """A claim with two ends is an edge. It is a node as well where other edges start or end at it."""
+    """Return whether a record is a node. A claim with two ends is an edge, and a node only if others meet it."""
     triple = triple_of(view, record.id)
     if not (triple and triple.object) or _linked(view, record):
         return True
-    ids, rows = merges.ids(view, record.id), view.ledger.rows
-    return any(view.links_to(id, *_LINKS) for id in ids) or bool(
-        rows(Record, view.position, subject=ids, limit=1) or rows(Record, view.position, object=ids, limit=1)
-    )
+    ids = merges.ids(view, record.id)
+    if any(view.links_to(id, *_LINKS) for id in ids):
+        return True
+    rows = view.ledger.rows
+    return bool(rows(Record, view.position, subject=ids, limit=1) or rows(Record, view.position, object=ids, limit=1))
 
 
 def _properties(view: View, record: Record) -> Properties:
-    hit = record_hit(view, record, text=record.text)
+    hit = RecordHit.of(view, record, text=record.text)
+    shown = {name: getattr(hit, name) for name in _OF_A_HIT} | {"labels": list(hit.labels), "tags": list(hit.tags)}
     own = {name: getattr(record, name) for name in _OF_A_RECORD} | {"aliases": list(record.aliases)}
-    return without_empty(label=hit["title"], **{name: hit.get(name) for name in _OF_A_HIT}, **own) | without_empty(
-        periods=_periods(view, record)
-    )
+    return without_empty(label=hit.title, **shown, **own, periods=_periods(view, record))
 
 
 def _periods(view: View, record: Record) -> list[str]:
-    """Where a claim held more than once, each time as `from/until`. Sayings that share an end are one period."""
+    """Return each period as `from/until`, if a claim held more than once. Assertions that share an end are one."""
     starts: dict[str, str] = {}
     for span in sorted(standing(view, record.id).spans, key=lambda span: span.begins):
         starts[span.end.text] = starts.get(span.end.text) or span.assertion.valid_from
-    return [f"{start or '..'}/{end or '..'}" for end, start in starts.items()] if len(starts) > 1 else []
-
-
-# XML 1.0 has no way to write these, not even as references.
-_UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+    if len(starts) <= 1:
+        return []
+    return [f"{start or '..'}/{end or '..'}" for end, start in starts.items()]
 
 
 def as_graphml(view: View, counts: Counter[str]) -> Iterator[str]:
+    """Yield the graph as GraphML, piece by piece, and count its nodes and edges."""
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
     for part in ("node", "edge"):
         for name in PROPERTIES:
@@ -150,13 +174,8 @@ def _text(value: str | float | list[str]) -> str:
     return escape(_UNWRITABLE.sub("\ufffd", text), {"\r": "&#13;", "\n": "&#10;"})
 
 
-_ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_TO_ESCAPE = re.compile("[\\\\'\x00-\x1f\x7f-\x9f\u2028\u2029]")
-# Cypher reads \u0060 as a backtick even inside a name, so a name gets neither. A property keeps the spelling.
-_UNFIT_FOR_A_NAME = re.compile("[`\\\\\x00-\x1f\x7f-\x9f\u2028\u2029]")
-
-
 def as_cypher(view: View, counts: Counter[str]) -> Iterator[str]:
+    """Yield one Cypher statement for each line, and count the nodes and edges. Running them again adds nothing."""
     yield "CREATE CONSTRAINT erstwhile_id IF NOT EXISTS FOR (n:Erstwhile) REQUIRE n.id IS UNIQUE;\n"
     for node in nodes(view):
         counts["node"] += 1

@@ -1,7 +1,4 @@
-"""The export file: a header, one line for each item, and a closing line that vouches for all before it.
-
-One item of a space as one line's JSON, and back. Members are the rows' own attributes, so none can be forgotten.
-"""
+"""The export file: a header, one line for each item, and a closing line that vouches for all before it."""
 
 import dataclasses
 import hashlib
@@ -43,12 +40,32 @@ NAMES = {row: name for name, row in ROWS.items()}
 
 _TIMES = {"at", "said_at", "expires", "decided_at", "last_at"}
 # Beside `valid_from` and `valid_until`, a bare `since` and `until` would read as dates.
-_SINCE, _UNTIL = "since_position", "until_position"
+_SINCE = "since_position"
+_UNTIL = "until_position"
+
+_Number = Annotated[int, Field(ge=0, lt=2**31 - 1)]
+_CHECKED: dict[Any, Any] = {
+    int: _Number,
+    float | None: Annotated[float, Field(ge=0, le=1)] | None,
+    tuple[str, ...]: Annotated[list[str], AfterValidator(tuple)],
+}
+
+FORMAT = "erstwhile-export"
+VERSION = 2001  # a draft of version 2, numbered as in `store/formats.py`
+_READABLE_VERSIONS = (1, VERSION)
+_LONGEST_LINE = 1_000_000_000  # a proposal holds its request and its diff, so it can be many times a call
+_HEADER = {"format": FORMAT, "version": VERSION}
+
+# Also what is left of an export that was pretty-printed or lost its header, so that it is refused as one.
+_START = re.compile(rf'[\s\[]*\{{(?:[^{{}}]*"format"\s*:\s*"{FORMAT}"|"change":\{{"id":"\w{{12}}","position":)')
+# JSON lets these stand in a string, but editors and terminals act on them.
+_FRAGILE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff]")
 
 
 def _instant(text: str) -> int:
     with suppress(ValueError, OverflowError):
-        if (moment := datetime.fromisoformat(text)).tzinfo:
+        moment = datetime.fromisoformat(text)
+        if moment.tzinfo:
             return microseconds(moment)
     raise ValueError("should be a time such as 2025-03-01T10:00:00Z")
 
@@ -60,12 +77,6 @@ def _id(text: str) -> str:
 
 
 _Time = Annotated[str, AfterValidator(_instant)]
-_Number = Annotated[int, Field(ge=0, lt=2**31 - 1)]
-_CHECKED: dict[Any, Any] = {
-    int: _Number,
-    float | None: Annotated[float, Field(ge=0, le=1)] | None,
-    tuple[str, ...]: Annotated[list[str], AfterValidator(tuple)],
-}
 
 
 def _default(field: dataclasses.Field[Any]) -> Any:
@@ -81,75 +92,82 @@ _OPTIONAL = {row: {field.name for field in dataclasses.fields(row) if _is_empty(
 
 
 def encode(item: Item) -> dict[str, Any]:
+    """Return an item as the JSON of its line. Members are the row's own attributes, so none can be forgotten."""
     row = item.row
     members: dict[str, Any] = {}
     for field in dataclasses.fields(row):
-        name, value = field.name, getattr(row, field.name)
+        name = field.name
+        value = getattr(row, name)
         if name == "since":
-            members |= {_SINCE: value} if item.until is None else {_SINCE: value, _UNTIL: item.until}
+            members[_SINCE] = value
+            if item.until is not None:
+                members[_UNTIL] = item.until
         elif not (name in _OPTIONAL[type(row)] and _is_empty(value)):
             members[name] = iso(value) if name in _TIMES else value
-    return {NAMES[type(row)]: members | ({"keys": list(item.keys)} if isinstance(row, Proposal) else {})}
+    if isinstance(row, Proposal):
+        members["keys"] = list(item.keys)
+    return {NAMES[type(row)]: members}
 
 
 def decode(line: dict[str, Any]) -> Item:
-    if len(line) != 1 or (name := next(iter(line))) not in ROWS:
+    """Return the item that a line's JSON holds, or refuse it."""
+    name = next(iter(line), "")
+    if len(line) != 1 or name not in ROWS:
         raise Refused(f"it should be an object with just one of the members {', '.join(ROWS)} or end.")
     try:
         given = _shape(ROWS[name]).model_validate(line[name])
     except ValidationError as error:
         raise Refused(f"in this {name}, {explained(error)}") from None
     members = {member: getattr(given, member) for member in given.model_fields_set}
-    until, keys = members.pop(_UNTIL, None), members.pop("keys", ())
+    until = members.pop(_UNTIL, None)
+    keys = members.pop("keys", ())
     if _SINCE in members:
         members["since"] = members.pop(_SINCE)
     return Item(ROWS[name](**members), until, keys)
 
 
 def explained(error: ValidationError) -> str:
+    """Return a validation's first error as the end of a sentence."""
     first = error.errors()[0]
     where = headline(".".join(map(str, first["loc"])))
     wording = {"missing": "is missing", "extra_forbidden": "is unknown"}
     what = wording.get(first["type"]) or first["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    return f"{f'`{where}`' if where else 'the value'} {what.rstrip('.')}."
+    subject = f"`{where}`" if where else "the value"
+    return f"{subject} {what.rstrip('.')}."
 
 
 @cache
 def _shape(row: type) -> type[BaseModel]:
+    """Return the model that validates the lines of one type of row."""
     return create_model(row.__name__, __config__=ConfigDict(strict=True, extra="forbid"), **dict(_members(row)))
 
 
 def _members(row: type) -> Iterator[tuple[str, Any]]:
+    """Yield the name, type and default of each member of a row's line."""
     for name, hint in get_type_hints(row).items():
         if name in _TIMES:
             hint = _Time if hint is int else _Time | None
         elif name == "id":
             hint = Annotated[str, AfterValidator(_id)]
-        yield _SINCE if name == "since" else name, (_CHECKED.get(hint, hint), None if name in _OPTIONAL[row] else ...)
+        member = _SINCE if name == "since" else name
+        default = None if name in _OPTIONAL[row] else ...
+        yield member, (_CHECKED.get(hint, hint), default)
     if issubclass(row, Row):
         yield _UNTIL, (_Number | None, None)
     if row is Proposal:
         yield "keys", list[str]
 
 
-FORMAT = "erstwhile-export"
-VERSION = 2001  # a draft of version 2, numbered as in `store/formats.py`
-_READABLE_VERSIONS = (1, VERSION)
-_LONGEST_LINE = 1_000_000_000  # a proposal holds its request and its diff, so it can be many times a call
-_HEADER = {"format": FORMAT, "version": VERSION}
-
-# Also what is left of an export that was pretty-printed or lost its header, so that it is refused as one.
-_START = re.compile(rf'[\s\[]*\{{(?:[^{{}}]*"format"\s*:\s*"{FORMAT}"|"change":\{{"id":"\w{{12}}","position":)')
-# JSON lets these stand in a string, but editors and terminals act on them.
-_FRAGILE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff]")
-
-
 def written(view: View, counts: Counter[str]) -> Iterator[str]:
-    """Nothing in the lines tells when, or under what name: equal spaces give equal files."""
+    """Yield the lines of a space's export, and count them by kind.
+
+    Nothing in them tells when, or under what name, so equal spaces give equal files.
+    """
     checksum = hashlib.sha256()
 
     def line(value: dict[str, Any]) -> str:
-        checksum.update((text := _spelt(value)).encode())
+        text = _as_line(value)
+        checksum.update(text.encode())
         return text
 
     yield line(_HEADER)
@@ -159,11 +177,12 @@ def written(view: View, counts: Counter[str]) -> Iterator[str]:
     yield line({"end": {"counts": counts, "sha256": checksum.hexdigest()}})
 
 
-def _spelt(value: dict[str, Any]) -> str:
+def _as_line(value: dict[str, Any]) -> str:
     return _FRAGILE.sub(lambda match: f"\\u{ord(match[0]):04x}", compact(value)) + "\n"
 
 
 def is_export(path: Path) -> bool:
+    """Return whether a file starts like an export."""
     try:
         return path.is_file() and bool(_START.match(File(path).head or ""))
     except OSError:  # the ordinary import explains why it can't be read
@@ -171,12 +190,14 @@ def is_export(path: Path) -> bool:
 
 
 def refusal(path: Path, number: int, problem: str) -> Refused:
+    """Return the error for a faulty line."""
     fix = "Nothing was imported. Use an intact copy, or export it again."
     return Refused(scrub(f"Can't import {printable(path)}, line {number}: {problem} {fix}").text)
 
 
 @contextmanager
 def at_line(path: Path, number: int) -> Iterator[None]:
+    """Give the refusals in this block the file's name and the line's number."""
     try:
         yield
     except Refused as error:
@@ -186,19 +207,22 @@ def at_line(path: Path, number: int) -> Iterator[None]:
 
 
 def read(path: Path) -> Iterator[tuple[int, dump.Item]]:
-    """Each item with its line's number. Only a reading that comes to its end has shown the file to be whole."""
-    texts, counts = _texts(path), Counter[str]()
+    """Yield each item with its line's number. Only a reading that comes to its end has shown the file whole."""
+    texts = _texts(path)
+    counts = Counter[str]()
     number, header = next(texts, (1, ""))
-    our_header = _spelt(_HEADER | {"version": _version_in(path, number, header)})
+    our_header = _as_line(_HEADER | {"version": _version_in(path, number, header)})
     # A tool such as jq respells lines without changing them, so the checksum may also be that of our own spelling.
-    as_given, as_ours = hashlib.sha256(f"{header}\n".encode()), hashlib.sha256(our_header.encode())
+    as_given = hashlib.sha256(f"{header}\n".encode())
+    as_ours = hashlib.sha256(our_header.encode())
     for number, text in texts:
         with at_line(path, number):
-            if "end" in (line := _parsed(text)):
+            line = _parsed(text)
+            if "end" in line:
                 _check_end(line["end"], counts, [as_given.hexdigest(), as_ours.hexdigest()])
                 break
             item = decode(line)
-            as_ours.update(_spelt(encode(item)).encode())
+            as_ours.update(_as_line(encode(item)).encode())
         as_given.update(f"{text}\n".encode())
         counts.update(line.keys())
         yield number, item
@@ -209,12 +233,16 @@ def read(path: Path) -> Iterator[tuple[int, dump.Item]]:
 
 
 def _texts(path: Path) -> Iterator[tuple[int, str]]:
-    """Unlike `File.lines`, this has no limit on the file's size: an export can't be split."""
+    """Yield the lines that aren't blank, with their numbers.
+
+    Unlike `File.lines`, this has no limit on the file's size: an export can't be split.
+    """
     try:
         encoding = file.encoding_of(File(path).head_bytes)
         with file.text_stream(path.open("rb"), encoding) as stream:
             for number, raw in enumerate(iter(partial(stream.readline, _LONGEST_LINE), ""), 1):
-                if text := file.repaired(raw).strip(" \t\n\x1a\ufeff"):
+                text = file.repaired(raw).strip(" \t\n\x1a\ufeff")
+                if text:
                     yield number, text
     except OSError as error:
         raise Refused(f"Can't read {printable(path)}: {error.strerror}. Check the path and its permissions.") from error
@@ -236,7 +264,8 @@ def _version_in(path: Path, number: int, text: str) -> int:
     """Return the version that a header names, or refuse the file."""
     with at_line(path, number):
         header = _parsed(text)
-        if header.get("format") != FORMAT or type(version := header.get("version")) is not int or version < 1:
+        version = header.get("version")
+        if header.get("format") != FORMAT or type(version) is not int or version < 1:
             raise Refused(f"it should be the header, {compact(_HEADER)}.")
     if version not in _READABLE_VERSIONS:
         raise Refused(
@@ -247,7 +276,8 @@ def _version_in(path: Path, number: int, text: str) -> int:
 
 
 def _check_end(end: Any, counts: Counter[str], checksums: list[str]) -> None:
-    if not isinstance(end, dict) or not isinstance(stated := end.get("counts"), dict):
+    stated = end.get("counts") if isinstance(end, dict) else None
+    if not isinstance(stated, dict):
         raise Refused("the closing line should have `counts` and `sha256`.")
     for name in ROWS:
         if stated.get(name, 0) != counts[name]:

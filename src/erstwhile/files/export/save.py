@@ -18,8 +18,10 @@ _OTHER_SUFFIXES = {"": "jsonl", "json": "jsonl", "ndjson": "jsonl", "cql": "cyph
 
 
 def format_of(path: Path, asked: str) -> str:
+    """Return the format that was asked for, or else the one that the file's name implies."""
     name = (asked or path.suffix[1:]).lower()
-    if (name := _OTHER_SUFFIXES.get(name, name)) not in FORMATS:
+    name = _OTHER_SUFFIXES.get(name, name)
+    if name not in FORMATS:
         raise Refused(
             f'Erstwhile doesn\'t export "{headline(printable(name))}". '
             f"End the file's name in, or give --format, one of {', '.join(FORMATS)}."
@@ -28,7 +30,7 @@ def format_of(path: Path, asked: str) -> str:
 
 
 def write(space: Space, format: str, stream: BinaryIO) -> dict[str, int]:
-    """Returns how many lines, nodes or edges of each kind it wrote."""
+    """Write an export to a stream, and return how many lines, nodes or edges of each kind it has."""
     counts: Counter[str] = Counter()
     with closing(_snapshot(space, format, counts)) as texts:
         stream.writelines(text.encode() for text in texts)
@@ -36,13 +38,13 @@ def write(space: Space, format: str, stream: BinaryIO) -> dict[str, int]:
 
 
 def _snapshot(space: Space, format: str, counts: Counter[str]) -> Generator[str, None, None]:
-    """The writing happens outside this frame, or the store would report a failure of it as its own."""
+    """Yield the export's text. The caller writes it, or the store would report a failed write as its own fault."""
     with space.view() as view:
         yield from FORMATS[format](view, counts)
 
 
 def save(space: Space, format: str, path: Path, *, overwrite: bool) -> dict[str, int]:
-    """The file appears whole or not at all, and only its owner can read it."""
+    """Write an export to a file, which appears whole or not at all, and which only its owner can read."""
     try:
         _check_free(path, overwrite=overwrite)
         # Not hidden: what a kill leaves of it holds remembered text.

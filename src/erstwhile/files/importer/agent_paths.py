@@ -29,6 +29,8 @@ _ASK = "Name less, or ask the owner to run `erstwhile import`."
 
 @dataclass
 class Requests:
+    """The requests that a path gave, and what was left out of them."""
+
     requests: list[Ingest] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     failed: list[str] = field(default_factory=list)
@@ -48,6 +50,7 @@ class Requests:
 
 
 def requests_for(settings: Settings, asked: Ingest) -> Requests:
+    """Return one request for each source at the path that an agent gave."""
     if asked.text or asked.messages or asked.source:
         raise Refused("Give `path` without `text`, `messages` or `source`.")
     try:
@@ -57,14 +60,16 @@ def requests_for(settings: Settings, asked: Ingest) -> Requests:
 
 
 def _allowed(settings: Settings, given: str) -> Path:
-    """The same refusal whether or not a path outside exists."""
-    if not (roots := [_resolved(settings.home, folder) for folder in settings.ingest_folders]):
+    """Resolve a path that agents may read, or refuse it: in the same words whether or not it exists."""
+    roots = [_resolved(settings.home, folder) for folder in settings.ingest_folders]
+    if not roots:
         raise Refused("No folder is open to `path`. Send `text`, or ask the owner to set `ingest_folders`.")
     try:
         path = _resolved(Path.cwd(), given)
     except (ValueError, OSError):
         raise Refused("`path` is not a valid path. Give a file's absolute path.") from None
-    if not (root := next((root for root in roots if path.is_relative_to(root)), None)):
+    root = next((root for root in roots if path.is_relative_to(root)), None)
+    if not root:
         raise Refused(f"`path` must lie in {', '.join(map(str, roots))}. Send `text` instead, or ask the owner.")
     is_folder = os.path.isdir(path)  # noqa: PTH112 - Path's raises without access
     if not all(map(is_listed, path.relative_to(root).parts)) or Ignoring(root).ignores(path, is_folder=is_folder):
@@ -77,7 +82,8 @@ def _resolved(base: Path, path: str) -> Path:
 
 
 def _read(settings: Settings, asked: Ingest, path: Path) -> Requests:
-    routing, found = Routing(settings), Requests()
+    routing = Routing(settings)
+    found = Requests()
     if not routing.wants(path):
         raise Refused("The owner's routes keep that path out of the memory. Don't store it another way.")
 
@@ -88,8 +94,8 @@ def _read(settings: Settings, asked: Ingest, path: Path) -> Requests:
             return False
 
     for file in readers.files_under(path, wanted):
-        for material in _materials(routing, file, found, wanted, named=file == path):
-            for share in routing.divide(file, material, default=""):
+        for source_text in _source_texts(routing, file, found, wanted, named=file == path):
+            for share in routing.divide(file, source_text, default=""):
                 if share.space == IGNORE:
                     found.skipped[IGNORED] += 1
                 elif share.space and asked.space.lower() not in ("", share.space):
@@ -104,10 +110,11 @@ def _read(settings: Settings, asked: Ingest, path: Path) -> Requests:
     return found
 
 
-def _materials(
+def _source_texts(
     routing: Routing, file: Path, found: Requests, wanted: Callable[[Path], bool], *, named: bool
 ) -> list[SourceText]:
-    materials: list[SourceText] = []
+    """Return a file's sources. A file that can't be read is noted in `found`, unless it was asked for by name."""
+    source_texts: list[SourceText] = []
     try:
         routing.refuse_store(file)
         for item in readers.read(file, wanted):
@@ -116,9 +123,9 @@ def _materials(
             elif not isinstance(item, SourceText):
                 raise Refused(f"{file.name} is another system's memory. Ask the owner to run `erstwhile import`.")
             elif item.parts:
-                materials.append(item)
+                source_texts.append(item)
                 found.characters += sum(len(part.text) for part in item.parts)
-            if len(materials) > MAX_SOURCES or found.characters > MAX_CHARACTERS:
+            if len(source_texts) > MAX_SOURCES or found.characters > MAX_CHARACTERS:
                 break
     except Refused as error:
         if named:
@@ -126,29 +133,34 @@ def _materials(
         found.failed.append(headline(scrub(str(error)).text, 300))
     if found.characters > MAX_CHARACTERS:
         raise Refused(f"That path holds over {MAX_CHARACTERS:,} characters. {_ASK}")
-    return materials
+    return source_texts
 
 
-def _request(asked: Ingest, material: SourceText, space: str) -> Ingest:
-    """Parts become messages, which keep their locators, unless they are the plain sections of a document."""
-    is_plain = material.type == "document" and all(part.text.endswith("\n") for part in material.parts[:-1])
-    repeats = Counter(part.locator for part in material.parts)
-    messages = [
-        Message.model_construct(
-            id=part.locator if repeats[part.locator] == 1 else f"{part.locator} ({number})".lstrip(),
-            speaker=part.speaker,
-            text=part.text,
-            at="" if part.at is None else iso(part.at),
-        )
-        for number, part in enumerate(() if is_plain else material.parts, 1)
-    ]
+def _request(asked: Ingest, source_text: SourceText, space: str) -> Ingest:
+    """Return the request that stores one source.
+
+    Parts become messages, which keep their locators, unless they are the plain sections of a document.
+    """
+    is_plain = source_text.type == "document" and all(part.text.endswith("\n") for part in source_text.parts[:-1])
+    messages = [] if is_plain else _messages(source_text)
     given = {
-        "title": asked.title or headline(scrub(material.title).text, 200),
-        "text": "".join(part.text for part in material.parts) if is_plain else "",
-        "publisher": asked.publisher or material.publisher,
-        "at": asked.at or ("" if material.at is None else iso(material.at)),
-        "type": asked.type or material.type,
-        "tags": [*asked.tags, *material.tags],
-        "source": FILE_SOURCE + digest(material.origin),
+        "title": asked.title or headline(scrub(source_text.title).text, 200),
+        "text": "".join(part.text for part in source_text.parts) if is_plain else "",
+        "publisher": asked.publisher or source_text.publisher,
+        "at": asked.at or ("" if source_text.at is None else iso(source_text.at)),
+        "type": asked.type or source_text.type,
+        "tags": [*asked.tags, *source_text.tags],
+        "source": FILE_SOURCE + digest(source_text.origin),
     }
     return asked.model_copy(update=given | {"path": "", "messages": messages, "space": space or asked.space})
+
+
+def _messages(source_text: SourceText) -> list[Message]:
+    """Return a source's parts as messages. A locator that repeats gets its part's number."""
+    repeats = Counter(part.locator for part in source_text.parts)
+    messages = []
+    for number, part in enumerate(source_text.parts, 1):
+        id = part.locator if repeats[part.locator] == 1 else f"{part.locator} ({number})".lstrip()
+        at = "" if part.at is None else iso(part.at)
+        messages.append(Message.model_construct(id=id, speaker=part.speaker, text=part.text, at=at))
+    return messages

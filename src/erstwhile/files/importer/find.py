@@ -1,7 +1,4 @@
-"""The half of an import that needs no store: it walks the paths, reads each file, and routes what it finds.
-
-Decides the space and the project of each file, and of each turn of a conversation.
-"""
+"""The half of an import that needs no store: it walks the paths, reads each file, and routes what it finds."""
 
 import ntpath
 import os
@@ -30,6 +27,8 @@ from erstwhile.system.settings import Settings
 
 IGNORED = "ignored by a route"
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True, slots=True)
 class Found:
@@ -48,6 +47,8 @@ class _Place:
 
 
 class Routing:
+    """Decides the space and the project of each file, and of each turn of a conversation."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._project_of = cache(partial(project_of, settings))
@@ -67,28 +68,28 @@ class Routing:
         return self._project_of(self._root(folder, roots))
 
     def divide(
-        self, file: Path, material: SourceText, default: str, project: str = "", roots: Collection[str] = ()
+        self, file: Path, source_text: SourceText, default: str, project: str = "", roots: Collection[str] = ()
     ) -> list[Found]:
-        """Divide the material by space and project. What a route keeps out comes with the space IGNORE.
+        """Divide a source by space and project. What a route keeps out comes with the space IGNORE.
 
         `project` overrides the folders' own. `roots` are the folders that the import was asked for.
         """
-        places = self._places(file, material, roots)
-        start = places[material.directory]
+        places = self._places(file, source_text, roots)
+        start = places[source_text.directory]
         first = _Place(start.space or default, project or start.project)
         shares: dict[_Place, list[Part]] = {}
-        for part in material.parts:
+        for part in source_text.parts:
             place = _place_of_turn([places[folder] for folder in part.folders] or [start], start)
             shares.setdefault(_Place(place.space or default, project or place.project), []).append(part)
         if shares.keys() <= {first}:
-            return [Found(material, first.space, first.project, first.space)]
+            return [Found(source_text, first.space, first.project, first.space)]
         return [
-            Found(_share(material, parts, place, first), place.space, place.project, first.space)
+            Found(_share(source_text, parts, place, first), place.space, place.project, first.space)
             for place, parts in shares.items()
         ]
 
     def refuse_store(self, file: Path) -> None:
-        """Before anything opens the file: closing it again would drop this process's locks on a live database."""
+        """Refuse a space's own file before anything opens it: closing it would drop this process's locks on it."""
         with suppress(OSError):  # reading it says what is wrong
             if Path(os.path.realpath(file)).parent.samefile(self._settings.spaces_folder):
                 raise UnknownFormat(f"Can't import {printable(file)}: it is Erstwhile's own store. Import an export.")
@@ -96,16 +97,16 @@ class Routing:
     def ignores_project(self, project: object) -> bool:
         return isinstance(project, str) and destination(self._settings, project=project) == IGNORE
 
-    def _places(self, file: Path, material: SourceText, roots: Collection[str]) -> dict[str, _Place]:
-        """Return the place of every folder that the material names."""
-        start = material.directory
-        project = self._first_project(file, material, roots)
-        places = {start: _Place(self.space(file, start, material.remote), project)}
-        for folder in (folder for part in material.parts for folder in part.folders):
+    def _places(self, file: Path, source_text: SourceText, roots: Collection[str]) -> dict[str, _Place]:
+        """Return the place of every folder that the source names."""
+        start = source_text.directory
+        project = self._first_project(file, source_text, roots)
+        places = {start: _Place(self.space(file, start, source_text.remote), project)}
+        for folder in (folder for part in source_text.parts for folder in part.folders):
             if folder in places:
                 continue
             root = self._root(folder, places)
-            remote = material.remote if root == start else ""
+            remote = source_text.remote if root == start else ""
             space = self.space(file, folder, remote)
             if root in places and places[root].space == space:
                 places[folder] = places[root]
@@ -113,13 +114,15 @@ class Routing:
                 places[folder] = _Place(space, self._project_of(folder, remote))
         return places
 
-    def _first_project(self, file: Path, material: SourceText, roots: Collection[str]) -> str:
-        if not material.directory:
+    def _first_project(self, file: Path, source_text: SourceText, roots: Collection[str]) -> str:
+        """Return the project in which a source began."""
+        if not source_text.directory:
             return PERSONAL
-        real, directory = Path(os.path.realpath(file)), Path(printable(material.directory))
-        lies_there = directory.is_relative_to(printable(real.parent)) and material.origin.startswith("file:")
+        real = Path(os.path.realpath(file))
+        directory = Path(printable(source_text.directory))
+        lies_there = directory.is_relative_to(printable(real.parent)) and source_text.origin.startswith("file:")
         if not lies_there:
-            return self._project_of(material.directory, material.remote)
+            return self._project_of(source_text.directory, source_text.remote)
         if real.is_relative_to(os.path.realpath(self._settings.home / "dream")):  # it came through the drop folder
             return PERSONAL
         return self.project(str(real.parent), roots)
@@ -140,19 +143,24 @@ class Routing:
 
 
 def _place_of_turn(visited: list[_Place], start: _Place) -> _Place:
-    """A route binds a turn that worked in its folder at all. The project is where it was asked or answered."""
+    """Return where a turn goes.
+
+    A route binds a turn that worked in its folder at all. The project is where it was asked or answered.
+    """
     routed = [place for place in visited if place.space]
     if any(place.space == IGNORE for place in routed):
         return _Place(IGNORE, start.project)
     if routed:
         visited = [place for place in routed if place.space == routed[-1].space]
-    asked, answered = visited[0], visited[-1]
+    asked = visited[0]
+    answered = visited[-1]
     return asked if answered.project == start.project else answered
 
 
-def _share(material: SourceText, parts: list[Part], place: _Place, first: _Place) -> SourceText:
+def _share(source_text: SourceText, parts: list[Part], place: _Place, first: _Place) -> SourceText:
     """Return some of a conversation's turns as a source that tells nothing of the others."""
-    origin, fields = material.origin, dict(material.fields)
+    origin = source_text.origin
+    fields = dict(source_text.fields)
     if place.project != first.project:
         origin = f"{origin} {digest(place.project)}"
     if place != first:
@@ -160,25 +168,29 @@ def _share(material: SourceText, parts: list[Part], place: _Place, first: _Place
     if place.space != first.space:
         fields.pop("path", None)  # a transcript's path spells out the folder in which it began
     at = next((part.at for part in parts if part.at is not None), None)
-    return replace(material, origin=origin, title=base.title("", parts), parts=parts, at=at, fields=fields)
-
-
-T = TypeVar("T")
+    return replace(source_text, origin=origin, title=base.title("", parts), parts=parts, at=at, fields=fields)
 
 
 class Finder:
+    """Finds and reads the files of one import, and notes in its report what is left out."""
+
     def __init__(self, settings: Settings, report: Report, default: str, project: str = "") -> None:
         self.routing = Routing(settings)
-        self._report, self._default, self._project = report, default, project
+        self._report = report
+        self._default = default
+        self._project = project
         self._roots: set[str] = set()
 
     @staticmethod
     def named(paths: Sequence[Path]) -> Collection[Path]:
-        if missing := [scrub(str(path)).text for path in paths if not os.path.lexists(path)]:
+        """Return the paths as absolute ones, and refuse them all if any is missing."""
+        missing = [scrub(str(path)).text for path in paths if not os.path.lexists(path)]
+        if missing:
             raise Refused(f"No such file or folder: {', '.join(missing)}. Nothing was imported.")
         return dict.fromkeys(path.absolute() for path in paths)
 
     def files(self, named: Collection[Path]) -> Collection[Path]:
+        """Return the files at and under these paths that no route keeps out."""
         self._roots = {os.path.realpath(path) for path in named}
         with stage("find") as finding:
             files = dict.fromkeys(file for path in named for file in readers.files_under(path, self._wants))
@@ -186,7 +198,7 @@ class Finder:
         return files
 
     def read(self, file: Path) -> Iterator[Found | ForeignMemory]:
-        """What is left out is noted in the report. It raises `Refused` to give up the file."""
+        """Yield what a file holds, routed. `Refused` is raised to give up the file."""
         self.routing.refuse_store(file)
         if is_export(file):
             raise Refused(f"{printable(file)} is an export of a whole space. Import it alone, with `--space NEW`.")
@@ -199,10 +211,14 @@ class Finder:
             for found in kept:
                 is_empty = False
                 yield found
-        self._report.skipped["files with nothing to keep"] += is_empty
+        if is_empty:
+            self._report.skipped["files with nothing to keep"] += 1
 
     def refused(self, file: Path, error: Refused, *, named: bool = False) -> None:
-        """A folder holds all sorts of files; only one that was asked for by name must be readable."""
+        """Note a refused file in the report.
+
+        A folder holds all sorts of files; only one that was asked for by name must be readable.
+        """
         if isinstance(error, readers.UnknownFormat) and not named:
             self._report.skipped["files of other formats"] += 1
         else:
@@ -210,17 +226,18 @@ class Finder:
 
     def _wants(self, path: Path) -> bool:
         wanted = self.routing.wants(path)
-        self._report.skipped[IGNORED] += not wanted
+        if not wanted:
+            self._report.skipped[IGNORED] += 1
         return wanted
 
-    def _routed(self, file: Path, material: SourceText) -> list[Found]:
-        shares = self.routing.divide(file, material, self._default, self._project, self._roots)
+    def _routed(self, file: Path, source_text: SourceText) -> list[Found]:
+        shares = self.routing.divide(file, source_text, self._default, self._project, self._roots)
         kept = [share for share in shares if share.space != IGNORE]
         if not kept:
             self._report.skipped[IGNORED] += 1
             return []
-        self._report.skipped.update(material.skipped)
-        ignored = len(material.parts) - sum(len(share.material.parts) for share in kept)
+        self._report.skipped.update(source_text.skipped)
+        ignored = len(source_text.parts) - sum(len(share.material.parts) for share in kept)
         self._report.skipped[f"messages {IGNORED}"] += ignored
         self._report.gone_folders.update(share.project for share in kept if _is_named_for_a_gone_folder(share))
         return [share for share in kept if share.material.parts]
@@ -232,7 +249,7 @@ def _is_named_for_a_gone_folder(found: Found) -> bool:
 
 
 def _timed(items: Iterable[T]) -> Iterator[T]:
-    """A reader works while it is iterated."""
+    """Yield the items, and trace the time that each took, since a reader works while it is iterated."""
     left = iter(items)
     while True:
         with stage("read") as reading:

@@ -22,27 +22,27 @@ class Moves:
         self._by_text: dict[str, list[Record]] = {}
         self._by_name: dict[str, list[Record]] = {}
 
-    def follow(self, draft: Draft, material: SourceText, project: str) -> None:
-        """If the material is a document that has moved, give its source the new path and project."""
+    def follow(self, draft: Draft, source_text: SourceText, project: str) -> None:
+        """If the text is of a document that has moved, give its source the new path and project."""
         view = draft.view
-        if not material.origin.startswith(_FILE) or material.type == "conversation":
+        if not source_text.origin.startswith(_FILE) or source_text.type == "conversation":
             return
-        if view.with_facet(origin_facet(material.origin)):
+        if view.with_facet(origin_facet(source_text.origin)):
             return
-        source = self._earlier(view, material)
+        source = self._earlier(view, source_text)
         if source:
             project = GLOBAL if source.project == GLOBAL else project_name(view, project)
-            draft.amend(source, replace(source, origin=material.origin, project=project))
+            draft.amend(source, replace(source, origin=source_text.origin, project=project))
 
-    def _earlier(self, view: View, material: SourceText) -> Record | None:
+    def _earlier(self, view: View, source_text: SourceText) -> Record | None:
         """Return the source with the same text, or else one with the same file name and most of the same lines."""
         self._load(view)
-        text = "".join(part.text for part in material.parts)
+        text = "".join(part.text for part in source_text.parts)
         for source in self._by_text.get(_text_key(text), []):
             if _is_unclaimed(view, source):
                 return view.record(source.id)
         lines = _lines(text)
-        for source in self._by_name.get(Path(material.origin).name, []):
+        for source in self._by_name.get(Path(source_text.origin).name, []):
             before = _lines(_text_of(view, source))
             if 2 * len(lines & before) > max(len(lines), len(before)) and _is_unclaimed(view, source):
                 return view.record(source.id)
@@ -59,11 +59,15 @@ class Moves:
 
 
 def _is_gone(path: Path) -> bool:
-    """A member of an archive has no file of its own, and is there for as long as the archive is."""
+    """Return whether a document's file is gone.
+
+    A member of an archive has no file of its own, and is there for as long as the archive is.
+    """
     return not os.path.lexists(path) and not any(map(os.path.isfile, path.parents))
 
 
 def _is_unclaimed(view: View, source: Record) -> bool:
+    """Return whether no other file has taken the source over since it was looked up."""
     now = view.find(source.id)
     return now is not None and now.origin == source.origin
 

@@ -13,6 +13,8 @@ _COUNTS = ("files", "sources", "passages", "unchanged", "redacted")
 
 @dataclass
 class Report(Counts):
+    """The running counts of one import."""
+
     files: int = 0
     failures: int = 0
     warning: str = ""
@@ -21,6 +23,7 @@ class Report(Counts):
     failed: list[Reply] = field(default_factory=list)
 
     def fail(self, path: str, error: object, *, named: bool = False) -> None:
+        """Note a failure. Past a limit, only those of files that were asked for by name are listed."""
         self.failures += 1
         if named or len(self.failed) < MAX_FAILURES:
             self.failed.append({"path": scrub(path).text, "error": scrub(str(error)).text, "named": named})

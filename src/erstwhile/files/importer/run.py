@@ -1,20 +1,13 @@
-"""One import: keeps what is found in each file that is new. All its changes share one batch.
+"""One import: keeps what is found in each file that is new. All its changes share one batch."""
 
-Which files were read whole, and which import was interrupted. It only saves work, so it may be deleted.
-
-It holds hashes and ids, and no name or text that an erasure would have to reach.
-
-The spaces that one import writes to.
-"""
-
-import json
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, field, replace
+from contextlib import ExitStack
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
+from erstwhile.files.importer.bookmarks import Bookmark, Bookmarks
 from erstwhile.files.importer.find import IGNORED, Finder, Found
 from erstwhile.files.importer.report import Report
 from erstwhile.files.importer.save import Cutter, Keeper
@@ -29,54 +22,32 @@ from erstwhile.recall import traces
 from erstwhile.recall.space import Space
 from erstwhile.recall.traces import Call
 from erstwhile.store.storage import storage_of
-from erstwhile.system.disk import append_line, make_folder
 from erstwhile.system.settings import Settings
 from erstwhile.writing.commit import ChangeContext, one_line, refuse_secrets
 from erstwhile.writing.spaces import open_space
 
-MAX_BYTES = 30_000_000
-
-
-@dataclass(frozen=True, slots=True)
-class Bookmark:
-    heads: dict[str, str] = field(default_factory=dict)  # each space's latest change at the time
-    items: int = 0
-    batch: str = ""
-
-
-class Bookmarks:
-    def __init__(self, home: Path) -> None:
-        self._path = home / "imported.jsonl"
-        self._held: dict[str, Bookmark] = {}
-        with suppress(OSError), self._path.open("rb") as lines:
-            for line in lines:
-                with suppress(ValueError, TypeError):  # a line that an interruption tore
-                    key, values = json.loads(line)
-                    self._held[key] = Bookmark(**values)
-
-    def get(self, key: str) -> Bookmark | None:
-        return self._held.get(key)
-
-    def put(self, key: str, bookmark: Bookmark) -> None:
-        with suppress(OSError):
-            make_folder(self._path.parent)
-            if append_line(self._path, json.dumps([key, asdict(bookmark)])) > MAX_BYTES:
-                self._path.unlink()
-
-
 # After one of these, the same file may have something to add again.
 _TAKING_BACK = ["undo", "revise", "erase"]
 
+# Takes the files done, their total, and the report so far.
+Progress = Callable[[int, int, Report], None]
+
+# Raise it when the same file would be filed differently, so that bookmarked files are read again.
+_FILING = "2"
+
 
 class Targets(ExitStack):
+    """The spaces that one import writes to, each opened once and closed at the end."""
+
     def __init__(self, settings: Settings, *, dry_run: bool) -> None:
         super().__init__()
-        self._settings, self._dry_run = settings, dry_run
+        self._settings = settings
+        self._dry_run = dry_run
         self._open: dict[str, Space] = {}
         self._taken_back_at: dict[str, int] = {}
 
     def space(self, name: str) -> Space:
-        """A dry run plans against an empty stand-in for a space that doesn't exist yet."""
+        """Return an open space. A dry run plans against an empty stand-in for one that doesn't exist yet."""
         if name not in self._open:
             settings = self._settings
             if self._dry_run and not self.exists(name):
@@ -87,11 +58,13 @@ class Targets(ExitStack):
         return self._open[name]
 
     def head(self, name: str) -> str:
+        """Return the id of a space's latest change, or "" if it has none."""
         with self.space(name).view() as view:
-            return change.id if (change := view.ledger.head()) else ""
+            change = view.ledger.head()
+        return change.id if change else ""
 
     def still_holds(self, name: str, change_id: str) -> bool:
-        """Whether the space has that change, and has taken nothing back since."""
+        """Return whether the space has that change, and has taken nothing back since."""
         if not (name in self._open or self.exists(name)):
             return False
         with self.space(name).view() as view:
@@ -105,40 +78,37 @@ class Targets(ExitStack):
         return name in storage_of(self._settings).names()
 
 
-# Takes the files done, their total, and the report so far.
-Progress = Callable[[int, int, Report], None]
-
-# Raise it when the same file would be filed differently, so that bookmarked files are read again.
-_FILING = "2"
-
-
 class Import:
+    """One run of `erstwhile import`."""
+
     def __init__(
         self,
         settings: Settings,
-        intent: ChangeContext,
+        context: ChangeContext,
         project: str,
         cutter: Cutter | None = None,
         *,
         dry_run: bool = False,
     ) -> None:
-        refuse_secrets({"project": project, "actor": intent.author.actor})
-        self._project, self._dry_run = project.strip(), dry_run
+        refuse_secrets({"project": project, "actor": context.author.actor})
+        self._project = project.strip()
+        self._dry_run = dry_run
         self.default = next(iter(settings.grants))
-        self._manner = digest(
-            version("erstwhile"), _FILING, self.default, self._project, str(intent.trusts), repr(settings.routes)
+        self._options_digest = digest(
+            version("erstwhile"), _FILING, self.default, self._project, str(context.trusts), repr(settings.routes)
         )
         self._tracing = settings.traces
         self._targets = Targets(settings, dry_run=dry_run)
         self._bookmarks = Bookmarks(settings.home)
         self._report = Report()
         self._finder = Finder(settings, self._report, self.default, self._project)
-        intent = replace(intent, author=replace(intent.author, authority="import"), batch=new_id())
-        self._keeper = Keeper(intent, self._report, cutter, dry_run)
+        context = replace(context, author=replace(context.author, authority="import"), batch=new_id())
+        self._keeper = Keeper(context, self._report, cutter, dry_run)
 
     def run(self, paths: Sequence[Path], progress: Progress = lambda *_: None) -> Reply:
+        """Import the files at these paths, and return the report."""
         named = self._finder.named(paths)
-        author = self._keeper.intent.author
+        author = self._keeper.context.author
         call = Call(self._tracing, author, "import", {"paths": [*map(printable, named)]})
         # A hook imports after every turn, which would crowd out the calls.
         call.is_traced &= not self._dry_run and author.channel != "hook"
@@ -153,43 +123,52 @@ class Import:
 
     def _import(self, named: Collection[Path], progress: Progress) -> Reply:
         files = self._finder.files(named)
-        key, report = digest(self._manner, *map(printable, named)), self._report
+        key = digest(self._options_digest, *map(printable, named))
+        report = self._report
         with stage("take in") as taking:
             noted = self._resume(key)
             for done, file in enumerate(files):
                 progress(done, len(files), report)
-                for _ in self._file(file, named=file in named):
+                for _ in self._import_file(file, named=file in named):
                     progress(done, len(files), report)
                     if len(report.spaces) > noted:
                         noted = len(report.spaces)
-                        self._note(key, report.spaces, batch=self._keeper.intent.batch)
+                        self._put_bookmark(key, report.spaces, batch=self._keeper.context.batch)
             if report.spaces:
-                self._note(key, set())
+                self._put_bookmark(key, set())
             taking.count(sources=report.sources, passages=report.passages)
-        batch = bool(report.spaces) and not self._dry_run and self._keeper.intent.batch
+        batch = self._keeper.context.batch if report.spaces and not self._dry_run else ""
         return report.reply() | without_empty(batch=batch, dry_run=self._dry_run)
 
     def _resume(self, key: str) -> int:
-        """Goes on in the batch of the same import, if that was interrupted, so that one undo takes back both."""
-        if not self._dry_run and (begun := self._standing(key)):
-            self._keeper.intent = replace(self._keeper.intent, batch=begun.batch)
+        """Go on in the batch of the same import, if that was interrupted, so that one undo takes back both.
+
+        Return how many spaces it has changed already.
+        """
+        begun = None if self._dry_run else self._valid_bookmark(key)
+        if begun:
+            self._keeper.context = replace(self._keeper.context, batch=begun.batch)
             self._report.spaces.update(begun.heads)
         return len(self._report.spaces)
 
-    def _standing(self, key: str) -> Bookmark | None:
+    def _valid_bookmark(self, key: str) -> Bookmark | None:
+        """Return a bookmark, unless one of its spaces has taken something back since."""
         mark = self._bookmarks.get(key)
-        stands = mark and mark.heads and all(self._targets.still_holds(*head) for head in mark.heads.items())
-        return mark if stands else None
+        if mark and mark.heads and all(self._targets.still_holds(*head) for head in mark.heads.items()):
+            return mark
+        return None
 
-    def _note(self, key: str, spaces: set[str], items: int = 0, batch: str = "") -> None:
+    def _put_bookmark(self, key: str, spaces: set[str], items: int = 0, batch: str = "") -> None:
         if not self._dry_run:
             self._bookmarks.put(key, Bookmark({name: self._targets.head(name) for name in spaces}, items, batch))
 
-    def _file(self, file: Path, *, named: bool) -> Iterator[None]:
-        """Yields after each source, since one file may be most of the work."""
+    def _import_file(self, file: Path, *, named: bool) -> Iterator[None]:
+        """Import one file unless it is bookmarked. Yield after each source, since one file may be most of the work."""
         report = self._report
         try:
-            if (key := self._fingerprint(file)) and (mark := self._standing(key)):
+            key = self._fingerprint(file)
+            mark = self._valid_bookmark(key) if key else None
+            if mark:
                 report.unchanged += mark.items
             else:
                 yield from self._read(file, key)
@@ -198,52 +177,63 @@ class Import:
             self._finder.refused(file, error, named=named)
 
     def _fingerprint(self, file: Path) -> str:
-        """The change time moves even when a tool puts the modification time back."""
+        """Return the key of a file's bookmark, or "" if it can have none.
+
+        It includes the change time, which moves even when a tool puts the modification time back.
+        """
         try:
             status = file.stat()
         except OSError:
             return ""
         marks = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
-        return digest(self._manner, printable(file), str(marks)) if file.is_file() else ""
+        return digest(self._options_digest, printable(file), str(marks)) if file.is_file() else ""
 
     def _read(self, file: Path, key: str) -> Iterator[None]:
-        report, failures, items, spaces = self._report, self._report.failures, 0, set()
+        report = self._report
+        failures = report.failures
+        items = 0
+        spaces = set()
         for found in self._finder.read(file):
             if isinstance(found, ForeignMemory):
-                spaces.add(self._holdings(file, found))
+                spaces.add(self._import_foreign(file, found))
                 key = ""  # its entries may be in other files too
             else:
-                self._material(file, found)
+                self._import_source(file, found)
                 spaces.add(found.space)
                 items += 1
             yield
         if spaces and key and report.failures == failures:
-            self._note(key, spaces, items)
+            self._put_bookmark(key, spaces, items)
 
-    def _material(self, file: Path, found: Found) -> None:
+    def _import_source(self, file: Path, found: Found) -> None:
         try:
-            self._keeper.material(self._targets.space(found.space), self._unkept(found), found.project)
+            self._keeper.material(self._targets.space(found.space), self._without_stored_turns(found), found.project)
         except Refused as error:
             path = printable(file)
             self._report.fail(path, f'Skipped "{found.material.title}" of {path}: {one_line(error)}.')
 
-    def _unkept(self, found: Found) -> SourceText:
+    def _without_stored_turns(self, found: Found) -> SourceText:
         """Leave out turns that are stored already in the space where their conversation began."""
-        material = found.material
+        source_text = found.material
         if found.first_space == found.space or not self._targets.exists(found.first_space):
-            return material
+            return source_text
         with self._targets.space(found.first_space).view() as view:
-            passages = view.ledger.rows(Passage, view.position, origin=[part.origin for part in material.parts])
+            passages = view.ledger.rows(Passage, view.position, origin=[part.origin for part in source_text.parts])
         held = {passage.origin for passage in passages}
-        return replace(material, parts=[part for part in material.parts if part.origin not in held])
+        return replace(source_text, parts=[part for part in source_text.parts if part.origin not in held])
 
-    def _holdings(self, file: Path, holdings: ForeignMemory) -> str:
+    def _import_foreign(self, file: Path, foreign: ForeignMemory) -> str:
+        """Import another system's memory, and return the name of the space that it went to."""
         name = self._finder.routing.space(file) or self.default
-        entries = (LeftOut(IGNORED) if self._is_ignored(entry) else entry for entry in holdings.entries)
+        entries = (LeftOut(IGNORED) if self._is_ignored(entry) else entry for entry in foreign.entries)
         space = self._targets.space(name)
-        self._keeper.holdings(space, replace(holdings, entries=entries), self._project, printable(file))
+        self._keeper.holdings(space, replace(foreign, entries=entries), self._project, printable(file))
         return name
 
     def _is_ignored(self, entry: Entry) -> bool:
-        project = entry.memory.get("project") if isinstance(entry, Say) else isinstance(entry, Keep) and entry.project
+        project: object = None
+        if isinstance(entry, Say):
+            project = entry.memory.get("project")
+        elif isinstance(entry, Keep):
+            project = entry.project
         return self._finder.routing.ignores_project(project)

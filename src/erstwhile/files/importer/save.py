@@ -29,21 +29,24 @@ Cutter = Callable[[SourceText], tuple[SourceText, str]]
 
 @dataclass
 class Keeper:
-    intent: ChangeContext
+    """Commits what an import found, and counts it in the report."""
+
+    context: ChangeContext
     report: Report
     cutter: Cutter | None
     dry_run: bool
     _rehearsed: set[tuple[str, str]] = field(default_factory=set)  # messages that a dry run would have stored by now
     _moves: dict[str, Moves] = field(default_factory=dict)  # by space
 
-    def material(self, space: Space, material: SourceText, project: str, *, redacted: int = 0) -> None:
-        """`redacted` counts the secrets that were taken out before it came here."""
+    def material(self, space: Space, source_text: SourceText, project: str, *, redacted: int = 0) -> None:
+        """Store one source. `redacted` counts the secrets that were taken out before it came here."""
         with stage("redact") as redacting:
-            material, found = redact(_dated(with_distinct_origin(material)))
-            redacting.count(secrets=(redacted := redacted + found))
-        material = self._without_rehearsed(space, material) if self.dry_run else self._cut(space, material)
+            source_text, found = redact(_dated(with_distinct_origin(source_text)))
+            redacted += found
+            redacting.count(secrets=redacted)
+        source_text = self._without_rehearsed(space, source_text) if self.dry_run else self._cut(space, source_text)
         moves = self._moves.setdefault(space.name, Moves())
-        kept, is_new = commit(space, self.intent, lambda draft: self._plan(draft, material, project, moves)).result
+        kept, is_new = commit(space, self.context, lambda draft: self._plan(draft, source_text, project, moves)).result
         report = self.report
         if not kept:
             report.unchanged += 1
@@ -52,64 +55,77 @@ class Keeper:
         report.sources += 1
         report.passages += len(kept.added)
         # Only what this import stored counts, and a title mostly repeats the text or the file's name.
-        stored = [passage.text for passage in kept.added] + [compact(material.fields), *material.tags] * is_new
-        in_title = material.title.count(_REDACTION) * is_new
+        stored = [passage.text for passage in kept.added]
+        in_title = 0
+        if is_new:
+            stored += [compact(source_text.fields), *source_text.tags]
+            in_title = source_text.title.count(_REDACTION)
         report.redacted += max(min(redacted, sum(text.count(_REDACTION) for text in stored)), in_title)
 
-    def _plan(self, draft: Draft, material: SourceText, project: str, moves: Moves) -> tuple[Kept | None, bool]:
-        """What changed, if anything did, and whether the source is new."""
+    def _plan(self, draft: Draft, source_text: SourceText, project: str, moves: Moves) -> tuple[Kept | None, bool]:
+        """Plan one source. Return what changed, if anything did, and whether the source is new."""
         with draft.attempt() as attempt:
-            screened = screen(draft.view, material)
+            screened = screen(draft.view, source_text)
             self.report.skipped["erased messages and sections"] += screened.skipped
             kept = None
             if screened.material.parts:
                 moves.follow(draft, screened.material, project)
-                refiled = _refile(draft, material, project)
+                refiled = _refile(draft, source_text, project)
                 kept = keep(draft, screened.material, project) or refiled
             operations = attempt.operations
             if self.dry_run:
                 attempt.abandon()
-        return kept if operations else None, any(isinstance(op.row, Record) and op.before is None for op in operations)
+        is_new = any(isinstance(operation.row, Record) and operation.before is None for operation in operations)
+        return (kept if operations else None), is_new
 
-    def _without_rehearsed(self, space: Space, material: SourceText) -> SourceText:
-        parts = [part for part in material.parts if (space.name, part.origin) not in self._rehearsed]
+    def _without_rehearsed(self, space: Space, source_text: SourceText) -> SourceText:
+        """Leave out the messages that this dry run would have stored already."""
+        parts = [part for part in source_text.parts if (space.name, part.origin) not in self._rehearsed]
         self._rehearsed.update((space.name, part.origin) for part in parts if part.origin)
-        return replace(material, parts=parts)
+        return replace(source_text, parts=parts)
 
-    def _cut(self, space: Space, material: SourceText) -> SourceText:
-        """After one failure the rest is cut by paragraphs: a dead service would be waited for again at every file."""
-        if self.cutter is None or self.report.warning or material.type == "conversation":
-            return material
+    def _cut(self, space: Space, source_text: SourceText) -> SourceText:
+        """Return a document cut into passages by the cutter, if there is one.
+
+        After one failure the rest is cut by paragraphs: a dead service would be waited for again at every file.
+        """
+        if self.cutter is None or self.report.warning or source_text.type == "conversation":
+            return source_text
         with space.view() as view:
-            material = with_held_cuts(view, material)
-        material, self.report.warning = self.cutter(material)
-        return material
+            source_text = with_held_cuts(view, source_text)
+        source_text, self.report.warning = self.cutter(source_text)
+        return source_text
 
-    def holdings(self, space: Space, holdings: ForeignMemory, project: str, path: str) -> None:
+    def holdings(self, space: Space, foreign: ForeignMemory, project: str, path: str) -> None:
+        """Store another system's memory, which was read from `path`."""
         report = self.report
         if self.dry_run:
-            self._count(space, holdings, project)
+            self._count(space, foreign, project)
             return
-        for tally in bring_in(space, self.intent, holdings, project):
+        for tally in bring_in(space, self.context, foreign, project):
             report.add(tally)
             lost = {
                 "references to what is missing": tally.dangling,
                 "values that a vocabulary refused (their records were kept)": tally.loosened,
             }
             report.skipped += Counter(lost)
-            report.spaces.update([space.name] * tally.changed)
+            if tally.changed:
+                report.spaces.add(space.name)
             for refusal in tally.refused:
                 report.fail(path, f"Skipped an entry of {path}. {refusal}.")
 
-    def _count(self, space: Space, holdings: ForeignMemory, project: str) -> None:
-        """Entries build on those that were committed before them, so a dry run can't plan them."""
+    def _count(self, space: Space, foreign: ForeignMemory, project: str) -> None:
+        """Count another system's entries for a dry run.
+
+        Entries build on those that were committed before them, so a dry run can't plan them.
+        """
         report = self.report
         report.warning = _UNPLANNED
         report.spaces.add(space.name)
-        for entry in holdings.entries:
+        for entry in foreign.entries:
             match entry:
                 case Keep():
-                    origin = entry.material.origin or f"{holdings.system}:{entry.key}"
+                    origin = entry.material.origin or f"{foreign.system}:{entry.key}"
                     self.material(space, replace(entry.material, origin=origin), project or PERSONAL)
                 case Say():
                     report.memories += 1
@@ -121,25 +137,33 @@ class Keeper:
                     report.skipped[entry.reason] += entry.count
 
 
-def _refile(draft: Draft, material: SourceText, project: str) -> Kept | None:
+def _refile(draft: Draft, source_text: SourceText, project: str) -> Kept | None:
     """Move a conversation that was filed under its folder's path to the repository that it names."""
-    if not material.remote or project == material.directory:
+    if not source_text.remote or project == source_text.directory:
         return None
-    for source in draft.view.with_facet(origin_facet(material.origin)):
-        if source.project == material.directory:
+    for source in draft.view.with_facet(origin_facet(source_text.origin)):
+        if source.project == source_text.directory:
             draft.amend(source, replace(source, project=project_name(draft.view, project)))
             return Kept(source.id, [], [])
     return None
 
 
-def with_distinct_origin(material: SourceText) -> SourceText:
-    """Two names that differ only in a secret are still two files. The hash is too short to stand for the secret."""
-    origin = scrub(material.origin)
-    return replace(material, origin=f"{origin.text} {digest(material.origin)[:6]}") if origin.found else material
+def with_distinct_origin(source_text: SourceText) -> SourceText:
+    """Return a source with no secret in its origin, but a short hash in its place.
+
+    Two names that differ only in a secret are still two files. The hash is too short to stand for the secret.
+    """
+    origin = scrub(source_text.origin)
+    return (
+        replace(source_text, origin=f"{origin.text} {digest(source_text.origin)[:6]}") if origin.found else source_text
+    )
 
 
-def _dated(material: SourceText) -> SourceText:
-    """A section added by a later edit was said then, and not when the document was first imported."""
-    if material.type not in ("document", "book"):
-        return material
-    return replace(material, parts=[replace(part, at=part.at or material.at) for part in material.parts])
+def _dated(source_text: SourceText) -> SourceText:
+    """Give a document's date to its sections.
+
+    A section added by a later edit was said then, and not when the document was first imported.
+    """
+    if source_text.type not in ("document", "book"):
+        return source_text
+    return replace(source_text, parts=[replace(part, at=part.at or source_text.at) for part in source_text.parts])

@@ -20,17 +20,18 @@ _KEEPER_STATE = "home"
 
 
 def claim_file(settings: Settings) -> Path:
-    """It lies in the home, since nothing may be added among the owner's files."""
-    return settings.home / "vaults" / (digest(root) if (root := root_of(settings)) else "default")
+    """Return the file that names the vault's space. It lies in the home: nothing is added to the owner's files."""
+    root = root_of(settings)
+    return settings.home / "vaults" / (digest(root) if root else "default")
 
 
 def root_of(settings: Settings) -> str:
-    """Empty for the default vault, which moves with its home."""
+    """Return the vault's real path, or "" for the default vault, which moves with its home."""
     return "" if settings.has_default_vault else printable(os.path.realpath(settings.vault_folder))
 
 
 def served_space(settings: Settings) -> str:
-    """The space that the vault belongs to, or "" while it is free."""
+    """Return the space that the vault belongs to, or "" while it is free."""
     try:
         name = claim_file(settings).read_text(encoding="utf-8", errors="replace")
     except OSError:
@@ -60,7 +61,10 @@ def may_serve(settings: Settings, space: str) -> bool:
 
 
 def is_kept_elsewhere(settings: Settings, table: VaultFiles) -> bool:
-    """Paths can't tell: two machines may have the same. A SQLite space has only the home that it lies in."""
+    """Return whether another home keeps the space's vault.
+
+    Paths can't tell: two machines may have the same. A SQLite space has only the home that it lies in.
+    """
     return bool(settings.database_url) and table.state(_KEEPER_STATE) not in ("", _home_id(settings))
 
 
@@ -72,18 +76,23 @@ def kept_elsewhere(space: str) -> str:
 
 
 def _home_id(settings: Settings, *, make: bool = False) -> str:
-    """Where two processes make one at once, the first line counts."""
+    """Return this home's id, or "" if it has none. Where two processes make one at once, the first line counts."""
     path = settings.home / "vaults" / "home"
     with suppress(OSError, IndexError):
         return path.read_text(encoding="utf-8", errors="replace").split()[0]
-    if make:
-        append_line(path, new_id())
-    return _home_id(settings) if make else ""
+    if not make:
+        return ""
+    append_line(path, new_id())
+    return _home_id(settings)
 
 
 def claim(settings: Settings, space: Space, *, may_switch: bool) -> None:
-    """A command that merely lacks the server's --vault must not take the space's notes for deleted."""
-    if (served := served_space(settings)) not in ("", space.name):
+    """Bind the vault and the space to each other, or refuse if either has another.
+
+    A command that merely lacks the server's --vault must not take the space's notes for deleted.
+    """
+    served = served_space(settings)
+    if served not in ("", space.name):
         raise Refused(
             f"The vault {settings.vault_folder} serves the space {served}. Give {space.name} a folder of its own, "
             "with --vault or ERSTWHILE_VAULT."
@@ -105,7 +114,9 @@ def claim(settings: Settings, space: Space, *, may_switch: bool) -> None:
 
 
 def _must_change_over(settings: Settings, space: str, connection: Connection, *, may_switch: bool) -> bool:
-    before, is_named = VaultFiles(connection).state(ROOT_STATE), "path" in settings.vault.model_fields_set
+    """Return whether the space leaves another vault for this one, and refuse a switch that wasn't asked for."""
+    before = VaultFiles(connection).state(ROOT_STATE)
+    is_named = "path" in settings.vault.model_fields_set
     if is_kept_elsewhere(settings, VaultFiles(connection)):
         if not (is_named and may_switch):
             raise Refused(kept_elsewhere(space))
@@ -119,6 +130,7 @@ def _must_change_over(settings: Settings, space: str, connection: Connection, *,
 
 
 def start_afresh(settings: Settings, space: Space) -> None:
+    """Forget what was seen of the vault's files, and keep the vault bound to the space."""
     with space.database.writing() as connection:
         VaultFiles(connection).clear()
         VaultFiles(connection).set_state(ROOT_STATE, root_of(settings))

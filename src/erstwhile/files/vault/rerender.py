@@ -5,10 +5,11 @@ import shutil
 from pathlib import Path
 
 from erstwhile.files.vault import ownership
-from erstwhile.files.vault.disk import CHANNEL, Files, Run
+from erstwhile.files.vault.disk import Files
 from erstwhile.files.vault.pages.folder import ASIDE, MARKER, Folder
 from erstwhile.files.vault.pages.pull import Pull
 from erstwhile.files.vault.pages.push import Push
+from erstwhile.files.vault.run import CHANNEL, Run
 from erstwhile.files.vault.sync import locked
 from erstwhile.model.errors import Unavailable
 from erstwhile.model.records import Author
@@ -47,9 +48,10 @@ def _delete_stale_pages(vault: Path, current: Path, erased: list[str]) -> list[P
 
 
 def _clean_current(space: Space, settings: Settings, erased: list[str]) -> list[Path]:
-    """It goes to the vault that the space last used, whichever this command was given."""
+    """Render the pages again in the vault that the space last used, whichever one this command was given."""
     with space.view() as view:
-        table, head = view.tables.vault_files, view.ledger.head()
+        table = view.tables.vault_files
+        head = view.ledger.head()
         is_elsewhere = ownership.is_kept_elsewhere(settings, view.tables.vault_files)
         if is_elsewhere and table.has_any(generated=True):
             raise Unavailable(f"The vault's pages may still hold it. {ownership.kept_elsewhere(space.name)}")
@@ -67,7 +69,8 @@ def _clean_current(space: Space, settings: Settings, erased: list[str]) -> list[
             return []
         if folder.entries:
             Pull(folder).take_in()
-        if (aside := run.files.place(folder.full(ASIDE))).exists():
+        aside = run.files.place(folder.full(ASIDE))
+        if aside.exists():
             shutil.rmtree(aside)
         if not folder.entries:
             return []

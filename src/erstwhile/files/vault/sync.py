@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from erstwhile.files.vault import notes, ownership, pages
-from erstwhile.files.vault.disk import CHANNEL, Files, Run
+from erstwhile.files.vault.disk import Files
+from erstwhile.files.vault.run import CHANNEL, Run
 from erstwhile.model.errors import Unavailable
 from erstwhile.model.records import Author
 from erstwhile.model.replies import Reply
@@ -28,7 +29,7 @@ def sync(
     with_pages: bool = True,
     is_stopping: Callable[[], bool] = lambda: False,
 ) -> Reply:
-    """Whoever runs it, an edit in the vault is the owner's: `author` gives only their name."""
+    """Sync the vault and return the report. Every edit there is the owner's: `author` gives only their name."""
     owner = Author(author.actor, CHANNEL, "owner")
     run = Run(space, settings, owner, Files(settings.vault_folder), adopt, is_stopping)
     with locked(settings, wait):
@@ -44,6 +45,7 @@ def sync(
 
 @contextmanager
 def locked(settings: Settings, wait: float = PATIENCE_SECONDS) -> Iterator[None]:
+    """Hold the vault's lock, which one process of this home has at a time."""
     from filelock import FileLock, Timeout
 
     lock = ownership.claim_file(settings).with_suffix(".lock")
@@ -60,12 +62,16 @@ def locked(settings: Settings, wait: float = PATIENCE_SECONDS) -> Iterator[None]
 
 
 def _is_there(run: Run) -> bool:
-    """An unmounted disk or a cloud folder that is signed out looks like every file being deleted."""
+    """Return whether the vault's folder can be synced, and make it if nothing would be lost by that.
+
+    An unmounted disk or a cloud folder that is signed out looks like every file being deleted.
+    """
     root = run.files.root
     if root.is_dir() and any(not entry.name.startswith(".") for entry in root.iterdir()):
         return True
     with run.space.database.reading() as connection:
-        had_notes, had_pages = (VaultFiles(connection).has_any(generated=half) for half in (False, True))
+        had_notes = VaultFiles(connection).has_any(generated=False)
+        had_pages = VaultFiles(connection).has_any(generated=True)
     if had_notes or (had_pages and not run.settings.has_default_vault):
         state = "empty" if root.is_dir() else "missing"
         run.warnings.append(

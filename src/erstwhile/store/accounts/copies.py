@@ -55,7 +55,7 @@ class AccountsCopy(BaseModel):
         return {*self.held, *self.changed}
 
     def updated_by(self, other: Self) -> Self:
-        """This copy without what `other` knows to be revoked, and with the later version of what both hold."""
+        """Return this copy without what `other` knows to be revoked, and with the later version of what both hold."""
         revoked = other.known - other.held
         later = {id for id in self.held if other.changed.get(id, 0) > self.changed.get(id, 0)}
         orphaned = {token.id for token in self.tokens.values() if token.user_id in revoked}

@@ -56,8 +56,15 @@ def add(connection: Connection, grant: Issued, secret_hash: str | None) -> None:
     connection.run(
         "INSERT INTO grants (id, kind, actor, spaces, user_id, client, created_at, expires_at, secret_hash) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        *(grant.id, grant.kind, grant.actor, json.dumps(grant.spaces), grant.user.id if grant.user else ""),
-        *(grant.client, grant.created_at, grant.expires_at, secret_hash),
+        grant.id,
+        grant.kind,
+        grant.actor,
+        json.dumps(grant.spaces),
+        grant.user.id if grant.user else "",
+        grant.client,
+        grant.created_at,
+        grant.expires_at,
+        secret_hash,
     )
 
 

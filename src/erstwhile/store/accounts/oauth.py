@@ -9,6 +9,8 @@ from erstwhile.store.engine import Connection
 
 @dataclass(frozen=True, slots=True)
 class Client:
+    """An app that has registered itself."""
+
     id: str
     name: str  # as it declared it, which nothing verifies
     redirect_uris: list[str]
@@ -17,6 +19,8 @@ class Client:
 
 @dataclass(frozen=True, slots=True)
 class Family:
+    """The credentials of one consent: its code, and its rotating refresh tokens."""
+
     grant_id: str
     client_id: str
     redirect_uri: str
@@ -31,6 +35,8 @@ class Family:
 
 @dataclass(frozen=True, slots=True)
 class Key:
+    """A pair of keys that signs access tokens."""
+
     id: str
     public_pem: str
     private_pem: str = field(repr=False)
@@ -53,7 +59,13 @@ def add_client(connection: Connection, added: Client, caller: str, now: int, exp
     connection.run(
         "INSERT INTO oauth_clients (id, name, redirect_uris, secret_hash, caller, created_at, expires_at) "
         "VALUES (?, ?, ?, ?, ?, ?, ?)",
-        *(added.id, added.name, json.dumps(added.redirect_uris), added.secret_hash, caller, now, expires_at),
+        added.id,
+        added.name,
+        json.dumps(added.redirect_uris),
+        added.secret_hash,
+        caller,
+        now,
+        expires_at,
     )
 
 
@@ -62,7 +74,7 @@ def keep_client(connection: Connection, id: str, until: int) -> None:
 
 
 def trim_unused(connection: Connection, most: int) -> None:
-    """Keeps every caller's newest, then every caller's second newest, and so on."""
+    """Delete all but `most` unused clients, keeping every caller's newest, then their second newest, and so on."""
     connection.run(
         "DELETE FROM oauth_clients WHERE caller <> '' AND id NOT IN (SELECT id FROM ("
         "SELECT id, created_at, row_number() OVER (PARTITION BY caller ORDER BY created_at DESC) AS place "
@@ -85,7 +97,7 @@ def save_family(connection: Connection, saved: Family, expires_at: int) -> None:
 
 
 def keys(connection: Connection, now: int) -> list[Key]:
-    """Those that verify."""
+    """Return the keys that still verify tokens, newest first."""
     rows = connection.run(
         "SELECT id, public_pem, private_pem, created_at FROM oauth_keys WHERE expires_at IS NULL OR expires_at > ? "
         "ORDER BY created_at DESC",
@@ -95,6 +107,7 @@ def keys(connection: Connection, now: int) -> list[Key]:
 
 
 def replace_key(connection: Connection, key: Key, old_until: int) -> None:
+    """Add a signing key. The one before it can no longer sign, and verifies until `old_until`."""
     connection.run("UPDATE oauth_keys SET private_pem = '', expires_at = ? WHERE expires_at IS NULL", old_until)
     connection.run(
         "INSERT INTO oauth_keys (id, public_pem, private_pem, created_at) VALUES (?, ?, ?, ?)", *astuple(key)

@@ -17,7 +17,8 @@ def user_of(connection: Connection, secret_hash: str, now: int) -> User | None:
     rows = connection.run(
         f"SELECT {users.COLUMNS} FROM sessions s JOIN users u ON u.id = s.user_id "
         "WHERE s.secret_hash = ? AND s.expires_at > ?",
-        *(secret_hash, now),
+        secret_hash,
+        now,
     )
     return next(map(users.from_row, rows), None)
 
@@ -35,14 +36,14 @@ def delete_expired(connection: Connection, now: int) -> None:
 
 
 def attempts(connection: Connection, subject: str, after: int) -> list[int]:
-    """Their times, the latest first."""
+    """Return the times of the attempts on a subject, the latest first."""
     rows = connection.run("SELECT at FROM attempts WHERE subject = ? AND at > ? ORDER BY at DESC", subject, after)
     return [at for (at,) in rows]
 
 
 def add_attempt(connection: Connection, id: str, subjects: Iterable[str], at: int) -> None:
     connection.run_many(
-        "INSERT INTO attempts (id, subject, at) VALUES (?, ?, ?)", [(id, each, at) for each in subjects]
+        "INSERT INTO attempts (id, subject, at) VALUES (?, ?, ?)", [(id, subject, at) for subject in subjects]
     )
 
 
@@ -51,7 +52,7 @@ def delete_attempt(connection: Connection, id: str) -> None:
 
 
 def delete_attempts_on(connection: Connection, subject: str) -> None:
-    """Under whatever else they were counted, too."""
+    """Delete the attempts on a subject, also under whatever else they were counted."""
     connection.run("DELETE FROM attempts WHERE id IN (SELECT id FROM attempts WHERE subject = ?)", subject)
 
 

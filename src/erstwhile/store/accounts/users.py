@@ -16,6 +16,8 @@ COLUMNS = "u.id, u.name, u.spaces, u.email, u.passphrase_hash, u.csrf, u.created
 
 @dataclass(frozen=True, slots=True)
 class User:
+    """A person who can sign in, with a role in each of their spaces."""
+
     id: str  # never reused, though a name may be
     name: str
     spaces: Mapping[str, Role]  # the first is the default
@@ -48,13 +50,19 @@ def save(connection: Connection, user: User) -> None:
         "INSERT INTO users (id, name, spaces, email, passphrase_hash, csrf, created_at) VALUES (?, ?, ?, ?, ?, ?, ?) "
         "ON CONFLICT (id) DO UPDATE SET spaces = excluded.spaces, email = excluded.email, "
         "passphrase_hash = excluded.passphrase_hash, csrf = excluded.csrf",
-        *(user.id, user.name, json.dumps(user.spaces), user.email, user.passphrase_hash, user.csrf, user.created_at),
+        user.id,
+        user.name,
+        json.dumps(user.spaces),
+        user.email,
+        user.passphrase_hash,
+        user.csrf,
+        user.created_at,
     )
     changes.note(connection, user.id)
 
 
 def delete(connection: Connection, id: str) -> None:
-    """With all that lets anyone act as them."""
+    """Delete a user, with all that lets anyone act as them."""
     changes.note(connection, id)
     for (token,) in connection.run("SELECT id FROM grants WHERE user_id = ? AND kind <> 'oauth'", id):
         changes.note(connection, token)

@@ -27,7 +27,7 @@ _FLUSHED = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_se
 
 
 def server_at(url: str) -> "Server":
-    """This process's connections to one database, which all its schemas share."""
+    """Return this process's connections to one database, which all its schemas share."""
     try:
         from erstwhile.store.postgres.pool import Server
     except ImportError:
@@ -39,20 +39,23 @@ def server_at(url: str) -> "Server":
 
 
 def beginning(schema: str, settings: str, *, writes: bool, first: str = "") -> str:
-    """One round trip. Nothing outlasts the transaction, so the connection can serve any schema next.
+    """Return the statements that begin a transaction in a schema, to be sent in one round trip.
 
-    Unless told what to do `first`, it locks the table `alembic_version`: readers share it, a writer keeps other
-    writers out, and whoever takes it in ACCESS EXCLUSIVE mode has the schema alone.
+    Nothing outlasts the transaction, so the connection can serve any schema next. Unless told what to do `first`, it
+    locks the table `alembic_version`: readers share it, a writer keeps other writers out, and whoever takes it in
+    ACCESS EXCLUSIVE mode has the schema alone.
     """
-    isolation, lock = ("READ COMMITTED", "EXCLUSIVE") if writes else ("REPEATABLE READ READ ONLY", "ACCESS SHARE")
+    isolation = "READ COMMITTED" if writes else "REPEATABLE READ READ ONLY"
+    lock = "EXCLUSIVE" if writes else "ACCESS SHARE"
     statements = [
         f"BEGIN ISOLATION LEVEL {isolation}",
         f"SET LOCAL search_path = {quoted(schema)}",
         f"SET LOCAL lock_timeout = '{_PATIENCE_SECONDS}s'",
         settings,
-        *[_FLUSHED] * writes,
-        first or f"LOCK TABLE alembic_version IN {lock} MODE",
     ]
+    if writes:
+        statements.append(_FLUSHED)
+    statements.append(first or f"LOCK TABLE alembic_version IN {lock} MODE")
     return "; ".join(statements)
 
 
@@ -67,7 +70,9 @@ class PostgresDatabase:
         *,
         format: formats.Format = formats.SPACE,
     ) -> None:
-        self.server, self.schema, self.format = server_at(url), schema, format
+        self.server = server_at(url)
+        self.schema = schema
+        self.format = format
         self.where = f"The schema {schema} in {self.server.name}"
         self._writer = Lock()
         self.server.users.add(self)
@@ -90,7 +95,8 @@ class PostgresDatabase:
 
     @contextmanager
     def reading(self, beside: object = None) -> Iterator["PostgresConnection"]:
-        if host := self.server.own(beside):
+        host = self.server.own(beside)
+        if host:
             yield self._guest_of(host)
             return
         begin = beginning(self.schema, _PLANNER, writes=False)
@@ -99,7 +105,10 @@ class PostgresDatabase:
             yield connection
 
     def _guest_of(self, host: "PostgresConnection") -> "PostgresConnection":
-        """The host's snapshot is older than this read's lock, and shows a schema made since as empty."""
+        """Return a connection that reads this schema within the host's transaction.
+
+        The host's snapshot is older than this read's lock, and shows a schema made since as empty.
+        """
         guest = host.guest(self.schema)
         if not guest.run("SELECT to_regclass('alembic_version')::text")[0][0] or not guest.run("TABLE alembic_version"):
             raise self._gone()
@@ -107,7 +116,10 @@ class PostgresDatabase:
 
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator["PostgresConnection"]:
-        """Always durable: processes outlive a crash of the server, and would keep in memory what it had lost."""
+        """Open the write transaction, which is durable whatever `durable` says.
+
+        Processes outlive a crash of the server, and would keep in memory what it had lost.
+        """
         # A newer version may have upgraded the schema since this process opened it.
         begin = f"{self._begin_writing()}; TABLE alembic_version"
         with self._writer, self.server.transaction(begin, writes=True, missing=self._gone) as connection:
@@ -144,10 +156,11 @@ class PostgresDatabase:
             return connection.tables(self.schema)
 
     def _create(self) -> None:
-        """One lock serves every schema, because they share the extension."""
+        """Create the schema. One lock serves every schema, because they share the extension."""
         begin = self._begin_writing(f"SELECT pg_advisory_xact_lock({_CREATING})")
         with self.server.transaction(begin, writes=True) as connection:
-            if tables := connection.tables(self.schema):
+            tables = connection.tables(self.schema)
+            if tables:
                 if "alembic_version" not in tables:
                     raise self._foreign()
                 return

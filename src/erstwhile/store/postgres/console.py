@@ -29,8 +29,11 @@ _LONGEST_MILLISECONDS = 2**31 - 1
 
 
 class SchemaConsole:
+    """Runs the owner's queries on a schema."""
+
     def __init__(self, server: Server, schema: str) -> None:
-        self._server, self._schema = server, quoted(schema)
+        self._server = server
+        self._schema = quoted(schema)
 
     def views(self) -> dict[str, list[str]]:
         with self._session() as connection:
@@ -55,7 +58,7 @@ class SchemaConsole:
 
     @contextmanager
     def _session(self) -> Iterator[PostgresConnection]:
-        """It is closed afterwards, so that nothing that the query set or locked outlasts it."""
+        """Yield a connection with the views. It is closed afterwards, so nothing that was set or locked lasts."""
         views = re.sub(r"\biso\(", "pg_temp.iso(", console.view_definitions()).replace("main.", f"{self._schema}.")
         begin = f"BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL search_path = {self._schema}; SET LOCAL timezone = 0"
         with self._server.transaction(begin, writes=False) as connection, closing(connection.raw):
@@ -64,12 +67,14 @@ class SchemaConsole:
 
 
 def _plain_cursor(raw: psycopg.Connection[Any]) -> psycopg.Cursor[Any]:
-    """Times, arrays and JSON come as the text that PostgreSQL writes for them."""
+    """Return a cursor that gives times, arrays and JSON as the text that PostgreSQL writes for them."""
     cursor = raw.cursor()
     cursor.adapters.register_loader("numeric", NumericLoader)
     for kind in psycopg.postgres.types:
-        for oid in filter(None, [kind.array_oid, kind.name not in _AS_THEY_ARE and kind.oid]):
-            cursor.adapters.register_loader(oid, TextLoader)
+        if kind.array_oid:
+            cursor.adapters.register_loader(kind.array_oid, TextLoader)
+        if kind.oid and kind.name not in _AS_THEY_ARE:
+            cursor.adapters.register_loader(kind.oid, TextLoader)
     return cursor
 
 
@@ -79,7 +84,10 @@ def _allow_until(connection: PostgresConnection, deadline: float) -> None:
 
 
 def _explained(error: psycopg.Error, connection: PostgresConnection, seconds: float) -> ErstwhileError:
-    """The owner wrote the query, and may hear all that the server says of it."""
+    """Return a failed query's error.
+
+    The owner wrote the query, and may hear all that the server says of it.
+    """
     if connection.raw.closed:
         return connection.explained(error)
     if isinstance(error, psycopg.errors.QueryCanceled):

@@ -30,10 +30,11 @@ _INDEXES = """
 
 
 def to_file(space: PostgresConnection, version: str, draft: Path) -> None:
+    """Copy a space into a new SQLite file of the same format."""
     with explained(draft):
         make_file(draft)
     with files.opened_copy(draft) as file:
-        tables = formats.SPACE.schema() if version == formats.SPACE.current else _as_it_is(space, version)
+        tables = formats.SPACE.schema() if version == formats.SPACE.current else _older_schema(space, version)
         file.run(f"BEGIN; {tables}")
         for table, columns in _columns(file).items():
             # A copy outlives the traces.
@@ -43,7 +44,10 @@ def to_file(space: PostgresConnection, version: str, draft: Path) -> None:
 
 
 def from_file(source: Path, space: PostgresConnection) -> None:
-    """Rows are deleted and not truncated, so that readers go on with the old state until the commit."""
+    """Replace a space's rows with those of a SQLite file.
+
+    Rows are deleted and not truncated, so that readers go on with the old state until the commit.
+    """
     with files.snapshot(source) as file:
         tables = {table: columns for table, columns in _columns(file).items() if table in files.tables()}
         del tables["alembic_version"]
@@ -54,7 +58,7 @@ def from_file(source: Path, space: PostgresConnection) -> None:
 
 
 def remake(space: PostgresConnection, schema: str) -> None:
-    """Empty tables of today's format take the place of an older one's, which a failing migration may have left."""
+    """Put empty tables of the current format in the place of older ones, which a failing migration may have left."""
     tables = ", ".join(map(quoted, space.tables(schema)))
     space.script(f"LOCK TABLE alembic_version IN ACCESS EXCLUSIVE MODE; DROP TABLE {tables}")
     space.script(definition(formats.SPACE.schema()))
@@ -81,8 +85,8 @@ def _read(space: PostgresConnection, table: str, columns: list[str], file: Sqlit
 def _write(file: SqliteConnection, table: str, columns: list[str], space: PostgresConnection) -> None:
     if table == "vectors":
         entries = (entry for (entry,) in file.raw.execute("SELECT entry FROM vectors"))
-        while some := list(islice(entries, _ROWS_AT_ONCE)):
-            space.vectors.add(file.vectors.rows(some))
+        while batch := list(islice(entries, _ROWS_AT_ONCE)):
+            space.vectors.add(file.vectors.rows(batch))
         return
     listed = ", ".join(columns)
     try:
@@ -97,8 +101,8 @@ def _without_nul(value: Any) -> Any:
     return value.replace("\0", "\ufffd") if isinstance(value, str) else value
 
 
-def _as_it_is(space: PostgresConnection, version: str) -> str:
-    """SQLite's definition of an older format, which only the server's catalogue still knows."""
+def _older_schema(space: PostgresConnection, version: str) -> str:
+    """Return SQLite's definition of an older format, which only the server's catalogue still knows."""
     tables = space.tables(space.run("SELECT current_schema()")[0][0])
     statements = [statement for table in tables for statement in _definitions(space, quoted(table))]
     portable = re.sub(r"::text| USING btree|(?<= ON )\S+\.", "", "; ".join(statements))
@@ -106,11 +110,15 @@ def _as_it_is(space: PostgresConnection, version: str) -> str:
 
 
 def _definitions(space: PostgresConnection, table: str) -> Iterator[str]:
-    columns = [
-        f"{quoted(name)} {_TYPES.get(kind, 'BYTEA')}"
-        + " NOT NULL" * is_required
-        + (f" DEFAULT {default}" if default else "")
-        for name, kind, is_required, default in space.run(_COLUMNS, table)
-    ]
-    yield f"CREATE TABLE {table} ({', '.join(columns + [key for (key,) in space.run(_KEYS, table)])})"
+    """Yield the statements that create a table and its indexes."""
+    parts = []
+    for name, kind, is_required, default in space.run(_COLUMNS, table):
+        column = f"{quoted(name)} {_TYPES.get(kind, 'BYTEA')}"
+        if is_required:
+            column += " NOT NULL"
+        if default:
+            column += f" DEFAULT {default}"
+        parts.append(column)
+    parts += [key for (key,) in space.run(_KEYS, table)]
+    yield f"CREATE TABLE {table} ({', '.join(parts)})"
     yield from (index for (index,) in space.run(_INDEXES, table))

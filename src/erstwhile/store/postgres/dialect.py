@@ -25,6 +25,7 @@ _IN_DEFINITIONS = re.compile(rf"{_LITERAL}|\b(?:{'|'.join(_TYPES)})\b")
 
 @lru_cache(maxsize=1024)
 def query(sql: str) -> str:
+    """Return a query with PostgreSQL's numbered placeholders."""
     numbers = count(1)
     return _IN_QUERIES.sub(
         lambda found: _PLACES[found[0]].format(next(numbers)) if found[0] in _PLACES else found[0], sql
@@ -32,6 +33,7 @@ def query(sql: str) -> str:
 
 
 def definition(sql: str) -> str:
+    """Return a table's definition with PostgreSQL's types."""
     return _IN_DEFINITIONS.sub(lambda found: _TYPES.get(found[0], found[0]), sql)
 
 

@@ -14,11 +14,14 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from erstwhile.model.errors import Unavailable
-from erstwhile.store.postgres.connection import PostgresConnection, in_doubt, may_be_restarting, unreachable
+from erstwhile.store.postgres.connection import PostgresConnection
+from erstwhile.store.postgres.errors import in_doubt, may_be_restarting, unreachable
 
-READERS, WRITERS = 6, 4
+READERS = 6
+WRITERS = 4
 _PATIENCE_SECONDS = 60
-_CONNECT_SECONDS, _RESTART_SECONDS = 10, 5
+_CONNECT_SECONDS = 10
+_RESTART_SECONDS = 5
 _IDLE_SECONDS = 60
 _OLDEST = 14
 _STATEMENTS_KEPT = 300
@@ -37,6 +40,8 @@ _WATCHFUL = (
 
 
 class Server:
+    """The pool of connections to one database."""
+
     _all: ClassVar[dict[str, "Server"]] = {}
 
     @classmethod
@@ -46,7 +51,8 @@ class Server:
     def __init__(self, url: str) -> None:
         self._options: dict[str, Any] = _DEFAULTS | _patience() | _parsed(url) | {"client_encoding": "UTF8"}
         host, port, database = (self._options.get(part, "") for part in ("host", "port", "dbname"))
-        self.name = f"PostgreSQL at {host or 'localhost'}{f':{port}' if port else ''}/{database}"
+        port_suffix = f":{port}" if port else ""
+        self.name = f"PostgreSQL at {host or 'localhost'}{port_suffix}/{database}"
         self.users: WeakSet[object] = WeakSet()  # connections are kept only while there are any
         self._idle: list[tuple[PostgresConnection, float]] = []
         # Apart, so that writers who wait for a lock can't keep readers out.
@@ -56,22 +62,24 @@ class Server:
         self._was_up = False
 
     def leave(self, user: object) -> None:
+        """Note that a database was closed, and close the idle connections after the last one."""
         self.users.discard(user)
         if not self.users:
             self._close_idle()
 
     def own(self, connection: object) -> PostgresConnection | None:
+        """Return `connection` if it leads to this database."""
         return connection if isinstance(connection, PostgresConnection) and connection.name == self.name else None
 
     def connection(self) -> AbstractContextManager[PostgresConnection]:
-        """Outside any transaction and any schema: for the catalogue, and for VACUUM."""
+        """Lend a connection outside any transaction and any schema: for the catalogue, and for VACUUM."""
         return self._lent("SELECT", writes=False, missing=None)
 
     @contextmanager
     def transaction(
         self, begin: str, *, writes: bool, missing: Callable[[], Unavailable] | None = None
     ) -> Iterator[PostgresConnection]:
-        """`missing` gives the error for a table that `begin` doesn't find."""
+        """Lend a connection in a transaction. `missing` gives the error for a table that `begin` doesn't find."""
         with self._lent(begin, writes=writes, missing=missing) as connection:
             yield connection
             if writes:
@@ -105,7 +113,10 @@ class Server:
 
     @contextmanager
     def _place(self, writes: bool) -> Iterator[None]:
-        """A thread that has a connection gets a second without waiting: all might be waiting for each other."""
+        """Hold one of the places for readers or for writers.
+
+        A thread that has a connection gets a second without waiting: all might be waiting for each other.
+        """
         thread = threading.get_ident()
         places = None if self._holders[thread] else self._places[writes]
         if places and not places.acquire(timeout=_PATIENCE_SECONDS):
@@ -124,6 +135,7 @@ class Server:
                 places.release()
 
     def _begun(self, begin: str, missing: Callable[[], Unavailable] | None) -> PostgresConnection:
+        """Return a connection on which `begin` has run, replacing idle ones that have died."""
         while True:
             with self._lock:
                 kept = self._idle.pop()[0] if self._idle else None
@@ -135,8 +147,9 @@ class Server:
                     self._close_idle()  # they are as old, and each might take its time to say so
                     continue
                 self._take_back(connection)
-                is_missing = isinstance(error, psycopg.errors.UndefinedTable)
-                raise missing() if missing and is_missing else connection.explained(error) from None
+                if missing and isinstance(error, psycopg.errors.UndefinedTable):
+                    raise missing() from None
+                raise connection.explained(error) from None
             except BaseException:
                 connection.raw.close()
                 raise
@@ -165,7 +178,8 @@ class Server:
     def _connect(self) -> PostgresConnection:
         raw = self._reached()
         try:
-            if (encoding := raw.info.parameter_status("server_encoding")) != "UTF8":
+            encoding = raw.info.parameter_status("server_encoding")
+            if encoding != "UTF8":
                 raise Unavailable(f"{self.name} has the encoding {encoding}. Create a database with ENCODING 'UTF8'.")
             if raw.info.server_version < _OLDEST * 10_000:
                 raise Unavailable(f"{self.name} is too old. Upgrade it to version {_OLDEST} or later.")
@@ -178,7 +192,7 @@ class Server:
         return connection
 
     def _reached(self) -> psycopg.Connection[Any]:
-        """A server that answered a moment ago may be restarting, and is waited for."""
+        """Connect to the server. One that answered a moment ago may be restarting, and is waited for."""
         deadline = time.monotonic() + _RESTART_SECONDS
         while True:
             try:
@@ -198,7 +212,10 @@ def _patience() -> dict[str, Any]:
 
 
 def _parsed(url: str) -> dict[str, Any]:
-    """libpq's errors quote the address, and it takes the rest of a password with `@` or `/` for the host or name."""
+    """Return the parts of an address, or an error that doesn't show it.
+
+    libpq's errors quote the address, and it takes the rest of a password with `@` or `/` for the host or name.
+    """
     with suppress(psycopg.Error, ValueError):
         parts: dict[str, Any] = conninfo_to_dict(url)
         if "@" not in "".join(parts.get(part, "") for part in ("host", "port", "dbname")):

@@ -40,17 +40,21 @@ _SAMPLES_OF_EMPTY_TABLES = """
 
 
 def purge(server: Server, schema: str) -> None:
+    """Rewrite a schema's tables, and the planner's statistics if this role may."""
     # It is closed afterwards, or the pool would pass these settings on.
     with server.connection() as connection, closing(connection.raw):
         connection.script(f"SET lock_timeout = '{_LOCK_PATIENCE}'; SET statement_timeout = 0")
         tables = [f"{quoted(schema)}.{quoted(name)}" for name in connection.tables(schema) if name != "alembic_version"]
         _sample_again(connection, schema, tables)
         _outwait_readers(connection)
-        for table in tables + [_STATISTICS] * connection.run(_MAY_REWRITE_STATISTICS)[0][0]:
+        if connection.run(_MAY_REWRITE_STATISTICS)[0][0]:
+            tables.append(_STATISTICS)
+        for table in tables:
             _rewrite(connection, table)
 
 
 def beyond_reach(server: Server) -> list[str]:
+    """Return the places where a deleted row may outlast a purge."""
     places = [
         "PostgreSQL's write-ahead log until it is overwritten, and its archive",
         "the server's replicas, its own backups and dumps, its log, and the disk blocks that it has released",
@@ -63,13 +67,18 @@ def beyond_reach(server: Server) -> list[str]:
 
 
 def _sample_again(connection: PostgresConnection, schema: str, tables: list[str]) -> None:
-    """The planner's statistics quote rows. ANALYZE leaves those of an empty table, which setting a type drops."""
+    """Renew the planner's statistics, which quote rows.
+
+    ANALYZE leaves those of an empty table, which setting a column's type drops.
+    """
     connection.script(f"ANALYZE {', '.join(tables)}")
     for table, column, kind, is_text in connection.run(_SAMPLES_OF_EMPTY_TABLES, schema):
-        connection.script(f"ALTER TABLE {table} ALTER {quoted(column)} TYPE {kind}" + ' COLLATE "C"' * is_text)
+        collation = ' COLLATE "C"' if is_text else ""
+        connection.script(f"ALTER TABLE {table} ALTER {quoted(column)} TYPE {kind}{collation}")
 
 
 def _outwait_readers(connection: PostgresConnection) -> None:
+    """Wait until no transaction can still see the deleted rows."""
     ((mark,),) = connection.run("SELECT pg_current_xact_id()::xid::text")
     deadline = time.monotonic() + _READER_PATIENCE_SECONDS
     while holders := [holder for (holder,) in connection.run(_HOLDERS, mark)]:
@@ -82,7 +91,10 @@ def _outwait_readers(connection: PostgresConnection) -> None:
 
 
 def _rewrite(connection: PostgresConnection, table: str) -> None:
-    """PostgreSQL passes over another role's table with no more than a warning."""
+    """Rewrite a table, and check that its file has changed.
+
+    PostgreSQL passes over another role's table with no more than a warning.
+    """
     file = "SELECT pg_relation_filenode(to_regclass(?))"
     before = connection.run(file, table)
     connection.script(f"VACUUM FULL {table}")

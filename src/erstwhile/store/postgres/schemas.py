@@ -40,7 +40,7 @@ _CONDITION = """
 
 
 class Condition(NamedTuple):
-    """Of a database, and of the role that is connected to it."""
+    """The state of a database, and of the role that is connected to it."""
 
     name: str
     version: str
@@ -52,8 +52,11 @@ class Condition(NamedTuple):
 
 
 class Schemas:
+    """The `Storage` that keeps each space in a schema."""
+
     def __init__(self, settings: Settings) -> None:
-        self._url, self._files = settings.database_url, Files(settings)
+        self._url = settings.database_url
+        self._files = Files(settings)
         self._server = server_at(self._url)
 
     def condition(self) -> Condition:
@@ -61,7 +64,7 @@ class Schemas:
             return Condition(self._server.name, *connection.run(_CONDITION)[0])
 
     def names(self) -> list[str]:
-        return [schema.removeprefix(_PREFIX) for schema in self._starting(_PREFIX) if "." not in schema]
+        return [schema.removeprefix(_PREFIX) for schema in self._schemas_starting_with(_PREFIX) if "." not in schema]
 
     def open(self, name: str, before_upgrade: Callable[[], None] = lambda: None) -> Database:
         return PostgresDatabase(self._url, _PREFIX + name, before_upgrade)
@@ -70,7 +73,7 @@ class Schemas:
         return PostgresDatabase(self._url, "erstwhile", format=formats.ACCOUNTS)
 
     def has_accounts(self) -> bool:
-        return "erstwhile" in self._starting("erstwhile")
+        return "erstwhile" in self._schemas_starting_with("erstwhile")
 
     def place(self, name: str) -> str:
         return f"the schema {_PREFIX}{name} in {self._server.name}"
@@ -89,7 +92,8 @@ class Schemas:
     def verify(self, name: str) -> files.Summary:
         with self.snapshot(name) as connection:
             summary = self._summary(connection, name)
-            if fault := files.fault_in_ledger(connection, summary.changes):
+            fault = files.fault_in_ledger(connection, summary.changes)
+            if fault:
                 raise damaged(self._subject(name), fault)
         return summary
 
@@ -115,23 +119,28 @@ class Schemas:
     def delete(self, name: str, first: Callable[[], None]) -> None:
         with self._transaction(name, writes=True) as connection:
             first()
-            _alone(connection, f"DROP SCHEMA {quoted(_PREFIX + name)} CASCADE")
+            _run_exclusively(connection, f"DROP SCHEMA {quoted(_PREFIX + name)} CASCADE")
 
     def discard(self, name: str) -> None:
         self.delete(name, lambda: None)
 
     def set_aside(self, name: str) -> str:
-        """No space has a dot in its name."""
-        taken = self._starting(f"{_PREFIX}{name}.")
-        aside = next(free for number in count(1) if _PREFIX + (free := f"{name}.{number}") not in taken)
+        """Rename the schema to the first free `NAME.NUMBER`. No space has a dot in its name."""
+        taken = self._schemas_starting_with(f"{_PREFIX}{name}.")
+        number = next(number for number in count(1) if f"{_PREFIX}{name}.{number}" not in taken)
+        aside = f"{name}.{number}"
         with self._transaction(name, writes=True) as connection:
-            _alone(connection, f"ALTER SCHEMA {quoted(_PREFIX + name)} RENAME TO {quoted(_PREFIX + aside)}")
+            _run_exclusively(connection, f"ALTER SCHEMA {quoted(_PREFIX + name)} RENAME TO {quoted(_PREFIX + aside)}")
         return self.place(aside)
 
     def leftovers(self, name: str) -> list[str]:
-        """The file that the space was before it moved here is one too."""
-        aside = [self.place(schema.removeprefix(_PREFIX)) for schema in self._starting(f"{_PREFIX}{name}.")]
-        return aside + [self._files.place(name)] * (name in self._files.names()) + self._files.leftovers(name)
+        """Return the schemas that were set aside, and the files that the space was before it moved here."""
+        places = [
+            self.place(schema.removeprefix(_PREFIX)) for schema in self._schemas_starting_with(f"{_PREFIX}{name}.")
+        ]
+        if name in self._files.names():
+            places.append(self._files.place(name))
+        return places + self._files.leftovers(name)
 
     def purge(self, name: str) -> None:
         from erstwhile.store.postgres import purge
@@ -164,7 +173,7 @@ class Schemas:
             copy.from_file(source, connection)
         return True
 
-    def _starting(self, prefix: str) -> list[str]:
+    def _schemas_starting_with(self, prefix: str) -> list[str]:
         with self._server.connection() as connection:
             return sorted(schema for (schema,) in connection.run(_OURS, prefix))
 
@@ -173,7 +182,7 @@ class Schemas:
 
     @contextmanager
     def _transaction(self, name: str, *, writes: bool) -> Iterator["PostgresConnection"]:
-        """Whatever the space's format."""
+        """Open a transaction in a space, whatever its format."""
         begin = beginning(_PREFIX + name, _UNHURRIED, writes=writes)
         gone = Unavailable(f"{self._subject(name)} is gone, or this role lacks USAGE on it.")
         with self._server.transaction(begin, writes=writes, missing=lambda: gone) as connection:
@@ -182,10 +191,11 @@ class Schemas:
     def _summary(self, connection: "PostgresConnection", name: str) -> files.Summary:
         version = files.format_of(connection, self._subject(name))
         needed = files.tables() if version == formats.SPACE.current else ["changes", "proposals"]
-        if missing := sorted({*needed} - {*connection.tables(_PREFIX + name)}):
+        missing = sorted(set(needed) - set(connection.tables(_PREFIX + name)))
+        if missing:
             raise damaged(self._subject(name), f"it lacks the table {missing[0]}")
         return files.summary_of(connection, self._subject(name))
 
 
-def _alone(connection: "PostgresConnection", sql: str) -> None:
+def _run_exclusively(connection: "PostgresConnection", sql: str) -> None:
     connection.script(f"LOCK TABLE alembic_version IN ACCESS EXCLUSIVE MODE; {sql}")

@@ -25,7 +25,8 @@ class SqliteDatabase:
     def __init__(
         self, path: Path, before_upgrade: Callable[[], None] = lambda: None, *, format: formats.Format = formats.SPACE
     ) -> None:
-        self.path, self.format = path, format
+        self.path = path
+        self.format = format
         self._idle: list[SqliteConnection] = []
         self._writer = threading.Lock()
         create(path, lambda draft: draft.run(f"BEGIN; {format.schema()} COMMIT"))
@@ -53,7 +54,7 @@ class SqliteDatabase:
                 raise self._gone()
 
     def purge(self) -> None:
-        """Leaves no byte of a deleted row in the file or its log.
+        """Leave no byte of a deleted row in the file or its log.
 
         Secure delete zeroes a row where it lies, but not the copies left behind when rows moved between pages.
         """
@@ -90,9 +91,12 @@ class SqliteDatabase:
                     connection.raw.close()
 
     def _borrow(self, connect: Callable[[Path], SqliteConnection]) -> SqliteConnection:
+        """Return an idle connection whose file is still in place, or else a new one."""
         with suppress(IndexError):
-            while not (idle := self._idle.pop()).is_in_place():
+            idle = self._idle.pop()
+            while not idle.is_in_place():
                 idle.raw.close()
+                idle = self._idle.pop()
             return idle
         if not self.path.exists():
             raise self._gone()
@@ -113,7 +117,10 @@ class SqliteDatabase:
 
 
 def create(path: Path, fill: Callable[[SqliteConnection], object]) -> bool:
-    """Builds the file under another name, so that it exists whole or not at all. False if it was there already."""
+    """Create a database, and return False if it was there already.
+
+    It is built under another name, so that it exists whole or not at all.
+    """
     with explained(path):
         if path.exists():
             return False

@@ -1,7 +1,4 @@
-"""One connection to a SQLite file.
-
-SQLite's failures as a cause and a fix.
-"""
+"""One connection to a SQLite file, and SQLite's failures as a cause and a fix."""
 
 import json
 import time
@@ -18,15 +15,17 @@ from erstwhile.system.disk import obstacle
 
 PATIENCE_SECONDS = 60
 OF_THE_DISK = (apsw.ReadOnlyError, apsw.CantOpenError, apsw.IOError, apsw.PermissionsError, OSError)
+_NOT_TEXT = "a text in it is not UTF-8"
 
 
 def parts(path: Path) -> list[Path]:
+    """Return the paths of a database's file and of its side files."""
     return [Path(f"{path}{suffix}") for suffix in ("", "-journal", "-wal", "-shm")]
 
 
 @contextmanager
 def explained(path: Path, named: Path | str = "") -> Iterator[None]:
-    """`named` is whose content the file holds, where it is a copy."""
+    """Turn SQLite's errors into a cause and a fix. `named` is whose content the file holds, if it is a copy."""
     try:
         yield
     except apsw.BusyError as error:
@@ -42,7 +41,8 @@ def explained(path: Path, named: Path | str = "") -> Iterator[None]:
             raise
         raise damaged(named or path, str(error)) from error
     except OF_THE_DISK as error:
-        if not (fix := obstacle(*parts(path))):
+        fix = obstacle(*parts(path))
+        if not fix:
             said = getattr(error, "strerror", None) or error
             fix = f"The system says: {said}. Check the disk, your quota on it, and the folder's permissions."
         raise Unavailable(f"Can't use {path}. {fix}") from error
@@ -52,13 +52,15 @@ def full(path: Path) -> Unavailable:
     return Unavailable(f"The disk under {path.parent} is full. Nothing was written; free some room.")
 
 
-_NOT_TEXT = "a text in it is not UTF-8"
-
-
 class SqliteConnection:
+    """A connection to a SQLite file. A frozen one only reads, and takes no lock."""
+
     def __init__(self, path: Path, *, is_frozen: bool = False) -> None:
-        self._path, self._file, self._log = path, _identity(path), None
-        self.is_frozen, self._written_at = is_frozen, is_frozen and _last_written(path)
+        self._path = path
+        self._file = _identity(path)
+        self._log: tuple[int, int] | None = None
+        self.is_frozen = is_frozen
+        self._written_at = _last_written(path) if is_frozen else None
         if is_frozen:
             self.raw = frozen(path)
         else:
@@ -77,7 +79,10 @@ class SqliteConnection:
 
     @classmethod
     def to_read(cls, path: Path) -> Self:
-        """Even reading needs side files, which a full or read-only disk refuses. Without a WAL, the file has it all."""
+        """Connect for reading, frozen if the disk allows nothing else.
+
+        Even reading needs side files, which a full or read-only disk refuses. Without a WAL, the file has it all.
+        """
         try:
             return cls(path)
         except OF_THE_DISK:
@@ -91,11 +96,14 @@ class SqliteConnection:
         return SqliteVectors(self)
 
     def is_in_place(self) -> bool:
-        """SQLite would commit to a file or a WAL that has lost its name, and the write would die with this process."""
+        """Return whether the open file and its WAL still have their names.
+
+        SQLite would commit to a file or a WAL that has lost its name, and the write would die with this process.
+        """
         return self._file == _identity(self._path) and self._log in (None, _identity(_log_of(self._path)))
 
     def require_unmoved(self) -> None:
-        """After a read. No lock has kept writers from changing the file under a frozen one."""
+        """Refuse the result of a frozen read if the file has changed, since no lock kept writers out."""
         if self.is_frozen and self._written_at != _last_written(self._path):
             raise Unavailable(f"{self._path} was written while it was read without a lock. Try again.")
 
@@ -109,7 +117,7 @@ class SqliteConnection:
             raise apsw.CorruptError(_NOT_TEXT) from None
 
     def each(self, sql: str) -> Iterator[tuple[Any, ...]]:
-        """A row at a time, for a whole table."""
+        """Yield the rows one at a time, as a whole table needs."""
         try:
             yield from self.raw.execute(sql)
         except UnicodeDecodeError:
@@ -129,6 +137,8 @@ class SqliteConnection:
 
 
 class SqliteVectors:
+    """The table of vectors on SQLite, which stores them packed."""
+
     def __init__(self, connection: SqliteConnection) -> None:
         self._connection = connection
 
@@ -149,12 +159,12 @@ class SqliteVectors:
 
 
 def frozen(path: Path) -> apsw.Connection:
-    """It only reads, takes no lock and passes over the WAL, so it needs no other file."""
+    """Open a file read-only, without a lock and passing over the WAL, so that no other file is needed."""
     return apsw.Connection(f"{path.absolute().as_uri()}?immutable=1", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
 
 
 def _log_of(path: Path) -> Path:
-    """Beside the file itself, where the path is a link."""
+    """Return the path of the WAL, which lies beside the file itself where the path is a link."""
     return Path(f"{path.resolve() if path.is_symlink() else path}-wal")
 
 

@@ -19,6 +19,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class SqliteConsole:
+    """Runs the owner's queries on a SQLite file."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
 
@@ -50,7 +52,8 @@ class SqliteConsole:
 
 
 def _connect(path: Path) -> apsw.Connection:
-    with closing((usual := SqliteConnection.to_read(path)).raw):
+    usual = SqliteConnection.to_read(path)
+    with closing(usual.raw):
         raw = frozen(path) if usual.is_frozen else apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)
     raw.set_busy_timeout(5_000)
     raw.create_scalar_function("iso", _iso, 1, deterministic=True)
@@ -59,8 +62,9 @@ def _connect(path: Path) -> apsw.Connection:
 
 
 def _iso(*given: Any) -> str | None:
-    """Of one width, so that times compare as text."""
-    if not isinstance(at := given[0], int):
+    """Return a stored time in ISO form, always of one width so that times compare as text."""
+    at = given[0]
+    if not isinstance(at, int):
         return None
     return (_EPOCH + timedelta(microseconds=at)).isoformat(timespec="seconds").replace("+00:00", "Z")
 

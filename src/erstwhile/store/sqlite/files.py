@@ -1,7 +1,4 @@
-"""Spaces as SQLite files in the home.
-
-A SQLite space as a whole file: copied while in use, checked, overwritten and removed.
-"""
+"""Spaces as SQLite files in the home: copied while in use, checked, overwritten and removed."""
 
 import re
 import shutil
@@ -30,7 +27,7 @@ _LEDGER = (CHANGES, *VERSIONED.values(), PROPOSALS)
 
 
 class Summary(NamedTuple):
-    """Equal for two copies that hold the same memory."""
+    """What a space holds, in brief. It is equal for two copies of the same state."""
 
     format: str
     first_change: str  # the same in every copy of one memory, whatever its age
@@ -47,6 +44,7 @@ class Summary(NamedTuple):
 
 @contextmanager
 def opened_copy(path: Path, named: Path | str = "") -> Iterator[SqliteConnection]:
+    """Open a file that can be written, and explain its errors under the name of what it is a copy of."""
     with explained(path, named):
         connection = SqliteConnection(path)
         with closing(connection.raw):
@@ -55,6 +53,7 @@ def opened_copy(path: Path, named: Path | str = "") -> Iterator[SqliteConnection
 
 @contextmanager
 def snapshot(path: Path, named: str = "") -> Iterator[SqliteConnection]:
+    """Read one state of a file, without creating or migrating it."""
     with explained(path, named):
         connection = SqliteConnection.to_read(path)
         with closing(connection.raw):
@@ -64,7 +63,7 @@ def snapshot(path: Path, named: str = "") -> Iterator[SqliteConnection]:
 
 
 def tables() -> list[str]:
-    """Of today's format."""
+    """Return the names of the current format's tables."""
     return re.findall(r"^CREATE TABLE (\w+)", formats.SPACE.schema(), re.MULTILINE)
 
 
@@ -87,7 +86,7 @@ def summary_of(connection: Connection, named: Path | str) -> Summary:
 
 
 def holds_all(connection: Connection, other: Connection) -> bool:
-    """Whether a copy of a space has every change, proposal and decision that another has.
+    """Return whether a copy of a space has every change, proposal and decision that another has.
 
     Erasing and upgrading make a change of their own in each copy, so those at the other's end don't count.
     """
@@ -108,17 +107,18 @@ def holds_all(connection: Connection, other: Connection) -> bool:
 
 
 def erasures(connection: Connection) -> set[str]:
-    """The ids of the changes that erased something."""
+    """Return the ids of the changes that erased something."""
     return {id for (id,) in connection.run("SELECT id FROM changes WHERE verb = ?", ERASE)}
 
 
 def verify(path: Path, named: str = "") -> Summary:
+    """Check a file's pages and its ledger, and return its summary."""
     with snapshot(path, named) as connection:
         return _verified(connection, named or path)
 
 
 def copy(source: Path, draft: Path) -> None:
-    """Writes one snapshot as a single file, without traces, and checks it. Writers go on meanwhile."""
+    """Write one snapshot as a single file, without traces, and check it. Writers go on meanwhile."""
     with explained(draft):
         # A copy that can't fit would take the last room from the writers, at every try.
         if shutil.disk_usage(draft.parent).free < source.stat().st_size:
@@ -149,15 +149,19 @@ def _verified(connection: SqliteConnection, named: Path | str) -> Summary:
 
 
 def require_integrity(connection: SqliteConnection, named: Path | str) -> None:
-    if (verdict := connection.run("PRAGMA integrity_check(1)")[0][0]) != "ok":
+    verdict = connection.run("PRAGMA integrity_check(1)")[0][0]
+    if verdict != "ok":
         raise damaged(named, " ".join(verdict.removeprefix("*** in database main ***").split()))
 
 
 def _read_ledger(connection: SqliteConnection, named: Path | str, summary: Summary) -> None:
-    """SQLite's own check doesn't look into values. An older format has other columns."""
-    if fault := fault_in_ledger(connection, summary.changes):
+    """Decode every row of the ledger, since SQLite's own check doesn't look into values."""
+    fault = fault_in_ledger(connection, summary.changes)
+    if fault:
         raise damaged(named, fault)
-    for table in _LEDGER if summary.format == formats.SPACE.current else ():
+    if summary.format != formats.SPACE.current:  # an older format has other columns
+        return
+    for table in _LEDGER:
         rows = connection.each(f"SELECT {table.columns} FROM {table.name}")
         try:
             deque(map(table.decode, rows) if table.has_decoders else rows, maxlen=0)
@@ -166,7 +170,7 @@ def _read_ledger(connection: SqliteConnection, named: Path | str, summary: Summa
 
 
 def has_whole_ledger(path: Path) -> bool:
-    """True of a damaged file from which an export can still be made."""
+    """Return whether an export can still be made from a damaged file."""
     needed = [table.name for table in _LEDGER] + ["proposal_keys", "usage", "index_state"]
     with suppress(Unusable), snapshot(path) as connection:
         _read_ledger(connection, path, summary_of(connection, path))
@@ -175,6 +179,7 @@ def has_whole_ledger(path: Path) -> bool:
 
 
 def fault_in_ledger(connection: Connection, head: int) -> str:
+    """Return what is wrong with the positions in a ledger, or "" if nothing is."""
     if connection.run("SELECT count(*) FROM changes WHERE position > 0")[0][0] != head:
         return "its ledger has a gap"
     for table in VERSIONED.values():
@@ -184,6 +189,7 @@ def fault_in_ledger(connection: Connection, head: int) -> str:
 
 
 def overwrite(path: Path, source: Path, first: Callable[[], None]) -> None:
+    """Replace a space's content with that of `source`, calling `first` once the write lock is held."""
     with snapshot(source) as wanted:
         if create(path, lambda draft: _copy_pages(wanted, draft)):
             return
@@ -196,6 +202,7 @@ def overwrite(path: Path, source: Path, first: Callable[[], None]) -> None:
 
 
 def delete(path: Path, first: Callable[[], None]) -> None:
+    """Delete a space's files, calling `first` once the write lock is held."""
     with opened_copy(path) as connection:
         connection.run("BEGIN IMMEDIATE")
         first()
@@ -213,7 +220,10 @@ def discard(path: Path) -> None:
 
 
 def move(path: Path, target: Path) -> None:
-    """With the WAL, which holds the newest changes. One left over at the target would be replayed into the file."""
+    """Move a file with its WAL, which holds the newest changes.
+
+    A WAL left over at the target is deleted, since it would be replayed into the file.
+    """
     for leftover in parts(target)[1:]:
         leftover.unlink(missing_ok=True)
     for part, place in zip(parts(path), parts(target), strict=True):
@@ -223,6 +233,8 @@ def move(path: Path, target: Path) -> None:
 
 
 class Files:
+    """The `Storage` that keeps each space in a SQLite file."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._file = settings.space_file

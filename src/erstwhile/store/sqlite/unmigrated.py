@@ -39,8 +39,9 @@ class UnmigratedDatabase(SqliteDatabase):
             for add, _ in lent:
                 connection.run(add)
             yield connection
-            for _, remove in lent if end == "COMMIT" else ():
-                connection.run(remove)
+            if end == "COMMIT":
+                for _, remove in lent:
+                    connection.run(remove)
             connection.run(end)
 
 

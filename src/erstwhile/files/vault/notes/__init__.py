@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from erstwhile.files.vault.disk import NOTE_BYTES, Content, Run
+from erstwhile.files.vault.disk import NOTE_BYTES, Content
 from erstwhile.files.vault.notes import plan
 from erstwhile.files.vault.notes.copies import archive_copies
+from erstwhile.files.vault.notes.links import Linker, mention_of
+from erstwhile.files.vault.notes.moves import find_moves
 from erstwhile.files.vault.notes.parse import path_of, read_note
-from erstwhile.files.vault.notes.plan import Linker, keep, mention_of
+from erstwhile.files.vault.notes.plan import keep
 from erstwhile.files.vault.notes.scan import (
     RULES_STATE,
     UNSEEN,
     Entry,
     Scan,
-    find_moves,
     is_gone,
     is_unlinked,
     is_untrusted,
@@ -25,6 +26,7 @@ from erstwhile.files.vault.notes.scan import (
     settled,
     slot_of,
 )
+from erstwhile.files.vault.run import Run
 from erstwhile.model.errors import Refused
 from erstwhile.store.vault import VAULT_ORIGIN, KnownFile, VaultFiles
 from erstwhile.writing.commit import ChangeContext, commit, one_line
@@ -49,6 +51,7 @@ class _Step:
 
 
 def index(run: Run) -> None:
+    """Bring the ledger's notes into step with the owner's files."""
     found = scan(run, _known(run))
     moves = find_moves(run, found) if found.changed else {}
     plan.withdraw_overtaken(run, found, moves)
@@ -69,10 +72,14 @@ def index(run: Run) -> None:
 
 
 def _known(run: Run) -> dict[str, KnownFile]:
-    """At the first sync, the ledger may know files already: from another folder, or from an export."""
+    """Return what is known of the owner's files, by slot.
+
+    At the first sync, the ledger may know files already: from another folder, or from an export.
+    """
     with run.space.view() as view:
         table = view.tables.vault_files
-        if (known := table.slots()) or table.state(RULES_STATE):
+        known = table.slots()
+        if known or table.state(RULES_STATE):
             return known
         notes = table.notes_in_ledger()
     with run.space.database.writing() as connection:
@@ -82,7 +89,7 @@ def _known(run: Run) -> dict[str, KnownFile]:
 
 
 def _follow(run: Run, found: Scan, moves: dict[str, KnownFile]) -> None:
-    """Moves entries with their files, and marks the notes whose links may now lead elsewhere.
+    """Move entries with their files, and mark the notes whose links may now lead elsewhere.
 
     This is saved before any note is touched, so that a sync which is killed is finished by the next.
     """
@@ -94,23 +101,24 @@ def _follow(run: Run, found: Scan, moves: dict[str, KnownFile]) -> None:
         table = VaultFiles(connection)
         for entry in map(Entry.of, found.known.values()):
             if any(key.partition(" ")[0] in signs or id in signs for key, id in entry.links.items()):
-                replace(Entry.load(VaultFiles(connection), entry.slot), unlinked=True).save(VaultFiles(connection))
-        moved = {path: Entry.load(VaultFiles(connection), row.path) for path, row in moves.items()}
+                replace(Entry.load(table, entry.slot), unlinked=True).save(table)
+        moved = {path: Entry.load(table, row.path) for path, row in moves.items()}
         table.drop(entry.slot for entry in moved.values())
         for path, entry in moved.items():
-            replace(entry, slot=slot_of(path), stamp=UNSEEN, hash="").save(VaultFiles(connection))
+            replace(entry, slot=slot_of(path), stamp=UNSEEN, hash="").save(table)
             found.missing.pop(entry.slot, None)
         found.known = table.slots()
 
 
 def _reading_steps(run: Run, found: Scan, moves: dict[str, KnownFile]) -> Iterator[_Step]:
-    """Files are read as their turn comes, outside the write lock."""
+    """Yield a step for each changed file. Files are read as their turn comes, outside the write lock."""
     root = Path(os.path.realpath(run.files.root))
     for path in sorted(found.changed, key=lambda path: (path not in moves, path)):
         row = found.known.get(slot_of(path))
         entry = Entry.of(row) if row else Entry(slot_of(path))
         try:
-            if (content := run.files.read(path, most=NOTE_BYTES)) is None:
+            content = run.files.read(path, most=NOTE_BYTES)
+            if content is None:
                 continue
             if row and content.hash != row.hash and _was_just_emptied(content):
                 raise Refused("It is empty, perhaps half-written. A sync applies that once it has been so for 30 s.")
@@ -133,7 +141,7 @@ def _was_just_emptied(content: Content) -> bool:
 
 
 def _linking_steps(run: Run, found: Scan) -> Iterator[_Step]:
-    """Links come last, when every note has an id."""
+    """Yield a step for each note whose links are unresolved. Links come last, when every note has an id."""
     known = found.known
     if found.changed or found.missing:
         with run.space.database.reading() as connection:
@@ -149,7 +157,9 @@ def _report(run: Run, found: Scan) -> None:
     """Name the files that are left out, wholly or in part, for as long as they are."""
     with run.space.view() as view:
         flagged = view.tables.vault_files.flagged()
-        for path in found.stamps if flagged else ():
+        if not flagged:
+            return
+        for path in found.stamps:
             row = flagged.get(slot_of(path))
             if row is None:
                 continue
@@ -170,24 +180,27 @@ def _touch(entry: Entry, draft: Draft) -> str:
 
 
 def _apply(run: Run, steps: Iterable[_Step]) -> None:
+    """Commit the steps, in changes of about `_CHANGE_BYTES`."""
     batch: list[_Step] = []
     size = 0
     for step in steps:
         if run.is_stopping():
             return
         batch.append(step)
-        if (size := size + _STEP_BYTES + step.size) >= _CHANGE_BYTES:
+        size += _STEP_BYTES + step.size
+        if size >= _CHANGE_BYTES:
             _commit(run, batch)
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         _commit(run, batch)
 
 
 def _commit(run: Run, steps: list[_Step]) -> None:
-    """A file that is refused holds up no other."""
-    intent = ChangeContext(replace(run.author, authority="import"), "sync", run.project)
+    """Commit the steps as one change, or one by one if that is refused, so that no file holds up another."""
+    context = ChangeContext(replace(run.author, authority="import"), "sync", run.project)
     try:
-        outcomes = commit(run.space, intent, lambda draft: [step.plan(draft) for step in steps]).result
+        outcomes = commit(run.space, context, lambda draft: [step.plan(draft) for step in steps]).result
     except Refused as error:
         if len(steps) == 1:
             run.problems[steps[0].path] = f"It was not applied. {one_line(error)[:500]}."

@@ -9,9 +9,9 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from erstwhile.files.vault.disk import removal_in_vault
 from erstwhile.files.vault.notes.parse import path_of
 from erstwhile.files.vault.notes.scan import Entry, Scan, is_gone
+from erstwhile.files.vault.run import removal_in_vault
 from erstwhile.model.records import Record
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
@@ -29,7 +29,8 @@ def archive_copies(scan: Scan, draft: Draft) -> str:
     sharing = [id for id in table.possible_copies() if id in rows]
     originals = _originals(view, sharing)
     for id in [*originals, *(row.key for row in table.flagged().values() if row.key in rows)]:
-        entry, note = Entry.load(table, rows[id].path), view.find(id)
+        entry = Entry.load(table, rows[id].path)
+        note = view.find(id)
         original = originals.get(id, "")
         if note is None or original == entry.copy_of:
             continue
@@ -40,7 +41,7 @@ def archive_copies(scan: Scan, draft: Draft) -> str:
 
 
 def _originals(view: View, ids: list[str]) -> dict[str, str]:
-    """By the id of each copy among these notes, the id of the note that it was copied from."""
+    """Return, by the id of each copy among these notes, the id of the note that it was copied from."""
     histories: dict[str, list[Record]] = defaultdict(list)
     for version in view.ledger.versions(Record, view.position, id=ids):
         histories[version.id].append(version)
@@ -55,7 +56,8 @@ def _originals(view: View, ids: list[str]) -> dict[str, str]:
     at_path = {history[-1].origin: history[-1] for history in histories.values() if history[-1].status == "active"}
     originals = {}
     for id, history in histories.items():
-        copy, content = history[-1], _content(history[-1])
+        copy = history[-1]
+        content = _content(copy)
         if _was_restored_by_hand(view, history):
             continue
         for holder, until in former_holders.get(content, {}).items():
@@ -66,9 +68,9 @@ def _originals(view: View, ids: list[str]) -> dict[str, str]:
                 originals[id] = holder
         # Some services rename the old file, and then write the new one in its place.
         for version in history:
-            heir = at_path.get(version.origin)
-            if heir and _content(version) == content != _content(heir) and _is_named_after(copy, heir):
-                originals[id] = heir.id
+            new_file = at_path.get(version.origin)
+            if new_file and _content(version) == content != _content(new_file) and _is_named_after(copy, new_file):
+                originals[id] = new_file.id
     return originals
 
 
@@ -87,9 +89,11 @@ def _was_restored_by_hand(view: View, history: list[Record]) -> bool:
 
 
 def _is_named_after(copy: Record, original: Record) -> bool:
-    """Whether it lies beside the original, with more words in its name: `office 2`, `Kopie von office`."""
-    path, original_path = PurePosixPath(path_of(copy)), PurePosixPath(path_of(original))
-    name, original_name = (" ".join(_WORD.findall(one.stem.casefold())) for one in (path, original_path))
+    """Return whether a note lies beside the original, with more words in its name: `office 2`, `Kopie von office`."""
+    path = PurePosixPath(path_of(copy))
+    original_path = PurePosixPath(path_of(original))
+    name = " ".join(_WORD.findall(path.stem.casefold()))
+    original_name = " ".join(_WORD.findall(original_path.stem.casefold()))
     if path.parent != original_path.parent or name == original_name or f" {original_name} " not in f" {name} ":
         return False
     # Text that was moved out to `Journal 2025`, or whose old file is now empty, has no other home.
@@ -98,5 +102,6 @@ def _is_named_after(copy: Record, original: Record) -> bool:
 
 
 def _are_alike(copy: Record, original: Record) -> bool:
-    old, new = (set(_WORD.findall(note.text.casefold())) for note in (copy, original))
+    old = set(_WORD.findall(copy.text.casefold()))
+    new = set(_WORD.findall(original.text.casefold()))
     return len(old & new) > _SHARED_WORDS * len(old)

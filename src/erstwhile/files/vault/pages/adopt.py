@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from erstwhile.files.vault.pages import push
+from erstwhile.files.vault.pages import inbox
+from erstwhile.files.vault.pages.escaping import from_prose
 from erstwhile.files.vault.pages.folder import Folder
-from erstwhile.files.vault.pages.parse import MONTH, Page, from_prose
+from erstwhile.files.vault.pages.footer import ASSERTION, LINK
+from erstwhile.files.vault.pages.parse import MONTH, Page
 from erstwhile.files.vault.pages.pull import Found, Pull
-from erstwhile.files.vault.pages.render import LINK, SAYING
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import GLOBAL, PERSONAL, Assertion, Link, Operation, Record, parse_citation
 from erstwhile.model.secrets import scrub_value
@@ -22,115 +23,153 @@ from erstwhile.writing.commit import ChangeContext, commit, one_line, refuse_all
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.records import DEFAULT_TYPE, check_text, cut_note
 
-_RECORD, _ASSERTION, _LINK = TypeAdapter(Record), TypeAdapter(Assertion), TypeAdapter(Link)
+_RECORD = TypeAdapter(Record)
+_ASSERTION = TypeAdapter(Assertion)
+_LINK = TypeAdapter(Link)
 _ORDER = {"entity": 0, "note": 1, "claim": 2}  # what a record names comes before it
 
 
+@dataclass(frozen=True, slots=True)
+class _Adopted:
+    """A record as its page has it, with the rows that go with it."""
+
+    record: Record
+    assertions: list[Assertion]
+    links: list[Link]
+    cited: int  # passages, which no page holds
+    is_unplaced: bool  # its page names no project
+
+
 def adopt(folder: Folder) -> None:
-    """Adds what the ledger lacks, and alters nothing that it has."""
-    found = [file for file in Pull(folder).changed_files() if file.key and not push.holds(file.path)]
+    """Add the records that the pages have and the ledger lacks, and alter nothing that it has."""
+    found = [file for file in Pull(folder).changed_files() if file.key and not inbox.holds(file.path)]
     found = [file for file in found if file.page.has_its_end()]
     commit(folder.run.space, ChangeContext(folder.run.author, "adopt"), partial(_plan, folder, found))
 
 
 def _plan(folder: Folder, files: list[Found], draft: Draft) -> None:
-    run, view = folder.run, draft.view
-    found: dict[str, tuple[str, Record, dict[str, Any]]] = {}
-    for file in files:
-        try:
-            for record, kept in list(_records(file.page)) if file.page.own("id") else ():
-                found.setdefault(record.id, (folder.full(file.path), record, kept))
-        except (ValueError, TypeError, AttributeError):
-            run.problems[folder.full(file.path)] = "Its closing comment is damaged. Delete that line, and adopt again."
-        except Refused as error:
-            run.problems[folder.full(file.path)] = str(error)
-    lacking = [one for id, one in found.items() if not view.ledger.versions(Record, view.position, id=id)]
-    lacking = sorted((one for one in lacking if not view.is_erased(one[1].id)), key=lambda one: _ORDER[one[1].kind])
-    coming = {record.id for _, record, _ in lacking}
+    run = folder.run
+    view = draft.view
+    lacking = _lacking(folder, files, view)
+    coming = {adopted.record.id for _, adopted in lacking}
     for step in (partial(_create, coming=coming), _connect):
-        for path, record, kept in lacking:
+        for path, adopted in lacking:
             try:
                 with draft.attempt() as attempt:
-                    step(draft, record, kept)
+                    step(draft, adopted)
                     refuse_all(rules.broken_by(view, attempt.operations))
             except (Refused, ValueError, TypeError) as error:
                 cause = one_line(error) if isinstance(error, Refused) else "Its closing comment is damaged"
-                run.problems[path] = f"{record.id} was not adopted in full. {cause}."
-    said = [saying for _, record, kept in lacking if view.find(record.id) for saying in kept["said"]]
-    # They keep their order among themselves, which decides between sayings of one instant.
-    in_order = enumerate(sorted(said, key=lambda saying: saying.ordinal), view.ledger.next_ordinal())
-    draft.apply(
-        [
-            Operation(None, replace(one, ordinal=ordinal, successor=one.successor if view.find(one.successor) else ""))
-            for ordinal, one in in_order
-        ]
-    )
-    run.generated["adopted"] += sum(view.find(id) is not None for id in coming)
-    run.warnings += _losses(view, [(record, kept) for _, record, kept in lacking if view.find(record.id)])
+                run.problems[path] = f"{adopted.record.id} was not adopted in full. {cause}."
+    created = [adopted for _, adopted in lacking if view.find(adopted.record.id)]
+    _add_assertions(draft, [assertion for adopted in created for assertion in adopted.assertions])
+    run.generated["adopted"] += len(created)
+    run.warnings += _losses(view, created)
     folder.state.position = 0
     folder.save(view.tables.vault_files)
 
 
-def _losses(view: View, adopted: list[tuple[Record, dict[str, Any]]]) -> list[str]:
-    """Sentences that say what the pages could not bring back."""
-    if not adopted:
+def _lacking(folder: Folder, files: list[Found], view: View) -> list[tuple[str, _Adopted]]:
+    """Return the records that the ledger neither has nor has erased, each after its page's path."""
+    found: dict[str, tuple[str, _Adopted]] = {}
+    for file in files:
+        if not file.page.own("id"):
+            continue
+        path = folder.full(file.path)
+        try:
+            for adopted in list(_records(file.page)):
+                found.setdefault(adopted.record.id, (path, adopted))
+        except (ValueError, TypeError, AttributeError):
+            folder.run.problems[path] = "Its closing comment is damaged. Delete that line, and adopt again."
+        except Refused as error:
+            folder.run.problems[path] = str(error)
+    ids = [id for id in found if not view.ledger.versions(Record, view.position, id=id) and not view.is_erased(id)]
+    return sorted((found[id] for id in ids), key=lambda pair: _ORDER[pair[1].record.kind])
+
+
+def _add_assertions(draft: Draft, assertions: list[Assertion]) -> None:
+    """Add assertions under new ordinals. They keep their order, which decides between those of one instant."""
+    view = draft.view
+    in_order = sorted(assertions, key=lambda assertion: assertion.ordinal)
+    operations = []
+    for ordinal, assertion in enumerate(in_order, view.ledger.next_ordinal()):
+        successor = assertion.successor if view.find(assertion.successor) else ""
+        operations.append(Operation(None, replace(assertion, ordinal=ordinal, successor=successor)))
+    draft.apply(operations)
+
+
+def _losses(view: View, created: list[_Adopted]) -> list[str]:
+    """Return sentences that say what the pages could not bring back."""
+    if not created:
         return []
     counts = Counter[str]()
-    for record, kept in adopted:
-        counts["citations of passages"] += kept["cited"]
+    for adopted in created:
+        record = adopted.record
+        counts["citations of passages"] += adopted.cited
         counts["earlier revisions"] += record.rev - 1
-        counts["triples that name a record without a page"] += record.relation != view.record(record.id).relation
-        counts["links to records without a page"] += sum(not view.find(link.target) for link in kept["links"])
+        counts["triples that name a record without a page"] += int(record.relation != view.record(record.id).relation)
+        counts["links to records without a page"] += sum(not view.find(link.target) for link in adopted.links)
     sentences = ["Sources, vocabularies, the log, and archived or retracted records have no page, and are not back."]
     if +counts:
         listed = ", ".join(f"{what} ({count:,})" for what, count in (+counts).items())
         sentences.append(f"The adopted records lost these: {listed}.")
-    unplaced = sum(kept["is_unplaced"] for _, kept in adopted)
+    unplaced = sum(adopted.is_unplaced for adopted in created)
     if unplaced:
         sentences.append(f"Records whose page names no project ({unplaced:,}) are now in `{PERSONAL}`.")
     return sentences
 
 
-def _records(page: Page) -> Iterator[tuple[Record, dict[str, Any]]]:
-    kept, key = page.kept(), page.key
-    has_lines = bool(MONTH.fullmatch(key)) or "## Current" in page.body
-    kind = kept.get(key, {}).get("kind", "entity" if has_lines else "note")
+def _records(page: Page) -> Iterator[_Adopted]:
+    """Yield a page's own note or entity, and the claims on its lines."""
+    kept = page.kept()
+    key = page.key
+    own = kept.get(key, {})
+    is_month = bool(MONTH.fullmatch(key))
+    has_lines = is_month or "## Current" in page.body
+    kind = own.get("kind", "entity" if has_lines else "note")
     if kind == "note":
-        own = kept.get(key, {})
-        is_lesson, fields = own.get("type") == "lesson", own.get("fields", {})
+        is_lesson = own.get("type") == "lesson"
+        fields = own.get("fields", {})
         parts = page.parts(is_lesson=is_lesson, has_insight="insight" in fields)
         parts = {name: from_prose(text, is_lesson=is_lesson) for name, text in parts.items() if text}
         text = parts.pop("text", page.title)
         yield _record(key, own, kind=kind, title=page.title, text=text, fields=fields | parts)
         return
-    description, lines = page.claims(has_description=not MONTH.fullmatch(key))
-    if not MONTH.fullmatch(key):
-        yield _record(key, kept.get(key, {}), kind="entity", title=page.title, text=description)
+    description, lines = page.claims(has_description=not is_month)
+    if not is_month:
+        yield _record(key, own, kind="entity", title=page.title, text=description)
+    about = {} if is_month else {"links": [["about", key, "agent"]]}
     for line in lines:
         if parse_citation(line.id):
-            about = {"links": [["about", key, "agent"]]} if not MONTH.fullmatch(key) else {}
             yield _record(line.id, kept.get(line.id) or about, kind="claim", text=line.text)
 
 
-def _record(id: str, kept: dict[str, Any], **shown: Any) -> tuple[Record, dict[str, Any]]:
-    """Where the page no longer says who stood behind a record, nobody does."""
+def _record(id: str, kept: dict[str, Any], **shown: Any) -> _Adopted:
+    """Build a record from what its page shows and what its closing comment keeps.
+
+    Where the page no longer says who stood behind a record, nobody does.
+    """
     unknown = {"type": DEFAULT_TYPE[shown["kind"]], "untrusted": "authority" not in kept}
     unknown["project"] = GLOBAL if shown["kind"] == "entity" else PERSONAL
     values = unknown | kept | scrub_value(shown)[0] | {"id": id, "status": "active"}
     values["fields"] = {name: value for name, value in values.get("fields", {}).items() if value is not None}
-    said = [dict(zip(SAYING, scrub_value(one)[0], strict=False)) | {"record": id} for one in kept.get("said", ())]
-    links = [dict(zip(LINK, one, strict=False)) | {"source": id} for one in kept.get("links", ())]
-    rows = {
-        "said": list(map(_ASSERTION.validate_python, said)),
-        "links": list(map(_LINK.validate_python, links)),
-        "cited": int(kept.get("cited", 0)),
-        "is_unplaced": shown["kind"] != "entity" and "project" not in kept,
-    }
-    return _RECORD.validate_python(values), rows
+    said = [dict(zip(ASSERTION, scrub_value(row)[0], strict=False)) | {"record": id} for row in kept.get("said", ())]
+    links = [dict(zip(LINK, row, strict=False)) | {"source": id} for row in kept.get("links", ())]
+    return _Adopted(
+        assertions=[_ASSERTION.validate_python(row) for row in said],
+        links=[_LINK.validate_python(row) for row in links],
+        cited=int(kept.get("cited", 0)),
+        is_unplaced=shown["kind"] != "entity" and "project" not in kept,
+        record=_RECORD.validate_python(values),
+    )
 
 
-def _create(draft: Draft, record: Record, _: dict[str, Any], *, coming: set[str]) -> None:
-    """Sources and archived entities have no page, so a triple that named one is lost, and the sentence stays."""
+def _create(draft: Draft, adopted: _Adopted, *, coming: set[str]) -> None:
+    """Add a record.
+
+    Sources and archived entities have no page, so a triple that named one is lost, and the sentence stays.
+    """
+    record = adopted.record
     check_text(record)
     if not all(id in coming or draft.view.find(id) for id in (record.subject, record.object) if id):
         record = replace(record, subject="", relation="", object="", value="")
@@ -138,8 +177,12 @@ def _create(draft: Draft, record: Record, _: dict[str, Any], *, coming: set[str]
     cut_note(draft, None, record)
 
 
-def _connect(draft: Draft, record: Record, kept: dict[str, Any]) -> None:
-    for link in kept["links"] if draft.view.find(record.id) else ():
-        if target := draft.view.find(link.target):
+def _connect(draft: Draft, adopted: _Adopted) -> None:
+    """Add a record's links, where both their ends exist."""
+    if not draft.view.find(adopted.record.id):
+        return
+    for link in adopted.links:
+        target = draft.view.find(link.target)
+        if target:
             dated = replace(link, target_rev=link.target_rev or target.rev, at=link.at or draft.now)
             draft.apply([Operation(None, dated)])

@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from erstwhile.files.vault.disk import CHANNEL
-from erstwhile.files.vault.pages import folder, render
+from erstwhile.files.vault.pages import contents, names
+from erstwhile.files.vault.pages.escaping import lines_of
+from erstwhile.files.vault.pages.header import LESSON_FIELDS
 from erstwhile.files.vault.pages.merge import merge
-from erstwhile.files.vault.pages.parse import LESSON_FIELDS, MONTH, Line, Page, lines_of
+from erstwhile.files.vault.pages.parse import MONTH, Line, Page
 from erstwhile.files.vault.pages.render import Renderer, parts_of, split_heading
 from erstwhile.files.vault.pages.returns import EarlierEdits
+from erstwhile.files.vault.run import CHANNEL
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import GLOBAL, PERSONAL, REAL, Record, Step
 from erstwhile.model.replies import without_empty
@@ -31,6 +33,8 @@ from erstwhile.writing.tombstones import screen_note
 
 @dataclass(slots=True)
 class Edit:
+    """The edit of one page, planned into a draft."""
+
     draft: Draft
     key: str
     page: Page
@@ -47,6 +51,7 @@ class Edit:
         return self.draft.view
 
     def plan(self) -> None:
+        """Plan every difference between the page and the version that it was rendered from."""
         old = self.base.page(self.key).page()
         refuse_private(self.page, old)
         was = None if MONTH.fullmatch(self.key) else self.base.view.record(self.key)
@@ -58,7 +63,7 @@ class Edit:
     def _own_record(self, was: Record, old: Page) -> None:
         """Plan the edit of the page's note or entity. It takes the place of earlier saves of the same version."""
         before = self.view.record(self.key)
-        is_renamed = before.title != was.title and folder.folded(self.name) == folder.folded(folder.plain(before.title))
+        is_renamed = before.title != was.title and names.folded(self.name) == names.folded(names.plain(before.title))
         with self.draft.attempt() as attempt:
             self.earlier.take_back(self.key, keep=("title", "aliases") if is_renamed else ())
             steps_back = self.draft.steps
@@ -67,55 +72,68 @@ class Edit:
                 self._note(was, old)
             else:
                 self._describe(was, old)
-            if values := self._properties(was, old):
-                act(self.draft, self._standing_record(), "amend", **values)
+            values = self._properties(was, old)
+            if values:
+                act(self.draft, self._activated_record(), "amend", **values)
             if is_taken_back and self.draft.steps > steps_back and self.view.record(self.key) == before:
                 attempt.abandon()  # the same edit was saved again
 
     def add_new_lines(self) -> None:
-        """Only those without an id, which nobody but the owner can have written."""
+        """Plan only the lines without an id, which nobody but the owner can have written."""
         is_month = bool(MONTH.fullmatch(self.key))
         if is_month or self.view.record(self.key).kind == "entity":
             for line in self.page.claims(has_description=not is_month)[1]:
                 if not line.id:
                     self._add(line)
 
-    def _standing_record(self) -> Record:
-        """To edit a page is to want it, though it was put away meanwhile."""
+    def _activated_record(self) -> Record:
+        """Make the page's record active and return it: to edit a page is to want it, though it was put away."""
         record = merges.root(self.view, self.key)
         return self.draft.amend(record, replace(record, status="active"))
 
     def _properties(self, was: Record, old: Page) -> dict[str, Any]:
-        """Only these are read, and changing them vouches for nothing."""
-        values = without_empty(title=self.page.title != old.title and self.page.title)
+        """Return the edits to the title and the few properties that are read. Changing these vouches for nothing."""
+        values = without_empty(title=self.page.title) if self.page.title != old.title else {}
         if self.page.header in ("", old.header):
             return values
-        before, after = described(old.properties()), described(self.page.properties())
+        before = described(old.properties())
+        after = described(self.page.properties())
         now = merges.root(self.view, was.id)
         for name in ("tags", "aliases"):
-            had, has = before.get(name, []), after.get(name, [])
+            had = before.get(name, [])
+            has = after.get(name, [])
             if had != has:
                 kept = [item for item in getattr(now, name) if item in has or item not in had]
                 values[name] = kept + [item for item in has if item not in had]
-        values |= {n: after[n] for n in ("type", "project") if after.get(n) and after[n] != before.get(n)}
-        had, has = before.get("fields", {}), after.get("fields", {})
+        for name in ("type", "project"):
+            if after.get(name) and after[name] != before.get(name):
+                values[name] = after[name]
+        had = before.get("fields", {})
+        has = after.get("fields", {})
         changed = {name: has.get(name) for name in had | has if had.get(name) != has.get(name)}
-        return values | without_empty(fields=was.type == "lesson" and changed)
+        if changed and was.type == "lesson":
+            values["fields"] = changed
+        return values
 
     def _note(self, was: Record, old: Page) -> None:
+        """Merge the edits of a note's text into the note as it is now."""
         sources = parts_of(was)
-        before, after = (
-            page.parts(is_lesson=was.type == "lesson", has_insight="insight" in sources) for page in (old, self.page)
-        )
-        if not (changed := [name for name in before | after if before.get(name, "") != after.get(name, "")]):
+        is_lesson = was.type == "lesson"
+        before = old.parts(is_lesson=is_lesson, has_insight="insight" in sources)
+        after = self.page.parts(is_lesson=is_lesson, has_insight="insight" in sources)
+        changed = [name for name in before | after if before.get(name, "") != after.get(name, "")]
+        if not changed:
             return
-        now, merged = self._standing_record(), {}
+        now = self._activated_record()
+        merged = {}
         for name in changed:
             source = lines_of(sources.get(name, ""))
             unescaped = dict(zip(lines_of(before.get(name, "")), source, strict=False))
             theirs = [unescaped.get(line, line) for line in lines_of(after.get(name, ""))]
             lines, has_both = merge(source, lines_of(parts_of(now).get(name, "")), theirs)
-            merged[name], self.has_both = "\n".join(lines), self.has_both or has_both
+            merged[name] = "\n".join(lines)
+            if has_both:
+                self.has_both = True
         merged = {
             name: text for name, text in merged.items() if lines_of(text) != lines_of(parts_of(now).get(name, ""))
         }
@@ -129,6 +147,7 @@ class Edit:
                 vouch(self.draft, now.id)
 
     def _claims(self, old: Page, *, has_description: bool) -> None:
+        """Plan the lines that were changed, moved in, added and removed."""
         old_lines = old.claims(has_description=has_description)[1]
         lines = self.page.claims(has_description=has_description)[1]
         self._retract_fragments(lines)
@@ -137,7 +156,8 @@ class Edit:
         lines = [line if line.id else replace(line, id=ids.get(line.text, "")) for line in lines]
         # Of a line that was copied and then rewritten, the copy that still reads the same keeps the id.
         for line in sorted(lines, key=lambda line: ids.get(line.text) != line.id):
-            if before := unseen.pop(line.id, None):
+            before = unseen.pop(line.id, None)
+            if before:
                 self._changed(before, line)
             elif line.id and not self.view.is_erased(line.id) and ids.get(line.text) != line.id:
                 self._moved_in(line, is_copy=line.id in ids.values())
@@ -147,7 +167,8 @@ class Edit:
 
     def _retract_fragments(self, lines: list[Line]) -> None:
         """Retract what an earlier save added while a line was half typed or half written, now that the rest is here."""
-        ids, texts = {line.id for line in lines}, {line.text for line in lines}
+        ids = {line.id for line in lines}
+        texts = {line.text for line in lines}
         written = [*texts, *(line.removeprefix("- ") for line in self.page.body)]
         for claim in self.earlier.added_claims():
             is_absent = claim.status == "active" and claim.id not in ids and claim.text not in texts
@@ -155,10 +176,11 @@ class Edit:
                 self.draft.amend(claim, replace(claim, status="retracted"))
 
     def _describe(self, was: Record, old: Page) -> None:
+        """Merge the edits of an entity's description into the entity as it is now."""
         text = self.page.claims(has_description=True)[0]
         if text == old.claims(has_description=True)[0]:
             return
-        now = self._standing_record()
+        now = self._activated_record()
         lines, self.has_both = merge(lines_of(was.text), lines_of(now.text), lines_of(text))
         if not lines:
             self.draft.amend(now, replace(now, text=""))
@@ -176,7 +198,9 @@ class Edit:
         return change is not None and change.channel == CHANNEL
 
     def _changed(self, old: Line, new: Line) -> None:
-        if not (now := self.view.find(new.id)):
+        """Plan the edit of one claim's line."""
+        now = self.view.find(new.id)
+        if not now:
             return
         self.earlier.bring_back(now)
         project = self._project_in([word for word in new.notes if word not in old.notes])
@@ -191,24 +215,31 @@ class Edit:
                 self._add(new)
                 return
             self._correct(now, new)
-        if (now := merges.root(self.view, new.id)).status != "active":
-            return
-        period = standing(self.view, now.id).period()
+        now = merges.root(self.view, new.id)
+        if now.status == "active":
+            self._amend_details(now, old, new, project)
+
+    def _amend_details(self, claim: Record, old: Line, new: Line, project: str) -> None:
+        """Plan what a line's edit does to its claim's dates, project and links, and its move to the past."""
+        period = standing(self.view, claim.id).period()
         bounds = dict.fromkeys(old.period, "") | new.period
         cleared = {"valid_from": "unknown", "valid_until": "open"}
-        values = {
-            n: date or cleared[n] for n, date in bounds.items() if date not in (old.period.get(n), period.get(n, ""))
-        }
+        values: dict[str, Any] = {}
+        for name, date in bounds.items():
+            if date not in (old.period.get(name), period.get(name, "")):
+                values[name] = date or cleared[name]
         links = [name for name in new.links if name not in old.links and self._is_meant(name, new)]
-        if project and project != now.project:
+        if project and project != claim.project:
             values["project"] = project
-        if values := values | without_empty(about=self._linked(links, now)):
-            act(self.draft, now, "amend", **values)
-        if new.section == "Past" != old.section and standing(self.view, now.id).status == "current":
-            act(self.draft, self.view.record(now.id), "end")
+        values |= without_empty(about=self._linked(links, claim))
+        if values:
+            act(self.draft, claim, "amend", **values)
+        was_moved_to_past = new.section == "Past" and old.section != "Past"
+        if was_moved_to_past and standing(self.view, claim.id).status == "current":
+            act(self.draft, self.view.record(claim.id), "end")
 
     def _project_in(self, words: Iterable[str]) -> str:
-        """The first of a line's words in italics that names a project, or ""."""
+        """Return the first of a line's words in italics that names a project, or "" if none does."""
         for word in words:
             name = project_name(self.view, word)
             if name in (GLOBAL, PERSONAL) or self.view.records(project=name, limit=1):
@@ -218,18 +249,25 @@ class Edit:
         return ""
 
     def _is_meant(self, link: str, line: Line) -> bool:
-        """Any other link is to a page that has since been renamed. So is every link, while no page is known."""
+        """Return whether the owner added this link.
+
+        Any other link is to a page that has since been renamed. So is every link, while no page is known.
+        """
         return link in self.ids_by_name or (bool(self.ids_by_name) and link in line.text)
 
     def _correct(self, claim: Record, line: Line) -> None:
-        """Where the new words cost it its triple, it still belongs on its subject's page."""
-        if note := act(self.draft, claim, "correct", text=line.text, **_swapped_end(self.view, claim, line.text)):
+        """Reword a claim. Where the new words cost it its triple, it still belongs on its subject's page."""
+        note = act(self.draft, claim, "correct", text=line.text, **_swapped_end(self.view, claim, line.text))
+        if note:
             self.notes.append(f"{self.view.label(claim)}: {note}")
         vouch(self.draft, claim.id)
-        if claim.subject and not (after := merges.root(self.view, claim.id)).relation:
-            act(self.draft, after, "amend", about=[claim.subject])
+        if claim.subject:
+            after = merges.root(self.view, claim.id)
+            if not after.relation:
+                act(self.draft, after, "amend", about=[claim.subject])
 
     def _moved_in(self, line: Line, *, is_copy: bool) -> None:
+        """Plan a line that came with an id from another page, or is a copy of one on this page."""
         claim = self.view.find(line.id)
         if claim and claim.kind == "claim" and not is_copy:
             self.earlier.bring_back(claim, from_any_page=True)  # it was cut, saved, and only then pasted
@@ -239,19 +277,25 @@ class Edit:
         if is_copy or not (claim and claim.kind == "claim" and claim.status == "active"):
             self._add(line)
             return
-        if about := self._linked([self.key], claim):
+        about = self._linked([self.key], claim)
+        if about:
             act(self.draft, claim, "amend", about=about)
         if line.text != claim.text:
             self._correct(claim, line)
 
     def _add(self, line: Line) -> None:
+        """Remember a new line as a claim, unless an earlier save has."""
         world = REAL if MONTH.fullmatch(self.key) else self.view.record(self.key).world
         period = ({"valid_until": "unknown"} if line.section == "Past" else {}) | line.period
         memory = without_empty(text=line.text, about=self._linked([self.key, *line.links], None), world=world, **period)
         memory["project"] = self._project_in(line.notes) or self.draft.project
         found = twins(self.view, as_record(self.draft, parse(NewMemory, memory)))
         # An editor that still has the old version open saves the same new line again.
-        saved = [twin for twin in found if twin.since > self.base.view.position and twin.authority == "owner"]
+        saved = [
+            duplicate
+            for duplicate in found
+            if duplicate.since > self.base.view.position and duplicate.authority == "owner"
+        ]
         if saved:
             self.earlier.bring_back(saved[0])
         elif self.earlier.has_erased_record:
@@ -260,13 +304,13 @@ class Edit:
             remember(self.draft, memory)
 
     def _linked(self, names: list[str], claim: Record | None) -> list[str]:
-        """What these names or page keys stand for, beyond what its claim is about already."""
+        """Return what these names or page keys stand for, beyond what the claim is about already."""
         found = [self._resolved(name.rpartition("/")[2].removesuffix(".md")) for name in names]
-        known = [other.id for other in render.named_by(self.view, claim)] if claim else []
+        known = [other.id for other in contents.named_by(self.view, claim)] if claim else []
         return [id for id in dict.fromkeys(found) if id not in known and not MONTH.fullmatch(id)]
 
     def _resolved(self, name: str) -> str:
-        """A name that nothing has yet will be an entity's."""
+        """Return the id that a name stands for, or else the name itself, which will be a new entity's."""
         try:
             return self.ids_by_name.get(name) or self.view.named(name).id
         except NotFound:
@@ -274,7 +318,10 @@ class Edit:
 
 
 def _swapped_end(view: View, claim: Record, text: str) -> dict[str, str]:
-    """A line has no place for a triple. Where only its object or value gave way to another, the triple follows."""
+    """Return the claim's new object or value, if its new text only swaps that.
+
+    A line has no place for a triple. Where only its object or value gave way to another, the triple follows.
+    """
     old = view.record(claim.object).title if claim.object else claim.value
     if not old or claim.text.count(old) != 1:
         return {}
@@ -285,8 +332,9 @@ def _swapped_end(view: View, claim: Record, text: str) -> dict[str, str]:
 
 
 def described(properties: dict[str, Any]) -> dict[str, Any]:
-    """The properties that describe a record, as a memory would give them."""
-    tags, aliases = properties.get("tags") or properties.get("Tags"), properties.get("aliases")
+    """Return the properties that describe a record, as a memory would give them."""
+    tags = properties.get("tags") or properties.get("Tags")
+    aliases = properties.get("aliases")
     return without_empty(
         tags=_names(tags.split(",") if isinstance(tags, str) else tags),
         aliases=_names(aliases),
@@ -301,12 +349,13 @@ def _names(value: Any) -> list[str]:
 
 
 def act(draft: Draft, record: Record, action: str, **values: Any) -> str | None:
-    """Unlike `revise`, it doesn't vouch for the record: only a change to its words does that."""
+    """Plan one revision. Unlike `revise`, it doesn't vouch for the record: only a change to its words does."""
     refuse_secrets(values)
     return ACTIONS[action].plan(draft, record, parse(Revision, {"id": record.id, "action": action, **values}))
 
 
 def remember(draft: Draft, memory: dict[str, Any]) -> str:
+    """Plan one new memory, and return its id."""
     refuse_secrets(memory)
     return str(plans.run(draft, [Step("remember", {"memories": [memory]})])["memories"][0]["id"])
 
@@ -319,11 +368,13 @@ def refuse_private(page: Page, old: Page | None = None) -> None:
 
 
 def new_note(draft: Draft, name: str, page: Page) -> str:
+    """Plan the note that a new file in the generated folder holds, and return its id."""
     refuse_private(page)
     values: dict[str, Any] = {"project": draft.project} | described(page.properties())
     is_lesson = values.get("type") == "lesson" or "category" in values.get("fields", {})
     parts = page.parts(is_lesson=is_lesson, has_insight=False)
-    text, fields = parts.pop("text"), values.pop("fields", {}) | without_empty(**parts)
+    text = parts.pop("text")
+    fields = values.pop("fields", {}) | without_empty(**parts)
     lesson = {"type": "lesson", "fields": fields} if is_lesson else {}
     read = Record(kind="note", type="note", title=page.title or name, text=text)
     if screen_note(draft.view, read).skipped:

@@ -1,21 +1,14 @@
-"""Finds the generated folder by its marker, tells whose it is, and remembers the files in it.
-
-File names that are safe on every disk, and that a wikilink can carry.
-"""
+"""Finds the generated folder by its marker, tells whose it is, and remembers the files in it."""
 
 import json
 import os
-import re
 import secrets
-import unicodedata
-from collections.abc import Container
 from dataclasses import dataclass, field, replace
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from erstwhile.files.vault import disk
-from erstwhile.files.vault.disk import Run
+from erstwhile.files.vault.pages.names import stem_of
+from erstwhile.files.vault.run import Run
 from erstwhile.model.time.dates import day
 from erstwhile.model.time.periods import NEVER
 from erstwhile.recall.view import View
@@ -23,41 +16,6 @@ from erstwhile.store.vault import KnownFile, Stamp, VaultFiles
 from erstwhile.system import clock
 
 INBOX = "_inbox"
-
-_LONGEST_BYTES = 100
-_UNSAFE = re.compile(r'[\\/:*?"<>|#^\[\]%`$·\s]+')
-_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(?=\.|$)", re.IGNORECASE)
-# Coding agents obey files of these names, wherever they lie.
-_OBEYED = {"agents", "agents.override", "claude", "claude.local", "gemini", "skill"}
-
-
-def stem_of(path: str) -> str:
-    return path.rpartition("/")[2][:-3]
-
-
-def folded(name: str) -> str:
-    """Equal for names that some disk takes for one."""
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).upper().casefold())
-
-
-def plain(title: str) -> str:
-    shown = "".join(c if c.isprintable() else " " for c in unicodedata.normalize("NFC", title))
-    return _UNSAFE.sub(" ", shown).strip()
-
-
-def free_name(title: str, hint: str, taken: Container[str]) -> str:
-    """`taken` holds folded names. The hint, such as a type, tells namesakes apart."""
-    name = plain(title).lstrip(". ").encode()[:_LONGEST_BYTES].decode(errors="ignore").rstrip(". ") or "Untitled"
-    name = _DEVICE.sub(r"\g<0>_", name, count=1) if _DEVICE.match(name) else name
-    if disk.is_copy(f"{name}.md") or name.lower().endswith(".md"):
-        name = re.sub(r"[().\-_]+", " ", name).strip()
-    hint = re.sub(r"[\W_]+", " ", hint)[:15].strip() or "page"
-    choices = chain([name, f"{name} ({hint})"], (f"{name} ({hint} {number})" for number in count(2)))
-    return next(choice for choice in choices if folded(choice) not in taken and folded(choice) not in _OBEYED)
-
-
-def slug(title: str) -> str:
-    return re.sub(r"[\W_]+", "-", title.lower()).strip("-")[:80]
 
 
 MARKER = ".erstwhile"
@@ -80,6 +38,8 @@ class Entry:
 
 @dataclass(slots=True)
 class State:
+    """What the store remembers of the generated folder as a whole."""
+
     identity: str = field(default_factory=lambda: secrets.token_hex(8))
     path: str = ""
     setting: str = ""  # what the config asked for when the path was chosen
@@ -89,6 +49,8 @@ class State:
 
 
 class Folder:
+    """The generated folder and its entries, as one sync sees and updates them."""
+
     def __init__(self, run: Run) -> None:
         self.run = run
         with run.space.database.reading() as connection:
@@ -96,13 +58,18 @@ class Folder:
             self.state = State(**json.loads(table.state("generated") or "{}"))
             known = table.all(generated=True).values()
         cut = len(self.state.path) + 1
-        self.entries = {f.key: Entry(f.key, f.path[cut:], f.stamp, f.hash, *json.loads(f.detail)) for f in known}
+        self.entries = {
+            file.key: Entry(file.key, file.path[cut:], file.stamp, file.hash, *json.loads(file.detail))
+            for file in known
+        }
         self._saved = (self.state.path, dict(self.entries))
 
     def full(self, path: str) -> str:
+        """Return a page's path from the vault's root."""
         return f"{self.state.path}/{path}"
 
     def name_of(self, view: View, id: str) -> str:
+        """Return the name of a record's file, generated or the owner's, or "" if it has none."""
         if id in self.entries:
             return stem_of(self.entries[id].path)
         return next(map(stem_of, view.tables.vault_files.with_keys([id], generated=False)), "")
@@ -112,16 +79,16 @@ class Folder:
             self.entries[key] = replace(self.entries[key], due=0)
 
     def save(self, table: VaultFiles) -> None:
+        """Write the state, and the entries that changed since they were last saved."""
         path, saved = self._saved
         same = {key for key, entry in saved.items() if path == self.state.path and self.entries.get(key) == entry}
         table.drop(f"{path}/{entry.path}" for key, entry in saved.items() if key not in same)
-        table.put(
-            KnownFile(
-                self.full(e.path), e.stamp, e.hash, key, True, json.dumps([e.title, e.position, min(e.due, NEVER)])
-            )
-            for key, e in self.entries.items()
-            if key not in same
-        )
+        changed = []
+        for key, entry in self.entries.items():
+            if key not in same:
+                detail = json.dumps([entry.title, entry.position, min(entry.due, NEVER)])
+                changed.append(KnownFile(self.full(entry.path), entry.stamp, entry.hash, key, True, detail))
+        table.put(changed)
         table.set_state("generated", json.dumps({name: getattr(self.state, name) for name in State.__slots__}))
         self._saved = (self.state.path, dict(self.entries))
 
@@ -130,6 +97,7 @@ class Folder:
             self.save(VaultFiles(connection))
 
     def marker(self, path: str) -> dict[str, Any]:
+        """Return what a folder's marker holds, or nothing if it is missing or damaged."""
         found = self.run.files.read(f"{path}/{MARKER}")
         try:
             return dict(json.loads(found.data)) if found else {}
@@ -138,13 +106,15 @@ class Folder:
 
     @property
     def is_up_to_date(self) -> bool:
-        """Otherwise a missing file may be one that is newer than the folder, and was never deleted."""
+        """Whether the marker is the one last written. If not, a missing file may be newer than the folder."""
         marker = self.marker(self.state.path)
         return (marker.get("identity"), marker.get("serial")) == (self.state.identity, self.state.serial)
 
     def mark(self) -> None:
+        """Raise the serial number, in the store and then in the marker."""
         with self.run.space.view() as view:
-            change = head.id if (head := view.ledger.head()) else ""
+            head = view.ledger.head()
+        change = head.id if head else ""
         self.state.serial += 1
         self.commit()
         marker = {"identity": self.state.identity, "serial": self.state.serial, "change": change}
@@ -152,7 +122,7 @@ class Folder:
         self.run.files.write(self.full(MARKER), f"{json.dumps(marker)}\n".encode(), over=old.hash if old else None)
 
     def set_aside(self, paths: list[str]) -> str:
-        """Moves these files out of sight, and says where. It first records that their absence is no deletion."""
+        """Move these files out of sight, and return where to. First record that their absence is no deletion."""
         serial = self.marker(self.state.path).get("serial")
         self.state.serial = max(self.state.serial, serial if isinstance(serial, int) else 0) + 1
         self.state.position = 0
@@ -163,9 +133,11 @@ class Folder:
         return place
 
     def locate(self) -> bool:
-        """False where there is none that this space may use."""
-        run, state = self.run, self.state
-        wanted, before = run.settings.vault.folder or state.setting, (state.path, state.setting)
+        """Find the folder, or move it to where the settings want it. Return False if this space may use none."""
+        run = self.run
+        state = self.state
+        wanted = run.settings.vault.folder or state.setting
+        before = (state.path, state.setting)
         if not wanted:
             return False
         if not (state.path and run.files.stamp(state.path)):
@@ -188,27 +160,35 @@ class Folder:
         return True
 
     def _is_ours(self, path: str) -> bool:
-        """A space that was restored from its export has lost its identity, but knows its changes."""
-        if (marker := self.marker(path)).get("identity", self.state.identity) == self.state.identity:
+        """Return whether a folder belongs to this space.
+
+        A space that was restored from its export has lost its identity, but knows its changes.
+        """
+        marker = self.marker(path)
+        if marker.get("identity", self.state.identity) == self.state.identity:
             return True
         with self.run.space.view() as view:
             return view.ledger.change(id=str(marker.get("change"))) is not None
 
     def _found(self, wanted: str) -> str:
-        """Wherever the owner has moved it."""
-        root, marked = self.run.files.root, []
+        """Return the path of the marked folder, wherever the owner has moved it, or "" if there is none."""
+        root = self.run.files.root
+        marked = []
         for parent, folders, files in os.walk(root):
-            is_marked = MARKER in files and Path(parent) != root
-            folders[:] = [] if is_marked else sorted(name for name in folders if not name.startswith("."))
-            marked += [Path(parent).relative_to(root).as_posix()] * is_marked
+            if MARKER in files and Path(parent) != root:
+                marked.append(Path(parent).relative_to(root).as_posix())
+                folders.clear()
+            else:
+                folders[:] = sorted(name for name in folders if not name.startswith("."))
         marked.sort(key=lambda path: path != wanted)
         ours = [path for path in marked if self.marker(path) and self._is_ours(path)]
         return next(iter(ours or [path for path in marked if path == wanted or self.run.adopt]), "")
 
     def _free(self, wanted: str) -> str:
-        """A folder that the owner already keeps files in stays theirs."""
-        path, number = wanted, 1
-        while (place := self.run.files.place(path)).exists() and (not place.is_dir() or any(place.rglob("*.md"))):
+        """Return a path for a new folder. One that the owner already keeps files in stays theirs."""
+        path = wanted
+        number = 1
+        while _is_taken(self.run.files.place(path)):
             number += 1
             path = f"{wanted} {number}"
         return path
@@ -216,3 +196,7 @@ class Folder:
 
 def is_generated_folder(path: Path) -> bool:
     return (path / MARKER).is_file()
+
+
+def _is_taken(place: Path) -> bool:
+    return place.exists() and (not place.is_dir() or any(place.rglob("*.md")))

@@ -4,14 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from erstwhile.files.vault import disk
-from erstwhile.files.vault.disk import MOST_REMOVALS, Content
-from erstwhile.files.vault.pages import parse, push, render, returns
+from erstwhile.files.vault import conflicts
+from erstwhile.files.vault.disk import Content
+from erstwhile.files.vault.pages import contents, inbox, parse, returns
 from erstwhile.files.vault.pages.edits import Edit, act, new_note
-from erstwhile.files.vault.pages.folder import Entry, Folder, stem_of
+from erstwhile.files.vault.pages.folder import Entry, Folder
+from erstwhile.files.vault.pages.names import stem_of
 from erstwhile.files.vault.pages.parse import MONTH, Page
 from erstwhile.files.vault.pages.push import UNWRITTEN
 from erstwhile.files.vault.pages.render import Renderer
+from erstwhile.files.vault.run import MOST_REMOVALS
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record, record_id
 from erstwhile.model.time.periods import NEVER
@@ -23,10 +25,13 @@ from erstwhile.writing.draft import Draft
 from erstwhile.writing.proposals.propose import propose
 
 _NOTES_SHOWN = 5  # of one page
+_OUTCOMES = {"retract": "retracted", "archive": "archived"}
 
 
 @dataclass(slots=True)
 class Found:
+    """A file in the generated folder that is new or has changed."""
+
     path: str
     content: Content
     page: Page
@@ -42,9 +47,13 @@ class _Removal:
 
 
 class Pull:
+    """One reading of the generated folder."""
+
     def __init__(self, folder: Folder) -> None:
-        self.folder, self.run, self.entries = folder, folder.run, folder.entries
-        self._intent = ChangeContext(self.run.author, returns.EDIT, self.run.project)
+        self.folder = folder
+        self.run = folder.run
+        self.entries = folder.entries
+        self._context = ChangeContext(self.run.author, returns.EDIT, self.run.project)
         self._is_up_to_date = folder.is_up_to_date
         self._knew_pages = bool(folder.entries)
         self._pages: list[Page] = []  # of every changed file, also those that are refused
@@ -55,17 +64,24 @@ class Pull:
         self._returned: list[Found] = []  # pages that had no file at the last sync
 
     def changed_files(self) -> list[Found]:
-        folder, cut = self.folder, len(self.folder.state.path) + 1
+        """Walk the folder, and return the changed files that can be read. The others are reported."""
+        folder = self.folder
+        cut = len(folder.state.path) + 1
         problems = len(self.run.problems)
         walked = self.run.files.walk(folder.state.path, on_error=self.run.failed)
         self._on_disk = {path[cut:]: stamp for path, stamp in walked} if self.run.files.stamp(folder.state.path) else {}
-        self._is_up_to_date &= len(self.run.problems) == problems and (bool(self._on_disk) or len(self.entries) < 2)
+        was_read_whole = len(self.run.problems) == problems
+        was_emptied = not self._on_disk and len(self.entries) >= 2
+        if was_emptied or not was_read_whole:
+            self._is_up_to_date = False
         known = {entry.path: entry for entry in self.entries.values()}
         changed = [path for path, stamp in self._on_disk.items() if path not in known or known[path].stamp != stamp]
         found: list[Found] = []
         for path in sorted(changed, key=lambda path: (path not in known, len(path), path)):
             try:
-                found += filter(None, [self._read(path, known.get(path))])
+                file = self._read(path, known.get(path))
+                if file:
+                    found.append(file)
             except OSError as error:
                 self.run.failed(folder.full(path), error)
             except Refused as error:
@@ -73,19 +89,22 @@ class Pull:
         return found
 
     def _read(self, path: str, entry: Entry | None) -> Found | None:
-        if not (content := self.run.files.read(self.folder.full(path))):
+        """Return a file if it has something to take in, and refuse one that is unfit to be applied."""
+        content = self.run.files.read(self.folder.full(path))
+        if not content:
             return None
         if entry and entry.hash == content.hash:
             self.entries[entry.key] = replace(entry, stamp=content.stamp)
             return None
-        self._pages.append(page := parse.read(content.data.decode("utf-8-sig", "replace").replace("\r\n", "\n")))
-        if disk.is_copy(path):
-            raise Refused(disk.COPY)
+        page = parse.read(content.data.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+        self._pages.append(page)
+        if conflicts.is_copy(path):
+            raise Refused(conflicts.COPY)
         text = parse.decode(content.data)
-        if disk.is_unfinished(text):
-            raise Refused(disk.UNFINISHED)
-        if disk.has_markers(text):
-            raise Refused(disk.MARKERS)
+        if conflicts.is_unfinished(text):
+            raise Refused(conflicts.UNFINISHED)
+        if conflicts.has_markers(text):
+            raise Refused(conflicts.MARKERS)
         if page.key and not self._is_whole(page):
             raise Refused(parse.HALF_WRITTEN)
         is_known = entry is not None and entry.stamp != UNWRITTEN
@@ -105,15 +124,20 @@ class Pull:
             return change is not None and page.has_its_end(_ids_on(view.at(change.position), page.key))
 
     def take_in(self) -> None:
+        """Commit the owner's edits, new files and deletions."""
         before = dict(self.entries)
-        push.fetch_strays(self.folder)
-        changed = self.changed_files() if self.run.adopt else self._without_foreign(self.changed_files())
+        inbox.fetch_strays(self.folder)
+        changed = self.changed_files()
+        if not self.run.adopt:
+            changed = self._without_foreign(changed)
         found = [file for file in changed if self._passes_inbox(file)]
-        missing = [e for e in self.entries.values() if e.path not in self._on_disk and e.stamp != UNWRITTEN]
+        missing = [
+            entry for entry in self.entries.values() if entry.path not in self._on_disk and entry.stamp != UNWRITTEN
+        ]
         if found or missing:
-            commit(self.run.space, self._intent, partial(self._plan, found, missing))
+            commit(self.run.space, self._context, partial(self._plan, found, missing))
             for id in self._rejected:
-                push.reject(self.run, id)
+                inbox.reject(self.run, id)
             self._set_aside_outdated()
         elif self.entries != before:
             self.folder.commit()
@@ -123,11 +147,11 @@ class Pull:
         if not self._returned:
             return
         with self.run.space.view() as view:
-            waiting = push.waiting(view)
+            waiting = inbox.waiting(view)
             outdated = [
                 file
                 for file in self._returned
-                if not (file.key in waiting or render.has_page(view, file.key))
+                if not (file.key in waiting or contents.has_page(view, file.key))
                 and not any(map(view.is_erased, [file.key, *file.page.block_ids()]))
             ]
         for file in outdated:
@@ -139,7 +163,10 @@ class Pull:
             )
 
     def _without_foreign(self, files: list[Found]) -> list[Found]:
-        """Taken for the owner's edits, they would bring back what a restore undid, and as the owner's word."""
+        """Set aside the pages from a state that the ledger doesn't have, and return the others.
+
+        Taken for the owner's edits, they would bring back what a restore undid, and as the owner's word.
+        """
         with self.run.space.view() as view:
             foreign = {file.path: file.page for file in files if _is_foreign(view, file.page)}
         if foreign:
@@ -155,12 +182,13 @@ class Pull:
         return [file for file in files if file.path not in foreign]
 
     def _passes_inbox(self, file: Found) -> bool:
+        """Reopen or accept the proposal whose file this is, if any. Return False if that is refused."""
         try:
             if file.page.own("proposal"):
-                push.reopen(self.run, file.key)
-            if not push.holds(file.path) and file.page.own("proposal"):
+                inbox.reopen(self.run, file.key)
+            if not inbox.holds(file.path) and file.page.own("proposal"):
                 proposal = file.key
-                file.key, file.accepted_at = push.accept(self.run, proposal)
+                file.key, file.accepted_at = inbox.accept(self.run, proposal)
                 if proposal in self.entries and self.entries[proposal].path not in self._on_disk:
                     del self.entries[proposal]
         except Refused as error:
@@ -215,14 +243,17 @@ class Pull:
 
     @cached_property
     def _ids_by_name(self) -> dict[str, str]:
-        return {stem_of(entry.path): key for key, entry in self.entries.items() if not push.holds(entry.path)}
+        return {stem_of(entry.path): key for key, entry in self.entries.items() if not inbox.holds(entry.path)}
 
     def _take(self, draft: Draft, file: Found) -> tuple[Entry, list[str]]:
-        view, key, known = draft.view, file.key, self.entries.get(file.key)
+        """Plan one file, and return its new entry with the ids that were removed from it."""
+        view = draft.view
+        key = file.key
+        known = self.entries.get(key)
         entry = Entry(key, file.path, file.content.stamp, file.content.hash, known.title if known else "")
         if known and known.path != file.path and known.path in self._on_disk:
             raise Refused(f"It is a copy of {known.path}. Delete it, or remove its `id` to make it a new note.")
-        if push.holds(file.path):
+        if inbox.holds(file.path):
             self._check_proposed(view, file)
             return entry, []
         if not key:
@@ -234,31 +265,40 @@ class Pull:
             return entry, []
         base, is_exact = self._base(draft.before, file)
         earlier = returns.EarlierEdits(draft, key, base.position)
-        if record := view.find(key):
+        record = view.find(key)
+        if record:
             earlier.bring_back(record)
             if view.record(key).status in ("retracted", "archived") and not (known and known.hash):
                 return entry, []  # it went by other means, and stays away
         renderer = Renderer(base, partial(self.folder.name_of, base))
         edit = Edit(draft, key, file.page, renderer, self._ids_by_name, stem_of(file.path), earlier)
         title = record.title if record else key
-        if self._knew_pages and _is_foreign(view, file.page):
+        self._plan_edit(edit, file)
+        is_named_anew = record and base.record(key).title not in (title, view.record(key).title)
+        if is_named_anew and known and known.path != file.path:
+            entry = replace(entry, title=base.record(key).title)  # an old name has come back, and gives way again
+        elif record and self._is_up_to_date:
+            self._moved(draft, view.record(key), known, file)
+        record = view.find(key)
+        now = record.title if record else key
+        if not known or now != title:
+            entry = replace(entry, title=now)
+        return entry, edit.removed if is_exact else []
+
+    def _plan_edit(self, edit: Edit, file: Found) -> None:
+        if self._knew_pages and _is_foreign(edit.view, file.page):
             edit.add_new_lines()
         else:
             edit.plan()
         self.run.warnings += edit.notes[:_NOTES_SHOWN]
         if edit.has_both:
             self.run.warnings.append(f"{file.path} was changed on both sides, and now holds both versions.")
-        is_named_anew = record and base.record(key).title not in (title, view.record(key).title)
-        if is_named_anew and known and known.path != file.path:
-            entry = replace(entry, title=base.record(key).title)  # an old name has come back, and gives way again
-        elif record and self._is_up_to_date:
-            self._moved(draft, view.record(key), known, file)
-        now = record.title if (record := view.find(key)) else key
-        is_named = not known or now != title
-        return replace(entry, title=now if is_named else entry.title), edit.removed * is_exact
 
     def _base(self, view: View, file: Found) -> tuple[View, bool]:
-        """Where it can't be told which version the owner saw, a missing line is no removal."""
+        """Return the view that a file was rendered from, and whether that is certain.
+
+        Where it can't be told which version the owner saw, a missing line is no removal.
+        """
         if file.accepted_at:
             return view.at(file.accepted_at), True
         record = view.find(file.key)
@@ -274,13 +314,14 @@ class Pull:
         return view.at(known.position if known and known.position else view.position), False
 
     def _moved(self, draft: Draft, record: Record, known: Entry | None, file: Found) -> None:
-        """A file's new name is its record's."""
+        """Give a record the new name of its file."""
         name = stem_of(file.path)
         is_renamed = known and stem_of(known.path) != name and known.title == record.title
         if is_renamed and record.status == "active" and record.type != "lesson":
             act(draft, record, "amend", title=name)
 
     def _check_proposed(self, view: View, file: Found) -> None:
+        """Refuse a file in the inbox, unless it is a proposed note just as it was written."""
         shown = _as_proposed(view, file.key)
         if shown is None:
             raise Refused("Only proposed notes belong in `_inbox`, and this is none. Move it out, or delete it.")
@@ -288,26 +329,29 @@ class Pull:
             raise Refused("It is only proposed. Move it out of `_inbox` to accept it with your edit.")
 
     def _deleted(self, view: View, entry: Entry) -> None:
+        """Note what a missing file means: a rejection, removals, or only that it must be written again."""
         if any(page.key == entry.key for page in self._pages):
             self.run.problems[self.folder.full(entry.path)] = "It has moved to a file that could not be applied."
             return
         self.entries[entry.key] = replace(entry, stamp=UNWRITTEN, hash="", due=0)
         if not self._is_up_to_date:
             self.run.warnings.append("The generated folder was missing or older, so its files were written again.")
-        elif push.holds(entry.path):
+        elif inbox.holds(entry.path):
             proposal = view.tables.proposals.find(entry.key)
-            self._rejected += [entry.key] * bool(proposal and proposal.is_waiting(view.now))
+            if proposal and proposal.is_waiting(view.now):
+                self._rejected.append(entry.key)
         else:
             then = view.at(entry.position or view.position)
-            seen = render.claims_on(then, entry.key) if MONTH.fullmatch(entry.key) else [then.find(entry.key)]
+            seen = contents.claims_on(then, entry.key) if MONTH.fullmatch(entry.key) else [then.find(entry.key)]
             for old in filter(None, seen):
                 now = view.find(old.id)
                 if now and now.wording == old.wording:
                     self._removals.append(_Removal(entry.key, old.id, is_line=False))
 
     def _remove(self, draft: Draft) -> None:
-        """A line that stands in another changed file has moved, and was not removed."""
-        view, revisions = draft.view, {}
+        """Apply the removals, or propose them if they are many. A line in another changed file has only moved."""
+        view = draft.view
+        revisions = {}
         moved = {id for page in self._pages for id in page.block_ids() - _ids_on(draft.before, page.key)}
         applied = []
         for removal in self._removals:
@@ -326,9 +370,11 @@ class Pull:
             with draft.attempt():
                 if len(asked) <= MOST_REMOVALS:
                     plans.run(draft, steps)
-                    self.run.generated.update(f"{one['action'].removesuffix('e')}ed" for one in asked)
-                elif proposal := propose(draft, replace(self._intent, reason="Removed in the vault"), steps):
-                    self._await(view, proposal.id, applied)
+                    self.run.generated.update(_OUTCOMES[revision["action"]] for revision in asked)
+                else:
+                    proposal = propose(draft, replace(self._context, reason="Removed in the vault"), steps)
+                    if proposal:
+                        self._await(view, proposal.id, applied)
         except Refused as error:
             self.run.warnings.append(f"{len(asked)} removals were not applied. {one_line(error)}.")
 
@@ -344,16 +390,17 @@ class Pull:
 
 
 def _as_proposed(view: View, id: str) -> Page | None:
-    """The page of a proposed note, or None where the id is not one's."""
+    """Return the page of a proposed note, or None where the id is not one's."""
     proposal = view.tables.proposals.find(id) if id else None
-    note = push.note_of(proposal) if proposal else None
+    note = inbox.note_of(proposal) if proposal else None
     return Renderer(view, lambda _: "").proposed(proposal, note).page() if proposal and note else None
 
 
 def _is_foreign(view: View, page: Page) -> bool:
-    """It was rendered from a change that the ledger doesn't hold, so its differences can't be told from edits."""
-    return bool(page.key and (change := page.own("change")) and view.ledger.change(id=change) is None)
+    """Return whether a page is from a change that the ledger lacks, so that edits to it can't be told."""
+    change = page.own("change")
+    return bool(page.key and change) and view.ledger.change(id=change) is None
 
 
 def _ids_on(view: View, key: str) -> set[str]:
-    return {claim.id for claim in render.claims_on(view, key)} if render.has_page(view, key) else set()
+    return {claim.id for claim in contents.claims_on(view, key)} if contents.has_page(view, key) else set()

@@ -7,9 +7,9 @@ from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
 
-from erstwhile.files.vault.disk import CHANNEL, removal_in_vault
+from erstwhile.files.vault.pages.escaping import lines_of
 from erstwhile.files.vault.pages.merge import merge
-from erstwhile.files.vault.pages.parse import lines_of
+from erstwhile.files.vault.run import CHANNEL, removal_in_vault
 from erstwhile.model.records import Change, Operation, Passage, Proposal, Record, record_id
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
@@ -28,12 +28,12 @@ def save_pages(view: View, id: str, records_by_page: dict[str, list[str]]) -> No
 
 
 def pages_of(view: View, id: str) -> dict[str, list[str]]:
-    """What `save_pages` recorded, or nothing where that is not known."""
+    """Return what `save_pages` recorded, or nothing where that is not known."""
     return dict(json.loads(view.tables.vault_files.state(f"pages of {id}") or "{}"))
 
 
 def waiting_removals(view: View) -> list[tuple[Proposal, dict[str, list[str]]]]:
-    """The proposals that removals in the vault made, each with its records by page."""
+    """Return the proposals that removals in the vault made, each with its records by page."""
     waiting = view.tables.proposals.waiting(view.now)
     return [(proposal, pages_of(view, proposal.id)) for proposal in waiting if proposal.channel == CHANNEL]
 
@@ -42,7 +42,9 @@ class EarlierEdits:
     """What was done through one page since the version that its file was rendered from."""
 
     def __init__(self, draft: Draft, key: str, since: int) -> None:
-        self._draft, self._key, self._since = draft, key, since
+        self._draft = draft
+        self._key = key
+        self._since = since
 
     def _came_from_page(self, pages: dict[str, list[str]], id: str) -> bool:
         return not pages or id in pages.get(self._key, ())
@@ -53,7 +55,7 @@ class EarlierEdits:
 
     @cached_property
     def has_erased_record(self) -> bool:
-        """Whether they concerned a record that was erased since, so that the file may still hold its text."""
+        """Whether the edits concerned a record that was erased since, so that the file may still hold its text."""
         view = self._draft.before
         return any(
             view.is_erased(id) for change in self._changes for id in pages_of(view, change.id).get(self._key, ())
@@ -61,7 +63,7 @@ class EarlierEdits:
 
     @cached_property
     def _operations(self) -> dict[str, list[Operation]]:
-        """By record, newest first."""
+        """The operations of the page's edits, by record and newest first."""
         view = self._draft.before
         found = defaultdict(list)
         for change in self._changes:
@@ -73,8 +75,8 @@ class EarlierEdits:
         return dict(found)
 
     def added_claims(self) -> list[Record]:
-        """The claims that were added to the page, as they are now."""
-        operations = [operation for some in self._operations.values() for operation in some]
+        """Return the claims that were added to the page, as they are now."""
+        operations = [operation for of_record in self._operations.values() for operation in of_record]
         ids = [op.row.id for op in operations if op.before is None and isinstance(op.row, Record)]
         return [record for record in self._draft.view.records(id=ids) if record.kind == "claim"]
 
@@ -87,8 +89,10 @@ class EarlierEdits:
         if not (from_any_page or self._came_from_page(pages_of(view, removal.id), record.id)):
             return
         # Where the same has been stored again since, that record has taken its place, whatever became of it.
-        others = [twin for twin in twins(view, record) if record.kind != "entity" and twin.status != "merged"]
-        if not any(twin.status == "active" or twin.since > removal.position for twin in others):
+        others = [
+            duplicate for duplicate in twins(view, record) if record.kind != "entity" and duplicate.status != "merged"
+        ]
+        if not any(duplicate.status == "active" or duplicate.since > removal.position for duplicate in others):
             self._draft.amend(record, replace(record, status="active"))
 
     def take_back(self, id: str, *, keep: Container[str] = ()) -> None:
@@ -104,7 +108,7 @@ class EarlierEdits:
                 restored = _reverted(restored, operation.before, operation.after, keep)
         if restored.kind == "claim" and restored.wording != view.at(self._since).record(id).wording:
             return  # someone else has reworded it
-        if restored.kind != "entity" and any(twin.status == "active" for twin in twins(view, restored)):
+        if restored.kind != "entity" and any(duplicate.status == "active" for duplicate in twins(view, restored)):
             return  # another record says this now
         self._revert_rows(op for op in operations if not isinstance(op.row, Record | Passage))
         restored = self._draft.amend(record, restored)
@@ -122,7 +126,7 @@ class EarlierEdits:
 
 
 def _reverted(now: Record, before: Record, after: Record, keep: Container[str]) -> Record:
-    """The record without one edit. An attribute that has changed again since keeps its later value."""
+    """Return the record without one edit. An attribute that has changed again since keeps its later value."""
     names = [field.name for field in fields(Record) if field.compare and field.name not in keep]
     if after.status != "merged":
         names.remove("status")
