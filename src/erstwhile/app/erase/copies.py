@@ -16,7 +16,7 @@ from erstwhile.model.errors import Unavailable
 from erstwhile.model.records import Author, Mark, Operation
 from erstwhile.model.tombstones import BLANK, ERASE, ERASED, KEY, MAY_RETURN, OPENING, SECRETS, TOMBSTONE
 from erstwhile.recall.space import Space
-from erstwhile.recall.ties import TIE
+from erstwhile.recall.state.citations import TIE
 from erstwhile.recall.view import View
 from erstwhile.store import backups
 from erstwhile.store.engine import Connection, TooNew, Unusable

@@ -13,9 +13,10 @@ from erstwhile.app.erase.sentences import Sentences
 from erstwhile.model import tombstones
 from erstwhile.model.records import Assertion, Link, Mark, Passage, Proposal, Record, Row
 from erstwhile.model.tombstones import BLANK
+from erstwhile.recall.state.citations import TIE
 from erstwhile.recall.state.judges import VERDICT
 from erstwhile.recall.state.verdicts import FINDING
-from erstwhile.recall.ties import TIE, tie_of
+from erstwhile.recall.ties import tie_of
 from erstwhile.recall.view import View
 
 R = TypeVar("R", bound=Row)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from erstwhile.app.erase.matching import strings
 from erstwhile.model.records import GLOBAL, Assertion, Change, Link, Mark, Passage, Record
 from erstwhile.model.tombstones import BLANK
+from erstwhile.recall.state.citations import TIE
 from erstwhile.recall.state.projects import RENAMED, project_name
-from erstwhile.recall.ties import TIE
 from erstwhile.recall.view import View
 from erstwhile.store.erasure import PROJECT_NAME
 

@@ -13,9 +13,9 @@ from erstwhile.model.imports import Part
 from erstwhile.model.records import Assertion, Mark, Passage, Proposal, Record
 from erstwhile.model.secrets import Hit, find_secrets, scrub, scrub_value
 from erstwhile.model.text.private import private_spans
+from erstwhile.recall.state.citations import TIE
 from erstwhile.recall.state.judges import VERDICT
 from erstwhile.recall.state.verdicts import FINDING
-from erstwhile.recall.ties import TIE
 from erstwhile.recall.view import View
 from erstwhile.writing.ingest import origin_once_redacted
 

@@ -14,7 +14,7 @@ from typing import Annotated, Any, get_type_hints
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from erstwhile.files.readers import file
+from erstwhile.files.readers import decoding
 from erstwhile.files.readers.file import File, printable
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Change, Link, Mark, Passage, Proposal, Record, Row, parse_citation
@@ -238,10 +238,10 @@ def _texts(path: Path) -> Iterator[tuple[int, str]]:
     Unlike `File.lines`, this has no limit on the file's size: an export can't be split.
     """
     try:
-        encoding = file.encoding_of(File(path).head_bytes)
-        with file.text_stream(path.open("rb"), encoding) as stream:
+        encoding = decoding.encoding_of(File(path).head_bytes)
+        with decoding.text_stream(path.open("rb"), encoding) as stream:
             for number, raw in enumerate(iter(partial(stream.readline, _LONGEST_LINE), ""), 1):
-                text = file.repaired(raw).strip(" \t\n\x1a\ufeff")
+                text = decoding.repaired(raw).strip(" \t\n\x1a\ufeff")
                 if text:
                     yield number, text
     except OSError as error:

@@ -37,16 +37,21 @@ class Requests:
     characters: int = 0
 
     def reply(self, replies: list[Reply]) -> Reply:
-        """One source is answered as any `ingest` is. `fetch` gives the passages that aren't listed."""
+        """Join the requests' replies into one. They are JSON, since they may come from a server.
+
+        One source is answered as any `ingest` is. `fetch` gives the passages that aren't listed.
+        """
         rest = without_empty(left_out=dict(self.skipped), failed=self.failed[:10])
-        if len(replies) > 1:
-            kept = ({key: value for key, value in reply.items() if key != "passages"} for reply in replies)
-            titles = (headline(scrub(request.title).text) for request in self.requests)
-            return {"sources": [one | {"title": title} for one, title in zip(kept, titles, strict=True)]} | rest
-        passages = replies[0].get("passages", [])
-        return (
-            replies[0] | without_empty(passages=passages[:_SHOWN], more_passages=len(passages[_SHOWN:]) or None) | rest
-        )
+        if len(replies) == 1:
+            passages = replies[0].get("passages", [])
+            shown = without_empty(passages=passages[:_SHOWN], more_passages=len(passages[_SHOWN:]) or None)
+            return replies[0] | shown | rest
+        sources = []
+        for reply, request in zip(replies, self.requests, strict=True):
+            source = {name: value for name, value in reply.items() if name != "passages"}
+            source["title"] = headline(scrub(request.title).text)
+            sources.append(source)
+        return {"sources": sources} | rest
 
 
 def requests_for(settings: Settings, asked: Ingest) -> Requests:

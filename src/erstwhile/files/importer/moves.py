@@ -23,7 +23,7 @@ class Moves:
         self._by_name: dict[str, list[Record]] = {}
 
     def follow(self, draft: Draft, source_text: SourceText, project: str) -> None:
-        """If the text is of a document that has moved, give its source the new path and project."""
+        """Give a document's source its new path and project, if the document has moved."""
         view = draft.view
         if not source_text.origin.startswith(_FILE) or source_text.type == "conversation":
             return

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from erstwhile.files.readers import file
+from erstwhile.files.readers import decoding
 from erstwhile.files.readers.documents import front_matter
 from erstwhile.files.readers.file import HEAD_BYTES, printable
 from erstwhile.files.vault import conflicts
@@ -62,8 +62,8 @@ def read_note(root: Path, path: str, content: Content) -> Record:
 
 
 def _text(data: bytes) -> str:
-    raw = file.text_stream(io.BytesIO(data), file.encoding_of(data[:HEAD_BYTES])).read()
-    if not file.is_text(raw[:HEAD_BYTES]):
+    raw = decoding.text_stream(io.BytesIO(data), decoding.encoding_of(data[:HEAD_BYTES])).read()
+    if not decoding.is_text(raw[:HEAD_BYTES]):
         raise Refused("It is not text, and was skipped. Save it as UTF-8.")
     if conflicts.is_unfinished(raw):
         raise Refused(conflicts.UNFINISHED)
@@ -71,7 +71,7 @@ def _text(data: bytes) -> str:
         raise Refused(f"It has over {limits.NOTE_CHARS:,} characters, and was skipped. Split it.")
     if conflicts.has_markers(raw):
         raise Refused(conflicts.MARKERS)
-    return file.repaired(raw)
+    return decoding.repaired(raw)
 
 
 def _take(fields: dict[str, Any], *names: str, divider: str = "\n") -> list[str]:

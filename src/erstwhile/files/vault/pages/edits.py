@@ -357,7 +357,7 @@ def act(draft: Draft, record: Record, action: str, **values: Any) -> str | None:
 def remember(draft: Draft, memory: dict[str, Any]) -> str:
     """Plan one new memory, and return its id."""
     refuse_secrets(memory)
-    return str(plans.run(draft, [Step("remember", {"memories": [memory]})])["memories"][0]["id"])
+    return plans.run(draft, [Step("remember", {"memories": [memory]})]).memories[0].id
 
 
 def refuse_private(page: Page, old: Page | None = None) -> None:

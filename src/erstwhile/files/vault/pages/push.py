@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import islice
 from typing import NamedTuple
 
 from erstwhile.files.vault.disk import Moved, hash_of
@@ -85,8 +84,10 @@ class Push:
             folder.commit()
         if due:
             self.run.files.sweep(folder.state.path)
-        keys = iter(due)
-        while not self.run.is_stopping() and (batch := list(islice(keys, _PAGES_AT_ONCE))):
+        for start in range(0, len(due), _PAGES_AT_ONCE):
+            if self.run.is_stopping():
+                break
+            batch = due[start : start + _PAGES_AT_ONCE]
             with self.run.space.view() as latest:
                 then = latest.at(view.position)
                 pages = {key: self._rendered(then, key) for key in batch}
