@@ -12,8 +12,6 @@ from typing import BinaryIO
 from erstwhile.files.readers.decoding import encoding_of, is_text, repaired, text_stream
 from erstwhile.model.errors import Refused
 
-__all__ = ["encoding_of", "is_text", "repaired", "text_stream"]
-
 HEAD_BYTES = 16_384
 MAX_DOCUMENT_BYTES = 50_000_000
 MAX_STREAMED_BYTES = 2_000_000_000
