@@ -11,7 +11,7 @@ from erstwhile import Memory
 from erstwhile.app.dream.jobs import Unusable
 from erstwhile.app.dream.llm import claims, prompts
 from erstwhile.app.dream.llm.grounding import Ungrounded
-from erstwhile.app.reflect.checks.housekeeping import Batch
+from erstwhile.app.reflect.unread import Batch
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.relay import messages
 from erstwhile.clients.setup import known

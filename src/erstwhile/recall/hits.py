@@ -363,14 +363,5 @@ def _proposal_status(view: View, proposal: Proposal) -> str:
     return "lapsed" if proposal.state == "pending" else proposal.state
 
 
-# OLD
-
-
-def record_hit(
-    view: View, record: Record, *, text: str | None = None, moment: Moment | None = None, labelled_for: bool = True
-) -> Reply:
-    return RecordHit.of(view, record, text=text, moment=moment, labelled_for=labelled_for).as_reply()
-
-
 def place_of(record: Record) -> Reply:
     return without_empty(project=shown_project(record), world=shown_world(record))

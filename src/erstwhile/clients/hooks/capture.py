@@ -20,6 +20,7 @@ from erstwhile.model.secrets import scrub
 from erstwhile.recall import ties
 from erstwhile.recall.projects.routes import IGNORE
 from erstwhile.recall.space import Space
+from erstwhile.recall.state.citations import TIE
 from erstwhile.recall.view import View
 from erstwhile.store.storage import storage_of
 from erstwhile.system import audit
@@ -115,7 +116,7 @@ def tie_in(space: Space, context: ChangeContext, values: Mapping[str, Reply], *,
 
     def plan(draft: Draft) -> None:
         for id in untied(draft.view):  # again, since another hook may have come first
-            draft.add(Mark(kind=ties.TIE, name=id, value=values[id]))
+            draft.add(Mark(kind=TIE, name=id, value=values[id]))
 
     with space.view() as view:
         is_due = bool(untied(view))

@@ -61,11 +61,3 @@ def _why_empty(view: View, request: Brief, doubt: str) -> str:
     if request.query:
         return doubt or "Nothing remembered for this project is close to this. `search` covers every project."
     return f"Nothing to tell about this project yet. {doubt or '`search` covers every project.'}"
-
-
-def brief(
-    view: View, request: Brief, *, project: str, enclosing: Sequence[str], find: Any, vector: Any
-) -> dict[str, Any]:
-    from erstwhile.recall.search.query import Question
-
-    return compose_brief(find, view, request, Question(vector=vector), project=project, enclosing=enclosing).as_reply()

@@ -119,14 +119,6 @@ class _Grader:
 
 def _search(space: Space, audience: Audience, request: Brief, question: Question, **filters: Any) -> list[Match]:
     """Return the query's best matches within the audience's reach, under the filters that `search` takes."""
-    if callable(space):  # OLD
-        view = audience.view
-        return [
-            Match(view.record(hit["source"]), 0, view.passage(hit["id"]))
-            if hit["kind"] == "passage"
-            else Match(view.record(hit["id"]), 0, history=tuple(view.record(o["id"]) for o in hit.get("history", ())))
-            for hit in space(audience.reach, **filters)
-        ]
     search = validate_request(Search, {"query": request.query, "worlds": request.worlds, **filters})
     reach = audience.reach
     return find(space, audience.view, search, question, reach.project, count=search.limit, reach=reach).matches

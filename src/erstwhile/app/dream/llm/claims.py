@@ -10,9 +10,9 @@ from erstwhile.app.dream.llm import grounding
 from erstwhile.app.dream.llm.grounding import Ungrounded
 from erstwhile.app.dream.llm.model import model_of
 from erstwhile.app.dream.llm.prompts import Item, Line, Question, ask
-from erstwhile.app.reflect.checks.housekeeping import Batch, mark_read, next_batch
 from erstwhile.app.reflect.findings import CHECKS, Scope, memory
 from erstwhile.app.reflect.queue import findings
+from erstwhile.app.reflect.unread import Batch, mark_read, next_batch
 from erstwhile.model.records import Passage, Step, parse_citation
 from erstwhile.model.replies import headline, without_empty
 from erstwhile.model.requests.types import Name, Sentence, Slug
