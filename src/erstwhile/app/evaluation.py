@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from erstwhile.app.memory import Memory
+from erstwhile.app.memory import LocalMemory
 from erstwhile.files.readers.file import File
 from erstwhile.model import limits
 from erstwhile.model.errors import NotFound, Refused
@@ -29,7 +29,7 @@ class _Score(ReplyRecord):
     missed: list[str]
 
 
-def evaluate(memory: Memory, path: Path, limit: int) -> Reply:
+def evaluate(memory: LocalMemory, path: Path, limit: int) -> Reply:
     """Search for each question in a file, and return the recall and the mean reciprocal rank."""
     scored = []
     for place, case in _cases(path):
@@ -71,7 +71,7 @@ def _decoded(text: str, where: str) -> Any:
         raise Refused(f"{where} is not valid JSON: {error}. {_SHAPE}") from None
 
 
-def _score(memory: Memory, case: Any, limit: int) -> _Score:
+def _score(memory: LocalMemory, case: Any, limit: int) -> _Score:
     """Search as a user of the library would. Whatever else the case holds is passed on as arguments."""
     arguments = {name.strip().lower(): value for name, value in case.items()} if isinstance(case, dict) else {}
     query = arguments.pop("query", None) or arguments.pop("question", None)

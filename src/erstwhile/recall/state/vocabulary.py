@@ -5,19 +5,14 @@ import tomllib
 from functools import cache, lru_cache
 from importlib.resources import files
 
-from erstwhile.model.errors import NotFound
-from erstwhile.model.identity import slug
 from erstwhile.model.records import Mark, Record
-from erstwhile.model.replies import REFERENCE, Reply, headline, without_empty
+from erstwhile.model.replies import Reply
 from erstwhile.model.vocabulary import Vocabulary, VocabularyFile
 from erstwhile.recall.state import merges
 from erstwhile.recall.view import View, per_view
 
 BUILT_IN = ("core", "lessons", "intent")
 MARK = "vocabulary"
-
-_LISTED = 100
-_DESCRIBED = 20
 
 
 def added(view: View) -> list[Mark]:
@@ -62,64 +57,9 @@ def _stands(view: View, id: str) -> bool:
 
 
 def describe(view: View, name: str = "") -> Reply:
-    """Return a summary of all, or in full whatever has this name: a vocabulary, a type or a relation."""
-    if not name:
-        return _summary(view)
-    known = vocabulary(view)
-    key = slug(name)
-    described = _described(view).get(key)
-    found: Reply = {}
-    if key in known.files:
-        found["vocabulary"] = known.files[key].stated()
-    if key in known.types:
-        found["type"] = _type(known, key)
-    if key in known.relations:
-        found["relation"] = _relation(known, key)
-    elif described:
-        found["relation"] = {"name": key, "description": described.text, "id": described.id}
-    if not found:
-        raise NotFound(
-            f'No vocabulary, type or relation is named "{headline(name)}". The vocabularies are '
-            f"{', '.join(known.files)}. An undeclared type or relation can be used as it is."
-        )
-    if described:
-        found["notice"] = REFERENCE
-    return found
+    from erstwhile.recall.declarations import declaration_of, summarise_vocabulary
 
-
-def _summary(view: View) -> Reply:
-    known = vocabulary(view)
-    described = [(name, record) for name, record in _described(view).items() if name not in known.relations]
-    return without_empty(
-        names=list(known.files)[:_LISTED],
-        types=list(known.types)[:_LISTED],
-        one_at_a_time=[name for name in known.relations if known.one_at_a_time(name)][:_LISTED],
-        described={headline(name): headline(record.text, 120) for name, record in described[-_DESCRIBED:]},
-        notice=REFERENCE if described else "",
-    )
-
-
-def _described(view: View) -> dict[str, Record]:
-    """Return the entities that describe a relation, by its name."""
-    records = view.records(type="relation")
-    entities = [record for record in records if record.kind == "entity" and record.status == "active"]
-    return {slug(entity.title): entity for entity in entities if entity.text}
-
-
-def _type(known: Vocabulary, name: str) -> Reply:
-    declaring = [file.name for file in known.files.values() if name in file.types]
-    return {"name": name, "declared_by": declaring, **known.types[name].stated()}
-
-
-def _relation(known: Vocabulary, name: str) -> Reply:
-    """Describe a relation. Its endpoints come in pairs, one for each vocabulary, and any one pair is enough."""
-    declaring = {file.name: file.relations[name] for file in known.files.values() if name in file.relations}
-    stated = {key: value for key, value in known.relations[name].stated().items() if key not in ("subject", "object")}
-    ends = [
-        {"subject": relation.subject or ["any"], "object": relation.object or ["any"]}
-        for relation in declaring.values()
-    ]
-    return {"name": name, "declared_by": list(declaring), **stated, "endpoints": ends}
+    return (declaration_of(view, name) if name else summarise_vocabulary(view)).as_reply()
 
 
 @cache
