@@ -9,7 +9,6 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
 
 from erstwhile.model.errors import ErstwhileError, NotFound
 from erstwhile.model.identity import digest
@@ -30,8 +29,6 @@ from erstwhile.store.usage import Query, UsageTables
 from erstwhile.system import clock
 from erstwhile.system.background import Worker, log_failure
 from erstwhile.system.settings import Settings
-
-R = TypeVar("R")
 
 _GATHERING_SECONDS = 2
 _CLOSING_SECONDS = 1
@@ -62,11 +59,9 @@ class UsageRecorder:
         if space.name in self.writable:
             self.usage_writer.note_trace(space, pending)
 
-    def retrieved(self, space: Space, result: R) -> R:
+    def retrieved(self, space: Space, result: ReplyRecord) -> None:
         """Note that the records which a result cites were retrieved."""
-        ids = _cited_ids(result) if isinstance(result, ReplyRecord) else _ids_in(result)
-        self._note(space, _Noted(ids=set(ids)))
-        return result
+        self._note(space, _Noted(ids=set(_cited_ids(result))))
 
     def searched(self, space: Space, query: str, *, missed: bool) -> None:
         """Note a query for the query log, if that is on."""
@@ -232,13 +227,3 @@ def _cited_ids(result: ReplyRecord) -> Iterator[str]:
             yield part.source
         elif citation := getattr(part, "citation", ""):
             yield citation.partition("@")[0]
-
-
-def _ids_in(part: Any) -> Iterator[str]:
-    if isinstance(part, dict):
-        if isinstance(citation := part.get("citation"), str):
-            yield str(part["source"]) if part.get("kind") == "passage" else citation.partition("@")[0]
-        part = [value for name, value in part.items() if name != "fields"]
-    for inner in part if isinstance(part, list) else ():
-        if isinstance(inner, dict | list):
-            yield from _ids_in(inner)
