@@ -152,7 +152,7 @@ def succeeding_the_owners(pages, n):
 
 def accepting_homes(pages, n):
     inbox = pages.opened("other", "agent", mode="inbox")
-    return lambda: pages.reviewer.decide("accept", [inbox.remember(homes(n))["proposal"]])["decisions"][0]["change"]
+    return lambda: pages.reviewer.decide("accept", [inbox.remember(homes(n))["proposal"]]).decisions[0].change
 
 
 def undoing_homes(pages, n):

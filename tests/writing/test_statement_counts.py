@@ -91,7 +91,7 @@ def test_a_triple_succeeds_another_in_one_transaction(memory, model):
 
     assert memory.fetch(stored["ended"][0])["text"] == "Ana lives in Lisbon"
     assert cost.transactions == 1
-    assert 20 < len(cost.statements) <= 41, cost.statements
+    assert 20 < len(cost.statements) <= 40, cost.statements
     assert backlog(memory) == 0
 
 

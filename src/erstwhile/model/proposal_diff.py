@@ -53,16 +53,20 @@ class Section:
 
 
 def moment(at: str) -> str:
+    """Return a time in ISO form to the minute, for reading."""
     return f"{at[:16].replace('T', ' ')} UTC"
 
 
 def sections(diff: list[Reply]) -> list[Section]:
+    """Return a stored diff as one section for each record, then one for the names that come along."""
     groups: dict[Any, list[Reply]] = {}
     for place, entry in enumerate(diff):
         groups.setdefault(entry.get("id") or entry.get("new") or -place, []).append(entry)
     names: list[Row] = [_name(entries[0]) for entries in groups.values() if _is_name(entries)]
     records = [_record(entries) for entries in groups.values() if not _is_name(entries)]
-    return records + [Section("Names", names)] * bool(names)
+    if names:
+        records.append(Section("Names", names))
+    return records
 
 
 def _quote(label: str, text: str, sign: str = " ", marked: Sequence[Stretch] = ()) -> Quote:
@@ -70,7 +74,7 @@ def _quote(label: str, text: str, sign: str = " ", marked: Sequence[Stretch] = (
 
 
 def _is_name(entries: list[Reply]) -> bool:
-    """An entity that only comes along, because a claim mentions it."""
+    """Tell whether these entries are of an entity that only comes along, because a claim mentions it."""
     values = {name: value for name, value in _values(entries[0]).items() if _USUAL.get(name) != value}
     is_bare = values.keys() - {"authority"} == {"kind", "type", "title"}
     comes_along = "id" not in entries[0] or entries[0].get("changes", {}).keys() == {"authority"}
@@ -79,14 +83,19 @@ def _is_name(entries: list[Reply]) -> bool:
 
 def _name(entry: Reply) -> Quote:
     values = _values(entry)
-    name = values["title"] + f" ({values['type']})" * (values["type"] != THING)
+    name = values["title"]
+    if values["type"] != THING:
+        name += f" ({values['type']})"
     return _quote("approves" if "id" in entry else "new", name, _sign(entry))
 
 
 def _record(entries: list[Reply]) -> Section:
+    """Return the section for all the entries of one record."""
     own = [entry for entry in entries if entry["kind"] not in _ROWS]
     first = (own or entries)[0]
-    kind = first["kind"] if own else "verdict" if first["kind"] == "mark" else "record"
+    kind = first["kind"]
+    if not own:
+        kind = "verdict" if kind == "mark" else "record"
     rows: list[Row] = []
     if "record" in first and not any({"text", "title"} & _values(entry).keys() for entry in own):
         rows.append(_quote("", first["record"]))
@@ -99,13 +108,18 @@ def _record(entries: list[Reply]) -> Section:
     period = next((_values(entry) for entry in own if entry["op"] == "period"), {})
     for entry in entries:
         if entry["kind"] == "assertion":
-            rows += _saying(entry, period)
-        elif entry["kind"] in _ROWS:
-            rows += {"link": _link, "passage": _passage, "mark": _verdict}[entry["kind"]](entry)
+            rows += _assertion(entry, period)
+        elif entry["kind"] == "link":
+            rows += _link(entry)
+        elif entry["kind"] == "passage":
+            rows += _passage(entry)
+        elif entry["kind"] == "mark":
+            rows += _verdict(entry)
     return Section(f"{_verb(entries, own)} {kind}", rows, first.get("id", ""))
 
 
 def _verb(entries: list[Reply], own: list[Reply]) -> str:
+    """Return the word that a section's heading begins with."""
     changed = {name: sides.get("to") for entry in own for name, sides in entry.get("changes", {}).items()}
     if "id" not in entries[0]:
         return "New"
@@ -117,16 +131,22 @@ def _verb(entries: list[Reply], own: list[Reply]) -> str:
 
 
 def _values(entry: Reply) -> Reply:
+    """Return a row's attributes as they will be, or as they were where they go."""
     changed = {name: sides.get("to", sides.get("from")) for name, sides in entry.get("changes", {}).items()}
     return {**entry.get("kept", {}), **changed}
 
 
 def _sign(entry: Reply) -> str:
-    return " " if "kept" in entry else "+" if any("to" in sides for sides in entry["changes"].values()) else "-"
+    """Return "+" for a row that is added, "-" for one that is removed, and a space for one that stays."""
+    if "kept" in entry:
+        return " "
+    return "+" if any("to" in sides for sides in entry["changes"].values()) else "-"
 
 
 def _attributes(entry: Reply, *left_out: str) -> Iterator[Row]:
-    changes, values = entry.get("changes", {}), _values(entry)
+    """Yield a row for each attribute that is changed or unusual. `left_out` are shown elsewhere, unless they change."""
+    changes = entry.get("changes", {})
+    values = _values(entry)
     for name in sorted(values, key=lambda name: name not in ("title", "text")):
         sides = changes.get(name, {})
         is_usual = _USUAL.get(name, ()) == values[name]
@@ -135,7 +155,7 @@ def _attributes(entry: Reply, *left_out: str) -> Iterator[Row]:
         if name in ("kind", "authority") or (len(sides) < 2 and (name in left_out or is_usual)):
             continue
         # A field's name is remembered text, so it goes behind the rule.
-        field = f"{name.removeprefix('fields.')}: " * name.startswith("fields.")
+        field = f"{name.removeprefix('fields.')}: " if name.startswith("fields.") else ""
         label = "field" if field else _LABELS.get(name, name)
         words = {side: field + _words(value) for side, value in sides.items()}
         if len(words) == 2 and (name in ("text", "title", "value") or field):
@@ -151,12 +171,17 @@ def _words(value: Any) -> str:
     return value if isinstance(value, str) else compact(value)
 
 
-def _saying(entry: Reply, period: Reply) -> Iterator[Row]:
-    values, evidence = _values(entry), entry.get("evidence", {})
+def _assertion(entry: Reply, period: Reply) -> Iterator[Row]:
+    """Yield who said it and when, and the passage that is its evidence."""
+    values = _values(entry)
+    evidence = entry.get("evidence", {})
     yield _quote(_STANCES[values["stance"]], f"{values['speaker']}, {moment(values['said_at'])}", _sign(entry))
-    match = re.search(r"\s+".join(map(re.escape, values.get("quote", "").split())), evidence.get("text", ""), re.I)
+    quote = r"\s+".join(map(re.escape, values.get("quote", "").split()))
+    match = re.search(quote, evidence.get("text", ""), re.I)
     shown = [name for name in ("valid_from", "valid_until") if values.get(name) == period.get(name)]
-    yield from _attributes(entry, "speaker", "said_at", "stance", "passage", *shown, *["quote"] * bool(match))
+    if match:
+        shown.append("quote")  # it is marked in the passage
+    yield from _attributes(entry, "speaker", "said_at", "stance", "passage", *shown)
     if evidence:
         origin = ", ".join(evidence[name] for name in ("title", "publisher", "by") if name in evidence)
         trust = "an untrusted" if evidence.get("untrusted") else "a trusted"
@@ -173,7 +198,8 @@ def _link(entry: Reply) -> Iterator[Row]:
 
 def _passage(entry: Reply) -> Iterator[Row]:
     values = _values(entry)
-    if where := ", ".join(values[name] for name in ("speaker", "locator") if name in values):
+    where = ", ".join(values[name] for name in ("speaker", "locator") if name in values)
+    if where:
         yield _quote("from", where, _sign(entry))
     yield _quote("passage", values.get("text", "").rstrip("\n"), _sign(entry))
 

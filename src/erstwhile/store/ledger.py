@@ -35,7 +35,10 @@ _ASKED_WITH_VALUES = f"""
         SELECT id FROM asked UNION SELECT subject FROM asked UNION SELECT object FROM asked
         UNION SELECT id FROM given UNION SELECT object FROM given
     ),
-    chosen AS (SELECT key, records.id FROM wanted CROSS JOIN records WHERE records.id = wanted.id AND {VISIBLE})
+    chosen AS (
+        SELECT key, records.id FROM wanted CROSS JOIN records
+        WHERE records.id BETWEEN wanted.id AND wanted.id AND {VISIBLE}
+    )
 """
 
 
@@ -196,21 +199,28 @@ def _bundle_query(chosen: str) -> str:
     """Return a query whose rows are a part's number and a key, then the columns of a record, an assertion and a link.
 
     Only the columns of the row's own table are filled. The parts are numbered as `Bundle` lists them.
+    The joins say `BETWEEN x AND x` for `= x`, which makes PostgreSQL look each row up by its index: until it has
+    statistics, as just after an import, it would hash whole tables.
     """
     tables = [VERSIONED[row] for row in (Record, Assertion, Link)]
     columns = ", ".join(f'{table.name}."{name}"' for table in tables for name in table.names)
     return f"""
         WITH {chosen}, parts AS (
             SELECT 0 AS part, key FROM chosen
-            UNION ALL SELECT 1, assertions.key FROM chosen CROSS JOIN assertions WHERE record = chosen.id AND {VISIBLE}
-            UNION ALL SELECT 2, links.key FROM chosen CROSS JOIN links WHERE source = chosen.id AND {VISIBLE}
+            UNION ALL SELECT 1, assertions.key FROM chosen CROSS JOIN assertions
+            WHERE record BETWEEN chosen.id AND chosen.id AND {VISIBLE}
+            UNION ALL SELECT 2, links.key FROM chosen CROSS JOIN links
+            WHERE source BETWEEN chosen.id AND chosen.id AND {VISIBLE}
             UNION ALL SELECT 3, links.key FROM chosen CROSS JOIN links
-            WHERE target = chosen.id AND {VISIBLE} AND kind IN (?*)
+            WHERE target BETWEEN chosen.id AND chosen.id AND {VISIBLE} AND kind IN (?*)
         )
         SELECT part, parts.key, {columns} FROM parts
-        LEFT JOIN records ON records.key = CASE WHEN part = 0 THEN parts.key END
-        LEFT JOIN assertions ON assertions.key = CASE WHEN part = 1 THEN parts.key END
-        LEFT JOIN links ON links.key = CASE WHEN part > 1 THEN parts.key END
+        LEFT JOIN records ON records.key
+            BETWEEN CASE WHEN part = 0 THEN parts.key END AND CASE WHEN part = 0 THEN parts.key END
+        LEFT JOIN assertions ON assertions.key
+            BETWEEN CASE WHEN part = 1 THEN parts.key END AND CASE WHEN part = 1 THEN parts.key END
+        LEFT JOIN links ON links.key
+            BETWEEN CASE WHEN part > 1 THEN parts.key END AND CASE WHEN part > 1 THEN parts.key END
     """
 
 

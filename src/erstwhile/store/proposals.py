@@ -22,6 +22,8 @@ _WAITING = "state = 'pending' AND expires > ?"
 
 
 class Proposals:
+    """A space's proposals, as one transaction sees them."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -30,26 +32,30 @@ class Proposals:
         return [PROPOSALS.decode(row) for row in rows]
 
     def find(self, id: str) -> Proposal | None:
+        """Return the proposal with this id, or the one that became the change with this id."""
         return next(iter(self._select("id = ? OR (change = ? AND change != '')", id, id)), None)
 
     def waiting(self, now: int, *, actor: str = "", limit: int = 2**31, offset: int = 0) -> list[Proposal]:
-        """Oldest first."""
+        """Return the proposals that wait, of one actor or of all, oldest first."""
         rest = f"{_WAITING} AND ? IN ('', actor) ORDER BY at, id LIMIT ? OFFSET ?"
         return self._select(rest, now, actor, limit, offset)
 
     def latest(self, states: list[str], *, actor: str = "", limit: int = 2**31, offset: int = 0) -> list[Proposal]:
+        """Return the proposals in these states, newest first."""
         rest = "state IN (?*) AND ? IN ('', actor) ORDER BY at DESC, id LIMIT ? OFFSET ?"
         return self._select(rest, states, actor, limit, offset)
 
     def count_waiting(self, now: int) -> dict[str, int]:
+        """Return how many proposals of each actor wait."""
         sql = f"SELECT actor, count(*) FROM proposals WHERE {_WAITING} GROUP BY actor ORDER BY actor"
         return dict(self._connection.run(sql, now))
 
     def with_key(self, key: str) -> list[Proposal]:
+        """Return the proposals that were filed under a key, oldest first."""
         return self._select("id IN (SELECT proposal FROM proposal_keys WHERE key = ?) ORDER BY at, id", key)
 
     def altering(self, then: int) -> dict[str, list[str]]:
-        """By record, those that still wait, and did at that time."""
+        """Return, by record, the proposals that would alter it: those that still wait, and did at that time."""
         sql = f"SELECT id, altered FROM proposals WHERE {_WAITING} AND at <= ? ORDER BY at, id"
         found: dict[str, list[str]] = {}
         for id, altered in self._connection.run(sql, then, then):
@@ -58,17 +64,17 @@ class Proposals:
         return found
 
     def add(self, proposal: Proposal, keys: Iterable[str]) -> None:
-        """Its keys are digests of the things that it asks for."""
+        """Add a proposal. Its keys are digests of the things that it asks for."""
         self._connection.run(PROPOSALS.insert, *PROPOSALS.encode(proposal))
         self.file_under(proposal.id, keys)
 
     def file_under(self, id: str, keys: Iterable[str]) -> None:
-        """So that `with_key` finds it."""
+        """Give a proposal more keys, by which `with_key` finds it."""
         sql = "INSERT INTO proposal_keys VALUES (?, ?) ON CONFLICT DO NOTHING"
         self._connection.run_many(sql, ((key, id) for key in keys))
 
     def unfile(self, id: str) -> None:
-        """Remove its keys, so that it no longer answers for what it asked."""
+        """Remove a proposal's keys, so that it no longer answers for what it asked."""
         self._connection.run("DELETE FROM proposal_keys WHERE proposal = ?", id)
 
     def update(self, proposal: Proposal) -> None:

@@ -13,12 +13,16 @@ from erstwhile.writing.draft import Draft
 
 @dataclass(frozen=True, slots=True)
 class JudgesApproved(ReplyRecord):
+    """The judges that were approved."""
+
     approved: tuple[str, ...]
     unseen: tuple[str, ...]  # those that have written nothing yet
 
 
 @dataclass(frozen=True, slots=True)
 class JudgesRevoked(ReplyRecord):
+    """The judges that lost their approval, and whether it matters in this space."""
+
     revoked: tuple[str, ...] = field(metadata=ALWAYS_SHOWN)
     approval_required: bool = field(metadata=ALWAYS_SHOWN)
 
@@ -34,6 +38,8 @@ class JudgeNamed(ReplyRecord):
 
 @dataclass(frozen=True, slots=True)
 class ApprovalRule(ReplyRecord):
+    """Whether only approved judges may write, and which those are."""
+
     approval_required: bool = field(metadata=ALWAYS_SHOWN)
     approved: tuple[str, ...] = field(metadata=ALWAYS_SHOWN)
 

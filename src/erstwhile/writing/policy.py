@@ -1,6 +1,6 @@
-"""What an agent's mode lets it commit. It looks at operations, so no verb or argument can get around it.
+"""What an agent's mode lets it commit, and what of its request must wait for the owner.
 
-In direct mode, holds back for the owner those parts of an agent's request that would alter what is theirs.
+It looks at operations, so no verb or argument can get around it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,9 +16,16 @@ from erstwhile.recall.state.trust import is_owners, is_untrusted
 from erstwhile.recall.view import View, per_view
 from erstwhile.writing.draft import Draft
 
+T = TypeVar("T")
+
+_AMENDED = ("type", "title", "tags", "aliases", "confidence", "importance", "pinned", "fields")
+_CORRECTED = ("text", "subject", "relation", "object", "value")
+
 
 def admit_author(draft: Draft) -> None:
-    actor, view = draft.author.actor, draft.before
+    """Refuse an agent that isn't an approved judge, in a space that requires one."""
+    actor = draft.author.actor
+    view = draft.before
     if draft.author.authority == "agent" and judges.needs_approval(view) and not judges.is_approved(view, actor):
         raise Refused(
             f'Only approved judges may write in the space {view.space}, and "{actor}" is not one. Nothing was '
@@ -27,16 +34,15 @@ def admit_author(draft: Draft) -> None:
 
 
 def enforce(draft: Draft, mode: Mode) -> None:
-    """The last word, after a plan has held back whatever must wait for the owner."""
+    """Refuse an agent's change that its mode doesn't allow, after the plan has held back what must wait."""
     if draft.author.authority != "agent":
         return
     operations = draft.operations
-    allowed = {
-        "direct": lambda: not (draft.overrules_owner or needs_owner(draft, operations)),
-        "journal": lambda: all(_appends_to_journal(draft, operation) for operation in operations),
-    }
-    if mode not in allowed or not allowed[mode]():
-        raise Refused(f"In {mode} mode only the owner can make this change. Nothing was changed; ask the user.")
+    if mode == "direct" and not (draft.overrules_owner or needs_owner(draft, operations)):
+        return
+    if mode == "journal" and all(_appends_to_journal(draft, operation) for operation in operations):
+        return
+    raise Refused(f"In {mode} mode only the owner can make this change. Nothing was changed; ask the user.")
 
 
 def _appends_to_journal(draft: Draft, operation: Operation) -> bool:
@@ -48,21 +54,26 @@ def _appends_to_journal(draft: Draft, operation: Operation) -> bool:
 
 
 def needs_owner(draft: Draft, operations: Sequence[Operation]) -> bool:
+    """Tell whether only the owner may make these operations."""
     if any(_alters_the_owners(draft, operation) for operation in operations):
         return True
-    # What an agent only adds binds nothing of the owner's, and takes no taint away. A merge also alters a record.
+    # What an agent only adds binds nothing of the owner's, and makes nothing trusted. A merge also alters a record.
     altered = {record_id(operation.row) for operation in operations if operation.before}
     existing = [id for id in altered if id and draft.before.find(id)]
-    return any(_clears_taint(draft, id) or _moves_the_owners(draft, id) for id in existing)
+    return any(_becomes_trusted(draft, id) or _moves_the_owners(draft, id) for id in existing)
 
 
 def ends_the_owners(view: View, operations: Sequence[Operation]) -> bool:
+    """Tell whether the operations state an end for a record of the owner's."""
     added = (operation.after for operation in operations if operation.before is None)
     return any(isinstance(row, Assertion) and row.stance == "ends" and is_owners(view, row.record) for row in added)
 
 
 def _alters_the_owners(draft: Draft, operation: Operation) -> bool:
-    """Confirming, citing and linking alter nothing. Nor does a new saying: it binds the owner's only once accepted."""
+    """Tell whether an operation alters what is the owner's.
+
+    Confirming, citing and linking alter nothing. Nor does a new assertion, which binds only once it is accepted.
+    """
     view = draft.view
     match operation.before, operation.after:
         case Record() as before, Record() as after:
@@ -84,37 +95,40 @@ def _rewrites_journal(before: Record, after: Record) -> bool:
 
 
 def _is_put_away(view: View, record: Record) -> bool:
-    """What the owner put away stays as they left it, though they never vouched for it."""
-    change = view.ledger.change(position=record.since) if record.status != "active" else None
+    """Tell whether the owner put a record away. It then stays as they left it, though they never vouched for it."""
+    if record.status == "active":
+        return False
+    change = view.ledger.change(position=record.since)
     return change is not None and change.authority == "owner"
 
 
-def _clears_taint(draft: Draft, id: str) -> bool:
+def _becomes_trusted(draft: Draft, id: str) -> bool:
     after = draft.view.find(id)
-    return (
-        after is not None
-        and is_untrusted(draft.before, draft.before.record(id))
-        and not is_untrusted(draft.view, after)
-    )
+    if after is None:
+        return False
+    return is_untrusted(draft.before, draft.before.record(id)) and not is_untrusted(draft.view, after)
 
 
 def _moves_the_owners(draft: Draft, id: str) -> bool:
-    """An agent's own record may be what one of the owner's names, or what ended it."""
+    """Tell whether a change to an agent's record alters one of the owner's that names it, or that it ended."""
     views = (draft.before, draft.view)
-    leaning = {other for view in views if view.find(id) for other in _leaning_on(draft.before, view, id)}
-    owners = (other for other in leaning if is_owners(draft.before, other))
+    depending = {other for view in views if view.find(id) for other in _depending_on(draft.before, view, id)}
+    owners = (other for other in depending if is_owners(draft.before, other))
     return any(_meaning(draft.before, other) != _meaning(draft.view, other) for other in owners)
 
 
-def _leaning_on(before: View, view: View, id: str) -> Iterator[str]:
+def _depending_on(before: View, view: View, id: str) -> Iterator[str]:
+    """Yield the records whose meaning may depend on this one: those that name it, or that it may have ended."""
     ids = merges.ids(view, id)
     naming = (*view.records(subject=ids, authority="owner"), *view.records(object=ids, authority="owner"))
     yield from (claim.id for claim in naming)
-    yield from (replaced := [link.target for link in merges.links_from(view, id, "replaces")])
-    # The periods of the owner's claims follow from no saying of an agent's.
-    has_a_say = replaced or any(saying.authority != "agent" for saying in merges.sayings(view, id))
-    if has_a_say and (family := family_of(view, id)):
-        yield from _owners_among(before, tuple(merges.ids(view, family.subject)), family.relation)
+    replaced = [link.target for link in merges.links_from(view, id, "replaces")]
+    yield from replaced
+    # The periods of the owner's claims follow from no assertion of an agent's.
+    if replaced or any(assertion.authority != "agent" for assertion in merges.sayings(view, id)):
+        family = family_of(view, id)
+        if family:
+            yield from _owners_among(before, tuple(merges.ids(view, family.subject)), family.relation)
 
 
 @per_view
@@ -127,20 +141,16 @@ def _owners_among(view: View, subjects: tuple[str, ...], relation: str) -> list[
 
 
 def _meaning(view: View, id: str) -> object:
-    """What a record says beyond its own row: whom it names, and when it held."""
+    """Return what a record says beyond its own row, for comparison: whom it names, and when it held."""
     record = view.record(id)
-    names = [[(end.id, end.title) for end in merges.roots(view, [id])] for id in (record.subject, record.object)]
-    return names, {(span.assertion.valid_from, span.end) for span in standing(view, id).spans}
-
-
-T = TypeVar("T")
-
-_AMENDED = ("type", "title", "tags", "aliases", "confidence", "importance", "pinned", "fields")
-_CORRECTED = ("text", "subject", "relation", "object", "value")
+    subjects = [(end.id, end.title) for end in merges.roots(view, [record.subject])]
+    objects = [(end.id, end.title) for end in merges.roots(view, [record.object])]
+    periods = {(span.assertion.valid_from, span.end) for span in standing(view, id).spans}
+    return subjects, objects, periods
 
 
 def unless_held(draft: Draft, step: Callable[[], Step], plan: Callable[[], T]) -> T | None:
-    """Plans one item whole, or takes it back whole and holds it."""
+    """Plan one item whole. If it needs the owner, take it back whole, hold its `step` and return None."""
     if draft.author.authority != "agent":
         return plan()
     with draft.attempt() as attempt:
@@ -155,11 +165,12 @@ def unless_held(draft: Draft, step: Callable[[], Step], plan: Callable[[], T]) -
 
 
 def as_given(item: BaseModel) -> dict[str, Any]:
+    """Return an item as JSON, with only the arguments that the caller gave."""
     return item.model_dump(mode="json", exclude_unset=True)
 
 
 def amend_or_hold(draft: Draft, before: Record, after: Record) -> None:
-    """What a new saying adds to a record. An agent's additions to the owner's record become revisions to propose."""
+    """Amend a record. What an agent would change of the owner's is held instead, as revisions to propose."""
     if after == before:
         return
     with draft.attempt() as attempt:
@@ -167,19 +178,26 @@ def amend_or_hold(draft: Draft, before: Record, after: Record) -> None:
         if draft.author.authority != "agent" or not needs_owner(draft, attempt.operations):
             return
         attempt.abandon()
-    action = "retract" if after.status == "retracted" else "restore" if before.status == "archived" else ""
-    if action and (step := Step("revise", {"revisions": [{"id": before.id, "action": action}]})) not in draft.held:
-        draft.held.append(step)
+    if after.status == "retracted" or before.status == "archived":
+        step = _revision(before.id, "retract" if after.status == "retracted" else "restore", {})
+        if step not in draft.held:
+            draft.held.append(step)
     for action, names in (("amend", _AMENDED), ("correct", _CORRECTED)):
-        if changed := {name: getattr(after, name) for name in names if getattr(before, name) != getattr(after, name)}:
-            draft.held.append(Step("revise", {"revisions": [{"id": before.id, "action": action, **changed}]}))
+        changed = {name: getattr(after, name) for name in names if getattr(before, name) != getattr(after, name)}
+        if changed:
+            draft.held.append(_revision(before.id, action, changed))
+
+
+def _revision(id: str, action: str, arguments: dict[str, Any]) -> Step:
+    return Step("revise", {"revisions": [{"id": id, "action": action, **arguments}]})
 
 
 def hold_succession(draft: Draft, ids: list[str]) -> None:
-    """An agent's claim ends or restates an owner's only once the owner approves it."""
+    """Hold for approval those of an agent's claims that would end or restate one of the owner's."""
     if draft.author.authority != "agent":
         return
-    view, approved = draft.view, draft.view.as_if_approved()
+    view = draft.view
+    approved = view.as_if_approved()
     replaced = {id: _replaced(view, id) for id in ids}
     near = {*history.with_kin(view, ids), *(old for olds in replaced.values() for old in olds)}
     moved = {id for id in near if is_owners(view, id) and _period(view, id) != _period(approved, id)}
@@ -188,11 +206,12 @@ def hold_succession(draft: Draft, ids: list[str]) -> None:
     movers = moved | {standing(approved, id).successor for id in moved}
 
     def follows_a_mover(id: str) -> bool:
-        """An earlier claim that is still waiting may be what would end the owner's first."""
+        """Tell whether it is current beside one that would move, which an earlier, waiting claim may end first."""
         is_current = standing(view, id).status == "current"
         return is_current and not moved.isdisjoint([*replaced[id], *history.with_kin(view, [id])])
 
-    if binding := [id for id in replaced if id in movers or follows_a_mover(id)]:
+    binding = [id for id in replaced if id in movers or follows_a_mover(id)]
+    if binding:
         draft.held.append(Step("approve", {"ids": binding}))
 
 

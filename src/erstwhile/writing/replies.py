@@ -1,22 +1,9 @@
 """What a write answers with."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Self
 
 from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, ReplyRecord
-
-
-class Bridge(ReplyRecord):  # BRIDGE
-    __slots__ = ()
-
-    def __getitem__(self, name: str) -> Any:
-        return self.as_reply()[name]
-
-    def get(self, name: str) -> Any:
-        return self.as_reply().get(name)
-
-    def __ror__(self, other: dict[str, Any]) -> dict[str, Any]:
-        return other | self.as_reply()
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +61,8 @@ class VerdictGiven(ReplyRecord):
 
 @dataclass(frozen=True, slots=True)
 class StoredPassage(ReplyRecord):
+    """A passage that can be cited, and where it is in its source."""
+
     id: str
     locator: str
 
@@ -86,7 +75,7 @@ class StoredPassages(ReplyRecord):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class WriteReply(Bridge, ReplyRecord):
+class WriteReply(ReplyRecord):
     """What a plan did. A tool fills the members that are its own, and a proposal of several steps may fill more."""
 
     change: str = ""
@@ -108,6 +97,8 @@ class WriteReply(Bridge, ReplyRecord):
 
 @dataclass(frozen=True, slots=True)
 class RememberReply(ReplyRecord):
+    """What `remember` stored, and what the caller may want to do about it."""
+
     written: WriteReply = field(metadata=INLINE)
     next: str = ""
     warning: str = ""
@@ -116,6 +107,8 @@ class RememberReply(ReplyRecord):
 
 @dataclass(frozen=True, slots=True)
 class IngestReply(ReplyRecord):
+    """What `ingest` kept of one source."""
+
     written: WriteReply = field(metadata=INLINE)
     redacted: int | None = None  # secrets
     warning: str = ""

@@ -24,9 +24,9 @@ from erstwhile.model.records import (
     Proposal,
     Record,
 )
-from erstwhile.recall import ties
 from erstwhile.recall.projects import project_of
 from erstwhile.recall.space import Space
+from erstwhile.recall.state.citations import TIE
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
 from erstwhile.store.vault import VAULT_ORIGIN
@@ -120,9 +120,10 @@ def _is_global_by_accident(view: View, record: Record) -> bool:
 
 
 def _changes_that_said(view: View, record: Record) -> list[Change]:
-    sayings = [assertion.id for assertion in view.assertions(record.id) if assertion.stance == "says"]
+    """Return the changes that first wrote each of a record's assertions."""
+    stated = [assertion.id for assertion in view.assertions(record.id) if assertion.stance == "says"]
     first_positions: dict[str, int] = {}
-    for version in view.ledger.versions(Assertion, view.position, id=sayings):
+    for version in view.ledger.versions(Assertion, view.position, id=stated):
         first_positions.setdefault(version.id, version.since)
     return view.ledger.changes(position=list(first_positions.values()))
 
@@ -142,6 +143,7 @@ class _Origins:
         return {id: project for id, project in projects.items() if project}
 
     def _project_for(self, record: Record) -> str:
+        """Return the project that a record belongs in, or '' if it has no origin or several."""
         if record.origin.startswith(VAULT_ORIGIN):
             return PERSONAL
         if record.kind == "source":
@@ -171,21 +173,24 @@ class _Origins:
         proposal = view.tables.proposals.find(change.id)
         if proposal and proposal.project != GLOBAL:
             return proposal.project
-        for tie in view.ledger.rows(Mark, view.position, kind=ties.TIE, name=proposal.id if proposal else change.id):
-            if conversation := self._conversation_of(tie):
+        for tie in view.ledger.rows(Mark, view.position, kind=TIE, name=proposal.id if proposal else change.id):
+            conversation = self._conversation_of(tie)
+            if conversation:
                 return self._of_source(conversation)
         # What else the same call stored got the caller's project.
         operations = view.ledger.operations(change.position)
-        created = [op.row for op in operations if isinstance(op.row, Record) and op.before is None]
+        created = [step.row for step in operations if isinstance(step.row, Record) and step.before is None]
         beside = {record.project for record in created} - {GLOBAL}
         return beside.pop() if len(beside) == 1 else ""
 
     def _conversation_of(self, tie: Mark) -> Record | None:
+        """Return the conversation whose turn a change is tied to, if it was imported."""
         turn = str(tie.value.get("turn", ""))
         passages = self._view.ledger.rows(Passage, self._view.position, origin=turn, limit=1) if turn else []
         return self._view.find(passages[0].record) if passages else None
 
     def _of_evidence(self, record: Record) -> set[str]:
+        """Return the projects of the sources that a record cites."""
         cited = [self._view.passage(assertion.passage) for assertion in self._view.assertions(record.id)]
         sources = [self._view.record(passage.record) for passage in cited if passage]
         return {self._of_source(source) for source in sources} - {""}

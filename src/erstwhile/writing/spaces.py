@@ -24,7 +24,8 @@ from erstwhile.system.disk import replace_file, writing_in
 from erstwhile.system.settings import Settings
 from erstwhile.writing import rescope
 
-_SQLITE, _POSTGRESQL = "sqlite", "postgresql"
+_SQLITE = "sqlite"
+_POSTGRESQL = "postgresql"
 
 # Takes from a copy of a space what a later state of it has erased, and returns how many things went.
 EraseAgain = Callable[[Space, Connection], int]
@@ -39,7 +40,7 @@ class Stranded(NamedTuple):
 
 
 def open_space(settings: Settings, name: str, *, anew: bool = False) -> Space:
-    """Creates it if it is missing, and brings it up to date if it is old. A lost one is begun again only `anew`."""
+    """Open a space, creating or upgrading it as needed. A lost one is begun again only `anew`."""
     if not anew:
         _refuse_lost(settings, name)
     database = storage_of(settings).open(name, partial(backups.before_migration, settings, name))
@@ -54,6 +55,7 @@ def open_space(settings: Settings, name: str, *, anew: bool = False) -> Space:
 
 
 def _refuse_lost(settings: Settings, name: str) -> None:
+    """Refuse a space that is on the other engine, half imported, or gone though it has backups."""
     elsewhere = on_other_engine(settings, name)
     if elsewhere:
         raise Unavailable(f"{elsewhere.cause} {elsewhere.fix}")
@@ -72,12 +74,12 @@ def _refuse_lost(settings: Settings, name: str) -> None:
 
 
 def _import_note(settings: Settings, name: str) -> Path:
-    """The file that names the process which is filling a lost space from an export. A kill leaves it behind."""
+    """Return the file that names the process filling a lost space from an export. A kill leaves it behind."""
     return settings.spaces_folder / f".{name}.importing"
 
 
 def _is_half_imported(settings: Settings, name: str) -> bool:
-    """Whether the space is the empty one that another process made to import into."""
+    """Tell whether the space is the empty one that another process made to import into."""
     try:
         importer = _import_note(settings, name).read_bytes()
     except OSError:
@@ -87,7 +89,7 @@ def _is_half_imported(settings: Settings, name: str) -> bool:
 
 
 def last_of_lost(settings: Settings, name: str) -> Path | None:
-    """The newest backup of a space that is gone, and was not deleted."""
+    """Return the newest backup of a space that is gone, and was not deleted."""
     if name in storage_of(settings).names():
         return None
     found = backups.list_backups(settings, name)
@@ -97,17 +99,18 @@ def last_of_lost(settings: Settings, name: str) -> Path | None:
 
 
 def _was_deleted(settings: Settings, name: str, found: list[Path]) -> bool:
-    """Whether a missing space was deleted on purpose. `found` are its backups, newest first."""
+    """Tell whether a missing space was deleted on purpose. `found` are its backups, newest first."""
     newest = found[0].name if found else ""
     with suppress(OSError):
-        if _deletion(settings, name).read_bytes() == newest.encode():
+        if _deletion_note(settings, name).read_bytes() == newest.encode():
             return True
     return newest.endswith(".before-delete.db")
 
 
 def on_other_engine(settings: Settings, name: str) -> Stranded | None:
-    """What keeps the space from opening, if its latest state is on the engine that the settings don't name."""
-    file, note = settings.space_file(name), _engine_note(settings, name)
+    """Return what keeps a space from opening, if its latest state is on the engine that the settings don't name."""
+    file = settings.space_file(name)
+    note = _engine_note(settings, name)
     last = _last_engine(settings, name)
     if is_left_behind(settings, name):
         otherwise = f"delete {note}" if last == _SQLITE else f"run `erstwhile spaces create {name}`"
@@ -127,7 +130,7 @@ def on_other_engine(settings: Settings, name: str) -> Stranded | None:
 
 
 def is_left_behind(settings: Settings, name: str) -> bool:
-    """Whether the settings name PostgreSQL, and the space's SQLite file has writes that nothing else has."""
+    """Tell whether the settings name PostgreSQL, and the space's SQLite file has writes that nothing else has."""
     file = settings.space_file(name)
     if not settings.database_url or not os.path.exists(file):  # noqa: PTH110 - Path's raises without access
         return False
@@ -145,7 +148,7 @@ def is_left_behind(settings: Settings, name: str) -> bool:
 
 
 def _engine_note(settings: Settings, name: str) -> Path:
-    """The file that names the engine with a space's latest state. A space that never left SQLite has none."""
+    """Return the file that names the engine with a space's latest state. A space that never left SQLite has none."""
     return settings.spaces_folder / f".{name}.engine"
 
 
@@ -167,7 +170,7 @@ def _forget_engine(settings: Settings, name: str) -> None:
 
 
 def _has_unrelated_file(settings: Settings, name: str) -> bool:
-    """Whether SQLite has another memory under the name of a space on PostgreSQL. Both then stay in use."""
+    """Tell whether SQLite has another memory under the name of a space on PostgreSQL. Both then stay in use."""
     if not os.path.exists(settings.space_file(name)):  # noqa: PTH110 - Path's raises without access
         return False
     with suppress(Unavailable):
@@ -182,12 +185,13 @@ def _last_change(path: Path) -> int:
     return 0
 
 
-def _deletion(settings: Settings, name: str) -> Path:
-    """Names the newest backup at the time, so that it says nothing of a later space of that name."""
+def _deletion_note(settings: Settings, name: str) -> Path:
+    """Return the file that notes a deletion by the newest backup then, so that it says nothing of a later space."""
     return settings.spaces_folder / f".{name}.deleted"
 
 
 def require(settings: Settings, name: str) -> None:
+    """Refuse a space that doesn't exist or can't be opened here."""
     _refuse_lost(settings, name)
     names = storage_of(settings).names()
     if name not in names:
@@ -196,27 +200,28 @@ def require(settings: Settings, name: str) -> None:
 
 
 def describe(settings: Settings, name: str) -> Reply:
-    """Without migrating it, and without failing on a damaged one."""
+    """Return a space's size and latest activity, without migrating it and without failing on a damaged one."""
     storage = storage_of(settings)
     newest = next(map(backups.label_of, backups.list_backups(settings, name)), None)
     about = without_empty(
         name=name,
         default=name == next(iter(settings.grants)),
         bytes=storage.size(name),
-        backed_up_at=newest and f"{newest.at:%Y-%m-%dT%H:%M:%SZ}",
+        backed_up_at=f"{newest.at:%Y-%m-%dT%H:%M:%SZ}" if newest else "",
     )
     try:
-        return about | _told(storage.summarise(name))
+        return about | _activity(storage.summarise(name))
     except Unavailable as error:
         return about | {"problem": str(error)}
 
 
 def contents(path: Path) -> Reply:
-    return _told(sqlite_files.summarise(path))
+    """Return how many changes a backup holds, and when the last was made."""
+    return _activity(sqlite_files.summarise(path))
 
 
-def _told(summary: sqlite_files.Summary) -> Reply:
-    return without_empty(changes=summary.changes, changed_at=bool(summary.changes) and iso(summary.last_at))
+def _activity(summary: sqlite_files.Summary) -> Reply:
+    return without_empty(changes=summary.changes, changed_at=iso(summary.last_at) if summary.changes else "")
 
 
 def create(settings: Settings, name: str) -> None:
@@ -227,7 +232,7 @@ def create(settings: Settings, name: str) -> None:
 
 @contextmanager
 def bringing_back(settings: Settings, name: str) -> Iterator[None]:
-    """Lets the block fill a lost space from an export. If it fails, no empty space is left in the lost one's place."""
+    """Let the block fill a lost space from an export. If it fails, no empty space is left in the lost one's place."""
     storage = storage_of(settings)
     is_awaited = last_of_lost(settings, name) or on_other_engine(settings, name)
     is_retry = _is_half_imported(settings, name)
@@ -257,8 +262,9 @@ def bringing_back(settings: Settings, name: str) -> Iterator[None]:
 
 
 def delete(settings: Settings, name: str, *, backup: bool) -> Path | None:
-    """Returns its last backup. A server that has it open is told so at its next call."""
-    storage, taken = storage_of(settings), []
+    """Delete a space, and return its last backup. A server that has it open is told so at its next call."""
+    storage = storage_of(settings)
+    taken = []
 
     def take_last() -> None:
         if backup and not storage.summarise(name).is_empty:
@@ -276,14 +282,15 @@ def delete(settings: Settings, name: str, *, backup: bool) -> Path | None:
         newest = [path.name for path in backups.list_backups(settings, name)[:1]]
         if newest or settings.database_url:
             with suppress(OSError):
-                replace_file(_deletion(settings, name), "".join(newest).encode())
+                replace_file(_deletion_note(settings, name), "".join(newest).encode())
     return next(iter(taken), None)
 
 
 def restore(settings: Settings, name: str, backup: Path, erase_again: EraseAgain | None = None) -> Reply:
     """Replace a space with a backup. The reply says where the replaced state is kept, and how much stayed erased."""
     storage = storage_of(settings)
-    if os.path.exists(place := storage.place(name)) and backup.samefile(place):  # noqa: PTH110 - it may be no path
+    place = storage.place(name)
+    if os.path.exists(place) and backup.samefile(place):  # noqa: PTH110 - it may be no path
         raise Refused(f"{backup} is the space itself. `erstwhile backup --list` shows its backups.")
     copy = partial(sqlite_files.copy, backup)
     with backups.locked(settings, name), backups.drafted(copy, settings.spaces_folder, name) as draft:
@@ -298,7 +305,10 @@ def restore(settings: Settings, name: str, backup: Path, erase_again: EraseAgain
 
 
 def _prepare(settings: Settings, name: str, draft: Path) -> None:
-    """Running servers won't migrate it or rebuild its index, and reload their arrays only for a new epoch."""
+    """Upgrade a backup's copy and give it a new epoch.
+
+    Running servers won't migrate it or rebuild its index, and reload their arrays only for a new epoch.
+    """
     with closing(SqliteDatabase(draft)) as database:
         space = Space(name, database)
         update.ensure_current(space)
@@ -326,7 +336,7 @@ def _repeat_erasures(settings: Settings, name: str, backup: Path, draft: Path, e
 
 
 def _other_states(settings: Settings, name: str, backup: Path) -> list[_Snapshot]:
-    """Every space, and each backup of the space that is restored or that the backup is of."""
+    """Return every space, and each backup of the space that is restored or that the backup is of."""
     storage = storage_of(settings)
     label = backups.label_of(backup)
     files = [path for space in {name, label.space if label else name} for path in backups.list_backups(settings, space)]
@@ -337,7 +347,7 @@ def _other_states(settings: Settings, name: str, backup: Path) -> list[_Snapshot
 
 
 def _erasures_of(snapshot: _Snapshot, memory: str) -> set[str]:
-    """The erasures in a state of that memory. One that can't be read has none, and so doesn't stop a restore."""
+    """Return the erasures in a state of that memory. One that can't be read has none, and so stops no restore."""
     with suppress(Unavailable), snapshot() as connection:
         if sqlite_files.summary_of(connection, "A copy").first_change == memory:
             return sqlite_files.erasures(connection)
@@ -345,7 +355,9 @@ def _erasures_of(snapshot: _Snapshot, memory: str) -> set[str]:
 
 
 def _overwrite(settings: Settings, name: str, draft: Path) -> Reply:
-    storage, reply = storage_of(settings), contents(draft)
+    """Put a prepared copy in the space's place, after backing up what is there."""
+    storage = storage_of(settings)
+    reply = contents(draft)
 
     def keep_present() -> None:
         if not storage.summarise(name).is_empty:

@@ -19,7 +19,7 @@ from erstwhile.writing.draft import Draft
 from erstwhile.writing.policy import as_given
 from erstwhile.writing.proposals import verdicts
 from erstwhile.writing.proposals.propose import effects, propose
-from erstwhile.writing.replies import Bridge, RevisionMade, StoredMemory, VerdictGiven, WriteReply
+from erstwhile.writing.replies import RevisionMade, StoredMemory, VerdictGiven, WriteReply
 
 _ITEM_MODELS: dict[str, type[BaseModel]] = {
     "remember": writes.NewMemory,
@@ -35,14 +35,13 @@ _HELD_ALREADY = "The memory holds this already."
 
 
 @dataclass(frozen=True, slots=True)
-class Taken(Bridge):
+class Taken:
     """What some steps did."""
 
     outcome: str = ""  # "proposed", where they wait for the owner
     created: tuple[str, ...] = ()
 
 
-expire, expired = journal.expire, journal.expired  # BRIDGE
 Take = Callable[[Sequence[Step]], Taken]
 
 
@@ -68,8 +67,8 @@ def plan_request(
 
 
 def submit_steps(
-    space: Space, context: ChangeContext, plan: Callable[[Draft, Take], Sequence[VerdictGiven] | dict[str, Any]]
-) -> Committed[Any]:
+    space: Space, context: ChangeContext, plan: Callable[[Draft, Take], Sequence[VerdictGiven]]
+) -> Committed[WriteReply]:
     """Commit verdicts whose steps are made up on the way. `take` plans some, or holds them, and says what they did."""
 
     def plan_verdicts(draft: Draft) -> WriteReply:
@@ -80,8 +79,6 @@ def submit_steps(
         else:
             given = plan(draft, lambda steps: _take_steps(draft, steps))
             held = _propose_held(draft, context, "resolve")
-        if isinstance(given, dict):  # BRIDGE
-            given = [VerdictGiven(**verdict) for verdict in given["verdicts"]]
         return _with_change(draft, replace(held, verdicts=tuple(given)))
 
     return commit(space, context, plan_verdicts)

@@ -1,4 +1,4 @@
-"""Keeps erased material from coming back through an import or `ingest`."""
+"""Keeps erased text from coming back through an import or `ingest`."""
 
 import secrets
 from collections.abc import Iterable
@@ -15,6 +15,8 @@ from erstwhile.writing.draft import Draft
 
 @dataclass(frozen=True, slots=True)
 class Screened:
+    """A source without what the owner has erased."""
+
     material: SourceText
     skipped: int = 0  # messages and sections that were left out, wholly or in part
     tombstones: tuple[Mark, ...] = ()  # those that kept something out
@@ -22,6 +24,8 @@ class Screened:
 
 @dataclass(frozen=True, slots=True)
 class ScreenedNote:
+    """A note without what the owner has erased."""
+
     note: Record | None  # None where nothing is left of it
     is_closed: bool = False  # the owner erased this whole note
     skipped: int = 0  # sections, names and fields that were left out
@@ -29,13 +33,15 @@ class ScreenedNote:
 
 
 def hasher_of(view: View) -> Hasher | None:
-    """None in a space where nothing was ever erased."""
+    """Return the hasher of a space's tombstones, or None if nothing was ever erased there."""
     marks = view.ledger.rows(Mark, view.position, kind=KEY)
     return Hasher(bytes.fromhex(marks[0].value["key"])) if marks else None
 
 
 def ensure_hasher(draft: Draft) -> Hasher:
-    if hasher := hasher_of(draft.view):
+    """Return the space's hasher, giving the space a key for it if it has none."""
+    hasher = hasher_of(draft.view)
+    if hasher:
         return hasher
     key = secrets.token_bytes(32)
     draft.add(Mark(kind=KEY, name="", value={"key": key.hex()}))
@@ -43,24 +49,25 @@ def ensure_hasher(draft: Draft) -> Hasher:
 
 
 def veiled(hasher: Hasher, origin: str) -> str:
-    """What `ingest` knows a source by is a plain hash of its text, which would confirm a guess at an erased part."""
+    """Return a keyed hash of an origin. A plain hash of a source's text would confirm a guess at an erased part."""
     return "veiled:" + hasher.label("veiled", origin)
 
 
 def is_erased_source(view: View, origin: str) -> bool:
+    """Tell whether the owner erased the whole source with this origin."""
     hasher = hasher_of(view)
     return hasher is not None and _Sieve(view, hasher).closes(origin)
 
 
-def screen(view: View, material: SourceText) -> Screened:
-    """Return the material without what the owner has erased."""
+def screen(view: View, source: SourceText) -> Screened:
+    """Return the source without what the owner has erased."""
     hasher = hasher_of(view)
     if hasher is None:
-        return Screened(material)
+        return Screened(source)
     sieve = _Sieve(view, hasher)
-    if sieve.closes(material.origin):
-        return Screened(replace(material, parts=[]), len(material.parts), tuple(sieve.met))
-    left, skipped = sieve.material(material)
+    if sieve.closes(source.origin):
+        return Screened(replace(source, parts=[]), len(source.parts), tuple(sieve.met))
+    left, skipped = sieve.sift(source)
     return Screened(left, skipped, tuple(sieve.met))
 
 
@@ -73,7 +80,7 @@ def screen_note(view: View, note: Record) -> ScreenedNote:
     if sieve.closes(note.origin):
         return ScreenedNote(None, is_closed=True, tombstones=tuple(sieve.met))
     read = SourceText(note.origin, "document", note.title, sections(note.text), tags=note.tags, fields=note.fields)
-    left, skipped = sieve.material(read)
+    left, skipped = sieve.sift(read)
     if not left.parts:
         return ScreenedNote(None, skipped=skipped, tombstones=tuple(sieve.met))
     text = "".join(part.text for part in left.parts) if skipped else note.text
@@ -93,11 +100,12 @@ class _Sieve:
         self.met: list[Mark] = []
 
     def closes(self, origin: str) -> bool:
+        """Tell whether the whole source with this origin was erased."""
         return bool(origin and self._known([self._hasher.label("source", origin)]))
 
-    def material(self, material: SourceText) -> tuple[SourceText, int]:
+    def sift(self, source: SourceText) -> tuple[SourceText, int]:
         """Return what is left of it, and how many of its parts lost text."""
-        sifted = [self._part(part) for part in material.parts]
+        sifted = [self._part(part) for part in source.parts]
         gone = [text for _, texts in sifted for text in texts]
         headings = {name for text in gone for name in tombstones.headings_in(text)}
         parts = [
@@ -106,26 +114,31 @@ class _Sieve:
             if part.text
         ]
         fields = {
-            name: value for name, value in material.fields.items() if not self._known([self._hasher.field(name, value)])
+            name: value for name, value in source.fields.items() if not self._known([self._hasher.field(name, value)])
         }
-        title = self._title(material, gone)
-        left = replace(material, parts=parts, title=title, tags=self.names(material.tags), fields=fields)
+        title = self._title(source, gone)
+        left = replace(source, parts=parts, title=title, tags=self.names(source.tags), fields=fields)
         return left, sum(bool(texts) for _, texts in sifted)
 
     def names(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Return those of these tags or aliases that weren't erased."""
         return tuple(name for name in names if not self._known([self._hasher.label("name", name)]))
 
-    def _title(self, material: SourceText, gone: list[str]) -> str:
-        """Many files share a title, so one that was erased elsewhere counts only beside erased text."""
-        scopes = [material.origin] if material.origin else []
+    def _title(self, source: SourceText, gone: list[str]) -> str:
+        """Return the title, or a blank if it was erased.
+
+        Many files share a title, so one that was erased elsewhere counts only beside erased text.
+        """
+        scopes = [source.origin] if source.origin else []
         if gone:
             scopes.append("")
-        is_erased = self._known(self._hasher.label("title", material.title, scope) for scope in scopes)
-        if is_erased or any(tombstones.is_taken_from(material.title, text) for text in gone):
+        is_erased = self._known(self._hasher.label("title", source.title, scope) for scope in scopes)
+        if is_erased or any(tombstones.is_taken_from(source.title, text) for text in gone):
             return BLANK
-        return material.title
+        return source.title
 
     def _known(self, hashes: Iterable[str]) -> set[str]:
+        """Return those of these hashes that have a tombstone."""
         marks = self._view.ledger.rows(Mark, self._view.position, kind=TOMBSTONE, name=list(hashes))
         self.met += marks
         return {mark.name for mark in marks}
@@ -153,7 +166,7 @@ class _Sieve:
         return [span for span, name in hashes.items() if name in known]
 
     def _erased_spans(self, text: str) -> list[tuple[int, int]]:
-        """An erased passage is found wherever it stands now: an edit before it moves every cut."""
+        """Return where erased passages stand in a text, wherever that is now: an edit before one moves every cut."""
         view = self._view
         if not view.ledger.rows(Mark, view.position, kind=OPENING, limit=1):
             return []
@@ -163,7 +176,8 @@ class _Sieve:
         if not known:
             return []
         offsets = [*(token.start() for token in TOKEN.finditer(text)), len(text)]
-        spans, end = [], 0
+        spans = []
+        end = 0
         for start, opening in enumerate(openings):
             if start >= end and opening in known:
                 runs = dict(self._hasher.runs(tokens, start))

@@ -18,12 +18,13 @@ from erstwhile.writing.draft import Draft
 
 
 def add_vocabulary(draft: Draft, file: VocabularyFile) -> None:
-    """One of the same name is replaced."""
+    """Add a vocabulary, in place of any of the same name."""
     if file.name in BUILT_IN:
         raise Refused(
             f"{file.name} is built in. Give yours another `name`: it can still extend the types of {file.name}."
         )
-    if old := next((mark for mark in added(draft.view) if mark.name == file.name), None):
+    old = next((mark for mark in added(draft.view) if mark.name == file.name), None)
+    if old:
         draft.amend(old, replace(old, value=file.stated()))
     else:
         draft.add(Mark(kind=MARK, name=file.name, value=file.stated()))
@@ -39,12 +40,13 @@ def remove_vocabulary(draft: Draft, name: str) -> None:
 
 
 def conform(view: View, record: Record) -> Record:
-    """Declared spellings, and the defaults of fields that are missing."""
+    """Return a record with its fields in their declared spellings, and defaults for those that are missing."""
     known = vocabulary(view)
-    declared, fields = known.fields(record), known.spelled(record)
-    fields |= {
-        name: f.spelled(f.default) for name, f in declared.items() if f.default is not None and name not in fields
-    }
+    declared = known.fields(record)
+    fields = known.spelled(record)
+    for name, field in declared.items():
+        if field.default is not None and name not in fields:
+            fields = fields | {name: field.spelled(field.default)}
     record = replace(record, fields=fields)
     text = next((fields[name] for name, field in declared.items() if field.is_text and name in fields), None)
     if isinstance(text, str) and not record.text.strip() and not view.find(record.id):
@@ -53,13 +55,13 @@ def conform(view: View, record: Record) -> Record:
 
 
 def said_fields(view: View, known: Record, new: Record, item: NewMemory) -> dict[str, Any]:
-    """What saying a record again sets. A default only fills a gap: it must not reopen a resolved need."""
+    """Return the fields that saying a record again sets. A default only fills a gap: it must not reopen a need."""
     given = vocabulary(view).spelled(replace(new, fields=item.fields))
     return {name: value for name, value in new.fields.items() if name in given or name not in known.fields}
 
 
 def implied(view: View, record: Record) -> list[NewMemory]:
-    """The claims that a stored record's fields stand for, such as a signal's observer."""
+    """Return the claims that a stored record's fields stand for, such as a signal's observer."""
     known = vocabulary(view)
     values = known.spelled(record)
     claims = []
@@ -68,14 +70,15 @@ def implied(view: View, record: Record) -> list[NewMemory]:
             ends = values[name] if isinstance(values[name], list) else [values[name]]
             if len(ends) > limits.LIST:
                 raise Refused(f"`fields.{name}` has at most {limits.LIST} items. Send fewer.")
-            claims += [_edge(view, record, name, field, end) for end in ends]
+            claims += [_implied_claim(view, record, name, field, end) for end in ends]
     return claims
 
 
-def _edge(view: View, record: Record, name: str, field: FieldSpec, end: Any) -> NewMemory:
-    """An end is a name or an id, or an object that has one of them beside the claim's own fields."""
+def _implied_claim(view: View, record: Record, name: str, field: FieldSpec, end: Any) -> NewMemory:
+    """Return the claim for one value of a field: a name, an id, or an object with either and the claim's fields."""
     fields = dict(end) if isinstance(end, dict) else {"name": end}
-    id, title = fields.pop("id", None), fields.pop("name", None)
+    id = fields.pop("id", None)
+    title = fields.pop("name", None)
     reference = id or title
     if not isinstance(reference, str) or not reference.strip():
         raise Refused(f"`fields.{name}` takes a name or an id, or a list of them, not {headline(compact(end))}.")
@@ -99,6 +102,7 @@ def _other_end(view: View, reference: str, world: str) -> Record | None:
 
 
 def _mention(record: Record) -> str:
+    """Return how the sentence of an implied claim names a record."""
     if record.kind == "entity":
         return record.title
     return f'"{headline(record.text if record.kind == "claim" else record.title, 120).rstrip(".")}"'
@@ -109,8 +113,9 @@ def _is_empty(value: Any) -> bool:
 
 
 def declared_rules(view: View, operation: Operation) -> Iterator[str]:
-    """Judges only what the operation writes, so a new vocabulary leaves older records as they are."""
-    before, after = operation.before, operation.after
+    """Object to what a vocabulary forbids. Only what the operation writes is judged, so older records can stay."""
+    before = operation.before
+    after = operation.after
     if isinstance(operation.row, Passage):
         yield from _fixed_passage(view, operation.row)
     elif isinstance(after, Mark) and after.kind == MARK:
@@ -121,23 +126,28 @@ def declared_rules(view: View, operation: Operation) -> Iterator[str]:
         if old and (old.type == after.type or not _stood_before(view, after)):
             yield from _fixed_parts(view, old, after)
         known = vocabulary(view)
-        problems = [*_kind(known, old, after), *_fields(known, old, after), *_endpoints(view, old, after)]
+        problems = [
+            *_wrong_kind(known, old, after),
+            *_wrong_fields(known, old, after),
+            *_wrong_endpoints(view, old, after),
+        ]
         if problems and not _stood_before(view, after):
             yield from (f'"{headline(after.title or after.text)}": {problem}' for problem in problems)
 
 
 def _stood_before(view: View, record: Record) -> bool:
-    """Going back to an earlier version, as undo does, writes nothing new."""
+    """Tell whether the record goes back to an earlier version, as in an undo, which writes nothing new."""
     return record in view.ledger.versions(Record, view.position - 1, id=record.id)
 
 
-def _kind(known: Vocabulary, old: Record | None, new: Record) -> Iterator[str]:
+def _wrong_kind(known: Vocabulary, old: Record | None, new: Record) -> Iterator[str]:
     kinds = known.type(new.type).kind
     if kinds and new.kind not in kinds and not (old and old.type == new.type):
         yield f"the type {new.type} is of kind {' or '.join(kinds)}, not {new.kind}. Change the `kind` or the `type`."
 
 
-def _fields(known: Vocabulary, old: Record | None, new: Record) -> Iterator[str]:
+def _wrong_fields(known: Vocabulary, old: Record | None, new: Record) -> Iterator[str]:
+    """Object to fields that are missing or have a wrong value, unless they were so before."""
     values = known.spelled(new)
     kept = known.spelled(old) if old and (old.type, old.relation) == (new.type, new.relation) else None
     for name, field in known.fields(new).items():
@@ -145,22 +155,26 @@ def _fields(known: Vocabulary, old: Record | None, new: Record) -> Iterator[str]
         if kept is not None and kept.get(name) == value:
             continue
         if not _is_empty(value):
-            if wanted := field.wanted_instead_of(value):
+            wanted = field.wanted_instead_of(value)
+            if wanted:
                 yield f"`fields.{name}` must be {wanted}, not {headline(compact(value))}."
         elif field.required:
             owner = f"type {new.type}" if name in known.type(new.type).fields else f"relation {new.relation}"
             yield f"the {owner} requires `fields.{name}`. Give {field.wanted_instead_of(None) or 'it a value'}."
 
 
-def _endpoints(view: View, old: Record | None, new: Record) -> Iterator[str]:
+def _wrong_endpoints(view: View, old: Record | None, new: Record) -> Iterator[str]:
+    """Object to a new triple whose ends aren't of the types that its relation declares."""
     known = vocabulary(view)
     if new.relation not in known.relations:
         return
     if old and (old.subject, old.relation, old.object) == (new.subject, new.relation, new.object):
         return
-    subject, object = _type_of(view, new.subject), _type_of(view, new.object)
-    if subject and (declared := known.endpoints_instead_of(new.relation, subject, object)):
-        pairs = (f"from {_either(one.subject)} to {_either(one.object)}" for one in declared)
+    subject = _type_of(view, new.subject)
+    object = _type_of(view, new.object)
+    declared = known.endpoints_instead_of(new.relation, subject, object) if subject else None
+    if declared:
+        pairs = (f"from {_either(pair.subject)} to {_either(pair.object)}" for pair in declared)
         yield (
             f"{new.relation} goes {'; or '.join(pairs)}; this goes from {subject} to {object or 'a plain value'}. "
             "Use another relation, or check the direction and the types of both ends."
@@ -177,12 +191,14 @@ def _either(types: list[str]) -> str:
 
 
 def _fixed_parts(view: View, old: Record, new: Record) -> Iterator[str]:
+    """Object to a change of what the record's type or relation declares fixed."""
     known = vocabulary(view)
     fixed = [name for name, field in known.fields(old).items() if field.fixed]
     fixed_text = known.type(old.type).fixed_text
     if not (fixed or fixed_text):
         return
-    was, now = known.spelled(old), known.spelled(replace(old, fields=new.fields))
+    was = known.spelled(old)
+    now = known.spelled(replace(old, fields=new.fields))
     changed = [name for name in fixed if was.get(name) != now.get(name)]
     # Under another type or relation the rest would no longer be protected.
     attributes = {
@@ -197,6 +213,7 @@ def _fixed_parts(view: View, old: Record, new: Record) -> Iterator[str]:
 
 
 def _fixed_passage(view: View, passage: Passage) -> Iterator[str]:
+    """Object to a change of the passages of a record whose text is fixed."""
     record = view.find(passage.record)
     if record and vocabulary(view).type(record.type).fixed_text:
         old = view.at(view.position - 1).find(record.id)

@@ -57,10 +57,12 @@ def answer_remember(session: Session, request: writes.Remember) -> RememberReply
     if not done.change:
         return done.result
     written = done.result.written
-    is_embedded = embedded is not None and session.embeddings.embed_rest(embedded, done.entries)
-    if embedded and done.entries:
-        with space.view() as view:
-            written = _with_similar(view, written)
+    is_embedded = False
+    if embedded:
+        is_embedded = session.embeddings.embed_rest(embedded, done.entries)
+        if done.entries:
+            with space.view() as view:
+                written = _with_similar(view, written)
     session.embeddings.wake()
     return replace(
         done.result,
@@ -105,7 +107,7 @@ def answer_resolve(session: Session, request: writes.Resolve) -> WriteReply:
     done = resolve(space, session.change_context("resolve", request), request)
     session.usage.reflected(space, done.change.position if done.change else 0)
     session.embeddings.wake()
-    return done.result  # type: ignore[return-value]  # BRIDGE
+    return done.result
 
 
 def answer_report_use(session: Session, request: writes.ReportUse) -> UseReport:

@@ -107,15 +107,12 @@ class EmbeddingWorker:
         self._embedding = threading.Lock()
         self._resting: dict[Space, tuple[float, float]] = {}  # until when, and how long next time
 
-    def query(self, space: Space, text: str, state: IndexState | None = None) -> tuple["Vectors | None", str]:
+    def query(self, space: Space, text: str, state: IndexState) -> tuple["Vectors | None", str]:
         """Return the query's vector, and a warning if this search can't see everything by meaning."""
         self.wake()
         embedder, deadline = self._for_search()
         if embedder is None:
             return None, self.warning()
-        if state is None:
-            with space.view() as view:
-                state = view.index.summary()
         vector = None
         with self._attempt(deadline):
             vectors.require_model(state.embedder, embedder.fingerprint)

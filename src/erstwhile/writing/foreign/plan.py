@@ -39,11 +39,14 @@ class Tally(Counts):
     changed: bool = False
 
 
-def bring_in(space: Space, intent: ChangeContext, holdings: ForeignMemory, project: str = "") -> Iterator[Tally]:
-    """Commits as it is iterated. The intent's batch lets the whole be undone. A `project` beats an entry's own."""
-    intent = replace(intent, author=replace(intent.author, authority="import"), project=project or PERSONAL)
-    for chunk in _chunks(holdings.entries):
-        yield from _commit(space, intent, holdings.system, chunk, project)
+def bring_in(space: Space, context: ChangeContext, foreign: ForeignMemory, project: str = "") -> Iterator[Tally]:
+    """Commit another system's memory a chunk at a time, as the result is iterated.
+
+    The context's batch lets the whole be undone. A `project` beats an entry's own.
+    """
+    context = replace(context, author=replace(context.author, authority="import"), project=project or PERSONAL)
+    for chunk in _chunks(foreign.entries):
+        yield from _commit(space, context, foreign.system, chunk, project)
 
 
 def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
@@ -55,7 +58,8 @@ def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
             size += len(repr(entry))
             if len(chunk) >= CHUNK_ENTRIES or size >= CHUNK_CHARACTERS:
                 yield chunk
-                chunk, size = [], 0
+                chunk = []
+                size = 0
     except Refused:  # what came before the damage in a file is kept
         yield chunk
         raise
@@ -63,22 +67,28 @@ def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         yield chunk
 
 
-def _commit(space: Space, intent: ChangeContext, system: str, chunk: list[Entry], project: str) -> Iterator[Tally]:
+def _commit(space: Space, context: ChangeContext, system: str, chunk: list[Entry], project: str) -> Iterator[Tally]:
+    """Commit a chunk, in halves if its entries can't be committed together."""
     try:
-        done = commit(space, intent, lambda draft: _Chunk(draft, system, project).plan(chunk))
+        done = commit(space, context, lambda draft: _Chunk(draft, system, project).plan(chunk))
     except Refused:
         if len(chunk) <= 1:
             raise
         # Entries that pass one by one may break a rule together, as when a later one changes an endpoint's type.
         for half in (chunk[: len(chunk) // 2], chunk[len(chunk) // 2 :]):
-            yield from _commit(space, intent, system, half, project)
+            yield from _commit(space, context, system, half, project)
     else:
         yield replace(done.result, changed=done.change is not None)
 
 
 class _Chunk:
+    """Plans the entries of one change, and counts what became of them."""
+
     def __init__(self, draft: Draft, system: str, project: str) -> None:
-        self._draft, self._view, self._system, self._project = draft, draft.view, system, project
+        self._draft = draft
+        self._view = draft.view
+        self._system = system
+        self._project = project
         self._receipts = Receipts(draft, system)
         self._tally = Tally()
 
@@ -98,6 +108,7 @@ class _Chunk:
         return tally
 
     def _entry(self, entry: Keep | Say | Alter) -> None:
+        """Plan one entry, unless an earlier import brought it as it is."""
         receipt = self._receipts.find(entry.key)
         fingerprint = self._receipts.fingerprint(_content(entry))
         if receipt and self._view.is_erased(receipt.value.get("id", "")):
@@ -117,10 +128,12 @@ class _Chunk:
             self._receipts.write(entry.key, receipt, fingerprint, **value)
 
     def _keep(self, entry: Keep) -> dict[str, Any]:
-        draft, tally = self._draft, self._tally
+        """Plan a source, and return what its receipt is to hold."""
+        draft = self._draft
+        tally = self._tally
         origin = entry.material.origin or f"{self._system}:{self._receipts.fingerprint(entry.key)}"
-        material, redacted = redact(replace(entry.material, origin=origin))
-        screened = screen(self._view, material)
+        text, redacted = redact(replace(entry.material, origin=origin))
+        screened = screen(self._view, text)
         if not screened.material.parts:
             raise Withheld("entries erased since" if screened.skipped else "sources without text")
         with checked(draft):
@@ -133,32 +146,47 @@ class _Chunk:
         tally.sources += 1
         tally.passages += len(kept.added)
         tally.redacted += redacted
-        tally.skipped += Counter(material.skipped) + Counter({"erased messages and sections": screened.skipped})
+        tally.skipped += Counter(text.skipped) + Counter({"erased messages and sections": screened.skipped})
         return {"id": kept.source}
 
     def _say(self, entry: Say, receipt: Mark | None) -> dict[str, Any]:
-        item, dangling, redacted = self._prepared(entry.memory | ({"project": self._project} if self._project else {}))
-        earlier = [(wording, scrub(wording.text)) for wording in entry.earlier]
-        if record := self._own_record(receipt):
+        """Plan a memory, new or changed, and return what its receipt is to hold."""
+        tally = self._tally
+        memory = entry.memory | {"project": self._project} if self._project else entry.memory
+        item, dangling, redacted = self._prepared(memory)
+        record = self._own_record(receipt)
+        if record:
             steps = self._draft.steps
             told = update(self._draft, record, item)
-            self._tally.revisions += self._draft.steps > steps
-            self._tally.unchanged += self._draft.steps == steps
+            if self._draft.steps > steps:
+                tally.revisions += 1
+            else:
+                tally.unchanged += 1
         else:
-            told = tell(self._draft, item, [replace(one, text=clean.text) for one, clean in earlier])
+            earlier = []
+            for wording in entry.earlier:
+                scrubbed = scrub(wording.text)
+                earlier.append(replace(wording, text=scrubbed.text))
+                redacted += len(scrubbed.found)
+            told = tell(self._draft, item, earlier)
             if not told.is_own and self._view.record(told.id).kind != "entity":
                 self._receipts.share(told.id)
-            self._tally.memories += 1
-            self._tally.revisions += told.revisions
-            redacted += sum(len(clean.found) for _, clean in earlier)
-        self._tally.loosened += told.is_loosened
-        self._tally.dangling += dangling
-        self._tally.redacted += redacted
-        return {"id": told.id} | ({"rev": self._view.record(told.id).rev} if told.is_own else {})
+            tally.memories += 1
+            tally.revisions += told.revisions
+        if told.is_loosened:
+            tally.loosened += 1
+        tally.dangling += dangling
+        tally.redacted += redacted
+        if told.is_own:
+            return {"id": told.id, "rev": self._view.record(told.id).rev}
+        return {"id": told.id}
 
     def _own_record(self, receipt: Mark | None) -> Record | None:
-        """The record that an earlier version of the entry made, if the other system may still rewrite it."""
-        if not (receipt and (record := self._view.find(receipt.value.get("id", "")))):
+        """Return the record that an earlier version of the entry made, if the other system may still rewrite it."""
+        if receipt is None:
+            return None
+        record = self._view.find(receipt.value.get("id", ""))
+        if record is None:
             return None
         if record.status != "active":
             raise Withheld("entries retracted, merged or archived since")
@@ -170,10 +198,13 @@ class _Chunk:
         return None if is_touched else record
 
     def _alter(self, entry: Alter) -> dict[str, Any]:
+        """Plan a revision, unless it would alter what the owner vouched for or others said too."""
         item, dangling, redacted = self._prepared(entry.revision)
-        altered = [item.get("id", ""), *(item.get("others", ()) if item.get("action") == "merge" else ())]
-        found = filter(None, map(self._view.find, altered))
-        if item.get("action") not in _ALTERING_NOTHING and any(is_vouched_for(self._draft, one.id) for one in found):
+        ids = [item.get("id", "")]
+        if item.get("action") == "merge":
+            ids += item.get("others", ())
+        vouched = (id for id in ids if self._view.find(id) and is_vouched_for(self._draft, id))
+        if item.get("action") not in _ALTERING_NOTHING and any(vouched):
             raise Withheld("revisions of what the owner wrote or accepted")
         if entry.unless_shared and self._receipts.is_shared(item.get("id", "")):
             raise Withheld("removals of what was also said elsewhere")
@@ -185,10 +216,11 @@ class _Chunk:
         return {}
 
     def _prepared(self, given: dict[str, Any]) -> tuple[dict[str, Any], int, int]:
-        """The item as the planners take it, and how many references dangled and secrets were redacted."""
+        """Return the item as the planners take it, and how many references dangled and secrets were redacted."""
         dangling: list[Ref] = []
         item, found = scrub_value(self._receipts.resolved(given, dangling))
-        if isinstance(relation := item.get("relation"), str) and "value" in item:
+        relation = item.get("relation")
+        if isinstance(relation, str) and "value" in item:
             # A triple is an assignment too, and its sentence repeats the value.
             assigned, more = scrub_value({relation: item["value"]})
             if more:
@@ -199,9 +231,10 @@ class _Chunk:
 
 
 def _content(entry: Keep | Say | Alter) -> object:
+    """Return what tells one version of an entry from another."""
     match entry:
-        case Keep(material=material):
-            return material.title, [(part.locator, part.text) for part in material.parts]
+        case Keep(material=source):
+            return source.title, [(part.locator, part.text) for part in source.parts]
         case Say(memory=memory):
             return {name: value for name, value in sorted(memory.items()) if name not in _DRIFTING}
         case Alter():

@@ -20,10 +20,12 @@ class Withheld(Refused):
 
 
 class Receipts:
-    """A key may be a name or a sentence that is erased later, so only keyed hashes are kept."""
+    """One system's receipts. A key may be a name or a sentence that is erased later, so only keyed hashes are kept."""
 
     def __init__(self, draft: Draft, system: str) -> None:
-        self._draft, self._view, self._system = draft, draft.view, system
+        self._draft = draft
+        self._view = draft.view
+        self._system = system
         # The tombstones' key would go with an undo of the import that made it. The first change stays.
         first = draft.view.ledger.change(position=1)
         self._hasher = Hasher((first.id if first else draft.change_id).encode())
@@ -36,15 +38,16 @@ class Receipts:
         return self._hasher.label(json.dumps(content, default=repr))[:16]
 
     def write(self, key: str, old: Mark | None, fingerprint: str, **value: Any) -> None:
-        """Every version seen is listed, so an older export imported after a newer one reverts nothing."""
-        value["seen"] = [*(old.value["seen"] if old else ()), fingerprint]
+        """Note an entry's version. All are listed, so an older export imported after a newer one reverts nothing."""
+        seen = old.value["seen"] if old else []
+        value["seen"] = [*seen, fingerprint]
         if old:
             self._draft.amend(old, replace(old, value=value))
         else:
             self._draft.add(Mark(kind=RECEIPT, name=self._hasher.label(self._system, key), value=value))
 
     def share(self, id: str) -> None:
-        """Two entries came to one record, so neither may rewrite or remove it."""
+        """Note that two entries came to one record, so that neither may rewrite or remove it."""
         if not self.is_shared(id):
             self.write(f"\0shared {id}", None, "")
 
@@ -52,7 +55,7 @@ class Receipts:
         return self.find(f"\0shared {id}") is not None
 
     def resolved(self, item: dict[str, Any], dangling: list[Ref]) -> dict[str, Any]:
-        """The item with an id for each reference, without what is empty, and without references that lead nowhere."""
+        """Return the item with an id for each reference, without what is empty or leads nowhere."""
         done = {name: self._value(value, dangling) for name, value in item.items() if name != "evidence"}
         if any(isinstance(item.get(name), Ref) and not done[name] for name in _ENDS):
             raise Withheld("entries that refer to a missing record")
@@ -66,13 +69,16 @@ class Receipts:
         if isinstance(value, Ref):
             return self._id(value, dangling)
         if isinstance(value, list | tuple):
-            return [found for one in value if (found := self._value(one, dangling)) or not isinstance(one, Ref)]
+            pairs = ((given, self._value(given, dangling)) for given in value)
+            return [found for given, found in pairs if found or not isinstance(given, Ref)]
         if isinstance(value, dict):
-            return {name: self._value(one, dangling) for name, one in value.items()}
+            return {name: self._value(member, dangling) for name, member in value.items()}
         return value
 
     def _id(self, ref: Ref, dangling: list[Ref]) -> str | None:
-        id = receipt.value.get("id", "") if (receipt := self.find(ref.key)) else ""
+        """Return the id that a reference stands for. One that dangles is noted, and gives its name, if any."""
+        receipt = self.find(ref.key)
+        id = receipt.value.get("id", "") if receipt else ""
         if id and self._view.find(id):
             return str(id)
         if self._view.is_erased(id):
@@ -81,11 +87,14 @@ class Receipts:
         return ref.name or None
 
     def _evidence(self, piece: dict[str, Any], dangling: list[Ref]) -> dict[str, Any]:
+        """Return a piece of evidence with the passage that holds its quote, in place of a reference to a source."""
         piece = {name: value for name, value in piece.items() if value}
-        if not isinstance(ref := piece.get("passage"), Ref):
+        ref = piece.get("passage")
+        if not isinstance(ref, Ref):
             return piece
         del piece["passage"]
-        if not (source := self._id(replace(ref, name=""), dangling)):
+        source = self._id(replace(ref, name=""), dangling)
+        if not source:
             piece.pop("quote", None)
             return piece
         quote = " ".join(str(piece.get("quote", "")).split())

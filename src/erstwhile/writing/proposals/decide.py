@@ -5,17 +5,17 @@ from dataclasses import dataclass, field, replace
 
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import LIFETIME, Author, Proposal, Step
-from erstwhile.model.replies import INLINE, Reply, ReplyRecord, headline
+from erstwhile.model.replies import INLINE, ReplyRecord, headline
 from erstwhile.recall.space import Space
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.state.verdicts import pin
 from erstwhile.recall.view import View
-from erstwhile.writing import judges, plans
+from erstwhile.writing import plans
 from erstwhile.writing.commit import ChangeContext, Committed, commit, one_line, refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.proposals import verdicts
 from erstwhile.writing.proposals.propose import Effects, effects, fingerprint, keys_of, summary_of
-from erstwhile.writing.replies import Bridge, WriteReply
+from erstwhile.writing.replies import WriteReply
 from erstwhile.writing.revise.undo import AlreadyUndone, undo
 from erstwhile.writing.submit import with_labels
 
@@ -42,7 +42,7 @@ class Replanned:
 
 
 @dataclass(frozen=True, slots=True)
-class Acceptance(Bridge, ReplyRecord):
+class Acceptance(ReplyRecord):
     """An accepted proposal, and what its steps did."""
 
     proposal: str
@@ -51,7 +51,7 @@ class Acceptance(Bridge, ReplyRecord):
 
 
 @dataclass(frozen=True, slots=True)
-class Decision(Bridge, ReplyRecord):
+class ProposalState(ReplyRecord):
     """The state in which a rejection, or the taking back of a decision, leaves a proposal."""
 
     proposal: str
@@ -167,24 +167,24 @@ def _was_shown(view: View, proposal: Proposal, found: Effects, seen: Seen) -> bo
     return all(is_owners(view, record) and not is_owners(earlier, record) for record in further)
 
 
-def reject(space: Space, owner: Author, id: str, comment: str = "", seen: Seen = _STORED_DIFF) -> Decision:
+def reject(space: Space, owner: Author, id: str, comment: str = "", seen: Seen = _STORED_DIFF) -> ProposalState:
     """Turn a proposal down. That bars the same request, unless the proposal was stale or its diff out of date."""
 
-    def plan(draft: Draft) -> Decision:
+    def plan(draft: Draft) -> ProposalState:
         proposal = _undecided(draft.view, id)
         found = replan(draft, proposal).found
         if found is None or not _was_shown(draft.view, proposal, found, seen):
             draft.view.tables.proposals.unfile(proposal.id)
         _decide(draft, replace(proposal, state="rejected"), owner, comment)
-        return Decision(proposal.id, "rejected")
+        return ProposalState(proposal.id, "rejected")
 
     return commit(space, ChangeContext(owner, "reject", reason=comment), plan).result
 
 
-def reconsider(space: Space, owner: Author, id: str) -> Decision:
+def reconsider(space: Space, owner: Author, id: str) -> ProposalState:
     """Put a decided or lapsed proposal back in the queue, undoing its change if it was accepted."""
 
-    def plan(draft: Draft) -> Decision:
+    def plan(draft: Draft) -> ProposalState:
         proposal = proposal_named(draft.view, id)
         if proposal.is_waiting(draft.now):
             raise Refused(f"Proposal {proposal.id} is still waiting, so there is no decision to take back.")
@@ -200,7 +200,7 @@ def reconsider(space: Space, owner: Author, id: str) -> Decision:
         if proposal.state == "rejected":  # which unfiled it, if it was stale
             table.file_under(proposal.id, [key for step in proposal.steps for key in keys_of(draft, Step(**step))])
             verdicts.attach(draft, waiting)
-        return Decision(proposal.id, "pending", draft.change_id if draft.operations else "")
+        return ProposalState(proposal.id, "pending", draft.change_id if draft.operations else "")
 
     return commit(space, ChangeContext(owner, "undo"), plan).result
 
@@ -220,24 +220,3 @@ def _decide(draft: Draft, proposal: Proposal, owner: Author, comment: str) -> No
     decided = replace(proposal, decided_at=draft.now, decided_by=owner.actor, comment=comment)
     draft.view.tables.proposals.update(decided)
     draft.view.known.derived.clear()  # which proposals wait is among the derived values
-
-
-# BRIDGE
-def approve(draft: Draft, names: list[str]) -> Reply:
-    return judges.approve(draft, names).as_reply()
-
-
-def revoke(draft: Draft, names: list[str]) -> Reply:
-    return judges.revoke(draft, names).as_reply()
-
-
-def rename(draft: Draft, old: str, new: str) -> Reply:
-    return judges.rename(draft, old, new).as_reply()
-
-
-def fold(draft: Draft, others: list[str], into: str) -> Reply:
-    return judges.fold(draft, others, into).as_reply()
-
-
-def require(draft: Draft, wanted: bool) -> Reply:
-    return judges.require(draft, wanted).as_reply()

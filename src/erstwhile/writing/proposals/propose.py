@@ -1,11 +1,8 @@
-"""Turns steps into a proposal, by planning them as if they were accepted and then taking that back.
-
-What a plan does, exactly, in words that the owner can judge it by.
-"""
+"""Turns steps into a proposal, by planning them as if they were accepted and then taking that back."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from erstwhile.model import limits
@@ -15,119 +12,39 @@ from erstwhile.model.records import (
     LIFETIME,
     Assertion,
     Link,
-    Mark,
     Operation,
     Passage,
     Proposal,
     Record,
-    Row,
     Step,
     parse_citation,
     record_id,
 )
-from erstwhile.model.replies import Reply, headline, shorten, without_empty
+from erstwhile.model.replies import Reply, headline, without_empty
 from erstwhile.model.text.casing import sentence_key
 from erstwhile.model.time.dates import day
-from erstwhile.recall.hits import place_of, when
 from erstwhile.recall.state import history
 from erstwhile.recall.state.status import standing
-from erstwhile.recall.state.trust import is_untrusted, rests_on_untrusted
+from erstwhile.recall.state.trust import rests_on_untrusted
 from erstwhile.recall.state.verdicts import pin
-from erstwhile.recall.view import View, per_view
+from erstwhile.recall.view import View
 from erstwhile.store.proposals import Proposals
 from erstwhile.writing import plans, rules
 from erstwhile.writing.commit import ChangeContext, refuse_all
 from erstwhile.writing.draft import Draft
-
-_BOOKKEEPING = {"id", "since", "rev", "ordinal", "origin", "author", "at", "record", "piece", "target_rev"}
-_REFERENCES = {"subject", "object", "successor", "source", "target"}
-
-
-def diff(view: View, operations: Sequence[Operation]) -> list[Reply]:
-    """The view is the one after the operations. A new record has a number: accepting gives it its id."""
-    created = dict.fromkeys(op.row.id for op in operations if op.before is None and isinstance(op.row, Record))
-    new = {id: number for number, id in enumerate(created, 1)}
-    return [entry for operation in operations for entry in _entries(view, operation, new)]
-
-
-def _entries(view: View, operation: Operation, new: dict[str, int]) -> Iterator[Reply]:
-    row, id = operation.row, record_id(operation.row)
-    record = _any_version(view, id) if id else None
-    if isinstance(row, Passage) and record and record.kind == "note":
-        return  # they only repeat its text
-    before, after = _values(view, operation.before), _values(view, operation.after)
-    changes = {
-        name: {side: values[name] for side, values in (("from", before), ("to", after)) if name in values}
-        for name in {**before, **after}
-        if before.get(name) != after.get(name)
-    }
-    approves = bool(before and after and "authority" in changes)
-    if not (before and after):
-        changes.pop("authority", None)
-    # The owner must see all that they would vouch for. Elsewhere, what stays only tells one row from another.
-    shows_rest = approves or "untrusted" in changes or not isinstance(row, Record)
-    kept = {name: value for name, value in after.items() if name not in changes and name != "authority"}
-    if isinstance(row, Record) and not shows_rest:
-        kept = {name: value for name, value in place_of(row).items() if name in kept}
-    yield without_empty(
-        op=operation.name,
-        kind=row.kind if isinstance(row, Record) else type(row).__name__.lower(),
-        id=id not in new and id,
-        new=new.get(id),
-        record=record and _label(record),
-        changes=changes,
-        kept=kept,
-        evidence=isinstance(row, Assertion) and _evidence(view, row),
-    )
-
-
-def _label(record: Record) -> str:
-    """With its spacing as it is, since odd characters must not get lost on the way to the owner."""
-    return shorten(record.title or record.text, 200)
-
-
-@per_view
-def _any_version(view: View, id: str) -> Record:
-    return view.ledger.versions(Record, view.position, id=id)[-1]
-
-
-def _values(view: View, row: Row | None) -> dict[str, Any]:
-    values = (
-        {field.name: getattr(row, field.name) for field in fields(row) if field.name not in _BOOKKEEPING} if row else {}
-    )
-    for name in _REFERENCES & values.keys() if not isinstance(row, Mark) else ():
-        if values[name]:
-            values[name] = _label(_any_version(view, values[name]))
-    if isinstance(row, Assertion):
-        values["said_at"] = when(row.said_at)
-    if isinstance(row, Record):
-        values |= {f"fields.{name}": value for name, value in values.pop("fields").items()}
-    return {name: list(value) if isinstance(value, tuple) else value for name, value in without_empty(**values).items()}
-
-
-def _evidence(view: View, assertion: Assertion) -> Reply:
-    if not (assertion.passage and (passage := view.passage(assertion.passage))):
-        return {}
-    source = view.record(passage.record)
-    return without_empty(
-        source=source.id,
-        title=source.title,
-        publisher=source.publisher,
-        by=passage.speaker,
-        text=passage.text,
-        untrusted=is_untrusted(view, source),
-    )
-
+from erstwhile.writing.proposals.diff import diff, place_of
 
 # Asking again with only these changed is asking for the same.
 _INCIDENTAL = {"evidence", "confidence", "importance", "tags", "about", "type", "kind"}
 _BOUNDS = {"valid_from": "unknown", "valid_until": "open"}
-# These tell one saying or link from another, but not what it says.
+# These tell one assertion or link from another, but not what it says.
 _PROVENANCE = ("id", "since", "ordinal", "speaker", "said_at", "at", "passage", "quote", "url", "commit", "path")
 
 
 @dataclass(frozen=True, slots=True)
 class Effects:
+    """What a plan would do: its diff, the records that it rests on, and what it alters of those that exist."""
+
     diff: list[Reply]
     pins: dict[str, str]
     alters: dict[str, str]  # a digest of each alteration, and the record that it concerns
@@ -139,16 +56,20 @@ class Effects:
         return fingerprint(self.pins, self.alters)
 
     def fit(self, proposal: Proposal) -> bool:
+        """Tell whether a proposal rests on the same records, and showed all that this alters."""
         return self.pins == proposal.pins and set(self.alters) <= set(proposal.alters)
 
 
 def fingerprint(pins: Mapping[str, str], alters: Iterable[str]) -> str:
-    """A digest of what a plan rests on and alters, by which a decision names the diff that was shown."""
+    """Return a digest of what a plan rests on and alters, by which a decision names the diff that was shown."""
     return digest(*sorted(pins.values()), *sorted(alters))
 
 
-def propose(draft: Draft, intent: ChangeContext, steps: Sequence[Step]) -> Proposal | None:
-    """None where the steps would change nothing. The same request, while it waits, gives the same proposal."""
+def propose(draft: Draft, context: ChangeContext, steps: Sequence[Step]) -> Proposal | None:
+    """Store steps as a proposal, or return None if they would change nothing.
+
+    The same request, while it waits, gives the same proposal.
+    """
     table = draft.view.tables.proposals
     found = effects(draft, steps)
     keys = [key for step in steps for key in keys_of(draft, step)]
@@ -157,18 +78,19 @@ def propose(draft: Draft, intent: ChangeContext, steps: Sequence[Step]) -> Propo
     if not found.diff:
         return None
     waiting = [{old.id for old in olds if old.is_waiting(draft.now) and found.fit(old)} for olds in earlier]
-    if same := set.intersection(*waiting):
+    same = set.intersection(*waiting)
+    if same:
         return table.find(min(same))
     _check_room(table, draft)
     proposal = Proposal(
         at=draft.now,
         expires=draft.now + LIFETIME,
-        actor=intent.author.actor,
-        channel=intent.author.channel,
-        model=intent.model,
+        actor=context.author.actor,
+        channel=context.author.channel,
+        model=context.model,
         project=draft.project,
-        reason=intent.reason,
-        certainty=intent.certainty,
+        reason=context.reason,
+        certainty=context.certainty,
         summary=summary_of(draft.view, steps, found.diff),
         untrusted=found.untrusted or any(step.tool == "ingest" for step in steps),
         steps=json.loads(json.dumps([asdict(step) for step in steps])),
@@ -183,28 +105,33 @@ def propose(draft: Draft, intent: ChangeContext, steps: Sequence[Step]) -> Propo
 
 
 def effects(draft: Draft, steps: Sequence[Step]) -> Effects:
+    """Return what the steps would do if they were accepted. The draft is left as it was."""
     view = draft.view
     with draft.attempt(as_accepted=True) as attempt:
         plans.run(draft, steps)
         operations = attempt.operations
         refuse_all(rules.broken_by(view, operations))
         described = diff(view, operations)
-        touched = [id for id in dict.fromkeys(record_id(op.row) for op in operations) if id and view.find(id)]
+        concerned = dict.fromkeys(record_id(operation.row) for operation in operations)
+        touched = [id for id in concerned if id and view.find(id)]
         untrusted = any(rests_on_untrusted(view, id) for id in touched)
         periods = {id: _period(view, id) for id in history.with_kin(view, touched)}
         attempt.abandon()
     moved = {id: after for id, after in periods.items() if view.find(id) and _period(view, id) != after}
-    placed = {op.row.id for op in operations}
-    described += (
-        _restated(view, id, after) | without_empty(kept=id not in placed and place_of(view.record(id)))
-        for id, after in moved.items()
-    )
-    altering = [op for op in operations if _is_alteration(op) and view.find(record_id(op.row))]
-    altered = {*moved, *(record_id(op.row) for op in altering if not _only_approves(op))}
-    altered |= {op.row.target for op in altering if isinstance(op.row, Link) and op.row.kind == "merged"}
-    seen = {*moved, *(id for op in operations for id in _mentioned(op))}
-    alters = {digest(id, *(periods[id][bound] for bound in _BOUNDS)): id for id in moved}
-    alters |= {_signature(op): record_id(op.row) for op in altering}
+    written = {operation.row.id for operation in operations}
+    described += [_period_entry(view, id, after, with_place=id not in written) for id, after in moved.items()]
+    altered = set(moved)
+    alters = {digest(id, *(after[bound] for bound in _BOUNDS)): id for id, after in moved.items()}
+    for operation in operations:
+        row = operation.row
+        if not (_is_alteration(operation) and view.find(record_id(row))):
+            continue
+        alters[_signature(operation)] = record_id(row)
+        if not _only_approves(operation):
+            altered.add(record_id(row))
+        if isinstance(row, Link) and row.kind == "merged":
+            altered.add(row.target)
+    seen = {*moved, *(id for operation in operations for id in _mentioned(operation))}
     return Effects(
         diff=described,
         pins={id: pin(view, id) for id in sorted(seen) if view.find(id)},
@@ -218,15 +145,23 @@ def _period(view: View, id: str) -> Reply:
     return {"status": standing(view, id).status} | _BOUNDS | standing(view, id).period()
 
 
-def _restated(view: View, id: str, after: Reply) -> Reply:
-    record, before = view.record(id), _period(view, id)
+def _period_entry(view: View, id: str, after: Reply, *, with_place: bool) -> Reply:
+    """Return the diff's entry for a record whose status or period would move."""
+    record = view.record(id)
+    before = _period(view, id)
     changes = {name: {"from": before[name], "to": value} for name, value in after.items() if before[name] != value}
     return without_empty(
-        op="period", kind=record.kind, id=id, record=headline(record.title or record.text, 200), changes=changes
+        op="period",
+        kind=record.kind,
+        id=id,
+        record=headline(record.title or record.text, 200),
+        changes=changes,
+        kept=place_of(record) if with_place else None,
     )
 
 
 def _is_alteration(operation: Operation) -> bool:
+    """Tell whether an operation changes what a record says or how it stands, and doesn't merely add to it."""
     match operation.before, operation.after:
         case None, Assertion(stance="ends" | "doubts") | Link(kind="merged") | Passage():
             return True
@@ -235,19 +170,25 @@ def _is_alteration(operation: Operation) -> bool:
 
 
 def _only_approves(operation: Operation) -> bool:
-    before, after = operation.before, operation.after
+    before = operation.before
+    after = operation.after
     return isinstance(before, Record | Assertion | Link) and replace(before, authority="owner") == after
 
 
 def _signature(operation: Operation) -> str:
-    """Which attributes of which row it alters, and from what. A row that it adds has no id to go by."""
-    before, after = operation.before, operation.after
+    """Return a digest of which attributes of which row an operation alters, and from what.
+
+    A row that it adds has no id to go by.
+    """
+    before = operation.before
+    after = operation.after
     if before is None:
         return digest(operation.name, record_id(operation.row))
     if _only_approves(operation):  # what is approved may have been added to, or amended without a new revision
         said = {name: value for name, value in asdict(before).items() if name not in (*_PROVENANCE, "rev")}
         return digest("approve", record_id(before), json.dumps(said, sort_keys=True))
-    old, new = asdict(before), asdict(after) if after else {}
+    old = asdict(before)
+    new = asdict(after) if after else {}
     changed = {
         name: value
         for name, value in old.items()
@@ -257,14 +198,19 @@ def _signature(operation: Operation) -> str:
 
 
 def _mentioned(operation: Operation) -> Iterator[str]:
+    """Yield the records that an operation rests on."""
     yield record_id(operation.row)
-    if isinstance(link := operation.row, Link) and link.kind != "about":
-        yield link.target
+    if isinstance(operation.row, Link) and operation.row.kind != "about":
+        yield operation.row.target
 
 
 def keys_of(draft: Draft, step: Step) -> Iterator[str]:
-    """A rejection holds for each item, however it is batched, until the record that it concerns is reworded."""
-    for item in step.arguments[plans.ITEMS[step.tool]] if step.tool in plans.ITEMS else [step.arguments]:
+    """Yield a digest of each item that a step asks for.
+
+    A rejection holds for each item, however it is batched, until the record that it concerns is reworded.
+    """
+    items = step.arguments[plans.ITEMS[step.tool]] if step.tool in plans.ITEMS else [step.arguments]
+    for item in items:
         asked: dict[str, Any] = item if isinstance(item, dict) else {"id": item}
         asked = {name: value for name, value in asked.items() if step.tool != "remember" or name not in _INCIDENTAL}
         if step.tool != "resolve" and "id" in asked:
@@ -276,15 +222,17 @@ def keys_of(draft: Draft, step: Step) -> Iterator[str]:
 
 
 def _comparable(value: object) -> object:
-    """Text without the spacing and capitals that carry no meaning. Any other value stays as it is."""
+    """Return text without the spacing and capitals that carry no meaning. Any other value stays as it is."""
     return "\n".join(sentence_key(value)) if isinstance(value, str) else value
 
 
 def _cited(view: View, reference: str) -> str:
+    """Return the citation of the record that a reference names, or else the reference in a comparable form."""
     try:
         return view.named(reference).citation
     except Refused:  # a change, or a project
-        return cited[0] if (cited := parse_citation(reference)) else name_key(reference)
+        cited = parse_citation(reference)
+        return cited[0] if cited else name_key(reference)
 
 
 def _rejection(old: Proposal) -> str:
@@ -293,6 +241,7 @@ def _rejection(old: Proposal) -> str:
 
 
 def _check_room(table: Proposals, draft: Draft) -> None:
+    """Refuse a proposal when too many wait already."""
     waiting = table.count_waiting(draft.now)
     if waiting.get(draft.author.actor, 0) >= limits.PROPOSALS_OF_ONE or sum(waiting.values()) >= limits.PROPOSALS:
         raise Refused(
@@ -302,17 +251,21 @@ def _check_room(table: Proposals, draft: Draft) -> None:
 
 
 def summary_of(view: View, steps: Sequence[Step], described: list[Reply]) -> str:
+    """Return the line that stands for a proposal in a list."""
     said = [
         _in_words(view, step.tool, item)
         for step in steps
         for item in step.arguments.get(plans.ITEMS.get(step.tool, ""), [step.arguments])
     ]
-    summary = headline(said[0], 200) + f" (and {len(said) - 1} more)" * (len(said) > 1)
+    summary = headline(said[0], 200)
+    if len(said) > 1:
+        summary += f" (and {len(said) - 1} more)"
     periods = (entry for entry in described if entry["op"] == "period")
     ended = [entry["record"] for entry in periods if entry["changes"].get("status", {}).get("to") == "past"]
     # A list of proposals may be all that the owner reads, and "approve" alone hides what it would cost them.
     if ended and steps[0].tool in ("approve", "remember"):
-        summary += f' (ends "{headline(ended[0], 120)}"' + f" and {len(ended) - 1} more" * (len(ended) > 1) + ")"
+        more = f" and {len(ended) - 1} more" if len(ended) > 1 else ""
+        summary += f' (ends "{headline(ended[0], 120)}"{more})'
     return summary
 
 

@@ -13,7 +13,6 @@ from erstwhile.recall.view import View
 from erstwhile.writing.commit import each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.policy import as_given, hold_succession, unless_held
-from erstwhile.writing.projects import link_names as link_names  # BRIDGE
 from erstwhile.writing.proposals.verdicts import vouch, vouching_together
 from erstwhile.writing.records import twins
 from erstwhile.writing.replies import RevisionMade, WriteReply

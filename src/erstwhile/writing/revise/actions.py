@@ -1,8 +1,6 @@
-"""The register of `revise`'s actions. Each is a small function that says which arguments it takes.
+"""The register of `revise`'s actions, and those that leave a record's wording alone.
 
-Actions that say what became of a record, or how far to believe it. None touches its wording.
-
-Actions that say how records stand to each other: the same, in conflict, or each other's variants.
+They say what became of a record, how far to believe it, or how it stands to others.
 """
 
 from collections.abc import Callable
@@ -25,6 +23,8 @@ Plan = Callable[[Draft, Record, Revision], str | None]
 
 @dataclass(frozen=True, slots=True)
 class Action:
+    """An action's plan, the arguments that it takes, and the statuses of the records that it applies to."""
+
     plan: Plan
     takes: frozenset[str]
     statuses: tuple[str, ...]
@@ -34,7 +34,7 @@ ACTIONS: dict[str, Action] = {}
 
 
 def action(takes: str = "", *, on: tuple[str, ...] = ("active",)) -> Callable[[Plan], Plan]:
-    """Registers a plan under its name. It may return a note for the reply."""
+    """Register a plan under its name. It may return a note for the reply."""
 
     def register(plan: Plan) -> Plan:
         ACTIONS[plan.__name__] = Action(plan, frozenset(takes.split()), on)
@@ -45,11 +45,13 @@ def action(takes: str = "", *, on: tuple[str, ...] = ("active",)) -> Callable[[P
 
 @action(on=("active", "archived"))
 def retract(draft: Draft, record: Record, item: Revision) -> str | None:
+    """Mark a record as never having been true, and point out claims that still name it."""
     draft.amend(record, replace(record, status="retracted"))
     ids = merges.ids(draft.view, record.id)
     claims = [*draft.view.records(subject=ids), *draft.view.records(object=ids)]
-    if standing_claims := [claim.id for claim in claims if claim.status == "active"]:
-        return f"Claims that name it still stand, such as {', '.join(standing_claims[:5])}. Retract any that are wrong."
+    active = [claim.id for claim in claims if claim.status == "active"]
+    if active:
+        return f"Claims that name it still stand, such as {', '.join(active[:5])}. Retract any that are wrong."
     return None
 
 
@@ -65,18 +67,19 @@ def restore(draft: Draft, record: Record, item: Revision) -> None:
 
 @action("valid_until others evidence")
 def end(draft: Draft, record: Record, item: Revision) -> str | None:
+    """State that a record stopped holding, or that `others` replaced it."""
     if item.valid_until == "open":
         raise Refused("An end can't be open. Remember it again if it has resumed, or undo the change that ended it.")
     known_end = _known_end(draft.view, record)
     for name in item.others:
         other = existing(draft, name, record.world)
-        if record.id in [heir.id for heir in history.successors(draft.view, other.id)]:
+        if record.id in [later.id for later in history.successors(draft.view, other.id)]:
             raise Refused(
                 f"{draft.view.label(other)} is past: this very record replaced it. "
                 f"If it holds again, remember it again with `replaces` naming {record.id}."
             )
         until = item.valid_until
-        if not until and other.id in [heir.id for heir in history.successors(draft.view, record.id)]:
+        if not until and other.id in [later.id for later in history.successors(draft.view, record.id)]:
             until = known_end
         assertions.succeed(draft, record, other, until, item.evidence)
     if item.others:
@@ -88,7 +91,7 @@ def end(draft: Draft, record: Record, item: Revision) -> str | None:
 
 
 def _known_end(view: View, record: Record) -> str:
-    """When a record that is past ended, if that is known. Ending it again without a date must not lose that."""
+    """Return when a past record ended, if that is known. Ending it again without a date must not lose that."""
     current = standing(view, record.id)
     until = current.period().get("valid_until", "")
     return until if current.status == "past" and until != UNKNOWN else ""
@@ -96,11 +99,12 @@ def _known_end(view: View, record: Record) -> str:
 
 @action("evidence")
 def confirm(draft: Draft, record: Record, item: Revision) -> str | None:
-    """For an inference this also says that it still follows from its premises as they are now."""
+    """Support a record. For an inference this also says that it follows from its premises as they are now."""
     assertions.weigh(draft, record, "confirms", item.evidence)
     for premise in merges.links_from(draft.view, record.id, "premise"):
         draft.amend(premise, replace(premise, target_rev=draft.view.record(premise.target).rev, at=draft.now))
-    if changed := changed_premises(draft.view, record.id):
+    changed = changed_premises(draft.view, record.id)
+    if changed:
         names = ", ".join(map(draft.view.label, changed[:5]))
         return f"It stays stale because of {names}. Restore that, or amend the premises that lead to it."
     return None
@@ -108,17 +112,20 @@ def confirm(draft: Draft, record: Record, item: Revision) -> str | None:
 
 @action("evidence")
 def weaken(draft: Draft, record: Record, item: Revision) -> None:
+    """Add a doubt to a record."""
     assertions.weigh(draft, record, "doubts", item.evidence)
 
 
 def absorb(draft: Draft, survivor: Record, other: Record) -> None:
-    """Nothing is copied or moved, so every source stays and the merge can be taken apart at any time."""
+    """Merge a record into a survivor. Nothing is copied or moved, so the merge can be taken apart at any time."""
     link(draft, "merged", draft.amend(other, replace(other, status="merged")), survivor)
 
 
 @action("others")
 def merge(draft: Draft, record: Record, item: Revision) -> None:
-    view, others = draft.view, _others(draft, record, item)
+    """Let a record absorb `others`, unless they can't be one thing."""
+    view = draft.view
+    others = _others(draft, record, item)
     rivals = {rival.id for rival in disputes(view, record)}
     for other in others:
         pair = f"{view.label(record)} and {view.label(other)}"
@@ -135,7 +142,7 @@ def merge(draft: Draft, record: Record, item: Revision) -> None:
 
 @action("others", on=("active", "archived", "retracted", "merged"))
 def unmerge(draft: Draft, record: Record, item: Revision) -> str:
-    """Frees the record itself if it was absorbed; else what it absorbed, or those of them in `others`."""
+    """Free the record itself if it was absorbed; else what it absorbed, or those of them in `others`."""
     view = draft.view
     absorbed = {member.id: member for member in merges.group(view, record.id)[1:]}
     if item.others:
@@ -154,6 +161,7 @@ def unmerge(draft: Draft, record: Record, item: Revision) -> str:
 
 @action("others")
 def contradict(draft: Draft, record: Record, item: Revision) -> None:
+    """Link claims or notes that can't both hold."""
     for other in _others(draft, record, item):
         if not {record.kind, other.kind} <= {"claim", "note"}:
             raise Refused("Only claims and notes can contradict each other. Remember a claim that says what is wrong.")
@@ -163,6 +171,7 @@ def contradict(draft: Draft, record: Record, item: Revision) -> None:
 
 @action("others")
 def variant(draft: Draft, record: Record, item: Revision) -> None:
+    """Link records that tell one matter in two worlds."""
     for other in _others(draft, record, item):
         if other.world == record.world:
             raise Refused(
@@ -173,6 +182,7 @@ def variant(draft: Draft, record: Record, item: Revision) -> None:
 
 
 def _others(draft: Draft, record: Record, item: Revision) -> list[Record]:
+    """Return the active records that `others` names, each once."""
     if not item.others:
         raise Refused(f"`{item.action}` needs `others`: the ids of the other records.")
     others = {other.id: other for other in (existing(draft, name, record.world) for name in item.others)}

@@ -37,41 +37,9 @@ from erstwhile.writing.vocabulary import conform
 
 @action("text title subject relation object value fields evidence valid_from valid_until assertion remove")
 def correct(draft: Draft, record: Record, item: Revision) -> str | None:
-    if record.kind == "source":
-        raise Refused("A source is kept verbatim. Remember a claim that sets it right, or retract the source.")
-    if record.kind == "note" and record.origin.startswith(VAULT_ORIGIN):
-        raise Refused(
-            f"{draft.view.label(record)} is the owner's file {record.origin.removeprefix(VAULT_ORIGIN)} in the vault, "
-            "which Erstwhile never changes. Edit that file, or remember what holds now with `replaces` naming it."
-        )
-    text = item.text if record.kind == "note" else item.text.strip()
-    after = replace(record, text=text or record.text, title=item.title or record.title)
-    note = None
-    gives_triple = bool(item.subject or item.relation or item.object or item.value)
-    if item.remove and (item.remove != ["triple"] or gives_triple):
-        raise Refused('`correct` removes only "triple", and then takes no part of one. Use `amend` for the rest.')
-    if item.remove:
-        after = _without_triple(after)
-    elif gives_triple:
-        after = with_triple(draft, after, item)
-        if (item.object or item.value) and not text and not _spells_out(draft.view, after):
-            note = "The text was left as it was, and doesn't name the new object or value. Correct that too."
-    elif _loses_its_object(draft.view, record, after):
-        after = _without_triple(after)
-        name = _object_names(draft.view, record)[0]
-        subject = draft.view.record(record.subject).title
-        note = (
-            f'The triple was dropped, since "{name}" is no longer in the text, so no later value will end it. '
-            f'To give it one, correct it with subject "{subject}", relation "{record.relation}" '
-            f"and its {'value' if record.value else 'object'}."
-        )
-        note += " A value that it had ended holds again." * bool(history.predecessors(draft.view, record.id))
-    elif record.relation and after.text != record.text and not _spells_out(draft.view, after):
-        name = _object_names(draft.view, record)[0]
-        note = f'Its triple still has "{name}". If that is wrong, correct `object` or `value`.'
-    elif _loses_its_subject(draft.view, record, after):
-        subject = draft.view.record(record.subject).title
-        note = f'Its subject is still "{subject}", which the text no longer names. If that is wrong, correct `subject`.'
+    """Mend what a record says, and return a note on what that left as it was."""
+    _require_correctable(draft.view, record)
+    after, note = _corrected(draft, record, item)
     steps = draft.steps
     merged = _rewrite(draft, record, after, item)
     if draft.steps == steps:
@@ -80,6 +48,56 @@ def correct(draft: Draft, record: Record, item: Revision) -> str | None:
         assertions.weigh(draft, record, "confirms", item.evidence)
     assertions.cite_if_copied(draft, draft.view.record(record.id))
     return " ".join(filter(None, [note, merged]))
+
+
+def _require_correctable(view: View, record: Record) -> None:
+    if record.kind == "source":
+        raise Refused("A source is kept verbatim. Remember a claim that sets it right, or retract the source.")
+    if record.kind == "note" and record.origin.startswith(VAULT_ORIGIN):
+        raise Refused(
+            f"{view.label(record)} is the owner's file {record.origin.removeprefix(VAULT_ORIGIN)} in the vault, "
+            "which Erstwhile never changes. Edit that file, or remember what holds now with `replaces` naming it."
+        )
+
+
+def _corrected(draft: Draft, record: Record, item: Revision) -> tuple[Record, str]:
+    """Return the record with its new text and triple, and a note where the two no longer agree."""
+    view = draft.view
+    text = item.text if record.kind == "note" else item.text.strip()
+    after = replace(record, text=text or record.text, title=item.title or record.title)
+    gives_triple = bool(item.subject or item.relation or item.object or item.value)
+    if item.remove:
+        if item.remove != ["triple"] or gives_triple:
+            raise Refused('`correct` removes only "triple", and then takes no part of one. Use `amend` for the rest.')
+        return _without_triple(after), ""
+    if gives_triple:
+        after = with_triple(draft, after, item)
+        if (item.object or item.value) and not text and not _spells_out(view, after):
+            return after, "The text was left as it was, and doesn't name the new object or value. Correct that too."
+        return after, ""
+    if _loses_its_object(view, record, after):
+        return _without_triple(after), _dropped_triple_note(view, record)
+    if record.relation and after.text != record.text and not _spells_out(view, after):
+        name = _object_names(view, record)[0]
+        return after, f'Its triple still has "{name}". If that is wrong, correct `object` or `value`.'
+    if _loses_its_subject(view, record, after):
+        subject = view.record(record.subject).title
+        note = f'Its subject is still "{subject}", which the text no longer names. If that is wrong, correct `subject`.'
+        return after, note
+    return after, ""
+
+
+def _dropped_triple_note(view: View, claim: Record) -> str:
+    name = _object_names(view, claim)[0]
+    subject = view.record(claim.subject).title
+    note = (
+        f'The triple was dropped, since "{name}" is no longer in the text, so no later value will end it. '
+        f'To give it one, correct it with subject "{subject}", relation "{claim.relation}" '
+        f"and its {'value' if claim.value else 'object'}."
+    )
+    if history.predecessors(view, claim.id):
+        note += " A value that it had ended holds again."
+    return note
 
 
 def _without_triple(claim: Record) -> Record:
@@ -91,6 +109,7 @@ def _loses_its_object(view: View, before: Record, after: Record) -> bool:
 
 
 def _spells_out(view: View, claim: Record) -> bool:
+    """Tell whether a claim's text names its object or its value."""
     names = _object_names(view, claim)
     return not names or _has_any(claim.text, names)
 
@@ -117,31 +136,43 @@ def _names(view: View, id: str) -> list[str]:
     "about premises replaces evidence remove"
 )
 def amend(draft: Draft, record: Record, item: Revision) -> str | None:
+    """Change what surrounds a record's wording: its type, names, place, period, fields and links."""
     if item.model_fields_set <= {"id", "action"}:
         raise Refused("`amend` needs something to change, such as fields, tags, pinned or valid_from.")
     if item.project and record.kind == "entity":
         raise Refused("Entities are shared by all projects. Amend the project of the claims about it.")
     for name in item.remove:
         _remove(draft, record, name)
-    values: dict[str, Any] = {name: getattr(item, name) for name in ("type", "title", "world") if getattr(item, name)}
-    values |= {
-        name: found for name in ("confidence", "importance", "pinned") if (found := getattr(item, name)) is not None
-    }
-    values |= {
-        name: with_names((), getattr(item, name)) for name in ("tags", "aliases") if name in item.model_fields_set
-    }
+    values = _amended_values(item)
     after = replace(record, project=project_name(draft.view, item.project or record.project), **values)
     if after.kind == "entity" and name_key(after.title) != name_key(record.title) and "aliases" not in values:
         after = replace(after, aliases=with_names(after.aliases, [record.title]))  # claims still use the old name
-    note = _rewrite(draft, record, _in_its_world(draft, after) if after.world != record.world else after, item)
+    if after.world != record.world:
+        after = _in_its_world(draft, after)
+    note = _rewrite(draft, record, after, item)
     add_links(draft, merges.root(draft.view, record.id), item)
     if item.evidence:
         assertions.weigh(draft, record, "confirms", item.evidence)
     return _namesakes(draft.view, after) if after.kind == "entity" else note
 
 
+def _amended_values(item: Revision) -> dict[str, Any]:
+    """Return the attributes that an amendment sets. An empty list of tags or aliases clears them."""
+    values: dict[str, Any] = {}
+    for name in ("type", "title", "world"):
+        if getattr(item, name):
+            values[name] = getattr(item, name)
+    for name in ("confidence", "importance", "pinned"):
+        if getattr(item, name) is not None:
+            values[name] = getattr(item, name)
+    for name in ("tags", "aliases"):
+        if name in item.model_fields_set:
+            values[name] = with_names((), getattr(item, name))
+    return values
+
+
 def _namesakes(view: View, entity: Record) -> str | None:
-    """Two things may share a name, but from then on only their ids tell them apart."""
+    """Return a note if an entity shares a name with others, since only their ids tell them apart from then on."""
     found = view.with_facet(*(name_facet(entity.world, name) for name in (entity.title, *entity.aliases)))
     others = {other.id: view.label(other) for other in found if other.status == "active" and other.id != entity.id}
     if not others:
@@ -150,6 +181,7 @@ def _namesakes(view: View, entity: Record) -> str | None:
 
 
 def _rewrite(draft: Draft, before: Record, after: Record, item: Revision) -> str | None:
+    """Store a record's new version with the item's fields and period, and return a note if that merged it."""
     if item.assertion and not (item.valid_from or item.valid_until):
         raise Refused("`assertion` says whose period to change. Give valid_from or valid_until, or use `remove`.")
     changed = vocabulary(draft.view).spelled(replace(after, fields=item.fields))
@@ -169,7 +201,7 @@ def _rewrite(draft: Draft, before: Record, after: Record, item: Revision) -> str
 
 
 def _with_event_date(view: View, before: Record, after: Record, item: Revision) -> Revision:
-    """An event's `date` and its start are one thing, whichever of the two is given."""
+    """Return the item with an event's `date` as its start: they are one thing, whichever of the two is given."""
     if (after.kind, after.type) != ("claim", "event") or item.valid_from:
         return item
     if after.fields.get("date") != before.fields.get("date"):
@@ -180,22 +212,23 @@ def _with_event_date(view: View, before: Record, after: Record, item: Revision) 
 
 
 def join_twin(draft: Draft, record: Record) -> str | None:
-    """A claim that has come to say what another says is that other claim."""
+    """Merge a claim that has come to say what another says into that other, and return a note if so."""
     view = draft.view
     if (record.kind, record.status) != ("claim", "active"):
         return None
-    survivors = merges.roots(view, [twin.id for twin in twins(view, record)])
-    if not (twin := next((twin for twin in survivors if twin.status == "active" and twin.id != record.id), None)):
+    survivors = merges.roots(view, [repeated.id for repeated in twins(view, record)])
+    same = next((other for other in survivors if other.status == "active" and other.id != record.id), None)
+    if same is None:
         return None
-    theirs = merges.ids(view, twin.id)
+    theirs = merges.ids(view, same.id)
     conflicts = [*merges.links_from(view, record.id, "contradicts"), *merges.links_to(view, record.id, "contradicts")]
     draft.remove(*(settled for settled in conflicts if settled.source in theirs or settled.target in theirs))
-    absorb(draft, twin, record)
-    return f"It now says the same as {twin.id}, and was merged into that."
+    absorb(draft, same, record)
+    return f"It now says the same as {same.id}, and was merged into that."
 
 
 def _in_its_world(draft: Draft, record: Record) -> Record:
-    """Entities are named per world, so a record that moves takes up with their namesakes there."""
+    """Tie a record that moves to another world to its entities' namesakes there, as entities are named per world."""
 
     def namesake(id: str) -> Record:
         old = draft.view.record(id)
@@ -204,51 +237,55 @@ def _in_its_world(draft: Draft, record: Record) -> Record:
     for about in [found for found in draft.view.links_from(record.id) if found.kind == "about"]:
         draft.remove(about)
         link(draft, "about", record, namesake(about.target))
-    subject, object = (id and namesake(id).id for id in (record.subject, record.object))
+    subject = namesake(record.subject).id if record.subject else ""
+    object = namesake(record.object).id if record.object else ""
     return replace(record, subject=subject, object=object)
 
 
 def _remove(draft: Draft, record: Record, name: str) -> None:
-    """Takes away an assertion, the evidence in a source or at a URL, or the links with another record."""
+    """Take away an assertion, the evidence in a source or at a URL, or the links with another record."""
     view = draft.view
-    id = cited[0] if (cited := parse_citation(name)) else name
-    sayings = merges.sayings(view, record.id)
-    if found := [a for a in sayings if id and id in _handles(view, a)]:
-        for assertion in found:
+    id, _ = parse_citation(name) or (name, None)
+    named = [assertion for assertion in merges.sayings(view, record.id) if id and id in _handles(view, assertion)]
+    if named:
+        for assertion in named:
             _withdraw(draft, record, assertion, whole=assertion.id == id)
-    elif links := _links_with(view, record, name):
-        replaced = (link for link in links if link.kind == "replaces")
-        draft.remove(
-            *links, *(a for link in replaced for a in view.assertions(link.target) if a.successor == link.source)
-        )
-    else:
+        return
+    links = _links_with(view, record, name)
+    if not links:
         raise Refused(f"{view.label(record)} has no link or evidence {headline(name)}. Fetch it to see what it has.")
+    endings = []
+    for removed in links:
+        if removed.kind == "replaces":
+            endings += [said for said in view.assertions(removed.target) if said.successor == removed.source]
+    draft.remove(*links, *endings)
 
 
 def _handles(view: View, assertion: Assertion) -> list[str]:
+    """Return everything by which `remove` may name an assertion."""
     passage = view.passage(assertion.passage) if assertion.passage else None
     cited = [passage.id, passage.record] if passage else []
     return [assertion.id, *cited, assertion.url, assertion.commit, assertion.path]
 
 
 def _links_with(view: View, record: Record, name: str) -> list[Link]:
+    """Return the links between a record and the named one, merges apart."""
     try:
         other = view.named(name, record.world)
     except NotFound:
         return []
-    own, theirs = merges.ids(view, record.id), merges.ids(view, other.id)
-    links: list[Link] = [found for member in own for found in view.links_from(member) if found.target in theirs]
-    links += [
-        found
-        for kind in ("contradicts", "variant", "replaces")
-        for found in merges.links_to(view, record.id, kind)
-        if found.source in theirs
-    ]
+    own = merges.ids(view, record.id)
+    theirs = merges.ids(view, other.id)
+    links = [found for member in own for found in view.links_from(member) if found.target in theirs]
+    for kind in ("contradicts", "variant", "replaces"):
+        links += [found for found in merges.links_to(view, record.id, kind) if found.source in theirs]
     return [found for found in links if found.kind != "merged"]
 
 
 def _withdraw(draft: Draft, record: Record, assertion: Assertion, *, whole: bool) -> None:
-    others = [a for a in merges.sayings(draft.view, record.id) if a.stance == "says" and a.id != assertion.id]
+    """Remove an assertion, or only its evidence where the record needs it or only that was named."""
+    stated = [said for said in merges.sayings(draft.view, record.id) if said.stance == "says"]
+    others = [said for said in stated if said.id != assertion.id]
     bare = replace(assertion, passage="", quote="", url="", commit="", path="")
     if assertion.stance == "says" and whole and not others and bare == assertion:
         raise Refused(f"{assertion.id} is the only saying of {draft.view.label(record)}. Retract the record instead.")
