@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
@@ -366,15 +366,3 @@ def _last_approval(view: View, record: Record) -> Change:
         if change and change.verb == "approve":
             return change
     raise Refused(f"{view.label(record)} has no approval to take back. `erstwhile log {record.id}` lists its changes.")
-
-
-class Reviewing:  # OLD
-    def __init__(self, session: Session, space: str = "") -> None:
-        self._review = OwnerReview(session, space)
-
-    def __getattr__(self, name: str) -> Any:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            result = getattr(self._review, name)(*args, **kwargs)
-            return [item.as_reply() for item in result] if isinstance(result, list) else result.as_reply()
-
-        return call

@@ -1,11 +1,11 @@
 """What a check is: a function from a scope to findings, with the verdicts that they allow."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from erstwhile.model.records import Record, Step
-from erstwhile.model.replies import Reply, ReplyRecord
+from erstwhile.model.replies import ReplyRecord
 from erstwhile.model.requests.writes import Verdict
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
@@ -23,7 +23,6 @@ class Finding:
     details: ReplyRecord | None = None  # what else the check shows with it
     state: str = ""  # whatever else, besides its subjects' wording, brings it back after a verdict when it changes
     without: Sequence[str] = ()  # those of its check's verdicts that don't apply to it
-    detail: Reply = field(default_factory=dict)  # OLD
 
     @property
     def subject_ids(self) -> list[str]:

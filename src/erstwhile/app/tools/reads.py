@@ -8,14 +8,14 @@ from erstwhile.app.reflect.queue import ReflectResult, reflect
 from erstwhile.app.session import Session
 from erstwhile.model.errors import NotFound
 from erstwhile.model.records import Mode
-from erstwhile.model.replies import Reply, ReplyRecord
+from erstwhile.model.replies import ReplyRecord
 from erstwhile.model.requests import reads
 from erstwhile.model.traces import stage
+from erstwhile.recall.declarations import Declaration, VocabularySummary, declaration_of, summarise_vocabulary
 from erstwhile.recall.explore import explore
 from erstwhile.recall.explore.replies import ExploreResult
 from erstwhile.recall.fetch import FetchReply, fetch_item
 from erstwhile.recall.log import LogResult, log
-from erstwhile.recall.state import vocabulary
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.timeline import ChangesResult, EventsResult, timeline
 from erstwhile.recall.view import View
@@ -53,7 +53,7 @@ class StatusResult(ReplyRecord):
     counts: dict[str, int]
     worlds: list[str]
     projects: list[str]
-    vocabulary: Reply
+    vocabulary: VocabularySummary
     proposals: int | None  # that wait
     dashboard: str | None
     pending_embeddings: int
@@ -100,11 +100,11 @@ def answer_reflect(session: Session, request: reads.Reflect) -> ReflectResult:
         return reflect(view, request)
 
 
-def answer_status(session: Session, request: reads.Status) -> StatusResult | Reply:
+def answer_status(session: Session, request: reads.Status) -> StatusResult | Declaration:
     """Describe the space and the caller's place in it, or the one vocabulary that the request names."""
     with session.space(request.space).view() as view, stage("read"):
         if request.vocabulary:
-            return vocabulary.describe(view, request.vocabulary)
+            return declaration_of(view, request.vocabulary)
         result = _status(session, view)
     session.embeddings.wake()
     return result
@@ -141,7 +141,7 @@ def _status(session: Session, view: View) -> StatusResult:
         counts=counts,
         worlds=list(view.ledger.counts("world"))[:_MOST_NAMES],
         projects=list(view.ledger.counts("project"))[:_MOST_NAMES],
-        vocabulary=vocabulary.describe(view),
+        vocabulary=summarise_vocabulary(view),
         proposals=waiting or None,
         dashboard=session.runtime.dashboard or dashboard_address.of_dashboard(session.settings),
         pending_embeddings=view.index.backlog(),

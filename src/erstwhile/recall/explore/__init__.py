@@ -31,7 +31,7 @@ from erstwhile.recall.explore.traversal import Step, Tree, path, walk
 from erstwhile.recall.state.merges import named_in, root
 from erstwhile.recall.view import View
 
-__all__ = ["LAYERS", "communities", "explore", "frame"]
+__all__ = ["LAYERS", "explore"]
 
 _WALK_DEPTH = 2
 # Trees and frames are put in order before they are cut, so at a hub they spend all that they are allowed.

@@ -4,9 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from erstwhile.app.reflect.findings import Finding, Scope, acting, check, memory, no_change
-from erstwhile.app.reflect.unread import Batch as Batch  # OLD
-from erstwhile.app.reflect.unread import mark_read as mark_read
-from erstwhile.app.reflect.unread import next_batch as next_batch
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record, Step
 from erstwhile.model.replies import ReplyRecord
@@ -101,6 +98,5 @@ def gaps(scope: Scope) -> Iterator[Finding]:
             "or keep it as an open question with ask.",
             weight=0.4,
             details=MissedQuery(query),
-            detail={"query": query},  # OLD
             state=key,
         )
