@@ -36,10 +36,10 @@ class LocalMemory(MemoryAPI):
             with _traced(session, logged_name, arguments) as call:
                 _require_offered(tool, offered)
                 result = _answer(session, TOOLS[tool], arguments)
-                reply = result.as_reply() if isinstance(result, ReplyRecord) else result
+                reply = result.as_reply()
                 if session.route and TOOLS[tool].names_route:
                     reply = {"space": session.route} | reply
-                call.result = result if isinstance(result, ReplyRecord) else None
+                call.result = result
                 call.reply = reply
                 audit.note(reply)
                 return reply
