@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Self
 
 from erstwhile.model.records import GLOBAL, REAL, Assertion, Passage, Proposal, Record
-from erstwhile.model.replies import ALWAYS_SHOWN, Reply, ReplyRecord, headline, without_empty
+from erstwhile.model.replies import ALWAYS_SHOWN, ReplyRecord, headline
 from erstwhile.model.time.dates import SECOND, Moment, iso
 from erstwhile.model.time.periods import said
 from erstwhile.recall.state import history, merges, similar
@@ -361,7 +361,3 @@ def _proposal_status(view: View, proposal: Proposal) -> str:
     if proposal.is_waiting(view.now):
         return "proposed"
     return "lapsed" if proposal.state == "pending" else proposal.state
-
-
-def place_of(record: Record) -> Reply:
-    return without_empty(project=shown_project(record), world=shown_world(record))

@@ -13,8 +13,6 @@ from erstwhile.recall.hits import PassageHit
 from erstwhile.recall.state.citations import TIE
 from erstwhile.recall.view import View
 
-__all__ = ["TIE", "MadeIn", "is_untied", "made_in", "tie_of"]
-
 _FOLLOWING_PASSAGES = 40
 _MAX_MESSAGES = 3
 _TEXT_CHARS = 800

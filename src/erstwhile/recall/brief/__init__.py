@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from erstwhile.model.replies import REFERENCE, compact, headline
 from erstwhile.model.requests.reads import Brief
