@@ -63,11 +63,11 @@ def rename_project(draft: Draft, old: str, new: str) -> str:
     for record in records:
         draft.amend(record, replace(record, project=new))
     for record in records:
-        _merge_if_repeated(draft, view.record(record.id))
+        _merge_moved(draft, view.record(record.id))
     return f"{len(records):,} records moved to {new}. What is stored under the old name will go there too."
 
 
-def _merge_if_repeated(draft: Draft, record: Record) -> None:
+def _merge_moved(draft: Draft, record: Record) -> None:
     """Merge a claim or a note that has moved into one that says the same in its new project."""
     join_twin(draft, record)
     if record.kind != "note" or record.status != "active":
