@@ -14,6 +14,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def main() -> None:
+    """Run the command that the arguments name, and report any failure as one message."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A pipe gets UTF-8 under any locale; a terminal gets what it can show.
@@ -55,7 +56,7 @@ def _cause(error: Exception) -> str:
 
 
 def _commands(arguments: list[str]) -> "Typer":
-    """A client waits for its server to start, so that doesn't load the other commands."""
+    """Return the commands to parse with. A client waits for its server to start, so `serve` loads no others."""
     if arguments[:1] == ["serve"] and not {"-h", "--help"} & set(arguments):
         from erstwhile.cli.commands.run import commands
 

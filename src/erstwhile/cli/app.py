@@ -1,4 +1,4 @@
-"""The commands. `help_pages.py` says how `--help` groups them."""
+"""The whole command line, put together from `commands/`. `group.py` says how `--help` groups it."""
 
 from typing import Annotated
 
@@ -40,25 +40,16 @@ for part in (
     setup,
     doctor,
     read,
-    read,
-    read,
     write,
     rescope,
     review,
     reflect,
     judges,
-    reflect,
-    files,
-    files,
-    files,
     files,
     erase,
-    write,
     spaces,
-    accounts,
     accounts,
     backup,
-    spaces,
     eval,
     bundle,
 ):
@@ -72,7 +63,10 @@ def hook(
     """Answer a Claude Code hook: recall for a session or a prompt, or keep its new turns."""
     from erstwhile.clients import hooks
 
-    hooks.main([event, *["--space", space or ""] * bool(space)])
+    arguments = [event]
+    if space:
+        arguments += ["--space", space]
+    hooks.main(arguments)
 
 
 def _print_version(wanted: bool) -> None:

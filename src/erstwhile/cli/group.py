@@ -1,6 +1,6 @@
-"""What holds for every command on a space: it is audited, and only one that stores something creates the space.
+"""The root command group: how `--help` reads, and what holds for every command.
 
-How `--help` reads: the commands in groups, whole summaries, and examples that can be copied.
+A command on a space is audited, and only one that stores something creates the space.
 """
 
 import re
@@ -26,43 +26,6 @@ _GROUPS = {
     "More": "",
 }
 
-
-def polish(command: Any) -> None:
-    """Left alone, Typer cuts a summary off at the edge of the screen, and breaks an example over lines."""
-    command.short_help = re.split(r"(?<=\.) (?=[A-Z`-])", " ".join((command.help or "").split()))[0]
-    if command.epilog:
-        command.epilog = f"\b\n{command.epilog}"
-    for parameter in command.params:
-        _name_value(parameter)
-    for inner in getattr(command, "commands", {}).values():
-        polish(inner)
-
-
-def _name_value(parameter: Any) -> None:
-    """In place of Python's types, which Typer would show."""
-    if parameter.param_type_name == "option":
-        parameter.metavar = parameter.metavar or ("N" if isinstance(parameter.default, int | float) else "TEXT")
-        return
-    name = parameter.metavar = parameter.metavar or parameter.name.upper().removesuffix("S" * (parameter.nargs != 1))
-    usage = (name if parameter.required else f"[{name}]") + "..." * (parameter.nargs != 1)
-    parameter.get_usage_pieces = lambda _: [usage]
-    parameter.get_help_record = lambda _: (name, parameter.help or "")
-
-
-def grouped(commands: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    left = dict(commands)
-    return {
-        heading: {name: left.pop(name) for name in names.split() or list(left)} for heading, names in _GROUPS.items()
-    }
-
-
-def write_groups(commands: Any, formatter: Any) -> None:
-    width = max(map(len, commands))
-    for heading, members in grouped(commands).items():
-        with formatter.section(heading):
-            formatter.write_dl([(name.ljust(width), command.short_help) for name, command in members.items()])
-
-
 # Each call to a server has its own line, and `setup` writes nothing before it has asked.
 _UNAUDITED = {"serve", "ui", "setup"}
 _TOOL_OF = {"show": "fetch", "undo": "revise"}
@@ -82,7 +45,63 @@ _MEANT = {
 }
 
 
+def polish(command: Any) -> None:
+    """Tidy the help of a command and its subcommands.
+
+    Left alone, Typer cuts a summary off at the edge of the screen, and breaks an example over lines.
+    """
+    text = " ".join((command.help or "").split())
+    command.short_help = re.split(r"(?<=\.) (?=[A-Z`-])", text)[0]
+    if command.epilog:
+        command.epilog = f"\b\n{command.epilog}"
+    for parameter in command.params:
+        _name_value(parameter)
+    for inner in getattr(command, "commands", {}).values():
+        polish(inner)
+
+
+def _name_value(parameter: Any) -> None:
+    """Name a parameter's value in the help, where Typer would show its Python type."""
+    if parameter.param_type_name == "option":
+        if not parameter.metavar:
+            parameter.metavar = "N" if isinstance(parameter.default, int | float) else "TEXT"
+        return
+    is_repeated = parameter.nargs != 1
+    name = parameter.metavar
+    if not name:
+        name = parameter.name.upper()
+        if is_repeated:
+            name = name.removesuffix("S")
+    parameter.metavar = name
+    usage = name if parameter.required else f"[{name}]"
+    if is_repeated:
+        usage += "..."
+    parameter.get_usage_pieces = lambda _: [usage]
+    parameter.get_help_record = lambda _: (name, parameter.help or "")
+
+
+def grouped(commands: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return the commands under each heading of `--help`."""
+    left = dict(commands)
+    groups = {}
+    for heading, names in _GROUPS.items():
+        members = names.split() or list(left)
+        groups[heading] = {name: left.pop(name) for name in members}
+    return groups
+
+
+def write_groups(commands: Any, formatter: Any) -> None:
+    width = max(map(len, commands))
+    for heading, members in grouped(commands).items():
+        with formatter.section(heading):
+            formatter.write_dl([(name.ljust(width), command.short_help) for name, command in members.items()])
+
+
+
+
 class Commands(TyperGroup):
+    """The root group, which wraps each command in the shared checks and lays out the help."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         _wrap(self, "")
@@ -98,6 +117,7 @@ class Commands(TyperGroup):
 
 
 def _wrap(command: Any, name: str) -> None:
+    """Put the shared checks around a command and its subcommands."""
     plain = command.callback
     if hasattr(command, "commands"):
         for word, inner in command.commands.items():
@@ -109,8 +129,11 @@ def _wrap(command: Any, name: str) -> None:
 
 
 def _placed(name: str, here: Callable[..., Any], relayed: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a callback that runs, relays or refuses a command, by where the home's memory is."""
     def run(**values: Any) -> Any:
-        if not (link := link_of(settings := load_settings())):
+        settings = load_settings()
+        link = link_of(settings)
+        if not link:
             return here(**values)
         if name in _RELAYED:
             if values.get("actor"):
@@ -125,11 +148,12 @@ def _placed(name: str, here: Callable[..., Any], relayed: Callable[..., Any]) ->
 
 
 def _is_left_here(settings: Settings) -> bool:
-    """A space from before `setup --url` can still be exported, to move it to the server."""
+    """Tell whether the space is one from before `setup --url`, which can still be exported to move it."""
     return settings.space_file(next(iter(settings.grants))).exists()
 
 
 def _guarded(name: str, callback: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a callback that audits a command, and refuses a space that doesn't exist."""
     def run(**values: Any) -> Any:
         from erstwhile.system import audit, logs
 
@@ -145,7 +169,7 @@ def _guarded(name: str, callback: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _settings(values: dict[str, Any]) -> Settings:
-    """A bad flag is the command's to refuse, in its own words."""
+    """Return the settings for the audit log, without any bad flag: the command refuses that in its own words."""
     try:
         return load_settings(space=values.get("space") or None, actor=values.get("actor"))
     except ErstwhileError:
@@ -153,7 +177,7 @@ def _settings(values: dict[str, Any]) -> Settings:
 
 
 def require_named(settings: Settings) -> None:
-    """The configured space needn't exist yet: it is no slip of the keyboard."""
+    """Refuse a missing space that a flag names. The configured one needn't exist yet, since it is no typing slip."""
     from erstwhile.writing.spaces import require
 
     for name in settings.grants.keys() - load_settings().grants.keys():

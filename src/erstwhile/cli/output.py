@@ -1,8 +1,7 @@
-"""Prints to the terminal. Remembered text is never markup, and can't move the cursor or hide itself.
+"""The terminal: lines, replies, progress, yes-or-no questions and quoted text.
 
-Yes-or-no questions. They go to standard error, which leaves the output to the answer.
-
-Sets remembered text to the right of a rule, where no row of it can pass for one of Erstwhile's own.
+Remembered text is never markup, and can't move the cursor or hide itself. It is quoted to the right of a rule, where no
+row of it can pass for one of Erstwhile's own. Questions go to standard error, which leaves the output to the answer.
 """
 
 import re
@@ -24,6 +23,10 @@ if TYPE_CHECKING:
 
 Styled = str | tuple[str, str]
 
+_LABEL = 13
+_COLOURS = {" ": "none", "-": "red", "+": "green"}
+_MARKED = "bold reverse"
+
 
 @cache
 def console(*, stderr: bool = False) -> "Console":
@@ -33,22 +36,29 @@ def console(*, stderr: bool = False) -> "Console":
 
 
 def line(*parts: Styled, indent: int = 0, stderr: bool = False) -> None:
-    """Parts are text, or text with a style."""
+    """Print a line, wrapped in a terminal. Each part is text, or text with a style."""
     from rich.text import Text
 
     out = console(stderr=stderr)
-    text = Text.assemble(*((visible(p), "") if isinstance(p, str) else (visible(p[0]), p[1]) for p in parts))
-    for row in text.wrap(out, max(out.width - indent, 20)) if out.is_terminal else text.split(allow_blank=True):
+    styled = [(part, "") if isinstance(part, str) else part for part in parts]
+    text = Text.assemble(*((visible(words), style) for words, style in styled))
+    if out.is_terminal:
+        rows = text.wrap(out, max(out.width - indent, 20))
+    else:
+        rows = text.split(allow_blank=True)
+    for row in rows:
         row.rstrip()
-        out.print(Text(" " * indent * bool(row)) + row, soft_wrap=True)
+        margin = " " * indent if row else ""
+        out.print(Text(margin) + row, soft_wrap=True)
 
 
 def _print_json(reply: Reply) -> None:
-    """JSON is read in terminals too, so what is invisible is escaped. It decodes to the same value."""
+    """Print a reply as JSON. Invisible characters are escaped for terminals, and decode to the same value."""
     print(escaped(compact(reply)))
 
 
 def answer(reply: Reply, as_json: bool, show: Callable[[Reply], None]) -> None:
+    """Print a command's reply, as JSON or through `show`, and note it for the audit log."""
     from erstwhile.system import audit
 
     audit.note(reply)
@@ -56,11 +66,13 @@ def answer(reply: Reply, as_json: bool, show: Callable[[Reply], None]) -> None:
         _print_json(reply)
         return
     show(reply)
-    if warning := reply.get("warning"):
+    warning = reply.get("warning")
+    if warning:
         line((warning, "yellow"), stderr=True)
 
 
 def fail(message: str) -> NoReturn:
+    """Print an error, and exit with 1."""
     if "--json" in sys.argv:
         _print_json({"error": message})
     # A command sends a batch of one, so the item's number tells nothing.
@@ -71,7 +83,7 @@ def fail(message: str) -> NoReturn:
 
 @contextmanager
 def progress(label: str) -> Iterator[Callable[..., None]]:
-    """Yields a function that takes how much is done, of how much, and optionally a remark."""
+    """Show a progress bar, and yield a function that takes how much is done, of how much, and optionally a remark."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
     out = console(stderr=True)
@@ -82,7 +94,7 @@ def progress(label: str) -> Iterator[Callable[..., None]]:
 
 
 def agrees(question: str, *, usually: bool = False) -> bool:
-    """Where nobody answers, that is a no. Ctrl-C stops the command."""
+    """Ask a yes-or-no question. Where nobody answers, that is a no. Ctrl-C stops the command."""
     try:
         return typer.confirm(visible(question), default=usually, err=True)
     except typer.Abort as abort:
@@ -93,25 +105,25 @@ def agrees(question: str, *, usually: bool = False) -> bool:
 
 
 def confirm(question: str, *, yes: bool) -> None:
+    """Stop the command unless `--yes` was given or the user agrees."""
     if not (yes or agrees(question)):
         raise Refused("Nothing was changed. Answer y, or add --yes.")
 
 
-_LABEL = 13
-_COLOURS = {" ": "none", "-": "red", "+": "green"}
-_MARKED = "bold reverse"
 
 
 def said(label: str, words: str, style: str = "none") -> None:
-    """Erstwhile's own words, which have no rule before them."""
+    """Print Erstwhile's own words beside a label, with no rule before them."""
     line((f"{label:>{_LABEL}}   ", "dim"), (words, style))
 
 
 def quoted(label: str, text: str, sign: str = " ", marked: Sequence[Stretch] = ()) -> None:
+    """Print remembered text beside a label, behind the rule."""
     blocks(label, [Block(text, sign, marked)])
 
 
 def blocks(label: str, shown: Iterable[Block]) -> None:
+    """Print the blocks of a diff behind the rule, with the label beside the first row."""
     from rich.text import Text
 
     for block in shown:
@@ -120,18 +132,21 @@ def blocks(label: str, shown: Iterable[Block]) -> None:
             label = ""
             continue
         for pieces in block.lines():
-            _rows(label, Text.assemble(*((text, _MARKED * is_marked) for text, is_marked in pieces)), block.sign)
+            styled = [(text, _MARKED if is_marked else "") for text, is_marked in pieces]
+            _rows(label, Text.assemble(*styled), block.sign)
             label = ""
 
 
 def _rows(label: str, text: "Text", sign: str) -> None:
     from rich.text import Text
 
-    out, colour = console(), _COLOURS[sign]
+    out = console()
+    colour = _COLOURS[sign]
     text.style = colour
     rows = list(text.wrap(out, max(out.width - _LABEL - 5, 2), overflow="fold")) if out.is_terminal else [text]
     for row in rows:
-        margin = Text.assemble((f"{label:>{_LABEL}} ", "dim"), (sign, colour), ("│", "dim"), " " * bool(row))
+        gap = " " if row else ""
+        margin = Text.assemble((f"{label:>{_LABEL}} ", "dim"), (sign, colour), ("│", "dim"), gap)
         out.print(margin + row, soft_wrap=True)
         if row.spans and not out.color_system:
             out.print(f"{'':{_LABEL + 4}}{_carets(row)}", soft_wrap=True)
@@ -139,10 +154,11 @@ def _rows(label: str, text: "Text", sign: str) -> None:
 
 
 def _carets(row: "Text") -> str:
-    """Where there are no styles to mark words with."""
+    """Return carets to print under a row's marked words, where there are no styles to mark them with."""
     from rich.cells import cell_len
 
-    carets, done = [], 0
+    carets = []
+    done = 0
     for start, end, _ in row.spans:
         carets.append(" " * cell_len(row.plain[done:start]) + "^" * cell_len(row.plain[start:end]))
         done = end

@@ -4,5 +4,5 @@ import time
 
 
 def now() -> int:
-    """In microseconds since the epoch, like every stored time."""
+    """Return the time in microseconds since the epoch, like every stored time."""
     return time.time_ns() // 1000

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def published(settings: Settings, address: str) -> Iterator[None]:
-    """The first of several dashboards is the one that is named."""
+    """Note a dashboard's address while the block runs. Of several dashboards, the first is the one that is named."""
     note = _note(settings)
     with ExitStack() as held:
         with suppress(OSError):
@@ -27,7 +27,7 @@ def published(settings: Settings, address: str) -> Iterator[None]:
 
 
 def of_dashboard(settings: Settings) -> str:
-    """A note whose lock is free was left by a dashboard that was killed."""
+    """Return the running dashboard's address, or "". A note whose lock is free was left by one that was killed."""
     note = _note(settings)
     with suppress(OSError, ValueError):
         address = note.read_text(encoding="ascii")

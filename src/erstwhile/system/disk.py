@@ -33,7 +33,7 @@ def make_file(path: Path) -> None:
 
 
 def open_to_append(path: Path) -> int:
-    """A descriptor. Each write through it lands whole at the file's end, whichever processes share the file."""
+    """Return a descriptor whose every write lands whole at the file's end, whichever processes share the file."""
     with suppress(FileNotFoundError):
         return os.open(path, _APPEND)
     make_folder(path.parent)
@@ -43,10 +43,14 @@ def open_to_append(path: Path) -> int:
 
 
 def append_line(path: Path, line: str) -> int:
-    """Whole or not at all: the next line would be glued to a part of one. Returns the file's new size."""
+    """Append a line, and return the file's new size.
+
+    The line is written whole or not at all, since the next would be glued to a part of one.
+    """
     descriptor = open_to_append(path)
     try:
-        written = os.write(descriptor, content := f"{line}\n".encode())
+        content = f"{line}\n".encode()
+        written = os.write(descriptor, content)
         size = os.fstat(descriptor).st_size
         if written < len(content):
             os.ftruncate(descriptor, size - written)
@@ -64,7 +68,7 @@ def replace_file(path: Path, content: bytes) -> None:
 
 @contextmanager
 def replacing(path: Path, *, prefix: str = ".", suffix: str = ".part") -> Iterator[BinaryIO]:
-    """What the block writes becomes the file, whole or not at all, and is on disk when the block ends."""
+    """Yield a draft that becomes the file, whole or not at all, and is on disk when the block ends."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=prefix, suffix=suffix)
     try:
         with os.fdopen(descriptor, "wb") as draft:
@@ -79,6 +83,7 @@ def replacing(path: Path, *, prefix: str = ".", suffix: str = ".part") -> Iterat
 
 
 def flush(folder: Path) -> None:
+    """Write a folder's entries to disk."""
     # Windows can't open a folder, and journals the rename by itself.
     with suppress(PermissionError):
         descriptor = os.open(folder, os.O_RDONLY)
@@ -90,7 +95,7 @@ def flush(folder: Path) -> None:
 
 @contextmanager
 def writing_in(folder: Path) -> Iterator[None]:
-    """Tells a failure of the disk as a cause and a fix."""
+    """Turn a failure of the disk in the block into an error that names the cause and the fix."""
     try:
         yield
     except OSError as error:
@@ -99,7 +104,7 @@ def writing_in(folder: Path) -> Iterator[None]:
 
 
 def obstacle(*paths: Path) -> str:
-    """What can be seen to keep these from being written, and the fix. One that is missing has its folder's."""
+    """Return what visibly keeps these paths from being written, with the fix. A missing one has its folder's."""
     import shutil
 
     for path in paths:

@@ -1,6 +1,6 @@
-"""Reads what git keeps about a repository. It doesn't run git, which may be absent or slow.
+"""Reads git's files: a repository's remotes and worktrees, and the commit checked out at a moment.
 
-Which commit was checked out at a moment. It only reads git's files.
+It doesn't run git, which may be absent or slow.
 """
 
 import os
@@ -24,6 +24,10 @@ _MAX_CHARACTERS = 1_000_000
 # Git writes these once, when it makes a repository, and a move keeps their times.
 _MADE_AT_INIT = ("description", "info/exclude", "hooks/pre-commit.sample")
 
+_HASH = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
+_MOVE = re.compile(rf"^{_HASH} ({_HASH}) [^\t\n]*> (\d+) [+-]\d+", re.M)
+_LOG_BYTES = 1_000_000
+
 
 @dataclass(frozen=True, slots=True)
 class Repository:
@@ -42,7 +46,8 @@ class Repository:
 
 def read_repository(folder: Path) -> Repository | None:
     """Return the repository whose `.git` is in this very folder, if git's files for it are still there."""
-    root, git = folder, folder / ".git"
+    root = folder
+    git = folder / ".git"
     if git.is_file():
         git = folder / _read(git).removeprefix("gitdir:").strip()
     if (git / "commondir").is_file():
@@ -78,7 +83,8 @@ def remote_name(url: str, root: Path) -> str:
             # One that rewrites a whole address only picks a mirror or a protocol.
             if url.startswith(shorthand) and "." not in shorthand:
                 url = base + url.removeprefix(shorthand)
-    if name := hosted_name(url):
+    name = hosted_name(url)
+    if name:
         host, _, path = name.partition("/")
         return printable(f"{_real_host(host, home)}/{path}")
     path = os.path.realpath(root / url.removeprefix("file://").replace("\0", ""))
@@ -107,7 +113,8 @@ def _settings(config: Path, section: str, key: str) -> list[tuple[str, str]]:
     found = []
     subsection = ""
     for line in map(str.strip, _read(config).split("\n")):
-        if heading := _SECTION.match(line):
+        heading = _SECTION.match(line)
+        if heading:
             subsection = heading[2] if (heading[1] or "").lower() == section else ""
         elif subsection and (setting := _SETTING.match(line)) and setting[1].lower() == key:
             found.append((subsection, (setting[2] or setting[3])[: limits.NAME_CHARS]))
@@ -137,32 +144,42 @@ def _read(path: Path, characters: int = _MAX_CHARACTERS) -> str:
     return ""
 
 
-_HASH = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
-_MOVE = re.compile(rf"^{_HASH} ({_HASH}) [^\t\n]*> (\d+) [+-]\d+", re.M)
-_LOG_BYTES = 1_000_000
 
 
 def commit_at(directory: str, at: int | None) -> str:
-    """Empty where it can't be told. Without a reflog, it is the commit of now."""
+    """Return the commit that was checked out at a time, or "" if unknown. Without a reflog, it is today's."""
     with suppress(OSError, ValueError):
-        if git := _git_folder(Path(directory)):
-            if at is None or not (moves := _MOVE.findall(_read_ref(git / "logs" / "HEAD", last=_LOG_BYTES))):
-                return _head(git)
-            return next((commit for commit, second in reversed(moves) if int(second) * 1_000_000 <= at), "")
+        git = _git_folder(Path(directory))
+        if not git:
+            return ""
+        if at is None:
+            return _head(git)
+        moves = _MOVE.findall(_read_ref(git / "logs" / "HEAD", last=_LOG_BYTES))
+        if not moves:
+            return _head(git)
+        for commit, second in reversed(moves):
+            if int(second) * 1_000_000 <= at:
+                return str(commit)
     return ""
 
 
 def _git_folder(folder: Path) -> Path | None:
-    for root in (folder, *folder.parents) if folder.is_absolute() else ():
-        if (git := root / ".git").exists():
-            return root / _read_ref(git).removeprefix("gitdir:").strip() if git.is_file() else git
+    if not folder.is_absolute():
+        return None
+    for root in (folder, *folder.parents):
+        git = root / ".git"
+        if git.is_file():
+            return root / _read_ref(git).removeprefix("gitdir:").strip()
+        if git.exists():
+            return git
     return None
 
 
 def _head(git: Path) -> str:
     head = _read_ref(git / "HEAD")
     if head.startswith("ref:"):
-        ref, shared = head.removeprefix("ref:").strip(), git / _read_ref(git / "commondir")
+        ref = head.removeprefix("ref:").strip()
+        shared = git / _read_ref(git / "commondir")
         packed = (line for line in _read_ref(shared / "packed-refs").splitlines() if line.endswith(f" {ref}"))
         head = _read_ref(shared / ref) or next(packed, "").partition(" ")[0]
     return head if re.fullmatch(_HASH, head) else ""

@@ -26,6 +26,8 @@ _SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|DATABASE_URL", re.IGNORECASE)
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """A command to run daily, at a local time."""
+
     name: str
     command: list[str]
     environment: dict[str, str]
@@ -50,7 +52,7 @@ class _Scheduler:
 
 
 def install(command: list[str], environment: dict[str, str], at: str, *, settings: Settings) -> Reply:
-    """Runs the command daily at a local time."""
+    """Schedule a command to run daily at a local time, in place of any earlier schedule."""
     job = _checked(_name(settings), command, environment, at)
     scheduler = _scheduler(settings)
     reply = {"scheduler": scheduler.name, "name": job.name, "at": job.at, "command": job.command}
@@ -67,6 +69,7 @@ def install(command: list[str], environment: dict[str, str], at: str, *, setting
 
 
 def remove(*, settings: Settings) -> Reply:
+    """Remove this home's and space's schedule, if there is one."""
     scheduler = _scheduler(settings)
     found = [path for path in (*scheduler.files, _record(settings)) if path.exists()]
     try:
@@ -80,7 +83,7 @@ def remove(*, settings: Settings) -> Reply:
 
 
 def installed(*, settings: Settings) -> Reply | None:
-    """`active` is whether the scheduler has it loaded just now."""
+    """Return the schedule, if there is one. `active` says whether the scheduler has it loaded just now."""
     try:
         reply: Reply = json.loads(_record(settings).read_bytes())
     except FileNotFoundError:
@@ -125,7 +128,7 @@ def launchd_plist(job: Job) -> bytes:
 
 
 def windows_launcher(job: Job) -> str:
-    """A task can't set variables, and expands %NAME% in its arguments. So it runs this script."""
+    """Return the script that a Windows task runs. A task can't set variables, and expands %NAME% in its arguments."""
     return (
         "import os, subprocess, sys\n"
         f"environment = os.environ | {job.environment!a}\n"
@@ -161,24 +164,28 @@ def windows_task(job: Job, python: str, launcher: str) -> bytes:
 
 
 def cron_line(job: Job) -> str:
-    """It is shown, so the values of secrets are left for the owner to fill in."""
-    variables = [
-        f"{name}={'FILL_IN' if _SECRET.search(name) else shlex.quote(value)}" for name, value in job.environment.items()
-    ]
+    """Return the job as a line for crontab. It is shown, so secrets are left for the owner to fill in."""
+    variables = []
+    for name, value in job.environment.items():
+        shown = "FILL_IN" if _SECRET.search(name) else shlex.quote(value)
+        variables.append(f"{name}={shown}")
     line = " ".join([*variables, shlex.join(job.command)])
     # cron ends the command at a bare %. A backslash just before one must not cancel its escape.
     return f"{job.minute} {job.hour} * * * " + line.replace("\\%", "\\''%").replace("%", "\\%")
 
 
 def _checked(name: str, command: list[str], environment: dict[str, str], at: str) -> Job:
-    if not (time := re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", at.strip())):
+    time = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", at.strip())
+    if not time:
         raise Refused(f'"{headline(at)}" is no time of day. Give hours and minutes, such as 03:30.')
     if any(re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", word) for word in (*command, *environment.values())):
         raise Refused("A scheduled command and its variables are plain UTF-8 text, without line breaks or tabs.")
-    if odd := [name for name in environment if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)]:
+    odd = [variable for variable in environment if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable)]
+    if odd:
         raise Refused(f'"{headline(odd[0])}" is no name for a variable. Use letters, digits and _.')
     # A scheduler has its own PATH and working directory.
-    if not (program := command and shutil.which(command[0])):
+    program = shutil.which(command[0]) if command else None
+    if not program:
         raise Refused(f'There is no program "{"".join(command[:1])}" to schedule. Give its full path.')
     words = [str(Path(program).absolute()), *command[1:]]
     return Job(name, words, dict(sorted(environment.items())), int(time[1]), int(time[2]))
@@ -199,7 +206,8 @@ def _scheduler(settings: Settings) -> _Scheduler:
 
 def _systemd(settings: Settings) -> _Scheduler:
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "systemd" / "user"
-    control, timer = ["systemctl", "--user"], f"{_name(settings)}.timer"
+    control = ["systemctl", "--user"]
+    timer = f"{_name(settings)}.timer"
     return _Scheduler(
         "systemd",
         [folder / f"{_name(settings)}.service", folder / timer],
@@ -225,7 +233,8 @@ def _launchd(settings: Settings) -> _Scheduler:
 
 
 def _task_scheduler(settings: Settings) -> _Scheduler:
-    task, launcher = _record(settings).with_suffix(".xml"), _record(settings).with_suffix(".py")
+    task = _record(settings).with_suffix(".xml")
+    launcher = _record(settings).with_suffix(".py")
     windowless = Path(sys.executable).with_name("pythonw.exe")
     python = str(windowless) if windowless.exists() else sys.executable
     named = ["/TN", _name(settings)]
@@ -240,7 +249,7 @@ def _task_scheduler(settings: Settings) -> _Scheduler:
 
 
 def _put_in_place(scheduler: _Scheduler, files: dict[Path, bytes]) -> str:
-    """After a failure, the earlier schedule stands, or none."""
+    """Write and load the files, and return the outcome. After a failure, the earlier schedule stands, or none."""
     before = {path: path.read_bytes() for path in files if path.exists()}
     if before == files and _is_loaded(scheduler):
         return "unchanged"
@@ -287,5 +296,5 @@ def _run(command: Sequence[str]) -> None:
     except subprocess.TimeoutExpired as error:
         raise Unavailable(f"`{command[0]}` gave no answer in {_PATIENCE} seconds") from error
     if done.returncode:
-        said = headline(done.stderr or done.stdout, 300).rstrip(".") or f"exit status {done.returncode}"
-        raise Unavailable(f"`{shlex.join(command)}` failed ({said})")
+        cause = headline(done.stderr or done.stdout, 300).rstrip(".") or f"exit status {done.returncode}"
+        raise Unavailable(f"`{shlex.join(command)}` failed ({cause})")

@@ -27,12 +27,12 @@ logger = logging.getLogger(__name__)
 
 
 def backups_in(folder: Path) -> list[Path]:
-    """The accounts' backups in a folder, newest first."""
+    """Return the accounts' backups in a folder, newest first."""
     return sorted((path for path in folder.glob("accounts.*.json") if _NAME.fullmatch(path.name)), reverse=True)
 
 
 def list_backups(settings: Settings) -> list[Path]:
-    """Those in the backup folder, under the home, and wherever this home wrote one, newest first."""
+    """Return the backups in the backup folder, under the home, and wherever this home wrote one, newest first."""
     folders = [settings.backup_folder, settings.home / "backups", *_noted_folders(settings)]
     found = {path.resolve(): path for folder in folders for path in backups_in(folder)}
     return sorted(found.values(), key=lambda path: path.name, reverse=True)
@@ -52,6 +52,7 @@ def _register(settings: Settings) -> Path:
 
 
 def readable(paths: Iterable[Path]) -> dict[Path, AccountsCopy]:
+    """Load each of these backups that can be read, and skip the others."""
     found = {}
     for path in paths:
         with suppress(Unavailable):
@@ -60,13 +61,13 @@ def readable(paths: Iterable[Path]) -> dict[Path, AccountsCopy]:
 
 
 def known_copies(settings: Settings) -> dict[Path, AccountsCopy]:
-    """The sound backups, newest first, after the `accounts.db` that PostgreSQL has taken the place of."""
+    """Return the sound backups, newest first, after the `accounts.db` that PostgreSQL has taken the place of."""
     unused = [settings.accounts_file] if settings.database_url and settings.accounts_file.exists() else []
     return readable([*unused, *list_backups(settings)])
 
 
 def present(settings: Settings) -> AccountsCopy:
-    """The accounts as they are now. Asking creates none."""
+    """Return the accounts as they are now, without creating any."""
     storage = storage_of(settings)
     if not storage.has_accounts():
         return copies.EMPTY
@@ -75,7 +76,7 @@ def present(settings: Settings) -> AccountsCopy:
 
 
 def outdated(settings: Settings) -> Stranded | None:
-    """What keeps the accounts from opening: they were left on SQLite, or lack a change of which a backup knows."""
+    """Return why the accounts may not open: they were left on SQLite, or lack a change that a backup has."""
     others = known_copies(settings)  # first, since a backup is written after the change that it holds
     accounts = present(settings)
     for path, other in others.items():
@@ -94,7 +95,7 @@ def outdated(settings: Settings) -> Stranded | None:
 
 
 def last_of_lost(settings: Settings) -> Path | None:
-    """The newest backup with users or tokens, if this home has none and never had."""
+    """Return the newest backup with users or tokens, if this home has none and never had."""
     if present(settings).known:
         return None
     return next((path for path, copy in known_copies(settings).items() if copy.held), None)
@@ -155,7 +156,7 @@ def _update_all(settings: Settings, accounts: AccountsCopy) -> list[str]:
 
 
 def out_of_reach(settings: Settings) -> list[Path]:
-    """The folders with a backup of the accounts that can't be updated now, such as a stick that is unplugged."""
+    """Return the folders whose backup of the accounts can't be updated now, such as an unplugged stick."""
     return [folder for folder in _noted_folders(settings) if not os.path.isdir(folder)]  # noqa: PTH112
 
 
@@ -171,10 +172,11 @@ def _rotate(settings: Settings, accounts: AccountsCopy) -> None:
 
 
 def _write_new(settings: Settings, folder: Path, accounts: AccountsCopy) -> Path:
-    earlier = [
-        Label("accounts", datetime.strptime(path.stem.partition(".")[2], TIME).replace(tzinfo=UTC), "")
-        for path in backups_in(folder)[:1]
-    ]
+    earlier = []
+    backups = backups_in(folder)
+    if backups:
+        stamp = backups[0].stem.partition(".")[2]
+        earlier.append(Label("accounts", datetime.strptime(stamp, TIME).replace(tzinfo=UTC), ""))
     path = folder / f"{stamped('accounts', earlier)}.json"
     _write(path, accounts)
     note_folder(settings, folder)

@@ -30,7 +30,7 @@ class Restored:
 
 
 def up_to_date(settings: Settings, path: Path) -> AccountsCopy:
-    """The backup's users and tokens, as the latest of all the backups within reach has each."""
+    """Return the backup's users and tokens, each as the latest of all the backups within reach has it."""
     copy = copies.load(path)
     others = known_copies(settings) | readable(backups_in(path.parent))
     for other in others.values():
@@ -42,7 +42,8 @@ def restore(settings: Settings, path: Path) -> Restored:
     """Add what the accounts lack, and apply the backup's later changes. What they have gained since stays."""
     if not settings.database_url and settings.accounts_file.exists() and path.samefile(settings.accounts_file):
         raise Refused(f"{path} is the list of accounts itself. `erstwhile backup --list` shows its backups.")
-    copy, restored = up_to_date(settings, path), Restored()
+    copy = up_to_date(settings, path)
+    restored = Restored()
     with closing(_open_or_replace(settings, restored)) as database:
         with database.writing() as connection:
             _merge(connection, copy, restored)

@@ -18,10 +18,14 @@ from erstwhile.system.clock import now
 SESSION_SECONDS = 14 * 86_400
 WINDOW_SECONDS = 15 * 60
 # Failures within the window. One address alone can't use up an account's.
-_OF_ONE_CALLER, _OF_AN_ADDRESS, _OF_AN_ACCOUNT = 5, 20, 15
+_OF_ONE_CALLER = 5
+_OF_AN_ADDRESS = 20
+_OF_AN_ACCOUNT = 15
 
 
 class TooManyTries(Refused):
+    """Sign-in is refused for `seconds`, after too many failures."""
+
     def __init__(self, seconds: int) -> None:
         super().__init__(f"Too many tries. Wait {counted(math.ceil(seconds / 60), 'minute')}, and try again.")
         self.seconds = seconds
@@ -29,25 +33,35 @@ class TooManyTries(Refused):
 
 @dataclass(frozen=True, slots=True)
 class Opened:
+    """A session that has just been opened."""
+
     user: User
     secret: str
     mark: str  # for the browser to keep, and to show when this user signs in again
 
 
 class Sessions:
+    """The sessions of the people who signed in by passphrase."""
+
     def __init__(self, accounts: Accounts) -> None:
-        self._accounts, self._database = accounts, accounts.database
+        self._accounts = accounts
+        self._database = accounts.database
 
     def user(self, secret: str) -> User | None:
+        """Return the user of a session, or None if it is unknown or has expired."""
         if not secret:
             return None
         with self._database.reading() as connection:
             return sessions.user_of(connection, digest(secret), now())
 
     def open(self, name: str, passphrase: str, *, address: str, mark: str) -> Opened | None:
-        """None for a wrong name or passphrase. It is counted first, or guesses made at once would all be heard."""
+        """Open a session, or return None for a wrong name or passphrase.
+
+        The try is counted first, or guesses made at once would all be heard.
+        """
         user = self._accounts.user(name)
-        attempt = self._count(_limits(email_key(name), address, mark if _is_marked(user, mark) else ""))
+        valid_mark = mark if _is_marked(user, mark) else ""
+        attempt = self._count(_limits(email_key(name), address, valid_mark))
         if not matches(passphrase, user.passphrase_hash if user else "") or not user:
             return None
         secret = secrets.token_urlsafe(32)
@@ -65,26 +79,38 @@ class Sessions:
             sessions.delete(connection, digest(secret))
 
     def _count(self, limits: dict[str, int]) -> str:
-        """A try that is turned away is not counted, so every wait ends when it says."""
+        """Count a try and return its id, or refuse one past a limit.
+
+        A try that is refused is not counted, so every wait ends when it says.
+        """
         with self._database.writing(durable=False) as connection:
             since = now() - WINDOW_SECONDS * SECOND
-            tries = [(_attempts(connection, subject, since), most) for subject, most in limits.items()]
-            if waits := [times[most - 1] - since for times, most in tries if len(times) >= most]:
+            waits = []
+            for subject, most in limits.items():
+                times = _attempts(connection, subject, since)
+                if len(times) >= most:
+                    waits.append(times[most - 1] - since)
+            if waits:
                 raise TooManyTries(math.ceil(max(waits) / SECOND))
             sessions.delete_attempts_until(connection, since)
-            sessions.add_attempt(connection, attempt := new_id(), limits, now())
+            attempt = new_id()
+            sessions.add_attempt(connection, attempt, limits, now())
         return attempt
 
 
 def _attempts(connection: Connection, subject: str, since: int) -> list[int]:
-    """Another server's clock may be a little ahead. What a wrong one counted must not lock anyone out for years."""
+    """Return the times of a subject's recent tries.
+
+    Another server's clock may be a little ahead, but what a wrong one counted must not lock anyone out for years.
+    """
     return [at for at in sessions.attempts(connection, subject, since) if at < since + 2 * WINDOW_SECONDS * SECOND]
 
 
 def _limits(name: str, address: str, mark: str) -> dict[str, int]:
-    """A browser in which the person signed in before is counted apart, so strangers can't lock them out of it.
+    """Return the subjects against which a try counts, each with its limit.
 
-    Subjects are hashed, since people type passphrases into the wrong field.
+    A browser in which the person signed in before is counted apart, so strangers can't lock them out of it. Subjects
+    are hashed, since people type passphrases into the wrong field.
     """
     if mark:
         return {f"browser {digest(mark)}": _OF_ONE_CALLER}
@@ -97,7 +123,7 @@ def _limits(name: str, address: str, mark: str) -> dict[str, int]:
 
 
 def _mark(user: User, nonce: str) -> str:
-    """Keyed by the salted hash, so a new passphrase voids it."""
+    """Return a browser's mark for a user. It is keyed by the salted hash, so a new passphrase voids it."""
     return f"{nonce}.{hmac.new(user.passphrase_hash.encode(), nonce.encode(), 'sha256').hexdigest()}"
 
 

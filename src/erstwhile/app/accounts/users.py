@@ -1,9 +1,4 @@
-"""The names of users and actors, and who may go by which.
-
-Users, and the grants by which agents reach spaces over HTTP.
-
-What a role in a space lets a user hand to an agent.
-"""
+"""Users, their roles, and the grants by which agents reach spaces over HTTP."""
 
 import re
 import secrets
@@ -30,21 +25,30 @@ from erstwhile.system.settings import Settings
 
 __all__ = ["TOKEN_PREFIX", "Accounts", "Issued", "Role", "User", "modes_of", "narrowed", "reach", "withdraw"]
 
-_LONGEST_ACTOR, _LONGEST_EMAIL = 200, 254
+TOKEN_PREFIX = "erst_"
+_USE_NOTED_EVERY = HOUR
+_LONGEST_ACTOR = 200
+_LONGEST_EMAIL = 254
 
 
 def user_name(name: str) -> str:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,47}", name := name.strip().lower()):
+    """Return a user's name in lower case, or refuse an invalid one."""
+    name = name.strip().lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,47}", name):
         raise Refused("A user's name is up to 48 letters, digits, ., - and _. An email address goes after --email.")
     return name
 
 
 def email_key(address: str) -> str:
-    """Only ASCII is lowered, or an address with the Kelvin sign would pass for one with a k."""
+    """Return an email address as it is compared.
+
+    Only ASCII is lowered, or an address with the Kelvin sign would pass for one with a k.
+    """
     return re.sub(r"[A-Z]+", lambda capitals: capitals[0].lower(), address.strip())
 
 
 def checked_email(address: str) -> str:
+    """Return an email address as it is stored, or refuse an invalid one. It may be empty."""
     address = email_key(address)
     is_sound = len(address) <= _LONGEST_EMAIL and address.isprintable() and re.fullmatch(r"[^@\s]+@[^@\s]+", address)
     if address and not is_sound:
@@ -53,6 +57,7 @@ def checked_email(address: str) -> str:
 
 
 def checked_actor(name: str) -> str:
+    """Return an actor's name as it is stored, or refuse an invalid one."""
     name = unicodedata.normalize("NFC", " ".join(name.split()))
     if not 0 < len(name) <= _LONGEST_ACTOR or not name.isprintable() or scrub(name).text != name:
         raise Refused(f"An actor's name is up to {_LONGEST_ACTOR} visible characters and no secret, such as build-bot.")
@@ -60,26 +65,31 @@ def checked_actor(name: str) -> str:
 
 
 def require_free(connection: Connection, name: str, user: User | None, now: int) -> None:
-    """Whoever has an actor's name has its journal, its proposals and its standing as a judge."""
+    """Refuse a name that another user, or a token that is not this user's, goes by.
+
+    Whoever has an actor's name has its journal, its proposals and its record of verdicts.
+    """
     holders: list[User | None] = [each for each in users.every(connection) if name_key(each.name) == name_key(name)]
     holders += [
         grant.user
         for grant in grants.every(connection)
         if name_key(grant.actor) == name_key(name) and not grant.has_expired(now)
     ]
+    user_id = user.id if user else None
     for holder in holders:
-        if (holder and holder.id) != (user and user.id):
+        holder_id = holder.id if holder else None
+        if holder_id != user_id:
             whose = f"the user {holder.name}" if holder else "a token that belongs to no user"
             raise Refused(f'The name "{name}" is taken by {whose}, and the two would act as one. Choose another.')
 
 
 def modes_of(role: Role) -> tuple[Mode, ...]:
-    """Those that it may hand on, the widest first."""
+    """Return the modes that a role may hand to an agent, the widest first."""
     return tuple(mode for mode in get_args(Mode) if _within(role, mode) == mode)
 
 
 def narrowed(user: User, wanted: Mapping[str, Mode]) -> dict[str, Mode]:
-    """What of `wanted` the user may hand to an agent today."""
+    """Return the part of `wanted` that the user may hand to an agent today."""
     return {name: _within(user.spaces[name], mode) for name, mode in wanted.items() if name in user.spaces}
 
 
@@ -87,17 +97,20 @@ def _within(role: Role, mode: Mode) -> Mode:
     return mode if role == "owner" else lesser(role, mode)
 
 
-TOKEN_PREFIX = "erst_"
-_USE_NOTED_EVERY = HOUR
 
 
 def reach(issued: Issued) -> Mapping[str, Mode]:
-    """Of what it was given, what its user still has. Nothing without its default, or writes would land elsewhere."""
+    """Return the spaces and modes of a grant that its user still has.
+
+    Without its default space a grant has none, or writes would land elsewhere.
+    """
     left = narrowed(issued.user, issued.spaces) if issued.user else issued.spaces
     return left if next(iter(issued.spaces)) in left else {}
 
 
 class Accounts:
+    """The users and grants of a home, in their open database."""
+
     def __init__(self, settings: Settings) -> None:
         outdated = backups.outdated(settings)
         if outdated:
@@ -107,7 +120,7 @@ class Accounts:
 
     @contextmanager
     def changing(self) -> Iterator[Connection]:
-        """A write transaction on users or tokens. Their backups follow it before the block ends."""
+        """Yield a write transaction on users or tokens. Their backups follow it before the block ends."""
         with self.database.writing() as connection:
             yield connection
         backups.keep_current(self._settings, self.database)
@@ -132,8 +145,10 @@ class Accounts:
             return users.find(connection, "email", email_key(address))
 
     def add_user(self, name: str, spaces: Mapping[str, Role], *, email: str = "", passphrase: str = "") -> User:
-        name, email = user_name(name), checked_email(email)
-        hashed = passphrase and hash_passphrase(passphrase)
+        """Add a user, unless the name or the email is taken."""
+        name = user_name(name)
+        email = checked_email(email)
+        hashed = hash_passphrase(passphrase) if passphrase else ""
         user = User(new_id(), name, spaces, email, hashed, secrets.token_urlsafe(24), now())
         with self.changing() as connection:
             if users.find(connection, "name", name):
@@ -150,8 +165,8 @@ class Accounts:
         email: str | None = None,
         passphrase: str | None = None,
     ) -> User:
-        """A role of None withdraws that space. An empty email or passphrase removes it."""
-        hashed = passphrase and hash_passphrase(passphrase)
+        """Change a user. A role of None withdraws that space, and an empty email or passphrase removes it."""
+        hashed = hash_passphrase(passphrase) if passphrase else passphrase
         with self.changing() as connection:
             user = _with_roles(_required(connection, name), spaces or {})
             if email is not None:
@@ -176,29 +191,32 @@ class Accounts:
         is_device: bool = False,
         expires_at: int | None = None,
     ) -> tuple[Issued, str]:
-        """Returns its secret too, which is kept nowhere."""
+        """Create a token, and return it with its secret, which is kept nowhere."""
         secret = TOKEN_PREFIX + secrets.token_hex(24)
         kind: Kind = "device" if is_device else "token"
         issued = Issued(new_id(), kind, checked_actor(actor), spaces, "", now(), expires_at, None, user)
         return self._issue(issued, digest(secret)), secret
 
     def create_consent(self, user: User, actor: str, spaces: Mapping[str, Mode], *, client: str) -> Issued:
-        """`client` is the app's name. The actor's must be no other person's: put the user's name in it."""
-        return self._issue(
-            Issued(new_id(), "oauth", checked_actor(actor), spaces, client, now(), None, None, user), None
-        )
+        """Create the grant by which a user lets in the app named `client`.
+
+        The actor's name must be no other person's: put the user's name in it.
+        """
+        issued = Issued(new_id(), "oauth", checked_actor(actor), spaces, client, now(), None, None, user)
+        return self._issue(issued, None)
 
     def grants(self) -> list[Issued]:
         with self.database.reading() as connection:
             return grants.every(connection)
 
     def grant(self, id: str) -> Grant | None:
-        """None once it has expired or been revoked, or while its user lacks its default space."""
+        """Return a grant, or None if it has expired or been revoked, or its user lacks its default space."""
         with self.database.reading() as connection:
             issued = grants.find(connection, "id", id)
         return self._in_force(issued)
 
     def grant_for(self, secret: str) -> Grant | None:
+        """Return the grant of a token's secret, if it is in force."""
         if not secret.startswith(TOKEN_PREFIX):
             return None
         with self.database.reading() as connection:
@@ -206,9 +224,10 @@ class Accounts:
         return self._in_force(issued)
 
     def revoke(self, id: str) -> Issued | None:
-        """None if there was no such grant."""
+        """Delete a grant and return it, or None if there was no such grant."""
         with self.changing() as connection:
-            if issued := grants.find(connection, "id", id):
+            issued = grants.find(connection, "id", id)
+            if issued:
                 grants.delete(connection, id)
         return issued
 
@@ -223,7 +242,11 @@ class Accounts:
         return issued
 
     def _in_force(self, issued: Issued | None) -> Grant | None:
-        if not issued or issued.has_expired(at := now()) or not (spaces := reach(issued)):
+        at = now()
+        if not issued or issued.has_expired(at):
+            return None
+        spaces = reach(issued)
+        if not spaces:
             return None
         if abs(at - (issued.used_at or 0)) > _USE_NOTED_EVERY:
             with suppress(Unavailable), self.database.writing(durable=False) as connection:
@@ -232,7 +255,7 @@ class Accounts:
 
 
 def withdraw(settings: Settings, space: str) -> None:
-    """Takes a deleted space from every user and grant, so that a later space of that name is not theirs."""
+    """Take a deleted space from every user and grant, so that a later space of that name is not theirs."""
     if not storage_of(settings).has_accounts():
         return
     with closing(Accounts(settings)) as accounts, accounts.changing() as connection:
@@ -248,19 +271,21 @@ def withdraw(settings: Settings, space: str) -> None:
 
 
 def _required(connection: Connection, name: str) -> User:
-    if not (user := users.find(connection, "name", user_name(name))):
+    user = users.find(connection, "name", user_name(name))
+    if not user:
         raise NotFound(f'There is no user "{name}". `erstwhile users list` shows who there is.')
     return user
 
 
 def _with_roles(user: User, changed: Mapping[str, Role | None]) -> User:
-    """Naming all of their spaces also sets the order, and so the default."""
+    """Return the user with these roles changed. Naming all of their spaces also sets the order, and so the default."""
     roles = changed if changed.keys() >= user.spaces.keys() else {**user.spaces, **changed}
     return replace(user, spaces={name: role for name, role in roles.items() if role})
 
 
 def _save(connection: Connection, user: User) -> None:
-    if (other := users.find(connection, "email", user.email)) and other.id != user.id:
+    other = users.find(connection, "email", user.email)
+    if other and other.id != user.id:
         raise Refused(f"The user {other.name} has that email already. Give another.")
     users.save(connection, user)
 

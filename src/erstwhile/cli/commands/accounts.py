@@ -1,9 +1,4 @@
-"""What `users` and `tokens` share: the accounts, and spaces as flags name them.
-
-`erstwhile users`: the people who may sign in to a server.
-
-`erstwhile tokens`: what agents, devices and apps reach a server with.
-"""
+"""`erstwhile users` and `erstwhile tokens`: who may sign in to a server, and what agents reach it with."""
 
 import re
 import sys
@@ -27,10 +22,23 @@ if TYPE_CHECKING:
     from erstwhile.app.accounts.users import Accounts, Issued, Role, User
 
 MODES: tuple[Mode, ...] = get_args(Mode)
+_ROLES_HELP = f"A space, and their role in it: owner (the default), {', '.join(MODES)}. Repeatable."
+_UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="Up to 48 letters, digits, ., - and _.")]
+Roles = Annotated[list[str] | None, typer.Option("--space", metavar="NAME[:ROLE]", help=_ROLES_HELP)]
+Leaked = Annotated[bool, typer.Option("--leaked", help="Also refuse, at once, every token that an older key signed.")]
+
+commands = typer.Typer()
+_users = typer.Typer(help="Add, change and remove the people who may sign in to the server.", no_args_is_help=True)
+commands.add_typer(_users, name="users", epilog="Example: erstwhile users add ana")
+_tokens = typer.Typer(help="Create, list and revoke the tokens of agents, devices and apps.", no_args_is_help=True)
+commands.add_typer(_tokens, name="tokens", epilog="Example: erstwhile tokens create build-bot --space team:inbox")
 
 
 @contextmanager
 def opened() -> Iterator[tuple[Settings, "Accounts"]]:
+    """Open the accounts for a command, and warn of lost ones and of backups that its change can't reach."""
     from erstwhile.app.accounts import backups
     from erstwhile.app.accounts.users import Accounts
 
@@ -47,17 +55,23 @@ def opened() -> Iterator[tuple[Settings, "Accounts"]]:
 
 
 def named_user(accounts: "Accounts", name: str) -> "User":
-    if not (user := accounts.user(name)):
-        names = ", ".join(user.name for user in accounts.users())
-        raise NotFound(f"There is no such user. {f'The users are {names}.' if names else 'There are none yet.'}")
+    """Return the user of this name, or refuse with a list of the users."""
+    user = accounts.user(name)
+    if not user:
+        names = ", ".join(other.name for other in accounts.users())
+        hint = f"The users are {names}." if names else "There are none yet."
+        raise NotFound(f"There is no such user. {hint}")
     return user
 
 
 def parse_spaces(given: list[str], suffixes: tuple[str, ...]) -> dict[str, str]:
-    """Each with what follows its colon, if anything. As in the setting `space`, commas may separate several."""
+    """Return each space that the flags name, with what follows its colon. Commas may separate several."""
     spaces: dict[str, str] = {}
-    for text, colon, suffix in (item.partition(":") for items in given for item in items.split(",")):
-        name, suffix = parse_space(text), mode_name(suffix)
+    items = [item for flag in given for item in flag.split(",")]
+    for item in items:
+        text, colon, suffix = item.partition(":")
+        name = parse_space(text)
+        suffix = mode_name(suffix)
         if colon and suffix not in suffixes:
             raise Refused(f"After {name} and a colon comes one of {', '.join(suffixes) or 'nothing here'}.")
         if spaces.setdefault(name, suffix) != suffix:
@@ -73,6 +87,7 @@ def parse_space(name: str) -> str:
 
 
 def create_missing(settings: Settings, names: Iterable[str]) -> Reply:
+    """Create those of the spaces that don't exist, and return the reply's member that lists them."""
     from erstwhile.store.storage import storage_of
     from erstwhile.writing.spaces import open_space
 
@@ -84,10 +99,12 @@ def create_missing(settings: Settings, names: Iterable[str]) -> Reply:
 
 
 def when(at: int | None) -> str:
+    """Format a time to the second, or return "" for none."""
     return iso(at - at % SECOND) if at else ""
 
 
 def spelt(spaces: Mapping[str, Any]) -> str:
+    """Format spaces with their roles or modes, as `--space` takes them."""
     return ", ".join(f"{name}:{right}" for name, right in spaces.items()) or "no space"
 
 
@@ -96,14 +113,6 @@ def say_created(reply: Reply) -> None:
         line(f"Created the space {name}.")
 
 
-commands = typer.Typer()
-_users = typer.Typer(help="Add, change and remove the people who may sign in to the server.", no_args_is_help=True)
-commands.add_typer(_users, name="users", epilog="Example: erstwhile users add ana")
-
-_ROLES_HELP = f"A space, and their role in it: owner (the default), {', '.join(MODES)}. Repeatable."
-
-Name = Annotated[str, typer.Argument(metavar="NAME", help="Up to 48 letters, digits, ., - and _.")]
-Roles = Annotated[list[str] | None, typer.Option("--space", metavar="NAME[:ROLE]", help=_ROLES_HELP)]
 
 
 @_users.command(epilog="Example: erstwhile users add ben --space ben --space team:inbox")
@@ -117,7 +126,8 @@ def add(
     """Add a user. Without --space, the first owns the default space, and each later one a new space."""
     from erstwhile.app.accounts import users
 
-    name, email = users.user_name(name), users.checked_email(email)
+    name = users.user_name(name)
+    email = users.checked_email(email)
     with opened() as (settings, accounts):
         if accounts.user(name):
             raise Refused(f"The user {name} exists already. `erstwhile users set {name}` changes them.")
@@ -144,14 +154,21 @@ def set_(
     json: Json = False,
 ) -> None:
     """Change a user's spaces, email or passphrase. Spaces that you don't name stay as they are."""
-    granted, withdrawn = _roles(roles or []), parse_spaces(remove_space or [], ())
+    granted = _roles(roles or [])
+    withdrawn = parse_spaces(remove_space or [], ())
     if not (granted or withdrawn) and email is None and passphrase is None:
         raise Refused("Say what to change: --space, --remove-space, --email or --passphrase.")
     with opened() as (settings, accounts):
         user = named_user(accounts, name)
-        if strange := [space for space in withdrawn if space not in user.spaces or space in granted]:
-            raise Refused(f"{strange[0]} can't be withdrawn: {user.name} doesn't have it, or --space names it too.")
-        typed = None if passphrase is None else _passphrase(user.name, is_optional=False) if passphrase else ""
+        invalid = [space for space in withdrawn if space not in user.spaces or space in granted]
+        if invalid:
+            raise Refused(f"{invalid[0]} can't be withdrawn: {user.name} doesn't have it, or --space names it too.")
+        if passphrase is None:
+            typed = None
+        elif passphrase:
+            typed = _passphrase(user.name, is_optional=False)
+        else:
+            typed = ""
         user = accounts.set_user(name, spaces=dict.fromkeys(withdrawn) | granted, email=email, passphrase=typed)
     answer(_about(user) | create_missing(settings, granted), json, lambda reply: _changed("Changed", reply))
 
@@ -183,12 +200,15 @@ def _own_space(settings: Settings, accounts: "Accounts", name: str) -> str:
 
 
 def _passphrase(name: str, *, is_optional: bool) -> str:
-    """Never an argument, which the process list and the shell's history would show."""
+    """Read a passphrase from the prompt or standard input. The process list and history would show an argument."""
     from erstwhile.app.accounts.passphrases import LONGEST, SHORTEST
 
     if sys.stdin.isatty():
-        hint = f"{SHORTEST} characters or more{'; none if a proxy signs them in' * is_optional}"
-        if (typed := _asked(f"Passphrase for {name} ({hint})")) and typed != _asked("Once more"):
+        hint = f"{SHORTEST} characters or more"
+        if is_optional:
+            hint += "; none if a proxy signs them in"
+        typed = _asked(f"Passphrase for {name} ({hint})")
+        if typed and typed != _asked("Once more"):
             raise Refused("The two passphrases differ. Nothing was changed; try again.")
     else:
         typed = sys.stdin.buffer.readline(4 * LONGEST + 8).decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
@@ -221,16 +241,14 @@ def _users_listed(reply: Reply) -> None:
         line("There are no users yet. `erstwhile users add NAME` adds one.")
     width = max((len(user["name"]) for user in reply["users"]), default=0)
     for user in reply["users"]:
-        notes = filter(None, (user.get("email"), "" if user["has_passphrase"] else "no passphrase"))
+        notes = []
+        if user.get("email"):
+            notes.append(user["email"])
+        if not user["has_passphrase"]:
+            notes.append("no passphrase")
         line((f"{user['name']:<{width}}  ", "bold"), spelt(user["spaces"]), (f"  {', '.join(notes)}", "dim"))
 
 
-_tokens = typer.Typer(help="Create, list and revoke the tokens of agents, devices and apps.", no_args_is_help=True)
-commands.add_typer(_tokens, name="tokens", epilog="Example: erstwhile tokens create build-bot --space team:inbox")
-
-_UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
-
-Leaked = Annotated[bool, typer.Option("--leaked", help="Also refuse, at once, every token that an older key signed.")]
 
 
 @_tokens.command(epilog="Example: erstwhile tokens create build-bot --space team:inbox --expires 90d")
@@ -250,7 +268,8 @@ def create(
     json: Json = False,
 ) -> None:
     """Make a token for an agent or a device. Without --space, it has its user's spaces, or else the default one."""
-    wanted, expires_at = parse_spaces(modes or [], MODES), _expiry(expires) if expires else None
+    wanted = parse_spaces(modes or [], MODES)
+    expires_at = _expiry(expires) if expires else None
     with opened() as (settings, accounts):
         holder = named_user(accounts, user) if user else None
         spaces = _modes(settings, holder, wanted)
@@ -271,7 +290,8 @@ def revoke(
 ) -> None:
     """End a token, or an app's connection, at once and on every server."""
     with opened() as (_, accounts):
-        if not (issued := accounts.revoke(id.strip())):
+        issued = accounts.revoke(id.strip())
+        if not issued:
             raise NotFound("No token has that id. `erstwhile tokens list` shows the ids.")
     answer({"revoked": issued.id}, json, lambda _: line(("Revoked ", "green"), f"{issued.id}, of {issued.actor}."))
 
@@ -288,7 +308,7 @@ def rotate_key(leaked: Leaked = False, json: Json = False) -> None:
 
 
 def _modes(settings: Settings, user: "User | None", wanted: dict[str, str]) -> dict[str, Mode]:
-    """A mode that is not named is the widest that the user may hand on."""
+    """Return a new token's spaces and modes. A mode that is not named is the widest that the user may hand on."""
     from erstwhile.app.accounts.users import modes_of
 
     if not user:
@@ -299,7 +319,8 @@ def _modes(settings: Settings, user: "User | None", wanted: dict[str, str]) -> d
 
 
 def _expiry(text: str) -> int:
-    if span := re.fullmatch(r"([0-9]{1,3}) ?([hdwy])", text.strip().lower()):
+    span = re.fullmatch(r"([0-9]{1,3}) ?([hdwy])", text.strip().lower())
+    if span:
         at = now() + int(span[1]) * _UNITS[span[2]]
     else:
         try:
@@ -315,7 +336,7 @@ def _described(issued: "Issued") -> Reply:
     from erstwhile.app.accounts.users import reach
 
     return {"id": issued.id, "kind": issued.kind, "actor": issued.actor, "spaces": dict(reach(issued))} | without_empty(
-        user=issued.user and issued.user.name,
+        user=issued.user.name if issued.user else None,
         client=issued.client,
         created_at=when(issued.created_at),
         expires_at=when(issued.expires_at),
@@ -339,10 +360,11 @@ def _tokens_listed(reply: Reply) -> None:
         line((f"{token['id']}  ", "dim"), (f"{token['actor']}  ", "bold"), spelt(token["spaces"]))
         what = f"the app {token.get('client', '')}" if token["kind"] == "oauth" else token["kind"]
         ends = "expired" if "expired" in token else "expires"
-        notes = (
+        notes = [
             f"{what} of {token['user']}" if "user" in token else what,
             f"made {token['created_at'][:10]}",
             f"last used {token['used_at'][:10]}" if "used_at" in token else "never used",
-            f"{ends} {token['expires_at'][:10]}" if "expires_at" in token else "",
-        )
-        line((", ".join(filter(None, notes)), "dim"), indent=len(token["id"]) + 2)
+        ]
+        if "expires_at" in token:
+            notes.append(f"{ends} {token['expires_at'][:10]}")
+        line((", ".join(notes), "dim"), indent=len(token["id"]) + 2)

@@ -28,7 +28,8 @@ def backup(
     yes: Yes = False,
 ) -> None:
     """Take a verified copy of a space and of the accounts, or restore one. Servers can keep running."""
-    if (target is not None) + list_ + (restore is not None) > 1:
+    choices = [target is not None, list_, restore is not None]
+    if choices.count(True) > 1:
         raise Refused("Choose one of a FILE or FOLDER, --list and --restore.")
     settings = load_settings(space=space)
     name = next(iter(settings.grants))
@@ -71,7 +72,9 @@ def _take(settings: Settings, name: str, target: str | None, *, yes: bool) -> Re
         accounts = account_backups.back_up(settings, path.parent)
     except Unavailable as error:
         raise Unavailable(f"The space is backed up in {path}, but the accounts are not. {error}") from error
-    return reply | without_empty(accounts=accounts and str(accounts))
+    if accounts:
+        reply["accounts"] = str(accounts)
+    return reply
 
 
 def _list(settings: Settings, name: str) -> Reply:
@@ -79,13 +82,12 @@ def _list(settings: Settings, name: str) -> Reply:
     from erstwhile.store import backups
     from erstwhile.writing import spaces
 
-    found = [
-        without_empty(
-            path=str(path), at=f"{label.at:%Y-%m-%dT%H:%M:%SZ}", before=label.before, bytes=path.stat().st_size
-        )
-        for path in backups.list_backups(settings, name)
-        if (label := backups.label_of(path))
-    ]
+    found = []
+    for path in backups.list_backups(settings, name):
+        label = backups.label_of(path)
+        if label:
+            at = f"{label.at:%Y-%m-%dT%H:%M:%SZ}"
+            found.append(without_empty(path=str(path), at=at, before=label.before, bytes=path.stat().st_size))
     elsewhere = [str(path) for path in backups.known_copies(settings, name)]
     if not found and not elsewhere and name not in load_settings().grants:
         spaces.require(settings, name)
@@ -123,8 +125,10 @@ def _restore(settings: Settings, name: str, path: Path, *, is_named: bool, yes: 
     from erstwhile.store import backups
     from erstwhile.writing import spaces
 
-    if not is_named and (label := backups.label_of(path)):
-        name = label.space
+    if not is_named:
+        label = backups.label_of(path)
+        if label:
+            name = label.space
     held = _held(spaces.contents(path))
     confirm(f"Replace the space {name} with {path.name} ({held})? Its present state is backed up first.", yes=yes)
     return {"space": name, "restored": str(path)} | spaces.restore(settings, name, path, erase_again)

@@ -124,7 +124,8 @@ def _ask(session: "Session", request: "Request") -> None:
     from erstwhile.app.erase.erase import Erasure
 
     erasure = Erasure(session, request)
-    _show(preview := erasure.preview())
+    preview = erasure.preview()
+    _show(preview)
     if "cited_passages" in preview and agrees("Erase the cited passages too?"):
         _ask(session, replace(request, with_passages=True))
         return
@@ -137,7 +138,7 @@ def _ask(session: "Session", request: "Request") -> None:
 
 
 def _show(reply: Reply, most: int | None = _SHOWN) -> None:
-    """What has just been erased isn't printed again: a terminal's output may be kept, or imported."""
+    """Show a preview or an outcome. Erased text isn't printed again: a terminal's output may be kept, or imported."""
     if reply.get("erased"):
         _show_outcome(reply)
     elif reply["counts"]:
@@ -148,7 +149,9 @@ def _show(reply: Reply, most: int | None = _SHOWN) -> None:
     else:
         line("An earlier erasure is not finished." if "unfinished" in reply else "Nothing in the memory matches.")
     # A copy that stays would repeat the erased sentence.
-    shown = {name: heading for name, heading in _STAYING.items() if name != "spared_copies" or not reply.get("erased")}
+    shown = dict(_STAYING)
+    if reply.get("erased"):
+        del shown["spared_copies"]
     _show_rows(reply, shown, most)
     _show_remains(reply, most)
 

@@ -1,4 +1,4 @@
-"""`erstwhile eval`."""
+"""`erstwhile eval`: scores search on the user's own questions."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,11 +1,4 @@
-"""`erstwhile import`.
-
-The command that writes a space to a file.
-
-The command that brings the vault and the memory into step.
-
-`erstwhile reindex`, and the embedding that an import ends with.
-"""
+"""Commands that move memory to and from files: `import`, `export`, `sync`, and `reindex`, which embeds."""
 
 import os
 import sys
@@ -29,6 +22,8 @@ if TYPE_CHECKING:
     from erstwhile.files.importer.run import Import
     from erstwhile.recall.space import Space
 
+_FOLDERS_SHOWN = 10
+
 commands = typer.Typer()
 
 
@@ -49,7 +44,8 @@ def export(
         raise Refused("With -, the standard output is the export itself. Leave out --json, or name a file.")
     format = save.format_of(Path(file), format)
     with owners_session(space) as session:
-        settings, name = session.settings, session.granted()
+        settings = session.settings
+        name = session.granted()
         if file == "-":
             return _print(session.space(), format)
         path = Path(os.path.realpath(file))
@@ -106,12 +102,13 @@ def reindex(
         if full:
             with opened.database.writing() as connection:
                 update.rebuild(opened.latest(connection))
-        if (embedder := session.embeddings.model.get(wait=None)) is None:
+        embedder = session.embeddings.model.get(wait=None)
+        if embedder is None:
             raise Unavailable(session.embeddings.warning())
         embedding.adopt(opened, embedder)
         reply = embed_backlog(session)
         answer(reply, json, partial(_show_reindexed, full=full))
-    sys.exit("warning" in reply)
+    sys.exit(1 if "warning" in reply else 0)
 
 
 def _show_reindexed(reply: Reply, *, full: bool) -> None:
@@ -119,14 +116,17 @@ def _show_reindexed(reply: Reply, *, full: bool) -> None:
         line("Rebuilt the index from the ledger.")
     if reply["embedded"]:
         line(("Embedded ", "green"), f"{counted(reply['embedded'], 'text')}.")
-    if left := reply["pending_embeddings"]:
+    left = reply["pending_embeddings"]
+    if left:
         line(f"Only keywords can find {counted(left, 'text')} so far. Run this again to go on.")
     else:
         line("Every text has its vector.")
 
 
 def embed_backlog(session: "Session") -> Reply:
-    space, done = session.space(), 0
+    """Make the missing vectors behind a progress bar, and return how many were made and how many are left."""
+    space = session.space()
+    done = 0
     with space.view() as view:
         total = view.index.backlog()
     # Loaded first, so that a download has the terminal to itself.
@@ -141,11 +141,12 @@ def embed_backlog(session: "Session") -> Reply:
             session.embeddings.embed_all(space, advance)
     with space.view() as view:
         left = view.index.backlog()
-    warning = left > 0 and session.embeddings.model.state != "ready" and session.embeddings.warning()
+    warning = None
+    if left > 0 and session.embeddings.model.state != "ready":
+        warning = session.embeddings.warning()
     return without_empty(embedded=max(done, total - left), pending_embeddings=left, warning=warning)
 
 
-_FOLDERS_SHOWN = 10
 
 
 @commands.command("import", epilog="Example: erstwhile import ~/.claude/projects notes/")
@@ -188,7 +189,8 @@ def import_(
         line((failure["error"], "red"), stderr=True)
     finished = {} if dry_run or link else _finish(reply.get("spaces", [job.default]), embed=embed)
     answer(reply | finished, json, lambda _: None)
-    sys.exit(any(failure["named"] for failure in reply.get("failed", [])))
+    has_failed = any(failure["named"] for failure in reply.get("failed", []))
+    sys.exit(1 if has_failed else 0)
 
 
 def _show_gone_folders(reply: Reply) -> None:
@@ -213,13 +215,18 @@ def _import(session: "Session", project: str, dry_run: bool) -> "Import":
 
 
 def _finish(spaces: list[str], *, embed: bool) -> Reply:
-    """Opening a space as its owner also sees to its upkeep and its daily backup."""
+    """Embed what was imported, and return the totals. Opening each space also sees to its upkeep and daily backup."""
     total: Reply = {}
     for name in spaces:
         with owners_session(name) as session:
             session.space()
-            for key, value in (embed_backlog(session) if embed else {}).items():
-                total[key] = value if isinstance(value, str) else total.get(key, 0) + value
+            if not embed:
+                continue
+            for key, value in embed_backlog(session).items():
+                if isinstance(value, str):
+                    total[key] = value
+                else:
+                    total[key] = total.get(key, 0) + value
     return total
 
 
@@ -234,7 +241,9 @@ def _restore(path: Path, space: str | None, *, embed: bool, as_json: bool) -> No
         rescope.upgrade(session.settings, session.space())
         if not as_json:
             show_restored(reply)
-        answer(reply | (embed_backlog(session) if embed else {}), as_json, lambda _: None)
+        if embed:
+            reply = reply | embed_backlog(session)
+        answer(reply, as_json, lambda _: None)
 
 
 @commands.command(epilog="Example: erstwhile sync --vault ~/Notes")
@@ -267,5 +276,6 @@ def _show(reply: Reply) -> None:
         line(f"Proposal {id} waits for you: ", ("erstwhile review", "bold"), indent=2)
     for problem in reply.get("problems", ()):
         line((problem["path"], "yellow"), f": {problem['problem']}", indent=2)
-    if more := reply.get("more_problems"):
+    more = reply.get("more_problems")
+    if more:
         line(f"And {more:,} more files.", indent=2)

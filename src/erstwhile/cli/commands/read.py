@@ -1,9 +1,4 @@
-"""Commands that read.
-
-Commands that sum up: `brief` and `timeline`.
-
-The `explore` command, and its replies laid out for a person.
-"""
+"""Commands that read, and the layout of a brief, a timeline and a walk of the graph for a person."""
 
 from collections import defaultdict
 from functools import partial
@@ -21,6 +16,16 @@ from erstwhile.model.replies import Reply, counted
 from erstwhile.model.requests import reads
 from erstwhile.recall.explore import LAYERS
 from erstwhile.system.settings import load_settings
+
+_HEADINGS = {"conversations": "Where work stopped", "open": "Open questions and needs", "related": "Worth a look"}
+_DETAILS = {
+    "rationale": "because",
+    "rejected": "rejected",
+    "trigger": "when",
+    "anti_trigger": "not when",
+    "reason": "because",
+    "replaced_by": "replaced by",
+}
 
 commands = typer.Typer()
 
@@ -76,15 +81,6 @@ def status(space: SpaceName = None, json: Json = False, **arguments: Any) -> Non
         answer(memory.status(**arguments), json, show)
 
 
-_HEADINGS = {"conversations": "Where work stopped", "open": "Open questions and needs", "related": "Worth a look"}
-_DETAILS = {
-    "rationale": "because",
-    "rejected": "rejected",
-    "trigger": "when",
-    "anti_trigger": "not when",
-    "reason": "because",
-    "replaced_by": "replaced by",
-}
 
 
 @commands.command(epilog='Example: erstwhile brief "session storage"')
@@ -109,6 +105,7 @@ def timeline(space: SpaceName = None, json: Json = False, **arguments: Any) -> N
 
 
 def show_brief(reply: Reply) -> None:
+    """Print a brief, section by section."""
     line((f"Brief: {reply.get('topic') or reply['project']}", "bold"))
     if "hint" in reply:
         line(reply["hint"])
@@ -117,7 +114,10 @@ def show_brief(reply: Reply) -> None:
             line()
             line((_HEADINGS.get(name, name.replace("_", " ").capitalize()), "bold"))
             for item in items:
-                (_conversation if name == "conversations" else _item)(item)
+                if name == "conversations":
+                    _conversation(item)
+                else:
+                    _item(item)
     if "truncated" in reply:
         line()
         line(("There is more; raise --max-chars to see it.", "dim"))
@@ -130,16 +130,21 @@ def _item(item: Reply, label: str = "", indent: int = 2) -> None:
         item.get("type"),
         render.period(item),
         f"{item['by']}, {item['at']}" if "by" in item else item["at"],
-        "title" in item and f'in "{item["title"]}"',
-        item.get("project"),
-        "world" in item and f"world {item['world']}",
     ]
+    if "title" in item:
+        facts.append(f'in "{item["title"]}"')
+    facts.append(item.get("project"))
+    if "world" in item:
+        facts.append(f"world {item['world']}")
     for name, word in _DETAILS.items():
         values = item.get(name, [])
-        for value in values if isinstance(values, list) else [values]:
+        if not isinstance(values, list):
+            values = [values]
+        for value in values:
             line((f"{word}: ", "dim"), value, indent=indent + 2)
     about = "".join(f" · {fact}" for fact in facts if fact)
-    line((item["citation"], "cyan"), (warnings and f"  {warnings}", "yellow"), (about, "dim"), indent=indent + 2)
+    warned = f"  {warnings}" if warnings else ""
+    line((item["citation"], "cyan"), (warned, "yellow"), (about, "dim"), indent=indent + 2)
     for name, word in (("outcomes", "outcome"), ("against", "against")):
         for other in item.get(name, []):
             _item(other, word, indent + 2)
@@ -159,8 +164,9 @@ def _conversation(item: Reply) -> None:
     cited = (f"  {item['citation']}", "cyan")
     line(("- ", "dim"), f"{item['at']}{branch}  ", item.get("title", ""), cited, labels, indent=2)
     for role in ("request", "answer"):
-        if said := item.get(role):
-            line((f"last {role}: ", "dim"), said["text"], (f"  {said['citation']}", "cyan"), indent=4)
+        turn = item.get(role)
+        if turn:
+            line((f"last {role}: ", "dim"), turn["text"], (f"  {turn['citation']}", "cyan"), indent=4)
     _updates(item, 4)
 
 
@@ -189,7 +195,10 @@ def _events(reply: Reply) -> None:
 
 def _event(event: Reply, date: str) -> None:
     edge = f"{event['edge']}: " if "edge" in event else ""
-    notes = ", ".join([*(["future"] if event.get("tense") == "future" else []), *event.get("labels", [])])
+    labels = list(event.get("labels", []))
+    if event.get("tense") == "future":
+        labels.insert(0, "future")
+    notes = ", ".join(labels)
     line(
         (f"{date}  ", "green"),
         (edge, "dim"),
@@ -214,7 +223,9 @@ def explore(
 
 
 def _show(reply: Reply) -> None:
-    {"walk": _walk, "path": _path, "tree": _tree, "communities": _communities, "frame": _frame}[reply["view"]](reply)
+    layouts = {"walk": _walk, "path": _path, "tree": _tree, "communities": _communities, "frame": _frame}
+    show_view = layouts[reply["view"]]
+    show_view(reply)
     if reply.get("truncated"):
         line(("This is only a part. Raise --limit, or narrow it with --relations.", "dim"))
 
@@ -225,8 +236,14 @@ def _node(node: Reply) -> list[Styled]:
 
 def _marks(item: Reply) -> list[Styled]:
     status = item.get("status", "current")
-    marks = [status != "current" and status, period(item), *item.get("labels", [])]
-    return [(f"  ({', '.join(filter(None, marks))})", "yellow")] * any(marks)
+    marks = []
+    if status != "current":
+        marks.append(status)
+    marks += [period(item), *item.get("labels", [])]
+    text = ", ".join(mark for mark in marks if mark)
+    if not text:
+        return []
+    return [(f"  ({text})", "yellow")]
 
 
 def _fact(claim: Reply, *words: Styled) -> None:

@@ -33,14 +33,17 @@ def rescope(
         with session.space().view() as view:
             records = [view.named(id) for id in ids] if ids else scopes.undecided(view)
         if not (to and records):
-            rows = [{"id": one.id, "kind": one.kind, "text": headline(one.title or one.text)} for one in records]
+            rows = [
+                {"id": record.id, "kind": record.kind, "text": headline(record.title or record.text)}
+                for record in records
+            ]
             answer({"records": rows}, json, _show_list)
             return
         project = local_project(session.settings, to)
         confirm(f"Move {counted(len(records), 'record')} to {project}?", yes=yes or bool(ids))
         projects = {record.id: project for record in records}
-        intent = session.change_context(scopes.VERB)
-        done = commit(session.space(), intent, lambda draft: scopes.move(draft, projects))
+        context = session.change_context(scopes.VERB)
+        done = commit(session.space(), context, lambda draft: scopes.move(draft, projects))
         reply = {"moved": len(records), "project": project, "change": done.change.id if done.change else None}
         answer(reply, json, _show_moved)
 

@@ -78,8 +78,8 @@ def serve(
     if not http:
         _refuse_given("It belongs to the HTTP server. Add --http.", host=host, port=port, url=url, no_auth=no_auth)
     elif not no_auth:
-        said = "Over HTTP each token has its own, from `erstwhile tokens create`. Leave it out."
-        _refuse_given(said, space=space, mode=mode, actor=actor, project=project)
+        reason = "Over HTTP each token has its own, from `erstwhile tokens create`. Leave it out."
+        _refuse_given(reason, space=space, mode=mode, actor=actor, project=project)
     given: dict[str, Any] = {"space": space or None, "mode": mode, "actor": actor, "log_level": log_level}
     settings = load_settings(vault=vault, http={"host": host, "port": port, "url": url}, **given)
     if http:
@@ -103,7 +103,7 @@ def serve(
 
 @contextmanager
 def _watched(settings: Settings) -> Iterator[None]:
-    """A server follows its vault from the start, and not only from a client's first call."""
+    """Watch the vault while the block runs, so that a server follows it before any client's first call."""
     if settings.has_default_vault and not settings.vault_folder.exists():
         yield
         return

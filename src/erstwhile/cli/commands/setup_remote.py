@@ -22,11 +22,13 @@ _SENDING_SECONDS = 20
 
 
 def checked(settings: Settings, url: str | None) -> RemoteServer:
-    """Asks the server what the token may do. Without `url`, the link that the home has is renewed."""
+    """Ask the server what the token may do. Without `url`, the link that the home has is renewed."""
     if settings.database_url or settings.accounts_file.exists():
         raise Refused(f"{settings.home} is a server's home. Run `setup` without --url, or set another ERSTWHILE_HOME.")
-    if url is None and (held := link_of(settings)):
-        url, token = held.url, held.token
+    held = link_of(settings) if url is None else None
+    if held:
+        url = held.url
+        token = held.token
     else:
         url = _origin(url or "")
         token = _token(url)
@@ -44,11 +46,15 @@ def _origin(url: str) -> str:
 
 
 def _token(url: str) -> str:
-    """Never an argument, which every process could read."""
-    if not (token := os.environ.get("ERSTWHILE_TOKEN")):
-        is_asked = sys.stdin.isatty()
-        token = typer.prompt(f"The device's token for {url}", hide_input=True, err=True) if is_asked else _line()
-    if not re.fullmatch(TOKEN, token := token.strip("\ufeff \t\r\n").removeprefix("Bearer ")):
+    """Read the token from the environment, the prompt or standard input. Every process could read an argument."""
+    token = os.environ.get("ERSTWHILE_TOKEN")
+    if not token:
+        if sys.stdin.isatty():
+            token = typer.prompt(f"The device's token for {url}", hide_input=True, err=True)
+        else:
+            token = _line()
+    token = token.strip("\ufeff \t\r\n").removeprefix("Bearer ")
+    if not re.fullmatch(TOKEN, token):
         raise Refused(
             "Give the token at the prompt, on standard input or in ERSTWHILE_TOKEN. On the server, "
             "`erstwhile tokens create NAME --user USER --device` makes one."
@@ -64,27 +70,33 @@ def _line() -> str:
 
 
 def describe(settings: Settings, link: RemoteServer) -> None:
+    """Print what linking this device to the server would mean."""
     from erstwhile.store.storage import storage_of
 
     reach = link.reach(settings)
     spaces = ", ".join(f"{name} ({mode})" for name, mode in reach.items())
     line(f"The memory is on {link.url}. This device acts as {link.actor}, in {spaces}.")
-    if link.spaces[default := next(iter(reach))] != "direct":
+    default = next(iter(reach))
+    if link.spaces[default] != "direct":
         line(
             (f"The token is {link.spaces[default]} in {default}, so no conversation or import is kept there.", "yellow")
         )
     for name in sorted({route.space for route in settings.routes} - {IGNORE, *link.spaces}):
         line((f"A route names the space {name}, which the token lacks: what goes there is not sent.", "yellow"))
-    if local := storage_of(settings).names():
+    local = storage_of(settings).names()
+    if local:
         line(
             f"This home's own spaces ({', '.join(local)}) stay as they are, but are no longer used. To move one, run "
             "`erstwhile export FILE --space NAME` here, and `erstwhile import FILE --space NEW` on the server."
         )
-    if held := len((outbox := Outbox(settings)).waiting()) + len(outbox.refused()):
+    outbox = Outbox(settings)
+    held = len(outbox.waiting()) + len(outbox.refused())
+    if held:
         line(f"Send {counted(held, 'capture')} from {outbox.folder} there", indent=2)
 
 
 def is_new(settings: Settings, link: RemoteServer) -> bool:
+    """Tell whether the link differs from the one that the home has."""
     try:
         return link != link_of(settings)
     except ErstwhileError:
@@ -92,6 +104,7 @@ def is_new(settings: Settings, link: RemoteServer) -> bool:
 
 
 def keep(settings: Settings, link: RemoteServer) -> None:
+    """Save the link, and send the server all that waits in the outbox."""
     try:
         disk.replace_file(link_file(settings), link.model_dump_json().encode())
         Outbox(settings).offer_again()
@@ -101,6 +114,7 @@ def keep(settings: Settings, link: RemoteServer) -> None:
 
 
 def forget(settings: Settings) -> None:
+    """Remove the link, after a last try at sending what waits in the outbox."""
     try:
         link = link_of(settings)
     except ErstwhileError:
@@ -112,7 +126,9 @@ def forget(settings: Settings) -> None:
     except OSError as error:
         raise Unavailable(f"Can't remove {link_file(settings)}: {error.strerror}.") from error
     line("Your memory stays on the server, where the token works until `erstwhile tokens revoke` ends it.")
-    if held := len((outbox := Outbox(settings)).waiting()) + len(outbox.refused()):
+    outbox = Outbox(settings)
+    held = len(outbox.waiting()) + len(outbox.refused())
+    if held:
         line((f"Not sent: {counted(held, 'capture')} in {outbox.folder}, kept for the next `setup --url`.", "yellow"))
     line("`erstwhile setup` gives this machine a memory of its own.")
 

@@ -1,7 +1,4 @@
-"""Commands on spaces as wholes.
-
-The owner's read-only SQL.
-"""
+"""Commands on whole spaces: `spaces`, which lists, creates and deletes them, and the owner's read-only `sql`."""
 
 import csv
 import re
@@ -19,6 +16,10 @@ from erstwhile.model.replies import REFERENCE, Reply, counted, shorten, without_
 from erstwhile.model.text.diff import visible
 from erstwhile.system.settings import Settings, load_settings
 from erstwhile.system.settings.sections import space_name
+
+_CELL_CHARS = 80
+# Some spreadsheets trim a cell before they look for a formula, and some take the full-width signs too.
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
 
 commands = typer.Typer()
 group = typer.Typer(help="List, create and delete spaces: memories that are wholly apart.", no_args_is_help=True)
@@ -42,7 +43,8 @@ def create(space: Name, json: Json = False) -> None:
     """Make an empty space."""
     from erstwhile.writing import spaces
 
-    spaces.create(load_settings(), name := _checked(space))
+    name = _checked(space)
+    spaces.create(load_settings(), name)
     answer({"created": name}, json, lambda _: line(("Created ", "green"), f"{name}. Use it with --space {name}."))
 
 
@@ -59,7 +61,8 @@ def delete(
     from erstwhile.store.storage import storage_of
     from erstwhile.writing import spaces
 
-    settings, name = load_settings(), _checked(space)
+    settings = load_settings()
+    name = _checked(space)
     spaces.require(settings, name)
     confirm(f"Delete the space {name}, {'after' if backup else 'without'} a last backup?", yes=yes)
     pages = _generated_pages(settings, name)
@@ -67,11 +70,12 @@ def delete(
     users.withdraw(settings, name)
     kept = [*backups.list_backups(settings, name), *backups.known_copies(settings, name)]
     copies = [*map(str, kept), *storage_of(settings).leftovers(name), *pages]
-    answer(without_empty(deleted=name, backup=last and str(last), copies=copies), json, _deleted)
+    answer(without_empty(deleted=name, backup=str(last) if last else None, copies=copies), json, _deleted)
 
 
 def _generated_pages(settings: Settings, name: str) -> list[str]:
-    """Only the space knows which vault it last used. A damaged one can't tell."""
+    """Return the folder of the space's generated pages, if any. Only the space knows it, and a damaged one can't tell.
+    """
     from erstwhile.files.vault.ownership import ROOT_STATE
     from erstwhile.store.storage import storage_of
     from erstwhile.store.vault import VaultFiles
@@ -97,19 +101,19 @@ def _listed(reply: Reply) -> None:
     for space in reply["spaces"]:
         state = (space["problem"], "red") if "problem" in space else counted(space["changes"], "change")
         backup = f"backed up {space['backed_up_at'][:10]}" if "backed_up_at" in space else "no backup"
-        details = f", {megabytes(space['bytes'])}, {backup}{' (the default)' * ('default' in space)}"
+        details = f", {megabytes(space['bytes'])}, {backup}"
+        if "default" in space:
+            details += " (the default)"
         line((f"{space['name']:<{width}}  ", "bold"), state, (details, "dim"))
 
 
 def _deleted(reply: Reply) -> None:
-    line(("Deleted ", "green"), f"{reply['deleted']}.", " These copies of it remain:" * ("copies" in reply))
+    remaining = " These copies of it remain:" if "copies" in reply else ""
+    line(("Deleted ", "green"), f"{reply['deleted']}.", remaining)
     for path in reply.get("copies", []):
         line(path, indent=2)
 
 
-_CELL_CHARS = 80
-# Some spreadsheets trim a cell before they look for a formula, and some take the full-width signs too.
-_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
 
 
 @commands.command(epilog='Example: erstwhile sql "SELECT actor, count(*) FROM changes GROUP BY actor"')
@@ -136,9 +140,10 @@ def sql(
         answer({"views": console.views()}, json, _views)
         return
     result = console.query(query, limit=limit, seconds=timeout)
-    reply = {"columns": result.columns, "rows": result.rows} | without_empty(
-        warning=result.truncated and f"Cut after {counted(limit, 'row')}. Raise --limit for more.", notice=REFERENCE
-    )
+    reply: Reply = {"columns": result.columns, "rows": result.rows}
+    if result.truncated:
+        reply["warning"] = f"Cut after {counted(limit, 'row')}. Raise --limit for more."
+    reply["notice"] = REFERENCE
     audit.note(reply)
     answer(reply, json, _csv if as_csv else _table)
 
@@ -154,15 +159,18 @@ def _table(reply: Reply) -> None:
 
     rows = [[_short(value) for value in row] for row in (reply["columns"], *reply["rows"])]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for row in (rows[0], ["-" * width for width in widths], *rows[1:]):
-        print(
-            "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        )
+    rule = ["-" * width for width in widths]
+    for row in (rows[0], rule, *rows[1:]):
+        cells = [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        print("  ".join(cells).rstrip())
     line((counted(len(reply["rows"]), "row"), "dim"), stderr=True)
 
 
 def _short(value: Any) -> str:
-    return "" if value is None else shorten(" ".join(visible(str(value)[: _CELL_CHARS * 4]).split()), _CELL_CHARS)
+    if value is None:
+        return ""
+    text = visible(str(value)[: _CELL_CHARS * 4])
+    return shorten(" ".join(text.split()), _CELL_CHARS)
 
 
 def _csv(reply: Reply) -> None:
@@ -172,6 +180,7 @@ def _csv(reply: Reply) -> None:
 
 
 def _defused(value: Any) -> Any:
+    """Return a cell that no spreadsheet takes for a formula."""
     if not isinstance(value, str):
         return value
     text = visible(value) if sys.stdout.isatty() else value

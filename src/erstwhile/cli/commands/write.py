@@ -1,7 +1,4 @@
-"""Commands that write.
-
-Commands that show, add and remove vocabularies.
-"""
+"""Commands that write: `remember`, `ingest`, `revise`, `undo` and `vocabulary`."""
 
 import json as json_module
 import sys
@@ -35,12 +32,17 @@ from erstwhile.system.settings import read_toml
 if TYPE_CHECKING:
     from erstwhile.writing.draft import Draft
 
-commands = typer.Typer()
-
 _ACTIONS = f"One of {', '.join(get_args(writes.Action))}"
+
+KnownAt = Annotated[str, typer.Option(help="As the memory held it at this date, or after this change.")]
+
+commands = typer.Typer()
+_group = typer.Typer(no_args_is_help=True, epilog="Example: erstwhile vocabulary list")
+commands.add_typer(_group, name="vocabulary", help="Show, add and remove declarations of types and relations.")
 
 
 def _or_input(text: str) -> str:
+    """Return the text, or what is on standard input if it is "-"."""
     if text != "-":
         return text
     data = sys.stdin.buffer.read(limits.CALL_CHARS * 4 + 4)
@@ -116,7 +118,6 @@ def undo(
         answer(memory.revise([{"id": id, "action": "undo"}], **arguments), json, render.written)
 
 
-KnownAt = Annotated[str, typer.Option(help="As the memory held it at this date, or after this change.")]
 
 
 class _Asked(Arguments):
@@ -124,8 +125,6 @@ class _Asked(Arguments):
     known_at: types.KnownAt
 
 
-_group = typer.Typer(no_args_is_help=True, epilog="Example: erstwhile vocabulary list")
-commands.add_typer(_group, name="vocabulary", help="Show, add and remove declarations of types and relations.")
 
 
 @_group.command("list", epilog="Example: erstwhile vocabulary list")
@@ -217,6 +216,7 @@ def _summary(reply: Reply) -> None:
 
 
 def declared(reply: Reply) -> None:
+    """Print the vocabulary, type or relation that a reply describes."""
     for what in ("vocabulary", "type", "relation"):
         if what in reply:
             _declaration(f"{what} {reply[what]['name']}", reply[what], 0)

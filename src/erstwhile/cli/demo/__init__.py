@@ -1,6 +1,6 @@
-"""A short story, told by a real MCP client to a real server. Whatever it shows is the server's own reply.
+"""The demo: a short story that a real MCP client tells a real server. All that it shows is the server's reply.
 
-Fills the demo's home with the calls in `team.toml`, so that each view of the dashboard shows something.
+For the dashboard, the calls in `team.toml` then fill the home, so that each view shows something.
 """
 
 import os
@@ -32,13 +32,15 @@ _EDGE = ("subject", "relation", "object", "valid_from", "valid_until")
 
 
 async def play(callers: Mapping[str, Caller]) -> None:
-    """Each actor's caller takes a tool's name, and its arguments by keyword."""
+    """Make the calls in `team.toml`. Each actor's caller takes a tool's name, and its arguments by keyword."""
     story = tomllib.loads(files("erstwhile.cli.demo").joinpath("team.toml").read_text(encoding="utf-8"))
     ids: dict[str, str] = {}
     for call in story["calls"]:
-        caller, tool = callers[call.pop("by")], call.pop("tool")
+        caller = callers[call.pop("by")]
+        tool = call.pop("tool")
         if tool == "remember":
-            entities, edges = _entities(call.pop("entities", {})), _edges(call.pop("edges", []), story["phrases"])
+            entities = _entities(call.pop("entities", {}))
+            edges = _edges(call.pop("edges", []), story["phrases"])
             call["memories"] = [*entities, *call.get("memories", []), *edges]
         reply = await caller(tool, **_with_ids(call, ids))
         if "as" in call:
@@ -89,8 +91,10 @@ class _Agent:
         return reply | dict(stored)
 
     async def ask(self, query: str, limit: int = 1, **more: Any) -> None:
-        line(("search    ", "magenta"), query, ("".join(f"  {name}={value}" for name, value in more.items()), "dim"))
-        render.results({"results": (await self.call("search", query=query, limit=limit, **more))["results"]})
+        options = "".join(f"  {name}={value}" for name, value in more.items())
+        line(("search    ", "magenta"), query, (options, "dim"))
+        reply = await self.call("search", query=query, limit=limit, **more)
+        render.results({"results": reply["results"]})
 
 
 @asynccontextmanager
@@ -181,11 +185,11 @@ async def _story() -> None:
 
 
 def _owner_calls(tool: str, arguments: dict[str, Any]) -> Reply:
-    """No tool acts as the owner, so this does what the commands of the same names do."""
+    """Ingest or remember as the owner, as the commands of those names do, since no tool acts as the owner."""
     with owners_memory(actor="ana", trusts=tool == "ingest") as memory:
         if tool == "ingest":
             return memory.ingest(**arguments, project="global")
-        return memory.remember([one | {"project": "global"} for one in arguments["memories"]])
+        return memory.remember([item | {"project": "global"} for item in arguments["memories"]])
 
 
 async def _team_story() -> None:
@@ -199,14 +203,14 @@ async def _team_story() -> None:
 
 
 def _move_into(home: str, offline: bool) -> None:
-    """From here on, neither this process nor its servers see the user's own home, vault or database."""
+    """Keep this process and its servers from the user's own home, vault and database, from here on."""
     for name in [name for name in os.environ if name.startswith("ERSTWHILE_")]:
         del os.environ[name]
     os.environ.update(ERSTWHILE_HOME=home, ERSTWHILE_OFFLINE=str(offline))
 
 
 def run_demo(show: Callable[[], None] | None = None) -> None:
-    """`show` serves the dashboard, and returns when the user has seen enough."""
+    """Run the demo in a throwaway home. `show` serves the dashboard, and returns when the user has seen enough."""
     line(("Erstwhile", "bold"), ": memory for AI agents that knows what was true, when, and who said so.")
     model = EmbedderLoader(load_settings(embedder={}))
     offline = model.get(wait=None) is None

@@ -19,14 +19,16 @@ from erstwhile.writing.spaces import is_left_behind, last_of_lost, on_other_engi
 
 
 def examine() -> Iterator[Result]:
+    """Yield the result of every check: the home's, and then each client's."""
     from erstwhile.clients.doctor.connections import check_clients  # it loads the MCP client
 
     yield from examine_home()
-    yield from check_clients(_check_config()[0])
+    settings, _ = _check_config()
+    yield from check_clients(settings)
 
 
 def examine_home() -> Iterator[Result]:
-    """A check is left out where an earlier failure would only make it mislead."""
+    """Yield the results of the home's checks, except those that an earlier failure would make misleading."""
     settings, config = _check_config()
     yield config
     yield _tried("permissions", check_permissions, settings)
@@ -47,7 +49,8 @@ def _examine_memory(settings: Settings, *, is_configured: bool) -> Iterator[Resu
     if settings.database_url:
         from erstwhile.clients.doctor.database import check_database, check_unused_files
 
-        yield (database := _tried("database", check_database, settings))
+        database = _tried("database", check_database, settings)
+        yield database
         if database.status == "failure":
             return
         yield from check_unused_files(settings)
@@ -63,7 +66,8 @@ def _examine_spaces(settings: Settings, fingerprint: str, *, is_configured: bool
     for name in names:
         if is_left_behind(settings, name):  # the check of the database has named the mend
             continue
-        yield (store := _tried("store", check_store, settings, name))
+        store = _tried("store", check_store, settings, name)
+        yield store
         if store.status == "ok":
             sound.append(name)
             yield from _examine_space(settings, name, fingerprint, is_configured=is_configured)
@@ -110,7 +114,7 @@ def _space_names(settings: Settings) -> list[str]:
 
 
 def _tried(name: str, check: Callable[..., Result], *arguments: object) -> Result:
-    """One check that can't be made doesn't keep the others from running."""
+    """Run a check, and report its error as a failure, so that the other checks still run."""
     try:
         return check(*arguments)
     except (ErstwhileError, OSError) as error:

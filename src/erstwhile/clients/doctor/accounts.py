@@ -13,7 +13,7 @@ from erstwhile.system.settings import Settings
 
 
 def check_accounts(settings: Settings) -> Iterator[Result]:
-    """Yield nothing for a home that has never had users or tokens."""
+    """Check the accounts and their backups. A home that has never had users or tokens gets no result."""
     try:
         yield from _check(settings)
     except TooNew as error:

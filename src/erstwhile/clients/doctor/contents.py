@@ -1,7 +1,4 @@
-"""What is still to be erased: secrets that an earlier version let in, and an erasure that was interrupted.
-
-Finds the records that reach every project only because 0.1.0 made them global.
-"""
+"""Checks what a space holds: secrets in clear, an unfinished erasure, and records that 0.1.0 made global."""
 
 from collections import Counter
 
@@ -18,13 +15,14 @@ from erstwhile.system import clock
 from erstwhile.system.settings import Settings
 from erstwhile.writing import rescope
 
+_SHOWN = 5
+
 
 def check_secrets(settings: Settings, name: str) -> Result:
-    """It tells kinds and counts, and never a value."""
+    """Look for an unfinished erasure, and for secrets. The result has their kinds and counts, never a value."""
     with storage_of(settings).snapshot(name) as connection:
-        view = View(
-            Tables(connection), space=name, position=files.summary_of(connection, name).changes, now=clock.now()
-        )
+        position = files.summary_of(connection, name).changes
+        view = View(Tables(connection), space=name, position=position, now=clock.now())
         if is_unfinished(view):
             summary = f"An erasure in {name} is not finished, so a file or a backup may still hold the text."
             return failure("secrets", summary, "Run the same `erstwhile erase` command again.")
@@ -36,15 +34,16 @@ def check_secrets(settings: Settings, name: str) -> Result:
     return warning("secrets", summary, f"Run `erstwhile erase --secrets --space {name}`, and replace the credentials.")
 
 
-_SHOWN = 5
 
 
 def check_scopes(settings: Settings, name: str) -> Result:
+    """Look for records that reach every project only because 0.1.0 made them global."""
     with storage_of(settings).snapshot(name) as connection:
         head = Ledger(connection).head()
-        records = (
-            rescope.undecided(View(Tables(connection), space=name, position=head.position, now=head.at)) if head else []
-        )
+        records = []
+        if head:
+            view = View(Tables(connection), space=name, position=head.position, now=head.at)
+            records = rescope.undecided(view)
     if not records:
         return ok("scopes", f"Nothing in {name} is global by accident.")
     examples = "; ".join(f'"{headline(record.title or record.text, 60)}" ({record.id})' for record in records[:_SHOWN])

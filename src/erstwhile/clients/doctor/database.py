@@ -13,8 +13,10 @@ from erstwhile.writing.spaces import is_left_behind, last_of_lost
 
 
 def check_database(settings: Settings) -> Result:
+    """Check that the server is writable, has pgvector, and lets this role create spaces."""
     storage = Schemas(settings)
-    found, has_spaces = storage.condition(), bool(storage.names())
+    found = storage.condition()
+    has_spaces = bool(storage.names())
     if found.is_read_only:
         return failure("database", f"{found.name} is read-only, as a replica is.", "Name the primary in the URL.")
     if not is_recent(found.pgvector_on_offer):
@@ -27,13 +29,17 @@ def check_database(settings: Settings) -> Result:
         return failure("database", f"{found.name} has pgvector {found.pgvector}, which is too old.", mend)
     if not found.may_create:
         summary = f"This role can't create a space in {found.name}."
-        return (warning if has_spaces else failure)("database", summary, "Grant it CREATE on the database.")
+        report = warning if has_spaces else failure
+        return report("database", summary, "Grant it CREATE on the database.")
     pgvector = found.pgvector or found.pgvector_on_offer
     return ok("database", f"{found.name} answers, in version {found.version} with pgvector {pgvector}.")
 
 
 def check_unused_files(settings: Settings) -> Iterator[Result]:
-    """A space's file is as good as a backup of it, and a backup restores on either engine."""
+    """Report each SQLite file that PostgreSQL has taken the place of.
+
+    A space's file is as good as a backup of it, and a backup restores on either engine.
+    """
     files = Files(settings)
     for name in files.names():
         summary = f"{files.place(name)} is not used while the settings name a PostgreSQL database."
@@ -43,11 +49,14 @@ def check_unused_files(settings: Settings) -> Iterator[Result]:
             mend = f"If it is in the database already, move the file away. If not, run `{restore} NEW-NAME` first."
         else:
             mend = f"Bring it into the database with `{restore} {name}`, then move the file away."
-        yield (failure if is_needed else warning)("database", summary, mend)
+        report = failure if is_needed else warning
+        yield report("database", summary, mend)
 
 
 def _has_moved_on(settings: Settings, name: str) -> bool:
     storage = Schemas(settings)
     with suppress(Unavailable):
-        return not storage.summarise(name).is_empty if name in storage.names() else bool(last_of_lost(settings, name))
+        if name in storage.names():
+            return not storage.summarise(name).is_empty
+        return bool(last_of_lost(settings, name))
     return True

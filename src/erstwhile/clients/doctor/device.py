@@ -33,11 +33,13 @@ def _check_server(settings: Settings) -> Result:
 
 
 def _check_outbox(outbox: Outbox) -> Iterator[Result]:
-    if refused := outbox.refused():
+    refused = outbox.refused()
+    if refused:
         summary = f"Set aside: {counted(len(refused), 'capture')}. {outbox.reason(refused[-1])}"
         mend = f"Mend that and run `erstwhile setup`, which sends them again. Or delete {outbox.refused_folder}."
         yield warning("outbox", summary, mend)
-    if waiting := outbox.waiting():
+    waiting = outbox.waiting()
+    if waiting:
         mend = "The next hook, client or import sends them, once the server can be reached."
         yield warning("outbox", f"Not sent yet: {counted(len(waiting), 'capture')} in {outbox.folder}.", mend)
     if not (refused or waiting):

@@ -20,6 +20,7 @@ _LONGEST = 0xFFFF
 
 
 def check_index(settings: Settings, name: str) -> Result:
+    """Check that a space's entries, keywords and vectors agree with its ledger."""
     mend = f"Run `erstwhile reindex --full --space {name}`."
     with storage_of(settings).snapshot(name) as connection:
         if Index(connection).state().get("version") != update.VERSION:
@@ -31,9 +32,11 @@ def check_index(settings: Settings, name: str) -> Result:
 
 
 def check_vectors(settings: Settings, name: str, fingerprint: str) -> Result:
-    """A backlog is no fault: a server works it off by itself."""
+    """Check that a space's vectors are this model's. A backlog is no fault: a server works it off by itself."""
     with storage_of(settings).snapshot(name) as connection:
-        is_same, backlog = embedding.matches(Index(connection), fingerprint), Index(connection).backlog()
+        index = Index(connection)
+        is_same = embedding.matches(index, fingerprint)
+        backlog = index.backlog()
     if not is_same:
         summary = f"The vectors of {name} are from another model, so search goes by keywords alone."
         return failure("vectors", summary, f"Run `erstwhile reindex --space {name}`.")
@@ -50,15 +53,18 @@ def _keyword_faults(connection: Connection) -> list[str]:
 
 
 def _wrongly_posted(connection: Connection) -> int:
-    """An entry's postings add up to its length in terms, which spares analysing every text again."""
+    """Count the entries whose postings don't add up to their length in terms, which spares analysing each text."""
     index = Index(connection)
-    size, packed = index.next_key(), index.traits_between(0, index.next_key())
+    size = index.next_key()
+    packed = index.traits_between(0, size)
     if len(packed) != (size - 1) * LAYOUT.size:
         raise ValueError("traits of the wrong size")
     lengths = np.array([0, *(EntryInfo(*row).length for row in LAYOUT.iter_unpack(packed))])
-    posted, capped = np.zeros(size, np.int64), lengths == _LONGEST
+    posted = np.zeros(size, np.int64)
+    capped = lengths == _LONGEST
     for block in _blocks(connection):
-        keys, counts = block >> postings.KEY_SHIFT & _KEY_BITS, block & postings.MOST_OFTEN
+        keys = (block >> postings.KEY_SHIFT) & _KEY_BITS
+        counts = block & postings.MOST_OFTEN
         np.add.at(posted, keys, counts)
         capped[keys[counts == postings.MOST_OFTEN]] = True
     # Erasing a title takes its terms from the passages under it, and leaves their lengths.

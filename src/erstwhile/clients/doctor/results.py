@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 
 class Result(NamedTuple):
-    """A failure keeps something from working now. A warning may cost something later."""
+    """The result of one check. A failure keeps something from working now; a warning may cost something later."""
 
     status: Literal["ok", "warning", "failure"]
     check: str
@@ -28,5 +28,5 @@ def failure(check: str, summary: str, mend: str) -> Result:
 
 
 def quoted(argument: object) -> str:
-    """As it is typed in a command."""
+    """Return an argument as it is typed in this system's shell."""
     return subprocess.list2cmdline([str(argument)]) if os.name == "nt" else shlex.quote(str(argument))

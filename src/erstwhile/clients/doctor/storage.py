@@ -23,6 +23,7 @@ OVERDUE = timedelta(days=7)
 
 
 def check_store(settings: Settings, name: str) -> Result:
+    """Check that a space is there, sound, and of the current format."""
     elsewhere = spaces.on_other_engine(settings, name)
     if elsewhere:
         return failure("store", elsewhere.cause, elsewhere.fix)
@@ -44,7 +45,7 @@ def check_store(settings: Settings, name: str) -> Result:
 
 
 def _way_back(settings: Settings, name: str) -> str:
-    """A backup lacks the latest changes, so it is the second choice."""
+    """Say how to recover a damaged space. A backup lacks the latest changes, so it is the second choice."""
     if not settings.database_url and files.has_whole_ledger(settings.space_file(name)):
         return (
             f"Its ledger is whole, so nothing need be lost. Run `erstwhile export {name}.jsonl --space {name}`. "
@@ -70,8 +71,12 @@ def _beginning_anew(name: str) -> str:
 
 
 def check_clock(settings: Settings, name: str) -> Iterator[Result]:
-    """Commit times never decrease, so a space takes its last change's date for today until the clock gets there."""
-    if (last := storage_of(settings).summarise(name).last_at) > clock.now() + DAY:
+    """Warn of a last change that is dated in the future.
+
+    Commit times never decrease, so a space takes its last change's date for today until the clock gets there.
+    """
+    last = storage_of(settings).summarise(name).last_at
+    if last > clock.now() + DAY:
         summary = (
             f"The last change in {name} is dated {day(last)}, and this machine's clock says {day(clock.now())}. "
             "Until it catches up, new changes get that date, and nothing expires."
@@ -81,7 +86,10 @@ def check_clock(settings: Settings, name: str) -> Iterator[Result]:
 
 
 def check_acknowledged(settings: Settings, names: list[str]) -> Iterator[Result]:
-    """A file that has lost its WAL, or was put back from a copy, is sound in itself. Only the audit log knows more."""
+    """Warn of changes that the audit log lists and no space holds.
+
+    A file that has lost its WAL, or was put back from a copy, is sound in itself. Only the audit log knows more.
+    """
     lacking = audit.acknowledged(settings)
     for name in names:
         with storage_of(settings).snapshot(name) as connection:
@@ -97,16 +105,18 @@ def check_acknowledged(settings: Settings, names: list[str]) -> Iterator[Result]
 
 
 def check_backup(settings: Settings, name: str) -> Result:
-    """An old backup is fine while it lacks nothing."""
-    mend, storage = f"Run `erstwhile backup --space {name}`.", storage_of(settings)
-    present, dated = storage.summarise(name), dated_backups(settings, name)
+    """Check that a space has a sound, recent backup. An old one is fine while it lacks nothing."""
+    mend = f"Run `erstwhile backup --space {name}`."
+    storage = storage_of(settings)
+    present = storage.summarise(name)
+    dated = dated_backups(settings, name)
     if not dated:
         with storage.snapshot(name) as connection:
             began = datetime.fromtimestamp(index.first_change_at(connection) / 1e6, UTC)
         if present.changes and datetime.now(UTC) - began > OVERDUE:
             return warning("backup", f"The space {name} has no backup that this home knows of.", mend)
         return ok("backup", f"The space {name} is too new to need a backup.")
-    for at, path in sorted(dated, key=lambda one: one[1].name, reverse=True):
+    for at, path in sorted(dated, key=lambda backup: backup[1].name, reverse=True):
         try:
             if backups.is_earlier_state(settings, name, path):
                 return _check_last_backup(name, present, files.verify(path), at, mend)
@@ -117,11 +127,13 @@ def check_backup(settings: Settings, name: str) -> Result:
 
 
 def _check_last_backup(name: str, present: files.Summary, kept: files.Summary, at: datetime, mend: str) -> Result:
-    if (age := datetime.now(UTC) - at) > OVERDUE and kept != present:
+    age = datetime.now(UTC) - at
+    if age > OVERDUE and kept != present:
         return warning("backup", f"The last backup of {name} is {age.days} days old, and lacks later changes.", mend)
     return ok("backup", f"The space {name} was backed up on {at:%Y-%m-%d}, and that copy is sound.")
 
 
 def dated_backups(settings: Settings, name: str) -> list[tuple[datetime, Path]]:
+    """Return each of a space's backups that exists, with the time when it was taken."""
     paths = filter(os.path.exists, [*backups.list_backups(settings, name), *backups.known_copies(settings, name)])
     return [(backups.taken_at(path, label), path) for path in paths if (label := backups.label_of(path))]

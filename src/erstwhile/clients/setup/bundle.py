@@ -14,7 +14,7 @@ _START = "from erstwhile.cli import main\n\nmain()\n"
 
 
 def bundle() -> bytes:
-    """The same installation always gives the same bytes."""
+    """Return the bundle's zip file. The same installation always gives the same bytes."""
     installed = metadata.distribution("erstwhile")
     package = Path(erstwhile.__file__).parent
     files = {
@@ -55,7 +55,10 @@ def _manifest(installed: metadata.Distribution) -> dict[str, Any]:
 
 
 def _project(installed: metadata.Distribution) -> str:
-    """Without a build system, so that uv installs only the dependencies. The package is found beside the entry."""
+    """Return the bundle's `pyproject.toml`.
+
+    It has no build system, so that uv installs only the dependencies. The package is found beside the entry.
+    """
     needed = [requirement for requirement in installed.requires or [] if "extra ==" not in requirement]
     return (
         f'[project]\nname = "erstwhile-bundle"\nversion = "{erstwhile.__version__}"\n'

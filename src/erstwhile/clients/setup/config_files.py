@@ -1,8 +1,7 @@
 """A client's configuration file, in JSON or TOML, as text that is edited in place.
 
-Edits JSON, with or without comments and trailing commas, and leaves every other character where it is.
-
-Edits TOML and keeps its comments. tomlkit can move a key into another table, so each result is read back.
+JSON may have comments and trailing commas, and every character outside the edit stays where it is. TOML keeps its
+comments; tomlkit can move a key into another table, so each result is read back.
 """
 
 import codecs
@@ -28,6 +27,8 @@ _LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[}}\]])", re.DOTALL)
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
 
 @dataclass(frozen=True, slots=True)
 class _Member:
@@ -37,17 +38,105 @@ class _Member:
     end: int
 
 
+def content_of(path: Path) -> bytes | None:
+    """Return a file's bytes, or None if there is no such file."""
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Unavailable(f"Can't read {path}: {error.strerror}.") from error
+
+
+class Document:
+    """A configuration file in memory. Edits keep its encoding, its layout and its comments."""
+
+    def __init__(self, path: Path, content: bytes | None) -> None:
+        self.path = path
+        self._given = content
+        self._is_toml = path.suffix == ".toml"
+        self._mark = next(filter((content or b"").startswith, _MARKS), b"")
+        self._encoding = _MARKS.get(self._mark, "utf-8")
+        self._edited = False
+        try:
+            text = (content or b"").removeprefix(self._mark).decode(self._encoding)
+            self._take(text if text.strip() or self._is_toml else "{}\n")
+        except (ValueError, RecursionError) as error:
+            raise Refused(f"{path} is not valid {'TOML' if self._is_toml else 'JSON'} ({error}).") from None
+
+    @classmethod
+    def read(cls, path: Path) -> "Document":
+        return cls(path, content_of(path))
+
+    @property
+    def content(self) -> bytes | None:
+        if not self._edited:
+            return self._given
+        return self._mark + self._text.encode(self._encoding, "backslashreplace")
+
+    def get(self, route: Route) -> Any:
+        """Return the value at a route, or None where there is nothing."""
+        value = self._values
+        for depth, key in enumerate(route):
+            if isinstance(key, int):
+                items = self._checked(value, route[:depth], list)
+                value = items[key] if key < len(items) else None
+            else:
+                value = self._checked(value, route[:depth], dict).get(key)
+        return value
+
+    def table(self, route: Route) -> dict[str, Any]:
+        return dict(self._checked(self.get(route), route, dict))
+
+    def items(self, route: Route) -> list[Any]:
+        return list(self._checked(self.get(route), route, list))
+
+    def put(self, route: Route, value: Any) -> None:
+        if self.get(route) != value:
+            self._edit(route, value)
+
+    def drop(self, route: Route, *, keep: int = 0) -> None:
+        """Remove a value, and what that leaves empty, except for the first `keep` steps of the route."""
+        if self.get(route) is not None:
+            self._edit(route, None)
+            if len(route) > keep + 1 and not self.get(route[:-1]):
+                self.drop(route[:-1], keep=keep)
+
+    def _checked(self, value: Any, route: Route, kind: type) -> Any:
+        if not isinstance(value, kind | None):
+            place = f"`{'.'.join(map(str, route))}`" if route else "the whole"
+            raise Refused(f"In {self.path}, {place} should be {'a list' if kind is list else 'names with values'}.")
+        return value or kind()
+
+    def _edit(self, route: Route, value: Any) -> None:
+        try:
+            if self._is_toml:
+                self._take(_edit_toml(self._text, route, value))
+            elif value is None:
+                self._take(_drop_json(self._text, route))
+            else:
+                self._take(_put_json(self._text, route, value))
+        except (ValueError, IndexError, TypeError) as error:
+            raise Refused(f"{self.path} has a form that can't be edited safely.") from error
+        self._edited = True
+
+    def _take(self, text: str) -> None:
+        self._values: Any = tomllib.loads(text) if self._is_toml else parse(text)
+        self._text = text
+
 def parse(text: str) -> Any:
+    """Parse JSON that may have comments and trailing commas."""
     return json.loads(_strict(text))
 
 
-def put(text: str, route: Route, value: Any) -> str:
-    """Makes what is missing on the way. An index past the end of a list appends."""
+def _put_json(text: str, route: Route, value: Any) -> str:
+    """Set a value in JSON text, making what is missing on the way. An index past the end of a list appends."""
     strict = _strict(text)
     opening = _skip(strict, 0)
     for depth, key in enumerate(route):
         members = _members(strict, opening)
-        if not (found := [member for member in members if member.key == key]):
+        found = [member for member in members if member.key == key]
+        if not found:
             for inner in reversed(route[depth + 1 :]):
                 value = [value] if isinstance(inner, int) else {inner: value}
             return _append(text, opening, members, key, value)
@@ -56,8 +145,10 @@ def put(text: str, route: Route, value: Any) -> str:
     return text[:opening] + written + text[found[-1].end :]
 
 
-def drop(text: str, route: Route) -> str:
-    strict, bare = _strict(text), _blanked(_COMMENT, text)
+def _drop_json(text: str, route: Route) -> str:
+    """Remove a member from JSON text, with its comma."""
+    strict = _strict(text)
+    bare = _blanked(_COMMENT, text)
     opening = _skip(strict, 0)
     for key in route:
         members = _members(strict, opening)
@@ -68,40 +159,56 @@ def drop(text: str, route: Route) -> str:
     # The line break stays where it ends a comment and something else follows on the member's line.
     if re.match(r"[ \t]*,?[ \t]*\r?\n", text[gone.end :]):
         before = before.removesuffix("\n").removesuffix("\r")
-    if (comma := _comma_after(bare, gone.end)) is not None:
+    comma = _comma_after(bare, gone.end)
+    if comma is not None:
         return before + text[gone.end : comma] + text[comma + 1 :]
-    if place and (comma := _comma_after(bare, members[place - 1].end)) is not None:
-        before = before[:comma] + before[comma + 1 :]
+    if place > 0:
+        comma = _comma_after(bare, members[place - 1].end)
+        if comma is not None:
+            before = before[:comma] + before[comma + 1 :]
     return before + text[gone.end :]
 
 
 def _append(text: str, opening: int, members: list[_Member], key: str | int, value: Any) -> str:
-    bare, newline = _blanked(_COMMENT, text), _newline(text)
+    """Add a last member to the object or list that begins at `opening`, in the file's own style."""
+    bare = _blanked(_COMMENT, text)
+    newline = _newline(text)
     end = members[-1].end if members else opening + 1
     closing = _skip(bare, end)
     outer = _indent_at(text, opening)
-    own_line = members and "\n" in text[opening : members[-1].start]
+    own_line = bool(members) and "\n" in text[opening : members[-1].start]
     indent = _indent_at(text, members[-1].start) if own_line else outer + _step(text)
     name = f"{json.dumps(key)}: " if isinstance(key, str) else ""
     trailing = _comma_after(bare, end) is not None
     place = len(text[:closing].rstrip())
     last = text[place:closing] if "\n" in text[place:closing] else newline + outer
-    member = newline + indent + name + _written(text, value, indent) + "," * trailing
-    return text[:end] + "," * bool(members and not trailing) + text[end:place] + member + last + text[closing:]
+    member = newline + indent + name + _written(text, value, indent)
+    separator = ""
+    if trailing:
+        member += ","
+    elif members:
+        separator = ","
+    return text[:end] + separator + text[end:place] + member + last + text[closing:]
 
 
 def _members(strict: str, opening: int) -> list[_Member]:
     members: list[_Member] = []
-    end = opening + 1
-    while strict[start := _skip(strict, end)] not in "}]":
-        key, end = _DECODER.raw_decode(strict, start) if strict[opening] == "{" else (len(members), start)
-        end = _DECODER.raw_decode(strict, value := _skip(strict, end))[1]
+    start = _skip(strict, opening + 1)
+    while strict[start] not in "}]":
+        if strict[opening] == "{":
+            key, key_end = _DECODER.raw_decode(strict, start)
+            value = _skip(strict, key_end)
+        else:
+            key = len(members)
+            value = start
+        _, end = _DECODER.raw_decode(strict, value)
         members.append(_Member(key, start, value, end))
+        start = _skip(strict, end)
     return members
 
 
 def _strict(text: str) -> str:
-    """Plain JSON, with everything at the same offset."""
+    """Return the text as plain JSON, with everything at the same offset."""
     return _blanked(_LAST_COMMA, _blanked(_COMMENT, text))
 
 
@@ -137,8 +244,8 @@ def _newline(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
 
-def edit(text: str, route: Route, value: Any) -> str:
-    """None removes the key."""
+def _edit_toml(text: str, route: Route, value: Any) -> str:
+    """Set a key in TOML text, or remove it if the value is None."""
     # tomlkit ends its own lines with \n, whatever the file uses.
     newline = "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n"
     text = text.replace(newline, "\n")
@@ -149,25 +256,30 @@ def edit(text: str, route: Route, value: Any) -> str:
     ]
     for way in ways:
         with suppress(ValueError):
-            values = tomllib.loads(edited := way())
-            if _without_empty_tables(values) == wanted and not (value is None and _has(values, route)):
+            edited = way()
+            values = tomllib.loads(edited)
+            is_left_over = value is None and _has(values, route)
+            if _without_empty_tables(values) == wanted and not is_left_over:
                 return edited.replace("\n", newline)
     raise ValueError("no edit keeps the meaning of the rest")
 
 
 def _with_table(text: str, route: Route, value: Any) -> str:
-    """At the end, where it parts no comment from what that is about."""
-    return text + "\n" * bool(text) + tomlkit.dumps(_set({}, route, value))
+    """Add a table at the end, where it parts no comment from what that is about."""
+    if text:
+        text += "\n"
+    return text + tomlkit.dumps(_set({}, route, value))
 
 
 def _without_table(text: str, route: Route) -> str:
-    """tomlkit would take along the comments that stand above the next table."""
+    """Remove a table by its lines, since tomlkit would take along the comments above the next table."""
     header = re.escape(".".join(map(str, route)))
     return re.sub(rf"(?m)(?:^\n)?^\[{header}(?:\.\w+)?\].*\n?(?:^[^\[#\n].*\n?)*", "", text)
 
 
 def _set(whole: Any, route: Route, value: Any) -> Any:
-    table, steps = whole, list(route)
+    table = whole
+    steps = list(route)
     while len(steps) > 1 and steps[0] in table:
         table = table[steps.pop(0)]
     if value is None:
@@ -180,7 +292,7 @@ def _set(whole: Any, route: Route, value: Any) -> Any:
 
 
 def _has(table: Any, route: Route) -> bool:
-    """Even as an empty table, which a client would take for a server without a command."""
+    """Tell whether a key is there, even as an empty table, which a client would take for a server with no command."""
     return not route or (route[0] in table and _has(table[route[0]], route[1:]))
 
 
@@ -189,81 +301,5 @@ def _without_empty_tables(table: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in inner.items() if value != {}}
 
 
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
-def content_of(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise Unavailable(f"Can't read {path}: {error.strerror}.") from error
-
-
-class Document:
-    def __init__(self, path: Path, content: bytes | None) -> None:
-        self.path, self._given, self._is_toml = path, content, path.suffix == ".toml"
-        self._mark = next(filter((content or b"").startswith, _MARKS), b"")
-        self._encoding = _MARKS.get(self._mark, "utf-8")
-        self._edited = False
-        try:
-            text = (content or b"").removeprefix(self._mark).decode(self._encoding)
-            self._take(text if text.strip() or self._is_toml else "{}\n")
-        except (ValueError, RecursionError) as error:
-            raise Refused(f"{path} is not valid {'TOML' if self._is_toml else 'JSON'} ({error}).") from None
-
-    @classmethod
-    def read(cls, path: Path) -> "Document":
-        return cls(path, content_of(path))
-
-    @property
-    def content(self) -> bytes | None:
-        return self._mark + self._text.encode(self._encoding, "backslashreplace") if self._edited else self._given
-
-    def get(self, route: Route) -> Any:
-        """None where there is nothing."""
-        value = self._values
-        for depth, key in enumerate(route):
-            value = self._checked(value, route[:depth], list if isinstance(key, int) else dict)
-            value = (value[key] if key < len(value) else None) if isinstance(key, int) else value.get(key)
-        return value
-
-    def table(self, route: Route) -> dict[str, Any]:
-        return dict(self._checked(self.get(route), route, dict))
-
-    def items(self, route: Route) -> list[Any]:
-        return list(self._checked(self.get(route), route, list))
-
-    def put(self, route: Route, value: Any) -> None:
-        if self.get(route) != value:
-            self._edit(route, value)
-
-    def drop(self, route: Route, *, keep: int = 0) -> None:
-        """What this leaves empty goes too, except for the first `keep` steps of the route."""
-        if self.get(route) is not None:
-            self._edit(route, None)
-            if len(route) > keep + 1 and not self.get(route[:-1]):
-                self.drop(route[:-1], keep=keep)
-
-    def _checked(self, value: Any, route: Route, kind: type) -> Any:
-        if not isinstance(value, kind | None):
-            place = f"`{'.'.join(map(str, route))}`" if route else "the whole"
-            raise Refused(f"In {self.path}, {place} should be {'a list' if kind is list else 'names with values'}.")
-        return value or kind()
-
-    def _edit(self, route: Route, value: Any) -> None:
-        try:
-            if self._is_toml:
-                self._take(edit(self._text, route, value))
-            elif value is None:
-                self._take(drop(self._text, route))
-            else:
-                self._take(put(self._text, route, value))
-        except (ValueError, IndexError, TypeError) as error:
-            raise Refused(f"{self.path} has a form that can't be edited safely.") from error
-        self._edited = True
-
-    def _take(self, text: str) -> None:
-        self._values: Any = tomllib.loads(text) if self._is_toml else parse(text)
-        self._text = text

@@ -1,6 +1,6 @@
-"""Works out which files `setup` would change, and to what. It writes nothing.
+"""Plans the edits of `setup`, and makes them. The home keeps what it takes to put each file back.
 
-Writes clients' files, and keeps in the home what it takes to put them back.
+`Plan` writes nothing; `Receipts` applies its edits.
 """
 
 import hashlib
@@ -23,9 +23,13 @@ from erstwhile.clients.setup.launch import Launch
 from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
 from erstwhile.system import disk
 
+_SKILL = "SKILL.md"
+
 
 @dataclass(frozen=True, slots=True)
 class Edit:
+    """One change to a client's file."""
+
     client: str
     what: str
     path: Path
@@ -44,8 +48,11 @@ class _Book(BaseModel):
 
 
 class Receipts:
+    """The home's record of the files that `setup` wrote, with backups of what they held."""
+
     def __init__(self, home: Path) -> None:
-        self.backups, self._file = home / "setup" / "backups", home / "setup" / "receipts.json"
+        self.backups = home / "setup" / "backups"
+        self._file = home / "setup" / "receipts.json"
         try:
             self._book = _Book.model_validate_json(self._file.read_bytes())
         except (OSError, ValueError):
@@ -56,18 +63,22 @@ class Receipts:
         return list(map(Path, self._book.files))
 
     def is_as_written(self, path: Path, content: bytes | None) -> bool:
+        """Tell whether this content is what `setup` last wrote to the file."""
         receipt = self._book.files.get(str(path))
         return receipt is not None and content is not None and receipt.written == _fingerprint(content)
 
     def earlier(self, path: Path, content: bytes | None) -> bytes | None:
-        """The file as it was before `setup`, if nobody has changed it since. Else as it is."""
+        """Return the content from before `setup` if nobody has changed the file since, and else the present one."""
         if not self.is_as_written(path, content):
             return content
         original = self._book.files[str(path)].original
-        kept = content_of(self.backups / original) if original else None
-        return content if original and kept is None else kept
+        if not original:
+            return None
+        kept = content_of(self.backups / original)
+        return content if kept is None else kept
 
     def apply(self, edit: Edit) -> None:
+        """Back the file up, make the edit, and record it."""
         try:
             self._note(edit)
             _replace(edit.path, edit.after)
@@ -77,7 +88,8 @@ class Receipts:
             raise Unavailable(f"Can't write {error.filename or edit.path}: {error.strerror}.") from error
 
     def _note(self, edit: Edit) -> None:
-        original, book = self._back_up(edit), self._book
+        original = self._back_up(edit)
+        book = self._book
         if self.is_as_written(edit.path, edit.before):
             original = book.files[str(edit.path)].original
         book.folders += (str(folder) for folder in edit.path.parents if not folder.exists())
@@ -106,7 +118,7 @@ def _fingerprint(content: bytes) -> str:
 
 
 def _replace(path: Path, content: bytes | None) -> None:
-    """Whole or not at all. A symbolic link stays one, and a new file is private."""
+    """Write a file whole or not at all, or delete it for None. A symbolic link stays one, and a new file is private."""
     target = Path(os.path.realpath(path))
     if content is None:
         target.unlink(missing_ok=True)
@@ -117,16 +129,18 @@ def _replace(path: Path, content: bytes | None) -> None:
         target.chmod(stat.S_IMODE(mode))
 
 
-_SKILL = "SKILL.md"
 
 
 class Plan:
+    """The edits that `setup` would make, and the reasons why it leaves other files alone."""
+
     def __init__(self, receipts: Receipts) -> None:
         self.receipts = receipts
         self.edits: list[Edit] = []
         self.left: list[str] = []  # why each file that is left alone is
 
     def install(self, launch: Launch) -> "Plan":
+        """Plan to register the server with each installed client, and to give Claude Code its hooks and skills."""
         for client in present():
             if client.name == CLAUDE_CODE and known.plugin_enabled():
                 self._unregister(client)
@@ -142,12 +156,14 @@ class Plan:
         return self
 
     def allow(self, tools: Sequence[str]) -> "Plan":
+        """Plan to let Claude Code call these tools without asking."""
         if any(client.name == CLAUDE_CODE for client in present()):
             allow = partial(known.allow, tools=tools)
             self._change(CLAUDE_CODE, "allow the tools that only read", known.settings_file(), allow)
         return self
 
     def remove(self, tools: Sequence[str]) -> "Plan":
+        """Plan to take out all that `setup` puts in."""
         def clear(document: Document) -> None:
             known.remove_hooks(document)
             known.disallow(document, tools)
@@ -167,21 +183,27 @@ class Plan:
     ) -> None:
         with self._or_left():
             content = content_of(path)
-            change(document := Document(path, self.receipts.earlier(path, content) if back else content))
+            base = self.receipts.earlier(path, content) if back else content
+            document = Document(path, base)
+            change(document)
             self._add(Edit(client, what, path, content, document.content))
 
     def _skills(self, wanted: Mapping[str, str]) -> None:
-        """Those that an earlier version installed, and that are no longer wanted, go."""
-        folder, shipped = known.folder() / "skills", guidance.skills()
+        """Plan to install the wanted skills, and to remove the others that this or an earlier version installed."""
+        folder = known.folder() / "skills"
+        shipped = guidance.skills()
         earlier = {path.parent.name for path in self.receipts.paths if path.parent.parent == folder}
         for name in sorted(earlier | shipped.keys()):
             with self._or_left():
-                content = content_of(path := folder / name / _SKILL)
+                path = folder / name / _SKILL
+                content = content_of(path)
                 untouched = (None, shipped.get(name, "").encode())
                 if content not in untouched and not self.receipts.is_as_written(path, content):
                     raise Refused(f"{path} has been edited.")
-                what, after = ("add a skill", wanted[name].encode()) if name in wanted else ("remove a skill", None)
-                self._add(Edit(CLAUDE_CODE, what, path, content, after))
+                if name in wanted:
+                    self._add(Edit(CLAUDE_CODE, "add a skill", path, content, wanted[name].encode()))
+                else:
+                    self._add(Edit(CLAUDE_CODE, "remove a skill", path, content, None))
 
     def _add(self, edit: Edit) -> None:
         if edit.before == edit.after:

@@ -1,8 +1,6 @@
-"""The clients that `setup` knows, and where each keeps its servers.
+"""The clients that `setup` knows, and Erstwhile's entries in their configuration.
 
-The server's entry in each client's configuration.
-
-What Claude Code takes besides the server: hooks, and tools that need no approval.
+Every client takes the server. Claude Code also takes hooks, and tools that need no approval.
 """
 
 import os
@@ -21,11 +19,22 @@ SERVER = "erstwhile"
 CLAUDE_CODE = "Claude Code"
 _DESKTOP = "Claude Desktop"
 
+_NEEDED = {"SessionStart": "session-start", "UserPromptSubmit": "prompt", "Stop": "stop", "PreCompact": "pre-compact"}
+# Without the last, what an interrupted session leaves is captured at the next one's start.
+EVENTS = _NEEDED | {"SessionEnd": "session-end"}
+_TIMEOUT = 30  # seconds; the default would let a stuck hook hold a session for ten minutes
+_ALLOWED = ("permissions", "allow")
+
+_PREFIX = f"mcp__{SERVER}__"
+_PLUGIN_PREFIX = f"mcp__plugin_{SERVER}_{SERVER}__"
+
 P = TypeVar("P", bound=PurePath)
 
 
 @dataclass(frozen=True, slots=True)
 class Client(Generic[P]):
+    """An MCP client, and where it keeps its servers."""
+
     name: str
     program: str
     folder: P
@@ -38,16 +47,26 @@ class Client(Generic[P]):
 
 
 def known(platform: str, user: P, environment: Mapping[str, str]) -> list[Client[P]]:
+    """Return every known client, with its places on a platform for the user whose home folder is `user`."""
+
     def folder(variable: str, usual: P) -> P:
         given = environment.get(variable, "")
-        return user / given[2:] if given.startswith(("~/", "~\\")) else type(user)(given) if given else usual
+        if not given:
+            return usual
+        if given.startswith(("~/", "~\\")):
+            return user / given[2:]
+        return type(user)(given)
 
-    applications = {
-        "darwin": user / "Library" / "Application Support",
-        "win32": folder("APPDATA", user / "AppData" / "Roaming"),
-    }.get(platform, folder("XDG_CONFIG_HOME", user / ".config"))
-    claude, claude_file = folder("CLAUDE_CONFIG_DIR", user / ".claude"), folder("CLAUDE_CONFIG_DIR", user)
-    codex, gemini = folder("CODEX_HOME", user / ".codex"), folder("GEMINI_CLI_HOME", user) / ".gemini"
+    if platform == "darwin":
+        applications = user / "Library" / "Application Support"
+    elif platform == "win32":
+        applications = folder("APPDATA", user / "AppData" / "Roaming")
+    else:
+        applications = folder("XDG_CONFIG_HOME", user / ".config")
+    claude = folder("CLAUDE_CONFIG_DIR", user / ".claude")
+    claude_file = folder("CLAUDE_CONFIG_DIR", user)
+    codex = folder("CODEX_HOME", user / ".codex")
+    gemini = folder("GEMINI_CLI_HOME", user) / ".gemini"
     code = applications / "Code" / "User"
     return [
         Client(CLAUDE_CODE, "claude", claude, claude_file / ".claude.json", names_transport=True),
@@ -60,39 +79,43 @@ def known(platform: str, user: P, environment: Mapping[str, str]) -> list[Client
 
 
 def here() -> list[Client[Path]]:
-    """Every known client's place on this machine, whether or not it is installed."""
+    """Return every known client's place on this machine, whether or not it is installed."""
     clients = known(sys.platform, Path.home(), os.environ)
-    if local := os.environ.get("LOCALAPPDATA"):
+    local = os.environ.get("LOCALAPPDATA")
+    if local:
         # The build from the Microsoft Store reads a private copy of the roaming folder.
         clients += map(_desktop, sorted(Path(local).glob("Packages/Claude_*/LocalCache/Roaming/Claude")))
     return clients
 
 
 def present() -> list[Client[Path]]:
-    return [one for one in here() if any(map(os.path.exists, (one.folder, one.file))) or shutil.which(one.program)]
+    """Return the clients that are installed on this machine."""
+    return [client for client in here() if _is_installed(client)]
+
+
+def _is_installed(client: Client[Path]) -> bool:
+    has_files = any(map(os.path.exists, (client.folder, client.file)))
+    return has_files or bool(shutil.which(client.program))
 
 
 def _desktop(folder: P) -> Client[P]:
     return Client(_DESKTOP, "claude-desktop", folder, folder / "claude_desktop_config.json", workspace="~")
 
 
-_NEEDED = {"SessionStart": "session-start", "UserPromptSubmit": "prompt", "Stop": "stop", "PreCompact": "pre-compact"}
-# Without the last, what an interrupted session leaves is captured at the next one's start.
-EVENTS = _NEEDED | {"SessionEnd": "session-end"}
-_TIMEOUT = 30  # seconds; the default would let a stuck hook hold a session for ten minutes
-_ALLOWED = ("permissions", "allow")
-_PREFIX, _PLUGIN_PREFIX = f"mcp__{SERVER}__", f"mcp__plugin_{SERVER}_{SERVER}__"
 
 
 def folder() -> Path:
+    """Return Claude Code's own folder."""
     return next(client.folder for client in here() if client.name == CLAUDE_CODE)
 
 
 def settings_file() -> Path:
+    """Return Claude Code's user settings file."""
     return folder() / "settings.json"
 
 
 def plugin_enabled() -> bool:
+    """Tell whether Claude Code has Erstwhile's plugin enabled."""
     try:
         plugins = Document.read(settings_file()).table(["enabledPlugins"])
     except ErstwhileError:
@@ -110,9 +133,11 @@ def hooks_installed() -> bool:
 
 
 def add_hooks(document: Document, launch: Launch) -> None:
+    """Give each event exactly one of Erstwhile's hooks, updating one that is there."""
     for event, name in EVENTS.items():
         command = launch.hook(name, sys.platform)
-        if not (ours := _our_hooks(document, event)):
+        ours = _our_hooks(document, event)
+        if not ours:
             last = len(document.items(["hooks", event]))
             document.put(
                 ["hooks", event, last], {"hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT}]}
@@ -131,9 +156,11 @@ def remove_hooks(document: Document) -> None:
 
 
 def allow(document: Document, tools: Sequence[str]) -> None:
+    """Add the rules that let Claude Code call these tools without asking."""
     prefix = _PLUGIN_PREFIX if plugin_enabled() else _PREFIX
     for tool in tools:
-        if prefix + tool not in (rules := document.items(_ALLOWED)):
+        rules = document.items(_ALLOWED)
+        if prefix + tool not in rules:
             document.put([*_ALLOWED, len(rules)], prefix + tool)
 
 
@@ -154,12 +181,15 @@ def _our_hooks(document: Document, event: str) -> list[Route]:
 
 
 def _drop_hook(document: Document, route: Route) -> None:
-    """A group goes with its last hook, matcher and all."""
-    document.drop(route if len(document.items(route[:-1])) > 1 else route[:-2])
+    """Remove a hook. A group goes with its last hook, matcher and all."""
+    is_last = len(document.items(route[:-1])) <= 1
+    document.drop(route[:-2] if is_last else route)
 
 
 @dataclass(frozen=True, slots=True)
 class Registration:
+    """The server's entry in one client's configuration, as it was found."""
+
     client: str
     file: Path
     command: str | None = None  # None: the client is there, but the server is not registered or the file is unreadable
@@ -171,17 +201,19 @@ class Registration:
 
 
 def registrations() -> list[Registration]:
-    """One for each client that is installed."""
+    """Return the registration of each client that is installed."""
     return [_registration(client) for client in present()]
 
 
 def register(document: Document, client: Client[Path], launch: Launch) -> None:
-    """What the user added to an earlier entry, such as a timeout or a variable, stays."""
+    """Write the server's entry. What the user added to an earlier one, such as a timeout or a variable, stays."""
     route = [client.table, SERVER]
     if client.workspace:
         folder = document.get([*route, "env", FOLDER]) or client.workspace
         launch = replace(launch, env={**launch.env, FOLDER: str(folder)})
-    wanted = ({"type": "stdio"} if client.names_transport else {}) | launch.server()
+    wanted = launch.server()
+    if client.names_transport:
+        wanted = {"type": "stdio"} | wanted
     if "command" not in document.table(route):
         document.put(route, wanted)
         return
@@ -200,15 +232,17 @@ def _registration(client: Client[Path]) -> Registration:
     route = [client.table, SERVER]
     try:
         document = Document.read(client.file)
-        command, args, env = document.get([*route, "command"]), [*route, "args"], [*route, "env"]
+        command = document.get([*route, "command"])
+        args = document.items([*route, "args"])
+        env = document.table([*route, "env"])
         return Registration(
             client.name,
             client.file,
             str(command) if command else None,
-            tuple(map(str, document.items(args))),
-            {name: str(value) for name, value in document.table(env).items()},
+            tuple(map(str, args)),
+            {name: str(value) for name, value in env.items()},
             plugin=client.name == CLAUDE_CODE and plugin_enabled(),
-            lacks_folder=bool(client.workspace) and FOLDER not in document.table(env),
+            lacks_folder=bool(client.workspace) and FOLDER not in env,
         )
     except ErstwhileError as error:
         return Registration(client.name, client.file, problem=str(error))

@@ -21,15 +21,21 @@ _NEEDS_QUOTES = re.compile(r"[^\w/:.-]")
 
 @dataclass(frozen=True, slots=True)
 class Launch:
+    """The interpreter, variables and flags with which a client starts Erstwhile."""
+
     python: str
     env: Mapping[str, str] = field(default_factory=dict)
     flags: Mapping[str, str] = field(default_factory=dict)  # of `serve`, without their dashes
 
     @property
     def args(self) -> list[str]:
-        return [*_MODULE, "serve", *(word for name, value in self.flags.items() for word in (f"--{name}", value))]
+        args = [*_MODULE, "serve"]
+        for name, value in self.flags.items():
+            args += [f"--{name}", value]
+        return args
 
     def server(self) -> dict[str, Any]:
+        """Return the server's entry for a client's configuration."""
         return without_empty(command=self.python, args=self.args, env=dict(self.env))
 
     def hook(self, event: str, platform: str) -> str:
@@ -40,10 +46,8 @@ class Launch:
             assigned = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
             return " ".join([*assigned, shlex.join([self.python, *arguments])])
         if variables:
-            arguments += [
-                "--environment",
-                base64.urlsafe_b64encode(json.dumps(variables).encode()).decode().rstrip("="),
-            ]
+            encoded = base64.urlsafe_b64encode(json.dumps(variables).encode()).decode()
+            arguments += ["--environment", encoded.rstrip("=")]
         return " ".join([_for_any_windows_shell(self.python), *arguments])
 
 
@@ -54,7 +58,11 @@ def _for_any_windows_shell(program: str) -> str:
 
 
 def is_our_hook(hook: Any) -> bool:
-    """Also one that was written by hand, or by another installation."""
-    if not isinstance(hook, dict) or not isinstance(args := hook.get("args", []), list):
+    """Tell whether a hook runs Erstwhile, even if it was written by hand or by another installation."""
+    if not isinstance(hook, dict):
         return False
-    return bool(_HOOK.search(" ".join(map(str, [hook.get("command"), *args]))))
+    args = hook.get("args", [])
+    if not isinstance(args, list):
+        return False
+    command = " ".join(str(word) for word in [hook.get("command"), *args])
+    return bool(_HOOK.search(command))

@@ -90,11 +90,13 @@ def enclosing_projects(settings: Settings, directory: str) -> list[str]:
             return []
         found += [*own.earlier, other_name(settings, own.project)]
         if not own.is_repository:
-            plain = {one.root: one.project for one in known.load(settings).checkouts if not one.is_repository}
+            checkouts = known.load(settings).checkouts
+            plain = {checkout.root: checkout.project for checkout in checkouts if not checkout.is_repository}
             found += [plain[parent] for parent in map(str, Path(own.root).parents) if parent in plain]
         for superproject in _superprojects(Path(directory).resolve()):
             outer = _checkout_of(settings, str(superproject))
-            found += [outer.project, *outer.earlier] if outer else []
+            if outer:
+                found += [outer.project, *outer.earlier]
         found = [name for name in dict.fromkeys(found) if name not in ("", own.project)]
     return found
 
@@ -112,7 +114,9 @@ def other_name(settings: Settings, project: str) -> str:
 
 def known_as(settings: Settings, project: str) -> str:
     """Return the name that this home's own clones have for a project that another machine names by its remote."""
-    return known.load(settings).remotes.get(remote_key(project), project) if is_hosted(project) else project
+    if not is_hosted(project):
+        return project
+    return known.load(settings).remotes.get(remote_key(project), project)
 
 
 def forget(settings: Settings, projects: Collection[str]) -> None:
@@ -177,7 +181,10 @@ def _repository_root(folder: Path) -> Path | None:
 def _superprojects(folder: Path) -> list[Path]:
     found = []
     root = _repository_root(folder)
-    while root and (root := _repository_root(root.parent)) and (root / ".gitmodules").is_file():
+    while root:
+        root = _repository_root(root.parent)
+        if not root or not (root / ".gitmodules").is_file():
+            break
         found.append(root)
     return found
 
@@ -204,7 +211,9 @@ def _former_owner(settings: Settings, folder: Path, root: Path | None) -> Checko
     candidates = [*(Path(checkout.root) for checkout in seen.checkouts), *islice(above.glob("*/"), _NEIGHBOURS)]
     for candidate in candidates:
         with suppress(*_UNREADABLE):
-            repository = read_repository(candidate) if (candidate / ".git" / "worktrees").is_dir() else None
+            if not (candidate / ".git" / "worktrees").is_dir():
+                continue
+            repository = read_repository(candidate)
             if repository and any(folder.is_relative_to(worktree) for worktree in repository.worktrees):
                 return _checkout_of_repository(settings, repository)
     return None
@@ -217,5 +226,6 @@ def _has_remote(settings: Settings, checkout: Checkout | None, url: str) -> bool
     remote = remote_name(url, Path(checkout.root))
     repository = read_repository(Path(checkout.root))
     names = {*known.load(settings).names(checkout.project), checkout.remote}
-    names.update(repository.other_remotes if repository else ())
+    if repository:
+        names.update(repository.other_remotes)
     return remote_key(remote) in map(remote_key, names)

@@ -31,6 +31,8 @@ class Checkout:
 
 @dataclass(slots=True)
 class Known:
+    """The content of `projects.json`."""
+
     checkouts: list[Checkout] = field(default_factory=list)  # the one seen first comes first
     remotes: dict[str, str] = field(default_factory=dict)  # the project of each `remote_key`
 

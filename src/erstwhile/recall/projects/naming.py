@@ -30,6 +30,7 @@ def is_same(checkout: Checkout, repository: Repository) -> bool:
 
 
 def is_up_to_date(checkout: Checkout, repository: Repository) -> bool:
+    """Tell whether a checkout already records all that its repository says now."""
     seen = (checkout.root, checkout.remote, checkout.made_ns, checkout.first_log)
     now = (repository.root, repository.remote, repository.made_ns, repository.first_log)
     return checkout.is_repository and seen == now and set(repository.worktrees) <= set(checkout.worktrees)
@@ -43,6 +44,7 @@ class Naming:
         self._known = known
 
     def plain_folder(self, root: str) -> Checkout:
+        """Return the checkout of a folder outside git, adding it if it is new."""
         checkout = self._plain_at(root)
         if not checkout:
             checkout = Checkout(root, self._unused(printable(root)), is_repository=False)
@@ -50,6 +52,7 @@ class Naming:
         return checkout
 
     def repository(self, repository: Repository) -> Checkout:
+        """Return a repository's checkout, added or brought up to date."""
         checkout = self._recognise(repository)
         self._catch_up_on_clones(repository, checkout)
         if not checkout:
@@ -78,7 +81,7 @@ class Naming:
         return None
 
     def _catch_up_on_clones(self, repository: Repository, checkout: Checkout | None) -> None:
-        """Another clone of this remote may have been pointed elsewhere since it was last seen."""
+        """Update this remote's other clones, which may have been pointed elsewhere since they were last seen."""
         if checkout and checkout.remote == repository.remote:
             return
         project = self._known.remotes.get(remote_key(repository.remote), "")
@@ -99,14 +102,16 @@ class Naming:
         checkout.worktrees = sorted({*checkout.worktrees, *repository.worktrees})
 
     def _first_sight(self, repository: Repository) -> Checkout:
-        root, remote = repository.root, repository.remote
+        root = repository.root
+        remote = repository.remote
         at_path = self._project_at_path(repository)
         of_remote = self._project_of_remote(remote or root)  # a clone may have named this folder as its remote
         project = of_remote or at_path or self._new_name(repository)
         if remote:
             self._known.remotes[remote_key(remote)] = project
         # Version 0.1.0 began another project for each spelling of a remote, and for a remote that was added.
-        keys = [remote_key(name) for name in ([remote] if remote else repository.other_remotes[:1])]
+        remotes = [remote] if remote else repository.other_remotes[:1]
+        keys = [remote_key(name) for name in remotes]
         spellings = [name for name in self._stored if remote_key(name) in keys]
         earlier = [name for name in spellings if not self._is_taken(name)]
         if at_path:
@@ -135,7 +140,9 @@ class Naming:
         return self._unused(printable(repository.root), avoid_stored=True)
 
     def _follow_remote(self, checkout: Checkout, repository: Repository) -> None:
-        old, remote = checkout.project, repository.remote
+        """Decide the project of a checkout whose remote has changed."""
+        old = checkout.project
+        remote = repository.remote
         if self._known.remotes.get(remote_key(remote)) == old:
             return
         target = self._project_of_remote(remote) if remote else ""
@@ -196,11 +203,19 @@ class Naming:
         return any(name == checkout.project or name in checkout.earlier for checkout in self._known.checkouts)
 
     def _unused(self, name: str, *, avoid_stored: bool = False) -> str:
-        candidates = (name if number == 1 else f"{name} ({number})" for number in count(1))
-        return next(one for one in candidates if not self._is_taken(one) and not (avoid_stored and one in self._stored))
+        """Return the name, with a number after it if it is taken."""
+        candidate = name
+        number = 1
+        while self._is_taken(candidate) or (avoid_stored and candidate in self._stored):
+            number += 1
+            candidate = f"{name} ({number})"
+        return candidate
 
     def _plain_at(self, root: str) -> Checkout | None:
-        return next((one for one in self._known.checkouts if one.root == root and not one.is_repository), None)
+        for checkout in self._known.checkouts:
+            if checkout.root == root and not checkout.is_repository:
+                return checkout
+        return None
 
     @property
     def _stored(self) -> dict[str, int]:

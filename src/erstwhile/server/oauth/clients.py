@@ -26,11 +26,16 @@ Method = Literal["none", "client_secret_basic", "client_secret_post"]
 
 GRANT_TYPES = ["authorization_code", "refresh_token"]
 MOST_UNUSED = 1_000
-_BYTES, _REDIRECTS, _NAME_CHARS = 16_384, 10, 80
+_BYTES = 16_384
+_REDIRECTS = 10
+_NAME_CHARS = 80
 
 
 class _Metadata(BaseModel):
-    """What matters of it. The SDK's model respells the addresses, and refuses over members that nothing reads."""
+    """The members of a registration that are read.
+
+    The SDK's model respells the addresses, and refuses over members that nothing reads.
+    """
 
     redirect_uris: list[str] | None = None
     client_name: str | None = None
@@ -39,17 +44,22 @@ class _Metadata(BaseModel):
 
 
 def register(database: Database, body: bytes, address: str) -> dict[str, Any]:
+    """Register a client, and return the response to its request."""
     metadata = _metadata(body)
     method = metadata.token_endpoint_auth_method or "client_secret_basic"
     secret = "" if method == "none" else TOKEN_PREFIX + secrets.token_hex(24)
-    name = headline(exposed(headline(scrub(metadata.client_name or "").text, _NAME_CHARS)), _NAME_CHARS)
-    client = Client(secrets.token_hex(16), name, _redirect_uris(metadata), secret and digest(secret))
+    scrubbed = headline(scrub(metadata.client_name or "").text, _NAME_CHARS)
+    name = headline(exposed(scrubbed), _NAME_CHARS)
+    secret_hash = digest(secret) if secret else ""
+    client = Client(secrets.token_hex(16), name, _redirect_uris(metadata), secret_hash)
     _add(database, client, digest(_caller(address)))
-    return {
-        "client_id": client.id,
-        "client_id_issued_at": now() // SECOND,
-        **({"client_secret": secret, "client_secret_expires_at": 0} if secret else {}),
-        **({"client_name": name} if name else {}),
+    response: dict[str, Any] = {"client_id": client.id, "client_id_issued_at": now() // SECOND}
+    if secret:
+        response["client_secret"] = secret
+        response["client_secret_expires_at"] = 0
+    if name:
+        response["client_name"] = name
+    return response | {
         "redirect_uris": client.redirect_uris,
         "token_endpoint_auth_method": method,
         "grant_types": GRANT_TYPES,
@@ -63,13 +73,17 @@ def find(database: Database, id: str) -> Client | None:
 
 
 def authenticated(database: Database, given: Parameters, authorization: str) -> Client:
-    """A secret may come either way, since clients don't all keep to the one that they registered."""
+    """Return the client that a request comes from, or refuse it.
+
+    A secret may come in the header or the form, since clients don't all keep to the way that they registered.
+    """
     id, secret = _basic(authorization) or (given.get("client_id"), "")
     client = find(database, id) if given.get("client_id") in ("", id) else None
     if client and (not client.secret_hash or same(digest(secret or given.get("client_secret")), client.secret_hash)):
         return client
-    said = "The client is unknown, or its secret is wrong. Register it again."
-    raise Denied("invalid_client", said, 401, {"WWW-Authenticate": 'Basic realm="erstwhile"'} if authorization else {})
+    message = "The client is unknown, or its secret is wrong. Register it again."
+    headers = {"WWW-Authenticate": 'Basic realm="erstwhile"'} if authorization else {}
+    raise Denied("invalid_client", message, 401, headers)
 
 
 def _basic(authorization: str) -> tuple[str, str] | None:
@@ -90,11 +104,11 @@ def _metadata(body: bytes) -> _Metadata:
         metadata = _Metadata.model_validate_json(body)
     except ValidationError as error:
         first = error.errors()[0]
-        said = f"{first['loc'][0]}: {first['msg']}." if first["loc"] else "Send one JSON object."
-        raise Denied("invalid_client_metadata", said) from None
+        message = f"{first['loc'][0]}: {first['msg']}." if first["loc"] else "Send one JSON object."
+        raise Denied("invalid_client_metadata", message) from None
     if "authorization_code" not in (metadata.grant_types or GRANT_TYPES):
-        said = "grant_types must include authorization_code. A headless agent gets a token from the server's owner."
-        raise Denied("invalid_client_metadata", said)
+        message = "grant_types must include authorization_code. A headless agent gets a token from the server's owner."
+        raise Denied("invalid_client_metadata", message)
     return metadata
 
 
@@ -110,7 +124,7 @@ def _redirect_uris(metadata: _Metadata) -> list[str]:
 
 
 def _caller(address: str) -> str:
-    """One site often has a whole /48, and could otherwise pass for 65,536 callers."""
+    """Return whom an address counts as: for IPv6 its /48, since one site could otherwise pass for 65,536 callers."""
     try:
         return str(ipaddress.IPv6Network(address).supernet(new_prefix=48))
     except ValueError:
@@ -118,7 +132,7 @@ def _caller(address: str) -> str:
 
 
 def _add(database: Database, client: Client, caller: str) -> None:
-    """A full table refuses nobody: it drops the unused clients of whoever registered the most."""
+    """Store a client. A full table refuses nobody: it drops the unused clients of whoever registered the most."""
     with database.writing() as connection:
         at = now()
         oauth.delete_expired(connection, at)

@@ -21,11 +21,12 @@ from erstwhile.store.accounts.oauth import Client
 # Chromium holds every redirect after a form to `form-action`, also those that the app's own callback makes.
 _POLICY = POLICY.replace("form-action 'self'; ", "")
 _AGAIN = "Remove this server from the app, and add it again."
-_STATE_CHARS, _LABEL_CHARS = 4_096, 32
+_STATE_CHARS = 4_096
+_LABEL_CHARS = 32
 
 
 @dataclass(frozen=True, slots=True)
-class _Asking:
+class _Authorization:
     """A client, and an address that it registered."""
 
     client: Client
@@ -36,12 +37,17 @@ class _Asking:
 
 
 class Consent:
+    """The authorization endpoint, where a signed-in person allows or denies an app."""
+
     def __init__(self, site: Site, accounts: Accounts, sign_in: SignIn) -> None:
-        self._site, self._accounts, self._sign_in = site, accounts, sign_in
+        self._site = site
+        self._accounts = accounts
+        self._sign_in = sign_in
 
     def answer(self, request: Request, body: bytes) -> Response:
+        """Show the consent page, or act on the answer that was posted from it."""
         given = Parameters(request.scope["query_string"])
-        asking = self._asking(given)
+        asking = self._authorization(given)
         try:
             challenge = _challenge(given)
             check_resource(given, self._site)
@@ -57,23 +63,29 @@ class Consent:
             return self._page(asking, person, _suggested(person.user))
         return self._decide(asking, challenge, person, form)
 
-    def _asking(self, given: Parameters) -> _Asking:
-        if not (client := clients.find(self._accounts.database, given.required("client_id"))):
+    def _authorization(self, given: Parameters) -> _Authorization:
+        client = clients.find(self._accounts.database, given.required("client_id"))
+        if not client:
             raise Denied("invalid_client", f"This app is not registered here, or no longer. {_AGAIN}")
         uris = client.redirect_uris
-        uri = given.get("redirect_uri") or (uris[0] if len(uris) == 1 else "")
-        if not (destination := protocol.destination(uri)) or not protocol.is_among(uri, uris):
+        uri = given.get("redirect_uri")
+        if not uri and len(uris) == 1:
+            uri = uris[0]
+        destination = protocol.destination(uri)
+        if not destination or not protocol.is_among(uri, uris):
             raise Denied("invalid_request", f"The app didn't register the address that it wants you sent to. {_AGAIN}")
-        if len(state := given.get("state")) > _STATE_CHARS:
+        state = given.get("state")
+        if len(state) > _STATE_CHARS:
             raise Denied("invalid_request", f"The app's state may have {_STATE_CHARS:,} characters at most.")
-        return _Asking(client, uri, *destination, state)
+        return _Authorization(client, uri, *destination, state)
 
-    def _decide(self, asking: _Asking, challenge: str, person: Person, form: Parameters) -> Response:
+    def _decide(self, asking: _Authorization, challenge: str, person: Person, form: Parameters) -> Response:
         if not same(form.get("csrf"), person.csrf):
             raise Denied("access_denied", "That form is not from this server, or is out of date. Connect again.", 403)
         if form.get("answer") != "allow":
             return _redirect(self._back(asking, error="access_denied"))
-        user, client = person.user, asking.client
+        user = person.user
+        client = asking.client
         try:
             chosen = _chosen(user, form)
             issued = self._accounts.create_consent(user, _actor(user, client), chosen, client=client.name or "app")
@@ -82,7 +94,7 @@ class Consent:
         code = tokens.new_code(self._accounts.database, issued.id, client, asking.uri, challenge)
         return _redirect(self._back(asking, code=code))
 
-    def _page(self, asking: _Asking, person: Person, chosen: dict[str, Mode], problem: str = "") -> Response:
+    def _page(self, asking: _Authorization, person: Person, chosen: dict[str, Mode], problem: str = "") -> Response:
         response = html(
             "consent.html",
             "Connect an app",
@@ -97,14 +109,17 @@ class Consent:
         response.headers["Content-Security-Policy"] = _POLICY
         return response
 
-    def _refusal(self, asking: _Asking, denied: Denied) -> Response:
-        """Anyone can register any site, so only a person's click sends the browser off this machine."""
+    def _refusal(self, asking: _Authorization, denied: Denied) -> Response:
+        """Answer a faulty request.
+
+        Anyone can register any site, so only a person's click sends the browser off this machine.
+        """
         back = self._back(asking, error=denied.code, error_description=str(denied))
         if asking.kind == "loopback":
             return _redirect(back)
         return problem_page(denied.status, f"The app's request is faulty. {denied}", back=back, place=asking.place)
 
-    def _back(self, asking: _Asking, **values: str) -> str:
+    def _back(self, asking: _Authorization, **values: str) -> str:
         return protocol.with_query(asking.uri, **values, state=asking.state, iss=self._site.url)
 
 
@@ -113,7 +128,7 @@ def problem_page(status: int, problem: str, *, back: str = "", place: str = "") 
 
 
 def _redirect(uri: str) -> Response:
-    """With a 307, the browser would post the form, and its CSRF token, to the app."""
+    """Redirect with a 303. With a 307, the browser would post the form, and its CSRF token, to the app."""
     return Response(status_code=303, headers={"Location": uri})
 
 
@@ -131,9 +146,13 @@ def _suggested(user: User) -> dict[str, Mode]:
 
 
 def _chosen(user: User, form: Parameters) -> dict[str, Mode]:
-    """In the order of the user's own spaces, since the first is the default."""
+    """Return the spaces and modes that the form picks, in the user's own order, since the first is the default."""
     picked = set(form.every("space"))
-    chosen = {name: mode for name, role in user.spaces.items() for mode in modes_of(role) if f"{name}:{mode}" in picked}
+    chosen: dict[str, Mode] = {}
+    for name, role in user.spaces.items():
+        for mode in modes_of(role):
+            if f"{name}:{mode}" in picked:
+                chosen[name] = mode
     if len(chosen) != len(picked):
         raise Refused("That is more than you may hand on. Choose again.")
     if not chosen:
@@ -142,7 +161,10 @@ def _chosen(user: User, form: Parameters) -> dict[str, Mode]:
 
 
 def _actor(user: User, client: Client) -> str:
-    """No user's name has a slash, so whatever an app calls itself, it acts under the person who let it in."""
+    """Return the name under which an app acts.
+
+    No user's name has a slash, so whatever an app calls itself, it acts under the person who let it in.
+    """
     label = "-".join(re.findall(r"[a-z0-9]+", client.name.lower()))[:_LABEL_CHARS].rstrip("-")
     actor = f"{user.name}/{label}"
     return actor if label and scrub(actor).text == actor else f"{user.name}/app"

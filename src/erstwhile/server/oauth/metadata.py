@@ -9,11 +9,14 @@ RESOURCE = "/.well-known/oauth-protected-resource"
 SERVER = "/.well-known/oauth-authorization-server"
 KEYS = "/.well-known/jwks.json"
 # At the root, where clients of MCP's 2025-03-26 revision look without asking.
-AUTHORIZE, TOKEN, REGISTER, REVOKE = "/authorize", "/token", "/register", "/revoke"
+AUTHORIZE = "/authorize"
+TOKEN = "/token"
+REGISTER = "/register"
+REVOKE = "/revoke"
 
 
 def of_resource(site: Site, host: str) -> dict[str, Any]:
-    """RFC 9728."""
+    """Return the protected resource's metadata (RFC 9728)."""
     return {
         "resource": f"{site.as_called(host)}/mcp",
         "resource_name": "Erstwhile",
@@ -23,7 +26,7 @@ def of_resource(site: Site, host: str) -> dict[str, Any]:
 
 
 def of_server(site: Site) -> dict[str, Any]:
-    """RFC 8414."""
+    """Return the authorization server's metadata (RFC 8414)."""
     return {
         "issuer": site.url,
         "authorization_endpoint": site.url + AUTHORIZE,

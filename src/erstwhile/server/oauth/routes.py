@@ -39,8 +39,12 @@ _Handler = Callable[[Request, bytes], Response]
 
 
 class OAuth:
+    """The authorization server: its routes, and the check of its access tokens."""
+
     def __init__(self, site: Site, accounts: Accounts, sign_in: SignIn) -> None:
-        self._site, self._accounts, self._database = site, accounts, accounts.database
+        self._site = site
+        self._accounts = accounts
+        self._database = accounts.database
         self._consent = Consent(site, accounts, sign_in)
 
     def routes(self) -> list[Route]:
@@ -56,7 +60,10 @@ class OAuth:
         ]
 
     def grant_for(self, token: str) -> Grant | None:
-        """The token only names its consent, so a revocation or a lowered role counts from the next request."""
+        """Return the grant of an access token, if it is in force.
+
+        The token only names its consent, so a revocation or a lowered role counts from the next request.
+        """
         with self._database.reading() as connection:
             family = tokens.family_of(connection, self._site, token)
         return self._accounts.grant(family.grant_id) if family else None

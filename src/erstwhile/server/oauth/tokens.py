@@ -1,9 +1,8 @@
-"""What one consent gives: a code, and then a line of refresh tokens, each of which replaces the one before.
+"""The tokens of a consent: its code, its refresh tokens, and access tokens (RFC 9068) with their keys.
 
-All of a family's refresh tokens begin with one secret stem, so a single row recognises every old one. Each step is
-one write transaction, and the accounts have one writer at a time, whichever server asks.
-
-Access tokens (RFC 9068), and their keys. Every check reads the keys anew, so all servers agree at once.
+Each refresh token replaces the one before. All of a family's begin with one secret stem, so a single row recognises
+every old one. Each step is one write transaction, and the accounts have one writer at a time, whichever server asks.
+Every check of an access token reads the keys anew, so all servers agree at once.
 """
 
 import base64
@@ -34,12 +33,19 @@ from erstwhile.store.accounts.oauth import Client, Family, Key
 from erstwhile.store.engine import Connection, Database
 from erstwhile.system.clock import now
 
-_ALGORITHM, _TYPE = "RS256", "at+jwt"
+_ALGORITHM = "RS256"
+_TYPE = "at+jwt"
+
+_HALF = 24  # hex digits in the stem, and in the rest
+_STEM = len(TOKEN_PREFIX) + _HALF
+
+logger = logging.getLogger(__name__)
 
 
 def rotate(connection: Connection, *, drop: bool = False) -> Key:
-    """The tokens that older keys signed last until they expire, unless those keys are dropped."""
-    made, pem = rsa.generate_private_key(65_537, 2_048), serialization.Encoding.PEM
+    """Make a new signing key. What older keys signed lasts until it expires, unless those keys are dropped."""
+    made = rsa.generate_private_key(65_537, 2_048)
+    pem = serialization.Encoding.PEM
     public = made.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
     private = made.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     key = Key(new_id(), public.decode(), private.decode(), now())
@@ -50,7 +56,7 @@ def rotate(connection: Connection, *, drop: bool = False) -> Key:
 
 
 def access_token(connection: Connection, site: Site, family: Family, user_id: str) -> str:
-    """Needs the write transaction, in which a key that is due is replaced."""
+    """Sign an access token. It needs the write transaction, in which a key that is due is replaced."""
     at = now()
     young = (key for key in oauth.keys(connection, at) if abs(at - key.created_at) < protocol.SIGNING_KEY)
     key = next((key for key in young if key.private_pem), None) or rotate(connection)
@@ -68,7 +74,7 @@ def access_token(connection: Connection, site: Site, family: Family, user_id: st
 
 
 def family_of(connection: Connection, site: Site, token: str, *, even_expired: bool = False) -> Family | None:
-    """None unless it is an access token of this server's, for this server."""
+    """Return an access token's family, or None unless the token is from this server and for it."""
     try:
         header = jwt.get_unverified_header(token)
         key = next((key for key in oauth.keys(connection, now()) if key.id == header.get("kid")), None)
@@ -89,6 +95,7 @@ def family_of(connection: Connection, site: Site, token: str, *, even_expired: b
 
 
 def published(connection: Connection) -> dict[str, Any]:
+    """Return the public keys, as a JSON Web Key Set."""
     return {"keys": [_jwk(key) for key in oauth.keys(connection, now())]}
 
 
@@ -107,13 +114,10 @@ def _private(pem: str) -> rsa.RSAPrivateKey:
     return cast(rsa.RSAPrivateKey, serialization.load_pem_private_key(pem.encode(), None))
 
 
-_HALF = 24  # hex digits in the stem, and in the rest
-_STEM = len(TOKEN_PREFIX) + _HALF
-
-logger = logging.getLogger(__name__)
 
 
 def new_code(database: Database, grant_id: str, client: Client, redirect_uri: str, challenge: str) -> str:
+    """Begin a consent's family of tokens, and return its authorization code."""
     code = secrets.token_urlsafe(32)
     with database.writing() as connection:
         _save(connection, Family(grant_id, client.id, redirect_uri, challenge, digest(code)), protocol.CODE)
@@ -121,8 +125,10 @@ def new_code(database: Database, grant_id: str, client: Client, redirect_uri: st
 
 
 def exchange(database: Database, site: Site, client: Client, given: Parameters) -> dict[str, Any]:
+    """Give new tokens for a code or a refresh token. One that is used twice revokes its consent."""
     steps = {"authorization_code": _redeem, "refresh_token": _refresh}
-    if not (step := steps.get(given.required("grant_type"))):
+    step = steps.get(given.required("grant_type"))
+    if not step:
         raise Denied("unsupported_grant_type", "The grant_type must be authorization_code or refresh_token.")
     check_resource(given, site)
     with database.writing() as connection:
@@ -142,7 +148,7 @@ def exchange(database: Database, site: Site, client: Client, given: Parameters) 
 
 
 def revoke(database: Database, site: Site, client: Client, token: str) -> None:
-    """Either kind of token ends the whole consent. One that is unknown, or another client's, is no error."""
+    """End the whole consent of an access or refresh token. One that is unknown, or another client's, is no error."""
     with database.writing() as connection:
         family = _of_refresh_token(connection, token) or family_of(connection, site, token, even_expired=True)
         if family and family.client_id == client.id:
@@ -150,7 +156,10 @@ def revoke(database: Database, site: Site, client: Client, token: str) -> None:
 
 
 def _redeem(connection: Connection, client: Client, given: Parameters) -> tuple[Family, str | None]:
-    """None for a replay. That must be valid in all else, or whoever saw a used code could end its consent."""
+    """Spend a code, and return its family with the first refresh token, or with None for a replay.
+
+    A replay must be valid in all else, or whoever saw a used code could end its consent.
+    """
     family = oauth.family(connection, "code_hash", digest(given.required("code")))
     if not family or family.client_id != client.id:
         raise _gone()
@@ -165,7 +174,10 @@ def _redeem(connection: Connection, client: Client, given: Parameters) -> tuple[
 
 
 def _refresh(connection: Connection, client: Client, given: Parameters) -> tuple[Family, str | None]:
-    """None for a reuse. A prompt retry gets the token that the first try got, so the line never forks."""
+    """Spend a refresh token, and return its family with the next one, or with None for a reuse.
+
+    A prompt retry gets the token that the first try got, so the line never forks.
+    """
     token = given.required("refresh_token")
     family = _of_refresh_token(connection, token)
     if not family or family.client_id != client.id:
@@ -176,7 +188,9 @@ def _refresh(connection: Connection, client: Client, given: Parameters) -> tuple
         rotated = replace(family, token_hash=digest(following), previous_hash=digest(token), salt=salt)
         return replace(rotated, rotated_at=now()), following
     is_retry = same(digest(token), family.previous_hash) and abs(now() - family.rotated_at) < protocol.RETRY
-    return family, _successor(token, family.salt) if is_retry else None
+    if is_retry:
+        return family, _successor(token, family.salt)
+    return family, None
 
 
 def _of_refresh_token(connection: Connection, token: str) -> Family | None:

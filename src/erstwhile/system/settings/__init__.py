@@ -1,7 +1,4 @@
-"""Settings: arguments beat the environment, which beats `config.toml`.
-
-Reads TOML as people save it, and says how to mend what is wrong.
-"""
+"""Settings, and how they are read: arguments beat the environment, which beats `config.toml`."""
 
 import getpass
 import json
@@ -31,6 +28,8 @@ from erstwhile.system.settings.sections import (
     mode_name,
 )
 
+_FROM_ENVIRONMENT = ("space", "mode", "actor", "offline", "log_level", "database_url")
+
 _SLIPS = (
     (r"[\u2018\u2019\u201c-\u201e]", 'That line has curly quotes: type straight ones (").'),
     (r"[^\S \t]", "That line has a no-break or other special space: type an ordinary one."),
@@ -40,7 +39,7 @@ _SLIPS = (
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """Reads a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark."""
+    """Read a TOML file as editors save it: UTF-8 or UTF-16, with or without a byte order mark."""
     try:
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
@@ -56,23 +55,26 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _mending(text: str, error: str) -> str:
-    """Names the slips that the parser's message doesn't, some of which can't be seen."""
+    """Return advice on the slips that the parser's message doesn't name, some of which can't be seen."""
     place = re.search(r"at line (\d+)", error)
-    line = text.split("\n")[int(place[1]) - 1 if place else -1]
+    index = int(place[1]) - 1 if place else -1
+    line = text.split("\n")[index]
     return next((advice for slip, advice in _SLIPS if re.search(slip, line)), "Mend that line.")
 
 
-_FROM_ENVIRONMENT = ("space", "mode", "actor", "offline", "log_level", "database_url")
 
 
 def _database(url: str) -> str:
-    """Its error never repeats the URL, which may hold a password."""
-    if (url := url.strip()) and not url.startswith(("postgresql://", "postgres://")):
+    """Check a database's URL. The error never repeats it, since it may hold a password."""
+    url = url.strip()
+    if url and not url.startswith(("postgresql://", "postgres://")):
         raise ValueError("give a PostgreSQL address, such as postgresql://erstwhile@localhost/memory")
     return url
 
 
 class Settings(BaseModel):
+    """All the settings of a home."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     home: Path
@@ -126,17 +128,22 @@ class Settings(BaseModel):
 def load_settings(
     home: str | os.PathLike[str] | None = None, *, vault: str | os.PathLike[str] | None = None, **given: Any
 ) -> Settings:
+    """Read a home's settings, with the environment and then the `given` values over those of `config.toml`."""
     folder = Path(home or os.environ.get("ERSTWHILE_HOME") or default_home())
     folder = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 - Path's raises for an unknown user
     config = folder / "config.toml"
     values = read_toml(config) if os.path.exists(config) else {}  # noqa: PTH110 - Path's raises without access
     if "home" in values:
         raise Refused(f"{config} can't move the home that it lies in. Remove `home`, and set ERSTWHILE_HOME instead.")
-    values |= {name: found for name in _FROM_ENVIRONMENT if (found := os.environ.get(f"ERSTWHILE_{name.upper()}"))}
+    for name in _FROM_ENVIRONMENT:
+        value = os.environ.get(f"ERSTWHILE_{name.upper()}")
+        if value:
+            values[name] = value
     values = _overridden(values, given)
     if not isinstance(values.setdefault("vault", {}), dict):
         raise Refused(f'In {config}, write `vault` as a table: a line [vault], then a line such as path = "~/Notes".')
-    if vault := vault or os.environ.get("ERSTWHILE_VAULT"):
+    vault = vault or os.environ.get("ERSTWHILE_VAULT")
+    if vault:
         values["vault"]["path"] = str(Path(os.path.expanduser(vault)).absolute())  # noqa: PTH111
     try:
         return _with_placed_model(Settings.model_validate(values | {"home": folder}))
@@ -147,18 +154,23 @@ def load_settings(
 
 
 def _overridden(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """A table is overridden key by key. One that the file misspells is left for validation to refuse."""
+    """Return the values with the given ones over them, a table key by key.
+
+    A table that the file misspells is left for validation to refuse.
+    """
     values = dict(values)
     for name, value in given.items():
-        if not isinstance(value, dict):
-            values |= {} if value is None else {name: value}
-        elif isinstance(table := values.get(name, {}), dict):
-            values[name] = _overridden(table, value)
+        if isinstance(value, dict):
+            table = values.get(name, {})
+            if isinstance(table, dict):
+                values[name] = _overridden(table, value)
+        elif value is not None:
+            values[name] = value
     return values
 
 
 def _with_placed_model(settings: Settings) -> Settings:
-    """A relative path counts from the home, since a server's working directory is the agent's."""
+    """Resolve a model's folder from the home, since a server's working directory is the agent's."""
     if not settings.embedder.is_folder:
         return settings
     folder = settings.home / os.path.expanduser(settings.embedder.model)  # noqa: PTH111
@@ -166,7 +178,10 @@ def _with_placed_model(settings: Settings) -> Settings:
 
 
 def require_stored_database(settings: Settings, started_later: str) -> None:
-    """Or that process would work on an empty SQLite space. The URL may hold a password, so it isn't handed on."""
+    """Refuse a database that only the environment names, where a process is started later.
+
+    That process would work on an empty SQLite space. The URL may hold a password, so it isn't handed on.
+    """
     config = settings.home / "config.toml"
     stored = str(read_toml(config).get("database_url", "")) if config.exists() else ""
     if stored.strip() != settings.database_url:
@@ -174,7 +189,7 @@ def require_stored_database(settings: Settings, started_later: str) -> None:
 
 
 def user_name() -> str:
-    """What the owner is called where they give no other name."""
+    """Return what the owner is called where they give no other name."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):

@@ -15,7 +15,7 @@ TOKEN = r"^[!-~]{1,4096}$"
 
 
 class RemoteServer(BaseModel):
-    """The actor, the spaces and the limit are as the server gave them at setup, so that they are known offline."""
+    """A device's link to its server. The actor, spaces and limit are kept from setup, so they are known offline."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -26,11 +26,12 @@ class RemoteServer(BaseModel):
     max_bytes: int = Field(gt=0)
 
     def reach(self, settings: Settings) -> dict[str, Mode]:
-        """The token's spaces, narrowed by `space` and `mode` as this machine sets them. The first is the default."""
+        """Return the token's spaces, narrowed by this machine's `space` and `mode`. The first is the default."""
         is_chosen = "space" in settings.model_fields_set
         wanted = settings.grants if is_chosen else dict.fromkeys(self.spaces, settings.mode)
-        for name in sorted(wanted.keys() - self.spaces.keys()):
-            raise Refused(f'This device\'s token has no space "{name}". Use {", ".join(self.spaces)}.')
+        lacking = sorted(wanted.keys() - self.spaces.keys())
+        if lacking:
+            raise Refused(f'This device\'s token has no space "{lacking[0]}". Use {", ".join(self.spaces)}.')
         return {name: lesser(mode, self.spaces[name]) for name, mode in wanted.items()}
 
 
@@ -43,6 +44,7 @@ def is_linked(settings: Settings) -> bool:
 
 
 def link_of(settings: Settings) -> RemoteServer | None:
+    """Return the server that holds this home's memory, or None if it is kept here."""
     if not is_linked(settings):
         return None
     mend = "Run `erstwhile setup --url` again."
@@ -55,6 +57,7 @@ def link_of(settings: Settings) -> RemoteServer | None:
 
 
 def require_local(settings: Settings, what: str) -> None:
-    """Or it would quietly work on a second, empty memory."""
-    if link := link_of(settings):
+    """Refuse `what` if this home's memory is on a server, since it would work on a second, empty one here."""
+    link = link_of(settings)
+    if link:
         raise Refused(f"This home's memory is on {link.url}, and {what} works only where it is kept. Run it there.")

@@ -1,11 +1,4 @@
-"""The tables that choose a model: `[embedder]` and `[dream.model]`.
-
-The table `[http]`.
-
-The small tables of `config.toml`.
-
-The values that several settings take: names of spaces, modes and addresses.
-"""
+"""The tables of `config.toml`, and the checks of values that several settings take."""
 
 import ipaddress
 import re
@@ -19,9 +12,26 @@ from erstwhile.model.records import Mode
 
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_OPENAI = "https://api.openai.com/v1"
+_USUAL = {
+    "onnx": {"model": DEFAULT_MODEL},
+    "openai": {"url": _OPENAI},
+    "ollama": {"url": "http://127.0.0.1:11434"},
+}
+_OF_SERVICES = {"url", "dimensions", "batch_size", "timeout"}
+_OF_ALL = {"provider", "model", "window", "query_prefix", "document_prefix", "unload_after"}
+_OF_PROVIDER = {
+    "onnx": {"file", "pooling"},
+    "openai": {*_OF_SERVICES, "api_key_env"},
+    "ollama": {*_OF_SERVICES, "api_key_env"},
+    "bedrock": {*_OF_SERVICES, "region"},
+}
+_PRESETS = ("claude", "codex")
+
 
 def space_name(name: str) -> str:
-    """Lower case, so that a space is the same file on every disk."""
+    """Return a space's name in lower case, so that it is the same file on every disk, or refuse an invalid one."""
     name = name.strip().lower()
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,47}", name) or _WINDOWS_DEVICES.fullmatch(name):
         raise ValueError("a space's name is up to 48 letters, digits, - and _, such as work-notes")
@@ -29,15 +39,17 @@ def space_name(name: str) -> str:
 
 
 def joined(value: Any) -> Any:
+    """Join a list with commas, and leave any other value as it is."""
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
 def mode_name(value: Any) -> Any:
+    """Return a mode in its usual spelling, and leave what is not text as it is."""
     return re.sub(r"read[_ ]?only", "read-only", value.strip().lower()) if isinstance(value, str) else value
 
 
 def checked_grants(text: str) -> str:
-    """Such as "work, playbook:read-only"."""
+    """Check a list of spaces such as "work, playbook:read-only", and return it in its usual spelling."""
     grants: dict[str, str] = {}
     for name, colon, mode in (grant.partition(":") for grant in text.split(",")):
         if colon and mode_name(mode) not in get_args(Mode):
@@ -52,7 +64,7 @@ def lowered(value: Any) -> Any:
 
 
 def web_address(url: str, example: str = "http://localhost:8080/v1") -> str:
-    """Its errors never repeat the URL, which may hold a key."""
+    """Check an http or https address, and return it with no last slash. Errors don't repeat it: it may hold a key."""
     try:
         parts = urlsplit(url)
         sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -71,22 +83,6 @@ def names_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-_OPENAI = "https://api.openai.com/v1"
-_USUAL = {
-    "onnx": {"model": DEFAULT_MODEL},
-    "openai": {"url": _OPENAI},
-    "ollama": {"url": "http://127.0.0.1:11434"},
-}
-_OF_SERVICES = {"url", "dimensions", "batch_size", "timeout"}
-_OF_ALL = {"provider", "model", "window", "query_prefix", "document_prefix", "unload_after"}
-_OF_PROVIDER = {
-    "onnx": {"file", "pooling"},
-    "openai": {*_OF_SERVICES, "api_key_env"},
-    "ollama": {*_OF_SERVICES, "api_key_env"},
-    "bedrock": {*_OF_SERVICES, "region"},
-}
-_PRESETS = ("claude", "codex")
 
 
 def _command(given: Any) -> Any:
@@ -136,11 +132,14 @@ class EmbedderSettings(BaseModel):
         values = _USUAL.get(provider, {}) | given
         # OpenAI's key goes to no other address unless the owner names it.
         is_openai = provider == "openai" and str(values["url"]).startswith(_OPENAI)
-        return ({"api_key_env": "OPENAI_API_KEY"} if is_openai else {}) | values
+        if is_openai:
+            return {"api_key_env": "OPENAI_API_KEY"} | values
+        return values
 
     @model_validator(mode="after")
     def _fits_the_provider(self) -> Self:
-        if foreign := sorted(self.model_fields_set - _OF_ALL - _OF_PROVIDER[self.provider]):
+        foreign = sorted(self.model_fields_set - _OF_ALL - _OF_PROVIDER[self.provider])
+        if foreign:
             raise ValueError(
                 f"`{foreign[0]}` is no setting of the provider {self.provider}. Remove it, or set `provider`"
             )
@@ -193,7 +192,7 @@ class DreamModelSettings(BaseModel):
 
     @property
     def key_variable(self) -> str:
-        """OpenAI's key goes to no other address unless the owner names it."""
+        """The variable that holds the key. OpenAI's key goes to no other address unless the owner names it."""
         return self.api_key_env or ("OPENAI_API_KEY" if self.url.startswith(_OPENAI) else "")
 
     @property
@@ -202,7 +201,7 @@ class DreamModelSettings(BaseModel):
 
 
 def _origin(url: str) -> str:
-    """As a browser spells it, since an `Origin` header and a token's audience are compared with it."""
+    """Return an origin as a browser spells it, since an `Origin` header and a token's audience are compared with it."""
     parts = urlsplit(web_address(url, "https://memory.example.com"))
     if parts.path not in ("", "/mcp") or not url.isascii():
         raise ValueError("give the server's address in ASCII and without a path, such as https://memory.example.com")
@@ -212,7 +211,7 @@ def _origin(url: str) -> str:
 
 
 def _secure(url: str) -> str:
-    """Kept as it is spelt: an issuer's last slash is part of its name."""
+    """Refuse plain http beyond this machine. The URL is kept as spelt: an issuer's last slash is part of its name."""
     if web_address(url, "https://login.example.com").startswith("http:") and not names_loopback(url):
         raise ValueError("give an https address")
     return url
