@@ -97,8 +97,6 @@ def write_groups(commands: Any, formatter: Any) -> None:
             formatter.write_dl([(name.ljust(width), command.short_help) for name, command in members.items()])
 
 
-
-
 class Commands(TyperGroup):
     """The root group, which wraps each command in the shared checks and lays out the help."""
 
@@ -130,6 +128,7 @@ def _wrap(command: Any, name: str) -> None:
 
 def _placed(name: str, here: Callable[..., Any], relayed: Callable[..., Any]) -> Callable[..., Any]:
     """Return a callback that runs, relays or refuses a command, by where the home's memory is."""
+
     def run(**values: Any) -> Any:
         settings = load_settings()
         link = link_of(settings)
@@ -154,6 +153,7 @@ def _is_left_here(settings: Settings) -> bool:
 
 def _guarded(name: str, callback: Callable[..., Any]) -> Callable[..., Any]:
     """Return a callback that audits a command, and refuses a space that doesn't exist."""
+
     def run(**values: Any) -> Any:
         from erstwhile.system import audit, logs
 

@@ -42,10 +42,8 @@ def line(*parts: Styled, indent: int = 0, stderr: bool = False) -> None:
     out = console(stderr=stderr)
     styled = [(part, "") if isinstance(part, str) else part for part in parts]
     text = Text.assemble(*((visible(words), style) for words, style in styled))
-    if out.is_terminal:
-        rows = text.wrap(out, max(out.width - indent, 20))
-    else:
-        rows = text.split(allow_blank=True)
+    width = max(out.width - indent, 20)
+    rows = text.wrap(out, width) if out.is_terminal else text.split(allow_blank=True)
     for row in rows:
         row.rstrip()
         margin = " " * indent if row else ""
@@ -108,8 +106,6 @@ def confirm(question: str, *, yes: bool) -> None:
     """Stop the command unless `--yes` was given or the user agrees."""
     if not (yes or agrees(question)):
         raise Refused("Nothing was changed. Answer y, or add --yes.")
-
-
 
 
 def said(label: str, words: str, style: str = "none") -> None:

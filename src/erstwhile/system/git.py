@@ -144,8 +144,6 @@ def _read(path: Path, characters: int = _MAX_CHARACTERS) -> str:
     return ""
 
 
-
-
 def commit_at(directory: str, at: int | None) -> str:
     """Return the commit that was checked out at a time, or "" if unknown. Without a reflog, it is today's."""
     with suppress(OSError, ValueError):

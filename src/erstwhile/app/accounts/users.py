@@ -50,8 +50,9 @@ def email_key(address: str) -> str:
 def checked_email(address: str) -> str:
     """Return an email address as it is stored, or refuse an invalid one. It may be empty."""
     address = email_key(address)
-    is_sound = len(address) <= _LONGEST_EMAIL and address.isprintable() and re.fullmatch(r"[^@\s]+@[^@\s]+", address)
-    if address and not is_sound:
+    if not address:
+        return ""
+    if len(address) > _LONGEST_EMAIL or not address.isprintable() or not re.fullmatch(r"[^@\s]+@[^@\s]+", address):
         raise Refused("That is not an email address. Give one such as ana@example.com.")
     return address
 
@@ -95,8 +96,6 @@ def narrowed(user: User, wanted: Mapping[str, Mode]) -> dict[str, Mode]:
 
 def _within(role: Role, mode: Mode) -> Mode:
     return mode if role == "owner" else lesser(role, mode)
-
-
 
 
 def reach(issued: Issued) -> Mapping[str, Mode]:

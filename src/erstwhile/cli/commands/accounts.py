@@ -113,8 +113,6 @@ def say_created(reply: Reply) -> None:
         line(f"Created the space {name}.")
 
 
-
-
 @_users.command(epilog="Example: erstwhile users add ben --space ben --space team:inbox")
 def add(
     name: Name,
@@ -247,8 +245,6 @@ def _users_listed(reply: Reply) -> None:
         if not user["has_passphrase"]:
             notes.append("no passphrase")
         line((f"{user['name']:<{width}}  ", "bold"), spelt(user["spaces"]), (f"  {', '.join(notes)}", "dim"))
-
-
 
 
 @_tokens.command(epilog="Example: erstwhile tokens create build-bot --space team:inbox --expires 90d")

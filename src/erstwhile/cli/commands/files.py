@@ -147,8 +147,6 @@ def embed_backlog(session: "Session") -> Reply:
     return without_empty(embedded=max(done, total - left), pending_embeddings=left, warning=warning)
 
 
-
-
 @commands.command("import", epilog="Example: erstwhile import ~/.claude/projects notes/")
 def import_(
     paths: Annotated[list[Path], typer.Argument(help="Files, folders or archives.", readable=False)],

@@ -81,8 +81,6 @@ def status(space: SpaceName = None, json: Json = False, **arguments: Any) -> Non
         answer(memory.status(**arguments), json, show)
 
 
-
-
 @commands.command(epilog='Example: erstwhile brief "session storage"')
 @flags_of(reads.Brief)
 def brief(

@@ -74,8 +74,7 @@ def delete(
 
 
 def _generated_pages(settings: Settings, name: str) -> list[str]:
-    """Return the folder of the space's generated pages, if any. Only the space knows it, and a damaged one can't tell.
-    """
+    """Return the folder of the space's generated pages. Only the space knows it, and a damaged one can't tell."""
     from erstwhile.files.vault.ownership import ROOT_STATE
     from erstwhile.store.storage import storage_of
     from erstwhile.store.vault import VaultFiles
@@ -112,8 +111,6 @@ def _deleted(reply: Reply) -> None:
     line(("Deleted ", "green"), f"{reply['deleted']}.", remaining)
     for path in reply.get("copies", []):
         line(path, indent=2)
-
-
 
 
 @commands.command(epilog='Example: erstwhile sql "SELECT actor, count(*) FROM changes GROUP BY actor"')

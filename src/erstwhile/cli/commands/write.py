@@ -118,13 +118,9 @@ def undo(
         answer(memory.revise([{"id": id, "action": "undo"}], **arguments), json, render.written)
 
 
-
-
 class _Asked(Arguments):
     name: types.Name
     known_at: types.KnownAt
-
-
 
 
 @_group.command("list", epilog="Example: erstwhile vocabulary list")
@@ -187,11 +183,13 @@ def remove(
 
 
 def _describe(name: str, known_at: str, space: str | None) -> Reply:
-    from erstwhile.recall.state.vocabulary import describe
+    from erstwhile.recall.declarations import declaration_of, summarise_vocabulary
 
     request = validate_request(_Asked, {"name": name, "known_at": known_at})
     with owners_session(space) as session, session.space().view(request.known_at) as view:
-        return describe(view, request.name)
+        if request.name:
+            return declaration_of(view, request.name).as_reply()
+        return summarise_vocabulary(view).as_reply()
 
 
 def _commit(verb: str, plan: "Callable[[Draft], None]", space: str | None, actor: str | None) -> str | None:

@@ -27,7 +27,6 @@ PATIENCE_SECONDS = 30.0
 _KEPT_FLAGS = ("--space", "--mode", "--vault")
 
 
-
 class Greeting(NamedTuple):
     """What a server says of itself."""
 
@@ -69,8 +68,6 @@ async def _greet(server: StdioServerParameters, stderr: TextIO) -> Greeting:
     if not about:
         return Greeting("", "", len(listing.tools))
     return Greeting(about.name, about.version, len(listing.tools))
-
-
 
 
 def check_clients(settings: Settings) -> Iterator[Result]:

@@ -34,8 +34,6 @@ def check_secrets(settings: Settings, name: str) -> Result:
     return warning("secrets", summary, f"Run `erstwhile erase --secrets --space {name}`, and replace the credentials.")
 
 
-
-
 def check_scopes(settings: Settings, name: str) -> Result:
     """Look for records that reach every project only because 0.1.0 made them global."""
     with storage_of(settings).snapshot(name) as connection:

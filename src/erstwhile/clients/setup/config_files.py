@@ -124,6 +124,7 @@ class Document:
         self._values: Any = tomllib.loads(text) if self._is_toml else parse(text)
         self._text = text
 
+
 def parse(text: str) -> Any:
     """Parse JSON that may have comments and trailing commas."""
     return json.loads(_strict(text))
@@ -299,7 +300,3 @@ def _has(table: Any, route: Route) -> bool:
 def _without_empty_tables(table: dict[str, Any]) -> dict[str, Any]:
     inner = {key: _without_empty_tables(value) if isinstance(value, dict) else value for key, value in table.items()}
     return {key: value for key, value in inner.items() if value != {}}
-
-
-
-

@@ -129,8 +129,6 @@ def _replace(path: Path, content: bytes | None) -> None:
         target.chmod(stat.S_IMODE(mode))
 
 
-
-
 class Plan:
     """The edits that `setup` would make, and the reasons why it leaves other files alone."""
 
@@ -164,6 +162,7 @@ class Plan:
 
     def remove(self, tools: Sequence[str]) -> "Plan":
         """Plan to take out all that `setup` puts in."""
+
         def clear(document: Document) -> None:
             known.remove_hooks(document)
             known.disallow(document, tools)

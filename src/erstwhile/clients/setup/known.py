@@ -102,8 +102,6 @@ def _desktop(folder: P) -> Client[P]:
     return Client(_DESKTOP, "claude-desktop", folder, folder / "claude_desktop_config.json", workspace="~")
 
 
-
-
 def folder() -> Path:
     """Return Claude Code's own folder."""
     return next(client.folder for client in here() if client.name == CLAUDE_CODE)

@@ -16,7 +16,7 @@ from erstwhile.system.git import Repository, printable, read_repository, remote_
 from erstwhile.system.settings import Settings
 
 _UNREADABLE = (OSError, ValueError, RuntimeError)  # the last is a loop of links
-_NEIGHBOURS = 500
+_MOST_SIBLINGS = 500
 # Where desktop clients start a server when they have no folder open.
 _PROGRAM_FOLDER = re.compile(
     r"\.app/Contents(/|$)|/Claude Extensions(/|$)|/AppData/Local/(Programs|AnthropicClaude)(/|$)"
@@ -203,12 +203,13 @@ def _former_owner(settings: Settings, folder: Path, root: Path | None) -> Checko
     held = seen.holding(folder)
     if held:
         place, checkout = held
-        is_nearer_on_disk = root and root.is_relative_to(place) and read_repository(root)
-        return None if is_nearer_on_disk else checkout
+        if root and root.is_relative_to(place) and read_repository(root):
+            return None  # a repository that is still on disk is nearer
+        return checkout
     if root:
         return None
     above = next(parent for parent in folder.parents if parent.is_dir())
-    candidates = [*(Path(checkout.root) for checkout in seen.checkouts), *islice(above.glob("*/"), _NEIGHBOURS)]
+    candidates = [*(Path(checkout.root) for checkout in seen.checkouts), *islice(above.glob("*/"), _MOST_SIBLINGS)]
     for candidate in candidates:
         with suppress(*_UNREADABLE):
             if not (candidate / ".git" / "worktrees").is_dir():

@@ -6,7 +6,6 @@ is unclear it gets a name of its own, and is still told what the earlier project
 
 from contextlib import suppress
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 
 from erstwhile.model.errors import ErstwhileError

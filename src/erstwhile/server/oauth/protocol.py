@@ -95,8 +95,6 @@ def _canonical(resource: str) -> str:
     return f"{origin}{slash}{path}".removesuffix("/") if resource.isascii() else ""
 
 
-
-
 def destination(uri: str) -> tuple[Kind, str] | None:
     """Return a redirect address's kind, with its host or an app's scheme. None if it may not be registered."""
     if len(uri) > CHARS:
@@ -124,5 +122,3 @@ def with_query(uri: str, **values: str) -> str:
     """Return the address with those of the values that are not empty added to its query."""
     separator = "&" if "?" in uri else "?"
     return uri + separator + urlencode({name: value for name, value in values.items() if value})
-
-

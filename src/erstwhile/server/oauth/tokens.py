@@ -114,8 +114,6 @@ def _private(pem: str) -> rsa.RSAPrivateKey:
     return cast(rsa.RSAPrivateKey, serialization.load_pem_private_key(pem.encode(), None))
 
 
-
-
 def new_code(database: Database, grant_id: str, client: Client, redirect_uri: str, challenge: str) -> str:
     """Begin a consent's family of tokens, and return its authorization code."""
     code = secrets.token_urlsafe(32)

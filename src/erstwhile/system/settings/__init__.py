@@ -62,8 +62,6 @@ def _mending(text: str, error: str) -> str:
     return next((advice for slip, advice in _SLIPS if re.search(slip, line)), "Mend that line.")
 
 
-
-
 def _database(url: str) -> str:
     """Check a database's URL. The error never repeats it, since it may hold a password."""
     url = url.strip()

@@ -83,8 +83,6 @@ def names_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-
-
 def _command(given: Any) -> Any:
     if isinstance(given, str) and given not in _PRESETS:
         raise ValueError('give "claude", "codex", or a list of a program and its arguments, such as ["llm", "-m", "x"]')
