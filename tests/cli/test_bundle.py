@@ -27,7 +27,7 @@ async def test_an_unpacked_bundle_serves_the_users_memory_from_its_own_files(tmp
     assert manifest["version"] == __version__
     assert any(name.startswith("mcp") for name in needed)
     assert not any(name.startswith(("erstwhile", "pytest")) for name in needed)
-    (folder / "erstwhile" / "guidance" / "guides" / "searching.md").unlink()
+    (folder / "erstwhile" / "clients" / "guidance" / "guides" / "searching.md").unlink()
 
     # This Python stands in for `uv run --directory FOLDER`, which would install the same dependencies.
     arguments = manifest["server"]["mcp_config"]["args"][3:]

@@ -14,7 +14,7 @@ from erstwhile.cli.render import period
 from erstwhile.model import limits
 from erstwhile.model.replies import Reply, counted
 from erstwhile.model.requests import reads
-from erstwhile.recall.explore import LAYERS
+from erstwhile.recall.explore.frames import LAYERS
 from erstwhile.system.settings import load_settings
 
 _HEADINGS = {"conversations": "Where work stopped", "open": "Open questions and needs", "related": "Worth a look"}
