@@ -16,7 +16,7 @@ _OWN = """
     app.accounts.users app.dream.run app.erase.erase app.memory app.review cli.app cli.commands.setup_remote
     clients.doctor clients.hooks.dispatch clients.hooks.prompt clients.hooks.remote clients.hooks.session_start
     clients.relay.client clients.relay.upload clients.setup.install files.export.restore files.export.save
-    files.importer.run files.readers files.vault.sync recall.index.arrays recall.search writing.submit
+    files.importer.run files.readers files.vault.sync recall.search.scoring writing.submit
 """
 _OTHERS = ["numpy", "onnxruntime", "tokenizers", "filelock", "httpx2", "rich.progress", "pytest"]
 

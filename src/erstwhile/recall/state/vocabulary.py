@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 from importlib.resources import files
 
 from erstwhile.model.records import Mark, Record
-from erstwhile.model.replies import Reply
 from erstwhile.model.vocabulary import Vocabulary, VocabularyFile
 from erstwhile.recall.state import merges
 from erstwhile.recall.view import View, per_view
@@ -54,12 +53,6 @@ def _is_answered(view: View, record: Record) -> bool:
 def _stands(view: View, id: str) -> bool:
     """Tell whether an answer was not retracted: one that was never true leaves its question open."""
     return not id or merges.root(view, id).status != "retracted"
-
-
-def describe(view: View, name: str = "") -> Reply:
-    from erstwhile.recall.declarations import declaration_of, summarise_vocabulary
-
-    return (declaration_of(view, name) if name else summarise_vocabulary(view)).as_reply()
 
 
 @cache
