@@ -119,7 +119,7 @@ def test_an_unforeseen_failure_is_one_message_without_remembered_text(error, sai
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("erstwhile.recall.search.query.understand", fail)
+    monkeypatch.setattr("erstwhile.app.tools.search.parse", fail)
     monkeypatch.setattr("sys.argv", ["erstwhile", "search", "quokka"])
     with pytest.raises(SystemExit, match="1"):
         main()
