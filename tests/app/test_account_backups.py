@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from erstwhile.app.accounts import backups
+from erstwhile.app.accounts.restore import restore
 from erstwhile.app.accounts.sessions import Sessions
 from erstwhile.app.accounts.users import Accounts, withdraw
 from erstwhile.clients.doctor.accounts import check_accounts
@@ -60,7 +61,7 @@ def test_a_restore_brings_back_nothing_that_was_taken_away(home, tmp_path, home_
         configure(home, folder=folder)
         assert "--restore" in next(check_accounts(load_settings())).mend
 
-    backups.restore(load_settings(), backup)
+    restore(load_settings(), backup)
 
     with opened() as accounts:
         assert [user.name for user in accounts.users()] == ["ana"]
@@ -106,7 +107,7 @@ def test_accounts_that_were_begun_anew_keep_their_names_and_push_out_no_backup(h
     with opened() as accounts:
         ana = accounts.add_user("ana", {"default": "inbox"})
 
-        restored = backups.restore(load_settings(), backup)
+        restored = restore(load_settings(), backup)
 
         assert (restored.users, restored.left_out) == (1, ["ana", "laptop"])
         assert accounts.user("ana") == ana and not accounts.grant_for(old)
@@ -119,7 +120,7 @@ def test_a_damaged_list_of_accounts_is_set_aside():
     load_settings().accounts_file.write_bytes(b"Not a database." * 100)
     assert str(newest()) in next(check_accounts(load_settings())).mend
 
-    assert backups.restore(load_settings(), newest()).set_aside
+    assert restore(load_settings(), newest()).set_aside
 
     with opened() as accounts:
         assert accounts.grant_for(secret)
@@ -139,7 +140,7 @@ def test_accounts_move_to_postgresql_and_back_without_a_revoked_token(home):
 
     with pytest.raises(Unavailable, match="older than"):
         opened(database_url="")
-    backups.restore(load_settings(database_url=""), newest())
+    restore(load_settings(database_url=""), newest())
 
     with opened(database_url="") as accounts:
         assert accounts.grant_for(kept) and not accounts.grant_for(revoked)
