@@ -36,6 +36,7 @@ def newest():
     return backups.list_backups(load_settings())[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copied_by_hand", [False, True])
 @pytest.mark.parametrize("home_is_lost", [False, True])
 def test_a_restore_brings_back_nothing_that_was_taken_away(home, tmp_path, home_is_lost, copied_by_hand):

@@ -27,11 +27,13 @@ def found(project, **settings):
         return [hit["text"] for hit in memory.search(kinds=["claim"])["results"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("item", [PNPM, MANAGER, LESSON, {"kind": "entity", "title": "Bo", "text": "A manager."}])
 def test_nothing_is_global_unless_asked(item):
     assert remember("app", item)["memories"][0]["project"] == "app"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_revising", [True, False])
 def test_the_description_of_a_shared_name_stays_where_it_was_given(by_revising):
     remember("app", MANAGER | {"type": "decision"})
@@ -120,6 +122,7 @@ def test_an_ignored_folder_leaves_no_query_behind(folders):
     assert not any(b"zanzibar" in file.read_bytes() for file in files)
 
 
+@pytest.mark.slow
 def test_a_server_without_a_folder_asks_the_client_for_its_roots(folders):
     server = StdioServerParameters(
         command=sys.executable, args=["-m", "erstwhile", "serve"], env=dict(os.environ), cwd="/"

@@ -12,7 +12,7 @@ from erstwhile.writing import spaces
 from tests.breaking.mishaps import claims, clock_off_by, complaints, succeeds
 from tests.driving import store
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.usefixtures("keywords_only")]
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite, pytest.mark.usefixtures("keywords_only")]
 
 YEARS = 3_650
 JUMPS = {"days back": (0, -3), "years back": (0, -YEARS), "right again": (YEARS, 0)}

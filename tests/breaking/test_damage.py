@@ -13,7 +13,7 @@ from tests.breaking.mishaps import claims, complaints, fails, follow, hook, succ
 from tests.clients.doctor.visiting import write_transcript
 from tests.driving import in_store, run_json, store
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
 
 BOTH = ["Otters hold hands.", "The gate's code is quuxly."]
 PAGE = 4096

@@ -15,7 +15,7 @@ from tests.breaking.mishaps import claims, command, complaints, fails, follow, h
 from tests.clients.doctor.visiting import write_transcript
 from tests.driving import agent, in_store, texts
 
-pytestmark = [pytest.mark.sqlite, pytest.mark.usefixtures("keywords_only")]
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite, pytest.mark.usefixtures("keywords_only")]
 
 BOTH = ["Otters hold hands.", "The gate's code is quuxly."]
 CAUSES = {"limit": "quota", "some room": "quota", "forbidden": "permission"}

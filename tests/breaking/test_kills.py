@@ -11,6 +11,8 @@ from tests.breaking import storm
 from tests.breaking.aftermath import faults_after, faults_in_jobs
 from tests.driving import in_store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.slow_on_postgres
 def test_killed_writers_lose_nothing_and_the_check_would_notice(home, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from erstwhile.store.ledger import Table
 from tests import forking
 from tests.files.vault.pages import Pages
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
 
 _RANDOM = random.Random(1)
 WORDS = ["".join(_RANDOM.choices(string.ascii_lowercase, k=7)) for _ in range(2_000)]

@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 from erstwhile import __version__
 from tests.driving import Agent, run, run_json, texts
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 
 @pytest.mark.anyio

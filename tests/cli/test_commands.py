@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow_on_postgres
 AWKWARD = "Use [bold]tabs[/] :smile: \x1b[2J\x9b31m \u202eback\U000e0041 in Zoë's 東京 office."
 
 
+@pytest.mark.slow
 def test_a_memory_is_stored_found_by_meaning_corrected_and_restored(memory):
     store(memory, "The cat sleeps on the windowsill.")
     flags = ["--type", "decision", "--tags", "ops", "--tags", "ci", "--fields", '{"rationale": "Quiet day"}']
@@ -88,6 +89,7 @@ def test_a_flag_beats_the_environment_which_beats_the_config(home):
     assert (status["space"], status["actor"]) == ("flag", "env")
 
 
+@pytest.mark.slow
 def test_the_demo_tells_its_story_and_leaves_the_home_alone(home):
     story = run("demo").stdout
 

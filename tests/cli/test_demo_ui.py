@@ -8,7 +8,7 @@ import pytest
 from erstwhile import Memory
 from tests.driving import COMMAND, spaces
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 
 def test_the_demo_serves_its_example_data_and_leaves_nothing_behind(home, tmp_path, monkeypatch):

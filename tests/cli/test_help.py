@@ -38,6 +38,7 @@ def parse(arguments):
     return words
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", list(walk(ROOT)), ids=" ".join)
 def test_every_command_shows_an_example_of_itself_that_parses(words):
     examples = [line for line in help_of(*words).splitlines() if line.startswith("  Example: ")]
@@ -50,6 +51,7 @@ def test_every_command_shows_an_example_of_itself_that_parses(words):
         assert parse(after[:end])[: len(words)] == words
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", list(walk(ROOT)), ids=" ".join)
 def test_no_summary_is_cut_off(words):
     listing = help_of(*words).partition("Show this message and exit.")[2]
@@ -71,6 +73,7 @@ def test_a_newcomer_sees_the_first_steps_first_and_every_command_once():
     assert sorted(listed) == sorted(name for name, command in ROOT.commands.items() if not command.hidden)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("bash"), reason="needs a current bash")
 def test_bash_completes_commands_and_flags_once_completion_is_installed(tmp_path, home):
     script = """

@@ -124,6 +124,7 @@ def test_an_import_is_undone_by_its_batch_and_can_be_made_again(memory):
     assert memory.status()["projects"] == ["global"]
 
 
+@pytest.mark.slow
 def test_no_part_of_a_secret_reaches_the_home_or_the_report(home):
     write(f"{token('LEAKa')}.md", "Otters hold hands.")
     write(f"{token('LEAKb')}.md", "Badgers dig.")

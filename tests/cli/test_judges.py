@@ -121,6 +121,7 @@ def test_a_mistaken_name_is_refused(memory, cursor, reviewing):
         memory.timeline(by="tester")
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_the_least_certain_come_first_and_the_unrated_last(memory):
     sure, unrated, none, old, new = (

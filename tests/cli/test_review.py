@@ -363,6 +363,7 @@ def test_the_walk_takes_one_key_for_each(inbox, reviewing):
     assert [(hit["id"], hit["status"]) for hit in decided] == [(third, "rejected"), (first, "accepted")]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pty")
 @pytest.mark.parametrize(("reply", "left"), [(b"n\n", 1), (b"y\n", 0)])
 def test_all_asks_first_on_a_terminal(inbox, reviewing, reply, left):

@@ -118,6 +118,7 @@ def test_nothing_is_written_in_a_dry_run_or_without_a_yes(tmp_path):
     assert state(tmp_path) == before
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_the_registered_command_answers_from_the_users_history(user):
     transcript(user)

@@ -17,7 +17,10 @@ from tests.driving import run, run_json, store
 from tests.released.story import TRANSCRIPT
 from tests.server.http.conftest import serving
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the shell and the scheduler are Linux's")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="the shell and the scheduler are Linux's"),
+]
 
 GIVEN = {}
 STARTS_SERVERS = {"clients", "dashboard", "review", "second-laptop", "server"}

@@ -171,7 +171,7 @@ def relay_messages(data):
         try:
             message = relay._message(shape, data)
             for given in getattr(message, "parcels", ()):
-                material = validate_request(messages.Parcel, given).material()
+                material = validate_request(messages.Parcel, given).source_text()
                 iso(material.at or 0), repr(material).encode()
         except Refused as error:
             str(error).encode()  # as the reply will

@@ -7,7 +7,7 @@ import pytest
 from tests.fuzzing.mutating import mutant
 from tests.fuzzing.targets import all_targets
 
-pytestmark = pytest.mark.no_space
+pytestmark = [pytest.mark.slow, pytest.mark.no_space]
 
 TARGETS = all_targets()
 FINDS = [

@@ -17,7 +17,7 @@ from erstwhile.model.text import terms as analyser
 from erstwhile.model.text.diff import compare
 from erstwhile.model.time.dates import DAY, parse_moment
 from erstwhile.model.time.mentions import asks_when, dates_in, has_time_expression
-from erstwhile.model.time.periods import Standing, check_period, dated, spans_of
+from erstwhile.model.time.periods import Periods, check_period, dated, spans_of
 from erstwhile.model.time.succession import succeed
 from erstwhile.store.postgres import dialect
 from tests.fuzzing.samples import NOTE
@@ -64,7 +64,7 @@ def periods(data):
     spans, backwards = (succeed(given, {claim: claim for claim in sayings})[0] for given in (own, own[::-1]))
     assert len(spans) == len(own) and set(spans) == set(backwards)
     for claim in sayings:
-        standing = Standing([span for span in spans if span.claim == claim], NOW)
+        standing = Periods([span for span in spans if span.claim == claim], NOW)
         assert not claim or standing.successor != claim
         standing.period(), standing.period(parse_moment("2023"))
 

@@ -124,6 +124,7 @@ def test_questions_that_ask_when():
 WORDS = "in since between and to the last next early first week of may June 31 0 2024 1500 999 years ago Friday - ,"
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=3), max_size=14))
 def test_any_text_gives_ordered_mentions_of_real_ranges(words):
     text, end = " ".join(words), 0

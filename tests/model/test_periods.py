@@ -141,6 +141,7 @@ def test_undoing_the_last_saying_does_not_swallow_a_later_correction(memory):
         revise(memory, second["change"], "undo")
 
 
+@pytest.mark.slow
 def test_the_oldest_of_a_long_line_leads_to_the_newest(memory):
     steps = [{"text": f"Plan {n}", "replaces": [f"memories[{n - 1}]"] if n else []} for n in range(210)]
     stored = memory.remember(steps)["memories"]

@@ -306,6 +306,7 @@ def test_scrubbing_twice_finds_nothing_more(parts: list[str]) -> None:
     assert scrub(once.text) == Scrubbed(once.text, ())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ["password=", "-----BEGIN", "a", "4", "eyJ", "eyJ-", "://a:", "?key=", "zoo ", "sk-"])
 def test_long_repeats_finish(unit: str) -> None:
     assert scrub(scrub(unit * (100_000 // len(unit))).text).found == ()

@@ -150,6 +150,7 @@ def test_imported_transcripts_alone_make_a_brief():
     assert any("branch" in one for one in conversations)
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_an_agent_is_briefed_and_says_what_helped(shop):
     async with agent() as client:

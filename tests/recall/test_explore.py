@@ -100,6 +100,7 @@ def test_worlds_stay_apart(memory):
     assert [community["hubs"] for community in memory.explore(view="communities")["communities"]] == [["Ana", "Bo"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("direction", ["both", "out"])
 def test_a_path_is_as_short_as_any(memory, direction, engine):
     chance = random.Random(7)
@@ -120,6 +121,7 @@ def test_a_path_is_as_short_as_any(memory, direction, engine):
                 assert path["note"] == "No path of length 4 or less joins them."
 
 
+@pytest.mark.slow
 @pytest.mark.slow_on_postgres
 def test_a_hub_neither_floods_the_reply_nor_blocks_a_path(memory):
     tell(memory, "Hub hires Ana", "Early admires Hub", "Zed mentors Early")
@@ -135,6 +137,7 @@ def test_a_hub_neither_floods_the_reply_nor_blocks_a_path(memory):
     assert memory.explore(view="communities")["truncated"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("max_chars", [200, 500, 1500, 4000])
 @pytest.mark.parametrize("view", ["walk", "tree", "communities", "frame"])
 @pytest.mark.slow_on_postgres
@@ -253,6 +256,7 @@ def test_the_command_shows_each_view(memory):
     assert run_json("explore", "--view", "communities") == memory.explore(view="communities")
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_an_agent_finds_a_path():
     async with agent() as claude:

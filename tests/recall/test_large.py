@@ -10,7 +10,7 @@ from erstwhile.store.sqlite.connection import SqliteConnection
 from erstwhile.system.embedders.loader import EmbedderLoader
 from tests.driving import revise
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
 
 
 @pytest.fixture(autouse=True)

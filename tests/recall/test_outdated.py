@@ -41,6 +41,7 @@ def tied(owner):
     return claim["id"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fate", ["succeeded", "corrected", "ended", "retracted"])
 def test_a_turn_shares_the_fate_of_the_claim_made_in_it(memory, tied, fate):
     assert not any("labels" in hit for hit in memory.search(PORT, kinds=["passage"])["results"])

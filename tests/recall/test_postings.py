@@ -116,6 +116,7 @@ def test_a_search_under_way_is_not_led_to_a_message_that_came_after_it(session):
     assert snapshot["next"].max() < snapshot.size
 
 
+@pytest.mark.slow
 def test_a_reader_follows_the_writes_of_several_processes(session, request):
     chance = random.Random(1)
     scripts = [[some_texts(chance) for _ in range(8)] for _ in range(3)]

@@ -161,6 +161,7 @@ def test_a_new_repository_at_a_used_path_starts_empty(tmp_path, leave):
     assert told(tmp_path / "app") == {"It is written in Go."}
 
 
+@pytest.mark.slow
 @needs_git
 @pytest.mark.parametrize("together", [True, False])
 def test_two_projects_from_one_template_stay_apart(tmp_path, together):

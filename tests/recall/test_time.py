@@ -266,6 +266,7 @@ def test_a_long_history_is_cut_short_but_never_shown_as_current_or_twice(memory)
     assert len(texts(memory.search(statuses=["past"]))) == 7
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_an_agent_settles_a_similar_claim_as_the_reply_tells_it_to():
     async with agent() as ai:

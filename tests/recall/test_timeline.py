@@ -141,6 +141,7 @@ def test_what_cannot_be_meant_is_refused(memory, asked, cause):
         memory.timeline(**asked)
 
 
+@pytest.mark.slow
 def test_the_command_lists_events_and_changes(launches):
     assert "2024-03     Beta" in run("timeline").stdout
     assert told(run_json("timeline", "--after", "2025")) == ["Jubilee"]

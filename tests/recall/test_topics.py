@@ -54,6 +54,7 @@ def test_a_document_is_cut_where_its_subject_changes_and_a_message_is_not(by_mea
         assert passages(memory, title="Chat", messages=[{"text": DOCUMENT}])[0] != BREAD
 
 
+@pytest.mark.slow
 def test_an_unchanged_document_adds_nothing_with_or_without_the_model(by_meaning, no_model, home):
     assert "warning" not in run_json("import", "mixed.txt")
     assert run_json("search", "sourdough")["results"][0]["text"].strip() == BREAD.strip()
@@ -64,6 +65,7 @@ def test_an_unchanged_document_adds_nothing_with_or_without_the_model(by_meaning
     assert run_json("import", "mixed.txt")["unchanged"] == 1
 
 
+@pytest.mark.slow
 def test_without_a_model_paragraphs_decide_and_their_passages_stay(by_meaning, no_model):
     reply = run_json("import", "mixed.txt", "--no-embed", env=no_model)
 

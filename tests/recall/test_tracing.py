@@ -32,7 +32,7 @@ def left(space="default"):
     settings = load_settings()
     opened = open_space(settings, space)
     with closing(opened.database), opened.view() as view:
-        return traces.standing(view, settings.traces).newest()[::-1]
+        return traces.kept_traces(view, settings.traces).newest()[::-1]
 
 
 def configure(home, *lines):
@@ -68,6 +68,7 @@ def test_a_call_leaves_what_it_was_asked_and_given_with_its_stages(memory, owner
     assert 0 < sum(stage.seconds for stage in searched.stages) < searched.seconds
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_a_server_leaves_one_trace_for_each_call_also_a_refused_one():
     async with agent() as client:

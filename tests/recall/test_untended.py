@@ -25,6 +25,7 @@ def items(reply):
     return [item for section in reply.values() if isinstance(section, list) for item in section]
 
 
+@pytest.mark.slow
 def test_half_a_year_without_review(home, tmp_path, monkeypatch):
     home.mkdir()
     (home / "config.toml").write_text("[backup]\ndaily = false\n")

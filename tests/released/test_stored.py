@@ -127,6 +127,7 @@ def test_the_upgrade_moves_the_vaults_notes_and_lists_what_has_no_known_origin(r
         assert memory.fetch(release.ids["Lisbon"])["status"] == "past"
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_a_home_that_lay_for_ten_years_is_sound(release):
     release.move_in()

@@ -12,6 +12,7 @@ from tests.driving import run, run_json, store, texts
 from tests.store.test_backups import claims, configure, taken, visit
 
 
+@pytest.mark.slow
 def test_the_state_before_the_first_of_many_restores_is_kept(home):
     configure(home, keep=2, daily="false")
     settings, tried = load_settings(), []
@@ -27,6 +28,7 @@ def test_the_state_before_the_first_of_many_restores_is_kept(home):
     assert len(taken()) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before", ["", "delete", "migration"])
 def test_rotation_keeps_the_only_copy_of_what_a_wrong_restore_took_away(home, before):
     configure(home, keep=2, daily="false")
@@ -64,6 +66,7 @@ def test_two_homes_that_share_a_folder_each_get_and_keep_their_backups(home, tmp
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("space", ["default", "scratch"])
 def test_a_backup_that_erase_could_not_reach_brings_nothing_erased_back(home, tmp_path, space):
     visit("Otters hold hands.", "The zeppelin is in hangar nine.")

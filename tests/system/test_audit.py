@@ -75,6 +75,7 @@ def test_each_command_has_one_line(home):
     assert "quokka" not in str(lines(home))
 
 
+@pytest.mark.slow
 def test_processes_that_rotate_the_log_together_lose_no_line(home):
     script = """
 from erstwhile import Memory

@@ -17,6 +17,7 @@ def lax_umask():
     os.umask(before)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
 @pytest.mark.anyio
 async def test_everything_is_private_under_a_lax_umask(tmp_path, monkeypatch, lax_umask, engine):

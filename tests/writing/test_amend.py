@@ -234,6 +234,7 @@ def test_a_memory_names_an_earlier_one_of_the_same_call(memory):
         memory.remember([prices, tax])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("action", "more"),
     [
@@ -266,6 +267,7 @@ def test_every_action_is_undone_and_redone(memory, action, more):
     assert state() == after
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("id", "action", "more", "cause_and_fix"),
     [

@@ -60,6 +60,7 @@ def test_secrets_are_redacted_counted_and_in_no_file(memory, home):
         assert token[4:].lower().encode() not in bytes_of(file).lower()
 
 
+@pytest.mark.slow
 def test_a_million_characters_come_back_whole_and_the_end_is_found(memory):
     text = "\n\n".join(f"Paragraph {n} says little of note. " * 10 for n in range(2900)) + "\n\nThe wombat is last."
     assert len(text) > 1_000_000

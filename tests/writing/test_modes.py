@@ -27,6 +27,7 @@ def test_an_agents_write_applies_at_once_and_is_its_own_until_approved(memory, o
     assert revise(memory, id, "retract")["outcome"] == "proposed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "revision",
     [
@@ -70,6 +71,7 @@ def test_confirming_citing_and_linking_apply_at_once(memory, owner):
         assert reply["change"] and "proposal" not in reply
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("period", [{"valid_until": "2024"}, {"valid_from": "1990"}, {"valid_until": "unknown"}])
 def test_saying_the_owners_claim_again_leaves_its_period(memory, owner, period):
     id = store(owner, **lives_in("Lisbon", valid_from="2020"))["id"]
@@ -191,6 +193,7 @@ class Meddler:
                 self.records += [item["id"] for item in reply.get("memories", []) if item["id"] not in self.records]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mode", "seed"), [*(("direct", seed) for seed in range(4)), ("inbox", 4), ("read-only", 5)])
 @pytest.mark.slow_on_postgres
 def test_whatever_an_agent_does_the_owners_records_stand(memory, owner, mode, seed):
@@ -270,6 +273,7 @@ def test_entries_expire_into_the_archive_unless_the_owner_approved_them(journal,
         assert texts(later.search("theme", statuses=["archived"])) == ["Tried the blue theme"]
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 @pytest.mark.parametrize(("mode", "offered"), [("inbox", WRITES), ("journal", {"remember"}), ("read-only", set())])
 async def test_a_client_is_offered_only_its_modes_tools(owner, mode, offered):
@@ -282,6 +286,7 @@ async def test_a_client_is_offered_only_its_modes_tools(owner, mode, offered):
     assert changes(owner) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_a_server_searches_its_spaces_in_one_call_and_reaches_no_other(home):
     run("remember", "Deploys need two reviewers", "--space", "playbook")

@@ -129,6 +129,7 @@ def test_an_agent_cannot_swap_what_the_owner_is_about_to_approve(memory, owner, 
     assert accept(owner, renewed)["change"]
 
 
+@pytest.mark.slow
 def test_processes_that_accept_at_once_apply_it_once(inbox, owner):
     proposal = store(inbox, "The limit is 10")["proposal"]
     script = (
@@ -179,6 +180,7 @@ def test_taking_back_an_acceptance_undoes_it_and_it_can_be_accepted_again(memory
     assert accept(owner, proposal)["change"]
 
 
+@pytest.mark.slow
 def test_a_flood_is_capped_and_lapses(inbox, memory, owner, monkeypatch):
     id = store(owner, "We use Jenkins")["id"]
     first, *_ = [store(inbox, f"Fact number {number}")["proposal"] for number in range(limits.PROPOSALS_OF_ONE)]

@@ -13,6 +13,8 @@ from erstwhile import Memory, Refused
 from erstwhile.cli.options import owners_memory
 from tests.writing.plain_model import DOOM, ONE_AT_A_TIME, Change, Claim, Impossible, Saying, State, date, in_order
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = 40
 BEGINNING = datetime(2023, 3, 10, 12, tzinfo=UTC)
 # Units that lie in each other, that touch, that hold the present, and that are yet to come.

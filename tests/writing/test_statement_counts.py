@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from erstwhile.model.errors import Refused, Unavailable
-from erstwhile.recall.index.pairs_by_vector import Neighbours
+from erstwhile.recall.index.pairs_by_vector import SentenceSketches
 from tests.writing.reviewing import lives_in
 
 
@@ -133,7 +133,7 @@ def test_a_write_is_kept_when_its_vectors_cannot_be_stored(memory, model, monkey
     def fail(*_, **__):
         raise Unavailable("The sketches are damaged.")
 
-    monkeypatch.setattr(Neighbours, "pair", fail)
+    monkeypatch.setattr(SentenceSketches, "pair", fail)
     before = memory.status()["counts"]["change"]
 
     reply = memory.remember([{"text": "The build uses Vite for bundling."}])

@@ -123,6 +123,7 @@ def test_an_observation_serves_as_a_signals_text(memory):
     assert memory.fetch(stored["id"])["text"] == "The build is red."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [

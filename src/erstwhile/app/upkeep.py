@@ -35,7 +35,7 @@ def keep_up(space: Space, settings: Settings) -> None:
         with space.view() as view:
             has_old_proposals = bool(journal.expired(view))
             has_old_queries = view.tables.usage.has_expired(view.now)
-            has_old_traces = traces.standing(view, settings.traces).has_lapsed()
+            has_old_traces = traces.kept_traces(view, settings.traces).has_lapsed()
         if has_old_traces and settings.grants.get(space.name) != "read-only":
             # Behind another writer, this goes on without the caller.
             Task("traces", partial(traces.drop_lapsed, space, settings.traces)).wait(_PATIENCE_SECONDS)

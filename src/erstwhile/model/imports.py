@@ -66,7 +66,7 @@ class Keep:
     """An entry for a source. Where the source has no origin, the key gives it one."""
 
     key: str
-    material: SourceText
+    source_text: SourceText
     by: str = ""
     world: str = ""
     project: str = ""

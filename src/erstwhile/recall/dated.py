@@ -15,7 +15,7 @@ from erstwhile.model.time.periods import dated
 from erstwhile.recall.hits import ShortHit, shown_project, shown_world
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.merges import concerning, named_in
-from erstwhile.recall.state.status import family_of, members, standing
+from erstwhile.recall.state.status import family_of, members, periods_of
 from erstwhile.recall.view import View, per_position
 from erstwhile.store.ledger import Selection
 
@@ -109,7 +109,7 @@ class Line:
         record = self._view.record(point.record)
         hit = replace(ShortHit.of(self._view, record), project=shown_project(record), world=shown_world(record))
         if self._own_now:
-            at_own_now = replace(standing(self._view, record.id), now=self._own_now.latest)
+            at_own_now = replace(periods_of(self._view, record.id), now=self._own_now.latest)
             hit = replace(hit, status=at_own_now.status)
         moment = moment_of(point.date)
         return PointHit(
@@ -131,7 +131,7 @@ class Line:
             # The start that ended a claim may belong to one that is about something else.
             for claim in view.ledger.selected(view.position, selection, limit=_MOST_TRACED):
                 if claim.relation and claim.id not in self._events:
-                    ends = [span.end.text for span in standing(view, claim.id).spans]
+                    ends = [span.end.text for span in periods_of(view, claim.id).spans]
                     _file_under(stated, claim.id, ends)
         self._stated = stated
         self._moments = _moments_in_order(stated)
@@ -163,7 +163,7 @@ class Line:
         """Return what a claim's date does today: it may end other values of the relation, or have been overtaken."""
         view = self._view
         claim_id = merges.root(view, id).id
-        statuses = {claim_id: standing(view, claim_id)}
+        statuses = {claim_id: periods_of(view, claim_id)}
         family = family_of(view, claim_id)
         if family:
             statuses |= members(view, family)

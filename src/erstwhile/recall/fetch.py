@@ -218,7 +218,7 @@ def _record(view: View, latest: Record, rev: int | None, end: int) -> FetchReply
     passages = _passages_past(view, record, end) if record.kind == "source" else []
     hit = RecordHit.of(view, record, text=_transcript(record, passages) if passages else None)
 
-    assertions = view.assertions(record.id) if latest.status == "merged" else merges.sayings(view, record.id)
+    assertions = view.assertions(record.id) if latest.status == "merged" else merges.assertions_of(view, record.id)
     shown_assertions = assertions[-_MAX_ITEMS:]
     evidence = [_evidence(view, assertion) for assertion in shown_assertions]
     subject, subject_id = _name_and_id(view, record.subject)

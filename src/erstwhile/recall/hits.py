@@ -12,7 +12,7 @@ from erstwhile.recall.state import history, merges, similar
 from erstwhile.recall.state.citations import claims_from, outdating
 from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.state.labels import awaited, labels
-from erstwhile.recall.state.status import standing, status_of
+from erstwhile.recall.state.status import periods_of, status_of
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
 
@@ -43,7 +43,7 @@ class ShortHit(ReplyRecord):
         """Return the short hit of a record. A note or a source goes by its title."""
         text = record.title if record.kind in ("note", "source") else record.text or record.title
         at, by = attribution(view, record)
-        period = standing(view, record.id).period()
+        period = periods_of(view, record.id).period()
         return cls(
             id=record.id,
             text=headline(text, _SHORT_TEXT_CHARS),
@@ -133,7 +133,7 @@ class RecordHit(ReplyRecord):
         if text is None:
             text = _opening(view, record) if record.kind == "source" else record.text
         at, by = attribution(view, record)
-        period = standing(view, record.id).period(moment)
+        period = periods_of(view, record.id).period(moment)
         return cls(
             id=record.id,
             citation=record.citation,
@@ -308,7 +308,7 @@ def attribution(view: View, record: Record) -> tuple[str, str]:
 
 def _credited_assertion(view: View, record: Record) -> Assertion | None:
     """Return the assertion that a hit is credited to. An agent that repeats the owner doesn't take their place."""
-    assertions = view.assertions(record.id) if record.status == "merged" else merges.sayings(view, record.id)
+    assertions = view.assertions(record.id) if record.status == "merged" else merges.assertions_of(view, record.id)
     affirming = [assertion for assertion in assertions if assertion.stance == "says"]
     not_by_agents = [assertion for assertion in affirming if assertion.authority != "agent"]
     return max(not_by_agents or affirming, key=said, default=None)

@@ -17,7 +17,7 @@ from erstwhile.system import clock
 
 if TYPE_CHECKING:
     from erstwhile.recall.index.arrays import IndexArrays
-    from erstwhile.recall.index.pairs_by_vector import Neighbours
+    from erstwhile.recall.index.pairs_by_vector import SentenceSketches
 
 
 class Space:
@@ -35,10 +35,10 @@ class Space:
         return IndexArrays()
 
     @cached_property
-    def neighbours(self) -> "Neighbours":
-        from erstwhile.recall.index.pairs_by_vector import Neighbours
+    def sentence_sketches(self) -> "SentenceSketches":
+        from erstwhile.recall.index.pairs_by_vector import SentenceSketches
 
-        return Neighbours()
+        return SentenceSketches()
 
     @contextmanager
     def view(self, known_at: str = "", *, beside: View | None = None) -> Iterator[View]:

@@ -140,14 +140,14 @@ def keep(space: Space, settings: TraceSettings, pending: Sequence[Pending]) -> N
             # The next thing that people do after erasing something is to search for it.
             if erasure:
                 kept = [_without_text(trace, "erasure") for trace in kept]
-            table = standing(view, settings)
+            table = kept_traces(view, settings)
             table.add(kept)
             table.drop_lapsed()
     except ErstwhileError as error:
         log_failure("recording traces", error, logging.DEBUG)
 
 
-def standing(view: View, settings: TraceSettings) -> traces.Traces:
+def kept_traces(view: View, settings: TraceSettings) -> traces.Traces:
     """Return the space's traces that the settings still keep."""
     now = clock.now()
     count = settings.keep if settings.enabled else 0
@@ -161,7 +161,7 @@ def clear(space: Space) -> None:
 
 def drop_lapsed(space: Space, settings: TraceSettings) -> None:
     with space.database.writing(durable=False) as connection:
-        standing(space.latest(connection), settings).drop_lapsed()
+        kept_traces(space.latest(connection), settings).drop_lapsed()
 
 
 def parts_of(reply: str) -> list[Any]:

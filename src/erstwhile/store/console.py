@@ -44,7 +44,7 @@ def failed(cause: object) -> Refused:
     return Refused(f"The query failed: {cause}. `erstwhile sql` alone lists the views.")
 
 
-def gathered(found: Iterable[Sequence[Any]], limit: int) -> tuple[list[list[Any]], bool]:
+def first_rows(found: Iterable[Sequence[Any]], limit: int) -> tuple[list[list[Any]], bool]:
     """Return the first `limit` rows, and whether there were more."""
     rows = []
     size = 0

@@ -7,9 +7,9 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Passage, Record, Stance
 from erstwhile.model.requests.writes import Content, Evidence, Revision
 from erstwhile.model.text.casing import sentence_key
-from erstwhile.model.time.periods import UNKNOWN, Standing, check_period, dated, spans_of
+from erstwhile.model.time.periods import UNKNOWN, Periods, check_period, dated, spans_of
 from erstwhile.recall.state import merges
-from erstwhile.recall.state.status import in_force, standing
+from erstwhile.recall.state.status import in_force, periods_of
 from erstwhile.recall.state.trust import rests_on_untrusted
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
@@ -74,7 +74,7 @@ def end(draft: Draft, record: Record, until: str, evidence: list[Evidence], succ
     if own.status == "future" and not dated(until):
         raise Refused(f"{view.label(record)} hasn't begun, so it can't be over. Retract it if it was called off.")
     check_period(own.period().get("valid_from", ""), until)
-    earlier = merges.sayings(view, record.id)
+    earlier = merges.assertions_of(view, record.id)
     last_said = max((old.ordinal for old in earlier if old.stance == "says"), default=0)
     successor_id = successor.id if successor else ""
     # A second word on how the same run ended takes the place of the first.
@@ -109,7 +109,7 @@ def restate(draft: Draft, record: Record, item: Revision) -> None:
         if ending_ids and not assertion.valid_until:
             end = ""  # its endings state it
         draft.amend(assertion, replace(assertion, valid_from=start, valid_until=end))
-        for ending in merges.sayings(view, record.id):
+        for ending in merges.assertions_of(view, record.id):
             if ending.id in ending_ids:
                 _restate_ending(draft, record, ending, start, item.valid_until)
 
@@ -152,7 +152,7 @@ def _without_echoes(view: View, drafted: list[_Drafted]) -> list[Assertion]:
     """Leave out what an assistant repeats of what the memory held. It adds no voice, and must not revive a fact."""
 
     def was_held(new: Assertion) -> bool:
-        earlier = merges.sayings(view, new.record)
+        earlier = merges.assertions_of(view, new.record)
         periods = {("", ""), *((old.valid_from, old.valid_until) for old in earlier)}
         return any(old.said_at < new.said_at for old in earlier) and (new.valid_from, new.valid_until) in periods
 
@@ -164,13 +164,13 @@ def _without_echoes(view: View, drafted: list[_Drafted]) -> list[Assertion]:
     return kept
 
 
-def _beginning(view: View, id: str) -> Standing:
+def _beginning(view: View, id: str) -> Periods:
     """Return a status that is good for when the record began.
 
     Succession only chooses among several assertions, so for a single one it is not worked out.
     """
     own = spans_of(id, in_force(view, id))
-    return Standing(own, view.now) if len(own) == 1 else standing(view, id)
+    return Periods(own, view.now) if len(own) == 1 else periods_of(view, id)
 
 
 def _start(view: View, id: str) -> str:
@@ -179,7 +179,7 @@ def _start(view: View, id: str) -> str:
 
 def _start_given(draft: Draft, record: Record) -> str:
     """Return the start that this very change states, which may be later than that of a claim that held already."""
-    for assertion in merges.sayings(draft.view, record.id):
+    for assertion in merges.assertions_of(draft.view, record.id):
         if assertion.stance == "says" and assertion.since == draft.view.position:
             return assertion.valid_from
     return ""
@@ -229,7 +229,7 @@ def _restate_ending(draft: Draft, record: Record, ending: Assertion, start: str,
 
 def _chosen(view: View, record: Record, id: str) -> list[Assertion]:
     """Return the assertion with this id, or without one all of the record's, which must then share a period."""
-    stated = [assertion for assertion in merges.sayings(view, record.id) if assertion.stance == "says"]
+    stated = [assertion for assertion in merges.assertions_of(view, record.id) if assertion.stance == "says"]
     if not stated:
         raise Refused(f"Nobody has said {view.label(record)}, so it has no period. Remember it with one.")
     chosen = [assertion for assertion in stated if id in ("", assertion.id)]

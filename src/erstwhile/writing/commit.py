@@ -105,7 +105,7 @@ def write(
     return Committed(change, result, added.unembedded)
 
 
-def each(name: str, items: Sequence[Any], model: type[M], plan: Callable[[M, str], T]) -> list[T]:
+def plan_each(name: str, items: Sequence[Any], model: type[M], plan: Callable[[M, str], T]) -> list[T]:
     """Plan every item of a batch, going on past bad ones so that the refusal names them all, each mistake once."""
     results = []
     places_by_problem: defaultdict[str, list[str]] = defaultdict(list)

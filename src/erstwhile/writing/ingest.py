@@ -153,7 +153,7 @@ def _ingest(draft: Draft, request: Ingest, content: SourceText) -> Kept:
     """Store what the owner hasn't erased. Sending the same again, as after a timeout, gives the same ids."""
     view = draft.view
     screened = screen(view, content)
-    left = screened.material
+    left = screened.source_text
     if not left.parts:
         return Kept("", [], [], screened.skipped)
     if request.source.startswith(FILE_SOURCE):

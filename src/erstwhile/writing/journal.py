@@ -9,7 +9,7 @@ from erstwhile.model.requests.writes import NewMemory, Remember
 from erstwhile.model.time.dates import DAY, HOUR, day
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
-from erstwhile.writing.commit import each
+from erstwhile.writing.commit import plan_each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.remember import remember
 from erstwhile.writing.replies import StoredMemory, WriteReply
@@ -27,7 +27,7 @@ def append(draft: Draft, request: Remember) -> WriteReply:
             f"A journal takes at most {limits.JOURNAL_ENTRIES_AN_HOUR} entries an hour. Nothing was changed; "
             "write fewer, fuller entries, or try later."
         )
-    entries = each("memories", request.memories, NewMemory, lambda item, _: _add_entry(draft, item))
+    entries = plan_each("memories", request.memories, NewMemory, lambda item, _: _add_entry(draft, item))
     return WriteReply(memories=tuple(entries))
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Link, Mark, Mode, Operation, Passage, Record, Step, record_id
 from erstwhile.recall.state import history, judges, merges
-from erstwhile.recall.state.status import family_of, standing
+from erstwhile.recall.state.status import family_of, periods_of
 from erstwhile.recall.state.trust import is_owners, is_untrusted
 from erstwhile.recall.view import View, per_view
 from erstwhile.writing.draft import Draft
@@ -125,7 +125,7 @@ def _depending_on(before: View, view: View, id: str) -> Iterator[str]:
     replaced = [link.target for link in merges.links_from(view, id, "replaces")]
     yield from replaced
     # The periods of the owner's claims follow from no assertion of an agent's.
-    if replaced or any(assertion.authority != "agent" for assertion in merges.sayings(view, id)):
+    if replaced or any(assertion.authority != "agent" for assertion in merges.assertions_of(view, id)):
         family = family_of(view, id)
         if family:
             yield from _owners_among(before, tuple(merges.ids(view, family.subject)), family.relation)
@@ -145,7 +145,7 @@ def _meaning(view: View, id: str) -> object:
     record = view.record(id)
     subjects = [(end.id, end.title) for end in merges.roots(view, [record.subject])]
     objects = [(end.id, end.title) for end in merges.roots(view, [record.object])]
-    periods = {(span.assertion.valid_from, span.end) for span in standing(view, id).spans}
+    periods = {(span.assertion.valid_from, span.end) for span in periods_of(view, id).spans}
     return subjects, objects, periods
 
 
@@ -199,16 +199,16 @@ def hold_succession(draft: Draft, ids: list[str]) -> None:
     view = draft.view
     approved = view.as_if_approved()
     replaced = {id: _replaced(view, id) for id in ids}
-    near = {*history.with_kin(view, ids), *(old for olds in replaced.values() for old in olds)}
+    near = {*history.with_related_values(view, ids), *(old for olds in replaced.values() for old in olds)}
     moved = {id for id in near if is_owners(view, id) and _period(view, id) != _period(approved, id)}
     if not moved:
         return
-    movers = moved | {standing(approved, id).successor for id in moved}
+    movers = moved | {periods_of(approved, id).successor for id in moved}
 
     def follows_a_mover(id: str) -> bool:
         """Tell whether it is current beside one that would move, which an earlier, waiting claim may end first."""
-        is_current = standing(view, id).status == "current"
-        return is_current and not moved.isdisjoint([*replaced[id], *history.with_kin(view, [id])])
+        is_current = periods_of(view, id).status == "current"
+        return is_current and not moved.isdisjoint([*replaced[id], *history.with_related_values(view, [id])])
 
     binding = [id for id in replaced if id in movers or follows_a_mover(id)]
     if binding:
@@ -220,4 +220,4 @@ def _replaced(view: View, id: str) -> list[str]:
 
 
 def _period(view: View, id: str) -> object:
-    return standing(view, id).status, standing(view, id).period()
+    return periods_of(view, id).status, periods_of(view, id).period()

@@ -195,7 +195,7 @@ def link(draft: Draft, kind: LinkKind, source: Record, target: Record) -> None:
         draft.add(Link(kind=kind, source=source.id, target=target.id, target_rev=target.rev, at=draft.now))
 
 
-def twins(view: View, new: Record) -> list[Record]:
+def repeated_records(view: View, new: Record) -> list[Record]:
     """Return the records that a new or altered one would repeat: active ones first, retracted ones last."""
     if new.kind == "entity":
         entity = view.entity(new.title, new.world)

@@ -11,11 +11,11 @@ from erstwhile.model.records import Assertion, Record
 from erstwhile.model.requests.writes import Content, NewMemory, Remember
 from erstwhile.model.text.passages import sections
 from erstwhile.recall.state import history, merges
-from erstwhile.recall.state.status import standing, status_of
+from erstwhile.recall.state.status import periods_of, status_of
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View, per_view
 from erstwhile.writing import assertions
-from erstwhile.writing.commit import each
+from erstwhile.writing.commit import plan_each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.passages import append_passages
 from erstwhile.writing.policy import amend_or_hold, hold_succession
@@ -31,7 +31,7 @@ from erstwhile.writing.records import (
     link,
     reclaim,
     referent,
-    twins,
+    repeated_records,
     with_names,
 )
 from erstwhile.writing.replies import StoredMemory, WriteReply
@@ -57,7 +57,7 @@ def remember_all(draft: Draft, request: Remember) -> WriteReply:
         return remembered
 
     with vouching_together(draft):
-        stored = each("memories", request.memories, NewMemory, plan)
+        stored = plan_each("memories", request.memories, NewMemory, plan)
     ids = [remembered.id for remembered in stored]
     ended = _ended_by(draft, ids)
     hold_succession(draft, ids)
@@ -70,7 +70,7 @@ def remember(draft: Draft, item: NewMemory) -> Remembered:
     new = as_record(draft, item)
     if new.kind == "entity" and not view.entity(new.title, new.world):
         reclaim(draft, new.title, new.world)
-    repeated = twins(view, new)
+    repeated = repeated_records(view, new)
     known = next((old for old in repeated if not is_retracted(view, old)), None)
     note = ""
     if known:
@@ -204,15 +204,17 @@ def _ended_by(draft: Draft, ids: list[str]) -> dict[str, list[str]]:
     """Return, for each record, those that were not past before this change and that it has now succeeded."""
     view = draft.view
     view.preload(ids, with_values=True)
-    affected = set(history.with_kin(view, ids))
+    affected = set(history.with_related_values(view, ids))
     affected |= {link.target for id in ids for link in merges.links_from(view, id, "replaces")}
-    succeeded = [id for id in sorted(affected) if standing(view, id).status == "past" and standing(view, id).successor]
+    succeeded = [
+        id for id in sorted(affected) if periods_of(view, id).status == "past" and periods_of(view, id).successor
+    ]
     draft.before.preload(succeeded, with_values=True)
     ended: dict[str, list[str]] = defaultdict(list)
     for id in succeeded:
-        was_past = draft.before.find(id) is not None and standing(draft.before, id).status == "past"
+        was_past = draft.before.find(id) is not None and periods_of(draft.before, id).status == "past"
         if not was_past:
-            successor = merges.root(view, standing(view, id).successor)
+            successor = merges.root(view, periods_of(view, id).successor)
             ended[successor.id].append(id)
     return ended
 
@@ -236,14 +238,14 @@ def _describe(view: View, remembered: Remembered, ended: list[str]) -> StoredMem
 
 @per_view
 def _period(view: View, id: str) -> dict[str, str]:
-    return standing(view, id).period()
+    return periods_of(view, id).period()
 
 
 def _outcome(view: View, remembered: Remembered) -> str:
     """Return whether a memory created its record, resumed one that was over, or confirmed one."""
     if remembered.is_new:
         return "created"
-    if remembered.assertions and standing(view, remembered.id).status != "past":
+    if remembered.assertions and periods_of(view, remembered.id).status != "past":
         first, first_unended = _first_ordinals(view, remembered.id)
         if first < remembered.assertions[0].ordinal <= first_unended:
             return "resumed"
@@ -253,7 +255,7 @@ def _outcome(view: View, remembered: Remembered) -> str:
 @per_view
 def _first_ordinals(view: View, id: str) -> tuple[float, float]:
     """Return the ordinals of a record's first assertion, and of its first that is not over."""
-    spans = standing(view, id).spans
+    spans = periods_of(view, id).spans
     ordinals = [span.assertion.ordinal for span in spans]
     unended = [span.assertion.ordinal for span in spans if span.tense(view.now) != "past"]
     return min(ordinals, default=inf), min(unended, default=inf)

@@ -33,7 +33,7 @@ from erstwhile.store.vault import VAULT_ORIGIN
 from erstwhile.system.settings import Settings
 from erstwhile.writing.commit import ChangeContext, commit
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.revise.amend import join_twin
+from erstwhile.writing.revise.amend import merge_if_repeated
 
 VERB = "rescope"
 
@@ -83,7 +83,7 @@ def move(draft: Draft, projects: Mapping[str, str]) -> None:
             moves.append(Operation(record, replace(record, project=target)))
     draft.apply(moves)
     for id in projects:
-        join_twin(draft, draft.view.record(id))
+        merge_if_repeated(draft, draft.view.record(id))
 
 
 def _plan_upgrade(settings: Settings, draft: Draft) -> None:

@@ -17,7 +17,7 @@ from erstwhile.writing.draft import Draft
 class Screened:
     """A source without what the owner has erased."""
 
-    material: SourceText
+    source_text: SourceText
     skipped: int = 0  # messages and sections that were left out, wholly or in part
     tombstones: tuple[Mark, ...] = ()  # those that kept something out
 

@@ -12,7 +12,7 @@ from erstwhile import Memory
 from tests.app.dream.killing import dream_until
 from tests.driving import bytes_of, revise, run, run_json, store, texts
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 FACTS = [f"The {thing} was left in the old shed." for thing in ("ladder", "kayak", "violin")]
 

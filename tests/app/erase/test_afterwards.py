@@ -19,6 +19,7 @@ def ids(reply, name="records"):
     return {row["id"] for row in reply.get(name, [])}
 
 
+@pytest.mark.slow
 def test_succession_history_and_undo_close_over_the_gap(home, memory, erase):
     lisbon, hidden, porto = (
         lives_in(memory, *one) for one in [("Lisbon", "2020"), ("Xanadu", "2022"), ("Porto", "2024")]
@@ -127,6 +128,7 @@ def test_a_proposal_goes_by_its_id_or_with_the_record_that_it_concerns(home, mem
     assert memory.status()["proposals"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "asked",
     [

@@ -36,6 +36,7 @@ def claims(space):
     return [text for (text,) in in_store("SELECT text FROM records WHERE kind = 'claim'", space=space)]
 
 
+@pytest.mark.slow
 def test_restored_spaces_and_the_backups_of_a_deleted_one_are_cleaned(home, memory, erase, tmp_path):
     (home / "config.toml").parent.mkdir(exist_ok=True)
     (home / "config.toml").write_text(f"[backup]\nfolder = '{tmp_path / 'nas'}'\n")
@@ -54,6 +55,7 @@ def test_restored_spaces_and_the_backups_of_a_deleted_one_are_cleaned(home, memo
     assert holding(home, CANARY) == holding(tmp_path / "nas", CANARY) == []
 
 
+@pytest.mark.slow
 def test_an_unrelated_space_and_the_original_of_a_copy_are_left_alone(home, memory):
     store(memory, f"Ana is {CANARY}")
     restored("scratch")
@@ -70,6 +72,7 @@ def test_an_unrelated_space_and_the_original_of_a_copy_are_left_alone(home, memo
     assert CANARY.encode() in bytes_of(others_backup)
 
 
+@pytest.mark.slow
 def test_on_a_server_only_the_owners_spaces_are_altered(memory):
     secret = store(memory, f"Ana is {CANARY}")
     restored("mine")
@@ -117,6 +120,7 @@ def test_a_backup_of_the_first_format_keeps_that_format(home, erase, tmp_path):
     assert columns(backup) == columns(old)
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 @pytest.mark.parametrize(("answers", "is_left"), [("y\ny\n", False), ("n\ny\n", True)])
 def test_an_archived_original_is_deleted_after_asking(home, answers, is_left):

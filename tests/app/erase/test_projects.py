@@ -14,6 +14,7 @@ from tests.driving import revise, store, texts
 ACME = "git.example.test/wallabyco/shop"
 
 
+@pytest.mark.slow
 def test_all_that_was_said_in_a_project_goes(home, owner, erase):
     with Memory(actor="tester", project="oldnumbat") as former:
         store(former, "The shop is Bilbyish.")

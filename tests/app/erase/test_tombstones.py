@@ -80,6 +80,7 @@ def test_ingest_skips_an_erased_message_but_not_the_same_short_words_elsewhere(h
     assert holding(home, "Quokkitis") == []
 
 
+@pytest.mark.slow
 def test_a_note_that_held_the_text_comes_back_without_it(home, memory, erase):
     note = home / "vault" / "Visit.md"
     note.parent.mkdir(parents=True, exist_ok=True)
@@ -109,6 +110,7 @@ def test_a_document_that_held_the_text_is_read_again_once_cleaned(memory, erase,
     assert memory.search("train")["results"][0]["title"] == "Visit"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["path", "change"])
 def test_the_owner_can_lift_a_tombstone(memory, erase, tmp_path, by):
     path = transcript(tmp_path / "s1.jsonl", "My diagnosis is Quokkitis", "Now fix the parser")

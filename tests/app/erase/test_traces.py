@@ -26,6 +26,7 @@ from tests.files.vault.pages import Pages
 CANARY = "Quokkalizing"
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_text_is_gone_from_every_file_while_a_server_has_the_space_open(home, memory):
     async with agent() as server:
@@ -71,6 +72,7 @@ async def test_text_is_gone_from_every_file_while_a_server_has_the_space_open(ho
     assert not in_store("SELECT * FROM usage WHERE helped > 0 OR id NOT IN (SELECT id FROM records)")
 
 
+@pytest.mark.slow
 def test_rows_that_moved_between_pages_leave_no_copy_and_sealed_keywords_go_too(home, memory, erase):
     for batch in range(12):
         said = [f"Entry {batch} {n} " + (f"{CANARY} " if n % 7 == 3 else "filler ") * (n % 9 + 1) for n in range(400)]
@@ -179,6 +181,7 @@ def test_a_first_sync_that_began_before_the_erasure_leaves_no_page(home, erase, 
         assert holding(home, CANARY) == []
 
 
+@pytest.mark.slow
 def test_after_a_kill_the_same_command_finishes_the_job(home, memory):
     secret = store(memory, f"Ana is {CANARY}")
     backups.back_up(load_settings(), "default")
@@ -224,6 +227,7 @@ def test_without_a_terminal_or_with_dry_run_nothing_changes(memory):
     assert memory.fetch(secret["id"])
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 @pytest.mark.parametrize(("answers", "is_left"), [("y\ny\n", False), ("n\ny\n", True), ("y\nn\n", True)])
 def test_a_terminal_is_offered_the_cited_passages(home, memory, answers, is_left):

@@ -15,6 +15,7 @@ def decide(memory, finding, verdict, **more):
     return memory.resolve([{"id": finding["id"], "verdict": verdict, **more}])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second", "check"),
     [

@@ -136,6 +136,7 @@ def test_an_agent_asks_before_reopening_what_the_owner_dismissed(memory, owner):
     assert len(found(memory)) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_over_mcp_a_reader_reflects_and_a_writer_resolves(memory):
     old, _ = conflict(memory)

@@ -30,6 +30,7 @@ def coach(memory):
     return thing(memory, "role", "Coach")
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_the_whole_cycle_from_framing_to_closing_a_discrepancy():
     async with agent() as client:

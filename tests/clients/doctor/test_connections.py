@@ -13,7 +13,7 @@ from tests.clients.doctor.visiting import complaint, complaints, doctor, follow,
 from tests.driving import run, run_json
 from tests.system.embedders.test_onnx import WEIGHTS, Hub, cached
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 OLDER = "import erstwhile; erstwhile.__version__ = '0.0.1'; from erstwhile.cli import main; main()"
 STUBBORN = """

@@ -55,6 +55,7 @@ def test_a_visit_changes_nothing(file, home):
     assert contents(home) == before
 
 
+@pytest.mark.slow
 def test_ordinary_use_leaves_nothing_to_complain_of(file, monkeypatch):
     monkeypatch.setattr(postings, "SEGMENT_ENTRIES", 4)
     with Memory(actor="tester") as memory:
@@ -72,6 +73,7 @@ def test_ordinary_use_leaves_nothing_to_complain_of(file, monkeypatch):
     assert not complaints()
 
 
+@pytest.mark.slow
 def test_a_broken_config_does_not_keep_the_store_from_being_checked(file, home):
     (home / "config.toml").write_text("mode = inbox")
 
@@ -171,6 +173,7 @@ def test_a_newer_format_is_not_taken_for_damage(file):
     assert complaint("store", "failure")["mend"] == "Upgrade Erstwhile."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sql",
     [
@@ -291,6 +294,7 @@ def test_an_old_backup_matters_once_it_lacks_something(file, home):
     assert not complaints()
 
 
+@pytest.mark.slow
 @pytest.mark.slow_on_postgres
 @pytest.mark.parametrize("spoil", [lambda backup: backup.write_bytes(b"torn"), os.remove], ids=["torn", "gone"])
 def test_a_lost_backup_is_taken_again(file, home, spoil):
@@ -302,6 +306,7 @@ def test_a_lost_backup_is_taken_again(file, home, spoil):
     assert not complaints()
 
 
+@pytest.mark.slow
 @pytest.mark.slow_on_postgres
 def test_a_dream_that_failed_is_run_again(file, home):
     (home / "config.toml").write_text('[dream.model]\ncommand = ["no-such-program"]')
@@ -314,6 +319,7 @@ def test_a_dream_that_failed_is_run_again(file, home):
     assert not complaints()
 
 
+@pytest.mark.slow
 @pytest.mark.slow_on_postgres
 def test_a_failing_capture_is_caught_up(user, tmp_path):
     def stop(path):

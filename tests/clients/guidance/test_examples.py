@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from erstwhile.clients import guidance
 from tests.server.mcp.wire import Wire
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 SKILLS = guidance.skills()
 

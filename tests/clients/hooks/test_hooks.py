@@ -169,6 +169,7 @@ def test_what_a_hook_added_is_not_imported(claude, agent):
     assert sorted(texts(agent.search("billing morning hello", kinds=["passage"]))) == ["Good morning", "Hello"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", ["mcp__erstwhile__remember", "mcp__plugin_erstwhile_erstwhile__remember"])
 def test_show_prints_the_exchange_and_the_tie_changes_nothing_else(claude, agent, shop, tool):
     reply, files = untrusted(agent, DEPLOYS), sorted(shop.rglob("*"))
@@ -272,6 +273,7 @@ def test_a_damaged_store_blocks_nothing(claude, home):
     assert claude.fire("prompt", prompt=ASKED).stdout == claude.fire("pre-compact").stdout == ""
 
 
+@pytest.mark.slow
 def test_a_locked_store_is_given_up_on(claude, home, engine):
     space = run_json("status")["space"]
     if engine == "postgres":

@@ -158,6 +158,7 @@ def test_a_file_that_another_tool_respelt_is_still_intact():
     assert items(run("export", "-", "--space", "copy").stdout) == upgraded_items()
 
 
+@pytest.mark.slow
 def test_what_was_erased_stays_erased_in_a_restored_space(memory):
     Path("diary.md").write_text("# Diary\n\nThe biopsy came back on Tuesday, and Ana has told nobody at work about it.")
     run("import", "diary.md", "--no-embed")
@@ -178,6 +179,7 @@ def test_what_was_erased_stays_erased_in_a_restored_space(memory):
     assert run("export", "-", "--space", "copy").stdout == Path("all.jsonl").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "problem"),
     [
@@ -197,6 +199,7 @@ def test_a_damaged_file_is_refused_and_leaves_the_space_empty(damage, problem):
     assert restored(VERSION_1)["restored"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "having", "changed", "problem"),
     [
@@ -266,6 +269,7 @@ def test_new_sayings_come_after_restored_ones_whatever_was_erased_between():
     assert [line for line in again if "assertion" in line][-1]["assertion"]["ordinal"] > 500
 
 
+@pytest.mark.slow
 def test_a_space_of_many_pages_comes_back_whole(memory):
     for batch in range(5):
         memory.remember([{"kind": "entity", "title": f"Thing {batch} {n}", "tags": ["x"]} for n in range(90)])

@@ -68,6 +68,7 @@ def test_archives_past_a_limit_or_without_anything_known_are_refused():
         assert cause in failure["error"]
 
 
+@pytest.mark.slow
 def test_routes_and_ignore_files_decide_and_each_space_has_its_undo(home):
     write(home / "config.toml", ROUTES.format(Path.cwd().as_posix()))
     for name in ("diary/a.md", "job/b.md", "c.md", "build/d.md"):

@@ -9,7 +9,7 @@ from erstwhile.files.readers import read
 from erstwhile.model.errors import Refused
 from tests.driving import run, run_json
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 needs_extra = pytest.mark.skipif(not find_spec("markitdown"), reason='needs the extra: pip install ".[markitdown]"')
 

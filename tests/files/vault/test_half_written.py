@@ -25,6 +25,7 @@ def vault(home, tmp_path):
         yield pages
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["Entities", "Claims", "Notes", "Lessons", "_inbox"])
 def test_a_page_cut_at_any_byte_changes_nothing(vault, folder):
     (page,) = (vault.folder / folder).iterdir()

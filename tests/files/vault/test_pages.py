@@ -155,6 +155,7 @@ def assert_harmless(path):
             assert token.type != "html_inline" or re.fullmatch(r"<\w+>", token.content)
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 @settings(max_examples=15, phases=[Phase.generate])  # shrinking whole vaults takes minutes
 @given(st.lists(st.tuples(hostile, hostile), min_size=4, max_size=4))

@@ -42,6 +42,7 @@ def month(vault):
     return next(name for name in vault.names() if name.startswith("Claims/"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["Claims", "Entities", "Notes", "Lessons", "_inbox", ANA, ""])
 def test_what_was_moved_away_for_some_syncs_comes_back(vault, ids, tmp_path, path):
     (vault.root / "Mine.md").write_text("A note of the owner's.")
@@ -58,6 +59,7 @@ def test_what_was_moved_away_for_some_syncs_comes_back(vault, ids, tmp_path, pat
     assert {vault.owner.fetch(id)["status"] for id in ids.values()} == {"current"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "old", "new"),
     [

@@ -7,7 +7,7 @@ from erstwhile import Memory
 from tests.driving import agent, run, store
 from tests.files.vault.own_vault import OwnVault
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 
 def eventually(holds):

@@ -61,6 +61,7 @@ def test_a_long_list_and_a_large_change_are_paged(site, memory):
     assert listed(site, offset=25) == [large]
 
 
+@pytest.mark.slow
 def test_a_change_is_found_opened_and_undone_by_keys(page, site, memory):
     say(memory, "Tea is at four.")
     say(memory, "The gate is green.")

@@ -19,6 +19,7 @@ def paths(site):
     return re.findall(r'href="/s/default(/calls/\w+)"', site.get("/calls").text)
 
 
+@pytest.mark.slow
 def test_a_call_appears_live_and_shows_what_the_agent_was_given(page, site, owner):
     store(owner, "Acme is in Porto.", subject="Acme", relation="located_in", object="Porto")
     id = store(owner, "Ana works at Acme.", subject="Ana", relation="works_at", object="Acme")["id"]

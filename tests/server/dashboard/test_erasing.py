@@ -7,6 +7,7 @@ from erstwhile.system.settings import load_settings
 from tests.driving import in_store, run, store
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 @pytest.mark.parametrize("keeps", [False, True])
 def test_the_preview_names_the_copies_and_takes_them_unless_told_not_to(page, site, owner, keeps):

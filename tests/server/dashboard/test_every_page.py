@@ -11,7 +11,7 @@ from erstwhile import Memory
 from erstwhile.server.dashboard.request import every_route
 from tests.driving import revise, store
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 MARKUP = """"'></a></svg></textarea><img src=//x.invalid/a onerror=alert(1)><script>alert(1)</script>{{7*7}}\u202e"""
 OF_A_KIND = 4

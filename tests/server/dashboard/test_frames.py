@@ -1,8 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.driving import store
 
 
+@pytest.mark.slow
 def test_a_frame_shows_its_layers_and_what_was_observed(page, site, owner):
     store(owner, type="constraint", title="Clarity first", fields={"constraint_type": "priority"})
     for subject, relation, object in (

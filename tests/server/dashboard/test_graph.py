@@ -107,6 +107,7 @@ def test_bad_arguments_are_refused(moves, site):
     assert [site.get("/graph", **query).status_code for query in asked] == [404, 404, 400, 400, 400, 200]
 
 
+@pytest.mark.slow
 def test_selecting_expanding_and_a_view_that_outlasts_a_swap(moves, memory, site, page):
     claim = tie(memory, "Porto", "located_in", "Portugal")["id"]
     page.goto(site.url("/graph?id=Ana&depth=1"))

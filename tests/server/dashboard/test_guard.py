@@ -96,6 +96,7 @@ def test_a_space_is_not_created_by_naming_it(site, home):
     assert spaces() == ["default"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Stops the server with a signal.")
 def test_ui_prints_its_address_and_no_reply_or_file_reveals_the_token(memory, home):
     assert "dashboard" not in memory.status()

@@ -98,6 +98,7 @@ def test_each_action_can_be_undone(site, owner):
         assert {"status": "current", "object": "Quay"}.items() <= owner.fetch(id).items()
 
 
+@pytest.mark.slow
 def test_correcting_keeps_every_other_character_and_refuses_a_stale_form(page, site, owner):
     text = "\n  # Plan\r\n\r\nzero\u200bwidth </textarea> &amp;\rold mac\r\nsail at 9\r\n"
     id = kept(owner, {"kind": "note", "title": "Plan", "text": text})
@@ -132,6 +133,7 @@ def test_correcting_keeps_every_other_character_and_refuses_a_stale_form(page, s
     assert (box.input_value(), owner.fetch(id)["text"]) == ("Mine.", "Theirs.")
 
 
+@pytest.mark.slow
 def test_correcting_only_the_sentence_asks_about_the_fields(page, site, owner):
     id = kept(owner, works_at("Quay", valid_from="2019"))
     page.goto(site.url(f"/records/{id}"))
@@ -186,6 +188,7 @@ def test_erasing_takes_no_more_than_was_previewed(site, owner):
     assert owner.status()["counts"]["claim"] == 2
 
 
+@pytest.mark.slow
 def test_erasing_leaves_no_text_and_no_way_back(page, site, owner, engine):
     source = owner.ingest(
         title="Chat", messages=[{"speaker": "Rui", "text": t} for t in ("Hello.", "It is Alder Road.")]

@@ -25,6 +25,7 @@ def focused(page):
     return page.locator("[data-item]:focus")
 
 
+@pytest.mark.slow
 def test_proposals_are_decided_and_undone_in_turn_by_key(page, site, owner, inbox):
     revise(inbox, store(owner, "We release on Tuesdays.")["id"], "correct", text="We release on Mondays.")
     store(inbox, "The kettle is broken.")
@@ -46,6 +47,7 @@ def test_proposals_are_decided_and_undone_in_turn_by_key(page, site, owner, inbo
     assert texts(owner.search()) == ["We release on Tuesdays."]
 
 
+@pytest.mark.slow
 def test_a_live_refresh_puts_nothing_unseen_under_the_key(page, site, memory):
     kettle = store(memory, "The kettle is broken.")
     page.goto(site.url("/review?tab=unreviewed"))
@@ -61,6 +63,7 @@ def test_a_live_refresh_puts_nothing_unseen_under_the_key(page, site, memory):
         assert site.post(path, id=kettle["citation"]).status_code == 400
 
 
+@pytest.mark.slow
 def test_a_verdict_asks_for_its_words_and_can_be_undone(page, site, owner):
     gap = store(owner, "Reviews slip.", type="discrepancy", fields={"lifecycle_state": "surfaced"})["id"]
     page.goto(site.url("/review?tab=findings&check=open_discrepancies"))

@@ -37,6 +37,7 @@ def test_a_mistyped_filter_keeps_the_form(site):
         assert 'value="ferries"' in response.text
 
 
+@pytest.mark.slow
 def test_searching_from_the_keyboard(page, site, owner):
     owner.remember([lives_in("Faro", "2019"), lives_in("Porto", "2024")])
     page.goto(site.url("/search"))

@@ -7,7 +7,7 @@ from erstwhile import Memory
 from tests.driving import store, texts
 from tests.server.dashboard.conftest import settle
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite]
 
 
 @pytest.fixture

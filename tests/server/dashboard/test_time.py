@@ -21,6 +21,7 @@ def test_one_far_off_year_does_not_squeeze_the_scale():
     assert sum(day >= 18_000 for day in days) > 0.9 * len(days)
 
 
+@pytest.mark.slow
 def test_known_on_steps_through_the_changes_and_follows_the_ledger(page, site, memory):
     first, _ = (memory.remember([{"text": text}])["change"] for text in ("The kiln is hot.", "Tea is at four."))
     page.goto(site.url("/search"))
@@ -43,6 +44,7 @@ def test_known_on_steps_through_the_changes_and_follows_the_ledger(page, site, m
     expect(slider).to_have_value("0")
 
 
+@pytest.mark.slow
 def test_true_on_is_dragged_or_typed(page, site, memory):
     memory.remember([lives_in("Lisbon", "2015"), lives_in("Porto", "2024")])
     page.goto(site.url("/search?query=Ana"))

@@ -29,6 +29,7 @@ def refusal(*arguments, **options):
     return done.stderr
 
 
+@pytest.mark.slow
 def test_the_first_user_owns_the_default_space_and_each_later_one_their_own(accounts):
     assert run_json("users", "add", "Ana", input=f"{PASSPHRASE}\r\n")["spaces"] == {"default": "owner"}
     ben = run_json("users", "add", "ben.k", "--email", "Ben@Example.com", input="")

@@ -9,6 +9,8 @@ import pytest
 from benchmarks.corpus import word
 from tests.engines import REQUIRED
 
+pytestmark = pytest.mark.slow
+
 
 def order(number):
     return f"Order {word(10**6 + number * 7_919)} ships from depot {number}."

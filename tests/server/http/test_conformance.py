@@ -10,7 +10,7 @@ from starlette.datastructures import MutableHeaders
 from erstwhile.server.http import app
 from tests.server.dashboard.conftest import REQUIRED
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 # Read now, since each test clears the environment.
 SUITE = os.environ.get("ERSTWHILE_TESTS_CONFORMANCE")

@@ -1,5 +1,7 @@
 """Projects and routes of the tools on a second laptop."""
 
+import pytest
+
 from tests.driving import run, run_json
 from tests.files.importer.test_places import route
 from tests.recall.test_projects import APP, remote, repository
@@ -7,6 +9,8 @@ from tests.server.http.test_laptop import (
     SECRET,
     team,  # noqa: F401 - a fixture
 )
+
+pytestmark = pytest.mark.slow
 
 
 def test_routes_bind_a_laptops_tools_and_nothing_withheld_is_sent(team, tmp_path, monkeypatch):  # noqa: F811

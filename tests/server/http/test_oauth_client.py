@@ -13,7 +13,7 @@ from erstwhile.system.settings import load_settings
 from tests.driving import texts
 from tests.server.dashboard.conftest import QUIET, chromium_path
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.slow, pytest.mark.anyio]
 
 PASSPHRASE = "correct horse battery staple"
 

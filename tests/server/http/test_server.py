@@ -23,6 +23,7 @@ from tests.server.http.conftest import new_token, serving
 PUBLIC = "https://memory.example"
 
 
+@pytest.mark.slow
 def test_the_command_starts_without_a_user_and_admits_a_token_made_afterwards(home):
     with Memory(space="used-elsewhere") as memory:
         store(memory, "No client of this server asks for this.")
@@ -48,6 +49,7 @@ def test_the_command_starts_without_a_user_and_admits_a_token_made_afterwards(ho
     assert list(home.glob("backups/used-elsewhere.*.db"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "said"),
     [

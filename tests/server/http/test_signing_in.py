@@ -80,6 +80,7 @@ def routes(space, id="x"):
     return [(route.method, f"/s/{space}" + re.sub(r"{.*?}", id, route.path), route) for route in every_route()]
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_a_person_signs_in_where_they_were_going_and_out_again(accounts, served):
     server = served()
@@ -243,6 +244,7 @@ def team(home, tmp_path):
     return shared, hidden
 
 
+@pytest.mark.slow
 def test_the_owner_of_a_space_sees_nothing_of_other_spaces_or_the_server(
     ana, team, served, visiting, home, tmp_path, engine
 ):
@@ -401,6 +403,7 @@ def test_cloudflare_access_needs_no_address_for_its_keys():
     assert not issuer_module.usual_keys_url(f"{team}/cdn-cgi/access/sso/oidc/123")
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_what_another_port_is_sent_neither_reads_nor_acts(ana, served, visiting):
     server = served()

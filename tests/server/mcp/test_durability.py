@@ -16,6 +16,8 @@ from erstwhile.system.settings import load_settings
 from tests import engines
 from tests.server.mcp.wire import Wire
 
+pytestmark = pytest.mark.slow
+
 BATCH = 25
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.server.mcp.wire import Wire
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 
 def test_the_log_is_rotated_and_holds_no_text_even_at_debug(home, at_startup):

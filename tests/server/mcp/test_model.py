@@ -12,7 +12,7 @@ from erstwhile.system.embedders import cache, onnx
 from tests.driving import texts
 from tests.server.mcp.wire import Wire, eventually
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 FACT = "Mara is allergic to peanuts."
 PARAPHRASE = "which food makes her ill?"

@@ -19,6 +19,7 @@ async def read(client, uri):
     return json.loads(content.text) if content.mime_type == "application/json" else content.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"mode": "legacy"}, {}], ids=["old", "current"])
 async def test_skills_and_guides_are_served_without_opening_the_memory(options, home):
     async with agent(**options) as connected:

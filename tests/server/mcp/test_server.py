@@ -83,6 +83,7 @@ def test_annotations_tell_reads_from_writes(tools):
         assert hint["readOnlyHint"] or "destructiveHint" in hint
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_one_agent_stores_and_a_later_one_finds_by_meaning_on_either_protocol():
     async with agent(name="old-client", mode="legacy") as earlier:
@@ -126,6 +127,7 @@ def test_an_unknown_argument_anywhere_refuses_the_whole_write(server, tool, argu
     assert changes(server) == before
 
 
+@pytest.mark.slow
 @pytest.mark.slow_on_postgres
 def test_every_argument_of_the_wrong_shape_gets_an_explanation(server, tools):
     for tool in tools:
@@ -167,6 +169,7 @@ def test_twenty_pipelined_calls_apply_in_the_order_sent(server):
         assert texts(server.result(read)) == [f"The counter is at {number}."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth", [limits.NESTING + 1, 190, 300, 5_000, 200_000])
 @pytest.mark.slow_on_postgres
 def test_deep_nesting_is_answered(server, depth):

@@ -11,7 +11,7 @@ from erstwhile.server.mcp.lines import LINE_CHARS
 from tests.driving import COMMAND
 from tests.server.mcp.wire import PATIENCE, Wire, eventually
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 NOISY_MODEL = """
     import atexit, os, sys

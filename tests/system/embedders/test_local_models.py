@@ -17,7 +17,7 @@ from tests.driving import run_json, store, texts
 from tests.server.mcp.wire import eventually
 from tests.system.embedders.service import configure
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 FACT = "Mara is allergic to peanuts."
 

@@ -18,7 +18,7 @@ from erstwhile.system.embedders.base import Embedder
 from erstwhile.system.embedders.onnx import OnnxEmbedder, download, is_downloaded
 from erstwhile.system.settings.sections import DEFAULT_MODEL
 
-pytestmark = [pytest.mark.no_space, pytest.mark.slow_on_postgres]
+pytestmark = [pytest.mark.slow, pytest.mark.no_space, pytest.mark.slow_on_postgres]
 
 WEIGHTS = "onnx/model_quantized.onnx"
 COMMIT = "c0ffee00" * 5

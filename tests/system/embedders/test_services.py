@@ -16,7 +16,7 @@ from tests.driving import COMMAND, bytes_of, run, run_json, store, texts
 from tests.server.mcp.wire import Wire, eventually
 from tests.system.embedders.service import KEY, configure
 
-pytestmark = pytest.mark.slow_on_postgres
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 FACT = "Mara is allergic to peanuts."
 PROVIDERS = {

@@ -23,7 +23,7 @@ from erstwhile.store.storage import storage_of
 from erstwhile.system.clock import now
 from erstwhile.system.settings import Settings
 
-__all__ = ["TOKEN_PREFIX", "Accounts", "Issued", "Role", "User", "modes_of", "narrowed", "reach", "withdraw"]
+__all__ = ["TOKEN_PREFIX", "Accounts", "Issued", "Role", "User", "granted_spaces", "modes_of", "narrowed", "withdraw"]
 
 TOKEN_PREFIX = "erst_"
 _USE_NOTED_EVERY = HOUR
@@ -98,7 +98,7 @@ def _within(role: Role, mode: Mode) -> Mode:
     return mode if role == "owner" else lesser(role, mode)
 
 
-def reach(issued: Issued) -> Mapping[str, Mode]:
+def granted_spaces(issued: Issued) -> Mapping[str, Mode]:
     """Return the spaces and modes of a grant that its user still has.
 
     Without its default space a grant has none, or writes would land elsewhere.
@@ -244,7 +244,7 @@ class Accounts:
         at = now()
         if not issued or issued.has_expired(at):
             return None
-        spaces = reach(issued)
+        spaces = granted_spaces(issued)
         if not spaces:
             return None
         if abs(at - (issued.used_at or 0)) > _USE_NOTED_EVERY:

@@ -11,7 +11,6 @@ from erstwhile.app.dream import imports, state
 from erstwhile.app.dream.jobs import JOBS, Model, author
 from erstwhile.app.dream.llm.model import chosen_model
 from erstwhile.app.dream.report import RunReport, save
-from erstwhile.app.dream.report import summary as summary
 from erstwhile.app.dream.stage import Stage
 from erstwhile.app.dream.suggestions import Keeper, Manner
 from erstwhile.app.dream.worker import Worker

@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 from erstwhile.app.erase.plan import Plan, ids_of
 from erstwhile.model.records import Passage, Record, new_id
 from erstwhile.model.text.terms import fold, terms
-from erstwhile.model.tombstones import (
-    BLANK,
-)
+from erstwhile.model.tombstones import BLANK
 from erstwhile.recall.index import postings
 from erstwhile.recall.index.entries import LAYOUT, EntryInfo, speaker_code
 from erstwhile.recall.view import View

@@ -34,7 +34,7 @@ from erstwhile.recall.view import View
 from erstwhile.store.erasure import LedgerEraser
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.foreign.entry import checked
-from erstwhile.writing.revise.amend import join_twin
+from erstwhile.writing.revise.amend import merge_if_repeated
 from erstwhile.writing.tombstones import ensure_hasher, veiled
 
 R = TypeVar("R", bound=Row)
@@ -109,7 +109,7 @@ def _merge_duplicates(draft: Draft, redaction: Redaction) -> None:
         claim = draft.view.find(id)
         if claim and claim.status == "active":
             with suppress(Refused), checked(draft):
-                join_twin(draft, claim)
+                merge_if_repeated(draft, claim)
 
 
 def _put(eraser: LedgerEraser, row: type[R], pairs: list[tuple[R, R]]) -> None:

@@ -9,7 +9,7 @@ from erstwhile.model.requests.writes import Verdict
 from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.state import history, merges
 from erstwhile.recall.state.similar import last_said, may_compete, rests_on
-from erstwhile.recall.state.status import standing, value_of
+from erstwhile.recall.state.status import periods_of, value_of
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.recall.state.wording import CLOSE, Contrast, contrast
@@ -57,7 +57,7 @@ def are_undecided(view: View, first: Record, second: Record) -> bool:
 
 
 def are_current(view: View, *records: Record) -> bool:
-    return all(standing(view, record.id).status == "current" for record in records)
+    return all(periods_of(view, record.id).status == "current" for record in records)
 
 
 def are_events(view: View, *records: Record) -> bool:

@@ -20,7 +20,7 @@ from erstwhile.recall.space import Space
 from erstwhile.recall.state.trust import pending
 from erstwhile.recall.state.verdicts import pins, proposal_on, verdict_on
 from erstwhile.recall.view import View
-from erstwhile.writing.commit import ChangeContext, Committed, each
+from erstwhile.writing.commit import ChangeContext, Committed, plan_each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.policy import as_given
 from erstwhile.writing.replies import VerdictGiven, WriteReply
@@ -113,7 +113,7 @@ def resolve(space: Space, context: ChangeContext, request: Resolve) -> Committed
             taken = take(steps)
             return VerdictGiven(item.id, item.verdict, taken.outcome, taken.created)
 
-        return each("verdicts", request.verdicts, Verdict, judge)
+        return plan_each("verdicts", request.verdicts, Verdict, judge)
 
     return submit_steps(space, context, plan)
 

@@ -329,9 +329,14 @@ def _expiry(text: str) -> int:
 
 
 def _described(issued: "Issued") -> Reply:
-    from erstwhile.app.accounts.users import reach
+    from erstwhile.app.accounts.users import granted_spaces
 
-    return {"id": issued.id, "kind": issued.kind, "actor": issued.actor, "spaces": dict(reach(issued))} | without_empty(
+    return {
+        "id": issued.id,
+        "kind": issued.kind,
+        "actor": issued.actor,
+        "spaces": dict(granted_spaces(issued)),
+    } | without_empty(
         user=issued.user.name if issued.user else None,
         client=issued.client,
         created_at=when(issued.created_at),

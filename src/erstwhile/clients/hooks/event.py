@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from erstwhile.clients.hooks.state import State as State
 from erstwhile.model.records import PERSONAL
 from erstwhile.model.secrets import scrub
 from erstwhile.recall.projects import project_of

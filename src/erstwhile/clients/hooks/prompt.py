@@ -172,13 +172,13 @@ def _is_from_session(view: View, id: str, session: str) -> bool:
     """Tell whether a record is the session's own transcript, or cites it."""
     if not session:
         return False
-    cited = [view.passage(assertion.passage) for assertion in merges.sayings(view, id) if assertion.passage]
+    cited = [view.passage(assertion.passage) for assertion in merges.assertions_of(view, id) if assertion.passage]
     sources = [view.find(id), *(view.find(passage.record) for passage in cited if passage)]
     return any(source.fields.get("session") == session for source in sources if source)
 
 
 def _was_made_in_session(view: View, id: str, session: str) -> bool:
-    assertions = merges.sayings(view, id)[-_LATEST_ASSERTIONS:]
+    assertions = merges.assertions_of(view, id)[-_LATEST_ASSERTIONS:]
     return any(ties.tie_of(view, assertion).get("session") == session for assertion in assertions)
 
 

@@ -70,10 +70,10 @@ def queue(settings: Settings, link: RemoteServer, event: Event) -> None:
         return True
 
     def deliveries(found: Found) -> Iterator[Delivery]:
-        material = found.material
+        source_text = found.source_text
         # Whatever the space: after a change of default, what was said under the old one must not follow.
-        parts = [part for part in material.parts if is_new(upload.part_key(material, part))]
-        for parcel in upload.parcels(replace(found, material=replace(material, parts=parts)), link.max_bytes):
+        parts = [part for part in source_text.parts if is_new(upload.part_key(source_text, part))]
+        for parcel in upload.parcels(replace(found, source_text=replace(source_text, parts=parts)), link.max_bytes):
             yield Delivery(batch=batch, parcels=[parcel])
 
     def takes_ties(call: Call) -> bool:

@@ -219,11 +219,11 @@ def _without_secrets(tool: str, arguments: Mapping[str, Any]) -> Mapping[str, An
     if model is None or model not in _AUTHORED:
         scrubbed: Mapping[str, Any] = scrub_value(dict(arguments))[0]
         return scrubbed
-    from erstwhile.writing.commit import each, refuse_secrets
+    from erstwhile.writing.commit import plan_each, refuse_secrets
 
     name, item_model = _AUTHORED[model]
     request = validate_request(model, arguments)
     others = request.model_dump(exclude_unset=True, exclude={name})
     refuse_secrets(others)
-    items = each(name, getattr(request, name), item_model, lambda item, _: item.model_dump(exclude_unset=True))
+    items = plan_each(name, getattr(request, name), item_model, lambda item, _: item.model_dump(exclude_unset=True))
     return others | {name: items}

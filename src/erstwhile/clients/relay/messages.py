@@ -95,7 +95,7 @@ class Parcel(Message):
     parts: list[SentPart] = Field(min_length=1)
     redacted: int = Field(ge=0)
 
-    def material(self) -> SourceText:
+    def source_text(self) -> SourceText:
         parts = [Part(**vars(part)) for part in self.parts]
         return SourceText(
             self.origin, self.type, self.title, parts, self.at, self.publisher, "", tuple(self.tags), self.fields

@@ -48,7 +48,7 @@ def part_key(source_text: SourceText, part: Part) -> str:
 
 def parcels(found: Found, limit: int) -> Iterator[Reply]:
     """Yield a source as scrubbed parcels. A conversation only grows, so it can go in runs. A document goes whole."""
-    source_text, redacted = redact(with_distinct_origin(found.material))
+    source_text, redacted = redact(with_distinct_origin(found.source_text))
     if not source_text.parts:  # all of it was private
         return
     label = {
@@ -143,7 +143,7 @@ class RelayedImport:
             for found in self._finder.read(file):
                 if isinstance(found, ForeignMemory):
                     raise Refused(f"{printable(file)} is another system's memory. Import it on the server.")
-                self._load(_Source(file, found.material.title, named), self._without_rehearsed(found))
+                self._load(_Source(file, found.source_text.title, named), self._without_rehearsed(found))
             self._report.files += 1
         except Refused as error:
             self._finder.refused(file, error, named=named)
@@ -152,9 +152,9 @@ class RelayedImport:
         """Leave out the messages that this dry run has sent: the server forgets them, and would count them again."""
         if not self._envelope.dry_run:
             return found
-        parts = [part for part in found.material.parts if (found.space, part.origin) not in self._rehearsed]
+        parts = [part for part in found.source_text.parts if (found.space, part.origin) not in self._rehearsed]
         self._rehearsed.update((found.space, part.origin) for part in parts if part.origin)
-        return replace(found, material=replace(found.material, parts=parts))
+        return replace(found, source_text=replace(found.source_text, parts=parts))
 
     def _load(self, source: _Source, found: Found) -> None:
         """Add a source's parcels to the next delivery, which is sent whenever it is full."""
@@ -162,7 +162,7 @@ class RelayedImport:
         if found.space not in self._link.spaces:
             self._fail(source, f'its route names the space "{found.space}", which this device\'s token lacks')
             return
-        if not found.material.parts:
+        if not found.source_text.parts:
             return
         for parcel in parcels(found, self._link.max_bytes):
             size = size_of(parcel)

@@ -15,7 +15,7 @@ from erstwhile.model.records import LinkKind, Record
 from erstwhile.model.replies import without_empty
 from erstwhile.recall.hits import RecordHit
 from erstwhile.recall.state import merges
-from erstwhile.recall.state.status import standing, triple_of
+from erstwhile.recall.state.status import periods_of, triple_of
 from erstwhile.recall.view import View
 
 Properties = dict[str, str | float | list[str]]
@@ -140,7 +140,7 @@ def _properties(view: View, record: Record) -> Properties:
 def _periods(view: View, record: Record) -> list[str]:
     """Return each period as `from/until`, if a claim held more than once. Assertions that share an end are one."""
     starts: dict[str, str] = {}
-    for span in sorted(standing(view, record.id).spans, key=lambda span: span.begins):
+    for span in sorted(periods_of(view, record.id).spans, key=lambda span: span.begins):
         starts[span.end.text] = starts.get(span.end.text) or span.assertion.valid_from
     if len(starts) <= 1:
         return []

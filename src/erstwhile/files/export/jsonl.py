@@ -158,7 +158,7 @@ def _members(row: type) -> Iterator[tuple[str, Any]]:
         yield "keys", list[str]
 
 
-def written(view: View, counts: Counter[str]) -> Iterator[str]:
+def as_jsonl(view: View, counts: Counter[str]) -> Iterator[str]:
     """Yield the lines of a space's export, and count them by kind.
 
     Nothing in them tells when, or under what name, so equal spaces give equal files.

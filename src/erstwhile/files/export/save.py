@@ -13,7 +13,7 @@ from erstwhile.model.replies import headline
 from erstwhile.recall.space import Space
 from erstwhile.system.disk import replacing
 
-FORMATS = {"jsonl": jsonl.written, "graphml": graphs.as_graphml, "cypher": graphs.as_cypher}
+FORMATS = {"jsonl": jsonl.as_jsonl, "graphml": graphs.as_graphml, "cypher": graphs.as_cypher}
 _OTHER_SUFFIXES = {"": "jsonl", "json": "jsonl", "ndjson": "jsonl", "cql": "cypher", "cyp": "cypher"}
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from erstwhile.files import readers
 from erstwhile.files.importer.find import IGNORED, Routing
-from erstwhile.files.readers.ignore import Ignoring, is_listed
+from erstwhile.files.readers.ignore import IgnoreRules, is_listed
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import SourceText
@@ -77,7 +77,7 @@ def _allowed(settings: Settings, given: str) -> Path:
     if not root:
         raise Refused(f"`path` must lie in {', '.join(map(str, roots))}. Send `text` instead, or ask the owner.")
     is_folder = os.path.isdir(path)  # noqa: PTH112 - Path's raises without access
-    if not all(map(is_listed, path.relative_to(root).parts)) or Ignoring(root).ignores(path, is_folder=is_folder):
+    if not all(map(is_listed, path.relative_to(root).parts)) or IgnoreRules(root).ignores(path, is_folder=is_folder):
         raise Refused("`path` is hidden or in an ignore file, so only the owner can import it.")
     return path
 
@@ -106,7 +106,7 @@ def _read(settings: Settings, asked: Ingest, path: Path) -> Requests:
                 elif share.space and asked.space.lower() not in ("", share.space):
                     raise Refused(f"The owner's routes send this to the space {share.space}. Leave `space` out.")
                 else:
-                    found.requests.append(_request(asked, share.material, share.space))
+                    found.requests.append(_request(asked, share.source_text, share.space))
         if len(found.requests) > MAX_SOURCES:
             raise Refused(f"That path holds over {MAX_SOURCES} sources. {_ASK}")
     if not found.requests:

@@ -34,7 +34,7 @@ T = TypeVar("T")
 class Found:
     """A document, or those turns of a conversation that go to one space and one project."""
 
-    material: SourceText
+    source_text: SourceText
     space: str
     project: str
     first_space: str  # where the conversation began
@@ -237,14 +237,14 @@ class Finder:
             self._report.skipped[IGNORED] += 1
             return []
         self._report.skipped.update(source_text.skipped)
-        ignored = len(source_text.parts) - sum(len(share.material.parts) for share in kept)
+        ignored = len(source_text.parts) - sum(len(share.source_text.parts) for share in kept)
         self._report.skipped[f"messages {IGNORED}"] += ignored
         self._report.gone_folders.update(share.project for share in kept if _is_named_for_a_gone_folder(share))
-        return [share for share in kept if share.material.parts]
+        return [share for share in kept if share.source_text.parts]
 
 
 def _is_named_for_a_gone_folder(found: Found) -> bool:
-    folders = {folder for part in found.material.parts for folder in part.folders}
+    folders = {folder for part in found.source_text.parts for folder in part.folders}
     return found.project in folders and not os.path.isdir(found.project)  # noqa: PTH112 - Path's raises without access
 
 

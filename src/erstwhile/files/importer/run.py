@@ -10,7 +10,7 @@ from pathlib import Path
 from erstwhile.files.importer.bookmarks import Bookmark, Bookmarks
 from erstwhile.files.importer.find import IGNORED, Finder, Found
 from erstwhile.files.importer.report import Report
-from erstwhile.files.importer.save import Cutter, Keeper
+from erstwhile.files.importer.save import Cutter, ImportWriter
 from erstwhile.files.readers.file import printable
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
@@ -103,12 +103,12 @@ class Import:
         self._report = Report()
         self._finder = Finder(settings, self._report, self.default, self._project)
         context = replace(context, author=replace(context.author, authority="import"), batch=new_id())
-        self._keeper = Keeper(context, self._report, cutter, dry_run)
+        self._writer = ImportWriter(context, self._report, cutter, dry_run)
 
     def run(self, paths: Sequence[Path], progress: Progress = lambda *_: None) -> Reply:
         """Import the files at these paths, and return the report."""
         named = self._finder.named(paths)
-        author = self._keeper.context.author
+        author = self._writer.context.author
         call = Call(self._tracing, author, "import", {"paths": [*map(printable, named)]})
         # A hook imports after every turn, which would crowd out the calls.
         call.is_traced &= not self._dry_run and author.channel != "hook"
@@ -133,11 +133,11 @@ class Import:
                     progress(done, len(files), report)
                     if len(report.spaces) > noted:
                         noted = len(report.spaces)
-                        self._put_bookmark(key, report.spaces, batch=self._keeper.context.batch)
+                        self._put_bookmark(key, report.spaces, batch=self._writer.context.batch)
             if report.spaces:
                 self._put_bookmark(key, set())
             taking.count(sources=report.sources, passages=report.passages)
-        batch = self._keeper.context.batch if report.spaces and not self._dry_run else ""
+        batch = self._writer.context.batch if report.spaces and not self._dry_run else ""
         return report.reply() | without_empty(batch=batch, dry_run=self._dry_run)
 
     def _resume(self, key: str) -> int:
@@ -147,7 +147,7 @@ class Import:
         """
         begun = None if self._dry_run else self._valid_bookmark(key)
         if begun:
-            self._keeper.context = replace(self._keeper.context, batch=begun.batch)
+            self._writer.context = replace(self._writer.context, batch=begun.batch)
             self._report.spaces.update(begun.heads)
         return len(self._report.spaces)
 
@@ -207,14 +207,16 @@ class Import:
 
     def _import_source(self, file: Path, found: Found) -> None:
         try:
-            self._keeper.material(self._targets.space(found.space), self._without_stored_turns(found), found.project)
+            self._writer.write_source(
+                self._targets.space(found.space), self._without_stored_turns(found), found.project
+            )
         except Refused as error:
             path = printable(file)
-            self._report.fail(path, f'Skipped "{found.material.title}" of {path}: {one_line(error)}.')
+            self._report.fail(path, f'Skipped "{found.source_text.title}" of {path}: {one_line(error)}.')
 
     def _without_stored_turns(self, found: Found) -> SourceText:
         """Leave out turns that are stored already in the space where their conversation began."""
-        source_text = found.material
+        source_text = found.source_text
         if found.first_space == found.space or not self._targets.exists(found.first_space):
             return source_text
         with self._targets.space(found.first_space).view() as view:
@@ -227,7 +229,7 @@ class Import:
         name = self._finder.routing.space(file) or self.default
         entries = (LeftOut(IGNORED) if self._is_ignored(entry) else entry for entry in foreign.entries)
         space = self._targets.space(name)
-        self._keeper.holdings(space, replace(foreign, entries=entries), self._project, printable(file))
+        self._writer.write_foreign(space, replace(foreign, entries=entries), self._project, printable(file))
         return name
 
     def _is_ignored(self, entry: Entry) -> bool:

@@ -28,7 +28,7 @@ Cutter = Callable[[SourceText], tuple[SourceText, str]]
 
 
 @dataclass
-class Keeper:
+class ImportWriter:
     """Commits what an import found, and counts it in the report."""
 
     context: ChangeContext
@@ -38,7 +38,7 @@ class Keeper:
     _rehearsed: set[tuple[str, str]] = field(default_factory=set)  # messages that a dry run would have stored by now
     _moves: dict[str, Moves] = field(default_factory=dict)  # by space
 
-    def material(self, space: Space, source_text: SourceText, project: str, *, redacted: int = 0) -> None:
+    def write_source(self, space: Space, source_text: SourceText, project: str, *, redacted: int = 0) -> None:
         """Store one source. `redacted` counts the secrets that were taken out before it came here."""
         with stage("redact") as redacting:
             source_text, found = redact(_dated(with_distinct_origin(source_text)))
@@ -68,10 +68,10 @@ class Keeper:
             screened = screen(draft.view, source_text)
             self.report.skipped["erased messages and sections"] += screened.skipped
             kept = None
-            if screened.material.parts:
-                moves.follow(draft, screened.material, project)
+            if screened.source_text.parts:
+                moves.follow(draft, screened.source_text, project)
                 refiled = _refile(draft, source_text, project)
-                kept = keep(draft, screened.material, project) or refiled
+                kept = keep(draft, screened.source_text, project) or refiled
             operations = attempt.operations
             if self.dry_run:
                 attempt.abandon()
@@ -96,7 +96,7 @@ class Keeper:
         source_text, self.report.warning = self.cutter(source_text)
         return source_text
 
-    def holdings(self, space: Space, foreign: ForeignMemory, project: str, path: str) -> None:
+    def write_foreign(self, space: Space, foreign: ForeignMemory, project: str, path: str) -> None:
         """Store another system's memory, which was read from `path`."""
         report = self.report
         if self.dry_run:
@@ -125,8 +125,8 @@ class Keeper:
         for entry in foreign.entries:
             match entry:
                 case Keep():
-                    origin = entry.material.origin or f"{foreign.system}:{entry.key}"
-                    self.material(space, replace(entry.material, origin=origin), project or PERSONAL)
+                    origin = entry.source_text.origin or f"{foreign.system}:{entry.key}"
+                    self.write_source(space, replace(entry.source_text, origin=origin), project or PERSONAL)
                 case Say():
                     report.memories += 1
                     report.revisions += len(entry.earlier)

@@ -27,7 +27,7 @@ SKIPPED_FOLDERS = frozenset({"node_modules", "tool-results", "__pycache__", "__M
 GENERATED_FOLDER_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
-class Ignoring:
+class IgnoreRules:
     """The ignore rules of a folder tree, each folder's read once. Rules above the root don't count."""
 
     def __init__(self, root: Path) -> None:
@@ -77,7 +77,7 @@ def walk(
     be listed, so that `read` reports it and the walk goes on.
     """
     pending = [path]
-    rules = Ignoring(path)
+    rules = IgnoreRules(path)
     while pending:
         current = pending.pop()
         try:
@@ -119,7 +119,7 @@ def _lines(path: Path) -> list[str]:
         return []
 
 
-def _children(folder: Path, rules: Ignoring) -> list[Path]:
+def _children(folder: Path, rules: IgnoreRules) -> list[Path]:
     with os.scandir(folder) as entries:
         found = ((folder / entry.name, entry.is_dir()) for entry in entries if _is_wanted(entry))
         return [path for path, is_folder in found if not rules.ignores(path, is_folder=is_folder)]

@@ -15,9 +15,9 @@ from erstwhile.model.requests.types import (
     Sentence,
     Slug,
     World,
+    described,
     optional,
     several,
-    told,
 )
 from erstwhile.model.requests.validation import Arguments
 
@@ -44,7 +44,7 @@ class Search(Read):
     space: Name = optional(more="Only this space")
     query: Sentence = optional("A question or keywords; omit to list the newest")
     limit: Limit = 10
-    offset: Offset = told(more=_OFFSET, default=0)
+    offset: Offset = described(more=_OFFSET, default=0)
     max_chars: Budget = 12_000
     valid_at: Date = optional(_VALID_AT)
     known_at: KnownAt = optional(_KNOWN_AT)
@@ -58,21 +58,23 @@ class Search(Read):
     projects: list[Name] = several(more=_PROJECTS)
     statuses: list[Annotated[Shown, AnyCase]] = several(more="Only these. Default: current, past and future")
     sources: list[Name] = several(more="Only in these sources, by id or title")
-    fields: Fields = told(more="Only what has all of these values in its fields", default_factory=dict)
+    fields: Fields = described(more="Only what has all of these values in its fields", default_factory=dict)
     after: Date = optional("Said from this date on")
     before: Date = optional(more="Said before this date")
-    min_score: float = told("Good matches score 5 or more", more="Leave out lower scores; 5 is good", default=0, ge=0)
-    explain: bool = told(more="Give the parts of each score", default=False)
+    min_score: float = described(
+        "Good matches score 5 or more", more="Leave out lower scores; 5 is good", default=0, ge=0
+    )
+    explain: bool = described(more="Give the parts of each score", default=False)
 
 
 class Fetch(Read):
     """The arguments of `fetch`."""
 
     space: Name = optional(more="Only this space. Default: all that were granted")
-    id: Name = told("Id, citation (id@rev), URL or name")
+    id: Name = described("Id, citation (id@rev), URL or name")
     known_at: KnownAt = optional(more=_KNOWN_AT)
     world: World = optional(more="The world in which to look a name up. Default: real")
-    offset: Offset = told("Where to go on in a long text", default=0)
+    offset: Offset = described("Where to go on in a long text", default=0)
     max_chars: Budget = 60_000
 
 
@@ -90,13 +92,15 @@ class Explore(Read):
     """The arguments of `explore`."""
 
     id: Name = optional("Where to start: a name or id")
-    view: Annotated[Literal["walk", "path", "tree", "communities", "frame"], AnyCase] = told(
+    view: Annotated[Literal["walk", "path", "tree", "communities", "frame"], AnyCase] = described(
         more="What to show", default="walk"
     )
     to: Name = optional("A path's other end")
     relations: list[Slug] = several(more="Follow only these relations")
-    direction: Annotated[Literal["both", "out", "in"], AnyCase] = told(more="Which way to follow them", default="both")
-    depth: int | None = told(
+    direction: Annotated[Literal["both", "out", "in"], AnyCase] = described(
+        more="Which way to follow them", default="both"
+    )
+    depth: int | None = described(
         f"1 to {limits.DEPTH}", more="The most steps; a walk takes 2", default=None, ge=1, le=limits.DEPTH
     )
     limit: Limit = 50
@@ -109,15 +113,15 @@ class Explore(Read):
 class Changes(Read):
     """What `timeline` and `log` both take, to choose among changes."""
 
-    order: Annotated[Literal["newest", "least_certain"], AnyCase] = told(more="Of changes", default="newest")
+    order: Annotated[Literal["newest", "least_certain"], AnyCase] = described(more="Of changes", default="newest")
     by: Name = optional("A judge", more="Only this judge's changes")
-    unreviewed: bool = told(more="Only agents' changes that nobody has checked", default=False)
+    unreviewed: bool = described(more="Only agents' changes that nobody has checked", default=False)
 
 
 class Timeline(Changes):
     """The arguments of `timeline`."""
 
-    view: Annotated[Literal["events", "changes"], AnyCase] = told(
+    view: Annotated[Literal["events", "changes"], AnyCase] = described(
         more="What happened, or what was recorded", default="events"
     )
     timeline: Name = optional("A named timeline; default the real one")
@@ -126,7 +130,7 @@ class Timeline(Changes):
     before: Date = optional(more="Before this date")
     nearest: Name = optional("A date, or now", more="The events nearest to a date, or to now")
     limit: Limit = 20
-    offset: Offset = told(more=_OFFSET, default=0)
+    offset: Offset = described(more=_OFFSET, default=0)
     max_chars: Budget = 12_000
     known_at: KnownAt = optional(more=_KNOWN_AT)
     worlds: list[World] = several(more=_WORLDS)
@@ -138,10 +142,10 @@ class Reflect(Read):
 
     checks: list[Slug] = several("Default all", more="Only these checks")
     limit: Limit = 10
-    offset: Offset = told(more=_OFFSET, default=0)
+    offset: Offset = described(more=_OFFSET, default=0)
     max_chars: Budget = 20_000
     projects: list[Name] = several(more=_PROJECTS)
-    settled: bool = told("List those with a verdict, to reopen one", default=False)
+    settled: bool = described("List those with a verdict, to reopen one", default=False)
 
 
 class Status(Read):
@@ -155,5 +159,5 @@ class Log(Changes):
 
     id: Name = optional("Only this change or batch, or the changes to this record")
     limit: Limit = 20
-    offset: Offset = told(more=_OFFSET, default=0)
+    offset: Offset = described(more=_OFFSET, default=0)
     known_at: KnownAt = optional(_KNOWN_AT)

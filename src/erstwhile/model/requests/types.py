@@ -64,7 +64,7 @@ def _as_slug(value: Any) -> Any:
     return slug(value) if isinstance(value, str) else value
 
 
-def told(description: str | None = None, *, more: str = "", **field: Any) -> Any:
+def described(description: str | None = None, *, more: str = "", **field: Any) -> Any:
     """Return a described field.
 
     Agents get the `description`, at a cost in context. `--help` and the manual give `more`, where there is one.
@@ -74,12 +74,12 @@ def told(description: str | None = None, *, more: str = "", **field: Any) -> Any
 
 def optional(description: str | None = None, *, more: str = "") -> Any:
     """Return a described text field that may be left out."""
-    return told(description, more=more, default="")
+    return described(description, more=more, default="")
 
 
 def several(description: str | None = None, *, more: str = "") -> Any:
     """Return a described list field that may be left out."""
-    return told(description, more=more, default_factory=list, max_length=limits.LIST)
+    return described(description, more=more, default_factory=list, max_length=limits.LIST)
 
 
 def _more(text: str) -> Any:

@@ -18,9 +18,9 @@ from erstwhile.model.requests.types import (
     Start,
     Text,
     World,
+    described,
     optional,
     several,
-    told,
 )
 from erstwhile.model.requests.validation import Arguments
 
@@ -52,10 +52,10 @@ class Content(Arguments):
     valid_until: End = optional("The same; or unknown if it is over")
     world: World = optional("Default real; else a fiction or scenario")
     project: Name = optional("Default: this one only. global: everywhere, for the user's lasting preferences")
-    confidence: Share | None = told("The source's certainty, 0 to 1", more="The source's certainty", default=None)
-    importance: Share | None = told("0 to 1", more="How much it matters", default=None)
-    pinned: bool | None = told(more="It never fades", default=None)
-    fields: Fields = told("E.g. a decision's rationale and rejected", default_factory=dict)
+    confidence: Share | None = described("The source's certainty, 0 to 1", more="The source's certainty", default=None)
+    importance: Share | None = described("0 to 1", more="How much it matters", default=None)
+    pinned: bool | None = described(more="It never fades", default=None)
+    fields: Fields = described("E.g. a decision's rationale and rejected", default_factory=dict)
     about: list[Name] = several("Entity names or ids")
     tags: list[Name] = several(more="Words to filter by")
     aliases: list[Name] = several(more="More names for it")
@@ -68,7 +68,7 @@ class Content(Arguments):
 class NewMemory(Content):
     hints = dict.fromkeys(("role", "content", "speaker"), _SHAPES)
 
-    kind: Annotated[Kind, AnyCase] = told(
+    kind: Annotated[Kind, AnyCase] = described(
         "Default claim, or as its type says", more="Its type may decide", default="claim"
     )
 
@@ -93,8 +93,8 @@ Action = Literal[
 
 # One item of `revise`. A docstring would become part of the schema.
 class Revision(Content):
-    id: Name = told("A record's id or citation; a change's id for undo")
-    action: Annotated[Action, AnyCase] = told(more="What to do")
+    id: Name = described("A record's id or citation; a change's id for undo")
+    action: Annotated[Action, AnyCase] = described(more="What to do")
     others: list[Name] = several("Merged into id; contradicting it; its variants; for end, what replaced it")
     assertion: Name = optional("Whose period to amend")
     remove: list[Name] = several("amend: linked ids or names, or assertions' ids")
@@ -110,7 +110,7 @@ class Decision(Write):
     """A write that is kept with its reason, its certainty and the model that decided it."""
 
     reason: Sentence = optional(more="Why; it is kept with the change")
-    certainty: Share | None = told(
+    certainty: Share | None = described(
         "How sure you are of this change, 0 to 1", more="How sure you are of this change", default=None
     )
     model: Name = optional("Your model's name", more="The language model that decided it; kept as unverified")
@@ -122,19 +122,19 @@ class Remember(Decision):
 
     hints = dict.fromkeys(("content", "messages"), _SHAPES)
 
-    memories: list[SkipValidation[NewMemory]] = told(more="What to store", min_length=1, max_length=limits.BATCH)
+    memories: list[SkipValidation[NewMemory]] = described(more="What to store", min_length=1, max_length=limits.BATCH)
 
 
 class Revise(Decision):
     """The arguments of `revise`."""
 
-    revisions: list[SkipValidation[Revision]] = told(more="What to change", min_length=1, max_length=limits.BATCH)
+    revisions: list[SkipValidation[Revision]] = described(more="What to change", min_length=1, max_length=limits.BATCH)
 
 
 # One item of `resolve`. A docstring would become part of the schema.
 class Verdict(Arguments):
-    id: Name = told("A finding's id, or a change's")
-    verdict: Slug = told("One that the finding lists; for a change, agree or dissent")
+    id: Name = described("A finding's id, or a change's")
+    verdict: Slug = described("One that the finding lists; for a change, agree or dissent")
     reason: Sentence = optional(more="Why; a dissent needs one")
     text: Sentence = optional("Where the summary asks for it")
     until: Date = optional("For defer")
@@ -143,7 +143,7 @@ class Verdict(Arguments):
 class Resolve(Decision):
     """The arguments of `resolve`."""
 
-    verdicts: list[SkipValidation[Verdict]] = told(more="The answers", min_length=1, max_length=limits.BATCH)
+    verdicts: list[SkipValidation[Verdict]] = described(more="The answers", min_length=1, max_length=limits.BATCH)
 
 
 class Settle(Arguments):
@@ -160,13 +160,13 @@ class Settle(Arguments):
 class Approve(Decision):
     """The owner's approval of records. No tool takes it."""
 
-    ids: list[Name] = told(min_length=1)
+    ids: list[Name] = described(min_length=1)
 
 
 class ReportUse(Write):
     """The arguments of `report_use`."""
 
-    ids: list[Name] = told(more="The hits that helped", min_length=1, max_length=limits.LIST)
+    ids: list[Name] = described(more="The hits that helped", min_length=1, max_length=limits.LIST)
 
 
 class Message(Arguments):
@@ -176,7 +176,7 @@ class Message(Arguments):
 
     id: Name = optional(more="Becomes its passages' locator")
     speaker: Name = optional(more="Who said it, such as user or assistant")
-    text: str = told(more="What was said")
+    text: str = described(more="What was said")
     at: Date = optional(more="When")
 
 
@@ -186,7 +186,7 @@ class Ingest(Write):
     title: Name = optional(more="The source's title")
     text: str = optional("A document; or give messages")
     path: str = optional("Or a file in a folder that the owner allows")
-    messages: list[Message] = told(more="A conversation", default_factory=list, max_length=limits.MESSAGES)
+    messages: list[Message] = described(more="A conversation", default_factory=list, max_length=limits.MESSAGES)
     publisher: Name = optional(more="Who stands behind it; corroboration counts these")
     at: Date = optional("When it was said or published")
     source: Name = optional("Id of a source to append to")

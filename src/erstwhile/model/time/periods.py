@@ -76,7 +76,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Periods:
     """A record's spans, as they look at `now`."""
 
     spans: Sequence[Span]

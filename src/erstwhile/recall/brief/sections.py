@@ -15,7 +15,7 @@ from erstwhile.recall.state.history import successors
 from erstwhile.recall.state.labels import disputes, strength
 from erstwhile.recall.state.merges import concerning, mentioned
 from erstwhile.recall.state.projects import project_name
-from erstwhile.recall.state.status import standing, status_of
+from erstwhile.recall.state.status import periods_of, status_of
 from erstwhile.recall.state.vocabulary import is_open
 from erstwhile.recall.view import View
 
@@ -202,10 +202,10 @@ class Sorter:
 
 def _last_position(view: View, record: Record) -> int:
     """Return the position of the last assertion about a record, or of the first about its successor."""
-    assertions = list(merges.sayings(view, record.id))
-    successor = standing(view, record.id).successor
+    assertions = list(merges.assertions_of(view, record.id))
+    successor = periods_of(view, record.id).successor
     if successor and view.find(successor):
-        assertions += merges.sayings(view, successor)[:1]
+        assertions += merges.assertions_of(view, successor)[:1]
     return max((assertion.since for assertion in assertions), default=record.since)
 
 

@@ -175,7 +175,7 @@ def _one_step_on(view: View, records: list[Record]) -> Iterator[Record]:
 def _passages(audience: Audience, grader: _Grader, matches: list[Match], sorter: Sorter) -> Iterator[Item]:
     """Yield the passages that match well, and that no record in the brief already speaks for."""
     view = audience.view
-    quoted = {assertion.passage for id in sorter.placed for assertion in merges.sayings(view, id)}
+    quoted = {assertion.passage for id in sorter.placed for assertion in merges.assertions_of(view, id)}
     for match in matches:
         passage = match.passage
         if passage is None or match.record.kind != "source" or passage.id in quoted:

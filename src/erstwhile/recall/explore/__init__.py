@@ -10,7 +10,7 @@ from erstwhile.model.records import REAL, Record, parse_citation
 from erstwhile.model.replies import REFERENCE
 from erstwhile.model.requests.reads import Explore
 from erstwhile.recall.budget import fit_reply
-from erstwhile.recall.explore.frames import LAYERS, Entry, frame, observations
+from erstwhile.recall.explore.frames import Entry, frame, observations
 from erstwhile.recall.explore.graph import WORK, Graph, communities
 from erstwhile.recall.explore.replies import (
     CommunitiesView,
@@ -30,8 +30,6 @@ from erstwhile.recall.explore.replies import (
 from erstwhile.recall.explore.traversal import Step, Tree, path, walk
 from erstwhile.recall.state.merges import named_in, root
 from erstwhile.recall.view import View
-
-__all__ = ["LAYERS", "explore"]
 
 _WALK_DEPTH = 2
 # Trees and frames are put in order before they are cut, so at a hub they spend all that they are allowed.

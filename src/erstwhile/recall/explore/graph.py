@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from erstwhile.model.records import REAL, Link, Record
 from erstwhile.model.time.dates import parse_moment
 from erstwhile.recall.state.merges import group, root
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.view import View
 
 T = TypeVar("T")
@@ -103,7 +103,7 @@ class Graph:
 
     def holds(self, record: Record) -> bool:
         """Tell whether a record holds at the graph's time. One that can't be placed in time is let in."""
-        found = standing(self.view, record.id)
+        found = periods_of(self.view, record.id)
         if self.moment:
             return found.holds(self.moment) != "no"
         return found.status == "current"

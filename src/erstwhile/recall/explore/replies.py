@@ -10,7 +10,7 @@ from erstwhile.recall.explore.frames import Entry
 from erstwhile.recall.explore.graph import Edge, Graph
 from erstwhile.recall.hits import RecordHit, shown_world
 from erstwhile.recall.state.labels import labels
-from erstwhile.recall.state.status import standing, status_of
+from erstwhile.recall.state.status import periods_of, status_of
 
 _TITLE_CHARS = 120
 _VALUE_CHARS = 200
@@ -58,7 +58,7 @@ class ClaimHit(ReplyRecord):
 
     @classmethod
     def of(cls, graph: Graph, claim: Record) -> Self:
-        period = standing(graph.view, claim.id).period(graph.moment)
+        period = periods_of(graph.view, claim.id).period(graph.moment)
         return cls(
             id=claim.id,
             citation=claim.citation,

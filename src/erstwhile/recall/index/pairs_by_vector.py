@@ -21,7 +21,7 @@ _RESCORED = 16
 _NEAR_NEWS = 0.35
 
 
-class Neighbours:
+class SentenceSketches:
     """Sentences' sketches in columns: entry, world, project, then the signs. Only the space's one writer uses it."""
 
     def __init__(self) -> None:

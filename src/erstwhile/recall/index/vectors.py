@@ -48,7 +48,9 @@ def store_new(
         state = tables.index.state()
         _add(tables, state, embedded.fingerprint, vectors)
         if sentences:
-            embedded.space.neighbours.pair(tables.index, state.get("epoch", ""), sentences, vectors, are_new=True)
+            embedded.space.sentence_sketches.pair(
+                tables.index, state.get("epoch", ""), sentences, vectors, are_new=True
+            )
     except Exception as error:
         raise VectorsNotStored(error) from error
 
@@ -68,7 +70,7 @@ def store_from_backlog(space: Space, fingerprint: str, epoch: str, vectors: Mapp
         _add(tables, state, fingerprint, {key: vectors[key] for key in keys})
         sentences = tables.similar.sentences(keys)
         if sentences:
-            space.neighbours.pair(tables.index, epoch, sentences, vectors, are_new=False)
+            space.sentence_sketches.pair(tables.index, epoch, sentences, vectors, are_new=False)
 
 
 def _add(tables: Tables, state: Mapping[str, str], fingerprint: str, vectors: Mapping[int, "Vectors"]) -> None:

@@ -14,9 +14,9 @@ from erstwhile.model.time.periods import dated
 from erstwhile.recall.hits import MAX_FOLDED
 from erstwhile.recall.state import merges, similar
 from erstwhile.recall.state.citations import claims_citing, outdating
-from erstwhile.recall.state.history import current_kin, kin, predecessors, successors
+from erstwhile.recall.state.history import current_related_values, predecessors, related_values, successors
 from erstwhile.recall.state.labels import awaited, overruled_by
-from erstwhile.recall.state.status import standing, status_of
+from erstwhile.recall.state.status import periods_of, status_of
 from erstwhile.recall.state.trust import ASSISTANTS
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
@@ -162,7 +162,7 @@ class Fold:
         """Return whether a claim held at the wanted time: yes, no or undated. For anything else it is empty."""
         moment = self._wanted.moment
         if moment and match.record.kind == "claim":
-            return standing(self._view, match.record.id).holds(moment)
+            return periods_of(self._view, match.record.id).holds(moment)
         return ""
 
     def _keep(self, match: Match) -> None:
@@ -188,7 +188,7 @@ class Fold:
         past = [old for old in past if old.id not in self._shown]
         moment = self._wanted.moment
         if moment:
-            return [old for old in past if standing(self._view, old.id).holds(moment) == "no"]
+            return [old for old in past if periods_of(self._view, old.id).holds(moment) == "no"]
         return past
 
 
@@ -222,7 +222,7 @@ class _Placement:
         if record.status not in wanted.selection.statuses:
             return []
         if wanted.statuses:
-            if wanted.strict and wanted.moment and standing(view, record.id).holds(wanted.moment) == "no":
+            if wanted.strict and wanted.moment and periods_of(view, record.id).holds(wanted.moment) == "no":
                 return []
             return [match] if status_of(view, record) in wanted.statuses else []
         if match.passage and record.kind == "source":
@@ -249,7 +249,7 @@ class _Placement:
         """Put what holds now before the match, or in its place if that is known to have succeeded it."""
         view = self._view
         record = match.record
-        status = standing(view, record.id).status
+        status = periods_of(view, record.id).status
         if status == "current":
             first = self._selected([*awaited(view, record.id), *overruled_by(view, record.id)])
             return [*(match.moved_to(other) for other in first), match.scaled(_JUST_AFTER ** len(first))]
@@ -259,12 +259,12 @@ class _Placement:
                 return [self._in_place_of(successor, match) for successor in later]
             current = self._selected(similar.newer(view, record)[:1])
         else:
-            current = self._selected(current_kin(view, record.id))
+            current = self._selected(current_related_values(view, record.id))
         share = _JUST_AFTER if current else _NOT_CURRENT
         return [*(match.moved_to(other) for other in current), match.scaled(share)]
 
     def _in_place_of(self, successor: Record, match: Match) -> Match:
-        share = 1 if standing(self._view, successor.id).status == "current" else _NOT_CURRENT
+        share = 1 if periods_of(self._view, successor.id).status == "current" else _NOT_CURRENT
         return match.moved_to(successor, share, via=match.record)
 
     def _as_of(self, match: Match, moment: Moment) -> list[Match]:
@@ -273,9 +273,9 @@ class _Placement:
         record = match.record
         if record.id in self._placed_together:
             return []
-        values = [record, *self._selected(kin(view, record.id))]
+        values = [record, *self._selected(related_values(view, record.id))]
         values.sort(key=lambda value: self._recency(value, moment), reverse=True)
-        answers = {value.id: standing(view, value.id).holds(moment) for value in values}
+        answers = {value.id: periods_of(view, value.id).holds(moment) for value in values}
         any_held = "yes" in answers.values()
         placed = []
         for value in values:
@@ -297,11 +297,11 @@ class _Placement:
             date = dated(str(record.fields.get("date", ""))) if record.type == "event" else None
             return _UNDATED if date and date.latest < moment.earliest and not self._wanted.strict else 1
         # Known to have lasted until a later date, and with no rival for that time, it is the best answer there is.
-        lead = standing(self._view, record.id).lead(moment)
+        lead = periods_of(self._view, record.id).lead(moment)
         return 1 if lead and dated(lead.end.text) and not any_held else _UNDATED
 
     def _recency(self, record: Record, moment: Moment) -> tuple[int, int]:
-        lead = standing(self._view, record.id).lead(moment)
+        lead = periods_of(self._view, record.id).lead(moment)
         return (lead.end.latest, lead.begins) if lead else (0, 0)
 
     def _selected(self, records: list[Record]) -> list[Record]:

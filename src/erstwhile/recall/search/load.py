@@ -18,7 +18,7 @@ from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges, similar
 from erstwhile.recall.state.citations import claims_from, ids_from
 from erstwhile.recall.state.history import successors
-from erstwhile.recall.state.labels import BASE, strength
+from erstwhile.recall.state.labels import BASE_STRENGTH, strength
 from erstwhile.recall.state.preload import preload_state
 from erstwhile.recall.state.status import status_of
 from erstwhile.recall.view import View
@@ -165,7 +165,7 @@ def _boosts(view: View, record: Record, project: str) -> dict[str, float]:
         for_project = _GLOBAL_PROJECT
     else:
         for_project = _OTHER_PROJECT
-    record_strength = BASE if record.kind == "source" else strength(view, record)
+    record_strength = BASE_STRENGTH if record.kind == "source" else strength(view, record)
     importance = 0.5 if record.importance is None else record.importance
     return {
         "project": for_project,

@@ -6,7 +6,7 @@ from erstwhile.model.records import Mark, Passage, Record
 from erstwhile.model.text.casing import cased_words
 from erstwhile.model.text.terms import is_stop_term, terms
 from erstwhile.recall.state.merges import group, roots
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.state.trust import ASSISTANTS, MACHINERY
 from erstwhile.recall.state.wording import is_negated
 from erstwhile.recall.view import View, per_position, per_view
@@ -50,7 +50,7 @@ def _claims(view: View, passage: Passage, ids: list[str]) -> list[Record]:
 
 
 def _is_over(view: View, claim: Record) -> bool:
-    return claim.status == "retracted" or standing(view, claim.id).status == "past"
+    return claim.status == "retracted" or periods_of(view, claim.id).status == "past"
 
 
 def _corrects(view: View, claim: Record, passage: Passage) -> bool:

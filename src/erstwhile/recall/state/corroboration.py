@@ -66,7 +66,7 @@ def _support(view: View, record: Record) -> list[tuple[str, Assertion]]:
     support = []
     for id in reached:
         premise = "" if id == own else id
-        assertions = merges.sayings(view, id)
+        assertions = merges.assertions_of(view, id)
         support += [(premise, assertion) for assertion in assertions if assertion.stance in ("says", "confirms")]
         for below in merges.roots(view, [link.target for link in merges.links_from(view, id, "premise")]):
             if below.status == "active" and below.id not in seen:

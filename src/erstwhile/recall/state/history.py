@@ -6,7 +6,7 @@ from typing import NamedTuple
 from erstwhile.model.records import Record
 from erstwhile.model.time.periods import ALWAYS
 from erstwhile.recall.state import merges
-from erstwhile.recall.state.status import Family, family_of, members, standing
+from erstwhile.recall.state.status import Family, family_of, members, periods_of
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.view import View, per_view
 
@@ -22,14 +22,14 @@ class _Ahead(NamedTuple):
 
 
 @per_view
-def kin(view: View, id: str) -> list[Record]:
+def related_values(view: View, id: str) -> list[Record]:
     """Return a record's related values: its relation's others, and those on its chains of replacement, if active."""
     family = family_of(view, id)
     values = list(members(view, family)) if family else []
     return _others(view, id, [*values, *_chained(view, id)])
 
 
-def with_kin(view: View, ids: Iterable[str]) -> list[str]:
+def with_related_values(view: View, ids: Iterable[str]) -> list[str]:
     """Return these ids and those of their related values, going through every family once."""
     ids = list(ids)
     families = dict.fromkeys(filter(None, (family_of(view, id) for id in ids)))
@@ -38,10 +38,10 @@ def with_kin(view: View, ids: Iterable[str]) -> list[str]:
     return list(dict.fromkeys([*ids, *(id for id in others if view.record(id).status == "active")]))
 
 
-def current_kin(view: View, id: str) -> list[Record]:
+def current_related_values(view: View, id: str) -> list[Record]:
     """Return the related values that are current, without going through the whole family again."""
     family = family_of(view, id)
-    chained = [other for other in _chained(view, id) if standing(view, other).status == "current"]
+    chained = [other for other in _chained(view, id) if periods_of(view, other).status == "current"]
     return _others(view, id, [*_current(view, family), *chained])
 
 
@@ -84,7 +84,7 @@ def _chain(view: View, id: str, steps: Callable[[View, str], list[str]]) -> list
 
 @per_view
 def _next(view: View, id: str) -> list[str]:
-    return [record.id for record in merges.roots(view, [standing(view, id).successor])]
+    return [record.id for record in merges.roots(view, [periods_of(view, id).successor])]
 
 
 @per_view
@@ -95,7 +95,7 @@ def _replaced(view: View, id: str) -> list[str]:
 
 def successors(view: View, id: str) -> list[Record]:
     """Return what stands in the place of a past record now, or the last of the line if that has ended too."""
-    if standing(view, id).status != "past":
+    if periods_of(view, id).status != "past":
         return []
     ahead = _ahead(view, id)
     family = family_of(view, ahead.last or id)
@@ -110,7 +110,7 @@ def _current(view: View, family: Family | None) -> list[str]:
     if family is None:
         return []
     active = (id for id in members(view, family) if view.record(id).status == "active")
-    return [id for id in active if standing(view, id).status == "current"]
+    return [id for id in active if periods_of(view, id).status == "current"]
 
 
 @per_view
@@ -138,7 +138,7 @@ def _ahead(view: View, id: str) -> _Ahead:
 def _preceded_by(view: View, first: Record, rest: _Ahead) -> _Ahead:
     if first.status != "active":
         return rest
-    status = standing(view, first.id).status
+    status = periods_of(view, first.id).status
     current = (first.id, *rest.current) if status == "current" else rest.current
     last_past = rest.last_past
     if not last_past and status == "past":
@@ -149,23 +149,23 @@ def _preceded_by(view: View, first: Record, rest: _Ahead) -> _Ahead:
 def predecessors(view: View, id: str) -> list[Record]:
     """Return the related values that ended no later than this record, the latest first."""
     own = _last_end(view, id)
-    past = [record for record in kin(view, id) if standing(view, record.id).status == "past"]
+    past = [record for record in related_values(view, id) if periods_of(view, record.id).status == "past"]
     past = [record for record in past if _last_end(view, record.id) <= own]
     return sorted(past, key=lambda record: _last_end(view, record.id), reverse=True)
 
 
 @per_view
 def _last_end(view: View, id: str) -> tuple[int, int]:
-    lead = standing(view, id).lead()
+    lead = periods_of(view, id).lead()
     return (lead.end.latest, lead.assertion.ordinal) if lead else (ALWAYS, 0)
 
 
 def challengers(view: View, id: str) -> list[Record]:
     """Return what would stand in the place of the owner's record, if they approved it."""
-    if not standing(view, id).challenger:
+    if not periods_of(view, id).challenger:
         return []
     if_approved = successors(view.as_if_approved(), id)
-    return [successor for successor in if_approved if standing(view, successor.id).status != "past"]
+    return [successor for successor in if_approved if periods_of(view, successor.id).status != "past"]
 
 
 @per_view
@@ -181,7 +181,7 @@ def challenged(view: View, id: str) -> list[Record]:
 
 @per_view
 def _challenged_in(view: View, family: Family) -> list[str]:
-    return [id for id in members(view, family) if standing(view, id).challenger]
+    return [id for id in members(view, family) if periods_of(view, id).challenger]
 
 
 def related(view: View, one: str, other: str) -> bool:

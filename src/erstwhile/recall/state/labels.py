@@ -9,12 +9,12 @@ from erstwhile.model.records import Link, Record
 from erstwhile.model.time.dates import DAY, Moment
 from erstwhile.model.time.periods import NEVER, never_together, said
 from erstwhile.recall.state import history, merges
-from erstwhile.recall.state.status import family_of, standing, value_of
+from erstwhile.recall.state.status import family_of, periods_of, value_of
 from erstwhile.recall.state.trust import faults_below, is_unreviewed, is_untrusted, pending
 from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.recall.view import View, per_view
 
-BASE = 0.7  # the strength of what was said once, just now
+BASE_STRENGTH = 0.7  # the strength of what was said once, just now
 _CONFIRMATION = 0.15
 _DOUBT = 0.3
 _WEAKEST = 0.05
@@ -41,14 +41,14 @@ def disputes(view: View, record: Record) -> list[Record]:
 
     A contradiction is settled once one side is retracted or archived, or has ended while the other goes on.
     """
-    own = standing(view, record.id)
+    own = periods_of(view, record.id)
     found = [view.record(rival) for rival in own.rivals]
     # An agent's claim that the owner has not let succeed theirs, and is no longer being asked about.
     if own.challenger and record.id not in pending(view):
         found += history.challengers(view, record.id)
     found += overruled_by(view, record.id)
     for other in merges.partners(view, record.id, "contradicts"):
-        theirs = standing(view, other.id)
+        theirs = periods_of(view, other.id)
         if (own.status == "past") == (theirs.status == "past") and not never_together(own.spans, theirs.spans):
             found.append(other)
     return list({other.id: other for other in found if other.status == "active"}.values())
@@ -95,14 +95,14 @@ def _has_changed(view: View, link: Link) -> bool:
         versions = view.ledger.versions(Record, view.position, id=premise.id, rev=link.target_rev)
         if not versions or versions[-1].wording != premise.wording:
             return True
-    if standing(view, survivor.id).status != "past":
+    if periods_of(view, survivor.id).status != "past":
         return False
     # One may well reason from what was already over.
     position = link.since
     if link.at < view.now:
         position = min(view.ledger.position_at(link.at), position)
     then = view.at(position, link.at)
-    return then.find(premise.id) is None or standing(then, premise.id).status != "past"
+    return then.find(premise.id) is None or periods_of(then, premise.id).status != "past"
 
 
 @per_view
@@ -120,15 +120,15 @@ def _exclusive(view: View, one: str, other: str) -> bool:
     """Tell whether two claims can't both have held at any one time."""
     family = family_of(view, one)
     if family and family == family_of(view, other) and value_of(view, one) != value_of(view, other):
-        return other not in standing(view, one).rivals
-    return never_together(standing(view, one).spans, standing(view, other).spans)
+        return other not in periods_of(view, one).rivals
+    return never_together(periods_of(view, one).spans, periods_of(view, other).spans)
 
 
 def _is_undated(view: View, record: Record, moment: Moment | None) -> bool:
     """Tell whether nobody can know if a claim holds now, or held at a moment."""
     if record.kind != "claim":
         return False
-    own = standing(view, record.id)
+    own = periods_of(view, record.id)
     if moment:
         return own.holds(moment) == "undated"
     # It ends with something that has no date, so nobody can tell whether it has ended yet.
@@ -138,9 +138,9 @@ def _is_undated(view: View, record: Record, moment: Moment | None) -> bool:
 
 def strength(view: View, record: Record) -> float:
     """Return how firmly a record is held, from 0 to 1: by how often it was said or doubted, and how long ago."""
-    base = BASE
+    base = BASE_STRENGTH
     confirmed = None
-    for assertion in sorted(merges.sayings(view, record.id), key=said):
+    for assertion in sorted(merges.assertions_of(view, record.id), key=said):
         if assertion.stance == "doubts":
             base = max(base - _DOUBT, _WEAKEST)  # a doubt must not make it look fresh, so the clock runs on
         elif assertion.stance != "ends":

@@ -40,7 +40,7 @@ def ids(view: View, id: str) -> list[str]:
 
 
 @per_view
-def sayings(view: View, id: str) -> list[Assertion]:
+def assertions_of(view: View, id: str) -> list[Assertion]:
     """Return the assertions of the whole group, in ledger order."""
     members = ids(view, id)
     if len(members) == 1:

@@ -10,7 +10,7 @@ from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.history import related
 from erstwhile.recall.state.preload import preload_state
-from erstwhile.recall.state.status import family_of, standing, triple_of, value_of
+from erstwhile.recall.state.status import family_of, periods_of, triple_of, value_of
 from erstwhile.recall.state.subjects import is_generic, values_given
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.state.verdicts import both_hold
@@ -67,7 +67,7 @@ def newer(view: View, record: Record) -> list[Record]:
     closest = islice(_similar_claims(view, record, gt), _SHOWN)
     updates = [*islice(likely_updates(view, record), 1), *later_elsewhere(view, record)]
     found = _distinct([*updates, *closest])
-    if found and standing(view, record.id).status == "past":
+    if found and periods_of(view, record.id).status == "past":
         # It is known to be over, so a guess at what followed needs more than a shared name.
         found = [later for later in found if _may_follow(view, record, later)]
     return found[:_SHOWN]
@@ -140,7 +140,7 @@ def values_elsewhere(view: View, record: Record, in_order: Order) -> list[Record
     if record.kind != "claim" or record.status != "active":
         return []
     triple = triple_of(view, record.id)
-    if triple is None or triple.type == "event" or standing(view, record.id).status != "current":
+    if triple is None or triple.type == "event" or periods_of(view, record.id).status != "current":
         return []
     subject = merges.root(view, triple.subject)
     if is_generic(subject):
@@ -151,7 +151,7 @@ def values_elsewhere(view: View, record: Record, in_order: Order) -> list[Record
         for other in reversed(given)
         if other.status == "active"
         and _may_replace_from_afar(view, triple.relation, record, other)
-        and standing(view, other.id).status == "current"
+        and periods_of(view, other.id).status == "current"
         and value_of(view, other.id) != value_of(view, record.id)
         and in_order(_begun(view, other.id), _begun(view, record.id))
         and not related(view, record.id, other.id)
@@ -174,7 +174,7 @@ def _may_replace_from_afar(view: View, relation: str, one: Record, other: Record
 
 def _begun(view: View, id: str) -> Said:
     """Return when a claim's present period began, as far as is known."""
-    lead = standing(view, id).lead()
+    lead = periods_of(view, id).lead()
     return (lead.begins, lead.assertion.ordinal) if lead else last_said(view, id)
 
 
@@ -266,7 +266,7 @@ def _survivors(view: View, ids: list[str]) -> Iterator[Record]:
 @per_view
 def last_said(view: View, id: str) -> Said:
     """Return when a record was last said."""
-    assertions = merges.sayings(view, id)
+    assertions = merges.assertions_of(view, id)
     times = [(assertion.said_at, assertion.ordinal) for assertion in assertions if assertion.stance == "says"]
     return max(times, default=(view.record(id).at, 0))
 
@@ -278,7 +278,7 @@ def _is_undecided(view: View, claim: Record, other: Record) -> bool:
         and other.world == claim.world
         and are_seen_together(claim, other)
         and may_compete(view, claim, other)
-        and standing(view, other.id).status == "current"
+        and periods_of(view, other.id).status == "current"
         and not related(view, claim.id, other.id)
         and not both_hold(view, claim.id, other.id)
     )

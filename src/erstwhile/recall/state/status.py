@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from erstwhile.model.records import Assertion, Record
 from erstwhile.model.text.casing import value_key
-from erstwhile.model.time.periods import Span, Standing, spans_of
+from erstwhile.model.time.periods import Periods, Span, spans_of
 from erstwhile.model.time.succession import succeed
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.subjects import history_of, values_given
@@ -24,7 +24,7 @@ class Family(NamedTuple):
 
 
 @per_view
-def standing(view: View, id: str) -> Standing:
+def periods_of(view: View, id: str) -> Periods:
     """Return a record's periods, and its status in them.
 
     Until the owner approves it, no word of an agent's opens, moves or closes the period of what is theirs.
@@ -36,16 +36,16 @@ def standing(view: View, id: str) -> Standing:
     owners = _standing(view, record.id, agents=False)
     is_ended_by_an_agent = whole.status == "past" and owners.status != "past"
     challenger = whole.successor if is_ended_by_an_agent else ""
-    return Standing(owners.spans, view.now, whole.rivals, challenger)
+    return Periods(owners.spans, view.now, whole.rivals, challenger)
 
 
-def _standing(view: View, id: str, *, agents: bool) -> Standing:
+def _standing(view: View, id: str, *, agents: bool) -> Periods:
     family = family_of(view, id)
     if family:
         in_family = members(view, family) if agents else _owners(view, family)
         if id in in_family:
             return in_family[id]
-    return Standing(_own_spans(view, id, agents=agents), view.now)
+    return Periods(_own_spans(view, id, agents=agents), view.now)
 
 
 def triple_of(view: View, id: str) -> Record | None:
@@ -76,7 +76,7 @@ def value_of(view: View, id: str) -> str:
 
 
 @per_view
-def members(view: View, family: Family) -> dict[str, Standing]:
+def members(view: View, family: Family) -> dict[str, Periods]:
     """Return the periods of each claim in a family.
 
     An archived claim is out of sight but was true, so it still takes its turn. A retracted one never did.
@@ -85,12 +85,12 @@ def members(view: View, family: Family) -> dict[str, Standing]:
 
 
 @per_view
-def _owners(view: View, family: Family) -> dict[str, Standing]:
+def _owners(view: View, family: Family) -> dict[str, Periods]:
     """Return what `members` does, as if no agent had said anything."""
     return _succeeded(view, family, agents=False)
 
 
-def _succeeded(view: View, family: Family, *, agents: bool) -> dict[str, Standing]:
+def _succeeded(view: View, family: Family, *, agents: bool) -> dict[str, Periods]:
     claims = values_given(view, family.subject, family.relation)
     survivors = merges.roots(view, [claim.id for claim in claims])
     values = {
@@ -102,7 +102,7 @@ def _succeeded(view: View, family: Family, *, agents: bool) -> dict[str, Standin
     by_claim: dict[str, list[Span]] = defaultdict(list)
     for span in spans:
         by_claim[span.claim].append(span)
-    return {id: Standing(by_claim[id], view.now, rivals.get(id, ())) for id in values}
+    return {id: Periods(by_claim[id], view.now, rivals.get(id, ())) for id in values}
 
 
 def _own_spans(view: View, id: str, *, agents: bool) -> list[Span]:
@@ -113,7 +113,7 @@ def in_force(view: View, id: str) -> list[Assertion]:
     """Return a survivor's assertions, without the endings whose replacement came to nothing."""
     return [
         assertion
-        for assertion in merges.sayings(view, id)
+        for assertion in merges.assertions_of(view, id)
         if not assertion.successor or _replaces(view, assertion.successor, id)
     ]
 
@@ -126,4 +126,4 @@ def _replaces(view: View, successor: str, id: str) -> bool:
 
 def status_of(view: View, record: Record) -> str:
     """Return whether a record is current, past, future, retracted, merged or archived."""
-    return standing(view, record.id).status if record.status == "active" else record.status
+    return periods_of(view, record.id).status if record.status == "active" else record.status

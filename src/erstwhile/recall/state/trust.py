@@ -100,7 +100,9 @@ def _grounds(view: View, id: str) -> tuple[list[str], list[str]]:
 
 
 def _supporting(view: View, record: Record) -> list[Assertion]:
-    return [assertion for assertion in merges.sayings(view, record.id) if assertion.stance in ("says", "confirms")]
+    return [
+        assertion for assertion in merges.assertions_of(view, record.id) if assertion.stance in ("says", "confirms")
+    ]
 
 
 def _cited(view: View, record: Record) -> list[Passage]:

@@ -8,7 +8,7 @@ from erstwhile.model.time.periods import Span
 from erstwhile.recall.hits import ShortHit
 from erstwhile.recall.state import history
 from erstwhile.recall.state.judges import judge_of
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.period_bars import Bar, axis_for, bar, in_words
 
@@ -51,8 +51,8 @@ def period_chart(view: View, record: Record, claims: list[Record], moment: Momen
         own = []
         others = [span for span in _leads(view, claims) if _is_placed(span)]
     else:
-        own = list(standing(view, record.id).spans)
-        others = _leads(view, history.kin(view, record.id))
+        own = list(periods_of(view, record.id).spans)
+        others = _leads(view, history.related_values(view, record.id))
     if not (others or any(record.kind == "claim" or _is_placed(span) for span in own)):
         return None
     spans = [*own[-_MAX_BARS:], *others[-_MAX_BARS:]]
@@ -68,7 +68,7 @@ def period_chart(view: View, record: Record, claims: list[Record], moment: Momen
 
 def _leads(view: View, records: list[Record]) -> list[Span]:
     """Return the span that stands for each record, the earliest first."""
-    leads = [standing(view, record.id).lead() for record in records]
+    leads = [periods_of(view, record.id).lead() for record in records]
     return sorted((lead for lead in leads if lead), key=lambda span: span.begins)
 
 

@@ -6,12 +6,9 @@ from dataclasses import replace
 from erstwhile.app.guests import RemoteSessions
 from erstwhile.app.session import Session
 from erstwhile.clients.hooks.capture import tie_in
-from erstwhile.clients.relay.messages import (
-    Delivery,
-    Parcel,
-)
+from erstwhile.clients.relay.messages import Delivery, Parcel
 from erstwhile.files.importer.report import Report
-from erstwhile.files.importer.save import Keeper
+from erstwhile.files.importer.save import ImportWriter
 from erstwhile.model import limits
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest, origin_facet
@@ -70,13 +67,13 @@ def _keep_parcel(session: Session, context: ChangeContext, parcel: Parcel, *, dr
     report = Report()
     with space.view() as view:
         _require_own_batch(view, context.batch, actor)
-        source_text = _without_stored_parts(view, parcel.material())
+        source_text = _without_stored_parts(view, parcel.source_text())
     if source_text.parts:
         parts = [replace(part, origin=_own_origin(actor, part.origin)) for part in source_text.parts]
         source_text = replace(source_text, origin=_own_origin(actor, source_text.origin), parts=parts)
         project = scrub(parcel.project).text.strip() or PERSONAL
-        keeper = Keeper(context, report, session.embeddings.cutter, dry_run)
-        keeper.material(space, source_text, project, redacted=parcel.redacted)
+        writer = ImportWriter(context, report, session.embeddings.cutter, dry_run)
+        writer.write_source(space, source_text, project, redacted=parcel.redacted)
     return report.reply()
 
 

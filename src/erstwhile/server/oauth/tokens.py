@@ -21,7 +21,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from jwt.algorithms import RSAAlgorithm
 
 from erstwhile.app.accounts.passphrases import digest
-from erstwhile.app.accounts.users import TOKEN_PREFIX, reach
+from erstwhile.app.accounts.users import TOKEN_PREFIX, granted_spaces
 from erstwhile.model.records import new_id
 from erstwhile.model.time.dates import SECOND
 from erstwhile.server.dashboard.security import same
@@ -206,7 +206,7 @@ def _proves(verifier: str, challenge: str) -> bool:
 
 def _user_of(connection: Connection, family: Family) -> str:
     issued = grants.find(connection, "id", family.grant_id)
-    if not issued or not issued.user or issued.has_expired(now()) or not reach(issued):
+    if not issued or not issued.user or issued.has_expired(now()) or not granted_spaces(issued):
         raise _gone()
     return issued.user.id
 

@@ -38,7 +38,7 @@ def server_at(url: str) -> "Server":
     return Server.at(url)
 
 
-def beginning(schema: str, settings: str, *, writes: bool, first: str = "") -> str:
+def begin_statements(schema: str, settings: str, *, writes: bool, first: str = "") -> str:
     """Return the statements that begin a transaction in a schema, to be sent in one round trip.
 
     Nothing outlasts the transaction, so the connection can serve any schema next. Unless told what to do `first`, it
@@ -99,7 +99,7 @@ class PostgresDatabase:
         if host:
             yield self._guest_of(host)
             return
-        begin = beginning(self.schema, _PLANNER, writes=False)
+        begin = begin_statements(self.schema, _PLANNER, writes=False)
         with self.server.transaction(begin, writes=False, missing=self._gone) as connection:
             connection.begun_in(self.schema)
             yield connection
@@ -132,7 +132,7 @@ class PostgresDatabase:
 
     def _begin_writing(self, first: str = "") -> str:
         silence = f"SET LOCAL idle_in_transaction_session_timeout = '{_SILENCE_SECONDS}s'"
-        return beginning(self.schema, f"{_PLANNER}; {silence}", writes=True, first=first)
+        return begin_statements(self.schema, f"{_PLANNER}; {silence}", writes=True, first=first)
 
     def _gone(self) -> Unavailable:
         return Unavailable(

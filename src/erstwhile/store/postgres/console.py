@@ -50,7 +50,7 @@ class SchemaConsole:
                 columns = [column.name for column in cursor.execute("FETCH 0 FROM asked").description or ()]
                 _allow_until(connection, deadline)
                 with closing(cursor.stream(f"FETCH {limit + 1} FROM asked")) as rows:  # type: ignore[type-var]
-                    return console.Result(columns, *console.gathered(rows, limit))
+                    return console.Result(columns, *console.first_rows(rows, limit))
             except psycopg.Error as error:
                 raise _explained(error, connection, seconds) from None
             except ValueError as error:

@@ -33,7 +33,7 @@ def to_file(space: PostgresConnection, version: str, draft: Path) -> None:
     """Copy a space into a new SQLite file of the same format."""
     with explained(draft):
         make_file(draft)
-    with files.opened_copy(draft) as file:
+    with files.open_file(draft) as file:
         tables = formats.SPACE.schema() if version == formats.SPACE.current else _older_schema(space, version)
         file.run(f"BEGIN; {tables}")
         for table, columns in _columns(file).items():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from erstwhile.model.errors import Unavailable
 from erstwhile.store import formats
 from erstwhile.store.engine import Database, damaged
-from erstwhile.store.postgres import _CREATING, PostgresDatabase, beginning, server_at
+from erstwhile.store.postgres import _CREATING, PostgresDatabase, begin_statements, server_at
 from erstwhile.store.postgres.dialect import PRELUDE, definition, quoted
 from erstwhile.store.sqlite import files
 from erstwhile.store.sqlite.files import Files
@@ -162,7 +162,7 @@ class Schemas:
         from erstwhile.store.postgres import copy
 
         schema = _PREFIX + name
-        begin = beginning(schema, _UNHURRIED, writes=True, first=f"SELECT pg_advisory_xact_lock({_CREATING})")
+        begin = begin_statements(schema, _UNHURRIED, writes=True, first=f"SELECT pg_advisory_xact_lock({_CREATING})")
         with self._server.transaction(begin, writes=True) as connection:
             if connection.tables(schema):
                 return False
@@ -183,7 +183,7 @@ class Schemas:
     @contextmanager
     def _transaction(self, name: str, *, writes: bool) -> Iterator["PostgresConnection"]:
         """Open a transaction in a space, whatever its format."""
-        begin = beginning(_PREFIX + name, _UNHURRIED, writes=writes)
+        begin = begin_statements(_PREFIX + name, _UNHURRIED, writes=writes)
         gone = Unavailable(f"{self._subject(name)} is gone, or this role lacks USAGE on it.")
         with self._server.transaction(begin, writes=writes, missing=lambda: gone) as connection:
             yield connection

@@ -85,7 +85,7 @@ def _run(cursor: apsw.Cursor, sql: str, limit: int) -> console.Result:
         return True
 
     cursor.exec_trace = admit
-    rows, truncated = console.gathered(cursor.execute(sql), limit)
+    rows, truncated = console.first_rows(cursor.execute(sql), limit)
     if not columns:
         raise Refused(console.ONLY_READS)
     return console.Result(columns, rows, truncated)

@@ -43,7 +43,7 @@ class Summary(NamedTuple):
 
 
 @contextmanager
-def opened_copy(path: Path, named: Path | str = "") -> Iterator[SqliteConnection]:
+def open_file(path: Path, named: Path | str = "") -> Iterator[SqliteConnection]:
     """Open a file that can be written, and explain its errors under the name of what it is a copy of."""
     with explained(path, named):
         connection = SqliteConnection(path)
@@ -124,7 +124,7 @@ def copy(source: Path, draft: Path) -> None:
         if shutil.disk_usage(draft.parent).free < source.stat().st_size:
             raise full(draft)
         make_file(draft)
-    with snapshot(source) as original, opened_copy(draft, source) as duplicate:
+    with snapshot(source) as original, open_file(draft, source) as duplicate:
         _copy_pages(original, duplicate)
         # The original's own journal mode comes along, and a WAL file needs side files to be read.
         duplicate.run("PRAGMA journal_mode = DELETE")
@@ -194,7 +194,7 @@ def overwrite(path: Path, source: Path, first: Callable[[], None]) -> None:
         if create(path, lambda draft: _copy_pages(wanted, draft)):
             return
         summarise(path)  # SQLite would overwrite a file that is no space, too
-        with opened_copy(path) as live:
+        with open_file(path) as live:
             _copy_pages(wanted, live, first)
             # Frees the room that the copy took in the WAL, unless a reader is in the way.
             live.raw.set_busy_timeout(1_000)
@@ -203,7 +203,7 @@ def overwrite(path: Path, source: Path, first: Callable[[], None]) -> None:
 
 def delete(path: Path, first: Callable[[], None]) -> None:
     """Delete a space's files, calling `first` once the write lock is held."""
-    with opened_copy(path) as connection:
+    with open_file(path) as connection:
         connection.run("BEGIN IMMEDIATE")
         first()
         try:

@@ -32,7 +32,7 @@ class UnmigratedDatabase(SqliteDatabase):
 
     @contextmanager
     def _widened(self, end: str) -> Iterator[SqliteConnection]:
-        with files.opened_copy(self.path) as connection:
+        with files.open_file(self.path) as connection:
             connection.run("PRAGMA synchronous = FULL; BEGIN IMMEDIATE")
             is_old = files.format_of(connection, self.path) != formats.SPACE.current
             lent = list(_additions(connection)) if is_old else []

@@ -19,7 +19,7 @@ from erstwhile.writing.commit import refuse_all
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.foreign.looser_forms import Item, looser_forms
 from erstwhile.writing.foreign.receipts import Withheld
-from erstwhile.writing.records import twins
+from erstwhile.writing.records import repeated_records
 from erstwhile.writing.remember import add_links, remember
 from erstwhile.writing.revise import amend
 from erstwhile.writing.tombstones import screen
@@ -125,7 +125,9 @@ def _remember(draft: Draft, memory: NewMemory) -> Told:
     with draft.attempt() as attempt:
         done = remember(draft, memory)
         if done.is_new:
-            if done.note and any(_was_retracted_here(draft, old) for old in twins(view, view.record(done.id))):
+            if done.note and any(
+                _was_retracted_here(draft, old) for old in repeated_records(view, view.record(done.id))
+            ):
                 raise Withheld("entries retracted, merged or archived since")
             return Told(done.id, is_own=True)
         altered = (operation.before for operation in attempt.operations if isinstance(operation.before, Record))

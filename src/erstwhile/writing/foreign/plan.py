@@ -131,13 +131,13 @@ class _Chunk:
         """Plan a source, and return what its receipt is to hold."""
         draft = self._draft
         tally = self._tally
-        origin = entry.material.origin or f"{self._system}:{self._receipts.fingerprint(entry.key)}"
-        text, redacted = redact(replace(entry.material, origin=origin))
+        origin = entry.source_text.origin or f"{self._system}:{self._receipts.fingerprint(entry.key)}"
+        text, redacted = redact(replace(entry.source_text, origin=origin))
         screened = screen(self._view, text)
-        if not screened.material.parts:
+        if not screened.source_text.parts:
             raise Withheld("entries erased since" if screened.skipped else "sources without text")
         with checked(draft):
-            kept = keep(draft, screened.material, self._project or scrub(entry.project).text or draft.project)
+            kept = keep(draft, screened.source_text, self._project or scrub(entry.project).text or draft.project)
             if kept and entry.world:
                 source = self._view.record(kept.source)
                 draft.amend(source, replace(source, world=name_key(scrub(entry.world).text)))
@@ -233,7 +233,7 @@ class _Chunk:
 def _content(entry: Keep | Say | Alter) -> object:
     """Return what tells one version of an entry from another."""
     match entry:
-        case Keep(material=source):
+        case Keep(source_text=source):
             return source.title, [(part.locator, part.text) for part in source.parts]
         case Say(memory=memory):
             return {name: value for name, value in sorted(memory.items()) if name not in _DRIFTING}

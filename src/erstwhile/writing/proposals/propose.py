@@ -24,7 +24,7 @@ from erstwhile.model.replies import Reply, headline, without_empty
 from erstwhile.model.text.casing import sentence_key
 from erstwhile.model.time.dates import day
 from erstwhile.recall.state import history
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.state.trust import rests_on_untrusted
 from erstwhile.recall.state.verdicts import pin
 from erstwhile.recall.view import View
@@ -115,7 +115,7 @@ def effects(draft: Draft, steps: Sequence[Step]) -> Effects:
         concerned = dict.fromkeys(record_id(operation.row) for operation in operations)
         touched = [id for id in concerned if id and view.find(id)]
         untrusted = any(rests_on_untrusted(view, id) for id in touched)
-        periods = {id: _period(view, id) for id in history.with_kin(view, touched)}
+        periods = {id: _period(view, id) for id in history.with_related_values(view, touched)}
         attempt.abandon()
     moved = {id: after for id, after in periods.items() if view.find(id) and _period(view, id) != after}
     written = {operation.row.id for operation in operations}
@@ -142,7 +142,7 @@ def effects(draft: Draft, steps: Sequence[Step]) -> Effects:
 
 
 def _period(view: View, id: str) -> Reply:
-    return {"status": standing(view, id).status} | _BOUNDS | standing(view, id).period()
+    return {"status": periods_of(view, id).status} | _BOUNDS | periods_of(view, id).period()
 
 
 def _period_entry(view: View, id: str, after: Reply, *, with_place: bool) -> Reply:

@@ -9,11 +9,11 @@ from erstwhile.model.records import Assertion, Change, Link, Mark, Proposal, Ste
 from erstwhile.model.replies import Reply, headline, without_empty
 from erstwhile.model.requests.writes import Approve, Resolve, Settle, Verdict
 from erstwhile.recall.state import judges, merges
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.state.verdicts import FINDING, key, mark_on, pins, proposal_key
 from erstwhile.recall.view import View
-from erstwhile.writing.commit import each
+from erstwhile.writing.commit import plan_each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.policy import as_given, unless_held
 from erstwhile.writing.replies import VerdictGiven, WriteReply
@@ -23,7 +23,7 @@ _ON_A_DECISION = ("agree", "dissent", "dismiss")
 
 def resolve(draft: Draft, request: Resolve) -> WriteReply:
     """Plan verdicts on others' decisions."""
-    given = each("verdicts", request.verdicts, Verdict, lambda item, _: _judge(draft, item))
+    given = plan_each("verdicts", request.verdicts, Verdict, lambda item, _: _judge(draft, item))
     return WriteReply(verdicts=tuple(given))
 
 
@@ -143,7 +143,7 @@ def approve(draft: Draft, request: Approve) -> WriteReply:
                 raise Refused(f"{draft.view.label(record)} is retracted. Undo that first, if it was true after all.")
             vouch(draft, record.id)
             # An ending by another record is approved with that record.
-            own = [said for said in merges.sayings(draft.view, record.id) if not said.successor]
+            own = [said for said in merges.assertions_of(draft.view, record.id) if not said.successor]
             _adopt(draft, [*own, *_links_and_endings(draft.view, record.id)])
     return WriteReply(approved=tuple(record.id for record in records))
 
@@ -156,7 +156,7 @@ def vouch(draft: Draft, id: str, *, with_links: bool = True) -> None:
     members = merges.group(view, id)
     if not is_owners(view, id):
         links = _links_and_endings(view, id) if with_links else []
-        _adopt(draft, [*merges.sayings(view, id), *links])
+        _adopt(draft, [*merges.assertions_of(view, id), *links])
         if draft.vouched is None:
             _adopt(draft, _endings(view, id))
         else:
@@ -182,10 +182,10 @@ def vouching_together(draft: Draft) -> Iterator[None]:
 
 def _endings(view: View, id: str) -> list[Assertion | Link]:
     """Return others' assertions that ended a record: it must not come back to life by becoming the owner's."""
-    spans = standing(view.as_if_approved(), id).spans
+    spans = periods_of(view.as_if_approved(), id).spans
     causes = {span.cause for span in spans}
     later = merges.roots(view, [span.successor for span in spans])
-    return [said for record in later for said in merges.sayings(view, record.id) if said.id in causes]
+    return [said for record in later for said in merges.assertions_of(view, record.id) if said.id in causes]
 
 
 def _links_and_endings(view: View, id: str) -> list[Assertion | Link]:

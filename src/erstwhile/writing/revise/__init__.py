@@ -8,20 +8,20 @@ from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Revise, Revision
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.projects import RENAMED
-from erstwhile.recall.state.status import standing, status_of
+from erstwhile.recall.state.status import periods_of, status_of
 from erstwhile.recall.view import View
-from erstwhile.writing.commit import each
+from erstwhile.writing.commit import plan_each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.policy import as_given, hold_succession, unless_held
 from erstwhile.writing.proposals.verdicts import vouch, vouching_together
-from erstwhile.writing.records import twins
+from erstwhile.writing.records import repeated_records
 from erstwhile.writing.replies import RevisionMade, WriteReply
 from erstwhile.writing.revise import (
     actions,  # noqa: F401 - they register their actions
     amend,  # noqa: F401 - they register their actions
 )
 from erstwhile.writing.revise.actions import ACTIONS, absorb
-from erstwhile.writing.revise.amend import join_twin
+from erstwhile.writing.revise.amend import merge_if_repeated
 from erstwhile.writing.revise.undo import undo
 
 _NOT_OF_A_RECORD = {"undo": frozenset[str](), "rename_project": frozenset({"project"})}
@@ -38,7 +38,7 @@ def revise(draft: Draft, request: Revise) -> WriteReply:
         return made or RevisionMade(item.id, item.action, "proposed")
 
     with vouching_together(draft):
-        revisions = each("revisions", request.revisions, Revision, plan)
+        revisions = plan_each("revisions", request.revisions, Revision, plan)
     restated = [made.id for made in revisions if made.action in _RESTATING and not made.outcome]
     hold_succession(draft, [record.id for record in merges.roots(draft.view, restated)])
     return WriteReply(revisions=tuple(_with_status(draft.view, made) for made in revisions))
@@ -69,10 +69,10 @@ def rename_project(draft: Draft, old: str, new: str) -> str:
 
 def _merge_moved(draft: Draft, record: Record) -> None:
     """Merge a claim or a note that has moved into one that says the same in its new project."""
-    join_twin(draft, record)
+    merge_if_repeated(draft, record)
     if record.kind != "note" or record.status != "active":
         return
-    for other in twins(draft.view, record):
+    for other in repeated_records(draft.view, record):
         if other.status == "active" and other.text == record.text:
             absorb(draft, other, record)
             return
@@ -147,7 +147,7 @@ def _with_status(view: View, made: RevisionMade) -> RevisionMade:
     record = view.find(made.id)
     if record is None:
         return made
-    period = standing(view, record.id).period() if record.status == "active" else {}
+    period = periods_of(view, record.id).period() if record.status == "active" else {}
     return replace(
         made,
         citation=record.citation,

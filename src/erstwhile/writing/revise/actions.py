@@ -12,7 +12,7 @@ from erstwhile.model.requests.writes import Revision
 from erstwhile.model.time.periods import UNKNOWN
 from erstwhile.recall.state import history, merges
 from erstwhile.recall.state.labels import changed_premises, disputes
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.view import View
 from erstwhile.writing import assertions
 from erstwhile.writing.draft import Draft
@@ -92,7 +92,7 @@ def end(draft: Draft, record: Record, item: Revision) -> str | None:
 
 def _known_end(view: View, record: Record) -> str:
     """Return when a past record ended, if that is known. Ending it again without a date must not lose that."""
-    current = standing(view, record.id)
+    current = periods_of(view, record.id)
     until = current.period().get("valid_until", "")
     return until if current.status == "past" and until != UNKNOWN else ""
 

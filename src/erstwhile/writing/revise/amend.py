@@ -12,7 +12,7 @@ from erstwhile.model.text.terms import contains, fold
 from erstwhile.model.time.periods import UNKNOWN
 from erstwhile.recall.state import history, merges
 from erstwhile.recall.state.projects import project_name
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.recall.view import View
 from erstwhile.store.vault import VAULT_ORIGIN
@@ -25,7 +25,7 @@ from erstwhile.writing.records import (
     cut_note,
     link,
     referent,
-    twins,
+    repeated_records,
     with_date,
     with_names,
     with_triple,
@@ -197,7 +197,7 @@ def _rewrite(draft: Draft, before: Record, after: Record, item: Revision) -> str
     after = draft.amend(before, after)
     cut_note(draft, before, after)
     remember_implied(draft, after, before)
-    return join_twin(draft, after) if after != before else None
+    return merge_if_repeated(draft, after) if after != before else None
 
 
 def _with_event_date(view: View, before: Record, after: Record, item: Revision) -> Revision:
@@ -207,16 +207,16 @@ def _with_event_date(view: View, before: Record, after: Record, item: Revision) 
     if after.fields.get("date") != before.fields.get("date"):
         return item.model_copy(update={"valid_from": with_date(after, item).fields.get("date", UNKNOWN)})
     if before.type != "event":
-        return item.model_copy(update={"valid_from": standing(view, before.id).period().get("valid_from", "")})
+        return item.model_copy(update={"valid_from": periods_of(view, before.id).period().get("valid_from", "")})
     return item
 
 
-def join_twin(draft: Draft, record: Record) -> str | None:
+def merge_if_repeated(draft: Draft, record: Record) -> str | None:
     """Merge a claim that has come to say what another says into that other, and return a note if so."""
     view = draft.view
     if (record.kind, record.status) != ("claim", "active"):
         return None
-    survivors = merges.roots(view, [repeated.id for repeated in twins(view, record)])
+    survivors = merges.roots(view, [repeated.id for repeated in repeated_records(view, record)])
     same = next((other for other in survivors if other.status == "active" and other.id != record.id), None)
     if same is None:
         return None
@@ -246,7 +246,7 @@ def _remove(draft: Draft, record: Record, name: str) -> None:
     """Take away an assertion, the evidence in a source or at a URL, or the links with another record."""
     view = draft.view
     id, _ = parse_citation(name) or (name, None)
-    named = [assertion for assertion in merges.sayings(view, record.id) if id and id in _handles(view, assertion)]
+    named = [assertion for assertion in merges.assertions_of(view, record.id) if id and id in _handles(view, assertion)]
     if named:
         for assertion in named:
             _withdraw(draft, record, assertion, whole=assertion.id == id)
@@ -284,7 +284,7 @@ def _links_with(view: View, record: Record, name: str) -> list[Link]:
 
 def _withdraw(draft: Draft, record: Record, assertion: Assertion, *, whole: bool) -> None:
     """Remove an assertion, or only its evidence where the record needs it or only that was named."""
-    stated = [said for said in merges.sayings(draft.view, record.id) if said.stance == "says"]
+    stated = [said for said in merges.assertions_of(draft.view, record.id) if said.stance == "says"]
     others = [said for said in stated if said.id != assertion.id]
     bare = replace(assertion, passage="", quote="", url="", commit="", path="")
     if assertion.stance == "says" and whole and not others and bare == assertion:

@@ -25,6 +25,7 @@ def unread(memory):
     return [found["subjects"][0]["id"] for found in memory.reflect(checks=["unread_sources"])["findings"]]
 
 
+@pytest.mark.slow
 def test_claims_are_proposed_with_their_dates_triples_and_taint(chat, memory):
     hear(memory)
     home = {"subject": "Ana", "relation": "lives_in", "object": "Porto", "valid_from": "March 2021"}
@@ -46,6 +47,7 @@ def test_claims_are_proposed_with_their_dates_triples_and_taint(chat, memory):
     assert len(chat.prompts) == 1
 
 
+@pytest.mark.slow
 def test_what_the_passage_does_not_bear_out_is_dropped_and_counted(chat, memory, home):
     configure(home, '[dream]\ndirect = ["extract"]', url=chat.url, model="stand-in")
     hear(memory)
@@ -69,6 +71,7 @@ def test_what_the_passage_does_not_bear_out_is_dropped_and_counted(chat, memory,
     assert {"unreviewed", "untrusted"} <= set(claims(memory)["Kestrel shipped with three replicas."]["labels"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "answer",
     [
@@ -91,6 +94,7 @@ def test_a_bad_answer_changes_nothing_and_leaves_the_source_unread(chat, memory,
     assert (memory.log(), unread(memory)) == (before, [source])
 
 
+@pytest.mark.slow
 def test_a_source_that_always_fails_gives_way_to_the_others(chat, memory, home):
     configure(home, "[dream]\nmax_calls = 1", url=chat.url, model="stand-in")
     hear(memory, title="Good")

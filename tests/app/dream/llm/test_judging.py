@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.app.dream.llm.stand_in import accept, dream
 from tests.driving import in_store, revise, run_json, store
 
@@ -33,6 +35,7 @@ def test_a_pair_that_both_hold_is_asked_about_once_and_stays_a_finding(chat, mem
     assert memory.reflect(checks=["contradictions", "successions"])["findings"]
 
 
+@pytest.mark.slow
 def test_a_summary_cites_its_claims_and_carries_the_taint_of_all_that_the_model_read(chat, memory):
     facts = ["is written in Go", "runs in Frankfurt", "bills by the hour", "was named by Bo"]
     ids = [store(memory, f"Kestrel {fact}.", about=["Kestrel"])["id"] for fact in facts]
@@ -59,6 +62,7 @@ def test_a_summary_cites_its_claims_and_carries_the_taint_of_all_that_the_model_
     assert len(chat.prompts) == 1
 
 
+@pytest.mark.slow
 def test_a_lesson_rests_on_a_decision_and_its_outcome(chat, memory):
     store(memory, "We pick tabs over spaces.", type="decision")
     decision = store(memory, "We deploy on Fridays.", type="decision")["id"]

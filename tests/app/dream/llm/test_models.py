@@ -11,6 +11,7 @@ from tests.app.dream.llm.stand_in import configure, dream
 from tests.driving import run, run_json
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(sys.platform == "win32", reason="the stand-in commands are scripts"),
     pytest.mark.slow_on_postgres,
 ]

@@ -62,6 +62,7 @@ def test_importing_again_adds_the_new_and_revives_nothing(bring, memory):
     assert claims(memory).keys() == before.keys() - {"Ana: Keeps bees", "Ben: Drinks tea"} | {"Ana: Rows"}
 
 
+@pytest.mark.slow
 def test_an_import_of_several_chunks_is_undone_whole_and_can_be_made_again(bring, memory):
     many = [entity(f"Hive {number}", "object", "Has a queen") for number in range(150)]
     run("undo", bring("memory.jsonl", many)["batch"])

@@ -18,7 +18,7 @@ from erstwhile.model.replies import headline
 from erstwhile.model.requests.types import Name
 from erstwhile.model.time.dates import day
 from erstwhile.recall.state import merges
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.view import View
 
 _ASKED = "model_summarised"
@@ -85,7 +85,7 @@ def _topics(view: View) -> Iterator[_Topic]:
                 groups[entity.id, claim.project].append(claim)
     for (id, project), claims in groups.items():
         if len(claims) >= _MIN_CLAIMS:
-            current = [claim for claim in claims if standing(view, claim.id).status == "current"]
+            current = [claim for claim in claims if periods_of(view, claim.id).status == "current"]
             yield _Topic(view.record(id), project, current[:_MAX_CLAIMS])
 
 
@@ -93,7 +93,7 @@ def _earlier(view: View, topic: _Topic) -> list[Record]:
     """Return the topic's summaries that still hold."""
     notes = view.with_facet(field_facet("summary_of", topic.entity.id))
     own = (note for note in notes if (note.status, note.project) == ("active", topic.project))
-    return [note for note in own if standing(view, note.id).status == "current"]
+    return [note for note in own if periods_of(view, note.id).status == "current"]
 
 
 def _is_due(view: View, topic: _Topic) -> bool:

@@ -3,14 +3,14 @@
 Findings of equal weight come in the order in which their checks were registered.
 """
 
-from erstwhile.app.reflect.checks import (  # noqa: F401
-    conflicts,
-    duplicates,
-    housekeeping,
-    inferences,
-    intent,
-    names,
-    signals,
-    sources,
-    topics,
+from erstwhile.app.reflect.checks import (
+    conflicts,  # noqa: F401
+    duplicates,  # noqa: F401
+    housekeeping,  # noqa: F401
+    inferences,  # noqa: F401
+    intent,  # noqa: F401
+    names,  # noqa: F401
+    signals,  # noqa: F401
+    sources,  # noqa: F401
+    topics,  # noqa: F401
 )

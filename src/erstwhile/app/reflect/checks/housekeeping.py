@@ -65,7 +65,7 @@ def _is_spared(view: View, record: Record, before: int) -> bool:
     """Tell whether an unused record stays all the same. What no longer holds is out of the way already."""
     if record.type in _RULE_TYPES and is_owners(view, record.id):
         return True
-    if any(assertion.said_at > before for assertion in merges.sayings(view, record.id)):
+    if any(assertion.said_at > before for assertion in merges.assertions_of(view, record.id)):
         return True
     for absorbed in merges.group(view, record.id)[1:]:
         if is_important(absorbed) or view.links_to(absorbed.id, "premise"):

@@ -15,7 +15,7 @@ from erstwhile.recall.view import View
 from erstwhile.store.vault import VAULT_ORIGIN
 from erstwhile.writing import rules
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.records import referent, twins
+from erstwhile.writing.records import referent, repeated_records
 
 _MOST_LINKS = 2_000
 
@@ -176,7 +176,7 @@ def _add_claim(draft: Draft, note: Record, relation: str, target: Record) -> Non
         untrusted=note.untrusted,
         at=draft.now,
     )
-    found = twins(draft.view, new)
+    found = repeated_records(draft.view, new)
     claim = next((duplicate for duplicate in found if duplicate.status == "active"), None)
     former = [duplicate for duplicate in found if duplicate.origin == new.origin and duplicate.status != "merged"]
     if claim is None and former:

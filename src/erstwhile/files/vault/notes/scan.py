@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
-from erstwhile.files.readers.ignore import RULE_FILES, Ignoring, spec_of
+from erstwhile.files.readers.ignore import RULE_FILES, IgnoreRules, spec_of
 from erstwhile.files.vault import conflicts
 from erstwhile.files.vault.pages import is_generated_folder
 from erstwhile.files.vault.run import Run
@@ -134,7 +134,7 @@ class _Rules:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._root = run.files.root
-        self._ignoring = Ignoring(self._root)
+        self._ignoring = IgnoreRules(self._root)
         self._excluded = _excluded_in_obsidian(run)
         self._patterns = spec_of(run.settings.vault.ignore)
         self._project = project_of(run.settings, str(self._root)) if run.settings.routes else ""

@@ -100,7 +100,7 @@ def touched(before: View, view: View, operations: Iterable[Operation]) -> set[tu
 
 def linking_to(view: View, ids: Iterable[str]) -> set[tuple[str, str]]:
     """Return each page that links to these records, paired with each record on it that does."""
-    others = (other for id in ids if view.find(id) for other in (*_naming(view, id), *history.kin(view, id)))
+    others = (other for id in ids if view.find(id) for other in (*_naming(view, id), *history.related_values(view, id)))
     return {(key, other.id) for other in others for key in _pages_of(view, other)}
 
 
@@ -125,7 +125,7 @@ def _spread(view: View, ids: list[str]) -> list[Record]:
     """Return these records, with those whose period or labels follow from theirs."""
     view.preload(ids)
     found = {record.id: record for record in merges.roots(view, ids) if record.kind != "source"}
-    found |= {id: view.record(id) for id in history.with_kin(view, found)}
+    found |= {id: view.record(id) for id in history.with_related_values(view, found)}
     found |= {other.id: other for id in list(found) for other in merges.partners(view, id, "contradicts")}
     reached = list(found)
     for id in reached:

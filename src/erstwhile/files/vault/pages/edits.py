@@ -20,13 +20,13 @@ from erstwhile.model.requests.writes import NewMemory, Revision
 from erstwhile.model.text.private import private_spans
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.projects import project_name
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.view import View
 from erstwhile.writing import plans
 from erstwhile.writing.commit import refuse_secrets
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.proposals.verdicts import vouch
-from erstwhile.writing.records import as_record, twins
+from erstwhile.writing.records import as_record, repeated_records
 from erstwhile.writing.revise.actions import ACTIONS
 from erstwhile.writing.tombstones import screen_note
 
@@ -221,7 +221,7 @@ class Edit:
 
     def _amend_details(self, claim: Record, old: Line, new: Line, project: str) -> None:
         """Plan what a line's edit does to its claim's dates, project and links, and its move to the past."""
-        period = standing(self.view, claim.id).period()
+        period = periods_of(self.view, claim.id).period()
         bounds = dict.fromkeys(old.period, "") | new.period
         cleared = {"valid_from": "unknown", "valid_until": "open"}
         values: dict[str, Any] = {}
@@ -235,7 +235,7 @@ class Edit:
         if values:
             act(self.draft, claim, "amend", **values)
         was_moved_to_past = new.section == "Past" and old.section != "Past"
-        if was_moved_to_past and standing(self.view, claim.id).status == "current":
+        if was_moved_to_past and periods_of(self.view, claim.id).status == "current":
             act(self.draft, self.view.record(claim.id), "end")
 
     def _project_in(self, words: Iterable[str]) -> str:
@@ -289,7 +289,7 @@ class Edit:
         period = ({"valid_until": "unknown"} if line.section == "Past" else {}) | line.period
         memory = without_empty(text=line.text, about=self._linked([self.key, *line.links], None), world=world, **period)
         memory["project"] = self._project_in(line.notes) or self.draft.project
-        found = twins(self.view, as_record(self.draft, parse(NewMemory, memory)))
+        found = repeated_records(self.view, as_record(self.draft, parse(NewMemory, memory)))
         # An editor that still has the old version open saves the same new line again.
         saved = [
             duplicate

@@ -15,7 +15,7 @@ from erstwhile.model.time.dates import day
 from erstwhile.model.time.periods import NEVER
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.labels import labels
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.view import View
 
 SECTION_FIELDS = ("context", "insight", "trigger", "anti_trigger")
@@ -118,7 +118,7 @@ class Renderer:
         """Return a page of claims, with these after those that are listed already."""
         entity = None if parse.MONTH.fullmatch(key) else self.view.record(key)
         for claim in claims:
-            listed.lines[_SECTION[standing(self.view, claim.id).status]].append(self._line(claim, key))
+            listed.lines[_SECTION[periods_of(self.view, claim.id).status]].append(self._line(claim, key))
             listed.comments.append(quoted({claim.id: kept(self.view, claim)}))
             listed.due = min(listed.due, self._due(claim))
         shown = (name for name, lines in listed.lines.items() if lines or name == parse.SECTIONS[0])
@@ -135,7 +135,7 @@ class Renderer:
         comments = listed.comments
         due = listed.due
         if record:
-            status = standing(view, key).status
+            status = periods_of(view, key).status
             marks = self._labels(record)
             if status != "current":
                 marks.insert(0, status)
@@ -150,11 +150,11 @@ class Renderer:
 
     def _due(self, record: Record) -> int:
         """Return the next time at which a record's status changes by itself."""
-        bounds = (at for span in standing(self.view, record.id).spans for at in (span.begins, span.end.past_from))
+        bounds = (at for span in periods_of(self.view, record.id).spans for at in (span.begins, span.end.past_from))
         return min((at for at in bounds if at > self.view.now), default=NEVER)
 
     def _line(self, claim: Record, key: str) -> str:
-        period = standing(self.view, claim.id).period()
+        period = periods_of(self.view, claim.id).period()
         notes = [f"{bound[6:]} {_word(date)}" for bound, date in period.items() if date != "unknown"]
         notes.append(_word(claim.project))
         if claim.world != REAL:

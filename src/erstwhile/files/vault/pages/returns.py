@@ -13,7 +13,7 @@ from erstwhile.files.vault.run import CHANNEL, removal_in_vault
 from erstwhile.model.records import Change, Operation, Passage, Proposal, Record, record_id
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.records import cut_note, twins
+from erstwhile.writing.records import cut_note, repeated_records
 from erstwhile.writing.remember import remember_implied
 
 EDIT = "edit"  # the verb of a change that pages asked for
@@ -90,7 +90,9 @@ class EarlierEdits:
             return
         # Where the same has been stored again since, that record has taken its place, whatever became of it.
         others = [
-            duplicate for duplicate in twins(view, record) if record.kind != "entity" and duplicate.status != "merged"
+            duplicate
+            for duplicate in repeated_records(view, record)
+            if record.kind != "entity" and duplicate.status != "merged"
         ]
         if not any(duplicate.status == "active" or duplicate.since > removal.position for duplicate in others):
             self._draft.amend(record, replace(record, status="active"))
@@ -108,7 +110,9 @@ class EarlierEdits:
                 restored = _reverted(restored, operation.before, operation.after, keep)
         if restored.kind == "claim" and restored.wording != view.at(self._since).record(id).wording:
             return  # someone else has reworded it
-        if restored.kind != "entity" and any(duplicate.status == "active" for duplicate in twins(view, restored)):
+        if restored.kind != "entity" and any(
+            duplicate.status == "active" for duplicate in repeated_records(view, restored)
+        ):
             return  # another record says this now
         self._revert_rows(op for op in operations if not isinstance(op.row, Record | Passage))
         restored = self._draft.amend(record, restored)

@@ -7,14 +7,7 @@ import networkx  # type: ignore[import-untyped]
 from erstwhile.model.records import Record
 from erstwhile.recall.explore.graph import Edge, communities
 from erstwhile.recall.view import View
-from erstwhile.server.dashboard.graph.scene import (
-    Community,
-    Filters,
-    Scene,
-    Timeless,
-    is_repetition,
-    is_sentence,
-)
+from erstwhile.server.dashboard.graph.scene import Community, Filters, Scene, Timeless, is_repetition, is_sentence
 
 _WORK = 450
 _COMMUNITIES = 9

@@ -10,17 +10,10 @@ from erstwhile.model.replies import headline
 from erstwhile.model.time.dates import Moment, parse_moment
 from erstwhile.recall.explore.graph import LINKS, Edge
 from erstwhile.recall.state.labels import labels
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.graph.geometry import Box, lines_of
-from erstwhile.server.dashboard.graph.scene import (
-    Filters,
-    Scene,
-    is_known,
-    neighbourhood,
-    records_of,
-    type_of,
-)
+from erstwhile.server.dashboard.graph.scene import Filters, Scene, is_known, neighbourhood, records_of, type_of
 from erstwhile.server.dashboard.graph.shape import Route, caption, shape, wording
 
 _TONES = {"person": "blue", "project": "teal", "technology": "amber", "organization": "pink", "place": "green"}
@@ -198,14 +191,14 @@ def _facts(view: View, id: str, moment: Moment | None) -> Facts:
         text="" if record.text == name else headline(record.text, 240),
         status=status,
         labels=[label for label in record_labels if label != status],
-        period=standing(view, id).period(moment) if record.status == "active" else {},
+        period=periods_of(view, id).period(moment) if record.status == "active" else {},
     )
 
 
 def _tense(view: View, record: Record, moment: Moment | None) -> str:
     if record.status != "active":
         return record.status
-    own = standing(view, record.id)
+    own = periods_of(view, record.id)
     if moment is None:
         return own.status
     if own.holds(moment) != "no":

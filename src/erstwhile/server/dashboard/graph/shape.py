@@ -10,9 +10,7 @@ from erstwhile.model.records import Record
 from erstwhile.recall.explore.graph import Edge
 from erstwhile.server.dashboard.graph.geometry import Box, Curve, bounds, curve, lines_of, width_of
 from erstwhile.server.dashboard.graph.layout import LABEL_HEIGHT, Array, Tie, arranged, joined, shelved, within
-from erstwhile.server.dashboard.graph.scene import (
-    Scene,
-)
+from erstwhile.server.dashboard.graph.scene import Scene
 
 _ALONG = (0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74)
 _BENDS = (0, 14, -14, 26, -26, 40, -40, 56, -56, 76, -76)

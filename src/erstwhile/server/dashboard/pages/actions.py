@@ -4,7 +4,7 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record, parse_citation
 from erstwhile.model.replies import Reply, without_empty
 from erstwhile.model.text.terms import contains, fold
-from erstwhile.recall.state.status import standing
+from erstwhile.recall.state.status import periods_of
 from erstwhile.server.dashboard.forms import is_untouched, retyped
 from erstwhile.server.dashboard.request import Done, Visit, action
 
@@ -69,7 +69,7 @@ def end(visit: Visit) -> Done:
     record = _shown(visit)
     until = visit.text("until")
     with visit.session.space().view() as view:
-        current = standing(view, record.id)
+        current = periods_of(view, record.id)
         stated = current.period().get("valid_until", "")
         if until and until == stated:
             raise Refused(f"Nothing was changed: its end is {stated} already.")

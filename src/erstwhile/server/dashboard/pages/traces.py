@@ -18,7 +18,7 @@ _MAX_LIT = 40
 def calls(visit: Visit) -> Shown:
     settings = visit.session.settings
     with visit.session.space().view() as view:
-        found = [_for_visitor(visit, trace) for trace in traces.standing(view, settings.traces).newest()]
+        found = [_for_visitor(visit, trace) for trace in traces.kept_traces(view, settings.traces).newest()]
     slowest = max((trace.seconds for trace in found if not is_run(trace)), default=0)
     return Shown(
         "calls.html",
@@ -35,13 +35,13 @@ def calls(visit: Visit) -> Shown:
 def call_ids(visit: Visit) -> JSONResponse:
     """List the ids of the calls. A read doesn't move the ledger, so the list has a pulse of its own."""
     with visit.session.space().view() as view:
-        return JSONResponse(traces.standing(view, visit.session.settings.traces).ids())
+        return JSONResponse(traces.kept_traces(view, visit.session.settings.traces).ids())
 
 
 @page("/calls/{id}", section="calls", for_owner=True)
 def call(visit: Visit) -> Shown:
     with visit.session.space().view() as now:
-        kept = traces.standing(now, visit.session.settings.traces)
+        kept = traces.kept_traces(now, visit.session.settings.traces)
         trace = kept.find(visit.parts["id"])
         if not trace:
             raise NotFound("That call is no longer kept: it expired, made way for newer ones, or was cleared.")
