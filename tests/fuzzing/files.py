@@ -156,7 +156,7 @@ def imports(data):
         for _ in range(2):
             Path(home, "imported.jsonl").unlink(missing_ok=True)
             try:
-                reply = Import(Settings(home=Path(home)), intent, "").run([folder])
+                reply = Import(Settings(home=Path(home)), intent, "").run([folder]).as_reply()
             except Refused as error:
                 raise AssertionError("one file ended the whole import") from error
             json.dumps(reply, ensure_ascii=False).encode()

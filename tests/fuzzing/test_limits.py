@@ -9,7 +9,7 @@ import pytest
 pytestmark = [pytest.mark.no_space, pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")]
 pytest.importorskip("resource")
 
-from erstwhile.clients.setup import config_files  # noqa: E402
+from erstwhile.clients.setup import json_edits  # noqa: E402
 from erstwhile.files import readers  # noqa: E402
 from erstwhile.model.identity import name_key  # noqa: E402
 from tests.fuzzing import (  # noqa: E402
@@ -59,7 +59,7 @@ def _costly():
     files.projects(b'[remote "a"]' + b"\n" * 100_000 + b"url = a" + b" " * 100_000 + b"b")
     for unclosed in ('"' + '\\"' * 100_000, "/* " * 100_000):
         with pytest.raises(json.JSONDecodeError):
-            config_files.parse(unclosed)
+            json_edits.parse(unclosed)
     assert len(name_key("a" + "\u0301\u0316\uff9e" * 100_000)) >= 300_000
     return read
 

@@ -28,8 +28,10 @@ def test_importing_the_stores_own_files_keeps_its_locks(home, memory, tmp_path):
     store(memory, "Wombats dig.")
     (link := tmp_path / "notes.md").symlink_to(home / "spaces" / "default.db")
 
-    reply = Import(load_settings(), ChangeContext(Author("ana", "cli", "owner"), "import"), "").run(
-        [home / "spaces", link]
+    reply = (
+        Import(load_settings(), ChangeContext(Author("ana", "cli", "owner"), "import"), "")
+        .run([home / "spaces", link])
+        .as_reply()
     )
 
     assert locked(home) == [True, True]

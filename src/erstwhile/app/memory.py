@@ -1,10 +1,10 @@
-"""A memory in this process. Every call of a tool comes through `LocalMemory.call`, whichever edge it came from."""
+"""A memory in this process. Every call of a tool comes through `LocalMemory`, whichever edge it came from."""
 
 import os
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from erstwhile.app.api import MemoryAPI
 from erstwhile.app.session import Session
@@ -20,6 +20,9 @@ from erstwhile.system import audit
 from erstwhile.system.settings import load_settings
 from erstwhile.system.settings.remote import require_local
 
+if TYPE_CHECKING:
+    from erstwhile.writing.replies import WriteReply
+
 
 class LocalMemory(MemoryAPI):
     """The tools as one session may use them. The server and the CLI each make a session of their own for it."""
@@ -30,6 +33,20 @@ class LocalMemory(MemoryAPI):
 
     def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOLS) -> Reply:
         """Answer one call of a tool, and audit and trace it. A tool that is not `offered` is refused."""
+        _, reply = self._run(tool, arguments, offered)
+        return reply
+
+    def write(self, tool: Literal["revise", "resolve"], **arguments: Any) -> "WriteReply":
+        """Answer a call as `call` does, but return the record, for a caller in this process that acts on it."""
+        result, _ = self._run(tool, arguments, TOOLS)
+        return cast("WriteReply", result)
+
+    def close(self) -> None:
+        """Finish what runs in the background, and let go of the store. A `with` block does this."""
+        self._close_session()
+
+    def _run(self, tool: str, arguments: Mapping[str, Any], offered: Collection[str]) -> tuple[ReplyRecord, Reply]:
+        """Return a call's result, and the JSON that is made from it."""
         logged_name = tool if tool in TOOLS else "unknown"  # anything else is the caller's text, which no log may hold
         with audit.call(self.session.settings, self.session.author, logged_name, arguments):
             session = self.session.for_call(TOOLS.get(tool), arguments)
@@ -39,14 +56,10 @@ class LocalMemory(MemoryAPI):
                 reply = result.as_reply()
                 if session.route and TOOLS[tool].names_route:
                     reply = {"space": session.route} | reply
-                call.result = result
+                call.shown = [result]
                 call.reply = reply
                 audit.note(reply)
-                return reply
-
-    def close(self) -> None:
-        """Finish what runs in the background, and let go of the store. A `with` block does this."""
-        self._close_session()
+                return result, reply
 
 
 class Memory(LocalMemory):

@@ -41,7 +41,7 @@ class Pending:
     trace: Trace
     arguments: str  # as JSON, since the caller may go on to change its own
     visit: Visit
-    result: ReplyRecord | None
+    shown: Sequence[ReplyRecord]
 
 
 class Call:
@@ -59,7 +59,7 @@ class Call:
         # What runs inside another call, as an import does in a dream, only adds stages to that call's trace.
         self.is_traced = settings.enabled and not is_recording()
         self.reply: Reply | str = ""  # as it was sent
-        self.result: ReplyRecord | None = None  # what a tool's reply was made from
+        self.shown: Sequence[ReplyRecord] = ()  # what the reply was made from
 
     @contextmanager
     def running(self) -> Iterator["Call"]:
@@ -74,7 +74,7 @@ class Call:
             cause = str(error) if isinstance(error, ErstwhileError) else f"It failed with {type(error).__name__}."
             self._failed = True
             self.reply = {"error": cause}
-            self.result = None
+            self.shown = ()
             raise
         finally:
             self._seconds = time.perf_counter() - self.pipeline.started
@@ -109,7 +109,7 @@ class Call:
                 ids=(),
                 stages=stages,
             )
-            pending[space] = Pending(trace, arguments, visit, self.result)
+            pending[space] = Pending(trace, arguments, visit, self.shown)
         return pending
 
     def _arguments_as_json(self) -> str:
@@ -164,11 +164,6 @@ def drop_lapsed(space: Space, settings: TraceSettings) -> None:
         kept_traces(space.latest(connection), settings).drop_lapsed()
 
 
-def parts_of(reply: str) -> list[Any]:
-    """Return the JSON in a trace's reply. A tool's is one line of it, and a hook's has several among other lines."""
-    return [json.loads(line) for line in reply.split("\n") if line.startswith("{")]
-
-
 def _recent_erasure(view: View, heads: list[int]) -> int:
     """Return the position of the last erasure, if it came within the hour or after one of these heads. Otherwise 0."""
     after = min([view.ledger.position_at(view.now - HOUR), *heads])
@@ -180,7 +175,7 @@ def _finished(pending: Pending, space: str, settings: TraceSettings) -> Trace:
     trace = pending.trace
     if "spaces" in trace.omitted and trace.reply:
         trace = replace(trace, reply=_share_of(space, json.loads(trace.reply)))
-    shown = [pending.result] if pending.result and trace.reply else parts_of(trace.reply)
+    shown = list(pending.shown) if trace.reply else []
     ids = tuple(dict.fromkeys([*_shown_ids(shown, space), *pending.visit.changed]))
     given = json.loads(pending.arguments)
     arguments, _ = scrub_value(given)

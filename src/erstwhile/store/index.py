@@ -262,9 +262,6 @@ class Index:
         sql = "INSERT INTO sketches VALUES ((SELECT coalesce(max(key), 0) + 1 FROM sketches), ?)"
         self._connection.run_many(sql, ((sketch,) for _, sketch in packed.values()))
 
-    def next_sketch(self) -> int:
-        return next_key(self._connection, "sketches")
-
     def sketches_between(self, after: int, upto: int) -> bytes:
         """Return a range of sketches, end to end."""
         return self._connection.joined("SELECT sketch AS item FROM sketches WHERE key > ? AND key <= ?", after, upto)

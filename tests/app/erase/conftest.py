@@ -14,6 +14,6 @@ def erase(home, engine, monkeypatch):
     def erase(*ids, dry_run=False, **more):
         with owners_memory() as owner:
             erasure = Erasure(owner.session, Request(ids=ids, **more))
-            return erasure.preview() if dry_run else erasure.run()
+            return (erasure.preview() if dry_run else erasure.run()).as_reply()
 
     return erase

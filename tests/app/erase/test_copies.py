@@ -79,7 +79,7 @@ def test_on_a_server_only_the_owners_spaces_are_altered(memory):
     restored("theirs")
 
     with owners_session() as session:
-        done = Erasure(session, Request(ids=[secret["id"]]), owned=["default", "mine"]).run()
+        done = Erasure(session, Request(ids=[secret["id"]]), owned=["default", "mine"]).run().as_reply()
 
     assert (done["spaces"], done["other_spaces"]) == (["mine"], ["theirs"])
     assert [claims(name) for name in ("mine", "theirs")] == [[], [f"Ana is {CANARY}"]]

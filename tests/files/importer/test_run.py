@@ -34,8 +34,10 @@ def zipped(members):
 
 
 def imported(*paths, progress=lambda *_: None):
-    return Import(load_settings(), ChangeContext(Author("ana", "cli", "owner"), "import"), "").run(
-        [Path(path) for path in paths], progress
+    return (
+        Import(load_settings(), ChangeContext(Author("ana", "cli", "owner"), "import"), "")
+        .run([Path(path) for path in paths], progress)
+        .as_reply()
     )
 
 

@@ -4,26 +4,26 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from erstwhile.app.dream import state
 from erstwhile.app.dream.stage import Stage
 from erstwhile.files import readers
 from erstwhile.files.importer.find import Routing
+from erstwhile.files.importer.report import ImportReply
 from erstwhile.files.importer.run import Import
 from erstwhile.files.readers.file import printable
 from erstwhile.files.readers.ignore import is_listed
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.records import Author
-from erstwhile.model.replies import Reply
 from erstwhile.recall.projects.routes import IGNORE
 from erstwhile.system import disk
 from erstwhile.system.settings import Settings
 from erstwhile.writing.commit import ChangeContext
 
 _CONTEXT = ChangeContext(Author("dream/import", "dream", "import"), "import")
-_KEPT = ("sources", "passages", "memories", "unchanged")
 
 
 def import_transcripts(settings: Settings, stage: Stage, *, dry_run: bool) -> None:
@@ -71,9 +71,15 @@ def _path_in_home(settings: Settings, name: str) -> Path:
     return settings.home / os.path.expanduser(name)  # noqa: PTH111 - Path's raises for an unknown user
 
 
-def _count(stage: Stage, reply: Reply) -> None:
-    stage.counts.update({name: reply.get(name, 0) for name in (*_KEPT, "redacted")})
-    stage.problems += (failure["error"] for failure in reply.get("failed", ()))
+def _count(stage: Stage, reply: ImportReply) -> None:
+    stage.counts.update(
+        sources=reply.sources,
+        passages=reply.passages,
+        memories=reply.memories or 0,
+        unchanged=reply.unchanged,
+        redacted=reply.redacted,
+    )
+    stage.problems += (failure.error for failure in reply.failed)
 
 
 def _check_apart(settings: Settings, drop: Path) -> None:
@@ -105,9 +111,9 @@ def _take_in(settings: Settings, stage: Stage, item: Path) -> None:
     if is_new:
         _copy(item, copy)
     reply = Import(settings, _CONTEXT, "").run([copy])
-    failures = [failure["error"].replace(printable(copy), item.name) for failure in reply.pop("failed", ())]
-    _count(stage, reply)
-    if not any(reply.get(name) for name in _KEPT):
+    failures = [failure.error.replace(printable(copy), item.name) for failure in reply.failed]
+    _count(stage, replace(reply, failed=()))
+    if not (reply.sources or reply.passages or reply.memories or reply.unchanged):
         if is_new:
             _remove(copy)
             if not any(copy.parent.iterdir()):

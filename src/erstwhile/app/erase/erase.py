@@ -1,7 +1,7 @@
 """One erasure, from its preview to the last file."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from erstwhile.app.erase import files
@@ -15,7 +15,7 @@ from erstwhile.app.erase.wipe import wipe
 from erstwhile.app.session import Session
 from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
 from erstwhile.model.records import GLOBAL, Assertion, Passage, Record
-from erstwhile.model.replies import Reply, without_empty
+from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, ReplyRecord
 from erstwhile.model.tombstones import ERASE, SECRETS
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
@@ -28,6 +28,16 @@ from erstwhile.writing.draft import Draft
 # Set in the change that wipes the ledger, and cleared once every file is clean. Its words are "yes", "secrets" if
 # those are still to go from the copies, and the folder of each original that is still to be deleted.
 _UNFINISHED = "erasure unfinished"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Erased(ReplyRecord):
+    """What an erasure took, and the places that it cleaned."""
+
+    erased: bool = True
+    change: str
+    taken: Preview = field(metadata=INLINE)
+    cleaned: list[str] = field(metadata=ALWAYS_SHOWN)
 
 
 class Erasure:
@@ -53,15 +63,15 @@ class Erasure:
         self._project_names: set[str] = set()
         self.shown = shown
 
-    def preview(self) -> Reply:
+    def preview(self) -> Preview:
         """Return what would go, and remember it as shown."""
         copies = self._copies()
         with self._space.view() as view:
             made = self._plan(view)
             self.shown = made.touched
-            return replace(self._described(view, made, copies), unfinished=is_unfinished(view)).as_reply()
+            return replace(self._described(view, made, copies), unfinished=is_unfinished(view))
 
-    def run(self) -> Reply:
+    def run(self) -> Erased:
         """Wipe the ledger, then clean every file.
 
         With nothing left to take from the ledger it still cleans the files, which finishes an interrupted run.
@@ -71,8 +81,7 @@ class Erasure:
             cleaned = self._clean_files()
             with self._space.database.writing() as connection:
                 Index(connection).set_state(_UNFINISHED, "")
-        change = done.change.id if done.change else None
-        return {"erased": True} | without_empty(change=change) | done.result.as_reply() | {"cleaned": cleaned}
+        return Erased(change=done.change.id if done.change else "", taken=done.result, cleaned=cleaned)
 
     def _copies(self) -> Copies:
         return copies_of(self._settings, self._space.name, self._owned)

@@ -11,7 +11,6 @@ from erstwhile.model.identity import slug
 from erstwhile.model.records import GLOBAL, Change, Record
 from erstwhile.model.replies import REFERENCE, headline
 from erstwhile.model.requests import writes
-from erstwhile.model.secrets import scrub
 from erstwhile.model.traces import stage
 from erstwhile.recall.hits import trust_labels
 from erstwhile.recall.index.embedding import EMBEDDED_AT_ONCE
@@ -38,8 +37,6 @@ _SETTLE = (
     'If a `similar` claim no longer holds, call revise now with {"id": ITS_ID, "action": "end", "others": [NEW_ID]}. '
     f"If it says the same, merge them; if both hold, do nothing. {REFERENCE}"
 )
-_PASSAGES_SHOWN = 50  # of a file
-_FAILURES_SHOWN = 10
 _SUGGESTION = "Much was stored since anyone reflected. At a natural pause, `reflect` lists what may need tending."
 
 
@@ -76,23 +73,22 @@ def answer_ingest(session: Session, request: writes.Ingest) -> IngestReply | Ing
     """Store a text or a conversation, or the files that `path` names."""
     if not request.path:
         return _ingest(session, request)
-    from erstwhile.files.importer.agent_paths import requests_for
+    from erstwhile.files.importer.agent_paths import PASSAGES_SHOWN, requests_for
 
     found = requests_for(session.settings, request)
     for for_file in found.requests:
         session.for_writing("ingest", for_file)  # refuses before anything is kept
     replies = [_ingest(session, for_file) for for_file in found.requests]
-    reply = IngestPathReply(left_out=dict(found.skipped), failed=tuple(found.failed[:_FAILURES_SHOWN]))
+    reply = found.left_out()
     if len(replies) > 1:
-        titles = [headline(scrub(for_file.title).text) for for_file in found.requests]
-        sources = map(IngestedFile, [_with_passages(kept, None) for kept in replies], titles)
+        sources = map(IngestedFile, [_with_passages(kept, None) for kept in replies], found.titles())
         return replace(reply, sources=tuple(sources))
     (single,) = replies
     passages = single.written.stored.passages if single.written.stored else ()
-    if len(passages) <= _PASSAGES_SHOWN:
+    if len(passages) <= PASSAGES_SHOWN:
         return replace(reply, single=single)
-    shown = StoredPassages(passages[:_PASSAGES_SHOWN])
-    return replace(reply, single=_with_passages(single, shown), more_passages=len(passages) - _PASSAGES_SHOWN)
+    shown = StoredPassages(passages[:PASSAGES_SHOWN])
+    return replace(reply, single=_with_passages(single, shown), more_passages=len(passages) - PASSAGES_SHOWN)
 
 
 def answer_revise(session: Session, request: writes.Revise) -> WriteReply:

@@ -110,11 +110,12 @@ def erase(
             return
         erasure = Erasure(session, request)
         if yes and not dry_run:
-            answer(erasure.run(), json, _show)
+            answer(erasure.run().as_reply(), json, _show)
         elif not (dry_run or json) and sys.stdin.isatty():
             _ask(session, request)
         else:
-            answer({"erased": False} | erasure.preview(), json, partial(_show, most=None if dry_run else _SHOWN))
+            reply = {"erased": False} | erasure.preview().as_reply()
+            answer(reply, json, partial(_show, most=None if dry_run else _SHOWN))
             if not dry_run:
                 line("Nothing was erased. Add --yes to erase it, or run this in a terminal.", stderr=True)
                 sys.exit(1)
@@ -125,16 +126,16 @@ def _ask(session: "Session", request: "Request") -> None:
 
     erasure = Erasure(session, request)
     preview = erasure.preview()
-    _show(preview)
-    if "cited_passages" in preview and agrees("Erase the cited passages too?"):
+    _show(preview.as_reply())
+    if preview.cited_passages and agrees("Erase the cited passages too?"):
         _ask(session, replace(request, with_passages=True))
         return
-    if "deleted_files" in preview and not agrees("Delete those files too? There may be no other copy of them."):
+    if preview.deleted_files and not agrees("Delete those files too? There may be no other copy of them."):
         erasure = Erasure(session, replace(request, keep_files=True), shown=erasure.shown)
-    question = "Erase this? It can't be undone." if preview["counts"] else "Clean the files all the same?"
+    question = "Erase this? It can't be undone." if preview.counts else "Clean the files all the same?"
     if not agrees(question):
         raise Refused("Nothing was erased.")
-    _show_outcome(erasure.run())
+    _show_outcome(erasure.run().as_reply())
 
 
 def _show(reply: Reply, most: int | None = _SHOWN) -> None:

@@ -179,21 +179,21 @@ def import_(
             job: Import | RelayedImport = RelayedImport(settings, link, server, project, trusts=trust, dry_run=dry_run)
         else:
             job = _import(opened.enter_context(owners_session(space, actor, trusts=trust)), project, dry_run)
-        reply = job.run(paths, lambda done, total, so_far: advance(done, total, counted(so_far.sources, "source")))
+        report = job.run(paths, lambda done, total, so_far: advance(done, total, counted(so_far.sources, "source")))
+    reply = report.as_reply()
     if not json:
-        _show_gone_folders(reply)
+        _show_gone_folders(report.gone_folders)
         render.imported(reply, "" if space else job.default)
-    for failure in reply.get("failed", []):
-        line((failure["error"], "red"), stderr=True)
-    finished = {} if dry_run or link else _finish(reply.get("spaces", [job.default]), embed=embed)
+    for failure in report.failed:
+        line((failure.error, "red"), stderr=True)
+    finished = {} if dry_run or link else _finish(list(report.spaces) or [job.default], embed=embed)
     answer(reply | finished, json, lambda _: None)
-    has_failed = any(failure["named"] for failure in reply.get("failed", []))
+    has_failed = any(failure.named for failure in report.failed)
     sys.exit(1 if has_failed else 0)
 
 
-def _show_gone_folders(reply: Reply) -> None:
+def _show_gone_folders(folders: tuple[str, ...]) -> None:
     """Name the projects that an import made of folders which no longer exist, and say how to merge them."""
-    folders = reply.get("gone_folders", [])
     if not folders:
         return
     line(("These folders are gone and their repository is unknown, so each is a project of its own:", "yellow"))

@@ -82,8 +82,8 @@ class Capture:
         context = ChangeContext(self.author, "import")
         _await_turn(settings, event.routed or next(iter(settings.grants)))
         reply = Import(settings, context, "").run([path])
-        if "failed" in reply:
-            raise Refused(reply["failed"][0]["error"])
+        if reply.failed:
+            raise Refused(reply.failed[0].error)
         routing = Routing(settings)
         calls = calls_in(path, routing)
         if calls:

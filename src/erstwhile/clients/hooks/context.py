@@ -14,6 +14,7 @@ class HookContext(NamedTuple):
 
     text: str
     told: list[str]  # the ids of what it tells
+    items: Sequence[ReplyRecord] = ()  # what the text was made from
 
 
 def fenced(lead: str, items: Sequence[ReplyRecord] = ()) -> str:

@@ -19,6 +19,7 @@ from erstwhile.system.settings import Settings, load_settings
 from erstwhile.system.settings.remote import RemoteServer, link_of
 
 if TYPE_CHECKING:
+    from erstwhile.clients.hooks.context import HookContext
     from erstwhile.recall.traces import Call
 
 _AUTHOR = Author("claude-code", "hook", "import")
@@ -115,10 +116,11 @@ def _recall_here(name: str, settings: Settings, event: Event) -> None:
     call = traces.Call(settings.traces, _AUTHOR, f"hook {name}", {"prompt": event.prompt} if name == "prompt" else {})
     with audit.call(settings, _AUTHOR, f"hook {name}", {}), call.running():
         context = _context(name, settings, event)
-        call.reply = context
-    _say(name, context)
+        call.reply = context.text
+        call.shown = context.items
+    _say(name, context.text)
     # A trace holds the prompt, which mustn't stay in another space than its folder's.
-    if context and event.routed in ("", event.space(settings)):
+    if context.text and event.routed in ("", event.space(settings)):
         Task("traces", partial(_leave_trace, settings, call)).wait(_PATIENCE_SECONDS)
 
 
@@ -133,7 +135,7 @@ def _leave_trace(settings: Settings, call: "Call") -> None:
                 traces.keep(space, settings.traces, [pending])
 
 
-def _context(name: str, settings: Settings, event: Event) -> str:
+def _context(name: str, settings: Settings, event: Event) -> "HookContext":
     if name == "session-start":
         from erstwhile.clients.hooks.session_start import opening
 

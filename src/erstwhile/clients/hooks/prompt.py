@@ -77,18 +77,18 @@ class _Candidate:
     judged_by: tuple[RecordHit | PassageHit, ...]
 
 
-def remind(settings: Settings, event: Event) -> str:
+def remind(settings: Settings, event: Event) -> HookContext:
     """Return what to add to a prompt, from the memory on this machine."""
     name = event.space(settings)
     if not _has_enough_words(event.prompt) or name not in storage_of(settings).names():
-        return ""
+        return HookContext("", [])
     space = open_space(settings, name)
     state = State(settings, event.session_id)
     with closing(space.database):
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
         context = reminder(space, EmbedderLoader(settings), event, state.told(), enclosing)
     state.note_told(context.told)
-    return context.text
+    return context
 
 
 def reminder(
@@ -104,7 +104,7 @@ def reminder(
     if not items:
         return HookContext("", [])
     ids = [shown.id for item in items for shown in (item, *item.newer)]
-    return HookContext(fenced(_LEAD, items), ids)
+    return HookContext(fenced(_LEAD, items), ids, items)
 
 
 def reminders(

@@ -49,7 +49,7 @@ class _ReviewNotice(ReplyRecord):
     waiting_for_the_users_review: list[_WaitingProposal]
 
 
-def opening(settings: Settings, event: Event) -> str:
+def opening(settings: Settings, event: Event) -> HookContext:
     """Return what to add at the start of a session, from the memory on this machine."""
     name = event.space(settings)
     state = State(settings, event.session_id)
@@ -59,12 +59,12 @@ def opening(settings: Settings, event: Event) -> str:
     trouble = failed_lately(capture=state.is_capture_failing(), dream=has_dream_failed)
     try:
         exists = name in storage_of(settings).names() or last_of_lost(settings, name) or on_other_engine(settings, name)
-        text = _open_and_brief(settings, name, event, state, trouble) if exists else ""
+        context = _open_and_brief(settings, name, event, state, trouble) if exists else HookContext("", [])
     except ErstwhileError:
-        return fenced("The Erstwhile memory can't be read. `erstwhile doctor` names the cause.")
-    if trouble and not text:
-        return fenced(trouble)
-    return text
+        return HookContext(fenced("The Erstwhile memory can't be read. `erstwhile doctor` names the cause."), [])
+    if trouble and not context.text:
+        return HookContext(fenced(trouble), [])
+    return context
 
 
 def briefing(
@@ -88,16 +88,16 @@ def briefing(
         if len(text.encode("utf-16-le", "replace")) <= 2 * _MAX_UTF16_UNITS:
             break
     citations = [part.citation for part in records_in(brief) if isinstance(part, Item | LastTurn | Message)]
-    return HookContext(text, [citation.partition("@")[0] for citation in citations])
+    return HookContext(text, [citation.partition("@")[0] for citation in citations], [brief, *notices])
 
 
-def _open_and_brief(settings: Settings, name: str, event: Event, state: State, trouble: str) -> str:
+def _open_and_brief(settings: Settings, name: str, event: Event, state: State, trouble: str) -> HookContext:
     space = open_space(settings, name)
     with closing(space.database):
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
         context = briefing(space, event.project, trouble, lambda: state.take_review_turn(name), enclosing)
     state.note_told(context.told)
-    return context.text
+    return context
 
 
 def _waiting_proposals(view: View, reach: Reach) -> list[_WaitingProposal]:

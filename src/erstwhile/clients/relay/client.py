@@ -203,14 +203,23 @@ class RelayedMemory(MemoryAPI):
 
     def _ingest_files(self, request: writes.Ingest, route: str) -> Reply:
         """Ingest a path. It is this machine's, so it is read here, within this home's `ingest_folders`."""
-        from erstwhile.files.importer.agent_paths import requests_for
+        from erstwhile.files.importer.agent_paths import PASSAGES_SHOWN, requests_for
 
         found = requests_for(self._settings, request)
         replies = []
         for file_request in found.requests:
             arguments, _ = scrub_value(file_request.model_dump(exclude_defaults=True))
             replies.append(self._send("ingest", arguments, arguments.get("space") or route))
-        return found.reply(replies)
+        left_out = found.left_out().as_reply()
+        if len(replies) == 1:
+            passages = replies[0].get("passages", [])
+            unlisted = len(passages[PASSAGES_SHOWN:])
+            shown = without_empty(passages=passages[:PASSAGES_SHOWN], more_passages=unlisted or None)
+            return replies[0] | shown | left_out
+        for reply, title in zip(replies, found.titles(), strict=True):
+            reply.pop("passages", None)
+            reply["title"] = title
+        return {"sources": replies} | left_out
 
 
 def _without_secrets(tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:

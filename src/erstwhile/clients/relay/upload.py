@@ -10,14 +10,14 @@ from erstwhile.clients.relay.client import Server
 from erstwhile.clients.relay.messages import PARCELS, Delivery
 from erstwhile.clients.relay.outbox import Outbox
 from erstwhile.files.importer.find import Finder, Found
-from erstwhile.files.importer.report import Report
+from erstwhile.files.importer.report import ImportReply, Report
 from erstwhile.files.importer.save import with_distinct_origin
 from erstwhile.files.readers.file import printable
 from erstwhile.model.errors import Refused, Unavailable
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import ForeignMemory, Part, SourceText
 from erstwhile.model.records import new_id
-from erstwhile.model.replies import Reply, compact, counted, without_empty
+from erstwhile.model.replies import Reply, compact, counted
 from erstwhile.model.secrets import scrub
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
@@ -113,7 +113,7 @@ class RelayedImport:
         self._bytes = 0
         self._rehearsed: set[tuple[str, str]] = set()
 
-    def run(self, paths: Sequence[Path], progress: Callable[[int, int, Report], None]) -> Reply:
+    def run(self, paths: Sequence[Path], progress: Callable[[int, int, Report], None]) -> ImportReply:
         """Send what the paths hold, after what waits in the outbox, and return the report."""
         named = self._finder.named(paths)
         report = self._report
@@ -135,8 +135,7 @@ class RelayedImport:
                 kept = f" It had kept {counted(report.sources, 'source')}, as batch {envelope.batch}."
             again = "Run the same import again: it adds only what is missing."
             raise Unavailable(f"{error}{kept} {again}") from None
-        batch = envelope.batch if report.spaces and not envelope.dry_run else ""
-        return report.reply() | without_empty(batch=batch, dry_run=envelope.dry_run)
+        return report.reply(batch=envelope.batch, dry_run=envelope.dry_run)
 
     def _load_file(self, file: Path, *, named: bool) -> None:
         try:

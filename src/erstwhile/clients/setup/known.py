@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Generic, TypeVar
 
-from erstwhile.clients.setup.config_files import Document, Route
+from erstwhile.clients.setup.config_files import Document
+from erstwhile.clients.setup.json_edits import Route
 from erstwhile.clients.setup.launch import CARRIED, FOLDER, Launch, is_our_hook
 from erstwhile.model.errors import ErstwhileError
 

@@ -12,18 +12,20 @@ from erstwhile.files.readers.ignore import IgnoreRules, is_listed
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import SourceText
-from erstwhile.model.replies import Reply, headline, without_empty
+from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Ingest, Message
 from erstwhile.model.secrets import scrub
 from erstwhile.model.time.dates import iso
 from erstwhile.recall.projects.routes import IGNORE
 from erstwhile.system.settings import Settings
 from erstwhile.writing.ingest import FILE_SOURCE
+from erstwhile.writing.replies import IngestPathReply
 
 MAX_SOURCES = 50
 MAX_CHARACTERS = 10_000_000
+PASSAGES_SHOWN = 50  # of a single file; `fetch` gives the others
 
-_SHOWN = 50
+_FAILURES_SHOWN = 10
 _ASK = "Name less, or ask the owner to run `erstwhile import`."
 
 
@@ -36,22 +38,13 @@ class Requests:
     failed: list[str] = field(default_factory=list)
     characters: int = 0
 
-    def reply(self, replies: list[Reply]) -> Reply:
-        """Join the requests' replies into one. They are JSON, since they may come from a server.
+    def left_out(self) -> IngestPathReply:
+        """Return the part of the reply that says what was skipped and what failed."""
+        return IngestPathReply(left_out=dict(self.skipped), failed=tuple(self.failed[:_FAILURES_SHOWN]))
 
-        One source is answered as any `ingest` is. `fetch` gives the passages that aren't listed.
-        """
-        rest = without_empty(left_out=dict(self.skipped), failed=self.failed[:10])
-        if len(replies) == 1:
-            passages = replies[0].get("passages", [])
-            shown = without_empty(passages=passages[:_SHOWN], more_passages=len(passages[_SHOWN:]) or None)
-            return replies[0] | shown | rest
-        sources = []
-        for reply, request in zip(replies, self.requests, strict=True):
-            source = {name: value for name, value in reply.items() if name != "passages"}
-            source["title"] = headline(scrub(request.title).text)
-            sources.append(source)
-        return {"sources": sources} | rest
+    def titles(self) -> list[str]:
+        """Return each source's title as the reply shows it."""
+        return [headline(scrub(request.title).text) for request in self.requests]
 
 
 def requests_for(settings: Settings, asked: Ingest) -> Requests:

@@ -9,14 +9,13 @@ from pathlib import Path
 
 from erstwhile.files.importer.bookmarks import Bookmark, Bookmarks
 from erstwhile.files.importer.find import IGNORED, Finder, Found
-from erstwhile.files.importer.report import Report
+from erstwhile.files.importer.report import ImportReply, Report
 from erstwhile.files.importer.save import Cutter, ImportWriter
 from erstwhile.files.readers.file import printable
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import Entry, ForeignMemory, Keep, LeftOut, Say, SourceText
 from erstwhile.model.records import Passage, new_id
-from erstwhile.model.replies import Reply, without_empty
 from erstwhile.model.traces import stage
 from erstwhile.recall import traces
 from erstwhile.recall.space import Space
@@ -105,7 +104,7 @@ class Import:
         context = replace(context, author=replace(context.author, authority="import"), batch=new_id())
         self._writer = ImportWriter(context, self._report, cutter, dry_run)
 
-    def run(self, paths: Sequence[Path], progress: Progress = lambda *_: None) -> Reply:
+    def run(self, paths: Sequence[Path], progress: Progress = lambda *_: None) -> ImportReply:
         """Import the files at these paths, and return the report."""
         named = self._finder.named(paths)
         author = self._writer.context.author
@@ -115,13 +114,13 @@ class Import:
         with self._targets:
             with call.running():
                 reply = self._import(named, progress)
-            call.reply = {name: value for name, value in reply.items() if name == "batch" or isinstance(value, int)}
+            call.reply = reply.figures().as_reply()
             for name, pending in call.pending().items():
                 if name in self._report.spaces:
                     traces.keep(self._targets.space(name), self._tracing, [pending])
         return reply
 
-    def _import(self, named: Collection[Path], progress: Progress) -> Reply:
+    def _import(self, named: Collection[Path], progress: Progress) -> ImportReply:
         files = self._finder.files(named)
         key = digest(self._options_digest, *map(printable, named))
         report = self._report
@@ -137,8 +136,7 @@ class Import:
             if report.spaces:
                 self._put_bookmark(key, set())
             taking.count(sources=report.sources, passages=report.passages)
-        batch = self._writer.context.batch if report.spaces and not self._dry_run else ""
-        return report.reply() | without_empty(batch=batch, dry_run=self._dry_run)
+        return report.reply(batch=self._writer.context.batch, dry_run=self._dry_run)
 
     def _resume(self, key: str) -> int:
         """Go on in the batch of the same import, if that was interrupted, so that one undo takes back both.

@@ -36,10 +36,6 @@ def current_folder() -> str:
         return os.environ.get("PWD", "")
 
 
-def current_project(settings: Settings) -> str:
-    return working_project(settings, current_folder())
-
-
 def working_project(settings: Settings, folder: str) -> str:
     """Return the project of someone who works in the folder now. One that is gone and was never seen has none."""
     project = project_of(settings, folder)

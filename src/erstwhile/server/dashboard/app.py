@@ -26,17 +26,9 @@ from erstwhile.app.memory import LocalMemory
 from erstwhile.app.runtime import Runtime
 from erstwhile.model.errors import ErstwhileError, NotFound, Refused, Unavailable
 from erstwhile.model.records import Author, Grant
+from erstwhile.server.dashboard.middleware import Bounded, Guard, loopback_origins
 from erstwhile.server.dashboard.request import Done, Route, Shown, Visit, every_route
-from erstwhile.server.dashboard.security import (
-    Bounded,
-    Gate,
-    Guard,
-    TokenGate,
-    Unadmitted,
-    Visitor,
-    loopback_origins,
-    same,
-)
+from erstwhile.server.dashboard.security import Gate, TokenGate, Unadmitted, Visitor, same
 from erstwhile.server.dashboard.sliders import sliders
 from erstwhile.server.dashboard.templating import html
 from erstwhile.system import dashboard_address

@@ -8,7 +8,6 @@ from typing import Any
 from erstwhile.model.replies import Reply, compact, headline
 from erstwhile.model.traces import Trace
 from erstwhile.recall.hits import when
-from erstwhile.recall.traces import parts_of
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.trace_bars import duration
 
@@ -148,7 +147,10 @@ def given(view: View, trace: Trace) -> Given:
 
 
 def _parts(trace: Trace) -> list[Reply]:
-    return [] if "size" in trace.omitted else parts_of(trace.reply)
+    if "size" in trace.omitted:
+        return []
+    # A tool's reply is one line of JSON, and a hook's has several among other lines.
+    return [json.loads(line) for line in trace.reply.split("\n") if line.startswith("{")]
 
 
 def _take(view: View, part: Reply, shown: Given) -> None:

@@ -31,7 +31,8 @@ from erstwhile.model.errors import Refused, Unavailable
 from erstwhile.model.records import PROJECT_HEADER, Grant
 from erstwhile.model.secrets import scrub
 from erstwhile.server.dashboard.app import Dashboard, listen, run, server_for
-from erstwhile.server.dashboard.security import Bounded, Guard, TokenGate
+from erstwhile.server.dashboard.middleware import Bounded, Guard
+from erstwhile.server.dashboard.security import TokenGate
 from erstwhile.server.http import relay as http_relay
 from erstwhile.server.http.bearer import Bearer, Unchecked
 from erstwhile.server.http.middleware import ByAddress, Rates, Site, Turns, site_of

@@ -74,7 +74,7 @@ def _keep_parcel(session: Session, context: ChangeContext, parcel: Parcel, *, dr
         project = scrub(parcel.project).text.strip() or PERSONAL
         writer = ImportWriter(context, report, session.embeddings.cutter, dry_run)
         writer.write_source(space, source_text, project, redacted=parcel.redacted)
-    return report.reply()
+    return report.reply().as_reply()
 
 
 def _require_own_batch(view: View, batch: str, actor: str) -> None:

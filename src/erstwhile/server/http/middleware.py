@@ -15,7 +15,7 @@ import anyio
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from erstwhile.server.dashboard.security import loopback_origins
+from erstwhile.server.dashboard.middleware import loopback_origins
 from erstwhile.system.settings.sections import HttpSettings
 
 _CALLERS = 50_000

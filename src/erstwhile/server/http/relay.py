@@ -149,8 +149,8 @@ def _opening(sessions: RemoteSessions, grant: Grant, asked: Opening) -> Reply:
     session = _hook_session(sessions, grant, asked.project, asked.remote)
     with audit.call(session.settings, session.author, "hook session-start", {"space": asked.space}):
         space = session.space(asked.space)
-        context, told = briefing(space, session.project, asked.trouble, enclosing=asked.enclosing)
-    return {"context": context, "told": told}
+        context = briefing(space, session.project, asked.trouble, enclosing=asked.enclosing)
+    return {"context": context.text, "told": context.told}
 
 
 def _prompt(sessions: RemoteSessions, grant: Grant, asked: Prompt) -> Reply:
@@ -159,8 +159,8 @@ def _prompt(sessions: RemoteSessions, grant: Grant, asked: Prompt) -> Reply:
     event = Event(asked.session, prompt=scrub(asked.prompt).text, project=session.project)
     with audit.call(session.settings, session.author, "hook prompt", {"space": asked.space}):
         space = session.space(asked.space)
-        context, told = reminder(space, session.embeddings.model, event, set(asked.told), asked.enclosing)
-    return {"context": context, "told": told}
+        context = reminder(space, session.embeddings.model, event, set(asked.told), asked.enclosing)
+    return {"context": context.text, "told": context.told}
 
 
 def _hook_session(sessions: RemoteSessions, grant: Grant, project: str, remote: str = "") -> Session:

@@ -10,7 +10,8 @@ from erstwhile.app.accounts.users import Accounts, User, modes_of
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Mode
 from erstwhile.model.secrets import scrub
-from erstwhile.server.dashboard.security import POLICY, own_address, same
+from erstwhile.server.dashboard.middleware import POLICY
+from erstwhile.server.dashboard.security import own_address, same
 from erstwhile.server.dashboard.templating import html
 from erstwhile.server.http.middleware import Site
 from erstwhile.server.http.sign_in import Person, SignIn

@@ -108,13 +108,15 @@ def _shown(visit: Visit) -> Record:
 
 def _revise(visit: Visit, record: Record, revision: Reply, message: str) -> Done:
     try:
-        reply = visit.memory.revise([{"id": record.citation} | revision], reason=visit.text("reason"))
+        reply = visit.memory.write(
+            "revise", revisions=[{"id": record.citation} | revision], reason=visit.text("reason")
+        )
     except Refused as refusal:  # a form has no list of revisions
         raise Refused(str(refusal).replace("revisions[0]: ", "").replace("`valid_until`: ", "")) from None
     return Done(
-        f"{message} {reply['revisions'][0].get('note', '')}".strip(),
+        f"{message} {reply.revisions[0].note}".strip(),
         go=visit.link(record.id),
-        undo=visit.url("/undo", change=reply["change"]) if "change" in reply else "",
+        undo=visit.url("/undo", change=reply.change) if reply.change else "",
     )
 
 

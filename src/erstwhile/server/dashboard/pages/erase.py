@@ -19,9 +19,10 @@ def preview(visit: Visit) -> Shown:
     """Show all that erasing a record would remove."""
     erasure = _erasure(visit)
     found = erasure.preview()
-    if not (found["counts"] or "unfinished" in found):
+    if not (found.counts or found.unfinished):
         raise NotFound("That was erased already, and can't be brought back.")
-    values = {"id": id_in(visit), "preview": found, "shown": " ".join(sorted(erasure.shown or ())), "word": _WORD}
+    shown = " ".join(sorted(erasure.shown or ()))
+    values = {"id": id_in(visit), "preview": found.as_reply(), "shown": shown, "word": _WORD}
     return Shown("erase.html", "Erase", values)
 
 
@@ -38,7 +39,7 @@ def erase(visit: Visit) -> Done:
         # Its own words name the server's files, whose names may be what is being erased, so they aren't logged.
         command = f"erstwhile erase {id_in(visit)} --space {visit.space}"
         raise Refused(f"The erasure is not finished. Ask whoever runs this server to run `{command}`.") from None
-    return Done(_IN_PART if "beyond_reach" in done else _WHOLLY, go=visit.url("/search"))
+    return Done(_IN_PART if done.taken.beyond_reach else _WHOLLY, go=visit.url("/search"))
 
 
 def _erasure(visit: Visit, shown: set[str] | None = None) -> Erasure:

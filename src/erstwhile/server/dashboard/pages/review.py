@@ -16,6 +16,7 @@ from erstwhile.model.replies import Reply, compact
 from erstwhile.model.requests import reads
 from erstwhile.model.requests.validation import validate_request
 from erstwhile.server.dashboard.request import Done, Shown, Visit, action, page
+from erstwhile.writing.replies import WriteReply
 
 # Few, since each proposal or approval is planned afresh to show what it would do now.
 _SHOWN = 10
@@ -91,20 +92,21 @@ def take_back(visit: Visit) -> Done:
 
 @action("/review/retract")
 def retract(visit: Visit) -> Done:
-    reply = visit.memory.revise([{"id": visit.text("id"), "action": "retract"}], **visit.arguments("reason"))
+    revision = {"id": visit.text("id"), "action": "retract"}
+    reply = visit.memory.write("revise", revisions=[revision], **visit.arguments("reason"))
     return _undoable(visit, "Retracted.", reply)
 
 
 @action("/review/verdict")
 def give_verdict(visit: Visit) -> Done:
-    reply = visit.memory.resolve([visit.arguments("id", "verdict", "text", "reason", "until")])
+    reply = visit.memory.write("resolve", verdicts=[visit.arguments("id", "verdict", "text", "reason", "until")])
     return _undoable(visit, f"Your verdict is kept: {_label(visit.text('verdict')).lower()}.", reply)
 
 
-def _undoable(visit: Visit, message: str, reply: Reply) -> Done:
-    if "change" not in reply:
+def _undoable(visit: Visit, message: str, reply: WriteReply) -> Done:
+    if not reply.change:
         return Done("That was so already.")
-    return Done(message, undo=visit.url("/undo", change=reply["change"]))
+    return Done(message, undo=visit.url("/undo", change=reply.change))
 
 
 def _decide(visit: Visit, decision: Action) -> Decision:
