@@ -106,7 +106,7 @@ def test_clients_are_registered_only_once_they_would_find_the_database(user, hom
 
     write(home / "config.toml", f'database_url = "{os.environ["ERSTWHILE_DATABASE_URL"]}"').chmod(0o600)
     assert "The memory is in PostgreSQL" in run("setup", "--yes").stdout
-    assert not (home / "spaces").exists()
+    assert not list(home.rglob("*.db"))
 
 
 def test_nothing_is_written_in_a_dry_run_or_without_a_yes(tmp_path):

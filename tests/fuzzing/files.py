@@ -81,7 +81,7 @@ def _items(path):
         for found in readers.read(path):
             for item in found.entries if isinstance(found, ForeignMemory) else [found]:
                 if isinstance(item, SourceText | Keep):
-                    _check_storable(getattr(item, "material", item))
+                    _check_storable(getattr(item, "source_text", item))
                 elif getattr(item, "at", None) is not None:
                     iso(item.at)
                 yield item

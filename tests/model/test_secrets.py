@@ -310,3 +310,9 @@ def test_scrubbing_twice_finds_nothing_more(parts: list[str]) -> None:
 @pytest.mark.parametrize("unit", ["password=", "-----BEGIN", "a", "4", "eyJ", "eyJ-", "://a:", "?key=", "zoo ", "sk-"])
 def test_long_repeats_finish(unit: str) -> None:
     assert scrub(scrub(unit * (100_000 // len(unit))).text).found == ()
+
+
+@pytest.mark.parametrize("id", ["c7z0kd6ps9pw", "j96pw9g9qknk", "e4aazs126pw2", "a1pwd3k7m2x9", "r4key7h2m9x1"])
+def test_an_id_that_spells_a_telling_word_by_chance_marks_nothing(id):
+    for text in (f"duplicate_claims:{id}:b0pr4pvep2cy:3da1f8", f"{id}: b0pr4pvep2cy", f"{id} is b0pr4pvep2cy"):
+        assert scrub(text).found == ()

@@ -201,7 +201,7 @@ def _show_gone_folders(folders: tuple[str, ...]) -> None:
         line(f"  {folder}")
     if len(folders) > _FOLDERS_SHOWN:
         line(f"  and {len(folders) - _FOLDERS_SHOWN:,} more, which `erstwhile status` lists")
-    line("To merge one into its repository: erstwhile revise FOLDER rename_project --project PROJECT")
+    line("To merge one into a project that `status` lists: erstwhile revise FOLDER rename_project --project PROJECT")
 
 
 def _import(session: "Session", project: str, dry_run: bool) -> "Import":

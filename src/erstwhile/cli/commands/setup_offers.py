@@ -74,7 +74,8 @@ def _transcripts(settings: Settings) -> list[Path]:
 def _import_transcripts(settings: Settings, *, yes: bool) -> bool:
     """Offer to import the transcripts, and tell whether that was done."""
     found = _transcripts(settings)
-    if not found or not (yes or agrees(f"Import the transcripts in {' and '.join(map(str, found))}?", usually=True)):
+    folders = " and ".join(map(str, found))
+    if not found or not (yes or agrees(f"Import every project's transcripts in {folders}?", usually=True)):
         return False
     # The command has reported what it could not read.
     with suppress(SystemExit):

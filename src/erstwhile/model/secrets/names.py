@@ -13,6 +13,8 @@ NEEDLES = (
 )
 
 _WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
+# A generated id, such as k17h71ecb1pw, may spell a short telling word by chance.
+_GENERATED = r"\b(?=[a-z\d]{10})(?![a-z\d]*(?:pass|secret|token|apikey))(?:[a-z]+\d++){2}[a-z\d]*"
 
 # Before the telling word, these make it another sort of key, token or pass.
 _OTHER_SORT = (
@@ -84,7 +86,8 @@ _MARKING_WORDS = (
 @lru_cache(maxsize=4096)
 def mark_of(name: str) -> Mark | None:
     """Return what a name such as `DB_PASSWORD_PROD`, `apiKey` or `API key` says of its value, if anything."""
-    words = " ".join(pattern_of(_WORD).findall(name)).lower()
+    without_ids = pattern_of(_GENERATED).sub("", name)
+    words = " ".join(pattern_of(_WORD).findall(without_ids)).lower()
     for pattern, mark in _MARKING_WORDS:
         match = pattern_of(rf"(?:{pattern})\b").search(words)
         if match is None:
