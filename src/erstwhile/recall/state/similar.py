@@ -30,7 +30,7 @@ from erstwhile.store.similar import SimilarPair
 _SHOWN = 3
 _CONSIDERED = 64
 _PARAPHRASE = 0.85
-_PRELOADED = 8
+_PRELOADED = 5
 _TIED = 0.03
 _CLOSE_ENOUGH = 0.75
 _AT_ODDS = (*CONFLICTS, "later")
@@ -100,7 +100,10 @@ def _changes(view: View, record: Record) -> Iterator[Record]:
     """Yield the later claims that are at odds with this one, or follow it and tell of a change."""
     paraphrases = _paraphrase_ids(view, record)
     yield from (later for later in _at_odds(view, record) if later.id not in paraphrases)
-    yield from (later for later in _followers(view, record) if is_news(later.text) and later.id not in paraphrases)
+    later_pairs = _pairs_in_order(view, merges.root(view, record.id).id, gt).values()
+    # Finding the followers reads each one's own pairs, so that is done only where one of them may be news.
+    if any(pair.was_merged or is_news(pair.text) for pair in later_pairs):
+        yield from (later for later in _followers(view, record) if is_news(later.text) and later.id not in paraphrases)
 
 
 def _paraphrases(view: View, record: Record) -> Iterator[Record]:
@@ -199,12 +202,13 @@ def preload_newer(view: View, records: list[Record]) -> None:
     """Read together most of what `newer` will need for all of these."""
     ids = [record.id for record in records if record.kind == "claim" and record.status == "active"]
     _preload_pairs(view, ids)
-    pairs = _pairs_read(view)
-    # The similar claims, and then the closest of theirs, which may update a paraphrase.
-    first = [pair.record for id in ids for pair in pairs[id][:_PRELOADED]]
-    _preload_pairs(view, first)
-    second = [pair.record for id in dict.fromkeys(first) for pair in pairs[id][:_PRELOADED]]
-    preload_state(view, [*first, *second])
+    # Only the later claims can outdate one, and its paraphrases, whose updates are its own too.
+    needed = []
+    for id in ids:
+        needed += islice(_pairs_in_order(view, id, gt), _PRELOADED)
+        needed += _paraphrase_ids(view, view.record(id))[:_SHOWN]
+    _preload_pairs(view, needed)
+    preload_state(view, needed)
 
 
 def _similar_claims(view: View, record: Record, in_order: Order) -> Iterator[Record]:
