@@ -203,7 +203,7 @@ def preload_newer(view: View, records: list[Record]) -> None:
     ids = [record.id for record in records if record.kind == "claim" and record.status == "active"]
     _preload_pairs(view, ids)
     # Only the later claims can outdate one, and its paraphrases, whose updates are its own too.
-    needed = []
+    needed: list[str] = []
     for id in ids:
         needed += islice(_pairs_in_order(view, id, gt), _PRELOADED)
         needed += _paraphrase_ids(view, view.record(id))[:_SHOWN]
