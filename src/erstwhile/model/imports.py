@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from erstwhile.model.records import Outcome, StepKind
+
 # Every prompt of `dream` begins with this line.
 DREAM_MARKER = "[erstwhile dream: an unattended run, never to be imported]"
 
@@ -24,6 +26,9 @@ class Part:
     origin: str = ""  # set where the part is unique across all files, such as a message's UUID
     cuts: tuple[int, ...] | None = None  # where its passages meet, if that is settled; else paragraphs decide
     folders: tuple[str, ...] = ()  # where its turn worked, from the prompt to the answer
+    step: StepKind = ""
+    outcome: Outcome = ""
+    turn: str = ""  # of a step: the origin of the prompt that began its turn
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,9 @@ Status = Literal["active", "retracted", "merged", "archived", "undone"]
 LinkKind = Literal["about", "premise", "replaces", "contradicts", "variant", "merged"]
 # Only "says" states a period. "ends" closes one; "confirms" and "doubts" weigh on strength alone.
 Stance = Literal["says", "ends", "confirms", "doubts"]
+# What a passage of a coding session is, unless it is a prompt or a closing answer.
+StepKind = Literal["", "command", "files", "commit", "plan", "todo", "report", "finding", "rejection"]
+Outcome = Literal["", "ok", "failed"]  # of a command
 Authority = Literal["owner", "agent", "import"]
 Mode = Literal["direct", "inbox", "journal", "read-only"]
 State = Literal["pending", "accepted", "rejected"]
@@ -110,6 +113,9 @@ class Passage(Row):
     at: int | None = None
     piece: int = 0  # counts the passages of one message or section
     origin: str = ""  # what a later import or `ingest` knows its message by
+    step: StepKind = ""
+    outcome: Outcome = ""
+    turn: str = ""  # of a step: the origin of the prompt that began its turn
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

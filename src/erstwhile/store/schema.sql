@@ -77,7 +77,10 @@ CREATE TABLE passages (
     speaker TEXT NOT NULL,
     at BIGINT,
     origin TEXT NOT NULL,
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    step TEXT NOT NULL DEFAULT '',
+    outcome TEXT NOT NULL DEFAULT '',
+    turn TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX passages_id ON passages (id);
 CREATE INDEX passages_since ON passages (since);

@@ -23,6 +23,9 @@ def passages_of(record: Record, parts: Iterable[Part], ordinal: int) -> Iterator
                 speaker=part.speaker,
                 at=part.at,
                 origin=part.origin,
+                step=part.step,
+                outcome=part.outcome,
+                turn=part.turn,
             )
             ordinal += 1
 

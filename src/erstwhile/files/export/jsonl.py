@@ -51,7 +51,7 @@ _CHECKED: dict[Any, Any] = {
 }
 
 FORMAT = "erstwhile-export"
-VERSION = 2001  # a draft of version 2, numbered as in `store/formats.py`
+VERSION = 2002  # a draft of version 2, numbered as in `store/formats.py`
 _READABLE_VERSIONS = (1, VERSION)
 _LONGEST_LINE = 1_000_000_000  # a proposal holds its request and its diff, so it can be many times a call
 _HEADER = {"format": FORMAT, "version": VERSION}

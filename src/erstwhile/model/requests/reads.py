@@ -43,6 +43,8 @@ class Search(Read):
 
     space: Name = optional(more="Only this space")
     query: Sentence = optional("A question or keywords; omit to list the newest")
+    wordings: list[Sentence] = several("Further wordings of the question")
+    paths: list[Name] = several("Only the work that touched or names these files or folders")
     limit: Limit = 10
     offset: Offset = described(more=_OFFSET, default=0)
     max_chars: Budget = 12_000
@@ -71,7 +73,9 @@ class Fetch(Read):
     """The arguments of `fetch`."""
 
     space: Name = optional(more="Only this space. Default: all that were granted")
-    id: Name = described("Id, citation (id@rev), URL or name")
+    id: Name = optional("Id, citation (id@rev), URL or name")
+    ids: list[Name] = several("Several at once")
+    around: int = described("Turns to give before and after a passage", default=1, ge=0, le=10)
     known_at: KnownAt = optional(more=_KNOWN_AT)
     world: World = optional(more="The world in which to look a name up. Default: real")
     offset: Offset = described("Where to go on in a long text", default=0)
@@ -83,6 +87,7 @@ class Brief(Read):
 
     query: Sentence = optional("A topic or entity; omit for the project")
     project: Name = optional(more="Default: the current project")
+    markdown: bool = described("Only the rules, as Markdown for an AGENTS.md", default=False)
     max_chars: Budget = 6_000
     known_at: KnownAt = optional(more=_KNOWN_AT)
     worlds: list[World] = several(more=_WORLDS)
