@@ -85,6 +85,17 @@ class MatchedPassage(ReplyRecord):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class ShortPassage(ReplyRecord):
+    """A passage as it is shown under another of the same session."""
+
+    id: str
+    step: str = ""
+    outcome: str = ""
+    by: str = ""
+    text: str = field(metadata=ALWAYS_SHOWN)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class RecordHit(ReplyRecord):
     """A claim, an entity, a note or a source, with its status and who said it when."""
 
@@ -176,12 +187,18 @@ class PassageHit(ReplyRecord):
     by: str = field(metadata=ALWAYS_SHOWN)
     source: str
     locator: str
+    step: str = ""  # what it is in a coding session, unless it is a prompt or a closing answer
+    outcome: str = ""
     project: str = ""
     world: str = ""
     claims: tuple[ShortHit, ...] = ()  # those taken from it that are outdated
     newer: tuple[ShortHit, ...] = ()
     labels: tuple[str, ...] = ()
     # Search adds the rest.
+    runs: int | None = None  # how often a command was run, if more than once
+    then: tuple[ShortPassage, ...] = ()  # what came of it: after an error, the steps that fixed it and the answer
+    files: tuple[str, ...] = ()  # those that its turn changed
+    later: tuple[ShortPassage, ...] = ()  # where its session came back to the matter
     score: float | None = None
     why: dict[str, float] | None = None
     space: str = ""
@@ -209,6 +226,8 @@ class PassageHit(ReplyRecord):
             by=passage.speaker or record.publisher or judge_of(view, record.author),
             source=record.id,
             locator=locator(passage),
+            step=passage.step,
+            outcome=passage.outcome,
             project=shown_project(record),
             world=shown_world(record),
             claims=tuple(ShortHit.of(view, claim) for claim in shown_claims[:MAX_FOLDED]),
