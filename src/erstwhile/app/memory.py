@@ -12,6 +12,7 @@ from erstwhile.app.tools import TOOLS, Tool
 from erstwhile.model.errors import ErstwhileError, Refused
 from erstwhile.model.records import Author
 from erstwhile.model.replies import Reply, ReplyRecord, headline
+from erstwhile.model.requests.reads import ReadHits
 from erstwhile.model.requests.validation import validate_request
 from erstwhile.model.traces import recording, stage
 from erstwhile.recall.traces import Call
@@ -52,8 +53,7 @@ class LocalMemory(MemoryAPI):
             session = self.session.for_call(TOOLS.get(tool), arguments)
             with _traced(session, logged_name, arguments) as call:
                 _require_offered(tool, offered)
-                result = _answer(session, TOOLS[tool], arguments)
-                reply = result.as_reply()
+                result, reply = _answer(session, TOOLS[tool], arguments)
                 if session.route and TOOLS[tool].names_route:
                     reply = {"space": session.route} | reply
                 call.shown = [result]
@@ -91,12 +91,14 @@ def _require_offered(name: str, offered: Collection[str]) -> None:
     raise Refused(f'There is no tool "{headline(name)}"{where}. The tools are {", ".join(offered)}.')
 
 
-def _answer(session: Session, tool: Tool, arguments: Mapping[str, Any]) -> ReplyRecord:
-    """Validate the arguments, and hand the request to the tool's handler."""
+def _answer(session: Session, tool: Tool, arguments: Mapping[str, Any]) -> tuple[ReplyRecord, Reply]:
+    """Validate the arguments, and return the handler's result with its JSON, in the detail that was asked for."""
     handler = tool.load_handler()
     with stage("check") if tool.traces_check else nullcontext():
         request = validate_request(tool.arguments, arguments)
-    return handler(session, request)
+    result = handler(session, request)
+    detail = request.detail if isinstance(request, ReadHits) else "full"
+    return result, result.as_reply(detail)
 
 
 @contextmanager

@@ -40,6 +40,7 @@ Command = Callable[..., None]
 
 _METAVARS = {"integer": "N", "number": "N", "object": "JSON"}
 _DATES = {"valid_at", "known_at", "valid_from", "valid_until", "after", "before", "nearest", "at"}
+_NO_FLAG = {"detail"}  # a command always gets the full reply
 _SINGULARS = {
     "checks": "check",
     "kinds": "kind",
@@ -58,7 +59,7 @@ def flags_of(*models: type[BaseModel]) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         *own, _ = inspect.signature(command).parameters.values()
-        taken = {parameter.name for parameter in own}
+        taken = {parameter.name for parameter in own} | _NO_FLAG
         arguments = [argument for model in models for argument in arguments_of(model)]
         fields = {argument.name: argument for argument in arguments if argument.name not in taken}
 

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from erstwhile.model import limits
+from erstwhile.model.replies import Detail
 from erstwhile.model.requests.types import (
     AnyCase,
     Budget,
@@ -38,7 +39,15 @@ class Read(Arguments):
     space: Name = optional(more="The space to read. Default: the first that was granted")
 
 
-class Search(Read):
+class ReadHits(Read):
+    """What every request whose reply holds hits takes. The MCP server asks for `concise` unless told otherwise."""
+
+    detail: Annotated[Detail, AnyCase] = described(
+        more="How much each hit says. Over MCP the default is concise", default="full"
+    )
+
+
+class Search(ReadHits):
     """The arguments of `search`."""
 
     space: Name = optional(more="Only this space")
@@ -69,7 +78,7 @@ class Search(Read):
     explain: bool = described(more="Give the parts of each score", default=False)
 
 
-class Fetch(Read):
+class Fetch(ReadHits):
     """The arguments of `fetch`."""
 
     space: Name = optional(more="Only this space. Default: all that were granted")
@@ -82,7 +91,7 @@ class Fetch(Read):
     max_chars: Budget = 60_000
 
 
-class Brief(Read):
+class Brief(ReadHits):
     """The arguments of `brief`."""
 
     query: Sentence = optional("A topic or entity; omit for the project")
@@ -93,7 +102,7 @@ class Brief(Read):
     worlds: list[World] = several(more=_WORLDS)
 
 
-class Explore(Read):
+class Explore(ReadHits):
     """The arguments of `explore`."""
 
     id: Name = optional("Where to start: a name or id")
@@ -123,7 +132,7 @@ class Changes(Read):
     unreviewed: bool = described(more="Only agents' changes that nobody has checked", default=False)
 
 
-class Timeline(Changes):
+class Timeline(Changes, ReadHits):
     """The arguments of `timeline`."""
 
     view: Annotated[Literal["events", "changes"], AnyCase] = described(
@@ -142,7 +151,7 @@ class Timeline(Changes):
     projects: list[Name] = several(more=_PROJECTS)
 
 
-class Reflect(Read):
+class Reflect(ReadHits):
     """The arguments of `reflect`."""
 
     checks: list[Slug] = several("Default all", more="Only these checks")

@@ -16,6 +16,7 @@ from erstwhile.app.api import MemoryAPI
 from erstwhile.app.tools import MCP_TOOLS
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.replies import Reply, compact, headline
+from erstwhile.model.requests.reads import ReadHits
 from erstwhile.server.mcp import prompts, resources
 from erstwhile.server.mcp.tools import INSTRUCTIONS, describe
 from erstwhile.system.logs import without_message
@@ -45,7 +46,8 @@ def build_server(
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
         def run() -> Reply:
-            return memory_for(context).call(call.name, call.arguments or {}, offered=tools_for(context))
+            arguments = _concise_by_default(call.name, call.arguments or {})
+            return memory_for(context).call(call.name, arguments, offered=tools_for(context))
 
         async with turn():
             if before_call:
@@ -93,6 +95,14 @@ def client_name(context: Context) -> str:
     """Return the name that the client gave in its handshake, or ""."""
     client = context.session.client_params
     return headline(client.client_info.name, 100) if client else ""
+
+
+def _concise_by_default(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Ask for concise hits, unless the caller chose a `detail` or the tool takes none."""
+    tool = MCP_TOOLS.get(name)
+    if tool and issubclass(tool.arguments, ReadHits) and not arguments.get("detail"):
+        return arguments | {"detail": "concise"}
+    return arguments
 
 
 def _answer(call: Callable[[], Reply], asked: str) -> types.CallToolResult:
