@@ -16,6 +16,7 @@ from erstwhile.store.queries.brief import BriefQueries
 from erstwhile.store.queries.changes import ChangeQueries
 from erstwhile.store.queries.checks import Candidates, HousekeepingQueries
 from erstwhile.store.queries.records import RecordQueries
+from erstwhile.store.queries.sessions import SessionQueries
 from erstwhile.store.queries.ties import TieQueries
 from erstwhile.store.traces import Traces
 from erstwhile.store.usage import UsageTables
@@ -39,6 +40,7 @@ class Tables:
         self.changes = ChangeQueries(connection)
         self.housekeeping = HousekeepingQueries(connection)
         self.records = RecordQueries(connection)
+        self.sessions = SessionQueries(connection)
         self.ties = TieQueries(connection)
         self.eraser = LedgerEraser(connection)
         self.index_eraser = IndexEraser(connection)

@@ -1,0 +1,46 @@
+"""The steps of coding sessions and the imported commits, read for many sources at once."""
+
+from erstwhile.model.records import Passage
+from erstwhile.store.engine import Connection
+from erstwhile.store.ledger import VERSIONED, VISIBLE, Selection
+
+_PASSAGES = VERSIONED[Passage]
+
+
+class SessionQueries:
+    """The queries behind a session's digest and the work of a period."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def landmarks(self, position: int, sources: list[str]) -> list[Passage]:
+        """Return, in order, the sources' `files` and `commit` steps, and each speaker's last passage of each step."""
+        sql = f"""
+            SELECT {_PASSAGES.columns} FROM passages WHERE key IN (
+                SELECT key FROM (
+                    SELECT key, step, row_number() OVER (PARTITION BY record, step, speaker ORDER BY ordinal DESC) AS n
+                    FROM passages WHERE record IN (?*) AND piece = 0 AND {VISIBLE}
+                ) AS numbered WHERE n = 1 OR step IN ('files', 'commit')
+                UNION SELECT key FROM passages WHERE record IN (?*) AND step = 'todo' AND piece > 0 AND {VISIBLE}
+            ) ORDER BY record, ordinal
+        """
+        rows = self._connection.run(sql, sources, position, position, sources, position, position)
+        return [_PASSAGES.decode(row) for row in rows]
+
+    def active(self, position: int, selection: Selection, start: int, end: int) -> list[tuple[str, int]]:
+        """Return each selected source that has a passage from `start` to before `end`, with the first one's time."""
+        where, values = selection.where(position)
+        sql = f"""
+            SELECT record, min(at) FROM passages WHERE record IN (SELECT id FROM records WHERE {where})
+            AND at >= ? AND at < ? AND {VISIBLE} GROUP BY record
+        """
+        return self._connection.run(sql, *values, start, end, position, position)
+
+    def commits(self, position: int, selection: Selection, start: int, end: int) -> list[Passage]:
+        """Return the selected sources' `commit` steps from `start` to before `end`, the oldest first."""
+        where, values = selection.where(position)
+        sql = f"""
+            SELECT {_PASSAGES.columns} FROM passages WHERE record IN (SELECT id FROM records WHERE {where})
+            AND step = 'commit' AND piece = 0 AND at >= ? AND at < ? AND {VISIBLE} ORDER BY at, key
+        """
+        return [_PASSAGES.decode(row) for row in self._connection.run(sql, *values, start, end, position, position)]
