@@ -6,7 +6,7 @@ from typing import TypeVar
 from erstwhile.model.identity import facets
 from erstwhile.model.records import Change, Link, Proposal, Record, Row
 from erstwhile.store.engine import Connection, in_pages
-from erstwhile.store.index import Entry
+from erstwhile.store.index import EMBEDDABLE, Entry
 from erstwhile.store.ledger import CHANGES, VERSIONED, Selection
 from erstwhile.store.proposals import PROPOSALS
 
@@ -141,7 +141,7 @@ class IndexEraser:
         """Give entries new texts, and queue them to be embedded again."""
         self._connection.run_many("UPDATE entries SET text = ? WHERE key = ?", ((texts[key], key) for key in texts))
         self._connection.run("DELETE FROM sentence_terms WHERE entry IN (?*)", list(texts))
-        self._connection.run_many("INSERT INTO unembedded VALUES (?) ON CONFLICT DO NOTHING", ((key,) for key in texts))
+        self._connection.run(f"INSERT INTO unembedded {EMBEDDABLE} AND key IN (?*) ON CONFLICT DO NOTHING", list(texts))
 
     def set_traits(self, traits: dict[int, bytes]) -> None:
         self._connection.run_many("UPDATE entries SET traits = ? WHERE key = ?", ((traits[key], key) for key in traits))

@@ -12,7 +12,14 @@ from erstwhile.store.similar import SimilarPairs
 
 BUCKETS = 2048
 BACKLOG_COUNTED = 65  # enough to tell a small backlog from a large one
+# Most of a session's steps are these, and they are sought by their exact words, so they get no vector.
+KEYWORD_ONLY_STEPS = ("command", "files")
 
+# The keys of the entries that get a vector.
+EMBEDDABLE = (
+    "SELECT key FROM entries WHERE record <> '' AND NOT EXISTS "
+    f"(SELECT 1 FROM passages WHERE id = entries.passage AND step IN {KEYWORD_ONLY_STEPS})"
+)
 _TEXT = "text || coalesce((SELECT text FROM passages WHERE id = entries.passage LIMIT 1), '')"
 # Used with EXCEPT and not NOT IN, which PostgreSQL runs in quadratic time once a table outgrows its working memory.
 _COUNT = "SELECT count(*) FROM ({}) AS found"
@@ -32,8 +39,7 @@ _DISAGREEMENTS = {
     ),
     "entries are missing": "SELECT coalesce(max(key), 0) - count(*) FROM entries",
     "entries have no vector, and wait for none": _COUNT.format(
-        "SELECT key FROM entries WHERE record <> '' "
-        "EXCEPT SELECT entry FROM vectors EXCEPT SELECT entry FROM unembedded"
+        f"{EMBEDDABLE} EXCEPT SELECT entry FROM vectors EXCEPT SELECT entry FROM unembedded"
     ),
     "vectors have no entry": _COUNT.format("SELECT entry FROM vectors EXCEPT SELECT key FROM entries"),
     "vectors and sketches are unpaired": "SELECT abs(count(*) - (SELECT count(*) FROM sketches)) FROM vectors",
@@ -225,9 +231,13 @@ class Index:
         sql = "SELECT key, record, passage, assertion, text FROM entries WHERE record = ? AND +until IS NULL"
         return [Entry(*row) for row in self._connection.run(f"{sql} ORDER BY key", record)]
 
-    def last_open_key(self, record: str) -> int:
-        """Return the key of a record's newest standing entry, or 0."""
-        sql = "SELECT key FROM entries WHERE record = ? AND +until IS NULL ORDER BY key DESC LIMIT 1"
+    def last_open_talk(self, record: str) -> int:
+        """Return the key of a record's newest standing entry that is no step, or 0."""
+        sql = """
+            SELECT key FROM entries WHERE record = ? AND +until IS NULL
+            AND NOT EXISTS (SELECT 1 FROM passages WHERE id = entries.passage AND step <> '')
+            ORDER BY key DESC LIMIT 1
+        """
         found = self._connection.run(sql, record)
         return int(found[0][0]) if found else 0
 
@@ -274,7 +284,7 @@ class Index:
         """Drop every vector, and queue every entry for a new one."""
         for table in ("vectors", "sketches", "sentence_sketches", "unembedded"):
             self._connection.run(f"DELETE FROM {table}")
-        self._connection.run("INSERT INTO unembedded SELECT key FROM entries")
+        self._connection.run(f"INSERT INTO unembedded {EMBEDDABLE}")
 
     def clear(self) -> None:
         for table in ("entries", "speakers", "sentences", "sentence_terms", "lookalikes"):

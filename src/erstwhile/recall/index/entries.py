@@ -21,6 +21,12 @@ DATED = 64  # `at` is when it was said, not merely when it was stored
 STATED = 128  # of a claim or a note
 TIMED = 256  # it says when something happens
 OWN = 512  # a message that is more about its speaker than about the listener
+STEP = 1024  # of a coding session: neither a prompt nor a closing answer
+ACTION = 2048  # a step that is no prose: a command, files, a commit or a to-do list
+FAILED = 4096
+COMMAND = 8192
+FILES = 16384
+REJECTION = 32768  # what the person typed in refusing a call or a plan
 
 LINGERS = 4 * DAY  # people tell of a thing in the days after it
 LAYOUT = struct.Struct("<qIIIIHHH")  # of an `EntryInfo`
@@ -33,7 +39,7 @@ class EntryInfo(NamedTuple):
     record: int  # its number
     since: int
     speaker: int
-    previous: int  # the key of the passage before it, or 0
+    previous: int  # the key of the passage before it, or 0. Talk skips steps, and a step has only its own pieces
     piece: int  # how many passages of its message come before it
     length: int  # in terms
     flags: int

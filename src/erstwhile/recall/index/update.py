@@ -13,7 +13,7 @@ from erstwhile.recall.index.entries import LAYOUT, EntryInfo
 from erstwhile.recall.index.vectors import EmbeddedTexts
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
-from erstwhile.store.index import Entry
+from erstwhile.store.index import KEYWORD_ONLY_STEPS, Entry
 from erstwhile.store.similar import Sentence
 
 if TYPE_CHECKING:
@@ -24,6 +24,13 @@ VERSION = f"4.{analyser.VERSION}"
 _SHORT_WORDS = 100
 _FIRST_PERSON = analyser.terms("I my me we our")
 _SECOND_PERSON = analyser.terms("you your")
+_STEP_FLAGS = {
+    "command": entries.ACTION | entries.COMMAND,
+    "files": entries.ACTION | entries.FILES,
+    "commit": entries.ACTION,
+    "todo": entries.ACTION,
+    "rejection": entries.REJECTION,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +99,7 @@ def heading_of(record: Record, passage: Passage) -> str:
 
     A paragraph deep in a document rarely names its subject; the title and the heading do.
     """
-    if record.type == "conversation":
+    if record.type == "conversation" or passage.step:
         return ""
     heading = ""
     for name in dict.fromkeys([record.title, *passage.locator.split(" > ")]):
@@ -113,6 +120,7 @@ class _Batch:
         self._added: list[tuple[Entry, bytes]] = []
         self._terms: list[tuple[int, Sequence[str]]] = []
         self._vectors: dict[int, Vectors] = {}
+        self._keyword_only: set[int] = set()
         self._closed: list[int] = []
         self._speakers: set[str] = set()
         self._sentences: list[Sentence] = []
@@ -137,11 +145,13 @@ class _Batch:
         for assertion in assertions:
             if assertion.wording:
                 self._add(record, assertion.wording, info._replace(at=assertion.said_at), assertion=assertion.id)
-        self._add_passages(record, [row for row in new_rows if isinstance(row, Passage)], info)
+        passages = [row for row in new_rows if isinstance(row, Passage)]
+        self._add_passages(record, [*passages, *_reattributed(operations)], info)
 
     def write(self) -> NewEntries:
         index = self._index
-        unembedded = [entry.key for entry, _ in self._added if entry.key not in self._vectors]
+        settled = self._vectors.keys() | self._keyword_only
+        unembedded = [entry.key for entry, _ in self._added if entry.key not in settled]
         if self._closed:
             index.close(self._closed, self._view.position)
         index.add(self._added)
@@ -168,6 +178,7 @@ class _Batch:
     ) -> list[str]:
         """Close the record's entries that no longer hold, and return those of `texts` that have no entry."""
         removed = {operation.before.id for operation in operations if operation.before and not operation.after}
+        removed.update(passage.id for passage in _reattributed(operations))
         if not (removed or is_rewritten):
             return texts
         has_moved = record.kind == "claim" and any(_moves(operation) for operation in operations)
@@ -185,9 +196,13 @@ class _Batch:
 
     def _add_passages(self, record: Record, passages: list[Passage], record_info: EntryInfo) -> None:
         is_conversation = record.type == "conversation"
-        previous = self._index.last_open_key(record.id) if passages and is_conversation else 0
+        last_talk = self._index.last_open_talk(record.id) if passages and is_conversation else 0
+        key = 0
         for passage, following in zip(passages, [*passages[1:], None], strict=False):
             is_whole = not passage.piece and not (following and following.piece)
+            previous = last_talk
+            if passage.step:
+                previous = key if passage.piece else 0
             info = record_info._replace(
                 at=record.at if passage.at is None else passage.at,
                 speaker=entries.speaker_code(passage.speaker),
@@ -195,7 +210,9 @@ class _Batch:
                 piece=min(passage.piece, 0xFFFF) if is_conversation else 0,
                 flags=_passage_flags(record, passage, is_whole=is_whole),
             )
-            previous = self._add(record, heading_of(record, passage), info, passage=passage)
+            key = self._add(record, heading_of(record, passage), info, passage=passage)
+            if not passage.step:
+                last_talk = key
             self._speakers.add(passage.speaker)
 
     def _add(
@@ -211,7 +228,9 @@ class _Batch:
         entry = Entry(key, record.id, passage.id if passage else "", assertion, text)
         self._added.append((entry, LAYOUT.pack(*info)))
         self._terms.append((key, terms))
-        if self._embedded:
+        if passage and passage.step in KEYWORD_ONLY_STEPS:
+            self._keyword_only.add(key)
+        elif self._embedded:
             vector = self._embedded.vectors.get(text + passage.text if passage else text)
             if vector is not None:
                 self._vectors[key] = vector
@@ -232,6 +251,19 @@ def _record_after(view: View, id: str, operations: list[Operation]) -> Record:
 def _end_names(view: View, record: Record) -> list[str]:
     ends = [view.find(id) for id in (record.subject, record.object) if id]
     return [end.title for end in ends if end]
+
+
+def _reattributed(operations: list[Operation]) -> list[Passage]:
+    """Return the passages that get another speaker or kind of step, and so need new entries."""
+    passages = []
+    for operation in operations:
+        before = operation.before
+        after = operation.after
+        if not (isinstance(before, Passage) and isinstance(after, Passage)):
+            continue
+        if (before.speaker, before.step, before.outcome) != (after.speaker, after.step, after.outcome):
+            passages.append(after)
+    return passages
 
 
 def _moves(operation: Operation) -> bool:
@@ -257,11 +289,17 @@ def _passage_flags(record: Record, passage: Passage, *, is_whole: bool) -> int:
     flags = _record_flags(record) | entries.PASSAGE
     if passage.at is not None:
         flags |= entries.DATED
-    if has_time_expression(passage.text):
+    if passage.step:
+        flags |= entries.STEP | _STEP_FLAGS.get(passage.step, 0)
+    if passage.outcome == "failed":
+        flags |= entries.FAILED
+    if passage.step not in KEYWORD_ONLY_STEPS and has_time_expression(passage.text):
         flags |= entries.TIMED
     if record.type != "conversation":
         return flags
     flags |= entries.MESSAGE
+    if passage.step:
+        return flags
     if is_whole and len(passage.text.split()) <= _SHORT_WORDS:
         flags |= entries.SHORT
     if "?" in passage.text:
