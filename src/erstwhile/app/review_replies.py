@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, INTERNAL, REFERENCE, Reply, ReplyRecord
+from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, INTERNAL, REFERENCE, Detail, Reply, ReplyRecord
 from erstwhile.recall.hits import ProposalHit, ShortHit
 from erstwhile.writing.replies import RevisionMade, StoredMemory
 
@@ -39,9 +39,9 @@ class Listing(ReplyRecord):
     next_offset: int | None
     notice: str
 
-    def as_reply(self) -> Reply:
+    def as_reply(self, detail: Detail = "full") -> Reply:
         """Return the JSON object, in which the items are called `records` or `proposals`."""
-        reply = ReplyRecord.as_reply(self)
+        reply = ReplyRecord.as_reply(self, detail)
         name = "records" if self.of_records else "proposals"
         return {name: reply.pop("items"), **reply}
 

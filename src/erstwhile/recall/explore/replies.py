@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Self
 
 from erstwhile.model.records import Record
-from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, Reply, ReplyRecord, headline
+from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, Detail, Reply, ReplyRecord, headline
 from erstwhile.recall.explore.frames import Entry
 from erstwhile.recall.explore.graph import Edge, Graph
 from erstwhile.recall.hits import RecordHit, shown_world
@@ -97,9 +97,9 @@ class EdgeHit(ReplyRecord):
         claim = ClaimHit.of(graph, edge.claim) if edge.claim else None
         return cls(origin=edge.source.id, relation=edge.relation, to=edge.target.id, claim=claim)
 
-    def as_reply(self) -> Reply:
+    def as_reply(self, detail: Detail = "full") -> Reply:
         """Return the JSON object, in which `origin` is called `from`: a name that no field can have."""
-        reply = ReplyRecord.as_reply(self)
+        reply = ReplyRecord.as_reply(self, detail)
         return {"from": reply.pop("origin"), **reply}
 
 
