@@ -29,7 +29,7 @@ SELECT id, record, stance, speaker, iso(said_at) AS said_at, valid_from, valid_u
 FROM main.assertions WHERE until IS NULL;
 
 CREATE TEMP VIEW passages AS
-SELECT id, record, ordinal, locator, speaker, iso(at) AS at, text, since AS position
+SELECT id, record, ordinal, locator, speaker, iso(at) AS at, text, since AS position, step, outcome, turn, origin
 FROM main.passages WHERE until IS NULL;
 
 CREATE TEMP VIEW links AS

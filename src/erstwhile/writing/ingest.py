@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest, origin_facet
@@ -13,9 +14,11 @@ from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.text.passages import sections
 from erstwhile.model.text.private import leave_out, private_spans, without_private
 from erstwhile.model.time.dates import iso, parse_moment
+from erstwhile.model.tombstones import BLANK
 from erstwhile.recall.hits import locator
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
+from erstwhile.writing.conversations import merge_parts, parts_by_holder
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.passages import append_passages, cut_as_before, replace_passages
 from erstwhile.writing.policy import as_given, unless_held
@@ -25,6 +28,8 @@ from erstwhile.writing.tombstones import hasher_of, screen, veiled
 
 # Begins the `source` of a request that was read from a `path`. A hash of the file's name follows.
 FILE_SOURCE = "file:"
+# The types of source that only ever grow. Any other is replaced by its newer version.
+GROWING = ("conversation", "commits")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +47,7 @@ def redact(content: SourceText) -> tuple[SourceText, int]:
 
     It runs before cutting, so that no secret is split between two passages, and outside the write lock.
     """
-    if content.type != "conversation":
+    if content.type not in GROWING:
         content = _without_private_sections(content)
     count = 0
 
@@ -224,19 +229,61 @@ def keep(draft: Draft, content: SourceText, project: str) -> Kept | None:
     source = _source(draft.view, content.origin, "active", "archived", "retracted")
     if source and source.status != "active":
         return None
-    growing = content.type == "conversation"
-    parts = _unheld(content.parts, _held(draft, content.parts)) if growing else content.parts
-    if source is None and not parts:
+    if content.type in GROWING:
+        return _grow(draft, source, content, project)
+    if source is None and not content.parts:
         return None
     if source is None:
         source = _new_source(draft, content, project_name(draft.view, project), REAL)
-    elif not growing:
+    else:
         tags = with_names((), list(content.tags))
         source = draft.amend(source, replace(source, title=_title(content), fields=content.fields, tags=tags))
-    added = append_passages(draft, source, parts) if growing else replace_passages(draft, source, parts)
+    added = replace_passages(draft, source, content.parts)
+    _settle_trust(draft, source, content, added)
+    return Kept(source.id, added, added)
+
+
+def _grow(draft: Draft, source: Record | None, content: SourceText, project: str) -> Kept | None:
+    """Add what is new of a conversation to its source, and to those that hold the turns which it repeats."""
+    divided = parts_by_holder(content.parts, _held(draft, content.parts), source.id if source else "")
+    if "" in divided:
+        source = _new_source(draft, content, project_name(draft.view, project), REAL)
+        divided[source.id] = divided.pop("")
+    added = []
+    for id, parts in divided.items():
+        holder = draft.view.find(id)
+        if holder and holder.status == "active":
+            added += merge_parts(draft, holder, parts)
+    if source is None:
+        return Kept(added[0].record, added, added) if added else None
+    _settle_trust(draft, source, content, added)
+    return Kept(source.id, added, added)
+
+
+def _settle_trust(draft: Draft, source: Record, content: SourceText, added: list[Passage]) -> None:
     if draft.trusts or added:  # the owner trusted the text that was there then
         draft.amend(source, replace(source, untrusted=_is_from_outside(draft, content)))
-    return Kept(source.id, added, added)
+
+
+def retitle(draft: Draft, content: SourceText) -> None:
+    """Give a stored conversation the title that its transcript has now, unless its own was erased or chosen."""
+    source = _source(draft.view, content.origin, "active")
+    if source is None or content.type != "conversation" or not content.title:
+        return
+    title = _title(content)
+    if title == source.title or BLANK in (title, source.title) or _was_revised(draft.view, source):
+        return
+    draft.amend(source, replace(source, title=title))
+
+
+def _was_revised(view: View, source: Record) -> bool:
+    """Tell whether anything but an import has ever changed a source's title."""
+    versions = sorted(view.ledger.versions(Record, view.position, id=source.id), key=lambda record: record.since)
+    for older, newer in pairwise(versions):
+        change = view.ledger.change(position=newer.since)
+        if older.title != newer.title and change and change.verb not in ("import", "undo"):
+            return True
+    return False
 
 
 def with_held_cuts(view: View, content: SourceText) -> SourceText:

@@ -107,11 +107,12 @@ class _Sieve:
         """Return what is left of it, and how many of its parts lost text."""
         sifted = [self._part(part) for part in source.parts]
         gone = [text for _, texts in sifted for text in texts]
+        erased_turns = self._erased_turns(sifted)
         headings = {name for text in gone for name in tombstones.headings_in(text)}
         parts = [
             replace(part, locator=tombstones.without_headings(part.locator, headings))
             for part, _ in sifted
-            if part.text
+            if part.text and part.turn not in erased_turns
         ]
         fields = {
             name: value for name, value in source.fields.items() if not self._known([self._hasher.field(name, value)])
@@ -119,6 +120,21 @@ class _Sieve:
         title = self._title(source, gone)
         left = replace(source, parts=parts, title=title, tags=self.names(source.tags), fields=fields)
         return left, sum(bool(texts) for _, texts in sifted)
+
+    def _erased_turns(self, sifted: list[tuple[Part, list[str]]]) -> set[str]:
+        """Return the turns in which something that was said is erased. They gain no steps, which may repeat it."""
+        hashes = {part.turn: self._hasher.label("origin", part.turn) for part, _ in sifted if part.turn}
+        if not hashes:
+            return set()
+        known = self._known(hashes.values())
+        erased = {turn for turn, name in hashes.items() if name in known}
+        turn = ""
+        for part, taken in sifted:
+            if part.turn or part.speaker == "user":
+                turn = part.turn or part.origin
+            if turn and taken and part.step in ("", "plan", "rejection"):
+                erased.add(turn)
+        return erased
 
     def names(self, names: Iterable[str]) -> tuple[str, ...]:
         """Return those of these tags or aliases that weren't erased."""

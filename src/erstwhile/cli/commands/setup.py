@@ -97,7 +97,7 @@ def _install(settings: Settings, launch: "Launch", link: RemoteServer | None, *,
     if pending or is_new:
         confirm("Go ahead?", yes=yes)
     if link:
-        _link(settings, link)
+        _link(settings, link, yes=yes)
     else:
         if "vault" in launch.flags:
             _make_vault(settings)
@@ -144,11 +144,12 @@ def _preview_link(settings: Settings, link: RemoteServer) -> bool:
     return is_new
 
 
-def _link(settings: Settings, link: RemoteServer) -> None:
+def _link(settings: Settings, link: RemoteServer, *, yes: bool) -> None:
     from erstwhile.cli.commands import setup_remote
 
     _unschedule(settings)
     setup_remote.keep(settings, link)
+    setup_remote.ask_about_steps(settings, link, yes=yes)
 
 
 def _make_vault(settings: Settings) -> None:

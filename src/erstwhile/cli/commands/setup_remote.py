@@ -8,7 +8,7 @@ from contextlib import closing
 
 import typer
 
-from erstwhile.cli.output import line
+from erstwhile.cli.output import agrees, line
 from erstwhile.clients.relay.client import Server
 from erstwhile.clients.relay.outbox import Outbox
 from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
@@ -19,6 +19,7 @@ from erstwhile.system.settings import Settings, load_settings
 from erstwhile.system.settings.remote import TOKEN, RemoteServer, link_file, link_of
 
 _SENDING_SECONDS = 20
+_STEPS = "Your sessions' steps (commands, errors, file names, commits, plans and reports)"
 
 
 def checked(settings: Settings, url: str | None) -> RemoteServer:
@@ -34,6 +35,8 @@ def checked(settings: Settings, url: str | None) -> RemoteServer:
         token = _token(url)
     with closing(Server(url, token)) as server:
         link = RemoteServer(url=url, token=token, **server.hello())
+    if held:
+        link = link.model_copy(update={"sends_steps": held.sends_steps})
     link.reach(settings)
     return link
 
@@ -103,10 +106,37 @@ def is_new(settings: Settings, link: RemoteServer) -> bool:
         return True
 
 
-def keep(settings: Settings, link: RemoteServer) -> None:
-    """Save the link, and send the server all that waits in the outbox."""
+def ask_about_steps(settings: Settings, link: RemoteServer, *, yes: bool) -> RemoteServer:
+    """Ask whether sessions' steps may leave this device, and return the link with the answer, which is saved.
+
+    Nobody is asked without a terminal. `yes` answers for the owner, unless they have said no before.
+    """
+    if link.sends_steps or not settings.steps:
+        return link
+    if yes and link.sends_steps is None:
+        line(f"{_STEPS} are sent to {link.url} too. `steps = false` in config.toml stops that.", stderr=True)
+        is_allowed = True
+    elif not yes and sys.stdin.isatty():
+        is_allowed = agrees(f"{_STEPS} can be remembered too, without secrets. Send them to {link.url}?")
+    else:
+        line(f"{_STEPS} stay on this device until you allow them in `erstwhile setup`.", stderr=True)
+        return link
+    link = link.model_copy(update={"sends_steps": is_allowed})
+    _save(settings, link)
+    return link
+
+
+def _save(settings: Settings, link: RemoteServer) -> None:
     try:
         disk.replace_file(link_file(settings), link.model_dump_json().encode())
+    except OSError as error:
+        raise Unavailable(f"Can't write {link_file(settings)}: {error.strerror}.") from error
+
+
+def keep(settings: Settings, link: RemoteServer) -> None:
+    """Save the link, and send the server all that waits in the outbox."""
+    _save(settings, link)
+    try:
         Outbox(settings).offer_again()
     except OSError as error:
         raise Unavailable(f"Can't write {error.filename or link_file(settings)}: {error.strerror}.") from error

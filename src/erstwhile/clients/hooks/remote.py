@@ -56,7 +56,7 @@ def queue(settings: Settings, link: RemoteServer, event: Event) -> None:
     """Put the transcript's turns and ties that were not queued before into the outbox."""
     path = Path(event.transcript_path)
     default = next(iter(link.reach(settings)))
-    finder = Finder(settings, Report(), default)
+    finder = Finder(link.for_reading(settings), Report(), default)
     state = State(settings, event.session_id)
     batch = new_id()
     keys: list[str] = []

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from erstwhile.model import limits
 from erstwhile.model.imports import Part, SourceText
-from erstwhile.model.records import Mode
+from erstwhile.model.records import Mode, Outcome, StepKind
 
 VERSION = "2"
 # On every request, and on every answer of the server's own, which tells it from a proxy's.
@@ -78,6 +78,9 @@ class SentPart(Message):
     speaker: Line
     at: Instant | None
     origin: Line
+    step: StepKind = ""
+    outcome: Outcome = ""
+    turn: Line = ""
 
 
 class Parcel(Message):
@@ -86,7 +89,7 @@ class Parcel(Message):
     space: Name
     project: Name
     origin: Line = Field(min_length=1)
-    type: Literal["conversation", "document", "book"]
+    type: Literal["conversation", "commits", "document", "book"]
     title: str
     at: Instant | None
     publisher: Line

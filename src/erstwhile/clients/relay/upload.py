@@ -17,12 +17,12 @@ from erstwhile.model.errors import Refused, Unavailable
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import ForeignMemory, Part, SourceText
 from erstwhile.model.records import new_id
-from erstwhile.model.replies import Reply, compact, counted
+from erstwhile.model.replies import Reply, compact, counted, without_empty
 from erstwhile.model.secrets import scrub
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
 from erstwhile.writing.commit import one_line, refuse_secrets
-from erstwhile.writing.ingest import redact
+from erstwhile.writing.ingest import GROWING, redact
 
 # Proxies often take no more than a megabyte, and give up on a request that takes long.
 _USUAL_BYTES = 900_000
@@ -55,7 +55,7 @@ def parcels(found: Found, limit: int) -> Iterator[Reply]:
         name: getattr(source_text, name) for name in ("origin", "type", "title", "at", "publisher", "tags", "fields")
     }
     label |= {"space": found.space, "project": scrub(found.project).text, "redacted": redacted}
-    if source_text.type != "conversation":
+    if source_text.type not in GROWING:
         yield label | {"parts": [_sent(part) for part in source_text.parts]}
         return
     messages = (_sent(replace(part, origin=part_key(source_text, part))) for part in source_text.parts)
@@ -65,7 +65,8 @@ def parcels(found: Found, limit: int) -> Iterator[Reply]:
 
 def _sent(part: Part) -> Reply:
     origin = scrub(part.origin).text
-    return {"text": part.text, "locator": part.locator, "speaker": part.speaker, "at": part.at, "origin": origin}
+    sent = {"text": part.text, "locator": part.locator, "speaker": part.speaker, "at": part.at, "origin": origin}
+    return sent | without_empty(step=part.step, outcome=part.outcome, turn=scrub(part.turn).text)
 
 
 def _runs(messages: Iterable[Reply], room: int) -> Iterator[list[Reply]]:
@@ -106,7 +107,7 @@ class RelayedImport:
         self._server = server
         self._outbox = Outbox(settings)
         self._report = Report()
-        self._finder = Finder(settings, self._report, self.default, project.strip())
+        self._finder = Finder(link.for_reading(settings), self._report, self.default, project.strip())
         self._envelope = Delivery(batch=new_id(), trusts=trusts, dry_run=dry_run)
         self._link = link
         self._loaded: list[tuple[_Source, Reply]] = []

@@ -176,6 +176,7 @@ class Finder:
 
     def __init__(self, settings: Settings, report: Report, default: str, project: str = "") -> None:
         self.routing = Routing(settings)
+        self._keeps_steps = settings.steps
         self._report = report
         self._default = default
         self._project = project
@@ -231,6 +232,8 @@ class Finder:
         return wanted
 
     def _routed(self, file: Path, source_text: SourceText) -> list[Found]:
+        if not self._keeps_steps:
+            source_text = without_steps(source_text, self._report)
         shares = self.routing.divide(file, source_text, self._default, self._project, self._roots)
         kept = [share for share in shares if share.space != IGNORE]
         if not kept:
@@ -241,6 +244,15 @@ class Finder:
         self._report.skipped[f"messages {IGNORED}"] += ignored
         self._report.gone_folders.update(share.project for share in kept if _is_named_for_a_gone_folder(share))
         return [share for share in kept if share.source_text.parts]
+
+
+def without_steps(source_text: SourceText, report: Report) -> SourceText:
+    """Return a session with only its talk: prompts, even one that is a plan, typed rejections and closing answers."""
+    if source_text.type != "conversation":
+        return source_text
+    parts = [part for part in source_text.parts if part.step in ("", "rejection") or part.origin == part.turn]
+    report.skipped["steps"] += len(source_text.parts) - len(parts)
+    return replace(source_text, parts=parts)
 
 
 def _is_named_for_a_gone_folder(found: Found) -> bool:

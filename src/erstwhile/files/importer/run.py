@@ -32,7 +32,7 @@ _TAKING_BACK = ["undo", "revise", "erase"]
 Progress = Callable[[int, int, Report], None]
 
 # Raise it when the same file would be filed differently, so that bookmarked files are read again.
-_FILING = "2"
+_FILING = "3"
 
 
 class Targets(ExitStack):
@@ -93,9 +93,8 @@ class Import:
         self._project = project.strip()
         self._dry_run = dry_run
         self.default = next(iter(settings.grants))
-        self._options_digest = digest(
-            version("erstwhile"), _FILING, self.default, self._project, str(context.trusts), repr(settings.routes)
-        )
+        options = (self.default, self._project, str(context.trusts), repr(settings.routes), str(settings.steps))
+        self._options_digest = digest(version("erstwhile"), _FILING, *options)
         self._tracing = settings.traces
         self._targets = Targets(settings, dry_run=dry_run)
         self._bookmarks = Bookmarks(settings.home)

@@ -17,7 +17,7 @@ from erstwhile.recall.state.projects import project_name
 from erstwhile.writing.commit import ChangeContext, commit
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.foreign.plan import bring_in
-from erstwhile.writing.ingest import Kept, keep, redact, with_held_cuts
+from erstwhile.writing.ingest import GROWING, Kept, keep, redact, retitle, with_held_cuts
 from erstwhile.writing.tombstones import screen
 
 _REDACTION = "[redacted: "
@@ -72,6 +72,8 @@ class ImportWriter:
                 moves.follow(draft, screened.source_text, project)
                 refiled = _refile(draft, source_text, project)
                 kept = keep(draft, screened.source_text, project) or refiled
+                if not screened.skipped:  # a new title may be made of what was erased
+                    retitle(draft, screened.source_text)
             operations = attempt.operations
             if self.dry_run:
                 attempt.abandon()
@@ -89,7 +91,7 @@ class ImportWriter:
 
         After one failure the rest is cut by paragraphs: a dead service would be waited for again at every file.
         """
-        if self.cutter is None or self.report.warning or source_text.type == "conversation":
+        if self.cutter is None or self.report.warning or source_text.type in GROWING:
             return source_text
         with space.view() as view:
             source_text = with_held_cuts(view, source_text)

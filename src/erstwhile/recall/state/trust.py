@@ -7,7 +7,7 @@ from erstwhile.model.text.terms import query_terms, terms
 from erstwhile.recall.state import merges
 from erstwhile.recall.view import View, per_view
 
-ASSISTANTS = frozenset({"assistant", "model", "claude", "chatgpt"})
+ASSISTANTS = frozenset({"assistant", "model", "claude", "chatgpt", "subagent"})
 MACHINERY = frozenset({"system", "tool", "developer"})
 # They repeat what they have read, so their turns are not the owner's word.
 _NOT_THE_OWNER = ASSISTANTS | MACHINERY
@@ -70,6 +70,11 @@ def is_untrusted(view: View, record: Record) -> bool:
     return record.untrusted or (record.authority != "owner" and rests_on_untrusted(view, record.id))
 
 
+def is_outside_text(view: View, passage: Passage) -> bool:
+    """Tell whether a passage is of an untrusted source, or holds an error, which any program may have written."""
+    return passage.outcome == "failed" or view.record(passage.record).untrusted
+
+
 @per_view
 def rests_on_untrusted(view: View, id: str) -> bool:
     """Tell whether a record goes back to text from outside.
@@ -86,7 +91,7 @@ def _grounds(view: View, id: str) -> tuple[list[str], list[str]]:
     """Return the untrusted records that this one rests on directly, and those the owner doesn't vouch for."""
     record = view.record(id)
     cited = _cited(view, record)
-    trusted = [passage for passage in cited if not view.record(passage.record).untrusted]
+    trusted = [passage for passage in cited if not is_outside_text(view, passage)]
     cites_outside_text = len(trusted) < len(cited) or _cites_a_url(view, record)
     if cites_outside_text and not any(bears_out(view, passage, record) for passage in trusted):
         return [id], []
@@ -124,6 +129,8 @@ def bears_out(view: View, passage: Passage, record: Record) -> bool:
     With any less, an instruction could ride in beside something that the owner did say.
     """
     if not is_protected(view.record(passage.record)) or passage.speaker.lower() in _NOT_THE_OWNER:
+        return False
+    if passage.step not in ("", "rejection"):
         return False
     wording = " ".join([record.title, record.text, record.value, *map(str, record.fields.values())])
     wanted = set(query_terms(wording))

@@ -7,6 +7,7 @@ from erstwhile.app.guests import RemoteSessions
 from erstwhile.app.session import Session
 from erstwhile.clients.hooks.capture import tie_in
 from erstwhile.clients.relay.messages import Delivery, Parcel
+from erstwhile.files.importer.find import without_steps
 from erstwhile.files.importer.report import Report
 from erstwhile.files.importer.save import ImportWriter
 from erstwhile.model import limits
@@ -20,6 +21,7 @@ from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.recall.view import View
 from erstwhile.system import audit
 from erstwhile.writing.commit import ChangeContext
+from erstwhile.writing.ingest import GROWING
 from erstwhile.writing.tombstones import is_erased_source
 
 CHANNEL = "device"
@@ -68,8 +70,13 @@ def _keep_parcel(session: Session, context: ChangeContext, parcel: Parcel, *, dr
     with space.view() as view:
         _require_own_batch(view, context.batch, actor)
         source_text = _without_stored_parts(view, parcel.source_text())
+    if not session.settings.steps:
+        source_text = without_steps(source_text, report)
     if source_text.parts:
-        parts = [replace(part, origin=_own_origin(actor, part.origin)) for part in source_text.parts]
+        parts = [
+            replace(part, origin=_own_origin(actor, part.origin), turn=_own_origin(actor, part.turn))
+            for part in source_text.parts
+        ]
         source_text = replace(source_text, origin=_own_origin(actor, source_text.origin), parts=parts)
         project = scrub(parcel.project).text.strip() or PERSONAL
         writer = ImportWriter(context, report, session.embeddings.cutter, dry_run)
@@ -89,7 +96,7 @@ def _without_stored_parts(view: View, source_text: SourceText) -> SourceText:
     source = next(iter(view.with_facet(origin_facet(source_text.origin))), None)
     if (source and source.status != "active") or is_erased_source(view, source_text.origin):
         return replace(source_text, parts=[])
-    if source_text.type != "conversation":
+    if source_text.type not in GROWING:
         passages = view.passages(source.id) if source else []
         is_same = _without_spaces(passage.text for passage in passages) == _without_spaces(
             part.text for part in source_text.parts

@@ -82,6 +82,7 @@ class Settings(BaseModel):
     offline: bool = False
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lowered)] = "info"
     cutting: Annotated[Literal["paragraphs", "meaning"], BeforeValidator(lowered)] = "paragraphs"
+    steps: bool = True
     database_url: Annotated[str, AfterValidator(_database)] = Field(default="", repr=False)
     http: HttpSettings = HttpSettings()
     embedder: EmbedderSettings = EmbedderSettings()

@@ -24,6 +24,11 @@ class RemoteServer(BaseModel):
     actor: str
     spaces: dict[str, Mode] = Field(min_length=1)
     max_bytes: int = Field(gt=0)
+    sends_steps: bool | None = None  # None until the owner has been asked
+
+    def for_reading(self, settings: Settings) -> Settings:
+        """Return the settings by which transcripts are read for this server: without steps, short of a yes."""
+        return settings if self.sends_steps else settings.model_copy(update={"steps": False})
 
     def reach(self, settings: Settings) -> dict[str, Mode]:
         """Return the token's spaces, narrowed by this machine's `space` and `mode`. The first is the default."""
