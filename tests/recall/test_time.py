@@ -161,7 +161,7 @@ def test_no_date_is_invented(memory):
         ({"valid_from": "03/04/2025"}, "2025-03-04"),
         ({"valid_from": "2025", "valid_until": "2024"}, "2024, is not after the start, 2025"),
         ({"valid_from": "after the merger"}, "not a date that can be read"),
-        ({"valid_from": "yesterday"}, "depends on when it was said"),
+        ({"valid_from": "last week"}, "depends on when it was said"),
         ({"valid_from": "2099", "valid_until": "unknown"}, "can't be over yet"),
     ],
 )

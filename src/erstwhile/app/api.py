@@ -29,8 +29,8 @@ class MemoryAPI(ABC):
         """Rank by keywords and meaning, or list the newest records when there is no query."""
         return self.call("search", {"query": query, **arguments})
 
-    def fetch(self, id: str, **arguments: Any) -> Reply:
-        """Return one record or passage by id, citation or name, with its history, evidence and links."""
+    def fetch(self, id: str = "", **arguments: Any) -> Reply:
+        """Return one record or passage by id, citation or name, with its history, evidence and links; or several `ids`."""
         return self.call("fetch", {"id": id, **arguments})
 
     def brief(self, query: str = "", **arguments: Any) -> Reply:

@@ -24,11 +24,14 @@ _MOST_CANDIDATES = 200
 
 
 def cited_passage(draft: Draft, evidence: Evidence) -> Passage | None:
-    """Return the passage that a piece of evidence cites, or None for a URL, a commit or a path."""
+    """Return the passage that a piece of evidence cites, or None for a URL, a commit, a path or a bare quote.
+
+    Nothing bears a bare quote out, so it stays its author's report: it changes no speaker, trust or corroboration.
+    """
     view = draft.view
     if not evidence.passage:
-        if not (evidence.url or evidence.commit or evidence.path):
-            raise Refused("Evidence needs a passage, url, commit or path. `ingest` the source, then cite its passage.")
+        if not (evidence.quote or evidence.url or evidence.commit or evidence.path):
+            raise Refused("Evidence needs a passage, quote, url, commit or path. Give one, or leave the evidence out.")
         return None
     id, _ = parse_citation(evidence.passage) or (evidence.passage, None)
     passage = view.passage(id)

@@ -46,7 +46,8 @@ def the_queue_has_work(server):
 
 
 def hits(server, **filters):
-    return {hit["text"]: hit["status"] for hit in server.call("search", limit=50, **filters)["results"]}
+    found = server.call("search", limit=50, **filters)["results"]
+    return {hit["text"]: hit.get("status", "current") for hit in found}
 
 
 @pytest.fixture

@@ -63,8 +63,10 @@ _DECLARED = (
         handler="search:answer_search",
         may_run_unasked=True,
         description=(
-            "Find memories and past conversations by meaning and keywords. Each hit says when (at) and by whom it was "
-            "said, and its status. history is what it replaced; newer may have outdated it."
+            "Find memories and past sessions, in every project, by meaning and keywords: what was said, and the "
+            "commands, errors, files, commits and plans. Paste an error to get what fixed it (then). Each hit says "
+            "when (at) and by whom; without a status it is current. history is what it replaced; newer and later may "
+            "have outdated it. weak: nothing matched well."
         ),
         always_load=True,
         output={
@@ -78,8 +80,8 @@ _DECLARED = (
         handler="reads:answer_fetch",
         may_run_unasked=True,
         description=(
-            "One record or passage, whole, with its history, evidence and links. For a citation, status and latest say "
-            "whether it still stands."
+            "A record, whole, with its history, evidence and links; a passage with the turns around it; a session (a "
+            "hit's source) with its digest. For a citation, status and latest say whether it still stands."
         ),
         output=_object_of_strings("id", "title", "text", "url"),
     ),
@@ -89,8 +91,8 @@ _DECLARED = (
         handler="search:answer_brief",
         may_run_unasked=True,
         description=(
-            "What to know before working on a topic or project: decisions, preferences, lessons, open questions, "
-            "disputes, where work stopped."
+            "What to know before working on a topic or project: rules, open to-dos and questions, decisions, disputes, "
+            "where work stopped. Only this project's and global memories."
         ),
     ),
     Tool(
@@ -105,7 +107,10 @@ _DECLARED = (
         arguments=Timeline,
         handler="reads:answer_timeline",
         may_run_unasked=True,
-        description="Events by when they happened, or the memory's changes by when they were made.",
+        description=(
+            "Sessions, commits and events by when they happened (what did I do last week?), or the memory's changes "
+            "by when they were made."
+        ),
     ),
     Tool(
         name="reflect",
@@ -133,8 +138,10 @@ _DECLARED = (
         arguments=Remember,
         handler="writes:answer_remember",
         description=(
-            "Store memories, all or none. Give subject, relation, object or value, and any stated dates: a new value "
-            "then succeeds the old. If the reply lists a similar claim that this outdates, end it at once with revise. "
+            "Store memories, all or none, with any stated dates. Given subject, relation and object or value, a new "
+            "value succeeds the old only for lives_in, works_at, job_title, reports_to, married_to, headquartered_in, "
+            "runs_on_port, has_version, has_status and relations declared so. Otherwise both stay current: give "
+            "replaces, or if the reply lists a similar claim that this outdates, end it at once with revise. "
             "Saying a claim again confirms it. memories[0] names an earlier item."
         ),
         modes=(*_WRITING_MODES, "journal"),

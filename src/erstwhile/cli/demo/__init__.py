@@ -93,7 +93,7 @@ class _Agent:
     async def ask(self, query: str, limit: int = 1, **more: Any) -> None:
         options = "".join(f"  {name}={value}" for name, value in more.items())
         line(("search    ", "magenta"), query, (options, "dim"))
-        reply = await self.call("search", query=query, limit=limit, **more)
+        reply = await self.call("search", query=query, limit=limit, detail="full", **more)
         render.results({"results": reply["results"]})
 
 

@@ -6,8 +6,8 @@ from erstwhile.model import limits
 from erstwhile.model.replies import Detail
 from erstwhile.model.requests.types import (
     AnyCase,
+    Boundary,
     Budget,
-    Date,
     Fields,
     KnownAt,
     Limit,
@@ -15,6 +15,7 @@ from erstwhile.model.requests.types import (
     Offset,
     Sentence,
     Slug,
+    ValidAt,
     World,
     described,
     optional,
@@ -43,7 +44,7 @@ class ReadHits(Read):
     """What every request whose reply holds hits takes. The MCP server asks for `concise` unless told otherwise."""
 
     detail: Annotated[Detail, AnyCase] = described(
-        more="How much each hit says. Over MCP the default is concise", default="full"
+        "full: every member", more="How much each hit says. Over MCP the default is concise", default="full"
     )
 
 
@@ -57,7 +58,7 @@ class Search(ReadHits):
     limit: Limit = 10
     offset: Offset = described(more=_OFFSET, default=0)
     max_chars: Budget = 12_000
-    valid_at: Date = optional(_VALID_AT)
+    valid_at: ValidAt = optional(_VALID_AT)
     known_at: KnownAt = optional(_KNOWN_AT)
     spaces: list[Name] = several("Default: all that were granted", more="Only these spaces. Default: all granted")
     worlds: list[World] = several("Default real", more=_WORLDS)
@@ -68,10 +69,10 @@ class Search(ReadHits):
     tags: list[Name] = several(more="Only what has all of these tags")
     projects: list[Name] = several(more=_PROJECTS)
     statuses: list[Annotated[Shown, AnyCase]] = several(more="Only these. Default: current, past and future")
-    sources: list[Name] = several(more="Only in these sources, by id or title")
+    sources: list[Name] = several("Only in these sessions or documents", more="Only in these sources, by id or title")
     fields: Fields = described(more="Only what has all of these values in its fields", default_factory=dict)
-    after: Date = optional("Said from this date on")
-    before: Date = optional(more="Said before this date")
+    after: Boundary = optional("Said from this date on, e.g. 2025-03 or last week")
+    before: Boundary = optional(more="Said before this date")
     min_score: float = described(
         "Good matches score 5 or more", more="Leave out lower scores; 5 is good", default=0, ge=0
     )
@@ -119,7 +120,7 @@ class Explore(ReadHits):
     )
     limit: Limit = 50
     max_chars: Budget = 12_000
-    valid_at: Date = optional(more=_VALID_AT)
+    valid_at: ValidAt = optional(more=_VALID_AT)
     known_at: KnownAt = optional(more=_KNOWN_AT)
     worlds: list[World] = several(more=_WORLDS)
 
@@ -140,8 +141,8 @@ class Timeline(Changes, ReadHits):
     )
     timeline: Name = optional("A named timeline; default the real one")
     about: Name = optional("A name or id", more="Only what concerns this name or id")
-    after: Date = optional(more="From this date on")
-    before: Date = optional(more="Before this date")
+    after: Boundary = optional("A date, or e.g. last week", more="From this date on")
+    before: Boundary = optional(more="Before this date")
     nearest: Name = optional("A date, or now", more="The events nearest to a date, or to now")
     limit: Limit = 20
     offset: Offset = described(more=_OFFSET, default=0)

@@ -1,7 +1,7 @@
 """The kinds of value that the tools' arguments are made of."""
 
 import json
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
@@ -10,7 +10,7 @@ from erstwhile.model import limits
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import name_key, slug
 from erstwhile.model.records import parse_citation
-from erstwhile.model.time.dates import parse_moment
+from erstwhile.model.time.dates import microseconds, parse_moment
 
 
 def spelled_out(value: Any) -> Any:
@@ -27,6 +27,37 @@ def _moment(text: str) -> str:
         raise ValueError(str(error)) from None
 
 
+def date_meant_now(text: str) -> str:
+    """Return the date or the interval that a relative date such as "today" means as it is said, or else ""."""
+    if not any(map(str.isalpha, text)):
+        return ""
+    from erstwhile.model.time.mentions import relative_date  # its patterns are slow to compile
+
+    return relative_date(text, microseconds(datetime.now(UTC)))
+
+
+def _moment_or_relative(text: str) -> str:
+    """Return a date. A relative one must name a calendar unit, or its precision would be invented."""
+    try:
+        return _moment(text)
+    except ValueError:
+        meant = date_meant_now(text)
+        if not meant or "/" in meant:
+            raise
+        return meant
+
+
+def _boundary(text: str) -> str:
+    """Return one end of a window. A span such as "last week" stands for its first day."""
+    try:
+        return _moment(text)
+    except ValueError:
+        meant = date_meant_now(text)
+        if not meant:
+            raise
+        return meant.partition("/")[0]
+
+
 def _moment_or_change(text: str) -> str:
     return text if parse_citation(text) else _moment(text)
 
@@ -39,7 +70,7 @@ def _start(text: str) -> str:
             raise ValueError("the label is empty. Write it like label:after the merger")
         return f"label:{label.strip()}"
     try:
-        return "unknown" if text.lower() == "unknown" else _moment(text)
+        return "unknown" if text.lower() == "unknown" else _moment_or_relative(text)
     except ValueError as error:
         hint = "" if any(map(str.isdecimal, text)) else " If it has no date, write label:WHEN."
         raise ValueError(f"{error}{hint}") from None
@@ -94,6 +125,8 @@ Text = Annotated[str, StringConstraints(max_length=limits.NOTE_CHARS)]
 Slug = Annotated[Name, AfterValidator(slug)]
 World = Annotated[Name, AfterValidator(name_key)]
 Date = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_moment)]
+ValidAt = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_moment_or_relative)]
+Boundary = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_boundary)]
 Start = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_start)]
 End = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_end)]
 KnownAt = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_moment_or_change)]

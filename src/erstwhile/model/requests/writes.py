@@ -32,7 +32,10 @@ class Evidence(Arguments):
     """Something that a memory rests on."""
 
     passage: Name = optional("Passage id, or a source's id with a quote")
-    quote: Sentence = optional("Verbatim", more="Words that stand in the passage")
+    quote: Sentence = optional(
+        "Verbatim. Alone, it is your report of what the user said",
+        more="Words that stand in the passage. Without one, they are kept unchecked",
+    )
     url: Sentence = optional(more="A page that says so")
     commit: Name = optional(more="A commit that shows it")
     path: Name = optional(more="A file that shows it")
@@ -42,19 +45,21 @@ class Content(Arguments):
     """What `remember` and `revise` can both say about a record."""
 
     text: Text = optional("One self-contained sentence; Markdown for a note")
-    type: Slug = optional("fact, decision, preference, question, event, inference, lesson, person, ...")
+    type: Slug = optional(
+        "fact, decision, preference, rule, convention, gotcha, procedure, todo, question, event, lesson, person, ..."
+    )
     title: Name = optional("A note's title, an entity's name")
     subject: Name = optional("Entity name or any id")
-    relation: Slug = optional("lives_in, works_at, uses, ...")
+    relation: Slug = optional("has_version, works_at, uses, ...")
     object: Name = optional("Entity name or any id")
     value: Sentence = optional("A plain value, in place of object")
-    valid_from: Start = optional("Date as stated (2025, 2025-03, ...) or label:TEXT. Never invent one")
+    valid_from: Start = optional("Date as stated (2025, 2025-03, today, ...) or label:TEXT. Never invent one")
     valid_until: End = optional("The same; or unknown if it is over")
     world: World = optional("Default real; else a fiction or scenario")
-    project: Name = optional("Default: this one only. global: everywhere, for the user's lasting preferences")
+    project: Name = optional("Default: briefed in this one only. global: in all, for the user's lasting preferences")
     confidence: Share | None = described("The source's certainty, 0 to 1", more="The source's certainty", default=None)
     importance: Share | None = described("0 to 1", more="How much it matters", default=None)
-    pinned: bool | None = described(more="It never fades", default=None)
+    pinned: bool | None = described("Never fades, and leads its part of a brief; same scope", default=None)
     fields: Fields = described("E.g. a decision's rationale and rejected", default_factory=dict)
     about: list[Name] = several("Entity names or ids")
     tags: list[Name] = several(more="Words to filter by")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-from erstwhile.model.time.dates import Moment, date_of, whole_days
+from erstwhile.model.time.dates import Moment, date_of, iso, whole_days
 from erstwhile.model.time.phrases import CLUE, ORDINALS, PHRASES, REACH, Days, Now, Phrase, around, months, spaced
 
 _CONTEXT = 40
@@ -83,6 +83,21 @@ def dates_in(text: str, now: int) -> list[Mention]:
         Mention(_moment(span.days), span.start, span.end, span.relative)
         for span in _spans(text, _lowered(text), date_of(now))
     ]
+
+
+def relative_date(text: str, now: int) -> str:
+    """Return the date that a whole text such as "now" or "last month" means, or "" if it is no such text.
+
+    A span that is no calendar unit, such as last week, comes as an ISO interval.
+    """
+    words = " ".join(text.lower().split()).removesuffix(".")
+    if words in ("now", "right now", "just now"):
+        return iso(now)
+    for mention in dates_in(words, now):
+        is_whole = (mention.start, mention.end) == (0, len(words))
+        if is_whole and mention.relative and ".." not in mention.moment.text:
+            return mention.moment.text
+    return ""
 
 
 def has_time_expression(text: str) -> bool:

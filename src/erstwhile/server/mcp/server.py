@@ -125,6 +125,10 @@ def _answer(call: Callable[[], Reply], asked: str) -> types.CallToolResult:
 
 
 def _result(reply: Reply, *, failed: bool = False) -> types.CallToolResult:
+    """Return a reply both as text and as structured content, as MCP and ChatGPT's connectors ask.
+
+    Clients differ in which they read: Claude Code gives its model only the structured one. So both must be whole.
+    """
     text = types.TextContent(type="text", text=compact(reply))
     return types.CallToolResult(content=[text], structured_content=reply, is_error=failed)
 

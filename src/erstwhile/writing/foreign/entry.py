@@ -17,7 +17,7 @@ from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.writing import assertions, rules
 from erstwhile.writing.commit import refuse_all
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.foreign.looser_forms import Item, looser_forms
+from erstwhile.writing.foreign.looser_forms import Item, looser_forms, without_relative_dates
 from erstwhile.writing.foreign.receipts import Withheld
 from erstwhile.writing.records import repeated_records
 from erstwhile.writing.remember import add_links, remember
@@ -102,6 +102,9 @@ def _distinct(earlier: list[Wording], item: Item) -> list[Wording]:
 
 def _loosely(draft: Draft, item: Item, plan: Callable[[Item], Told]) -> Told:
     """Plan an item, or else the first looser form of it that isn't refused."""
+    datable = without_relative_dates(item)
+    if datable != item:
+        return replace(_loosely(draft, datable, plan), is_loosened=True)
     try:
         with checked(draft):
             return plan(item)

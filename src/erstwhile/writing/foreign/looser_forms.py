@@ -10,6 +10,7 @@ from typing import Any
 from erstwhile.model import limits
 from erstwhile.model.identity import slug
 from erstwhile.model.records import Record
+from erstwhile.model.requests.types import date_meant_now
 from erstwhile.model.vocabulary import Vocabulary
 
 Item = dict[str, Any]  # a memory or a revision, as another system's reader gives it
@@ -46,6 +47,16 @@ def looser_forms(item: Item, known: Vocabulary) -> Iterator[Item]:
         if form not in tried:
             tried.append(form)
             yield form
+
+
+def without_relative_dates(item: Item) -> Item:
+    """Set aside a date such as "today", which was not written on the day of the import."""
+    relative = [name for name in ("valid_from", "valid_until") if _is_relative(str(item.get(name, "")))]
+    return _set_aside(item, *relative)
+
+
+def _is_relative(date: str) -> bool:
+    return len(date) <= limits.NAME_CHARS and bool(date_meant_now(date))
 
 
 def _set_aside(item: Item, *names: str) -> Item:
