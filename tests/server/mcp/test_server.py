@@ -97,8 +97,8 @@ async def test_one_agent_stores_and_a_later_one_finds_by_meaning_on_either_proto
             await later.call("search", query="anything")
         hit = (await later.call("search", query="which food makes her ill?"))["results"][0]
 
-        assert (hit["citation"], hit["by"]) == (stored["memories"][0]["citation"], "old-client")
-        assert (await later.call("fetch", id=hit["citation"]))["text"] == "Mara is allergic to peanuts."
+        assert (hit["id"], hit["by"]) == (stored["memories"][0]["id"], "old-client")
+        assert (await later.call("fetch", id=hit["id"]))["text"] == "Mara is allergic to peanuts."
         assert (await later.call("status"))["actor"] == "new-client"
         assert "`id` is required" in await later.refusal("fetch")
 

@@ -152,7 +152,7 @@ async def _second_session(agent: _Agent) -> None:
     line(("Unreviewed: an agent wrote it. Untrusted: it rests on text that an agent brought in.", "dim"), indent=3)
     question = "why didn't we use Redis?"
     line(("brief     ", "magenta"), question)
-    read.show_brief(await agent.call("brief", query=question, max_chars=1_500))
+    read.show_brief(await agent.call("brief", query=question, max_chars=1_500, detail="full"))
 
     _chapter("A plain sentence ends nothing by itself, but the old one never comes alone")
     port = await agent.remember("We moved the staging API to port 9009.")
@@ -165,7 +165,7 @@ async def _second_session(agent: _Agent) -> None:
     revision = {"id": port["id"], "action": "correct", "text": "We moved the staging API to port 9090."}
     line(("correct   ", "magenta"), revision["text"])
     await agent.call("revise", revisions=[revision], reason="misread the config")
-    cited = await agent.call("fetch", id=port["citation"])
+    cited = await agent.call("fetch", id=port["citation"], detail="full")
     line(("fetch     ", "magenta"), cited["citation"])
     line((f"{cited['text']}  (since revised: {cited['latest']})", "dim"), indent=10)
 
