@@ -30,10 +30,10 @@ _PASSING = shutil.ignore_patterns("logs", "*.lock", "*-wal", "*-shm", "copies.js
 
 def add_to_surface(story):
     before, after = surface.promised(), surface.today(story)
-    if broken := [*sorted(before - after), *surface.new_demands(before, after)]:
+    if broken := [*surface.gone(before, after), *surface.new_demands(before, after)]:
         sys.exit("\n".join(["These would break programs that were written for a release:", *broken]))
     manual = [page.read_text(encoding="utf-8") for page in PAGES]
-    facts = before | surface.shown_in(manual, after)
+    facts = (before & after) | surface.shown_in(manual, after)
     surface.PROMISED.write_text("".join(f"{fact}\n" for fact in sorted(facts)), encoding="utf-8")
 
 

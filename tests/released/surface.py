@@ -57,6 +57,11 @@ def today(story):
     return {*_tools(), *_commands(), *_python(), *_settings(), *_routes(), *_names(), *replies}
 
 
+def gone(before, after):
+    """The facts that callers would miss. Nobody misses a requirement."""
+    return sorted(fact for fact in before - after if " requires " not in fact)
+
+
 def new_demands(before, after):
     """A fact `THING requires WHAT` breaks callers if the thing was there without it."""
     demands = (fact for fact in after - before if " requires " in fact)

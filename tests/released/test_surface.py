@@ -16,7 +16,7 @@ pytestmark = pytest.mark.sqlite
 def test_all_that_was_promised_is_there(home):
     promised, today = surface.promised(), surface.today(Story(home).tell())
 
-    assert sorted(promised - today) == []
+    assert surface.gone(promised, today) == []
     assert surface.new_demands(promised, today) == []
 
 
