@@ -20,6 +20,8 @@ Stance = Literal["says", "ends", "confirms", "doubts"]
 # What a passage of a coding session is, unless it is a prompt or a closing answer.
 StepKind = Literal["", "command", "files", "commit", "plan", "todo", "report", "finding", "rejection"]
 Outcome = Literal["", "ok", "failed"]  # of a command
+# The types of source that only ever grow. Any other is replaced by its newer version.
+GROWING_TYPES = ("conversation", "commits")
 Authority = Literal["owner", "agent", "import"]
 Mode = Literal["direct", "inbox", "journal", "read-only"]
 State = Literal["pending", "accepted", "rejected"]

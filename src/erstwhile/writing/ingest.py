@@ -7,7 +7,7 @@ from itertools import pairwise
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest, origin_facet
 from erstwhile.model.imports import Part, SourceText
-from erstwhile.model.records import REAL, Passage, Record, Step
+from erstwhile.model.records import GROWING_TYPES, REAL, Passage, Record, Step
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Ingest, Message
 from erstwhile.model.secrets import scrub, scrub_value
@@ -28,8 +28,6 @@ from erstwhile.writing.tombstones import hasher_of, screen, veiled
 
 # Begins the `source` of a request that was read from a `path`. A hash of the file's name follows.
 FILE_SOURCE = "file:"
-# The types of source that only ever grow. Any other is replaced by its newer version.
-GROWING = ("conversation", "commits")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +45,7 @@ def redact(content: SourceText) -> tuple[SourceText, int]:
 
     It runs before cutting, so that no secret is split between two passages, and outside the write lock.
     """
-    if content.type not in GROWING:
+    if content.type not in GROWING_TYPES:
         content = _without_private_sections(content)
     count = 0
 
@@ -229,7 +227,7 @@ def keep(draft: Draft, content: SourceText, project: str) -> Kept | None:
     source = _source(draft.view, content.origin, "active", "archived", "retracted")
     if source and source.status != "active":
         return None
-    if content.type in GROWING:
+    if content.type in GROWING_TYPES:
         return _grow(draft, source, content, project)
     if source is None and not content.parts:
         return None

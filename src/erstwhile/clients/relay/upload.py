@@ -16,13 +16,13 @@ from erstwhile.files.readers.file import printable
 from erstwhile.model.errors import Refused, Unavailable
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import ForeignMemory, Part, SourceText
-from erstwhile.model.records import new_id
+from erstwhile.model.records import GROWING_TYPES, new_id
 from erstwhile.model.replies import Reply, compact, counted, without_empty
 from erstwhile.model.secrets import scrub
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
 from erstwhile.writing.commit import one_line, refuse_secrets
-from erstwhile.writing.ingest import GROWING, redact
+from erstwhile.writing.ingest import redact
 
 # Proxies often take no more than a megabyte, and give up on a request that takes long.
 _USUAL_BYTES = 900_000
@@ -55,7 +55,7 @@ def parcels(found: Found, limit: int) -> Iterator[Reply]:
         name: getattr(source_text, name) for name in ("origin", "type", "title", "at", "publisher", "tags", "fields")
     }
     label |= {"space": found.space, "project": scrub(found.project).text, "redacted": redacted}
-    if source_text.type not in GROWING:
+    if source_text.type not in GROWING_TYPES:
         yield label | {"parts": [_sent(part) for part in source_text.parts]}
         return
     messages = (_sent(replace(part, origin=part_key(source_text, part))) for part in source_text.parts)

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from erstwhile.model import tombstones
-from erstwhile.model.records import Assertion, Mark, Passage, Record
+from erstwhile.model.records import GROWING_TYPES, Assertion, Mark, Passage, Record
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.text.private import Span, private_spans
 from erstwhile.store.dump import Item
@@ -38,7 +38,7 @@ class Redactor:
         pieces: list[tuple[int, Item, Passage]] = []
         for number, item in items:
             row = self._row(item.row)
-            if isinstance(row, Record) and row.type == "conversation":
+            if isinstance(row, Record) and row.type in GROWING_TYPES:
                 self._conversations.add(row.id)
             if pieces and not (isinstance(row, Passage) and self._continues(pieces[-1][2], row)):
                 yield from self._whole(pieces)

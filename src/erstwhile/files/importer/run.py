@@ -178,6 +178,8 @@ class Import:
 
         It includes the change time, which moves even when a tool puts the modification time back.
         """
+        if file.name == ".git":  # a linked worktree's is a file that stays the same while commits are made
+            return ""
         try:
             status = file.stat()
         except OSError:

@@ -8,7 +8,7 @@ from erstwhile.files.importer.moves import Moves
 from erstwhile.files.importer.report import Report
 from erstwhile.model.identity import digest, origin_facet
 from erstwhile.model.imports import Alter, ForeignMemory, Keep, LeftOut, Say, SourceText
-from erstwhile.model.records import PERSONAL, Record
+from erstwhile.model.records import GROWING_TYPES, PERSONAL, Record
 from erstwhile.model.replies import compact
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.traces import stage
@@ -17,7 +17,7 @@ from erstwhile.recall.state.projects import project_name
 from erstwhile.writing.commit import ChangeContext, commit
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.foreign.plan import bring_in
-from erstwhile.writing.ingest import GROWING, Kept, keep, redact, retitle, with_held_cuts
+from erstwhile.writing.ingest import Kept, keep, redact, retitle, with_held_cuts
 from erstwhile.writing.tombstones import screen
 
 _REDACTION = "[redacted: "
@@ -91,7 +91,7 @@ class ImportWriter:
 
         After one failure the rest is cut by paragraphs: a dead service would be waited for again at every file.
         """
-        if self.cutter is None or self.report.warning or source_text.type in GROWING:
+        if self.cutter is None or self.report.warning or source_text.type in GROWING_TYPES:
             return source_text
         with space.view() as view:
             source_text = with_held_cuts(view, source_text)

@@ -14,14 +14,13 @@ from erstwhile.model import limits
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest, origin_facet
 from erstwhile.model.imports import SourceText
-from erstwhile.model.records import PERSONAL, Author, Change, Grant, Passage
+from erstwhile.model.records import GROWING_TYPES, PERSONAL, Author, Change, Grant, Passage
 from erstwhile.model.replies import Reply, compact, without_empty
 from erstwhile.model.requests.validation import validate_request
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.recall.view import View
 from erstwhile.system import audit
 from erstwhile.writing.commit import ChangeContext
-from erstwhile.writing.ingest import GROWING
 from erstwhile.writing.tombstones import is_erased_source
 
 CHANNEL = "device"
@@ -96,7 +95,7 @@ def _without_stored_parts(view: View, source_text: SourceText) -> SourceText:
     source = next(iter(view.with_facet(origin_facet(source_text.origin))), None)
     if (source and source.status != "active") or is_erased_source(view, source_text.origin):
         return replace(source_text, parts=[])
-    if source_text.type not in GROWING:
+    if source_text.type not in GROWING_TYPES:
         passages = view.passages(source.id) if source else []
         is_same = _without_spaces(passage.text for passage in passages) == _without_spaces(
             part.text for part in source_text.parts
