@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from json.encoder import encode_basestring
 from typing import Any, Generic, TypeVar
 
-from erstwhile.model.replies import Reply, ReplyRecord, compact, members, shorten
+from erstwhile.model.replies import Detail, Reply, ReplyRecord, compact, members, shorten
 from erstwhile.model.text.terms import terms
 
 Cut = Callable[[str, int], str]
@@ -27,6 +27,7 @@ def fit_reply(
     max_chars: int,
     cut: Cut = shorten,
     thin: Callable[[Page], Page] | None = None,
+    detail: Detail = "full",
 ) -> Page:
     """Return the fullest reply that fits in `max_chars`.
 
@@ -35,7 +36,7 @@ def fit_reply(
     `thin` first takes away what the items can do without.
     """
     whole_page = build(count)
-    whole = _Measured(whole_page)
+    whole = _Measured(whole_page, detail)
     if whole.length <= max_chars:
         return whole_page
     is_crowded = not whole.fits(max_chars, _READABLE_TEXT, cut)
@@ -45,7 +46,7 @@ def fit_reply(
         page = build(items)
         if thin and is_crowded:
             page = thin(page)
-        return _Measured(replace(page, truncated=True))  # type: ignore[type-var]
+        return _Measured(replace(page, truncated=True), detail)  # type: ignore[type-var]
 
     def can_hold(items: int) -> bool:
         return truncated(items).fits(max_chars, _SHORTEST_TEXT, cut)
@@ -119,9 +120,9 @@ def _best_window(occurrences: list[_Occurrence], size: int) -> tuple[int, int]:
 class _Measured(Generic[Page]):
     """A reply with its length. It tells whether it would fit with shorter texts, without being written out again."""
 
-    def __init__(self, reply: Page) -> None:
+    def __init__(self, reply: Page, detail: Detail) -> None:
         self.reply = reply
-        self.length = len(compact(reply.as_reply()))
+        self.length = len(compact(reply.as_reply(detail)))
 
     @cached_property
     def _texts(self) -> list[str]:

@@ -13,7 +13,7 @@ from erstwhile.recall.state.citations import claims_from, outdating
 from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.state.labels import awaited, labels
 from erstwhile.recall.state.status import periods_of, status_of
-from erstwhile.recall.state.trust import is_untrusted
+from erstwhile.recall.state.trust import is_outside_text, is_untrusted
 from erstwhile.recall.view import View
 
 # How many records of one kind (newer ones, older ones, rivals) are shown under a hit.
@@ -80,7 +80,7 @@ class MatchedPassage(ReplyRecord):
             passage=passage.id,
             locator=locator(passage),
             text=passage.text.strip(),
-            labels=trust_labels(view, view.record(passage.record)),
+            labels=_passage_trust_labels(view, passage),
         )
 
 
@@ -93,6 +93,14 @@ class ShortPassage(ReplyRecord):
     outcome: str = ""
     by: str = ""
     text: str = field(metadata=ALWAYS_SHOWN)
+    labels: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, view: View, passage: Passage) -> Self:
+        """Return the short form of a passage. It carries the same warnings as its own hit would."""
+        hit = PassageHit.of(view, passage)
+        by = "" if passage.step in ("command", "files") else hit.by
+        return cls(id=hit.id, step=hit.step, outcome=hit.outcome, by=by, text=hit.text, labels=hit.labels)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -196,8 +204,10 @@ class PassageHit(ReplyRecord):
     labels: tuple[str, ...] = ()
     # Search adds the rest.
     runs: int | None = None  # how often a command was run, if more than once
+    before: tuple[ShortPassage, ...] = ()  # of changed files: the prompt or the commit that they were changed for
     then: tuple[ShortPassage, ...] = ()  # what came of it: after an error, the steps that fixed it and the answer
     files: tuple[str, ...] = ()  # those that its turn changed
+    more_files: int | None = None
     later: tuple[ShortPassage, ...] = ()  # where its session came back to the matter
     score: float | None = None
     why: dict[str, float] | None = None
@@ -209,7 +219,7 @@ class PassageHit(ReplyRecord):
         record = view.record(passage.record)
         status = status_of(view, record) if view.stands(passage) else "past"
         outdated = outdating(view, passage)
-        passage_labels = trust_labels(view, record)
+        passage_labels = _passage_trust_labels(view, passage)
         if outdated:
             passage_labels = ("outdated", *passage_labels)
             if status == "current" and len(outdated) == len(claims_from(view, passage)):
@@ -237,7 +247,7 @@ class PassageHit(ReplyRecord):
 
     def thinned(self) -> Self:
         """Return the hit with the least that must stand under it."""
-        return replace(self, claims=_thinned(self.claims), newer=_thinned(self.newer))
+        return replace(self, claims=_thinned(self.claims), newer=_thinned(self.newer), files=(), more_files=None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -336,6 +346,12 @@ def _credited_assertion(view: View, record: Record) -> Assertion | None:
 def trust_labels(view: View, record: Record) -> tuple[str, ...]:
     """Return the labels for a reply that quotes a record without the rest of its hit."""
     return ("untrusted",) if is_untrusted(view, record) else ()
+
+
+def _passage_trust_labels(view: View, passage: Passage) -> tuple[str, ...]:
+    if is_outside_text(view, passage):
+        return ("untrusted",)
+    return trust_labels(view, view.record(passage.record))
 
 
 def locator(passage: Passage) -> str:

@@ -14,13 +14,15 @@ from erstwhile.recall.space import Space, views_of
 
 def search(session: Session, spaces: list[Space], request: reads.Search) -> SearchResult:
     """Search these spaces. From ranking on, each is read in one snapshot, which opens once the model has answered."""
-    parsed = [parse(space, request.query, request.known_at) for space in spaces]
-    questions = [embed(session.embeddings, query) for query in parsed]
+    wordings = list(dict.fromkeys(filter(None, [request.query, *request.wordings]))) or [""]
+    request = request.model_copy(update={"query": wordings[0]})
+    parsed = [[parse(space, wording, request.known_at) for wording in wordings] for space in spaces]
+    questions = [[embed(session.embeddings, query) for query in queries] for queries in parsed]
     project = session.project
     with views_of(spaces, request.known_at) as views:
         rankings = [
-            rank(space, view, request, question, project)
-            for space, view, question in zip(spaces, views, questions, strict=True)
+            rank(space, view, request, asked, project)
+            for space, view, asked in zip(spaces, views, questions, strict=True)
         ]
         page = load_page(rankings, request, session.author.actor)
         return present(page, request)

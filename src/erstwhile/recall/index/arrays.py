@@ -100,6 +100,11 @@ class IndexSnapshot:
     def size(self) -> int:
         return len(self["since"])
 
+    def flagged(self, flags: int) -> Mask:
+        """Return which entries have any of these flags."""
+        mask: Mask = self["flags"] & flags > 0
+        return mask
+
     def visible(self, view: View, selection: Selection) -> Mask:
         """Return which entries stand at the view's position and belong to a selected record."""
         mask: Mask = (self["since"] <= view.position) & (self["until"] > view.position)

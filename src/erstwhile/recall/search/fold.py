@@ -8,6 +8,7 @@ from math import prod
 from typing import Any
 
 from erstwhile.model.records import Passage, Record
+from erstwhile.model.steps import Command
 from erstwhile.model.time.dates import Moment
 from erstwhile.model.time.mentions import dates_in
 from erstwhile.model.time.periods import dated
@@ -41,6 +42,7 @@ class Candidate:
     score: float
     passage: str = ""
     parts: Mapping[str, float] = field(default_factory=dict)  # what the score is made of, if that was asked for
+    has_steps: bool = False  # it is of a source that records work
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,7 @@ class Match:
     history: Sequence[Record] = ()  # the past records that are folded under it, the latest first
     boosts: Mapping[str, float] = field(default_factory=dict)  # shares of the score, which folding applies
     parts: Mapping[str, float] = field(default_factory=dict)  # the candidate's
+    has_steps: bool = False
 
     def why(self) -> dict[str, float]:
         """Return named parts that add up to the score."""
@@ -193,10 +196,14 @@ class Fold:
 
 
 def _identities(match: Match) -> list[object]:
-    """Return the keys by which a match counts as shown. The passages of one message share one."""
+    """Return the keys by which a match counts as shown. The passages of a message share one, as do a command's runs."""
     passage = match.passage
     if passage is None or match.record.kind != "source":
         return [match.record.id]
+    if passage.step == "command":
+        return [("command", Command.of(passage.text).line)]
+    if passage.step == "files":
+        return [passage.id]  # another turn's change to the same files is another change
     message = (match.record.id, passage.ordinal - passage.piece)
     if passage.speaker.lower() in ASSISTANTS:
         return [message, (passage.text,)]  # it says what it recalled in the same words, session after session

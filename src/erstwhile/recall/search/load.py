@@ -1,12 +1,14 @@
 """The fourth step of a search: read the best candidates' records together, and fold them into one page."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from erstwhile.model.records import GLOBAL, Proposal, Record
+from erstwhile.model.records import GLOBAL, Passage, Proposal, Record
 from erstwhile.model.replies import compact
 from erstwhile.model.requests.reads import Search
+from erstwhile.model.steps import Command
 from erstwhile.model.text.terms import query_terms, terms
 from erstwhile.model.traces import stage
 from erstwhile.recall.filters import misnamed
@@ -14,6 +16,7 @@ from erstwhile.recall.reach import Reach
 from erstwhile.recall.search.fold import Candidate, Fold, Match
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.search.rank import Ranking, rank
+from erstwhile.recall.search.sequels import Sequel, SessionTurns
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges, similar
 from erstwhile.recall.state.citations import claims_from, ids_from
@@ -57,6 +60,7 @@ class Page:
     """What a reply will show, with its records read."""
 
     items: list[PageItem]
+    sequels: dict[str, Sequel]  # by the id of the passage that they are shown under
     has_more: bool
     is_weak: bool
     names_spaces: bool
@@ -76,15 +80,18 @@ def load_page(rankings: Sequence[Ranking], request: Search, actor: str) -> Page:
         items += [PageItem(*pair) for pair in heapq.merge(*by_space, key=lambda pair: -pair[1].score)]
         shown = items[request.offset : end]
         folding.count(hits=len(shown))
+        sequels: dict[str, Sequel] = {}
         for ranking in rankings:
             own = [item.match for item in shown if item.ranking is ranking and isinstance(item.match, Match)]
             _preload_similar(ranking.view, own)
+            sequels |= _sequels(ranking, own)
     return Page(
         items=shown,
+        sequels=sequels,
         has_more=len(items) > end,
         is_weak=all(ranking.is_weak for ranking in rankings) and not asks_for_proposals,
         names_spaces=len(rankings) > 1,
-        terms=rankings[0].question.terms,
+        terms=rankings[0].question.terms or tuple(query_terms(" ".join(request.paths))),
         warnings=_warnings(rankings, request),
     )
 
@@ -100,7 +107,7 @@ def find(
     reach: Reach | None = None,
 ) -> Found:
     """Return a space's first `count` matches, for a brief or a hook that presents them in its own way."""
-    ranking = rank(space, view, request, question, project, reach)
+    ranking = rank(space, view, request, [question], project, reach)
     return Found(ranking, _best_matches(ranking, count))
 
 
@@ -149,12 +156,32 @@ def _preload_similar(view: View, matches: list[Match]) -> None:
     similar.preload_newer(view, records)
 
 
+def _sequels(ranking: Ranking, matches: list[Match]) -> dict[str, Sequel]:
+    """Return what their sessions add to the matches. All the sessions are read in one statement."""
+    view = ranking.view
+    passages = [match.passage for match in matches if match.passage and match.has_steps]
+    if not passages:
+        return {}
+    by_session: dict[str, list[Passage]] = defaultdict(list)
+    for passage in view.ledger.rows(Passage, view.position, record=[passage.record for passage in passages]):
+        by_session[passage.record].append(passage)
+    sessions = {passage.record: SessionTurns(by_session[passage.record], ranking.relevance) for passage in passages}
+    lines = {passage.id: Command.of(passage.text).line for passage in passages if passage.step == "command"}
+    runs = ranking.count_runs(lines.values())
+    sequels = {
+        passage.id: sessions[passage.record].sequel(passage, runs[lines.get(passage.id, "")]) for passage in passages
+    }
+    under = [passage for sequel in sequels.values() for passage in (*sequel.before, *sequel.then, *sequel.later)]
+    preload_state(view, ids_from(view, [passage.id for passage in view.read_passages(one.id for one in under)]))
+    return sequels
+
+
 def _as_match(ranking: Ranking, candidate: Candidate) -> Match:
     view = ranking.view
     record = view.record(candidate.record)
     passage = view.passage(candidate.passage) if candidate.passage else None
     boosts = _boosts(view, merges.root(view, record.id), ranking.project) if ranking.request.query else {}
-    return Match(record, candidate.score, passage, boosts=boosts, parts=candidate.parts)
+    return Match(record, candidate.score, passage, boosts=boosts, parts=candidate.parts, has_steps=candidate.has_steps)
 
 
 def _boosts(view: View, record: Record, project: str) -> dict[str, float]:

@@ -15,13 +15,18 @@ from erstwhile.recall.hits import (
     ProposalHit,
     RecordHit,
     ShortHit,
+    ShortPassage,
     newer_beside,
 )
+from erstwhile.recall.search.concise import best_hits
 from erstwhile.recall.search.fold import Match, has_history
 from erstwhile.recall.search.load import Page, PageItem
 from erstwhile.recall.search.rank import Ranking
+from erstwhile.recall.search.sequels import Sequel
 from erstwhile.recall.state.labels import disputes
+from erstwhile.recall.view import View
 
+_MOST_FILES = 8
 _WEAK = "Nothing matches well. These are only the nearest; the memory may not hold the answer."
 _NONE = "Nothing matches. Try other words, or fewer filters."
 
@@ -45,13 +50,16 @@ class SearchResult(ReplyRecord):
 def present(page: Page, request: Search) -> SearchResult:
     """Return the page as a reply of at most `max_chars`."""
     with stage("describe"):
-        hits = tuple(_hit_of_item(item, names_space=page.names_spaces) for item in page.items)
+        hits = tuple(_hit_of_item(item, page) for item in page.items)
+    cut = Excerpts(page.terms).cut
+    if request.detail == "concise":
+        hits = best_hits(hits, request, cut, is_weak=page.is_weak)
     weak = ""
     if request.query and (page.is_weak or not (hits or request.offset)):
         weak = _WEAK if hits else _NONE
 
     def with_first(count: int) -> SearchResult:
-        has_more = page.has_more or count < len(hits)
+        has_more = page.has_more or count < len(page.items)
         return SearchResult(
             results=hits[:count],
             next_offset=request.offset + count if has_more else None,
@@ -61,7 +69,7 @@ def present(page: Page, request: Search) -> SearchResult:
         )
 
     with stage("fit") as fitting:
-        result = fit_reply(with_first, len(hits), request.max_chars, Excerpts(page.terms).cut, _thinned)
+        result = fit_reply(with_first, len(hits), request.max_chars, cut, _thinned, request.detail)
         fitting.count(hits=len(result.results))
     return result
 
@@ -79,12 +87,27 @@ def hit_of(ranking: Ranking, match: Match) -> RecordHit | PassageHit:
     return replace(hit, score=round(match.score, 2), why=why)
 
 
-def _hit_of_item(item: PageItem, *, names_space: bool) -> Hit:
+def _hit_of_item(item: PageItem, page: Page) -> Hit:
     view = item.ranking.view
     hit: Hit = (
         ProposalHit.of(view, item.match) if isinstance(item.match, Proposal) else hit_of(item.ranking, item.match)
     )
-    return replace(hit, space=view.space) if names_space else hit
+    if isinstance(hit, PassageHit) and hit.id in page.sequels:
+        hit = _with_sequel(view, hit, page.sequels[hit.id])
+    return replace(hit, space=view.space) if page.names_spaces else hit
+
+
+def _with_sequel(view: View, hit: PassageHit, sequel: Sequel) -> PassageHit:
+    files_left_out = len(sequel.files) - _MOST_FILES
+    return replace(
+        hit,
+        runs=sequel.runs if sequel.runs > 1 else None,
+        before=tuple(ShortPassage.of(view, passage) for passage in sequel.before),
+        then=tuple(ShortPassage.of(view, passage) for passage in sequel.then),
+        files=tuple(sequel.files[:_MOST_FILES]),
+        more_files=files_left_out if files_left_out > 0 else None,
+        later=tuple(ShortPassage.of(view, passage) for passage in sequel.later),
+    )
 
 
 def _record_hit(ranking: Ranking, match: Match) -> RecordHit:

@@ -1,5 +1,7 @@
 """The third step of a search: which records and passages of a space may answer, and in what order."""
 
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -38,34 +40,87 @@ class Ranking:
     candidates: Candidates | None = None  # None where only proposals are asked for
     project: str = ""  # the one whose records are preferred
     record_scores: dict[str, float] = field(default_factory=dict)  # that of each record's best entry
+    relevance: dict[str, float] = field(default_factory=dict)  # how well each ranked passage matches by itself
+    count_runs: Callable[[Collection[str]], Counter[str]] = Counter  # how often each command line was run
     is_weak: bool = False
 
 
 def rank(
-    space: Space, view: View, request: Search, question: Question, project: str, reach: Reach | None = None
+    space: Space, view: View, request: Search, questions: Sequence[Question], project: str, reach: Reach | None = None
 ) -> Ranking:
     """Order a space's candidates: by score, or without a query the newest first.
 
-    `reach` limits them to what a brief or a hook may give.
+    `questions` are the wordings of one question, and a candidate has its best score under any of them. `reach` limits
+    the candidates to what a brief or a hook may give.
     """
+    question = questions[0]
     if request.statuses == ["proposed"]:
         return Ranking(view, request, question, Wanted(Selection()))
     wanted = _wanted(view, request, question, reach)
-    if not request.query:
+    if not (request.query or request.paths):
         return Ranking(view, request, question, wanted, _Listing(view, wanted.selection))
-    from erstwhile.recall.search.scoring import ScoredCandidates  # which loads numpy
+    from erstwhile.recall.search.paths import PathFilter  # these load numpy
+    from erstwhile.recall.search.scoring import ScoredCandidates, filtered
 
-    scored = ScoredCandidates(space, view, wanted.selection, question, explain=request.explain)
+    if not request.query:
+        snapshot, mask = filtered(space, view, wanted.selection, paths=())
+        return Ranking(
+            view, request, question, wanted, _Listed(PathFilter(view, snapshot, mask, request.paths).story())
+        )
+    snapshot, mask = filtered(space, view, wanted.selection, request.paths)
+    scored = [ScoredCandidates(view, snapshot, mask, wording, explain=request.explain) for wording in questions]
     return Ranking(
         view,
         request,
         question,
         wanted,
-        scored,
+        _Merged(scored),
         project=project_name(view, project),
-        record_scores=scored.record_scores,
-        is_weak=scored.is_weak,
+        record_scores=_highest(one.record_scores for one in scored),
+        relevance=_highest(one.relevance for one in scored),
+        count_runs=scored[0].count_runs,
+        is_weak=all(one.is_weak for one in scored),
     )
+
+
+def _highest(all_scores: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    highest: dict[str, float] = {}
+    for scores in all_scores:
+        for id, score in scores.items():
+            highest[id] = max(score, highest.get(id, score))
+    return highest
+
+
+class _Merged:
+    """The candidates of several wordings in one order. Folding drops a candidate when it comes again."""
+
+    def __init__(self, wordings: Sequence[Candidates]) -> None:
+        self._wordings = wordings
+        self._waiting: list[list[Candidate]] = [[] for _ in wordings]
+
+    def take(self, count: int) -> list[Candidate]:
+        for wording, waiting in zip(self._wordings, self._waiting, strict=True):
+            if len(waiting) < count:
+                waiting += wording.take(count - len(waiting))
+        taken: list[Candidate] = []
+        while len(taken) < count and any(self._waiting):
+            best = max(filter(None, self._waiting), key=lambda waiting: waiting[0].score)
+            taken.append(best.pop(0))
+            if not best:
+                break  # that wording may have more, which must be asked for first
+        return taken
+
+
+class _Listed:
+    """Candidates whose order is settled."""
+
+    def __init__(self, candidates: list[Candidate]) -> None:
+        self._left = candidates
+
+    def take(self, count: int) -> list[Candidate]:
+        taken = self._left[:count]
+        del self._left[:count]
+        return taken
 
 
 class _Listing:

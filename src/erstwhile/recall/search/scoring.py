@@ -1,6 +1,8 @@
 """Draws a question's candidates from the index by keywords, meaning, speaker and date, and scores them."""
 
 import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -9,10 +11,12 @@ import numpy as np
 from erstwhile.model.text.terms import is_stop_term, query_terms
 from erstwhile.model.traces import stage
 from erstwhile.recall.index.arrays import OPEN, IndexSnapshot, Keys, Mask, best_of
-from erstwhile.recall.index.entries import BARE, CLAIM, DATED, LINGERS, MESSAGE, STATED
+from erstwhile.recall.index.entries import BARE, CLAIM, COMMAND, DATED, FILES, LINGERS, MESSAGE, STATED, STEP
+from erstwhile.recall.search.commands import Commands
 from erstwhile.recall.search.features import WEIGHTS, Features
 from erstwhile.recall.search.fold import Candidate
 from erstwhile.recall.search.keywords import Keywords, Scores
+from erstwhile.recall.search.paths import PathFilter
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
@@ -27,6 +31,7 @@ from erstwhile.store.ledger import Selection
 _DEPTHS = (100, 1_000, 10_000)
 _WITH_NEIGHBOURS = 40
 _BARE_NAME = 0.25
+_RUNS_A_COMMAND = 10  # commands repeat, so this many times as many are looked at
 
 # One source has a few hits at full score. Each further one counts for less than the last.
 _FULL_HITS_OF_A_SOURCE = 4
@@ -75,14 +80,12 @@ class _Hop:
 class ScoredCandidates:
     """A question's candidates, the best first. Once those of one depth are all taken, it looks deeper."""
 
-    def __init__(self, space: Space, view: View, selection: Selection, question: Question, *, explain: bool) -> None:
-        with stage("filter") as filtering:
-            snapshot = space.index_arrays.snapshot(view)
-            mask = _selected_entries(view, snapshot, selection)
-            filtering.count(entries=int(np.count_nonzero(mask)))
+    def __init__(self, view: View, snapshot: IndexSnapshot, mask: Mask, question: Question, *, explain: bool) -> None:
         if question.embedder and snapshot.embedder not in ("", question.embedder):
             question = replace(question, vector=None)  # another process changed the model since it was embedded
         self._scorer = Scorer(view, snapshot, mask, question)
+        self._records = snapshot["record"]
+        self._with_steps = set(np.unique(self._records[snapshot.flagged(STEP)]).tolist())
         self._explain = explain
         self._round = 0
         self._ranked = self._scorer.rank(_DEPTHS[0])
@@ -91,6 +94,7 @@ class ScoredCandidates:
         self._ceiling = float("inf")
         self.is_weak = self._ranked.is_weak
         self.record_scores = self._best_by_record(snapshot)
+        self.relevance = self._own_matches()
 
     def take(self, count: int) -> list[Candidate]:
         """Return the next few. Scores never rise, although a deeper round scores on a scale of its own."""
@@ -103,11 +107,25 @@ class ScoredCandidates:
         for place, entry in zip(places, entries, strict=True):
             self._ceiling = min(self._ceiling, float(self._ranked.scores[place]))
             parts = self._ranked.why(place) if self._explain else {}
-            candidates.append(Candidate(entry.record, self._ceiling, entry.passage, parts))
+            has_steps = int(self._records[entry.key]) in self._with_steps
+            candidates.append(Candidate(entry.record, self._ceiling, entry.passage, parts, has_steps))
         return candidates
 
+    def count_runs(self, lines: Collection[str]) -> Counter[str]:
+        """Return how often each of these command lines was run, within the search's filters."""
+        return self._scorer.commands.count_runs(lines)
+
+    def _own_matches(self) -> dict[str, float]:
+        """Return how well each ranked passage matches by its own words and meaning, whatever its source holds."""
+        parts = self._ranked.parts
+        if not parts:
+            return {}
+        entries = self._scorer.entries(self._ranked.keys.tolist())
+        matches = parts["keywords"] + parts["coverage"] + parts["meaning"]
+        return {entry.passage: match for entry, match in zip(entries, matches.tolist(), strict=True)}
+
     def _can_look_deeper(self) -> bool:
-        return self._round + 1 < len(_DEPTHS) and len(self._ranked.keys) >= _DEPTHS[self._round]
+        return self._round + 1 < len(_DEPTHS) and self._scorer.found_count >= _DEPTHS[self._round]
 
     def _look_deeper(self) -> None:
         self._seen.update(self._ranked.keys.tolist())
@@ -124,6 +142,17 @@ class ScoredCandidates:
             if is_open:
                 best.setdefault(entry.record, score)
         return best
+
+
+def filtered(space: Space, view: View, selection: Selection, paths: Sequence[str]) -> tuple[IndexSnapshot, Mask]:
+    """Return the index's arrays, and which of their entries pass the filters."""
+    with stage("filter") as filtering:
+        snapshot = space.index_arrays.snapshot(view)
+        mask = _selected_entries(view, snapshot, selection)
+        if paths:
+            mask &= PathFilter(view, snapshot, mask, paths).selected()
+        filtering.count(entries=int(np.count_nonzero(mask)))
+    return snapshot, mask
 
 
 def _selected_entries(view: View, snapshot: IndexSnapshot, selection: Selection) -> Mask:
@@ -148,14 +177,19 @@ class Scorer:
         self._entries: dict[int, Entry] = {}
         with stage("keywords"):
             self._keywords = Keywords(view.index, snapshot, question)
-            self._exact = [self._keywords.holding(literal, mask) for literal in question.literals]
+            self.commands = Commands(view.index, snapshot, self._keywords, mask)
+            self._is_routine = snapshot.flagged(COMMAND | FILES)
+            self._exact = [self._holding(literal) for literal in question.literals]
+        self.found_count = 0  # how many entries the last round drew, with each run of a command
         self._features = Features(view.index, snapshot, question, self._keywords)
 
     def rank(self, depth: int) -> Ranked:
         """Return the scored candidates, of which each way of finding them brings up to `depth`."""
         found = self._find(depth)
         with stage("rank") as ranking:
-            ranked = self._score(self._with_context(found))
+            keys = self._with_context(found)
+            self.found_count = len(keys)
+            ranked = self._score(self._without_repeats(keys))
             ranking.count(candidates=len(ranked.keys))
         return ranked
 
@@ -165,6 +199,23 @@ class Scorer:
         if unread:
             self._entries.update(self._view.index.entries(unread, texts=False))
         return [self._entries[key] for key in keys]
+
+    def _holding(self, literal: str) -> tuple[Keys, float]:
+        """Return the entries that hold a literal, and its share of the question. Routine steps are sought apart."""
+        said, share = self._keywords.holding(literal, self._mask & ~self._is_routine)
+        done, _ = self._keywords.holding(literal, self._mask & self._is_routine)
+        return np.concatenate([said, done]), share
+
+    def _without_repeats(self, keys: Keys) -> Keys:
+        """Keep of each command's runs the one that matches best, and of equals the newest."""
+        is_command = self.commands.mask[keys]
+        if not is_command.any():
+            return keys
+        commands = keys[is_command]
+        scores = self._keywords.in_context(commands)[0]
+        for holders, share in self._exact:
+            scores += share * self._keywords.whole * np.isin(commands, holders)
+        return np.union1d(keys[~is_command], self.commands.first_runs(best_of(commands, scores, len(commands))))
 
     def _find(self, depth: int) -> list[Keys]:
         """Return the best entries by keywords and by meaning: of all, of the time asked about, and of the stated."""
@@ -176,7 +227,12 @@ class Scorer:
         scores /= scores.max(initial=1e-6)
         if question.speakers:
             scores += 0.4 * (self._features.said_by(matching) | (snapshot["flags"][matching] & MESSAGE == 0))
-        found = [best_of(matching, scores, depth)]
+        # Commands and edits are many, and are sought apart so that they can't crowd out what was said.
+        is_routine = self._is_routine[matching]
+        found = [best_of(matching[is_routine], scores[is_routine], depth * _RUNS_A_COMMAND)]
+        matching = matching[~is_routine]
+        scores = scores[~is_routine]
+        found.append(best_of(matching, scores, depth))
         then = self._said_then() if question.moments else None
         if then is not None:
             found.append(best_of(matching[then[matching]], scores[then[matching]], depth // 2))
@@ -292,10 +348,14 @@ class Scorer:
         return new_names[:_NAMES_A_SEED]
 
     def _crowding(self, keys: Keys, scores: Scores) -> Scores:
-        """Return what is left of each score, given how many better messages or passages its source has."""
+        """Return what is left of each score, given how many better messages or passages its source has.
+
+        A session's commands and edits count apart from what was said in it.
+        """
         snapshot = self._snapshot
-        order = np.lexsort((-scores, snapshot["record"][keys]))
-        records = snapshot["record"][keys][order]
+        groups = 2 * snapshot["record"][keys].astype(np.int64) + self._is_routine[keys]
+        order = np.lexsort((-scores, groups))
+        records = groups[order]
         messages = (keys - snapshot["piece"][keys])[order]
         is_new = np.zeros(len(keys), np.bool_)
         is_new[np.unique(messages, return_index=True)[1]] = True
