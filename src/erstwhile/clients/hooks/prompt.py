@@ -7,6 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from erstwhile.clients.hooks.context import HookContext, fenced
+from erstwhile.clients.hooks.corrections import RIVALS, choice_among, correction_after, correction_of, is_typed
 from erstwhile.clients.hooks.event import PROMPT_CHARS, Event
 from erstwhile.clients.hooks.state import State
 from erstwhile.model.records import Passage
@@ -51,6 +52,7 @@ _CLOSE = 0.45
 _NOT_FAR = 0.3
 _SOME_WORDS = 2
 _MOST_WORDS = 0.6
+_CORRECTION = "correction"
 _LEAD = "The Erstwhile memory holds these, which may bear on this prompt. Its `fetch` tool gives each in full, by id."
 
 
@@ -124,14 +126,41 @@ def reminders(
         )
         candidates = (_candidate(audience, match, hit_of(found.ranking, match)) for match in found.matches)
         tellable = (candidate for candidate in candidates if _may_tell(audience, event.session_id, candidate.hit))
-        strong: dict[tuple[str, ...], RecordHit | PassageHit] = {}
+        strong: list[RecordHit | PassageHit] = []
         with stage("weigh") as weighing:
             for candidate in islice(tellable, _WEIGHED):
-                if len(strong) < _SHOWN and any(_is_strong(view, question, hit) for hit in candidate.judged_by):
-                    strong.setdefault(sentence_key(candidate.hit.text), candidate.hit)
-            weighing.count(hits=len(strong))
+                if any(_is_strong(view, question, hit) for hit in candidate.judged_by):
+                    strong.append(candidate.hit)
+            distinct: dict[tuple[str, ...], RecordHit | PassageHit] = {}
+            for hit in _with_choices(audience, event, strong):
+                distinct.setdefault(sentence_key(hit.text), hit)
+            shown = list(distinct.values())[:_SHOWN]
+            weighing.count(hits=len(shown))
         # What was told keeps its place, so that asking again doesn't dredge up weaker matches.
-        return [_with_newer(audience, hit, question) for hit in strong.values() if hit.id not in told]
+        return [_with_newer(audience, hit, question) for hit in shown if hit.id not in told]
+
+
+def _with_choices(audience: Audience, event: Event, hits: list[RecordHit | PassageHit]) -> list[RecordHit | PassageHit]:
+    """Put first the person's choice among rival tools, where one is called for, and drop old talk of those tools."""
+    view = audience.view
+    for rivals in RIVALS:
+        talk = [hit for hit in hits if isinstance(hit, PassageHit) and rivals.are_named_in(hit.text)]
+        if not (talk or rivals.are_called_for(event.prompt)):
+            continue
+        choice = choice_among(audience, rivals)
+        if choice is None:
+            continue
+        hits = [hit for hit in hits if hit not in talk]
+        chosen = _correction_hit(view, choice) if isinstance(choice, Passage) else RecordHit.of(view, choice)
+        if _may_tell(audience, event.session_id, chosen):
+            hits.insert(0, chosen)
+    return hits
+
+
+def _correction_hit(view: View, passage: Passage) -> PassageHit:
+    """Return a passage's hit with only the words that correct the agent."""
+    hit = PassageHit.of(view, passage, text=correction_of(view, passage))
+    return replace(hit, labels=(*hit.labels, _CORRECTION))
 
 
 def _has_enough_words(prompt: str) -> bool:
@@ -143,13 +172,20 @@ def _content_words(found: Iterable[str]) -> set[str]:
 
 
 def _candidate(audience: Audience, match: Match, hit: RecordHit | PassageHit) -> _Candidate:
-    """Return what to tell for a match: a prompt that matches the old gets what replaced it."""
+    """Return what to tell for a match: a prompt that matches the old gets what replaced or corrected it."""
     view = audience.view
     if match.via:
         return _Candidate(hit, judged_by=(hit, RecordHit.of(view, match.via)))
     if match.passage and "outdated" in hit.labels and audience.is_told_passage(match.passage):
         newer = audience.newer_than_passage(match.passage)[0]
         return _Candidate(RecordHit.of(view, newer), judged_by=(hit,))
+    if match.passage and correction_of(view, match.passage):
+        corrected = _correction_hit(view, match.passage)
+        return _Candidate(corrected, judged_by=(corrected,))
+    if match.passage and match.record.type == "conversation":
+        correction = correction_after(view, match.passage)
+        if correction:
+            return _Candidate(_correction_hit(view, correction), judged_by=(hit,))
     return _Candidate(hit, judged_by=(hit,))
 
 
@@ -162,6 +198,9 @@ def _may_tell(audience: Audience, session: str, hit: RecordHit | PassageHit) -> 
     if record.kind == "entity" and not record.text:
         return False
     passage = _passage(view, hit)
+    # Of what the person typed only corrections come back, and of the other steps none: they may hold outside text.
+    if passage and (passage.step or is_typed(view, passage)) and _CORRECTION not in hit.labels:
+        return False
     is_told = audience.is_told_passage(passage) if passage else audience.is_told(record)
     if not is_told:
         return False

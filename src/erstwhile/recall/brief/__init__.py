@@ -9,6 +9,7 @@ from erstwhile.model.requests.reads import Brief
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.budget import fill
 from erstwhile.recall.brief.items import BriefReply
+from erstwhile.recall.brief.markdown import rules_as_markdown
 from erstwhile.recall.brief.project import for_project
 from erstwhile.recall.filters import misnamed, project_meant
 from erstwhile.recall.reach import Reach
@@ -32,6 +33,8 @@ def compose_brief(
     if question.warning:
         max_chars -= len(compact({"warning": question.warning}))
     most = min(max(max_chars // _CHARS_OF_AN_ITEM, _MIN_ITEMS), _MAX_ITEMS)
+    if request.markdown:
+        most = _MAX_ITEMS
     reach = Reach.of(view, project, enclosing)
     if request.project:
         named = project_meant(view, request.project)
@@ -47,6 +50,9 @@ def compose_brief(
         head = BriefReply(project=headline(reach.project, 120))
         sections = for_project(audience, request, most)
     doubt = misnamed(view, project=[reach.project] if request.project else [], world=request.worlds)
+    if request.markdown:
+        rules = rules_as_markdown(audience, sections, max_chars)
+        return replace(rules, warning=question.warning)
     if any(sections.values()):
         head = replace(head, hint=doubt, notice=REFERENCE)
     else:

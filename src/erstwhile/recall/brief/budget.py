@@ -6,10 +6,10 @@ from dataclasses import replace
 from erstwhile.model.replies import ReplyRecord, compact, shorten
 from erstwhile.recall.brief.items import BriefReply, Item, LastTurn, Sections
 
-# A conversation is a request and an answer, and a decision comes with its reasons.
-_WEIGHTS = {"conversations": 3.0, "decisions": 2.0, "related": 0.5}
+# Rules come before all else. A conversation is a request and an answer, and a decision comes with its reasons.
+_WEIGHTS = {"rules": 8.0, "open": 2.0, "conversations": 4.0, "commits": 0.5, "decisions": 2.0, "related": 0.5}
 # In these, what the owner has said or approved is an instruction, and takes little from its section's share.
-_GUIDING_SECTIONS = ("decisions", "preferences", "lessons")
+_GUIDING_SECTIONS = ("rules", "decisions", "preferences", "lessons")
 _OWNERS_COST = 0.25
 _TEXT_SIZES = (2_000, 1_200, 800, 600, 450, 320, 240, 180, 140)
 _SHORTEST_TEXT = 70

@@ -40,6 +40,8 @@ class Item(ReplyRecord):
     rationale: str = ""
     rejected: tuple[str, ...] = ()
     outcomes: tuple["Item", ...] = ()
+    # Of a to-do or a question: later work that has most of its words.
+    maybe_closed_by: tuple["Item", ...] = ()
     # Of a dispute.
     against: tuple["Item", ...] = ()
     # Of a record that has ended.
@@ -72,6 +74,7 @@ class Item(ReplyRecord):
             rationale=shorten(self.rationale, size),
             rejected=tuple(shorten(option, size) for option in self.rejected),
             outcomes=_cut_each(self.outcomes, size),
+            maybe_closed_by=_cut_each(self.maybe_closed_by, size),
             against=_cut_each(self.against, size),
             reason=shorten(self.reason, size),
             title=shorten(self.title, size),
@@ -134,6 +137,7 @@ class BriefReply(ReplyRecord):
     project: str = ""
     hint: str = ""
     notice: str = ""
+    markdown: str = ""
     sections: Sections = field(default_factory=dict, metadata=INLINE)
     truncated: bool = False
     warning: str = ""

@@ -1,4 +1,4 @@
-"""A project's brief: where work stopped, and the records in its reach. It needs no index and no model."""
+"""A project's brief: its rules, what is open, where work stopped, and more. It needs no index and no model."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,6 +13,9 @@ from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.items import Item, LastTurn, Message, Sections, passage_item, title_of
 from erstwhile.recall.brief.sections import SECTION_BY_TYPE, Sorter, freshness, weight
 from erstwhile.recall.reach import Reach
+from erstwhile.recall.brief.open_work import open_work
+from erstwhile.recall.standing import PLAIN_TYPES, RULE_TYPES, is_rule, is_trivia, worded_as_rules
+from erstwhile.model.text.directives import states_a_rule
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.history import predecessors
 from erstwhile.recall.state.merges import mentioned
@@ -21,6 +24,7 @@ from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
 _CONVERSATIONS = 3
+_COMMITS = 5
 _MESSAGES = 50
 _READ_PER_SECTION = 500  # in case most have ended or been answered
 _NEWS_EVERY = 5
@@ -45,6 +49,9 @@ def for_project(audience: Audience, request: Brief, most: int) -> Sections:
     sorter.add_ended(_lately_touched(view, scope))
     sections = sorter.sections()
     sections["conversations"] = list(_last_turns(audience, scope))
+    remembered = [item for item in sections["open"] if isinstance(item, Item)]
+    sections["open"] = list(open_work(audience, scope, remembered))
+    sections["commits"] = list(_last_commits(audience, scope))
     return sections
 
 
@@ -58,24 +65,45 @@ class _Candidates:
         self._scope = scope
         self._sorter = sorter
         self._most = most
+        self._worded = self._holding(worded_as_rules(view, scope), _READ_PER_SECTION)
 
     def in_order(self) -> Iterator[Record]:
         """Yield each section's records, best first."""
+        yield from self._rules()
         for section in dict.fromkeys(SECTION_BY_TYPE.values()):
-            yield from self._of_types([type for type in SECTION_BY_TYPE if SECTION_BY_TYPE[type] == section])
+            if section != "rules":
+                yield from self._of_types([type for type in SECTION_BY_TYPE if SECTION_BY_TYPE[type] == section])
         yield from self._of_kind("claim")
         yield from self._of_kind("note")
+
+    def _rules(self) -> list[Record]:
+        """Return the rules, the most binding first. Age doesn't count against one, so the oldest of equals leads."""
+        view = self._view
+        records = [record for record in self._worded if record.type in PLAIN_TYPES]
+        # The first type is read apart, so that a crowd of lesser ones can't push it out.
+        for types in (RULE_TYPES[:1], RULE_TYPES[1:]):
+            selection = replace(self._scope, types=list(types))
+            foremost = self._queries.foremost(view.position, selection, other_than=[], limit=_READ_PER_SECTION)
+            records += self._holding(foremost, _READ_PER_SECTION)
+
+        def rank(record: Record) -> tuple[object, ...]:
+            binding = RULE_TYPES.index(record.type) if record.type in RULE_TYPES else 1
+            return is_untrusted(view, record), weight(record), not states_a_rule(record.text), binding, record.since
+
+        return sorted(records, key=rank)
 
     def _of_types(self, types: list[str]) -> list[Record]:
         position = self._view.position
         selection = replace(self._scope, types=types)
         best_backed = self._queries.best_backed(position, selection, limit=_READ_PER_SECTION)
         records = self._holding(best_backed, self._most * 2)
+        records += [record for record in self._worded if record.type in types and record not in records]
         backed = self._queries.backed(position, [record.id for record in records])
 
         def rank(record: Record) -> tuple[object, ...]:
             is_foreign = record.project != self._reach.project
-            return weight(record), record.id not in backed, is_foreign, freshness(self._view, record)
+            is_passing = not is_rule(self._view, record)
+            return weight(record), is_passing, record.id not in backed, is_foreign, freshness(self._view, record)
 
         records.sort(key=rank)
         return self._with_news(records, self._queries.newest(position, selection, other_than=[], limit=self._most))
@@ -88,7 +116,7 @@ class _Candidates:
         for name in dict.fromkeys([project, *self._reach.enclosing, GLOBAL]):
             selection = replace(self._scope, kinds=[kind], projects=[name])
             foremost = self._queries.foremost(position, selection, other_than=_OTHER_TYPES, limit=_READ_PER_SECTION)
-            records += self._holding(foremost, self._most * 2)
+            records += self._holding(_without_trivia(foremost), self._most * 2)
 
         def rank(record: Record) -> tuple[object, ...]:
             is_foreign = record.project != project
@@ -96,7 +124,8 @@ class _Candidates:
 
         records.sort(key=rank)
         own = replace(self._scope, kinds=[kind], projects=[project])
-        return self._with_news(records, self._queries.newest(position, own, other_than=_OTHER_TYPES, limit=self._most))
+        newest = self._queries.newest(position, own, other_than=_OTHER_TYPES, limit=self._most)
+        return self._with_news(records, _without_trivia(newest))
 
     def _holding(self, records: list[Record], count: int) -> list[Record]:
         """Return the first `count` of the records that hold."""
@@ -125,6 +154,20 @@ class _Candidates:
                 records.insert(place, record)
         distinct = {record.id: record for record in records}.values()
         return sorted(distinct, key=partial(is_untrusted, self._view))
+
+
+def _without_trivia(records: list[Record]) -> list[Record]:
+    return [record for record in records if not is_trivia(record)]
+
+
+def _last_commits(audience: Audience, scope: Selection) -> Iterator[Item]:
+    """Yield the subjects of the project's latest imported commits."""
+    view = audience.view
+    own = replace(scope, kinds=["source"], types=["commits"], projects=[audience.reach.project])
+    sources = [source.id for source in view.tables.brief.last_spoken_in(view.position, own, limit=_COMMITS)]
+    for commit in view.tables.brief.latest_steps(view.position, sources, "commit", after=0, limit=_COMMITS):
+        if audience.is_told_passage(commit):
+            yield replace(passage_item(audience, commit), text=headline(commit.text.partition("\n")[0], 200))
 
 
 def _contradicted(view: View) -> list[Record]:

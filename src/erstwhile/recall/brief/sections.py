@@ -10,6 +10,7 @@ from erstwhile.model.time.dates import day
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.items import LONGEST_TEXT, Item, Sections, newer_item
 from erstwhile.recall.hits import RecordHit
+from erstwhile.recall.standing import PLAIN_TYPES, RULE_TYPES, is_rule
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.history import successors
 from erstwhile.recall.state.labels import disputes, strength
@@ -19,7 +20,12 @@ from erstwhile.recall.state.status import periods_of, status_of
 from erstwhile.recall.state.vocabulary import is_open
 from erstwhile.recall.view import View
 
+_TODO_TYPES = ("todo", "to_do", "task")
+# No vocabulary declares a to-do's fields, so these are the states that writers give one that is over.
+_CLOSED_STATES = ("done", "completed", "complete", "finished", "closed", "resolved", "dropped", "cancelled", "canceled")
 SECTION_BY_TYPE = {
+    **dict.fromkeys(RULE_TYPES, "rules"),
+    **dict.fromkeys(_TODO_TYPES, "open"),
     "decision": "decisions",
     "preference": "preferences",
     "lesson": "lessons",
@@ -29,21 +35,23 @@ SECTION_BY_TYPE = {
 _SECTION_BY_KIND = {"claim": "facts", "note": "notes"}
 _SECTION_ORDER = (
     "about",
+    "rules",
+    "preferences",
+    "open",
     "conversations",
     "decisions",
-    "preferences",
     "lessons",
     "facts",
-    "open",
     "disputes",
     "recent_changes",
+    "commits",
     "notes",
     "passages",
     "related",
 )
-_SMALL_SECTIONS = {"related": 3, "recent_changes": 5, "notes": 5}
+_CAPACITIES = {"rules": 200, "related": 3, "recent_changes": 5, "notes": 5}
 # An item doesn't name these types, since its section does.
-_EVIDENT_TYPES = ("fact", "note", "decision", "preference", "lesson")
+_EVIDENT_TYPES = ("rule", "fact", "note", "decision", "preference", "lesson")
 # The brief shows what these relations do: an outcome stands under its decision, and an answered question is gone.
 _JOINING_RELATIONS = {"outcome_of", "answers"}
 _MAX_NESTED = 3
@@ -88,6 +96,8 @@ class Sorter:
         is_joining = record.relation in _JOINING_RELATIONS and record.type == "fact"
         if is_joining and self._view.record(record.subject).kind != "entity":
             return False
+        if record.type in _TODO_TYPES:
+            return not _is_done(record)
         return SECTION_BY_TYPE.get(record.type) != "open" or is_open(self._view, record)
 
     def place(self, records: Iterable[Record]) -> None:
@@ -101,7 +111,7 @@ class Sorter:
             if rivals and self._has_room("disputes", record):
                 self._add_dispute(record, rivals)
         for record in sorted(records, key=lambda record: record.type != "decision"):
-            section = SECTION_BY_TYPE.get(record.type) or _SECTION_BY_KIND.get(record.kind)
+            section = self._section_of(record)
             if section:
                 self.add(section, record)
         for items in self._sections.values():
@@ -124,13 +134,18 @@ class Sorter:
             if change:
                 self._sections["recent_changes"].append(self._ended_item(record, change))
 
+    def _section_of(self, record: Record) -> str | None:
+        if record.type in PLAIN_TYPES and is_rule(self._view, record):
+            return "rules"
+        return SECTION_BY_TYPE.get(record.type) or _SECTION_BY_KIND.get(record.kind)
+
     def _is_in_doubt(self, item: Item) -> bool:
         """Tell whether an item is an agent's word with a likely update, to which it gives way."""
         record = self.placed[item.id]
         return bool(item.newer) and record.authority != "owner" and not record.pinned
 
     def _has_room(self, section: str, record: Record) -> bool:
-        capacity = _SMALL_SECTIONS.get(section, self._most)
+        capacity = _CAPACITIES.get(section, self._most)
         return record.id not in self.placed and len(self._sections[section]) < capacity
 
     def _ended_item(self, record: Record, change: Change) -> Item:
@@ -198,6 +213,10 @@ class Sorter:
         for record in sorted(near, key=lambda record: -record.since):
             if record.type == "outcome" and record.id not in self.placed and self.holds(record):
                 yield record
+
+
+def _is_done(todo: Record) -> bool:
+    return todo.fields.get("done") is True or str(todo.fields.get("status")).lower() in _CLOSED_STATES
 
 
 def _last_position(view: View, record: Record) -> int:

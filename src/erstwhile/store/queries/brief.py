@@ -1,5 +1,7 @@
 """The short lists that a project's brief chooses from. The database sorts, so that few rows are decoded."""
 
+from collections.abc import Sequence
+
 from erstwhile.model.records import Passage, Record
 from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import RECORDS, VERSIONED, VISIBLE, Selection
@@ -43,9 +45,38 @@ class BriefQueries:
 
     def last_messages(self, position: int, source: str, *, limit: int) -> list[Passage]:
         """Return the opening passage of each of a source's last messages, the latest first."""
-        table = VERSIONED[Passage]
-        sql = f"SELECT {table.columns} FROM passages WHERE record = ? AND piece = 0 AND {VISIBLE} ORDER BY ordinal DESC"
-        return [table.decode(row) for row in self._connection.run(f"{sql} LIMIT ?", source, position, position, limit)]
+        return self._passages(position, [source], "piece = 0 AND step = '' ORDER BY ordinal DESC LIMIT ?", limit)
+
+    def latest_steps(self, position: int, sources: list[str], step: str, *, after: int, limit: int) -> list[Passage]:
+        """Return the sources' steps of one kind since a time, the latest first."""
+        rest = "step = ? AND at > ? ORDER BY at DESC, key DESC LIMIT ?"
+        return self._passages(position, sources, rest, step, after, limit)
+
+    def unfinished_lists(self, position: int, sources: list[str], *, limit: int) -> list[Passage]:
+        """Return each source's last to-do list if it has an unchecked entry, the latest first."""
+        later = "SELECT 1 FROM passages AS later WHERE later.record = passages.record AND ordinal > passages.ordinal"
+        rest = (
+            f"step = 'todo' AND text LIKE ? AND NOT EXISTS ({later} AND step = 'todo' AND piece = 0 AND {VISIBLE}) "
+            "ORDER BY coalesce(at, 0) DESC, key LIMIT ?"
+        )
+        return self._passages(position, sources, rest, "%- [ ] %", position, position, limit)
+
+    def said_with_any(
+        self, position: int, sources: list[str], speakers: Sequence[str], words: Sequence[str], *, limit: int
+    ) -> list[Passage]:
+        """Return these speakers' passages that contain one of the lower-case words, the latest first."""
+        has_any = " OR ".join("lower(text) LIKE ?" for _ in words)
+        rest = f"lower(speaker) IN (?*) AND ({has_any}) ORDER BY coalesce(at, 0) DESC, key DESC LIMIT ?"
+        return self._passages(position, sources, rest, list(speakers), *[f"%{word}%" for word in words], limit)
+
+    def opening_with_any(
+        self, position: int, selection: Selection, words: Sequence[str], *, limit: int
+    ) -> list[Record]:
+        """Return the records whose opening contains one of the lower-case words, in the order of `foremost`."""
+        where, values = selection.where(position)
+        has_any = " OR ".join("lower(substr(text, 1, 300)) LIKE ?" for _ in words)
+        sql = f"SELECT key FROM records WHERE {where} AND ({has_any}) ORDER BY {_WEIGHTY}, key DESC LIMIT ?"
+        return self._records(sql, *values, *[f"%{word}%" for word in words], limit)
 
     def lately_asserted(self, position: int, selection: Selection, *, after: int, limit: int) -> list[str]:
         """Return the ids of records with an assertion since `after` that may have ended something, latest first."""
@@ -61,6 +92,12 @@ class BriefQueries:
         """Return the keys of the index entries of one passage, or the latest of a whole record."""
         sql = "SELECT key FROM entries WHERE record = ? AND ? IN ('', passage) ORDER BY key DESC LIMIT 50"
         return [key for (key,) in self._connection.run(sql, record, passage)]
+
+    def _passages(self, position: int, sources: list[str], rest: str, *values: object) -> list[Passage]:
+        """Return the sources' passages under the further conditions and the order in `rest`."""
+        table = VERSIONED[Passage]
+        sql = f"SELECT {table.columns} FROM passages WHERE record IN (?*) AND {VISIBLE} AND {rest}"
+        return [table.decode(row) for row in self._connection.run(sql, sources, position, position, *values)]
 
     def _records(self, keys: str, *values: object) -> list[Record]:
         """Return the records whose keys the query `keys` selects, in its order."""

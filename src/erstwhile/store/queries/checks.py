@@ -17,6 +17,8 @@ _PAIRS = """
 # When a passage arrived: the position and the ordinal of its first version. Edits around it don't move this.
 Arrival = tuple[int, int]
 
+# Commands and lists of files state nothing that a reader could remember.
+_WORTH_READING = "step NOT IN ('command', 'files')"
 _ACTIVE_AT_POSITION = f"+status = 'active' AND {VISIBLE}"
 _UNREFERRED = (
     "NOT EXISTS (SELECT 1 FROM links WHERE target = records.id AND +until IS NULL AND +kind <> 'merged') "
@@ -114,7 +116,7 @@ class HousekeepingQueries:
 
     def last_written(self, records: list[str]) -> dict[str, Arrival]:
         """Return for each record the latest that any of its passages can have arrived."""
-        newest = "SELECT max(key) FROM passages WHERE record IN (?*) GROUP BY record"
+        newest = f"SELECT max(key) FROM passages WHERE record IN (?*) AND {_WORTH_READING} GROUP BY record"
         found = self._connection.run(f"SELECT record, since, ordinal FROM passages WHERE key IN ({newest})", records)
         return {record: (since, ordinal) for record, since, ordinal in found}
 
@@ -122,7 +124,7 @@ class HousekeepingQueries:
         """Return the ids of the passages that arrived later and still stand, in order of arrival."""
         sql = (
             "SELECT id, since, ordinal FROM passages AS p WHERE key IN (SELECT key FROM passages WHERE record = ?) "
-            "AND (+since, +ordinal) > (?, ?) AND +since <= ? "
+            f"AND (+since, +ordinal) > (?, ?) AND +since <= ? AND {_WORTH_READING} "
             "AND key = (SELECT min(key) FROM passages WHERE id = p.id) "
             f"AND EXISTS (SELECT 1 FROM passages WHERE id = p.id AND {VISIBLE}) ORDER BY key LIMIT ?"
         )

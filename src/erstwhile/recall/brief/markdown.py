@@ -1,0 +1,57 @@
+"""A brief's rules as Markdown, for a file such as AGENTS.md."""
+
+import re
+
+from erstwhile.model.records import PERSONAL, Record
+from erstwhile.model.replies import compact
+from erstwhile.recall.audience import Audience
+from erstwhile.recall.brief.items import BriefReply, Item, Sections
+from erstwhile.recall.standing import is_rule
+from erstwhile.recall.state.trust import is_untrusted
+from erstwhile.recall.view import View
+
+_HEADING = "## Rules\n\n"
+_SECTIONS = ("rules", "preferences", "decisions", "lessons")
+# A code span, which is kept, or else what would start markup. Claude Code reads `@path` as a file to include.
+_MARKUP = re.compile(r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`*\[\]<&~]|(?<!\w)[_@]|_(?!\w)|^[#>+=-]|(?<=^\d)[.)]")
+_NO_RULES = "No rules are remembered for this project. Store one with `remember`, with the type `rule`."
+
+
+def rules_as_markdown(audience: Audience, sections: Sections, max_chars: int) -> BriefReply:
+    """Return a reply whose `markdown` lists as many whole rules as fit in `max_chars`."""
+    view = audience.view
+    items = [item for name in _SECTIONS for item in sections[name] if isinstance(item, Item)]
+    entries = [_entry(view, item) for item in items if _belongs(view, view.record(item.id))]
+    if not entries:
+        return BriefReply(hint=_NO_RULES)
+    room = max_chars - len(compact(BriefReply(markdown=_HEADING, truncated=True).as_reply()))
+    kept = []
+    for entry in entries:
+        cost = len(compact(entry))
+        if cost <= room:
+            kept.append(entry)
+            room -= cost
+    return BriefReply(markdown=_HEADING + "".join(kept), truncated=kept != entries)
+
+
+def _belongs(view: View, record: Record) -> bool:
+    """Tell whether a record belongs in a file that agents obey and that a team shares."""
+    if record.project == PERSONAL or is_untrusted(view, record):
+        return False
+    return record.type == "preference" or is_rule(view, record)
+
+
+def _entry(view: View, item: Item) -> str:
+    """Return a rule as a list item, with whatever may have outdated it."""
+    record = view.record(item.id)
+    text = record.text if item.text.endswith("…") else item.text
+    lines = [f"- {_escaped(text)}\n"]
+    for newer in item.newer:
+        if "untrusted" not in newer.labels:
+            lines.append(f"  - Said later, on {newer.at}: {_escaped(newer.text)}\n")
+    return "".join(lines)
+
+
+def _escaped(text: str) -> str:
+    """Return a text as one line of Markdown that shows just that text, with its code spans as code."""
+    return _MARKUP.sub(lambda found: found["code"] or f"\\{found[0]}", " ".join(text.split()))
