@@ -33,7 +33,8 @@ class Rivals:
 
 
 _PACKAGES = (
-    r"\b(?:add|install|upgrade|update|bump|remove|pull in)\b.{0,60}\b(?:dependenc(?:y|ies)|deps?|packages?|librar(?:y|ies))\b"
+    r"\b(?:add|install|upgrade|update|bump|remove|pull in)\b.{0,60}"
+    r"\b(?:dependenc(?:y|ies)|deps?|packages?|librar(?:y|ies))\b"
     r"|^\W*(?:please |can you )?(?:re|un)?install\b|\block ?file\b|\bpackage manager\b"
 )
 # "No, use pnpm" shares no word with "add a dependency", and the model finds them far apart.

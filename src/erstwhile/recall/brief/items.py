@@ -98,7 +98,7 @@ class Message(ReplyRecord):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LastTurn(ReplyRecord):
-    """Where a conversation stopped."""
+    """Where a conversation stopped. Of a coding session, also what is needed to resume it."""
 
     id: str
     citation: str
@@ -106,8 +106,16 @@ class LastTurn(ReplyRecord):
     at: str
     branch: str
     labels: tuple[str, ...]
+    ended: str = ""  # answered, interrupted or failed
+    goal: Message | None = None  # its first prompt
+    earlier_request: Message | None = None  # where the last one is too short to say what was wanted
     request: Message | None
+    rejection: Message | None = None
     answer: Message | None
+    failing: Message | None = None
+    files: tuple[str, ...] = ()
+    more_files: int | None = None
+    open: tuple[str, ...] = ()
     newer: tuple[Item, ...]
     caution: str
 
@@ -116,14 +124,18 @@ class LastTurn(ReplyRecord):
         return replace(
             self,
             title=shorten(self.title, size),
-            request=self.request.cut(size) if self.request else None,
-            answer=self.answer.cut(size) if self.answer else None,
+            goal=_cut_message(self.goal, size),
+            earlier_request=_cut_message(self.earlier_request, size),
+            request=_cut_message(self.request, size),
+            rejection=_cut_message(self.rejection, size),
+            answer=_cut_message(self.answer, size),
+            failing=_cut_message(self.failing, size),
             newer=_cut_each(self.newer, size),
         )
 
     def bare(self) -> Self:
-        """Return the turn without its conversation's title."""
-        return replace(self, title="")
+        """Return the turn without its conversation's title and its lists."""
+        return replace(self, title="", files=(), more_files=None, open=())
 
 
 Sections = dict[str, list[Item | LastTurn]]
@@ -171,6 +183,10 @@ def title_of(audience: Audience, source: Record) -> str:
             if not audience.is_told_passage(opening) or audience.newer_than_passage(opening):
                 return ""
     return headline(source.title)
+
+
+def _cut_message(message: Message | None, size: int) -> Message | None:
+    return message.cut(size) if message else None
 
 
 def _cut_each(items: tuple[Item, ...], size: int) -> tuple[Item, ...]:

@@ -8,14 +8,15 @@ from itertools import islice
 from erstwhile.model.records import GLOBAL, REAL, Link, Record
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.reads import Brief
+from erstwhile.model.text.directives import states_a_rule
 from erstwhile.model.time.dates import DAY
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.items import Item, LastTurn, Message, Sections, passage_item, title_of
-from erstwhile.recall.brief.sections import SECTION_BY_TYPE, Sorter, freshness, weight
-from erstwhile.recall.reach import Reach
 from erstwhile.recall.brief.open_work import open_work
+from erstwhile.recall.brief.sections import SECTION_BY_TYPE, Sorter, freshness, weight
+from erstwhile.recall.brief.handoff import last_turns
+from erstwhile.recall.reach import Reach
 from erstwhile.recall.standing import PLAIN_TYPES, RULE_TYPES, is_rule, is_trivia, worded_as_rules
-from erstwhile.model.text.directives import states_a_rule
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.history import predecessors
 from erstwhile.recall.state.merges import mentioned
@@ -23,9 +24,7 @@ from erstwhile.recall.state.trust import ASSISTANTS, MACHINERY, is_untrusted
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
-_CONVERSATIONS = 3
 _COMMITS = 5
-_MESSAGES = 50
 _READ_PER_SECTION = 500  # in case most have ended or been answered
 _NEWS_EVERY = 5
 _RECENT = 30 * DAY
@@ -48,7 +47,7 @@ def for_project(audience: Audience, request: Brief, most: int) -> Sections:
                 sorter.add("related", entity)
     sorter.add_ended(_lately_touched(view, scope))
     sections = sorter.sections()
-    sections["conversations"] = list(_last_turns(audience, scope))
+    sections["conversations"] = list(last_turns(audience, scope))
     remembered = [item for item in sections["open"] if isinstance(item, Item)]
     sections["open"] = list(open_work(audience, scope, remembered))
     sections["commits"] = list(_last_commits(audience, scope))
@@ -182,47 +181,3 @@ def _lately_touched(view: View, scope: Selection) -> list[Record]:
     touched = merges.roots(view, ids)
     followed = [earlier for record in touched for earlier in predecessors(view, record.id)[:1]]
     return [*touched, *followed]
-
-
-def _last_turns(audience: Audience, scope: Selection) -> Iterator[LastTurn]:
-    """Yield where each of the project's latest conversations stopped."""
-    view = audience.view
-    conversations = replace(scope, kinds=["source"], types=["conversation"], projects=[audience.reach.project])
-    for source in view.tables.brief.last_spoken_in(view.position, conversations, limit=_CONVERSATIONS):
-        turn = _last_turn(audience, source) if audience.may_see(source) else None
-        if turn:
-            yield turn
-
-
-def _last_turn(audience: Audience, source: Record) -> LastTurn | None:
-    """Return a conversation's last request and its answer, or None unless both may be told."""
-    view = audience.view
-    latest_first = view.tables.brief.last_messages(view.position, source.id, limit=_MESSAGES)
-    messages = [message for message in latest_first if message.speaker.lower() not in MACHINERY]
-    if not messages:
-        return None
-    request = next((message for message in messages if message.speaker.lower() not in ASSISTANTS), None)
-    answer = None if messages[0] is request else messages[0]
-    if not all(audience.is_told_passage(message) for message in (request, answer) if message):
-        return None
-    request_item = passage_item(audience, request) if request else None
-    answer_item = passage_item(audience, answer) if answer else None
-    items = [item for item in (request_item, answer_item) if item]
-    newer = {newer.citation: newer for item in items for newer in item.newer}
-    is_titled_by_request = request is not None and headline(request.text) == headline(source.title)
-    return LastTurn(
-        id=source.id,
-        citation=source.citation,
-        title="" if is_titled_by_request else title_of(audience, source),
-        at=max(item.at for item in items),
-        branch=headline(str(source.fields.get("branch") or ""), 100),
-        labels=tuple(dict.fromkeys(label for item in items for label in item.labels)),
-        request=_message(request_item),
-        answer=_message(answer_item),
-        newer=tuple(newer.values()),
-        caution=max(item.caution for item in items),
-    )
-
-
-def _message(item: Item | None) -> Message | None:
-    return Message(item.citation, item.text) if item else None

@@ -1,0 +1,128 @@
+"""Where a project's latest conversations stopped, with what another agent needs to resume a session's task."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from erstwhile.model.records import Passage, Record
+from erstwhile.model.replies import headline
+from erstwhile.model.steps import Command
+from erstwhile.recall.audience import Audience
+from erstwhile.recall.brief.items import LONGEST_TEXT, Item, LastTurn, Message, passage_item, title_of
+from erstwhile.recall.sessions import Digest, digests_of, is_prompt
+from erstwhile.recall.state.trust import ASSISTANTS, MACHINERY
+from erstwhile.recall.view import View
+from erstwhile.store.ledger import Selection
+
+_CONVERSATIONS = 3
+_MESSAGES = 50
+_COMMANDS = 50
+_OPENING_PASSAGES = 5
+_LISTED = 8
+# A request as short as "yes, go on" means nothing without the one before it.
+_TERSE_CHARS = 30
+
+
+def last_turns(audience: Audience, scope: Selection) -> Iterator[LastTurn]:
+    """Yield where each of the project's latest conversations stopped."""
+    view = audience.view
+    conversations = replace(scope, kinds=["source"], types=["conversation"], projects=[audience.reach.project])
+    for source in view.tables.brief.last_spoken_in(view.position, conversations, limit=_CONVERSATIONS):
+        turn = _last_turn(audience, source) if audience.may_see(source) else None
+        if turn:
+            yield turn
+
+
+def _last_turn(audience: Audience, source: Record) -> LastTurn | None:
+    """Return a conversation's last request and its answer, or None unless both may be told."""
+    view = audience.view
+    latest_first = view.tables.brief.last_messages(view.position, source.id, limit=_MESSAGES)
+    messages = [message for message in latest_first if message.speaker.lower() not in MACHINERY]
+    if not messages:
+        return None
+    request = next((message for message in messages if message.speaker.lower() not in ASSISTANTS), None)
+    answer = None if messages[0] is request else messages[0]
+    if not all(audience.is_told_passage(message) for message in (request, answer) if message):
+        return None
+    request_item = passage_item(audience, request) if request else None
+    answer_item = passage_item(audience, answer) if answer else None
+    items = [item for item in (request_item, answer_item) if item]
+    newer = {newer.citation: newer for item in items for newer in item.newer}
+    is_titled_by_request = request is not None and headline(request.text) == headline(source.title)
+    turn = LastTurn(
+        id=source.id,
+        citation=source.citation,
+        title="" if is_titled_by_request else title_of(audience, source),
+        at=max(item.at for item in items),
+        branch=headline(str(source.fields.get("branch") or ""), 100),
+        labels=tuple(dict.fromkeys(label for item in items for label in item.labels)),
+        request=_message(request_item),
+        answer=_message(answer_item),
+        newer=tuple(newer.values()),
+        caution=max(item.caution for item in items),
+    )
+    return _with_work(audience, turn, digests_of(view, [source])[source.id], messages)
+
+
+def _message(item: Item | None) -> Message | None:
+    return Message(item.citation, item.text) if item else None
+
+
+def _with_work(audience: Audience, turn: LastTurn, digest: Digest, messages: list[Passage]) -> LastTurn:
+    """Add what a session did and left undone. `messages` are its last ones, the latest first."""
+    view = audience.view
+    if set(digest.last) <= {"prompt", "answer"}:
+        return turn
+    request = digest.last.get("prompt")
+    opening = view.ledger.passages(view.position, digest.source.id, limit=_OPENING_PASSAGES)
+    goal = next(filter(is_prompt, opening), None)
+    telling = next((one for one in messages if is_prompt(one) and len(one.text) > _TERSE_CHARS), None)
+    rejection = digest.last.get("rejection")
+    if rejection and request and rejection.ordinal < request.ordinal:
+        rejection = None
+    shown = digest.shown(_LISTED)
+    return replace(
+        turn,
+        ended=digest.ended,
+        goal=None if goal == request else _current_message(audience, goal),
+        earlier_request=None if telling in (goal, request) else _current_message(audience, telling),
+        rejection=_current_message(audience, rejection),
+        failing=_failing(audience, _unmended_failure(view, digest)),
+        files=tuple(headline(path, 200) for path in shown.files),
+        more_files=shown.more_files,
+        open=shown.open,
+    )
+
+
+def _current_message(audience: Audience, passage: Passage | None) -> Message | None:
+    """Return a passage's message, unless it may not be told or something has outdated it."""
+    if passage is None or not audience.is_told_passage(passage):
+        return None
+    item = passage_item(audience, passage)
+    return None if item.newer or item.caution else _message(item)
+
+
+def _unmended_failure(view: View, digest: Digest) -> Passage | None:
+    """Return the last turn's last failed command, unless it later passed or the agent went on to finish."""
+    if "command" not in digest.last:
+        return None
+    asked_at = digest.last["prompt"].ordinal if "prompt" in digest.last else -1
+    commands = view.tables.brief.latest_steps(view.position, [digest.source.id], "command", after=0, limit=_COMMANDS)
+    commands.sort(key=lambda command: -command.ordinal)
+    if digest.ended == "answered":
+        commands = [command for command in commands[:1] if command.ordinal > asked_at]
+    passed = set()
+    for command in commands:
+        line = Command.of(command.text).line
+        if command.outcome == "ok":
+            passed.add(line)
+        elif command.outcome == "failed" and line not in passed:
+            return command if command.ordinal > asked_at or command is commands[0] else None
+    return None
+
+
+def _failing(audience: Audience, command: Passage | None) -> Message | None:
+    """Return a failed command's message. Its error came from outside, so a hook leaves that to `fetch`."""
+    message = _current_message(audience, command)
+    if command is None or message is None or not audience.trusted_only:
+        return message
+    return replace(message, text=headline(Command(Command.of(command.text).line).as_text(), LONGEST_TEXT))
