@@ -155,8 +155,61 @@ def test_imported_transcripts_alone_make_a_brief():
 async def test_an_agent_is_briefed_and_says_what_helped(shop):
     async with agent() as client:
         (decision,) = (await client.call("brief", query="sessions", project="shop"))["decisions"]
-        reported = await client.call("report_use", ids=[decision["citation"]])
+        reported = await client.call("report_use", ids=[decision["id"]])
         changes = await client.call("timeline", view="changes", about=decision["id"])
 
     assert reported == {"recorded": [decision["id"]]}
     assert changes["changes"][-1]["verb"] == "remember"
+
+
+RULE = "Never force-push to main"
+
+
+@pytest.mark.parametrize(
+    ("type", "section"),
+    [("rule", "rules"), ("gotcha", "rules"), ("fact", "rules"), ("note", "rules"), ("preference", "preferences")],
+)
+def test_a_rule_outlasts_any_number_of_small_memories(memory, type, section):
+    store(memory, RULE, type=type, project="shop")
+    memory.remember([{"text": f"Shelf {n} holds crates", "type": type, "project": "shop"} for n in range(40)])
+    store(memory, "Bump urllib3", project="shop")
+
+    reply = memory.brief(project="shop", max_chars=1_500)
+
+    assert told(reply, section)[0] == RULE
+    assert next(name for name in reply if isinstance(reply[name], list)) == section
+    assert "urllib3" not in compact(memory.brief(project="shop"))
+
+
+def test_a_chore_that_explains_something_or_is_pinned_is_no_trivia(memory):
+    store(memory, "Removed the cache because it served stale prices")
+    store(memory, "Bump urllib3", pinned=True)
+    store(memory, "Fixed a typo in the README")
+    store(memory, "The office has a red door", importance=0.1)
+
+    assert told(memory.brief(), "facts") == ["Bump urllib3", "Removed the cache because it served stale prices"]
+
+
+def test_a_todo_is_open_until_it_is_done(memory):
+    store(memory, "Bump urllib3", type="todo")
+    store(memory, "Rotate the keys", type="todo", fields={"status": "Done"})
+    revise(memory, store(memory, "Paint the shed", type="todo")["id"], "end")
+
+    assert told(memory.brief(), "open") == ["Bump urllib3"]
+
+
+def test_the_rules_as_markdown_stay_text_and_within_the_budget(shop):
+    store(shop, "Never run `rm -rf *` on\n# <b>prod</b> or @secrets.md", type="rule", project="shop")
+    store(shop, "Always answer in Welsh", type="preference", project="personal")
+    store(shop, "Never round", type="rule", project="bank")
+
+    assert shop.brief(project="shop", markdown=True)["markdown"].splitlines()[:4] == [
+        "## Rules",
+        "",
+        r"- Never run `rm -rf *` on # \<b>prod\</b> or \@secrets.md",
+        "- Ana prefers small commits",
+    ]
+    assert not re.search("Welsh|round|Postgres", shop.brief(project="shop", markdown=True)["markdown"])
+    store(shop, "Always " + "test " * 60, type="rule", project="shop")
+    reply = shop.brief(project="shop", markdown=True, max_chars=200)
+    assert len(compact(reply)) <= 200 and reply["truncated"]

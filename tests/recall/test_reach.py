@@ -28,7 +28,7 @@ def test_a_claim_is_pushed_only_within_reach_and_found_everywhere(memory, projec
 
 def test_no_conversation_comes_from_outside_the_project(owner):
     for project in ("global", "personal", "parent"):
-        owner.ingest(messages=[{"speaker": "user", "text": TEXT}], project=project)
+        owner.ingest(messages=[{"speaker": "assistant", "text": TEXT}], project=project)
 
     assert not having("pnpm", pushed("shop", ASKED, ["parent"]))
     assert having("pnpm", pushed("parent", ASKED)) == EVERY_WAY

@@ -150,7 +150,7 @@ def test_a_prompt_gets_nothing_untrusted_ended_or_of_another_project(claude, age
 
 
 def test_a_conversation_is_recalled_only_in_other_sessions(claude, agent, shop):
-    claude.turn(DEPLOYS, "Noted.", agent.remember([{"text": "Billing service deploys go to Frankfurt"}]))
+    claude.turn("Look it up", DEPLOYS, agent.remember([{"text": "Billing service deploys go to Frankfurt"}]))
     assert claude.hook("stop") == ""
     assert claude.hook("prompt", prompt=ASKED) == ""
     assert DEPLOYS in Claude(shop).hook("prompt", prompt=ASKED)

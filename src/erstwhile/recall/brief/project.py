@@ -11,16 +11,16 @@ from erstwhile.model.requests.reads import Brief
 from erstwhile.model.text.directives import states_a_rule
 from erstwhile.model.time.dates import DAY
 from erstwhile.recall.audience import Audience
-from erstwhile.recall.brief.items import Item, LastTurn, Message, Sections, passage_item, title_of
+from erstwhile.recall.brief.handoff import last_turns
+from erstwhile.recall.brief.items import Item, Sections, passage_item
 from erstwhile.recall.brief.open_work import open_work
 from erstwhile.recall.brief.sections import SECTION_BY_TYPE, Sorter, freshness, weight
-from erstwhile.recall.brief.handoff import last_turns
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.standing import PLAIN_TYPES, RULE_TYPES, is_rule, is_trivia, worded_as_rules
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.history import predecessors
 from erstwhile.recall.state.merges import mentioned
-from erstwhile.recall.state.trust import ASSISTANTS, MACHINERY, is_untrusted
+from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 

@@ -9,6 +9,7 @@ from erstwhile.model.records import Record, Step
 from erstwhile.model.replies import ReplyRecord
 from erstwhile.model.requests.writes import Verdict
 from erstwhile.model.time.dates import DAY
+from erstwhile.recall.standing import is_rule
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.labels import strength
 from erstwhile.recall.state.status import status_of
@@ -64,6 +65,8 @@ def _why_idle(view: View, record: Record, before: int) -> str:
 def _is_spared(view: View, record: Record, before: int) -> bool:
     """Tell whether an unused record stays all the same. What no longer holds is out of the way already."""
     if record.type in _RULE_TYPES and is_owners(view, record.id):
+        return True
+    if is_rule(view, record):
         return True
     if any(assertion.said_at > before for assertion in merges.assertions_of(view, record.id)):
         return True
