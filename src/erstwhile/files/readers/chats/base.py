@@ -11,6 +11,9 @@ from erstwhile.model.text.private import private_spans, without_private
 
 MAX_TITLE = 80
 
+_TELLING_WORDS = 3
+_SLASH_COMMAND = re.compile(r"/[\w:-]++(?:\s|$)")
+_PLAN_LABEL = re.compile(r"^#*+\s*+(?:(?:Implementation )?Plan: )?")
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 
 
@@ -33,17 +36,30 @@ def message_origin(conversation: str, message: str) -> str:
 
 
 def title(given: str, parts: list[Part]) -> str:
-    """Return the given title, else the start of the first prompt.
+    """Return the given title, else the start of the first prompt that tells of the session, or its plan's heading.
 
     A client makes its title from all that was said, so it isn't used where any of that was private.
     """
     if any(private_spans(part.text) for part in parts):
         given = ""
-    prompts = (without_private(part.text).strip() for part in parts if part.speaker == "user")
-    prompt = next(filter(None, prompts), "")
-    first_line = prompt.partition("\n")[0].rstrip("\\ ")  # a backslash is how one types a line break
+    openings = [_opening(part) for part in parts if part.speaker == "user" or part.step == "plan"]
+    telling = (line for line in openings if len(line.split()) >= _TELLING_WORDS or len(line) >= MAX_TITLE // 2)
+    line = next(filter(None, openings), "")
+    if any(part.step for part in parts) or _SLASH_COMMAND.match(line):
+        line = next((line for line in telling if not _SLASH_COMMAND.match(line)), line)
     # Scrubbed first, since part of a secret would no longer be recognised.
-    return " ".join(given.split()) or shortened(scrub(first_line).text, MAX_TITLE)
+    return " ".join(given.split()) or shortened(scrub(line).text, MAX_TITLE)
+
+
+def _opening(part: Part) -> str:
+    """Return the first line of a prompt or a plan. One that only introduces the next is joined to it."""
+    text = without_private(part.text).strip()
+    lines = [line.rstrip("\\ ") for line in text.split("\n", 5)[:5]]  # a backslash is how one types a line break
+    if part.step == "plan":
+        return _PLAN_LABEL.sub("", lines[0])
+    if lines[0].endswith(":"):
+        return " ".join(" ".join(lines).split())
+    return lines[0]
 
 
 def document(origin: str, title: str, text: str, at: int | None, publisher: str, tag: str) -> SourceText:

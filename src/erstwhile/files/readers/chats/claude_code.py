@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from erstwhile.files.readers import json_stream
 from erstwhile.files.readers.chats import base
-from erstwhile.files.readers.chats.claude_code_prompts import blocks, is_injected, typed_text
+from erstwhile.files.readers.chats.claude_code_prompts import accepted_plan, blocks, is_injected, typed_text
+from erstwhile.files.readers.chats.claude_code_tools import Tools
+from erstwhile.files.readers.chats.work import MAX_DOCUMENT, Event, Work, bounded
 from erstwhile.files.readers.file import File, printable
 from erstwhile.files.readers.json_stream import JsonObject, object_at, text_at, time_at
 from erstwhile.model.identity import digest
@@ -46,7 +48,7 @@ _MADE = re.compile(r'[{,]\s*"(?:change|proposal)":\s*"([a-z0-9]{12})"')
 
 @dataclass
 class Dialogue:
-    """The prompts and the closing answers of a transcript, in the order of the file.
+    """The prompts, steps and closing answers of a transcript, in the order of the file.
 
     Each record is a part of its own, even where several share a message id, so that a part's text never changes as the
     file grows. Parent links are ignored: they dangle and branch, and following them loses text.
@@ -55,16 +57,22 @@ class Dialogue:
     skipped: Counter[str]
     seen: set[str] = field(default_factory=set)
     last_prompt: str = ""  # its id
-    _parts: list[Part] = field(default_factory=list)
+    _work: Work = field(init=False)
+    _tools: Tools = field(init=False)
     _pending: list[Part] = field(default_factory=list)  # the assistant's text since its last tool call
     _folders: list[str] = field(default_factory=list)  # where the present turn has worked
-    _turns: dict[str, list[str]] = field(default_factory=dict)  # the folders of each part's turn, by its origin
+    _turns: list[list[str]] = field(default_factory=list)  # the folders of each part's turn, in the parts' order
     _records: int = 0
     _message_id: str = ""
     _stop_reason: str = ""
 
+    def __post_init__(self) -> None:
+        self._work = Work(self.skipped)
+        self._tools = Tools(self._work)
+
     def add(self, record: JsonObject) -> None:
         self._records += 1
+        self._work.begin_in(text_at(record, "cwd"))
         reason = self._reason_to_ignore(record)
         if reason:
             self.skipped[reason] += 1
@@ -72,6 +80,8 @@ class Dialogue:
                 self._visit(record)
             return
         if _begins_turn(record):
+            self._end_turn()
+            self._note_folders()
             self._folders = [] if text_at(record, "cwd") else self._folders[-1:]
         if record.get("type") in ("user", "assistant"):
             self._visit(record)
@@ -94,9 +104,16 @@ class Dialogue:
     def finish(self) -> list[Part]:
         """Return the parts, without an answer that is still being written."""
         if self._pending and self._is_mid_turn():
-            self._drop_pending("unfinished turn")
+            self.skipped["unfinished turn"] += len(self._pending)
+            self._pending.clear()
         self._end_turn()
-        return [replace(part, folders=tuple(self._turns[part.origin])) for part in self._parts]
+        self._note_folders()
+        turns = zip(self._work.parts, self._turns, strict=True)
+        return [replace(part, folders=tuple(folders)) for part, folders in turns]
+
+    def _note_folders(self) -> None:
+        """Give the present turn's folders to the parts that have none yet."""
+        self._turns += [self._folders] * (len(self._work.parts) - len(self._turns))
 
     def _visit(self, record: JsonObject) -> None:
         """Note the record's folder once, or twice if the turn both began and ends there."""
@@ -123,14 +140,35 @@ class Dialogue:
 
     def _add_prompt(self, record: JsonObject, prompt: JsonObject, content: object) -> None:
         """Add a prompt. Even a hook's feedback ends the turn: the answer before it stands, whatever follows."""
-        if any(block.get("type") == "tool_result" for block in blocks(content)):
-            self._drop_pending("narration")
-        self._end_turn()
+        results = [block for block in blocks(content) if block.get("type") == "tool_result"]
+        if results:
+            self._narrate()
+        else:
+            self._end_turn()
+        for result in results:
+            event = self._event(record, text_at(result, "tool_use_id"))
+            self._tools.result(result, object_at(record, "toolUseResult"), event)
+        for block in blocks(content):
+            if text_at(block, "text").startswith("<task-notification>"):
+                self._tools.notification(text_at(block, "text"), self._event(record, ""))
         if is_injected(prompt):
             self.skipped["injected context"] += 1
-        elif text := typed_text(record, content, self.skipped):
-            self._parts.append(self._part(record, "user", text))
-            self.last_prompt = self._parts[-1].locator
+            return
+        text = typed_text(record, content, self.skipped)
+        if not text:
+            return
+        part = self._part(record, "user", text)
+        self.last_prompt = part.locator
+        plan, remark = accepted_plan(record, text)
+        if plan:
+            plan = bounded(plan, MAX_DOCUMENT)
+            self._work.prompt(replace(part, text=plan, speaker="assistant", step="plan", turn=part.origin))
+            if remark:
+                self._work.rejection(replace(part, text=remark, origin=f"{part.origin}:remark"))
+        elif any(result.get("is_error") for result in results):
+            self._work.rejection(part)
+        else:
+            self._work.prompt(part)
 
     def _add_reply(self, record: JsonObject, message: JsonObject) -> None:
         message_id = text_at(message, "id")
@@ -138,20 +176,22 @@ class Dialogue:
             self._end_turn()
         self._message_id = message_id
         self._stop_reason = text_at(message, "stop_reason")
-        text = self._closing_text(blocks(message.get("content")))
+        text = self._closing_text(record, blocks(message.get("content")))
         if text:
             self._pending.append(self._part(record, "assistant", text))
 
-    def _closing_text(self, blocks: list[JsonObject]) -> str:
+    def _closing_text(self, record: JsonObject, blocks: list[JsonObject]) -> str:
         """Return the text after a record's last tool call. A call shows the text before it to be narration."""
         texts: list[str] = []
         for block in blocks:
             kind = text_at(block, "type")
             if kind.endswith("tool_use"):
-                self._drop_pending("narration")
+                self._narrate()
+                self._tools.call(block)
                 self.skipped["tool call"] += 1
                 if texts:
-                    self.skipped["narration"] += len(texts)
+                    part = self._part(record, "assistant", "\n\n".join(texts))
+                    self._work.narration(replace(part, origin=f"{part.origin}:{text_at(block, 'id')}"))
                 texts.clear()
             elif kind != "text":
                 self.skipped["thinking" if kind.endswith("thinking") else "tool output"] += 1
@@ -167,20 +207,25 @@ class Dialogue:
 
     def _end_turn(self) -> None:
         if self._stop_reason in _CONTINUING:
-            self._drop_pending("narration")
-        self._parts += self._pending
+            self._narrate()
+        self._work.end_turn()
+        self._work.parts += self._pending
         self._pending.clear()
 
-    def _drop_pending(self, reason: str) -> None:
-        if self._pending:
-            self.skipped[reason] += len(self._pending)
+    def _narrate(self) -> None:
+        """Take the text since the last tool call for narration, since the turn goes on."""
+        for part in self._pending:
+            self._work.narration(part)
         self._pending.clear()
+
+    def _event(self, record: JsonObject, call: str) -> Event:
+        place = text_at(record, "uuid") or digest(text_at(record, "sessionId"), str(self._records))
+        return Event(f"{place}:{call}", time_at(record, "timestamp"), text_at(record, "cwd"))
 
     def _part(self, record: JsonObject, speaker: str, text: str) -> Part:
         """Return a record's part. One without an id is known by its place, or every import would append it."""
         uuid = text_at(record, "uuid")
         origin = uuid or digest(text_at(record, "sessionId"), str(self._records), text)
-        self._turns[origin] = self._folders
         return Part(text, locator=uuid, speaker=speaker, at=time_at(record, "timestamp"), origin=origin)
 
 

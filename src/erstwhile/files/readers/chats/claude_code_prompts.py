@@ -28,9 +28,20 @@ _NOTICES = {
     "This session is being continued from a previous conversation": "compaction summary",
 }
 
-_REJECTION = "The user doesn't want to proceed with this tool use."
+_REFUSALS = (
+    "The user doesn't want to proceed with this tool use.",
+    "The user doesn't want to take this action",
+    "Permission for this tool use was denied.",
+    "The agent proposed a plan that was rejected by the user.",
+)
 
-_FEEDBACK = "To tell you how to proceed, the user said:"
+_FEEDBACK = re.compile(r"[Tt]he user (?:said|provided the following reason for the rejection):")
+
+_PLAN = "Implement the following plan:"
+
+_AFTER_PLAN = "If you need specific details from before exiting plan mode"
+
+_PLAN_FEEDBACK = "\n\nUser feedback on this plan:"
 
 _AFTER_FEEDBACK = "\n\nNote: The user's next message"
 
@@ -68,9 +79,26 @@ def typed_text(record: JsonObject, content: object, skipped: Counter[str]) -> st
     return "\n\n".join(filter(None, said))
 
 
+def result_text(result: JsonObject) -> str:
+    return "\n".join(text_at(block, "text") for block in blocks(result.get("content")))
+
+
+def is_refusal(text: str) -> bool:
+    """Return whether a call's result says that the person refused it."""
+    return text.startswith(_REFUSALS)
+
+
+def accepted_plan(record: JsonObject, text: str) -> tuple[str, str]:
+    """Return Claude's plan and the person's remark on it, if accepting a plan wrote this prompt, or else nothing."""
+    if not text.startswith(_PLAN) or not ("planContent" in record or _AFTER_PLAN in text):
+        return "", ""
+    plan, _, remark = text.removeprefix(_PLAN).partition(_PLAN_FEEDBACK)
+    return plan.partition(_AFTER_PLAN)[0].strip(), remark.strip()
+
+
 def _unwrapped(text: str, skipped: Counter[str]) -> str:
     """Return the text without what Claude Code added. A command with arguments counts as typed."""
-    rest, wrapped = _take_wrappers(text)
+    rest, wrapped = take_wrappers(text)
     for start, reason in _NOTICES.items():
         if rest.startswith(start):
             skipped[reason] += 1
@@ -84,7 +112,7 @@ def _unwrapped(text: str, skipped: Counter[str]) -> str:
     return rest
 
 
-def _take_wrappers(text: str) -> tuple[str, dict[str, str]]:
+def take_wrappers(text: str) -> tuple[str, dict[str, str]]:
     """Return the text outside the wrappers, and what each held. A tag that never closes is only text."""
     outside: list[str] = []
     wrapped: dict[str, str] = {}
@@ -104,10 +132,11 @@ def _feedback(result: JsonObject) -> str:
     """Return what the person typed on refusing a tool call, which is recorded as that call's result."""
     if not result.get("is_error"):
         return ""
-    text = "".join(text_at(block, "text") for block in blocks(result.get("content")))
-    if not text.startswith(_REJECTION):
+    text = result_text(result)
+    opening = _FEEDBACK.search(text) if is_refusal(text) else None
+    if not opening:
         return ""
-    said, _ = _take_wrappers(text.partition(_FEEDBACK)[2].partition(_AFTER_FEEDBACK)[0])
+    said, _ = take_wrappers(text[opening.end() :].partition(_AFTER_FEEDBACK)[0])
     return "" if said.startswith(_CANNED_FEEDBACK) else said
 
 
