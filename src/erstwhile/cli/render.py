@@ -1,5 +1,6 @@
 """Lays out the tools' replies for a person at a terminal. They arrive as JSON, from this home or from a server."""
 
+from erstwhile.cli import render_work
 from erstwhile.cli.output import Styled, line
 from erstwhile.model.records import GLOBAL
 from erstwhile.model.replies import Reply, compact, counted, headline, shorten, without_empty
@@ -35,10 +36,21 @@ def results(reply: Reply) -> None:
         line(*heading, shorten(text, 400))
         line(*_facts(hit), indent=3)
         _related(hit, 3)
+        render_work.lead_up(hit, 3)
+        render_work.sequel(hit, 3)
         if "why" in hit:
             parts = ", ".join(f"{name.replace('_', ' ')} {part:+}" for name, part in hit["why"].items())
             line((f"score {hit['score']}: {parts}", "dim"), indent=3)
     more(reply)
+
+
+def records(reply: Reply) -> None:
+    """Print the reply of `fetch` for several ids."""
+    for result in reply["results"]:
+        record(result)
+        line()
+    for missing in reply.get("missing", []):
+        line((missing["error"], "red"), stderr=True)
 
 
 def record(reply: Reply) -> None:
@@ -48,6 +60,8 @@ def record(reply: Reply) -> None:
     line(*_facts(reply))
     if "latest" in reply:
         line((f"This wording has been revised. The latest is {reply['latest']}.", "yellow"))
+    if "digest" in reply:
+        render_work.digest(reply["digest"], 0)
     line()
     line(reply["text"])
     line()
@@ -66,6 +80,9 @@ def record(reply: Reply) -> None:
     _earlier_wordings(reply)
     if "made_in" in reply:
         _made_in(reply["made_in"])
+    render_work.sequel(reply, 0)
+    render_work.turns(reply, "before")
+    render_work.turns(reply, "after")
 
 
 def written(reply: Reply) -> None:
@@ -200,7 +217,7 @@ def _needs_title(hit: Reply, text: str) -> bool:
 
 def _facts(hit: Reply) -> list[Styled]:
     """Return the line under a hit: its citation, status and labels, who said it when, and where it applies."""
-    facts = [hit.get("type") or hit.get("kind"), f"{hit['by']}, {hit['at'][:10]}"]
+    facts = [render_work.step_of(hit) or hit.get("type") or hit.get("kind"), f"{hit['by']}, {hit['at'][:10]}"]
     if hit.get("kind") == "passage":
         facts.append(f'in "{headline(hit["title"])}"')
     facts.append(period(hit))

@@ -7,13 +7,17 @@ from erstwhile.model.errors import NotFound
 from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Passage, Record, parse_citation
 from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, REFERENCE, ReplyRecord, headline
 from erstwhile.model.requests.reads import Fetch
+from erstwhile.model.steps import Commit, files_in
+from erstwhile.recall.commits import counterparts
 from erstwhile.recall.hits import Hit, PassageHit, ProposalHit, RecordHit, ShortHit, locator, newer_beside, when
+from erstwhile.recall.sessions import ShownDigest, digests_of, is_session
 from erstwhile.recall.state import history, merges
 from erstwhile.recall.state.corroboration import Corroboration, corroboration_of
 from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.state.labels import changed_premises, clashing_premises, disputes, strength
 from erstwhile.recall.state.status import status_of
 from erstwhile.recall.ties import MadeIn, made_in
+from erstwhile.recall.turns import Surroundings, surroundings
 from erstwhile.recall.usage import helped
 from erstwhile.recall.view import View
 
@@ -122,6 +126,7 @@ class RecordDetails(ReplyRecord):
     importance: float | None
     helped: int | None
     credibility: Credibility = field(metadata=INLINE)
+    digest: ShownDigest | None
     passages: tuple[ListedPassage, ...]
     assertions: tuple[ShownAssertion, ...]
     assertion_count: int | None  # only if some are left out
@@ -129,6 +134,16 @@ class RecordDetails(ReplyRecord):
     made_in: MadeIn | None
     links: tuple[ShownLink, ...]
     history: tuple[ShownRevision | ShortHit, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class SameCommit(ReplyRecord):
+    """A commit's other passage: the step that made an imported commit, or the imported commit that a step made."""
+
+    id: str
+    hash: str
+    source: str
+    title: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -141,6 +156,9 @@ class PassageDetails(ReplyRecord):
     next: str
     helped: int | None
     cited_by: tuple[ShortHit, ...]
+    files: tuple[str, ...]  # of an imported commit
+    same_commit: SameCommit | None
+    around: Surroundings = field(metadata=INLINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +170,23 @@ class FetchReply(ReplyRecord):
     next_offset: int | None = None
     notice: str = REFERENCE
     space: str = ""  # named if the caller has several
+
+
+@dataclass(frozen=True, slots=True)
+class Missing(ReplyRecord):
+    """One of several ids that leads to nothing, and why."""
+
+    id: str
+    error: str
+
+
+@dataclass(frozen=True, slots=True)
+class SeveralFetched(ReplyRecord):
+    """The reply of `fetch` for several ids."""
+
+    results: list[FetchReply] = field(metadata=ALWAYS_SHOWN)
+    missing: list[Missing]
+    notice: str = REFERENCE
 
 
 def fetch_item(view: View, request: Fetch, actor: str) -> FetchReply:
@@ -169,7 +204,7 @@ def _look_up(view: View, request: Fetch, actor: str, end: int) -> FetchReply:
     if id:
         passage = view.passage(id)
         if passage:
-            return _passage(view, passage)
+            return _passage(view, passage, request)
         proposal = view.tables.proposals.find(id)
         if proposal and proposal.id == id and proposal.actor == actor:
             return FetchReply(ProposalHit.of(view, proposal))
@@ -179,7 +214,7 @@ def _look_up(view: View, request: Fetch, actor: str, end: int) -> FetchReply:
     return _record(view, record, rev, end)
 
 
-def _passage(view: View, passage: Passage) -> FetchReply:
+def _passage(view: View, passage: Passage, request: Fetch) -> FetchReply:
     """Return a passage with its neighbours and the claims that cite it.
 
     A long message is several passages. Its citation leads to all of it, since it was one hit.
@@ -189,7 +224,10 @@ def _passage(view: View, passage: Passage) -> FetchReply:
     first = passage.ordinal - passage.piece
     following = view.ledger.passages(position, record.id, start=first, limit=passage.piece + _MAX_PIECES)
     pieces = [piece for piece in following if piece.ordinal - piece.piece == first]
-    text = "".join(piece.text for piece in pieces) if record.type == "conversation" else passage.text
+    text = "".join(piece.text for piece in pieces) if record.type in ("conversation", "commits") else passage.text
+    around = Surroundings()
+    if record.type == "conversation" and request.around and not request.offset and view.stands(passage):
+        around = surroundings(view, pieces, request.around, request.max_chars - len(text))
     before = view.ledger.passages(position, record.id, start=first - 1, limit=1) if first else []
     citing = view.ledger.rows(Assertion, view.position, passage=[piece.id for piece in pieces], limit=_MAX_ITEMS)
     claims = [view.find(id) for id in dict.fromkeys(assertion.record for assertion in citing)]
@@ -200,8 +238,24 @@ def _passage(view: View, passage: Passage) -> FetchReply:
         next=following[len(pieces)].id if len(following) > len(pieces) else "",
         helped=helped(view, passage.id) or None,
         cited_by=tuple(ShortHit.of(view, claim) for claim in claims if claim),
+        files=_files_of_commit(passage, following) if record.type == "commits" else (),
+        same_commit=_same_commit(view, record, pieces[0]) if passage.step == "commit" else None,
+        around=around,
     )
     return FetchReply(PassageHit.of(view, passage, text=text), details)
+
+
+def _files_of_commit(commit: Passage, following: list[Passage]) -> tuple[str, ...]:
+    steps = [step for step in following if step.step == "files" and step.turn == commit.origin]
+    return tuple(change.path for step in steps for change in files_in(step.text))
+
+
+def _same_commit(view: View, source: Record, commit: Passage) -> SameCommit | None:
+    other_type = "conversation" if source.type == "commits" else "commits"
+    same = counterparts(view, [commit], other_type).get(commit.id)
+    if same is None:
+        return None
+    return SameCommit(same.id, Commit.of(same.text).hash, same.record, view.record(same.record).title)
 
 
 def _record(view: View, latest: Record, rev: int | None, end: int) -> FetchReply:
@@ -239,6 +293,7 @@ def _record(view: View, latest: Record, rev: int | None, end: int) -> FetchReply
         importance=record.importance,
         helped=helped(view, record.id) or None,
         credibility=_credibility(view, latest),
+        digest=digests_of(view, [record])[record.id].shown(_MAX_ITEMS) if is_session(record) else None,
         passages=tuple(ListedPassage(passage.id, locator(passage)) for passage in passages[:_LISTED_PASSAGES]),
         assertions=tuple(_assertion(view, assertion) for assertion in shown_assertions),
         assertion_count=len(assertions) if len(assertions) > _MAX_ITEMS else None,
@@ -291,11 +346,11 @@ def _transcript(source: Record, passages: list[Passage]) -> str:
     """Join passages into one text. In a conversation, each message begins with its speaker."""
     parts = []
     for passage in passages:
-        if source.type == "conversation" and not passage.piece:
+        if source.type in ("conversation", "commits") and not passage.piece:
             parts.append(f"\n\n{passage.speaker or 'unknown'}: ")
         parts.append(passage.text)
     text = "".join(parts)
-    return text.lstrip() if source.type == "conversation" else text
+    return text.lstrip() if source.type in ("conversation", "commits") else text
 
 
 def _name_and_id(view: View, id: str) -> tuple[str, str]:
@@ -332,7 +387,9 @@ def _evidence(view: View, assertion: Assertion) -> ShownEvidence | None:
         return replace(evidence, passage=passage.id, place=place, status=hit.status, labels=labels)
     if assertion.passage and view.is_erased(assertion.passage):
         return replace(evidence, passage=assertion.passage, status="erased")
-    if assertion.quote or assertion.url or assertion.commit or assertion.path:
+    if assertion.quote and not (assertion.url or assertion.commit or assertion.path):
+        return replace(evidence, labels=("unverified",))  # only its author says that this was said
+    if assertion.url or assertion.commit or assertion.path:
         return evidence
     return None
 

@@ -9,6 +9,7 @@ from typing import Literal
 from erstwhile.model.records import Passage, Record
 from erstwhile.model.replies import ReplyRecord, headline
 from erstwhile.model.steps import Commit, files_in
+from erstwhile.recall.hits import PassageHit, trust_labels
 from erstwhile.recall.state.trust import ASSISTANTS
 from erstwhile.recall.view import View
 
@@ -65,6 +66,12 @@ class Digest:
     def failure(self) -> Passage | None:
         """The failing command on which the session ended, if it did."""
         return self.last["command"] if self.ended == "failed" else None
+
+    def labels(self, view: View) -> tuple[str, ...]:
+        """Return the labels of a reply that shows the digest. An error's text came from outside."""
+        if self.failure:
+            return PassageHit.of(view, self.failure).labels
+        return trust_labels(view, self.source)
 
     def shown(self, most: int) -> ShownDigest:
         """Return the digest for a reply, with at most `most` items in each list."""

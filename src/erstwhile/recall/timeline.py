@@ -1,9 +1,10 @@
-"""`timeline`: events in the order that they happened, or changes in the order that they were made."""
+"""`timeline`: events and work in the order that they happened, or changes in the order that they were made."""
 
 from dataclasses import dataclass, field
 from itertools import islice
 
 from erstwhile.model.errors import Refused
+from erstwhile.model.records import REAL
 from erstwhile.model.replies import ALWAYS_SHOWN, REFERENCE, ReplyRecord
 from erstwhile.model.requests.reads import Timeline
 from erstwhile.model.time.dates import DAY, parse_moment
@@ -13,6 +14,7 @@ from erstwhile.recall.dated import Line, PointHit, moment_of
 from erstwhile.recall.filters import misnamed, projects_meant
 from erstwhile.recall.log import LoggedChange, during, filter_for, logged_change, requested_changes
 from erstwhile.recall.view import View, per_position
+from erstwhile.recall.work import CommitEntry, Period, SessionEntry, commits_in, sessions_in
 from erstwhile.store.ledger import Selection
 
 
@@ -25,6 +27,8 @@ class EventsResult(ReplyRecord):
     now: str
     events: list[PointHit] = field(metadata=ALWAYS_SHOWN)
     undated: list[PointHit]
+    sessions: list[SessionEntry]
+    commits: list[CommitEntry]
     next_offset: int | None
     notice: str
     truncated: bool = False
@@ -78,7 +82,14 @@ def _events(view: View, request: Timeline, window: tuple[int, int], warning: str
     stop = request.offset + request.limit + 1
     events = [line.hit(point) for point in islice(line.dated(*window), request.offset, stop)]
     undated = [line.hit(point) for point in islice(line.undated(), request.offset, stop)]
-    longest = max(len(events), len(undated))
+    sessions: list[SessionEntry] = []
+    commits: list[CommitEntry] = []
+    if not (request.timeline or request.about or request.nearest):
+        selection = Selection(worlds=request.worlds or [REAL], projects=request.projects)
+        period = Period(selection, window[0], min(window[1], NEVER - 1), not request.after, slice(request.offset, stop))
+        sessions = sessions_in(view, period)
+        commits = commits_in(view, period)
+    longest = max(len(events), len(undated), len(sessions), len(commits))
 
     def page(count: int) -> EventsResult:
         return EventsResult(
@@ -87,6 +98,8 @@ def _events(view: View, request: Timeline, window: tuple[int, int], warning: str
             now=line.now.text,
             events=events[:count],
             undated=undated[:count],
+            sessions=sessions[:count],
+            commits=commits[:count],
             next_offset=request.offset + count if count < longest else None,
             notice=REFERENCE if count else "",
         )

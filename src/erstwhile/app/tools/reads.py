@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from erstwhile import __version__
 from erstwhile.app.reflect.queue import ReflectResult, reflect
 from erstwhile.app.session import Session
-from erstwhile.model.errors import NotFound
+from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import Mode
 from erstwhile.model.replies import ReplyRecord
 from erstwhile.model.requests import reads
@@ -14,7 +14,7 @@ from erstwhile.model.traces import stage
 from erstwhile.recall.declarations import Declaration, VocabularySummary, declaration_of, summarise_vocabulary
 from erstwhile.recall.explore import explore
 from erstwhile.recall.explore.replies import ExploreResult
-from erstwhile.recall.fetch import FetchReply, fetch_item
+from erstwhile.recall.fetch import FetchReply, Missing, SeveralFetched, fetch_item
 from erstwhile.recall.log import LogResult, log
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.timeline import ChangesResult, EventsResult, timeline
@@ -60,7 +60,25 @@ class StatusResult(ReplyRecord):
     model: ModelStatus
 
 
-def answer_fetch(session: Session, request: reads.Fetch) -> FetchReply:
+def answer_fetch(session: Session, request: reads.Fetch) -> FetchReply | SeveralFetched:
+    """Fetch one id, or several, which share the budget. One of several that leads nowhere doesn't fail the others."""
+    if not request.ids:
+        if not request.id:
+            raise Refused("Give `id`, or several `ids`. `search` finds them.")
+        return _fetch_one(session, request)
+    ids = list(dict.fromkeys([request.id, *request.ids] if request.id else request.ids))
+    results = []
+    missing = []
+    for id in ids:
+        one = request.model_copy(update={"id": id, "max_chars": max(request.max_chars // len(ids), 1)})
+        try:
+            results.append(replace(_fetch_one(session, one), notice=""))
+        except Refused as error:
+            missing.append(Missing(id, str(error)))
+    return SeveralFetched(results, missing)
+
+
+def _fetch_one(session: Session, request: reads.Fetch) -> FetchReply:
     """Fetch from the space that the request names, or else from the first of the caller's that has the id."""
     misses = []
     for name in _spaces_to_try(session, request):

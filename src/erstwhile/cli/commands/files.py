@@ -149,7 +149,10 @@ def embed_backlog(session: "Session") -> Reply:
 
 @commands.command("import", epilog="Example: erstwhile import ~/.claude/projects notes/")
 def import_(
-    paths: Annotated[list[Path], typer.Argument(help="Files, folders or archives.", readable=False)],
+    paths: Annotated[list[Path] | None, typer.Argument(help="Files, folders or archives.", readable=False)] = None,
+    commits: Annotated[
+        bool, typer.Option("--commits", help="Import the commits of these git repositories, or of this folder's.")
+    ] = False,
     project: Annotated[str, typer.Option(help="Default: the project that each source belongs to.")] = "",
     trust: Trust = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report what would be kept, and write nothing.")] = False,
@@ -157,11 +160,16 @@ def import_(
     space: SpaceName = None,
     actor: Actor = None,
     json: Json = False,
-    yes: NeverAsks = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask whether a device may send steps.")] = False,
 ) -> None:
     """Import conversations and documents, or restore an export. Importing again adds only what is new."""
     from erstwhile.files.export.jsonl import is_export
+    from erstwhile.files.readers.commits import repository_of
 
+    if commits:
+        paths = [repository_of(folder) for folder in paths or [Path.cwd()]]
+    if not paths:
+        raise typer.BadParameter("Name files, folders or archives, or give --commits.", param_hint="PATHS")
     settings = load_settings(space=space)
     if len(paths) == 1 and is_export(paths[0]):
         require_local(settings, "restoring an export")
@@ -170,6 +178,10 @@ def import_(
         _restore(paths[0], space, embed=embed, as_json=json)
         return
     link = link_of(settings)
+    if link and link.sends_steps is None and not (commits or dry_run or yes):
+        from erstwhile.cli.commands.setup_remote import ask_about_steps
+
+        link = ask_about_steps(settings, link, yes=False)
     with ExitStack() as opened, progress("Importing") as advance:
         if link:
             from erstwhile.clients.relay.client import Server

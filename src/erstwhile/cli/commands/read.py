@@ -1,12 +1,13 @@
 """Commands that read, and the layout of a brief, a timeline and a walk of the graph for a person."""
 
+import sys
 from collections import defaultdict
 from functools import partial
 from typing import Annotated, Any
 
 import typer
 
-from erstwhile.cli import render
+from erstwhile.cli import render, render_work
 from erstwhile.cli.commands.write import declared
 from erstwhile.cli.options import Json, SpaceName, flags_of, reached_memory
 from erstwhile.cli.output import Styled, answer, line
@@ -14,6 +15,7 @@ from erstwhile.cli.render import period
 from erstwhile.model import limits
 from erstwhile.model.replies import Reply, counted
 from erstwhile.model.requests import reads
+from erstwhile.model.text.diff import visible
 from erstwhile.recall.explore.frames import LAYERS
 from erstwhile.system.settings import load_settings
 
@@ -25,6 +27,14 @@ _DETAILS = {
     "anti_trigger": "not when",
     "reason": "because",
     "replaced_by": "replaced by",
+}
+_MESSAGES = {
+    "goal": "began with",
+    "earlier_request": "earlier request",
+    "request": "last request",
+    "rejection": "turned down",
+    "failing": "failing",
+    "answer": "last answer",
 }
 
 commands = typer.Typer()
@@ -47,13 +57,20 @@ def search(
 @flags_of(reads.Fetch)
 def show(
     id: Annotated[str, typer.Argument(help="An id, a citation or a name.")],
+    ids: Annotated[list[str] | None, typer.Argument(help="Further ones.")] = None,
     space: SpaceName = None,
     json: Json = False,
     **arguments: Any,
 ) -> None:
-    """Show one record or passage, with its history and evidence."""
+    """Show records with their history and evidence, or passages with the turns around them."""
+    arguments = {"max_chars": limits.REPLY_CHARS} | arguments
     with reached_memory(space) as memory:
-        answer(memory.fetch(id, **{"max_chars": limits.REPLY_CHARS} | arguments), json, render.record)
+        if not ids:
+            answer(memory.fetch(id, **arguments), json, render.record)
+            return
+        reply = memory.fetch(id, ids=ids, **arguments)
+        answer(reply, json, render.records)
+    sys.exit(1 if "missing" in reply else 0)
 
 
 @commands.command(epilog="Example: erstwhile log --limit 5")
@@ -97,14 +114,23 @@ def brief(
 @commands.command(epilog="Example: erstwhile timeline --about Ana --after 2024")
 @flags_of(reads.Timeline)
 def timeline(space: SpaceName = None, json: Json = False, **arguments: Any) -> None:
-    """List events by date, or with --view changes, what changed in the memory."""
+    """List events, coding sessions and commits by date, or with --view changes, what changed in the memory."""
     with reached_memory(space) as memory:
         answer(memory.timeline(**arguments), json, _timeline)
 
 
 def show_brief(reply: Reply) -> None:
-    """Print a brief, section by section."""
-    line((f"Brief: {reply.get('topic') or reply['project']}", "bold"))
+    """Print a brief, section by section, or its Markdown."""
+    if "markdown" in reply:
+        print(visible(reply["markdown"].rstrip()))
+        if "truncated" in reply:
+            line(("There are more rules; raise --max-chars to see them.", "yellow"), stderr=True)
+        return
+    heading = reply.get("topic") or reply.get("project")
+    if not heading:  # Markdown was asked for, and there are no rules
+        line(reply["hint"], stderr=True)
+        return
+    line((f"Brief: {heading}", "bold"))
     if "hint" in reply:
         line(reply["hint"])
     for name, items in reply.items():
@@ -143,7 +169,7 @@ def _item(item: Reply, label: str = "", indent: int = 2) -> None:
     about = "".join(f" · {fact}" for fact in facts if fact)
     warned = f"  {warnings}" if warnings else ""
     line((item["citation"], "cyan"), (warned, "yellow"), (about, "dim"), indent=indent + 2)
-    for name, word in (("outcomes", "outcome"), ("against", "against")):
+    for name, word in (("outcomes", "outcome"), ("against", "against"), ("maybe_closed_by", "maybe closed by")):
         for other in item.get(name, []):
             _item(other, word, indent + 2)
     _updates(item, indent + 2)
@@ -161,10 +187,11 @@ def _conversation(item: Reply) -> None:
     labels = ("".join(f"  {label}" for label in item.get("labels", [])), "yellow")
     cited = (f"  {item['citation']}", "cyan")
     line(("- ", "dim"), f"{item['at']}{branch}  ", item.get("title", ""), cited, labels, indent=2)
-    for role in ("request", "answer"):
+    for role, label in _MESSAGES.items():
         turn = item.get(role)
         if turn:
-            line((f"last {role}: ", "dim"), turn["text"], (f"  {turn['citation']}", "cyan"), indent=4)
+            line((f"{label}: ", "dim"), turn["text"], (f"  {turn['citation']}", "cyan"), indent=4)
+    render_work.progress(item, 4)
     _updates(item, 4)
 
 
@@ -173,13 +200,14 @@ def _timeline(reply: Reply) -> None:
         render.changes(reply)
     else:
         _events(reply)
+        render_work.period(reply)
         render.more(reply)
 
 
 def _events(reply: Reply) -> None:
     if "timeline" in reply:
         line((reply["timeline"], "bold"), (f"  now: {reply['now']}", "dim"))
-    if not reply["events"]:
+    if not (reply["events"] or "sessions" in reply or "commits" in reply):
         line("No dated events found.")
     width = max((len(event["date"]) for event in reply["events"]), default=0)
     for event in reply["events"]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
+from erstwhile.files.readers import commits
 from erstwhile.files.readers.archives import Allowance, TooLarge, is_archive, opened
 from erstwhile.files.readers.chats import (
     chatgpt,
@@ -103,12 +104,20 @@ FOLDER_READERS: list[FolderReader] = [
 
 
 def files_under(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterator[Path]:
-    """Yield what to `read` at a path: files, and folders that a reader takes whole."""
+    """Yield what to `read` at a path: files, and folders that a reader takes whole.
+
+    A repository's commits are read only if the path itself is its `.git`, and never because a walk came across it.
+    """
+    if commits.is_repository(path):
+        return iter([path])
     return walk(path, wanted, lambda folder: _folder_reader_for(Folder(folder)) is not None)
 
 
 def read(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterator[Found]:
     """Yield what a file, an archive or a claimed folder holds. Raise `Refused` if it is unreadable or unknown."""
+    if commits.is_repository(path):
+        yield from commits.read(path)
+        return
     file = File(Path(os.path.realpath(path)))  # unlike Path.resolve, this leaves a loop of links to fail as OSError
     try:
         folder = Folder(file.path, wanted=wanted)
