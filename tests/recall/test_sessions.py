@@ -46,7 +46,7 @@ def keep_session(memory, title, *messages, day=DAY):
 
 def git(folder, *arguments, at=f"{DAY}T10:00:30Z"):
     identity = ["-c", "user.name=Ana", "-c", "user.email=ana@example.com", "-c", "commit.gpgsign=false"]
-    environment = os.environ | {"GIT_AUTHOR_DATE": at}
+    environment = {"PATH": os.environ["PATH"], "GIT_AUTHOR_DATE": at}
     done = subprocess.run(
         ["git", "-C", folder, *identity, *arguments], env=environment, capture_output=True, check=True
     )
@@ -129,7 +129,7 @@ def test_a_passage_comes_with_the_turns_around_it_and_their_steps_folded(memory)
     assert "before" not in memory.fetch(passages[8], around=0)
     tight = memory.fetch(passages[8], max_chars=200)
     assert tight["more_around"]
-    assert [entry["text"] for entry in tight["before"]] == ["Answer 1", "Question 2"]
+    assert [entry["text"] for entry in tight["before"] + tight["after"]] == ["Question 2", "Question 3"]
 
 
 def test_a_missing_id_does_not_fail_the_others(memory):
