@@ -129,7 +129,7 @@ def test_a_passage_comes_with_the_turns_around_it_and_their_steps_folded(memory)
     assert "before" not in memory.fetch(passages[8], around=0)
     tight = memory.fetch(passages[8], max_chars=200)
     assert tight["more_around"]
-    assert [entry["text"] for entry in tight["before"] + tight["after"]] == ["Question 2", "Question 3"]
+    assert [entry["text"] for entry in tight["before"] + tight["after"]] == ["Question 2", "Question 3", "Answer 3"]
 
 
 def test_a_missing_id_does_not_fail_the_others(memory):
