@@ -10,7 +10,7 @@ from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Evidence
 from erstwhile.model.text.terms import is_stop_term, terms
 from erstwhile.recall.index import postings
-from erstwhile.recall.state.trust import bears_out
+from erstwhile.recall.state.trust import bears_out, is_outside_text
 from erstwhile.recall.view import View, per_view
 from erstwhile.writing.draft import Draft
 
@@ -61,7 +61,7 @@ def copied_from(draft: Draft, record: Record) -> Passage | None:
     view = draft.before
     for run in islice(_runs(record), _MOST_RUNS):
         holding = [passage for passage in _with_terms(view, run) if _joined(run) in _joined(terms(passage.text))]
-        untrusted = [passage for passage in holding if view.record(passage.record).untrusted]
+        untrusted = [passage for passage in holding if is_outside_text(view, passage)]
         if untrusted and not any(bears_out(view, passage, record) for passage in holding if passage not in untrusted):
             return untrusted[0]
     return None
