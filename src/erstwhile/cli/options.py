@@ -44,12 +44,14 @@ _NO_FLAG = {"detail"}  # a command always gets the full reply
 _SINGULARS = {
     "checks": "check",
     "kinds": "kind",
+    "paths": "path",
     "projects": "project",
     "relations": "relation",
     "sources": "source",
     "statuses": "status",
     "tags": "tag",
     "types": "type",
+    "wordings": "wording",
     "worlds": "world",
 }
 

@@ -100,7 +100,7 @@ async def test_one_agent_stores_and_a_later_one_finds_by_meaning_on_either_proto
         assert (hit["id"], hit["by"]) == (stored["memories"][0]["id"], "old-client")
         assert (await later.call("fetch", id=hit["id"]))["text"] == "Mara is allergic to peanuts."
         assert (await later.call("status"))["actor"] == "new-client"
-        assert "`id` is required" in await later.refusal("fetch")
+        assert "Give `id`" in await later.refusal("fetch")
 
 
 def test_every_tool_refuses_an_unknown_argument_by_name(server, tools):

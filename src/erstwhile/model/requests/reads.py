@@ -53,8 +53,8 @@ class Search(ReadHits):
 
     space: Name = optional(more="Only this space")
     query: Sentence = optional("A question or keywords; omit to list the newest")
-    wordings: list[Sentence] = several("Further wordings of the question")
-    paths: list[Name] = several("Only the work that touched or names these files or folders")
+    wordings: list[Sentence] = several("Up to 5 further wordings of the question", most=5)
+    paths: list[Name] = several("Only the work that touched or names these files or folders", most=20)
     limit: Limit = 10
     offset: Offset = described(more=_OFFSET, default=0)
     max_chars: Budget = 12_000
@@ -74,7 +74,7 @@ class Search(ReadHits):
     after: Boundary = optional("Said from this date on, e.g. 2025-03 or last week")
     before: Boundary = optional(more="Said before this date")
     min_score: float = described(
-        "Good matches score 5 or more", more="Leave out lower scores; 5 is good", default=0, ge=0
+        "Good matches score 5 or more; explain shows scores", more="Leave out lower scores; 5 is good", default=0, ge=0
     )
     explain: bool = described(more="Give the parts of each score", default=False)
 

@@ -108,9 +108,9 @@ def optional(description: str | None = None, *, more: str = "") -> Any:
     return described(description, more=more, default="")
 
 
-def several(description: str | None = None, *, more: str = "") -> Any:
+def several(description: str | None = None, *, more: str = "", most: int = limits.LIST) -> Any:
     """Return a described list field that may be left out."""
-    return described(description, more=more, default_factory=list, max_length=limits.LIST)
+    return described(description, more=more, default_factory=list, max_length=most)
 
 
 def _more(text: str) -> Any:
