@@ -30,7 +30,7 @@ class MemoryAPI(ABC):
         return self.call("search", {"query": query, **arguments})
 
     def fetch(self, id: str = "", **arguments: Any) -> Reply:
-        """Return one record or passage by id, citation or name, with its history, evidence and links; or several `ids`."""
+        """Return a record or passage by id, citation or name, with its history and evidence; or several `ids`."""
         return self.call("fetch", {"id": id, **arguments})
 
     def brief(self, query: str = "", **arguments: Any) -> Reply:
