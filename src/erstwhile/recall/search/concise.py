@@ -11,9 +11,10 @@ from erstwhile.model.requests.reads import Search
 from erstwhile.recall.budget import Cut
 from erstwhile.recall.hits import Hit, PassageHit, ProposalHit, ShortPassage
 
-_USUAL_CHARS = 6_000
+_USUAL_CHARS = 6_500
 _POOR_SHARE = 0.5  # of the best score
-_HITS_WITH_FILES = 2
+_LEADING_HITS = 2
+_REMINDER_CHARS = 40
 _SHORT_CHARS = 200
 _NEAREST_CHARS = 1_000  # for all the hits of a search that found nothing good
 
@@ -24,15 +25,13 @@ def best_hits(hits: Sequence[Hit], request: Search, cut: Cut, *, is_weak: bool) 
     A caller who sets `limit` or `max_chars` has said how much they want, and a listing has no poor hits.
     """
     if not request.query:
-        return tuple(_trimmed(hit, hits, cut, is_leading=False) for hit in hits)
+        return tuple(_trimmed(hits, cut, leading=0))
     defaults = Search()
     has_own_size = request.limit > defaults.limit or request.max_chars > defaults.max_chars
     room = request.max_chars if has_own_size else min(_USUAL_CHARS, request.max_chars)
     if is_weak and not has_own_size:
         return _first_within([_glimpse(hit, cut) for hit in hits], _NEAREST_CHARS)
-    good = _without_poor(hits)
-    trimmed = [_trimmed(hit, good[:place], cut, is_leading=place < _HITS_WITH_FILES) for place, hit in enumerate(good)]
-    return _first_within(trimmed, room)
+    return _first_within(_trimmed(_without_poor(hits), cut, leading=_LEADING_HITS), room)
 
 
 def _without_poor(hits: Sequence[Hit]) -> list[Hit]:
@@ -59,16 +58,45 @@ def _glimpse(hit: Hit, cut: Cut) -> Hit:
     return replace(hit.thinned(), text=cut(hit.text, _SHORT_CHARS))
 
 
-def _trimmed(hit: Hit, above: Sequence[Hit], cut: Cut, *, is_leading: bool) -> Hit:
-    """Shorten what stands under a hit, and leave out of it what the hits above have shown."""
-    if not isinstance(hit, PassageHit):
-        return hit
-    shown = {other.id for other in above}
+def _trimmed(hits: Sequence[Hit], cut: Cut, *, leading: int) -> list[Hit]:
+    """Say nothing twice, and shorten what stands under all hits but the `leading` first."""
+    trimmed = []
+    shown: set[str] = set()  # the passages whose whole text stands above
+    mentioned: set[str] = set()
+    sources: set[str] = set()
+    for place, hit in enumerate(hits):
+        if hit.id in shown:
+            continue
+        if isinstance(hit, PassageHit):
+            is_leading = place < leading
+            hit = replace(
+                hit,
+                project="" if hit.source in sources else hit.project,
+                locator="" if hit.step else hit.locator,
+                before=_short(hit.before, mentioned, cut),
+                then=_short(hit.then, mentioned, cut, keeps_answer=is_leading),
+                later=_short(hit.later, mentioned, cut),
+                files=hit.files if is_leading else (),
+                more_files=hit.more_files if is_leading else None,
+            )
+            sources.add(hit.source)
+            under = (*hit.before, *hit.then, *hit.later)
+            mentioned.update([hit.id, *(passage.id for passage in under)])
+            shown.update(passage.id for passage in under if "…" not in passage.text)
+        trimmed.append(hit)
+    return trimmed
 
-    def short(passages: tuple[ShortPassage, ...]) -> tuple[ShortPassage, ...]:
-        return tuple(replace(one, text=cut(one.text, _SHORT_CHARS)) for one in passages if one.id not in shown)
 
-    hit = replace(hit, before=short(hit.before), later=short(hit.later))
-    if is_leading:
-        return hit
-    return replace(hit, then=short(hit.then), files=(), more_files=None)
+def _short(
+    passages: Sequence[ShortPassage], mentioned: set[str], cut: Cut, *, keeps_answer: bool = False
+) -> tuple[ShortPassage, ...]:
+    """Shorten the passages under a hit. Of one that was mentioned above, a few words are enough."""
+    short = []
+    for passage in passages:
+        if passage.id in mentioned:
+            short.append(replace(passage, text=cut(passage.text, _REMINDER_CHARS)))
+        elif keeps_answer and not passage.step:
+            short.append(passage)
+        else:
+            short.append(replace(passage, text=cut(passage.text, _SHORT_CHARS)))
+    return tuple(short)

@@ -9,9 +9,22 @@ from erstwhile.model.time.dates import DAY, Moment
 from erstwhile.model.time.mentions import dates_in
 from erstwhile.recall.index import arrays
 from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask, best_of
-from erstwhile.recall.index.entries import ASKS, CLAIM, DATED, LINGERS, MESSAGE, OWN, STATED, TIMED
+from erstwhile.recall.index.entries import (
+    ASKS,
+    CLAIM,
+    COMMAND,
+    DATED,
+    LINGERS,
+    MESSAGE,
+    OWN,
+    REJECTION,
+    STATED,
+    STEP,
+    TIMED,
+)
 from erstwhile.recall.search.keywords import Keywords, Scores
 from erstwhile.recall.search.query import Question
+from erstwhile.recall.search.turns import typed_by_user
 from erstwhile.store.index import Index
 
 WEIGHTS = {
@@ -30,6 +43,10 @@ WEIGHTS = {
     "opening": 0.9,  # not a later part of a long message
     "stated": 0.8,  # a claim or a note: someone thought it worth keeping
     "exact": 16.0,
+    # These are only for coding sessions.
+    "turn": 1.0,  # for a step, the best match in its turn
+    "correction": 1.0,  # the same again for a rejection, which seldom names what it rejects
+    "asked_for": 2.0,  # a command, or the user's words, if the question asks for one
 }
 
 # Keywords count as a share of the best match, unless even that has less than this share of the question.
@@ -54,8 +71,8 @@ class Features:
         self.best_cosine = 0.0
         self.best_coverage = 0.0
 
-    def of(self, keys: Keys, exact: list[tuple[Keys, float]]) -> dict[str, Scores]:
-        """Return each feature's values for `keys`, which are in order.
+    def of(self, keys: Keys, exact: list[tuple[Keys, float]], turns: Keys) -> dict[str, Scores]:
+        """Return each feature's values for `keys`, which are in order and have these `turns`.
 
         What is not a message has full marks in all that only messages can differ in.
         """
@@ -89,6 +106,7 @@ class Features:
             "own_words": ~is_message | (flags & OWN > 0),
             "opening": snapshot["piece"][keys] == 0,
             "stated": is_stated,
+            **self._of_work(keys, match, turns),
             "exact": sum((share * np.isin(keys, holders) for holders, share in exact), np.zeros(len(keys))),
         }
         # Circumstances favour a match, but make none: they fade for an entry that has nothing to do with the question.
@@ -96,6 +114,18 @@ class Features:
         for name in _CIRCUMSTANCES:
             features[name] = features[name] * bearing
         return {name: values.astype(np.float32) for name, values in features.items()}
+
+    def _of_work(self, keys: Keys, match: Scores, turns: Keys) -> dict[str, Scores]:
+        """Return the features of entries in coding sessions. Any other entry has the turn 0, and none of them."""
+        flags = self._snapshot["flags"][keys]
+        in_turn = _best_by(turns, match)[turns] / max(match.max(), 6) * (turns > 0)
+        is_asked_for = (flags & COMMAND > 0) & self._question.asks_for_command
+        is_asked_for |= typed_by_user(self._snapshot, keys) & self._question.asks_for_user
+        return {
+            "turn": in_turn * (flags & STEP > 0),
+            "correction": in_turn * (flags & REJECTION > 0),
+            "asked_for": in_turn * is_asked_for,
+        }
 
     def _meaning(self, keys: Keys, keywords: Scores) -> Scores:
         """Return each entry's cosine with the question, as a z-score over the space."""

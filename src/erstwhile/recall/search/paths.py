@@ -8,10 +8,11 @@ import numpy as np
 from erstwhile.model.steps import files_in
 from erstwhile.model.text.terms import fold, query_terms
 from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask
-from erstwhile.recall.index.entries import COMMAND, FILES, MESSAGE, STEP, speaker_code
+from erstwhile.recall.index.entries import COMMAND, FILES, STEP
 from erstwhile.recall.search.fold import Candidate
 from erstwhile.recall.search.keywords import Keywords
 from erstwhile.recall.search.query import Question
+from erstwhile.recall.search.turns import turn_numbers
 from erstwhile.recall.view import View
 
 _MOST_CHECKED = 20_000  # of the entries that have a path's last word, the newest
@@ -30,7 +31,7 @@ class PathFilter:
         self._is_files = snapshot.flagged(FILES)
         self._keywords = Keywords(view.index, snapshot, Question())
         self._naming = np.unique(np.concatenate([self._entries_naming(path) for path in paths]))
-        self._turns = _turn_numbers(snapshot, mask, self._naming)
+        self._turns = turn_numbers(snapshot, mask, snapshot["record"][self._naming])
 
     def selected(self) -> Mask:
         """Return which entries name one of the paths, or belong to a turn or a commit that changed it."""
@@ -94,22 +95,3 @@ def _lies_in(file: list[str], wanted: list[str], *, is_absolute: bool) -> bool:
     if any(file[start : start + len(wanted)] == wanted for start in range(len(file))):
         return True
     return is_absolute and any(file[:size] == wanted[-size:] for size in range(1, len(file) + 1))
-
-
-def _turn_numbers(snapshot: IndexSnapshot, mask: Mask, among: Keys) -> Keys:
-    """Return a number for each entry's turn in the sources of these entries, and 0 for all other entries.
-
-    A turn begins with a prompt. In a repository's history, which has none, each commit begins one.
-    """
-    flags = snapshot["flags"]
-    keys = np.flatnonzero(
-        mask & (flags & (MESSAGE | STEP) > 0) & np.isin(snapshot["record"], snapshot["record"][among])
-    )
-    keys = keys[np.lexsort((keys, snapshot["at"][keys], snapshot["record"][keys]))]
-    is_prompt = (flags[keys] & STEP == 0) & (snapshot["speaker"][keys] == speaker_code("user"))
-    is_commit_of_history = flags[keys] & (MESSAGE | FILES) == 0
-    begins = (is_prompt & (snapshot["piece"][keys] == 0)) | is_commit_of_history
-    begins |= np.diff(snapshot["record"][keys].astype(np.int64), prepend=-1) != 0
-    turns = np.zeros(snapshot.size, np.int64)
-    turns[keys] = np.cumsum(begins)
-    return turns

@@ -51,6 +51,7 @@ def present(page: Page, request: Search) -> SearchResult:
     """Return the page as a reply of at most `max_chars`."""
     with stage("describe"):
         hits = tuple(_hit_of_item(item, page) for item in page.items)
+    places = {hit.id: place for place, hit in enumerate(hits, 1)}
     cut = Excerpts(page.terms).cut
     if request.detail == "concise":
         hits = best_hits(hits, request, cut, is_weak=page.is_weak)
@@ -59,10 +60,11 @@ def present(page: Page, request: Search) -> SearchResult:
         weak = _WEAK if hits else _NONE
 
     def with_first(count: int) -> SearchResult:
-        has_more = page.has_more or count < len(page.items)
+        passed = places[hits[count - 1].id] if count else 0
+        has_more = page.has_more or passed < len(page.items)
         return SearchResult(
             results=hits[:count],
-            next_offset=request.offset + count if has_more else None,
+            next_offset=request.offset + passed if has_more else None,
             weak=weak,
             warning=" ".join(page.warnings),
             notice=REFERENCE if count else "",

@@ -24,6 +24,8 @@ _NAME = re.compile(r"(\w[\w-]*)(?:['’]s\b)?")
 _USER = ("user", "human", "me")
 _ASSISTANT = ("assistant", "ai")
 _ROLES = frozenset({*_USER, *_ASSISTANT, "system", "tool", "agent", "developer", "bot"})
+_ASKS_FOR_A_COMMAND = re.compile(r"\bhow (?:did|do|can|to)\b|\b(?:what|which) (?:\w+ ){0,2}(?:command|one-liner)", re.I)
+_ASKS_FOR_THE_USER = re.compile(r"\b(?:the user|correct(?:ion|ed)s?|feedback|instruct\w+|told|objected)\b", re.I)
 _CALLED = {"i": _USER, "my": _USER, "me": _USER, "you": _ASSISTANT, "your": _ASSISTANT}
 
 
@@ -38,6 +40,8 @@ class Question:
     moments: tuple[Moment, ...] = ()
     literals: tuple[str, ...] = ()
     asks_when: bool = False
+    asks_for_command: bool = False
+    asks_for_user: bool = False  # it is about what the person in a coding session said
     vector: "Vectors | None" = None
     embedder: str = ""  # the fingerprint of the model that made the vector, if it is yet to be checked
     warning: str = ""  # why not everything can be found by meaning
@@ -94,6 +98,8 @@ def understand(view: View, query: str) -> Question:
         moments=tuple(mention.moment for mention in dates_in(query, view.now)[:_MOST_LITERALS]),
         literals=tuple(exact),
         asks_when=asks_when(query),
+        asks_for_command=bool(_ASKS_FOR_A_COMMAND.search(query)),
+        asks_for_user=bool(_ASKS_FOR_THE_USER.search(query)),
     )
 
 

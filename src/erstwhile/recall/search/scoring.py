@@ -11,13 +11,14 @@ import numpy as np
 from erstwhile.model.text.terms import is_stop_term, query_terms
 from erstwhile.model.traces import stage
 from erstwhile.recall.index.arrays import OPEN, IndexSnapshot, Keys, Mask, best_of
-from erstwhile.recall.index.entries import BARE, CLAIM, COMMAND, DATED, FILES, LINGERS, MESSAGE, STATED, STEP
+from erstwhile.recall.index.entries import BARE, CLAIM, COMMAND, DATED, FILES, LINGERS, MESSAGE, REJECTION, STATED
 from erstwhile.recall.search.commands import Commands
 from erstwhile.recall.search.features import WEIGHTS, Features
 from erstwhile.recall.search.fold import Candidate
 from erstwhile.recall.search.keywords import Keywords, Scores
 from erstwhile.recall.search.paths import PathFilter
 from erstwhile.recall.search.query import Question
+from erstwhile.recall.search.turns import sessions_with_steps, turn_numbers
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.preload import preload_state
@@ -85,7 +86,7 @@ class ScoredCandidates:
             question = replace(question, vector=None)  # another process changed the model since it was embedded
         self._scorer = Scorer(view, snapshot, mask, question)
         self._records = snapshot["record"]
-        self._with_steps = set(np.unique(self._records[snapshot.flagged(STEP)]).tolist())
+        self._with_steps = set(self._scorer.sessions.tolist())
         self._explain = explain
         self._round = 0
         self._ranked = self._scorer.rank(_DEPTHS[0])
@@ -180,6 +181,7 @@ class Scorer:
             self.commands = Commands(view.index, snapshot, self._keywords, mask)
             self._is_routine = snapshot.flagged(COMMAND | FILES)
             self._exact = [self._holding(literal) for literal in question.literals]
+        self.sessions = sessions_with_steps(snapshot)
         self.found_count = 0  # how many entries the last round drew, with each run of a command
         self._features = Features(view.index, snapshot, question, self._keywords)
 
@@ -261,7 +263,7 @@ class Scorer:
         return then
 
     def _with_context(self, found: list[Keys]) -> Keys:
-        """Return all that was found, the exact matches, and the messages around the best, in order of key."""
+        """Return all that was found, the exact matches, and the messages and rejections around the best, by key."""
         snapshot = self._snapshot
         leading = np.concatenate([keys[:_WITH_NEIGHBOURS] for keys in found])
         first_pieces = leading - snapshot["piece"][leading]
@@ -270,7 +272,9 @@ class Scorer:
         around = [neighbours.ravel(), before - snapshot["piece"][before], snapshot["next"][leading]]
         messages = [keys[snapshot["flags"][keys] & MESSAGE > 0] for keys in around]
         exact = [holders for holders, _ in self._exact]
-        candidates: Keys = np.unique(np.concatenate([*found, *exact, *messages]))
+        rejections = np.flatnonzero(snapshot.flagged(REJECTION))
+        rejections = rejections[np.isin(snapshot["record"][rejections], snapshot["record"][leading])]
+        candidates: Keys = np.unique(np.concatenate([*found, *exact, *messages, rejections]))
         return candidates[self._mask[candidates]]
 
     def _score(self, keys: Keys) -> Ranked:
@@ -293,7 +297,9 @@ class Scorer:
         return Ranked(keys[order], scores[order], {name: part[order] for name, part in parts.items()}, self._is_weak())
 
     def _parts(self, keys: Keys) -> dict[str, Scores]:
-        features = self._features.of(keys, self._exact)
+        sessions = np.intersect1d(self.sessions, self._snapshot["record"][keys])
+        turns = turn_numbers(self._snapshot, self._mask, sessions)[keys]
+        features = self._features.of(keys, self._exact, turns)
         return {name: values * np.float32(WEIGHTS[name]) for name, values in features.items()}
 
     def _is_weak(self) -> bool:

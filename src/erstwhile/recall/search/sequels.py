@@ -10,6 +10,7 @@ from erstwhile.model.steps import Command, files_in
 
 _TURNS_TO_A_FIX = 5
 _MOST_STEPS_OF_A_FIX = 8
+_MOST_REJECTIONS = 2
 _CAME_BACK = 0.75  # a later passage must match this well, as a share of how the hit does
 
 _NEXT_COMMAND = re.compile(r"&&|\|\||[;\n]")
@@ -58,13 +59,16 @@ class SessionTurns:
             return Sequel(then=self._fix(passage, number), runs=runs)
         if passage.step == "command":
             return Sequel(runs=runs)
-        then = self._answer(turn) if _is_prompt(passage) else []
+        then = [other for other in turn if other.step == "rejection" and other.ordinal > passage.ordinal]
+        then = then[:_MOST_REJECTIONS]
+        if _is_prompt(passage):
+            then += self._answer(turn)
         return Sequel(then=then, files=_files_of(turn), later=self._later(passage, number))
 
     def _answer(self, turn: list[Passage]) -> list[Passage]:
-        """Return the piece of a turn's closing answer that matches best, and of equals the first."""
-        pieces = [passage for passage in turn if not passage.step and not _is_prompt(passage)]
-        return sorted(pieces, key=self._relevance_of, reverse=True)[:1]
+        """Return the opening of a turn's closing answer, if it has one."""
+        openings = [passage for passage in turn if not (passage.step or passage.piece or _is_prompt(passage))]
+        return openings[-1:]
 
     def _fix(self, failure: Passage, number: int) -> list[Passage]:
         """Return the edits and commands up to the next success of a failed command, and the answer that followed.
