@@ -57,9 +57,7 @@ def correction_of(view: View, passage: Passage) -> str:
     """Return the words with which a passage corrects an agent, or an empty string."""
     if passage.piece or not is_typed(view, passage):
         return ""
-    if passage.step == "rejection":
-        return passage.text
-    return correction_in(passage.text)
+    return correction_in(passage.text, is_rejection=passage.step == "rejection")
 
 
 def correction_after(view: View, passage: Passage) -> Passage | None:

@@ -1,6 +1,6 @@
 """`prompt`: the few memories that match a prompt strongly. A search ranks everything; here silence is the rule."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 from erstwhile.clients.hooks.context import HookContext, fenced
 from erstwhile.clients.hooks.corrections import RIVALS, choice_among, correction_after, correction_of, is_typed
 from erstwhile.clients.hooks.event import PROMPT_CHARS, Event
+from erstwhile.clients.hooks.relevance import CORRECTION, SOME_WORDS, Relevance, content_words
 from erstwhile.clients.hooks.state import State
 from erstwhile.model.records import Passage
 from erstwhile.model.replies import ReplyRecord, headline
 from erstwhile.model.requests.reads import Search
 from erstwhile.model.text.casing import sentence_key
-from erstwhile.model.text.terms import is_stop_term, query_terms, terms
+from erstwhile.model.text.terms import query_terms
 from erstwhile.model.traces import stage
 from erstwhile.recall import ties
 from erstwhile.recall.audience import Audience
@@ -46,13 +47,6 @@ _WEIGHED = 8
 _SHOWN = 3
 _LATEST_ASSERTIONS = 60
 _TEXT_CHARS = 400
-# A strong match is very close in meaning, or close with some of the words, or not far with most of the words.
-_VERY_CLOSE = 0.6
-_CLOSE = 0.45
-_NOT_FAR = 0.3
-_SOME_WORDS = 2
-_MOST_WORDS = 0.6
-_CORRECTION = "correction"
 _LEAD = "The Erstwhile memory holds these, which may bear on this prompt. Its `fetch` tool gives each in full, by id."
 
 
@@ -128,8 +122,9 @@ def reminders(
         tellable = (candidate for candidate in candidates if _may_tell(audience, event.session_id, candidate.hit))
         strong: list[RecordHit | PassageHit] = []
         with stage("weigh") as weighing:
+            relevance = Relevance(space, view, question)
             for candidate in islice(tellable, _WEIGHED):
-                if any(_is_strong(view, question, hit) for hit in candidate.judged_by):
+                if any(map(relevance.is_strong, candidate.judged_by)):
                     strong.append(candidate.hit)
             distinct: dict[tuple[str, ...], RecordHit | PassageHit] = {}
             for hit in _with_choices(audience, event, strong):
@@ -160,15 +155,11 @@ def _with_choices(audience: Audience, event: Event, hits: list[RecordHit | Passa
 def _correction_hit(view: View, passage: Passage) -> PassageHit:
     """Return a passage's hit with only the words that correct the agent."""
     hit = PassageHit.of(view, passage, text=correction_of(view, passage))
-    return replace(hit, labels=(*hit.labels, _CORRECTION))
+    return replace(hit, labels=(*hit.labels, CORRECTION))
 
 
 def _has_enough_words(prompt: str) -> bool:
-    return len(_content_words(query_terms(prompt.strip()[:PROMPT_CHARS]))) >= _SOME_WORDS
-
-
-def _content_words(found: Iterable[str]) -> set[str]:
-    return {term for term in found if not is_stop_term(term)}
+    return len(content_words(query_terms(prompt.strip()[:PROMPT_CHARS]))) >= SOME_WORDS
 
 
 def _candidate(audience: Audience, match: Match, hit: RecordHit | PassageHit) -> _Candidate:
@@ -182,7 +173,7 @@ def _candidate(audience: Audience, match: Match, hit: RecordHit | PassageHit) ->
     if match.passage and correction_of(view, match.passage):
         corrected = _correction_hit(view, match.passage)
         return _Candidate(corrected, judged_by=(corrected,))
-    if match.passage and match.record.type == "conversation":
+    if match.passage and match.passage.step in ("", "command"):
         correction = correction_after(view, match.passage)
         if correction:
             return _Candidate(_correction_hit(view, correction), judged_by=(hit,))
@@ -199,7 +190,7 @@ def _may_tell(audience: Audience, session: str, hit: RecordHit | PassageHit) -> 
         return False
     passage = _passage(view, hit)
     # Of what the person typed only corrections come back, and of the other steps none: they may hold outside text.
-    if passage and (passage.step or is_typed(view, passage)) and _CORRECTION not in hit.labels:
+    if passage and (passage.step or is_typed(view, passage)) and CORRECTION not in hit.labels:
         return False
     is_told = audience.is_told_passage(passage) if passage else audience.is_told(record)
     if not is_told:
@@ -219,33 +210,6 @@ def _is_from_session(view: View, id: str, session: str) -> bool:
 def _was_made_in_session(view: View, id: str, session: str) -> bool:
     assertions = merges.assertions_of(view, id)[-_LATEST_ASSERTIONS:]
     return any(ties.tie_of(view, assertion).get("session") == session for assertion in assertions)
-
-
-def _is_strong(view: View, question: Question, hit: RecordHit | PassageHit) -> bool:
-    """Tell whether a hit matches the prompt well enough to be told unasked."""
-    wanted = _content_words(question.terms)
-    title = hit.title if isinstance(hit, RecordHit) else ""
-    shared = len(wanted.intersection(terms(f"{title} {hit.text[:4_000]}")))
-    has_most = shared >= max(_SOME_WORDS, _MOST_WORDS * len(wanted))
-    closeness = _closeness(view, question, hit)
-    if closeness is None:
-        return has_most
-    if has_most:
-        return closeness >= _NOT_FAR
-    if shared >= _SOME_WORDS:
-        return closeness >= _CLOSE
-    return closeness >= _VERY_CLOSE
-
-
-def _closeness(view: View, question: Question, hit: RecordHit | PassageHit) -> float | None:
-    """Return the cosine between the prompt and a hit, or None if either has no vector."""
-    from erstwhile.recall.index import arrays
-
-    if question.vector is None:
-        return None
-    keys = view.tables.brief.entry_keys(_record_id(hit), hit.id if isinstance(hit, PassageHit) else "")
-    _, vectors = arrays.load(view.index, keys, len(question.vector))
-    return float((vectors @ question.vector).max()) if len(vectors) else None
 
 
 def _record_id(hit: RecordHit | PassageHit) -> str:

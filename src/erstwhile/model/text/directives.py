@@ -11,6 +11,7 @@ _MAX_CORRECTION_CHARS = 400
 _READ_CHARS = 2_000
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+_PASTE_START = re.compile(r"```|:\s*\n")  # what follows may be output, and so text from outside
 _COMMAND = r"(?:never(?! mind)|always|don['\u2019]?t(?! (?:know|worry|think|see|understand))|do not|avoid|only use)\b"
 _CHOICE = r"use\b.{1,80}\b(?:not|never|instead|rather than|only|always)\b"
 _RULE = re.compile(
@@ -19,10 +20,17 @@ _RULE = re.compile(
     r"|^(?:run|update|ask|check|add|write)\b.{1,80}\b(?:before|after every|for every)\b",
     re.IGNORECASE,
 )
-_OBJECTION = re.compile(r"\W*(?:no+|nope|wrong|stop|wait|actually)\s*[,.!:;\u2014-]|no (?:use|we|don)", re.IGNORECASE)
+_OBJECTION = re.compile(
+    rf"(?:no+|nope|wrong|stop|wait|actually)\s*[,.!:;\u2014-]|no (?:use|we|don)|(?:please )?{_COMMAND}|stop \w+ing\b",
+    re.IGNORECASE,
+)
+_FOR_THE_MOMENT = re.compile(
+    r"\b(?:for now|this time|yet|hang on|hold on|let['\u2019]?s (?:talk|discuss|see)|try again|keep going)\b",
+    re.IGNORECASE,
+)
 _LASTING = re.compile(
-    rf"^\W*(?:please |we |you should )?(?:never(?! mind)|always|only use|{_CHOICE}|use \S+(?: here| please)?\W*$)"
-    r"|^we (?:don['\u2019]?t |do not )?use\b|\b(?:from now on|i told you|in (?:the )?future)\b",
+    rf"^(?:- )?(?:please |we |you should )?(?:never(?! mind)|always|only use|{_CHOICE}|use \S+(?: here| please)?\W*$)"
+    r"|^we (?:don['\u2019]?t |do not )?use\b|\b(?:from now on|i told you)\b",
     re.IGNORECASE,
 )
 _CHORE = re.compile(
@@ -47,14 +55,20 @@ def logs_a_chore(text: str) -> bool:
     return bool(_CHORE.match(text))
 
 
-def correction_in(prompt: str) -> str:
-    """Return the part of a prompt that corrects the agent, or an empty string. A question corrects nothing."""
-    sentences = _SENTENCE_END.split(prompt[:_READ_CHARS].strip())
-    statements = [sentence for sentence in sentences if not sentence.endswith("?")]
-    is_short = len(prompt) <= _MAX_CORRECTION_CHARS
-    if is_short and statements == sentences and _OBJECTION.match(prompt):
-        return prompt.strip()
-    # A long prompt is a plan or something pasted, whose orders are for that task alone.
-    if len(prompt) > _READ_CHARS:
+def correction_in(typed: str, *, is_rejection: bool = False) -> str:
+    """Return the part of what a person typed that corrects the agent, or an empty string.
+
+    A question corrects nothing, and neither does an order that is only for the moment.
+    """
+    # A long text is a plan or something pasted, whose orders are for that task alone.
+    if len(typed) > _READ_CHARS or _FOR_THE_MOMENT.search(typed):
         return ""
+    typed = _PASTE_START.split(typed.strip())[0].strip()
+    if " " not in typed:
+        return ""
+    sentences = _SENTENCE_END.split(typed)
+    statements = [sentence for sentence in sentences if "?" not in sentence]
+    is_objection = is_rejection or bool(_OBJECTION.match(typed))
+    if is_objection and any(statements) and len(typed) <= _MAX_CORRECTION_CHARS:
+        return typed
     return " ".join(sentence for sentence in statements if _LASTING.search(sentence))
