@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from erstwhile.files.readers import json_stream
 from erstwhile.files.readers.chats import base
 from erstwhile.files.readers.chats.claude_code_prompts import accepted_plan, blocks, is_injected, typed_text
+from erstwhile.files.readers.chats.claude_code_queue import Queue
 from erstwhile.files.readers.chats.claude_code_tools import Tools
 from erstwhile.files.readers.chats.work import MAX_DOCUMENT, Event, Work, bounded
 from erstwhile.files.readers.file import File, printable
@@ -18,6 +19,7 @@ from erstwhile.model.imports import Part, SourceText, is_dream
 _END_OF_TURN = ("turn_duration", "stop_hook_summary")
 _CONTINUING = ("tool_use", "pause_turn")
 _FINISHED = ("end_turn", "stop_sequence")
+_BARE_COMMAND = re.compile(r"/[\w:-]++")
 _ANNOUNCEMENT = re.compile(r"(?::|\b(?:[Ll]et me(?! know)|Now (?:I'll|let's))\b(?:[^.!?\n]|\.\w)*+\.*)\Z")
 
 
@@ -62,6 +64,7 @@ class Dialogue:
     _pending: list[Part] = field(default_factory=list)  # the assistant's text since its last tool call
     _folders: list[str] = field(default_factory=list)  # where the present turn has worked
     _turns: list[list[str]] = field(default_factory=list)  # the folders of each part's turn, in the parts' order
+    _queue: Queue = field(default_factory=Queue)
     _records: int = 0
     _message_id: str = ""
     _stop_reason: str = ""
@@ -90,6 +93,7 @@ class Dialogue:
             case "user":
                 self._add_prompt(record, record, object_at(record, "message").get("content"))
             case "assistant":
+                self._add_queued(record)
                 self._add_reply(record, object_at(record, "message"))
             case "attachment" if attachment.get("type") == "queued_command":
                 self._visit(record)
@@ -98,6 +102,8 @@ class Dialogue:
                 self.skipped["injected context"] += 1
             case _:
                 self.skipped["bookkeeping"] += 1
+                if record.get("type") == "queue-operation":
+                    self._queue.add(record)
                 if record.get("subtype") in _END_OF_TURN:
                     self._end_turn()
 
@@ -144,6 +150,7 @@ class Dialogue:
         if results:
             self._narrate()
         else:
+            self._queue.note_recorded(content)
             self._end_turn()
         for result in results:
             event = self._event(record, text_at(result, "tool_use_id"))
@@ -151,7 +158,7 @@ class Dialogue:
         for block in blocks(content):
             if text_at(block, "text").startswith("<task-notification>"):
                 self._tools.notification(text_at(block, "text"), self._event(record, ""))
-        if is_injected(prompt):
+        if is_injected(prompt) and "planContent" not in record:
             self.skipped["injected context"] += 1
             return
         text = typed_text(record, content, self.skipped)
@@ -168,7 +175,18 @@ class Dialogue:
         elif any(result.get("is_error") for result in results):
             self._work.rejection(part)
         else:
-            self._work.prompt(part)
+            self._work.prompt(part, is_mid_turn=not _begins_turn(record))
+
+    def _add_queued(self, reply: JsonObject) -> None:
+        """Add what the person typed while Claude worked, before the first reply that follows it."""
+        at = time_at(reply, "timestamp")
+        for message in self._queue.take_handed():
+            if message.text.startswith("<task-notification>"):
+                self._tools.notification(message.text, Event(message.origin, at, text_at(reply, "cwd")))
+            text = typed_text({}, message.text, self.skipped)
+            if text and not _BARE_COMMAND.fullmatch(text):
+                part = Part(text, locator=message.origin[:12], speaker="user", at=at, origin=message.origin)
+                self._work.prompt(part, is_mid_turn=True)
 
     def _add_reply(self, record: JsonObject, message: JsonObject) -> None:
         message_id = text_at(message, "id")

@@ -13,6 +13,7 @@ _WRAPPERS = {
     "command output": "local-command-[a-z]+ bash-stdout bash-stderr bash-exit-code",
     "injected context": (
         "system-reminder ide_[a-z_]+ task-notification teammate-message command-contents skill-format [a-z-]+-hook"
+        " agent-notification bash-notification"
     ),
 }
 

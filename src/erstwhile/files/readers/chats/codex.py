@@ -1,16 +1,16 @@
-"""Codex's rollouts: the prompts and closing answers of a thread."""
+"""Codex's rollouts: the prompts, steps and closing answers of a thread."""
 
-import json
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from erstwhile.files.readers import json_stream
 from erstwhile.files.readers.chats import base
+from erstwhile.files.readers.chats.codex_tools import Tools, folder_of, parsed
+from erstwhile.files.readers.chats.work import Event, Work
 from erstwhile.files.readers.file import File, printable
 from erstwhile.files.readers.json_stream import JsonObject, object_at, objects_at, text_at, time_at
 from erstwhile.model.identity import digest
@@ -26,6 +26,12 @@ _TAGS = (
 )
 _WRAPPER = re.compile(rf"\s*+<({_TAGS})(?: [^<>]*+)?>.*?(?:</\1>|\Z)", re.DOTALL)
 _IMAGE = re.compile(r"</?image(?: [^<>]*+)?>")
+_APP_CONTEXT = (
+    "# Files mentioned by the user",
+    "# Files pasted by the user",
+    "# Response annotations",
+    "<in-app-browser-context",
+)
 _REQUEST = "## My request for Codex:"
 
 
@@ -41,7 +47,9 @@ def read(file: File) -> Iterator[SourceText]:
         thread.add(record)
     # Each message is recorded twice, and only the events are free of what Codex adds to the prompt.
     track = thread.events if thread.events.has_messages else thread.responses
-    parts = [replace(part, folders=track.turns[part.origin].folders) for part in track.parts]
+    track.settle()
+    track.note_turn(thread.turn)
+    parts = [replace(part, folders=track.turns[part.origin].folders) for part in track.work.parts]
     skipped = thread.skipped + track.skipped
     if "subagent" in object_at(thread.meta, "source") or thread.meta.get("thread_source") == "subagent":
         skipped = Counter({"sub-agent": len(parts)})
@@ -79,14 +87,21 @@ class _Turn:
 
 @dataclass
 class _Track:
-    """The messages of a thread, as one of its two kinds of record gives them: events or response items."""
+    """The parts of a thread, with its messages as one of two kinds of record gives them: events or response items."""
 
-    parts: list[Part] = field(default_factory=list)
     turns: dict[str, _Turn] = field(default_factory=dict)  # by each part's origin
     skipped: Counter[str] = field(default_factory=Counter)
     has_messages: bool = False
-    settled: int = 0  # the parts before this one are no narration, whatever comes next
+    work: Work = field(init=False)
+    tools: Tools = field(init=False)
+    _pending: list[Part] = field(default_factory=list)  # answers that a later call would show to be narration
     _said: Counter[str] = field(default_factory=Counter)
+    _messages: list[Part] = field(default_factory=list)  # the prompts and closing answers, as they were recorded
+    _noted: int = 0  # the number of parts whose turn is known
+
+    def __post_init__(self) -> None:
+        self.work = Work(self.skipped)
+        self.tools = Tools(self.work)
 
     def add(self, speaker: str, text: str, phase: str, at: int | None, scope: str, turn: _Turn) -> None:
         self.has_messages = True
@@ -95,31 +110,60 @@ class _Track:
         if speaker == "user" and not text:
             self.skipped["injected context"] += 1
         elif phase == "commentary":
-            self.skipped["narration"] += 1
-        elif self.parts and (self.parts[-1].speaker, self.parts[-1].text) == (speaker, text):
+            origin = digest(scope, phase, text)
+            if f"codex:{origin}" not in self.turns:
+                self.work.narration(Part(text, origin[:12], speaker, at, f"codex:{origin}"))
+        elif self._last_message() == (speaker, text):
             self.skipped["duplicate"] += 1
         elif text:
             # A fork replays its parent's turns with new times, so a message is known by its turn and its words.
             key = digest(scope, speaker, text)
             self._said[key] += 1
             origin = digest(key, str(self._said[key]))
-            self.parts.append(Part(text, origin[:12], speaker, at, f"codex:{origin}"))
-            self.turns[f"codex:{origin}"] = turn
-            if speaker == "user" or phase == "final_answer":
-                self.settled = len(self.parts)
+            part = Part(text, origin[:12], speaker, at, f"codex:{origin}")
+            self.turns[part.origin] = turn
+            if speaker == "user":
+                self.settle()
+                self._messages.append(part)
+                self.work.prompt(replace(part, text=_request(text)))
+                return
+            self._pending.append(part)
+            if phase == "final_answer":
+                self.settle()
 
-    def drop_narration(self) -> None:
-        if len(self.parts) > self.settled:
-            self.skipped["narration"] += len(self.parts) - self.settled
-        del self.parts[self.settled :]
+    def note_turn(self, turn: _Turn) -> None:
+        """Note the turn of the steps that the last record added."""
+        for part in self.work.parts[self._noted :]:
+            self.turns.setdefault(part.origin, turn)
+        self._noted = len(self.work.parts)
+
+    def settle(self) -> None:
+        """Take the pending messages for closing answers."""
+        self.work.end_turn()
+        self.work.parts += self._pending
+        self._messages += self._pending
+        self._pending.clear()
+
+    def narrate(self) -> None:
+        """Take the pending messages for narration."""
+        for part in self._pending:
+            self.work.narration(part)
+        self._pending.clear()
 
     def roll_back(self, turns: int) -> None:
-        while turns > 0 and self.parts:
-            dropped = self.parts.pop()
+        self.settle()
+        while turns > 0 and self._messages:
+            dropped = self._messages.pop()
             if dropped.speaker == "user":
                 turns -= 1
+            while self.work.parts.pop().origin != dropped.origin:
+                self.skipped["rolled back"] += 1
             self.skipped["rolled back"] += 1
-        self.settled = len(self.parts)
+        self._noted = min(self._noted, len(self.work.parts))
+
+    def _last_message(self) -> tuple[str, str] | None:
+        messages = self._pending or self._messages
+        return (messages[-1].speaker, messages[-1].text) if messages else None
 
 
 @dataclass
@@ -136,7 +180,18 @@ class _Thread:
     responses: _Track = field(default_factory=_Track)
     skipped: Counter[str] = field(default_factory=Counter)
 
+    @property
+    def tracks(self) -> tuple[_Track, _Track]:
+        return self.events, self.responses
+
     def add(self, record: JsonObject) -> None:
+        turn = self.turn
+        self._add_record(record)
+        for track in self.tracks:
+            track.work.begin_in(self.directory)
+            track.note_turn(turn)
+
+    def _add_record(self, record: JsonObject) -> None:
         payload = object_at(record, "payload")
         at = time_at(record, "timestamp")
         self.turn_id = text_at(payload, "turn_id") or self.turn_id
@@ -156,9 +211,17 @@ class _Thread:
             case _:
                 self.skipped["compaction summary" if record.get("type") == "compacted" else "bookkeeping"] += 1
 
+    def _begin_turn(self) -> None:
+        for track in self.tracks:
+            track.work.end_turn()
+        self.turn = _Turn(self.turn.folder)
+
+    def _place(self, at: int | None) -> Event:
+        return Event(self._scope(), at, self.turn.folder)
+
     def _add_context(self, folder: str) -> None:
         if folder != self.turn.folder and (self.turn.has_context or self.turn.has_reply):
-            self.turn = _Turn()
+            self._begin_turn()
         self.turn.folder = folder
         self.turn.has_context = True
 
@@ -166,7 +229,7 @@ class _Thread:
         if speaker != "user":
             self.turn.has_reply = True
         elif self.turn.has_reply:
-            self.turn = _Turn(self.turn.folder)
+            self._begin_turn()
         track.add(speaker, text, phase, at, self._scope(), self.turn)
 
     def _add_event(self, event: JsonObject, at: int | None) -> None:
@@ -182,17 +245,25 @@ class _Thread:
             self.responses.roll_back(event["num_turns"])
         elif kind in ("task_complete", "turn_complete"):
             self.turn_id = ""
-            self.turn = _Turn(self.turn.folder)
-            self.events.settled = len(self.events.parts)
-            self.responses.settled = len(self.responses.parts)
+            self._begin_turn()
+            self.events.settle()
+            self.responses.settle()
         else:
+            if kind in ("exec_command_end", "CommandExecution") and text_at(item, "cwd"):
+                self.turn.visited.add(os.path.normpath(folder_of(item)))
+            for track in self.tracks:
+                track.tools.event(item, self._place(at))
             self.skipped["bookkeeping"] += 1
             if kind == "turn_aborted":
-                self.turn = _Turn(self.turn.folder)
+                self._begin_turn()
 
     def _add_response(self, item: JsonObject, at: int | None) -> None:
         kind = text_at(item, "type")
         role = text_at(item, "role")
+        for track in self.tracks:
+            track.tools.response(item, self._place(at))
+            if role == "user":
+                track.tools.notification("".join(_texts(item)), self._place(at))
         if role in ("user", "assistant"):
             texts = map(_typed, _texts(item)) if role == "user" else _texts(item)
             self._add_message(self.responses, role, "\n\n".join(filter(None, texts)), text_at(item, "phase"), at)
@@ -200,8 +271,8 @@ class _Thread:
             self.skipped["tool call"] += 1
             self.turn.has_reply = True
             self.turn.visited.update(_workdirs(item, self.turn.folder))
-            self.events.drop_narration()
-            self.responses.drop_narration()
+            self.events.narrate()
+            self.responses.narrate()
         elif role:
             self.skipped["injected context"] += 1
         else:
@@ -214,14 +285,21 @@ class _Thread:
 
 def _workdirs(call: JsonObject, folder: str) -> Iterator[str]:
     """Yield the folder that a call runs its command in, if it names one."""
-    with suppress(ValueError, RecursionError):
-        arguments = json.loads(text_at(call, "arguments"))
-        if isinstance(arguments, dict) and text_at(arguments, "workdir"):
-            yield os.path.normpath(Path(folder, text_at(arguments, "workdir")))
+    named = text_at(parsed(text_at(call, "arguments")), "workdir")
+    named = named or text_at(object_at(call, "action"), "working_directory")
+    if named:
+        yield os.path.normpath(Path(folder, named))
 
 
 def _texts(item: JsonObject) -> list[str]:
     return [text for block in objects_at(item, "content") if (text := text_at(block, "text").strip())]
+
+
+def _request(text: str) -> str:
+    """Return a prompt without the files and tabs that Codex's app lists before it."""
+    if not text.startswith(_APP_CONTEXT):
+        return text
+    return text.partition("## My request:")[2].strip() or text
 
 
 def _typed(text: str) -> str:

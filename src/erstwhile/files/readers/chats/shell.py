@@ -35,6 +35,8 @@ _LOOKING = re.compile(
     r"|git (?:status|diff|log|show|blame|grep|ls-files|ls-tree|rev-parse|rev-list|cat-file|merge-base|show-ref)"
     r"|erstwhile (?:search|fetch|brief|timeline)"
 )
+_QUIET = ("", "cd", "echo", "printf", "sleep", "true", "for", "done", "fi", "ls", "pwd", "git status")
+_QUERY = re.compile(r"--(?:format|pretty|grep)\b|-[SGL]|[^-:][^:]*+:.")
 _BRANCH_LISTINGS = frozenset({"-a", "-r", "-v", "-vv", "--list", "--show-current"})
 
 
@@ -73,6 +75,17 @@ class _Simple:
         return [word for word in self.arguments if not word.startswith("-")]
 
     @property
+    def is_query(self) -> bool:
+        """Whether it asks Git's history something that takes knowing how, and so may be wanted again."""
+        return self.program in ("git log", "git show") and any(map(_QUERY.match, self.arguments))
+
+    @property
+    def prints_files(self) -> bool:
+        if self.program == "gh":
+            return self.arguments[:2] in (["pr", "diff"], ["pr", "view"], ["issue", "view"])
+        return self.only_looks and self.program not in _QUIET
+
+    @property
     def only_looks(self) -> bool:
         if self.written or (self.program == "sed" and any(word.startswith("-i") for word in self.arguments)):
             return False
@@ -92,17 +105,13 @@ class ShellLine:
     @property
     def only_looks(self) -> bool:
         """Whether it only looks around, as `ls`, `grep` and `git status` do."""
-        return all(command.only_looks for command in self._commands)
+        return all(command.only_looks and not command.is_query for command in self._commands)
 
     @property
     def prints_files(self) -> bool:
         """Whether its output may hold a file's contents, or other stored text."""
         piped = {id(command.piped_to) for command in self._commands}
-        quiet = ("", "cd", "echo", "printf", "sleep", "true", "for", "done", "fi", "ls", "pwd", "git status")
-        return any(
-            command.only_looks and command.program not in quiet and id(command) not in piped
-            for command in self._commands
-        )
+        return any(command.prints_files and id(command) not in piped for command in self._commands)
 
     def without_contents(self) -> str:
         """Return the line without heredocs, long inline scripts, and text that it writes to files."""
@@ -121,14 +130,15 @@ class ShellLine:
         kept.append(self._text[position:])
         return "".join(kept).strip()
 
-    def file_changes(self, folder: str) -> Iterator[FileChange]:
-        """Yield what `rm`, `mv` and redirections did to the files that they name, when run in `folder`."""
+    def file_changes(self) -> Iterator[FileChange]:
+        """Yield what `rm`, `mv` and redirections did to the files that they name."""
+        folder = ""
         for command in self._commands:
             if command.program == "cd":
                 folder = posixpath.join(folder, next(iter(command.operands), "~"))
             for change in _changes(command):
                 path = posixpath.join(folder, command.folder, change.path)
-                if not _NOT_PLAIN.search(change.path) and "$" not in path and "/~" not in path:
+                if not _NOT_PLAIN.search(change.path) and "$" not in path and "~" not in path:
                     yield FileChange(change.action, path)
 
     def commit_messages(self) -> list[str]:

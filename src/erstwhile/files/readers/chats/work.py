@@ -26,15 +26,17 @@ MAX_ERROR_LINE = 220
 MAX_PATH = 280
 
 _FILES_PER_STEP = 3  # so many of the longest paths fit in a passage
-_MIN_FINDING = 8  # words
+_MIN_FINDING = 6  # words
 _COMMITTED = re.compile(r"^\[[^\]\n]{1,200} ([\da-f]{7,40})\] (.*)", re.MULTILINE)
 _TRAILER = re.compile(r"^(?:Co-Authored-By|Signed-off-by|🤖 Generated with).*\n?", re.MULTILINE | re.IGNORECASE)
 _TELLING = re.compile(r"command not found|[Pp]ermission denied|^fatal: ")
+_CAUSE = re.compile(r"\b(?:because|root cause|(?:bug|problem|issue|cause) (?:is|was))\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s++")
 _INTENTION = re.compile(
     r"(?:(?:now|next|first|then|finally|also|ok|okay|so|and|but|good|great|perfect|wait|actually),? ){0,3}"
     r"(?:let me|let's|let us|i'll|i will|i'm going to|i am going to|i (?:also |still )?(?:need|want) to|we need to)\b"
-    r"|(?:now|next),? (?:add|update|run|fix|remove|create|check|write|for|the)\b",
+    r"|(?:now|next|first|also|finally),? (?:add|update|run|fix|remove|create|check|write|replace|for)\b"
+    r"|(?:now )?i (?:now )?(?:have (?:a|all|the|enough|everything)|understand the)\b[^,:]*$",
     re.IGNORECASE,
 )
 
@@ -46,6 +48,13 @@ class Event:
     origin: str  # the same at every import, and unique across all files
     at: int | None
     folder: str = ""  # where relative paths start
+
+    def path_to(self, path: str) -> str:
+        """Return where a path leads from here, with forward slashes whichever system wrote it."""
+        path = path.replace("\\", "/")
+        if path[1:3] != ":/":
+            path = posixpath.join(self.folder.replace("\\", "/"), path)
+        return posixpath.normpath(path)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,12 +91,12 @@ class Work:
         root = next((str(folder) for folder in folders if os.path.lexists(folder / ".git")), directory)
         self.root = root.replace("\\", "/").rstrip("/") + "/"
 
-    def prompt(self, part: Part) -> None:
+    def prompt(self, part: Part, *, is_mid_turn: bool = False) -> None:
         """Begin a turn. One whose prompt has private text keeps no steps, which would be likely to repeat it."""
         self.end_turn()
         self.parts.append(part)
         self._turn = part.origin
-        self._is_private = bool(private_spans(part.text))
+        self._is_private = bool(private_spans(part.text)) or (is_mid_turn and self._is_private)
         self._counts.clear()
         self._listed.clear()
 
@@ -120,8 +129,8 @@ class Work:
         self._add("command", event, _command_text(shell.without_contents(), errors), outcome)
         self._listed.clear()
         if outcome == "ok":
-            changes = shell.file_changes(event.folder.replace("\\", "/"))
-            self.files(event, [change for change in changes if posixpath.normpath(change.path).startswith(self.root)])
+            changes = shell.file_changes()
+            self.files(event, [change for change in changes if event.path_to(change.path).startswith(self.root)])
         for number, commit in enumerate(commits):
             self._add("commit", event, bounded(commit.as_text(), PASSAGE_CHARACTERS), number=number)
 
@@ -155,10 +164,7 @@ class Work:
             self.parts.append(replace(part, text=bounded(part.text, MAX_NOTE), step="finding", turn=self._turn))
 
     def _path(self, event: Event, path: str) -> str:
-        path = path.replace("\\", "/")
-        if path[1:3] != ":/":
-            path = posixpath.join(event.folder.replace("\\", "/"), path)
-        path = posixpath.normpath(path).removeprefix(self.root)
+        path = event.path_to(path).removeprefix(self.root)
         return bounded(" ".join(path.splitlines()), MAX_PATH)
 
     def _admits(self, kind: StepKind) -> bool:
@@ -223,4 +229,5 @@ def _commits(messages: list[str], output: str, *, has_failed: bool) -> list[Comm
 
 def _states_finding(text: str) -> bool:
     statements = [sentence for sentence in _SENTENCE_END.split(text) if not _INTENTION.match(sentence)]
-    return sum(len(sentence.split()) for sentence in statements) >= _MIN_FINDING
+    words = sum(len(sentence.split()) for sentence in statements)
+    return words >= _MIN_FINDING or any(map(_CAUSE.search, statements))
