@@ -132,6 +132,14 @@ def test_a_passage_comes_with_the_turns_around_it_and_their_steps_folded(memory)
     assert [entry["text"] for entry in tight["before"] + tight["after"]] == ["Question 2", "Question 3", "Answer 3"]
 
 
+def test_a_model_gets_a_long_sessions_digest_without_all_its_transcript(memory):
+    id, _ = keep_session(memory, "Retries", asked("Explain"), answered("It backs off. " * 1_000))
+
+    assert memory.fetch(id, detail="concise")["next_offset"] == 4_000
+    assert "next_offset" not in memory.fetch(id, detail="concise", max_chars=20_000)
+    assert "next_offset" not in memory.fetch(id)
+
+
 def test_a_missing_id_does_not_fail_the_others(memory):
     _, passages = keep_session(memory, "Retries", asked("Add retries"), answered("Added."))
 

@@ -30,6 +30,8 @@ def results(reply: Reply) -> None:
         line((reply["weak"], "yellow"))
     for number, hit in enumerate(reply["results"], 1):
         text = " ".join(hit["text"].split())
+        if hit.get("step") == "files":
+            text = ", ".join(hit["text"].splitlines())
         heading: list[Styled] = [(f"{number}. ", "dim")]
         if _needs_title(hit, text):
             heading.append((f"{hit['title']}: ", "bold"))

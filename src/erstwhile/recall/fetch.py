@@ -26,6 +26,7 @@ _MAX_ITEMS = 25
 _LISTED_PASSAGES = 100
 _MAX_PIECES = 200  # of one message, past the piece that was asked for
 _REVISION_CHARS = 400
+_SESSION_CHARS = 4_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,10 +190,19 @@ class SeveralFetched(ReplyRecord):
     notice: str = REFERENCE
 
 
-def fetch_item(view: View, request: Fetch, actor: str) -> FetchReply:
-    """Return the record, passage or proposal that is asked for, with one page of its text."""
+def fetch_item(view: View, request: Fetch, actor: str, shares: int = 1) -> FetchReply:
+    """Return the record, passage or proposal that is asked for, with one page of its text.
+
+    It has one of `shares` equal parts of the budget. Unless asked for more, a model gets a session's digest with only
+    the start of its transcript.
+    """
+    is_sparing = request.detail == "concise" and "max_chars" not in request.model_fields_set
+    request = request.model_copy(update={"max_chars": max(request.max_chars // shares, 1)})
     end = request.offset + request.max_chars
     whole = _look_up(view, request, actor, end)
+    if is_sparing and isinstance(whole.details, RecordDetails) and whole.details.digest:
+        end = min(end, request.offset + _SESSION_CHARS)
+        whole = replace(whole, details=replace(whole.details, passages=whole.details.passages[:_MAX_ITEMS]))
     text = whole.hit.text
     hit = replace(whole.hit, text=text[request.offset : end])
     return FetchReply(hit, whole.details, next_offset=end if end < len(text) else None)

@@ -70,22 +70,22 @@ def answer_fetch(session: Session, request: reads.Fetch) -> FetchReply | Several
     results = []
     missing = []
     for id in ids:
-        one = request.model_copy(update={"id": id, "max_chars": max(request.max_chars // len(ids), 1)})
+        one = request.model_copy(update={"id": id})
         try:
-            results.append(replace(_fetch_one(session, one), notice=""))
+            results.append(replace(_fetch_one(session, one, len(ids)), notice=""))
         except Refused as error:
             missing.append(Missing(id, str(error)))
     return SeveralFetched(results, missing)
 
 
-def _fetch_one(session: Session, request: reads.Fetch) -> FetchReply:
+def _fetch_one(session: Session, request: reads.Fetch, shares: int = 1) -> FetchReply:
     """Fetch from the space that the request names, or else from the first of the caller's that has the id."""
     misses = []
     for name in _spaces_to_try(session, request):
         space = session.space(name)
         with space.view(request.known_at) as view, stage("read"):
             try:
-                result = fetch_item(view, request, session.author.actor)
+                result = fetch_item(view, request, session.author.actor, shares)
             except NotFound as miss:
                 misses.append(miss)
                 continue

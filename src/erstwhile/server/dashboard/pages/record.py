@@ -78,7 +78,7 @@ def record(visit: Visit) -> Shown | Response:
     with visit.view() as view:
         found = view.passage(id) or view.find(id)
         if found:
-            request = Fetch(id=visit.parts["id"], offset=visit.number("offset"), max_chars=_PAGE_CHARS)
+            request = Fetch(id=visit.parts["id"], offset=visit.number("offset"), max_chars=_PAGE_CHARS, around=0)
             fetched = fetch_item(view, request, actor="")
             if isinstance(found, Passage):
                 return _passage_page(view, found, fetched)
