@@ -1,4 +1,4 @@
-"""Grows an imported conversation: new messages at its end, and new steps where they happened."""
+"""Grows an imported conversation: each new message or step goes where it happened."""
 
 from dataclasses import replace
 from itertools import groupby
@@ -82,12 +82,13 @@ def _insertions(stored: list[list[Passage]], parts: list[Part]) -> dict[int, lis
 def _comes_after(part: Part, stored: Passage, given: set[str]) -> bool:
     """Tell whether a new part goes after a stored message that it hasn't passed yet.
 
-    Talk only ever goes to the end. A step follows its transcript, or the clock where a device sent only what is new.
+    The transcript decides where it has both. A device may send only what is new: talk then goes to the end, and a
+    step goes by the clock.
     """
-    if not part.turn:
-        return True
     if stored.origin in given:
         return False
+    if not part.step:
+        return True
     return part.at is None or stored.at is None or stored.at <= part.at
 
 

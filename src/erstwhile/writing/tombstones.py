@@ -112,7 +112,7 @@ class _Sieve:
         parts = [
             replace(part, locator=tombstones.without_headings(part.locator, headings))
             for part, _ in sifted
-            if part.text and part.turn not in erased_turns
+            if part.text and not (part.step and part.turn in erased_turns)
         ]
         fields = {
             name: value for name, value in source.fields.items() if not self._known([self._hasher.field(name, value)])
@@ -123,16 +123,16 @@ class _Sieve:
 
     def _erased_turns(self, sifted: list[tuple[Part, list[str]]]) -> set[str]:
         """Return the turns in which something that was said is erased. They gain no steps, which may repeat it."""
-        hashes = {part.turn: self._hasher.label("origin", part.turn) for part, _ in sifted if part.turn}
+        hashes = {part.turn: self._hasher.label("origin", part.turn) for part, _ in sifted if part.step}
         if not hashes:
             return set()
         known = self._known(hashes.values())
         erased = {turn for turn, name in hashes.items() if name in known}
-        turn = ""
+        turn = ""  # a session that a slash command began has steps before any prompt
         for part, taken in sifted:
             if part.turn or part.speaker == "user":
                 turn = part.turn or part.origin
-            if turn and taken and part.step in ("", "plan", "rejection"):
+            if taken and part.step in ("", "plan", "rejection"):
                 erased.add(turn)
         return erased
 

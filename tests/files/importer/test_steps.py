@@ -107,6 +107,16 @@ def test_steps_that_come_alone_find_their_places_by_the_clock(imported):
     assert stored() == ALL
 
 
+def test_steps_before_any_prompt_and_talk_that_was_missed_take_their_places_too(imported):
+    imported([part for part in TALK if part.origin not in ("p1", "r2")])
+
+    imported([replace(part, turn="") if part.turn == "p1" else part for part in SESSION[1:]])
+    assert stored() == ALL[1:]
+
+    imported(SESSION)
+    assert stored() == ALL
+
+
 def test_the_steps_of_turns_that_a_fork_repeats_go_to_its_parent(imported):
     imported(TALK)
 

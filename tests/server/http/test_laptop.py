@@ -374,3 +374,29 @@ def test_turns_that_the_last_release_queued_as_global_arrive_as_personal(team):
 
     (source,) = team.owner("search", "--kinds", "source")["results"]
     assert team.owner("show", source["id"])["project"] == "personal"
+
+
+def test_steps_leave_the_laptop_only_after_a_yes_and_then_take_their_places(team, shop):  # noqa: F811
+    team.join("ana-laptop")
+    link = team.laptop / "server.json"
+    link.write_text(link_of(load_settings()).model_dump_json(exclude={"sends_steps"}))  # as the last release left it
+    claude = Claude(shop)
+    claude.write("user", "Run the migration.")
+    call = {"type": "tool_use", "id": "call", "name": "Bash", "input": {"command": f"make migrate TOKEN={SECRET}"}}
+    claude.write("assistant", [call])
+    claude.write("user", [{"type": "tool_result", "tool_use_id": "call", "content": "done"}])
+    claude.write("assistant", "It ran.")
+
+    claude.hook("stop")
+    assert "stay on this device" in run("import", claude.transcript).stderr
+    assert team.said() == ["Run the migration.", "It ran."]
+    assert "make migrate" not in "".join(team.network.seen)
+
+    run("setup", "--yes")
+    claude.turn("Thanks.", "You are welcome.")
+    claude.hook("stop")
+
+    rows = team.owner("sql", "SELECT step, outcome, origin, turn FROM passages ORDER BY ordinal")["rows"]
+    assert [row[:2] for row in rows] == [["", ""], ["command", "ok"], ["", ""], ["", ""], ["", ""]]
+    assert rows[1][3] == rows[0][2]
+    assert SECRET not in "".join(team.network.seen)

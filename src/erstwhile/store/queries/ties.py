@@ -11,10 +11,14 @@ class TieQueries:
         self._connection = connection
 
     def turns_of(self, position: int, passages: list[str], answerers: list[str]) -> dict[str, str]:
-        """Return for each passage the origin of the prompt that began its turn. `answerers` never begin one."""
+        """Return for each passage the origin of the prompt that began its turn.
+
+        `answerers` begin none, except by a plan that was sent as a prompt.
+        """
         prompt = (
             "SELECT origin FROM passages WHERE record = asked.record AND ordinal <= asked.ordinal "
-            f"AND {VISIBLE} AND NOT (lower(speaker) IN (?*)) ORDER BY ordinal DESC LIMIT 1"
+            f"AND {VISIBLE} AND (NOT (lower(speaker) IN (?*)) OR (step = 'plan' AND origin = turn)) "
+            "ORDER BY ordinal DESC LIMIT 1"
         )
         sql = f"SELECT id, coalesce(({prompt}), '') FROM passages AS asked WHERE id IN (?*)"
         return dict(self._connection.run(sql, position, position, answerers, passages))
