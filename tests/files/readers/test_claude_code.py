@@ -62,7 +62,7 @@ def test_the_prompt_and_the_closing_answer_are_kept(tmp_path: Path) -> None:
     assert (material.origin, material.type, material.title) == ("claude-code:s1", "conversation", "Which port?")
     assert (material.publisher, material.directory, material.at) == ("Claude Code", "/shop", material.parts[0].at)
     assert material.fields == {"session": "s1", "branch": "main", "path": str((tmp_path / "copy.txt").resolve())}
-    assert material.skipped == {"thinking": 1, "narration": 1, "tool call": 1, "tool output": 1}
+    assert material.skipped == {"thinking": 1, "narration": 1, "tool call": 1, "tool output": 1, "looking around": 1}
 
 
 REFUSAL = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\nUse uv"
@@ -193,5 +193,5 @@ def test_real_transcripts() -> None:
     materials = {path.stem[:8]: material for path in files_under(SAMPLES) for material in read(path)}
 
     for name, turns in {"03eb5929": 7, "5ed31c36": 1, "71c9afe9": 1, "b45ad5d8": 1, "agent-ae": 0}.items():
-        assert [part.speaker for part in materials[name].parts] == ["user", "assistant"] * turns
+        assert [part.speaker for part in materials[name].parts if not part.step] == ["user", "assistant"] * turns
         assert not any(part.text.startswith("<") for part in materials[name].parts)
