@@ -231,14 +231,14 @@ class Index:
         sql = "SELECT key, record, passage, assertion, text FROM entries WHERE record = ? AND +until IS NULL"
         return [Entry(*row) for row in self._connection.run(f"{sql} ORDER BY key", record)]
 
-    def last_open_talk(self, record: str) -> int:
-        """Return the key of a record's newest standing entry that is no step, or 0."""
-        sql = """
-            SELECT key FROM entries WHERE record = ? AND +until IS NULL
-            AND NOT EXISTS (SELECT 1 FROM passages WHERE id = entries.passage AND step <> '')
-            ORDER BY key DESC LIMIT 1
+    def talk_before(self, position: int, record: str, ordinal: int) -> int:
+        """Return the key of the last indexed passage before a place in a conversation that is no step, or 0."""
+        passage = f"""
+            SELECT id FROM passages WHERE record = ? AND ordinal < ? AND step = '' AND {VISIBLE}
+            ORDER BY ordinal DESC LIMIT 1
         """
-        found = self._connection.run(sql, record)
+        sql = f"SELECT key FROM entries WHERE record = ? AND +until IS NULL AND passage = ({passage})"
+        found = self._connection.run(f"{sql} ORDER BY key DESC LIMIT 1", record, record, ordinal, position, position)
         return int(found[0][0]) if found else 0
 
     def entries(self, keys: list[int], *, texts: bool = True) -> dict[int, Entry]:

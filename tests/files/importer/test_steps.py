@@ -184,3 +184,13 @@ def test_an_answer_follows_its_prompt_across_steps_and_commands_wait_for_no_vect
     infos = [EntryInfo(*LAYOUT.unpack(traits)) for (traits,) in in_store("SELECT traits FROM entries ORDER BY key")]
     assert [info.previous for info in infos] == [0, 0, 0, 1]
     assert in_store("SELECT entry FROM unembedded ORDER BY entry") == [(1,), (4,)]
+
+
+def test_a_message_that_is_added_in_the_middle_follows_its_true_neighbour(imported):
+    talk = [Part(f"Message {number}", f"m{number}", "user", origin=f"m{number}") for number in range(4)]
+    imported([talk[0], talk[2]])
+    imported(talk[:3])
+    imported(talk)
+
+    infos = [EntryInfo(*LAYOUT.unpack(traits)) for (traits,) in in_store("SELECT traits FROM entries ORDER BY key")]
+    assert [info.previous for info in infos] == [0, 1, 1, 2]

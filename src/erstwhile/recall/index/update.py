@@ -196,10 +196,14 @@ class _Batch:
 
     def _add_passages(self, record: Record, passages: list[Passage], record_info: EntryInfo) -> None:
         is_conversation = record.type == "conversation"
-        last_talk = self._index.last_open_talk(record.id) if passages and is_conversation else 0
+        last_talk = 0
         key = 0
+        next_ordinal = 0
         for passage, following in zip(passages, [*passages[1:], None], strict=False):
             is_whole = not passage.piece and not (following and following.piece)
+            if is_conversation and passage.ordinal != next_ordinal:  # it follows what an earlier change stored
+                last_talk = self._index.talk_before(self._view.position, record.id, passage.ordinal) or last_talk
+            next_ordinal = passage.ordinal + 1
             previous = last_talk
             if passage.step:
                 previous = key if passage.piece else 0
