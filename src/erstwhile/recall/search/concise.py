@@ -11,11 +11,13 @@ from erstwhile.model.requests.reads import Search
 from erstwhile.recall.budget import Cut
 from erstwhile.recall.hits import Hit, PassageHit, ProposalHit, ShortPassage
 
-_USUAL_CHARS = 6_500
+_USUAL_CHARS = 6_300
 _POOR_SHARE = 0.5  # of the best score
+_GOOD_SCORE = 5.0  # never poor, however far an exact match is ahead
 _LEADING_HITS = 2
 _REMINDER_CHARS = 40
-_SHORT_CHARS = 200
+_SHORT_CHARS = 300
+_GLIMPSE_CHARS = 200
 _NEAREST_CHARS = 1_000  # for all the hits of a search that found nothing good
 
 
@@ -36,7 +38,7 @@ def best_hits(hits: Sequence[Hit], request: Search, cut: Cut, *, is_weak: bool) 
 
 def _without_poor(hits: Sequence[Hit]) -> list[Hit]:
     scores = [hit.score or 0 for hit in hits if not isinstance(hit, ProposalHit)]
-    least = _POOR_SHARE * max(scores, default=0)
+    least = min(_POOR_SHARE * max(scores, default=0), _GOOD_SCORE)
     return [hit for hit in hits if isinstance(hit, ProposalHit) or (hit.score or 0) >= least]
 
 
@@ -55,7 +57,7 @@ def _glimpse(hit: Hit, cut: Cut) -> Hit:
     """Return just enough of a hit to see that it is not the answer."""
     if isinstance(hit, PassageHit):
         hit = replace(hit, before=(), then=(), later=())
-    return replace(hit.thinned(), text=cut(hit.text, _SHORT_CHARS))
+    return replace(hit.thinned(), text=cut(hit.text, _GLIMPSE_CHARS))
 
 
 def _trimmed(hits: Sequence[Hit], cut: Cut, *, leading: int) -> list[Hit]:

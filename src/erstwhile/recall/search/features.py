@@ -10,6 +10,7 @@ from erstwhile.model.time.mentions import dates_in
 from erstwhile.recall.index import arrays
 from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask, best_of
 from erstwhile.recall.index.entries import (
+    ACTION,
     ASKS,
     CLAIM,
     COMMAND,
@@ -44,8 +45,8 @@ WEIGHTS = {
     "stated": 0.8,  # a claim or a note: someone thought it worth keeping
     "exact": 16.0,
     # These are only for coding sessions.
-    "turn": 1.0,  # for a step, the best match in its turn
-    "correction": 1.0,  # the same again for a rejection, which seldom names what it rejects
+    "turn": 1.0,  # the best match in its turn, for an action or a rejection, which seldom names what it is about
+    "conclusion": 0.5,  # the same for the turn's closing answer
     "asked_for": 2.0,  # a command, or the user's words, if the question asks for one
 }
 
@@ -53,6 +54,9 @@ WEIGHTS = {
 _POOR_MATCH = 0.3
 # A text that is not embedded yet is taken to mean about as much as its words say.
 _MEANING_OF_KEYWORDS = 3.5
+# Any question about software is this much nearer to some passage of a coding session, without being answered by it.
+_SHOP_TALK = 0.12
+_EXACT_IN_A_SESSION = 0.5  # where identifiers and paths are everyday words
 _DATES_READ = 60
 _CLAIM_COVERS = 0.9
 _BEARS = 0.15  # of the best match: from there on, circumstances count in full
@@ -86,11 +90,12 @@ class Features:
         # A claim says each word once. It must not lose to chatter that has the same words, only more often.
         whole = np.float32(_CLAIM_COVERS) * coverage / max(coverage.max(), _POOR_MATCH)
         keywords = np.where(flags & CLAIM > 0, np.maximum(keywords, whole), keywords)
-        meaning = self._meaning(keys, keywords)
+        meaning = self._meaning(keys, keywords, turns)
         self.best_coverage = float(coverage.max())
         _, source = np.unique(snapshot["record"][keys], return_inverse=True)
         answers, prompts = self._turns(keys, meaning)
         match = 6 * keywords + meaning
+        exactness = sum((share * np.isin(keys, holders) for holders, share in exact), np.zeros(len(keys)))
         features = {
             "keywords": keywords,
             "coverage": coverage,
@@ -107,7 +112,7 @@ class Features:
             "opening": snapshot["piece"][keys] == 0,
             "stated": is_stated,
             **self._of_work(keys, match, turns),
-            "exact": sum((share * np.isin(keys, holders) for holders, share in exact), np.zeros(len(keys))),
+            "exact": np.where(turns > 0, _EXACT_IN_A_SESSION * exactness, exactness),
         }
         # Circumstances favour a match, but make none: they fade for an entry that has nothing to do with the question.
         bearing = (match / (_BEARS * max(match.max(), 6))).clip(max=1)
@@ -120,14 +125,15 @@ class Features:
         flags = self._snapshot["flags"][keys]
         in_turn = _best_by(turns, match)[turns] / max(match.max(), 6) * (turns > 0)
         is_asked_for = (flags & COMMAND > 0) & self._question.asks_for_command
-        is_asked_for |= typed_by_user(self._snapshot, keys) & self._question.asks_for_user
+        is_typed = typed_by_user(self._snapshot, keys)
+        is_asked_for |= is_typed & self._question.asks_for_user
         return {
-            "turn": in_turn * (flags & STEP > 0),
-            "correction": in_turn * (flags & REJECTION > 0),
+            "turn": in_turn * (flags & (ACTION | REJECTION) > 0),
+            "conclusion": in_turn * ((flags & STEP == 0) & ~is_typed),
             "asked_for": in_turn * is_asked_for,
         }
 
-    def _meaning(self, keys: Keys, keywords: Scores) -> Scores:
+    def _meaning(self, keys: Keys, keywords: Scores, turns: Keys) -> Scores:
         """Return each entry's cosine with the question, as a z-score over the space."""
         meaning = _MEANING_OF_KEYWORDS * keywords
         vector = self._question.vector
@@ -136,8 +142,9 @@ class Features:
             mean, spread = self._snapshot.usual_cosine(vector)
             # What is below the mean counts for next to nothing, but still has an order.
             z = (cosines - mean) / spread
-            meaning[np.searchsorted(keys, embedded)] = np.maximum(z, 0.01 * (1 + cosines))
-            self.best_cosine = float(cosines.max(initial=0))
+            places = np.searchsorted(keys, embedded)
+            meaning[places] = np.maximum(z, 0.01 * (1 + cosines))
+            self.best_cosine = float((cosines - _SHOP_TALK * (turns[places] > 0)).max(initial=0))
         return meaning
 
     def _turns(self, keys: Keys, meaning: Scores) -> tuple[Scores, Scores]:
