@@ -1,12 +1,14 @@
 """What a session's transcript gives later sessions: corrections, open work and a hand-off."""
 
 import json
+import subprocess
 from uuid import uuid4
 
 import pytest
 
 from erstwhile import Memory
 from tests.clients.hooks.test_hooks import Claude
+from tests.driving import run
 from tests.recall.pushed import pushed, say
 
 pytestmark = pytest.mark.slow
@@ -91,3 +93,16 @@ def test_an_interrupted_task_is_handed_over_and_later_work_is_offered_as_closing
         ("Send the Retry-After header", True),
     ]
     assert "Add rate limiting" in unread and "test_limiter" not in unread
+
+
+def test_a_project_with_only_commits_does_not_start_empty(shop):
+    git = ["git", "-C", shop, "-c", "user.name=Ana", "-c", "user.email=ana@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "Round prices to cents"], check=True)
+    run("import", "--commits", shop)
+
+    given = pushed(str(shop), "Why do we round prices to cents?")
+
+    assert "Round prices to cents" in given["brief"]
+    assert "commit messages" in given["start"]
+    assert "cents" not in given["start"] + given["prompt"]

@@ -24,6 +24,7 @@ from erstwhile.recall.reach import Reach
 from erstwhile.recall.space import Space
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
+from erstwhile.store.ledger import Selection
 from erstwhile.store.storage import storage_of
 from erstwhile.system.settings import Settings
 from erstwhile.writing.spaces import last_of_lost, on_other_engine, open_space
@@ -34,6 +35,8 @@ _BUDGETS = (6_000, 3_000)
 _ITEMS_IN_A_SECTION = 15
 _MAX_PROPOSALS = 3
 _LEAD = "This is what the Erstwhile memory holds about this project. Its `fetch` tool gives any item in full, by id."
+# Anyone may have written a commit's message, so the hook names none.
+_COMMITS = "It has the repository's commit messages: `brief` lists the latest, and `search` finds the rest."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,12 +82,14 @@ def briefing(
         reach = Reach.of(view, project, enclosing)
         sections = for_project(Audience(view, reach, trusted_only=True), Brief(), _ITEMS_IN_A_SECTION)
         waiting = _waiting_proposals(view, reach)
+        has_commits = _has_commits(view, reach)
+    lead = f"{_LEAD} {_COMMITS}" if has_commits else _LEAD
     notices = [_ReviewNotice(waiting)] if waiting and is_review_due() else []
-    if not (notices or any(sections.values())):
+    if not (notices or has_commits or any(sections.values())):
         return HookContext("", [])
     for budget in _BUDGETS:
         brief = fill(BriefReply(project=headline(reach.project, 120)), sections, budget)
-        text = fenced(f"{trouble}\n{_LEAD}".lstrip(), [brief, *notices])
+        text = fenced(f"{trouble}\n{lead}".lstrip(), [brief, *notices])
         if len(text.encode("utf-16-le", "replace")) <= 2 * _MAX_UTF16_UNITS:
             break
     citations = [part.citation for part in records_in(brief) if isinstance(part, Item | LastTurn | Message)]
@@ -98,6 +103,11 @@ def _open_and_brief(settings: Settings, name: str, event: Event, state: State, t
         context = briefing(space, event.project, trouble, lambda: state.take_review_turn(name), enclosing)
     state.note_told(context.told)
     return context
+
+
+def _has_commits(view: View, reach: Reach) -> bool:
+    imported = Selection(kinds=["source"], types=["commits"], projects=[reach.project])
+    return bool(view.ledger.selected(view.position, imported, limit=1))
 
 
 def _waiting_proposals(view: View, reach: Reach) -> list[_WaitingProposal]:

@@ -34,7 +34,8 @@ _LASTING = re.compile(
     re.IGNORECASE,
 )
 _CHORE = re.compile(
-    r"(?:chore\b|wip\b|(?:bump(?:ed)?|fix(?:ed)?|renamed?|updated?|upgraded?|removed?|deleted?|add(?:ed)?|tweak(?:ed)?"
+    r"(?:chore\b|wip\b|typo\b|(?:small|minor|quick) (?:fix|clean-?up|tweak|refactor)"
+    r"|(?:bump(?:ed)?|fix(?:ed)?|renamed?|updated?|upgraded?|removed?|deleted?|add(?:ed)?|tweak(?:ed)?"
     r"|merged?|rebased?|revert(?:ed)?|reformat(?:ted)?|formatted|tid(?:y|ied)|clean(?:ed)? up|refactor(?:ed)?"
     r"|ran|reran|re-ran|checked|looked|pushed|committed) )",
     re.IGNORECASE,
