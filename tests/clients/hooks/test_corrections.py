@@ -47,6 +47,15 @@ def test_a_correction_comes_back_in_place_of_the_old_answer(shop):
     assert reminded(shop.parent, "Add lodash as a dependency") == []
 
 
+def test_a_choice_of_tool_in_one_session_holds_back_another_sessions_answer(shop):
+    for prompt, answer in [("Set it up", "Add a dependency with npm install."), ("Add zod. I said use pnpm", "Done.")]:
+        claude = Claude(shop)
+        claude.turn(prompt, answer)
+        claude.hook("stop")
+
+    assert reminded(shop, "How do I add a dependency?") == ["I said use pnpm"]
+
+
 def test_a_rejection_comes_back_but_no_prompt_or_error_does(shop):
     claude = Claude(shop)
     claude.write("user", "Reset the staging database")
@@ -95,7 +104,8 @@ def test_an_interrupted_task_is_handed_over_and_later_work_is_offered_as_closing
     assert "Add rate limiting" in unread and "test_limiter" not in unread
 
 
-def test_a_project_with_only_commits_does_not_start_empty(shop):
+def test_a_project_with_only_commits_does_not_start_empty(shop, home):
+    home.mkdir(exist_ok=True)
     git = ["git", "-C", shop, "-c", "user.name=Ana", "-c", "user.email=ana@example.com"]
     subprocess.run([*git, "init", "-q"], check=True)
     subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "Round prices to cents"], check=True)

@@ -13,6 +13,7 @@ from erstwhile.store.ledger import Selection
 
 _PERSON = ("user", "human")
 _MAX_SOURCES = 500
+_SHORT_PROMPT_CHARS = 500
 _MAX_READ = 200
 # How many passages after a match its correction may come.
 _NEARBY = 6
@@ -46,6 +47,9 @@ RIVALS = (
     Rivals(("eslint", "biome", "prettier"), r"\b(?:lint(?:er|ing)?|formatter|reformat)\b"),
     Rivals(("ruff", "flake8", "pylint"), r"\b(?:lint(?:er|ing)?|formatter|reformat)\b"),
 )
+_TOOLS = "|".join(tool for rivals in RIVALS for tool in rivals.tools)
+_USES_A_TOOL = re.compile(rf"\buses? `?(?:{_TOOLS})\b", re.IGNORECASE)
+_CLAUSE = re.compile(r"[^.,;:!?\n]+\??")
 
 
 def is_typed(view: View, passage: Passage) -> bool:
@@ -57,7 +61,17 @@ def correction_of(view: View, passage: Passage) -> str:
     """Return the words with which a passage corrects an agent, or an empty string."""
     if passage.piece or not is_typed(view, passage):
         return ""
-    return correction_in(passage.text, is_rejection=passage.step == "rejection")
+    return correction_in(passage.text, is_rejection=passage.step == "rejection") or _tool_chosen_in(passage.text)
+
+
+def _tool_chosen_in(prompt: str) -> str:
+    """Return the clause of a short prompt that says which tool to use, as in "add zod, and use pnpm"."""
+    if len(prompt) > _SHORT_PROMPT_CHARS:
+        return ""
+    for clause in _CLAUSE.findall(prompt):
+        if "?" not in clause and _USES_A_TOOL.search(clause):
+            return str(clause).strip()
+    return ""
 
 
 def correction_after(view: View, passage: Passage) -> Passage | None:

@@ -3,7 +3,7 @@
 import re
 
 # Every rule that `states_a_rule` accepts has one of these, so that a database can narrow the search.
-RULE_WORDS = ("never", "always", "don", "do not", "avoid", "must", "only", "use ", "before", "every")
+RULE_WORDS = ("never", "always", "don", "do not", "avoid", "must", "only", "use ", "no ", "before", "every")
 
 _OPENING_CHARS = 300
 _CHORE_CHARS = 120
@@ -16,7 +16,7 @@ _COMMAND = r"(?:never(?! mind)|always|don['\u2019]?t(?! (?:know|worry|think|see|
 _CHOICE = r"use\b.{1,80}\b(?:not|never|instead|rather than|only|always)\b"
 _RULE = re.compile(
     rf"(?:^|[:;,.] )\W*(?:please |we |you )?(?:{_COMMAND}|{_CHOICE})"
-    r"|^use (?!of\b|cases?\b)|\bmust(?! have been)\b|\bshould (?:never|always)\b"
+    r"|^no [\w-]+ing (?:to|on|in|without)\b|^use (?!of\b|cases?\b)|\bmust(?! have been)\b|\bshould (?:never|always)\b"
     r"|^(?:run|update|ask|check|add|write)\b.{1,80}\b(?:before|after every|for every)\b",
     re.IGNORECASE,
 )
