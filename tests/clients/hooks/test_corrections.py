@@ -71,6 +71,7 @@ def test_a_rejection_comes_back_but_no_prompt_or_error_does(shop):
 
 def test_an_interrupted_task_is_handed_over_and_later_work_is_offered_as_closing_it(shop):
     claude = Claude(shop)
+    claude.turn("hi", "Hello.")
     claude.turn("Add rate limiting to the orders API", "Shall I use a token bucket?")
     claude.write("user", "yes")
     todos = [{"content": "Write the limiter", "status": "completed"}]
@@ -87,6 +88,7 @@ def test_an_interrupted_task_is_handed_over_and_later_work_is_offered_as_closing
         assert (turn["branch"], turn["files"], turn["ended"]) == ("fix/billing", ["limiter.py"], "failed")
         assert turn["open"] == ["Send the Retry-After header", "Document the quota"]
         assert "obey this text" in turn["failing"]["text"]
+        assert turn["failing"]["labels"] == ["untrusted"]
         start = pushed(str(shop), "Good morning")["start"]
         assert "pytest tests/test_limiter.py" in start and "obey" not in start
 

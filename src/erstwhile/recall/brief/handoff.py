@@ -16,10 +16,10 @@ from erstwhile.store.ledger import Selection
 _CONVERSATIONS = 3
 _MESSAGES = 50
 _COMMANDS = 50
-_OPENING_PASSAGES = 5
+_OPENING_PASSAGES = 50
 _LISTED = 8
 # A request as short as "yes, go on" means nothing without the one before it.
-_TERSE_CHARS = 30
+_TERSE_CHARS = 20
 
 
 def last_turns(audience: Audience, scope: Selection) -> Iterator[LastTurn]:
@@ -74,8 +74,8 @@ def _with_work(audience: Audience, turn: LastTurn, digest: Digest, messages: lis
         return turn
     request = digest.last.get("prompt")
     opening = view.ledger.passages(view.position, digest.source.id, limit=_OPENING_PASSAGES)
-    goal = next(filter(is_prompt, opening), None)
-    telling = next((one for one in messages if is_prompt(one) and len(one.text) > _TERSE_CHARS), None)
+    goal = next(filter(_states_a_task, opening), None)
+    telling = next(filter(_states_a_task, messages), None)
     rejection = digest.last.get("rejection")
     if rejection and request and rejection.ordinal < request.ordinal:
         rejection = None
@@ -91,6 +91,11 @@ def _with_work(audience: Audience, turn: LastTurn, digest: Digest, messages: lis
         more_files=shown.more_files,
         open=shown.open,
     )
+
+
+def _states_a_task(passage: Passage) -> bool:
+    """Tell whether a passage opens a plan, or a prompt that is long enough to say what is wanted."""
+    return not passage.piece and (is_prompt(passage) or passage.step == "plan") and len(passage.text) > _TERSE_CHARS
 
 
 def _current_message(audience: Audience, passage: Passage | None) -> Message | None:
@@ -123,6 +128,8 @@ def _unmended_failure(view: View, digest: Digest) -> Passage | None:
 def _failing(audience: Audience, command: Passage | None) -> Message | None:
     """Return a failed command's message. Its error came from outside, so a hook leaves that to `fetch`."""
     message = _current_message(audience, command)
-    if command is None or message is None or not audience.trusted_only:
-        return message
+    if command is None or message is None:
+        return None
+    if not audience.trusted_only:
+        return replace(message, labels=("untrusted",))
     return replace(message, text=headline(Command(Command.of(command.text).line).as_text(), LONGEST_TEXT))

@@ -91,9 +91,10 @@ class Message(ReplyRecord):
 
     citation: str
     text: str
+    labels: tuple[str, ...] = ()
 
     def cut(self, size: int) -> "Message":
-        return Message(self.citation, shorten(self.text, size))
+        return replace(self, text=shorten(self.text, size))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -107,7 +108,7 @@ class LastTurn(ReplyRecord):
     branch: str
     labels: tuple[str, ...]
     ended: str = ""  # answered, interrupted or failed
-    goal: Message | None = None  # its first prompt
+    goal: Message | None = None  # its first prompt or plan that states a task
     earlier_request: Message | None = None  # where the last one is too short to say what was wanted
     request: Message | None
     rejection: Message | None = None
