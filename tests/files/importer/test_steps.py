@@ -194,3 +194,13 @@ def test_a_message_that_is_added_in_the_middle_follows_its_true_neighbour(import
 
     infos = [EntryInfo(*LAYOUT.unpack(traits)) for (traits,) in in_store("SELECT traits FROM entries ORDER BY key")]
     assert [info.previous for info in infos] == [0, 1, 1, 2]
+
+
+@pytest.mark.slow
+def test_a_search_after_a_large_import_goes_by_keywords_without_waiting_for_vectors(imported):
+    imported([Part(f"Otter {number}", speaker="user", origin=str(number)) for number in range(2_000)])
+
+    done = run("search", "otter 1999")
+
+    assert "Otter 1999" in done.stdout
+    assert "2,000 texts can only be found by keyword" in done.stderr

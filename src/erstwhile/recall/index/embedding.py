@@ -42,6 +42,7 @@ _SEARCH_WAITS_FOR_SERVICE = 4.0
 _WRITE_WAITS = 2.0
 _WRITE_WAITS_FOR_SERVICE = 1.8  # leaves time for the write itself
 _SMALL_BACKLOG = 64
+_VAST_BACKLOG = 2_000  # no search could work off so many, so none waits for them
 _POLL_SECONDS = 2.0
 _LONGEST_REST_SECONDS = 600.0
 _PARTLY_CUT = "Partly cut by paragraphs, to answer in time. `erstwhile import` has no such limit."
@@ -121,7 +122,7 @@ class EmbeddingWorker:
             return None, self.warning()
         if not state.backlog:
             return vector, ""
-        if state.backlog <= _SMALL_BACKLOG or not self._background:
+        if state.backlog <= _SMALL_BACKLOG or not (self._background or _has_vast_backlog(space)):
             with self._attempt(deadline):
                 catch_up(space, embedder, lambda _: time_left() > 0)
         return vector, self._backlog_warning(space)
@@ -306,6 +307,11 @@ class EmbeddingWorker:
         with space.view() as view:
             ours = self.model.fingerprint
             return bool(view.index.backlog(1)) and (not ours or matches(view.index, ours))
+
+
+def _has_vast_backlog(space: Space) -> bool:
+    with space.view() as view:
+        return view.index.backlog(_VAST_BACKLOG) == _VAST_BACKLOG
 
 
 @contextmanager
