@@ -51,11 +51,12 @@ def _turns(spans: Sequence[Span], values: Mapping[str, str]) -> Iterator[_Turn]:
     starts: dict[str, list[int]] = defaultdict(list)
     for span in sorted((span for span in spans if span.start), key=lambda span: span.begins):
         starts[values[span.claim]].append(span.begins)
+    same_day = _same_day_turns(spans, values)
     later_starts: list[tuple[int, int, str]] = []  # the open starts that were said later, in order, with their values
     for span in sorted(spans, key=lambda span: said(span.assertion), reverse=True):
         value = values[span.claim]
         if span.start:
-            yield _Turn(span, value, span.start.earliest, span.start.latest)
+            yield same_day.get(span.assertion.id) or _Turn(span, value, span.start.earliest, span.start.latest)
             if not span.assertion.valid_until:
                 insort(later_starts, (span.start.earliest, span.start.latest, value))
             continue
@@ -63,6 +64,29 @@ def _turns(spans: Sequence[Span], values: Mapping[str, str]) -> Iterator[_Turn]:
         place = bisect_right(starts[value], span.begins)
         target = _first_other(later_starts, value, starts[value][place - 1] if place else ALWAYS)
         yield _undated_turn(span, value, target, dated(span.assertion.valid_until))
+
+
+def _same_day_turns(spans: Sequence[Span], values: Mapping[str, str]) -> dict[str, _Turn]:
+    """Return, by assertion, the turns of different values that were said on the very day that they all began.
+
+    Each had begun by the time that it was said, so they follow each other in that order.
+    """
+    by_day: dict[int, list[Span]] = defaultdict(list)
+    for span in spans:
+        start = span.start
+        is_day = start is not None and DAY // 2 < start.latest - start.earliest <= DAY
+        if start and is_day and start.earliest <= span.assertion.said_at <= start.latest:
+            by_day[start.earliest].append(span)
+    turns = {}
+    for midnight, of_day in by_day.items():
+        if len({values[span.claim] for span in of_day}) == 1:
+            continue
+        first_said = min(span.assertion.said_at for span in of_day)
+        for span in of_day:
+            said_at = span.assertion.said_at
+            at = midnight if said_at == first_said else said_at
+            turns[span.assertion.id] = _Turn(span, values[span.claim], at, said_at)
+    return turns
 
 
 def _first_other(later_starts: Sequence[tuple[int, int, str]], value: str, since: int) -> tuple[int, int]:
@@ -106,7 +130,7 @@ class _Successors:
 
     def after(self, place: int) -> _Turn | None:
         turn = self._turns[place]
-        clear = bisect_right(self._starts, turn.span.start.latest) if turn.span.start else place + 1
+        clear = bisect_right(self._starts, turn.begun) if turn.span.start else place + 1
         places = [*self._next[True][clear], *self._next[False][place + 1]]
         first = min((later for later in places if self._turns[later].value != turn.value), default=None)
         return None if first is None else self._turns[first]
