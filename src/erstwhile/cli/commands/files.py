@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -177,6 +177,10 @@ def import_(
             raise Refused("An export is restored whole and as it was. Drop --project, --trust and --dry-run.")
         _restore(paths[0], space, embed=embed, as_json=json)
         return
+    if not dry_run:
+        # The folders that an import meets are noted in the home, before its first write would create that.
+        with suppress(OSError):  # that write then names the cause
+            settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     link = link_of(settings)
     if link and link.sends_steps is None and not (commits or dry_run or yes):
         from erstwhile.cli.commands.setup_remote import ask_about_steps
