@@ -194,12 +194,12 @@ def fetch_item(view: View, request: Fetch, actor: str, shares: int = 1) -> Fetch
     """Return the record, passage or proposal that is asked for, with one page of its text.
 
     It has one of `shares` equal parts of the budget. Unless asked for more, a model gets a session's digest with only
-    the start of its transcript.
+    the start of its transcript, and little around a passage.
     """
     is_sparing = request.detail == "concise" and "max_chars" not in request.model_fields_set
     request = request.model_copy(update={"max_chars": max(request.max_chars // shares, 1)})
     end = request.offset + request.max_chars
-    whole = _look_up(view, request, actor, end)
+    whole = _look_up(view, request, actor, end, is_sparing=is_sparing)
     if is_sparing and isinstance(whole.details, RecordDetails) and whole.details.digest:
         end = min(end, request.offset + _SESSION_CHARS)
         whole = replace(whole, details=replace(whole.details, passages=whole.details.passages[:_MAX_ITEMS]))
@@ -208,13 +208,13 @@ def fetch_item(view: View, request: Fetch, actor: str, shares: int = 1) -> Fetch
     return FetchReply(hit, whole.details, next_offset=end if end < len(text) else None)
 
 
-def _look_up(view: View, request: Fetch, actor: str, end: int) -> FetchReply:
+def _look_up(view: View, request: Fetch, actor: str, end: int, *, is_sparing: bool) -> FetchReply:
     """Find what an id or a name stands for. A proposal is shown only to the actor who made it."""
     id, rev = parse_citation(request.id) or ("", None)
     if id:
         passage = view.passage(id)
         if passage:
-            return _passage(view, passage, request)
+            return _passage(view, passage, request, is_sparing=is_sparing)
         proposal = view.tables.proposals.find(id)
         if proposal and proposal.id == id and proposal.actor == actor:
             return FetchReply(ProposalHit.of(view, proposal))
@@ -224,7 +224,7 @@ def _look_up(view: View, request: Fetch, actor: str, end: int) -> FetchReply:
     return _record(view, record, rev, end)
 
 
-def _passage(view: View, passage: Passage, request: Fetch) -> FetchReply:
+def _passage(view: View, passage: Passage, request: Fetch, *, is_sparing: bool) -> FetchReply:
     """Return a passage with its neighbours and the claims that cite it.
 
     A long message is several passages. Its citation leads to all of it, since it was one hit.
@@ -237,7 +237,7 @@ def _passage(view: View, passage: Passage, request: Fetch) -> FetchReply:
     text = "".join(piece.text for piece in pieces) if record.type in ("conversation", "commits") else passage.text
     around = Surroundings()
     if record.type == "conversation" and request.around and not request.offset and view.stands(passage):
-        around = surroundings(view, pieces, request.around, request.max_chars - len(text))
+        around = surroundings(view, pieces, request.around, request.max_chars - len(text), is_sparing=is_sparing)
     before = view.ledger.passages(position, record.id, start=first - 1, limit=1) if first else []
     citing = view.ledger.rows(Assertion, view.position, passage=[piece.id for piece in pieces], limit=_MAX_ITEMS)
     claims = [view.find(id) for id in dict.fromkeys(assertion.record for assertion in citing)]

@@ -16,6 +16,8 @@ _MOST_PASSAGES = 2_000  # on each side
 _MOST_ENTRIES = 40  # on each side
 _CHARS_FOR_A_TURN = 3_000  # on each side
 _TEXT_CHARS = 700
+_SPARING_CHARS = 4_000  # on both sides together
+_SPARING_TEXT_CHARS = 300
 _MOST_LINES = 6  # of a folded run
 _LINE_CHARS = 110
 
@@ -44,7 +46,7 @@ class Surroundings(ReplyRecord):
     more_around: bool = False  # whether the budget left some of those turns out
 
 
-def surroundings(view: View, pieces: list[Passage], turns: int, max_chars: int) -> Surroundings:
+def surroundings(view: View, pieces: list[Passage], turns: int, max_chars: int, *, is_sparing: bool) -> Surroundings:
     """Return the rest of a message's turn and `turns` more on each side. The nearest are kept if not all fit."""
     first = pieces[0]
     start = max(first.ordinal - _MOST_PASSAGES, 0)
@@ -60,14 +62,19 @@ def surroundings(view: View, pieces: list[Passage], turns: int, max_chars: int) 
         later = later[: prompts_after[turns]]
 
     room = min(max_chars, (2 * turns + 1) * _CHARS_FOR_A_TURN)
+    if is_sparing:
+        room = min(room, _SPARING_CHARS)
+    text_chars = _SPARING_TEXT_CHARS if is_sparing else _TEXT_CHARS
     nearest_first = chain.from_iterable(zip_longest(earlier[::-1][:_MOST_ENTRIES], later[:_MOST_ENTRIES]))
     entries = [entry for entry in nearest_first if entry]
     # What was said comes before what was run, so that a long turn's steps don't crowd out its prompt.
-    entries.sort(key=lambda entry: entry[0].step not in ("", "rejection"))
+    # A rejection makes no sense without what it turned down, which is just before it.
+    fixed = 1 if first.step == "rejection" else 0
+    entries[fixed:] = sorted(entries[fixed:], key=lambda entry: entry[0].step not in ("", "rejection"))
     view.preload_passages([passage.id for entry in entries for passage in _shown(entry)])
     kept: dict[int, Neighbour] = {}
     for entry in entries:
-        neighbour = _neighbour(view, entry)
+        neighbour = _neighbour(view, entry, text_chars)
         room -= len(compact(neighbour.as_reply())) + 1
         if room < 0:
             break
@@ -97,7 +104,7 @@ def _shown(entry: list[Passage]) -> list[Passage]:
     return list({passage.text: passage for passage in reversed(entry)}.values())[:_MOST_LINES][::-1]
 
 
-def _neighbour(view: View, entry: list[Passage]) -> Neighbour:
+def _neighbour(view: View, entry: list[Passage], text_chars: int) -> Neighbour:
     hits = [PassageHit.of(view, passage).thinned() for passage in _shown(entry)]
     neighbour = Neighbour(
         id=entry[0].id,
@@ -105,7 +112,7 @@ def _neighbour(view: View, entry: list[Passage]) -> Neighbour:
         step=entry[0].step,
         outcome=entry[0].outcome,
         steps=None,
-        text=shorten("".join(passage.text for passage in _shown(entry)).strip(), _TEXT_CHARS),
+        text=shorten("".join(passage.text for passage in _shown(entry)).strip(), text_chars),
         status=next((hit.status for hit in hits if hit.status != "current"), ""),
         labels=tuple(dict.fromkeys(label for hit in hits for label in hit.labels)),
         newer=tuple(newer for hit in hits for newer in hit.newer),

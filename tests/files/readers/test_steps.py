@@ -145,8 +145,11 @@ def test_the_shell_deletes_and_moves_files():
         "Permission for this tool use was denied. The tool use was rejected. The user said:\n",
     ],
 )
-def test_a_refused_call_leaves_only_what_the_person_typed(opening):
-    assert steps(runs("npm i left-pad", opening + "use pnpm", True)) == [("rejection", "use pnpm")]
+def test_a_refused_call_is_named_before_what_the_person_typed(opening):
+    assert steps(runs("npm i left-pad", opening + "use pnpm", True)) == [
+        ("finding", "Proposed, and turned down: $ npm i left-pad"),
+        ("rejection", "use pnpm"),
+    ]
 
 
 def test_an_accepted_plan_is_claudes_and_names_the_session():

@@ -152,8 +152,12 @@ class Dialogue:
         else:
             self._queue.note_recorded(content)
             self._end_turn()
+        refused = {}
         for result in results:
             event = self._event(record, text_at(result, "tool_use_id"))
+            action = self._tools.action_of(result) if result.get("is_error") else ""
+            if action:
+                refused[event] = action
             self._tools.result(result, object_at(record, "toolUseResult"), event)
         for block in blocks(content):
             if text_at(block, "text").startswith("<task-notification>"):
@@ -173,6 +177,8 @@ class Dialogue:
             if remark:
                 self._work.rejection(replace(part, text=remark, origin=f"{part.origin}:remark"))
         elif any(result.get("is_error") for result in results):
+            for event, action in refused.items():
+                self._work.refused(event, action)
             self._work.rejection(part)
         else:
             self._work.prompt(part, is_mid_turn=not _begins_turn(record))

@@ -4,9 +4,11 @@ import re
 from dataclasses import dataclass, field
 
 from erstwhile.files.readers.chats.claude_code_prompts import is_refusal, result_text, take_wrappers
+from erstwhile.files.readers.chats.shell import ShellLine
 from erstwhile.files.readers.chats.work import Event, Todo, Work
 from erstwhile.files.readers.json_stream import JsonObject, object_at, objects_at, text_at
-from erstwhile.model.steps import FileChange
+from erstwhile.model.steps import Command, FileChange
+from erstwhile.model.text.private import without_private
 
 _NEVER_RAN = ("<tool_use_error>", "[Request interrupted", "Permission to use", "PreToolUse:", "This command requires")
 _IN_BACKGROUND = ("Command running in background", "Async agent launched", "Spawned successfully")
@@ -39,6 +41,18 @@ class Tools:
             self._command(text_at(given, "command"), block, details, event)
         elif not block.get("is_error"):
             self._succeeded(name, given, block, details, event)
+
+    def action_of(self, block: JsonObject) -> str:
+        """Word the waiting call that this block answers, without any file's contents. A plan is a step already."""
+        call = self._calls.get(text_at(block, "tool_use_id"), {})
+        name = text_at(call, "name")
+        given = object_at(call, "input")
+        if name == "ExitPlanMode":
+            return ""
+        if name in ("Bash", "PowerShell"):
+            return Command(ShellLine(without_private(text_at(given, "command"))).without_contents()).as_text()
+        path = text_at(given, "file_path") or text_at(given, "notebook_path")
+        return f"{name} {path.removeprefix(self.work.root)}".strip()
 
     def notification(self, text: str, event: Event) -> None:
         """Report the end of a command or a sub-agent that ran in the background."""

@@ -24,6 +24,7 @@ MAX_NOTE = 3_000  # characters of a finding or a to-do list
 MAX_COMMAND = 450
 MAX_ERROR_LINE = 220
 MAX_PATH = 280
+MAX_REFUSED = 200
 
 _FILES_PER_STEP = 3  # so many of the longest paths fit in a passage
 _MIN_FINDING = 6  # words
@@ -104,6 +105,10 @@ class Work:
         """Add what the person typed on refusing a call or a plan."""
         self.parts.append(replace(part, step="rejection", turn=self._turn))
         self._is_private = self._is_private or bool(private_spans(part.text))
+
+    def refused(self, event: Event, action: str) -> None:
+        """Add the call that the person refused. It is a step of its own, since these are not the person's words."""
+        self._add("finding", event, bounded(f"Proposed, and turned down: {action}", MAX_REFUSED))
 
     def end_turn(self) -> None:
         """Add the to-do list as it stands now, if it has changed."""
