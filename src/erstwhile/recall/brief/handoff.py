@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from erstwhile.model.records import Passage, Record
+from erstwhile.model.records import Passage
 from erstwhile.model.replies import headline
 from erstwhile.model.steps import Command
 from erstwhile.recall.audience import Audience
@@ -14,6 +14,7 @@ from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
 _CONVERSATIONS = 3
+_RECENT_CONVERSATIONS = 10
 _MESSAGES = 50
 _COMMANDS = 50
 _OPENING_PASSAGES = 50
@@ -23,18 +24,33 @@ _TERSE_CHARS = 20
 
 
 def last_turns(audience: Audience, scope: Selection) -> Iterator[LastTurn]:
-    """Yield where each of the project's latest conversations stopped."""
+    """Yield where each of the project's latest conversations stopped.
+
+    If those all came to an end, the last place goes to a recent session that broke off in the middle of its work.
+    """
     view = audience.view
     conversations = replace(scope, kinds=["source"], types=["conversation"], projects=[audience.reach.project])
-    for source in view.tables.brief.last_spoken_in(view.position, conversations, limit=_CONVERSATIONS):
-        turn = _last_turn(audience, source) if audience.may_see(source) else None
+    recent = view.tables.brief.last_spoken_in(view.position, conversations, limit=_RECENT_CONVERSATIONS)
+    digests = list(digests_of(view, filter(audience.may_see, recent)).values())
+    chosen = digests[:_CONVERSATIONS]
+    broken_off = next(filter(_broke_off, digests), None)
+    if broken_off and broken_off not in chosen:
+        chosen[-1] = broken_off
+    for digest in chosen:
+        turn = _last_turn(audience, digest)
         if turn:
             yield turn
 
 
-def _last_turn(audience: Audience, source: Record) -> LastTurn | None:
+def _broke_off(digest: Digest) -> bool:
+    """Tell whether a session changed files, and then ended without an answer."""
+    return bool(digest.files) and digest.ended != "answered"
+
+
+def _last_turn(audience: Audience, digest: Digest) -> LastTurn | None:
     """Return a conversation's last request and its answer, or None unless both may be told."""
     view = audience.view
+    source = digest.source
     latest_first = view.tables.brief.last_messages(view.position, source.id, limit=_MESSAGES)
     messages = [message for message in latest_first if message.speaker.lower() not in MACHINERY]
     if not messages:
@@ -60,7 +76,7 @@ def _last_turn(audience: Audience, source: Record) -> LastTurn | None:
         newer=tuple(newer.values()),
         caution=max(item.caution for item in items),
     )
-    return _with_work(audience, turn, digests_of(view, [source])[source.id], messages)
+    return _with_work(audience, turn, digest, messages)
 
 
 def _message(item: Item | None) -> Message | None:
