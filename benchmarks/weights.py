@@ -18,7 +18,7 @@ from erstwhile.recall.search.query import embed, parse
 from erstwhile.recall.search.scoring import Scorer
 from erstwhile.store.ledger import Selection
 
-FITTED = [name for name in WEIGHTS if name not in ("stated", "turn", "conclusion", "asked_for")]
+FITTED = [name for name in WEIGHTS if name not in ("stated", "turn", "conclusion", "asked_for", "habit")]
 SHARE = {"locomo": 0.65, "beam": 0.35}
 PENALTY = 2e-3
 FOLDS = 5

@@ -166,3 +166,24 @@ def test_a_concise_search_gives_the_best_hits_whole_and_little_for_no_answer(mem
     assert len(memory.search("encrypted backup", detail="concise", limit=20)["results"]) == 10
     assert "weak" in missed
     assert len(compact(missed)) < 1_500
+
+
+def test_the_usual_command_beats_a_one_off_and_a_rule_beats_both(memory, work):
+    work(prompt("Check it."), *[ran("make integration tests")] * 20, ran("tox integration tests"))
+    rule = "Run the integration tests with make, and never on the shared database."
+    memory.remember([{"text": rule, "type": "decision"}])
+
+    hits = memory.search("How do we run the integration tests?")["results"]
+
+    assert texts(hits[:3]) == [rule, "$ make integration tests", "$ tox integration tests"]
+
+
+def test_a_hit_brings_the_rest_of_its_message_and_what_the_user_rejected(memory, work):
+    plan = "Cache the thumbnails in Redis. " + "Each is small. " * 50 + "\n\n" + "They expire after an hour. " * 10
+    rejection = Part("No new services, please.", speaker="user", step="rejection")
+    work(prompt("Speed it up."), Part(plan, speaker="assistant", step="plan"), rejection)
+
+    hit = memory.search("thumbnails in Redis", detail="concise")["results"][0]
+
+    assert hit["continued"][0]["text"].endswith("They expire after an hour.")
+    assert texts(hit["then"]) == ["No new services, please."]

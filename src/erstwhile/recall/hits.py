@@ -204,6 +204,7 @@ class PassageHit(ReplyRecord):
     labels: tuple[str, ...] = ()
     # Search adds the rest.
     runs: int | None = None  # how often a command was run, if more than once
+    continued: tuple[ShortPassage, ...] = ()  # more of the same long message
     before: tuple[ShortPassage, ...] = ()  # of changed files: the prompt or the commit that they were changed for
     then: tuple[ShortPassage, ...] = ()  # what came of it: after an error, the steps that fixed it and the answer
     files: tuple[str, ...] = ()  # those that its turn changed
@@ -247,7 +248,9 @@ class PassageHit(ReplyRecord):
 
     def thinned(self) -> Self:
         """Return the hit with the least that must stand under it."""
-        return replace(self, claims=_thinned(self.claims), newer=_thinned(self.newer), files=(), more_files=None)
+        return replace(
+            self, claims=_thinned(self.claims), newer=_thinned(self.newer), continued=(), files=(), more_files=None
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,8 +8,8 @@ import numpy as np
 from erstwhile.model.steps import Command
 from erstwhile.model.text.terms import query_terms
 from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask
-from erstwhile.recall.index.entries import COMMAND
-from erstwhile.recall.search.keywords import Keywords
+from erstwhile.recall.index.entries import COMMAND, FAILED
+from erstwhile.recall.search.keywords import Keywords, Scores
 from erstwhile.store.index import Index
 
 _TERMS_OF_A_LINE = 16
@@ -21,6 +21,7 @@ class Commands:
 
     def __init__(self, index: Index, snapshot: IndexSnapshot, keywords: Keywords, mask: Mask) -> None:
         self.mask = mask & snapshot.flagged(COMMAND)
+        self._has_failed = snapshot.flagged(FAILED)
         self._index = index
         self._keywords = keywords
         self._lines: dict[int, str] = {}
@@ -32,6 +33,12 @@ class Commands:
         for key in keys.tolist():
             first.setdefault(self._lines[key], key)
         return np.array(list(first.values()), np.int64)
+
+    def successes(self, keys: Keys) -> Scores:
+        """Return how often each entry's line succeeded among the runs that were read. Other entries have 0."""
+        counts = Counter(line for key, line in self._lines.items() if not self._has_failed[key])
+        succeeded = [0 if self._has_failed[key] else counts[self._lines.get(key, "")] for key in keys.tolist()]
+        return np.array(succeeded, np.float32)
 
     def count_runs(self, lines: Collection[str]) -> Counter[str]:
         """Return how often each of these lines was run."""

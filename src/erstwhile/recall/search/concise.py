@@ -11,7 +11,7 @@ from erstwhile.model.requests.reads import Search
 from erstwhile.recall.budget import Cut
 from erstwhile.recall.hits import Hit, PassageHit, ProposalHit, ShortPassage
 
-_USUAL_CHARS = 6_300
+_USUAL_CHARS = 6_400
 _POOR_SHARE = 0.5  # of the best score
 _GOOD_SCORE = 5.0  # never poor, however far an exact match is ahead
 _LEADING_HITS = 2
@@ -75,6 +75,7 @@ def _trimmed(hits: Sequence[Hit], cut: Cut, *, leading: int) -> list[Hit]:
                 hit,
                 project="" if hit.source in sources else hit.project,
                 locator="" if hit.step else hit.locator,
+                continued=hit.continued if is_leading else (),
                 before=_short(hit.before, mentioned, cut),
                 then=_short(hit.then, mentioned, cut, keeps_answer=is_leading),
                 later=_short(hit.later, mentioned, cut),
@@ -82,7 +83,7 @@ def _trimmed(hits: Sequence[Hit], cut: Cut, *, leading: int) -> list[Hit]:
                 more_files=hit.more_files if is_leading else None,
             )
             sources.add(hit.source)
-            under = (*hit.before, *hit.then, *hit.later)
+            under = (*hit.continued, *hit.before, *hit.then, *hit.later)
             mentioned.update([hit.id, *(passage.id for passage in under)])
             shown.update(passage.id for passage in under if "…" not in passage.text)
         trimmed.append(hit)

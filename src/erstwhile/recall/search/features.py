@@ -47,7 +47,8 @@ WEIGHTS = {
     # These are only for coding sessions.
     "turn": 1.0,  # the best match in its turn, for an action or a rejection, which seldom names what it is about
     "conclusion": 0.5,  # the same for the turn's closing answer
-    "asked_for": 2.0,  # a command, or the user's words, if the question asks for one
+    "asked_for": 3.0,  # a command, or the user's words, if the question asks for one
+    "habit": 1.5,  # a command that is asked for has often succeeded
 }
 
 # Keywords count as a share of the best match, unless even that has less than this share of the question.
@@ -56,7 +57,10 @@ _POOR_MATCH = 0.3
 _MEANING_OF_KEYWORDS = 3.5
 # Any question about software is this much nearer to some passage of a coding session, without being answered by it.
 _SHOP_TALK = 0.12
-_EXACT_IN_A_SESSION = 0.5  # where identifiers and paths are everyday words
+# How much of a feature counts in a coding session. There, identifiers are everyday words, "I" says nothing about the
+# speaker, and a prompt brings its answer along anyway.
+_IN_A_SESSION = {"exact": 0.3, "own_words": 0.0, "prompts": 0.0}
+_HABITUAL = 20  # so many successes make a command the usual way
 _DATES_READ = 60
 _CLAIM_COVERS = 0.9
 _BEARS = 0.15  # of the best match: from there on, circumstances count in full
@@ -75,8 +79,8 @@ class Features:
         self.best_cosine = 0.0
         self.best_coverage = 0.0
 
-    def of(self, keys: Keys, exact: list[tuple[Keys, float]], turns: Keys) -> dict[str, Scores]:
-        """Return each feature's values for `keys`, which are in order and have these `turns`.
+    def of(self, keys: Keys, exact: list[tuple[Keys, float]], turns: Keys, successes: Scores) -> dict[str, Scores]:
+        """Return each feature's values for `keys`, which are in order and have these `turns` and `successes`.
 
         What is not a message has full marks in all that only messages can differ in.
         """
@@ -95,7 +99,6 @@ class Features:
         _, source = np.unique(snapshot["record"][keys], return_inverse=True)
         answers, prompts = self._turns(keys, meaning)
         match = 6 * keywords + meaning
-        exactness = sum((share * np.isin(keys, holders) for holders, share in exact), np.zeros(len(keys)))
         features = {
             "keywords": keywords,
             "coverage": coverage,
@@ -111,26 +114,35 @@ class Features:
             "own_words": ~is_message | (flags & OWN > 0),
             "opening": snapshot["piece"][keys] == 0,
             "stated": is_stated,
-            **self._of_work(keys, match, turns),
-            "exact": np.where(turns > 0, _EXACT_IN_A_SESSION * exactness, exactness),
+            **self._of_work(keys, match, turns, successes),
+            "exact": sum((share * np.isin(keys, holders) for holders, share in exact), np.zeros(len(keys))),
         }
+        for name, share in _IN_A_SESSION.items():
+            features[name] = np.where(turns > 0, share * features[name], features[name])
         # Circumstances favour a match, but make none: they fade for an entry that has nothing to do with the question.
         bearing = (match / (_BEARS * max(match.max(), 6))).clip(max=1)
         for name in _CIRCUMSTANCES:
             features[name] = features[name] * bearing
         return {name: values.astype(np.float32) for name, values in features.items()}
 
-    def _of_work(self, keys: Keys, match: Scores, turns: Keys) -> dict[str, Scores]:
-        """Return the features of entries in coding sessions. Any other entry has the turn 0, and none of them."""
+    def _of_work(self, keys: Keys, match: Scores, turns: Keys, successes: Scores) -> dict[str, Scores]:
+        """Return the features of entries in coding sessions. Any other entry has the turn 0."""
         flags = self._snapshot["flags"][keys]
-        in_turn = _best_by(turns, match)[turns] / max(match.max(), 6) * (turns > 0)
+        closeness = match / max(match.max(), 6)
+        in_turn = _best_by(turns, closeness)[turns] * (turns > 0)
+        habit = (np.log(successes.clip(1)) / np.log(_HABITUAL)).clip(max=1)
         is_asked_for = (flags & COMMAND > 0) & self._question.asks_for_command
         is_typed = typed_by_user(self._snapshot, keys)
         is_asked_for |= is_typed & self._question.asks_for_user
+        asked_for = in_turn * is_asked_for
+        if asked_for.any():
+            # A rule on how to do it must not lose to the times that it was done.
+            asked_for = np.where(flags & STATED > 0, closeness, asked_for)
         return {
             "turn": in_turn * (flags & (ACTION | REJECTION) > 0),
             "conclusion": in_turn * ((flags & STEP == 0) & ~is_typed),
-            "asked_for": in_turn * is_asked_for,
+            "asked_for": asked_for,
+            "habit": closeness * habit * self._question.asks_for_command,
         }
 
     def _meaning(self, keys: Keys, keywords: Scores, turns: Keys) -> Scores:

@@ -171,7 +171,11 @@ def _sequels(ranking: Ranking, matches: list[Match]) -> dict[str, Sequel]:
     sequels = {
         passage.id: sessions[passage.record].sequel(passage, runs[lines.get(passage.id, "")]) for passage in passages
     }
-    under = [passage for sequel in sequels.values() for passage in (*sequel.before, *sequel.then, *sequel.later)]
+    under = [
+        passage
+        for sequel in sequels.values()
+        for passage in (*sequel.continued, *sequel.before, *sequel.then, *sequel.later)
+    ]
     preload_state(view, ids_from(view, [passage.id for passage in view.read_passages(one.id for one in under)]))
     return sequels
 

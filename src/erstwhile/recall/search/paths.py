@@ -8,7 +8,7 @@ import numpy as np
 from erstwhile.model.steps import files_in
 from erstwhile.model.text.terms import fold, query_terms
 from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask
-from erstwhile.recall.index.entries import COMMAND, FILES, STEP
+from erstwhile.recall.index.entries import FILES, MESSAGE, STEP
 from erstwhile.recall.search.fold import Candidate
 from erstwhile.recall.search.keywords import Keywords
 from erstwhile.recall.search.query import Question
@@ -41,13 +41,19 @@ class PathFilter:
         return selected
 
     def story(self) -> list[Candidate]:
-        """Return one candidate for each turn that changed a path or spoke of it, the newest first."""
+        """Return each session's last change to a path, each commit's, and the records that name it, the newest first.
+
+        A conversation that only speaks of the path counts if nothing changed it.
+        """
         snapshot = self._snapshot
-        keys = self._naming[~snapshot.flagged(COMMAND)[self._naming]]
-        changes_first = keys[np.lexsort((-keys, ~self._is_files[keys]))]
-        turns = np.where(self._turns[changes_first] > 0, self._turns[changes_first], -changes_first)
-        keys = changes_first[np.unique(turns, return_index=True)[1]]
-        newest_first = keys[np.lexsort((-keys, -snapshot["at"][keys]))].tolist()
+        keys = self._naming
+        is_message = snapshot.flagged(MESSAGE)
+        if self._is_files[keys].any():
+            keys = keys[self._is_files[keys] | ~snapshot.flagged(MESSAGE | STEP)[keys]]
+        keys = keys[np.lexsort((-keys, -snapshot["at"][keys]))]
+        is_of_commit = self._is_files[keys] & ~is_message[keys]
+        chapters = np.where(is_of_commit, -self._turns[keys], snapshot["record"][keys])
+        newest_first = keys[np.sort(np.unique(chapters, return_index=True)[1])].tolist()
         entries = self._view.index.entries(newest_first, texts=False)
         are_steps = snapshot.flagged(STEP)
         return [

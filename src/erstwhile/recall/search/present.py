@@ -104,6 +104,7 @@ def _with_sequel(view: View, hit: PassageHit, sequel: Sequel) -> PassageHit:
     return replace(
         hit,
         runs=sequel.runs if sequel.runs > 1 else None,
+        continued=tuple(ShortPassage.of(view, passage) for passage in sequel.continued),
         before=tuple(ShortPassage.of(view, passage) for passage in sequel.before),
         then=tuple(ShortPassage.of(view, passage) for passage in sequel.then),
         files=tuple(sequel.files[:_MOST_FILES]),

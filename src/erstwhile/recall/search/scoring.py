@@ -299,7 +299,7 @@ class Scorer:
     def _parts(self, keys: Keys) -> dict[str, Scores]:
         sessions = np.intersect1d(self.sessions, self._snapshot["record"][keys])
         turns = turn_numbers(self._snapshot, self._mask, sessions)[keys]
-        features = self._features.of(keys, self._exact, turns)
+        features = self._features.of(keys, self._exact, turns, self.commands.successes(keys))
         return {name: values * np.float32(WEIGHTS[name]) for name, values in features.items()}
 
     def _is_weak(self) -> bool:

@@ -25,6 +25,7 @@ _WRAPPERS = frozenset({"sudo", "env", "time", "-m"})
 class Sequel:
     """The parts of a session that are shown under one of its passages."""
 
+    continued: Sequence[Passage] = ()
     before: Sequence[Passage] = ()
     then: Sequence[Passage] = ()
     files: Sequence[str] = ()
@@ -54,7 +55,8 @@ class SessionTurns:
             return Sequel(runs=runs)
         turn = self._turns[number]
         if passage.step == "files":
-            return Sequel(before=turn[:1], then=self._answer(turn))
+            commits = [other for other in turn if other.step == "commit" and other.ordinal > passage.ordinal]
+            return Sequel(before=turn[:1], then=[*commits[:1], *self._answer(turn)])
         if passage.outcome == "failed":
             return Sequel(then=self._fix(passage, number), runs=runs)
         if passage.step == "command":
@@ -63,7 +65,19 @@ class SessionTurns:
         then = then[:_MOST_REJECTIONS]
         if _is_prompt(passage):
             then += self._answer(turn)
-        return Sequel(then=then, files=_files_of(turn), later=self._later(passage, number))
+        return Sequel(
+            continued=self._other_piece(passage, turn),
+            then=then,
+            files=_files_of(turn),
+            later=self._later(passage, number),
+        )
+
+    def _other_piece(self, passage: Passage, turn: list[Passage]) -> list[Passage]:
+        """Return the next piece of a long message, or after its last piece the other that matches best."""
+        start = passage.ordinal - passage.piece
+        pieces = [other for other in turn if other.ordinal - other.piece == start and other.id != passage.id]
+        following = [other for other in pieces if other.piece == passage.piece + 1]
+        return following or sorted(pieces, key=self._relevance_of, reverse=True)[:1]
 
     def _answer(self, turn: list[Passage]) -> list[Passage]:
         """Return the opening of a turn's closing answer, if it has one."""
