@@ -49,7 +49,7 @@ def test_in_an_ignored_or_unknown_folder_nothing_is_recalled_or_kept(agent, clau
 
 def test_a_routed_folder_recalls_from_its_own_space(claude, shop, home):
     route(home, work=shop)
-    claude.turn(DEPLOYS, "Noted.")
+    claude.turn("Look up our releases", DEPLOYS)
     claude.hook("stop")
     assert DEPLOYS in Claude(shop).hook("prompt", prompt=ASKED)
 
@@ -57,7 +57,7 @@ def test_a_routed_folder_recalls_from_its_own_space(claude, shop, home):
 def test_a_session_that_moved_is_recalled_only_there_and_not_to_itself(claude, shop):
     claude.turn("Hello", "Hi")
     claude.folder = repository("blog")
-    claude.turn(DEPLOYS, "Noted.")
+    claude.turn("Look up our releases", DEPLOYS)
     claude.hook("stop")
     assert claude.hook("prompt", prompt=ASKED) == Claude(shop).hook("prompt", prompt=ASKED) == ""
     assert DEPLOYS in Claude(claude.folder).hook("prompt", prompt=ASKED)
