@@ -68,17 +68,22 @@ class PathFilter:
             return np.zeros(0, np.int64)
         self._keywords.read(terms)
         keys = self._keywords.with_all(terms, self._mask)[-_MOST_CHECKED:]
-        is_absolute = bool(_SEPARATOR.match(path) or _DRIVE.match(path))
         mention = _mention_of(names)
         found = []
         for key, entry in self._view.index.entries(keys.tolist()).items():
             if self._is_files[key]:
-                changed = [_names_in(change.path) for change in files_in(entry.text)]
-                if any(_lies_in(file, names, is_absolute=is_absolute) for file in changed):
+                if changes_path(entry.text, path):
                     found.append(key)
             elif mention.search(fold(entry.text)):
                 found.append(key)
         return np.array(found, np.int64)
+
+
+def changes_path(text: str, path: str) -> bool:
+    """Tell whether the text of a `files` step lists this file, or one in this folder."""
+    names = _names_in(path)
+    is_absolute = bool(_SEPARATOR.match(path) or _DRIVE.match(path))
+    return any(_lies_in(_names_in(change.path), names, is_absolute=is_absolute) for change in files_in(text))
 
 
 def _names_in(path: str) -> list[str]:
