@@ -224,3 +224,64 @@ def test_the_terminal_shows_the_work(memory, repository):
     shown = run("show", id, passages[0]).stdout
     assert "branch: retry" in shown
     assert "assistant, command, failed" in shown
+
+
+def test_a_first_import_of_commits_reaches_the_folders_brief(home, repository):
+    commit(repository, "a.txt", "Add the menu")
+    assert not home.exists()
+
+    run("import", "--commits", "--no-embed", cwd=repository)
+
+    assert "Add the menu" in run("brief", cwd=repository).stdout
+
+
+def test_a_concise_fetch_keeps_little_around_a_passage_but_what_is_next_to_it(memory):
+    talk = [message for n in range(8) for message in (asked(f"Ask {n} " * 99), answered(f"Answer {n} " * 99))]
+    refused = step("finding", "Proposed, and turned down: $ git push")
+    _, passages = keep_session(memory, "Push", *talk, refused, asked("not yet") | {"step": "rejection"}, *talk)
+    rejection = next(id for id in passages if memory.fetch(id, around=0)["text"] == "not yet")
+
+    fetched = memory.fetch(rejection, around=5, detail="concise")
+
+    assert fetched["before"][-1]["text"] == refused["text"]
+    assert len(str(fetched)) < 5_000 < len(str(memory.fetch(rejection, around=5, detail="concise", max_chars=20_000)))
+
+
+def test_the_hand_off_has_a_recent_session_that_broke_off(memory):
+    keep_session(memory, "Broken off", asked("Rename the basket"), step("files", "edited basket.py"))
+    for day in (3, 4, 5):
+        keep_session(memory, f"Day {day}", asked("Tidy up"), answered("Done."), day=f"2026-03-0{day}")
+
+    conversations = memory.brief(project="shop")["conversations"]
+
+    assert [conversation["title"] for conversation in conversations] == ["Day 5", "Day 4", "Broken off"]
+    assert conversations[2]["ended"] == "interrupted"
+
+
+def test_a_concise_timeline_covers_a_busy_period_in_short_entries(memory):
+    for number in range(25):
+        keep_session(memory, f"Task {number}", asked("Go"), step("files", f"edited src/shop/part_{number}.py"))
+
+    overview = memory.timeline(after=DAY, detail="concise", max_chars=3_000)
+    page = memory.timeline(after=DAY, detail="concise", limit=2)
+
+    assert len(overview["sessions"]) == overview["total_sessions"] == 25
+    assert "next_offset" not in overview
+    assert (page["total_sessions"], page["next_offset"]) == (25, 2)
+    assert page["sessions"][0]["files"]
+
+
+def test_the_timeline_of_a_file_has_the_sessions_and_commits_that_changed_it(memory, repository):
+    for name, message in [("a.txt", "One"), ("cart.py", "Add the cart"), ("old_cart.py", "Two")]:
+        commit(repository, name, message)
+    import_commits(repository)
+    keep_session(memory, "Cart", asked("Go"), step("files", "edited b.py\nedited src/cart.py"))
+    keep_session(memory, "Other", asked("Leave cart.py"), step("files", "edited src/old_cart.py"))
+
+    story = memory.timeline(about="cart.py")
+
+    assert [session["title"] for session in story["sessions"]] == ["Cart"]
+    assert [commit["subject"] for commit in story["commits"]] == ["Add the cart"]
+    assert "sessions" not in memory.timeline(about="cart.py", after="2026-04")
+    with pytest.raises(Refused, match="Nothing is named"):
+        memory.timeline(about="art.py")

@@ -1,9 +1,9 @@
 """`timeline`: events and work in the order that they happened, or changes in the order that they were made."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from erstwhile.model.errors import Refused
+from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import REAL
 from erstwhile.model.replies import ALWAYS_SHOWN, REFERENCE, ReplyRecord
 from erstwhile.model.requests.reads import Timeline
@@ -14,8 +14,10 @@ from erstwhile.recall.dated import Line, PointHit, moment_of
 from erstwhile.recall.filters import misnamed, projects_meant
 from erstwhile.recall.log import LoggedChange, during, filter_for, logged_change, requested_changes
 from erstwhile.recall.view import View, per_position
-from erstwhile.recall.work import CommitEntry, Period, SessionEntry, commits_in, sessions_in
+from erstwhile.recall.work import CommitEntry, Period, SessionEntry, Work, commit_entries, session_entries, work_in
 from erstwhile.store.ledger import Selection
+
+_SHORTEST_ENTRY = 70  # characters
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,7 +29,9 @@ class EventsResult(ReplyRecord):
     now: str
     events: list[PointHit] = field(metadata=ALWAYS_SHOWN)
     undated: list[PointHit]
+    total_sessions: int | None
     sessions: list[SessionEntry]
+    total_commits: int | None
     commits: list[CommitEntry]
     next_offset: int | None
     notice: str
@@ -78,33 +82,60 @@ def _window(request: Timeline) -> tuple[int, int]:
 def _events(view: View, request: Timeline, window: tuple[int, int], warning: str) -> EventsResult:
     if request.by or request.unreviewed or request.order != "newest":
         raise Refused("`order`, `by` and `unreviewed` choose among changes. Give `view` changes too.")
-    line = Line(view, request)
-    stop = request.offset + request.limit + 1
-    events = [line.hit(point) for point in islice(line.dated(*window), request.offset, stop)]
-    undated = [line.hit(point) for point in islice(line.undated(), request.offset, stop)]
-    sessions: list[SessionEntry] = []
-    commits: list[CommitEntry] = []
-    if not (request.timeline or request.about or request.nearest):
-        selection = Selection(worlds=request.worlds or [REAL], projects=request.projects)
-        period = Period(selection, window[0], min(window[1], NEVER - 1), not request.after, slice(request.offset, stop))
-        sessions = sessions_in(view, period)
-        commits = commits_in(view, period)
+    work = _work(view, request, window)
+    try:
+        line = Line(view, request)
+    except NotFound:
+        if not _is_about_a_file(view, request):
+            raise
+        line = None
+    limit = request.limit
+    is_overview = request.detail == "concise" and "limit" not in request.model_fields_set
+    if is_overview:
+        limit = max(limit, min(max(len(work.sessions), len(work.commits)), request.max_chars // _SHORTEST_ENTRY))
+    start = request.offset
+    stop = start + limit + 1
+    events = [line.hit(point) for point in islice(line.dated(*window), start, stop)] if line else []
+    undated = [line.hit(point) for point in islice(line.undated(), start, stop)] if line else []
+    sessions = session_entries(view, work.sessions[start:stop])
+    commits = commit_entries(view, work.commits[start:stop])
     longest = max(len(events), len(undated), len(sessions), len(commits))
 
     def page(count: int) -> EventsResult:
         return EventsResult(
             warning=warning,
-            timeline=line.name,
-            now=line.now.text,
+            timeline=line.name if line else "",
+            now=line.now.text if line else "",
             events=events[:count],
             undated=undated[:count],
+            total_sessions=len(work.sessions) or None,
             sessions=sessions[:count],
+            total_commits=len(work.commits) or None,
             commits=commits[:count],
-            next_offset=request.offset + count if count < longest else None,
+            next_offset=start + count if count < longest else None,
             notice=REFERENCE if count else "",
         )
 
-    return fit_reply(page, min(longest, request.limit), request.max_chars)
+    return fit_reply(page, min(longest, limit), request.max_chars, thin=_thinned if is_overview else None)
+
+
+def _work(view: View, request: Timeline, window: tuple[int, int]) -> Work:
+    """Return the work in the window. With `about`, it is that which changed a file or a folder of this name."""
+    if request.timeline or request.nearest:
+        return Work()
+    selection = Selection(worlds=request.worlds or [REAL], projects=request.projects)
+    return work_in(view, Period(selection, window[0], min(window[1], NEVER - 1), not request.after, request.about))
+
+
+def _is_about_a_file(view: View, request: Timeline) -> bool:
+    """Tell whether `about` is a path that was changed at any time."""
+    work = _work(view, request, (ALWAYS, NEVER))
+    return bool(request.about and (work.sessions or work.commits))
+
+
+def _thinned(page: EventsResult) -> EventsResult:
+    sessions = [session.thinned() for session in page.sessions]
+    return replace(page, sessions=sessions, commits=[commit.thinned() for commit in page.commits])
 
 
 def _changes(view: View, request: Timeline, window: tuple[int, int], warning: str) -> ChangesResult:

@@ -1,15 +1,21 @@
 """The work of a period, as `timeline` lists it: coding sessions with their digests, and imported commits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import PureWindowsPath
 
-from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, ReplyRecord
+from erstwhile.model.records import Passage, Record
+from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, ReplyRecord, headline
 from erstwhile.recall.commits import counterparts
 from erstwhile.recall.hits import shown_project, trust_labels, when
+from erstwhile.recall.search.paths import changes_path
 from erstwhile.recall.sessions import ListedCommit, ShownDigest, digests_of, is_session
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
 _LISTED = 3  # of a session's files, commits and open items
+_SHORT_TITLE = 60
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -21,7 +27,11 @@ class SessionEntry(ReplyRecord):
     title: str = field(metadata=ALWAYS_SHOWN)
     project: str
     labels: tuple[str, ...]
-    digest: ShownDigest = field(metadata=INLINE)
+    digest: ShownDigest | None = field(metadata=INLINE)
+
+    def thinned(self) -> "SessionEntry":
+        """Return the entry as a line of an overview: its day and the start of its title."""
+        return replace(self, at=self.at[:10], title=headline(self.title, _SHORT_TITLE), project="", digest=None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,47 +45,58 @@ class CommitEntry(ReplyRecord):
     session: str
     labels: tuple[str, ...]
 
+    def thinned(self) -> "CommitEntry":
+        """Return the entry as a line of an overview: its day and the start of its subject."""
+        commit = replace(self.commit, subject=headline(self.commit.subject, _SHORT_TITLE))
+        return replace(self, commit=commit, at=self.at[:10], by="", project="", session="")
+
 
 @dataclass(frozen=True, slots=True)
 class Period:
-    """Which work is asked for: that from `start` to before `end`, in these sources, and one page of it."""
+    """Which work is asked for: that from `start` to before `end` in these sources, and with `path` only on that."""
 
     selection: Selection
     start: int
     end: int
     newest_first: bool
-    page: slice
+    path: str = ""
 
 
-def sessions_in(view: View, period: Period) -> list[SessionEntry]:
-    """Return a page of the sessions that were at work in a period."""
-    selection = replace(period.selection, kinds=["source"], types=["conversation"])
-    began = dict(view.tables.sessions.active(view.position, selection, period.start, period.end))
-    sources = [source for source in view.records(id=list(began)) if is_session(source)]
-    sources.sort(key=lambda source: began[source.id], reverse=period.newest_first)
-    sources = sources[period.page]
-    view.preload(source.id for source in sources)
+@dataclass(frozen=True, slots=True)
+class Work:
+    """All the work of a period, in the order asked for. Each session comes with the time that it set to work."""
+
+    sessions: Sequence[tuple[Record, int]] = ()
+    commits: Sequence[Passage] = ()
+
+
+def work_in(view: View, period: Period) -> Work:
+    """Return the sessions that were at work in a period, and its imported commits."""
+    sessions = _sessions_in(view, period)
+    commits = _commits_in(view, period)
+    if period.newest_first:
+        return Work(sessions[::-1], commits[::-1])
+    return Work(sessions, commits)
+
+
+def session_entries(view: View, sessions: Sequence[tuple[Record, int]]) -> list[SessionEntry]:
+    view.preload(source.id for source, _ in sessions)
+    digests = digests_of(view, [source for source, _ in sessions])
     return [
         SessionEntry(
-            id=id,
-            at=when(began[id]),
-            title=digest.source.title,
-            project=shown_project(digest.source),
-            labels=digest.labels(view),
-            digest=digest.shown(_LISTED),
+            id=source.id,
+            at=when(at),
+            title=source.title,
+            project=shown_project(source),
+            labels=digests[source.id].labels(view),
+            digest=digests[source.id].shown(_LISTED),
         )
-        for id, digest in digests_of(view, sources).items()
+        for source, at in sessions
     ]
 
 
-def commits_in(view: View, period: Period) -> list[CommitEntry]:
-    """Return a page of the imported commits of a period."""
-    selection = replace(period.selection, kinds=["source"], types=["commits"])
-    commits = view.tables.sessions.commits(view.position, selection, period.start, period.end)
-    if period.newest_first:
-        commits.reverse()
-    commits = commits[period.page]
-    steps = counterparts(view, commits, "conversation")
+def commit_entries(view: View, commits: Sequence[Passage]) -> list[CommitEntry]:
+    steps = counterparts(view, list(commits), "conversation")
     return [
         CommitEntry(
             commit=ListedCommit.of(commit),
@@ -87,3 +108,34 @@ def commits_in(view: View, period: Period) -> list[CommitEntry]:
         )
         for commit in commits
     ]
+
+
+def _sessions_in(view: View, period: Period) -> list[tuple[Record, int]]:
+    selection = replace(period.selection, kinds=["source"], types=["conversation"])
+    if period.path:
+        began = {step.record: step.at or 0 for step in reversed(_changes_of_path(view, period, selection))}
+    else:
+        began = dict(view.tables.sessions.active(view.position, selection, period.start, period.end))
+    sessions = [(source, began[source.id]) for source in view.records(id=list(began)) if is_session(source)]
+    return sorted(sessions, key=lambda session: session[1])
+
+
+def _commits_in(view: View, period: Period) -> list[Passage]:
+    selection = replace(period.selection, kinds=["source"], types=["commits"])
+    commits = view.tables.sessions.commits(view.position, selection, period.start, period.end)
+    if not period.path:
+        return commits
+    # A commit's files follow it in its source.
+    steps = [*commits, *_changes_of_path(view, period, selection)]
+    steps.sort(key=lambda step: (step.record, step.ordinal))
+    followed = {step.id for step, following in pairwise(steps) if following.step == "files"}
+    return [commit for commit in commits if commit.id in followed]
+
+
+def _changes_of_path(view: View, period: Period, selection: Selection) -> list[Passage]:
+    """Return the `files` steps that changed the period's path, the oldest first."""
+    name = PureWindowsPath(period.path).name  # it splits at either kind of slash
+    if not name:
+        return []
+    steps = view.tables.sessions.files_naming(view.position, selection, period.start, period.end, name)
+    return [step for step in steps if changes_path(step.text, period.path)]

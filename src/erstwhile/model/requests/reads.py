@@ -140,7 +140,7 @@ class Timeline(Changes, ReadHits):
         more="What happened, or what was recorded", default="events"
     )
     timeline: Name = optional("A named timeline; default the real one")
-    about: Name = optional("A name or id", more="Only what concerns this name or id")
+    about: Name = optional("A name, id or file path", more="Only what concerns this name, id or file path")
     after: Boundary = optional("A date, or e.g. last week", more="From this date on")
     before: Boundary = optional(more="Before this date")
     nearest: Name = optional("A date, or now", more="The events nearest to a date, or to now")

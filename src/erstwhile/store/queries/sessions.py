@@ -36,6 +36,16 @@ class SessionQueries:
         """
         return self._connection.run(sql, *values, start, end, position, position)
 
+    def files_naming(self, position: int, selection: Selection, start: int, end: int, name: str) -> list[Passage]:
+        """Return the selected sources' `files` steps from `start` to before `end` that may have a name in a path."""
+        where, values = selection.where(position)
+        sql = f"""
+            SELECT {_PASSAGES.columns} FROM passages WHERE record IN (SELECT id FROM records WHERE {where})
+            AND step = 'files' AND at >= ? AND at < ? AND lower(text) LIKE lower(?) AND {VISIBLE} ORDER BY at, key
+        """
+        rows = self._connection.run(sql, *values, start, end, f"%{name}%", position, position)
+        return [_PASSAGES.decode(row) for row in rows]
+
     def commits(self, position: int, selection: Selection, start: int, end: int) -> list[Passage]:
         """Return the selected sources' `commit` steps from `start` to before `end`, the oldest first."""
         where, values = selection.where(position)
