@@ -11,6 +11,7 @@ from erstwhile.model.time.dates import DAY, SECOND
 from erstwhile.writing.commit import commit
 from erstwhile.writing.ingest import keep
 from tests.recall.talking import open_session
+from tests.recall.test_statements import counted_search, tally  # noqa: F401
 
 
 def prompt(text):
@@ -179,7 +180,7 @@ def test_the_usual_command_beats_a_one_off_and_a_rule_beats_both(memory, work):
 
 
 def test_a_hit_brings_the_rest_of_its_message_and_what_the_user_rejected(memory, work):
-    plan = "Cache the thumbnails in Redis. " + "Each is small. " * 50 + "\n\n" + "They expire after an hour. " * 10
+    plan = "Cache the thumbnails in Redis. " + "Each is small. " * 50 + "\n\n" + "They expire after an hour. " * 25
     rejection = Part("No new services, please.", speaker="user", step="rejection")
     work(prompt("Speed it up."), Part(plan, speaker="assistant", step="plan"), rejection)
 
@@ -187,3 +188,18 @@ def test_a_hit_brings_the_rest_of_its_message_and_what_the_user_rejected(memory,
 
     assert hit["continued"][0]["text"].endswith("They expire after an hour.")
     assert texts(hit["then"]) == ["No new services, please."]
+
+
+def test_the_statements_of_a_search_of_sessions_do_not_grow_with_its_hits(memory, work, tally):  # noqa: F811
+    for n in range(10):
+        line = f"make cart{n}"
+        work(
+            prompt(f"Mend cart {n}."), ran(line, "cart broke"), edited("cart.py"), ran(line), answer(f"Cart {n} runs.")
+        )
+
+    counts = []
+    for limit in (10, 30):
+        assert len(counted_search(memory, tally, "cart broke", limit)) == limit
+        counts.append(tally.statements)
+
+    assert counts[1] <= counts[0] <= 20
