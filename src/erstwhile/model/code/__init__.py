@@ -1,0 +1,1 @@
+"""What remembered text says about code, and what became of that code."""
