@@ -59,6 +59,8 @@ class CodeChange:
     path: str = ""  # where it stood
     commit: str = ""  # empty while the change is uncommitted
     at: int | None = None  # the commit's time
+    name_kind: NameKind = "identifier"
+    new_path: str = ""  # where it stands now, if it does
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

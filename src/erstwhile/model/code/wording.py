@@ -1,0 +1,27 @@
+"""Says in a few words how code changed."""
+
+from erstwhile.model.code.anchors import CodeChange
+from erstwhile.model.time.dates import day
+
+_COMMIT_CHARS = 7
+
+
+def describe(change: CodeChange) -> str:
+    """Return words such as "parse_timestamp was renamed to read_time (a1b2c3d, 2026-03-04)"."""
+    if change.kind == "unmerged":
+        return f"said on the branch {change.name}, which is not merged here"
+    if change.at is None:
+        return f"{_event(change)} (uncommitted)"
+    return f"{_event(change)} ({change.commit[:_COMMIT_CHARS]}, {day(change.at)})"
+
+
+def _event(change: CodeChange) -> str:
+    if change.kind == "renamed":
+        return f"{change.name} was renamed to {change.now}"
+    if change.kind == "moved":
+        return f"{change.name} was moved to {change.now}"
+    if change.kind == "value":
+        return f"{change.name} is now {change.now}, not {change.old_value}"
+    if change.name_kind == "quote":
+        return f"the quote from {change.path} no longer stands"
+    return f"{change.name} is gone"

@@ -1,0 +1,1 @@
+"""Reads a repository, and checks what was said against it."""
