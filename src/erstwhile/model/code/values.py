@@ -1,0 +1,74 @@
+"""The values that a text gives to names: "MAX_RETRIES is 3", "timeout = 30", "the retry limit in client.py is 3"."""
+
+import re
+
+from erstwhile.model.code.anchors import CodeName
+
+_VALUE = r"""[`*]{0,2}(?:
+      (?P<number>-?\d[\d_]{0,20}(?:,\d{3}){0,4}(?:\.\d{1,9}){0,3})(?:ms|[smh])?(?![\w%/]|[.:-]\d|`?\ ?[*+<×]\ ?\w|-\w)
+    | (?P<word>true|false|True|False)\b
+    | "(?P<double>[^"\n]{1,120})" | '(?P<single>[^'\n]{1,120})' | “(?P<curly>[^”\n]{1,120})”
+    | (?<=`)(?P<code>[\w./:@-]{1,120})`
+)"""
+_PLACE = r"(?:\ \(?(?:in|of|from)\ `?[\w./\\:-]{1,200}`?\)?)?"
+_VERB = r"""(?:(?:is|are|remains|stays)(?:\ (?:now|currently|still))?(?:\ (?:set|fixed|capped|hard-?coded)\ (?:to|at))?
+    | (?:was\ )?set\ to | defaults?\ (?:to|is) | equals | has\ (?:a|the)\ (?:default|value)\ of | (?P<past>was|were))"""
+_STATED = re.compile(
+    rf"""[`*"']{{0,3}}(?:\ (?:constant|setting|option|variable|flag|field|default|value))?{_PLACE}(?:
+          ,?\ (?:which\ )?{_VERB}\ | \ ?(?::=|=(?!=))\ ? | :\ (?:(?:int|str|float|bool|number|[ui]\d+|usize)\ =\ )?
+        | \ (?P<bracket>\()(?:(?:default|currently|now)s?(?::|\ to|\ is)?\ |=\ ?)?
+        | \ (?P<change>(?:(?:was|is|has\ been)\ )?(?:\w{{3,9}}ed\ )?(?:from\ \S{{1,40}}\ )?to)\ 
+    ){_VALUE}""",
+    re.VERBOSE,
+)
+_SETTING_VERB = re.compile(r"\b(?:set|raised|lowered|changed|bumped|increased|reduced|decreased) (?:the )?`?$", re.I)
+_ASSIGNED = re.compile(rf"(?<![\w.-])(?P<owner>[a-z]{{3,40}})\ =\ {_VALUE}", re.VERBOSE)
+_DESCRIBED = re.compile(
+    rf"""\b[Tt]he\ (?P<owner>(?:[a-z]{{2,20}}\ ){{0,2}}[a-z]{{2,20}})\ in\ `?(?P<place>[\w./\\:-]{{1,200}})`?
+    \ {_VERB}\ {_VALUE}""",
+    re.VERBOSE,
+)
+_NOT_ITS_VALUE = re.compile(r"`?\ (?:lines?|files?|tests?|places?|commits?|calls?|usages?|of|or|to|if|when)\b")
+
+
+def values_in(text: str, names: list[CodeName]) -> list[CodeName]:
+    """The values that `text` states, given the names that it holds."""
+    values = []
+    for name in names:
+        if name.kind in ("identifier", "literal") or name.text.startswith("--"):
+            stated = _STATED.match(text, name.start + len(name.text))
+            if stated and _is_its_value(text, name, stated):
+                values.append(_value(stated, owner=name.text, path=name.path))
+    if " = " in text:
+        values += [_value(found, owner=found["owner"]) for found in _ASSIGNED.finditer(text)]
+    paths = {name.start: name.text for name in names if name.kind == "path"}
+    if paths:
+        for found in _DESCRIBED.finditer(text):
+            if found.start("place") in paths and not _NOT_ITS_VALUE.match(text, found.end()):
+                values.append(_value(found, owner=found["owner"], path=paths[found.start("place")]))
+    return values
+
+
+def _is_its_value(text: str, name: CodeName, stated: re.Match[str]) -> bool:
+    """Whether what follows a name is its value, and not a count, a condition or another name."""
+    if _NOT_ITS_VALUE.match(text, stated.end()):
+        return False
+    before = text[max(0, name.start - 20) : name.start]
+    if before.lower().rstrip("`").endswith(("if ", "when ", "unless ", "whether ", "until ")):
+        return False
+    if stated["bracket"]:
+        return not stated["code"] or "default" in stated[0]
+    if stated["change"]:
+        return "ed " in stated["change"] and not stated["code"] or _is_set(before, stated)
+    return True
+
+
+def _is_set(before: str, stated: re.Match[str]) -> bool:
+    return not stated["code"] and bool(_SETTING_VERB.search(before))
+
+
+def _value(found: re.Match[str], *, owner: str, path: str = "") -> CodeName:
+    group = next(group for group in ("number", "word", "double", "single", "curly", "code") if found[group])
+    text = found[group].replace(",", "") if group == "number" else found[group]
+    is_past = bool(found.groupdict().get("past"))
+    return CodeName(kind="value", text=text, start=found.start(group), owner=owner, path=path, is_story=is_past)
