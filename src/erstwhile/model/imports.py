@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from erstwhile.model.code.anchors import CodeState
+from erstwhile.model.code.stamps import NO_STATE
 from erstwhile.model.records import Outcome, StepKind
 
 # Every prompt of `dream` begins with this line.
@@ -29,6 +31,7 @@ class Part:
     step: StepKind = ""
     outcome: Outcome = ""
     turn: str = ""  # of a step: the origin of the prompt that began its turn
+    code: CodeState = NO_STATE  # as far as it is known how the code stood when this was said
 
 
 @dataclass(frozen=True, slots=True)

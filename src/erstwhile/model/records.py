@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from erstwhile.model.code.stamps import NO_STAMP, CodeStamp
 from erstwhile.model.time.dates import DAY
 
 Kind = Literal["entity", "claim", "note", "source"]
@@ -92,6 +93,7 @@ class Record(Row):
     authority: Authority = "agent"  # "owner" once they have written or accepted it
     untrusted: bool = False  # text from outside; what rests on it is worked out on read
     at: int = 0
+    code: CodeStamp = field(default=NO_STAMP, compare=False)  # of its last rewording; its assertions have their own
 
     @property
     def citation(self) -> str:
@@ -118,6 +120,7 @@ class Passage(Row):
     step: StepKind = ""
     outcome: Outcome = ""
     turn: str = ""  # of a step: the origin of the prompt that began its turn
+    code: CodeStamp = NO_STAMP
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -139,6 +142,7 @@ class Assertion(Row):
     commit: str = ""
     path: str = ""
     authority: Authority = "agent"
+    code: CodeStamp = NO_STAMP
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -270,6 +274,7 @@ class Proposal:
     decided_by: str = ""
     comment: str = ""  # the owner's reason
     change: str = ""  # the one that accepting it made
+    code: CodeStamp = NO_STAMP  # as it was proposed
 
     def is_waiting(self, now: int) -> bool:
         return self.state == "pending" and now < self.expires

@@ -77,11 +77,13 @@ def _space_format_2(connection: Connection) -> None:
     connection.define("ALTER TABLE changes ADD COLUMN project TEXT NOT NULL DEFAULT ''")
     for column in ("step", "outcome", "turn"):
         connection.define(f"ALTER TABLE passages ADD COLUMN {column} TEXT NOT NULL DEFAULT ''")
+    for table in ("records", "passages", "assertions", "proposals"):
+        connection.define(f"ALTER TABLE {table} ADD COLUMN code TEXT NOT NULL DEFAULT ''")
 
 
 def _accounts_format_2(connection: Connection) -> None:
     connection.define("CREATE TABLE account_changes (id TEXT PRIMARY KEY, at BIGINT NOT NULL)")
 
 
-SPACE = Format("space", _HERE / "schema.sql", [Migration("2002", _space_format_2)])
+SPACE = Format("space", _HERE / "schema.sql", [Migration("2003", _space_format_2)])
 ACCOUNTS = Format("list of accounts", _HERE / "accounts" / "schema.sql", [Migration("2001", _accounts_format_2)])

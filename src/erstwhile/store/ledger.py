@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from erstwhile.model.code.stamps import NO_STAMP, CodeStamp
 from erstwhile.model.identity import facets
 from erstwhile.model.records import Assertion, Change, Link, Mark, Operation, Passage, Record, Row
 from erstwhile.store.engine import Connection, damaged, in_pages
@@ -50,6 +51,10 @@ def _strings(text: str) -> tuple[str, ...]:
     return () if text == "[]" else tuple(json.loads(text))
 
 
+def read_stamp(text: str) -> CodeStamp:
+    return CodeStamp.of(json.loads(text)) if text else NO_STAMP
+
+
 class Table(Generic[T]):
     """Maps one of the model's row classes to its table. `decoders` read the columns that are not stored as they are."""
 
@@ -83,6 +88,9 @@ class Table(Generic[T]):
         for name, decoder in self._decoders.items():
             if decoder is bool:
                 named[name] = int(named[name])
+            elif decoder is read_stamp:
+                members = named[name].as_json()
+                named[name] = json.dumps(members, ensure_ascii=False, separators=(",", ":")) if members else ""
             else:
                 named[name] = json.dumps(named[name], ensure_ascii=False)
         return list(named.values())
@@ -97,11 +105,13 @@ class Table(Generic[T]):
 
 
 CHANGES = Table("changes", Change)
-RECORDS = Table("records", Record, fields=_json, tags=_strings, aliases=_strings, pinned=bool, untrusted=bool)
+RECORDS = Table(
+    "records", Record, fields=_json, tags=_strings, aliases=_strings, pinned=bool, untrusted=bool, code=read_stamp
+)
 VERSIONED: dict[type[Row], Table[Any]] = {
     Record: RECORDS,
-    Passage: Table("passages", Passage),
-    Assertion: Table("assertions", Assertion),
+    Passage: Table("passages", Passage, code=read_stamp),
+    Assertion: Table("assertions", Assertion, code=read_stamp),
     Link: Table("links", Link),
     Mark: Table("marks", Mark, value=_json),
 }

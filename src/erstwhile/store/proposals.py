@@ -6,7 +6,7 @@ from typing import Any
 
 from erstwhile.model.records import Proposal
 from erstwhile.store.engine import Connection
-from erstwhile.store.ledger import Table
+from erstwhile.store.ledger import Table, read_stamp
 
 PROPOSALS = Table(
     "proposals",
@@ -17,6 +17,7 @@ PROPOSALS = Table(
     alters=json.loads,
     altered=json.loads,
     untrusted=bool,
+    code=read_stamp,
 )
 _WAITING = "state = 'pending' AND expires > ?"
 

@@ -3,7 +3,7 @@
 --
 -- Ledger rows are versions. One is visible from position `since` until just before position `until`,
 -- so a change's operations are the rows that it opened and closed. Times are microseconds since the
--- epoch, UTC. An absent string is ''.
+-- epoch, UTC. An absent string is ''. A column `code` holds JSON: how the checkout stood when the row was said.
 
 CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY);
 
@@ -53,7 +53,8 @@ CREATE TABLE records (
     title TEXT NOT NULL,
     value TEXT NOT NULL,
     fields TEXT NOT NULL,
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    code TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX records_id ON records (id);
 CREATE INDEX records_since ON records (since);
@@ -80,7 +81,8 @@ CREATE TABLE passages (
     text TEXT NOT NULL,
     step TEXT NOT NULL DEFAULT '',
     outcome TEXT NOT NULL DEFAULT '',
-    turn TEXT NOT NULL DEFAULT ''
+    turn TEXT NOT NULL DEFAULT '',
+    code TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX passages_id ON passages (id);
 CREATE INDEX passages_since ON passages (since);
@@ -107,7 +109,8 @@ CREATE TABLE assertions (
     url TEXT NOT NULL,
     "commit" TEXT NOT NULL,
     path TEXT NOT NULL,
-    authority TEXT NOT NULL
+    authority TEXT NOT NULL,
+    code TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX assertions_id ON assertions (id);
 CREATE INDEX assertions_since ON assertions (since);
@@ -173,7 +176,8 @@ CREATE TABLE proposals (
     pins TEXT NOT NULL,
     alters TEXT NOT NULL,
     steps TEXT NOT NULL,
-    diff TEXT NOT NULL
+    diff TEXT NOT NULL,
+    code TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX proposals_state ON proposals (state, expires);
 CREATE INDEX proposals_change ON proposals (change);

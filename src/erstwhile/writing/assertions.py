@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from erstwhile.model.code.stamps import NO_STATE, CodeStamp
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Passage, Record, Stance
 from erstwhile.model.requests.writes import Content, Evidence, Revision
@@ -52,7 +53,7 @@ def cite_if_copied(draft: Draft, record: Record) -> None:
             return
     speaker = draft.author.actor
     support = Assertion(record=record.id, speaker=speaker, said_at=draft.said_at, stance="confirms", passage=passage.id)
-    _add(draft, support)
+    _add(draft, replace(support, code=CodeStamp(draft.code_for(record))))
 
 
 def weigh(draft: Draft, record: Record, stance: Stance, evidence: list[Evidence]) -> None:
@@ -192,11 +193,14 @@ def _draft_assertions(draft: Draft, record: Record, evidence: list[Evidence], st
         passage = cited_passage(draft, piece) if evidence else None
         speaker = draft.author.actor
         said_at = draft.said_at
+        code = draft.code_for(record)
         if passage and passage.speaker:
             speaker = passage.speaker
         if passage and passage.at is not None:
             # A source's clock may be wrong, but nothing was said later than it was stored.
             said_at = min(passage.at, draft.now)
+            is_same_project = draft.view.record(passage.record).project == record.project
+            code = passage.code.state if is_same_project else NO_STATE
         assertion = Assertion(
             record=record.id,
             speaker=speaker,
@@ -207,6 +211,7 @@ def _draft_assertions(draft: Draft, record: Record, evidence: list[Evidence], st
             url=piece.url,
             commit=piece.commit,
             path=piece.path,
+            code=CodeStamp(code),
         )
         drafted.append(_Drafted(assertion, passage))
     return drafted

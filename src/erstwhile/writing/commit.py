@@ -8,6 +8,8 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
+from erstwhile.model.code.anchors import CodeState
+from erstwhile.model.code.stamps import NO_STATE
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import PERSONAL, Author, Change, Mode, Record
 from erstwhile.model.requests.validation import parse
@@ -41,6 +43,7 @@ class ChangeContext:
     model: str = ""
     accepted_by: str = ""
     trusts: bool = False
+    code: CodeState = NO_STATE  # how the checkout of `project` stands, taken before the lock
 
     @property
     def binding_mode(self) -> Mode:
@@ -72,6 +75,7 @@ def transaction(space: Space, context: ChangeContext) -> Iterator[Draft]:
             connection = writing.enter_context(space.database.writing())
         before = space.latest(connection)
         draft = Draft(before, context.author, context.project, trusts=context.trusts, erases=context.verb == ERASE)
+        draft.code = context.code
         policy.admit_author(draft)
         yield draft
         operations = draft.operations

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TypeVar
 
+from erstwhile.model.code.anchors import CodeState
+from erstwhile.model.code.stamps import NO_STATE
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Author, Link, Mark, Operation, Passage, Record, Row, Step, new_id
 from erstwhile.recall.state.projects import project_name
@@ -43,6 +45,7 @@ class Draft:
         self.trusts = trusts  # the owner answers for the documents that it brings in
         self.change_id = new_id()
         self.said_at = self.now  # earlier, where a proposal has waited
+        self.code = NO_STATE  # how the checkout of the author's project stood then
         self.earlier_items: dict[str, str] = {}  # lets a memory name one before it in the batch: "memories[0]"
         self.held: list[Step] = []  # what must wait for the owner
         self.overrules_owner = False  # it takes back a change of theirs
@@ -100,6 +103,10 @@ class Draft:
             after = replace(after, rev=rev)
         self.apply([Operation(before, after)])
         return after
+
+    def code_for(self, record: Record) -> CodeState:
+        """Return the state of the code in which something is said of a record. Another project's code is unknown."""
+        return self.code if record.project == self.project else NO_STATE
 
     def take_held(self) -> list[Step]:
         """Return the steps that wait for the owner, and hold them no longer."""

@@ -16,6 +16,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from erstwhile.files.readers import decoding
 from erstwhile.files.readers.file import File, printable
+from erstwhile.model.code.stamps import NO_STAMP, CodeStamp
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Change, Link, Mark, Passage, Proposal, Record, Row, parse_citation
 from erstwhile.model.replies import compact, headline
@@ -51,7 +52,7 @@ _CHECKED: dict[Any, Any] = {
 }
 
 FORMAT = "erstwhile-export"
-VERSION = 2002  # a draft of version 2, numbered as in `store/formats.py`
+VERSION = 2003  # a draft of version 2, numbered as in `store/formats.py`
 _READABLE_VERSIONS = (1, VERSION)
 _LONGEST_LINE = 1_000_000_000  # a proposal holds its request and its diff, so it can be many times a call
 _HEADER = {"format": FORMAT, "version": VERSION}
@@ -79,12 +80,34 @@ def _id(text: str) -> str:
 _Time = Annotated[str, AfterValidator(_instant)]
 
 
+class _Stamp(BaseModel):
+    """The member `code` of a line."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{0,64}$")] = ""
+    branch: str = ""
+    uncommitted: list[str] = []
+    withdrawn: list[str] = []
+    at: _Time | None = None
+
+    def as_stamp(self) -> CodeStamp:
+        return CodeStamp.of(dict(self))
+
+
+def _stamp_as_json(stamp: CodeStamp) -> dict[str, Any]:
+    members = stamp.as_json()
+    if stamp.at is not None:
+        members["at"] = iso(stamp.at)
+    return members
+
+
 def _default(field: dataclasses.Field[Any]) -> Any:
     return field.default_factory() if callable(field.default_factory) else field.default
 
 
 def _is_empty(value: Any) -> bool:
-    return value is False or value in (None, "", (), [], {})
+    return value is False or value in (None, "", (), [], {}, NO_STAMP)
 
 
 # The attributes that are empty by default. Zero is a value.
@@ -102,6 +125,9 @@ def encode(item: Item) -> dict[str, Any]:
             members[_SINCE] = value
             if item.until is not None:
                 members[_UNTIL] = item.until
+        elif isinstance(value, CodeStamp):
+            if value != NO_STAMP:
+                members[name] = _stamp_as_json(value)
         elif not (name in _OPTIONAL[type(row)] and _is_empty(value)):
             members[name] = iso(value) if name in _TIMES else value
     if isinstance(row, Proposal):
@@ -149,6 +175,8 @@ def _members(row: type) -> Iterator[tuple[str, Any]]:
             hint = _Time if hint is int else _Time | None
         elif name == "id":
             hint = Annotated[str, AfterValidator(_id)]
+        elif hint is CodeStamp:
+            hint = Annotated[_Stamp, AfterValidator(_Stamp.as_stamp)]
         member = _SINCE if name == "since" else name
         default = None if name in _OPTIONAL[row] else ...
         yield member, (_CHECKED.get(hint, hint), default)

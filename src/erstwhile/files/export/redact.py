@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from erstwhile.model import tombstones
+from erstwhile.model.code.stamps import CodeStamp
 from erstwhile.model.records import GROWING_TYPES, Assertion, Mark, Passage, Record
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.text.private import Span, private_spans
@@ -118,6 +119,8 @@ class Redactor:
         return row if self.count == before else replace(row, **clean)
 
     def _value(self, value: Any) -> Any:
+        if isinstance(value, CodeStamp) and value.state.branch:
+            return replace(value, state=replace(value.state, branch=self._value(value.state.branch)))
         if value and isinstance(value, str):
             spans = private_spans(value)
             self.count += len(spans)

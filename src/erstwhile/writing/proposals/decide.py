@@ -94,6 +94,7 @@ def accept(space: Space, owner: Author, id: str, comment: str = "", seen: Seen =
         model=asked.model,
         accepted_by=owner.actor,
         trusts=True,
+        code=asked.code.state,
     )
 
     def plan(draft: Draft) -> Acceptance:
@@ -131,6 +132,7 @@ def replan(draft: Draft, proposal: Proposal) -> Replanned:
     author = Author(proposal.actor, proposal.channel, "owner")
     trial = Draft(draft.before, author, proposal.project, trusts=True)
     trial.said_at = proposal.at
+    trial.code = proposal.code.state
     try:
         return Replanned(effects(trial, [Step(**step) for step in proposal.steps]))
     except Refused as error:

@@ -10,7 +10,7 @@ from erstwhile.recall.hits import shown_project, shown_world, when
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View, per_view
 
-_BOOKKEEPING = {"id", "since", "rev", "ordinal", "origin", "author", "at", "record", "piece", "target_rev"}
+_BOOKKEEPING = {"id", "since", "rev", "ordinal", "origin", "author", "at", "record", "piece", "target_rev", "code"}
 _REFERENCES = {"subject", "object", "successor", "source", "target"}
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from erstwhile.model import limits
+from erstwhile.model.code.stamps import CodeStamp
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest, name_key
 from erstwhile.model.records import (
@@ -98,6 +99,7 @@ def propose(draft: Draft, context: ChangeContext, steps: Sequence[Step]) -> Prop
         pins=found.pins,
         alters=sorted(found.alters),
         altered=sorted(found.altered),
+        code=CodeStamp(draft.code),
     )
     table.add(proposal, keys)
     draft.view.known.derived.clear()  # which proposals wait is among the derived values
@@ -185,14 +187,14 @@ def _signature(operation: Operation) -> str:
     if before is None:
         return digest(operation.name, record_id(operation.row))
     if _only_approves(operation):  # what is approved may have been added to, or amended without a new revision
-        said = {name: value for name, value in asdict(before).items() if name not in (*_PROVENANCE, "rev")}
+        said = {name: value for name, value in asdict(before).items() if name not in (*_PROVENANCE, "rev", "code")}
         return digest("approve", record_id(before), json.dumps(said, sort_keys=True))
     old = asdict(before)
     new = asdict(after) if after else {}
     changed = {
         name: value
         for name, value in old.items()
-        if value != new.get(name) and name not in ("since", "rev", "authority")
+        if value != new.get(name) and name not in ("since", "rev", "authority", "code")
     }
     return digest(before.id, json.dumps(changed, sort_keys=True))
 

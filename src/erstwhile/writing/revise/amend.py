@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from erstwhile.model.code.stamps import CodeStamp
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.identity import name_facet, name_key
 from erstwhile.model.records import Assertion, Link, Record, parse_citation
@@ -194,6 +195,8 @@ def _rewrite(draft: Draft, before: Record, after: Record, item: Revision) -> str
     if after.kind != "source":  # its text is in its passages
         check_text(after)
     check_fields(before, after)
+    if after.text != before.text:
+        after = replace(after, code=CodeStamp(draft.code_for(after), draft.said_at))
     after = draft.amend(before, after)
     cut_note(draft, before, after)
     remember_implied(draft, after, before)
