@@ -1,8 +1,9 @@
 """One author's reach into a process's spaces: which of them, in which mode, and from which project."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from erstwhile.app.runtime import Runtime
@@ -11,6 +12,8 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.records import Author
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Decision, Write
+from erstwhile.model.time.dates import parse_moment
+from erstwhile.recall.caller_code import PATIENCE_SECONDS, SEARCH_PATIENCE_SECONDS, CallerCode, CodeReader
 from erstwhile.recall.projects import known_as, other_name
 from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_write, routed_grants
 from erstwhile.recall.space import Space
@@ -33,11 +36,12 @@ class Session:
         runtime: Runtime | None = None,
         trusts: bool = False,
         remote: str = "",
+        checkout: CodeReader | None = None,
     ) -> None:
         """Open a session. Those that are given one `runtime` share its spaces and its model, and leave it open.
 
         With `trusts`, the owner answers for the documents that it brings in. `remote` is another name of the
-        project, which a caller from elsewhere knows.
+        project, which a caller from elsewhere knows, and `checkout` answers for such a caller's code.
         """
         self.settings = settings
         self.author = author
@@ -49,6 +53,9 @@ class Session:
         self._project = ""  # likewise
         self._links_project = runtime is not None  # an owner's command that is no tool adds nothing to a space
         self._trusts = trusts
+        self._checkout = checkout
+        self.checkout_of: Callable[[str], CodeReader | None] | None = None  # by project, for the dashboard
+        self._is_long_lived = background
         self._owns_runtime = runtime is None
         self.runtime = runtime or Runtime(settings, background=background)
         self.embeddings = self.runtime.embeddings
@@ -70,6 +77,24 @@ class Session:
         is_owner = self.author.authority == "owner"
         writable = {name for name, mode in self.grants.items() if is_owner or mode != "read-only"}
         return UsageRecorder(self.runtime.usage_writer, writable)
+
+    def code(self, valid_at: str = "", *, waits: bool = True) -> CallerCode | None:
+        """Return the author's checkout for one call, or None where there is none to check against.
+
+        A command waits for every check. A server waits a few seconds, or without `waits` only a moment.
+        """
+        patience = None
+        if self._is_long_lived:
+            patience = PATIENCE_SECONDS if waits else SEARCH_PATIENCE_SECONDS
+        moment = parse_moment(valid_at) if valid_at else None
+        if self.checkout_of and self.settings.check_code:
+            own = partial(self.checkout_of, self.project)
+            return CallerCode(own, lambda: [self.project], patience=patience, moment=moment, others=self.checkout_of)
+        if self._checkout and self.settings.check_code:
+            names = [self.project, self._remote] if self._remote else [self.project]
+            return CallerCode(lambda: self._checkout, lambda: names, patience=patience, moment=moment)
+        folder = self.workplace.folder
+        return CallerCode.in_folder(self.settings, folder, self.project, patience=patience, moment=moment)
 
     def for_call(self, tool: Tool | None, arguments: Mapping[str, Any]) -> Self:
         """Return this session as the routes bind one call of a tool. The dashboard acts on the space that it shows."""

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Self
 
+from erstwhile.model.code.labels import CODE_LABELS, code_labels, code_words
 from erstwhile.model.records import GLOBAL, REAL, Assertion, Passage, Proposal, Record
 from erstwhile.model.replies import ALWAYS_SHOWN, ReplyRecord, headline
 from erstwhile.model.time.dates import SECOND, Moment, iso
 from erstwhile.model.time.periods import said
 from erstwhile.recall.state import history, merges, similar
 from erstwhile.recall.state.citations import claims_from, outdating
+from erstwhile.recall.state.code_changes import Said, code_changes
 from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.state.labels import awaited, labels
 from erstwhile.recall.state.status import periods_of, status_of
@@ -34,6 +36,7 @@ class ShortHit(ReplyRecord):
     valid_from: str = ""
     valid_until: str = ""
     labels: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()  # what happened to the code that it names
     # These two are set only where the reader could take the record for one from elsewhere.
     project: str = ""
     world: str = ""
@@ -54,6 +57,7 @@ class ShortHit(ReplyRecord):
             valid_from=period.get("valid_from", ""),
             valid_until=period.get("valid_until", ""),
             labels=tuple(labels(view, record)),
+            code=code_of(view, record),
         )
 
     @classmethod
@@ -73,6 +77,7 @@ class MatchedPassage(ReplyRecord):
     locator: str
     text: str = field(metadata=ALWAYS_SHOWN)
     labels: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, view: View, passage: Passage) -> Self:
@@ -80,7 +85,8 @@ class MatchedPassage(ReplyRecord):
             passage=passage.id,
             locator=locator(passage),
             text=passage.text.strip(),
-            labels=_passage_trust_labels(view, passage),
+            labels=_passage_labels(view, passage),
+            code=code_of(view, passage),
         )
 
 
@@ -94,13 +100,16 @@ class ShortPassage(ReplyRecord):
     by: str = ""
     text: str = field(metadata=ALWAYS_SHOWN)
     labels: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, view: View, passage: Passage) -> Self:
         """Return the short form of a passage. It carries the same warnings as its own hit would."""
         hit = PassageHit.of(view, passage)
         by = "" if passage.step in ("command", "files") else hit.by
-        return cls(id=hit.id, step=hit.step, outcome=hit.outcome, by=by, text=hit.text, labels=hit.labels)
+        return cls(
+            id=hit.id, step=hit.step, outcome=hit.outcome, by=by, text=hit.text, labels=hit.labels, code=hit.code
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -120,6 +129,7 @@ class RecordHit(ReplyRecord):
     valid_from: str = ""
     valid_until: str = ""
     labels: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
     pinned: bool = False
     tags: tuple[str, ...] = ()
     project: str = ""
@@ -167,6 +177,7 @@ class RecordHit(ReplyRecord):
             valid_from=period.get("valid_from", ""),
             valid_until=period.get("valid_until", ""),
             labels=tuple(labels(view, record, moment if labelled_for else None)),
+            code=code_of(view, record),
             pinned=record.pinned,
             tags=tuple(record.tags),
             project=shown_project(record),
@@ -202,6 +213,7 @@ class PassageHit(ReplyRecord):
     claims: tuple[ShortHit, ...] = ()  # those taken from it that are outdated
     newer: tuple[ShortHit, ...] = ()
     labels: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
     # Search adds the rest.
     runs: int | None = None  # how often a command was run, if more than once
     continued: tuple[ShortPassage, ...] = ()  # more of the same long message
@@ -220,7 +232,7 @@ class PassageHit(ReplyRecord):
         record = view.record(passage.record)
         status = status_of(view, record) if view.stands(passage) else "past"
         outdated = outdating(view, passage)
-        passage_labels = _passage_trust_labels(view, passage)
+        passage_labels = _passage_labels(view, passage)
         if outdated:
             passage_labels = ("outdated", *passage_labels)
             if status == "current" and len(outdated) == len(claims_from(view, passage)):
@@ -244,6 +256,7 @@ class PassageHit(ReplyRecord):
             claims=tuple(ShortHit.of(view, claim) for claim in shown_claims[:MAX_FOLDED]),
             newer=tuple(ShortHit.of(view, newer) for newer in newer_than_passage(view, passage)[:MAX_FOLDED]),
             labels=passage_labels,
+            code=code_of(view, passage),
         )
 
     def thinned(self) -> Self:
@@ -351,10 +364,21 @@ def trust_labels(view: View, record: Record) -> tuple[str, ...]:
     return ("untrusted",) if is_untrusted(view, record) else ()
 
 
-def _passage_trust_labels(view: View, passage: Passage) -> tuple[str, ...]:
+def quoted_labels(view: View, record: Record) -> tuple[str, ...]:
+    """Return the labels for a reply that quotes a record as something that holds, without the rest of its hit."""
+    return (*code_labels(code_changes(view, record)), *trust_labels(view, record))
+
+
+def code_of(view: View, said: Said) -> tuple[str, ...]:
+    """Return a hit's `code`: a few words on what happened to the code that it names."""
+    return code_words(code_changes(view, said))
+
+
+def _passage_labels(view: View, passage: Passage) -> tuple[str, ...]:
+    of_code = code_labels(code_changes(view, passage))
     if is_outside_text(view, passage):
-        return ("untrusted",)
-    return trust_labels(view, view.record(passage.record))
+        return (*of_code, "untrusted")
+    return (*of_code, *trust_labels(view, view.record(passage.record)))
 
 
 def locator(passage: Passage) -> str:
@@ -379,7 +403,11 @@ def shown_world(record: Record) -> str:
 
 def _thinned(folded: tuple[ShortHit, ...]) -> tuple[ShortHit, ...]:
     """Keep the bare first of the hits under another. Never none: the old must not come alone."""
-    return tuple(ShortHit(id=hit.id, text=hit.text, status=hit.status, at=hit.at) for hit in folded[:1])
+    if not folded:
+        return ()
+    hit = folded[0]
+    of_code = tuple(label for label in hit.labels if label in CODE_LABELS)
+    return (ShortHit(id=hit.id, text=hit.text, status=hit.status, at=hit.at, labels=of_code, code=hit.code[:1]),)
 
 
 def _distinct(records: list[Record]) -> list[Record]:

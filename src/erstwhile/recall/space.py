@@ -9,6 +9,7 @@ from erstwhile.model.errors import NotFound
 from erstwhile.model.records import parse_citation
 from erstwhile.model.time.dates import parse_moment
 from erstwhile.model.traces import note_position
+from erstwhile.recall.caller_code import CallerCode
 from erstwhile.recall.view import SharedReads, View
 from erstwhile.store.engine import Connection, Database
 from erstwhile.store.ledger import Edition, Ledger
@@ -41,19 +42,25 @@ class Space:
         return SentenceSketches()
 
     @contextmanager
-    def view(self, known_at: str = "", *, beside: View | None = None) -> Iterator[View]:
+    def view(self, known_at: str = "", *, beside: View | None = None, code: CallerCode | None = None) -> Iterator[View]:
         """Open a snapshot, and yield a view of its latest position or of the one that `known_at` names.
 
-        `beside` is an open view of another space, whose connection this one may share.
+        `beside` is an open view of another space, whose connection this one may share. With `code`, what the view shows
+        is checked against that checkout: as it is, or as it was at the time that is asked about.
         """
         reading = beside.tables.read_beside(self.database) if beside else self.database.reading()
         with reading as connection:
             edition = Ledger(connection).edition()
             view = self._view_of(connection, edition)
             if known_at:
+                today = view.now
                 view = _as_known_at(view, known_at)
+                view.code_at = view.now if view.now < today else None
                 note_position(self.name, view.position)
             view.shared = SharedReads(edition, self._shared_results)
+            view.code = code
+            if code and code.moment:
+                view.code_at = code.moment.latest if code.moment.latest < clock.now() else None
             yield view
 
     def latest(self, connection: Connection) -> View:
@@ -67,13 +74,13 @@ class Space:
 
 
 @contextmanager
-def views_of(spaces: Sequence[Space], known_at: str = "") -> Iterator[list[View]]:
+def views_of(spaces: Sequence[Space], known_at: str = "", code: CallerCode | None = None) -> Iterator[list[View]]:
     """Open a view of each space, all on one connection where the database allows it."""
     with ExitStack() as stack:
         views: list[View] = []
         for space in spaces:
             first = views[0] if views else None
-            views.append(stack.enter_context(space.view(known_at, beside=first)))
+            views.append(stack.enter_context(space.view(known_at, beside=first, code=code)))
         yield views
 
 

@@ -12,6 +12,7 @@ from erstwhile.model.replies import headline
 from erstwhile.model.text.casing import differ_in_case, is_path_or_flag
 from erstwhile.model.tombstones import ERASED
 from erstwhile.recall.cache import PRELOADED_LINKS, ViewCache
+from erstwhile.recall.caller_code import CallerCode
 from erstwhile.store.ledger import Edition
 from erstwhile.store.tables import Tables
 
@@ -81,6 +82,8 @@ class View:
         self.now = now
         self.known = ViewCache()
         self.shared: SharedReads | None = None  # only in a view that does nothing but read
+        self.code: CallerCode | None = None  # only in a view that answers someone who works in a checkout
+        self.code_at: int | None = None  # the time whose code counts, unless it is the working tree's
 
     @property
     def edition(self) -> Edition | None:

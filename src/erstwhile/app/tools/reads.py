@@ -83,7 +83,7 @@ def _fetch_one(session: Session, request: reads.Fetch, shares: int = 1) -> Fetch
     misses = []
     for name in _spaces_to_try(session, request):
         space = session.space(name)
-        with space.view(request.known_at) as view, stage("read"):
+        with space.view(request.known_at, code=session.code()) as view, stage("read"):
             try:
                 result = fetch_item(view, request, session.author.actor, shares)
             except NotFound as miss:
@@ -96,7 +96,7 @@ def _fetch_one(session: Session, request: reads.Fetch, shares: int = 1) -> Fetch
 
 def answer_explore(session: Session, request: reads.Explore) -> ExploreResult:
     space = session.space(request.space)
-    with stage("walk"), space.view(request.known_at) as view:
+    with stage("walk"), space.view(request.known_at, code=session.code(request.valid_at)) as view:
         result = explore(view, request)
     session.usage.retrieved(space, result)
     return result
@@ -104,7 +104,7 @@ def answer_explore(session: Session, request: reads.Explore) -> ExploreResult:
 
 def answer_timeline(session: Session, request: reads.Timeline) -> EventsResult | ChangesResult:
     space = session.space(request.space)
-    with stage("read"), space.view(request.known_at) as view:
+    with stage("read"), space.view(request.known_at, code=session.code()) as view:
         result = timeline(view, request)
     session.usage.retrieved(space, result)
     return result
@@ -113,7 +113,7 @@ def answer_timeline(session: Session, request: reads.Timeline) -> EventsResult |
 def answer_reflect(session: Session, request: reads.Reflect) -> ReflectResult:
     space = session.space(request.space)
     session.usage.flush()  # some checks read what was retrieved and searched for
-    with stage("reflect"), space.view() as view:
+    with stage("reflect"), space.view(code=session.code()) as view:
         session.usage.reflected(space, view.position)
         return reflect(view, request)
 

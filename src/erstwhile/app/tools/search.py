@@ -19,7 +19,8 @@ def search(session: Session, spaces: list[Space], request: reads.Search) -> Sear
     parsed = [[parse(space, wording, request.known_at) for wording in wordings] for space in spaces]
     questions = [[embed(session.embeddings, query) for query in queries] for queries in parsed]
     project = session.project
-    with views_of(spaces, request.known_at) as views:
+    code = session.code(request.valid_at, waits=False)
+    with views_of(spaces, request.known_at, code) as views:
         rankings = [
             rank(space, view, request, asked, project)
             for space, view, asked in zip(spaces, views, questions, strict=True)
@@ -46,7 +47,7 @@ def answer_brief(session: Session, request: reads.Brief) -> BriefReply:
     question = embed(session.embeddings, parse(space, request.query, request.known_at))
     project = session.project
     enclosing = session.enclosing
-    with stage("compose"), space.view(request.known_at) as view:
+    with stage("compose"), space.view(request.known_at, code=session.code()) as view:
         brief = compose_brief(space, view, request, question, project=project, enclosing=enclosing)
     session.usage.retrieved(space, brief)
     return brief

@@ -134,6 +134,14 @@ def is_no_folder(directory: str) -> bool:
     return os.path.exists(folder / "resources.pak")  # noqa: PTH110 - an Electron application is installed there
 
 
+def checkout_root(directory: str) -> Path | None:
+    """Return the top of the working tree that a folder lies in, if it lies in one."""
+    with suppress(*_UNREADABLE):
+        if Path(directory).is_absolute() and not is_no_folder(directory):
+            return _repository_root(Path(directory).resolve())
+    return None
+
+
 def _user_home() -> Path:
     return Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111 - Path's raises for an unknown user
 

@@ -5,10 +5,12 @@ Both are derived on every read, so they can't drift from what they describe, and
 
 from itertools import combinations
 
+from erstwhile.model.code.labels import code_labels
 from erstwhile.model.records import Link, Record
 from erstwhile.model.time.dates import DAY, Moment
 from erstwhile.model.time.periods import NEVER, never_together, said
 from erstwhile.recall.state import history, merges
+from erstwhile.recall.state.code_changes import code_changes
 from erstwhile.recall.state.status import family_of, periods_of, value_of
 from erstwhile.recall.state.trust import faults_below, is_unreviewed, is_untrusted, pending
 from erstwhile.recall.state.vocabulary import vocabulary
@@ -33,7 +35,7 @@ def labels(view: View, record: Record, moment: Moment | None = None) -> list[str
         "pending": record.id in pending(view),
         "untrusted": is_untrusted(view, record),
     }
-    return [label for label, holds in found.items() if holds]
+    return [*code_labels(code_changes(view, record)), *(label for label, holds in found.items() if holds)]
 
 
 def disputes(view: View, record: Record) -> list[Record]:

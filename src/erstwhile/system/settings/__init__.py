@@ -28,7 +28,7 @@ from erstwhile.system.settings.sections import (
     mode_name,
 )
 
-_FROM_ENVIRONMENT = ("space", "mode", "actor", "offline", "log_level", "database_url")
+_FROM_ENVIRONMENT = ("space", "mode", "actor", "offline", "log_level", "database_url", "check_code")
 
 _SLIPS = (
     (r"[\u2018\u2019\u201c-\u201e]", 'That line has curly quotes: type straight ones (").'),
@@ -83,6 +83,7 @@ class Settings(BaseModel):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lowered)] = "info"
     cutting: Annotated[Literal["paragraphs", "meaning"], BeforeValidator(lowered)] = "paragraphs"
     steps: bool = True
+    check_code: bool = True
     database_url: Annotated[str, AfterValidator(_database)] = Field(default="", repr=False)
     http: HttpSettings = HttpSettings()
     embedder: EmbedderSettings = EmbedderSettings()

@@ -1,0 +1,111 @@
+"""What became of the code that a record or a passage names, in the checkout that the reader works in.
+
+The answer rests on the checkout as well as on the ledger, so it lasts for one view and never for a position.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from erstwhile.model.code.anchors import CodeChange, Statement
+from erstwhile.model.records import GLOBAL, Passage, Record
+from erstwhile.recall.caller_code import CodeReader
+from erstwhile.recall.state.code import statement_of
+from erstwhile.recall.state.projects import project_name
+from erstwhile.recall.view import View, per_view
+
+Said = Record | Passage
+Changes = tuple[CodeChange, ...]
+
+
+def code_changes(view: View, said: Said) -> Changes:
+    """Return what happened to the code that it names. That is nothing wherever there is no telling."""
+    return _checked(view, said) or ()
+
+
+def is_checked(view: View, said: Said) -> bool:
+    """Tell whether no check of it is still under way, so that it can't lack a label that it should have."""
+    return _checked(view, said) is not None
+
+
+def preload_code(view: View, items: Iterable[Said]) -> None:
+    """Check records and passages together, which reads the repository far less than checking each."""
+    if view.code is None:
+        return
+    results = _results(view)
+    unchecked: dict[CodeReader, list[tuple[Said, Statement]]] = defaultdict(list)
+    for said in items:
+        if _key(said) in results:
+            continue
+        results[_key(said)] = ()
+        checkout = checkout_for(view, said)
+        statement = statement_of(view, said, view.code.moment) if checkout else None
+        if checkout and statement:
+            unchecked[checkout].append((said, statement))
+    for checkout, pairs in unchecked.items():
+        found = view.code.changes(checkout, [statement for _, statement in pairs], view.code_at)
+        for (said, _), changes in zip(pairs, found, strict=True):
+            results[_key(said)] = () if changes and _is_from_elsewhere(view, said) else changes
+
+
+def changes_of_parts(view: View, record: Record, parts: Sequence[Statement]) -> list[Changes]:
+    """Return the changes to other statements of a record than its latest, such as each piece of its evidence."""
+    checkout = checkout_for(view, record) if parts else None
+    if view.code is None or checkout is None:
+        return [() for _ in parts]
+    found = view.code.changes(checkout, parts, view.code_at)
+    if any(found) and _is_from_elsewhere(view, record):
+        return [() for _ in parts]
+    return [changes or () for changes in found]
+
+
+def checkout_for(view: View, said: Said) -> CodeReader | None:
+    """Return the checkout against which it is checked, if the reader has one of its project."""
+    record = _record_of(view, said)
+    if view.code is None or record.status != "active":
+        return None
+    project = record.project
+    if project == GLOBAL or project in _own_projects(view):
+        return view.code.checkout
+    return view.code.checkout_of_other(project)
+
+
+def _checked(view: View, said: Said) -> Changes | None:
+    if view.code is None:
+        return ()
+    results = _results(view)
+    if _key(said) not in results:
+        preload_code(view, [said])
+    return results[_key(said)]
+
+
+@per_view
+def _results(view: View) -> dict[tuple[str, int], Changes | None]:
+    """Return the results of the view's checks so far. None stands for one that wasn't finished in time."""
+    return {}
+
+
+@per_view
+def _own_projects(view: View) -> set[str]:
+    """Return the names of the checkout's project, each also as it is after any renaming."""
+    assert view.code is not None
+    names = view.code.projects
+    return {*names, *(project_name(view, name) for name in names)}
+
+
+def _key(said: Said) -> tuple[str, int]:
+    return said.id, said.since
+
+
+def _record_of(view: View, said: Said) -> Record:
+    return view.record(said.record) if isinstance(said, Passage) else said
+
+
+def _is_from_elsewhere(view: View, said: Said) -> bool:
+    """Tell whether it is global, and was said outside the checkout's project. This takes a statement to tell."""
+    record = _record_of(view, said)
+    if record.project != GLOBAL:
+        return False
+    written = [assertion.since for assertion in view.assertions(record.id) if assertion.stance == "says"]
+    position = said.since if isinstance(said, Passage) else max(written, default=record.since)
+    change = view.ledger.change(position=position)
+    return change is None or project_name(view, change.project) not in _own_projects(view)
