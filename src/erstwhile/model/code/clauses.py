@@ -7,13 +7,15 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from erstwhile.model.code.anchors import CodeName
 
 BLOT = "\ue000"
 
 _CLAUSE_END = re.compile(
-    r"[.!?;](?=\s|$)|\n(?=[ \t]{0,8}(?:[\n#|>]|[-*+] |\d{1,3}\. |[A-Z\ue000]|$))| [—–] | - "
+    r"[.!?;](?=\s|$)|(?<=[`\ue000])\n(?=`?\ue000)"
+    r"|\n(?=[ \t]{0,8}(?:[\n#|>]|[-*+] |\d{1,3}\. |[A-Z][a-z]{0,20} |$))| [—–] | - "
     r"|\b(?:but|because|since|so|while|whereas|although|however)\b|(?:,| and) (?=(?:we |it |they )?now\b)"
 )
 # What follows these is not said to be there: "we removed X", "instead of X", "don't use X".
@@ -38,8 +40,17 @@ _AFTER_STORY = re.compile(
           |split\ into|folded\ into|no\ longer|called(?=\ \W?\ue000))
     |(?<=[\ue000`*]\ )(?:removed|deleted|renamed|replaced\ (?:by|with)|became|used\ to|is\ now(?=\ \W?\ue000))
     |no\ longer\ exists?|(?:does|do|did)(?:\ not|n['’]t)\ exist|any\ ?more)\b
-    |\((?:removed|deleted|renamed|deprecated)\b|(?<=[\ue000`)]\ )(?:→|->)(?=\ \W?\ue000)""",
+    |\((?:removed|deleted|renamed|deprecated)\b""",
     re.VERBOSE,
+)
+_ARROW = re.compile(r"(?<!\ue000)(\ue000+)[`*()]{0,5} (?:→|->) (?=\W{0,3}\ue000)")
+_LIST_OF_NAMES = re.compile(r"(?:[\ue000`*()/, ]|\b(?:or|and|nor)\b)*")
+# The items under these are stories: "## Removed", "Deleted files:".
+_STORY_LIST = re.compile(
+    r"""^(?:\#{1,6}\ \W{0,4}(?:removed|deleted|deprecated)\b[^\n]{0,40}
+      | [^\n\ue000]{0,40}\b(?:removed?|deleted?|dropped)\b[^\n\ue000]{0,40}:\**)
+    \n{1,2}(?P<items>(?:[ \t]{0,8}[-*+]\ [^\n]*(?:\n|$))+)""",
+    re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
 _MOVED = re.compile(r"\b(?:mov(?:e|ed|ing)|extract(?:ed)?|split|merged|consolidated)\b")
 _PAST = re.compile(r"\W{0,8}(?:previously|formerly|originally|historically|before(?=[:,*])|until|back then|at first)\b")
@@ -71,6 +82,9 @@ def with_stories(names: list[CodeName], outline: str) -> list[CodeName]:
             was_left = is_move and name.kind == "path" and _is_origin(clause, offset)
             if is_story[offset] or was_left:
                 told[index] = replace(name, is_story=True)
+    for listed in _STORY_LIST.finditer(outline):
+        for index in range(bisect_left(starts, listed.start("items")), bisect_left(starts, listed.end())):
+            told[index] = replace(names[index], is_story=True)
     return told
 
 
@@ -78,7 +92,7 @@ def with_places(names: list[CodeName], outline: str) -> list[CodeName]:
     """Give each name the file that the text puts it in: "X and Y in a.py", "X (a.py)", "a.py defines X"."""
     placed = list(names)
     things = [index for index, name in enumerate(names) if name.kind != "value"]
-    pairs = list(zip(things, things[1:], strict=False))
+    pairs = list(pairwise(things))
     for left, right in reversed(pairs):
         name, following = placed[left], placed[right]
         if name.kind == "path" or name.path:
@@ -119,6 +133,9 @@ def _story_mask(clause: str) -> bytearray:
         subject_end = cue.start()
         verbs.add(cue.end())
     mask[:subject_end] = b"\1" * subject_end
+    if clause.count("→") + clause.count("->") == 1:  # more arrows are a chain of calls or states
+        for old in _ARROW.finditer(clause):
+            mask[old.start() : old.end()] = b"\1" * len(old[0])
     end = 0
     for cue in _BEFORE_STORY.finditer(clause):
         if cue.end() < end or cue.end() in verbs:
@@ -133,6 +150,9 @@ def _story_mask(clause: str) -> bytearray:
 def _story_end(clause: str, cue: re.Match[str]) -> int:
     """Where the object of a cue ends. That of "no longer uses X" goes on past its verb."""
     start = cue.end()
+    if cue[0] in ("old", "former", "obsolete", "not", "no"):
+        listed = _LIST_OF_NAMES.match(clause, start)
+        return listed.end() if listed else start
     if cue[0].startswith(("no longer", "instead", "rather", "former", "previous")) or "used to" in cue[0]:
         start = clause.find(BLOT, start)
         if start < 0:
@@ -150,7 +170,7 @@ def _is_origin(clause: str, offset: int) -> bool:
 
 def _gap(outline: str, left: CodeName, right: CodeName) -> str:
     """The words between two names."""
-    return outline[left.start : right.start].strip(BLOT)
+    return outline[left.start : right.start].strip(BLOT).replace("\n", " ")
 
 
 def _is_place(gap: str) -> bool:

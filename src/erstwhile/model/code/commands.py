@@ -1,4 +1,5 @@
 """The tasks, subcommands and flags that a command line names."""
+# ruff: noqa: SIM905
 
 import re
 
@@ -10,11 +11,11 @@ TASK_RUNNERS = frozenset("make just task rake npm pnpm yarn bun mise deno compos
 
 _TASK = re.compile(
     r"""(?<![\w./-])(?:
-        (?P<scripts>npm|pnpm|yarn|bun|mise|composer|deno)\ (?:run|run-script|task)
+        (?P<scripts>npm|pnpm|yarn|bun|mise|composer|deno)\s{1,8}(?:run|run-script|task)
       | (?P<direct>make|just|task|rake|poe|pnpm|yarn|(?:\./)?gradlew?|npm(?=\ (?:test|start)\b))
       | (?P<sessions>nox|tox)\ -[se]
     )(?:\ (?:-j\ ?\d+|-[sBk]|--silent|[A-Z_]{1,40}=\S{0,80})){0,4}
-    \ (?P<task>[A-Za-z][\w:./-]{0,80})(?![\w=<{*])""",
+    \s{1,8}(?P<task>[A-Za-z][\w:./-]{0,80})(?![\w=<{*])""",
     re.VERBOSE,
 )
 _BUILT_IN = frozenset("install add remove upgrade update exec dlx create init link publish why audit run i".split())
@@ -56,7 +57,9 @@ def is_command_line(text: str) -> bool:
         return False
     if words[0] in _COMMON_PROGRAMS or words[0].startswith("./"):
         return True
-    return bool(_PLAIN.fullmatch(words[0])) and words[0] not in _NOT_PROGRAMS and words[1][0] not in "=:+!*{("
+    if words[0] in _NOT_PROGRAMS or words[1][0] in "=:+!*{(" or ": " in text:
+        return False
+    return bool(_PLAIN.fullmatch(words[0]))
 
 
 def names_in_command(line: str, start: int) -> list[CodeName]:

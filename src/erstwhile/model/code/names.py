@@ -13,15 +13,17 @@ from erstwhile.model.code.values import values_in
 _FENCE = re.compile(r"^[ \t>]{0,12}(?P<marks>`{3,}|~{3,})[ \t]*(?P<language>[\w+-]*)(?![^\n]*`)[^\n]*$", re.MULTILINE)
 _SHELLS = ("sh", "bash", "zsh", "shell", "console", "powershell", "fish")
 _PIECE = re.compile(
-    r"""(?P<ticks>``?)(?P<code>[^`\n]{1,400})(?P=ticks)
+    r"""(?P<ticks>``?)(?P<code>[^`\n]{1,400}(?:\n(?![ ]{0,8}(?:[-*+|#]|\d+\.)\ )[^`\n]{1,200})?)(?P=ticks)
     | (?<![\w"])["“](?P<quoted>[^\s"”`]{3,120})["”] | (?<![\w'])'(?P<single>[^\s'`]{3,120})'
     | \]\((?P<link>[^\s()]{1,400})\)
     | (?P<address>\b(?:[a-z]{2,10}://|mailto:)[^\s`)>"']*)
-    | (?<![\w$@~%./\\:#*{}<>+-])(?![A-Za-z][a-z]*[.:]?(?:[\s,]|$))(?P<word>[\w$@~%./\\:#*{}<>+-]+)""",
+    | (?<![\w$@~%./\\:#*{}<>+-])(?![A-Za-z][a-z]*(?<!\wfile)[.:]?(?:[\s,]|$))(?P<word>[\w$@~%./\\:#*{}<>+-]+)""",
     re.VERBOSE,
 )
 _CALL = re.compile(r"\((?!e?s\))")
 _CALLED = re.compile(r"([\w$.:#>-]+)(?:\(.*\)|\[.*\]|<.*>|\{.*\});?")
+_KEY = re.compile(r"[a-z]\w{2,}(?=: \S+$| ?= ?[^\s=])")
+_JOINED = re.compile(r"[A-Za-z]\w*(?:[-:/]\w+)+")
 _PLACEHOLDER = re.compile(r"[*{}<>]")
 _FOREIGN_FLAG = re.compile(r"\b(?:git|go|npm|pip|docker|cargo|gh|curl|pytest)(?: [a-z-]{1,20}){0,3} $")
 
@@ -130,7 +132,7 @@ def _in_piece(text: str, piece: re.Match[str]) -> list[CodeName]:
     if group == "word":
         return _in_word(text, content, start)
     if group == "code":
-        return _in_code(content.strip(), start + len(content) - len(content.lstrip()))
+        return _in_code(content.strip().replace("\n", " "), start + len(content) - len(content.lstrip()))
     if group == "link":
         path = as_path(content.replace("%20", " "), is_code=True)
         return [CodeName(kind="path", text=path, start=start)] if path else []
@@ -142,7 +144,7 @@ def _in_piece(text: str, piece: re.Match[str]) -> list[CodeName]:
 def _in_word(text: str, word: str, start: int) -> list[CodeName]:
     """The names in a word that nothing marks as code, unless brackets follow it."""
     end = start + len(word)
-    bare = word.lstrip("*#>+")
+    bare = word.lstrip("*#>+" if word.startswith("--") else "*#>+-")
     start += len(word) - len(bare)
     bare = bare.rstrip(".:*")
     if bare.startswith("${"):
@@ -160,7 +162,7 @@ def _in_word(text: str, word: str, start: int) -> list[CodeName]:
 def _in_quotes(content: str, start: int) -> list[CodeName]:
     """A quoted word is a name if its shape says so, and a literal if it is joined as no word of prose is."""
     names = names_of_word(content.rstrip(".,"), start, is_code=False)
-    if not names and re.fullmatch(r"\w+(?:[-:/]\w+)+", content):
+    if not names and _JOINED.fullmatch(content):
         return [CodeName(kind="literal", text=content, start=start)]
     return names
 
@@ -183,7 +185,7 @@ def _in_code(code: str, start: int) -> list[CodeName]:
     if called and code[called.end(1)] == "(":
         rest = called.end(1)
         return names_of_word(called[1], start, is_code=True) + _in_source(code[rest:], start + rest)
-    key = re.match(r"[a-z]\w{2,}(?=: \S| ?= ?[^\s=])", code)
+    key = _KEY.match(code)
     if key and not is_distinctive(key[0]):
         return names_of_word(key[0], start, is_code=True) + _in_source(code, start)
     return _in_source(code, start)

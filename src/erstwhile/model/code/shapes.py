@@ -1,4 +1,5 @@
 """What one word is, by its shape alone: a path, an identifier, a flag, or an ordinary word."""
+# ruff: noqa: SIM905
 
 import re
 

@@ -17,7 +17,7 @@ _STATED = re.compile(
     rf"""[`*"']{{0,3}}(?:\ (?:constant|setting|option|variable|flag|field|default|value))?{_PLACE}(?:
           ,?\ (?:which\ )?{_VERB}\ | \ ?(?::=|=(?!=))\ ? | :\ (?:(?:int|str|float|bool|number|[ui]\d+|usize)\ =\ )?
         | \ (?P<bracket>\()(?:(?:default|currently|now)s?(?::|\ to|\ is)?\ |=\ ?)?
-        | \ (?P<change>(?:(?:was|is|has\ been)\ )?(?:\w{{3,9}}ed\ )?(?:from\ \S{{1,40}}\ )?to)\ 
+        | \ (?P<change>(?:(?:was|is|has\ been)\ )?(?:\w{{3,9}}ed\ )?(?:from\ \S{{1,40}}\ )?to)[ ]
     ){_VALUE}""",
     re.VERBOSE,
 )
@@ -28,6 +28,8 @@ _DESCRIBED = re.compile(
     \ {_VERB}\ {_VALUE}""",
     re.VERBOSE,
 )
+_BRACKET_END = re.compile(r"`?(?: ?(?:ms|seconds?|minutes?|hours?|days?|bytes|by default))?\)")
+_COMMAND_FOLLOWS = re.compile(r" [a-z./][\w./ -]{0,80}`")
 _NOT_ITS_VALUE = re.compile(r"`?\ (?:lines?|files?|tests?|places?|commits?|calls?|usages?|of|or|to|if|when)\b")
 
 
@@ -35,12 +37,18 @@ def values_in(text: str, names: list[CodeName]) -> list[CodeName]:
     """The values that `text` states, given the names that it holds."""
     values = []
     for name in names:
-        if name.kind in ("identifier", "literal") or name.text.startswith("--"):
+        if name.kind in ("identifier", "literal") and " " not in name.text:
             stated = _STATED.match(text, name.start + len(name.text))
             if stated and _is_its_value(text, name, stated):
                 values.append(_value(stated, owner=name.text, path=name.path))
+        elif name.text.startswith("--"):
+            stated = _STATED.match(text, name.start + len(name.text))
+            if stated and "default" in stated[0]:  # `--depth=1` only passes a value
+                values.append(_value(stated, owner=name.text))
     if " = " in text:
-        values += [_value(found, owner=found["owner"]) for found in _ASSIGNED.finditer(text)]
+        taken = {value.start for value in values}
+        assigned = [_value(found, owner=found["owner"]) for found in _ASSIGNED.finditer(text)]
+        values += [value for value in assigned if value.start not in taken]
     paths = {name.start: name.text for name in names if name.kind == "path"}
     if paths:
         for found in _DESCRIBED.finditer(text):
@@ -56,15 +64,16 @@ def _is_its_value(text: str, name: CodeName, stated: re.Match[str]) -> bool:
     before = text[max(0, name.start - 20) : name.start]
     if before.lower().rstrip("`").endswith(("if ", "when ", "unless ", "whether ", "until ")):
         return False
+    if name.text.isupper() and text.startswith("=", name.start + len(name.text)):
+        return not _COMMAND_FOLLOWS.match(text, stated.end()) and not before.endswith("export ")
     if stated["bracket"]:
-        return not stated["code"] or "default" in stated[0]
+        if "default" in stated[0]:
+            return True
+        return not stated["code"] and bool(_BRACKET_END.match(text, stated.end()))
     if stated["change"]:
-        return "ed " in stated["change"] and not stated["code"] or _is_set(before, stated)
-    return True
-
-
-def _is_set(before: str, stated: re.Match[str]) -> bool:
-    return not stated["code"] and bool(_SETTING_VERB.search(before))
+        return not stated["code"] and ("ed " in stated["change"] or bool(_SETTING_VERB.search(before)))
+    is_description = bool(re.search(r"[`*]: ", stated[0]))  # "`name`: `Other` does this"
+    return not (is_description and stated["code"])
 
 
 def _value(found: re.Match[str], *, owner: str, path: str = "") -> CodeName:
