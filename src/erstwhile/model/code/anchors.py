@@ -36,6 +36,7 @@ class CodeState:
     branch: str = ""
     uncommitted: tuple[str, ...] = ()  # digests of the text's names that stood only in uncommitted work
     withdrawn: tuple[str, ...] = ()  # digests of those that uncommitted work had removed
+    worktree: str = ""  # a digest of the working tree's place, if the two lists above were taken from it
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
