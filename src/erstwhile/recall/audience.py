@@ -8,6 +8,7 @@ from erstwhile.recall.hits import newer_than_passage
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.state import similar
 from erstwhile.recall.state.citations import claims_from, outdating
+from erstwhile.recall.state.code_changes import is_checked
 from erstwhile.recall.state.history import successors
 from erstwhile.recall.state.labels import awaited
 from erstwhile.recall.state.trust import is_untrusted
@@ -25,8 +26,10 @@ class Audience:
     trusted_only: bool = False
 
     def may_see(self, record: Record) -> bool:
-        """Tell whether a record is in reach, and trusted if it has to be."""
-        return self.reach.admits(record) and not (self.trusted_only and is_untrusted(self.view, record))
+        """Tell whether a record is in reach, trusted if it has to be, and checked against the code in time."""
+        if not self.reach.admits(record) or (self.trusted_only and is_untrusted(self.view, record)):
+            return False
+        return is_checked(self.view, record)
 
     def is_told(self, record: Record) -> bool:
         """Tell whether a record may be seen, and so may whatever has taken its place."""
@@ -35,7 +38,7 @@ class Audience:
     def is_told_passage(self, passage: Passage) -> bool:
         """Tell whether a passage may be told. An outdated one is told only with what replaced each of its claims."""
         view = self.view
-        if not self.may_see(view.record(passage.record)):
+        if not (self.may_see(view.record(passage.record)) and is_checked(view, passage)):
             return False
         if any(map(self._has_unseen_successor, claims_from(view, passage))):
             return False

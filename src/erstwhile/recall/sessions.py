@@ -56,6 +56,7 @@ class Digest:
     source: Record
     branch: str
     files: tuple[str, ...] = ()  # the most often changed first
+    last_changes: dict[str, Passage] = field(default_factory=dict)  # the last step that changed each file
     commits: tuple[Passage, ...] = ()  # in order
     open: tuple[str, ...] = ()  # the unchecked items of the last to-do list
     ended: Ending = "answered"
@@ -112,6 +113,7 @@ def is_prompt(passage: Passage) -> bool:
 def _digest(source: Record, landmarks: list[Passage]) -> Digest:
     last: dict[str, Passage] = {}
     changes: dict[str, int] = defaultdict(int)
+    last_changes: dict[str, Passage] = {}
     for passage in landmarks:
         if passage.piece:
             continue
@@ -119,10 +121,12 @@ def _digest(source: Record, landmarks: list[Passage]) -> Digest:
         if passage.step == "files":
             for change in files_in(passage.text):
                 changes[change.path] += 1
+                last_changes[change.path] = passage
     return Digest(
         source=source,
         branch=str(source.fields.get("branch", "")),
         files=tuple(sorted(changes, key=lambda path: -changes[path])),
+        last_changes=last_changes,
         commits=tuple(passage for passage in landmarks if passage.step == "commit"),
         open=_open_items(landmarks, last.get("todo")),
         ended=_ending(last),

@@ -27,6 +27,7 @@ class ExchangeMessage(ReplyRecord):
     at: str
     text: str
     labels: tuple[str, ...]
+    code: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -75,7 +76,8 @@ def made_in(view: View, assertions: list[Assertion]) -> MadeIn | None:
         branch=tie.get("branch", ""),
         commit=tie.get("commit", ""),
         exchange=tuple(
-            ExchangeMessage(hit.id, hit.by, hit.at, shorten(hit.text, _TEXT_CHARS), hit.labels) for hit in hits
+            ExchangeMessage(hit.id, hit.by, hit.at, shorten(hit.text, _TEXT_CHARS), hit.labels, hit.code)
+            for hit in hits
         ),
     )
 

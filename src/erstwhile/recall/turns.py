@@ -4,11 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 
+from erstwhile.model.code.labels import code_words
 from erstwhile.model.records import Passage
 from erstwhile.model.replies import ALWAYS_SHOWN, ReplyRecord, compact, headline, shorten
 from erstwhile.model.steps import Command
 from erstwhile.recall.hits import PassageHit, ShortHit
 from erstwhile.recall.sessions import is_prompt
+from erstwhile.recall.state.code_changes import code_changes, preload_code
 from erstwhile.recall.view import View
 
 _FOLDED_STEPS = ("command", "files")
@@ -34,6 +36,7 @@ class Neighbour(ReplyRecord):
     text: str = field(metadata=ALWAYS_SHOWN)
     status: str  # empty if it is current
     labels: tuple[str, ...]
+    code: tuple[str, ...]
     newer: tuple[ShortHit, ...]
 
 
@@ -72,6 +75,7 @@ def surroundings(view: View, pieces: list[Passage], turns: int, max_chars: int, 
     fixed = 1 if first.step == "rejection" else 0
     entries[fixed:] = sorted(entries[fixed:], key=lambda entry: entry[0].step not in ("", "rejection"))
     view.preload_passages([passage.id for entry in entries for passage in _shown(entry)])
+    preload_code(view, [passage for entry in entries for passage in _shown(entry)])
     kept: dict[int, Neighbour] = {}
     for entry in entries:
         neighbour = _neighbour(view, entry, text_chars)
@@ -115,6 +119,7 @@ def _neighbour(view: View, entry: list[Passage], text_chars: int) -> Neighbour:
         text=shorten("".join(passage.text for passage in _shown(entry)).strip(), text_chars),
         status=next((hit.status for hit in hits if hit.status != "current"), ""),
         labels=tuple(dict.fromkeys(label for hit in hits for label in hit.labels)),
+        code=code_words([change for passage in _shown(entry) for change in code_changes(view, passage)]),
         newer=tuple(newer for hit in hits for newer in hit.newer),
     )
     if entry[0].step not in _FOLDED_STEPS or len(entry) == 1:

@@ -11,6 +11,7 @@ from erstwhile.clients.hooks.corrections import RIVALS, choice_among, correction
 from erstwhile.clients.hooks.event import PROMPT_CHARS, Event
 from erstwhile.clients.hooks.relevance import CORRECTION, SOME_WORDS, Relevance, content_words
 from erstwhile.clients.hooks.state import State
+from erstwhile.model.code.labels import code_labels, code_words
 from erstwhile.model.records import Passage
 from erstwhile.model.replies import ReplyRecord, headline
 from erstwhile.model.requests.reads import Search
@@ -20,6 +21,7 @@ from erstwhile.model.traces import stage
 from erstwhile.recall import ties
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.budget import Excerpts
+from erstwhile.recall.caller_code import CallerCode
 from erstwhile.recall.hits import PassageHit, RecordHit
 from erstwhile.recall.index import embedding
 from erstwhile.recall.projects import enclosing_projects
@@ -31,6 +33,7 @@ from erstwhile.recall.search.query import Question, understand
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges, similar
 from erstwhile.recall.state.citations import claims_from
+from erstwhile.recall.state.code_changes import Said, code_changes, is_checked, preload_code
 from erstwhile.recall.view import View
 from erstwhile.store.storage import storage_of
 from erstwhile.system.embedders.loader import EmbedderLoader
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
     from erstwhile.system.embedders.base import Embedder
 
 _MODEL_WAIT_SECONDS = 2.0
+_CODE_WAIT_SECONDS = 2.0
 # Of the matches that are read, the first few that may be told are weighed, and the first strong ones shown.
 _READ = 60
 _WEIGHED = 8
@@ -61,6 +65,7 @@ class Reminder(ReplyRecord):
     valid_from: str
     valid_until: str
     labels: tuple[str, ...]
+    code: tuple[str, ...] = ()
     newer: tuple["Reminder", ...] = ()
     caution: str = ""
 
@@ -82,13 +87,19 @@ def remind(settings: Settings, event: Event) -> HookContext:
     state = State(settings, event.session_id)
     with closing(space.database):
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
-        context = reminder(space, EmbedderLoader(settings), event, state.told(), enclosing)
+        code = CallerCode.in_folder(settings, event.cwd, event.project, patience=_CODE_WAIT_SECONDS)
+        context = reminder(space, EmbedderLoader(settings), event, state.told(), enclosing, code)
     state.note_told(context.told)
     return context
 
 
 def reminder(
-    space: Space, model: EmbedderLoader, event: Event, told: set[str], enclosing: Sequence[str] = ()
+    space: Space,
+    model: EmbedderLoader,
+    event: Event,
+    told: set[str],
+    enclosing: Sequence[str] = (),
+    code: CallerCode | None = None,
 ) -> HookContext:
     """Return what a space holds that bears on a prompt, without what the session was `told` before."""
     if not _has_enough_words(event.prompt):
@@ -96,7 +107,8 @@ def reminder(
     # A service is slow, and isn't sent every prompt unasked.
     with stage("load model"):
         embedder = None if model.remote else model.get(wait=_MODEL_WAIT_SECONDS, download=False)
-    items = reminders(space, embedder, replace(event, prompt=event.prompt.strip()[:PROMPT_CHARS]), told, enclosing)
+    event = replace(event, prompt=event.prompt.strip()[:PROMPT_CHARS])
+    items = reminders(space, embedder, event, told, enclosing, code)
     if not items:
         return HookContext("", [])
     ids = [shown.id for item in items for shown in (item, *item.newer)]
@@ -104,7 +116,12 @@ def reminder(
 
 
 def reminders(
-    space: Space, embedder: "Embedder | None", event: Event, told: set[str], enclosing: Sequence[str] = ()
+    space: Space,
+    embedder: "Embedder | None",
+    event: Event,
+    told: set[str],
+    enclosing: Sequence[str] = (),
+    code: CallerCode | None = None,
 ) -> list[Reminder]:
     """Return the strongest matches of a prompt that may be told, and were not `told` before."""
     with space.view() as view:
@@ -129,10 +146,23 @@ def reminders(
             distinct: dict[tuple[str, ...], RecordHit | PassageHit] = {}
             for hit in _with_choices(audience, event, strong):
                 distinct.setdefault(sentence_key(hit.text), hit)
-            shown = list(distinct.values())[:_SHOWN]
+            view.code = code  # only now, since most prompts match nothing and need not wait for the repository
+            shown = _checked(view, list(distinct.values()))[:_SHOWN]
             weighing.count(hits=len(shown))
         # What was told keeps its place, so that asking again doesn't dredge up weaker matches.
         return [_with_newer(audience, hit, question) for hit in shown if hit.id not in told]
+
+
+def _checked(view: View, hits: list[RecordHit | PassageHit]) -> list[RecordHit | PassageHit]:
+    """Label the hits whose code has moved on, and put them last. Those that weren't checked in time are left out."""
+    subjects: list[Said] = [_passage(view, hit) or view.record(hit.id) for hit in hits]
+    preload_code(view, subjects)
+    checked = []
+    for hit, said in zip(hits, subjects, strict=True):
+        if is_checked(view, said):
+            changes = code_changes(view, said)
+            checked.append(replace(hit, labels=(*code_labels(changes), *hit.labels), code=code_words(changes)))
+    return sorted(checked, key=lambda hit: bool(hit.code) and CORRECTION not in hit.labels)
 
 
 def _with_choices(audience: Audience, event: Event, hits: list[RecordHit | PassageHit]) -> list[RecordHit | PassageHit]:
@@ -247,4 +277,5 @@ def _as_reminder(hit: RecordHit | PassageHit, question: Question) -> Reminder:
         valid_from=headline(hit.valid_from) if isinstance(hit, RecordHit) else "",
         valid_until=headline(hit.valid_until) if isinstance(hit, RecordHit) else "",
         labels=hit.labels,
+        code=hit.code,
     )

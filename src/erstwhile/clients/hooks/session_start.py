@@ -19,6 +19,7 @@ from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.budget import fill
 from erstwhile.recall.brief.items import BriefReply, Item, LastTurn, Message
 from erstwhile.recall.brief.project import for_project
+from erstwhile.recall.caller_code import CallerCode
 from erstwhile.recall.projects import enclosing_projects
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.space import Space
@@ -34,6 +35,7 @@ _MAX_UTF16_UNITS = 10_000  # Claude Code's limit
 _BUDGETS = (6_000, 3_000)
 _ITEMS_IN_A_SECTION = 15
 _MAX_PROPOSALS = 3
+_CODE_WAIT_SECONDS = 4.0
 _LEAD = "This is what the Erstwhile memory holds about this project. Its `fetch` tool gives any item in full, by id."
 # Anyone may have written a commit's message, so the hook names none.
 _COMMITS = "It has the repository's commit messages: `brief` lists the latest, and `search` finds the rest."
@@ -76,9 +78,10 @@ def briefing(
     trouble: str,
     is_review_due: Callable[[], bool] = lambda: False,
     enclosing: Sequence[str] = (),
+    code: CallerCode | None = None,
 ) -> HookContext:
     """Return a project's brief, with the proposals that wait if it is time to mention them."""
-    with stage("compose"), space.view() as view:
+    with stage("compose"), space.view(code=code) as view:
         reach = Reach.of(view, project, enclosing)
         sections = for_project(Audience(view, reach, trusted_only=True), Brief(), _ITEMS_IN_A_SECTION)
         waiting = _waiting_proposals(view, reach)
@@ -100,7 +103,8 @@ def _open_and_brief(settings: Settings, name: str, event: Event, state: State, t
     space = open_space(settings, name)
     with closing(space.database):
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
-        context = briefing(space, event.project, trouble, lambda: state.take_review_turn(name), enclosing)
+        code = CallerCode.in_folder(settings, event.cwd, event.project, patience=_CODE_WAIT_SECONDS)
+        context = briefing(space, event.project, trouble, lambda: state.take_review_turn(name), enclosing, code)
     state.note_told(context.told)
     return context
 

@@ -18,6 +18,11 @@ def code_labels(changes: Sequence[CodeChange]) -> tuple[str, ...]:
     return tuple(label for label in CODE_LABELS if label in found)
 
 
+def named_in(text: str, changes: Sequence[CodeChange]) -> list[CodeChange]:
+    """Return those of a text's changes that concern one part of it. An unmerged branch concerns every part."""
+    return [change for change in changes if change.kind == "unmerged" or change.name in text]
+
+
 def code_words(changes: Sequence[CodeChange]) -> tuple[str, ...]:
     """Return a few words on each of the first changes, and how many more there are."""
     words = list(dict.fromkeys(map(describe, changes)))

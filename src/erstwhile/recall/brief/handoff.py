@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from erstwhile.model.code.labels import CODE_LABELS, code_labels, code_words, named_in
 from erstwhile.model.records import Passage
 from erstwhile.model.replies import headline
 from erstwhile.model.steps import Command
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.items import LONGEST_TEXT, Item, LastTurn, Message, passage_item, title_of
 from erstwhile.recall.sessions import Digest, digests_of, is_prompt
+from erstwhile.recall.state.code_changes import code_changes, is_checked, preload_code
 from erstwhile.recall.state.trust import ASSISTANTS, MACHINERY
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
@@ -36,10 +38,11 @@ def last_turns(audience: Audience, scope: Selection) -> Iterator[LastTurn]:
     broken_off = next(filter(_broke_off, digests), None)
     if broken_off and broken_off not in chosen:
         chosen[-1] = broken_off
+    preload_code(view, [passage for digest in chosen for passage in (*digest.last.values(), *_listed(digest))])
     for digest in chosen:
         turn = _last_turn(audience, digest)
         if turn:
-            yield turn
+            yield _with_code(view, turn, digest)
 
 
 def _broke_off(digest: Digest) -> bool:
@@ -77,6 +80,31 @@ def _last_turn(audience: Audience, digest: Digest) -> LastTurn | None:
         caution=max(item.caution for item in items),
     )
     return _with_work(audience, turn, digest, messages)
+
+
+def _listed(digest: Digest) -> list[Passage]:
+    """Return the steps that a turn's lists of files and open items are taken from."""
+    steps = [digest.last_changes[path] for path in digest.files[:_LISTED]]
+    if digest.open:
+        steps.append(digest.last["todo"])
+    return steps
+
+
+def _with_code(view: View, turn: LastTurn, digest: Digest) -> LastTurn:
+    """Add what became of the code that a turn names. Its lists go if they weren't checked in time."""
+    if view.code is None:
+        return turn
+    steps = _listed(digest)
+    if not all(is_checked(view, step) for step in steps):
+        turn = replace(turn, files=(), more_files=None, open=())
+        steps = []
+    messages = (turn.request, turn.answer, turn.goal, turn.earlier_request, turn.rejection, turn.failing)
+    passages = view.read_passages(message.citation.partition("@")[0] for message in messages if message)
+    changes = [change for passage in passages for change in code_changes(view, passage)]
+    lists = "\n".join([*turn.files, *turn.open])
+    changes += named_in(lists, [change for step in steps for change in code_changes(view, step)])
+    others = [label for label in turn.labels if label not in CODE_LABELS]
+    return replace(turn, labels=(*code_labels(changes), *others), code=code_words(changes))
 
 
 def _message(item: Item | None) -> Message | None:

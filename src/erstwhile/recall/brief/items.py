@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from erstwhile.model.code.labels import CODE_LABELS, code_labels, code_words, named_in
 from erstwhile.model.records import Passage, Record
 from erstwhile.model.replies import INLINE, ReplyRecord, headline, shorten
 from erstwhile.recall.audience import Audience
-from erstwhile.recall.hits import PassageHit, RecordHit, trust_labels
+from erstwhile.recall.hits import PassageHit, RecordHit, quoted_labels
 from erstwhile.recall.state.citations import claims_from
+from erstwhile.recall.state.code_changes import code_changes
 from erstwhile.recall.view import View
 
 # One more than the budget ever allows, so that cutting a longer text marks the brief as truncated.
@@ -28,6 +30,7 @@ class Item(ReplyRecord):
     valid_from: str = ""
     valid_until: str = ""
     labels: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()  # what happened to the code that it names
     project: str = ""
     world: str = ""
     # The budget may leave out any other item, so what outdates this one stands inside it.
@@ -61,6 +64,7 @@ class Item(ReplyRecord):
             status="" if hit.status == "current" else hit.status,
             at=hit.at[:10],
             by=headline(hit.by),
+            code=hit.code,
         )
 
     def cut(self, size: int) -> Self:
@@ -82,7 +86,7 @@ class Item(ReplyRecord):
 
     def bare(self) -> Self:
         """Return the item without what it can be understood without."""
-        return replace(self, anti_trigger="", rejected=(), outcomes=(), reason="", title="")
+        return replace(self, code=self.code[:1], anti_trigger="", rejected=(), outcomes=(), reason="", title="")
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +111,7 @@ class LastTurn(ReplyRecord):
     at: str
     branch: str
     labels: tuple[str, ...]
+    code: tuple[str, ...] = ()  # what happened to the code that its texts and lists name
     ended: str = ""  # answered, interrupted or failed
     goal: Message | None = None  # its first prompt or plan that states a task
     earlier_request: Message | None = None  # where the last one is too short to say what was wanted
@@ -136,7 +141,7 @@ class LastTurn(ReplyRecord):
 
     def bare(self) -> Self:
         """Return the turn without its conversation's title and its lists."""
-        return replace(self, title="", files=(), more_files=None, open=())
+        return replace(self, code=self.code[:1], title="", files=(), more_files=None, open=())
 
 
 Sections = dict[str, list[Item | LastTurn]]
@@ -158,7 +163,7 @@ class BriefReply(ReplyRecord):
 
 def newer_item(view: View, record: Record) -> Item:
     """Return the item to show inside one that it outdates. It has no id, since it may have a place of its own too."""
-    return replace(Item.of(RecordHit.of(view, record)), id="", labels=trust_labels(view, record))
+    return replace(Item.of(RecordHit.of(view, record)), id="", labels=quoted_labels(view, record))
 
 
 def passage_item(audience: Audience, passage: Passage) -> Item:
@@ -171,6 +176,14 @@ def passage_item(audience: Audience, passage: Passage) -> Item:
         newer=tuple(newer_item(view, record) for record in audience.newer_than_passage(passage)),
         caution=audience.caution(*claims_from(view, passage)),
     )
+
+
+def part_item(audience: Audience, passage: Passage, text: str) -> Item:
+    """Return the item for one line of a passage. It warns only of the code that this line names."""
+    whole = passage_item(audience, passage)
+    changes = named_in(text, code_changes(audience.view, passage))
+    others = [label for label in whole.labels if label not in CODE_LABELS]
+    return replace(whole, text=text, labels=(*code_labels(changes), *others), code=code_words(changes))
 
 
 def title_of(audience: Audience, source: Record) -> str:

@@ -46,10 +46,18 @@ def _entry(view: View, item: Item) -> str:
     record = view.record(item.id)
     text = record.text if item.text.endswith("…") else item.text
     lines = [f"- {_escaped(text)}\n"]
+    if item.code:
+        lines.append(f"  - {_in_the_code(item)}\n")
     for newer in item.newer:
         if "untrusted" not in newer.labels:
             lines.append(f"  - Said later, on {newer.at}: {_escaped(newer.text)}\n")
+            if newer.code:
+                lines.append(f"    - {_in_the_code(newer)}\n")
     return "".join(lines)
+
+
+def _in_the_code(item: Item) -> str:
+    return f"In the code: {_escaped('; '.join(item.code))}"
 
 
 def _escaped(text: str) -> str:

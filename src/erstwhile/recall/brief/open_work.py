@@ -7,7 +7,7 @@ from erstwhile.model.records import Passage
 from erstwhile.model.replies import headline
 from erstwhile.model.text.terms import query_terms, terms
 from erstwhile.recall.audience import Audience
-from erstwhile.recall.brief.items import Item, passage_item
+from erstwhile.recall.brief.items import Item, part_item
 from erstwhile.recall.state.trust import ASSISTANTS
 from erstwhile.store.ledger import Selection
 
@@ -55,12 +55,12 @@ def _unfinished(audience: Audience, sources: list[str]) -> list[tuple[Item, int]
     for checklist in view.tables.brief.unfinished_lists(view.position, sources, limit=_MAX_LISTS):
         if not audience.is_told_passage(checklist):
             continue
-        whole = passage_item(audience, checklist)
         for line in checklist.text.splitlines():
             if line.startswith(_UNCHECKED):
                 text = line.removeprefix(_UNCHECKED)
                 # Several entries share one passage, so they have its citation and no id.
-                entries.setdefault(text, (replace(whole, id="", text=text, type="todo"), checklist.at or 0))
+                item = replace(part_item(audience, checklist, text), id="", type="todo")
+                entries.setdefault(text, (item, checklist.at or 0))
     return list(entries.values())
 
 
@@ -85,6 +85,6 @@ def _with_offer(audience: Audience, item: Item, at: int, reports: list[_Report])
     for report in reports:
         is_later = (report.passage.at or 0) > at
         if is_later and len(wanted & report.terms) >= needed and audience.is_told_passage(report.passage):
-            offer = replace(passage_item(audience, report.passage), id="", text=headline(report.line, _OFFER_CHARS))
+            offer = replace(part_item(audience, report.passage, headline(report.line, _OFFER_CHARS)), id="")
             return replace(item, maybe_closed_by=(offer,))
     return item

@@ -12,12 +12,13 @@ from erstwhile.model.text.directives import states_a_rule
 from erstwhile.model.time.dates import DAY
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.handoff import last_turns
-from erstwhile.recall.brief.items import Item, Sections, passage_item
+from erstwhile.recall.brief.items import Item, Sections, part_item
 from erstwhile.recall.brief.open_work import open_work
-from erstwhile.recall.brief.sections import SECTION_BY_TYPE, Sorter, freshness, weight
+from erstwhile.recall.brief.sections import SECTION_BY_TYPE, Sorter, freshness, standing
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.standing import PLAIN_TYPES, RULE_TYPES, is_rule, is_trivia, worded_as_rules
 from erstwhile.recall.state import merges
+from erstwhile.recall.state.code_changes import preload_code
 from erstwhile.recall.state.history import predecessors
 from erstwhile.recall.state.merges import mentioned
 from erstwhile.recall.state.trust import is_untrusted
@@ -87,7 +88,8 @@ class _Candidates:
 
         def rank(record: Record) -> tuple[object, ...]:
             binding = RULE_TYPES.index(record.type) if record.type in RULE_TYPES else 1
-            return is_untrusted(view, record), weight(record), not states_a_rule(record.text), binding, record.since
+            is_plain = not states_a_rule(record.text)
+            return is_untrusted(view, record), standing(view, record), is_plain, binding, record.since
 
         return sorted(records, key=rank)
 
@@ -101,8 +103,9 @@ class _Candidates:
 
         def rank(record: Record) -> tuple[object, ...]:
             is_foreign = record.project != self._reach.project
-            is_passing = not is_rule(self._view, record)
-            return weight(record), is_passing, record.id not in backed, is_foreign, freshness(self._view, record)
+            view = self._view
+            is_passing = not is_rule(view, record)
+            return standing(view, record), is_passing, record.id not in backed, is_foreign, freshness(view, record)
 
         records.sort(key=rank)
         return self._with_news(records, self._queries.newest(position, selection, other_than=[], limit=self._most))
@@ -119,7 +122,8 @@ class _Candidates:
 
         def rank(record: Record) -> tuple[object, ...]:
             is_foreign = record.project != project
-            return not record.pinned, is_foreign, weight(record), not record.relation, freshness(self._view, record)
+            view = self._view
+            return not record.pinned, is_foreign, standing(view, record), not record.relation, freshness(view, record)
 
         records.sort(key=rank)
         own = replace(self._scope, kinds=[kind], projects=[project])
@@ -129,6 +133,7 @@ class _Candidates:
     def _holding(self, records: list[Record], count: int) -> list[Record]:
         """Return the first `count` of the records that hold."""
         self._view.preload(record.id for record in records[:count])
+        preload_code(self._view, records[:count])
         return list(islice(filter(self._sorter.holds, records), count))
 
     def _triples(self) -> list[Record]:
@@ -164,9 +169,11 @@ def _last_commits(audience: Audience, scope: Selection) -> Iterator[Item]:
     view = audience.view
     own = replace(scope, kinds=["source"], types=["commits"], projects=[audience.reach.project])
     sources = [source.id for source in view.tables.brief.last_spoken_in(view.position, own, limit=_COMMITS)]
-    for commit in view.tables.brief.latest_steps(view.position, sources, "commit", after=0, limit=_COMMITS):
+    commits = view.tables.brief.latest_steps(view.position, sources, "commit", after=0, limit=_COMMITS)
+    preload_code(view, commits)
+    for commit in commits:
         if audience.is_told_passage(commit):
-            yield replace(passage_item(audience, commit), text=headline(commit.text.partition("\n")[0], 200))
+            yield part_item(audience, commit, headline(commit.text.partition("\n")[0], 200))
 
 
 def _contradicted(view: View) -> list[Record]:

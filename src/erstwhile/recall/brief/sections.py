@@ -12,6 +12,7 @@ from erstwhile.recall.brief.items import LONGEST_TEXT, Item, Sections, newer_ite
 from erstwhile.recall.hits import RecordHit
 from erstwhile.recall.standing import PLAIN_TYPES, RULE_TYPES, is_rule
 from erstwhile.recall.state import merges
+from erstwhile.recall.state.code_changes import code_changes, preload_code
 from erstwhile.recall.state.history import successors
 from erstwhile.recall.state.labels import disputes, strength
 from erstwhile.recall.state.merges import concerning, mentioned
@@ -65,6 +66,11 @@ def weight(record: Record) -> tuple[bool, bool, float]:
     return not record.pinned, record.authority != "owner", -importance
 
 
+def standing(view: View, record: Record) -> tuple[object, ...]:
+    """Return a sort key by `weight`, that puts last among equals those whose code has moved on."""
+    return *weight(record), bool(code_changes(view, record))
+
+
 def freshness(view: View, record: Record) -> tuple[float, int]:
     """Return a sort key that puts the strong first, then the new."""
     return -round(strength(view, record), 2), -record.since
@@ -105,6 +111,8 @@ class Sorter:
 
         Disputes, then decisions, go first, because they take other records with them.
         """
+        records = list(records)
+        preload_code(self._view, records)
         records = [record for record in records if self.holds(record)]
         for record in records:
             rivals = [rival for rival in disputes(self._view, record) if self.admits(rival)]

@@ -13,7 +13,7 @@ from erstwhile.model.requests.validation import validate_request
 from erstwhile.model.text.terms import query_terms, terms
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.items import Item, Sections, passage_item, title_of
-from erstwhile.recall.brief.sections import SECTION_BY_TYPE, Sorter, freshness, weight
+from erstwhile.recall.brief.sections import SECTION_BY_TYPE, Sorter, freshness, standing, weight
 from erstwhile.recall.hits import MAX_FOLDED
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.search.fold import Match
@@ -21,6 +21,7 @@ from erstwhile.recall.search.load import find
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
+from erstwhile.recall.state.code_changes import preload_code
 from erstwhile.recall.state.history import predecessors, successors
 from erstwhile.recall.state.merges import concerning, mentioned, named_in
 from erstwhile.recall.view import View
@@ -63,7 +64,8 @@ def for_topic(space: Space, audience: Audience, request: Brief, question: Questi
 
     concerned = [anchor, *_linked(view, audience.reach, anchor), *good] if anchor else good
     concerned += [newer for record in concerned for newer in successors(view, record.id)]
-    sorter.place(sorted(concerned, key=weight))
+    preload_code(view, concerned)
+    sorter.place(sorted(concerned, key=lambda record: standing(view, record)))
     followed = [older for record in sorter.placed.values() for older in predecessors(view, record.id)[:1]]
     sorter.add_ended([*concerned, *followed])
 

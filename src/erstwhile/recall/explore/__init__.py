@@ -28,6 +28,7 @@ from erstwhile.recall.explore.replies import (
     title_of,
 )
 from erstwhile.recall.explore.traversal import Step, Tree, path, walk
+from erstwhile.recall.state.code_changes import preload_code
 from erstwhile.recall.state.merges import named_in, root
 from erstwhile.recall.view import View
 
@@ -62,6 +63,8 @@ class _StepHits:
     def __init__(self, graph: Graph, steps: list[Step], *, with_parents: bool = False) -> None:
         self._nodes: list[NodeHit] = []
         self._edges: list[EdgeHit | None] = []
+        claims = [step.edge.claim for step in steps if step.edge and step.edge.claim]
+        preload_code(graph.view, [*(step.record for step in steps), *claims])
         for step in steps:
             parent = step.edge.other(step.record.id).id if with_parents and step.edge else ""
             self._nodes.append(replace(NodeHit.of(graph, step.record), depth=step.depth, parent=parent))

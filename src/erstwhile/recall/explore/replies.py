@@ -8,7 +8,7 @@ from erstwhile.model.records import Record
 from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, Detail, Reply, ReplyRecord, headline
 from erstwhile.recall.explore.frames import Entry
 from erstwhile.recall.explore.graph import Edge, Graph
-from erstwhile.recall.hits import RecordHit, shown_world
+from erstwhile.recall.hits import RecordHit, code_of, shown_world
 from erstwhile.recall.state.labels import labels
 from erstwhile.recall.state.status import periods_of, status_of
 
@@ -27,6 +27,7 @@ class NodeHit(ReplyRecord):
     type: str = field(metadata=ALWAYS_SHOWN)
     status: str  # empty if it is current
     labels: tuple[str, ...]
+    code: tuple[str, ...]
     world: str
     depth: int | None = None
     parent: str = ""
@@ -40,6 +41,7 @@ class NodeHit(ReplyRecord):
             type=record.type,
             status="" if status == "current" else status,
             labels=tuple(labels(graph.view, record, graph.moment)),
+            code=code_of(graph.view, record),
             world=shown_world(record),
         )
 
@@ -55,6 +57,7 @@ class ClaimHit(ReplyRecord):
     valid_from: str
     valid_until: str
     labels: tuple[str, ...]
+    code: tuple[str, ...]
 
     @classmethod
     def of(cls, graph: Graph, claim: Record) -> Self:
@@ -67,6 +70,7 @@ class ClaimHit(ReplyRecord):
             valid_from=period.get("valid_from", ""),
             valid_until=period.get("valid_until", ""),
             labels=tuple(labels(graph.view, claim, graph.moment)),
+            code=code_of(graph.view, claim),
         )
 
 

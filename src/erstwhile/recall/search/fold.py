@@ -15,6 +15,8 @@ from erstwhile.model.time.periods import dated
 from erstwhile.recall.hits import MAX_FOLDED
 from erstwhile.recall.state import merges, similar
 from erstwhile.recall.state.citations import claims_citing, outdating
+from erstwhile.recall.state.code import is_story
+from erstwhile.recall.state.code_changes import Said, code_changes
 from erstwhile.recall.state.history import current_related_values, predecessors, related_values, successors
 from erstwhile.recall.state.labels import awaited, overruled_by
 from erstwhile.recall.state.status import periods_of, status_of
@@ -27,6 +29,9 @@ _JUST_AFTER = 0.999
 _NOT_CURRENT = 0.8
 _UNDATED = 0.6
 _OF_ANOTHER_TIME = 0.4
+_CODE_MOVED_ON = 0.95
+# Past so many candidates, a passage keeps its place whatever became of its code. No page's size changes the number.
+LEADING_CANDIDATES = 20
 # A claim stands in for a passage that it cites only if it matches nearly as well.
 _NEARLY = 0.6
 _GOOD_SCORE = 5.0
@@ -58,6 +63,11 @@ class Match:
     boosts: Mapping[str, float] = field(default_factory=dict)  # shares of the score, which folding applies
     parts: Mapping[str, float] = field(default_factory=dict)  # the candidate's
     has_steps: bool = False
+
+    @property
+    def said(self) -> Said:
+        """The record that its hit shows, or the passage if that is a source's."""
+        return self.passage if self.passage and self.record.kind == "source" else self.record
 
     def why(self) -> dict[str, float]:
         """Return named parts that add up to the score."""
@@ -111,6 +121,7 @@ class Fold:
         self._placement = _Placement(view, wanted, record_scores)
         self._waiting: list[tuple[float, int, Match]] = []  # a heap: the best first, and of equals the earliest
         self._arrivals = 0
+        self._added = 0
         self._holds_back_undated = wanted.strict
         self._held_back: list[Match] = []  # the first undated claim, and what has come after it
         self._shown: set[object] = set()
@@ -121,7 +132,8 @@ class Fold:
             self._settle(heapq.heappop(self._waiting)[2])
         if self.is_complete:
             return
-        for placed in self._placement.place(match.scaled(prod(match.boosts.values()))):
+        self._added += 1
+        for placed in self._by_code(self._placement.place(match.scaled(prod(match.boosts.values())))):
             heapq.heappush(self._waiting, (-placed.score, self._arrivals, placed))
             self._arrivals += 1
 
@@ -131,6 +143,18 @@ class Fold:
             self._settle(heapq.heappop(self._waiting)[2])
         if self._held_back:
             self._release_undated()
+
+    def _by_code(self, placed: list[Match]) -> list[Match]:
+        """Lower matches that were placed together, so that they keep their order, if the first's code has moved on."""
+        if not (placed and placed[0].boosts):  # a listing has no scores to weigh
+            return placed
+        said = placed[0].said
+        is_far_down = isinstance(said, Passage) and self._added > LEADING_CANDIDATES
+        if is_far_down or is_story(said) or not code_changes(self._view, said):
+            return placed
+        return [
+            replace(match.scaled(_CODE_MOVED_ON), boosts={**match.boosts, "code": _CODE_MOVED_ON}) for match in placed
+        ]
 
     def _settle(self, match: Match) -> None:
         """Keep a match, or hold it back: an undated claim waits for dated ones, unless they hardly match."""

@@ -13,13 +13,14 @@ from erstwhile.model.text.terms import query_terms, terms
 from erstwhile.model.traces import stage
 from erstwhile.recall.filters import misnamed
 from erstwhile.recall.reach import Reach
-from erstwhile.recall.search.fold import Candidate, Fold, Match
+from erstwhile.recall.search.fold import LEADING_CANDIDATES, Candidate, Fold, Match
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.search.rank import Ranking, rank
 from erstwhile.recall.search.sequels import Sequel, SessionTurns
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges, similar
 from erstwhile.recall.state.citations import claims_from, ids_from
+from erstwhile.recall.state.code_changes import preload_code
 from erstwhile.recall.state.history import successors
 from erstwhile.recall.state.labels import BASE_STRENGTH, strength
 from erstwhile.recall.state.preload import preload_state
@@ -84,7 +85,9 @@ def load_page(rankings: Sequence[Ranking], request: Search, actor: str) -> Page:
         for ranking in rankings:
             own = [item.match for item in shown if item.ranking is ranking and isinstance(item.match, Match)]
             _preload_similar(ranking.view, own)
-            sequels |= _sequels(ranking, own)
+            own_sequels = _sequels(ranking, own)
+            preload_code(ranking.view, [*(match.said for match in own), *_passages_under(own_sequels)])
+            sequels |= own_sequels
     return Page(
         items=shown,
         sequels=sequels,
@@ -118,12 +121,15 @@ def _best_matches(ranking: Ranking, count: int) -> list[Match]:
     min_score = ranking.request.min_score if ranking.request.query else 0
     fold = Fold(ranking.view, ranking.wanted, ranking.record_scores, count=count, min_score=min_score)
     size = count * _CANDIDATES_A_HIT + _SPARE_CANDIDATES
+    taken = 0
     while not fold.is_complete:
         batch = ranking.candidates.take(min(size, _LARGEST_BATCH))
         if not batch:
             fold.finish()
             break
         _preload(ranking, batch)
+        _check_code(ranking, batch[: max(LEADING_CANDIDATES - taken, 0)])
+        taken += len(batch)
         for candidate in batch:
             fold.add(_as_match(ranking, candidate))
             if fold.is_complete:
@@ -145,6 +151,16 @@ def _preload(ranking: Ranking, batch: list[Candidate]) -> None:
     claims = [record for record in merges.roots(view, ids) if record.kind == "claim"]
     ended = [claim for claim in claims if status_of(view, claim) == "past" and not successors(view, claim.id)]
     similar.preload_newer(view, ended)
+
+
+def _check_code(ranking: Ranking, leading: list[Candidate]) -> None:
+    """Check the leading candidates against the caller's checkout, all at once."""
+    view = ranking.view
+    if view.code is None or not ranking.request.query:
+        return
+    passages = view.read_passages(candidate.passage for candidate in leading if candidate.passage)
+    of_sources = [passage for passage in passages if view.record(passage.record).kind == "source"]
+    preload_code(view, [*merges.roots(view, [candidate.record for candidate in leading]), *of_sources])
 
 
 def _preload_similar(view: View, matches: list[Match]) -> None:
@@ -171,13 +187,17 @@ def _sequels(ranking: Ranking, matches: list[Match]) -> dict[str, Sequel]:
     sequels = {
         passage.id: sessions[passage.record].sequel(passage, runs[lines.get(passage.id, "")]) for passage in passages
     }
-    under = [
+    under = _passages_under(sequels)
+    preload_state(view, ids_from(view, [passage.id for passage in view.read_passages(one.id for one in under)]))
+    return sequels
+
+
+def _passages_under(sequels: dict[str, Sequel]) -> list[Passage]:
+    return [
         passage
         for sequel in sequels.values()
         for passage in (*sequel.continued, *sequel.before, *sequel.then, *sequel.later)
     ]
-    preload_state(view, ids_from(view, [passage.id for passage in view.read_passages(one.id for one in under)]))
-    return sequels
 
 
 def _as_match(ranking: Ranking, candidate: Candidate) -> Match:

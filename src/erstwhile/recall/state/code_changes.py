@@ -4,11 +4,12 @@ The answer rests on the checkout as well as on the ledger, so it lasts for one v
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from erstwhile.model.code.anchors import CodeChange, Statement
-from erstwhile.model.records import GLOBAL, Passage, Record
+from erstwhile.model.code.anchors import CodeChange, Evidence, Statement
+from erstwhile.model.records import GLOBAL, Assertion, Passage, Record
 from erstwhile.recall.caller_code import CodeReader
+from erstwhile.recall.state import merges
 from erstwhile.recall.state.code import statement_of
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View, per_view
@@ -47,15 +48,18 @@ def preload_code(view: View, items: Iterable[Said]) -> None:
             results[_key(said)] = () if changes and _is_from_elsewhere(view, said) else changes
 
 
-def changes_of_parts(view: View, record: Record, parts: Sequence[Statement]) -> list[Changes]:
-    """Return the changes to other statements of a record than its latest, such as each piece of its evidence."""
-    checkout = checkout_for(view, record) if parts else None
-    if view.code is None or checkout is None:
-        return [() for _ in parts]
-    found = view.code.changes(checkout, parts, view.code_at)
-    if any(found) and _is_from_elsewhere(view, record):
-        return [() for _ in parts]
-    return [changes or () for changes in found]
+def evidence_changes(view: View, assertion: Assertion) -> Changes:
+    """Return what happened to the place in the code that an assertion cites, since that assertion was made."""
+    if view.code is None or not (assertion.path or assertion.commit):
+        return ()
+    record = merges.root(view, assertion.record)
+    checkout = checkout_for(view, record)
+    if checkout is None or statement_of(view, record, view.code.moment) is None:
+        return ()
+    evidence = Evidence(path=assertion.path, quote=assertion.quote, commit=assertion.commit)
+    cited = Statement(text=record.text, said_at=assertion.said_at, state=assertion.code.state, evidence=(evidence,))
+    (changes,) = view.code.changes(checkout, [cited], view.code_at)
+    return changes if changes and not _is_from_elsewhere(view, record) else ()
 
 
 def checkout_for(view: View, said: Said) -> CodeReader | None:

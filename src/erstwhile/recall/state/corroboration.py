@@ -4,10 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from erstwhile.model.code.labels import CODE_CHANGED, code_labels
 from erstwhile.model.identity import name_key
 from erstwhile.model.records import REAL, Assertion, Record
 from erstwhile.model.replies import INLINE, ReplyRecord, headline
 from erstwhile.recall.state import merges
+from erstwhile.recall.state.code_changes import code_changes, evidence_changes
 from erstwhile.recall.view import View
 
 _SHOWN = 25
@@ -38,6 +40,8 @@ def corroboration_of(view: View, record: Record) -> Corroboration:
     premises: dict[str, list[str]] = defaultdict(list)
     unsourced = 0
     for premise, assertion in _support(view, record):
+        if _rests_on_changed_code(view, premise, assertion):
+            continue
         voice = _voice(view, assertion, record.world)
         if voice is None:
             if not premise:
@@ -73,6 +77,18 @@ def _support(view: View, record: Record) -> list[tuple[str, Assertion]]:
                 seen.add(below.id)
                 reached.append(below.id)
     return support
+
+
+def _rests_on_changed_code(view: View, premise: str, assertion: Assertion) -> bool:
+    """Tell whether an assertion's place in the code, or the code that it vouched for, is no longer as it was."""
+    if view.code is None:
+        return False
+    changes = list(evidence_changes(view, assertion))
+    if premise:
+        changes += code_changes(view, view.record(premise))
+    if assertion.passage or assertion.url:  # it vouched for the claim as the code was then
+        changes += code_changes(view, merges.root(view, assertion.record))
+    return CODE_CHANGED in code_labels(changes)
 
 
 def _voice(view: View, assertion: Assertion, world: str) -> tuple[str, dict[str, str]] | None:
