@@ -1,0 +1,155 @@
+"""Finds the files that differ from the commit that is checked out, and keeps the answer while it holds."""
+
+import os
+import threading
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from erstwhile.system.background import Task
+from erstwhile.system.code.process import Git, split_paths
+
+# Up to about 2,000 files, all are looked at on each use. Beyond, that would take too long for a search.
+_SMALL_INDEX_BYTES = 200_000
+_REFRESH_SECONDS = 2
+# A file's times are coarse, so one that is written twice within this span may keep its stamp.
+_TICK_NS = 20_000_000
+
+
+class Stamp(NamedTuple):
+    """What changes when a file does."""
+
+    changed_ns: int
+    size: int
+    inode: int
+    mode: int
+
+    def is_settled_at(self, moment_ns: int) -> bool:
+        return self.changed_ns < moment_ns - _TICK_NS
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    """The paths that were edited, added, deleted or touched at one moment. No ignored file is among them."""
+
+    commit: str
+    started_ns: int
+    paths: frozenset[str]
+    watched: dict[str, Stamp | None]  # if one of these changes, the scan is out of date
+
+
+def stamp_of(path: str | Path) -> Stamp | None:
+    try:
+        status = os.lstat(path)
+    except (OSError, ValueError):
+        return None
+    return Stamp(max(status.st_mtime_ns, status.st_ctime_ns), status.st_size, status.st_ino, status.st_mode)
+
+
+class Uncommitted:
+    """One working tree's uncommitted work."""
+
+    def __init__(self, git: Git, git_folder: Path, shared_folder: Path) -> None:
+        self._git = git
+        self._index_file = git_folder / "index"
+        self._sparse_file = git_folder / "info" / "sparse-checkout"
+        self._exclude_file = shared_folder / "info" / "exclude"
+        self._scan: Scan | None = None
+        self._scanning = threading.Lock()
+        self._refresh: Task | None = None
+        self._unstaged = lru_cache(1)(self._read_unstaged)
+        self._listing = lru_cache(1)(self._read_listing)
+
+    def scan(self, commit: str, since_ns: int) -> Scan:
+        """Return a scan that began after a moment. In a big tree, it may lack the edits made since it began."""
+        scan = self._scan
+        if not scan or not _holds(scan, commit, since_ns):
+            return self._rescan(commit, time.time_ns())
+        is_old = time.time_ns() - scan.started_ns > _REFRESH_SECONDS * 1e9
+        if is_old and not (self._refresh and self._refresh.is_running):
+            self._refresh = Task("working tree scan", lambda: self._rescan(commit, time.time_ns()))
+        return scan
+
+    def untracked_since(self, commit: str) -> frozenset[str]:
+        """Return a commit's files that git has been told to stop tracking, and which may now be ignored."""
+        return self._unstaged(commit, stamp_of(self._index_file)) if commit else frozenset()
+
+    def is_left_out(self, path: str) -> bool:
+        """Say whether a sparse checkout leaves a file, or files of a folder, out of the working tree."""
+        if not self._sparse_file.exists():
+            return False
+        listing = self._listing(stamp_of(self._index_file))
+        row = b"\0S " + os.fsencode(path)
+        return row + b"\0" in listing or row + b"/" in listing
+
+    def is_unignored(self, path: str) -> bool:
+        """Say whether git lists a file, or any file of a folder."""
+        return bool(self._git.run("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", path))
+
+    def _read_unstaged(self, commit: str, _index: Stamp | None) -> frozenset[str]:
+        options = ("--cached", "--name-only", "-z", "--no-renames", "--diff-filter=D", "--ignore-submodules=all")
+        return frozenset(split_paths(self._git.run("diff-index", *options, commit, "--")))
+
+    def _read_listing(self, _index: Stamp | None) -> bytes:
+        return b"\0" + self._git.run("ls-files", "-t", "-z")
+
+    def _rescan(self, commit: str, since_ns: int) -> Scan:
+        with self._scanning:
+            if self._scan and _holds(self._scan, commit, since_ns):
+                return self._scan
+            self._scan = self._read_scan(commit)
+            return self._scan
+
+    def _read_scan(self, commit: str) -> Scan:
+        started_ns = time.time_ns()
+        listed: list[bytes] = []
+        listing = Task("untracked files", lambda: listed.append(self._list_untracked()))
+        changed = self._list_edited(commit)
+        listing.wait()
+        untracked = split_paths(listed[0] if listed else self._list_untracked())
+        # A name that ends in a slash is another repository.
+        changed.update(path for path in untracked if not path.endswith("/"))
+        watched = {path: stamp_of(path) for path in self._to_watch(changed)}
+        return Scan(commit, started_ns, frozenset(changed), watched)
+
+    def _list_untracked(self) -> bytes:
+        return self._git.run("ls-files", "-z", "--others", "--exclude-standard")
+
+    def _list_edited(self, commit: str) -> set[str]:
+        if not commit:
+            return set(split_paths(self._git.run("ls-files", "-z")))
+        options = ("--name-only", "-z", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=all")
+        return set(split_paths(self._git.run(*self._git.without_filters(), "diff-index", *options, commit, "--")))
+
+    def _to_watch(self, changed: set[str]) -> list[str]:
+        """Return the ignore rules that bear on the changed files, and in a small tree every file and folder too."""
+        paths = {f"{folder}.gitignore" for folder in _folders_of(changed)}
+        watched = [str(self._exclude_file)]
+        index = stamp_of(self._index_file)
+        if not index or index.size <= _SMALL_INDEX_BYTES:
+            files = changed.union(split_paths(self._git.run("ls-files", "-z")))
+            paths.update(files, _folders_of(files))
+            watched.append(str(self._index_file))
+        return watched + [f"{self._git.root}/{path}" for path in paths]
+
+
+def _holds(scan: Scan, commit: str, since_ns: int) -> bool:
+    if scan.commit != commit or scan.started_ns < since_ns:
+        return False
+    for path, stamp in scan.watched.items():
+        if stamp_of(path) != stamp or (stamp and not stamp.is_settled_at(scan.started_ns)):
+            return False
+    return True
+
+
+def _folders_of(paths: set[str]) -> set[str]:
+    """Return the folders above the paths, each with a closing slash, and "" for the root."""
+    folders = {""}
+    for path in paths:
+        end = path.rfind("/")
+        while end >= 0 and path[: end + 1] not in folders:
+            folders.add(path[: end + 1])
+            end = path.rfind("/", 0, end)
+    return folders
