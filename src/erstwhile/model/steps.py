@@ -68,3 +68,12 @@ def files_in(text: str) -> list[FileChange]:
             if line.startswith(f"{action} "):
                 changes.append(FileChange(action, line.removeprefix(f"{action} ")))
     return changes
+
+
+def checked_text(text: str, step: str, outcome: str) -> str:
+    """Return the part of a passage that says what stood in the code. A failed command and a deletion don't."""
+    if step == "command":
+        return "" if outcome == "failed" else f"`{Command.of(text).line}`"
+    if step == "files":
+        return "\n".join(f"`{change.path}`" for change in files_in(text) if change.action != "deleted")
+    return text

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from erstwhile.model.code.narrowing import narrowed
 from erstwhile.model.code.stamps import NO_STATE, CodeStamp
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Passage, Record, Stance
@@ -193,14 +194,14 @@ def _draft_assertions(draft: Draft, record: Record, evidence: list[Evidence], st
         passage = cited_passage(draft, piece) if evidence else None
         speaker = draft.author.actor
         said_at = draft.said_at
-        code = draft.code_for(record)
+        code = draft.code_for(draft.view.record(record.id), piece.path, piece.quote)
         if passage and passage.speaker:
             speaker = passage.speaker
         if passage and passage.at is not None:
             # A source's clock may be wrong, but nothing was said later than it was stored.
             said_at = min(passage.at, draft.now)
             is_same_project = draft.view.record(passage.record).project == record.project
-            code = passage.code.state if is_same_project else NO_STATE
+            code = narrowed(passage.code.state, record.text, piece.path, piece.quote) if is_same_project else NO_STATE
         assertion = Assertion(
             record=record.id,
             speaker=speaker,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
@@ -70,12 +70,15 @@ def commit(space: Space, context: ChangeContext, plan: Callable[[Draft], T]) -> 
 def transaction(space: Space, context: ChangeContext) -> Iterator[Draft]:
     """Take the space's write lock, yield a draft for one `write`, and commit when the block ends."""
     refuse_secrets_in(context)
+    code = context.code
+    if code.branch:
+        code = replace(code, branch=scrub(code.branch).text)
     with ExitStack() as writing:
         with stage("lock"):
             connection = writing.enter_context(space.database.writing())
         before = space.latest(connection)
         draft = Draft(before, context.author, context.project, trusts=context.trusts, erases=context.verb == ERASE)
-        draft.code = context.code
+        draft.code = code
         policy.admit_author(draft)
         yield draft
         operations = draft.operations

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from erstwhile.model.code.anchors import CodeState
+from erstwhile.model.code.narrowing import narrowed
 from erstwhile.model.code.stamps import NO_STATE
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Author, Link, Mark, Operation, Passage, Record, Row, Step, new_id
@@ -104,9 +105,15 @@ class Draft:
         self.apply([Operation(before, after)])
         return after
 
-    def code_for(self, record: Record) -> CodeState:
-        """Return the state of the code in which something is said of a record. Another project's code is unknown."""
-        return self.code if record.project == self.project else NO_STATE
+    def code_for(self, record: Record, *texts: str) -> CodeState:
+        """Return the state of the code in which a record's text, and these, are said. Another project's is unknown."""
+        if record.project != self.project:
+            return NO_STATE
+        if not (self.code.uncommitted or self.code.withdrawn):
+            return self.code
+        earlier = self.view.assertions(record.id)
+        evidence = (text for assertion in earlier for text in (assertion.path, assertion.quote))
+        return narrowed(self.code, record.text, *evidence, *texts)
 
     def take_held(self) -> list[Step]:
         """Return the steps that wait for the owner, and hold them no longer."""

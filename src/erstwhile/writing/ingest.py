@@ -2,8 +2,11 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 
+from erstwhile.model import limits
+from erstwhile.model.code.anchors import CodeState
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest, origin_facet
 from erstwhile.model.imports import Part, SourceText
@@ -20,7 +23,7 @@ from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
 from erstwhile.writing.conversations import merge_parts, parts_by_holder
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.passages import append_passages, cut_as_before, replace_passages
+from erstwhile.writing.passages import append_passages, cut_as_before, replace_passages, said_now
 from erstwhile.writing.policy import as_given, unless_held
 from erstwhile.writing.records import with_names
 from erstwhile.writing.replies import StoredPassage, StoredPassages, WriteReply
@@ -55,8 +58,18 @@ def redact(content: SourceText) -> tuple[SourceText, int]:
         count += len(scrubbed.found)
         return scrubbed.text
 
+    @cache
+    def clean_branch(state: CodeState) -> CodeState:
+        return replace(state, branch=scrub(state.branch).text[: limits.NAME_CHARS])
+
     parts = [
-        replace(part, text=clean(part.text), locator=scrub(part.locator).text, speaker=clean(part.speaker))
+        replace(
+            part,
+            text=clean(part.text),
+            locator=scrub(part.locator).text,
+            speaker=clean(part.speaker),
+            code=clean_branch(part.code),
+        )
         for part in content.parts
         if without_private(part.text).strip() or not part.text.strip()
     ]
@@ -204,7 +217,7 @@ def _keep_file(draft: Draft, request: Ingest, content: SourceText) -> Kept:
         source = _new_source(draft, replace(content, origin=origin), project, world)
     else:
         source = draft.amend(source, replace(source, title=_title(content)))
-    added = replace_passages(draft, source, content.parts)
+    added = replace_passages(draft, source, said_now(draft, source, content.parts))
     if added:
         draft.amend(source, replace(source, untrusted=_is_from_outside(draft, content)))
     return Kept(source.id, draft.view.passages(source.id), added)
@@ -212,6 +225,7 @@ def _keep_file(draft: Draft, request: Ingest, content: SourceText) -> Kept:
 
 def _append(draft: Draft, request: Ingest, source: Record, content: SourceText) -> Kept:
     """Add text to the end of a source, without the messages that it has already."""
+    content = replace(content, parts=said_now(draft, source, content.parts))
     if not request.messages:
         added = append_passages(draft, source, content.parts)
         return Kept(source.id, added, added)

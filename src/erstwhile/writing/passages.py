@@ -4,16 +4,23 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import accumulate
 
+from erstwhile.model.code.anchors import CodeState
+from erstwhile.model.code.narrowing import narrowed
+from erstwhile.model.code.stamps import CodeStamp, is_recent
 from erstwhile.model.imports import Part
 from erstwhile.model.records import Operation, Passage, Record
+from erstwhile.model.steps import checked_text
 from erstwhile.model.text.passages import pieces_of
 from erstwhile.writing.draft import Draft
 
 
-def passages_of(record: Record, parts: Iterable[Part], ordinal: int) -> Iterator[Passage]:
-    """Cut parts into a record's passages, numbered from `ordinal` on."""
+def passages_of(
+    record: Record, parts: Iterable[Part], ordinal: int, written_at: int | None = None
+) -> Iterator[Passage]:
+    """Cut parts into a record's passages, numbered from `ordinal` on. `written_at` anchors those without a time."""
     for part in parts:
         for piece, text in enumerate(pieces_of(part)):
+            state = narrowed(part.code, checked_text(text, part.step, part.outcome))
             yield Passage(
                 record=record.id,
                 ordinal=ordinal,
@@ -26,14 +33,30 @@ def passages_of(record: Record, parts: Iterable[Part], ordinal: int) -> Iterator
                 step=part.step,
                 outcome=part.outcome,
                 turn=part.turn,
+                code=CodeStamp(state, written_at if part.at is None else None),
             )
             ordinal += 1
+
+
+def said_in(state: CodeState, parts: Iterable[Part]) -> list[Part]:
+    """Return the parts as said in this state of the code."""
+    return [replace(part, code=state) for part in parts]
+
+
+def said_now(draft: Draft, source: Record, parts: Iterable[Part]) -> list[Part]:
+    """Give the state of the author's checkout to the parts of its project's source that have no earlier time."""
+    if source.project != draft.project:
+        return list(parts)
+    return [
+        replace(part, code=draft.code) if part.at is None or is_recent(part.at, draft.said_at) else part
+        for part in parts
+    ]
 
 
 def append_passages(draft: Draft, record: Record, parts: Iterable[Part]) -> list[Passage]:
     """Add these parts to the end of the record's text, and return their passages."""
     last = draft.view.ledger.last_passages(draft.view.position, record.id, 1)
-    added = list(passages_of(record, parts, last[0].ordinal + 1 if last else 0))
+    added = list(passages_of(record, parts, last[0].ordinal + 1 if last else 0, draft.said_at))
     draft.apply([Operation(None, passage) for passage in added])
     return added
 
@@ -48,7 +71,8 @@ def replace_passages(draft: Draft, record: Record, parts: Iterable[Part], *, kee
     operations = []
     added = []
     kept = set()
-    for passage in passages_of(record, cut_as_before(parts, reusable), 0):
+    written_at = record.code.at if record.kind == "note" else draft.said_at
+    for passage in passages_of(record, cut_as_before(parts, reusable), 0, written_at):
         same = unused.get((passage.locator, passage.text.strip()))
         if not same:
             added.append(passage)

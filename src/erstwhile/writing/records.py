@@ -21,7 +21,7 @@ from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.recall.view import View
 from erstwhile.writing import policy
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.passages import replace_passages
+from erstwhile.writing.passages import replace_passages, said_in
 from erstwhile.writing.vocabulary import conform
 
 DEFAULT_TYPE = {"claim": "fact", "entity": THING, "note": "note", "source": "document"}
@@ -145,9 +145,9 @@ def cut_note(draft: Draft, before: Record | None, note: Record) -> None:
     if note.kind != "note":
         return
     if before is None or before.title != note.title:
-        replace_passages(draft, note, sections(note.text), keep=False)
+        replace_passages(draft, note, said_in(note.code.state, sections(note.text)), keep=False)
     elif before.text != note.text:
-        replace_passages(draft, note, sections(note.text))
+        replace_passages(draft, note, said_in(note.code.state, sections(note.text)))
 
 
 def referent(draft: Draft, reference: str, world: str) -> Record:

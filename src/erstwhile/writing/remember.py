@@ -17,7 +17,7 @@ from erstwhile.recall.view import View, per_view
 from erstwhile.writing import assertions
 from erstwhile.writing.commit import plan_each
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.passages import append_passages
+from erstwhile.writing.passages import append_passages, said_now
 from erstwhile.writing.policy import amend_or_hold, hold_succession
 from erstwhile.writing.proposals.verdicts import vouch, vouching_together
 from erstwhile.writing.records import (
@@ -137,7 +137,7 @@ def _create(draft: Draft, new: Record, *, retracted: list[Record]) -> Record:
         new = replace(new, untrusted=True)
     if new.kind == "source":
         source = draft.add(replace(new, text=""))
-        append_passages(draft, source, sections(new.text))
+        append_passages(draft, source, said_now(draft, source, sections(new.text)))
         return source
     record = draft.add(new)
     cut_note(draft, None, record)

@@ -10,6 +10,7 @@ from erstwhile.app.erase.matching import Echoes, strings
 from erstwhile.app.erase.projects import is_named, texts_from
 from erstwhile.app.erase.select import Chosen
 from erstwhile.app.erase.sentences import Sentences
+from erstwhile.app.erase.stamps import Branches, branches_holding
 from erstwhile.model import tombstones
 from erstwhile.model.records import Assertion, Link, Mark, Passage, Proposal, Record, Row
 from erstwhile.model.tombstones import BLANK
@@ -45,6 +46,7 @@ class Plan:
     reasons: list[str] = field(default_factory=list)  # of these changes
     verdicts: list[str] = field(default_factory=list)
     ties: list[str] = field(default_factory=list)
+    branches: Branches = field(default_factory=Branches)
     descriptions: dict[str, set[str]] = field(default_factory=dict)  # by entity
     # These stay as they are.
     spared_copies: list[Passage | Record] = field(default_factory=list)
@@ -66,7 +68,7 @@ class Plan:
     @property
     def is_empty(self) -> bool:
         rewritten = (self.assertion_edits, self.titles, self.reasons, self.verdicts, self.ties, self.descriptions)
-        return not (self.touched or self.project_names or any(rewritten))
+        return not (self.touched or self.project_names or self.branches.names or any(rewritten))
 
 
 def ids_of(rows: Iterable[Row]) -> list[str]:
@@ -105,6 +107,8 @@ def plan(view: View, chosen: Chosen, *, with_passages: bool = False) -> Plan:
     _add_projects(view, made, records)
     _add_remarks(view, made)
     _add_ties(view, made)
+    if chosen.needle and chosen.everywhere:
+        made.branches = branches_holding(view, chosen.needle)
     return made
 
 

@@ -96,6 +96,7 @@ def preview(view: View, plan: Plan) -> Preview:
     counts.update(passage=len(passages), proposal=len(plan.proposals), quote=len(plan.assertion_edits))
     counts.update(title=len(plan.titles), reason=len(plan.reasons) + len(plan.verdicts), tie=len(set(plan.ties)))
     counts.update(assertion=len(assertions), description=len(plan.descriptions))
+    counts.update({"branch name": len(plan.branches.names)})
     counts.update({"project name": len(plan.project_names), "text with a secret": len(secrets)})
 
     sizes = Counter(passage.record for passage in passages.values())

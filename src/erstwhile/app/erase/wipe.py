@@ -12,6 +12,7 @@ from erstwhile.app.erase.matching import strings
 from erstwhile.app.erase.plan import Plan, ids_of
 from erstwhile.app.erase.projects import forget_names, without_texts
 from erstwhile.app.erase.secrets import Redaction
+from erstwhile.app.erase.stamps import forget_branches, forget_names_of_code
 from erstwhile.model.errors import Refused
 from erstwhile.model.imports import Part
 from erstwhile.model.records import Assertion, Link, Mark, Operation, Passage, Record, Row
@@ -63,6 +64,8 @@ def wipe(draft: Draft, plan: Plan) -> None:
     eraser.rewrite(Mark, plan.ties, lambda tie: replace(tie, value={}))  # an empty one keeps the hook from tying again
     eraser.rewrite(Record, list(plan.descriptions), lambda entity: without_texts(entity, plan.descriptions[entity.id]))
     _rewrite_sources(view, plan, hasher)
+    forget_branches(view, plan.branches)
+    forget_names_of_code(view, {*edits, *plan.chosen.redaction.ids})
     if plan.project_names:
         forget_names(view, plan.project_names)
     view.known.clear()

@@ -7,6 +7,7 @@ from functools import partial
 from erstwhile.app.reflect.queue import resolve
 from erstwhile.app.session import Session
 from erstwhile.app.tools import TOOLS
+from erstwhile.app.tools.code_state import with_code_state
 from erstwhile.model.identity import slug
 from erstwhile.model.records import GLOBAL, Change, Record
 from erstwhile.model.replies import REFERENCE, headline
@@ -43,7 +44,7 @@ _SUGGESTION = "Much was stored since anyone reflected. At a natural pause, `refl
 def answer_remember(session: Session, request: writes.Remember) -> RememberReply:
     """Embed the memories' texts, then commit them with their vectors and find similar claims in one transaction."""
     space = session.for_writing("remember", request)
-    context = session.change_context("remember", request)
+    context = _context(session, space, "remember", request)
     embedded = _embed_ahead(session, space, context, request)
     try:
         done = _remember(session, space, context, request, embedded)
@@ -93,14 +94,14 @@ def answer_ingest(session: Session, request: writes.Ingest) -> IngestReply | Ing
 
 def answer_revise(session: Session, request: writes.Revise) -> WriteReply:
     space = session.for_writing("revise", request)
-    done = submit(space, session.change_context(_verb(request), request), "revise", request)
+    done = submit(space, _context(session, space, _verb(request), request), "revise", request)
     session.embeddings.wake()
     return done.result
 
 
 def answer_resolve(session: Session, request: writes.Resolve) -> WriteReply:
     space = session.for_writing("resolve", request)
-    done = resolve(space, session.change_context("resolve", request), request)
+    done = resolve(space, _context(session, space, "resolve", request), request)
     session.usage.reflected(space, done.change.position if done.change else 0)
     session.embeddings.wake()
     return done.result
@@ -108,6 +109,10 @@ def answer_resolve(session: Session, request: writes.Resolve) -> WriteReply:
 
 def answer_report_use(session: Session, request: writes.ReportUse) -> UseReport:
     return report_use(session.for_writing("report_use", request), request)
+
+
+def _context(session: Session, space: Space, verb: str, request: writes.Write) -> ChangeContext:
+    return with_code_state(session, space, session.change_context(verb, request), request)
 
 
 def _embed_ahead(
@@ -175,7 +180,7 @@ def _ingest(session: Session, request: writes.Ingest) -> IngestReply:
     warning = ""
     if not request.messages:
         text, warning = session.embeddings.cut(text)
-    done = submit(space, session.change_context("ingest", request), "ingest", request, partial(ingest_all, text=text))
+    done = submit(space, _context(session, space, "ingest", request), "ingest", request, partial(ingest_all, text=text))
     session.embeddings.wake()
     return IngestReply(done.result, redacted=secrets or None, warning=warning if done.change else "")
 

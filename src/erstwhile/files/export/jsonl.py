@@ -89,6 +89,7 @@ class _Stamp(BaseModel):
     branch: str = ""
     uncommitted: list[str] = []
     withdrawn: list[str] = []
+    worktree: str = ""
     at: _Time | None = None
 
     def as_stamp(self) -> CodeStamp:

@@ -12,9 +12,11 @@ from typing import TypeVar
 
 from erstwhile.files import readers
 from erstwhile.files.export.jsonl import is_export
+from erstwhile.files.importer.code import with_code_states
 from erstwhile.files.importer.report import Report
 from erstwhile.files.readers.chats import base
 from erstwhile.files.readers.file import UnknownFormat, printable
+from erstwhile.model.code.stamps import NO_STATE
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import ForeignMemory, Part, SourceText
@@ -165,6 +167,7 @@ def _share(source_text: SourceText, parts: list[Part], place: _Place, first: _Pl
         origin = f"{origin} {digest(place.project)}"
     if place != first:
         fields.pop("branch", None)
+        parts = [replace(part, code=NO_STATE) for part in parts]
     if place.space != first.space:
         fields.pop("path", None)  # a transcript's path spells out the folder in which it began
     at = next((part.at for part in parts if part.at is not None), None)
@@ -176,7 +179,7 @@ class Finder:
 
     def __init__(self, settings: Settings, report: Report, default: str, project: str = "") -> None:
         self.routing = Routing(settings)
-        self._keeps_steps = settings.steps
+        self._settings = settings
         self._report = report
         self._default = default
         self._project = project
@@ -232,7 +235,7 @@ class Finder:
         return wanted
 
     def _routed(self, file: Path, source_text: SourceText) -> list[Found]:
-        if not self._keeps_steps:
+        if not self._settings.steps:
             source_text = without_steps(source_text, self._report)
         shares = self.routing.divide(file, source_text, self._default, self._project, self._roots)
         kept = [share for share in shares if share.space != IGNORE]
@@ -243,7 +246,11 @@ class Finder:
         ignored = len(source_text.parts) - sum(len(share.source_text.parts) for share in kept)
         self._report.skipped[f"messages {IGNORED}"] += ignored
         self._report.gone_folders.update(share.project for share in kept if _is_named_for_a_gone_folder(share))
-        return [share for share in kept if share.source_text.parts]
+        return [
+            replace(share, source_text=with_code_states(self._settings, share.source_text, share.project))
+            for share in kept
+            if share.source_text.parts
+        ]
 
 
 def without_steps(source_text: SourceText, report: Report) -> SourceText:

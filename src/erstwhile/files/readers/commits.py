@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from erstwhile.files.readers.file import printable
+from erstwhile.model.code.anchors import CodeState
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import Part, SourceText
@@ -115,6 +116,7 @@ def _parts(commit: _Logged) -> list[Part]:
     origin = "commit:" + digest(commit.author, str(commit.at), commit.message, files_as_text(files))
     text = Commit(commit.hash[:_SHORT_HASH], shorten(commit.message, _MESSAGE_CHARS)).as_text()
     message = Part(text, commit.hash[:_SHORT_HASH], commit.author, commit.at, origin, step="commit", turn=origin)
+    message = replace(message, code=CodeState(commit=commit.hash))
     parts = [message]
     for start in range(0, len(files), _FILES_IN_A_STEP):
         listed = files_as_text(files[start : start + _FILES_IN_A_STEP])

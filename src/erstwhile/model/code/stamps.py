@@ -4,8 +4,11 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from erstwhile.model.code.anchors import CodeState
+from erstwhile.model.time.dates import SECOND
 
 NO_STATE = CodeState()
+
+_RECENT = 300 * SECOND
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,3 +33,8 @@ class CodeStamp:
 
 
 NO_STAMP = CodeStamp()
+
+
+def is_recent(said_at: int | None, now: int) -> bool:
+    """Tell whether the working tree may be taken to stand as it did when something was said."""
+    return said_at is not None and abs(now - said_at) <= _RECENT

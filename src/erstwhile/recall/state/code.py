@@ -4,16 +4,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from erstwhile.model.code.anchors import CodeState, Evidence, Statement
-from erstwhile.model.code.stamps import NO_STATE
+from erstwhile.model.code.stamps import NO_STATE, CodeStamp
 from erstwhile.model.records import REAL, Assertion, Passage, Record
-from erstwhile.model.steps import Command, Commit, files_in
+from erstwhile.model.steps import Commit, checked_text
 from erstwhile.model.time.dates import Moment
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.state.trust import is_owners
-from erstwhile.recall.view import View
+from erstwhile.recall.view import View, per_position
 
 _STORIES = ("commit", "files")
+_DETACHED = "HEAD"  # what a transcript gives where no branch is checked out
 
 
 class _Occasion(NamedTuple):
@@ -38,7 +39,9 @@ def statement_of(view: View, item: Record | Passage, moment: Moment | None = Non
         return None
     sayings = _sayings(view, record)
     occasions = [_Occasion(saying.said_at, saying.code.state) for saying in sayings]
-    written = item.code if item.code.at is not None else record.code
+    written = item.code
+    if item is record and written.at is None and record.rev > 1:
+        written = CodeStamp(at=_unstamped_rewordings(view).get((record.id, record.text)))
     if written.at is not None:
         occasions = [_Occasion(written.at, written.state), *(later for later in occasions if later.at > written.at)]
     anchor = _latest(occasions or [_Occasion(record.at, NO_STATE)], moment)
@@ -49,6 +52,12 @@ def statement_of(view: View, item: Record | Passage, moment: Moment | None = Non
 def is_story(item: Record | Passage) -> bool:
     """Tell whether it records what was once done, as a commit does. That stays true, whatever became of the code."""
     return isinstance(item, Passage) and item.step in _STORIES
+
+
+@per_position
+def _unstamped_rewordings(view: View) -> dict[tuple[str, str], int]:
+    """Return when 0.1.0 gave records their later texts, which only the ledger's changes tell."""
+    return view.tables.records.unstamped_rewordings(view.position)
 
 
 def _holds(view: View, record: Record, moment: Moment | None) -> bool:
@@ -98,20 +107,13 @@ def _of_passage(source: Record, passage: Passage) -> Statement | None:
     return Statement(text=text, said_at=said_at, state=_state_of(source, passage))
 
 
-def checked_text(text: str, step: str, outcome: str) -> str:
-    """Return the part of a passage that says what stood in the code. A failed command and a deletion don't."""
-    if step == "command":
-        return "" if outcome == "failed" else f"`{Command.of(text).line}`"
-    if step == "files":
-        return "\n".join(f"`{change.path}`" for change in files_in(text) if change.action != "deleted")
-    return text
-
-
 def _state_of(source: Record, passage: Passage) -> CodeState:
     """Return a passage's state. Where none was stored, its commit or its session's branch stands in."""
     state = passage.code.state
     if state == NO_STATE and source.type == "conversation":
         state = CodeState(branch=str(source.fields.get("branch") or ""))
+    if state.branch == _DETACHED:
+        state = replace(state, branch="")
     if source.type == "commits" and not state.commit:
         return replace(state, commit=passage.locator)
     if passage.step == "commit" and source.type != "commits" and not passage.piece:

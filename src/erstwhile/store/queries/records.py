@@ -28,6 +28,17 @@ class RecordQueries:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
+    def unstamped_rewordings(self, position: int) -> dict[tuple[str, str], int]:
+        """Return, by a record's id and text, when it was reworded so without a stamp. An undo says nothing anew."""
+        sql = """
+            SELECT later.id, later.text, changes.at FROM records AS earlier
+            CROSS JOIN records AS later CROSS JOIN changes
+            WHERE earlier.until <= ? AND later.id = earlier.id AND +later.since = earlier.until
+            AND later.code = '' AND later.text <> earlier.text
+            AND changes.position = later.since AND changes.verb <> 'undo' ORDER BY changes.at
+        """
+        return {(id, text): at for id, text, at in self._connection.run(sql, position)}
+
     def triples(
         self,
         position: int,

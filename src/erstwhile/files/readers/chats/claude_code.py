@@ -13,6 +13,7 @@ from erstwhile.files.readers.chats.claude_code_tools import Tools
 from erstwhile.files.readers.chats.work import MAX_DOCUMENT, Event, Work, bounded
 from erstwhile.files.readers.file import File, printable
 from erstwhile.files.readers.json_stream import JsonObject, object_at, text_at, time_at
+from erstwhile.model.code.anchors import CodeState
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import Part, SourceText, is_dream
 
@@ -260,7 +261,8 @@ class Session:
     stem: str  # the file's name, which is the session's id unless it was renamed
     recorded_id: str = ""
     directory: str = ""
-    branch: str = ""
+    branch: str = ""  # on which it began
+    branches: dict[str, str] = field(default_factory=dict)  # by the id of each record that names one
     custom_title: str = ""
     ai_title: str = ""
     summaries: list[tuple[str, str]] = field(default_factory=list)  # the last message that each covers, and its text
@@ -275,6 +277,8 @@ class Session:
             self.recorded_id = text_at(record, "sessionId")
         self.directory = self.directory or text_at(record, "cwd")  # later ones follow the shell around
         self.branch = self.branch or text_at(record, "gitBranch")
+        if text_at(record, "gitBranch"):
+            self.branches[text_at(record, "uuid")] = text_at(record, "gitBranch")
         match record.get("type"):
             case "custom-title":
                 self.custom_title = text_at(record, "customTitle")
@@ -282,6 +286,15 @@ class Session:
                 self.ai_title = text_at(record, "aiTitle")
             case "summary":
                 self.summaries.append((text_at(record, "leafUuid"), text_at(record, "summary")))
+
+    def on_branches(self, parts: list[Part]) -> list[Part]:
+        """Give each part the branch of its record, or else that of the part before it."""
+        placed = []
+        branch = self.branch
+        for part in parts:
+            branch = self.branches.get(part.origin.partition(":")[0], branch)
+            placed.append(replace(part, code=CodeState(branch=branch)))
+        return placed
 
     def title(self, parts: list[Part], uuids: set[str]) -> str:
         # A summary whose last message isn't in this file describes another session.
@@ -316,7 +329,7 @@ def read(file: File) -> Iterator[SourceText]:
     for record in json_stream.records(file, skipped):
         session.add(record)
         dialogue.add(record)
-    parts = dialogue.finish()
+    parts = session.on_branches(dialogue.finish())
     if is_dream(parts):
         skipped = Counter({"dream's own run": len(parts)})
         parts = []

@@ -13,6 +13,7 @@ from erstwhile.files.readers.chats.codex_tools import Tools, folder_of, parsed
 from erstwhile.files.readers.chats.work import Event, Work
 from erstwhile.files.readers.file import File, printable
 from erstwhile.files.readers.json_stream import JsonObject, object_at, objects_at, text_at, time_at
+from erstwhile.model.code.anchors import CodeState
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import Part, SourceText, is_dream
 
@@ -50,6 +51,7 @@ def read(file: File) -> Iterator[SourceText]:
     track.settle()
     track.note_turn(thread.turn)
     parts = [replace(part, folders=track.turns[part.origin].folders) for part in track.work.parts]
+    parts = _at_first_commit(parts, object_at(thread.meta, "git"))
     skipped = thread.skipped + track.skipped
     if "subagent" in object_at(thread.meta, "source") or thread.meta.get("thread_source") == "subagent":
         skipped = Counter({"sub-agent": len(parts)})
@@ -69,6 +71,19 @@ def read(file: File) -> Iterator[SourceText]:
         skipped=dict(skipped),
         remote=text_at(object_at(thread.meta, "git"), "repository_url"),
     )
+
+
+def _at_first_commit(parts: list[Part], git: JsonObject) -> list[Part]:
+    """Give the commit at which a thread began to its first turn, for as long as that changed no file."""
+    commit = text_at(git, "commit_hash")
+    if not re.fullmatch("[0-9a-f]{40,64}", commit):
+        return parts
+    state = CodeState(commit=commit, branch=text_at(git, "branch"))
+    for place, part in enumerate(parts):
+        is_later_prompt = place > 0 and part.speaker == "user" and not part.step
+        if is_later_prompt or part.step in ("files", "commit"):
+            return [*(replace(early, code=state) for early in parts[:place]), *parts[place:]]
+    return [replace(part, code=state) for part in parts]
 
 
 @dataclass

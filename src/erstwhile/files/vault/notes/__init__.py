@@ -27,8 +27,12 @@ from erstwhile.files.vault.notes.scan import (
     slot_of,
 )
 from erstwhile.files.vault.run import Run
+from erstwhile.model.code.stamps import is_recent
 from erstwhile.model.errors import Refused
+from erstwhile.model.records import PERSONAL
+from erstwhile.recall.caller_code import checkout_in
 from erstwhile.store.vault import VAULT_ORIGIN, KnownFile, VaultFiles
+from erstwhile.system import clock
 from erstwhile.writing.commit import ChangeContext, commit, one_line
 from erstwhile.writing.draft import Draft
 
@@ -48,6 +52,7 @@ class _Step:
     path: str
     plan: Callable[[Draft], str]  # returns the outcome, if there is one to count
     size: int = 0
+    text: str = ""  # of a note whose file was saved just now
 
 
 def index(run: Run) -> None:
@@ -133,7 +138,10 @@ def _reading_steps(run: Run, found: Scan, moves: dict[str, KnownFile]) -> Iterat
         except Refused as error:
             run.problems[path] = str(error)
         else:
-            yield _Step(path, partial(keep, entry=entry, read=note), len(content.data))
+            saved_at = content.stamp.mtime_ns // 1_000
+            is_fresh = is_recent(saved_at, clock.now())
+            step = partial(keep, entry=entry, read=note, saved_at=saved_at)
+            yield _Step(path, step, len(content.data), note.text if is_fresh else "")
 
 
 def _was_just_emptied(content: Content) -> bool:
@@ -199,6 +207,11 @@ def _apply(run: Run, steps: Iterable[_Step]) -> None:
 def _commit(run: Run, steps: list[_Step]) -> None:
     """Commit the steps as one change, or one by one if that is refused, so that no file holds up another."""
     context = ChangeContext(replace(run.author, authority="import"), "sync", run.project)
+    texts = [step.text for step in steps if step.text]
+    is_in_repository = run.settings.check_code and run.project != PERSONAL
+    checkout = checkout_in(run.settings, str(run.files.root)) if texts and is_in_repository else None
+    if checkout:
+        context = replace(context, code=checkout.state_for(texts))
     try:
         outcomes = commit(run.space, context, lambda draft: [step.plan(draft) for step in steps]).result
     except Refused as error:

@@ -8,6 +8,8 @@ from erstwhile.files.vault.notes.parse import path_of
 from erstwhile.files.vault.notes.scan import Entry, Scan, is_gone, slot_of
 from erstwhile.files.vault.run import MOST_REMOVALS, Run, removal_in_vault
 from erstwhile.model import limits
+from erstwhile.model.code.anchors import CodeState
+from erstwhile.model.code.stamps import NO_STATE, CodeStamp, is_recent
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import origin_facet
 from erstwhile.model.records import PERSONAL, Assertion, Record
@@ -23,7 +25,7 @@ from erstwhile.writing.records import cut_note, with_names
 from erstwhile.writing.tombstones import screen_note
 
 
-def keep(draft: Draft, entry: Entry, read: Record) -> str:
+def keep(draft: Draft, entry: Entry, read: Record, saved_at: int) -> str:
     """Store the note that was read from a file, save its entry, and return the outcome."""
     view = draft.view
     old = view.find(entry.note) if entry.note else _left_behind(view, read)
@@ -39,7 +41,7 @@ def keep(draft: Draft, entry: Entry, read: Record) -> str:
     tags = with_names(new.tags, markdown.tags(new.text))[: limits.LIST]
     new = replace(new, tags=tags, project=project_name(view, _named_project(new) or draft.project))
     if old:
-        note, outcome = _update(draft, old, new, is_copy=bool(entry.copy_of))
+        note, outcome = _update(draft, old, new, saved_at, is_copy=bool(entry.copy_of))
     else:
         note = _add(draft, new)
         outcome = "added"
@@ -66,18 +68,23 @@ def _named_project(note: Record) -> str:
 def _add(draft: Draft, new: Record) -> Record:
     note = draft.add(replace(new, author=draft.author.actor, at=min(new.at, draft.now)))
     cut_note(draft, None, note)
-    draft.add(Assertion(record=note.id, speaker=note.author, said_at=note.at, ordinal=draft.view.ledger.next_ordinal()))
+    code = CodeStamp(_state_at(draft, note, note.at))
+    ordinal = draft.view.ledger.next_ordinal()
+    draft.add(Assertion(record=note.id, speaker=note.author, said_at=note.at, ordinal=ordinal, code=code))
     return note
 
 
-def _update(draft: Draft, old: Record, new: Record, *, is_copy: bool) -> tuple[Record, str]:
+def _update(draft: Draft, old: Record, new: Record, saved_at: int, *, is_copy: bool) -> tuple[Record, str]:
     """Amend a note, and return it with the outcome. No assertion is added, so a superseded note stays so."""
     said = {name: getattr(new, name) for name in ("title", "text", "fields", "tags", "aliases", "origin", "untrusted")}
     returns = old.status == "archived" and not is_copy and removal_in_vault(draft.view, old) is not None
     # A project that was given by other means holds until the property changes.
     is_placed_anew = _named_project(old) != _named_project(new) or (old.project == PERSONAL and old.text != new.text)
     project = new.project if is_placed_anew else old.project
-    note = draft.amend(old, replace(old, status="active" if returns else old.status, project=project, **said))
+    note = replace(old, status="active" if returns else old.status, project=project, **said)
+    if note.text != old.text:
+        note = replace(note, code=CodeStamp(_state_at(draft, note, saved_at), min(saved_at, draft.now)))
+    note = draft.amend(old, note)
     cut_note(draft, old, note)
     if project != old.project:
         for claim in draft.view.records(subject=note.id):
@@ -88,6 +95,11 @@ def _update(draft: Draft, old: Record, new: Record, *, is_copy: bool) -> tuple[R
     if note.origin != old.origin:
         return note, "moved"
     return note, "updated" if note != old else ""
+
+
+def _state_at(draft: Draft, note: Record, written_at: int) -> CodeState:
+    """Return the state of the code in which a note was written, which is known only if that was just now."""
+    return draft.code_for(note) if is_recent(written_at, draft.now) else NO_STATE
 
 
 def withdraw_overtaken(run: Run, scan: Scan, moves: dict[str, KnownFile]) -> None:
