@@ -17,14 +17,14 @@ from erstwhile.recall.budget import fit_reply
 from erstwhile.recall.filters import misnamed, projects_meant
 from erstwhile.recall.hits import RecordHit
 from erstwhile.recall.space import Space
-from erstwhile.recall.state.trust import pending
+from erstwhile.recall.state.trust import is_owners, pending
 from erstwhile.recall.state.verdicts import pins, proposal_on, verdict_on
 from erstwhile.recall.view import View
 from erstwhile.writing.commit import ChangeContext, Committed, plan_each
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.policy import as_given
 from erstwhile.writing.replies import VerdictGiven, WriteReply
-from erstwhile.writing.submit import Take, submit_steps
+from erstwhile.writing.submit import Take, hold_steps, submit_steps
 
 ALWAYS_ALLOWED = ("dismiss", "defer")
 
@@ -108,9 +108,9 @@ def resolve(space: Space, context: ChangeContext, request: Resolve) -> Committed
                 # As it stood before this call: one verdict must not make the next one, on the same page, stale.
                 check, finding = find_again(draft.before, item.id)
                 steps = steps_for(draft.view, check, finding, item)
+                taken = hold_steps(draft, steps) if _is_the_owners(draft, check, finding, item) else take(steps)
             else:
-                steps = [Step("resolve", {"verdicts": [as_given(item)]})]
-            taken = take(steps)
+                taken = take([Step("resolve", {"verdicts": [as_given(item)]})])
             return VerdictGiven(item.id, item.verdict, taken.outcome, taken.created)
 
         return plan_each("verdicts", request.verdicts, Verdict, judge)
@@ -167,6 +167,13 @@ def steps_for(view: View, check: Check, finding: Finding, verdict: Verdict) -> l
     remedy = check.remedies.get(verdict.verdict)
     steps = remedy(view, finding, verdict) if remedy else []
     return [*steps, Step("settle", settlement)]
+
+
+def _is_the_owners(draft: Draft, check: Check, finding: Finding, verdict: Verdict) -> bool:
+    """Tell whether an agent gives a verdict that its check leaves to the owner of the finding's subject."""
+    if draft.author.authority != "agent" or not check.asks_owner or verdict.verdict not in check.remedies:
+        return False
+    return any(is_owners(draft.before, id) for id in finding.subject_ids)
 
 
 def _chosen(names: list[str]) -> list[Check]:

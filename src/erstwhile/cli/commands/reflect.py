@@ -70,6 +70,8 @@ def _show_finding(finding: Reply, flags: str) -> None:
         quoted(hit["type"], headline(hit["title"] if hit["kind"] != "claim" else hit["text"], 400))
         facts = [hit["citation"], hit["status"], *hit.get("labels", []), hit["at"][:10]]
         said("", " · ".join(facts), "dim")
+        for words in hit.get("code", []):
+            quoted("code", words)
     for passage in finding.get("passages", []):
         who = f"{passage['speaker']}: " if "speaker" in passage else ""
         quoted(passage["id"], who + passage["text"].strip())

@@ -32,17 +32,15 @@ def _edits(text: str, change: CodeChange) -> Iterator[_Edit]:
         return
     if change.kind == "value":
         yield from _value_edits(text, change)
-    elif _is_of_a_path(change):
-        yield from _path_edits(text, change.path or change.name, change.now)
+    elif change.name_kind == "path":
+        yield from _path_edits(text, change.path or change.name, change.new_path or change.now)
     elif change.kind == "moved":
         yield from _path_edits(text, change.path, change.now)
     elif change.kind == "renamed":
         for found in re.finditer(rf"(?<!\w){re.escape(change.name)}(?!\w)", text):
             yield _Edit(found.start(), found.end(), change.now)
-
-
-def _is_of_a_path(change: CodeChange) -> bool:
-    return f"/{change.path.rstrip('/')}".endswith(f"/{change.name.rstrip('/')}")
+    if change.name_kind != "path" and change.new_path not in ("", change.path):
+        yield from _path_edits(text, change.path, change.new_path)
 
 
 def _path_edits(text: str, old: str, new: str) -> Iterator[_Edit]:

@@ -4,6 +4,7 @@ Findings of equal weight come in the order in which their checks were registered
 """
 
 from erstwhile.app.reflect.checks import (
+    code,  # noqa: F401
     conflicts,  # noqa: F401
     duplicates,  # noqa: F401
     housekeeping,  # noqa: F401

@@ -22,7 +22,7 @@ from erstwhile.writing.replies import WriteReply
 _SHOWN = 10
 _QUEUES: dict[str, Queue] = {"proposals": "waiting", "unreviewed": "unreviewed", "decided": "decided"}
 # The members of a finding that the template lays out itself. Any other becomes a row of its details.
-_LAID_OUT = {"id", "check", "summary", "subjects", "verdicts", "passages", "more_passages", "parts"}
+_LAID_OUT = {"id", "check", "summary", "subjects", "verdicts", "passages", "more_passages", "parts", "reworded"}
 _KEYS = {"dismiss": "d", "defer": "f"}
 _LABELS = {
     "end_first": "End the first",
@@ -32,6 +32,7 @@ _LABELS = {
     "contradict": "Mark as disputed",
     "ask": "Keep as a question",
     "done": "Mark as read",
+    "follow": "Follow the code",
 }
 # The argument that a verdict can't do without, and what to ask for.
 _NEEDS = {
