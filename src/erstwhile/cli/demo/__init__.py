@@ -11,6 +11,7 @@ import tomllib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -19,6 +20,7 @@ from mcp_types import Implementation
 
 from erstwhile.cli import render
 from erstwhile.cli.commands import read
+from erstwhile.cli.demo.repository import Repository
 from erstwhile.cli.options import owners_memory
 from erstwhile.cli.output import line
 from erstwhile.model.errors import Unavailable
@@ -98,8 +100,8 @@ class _Agent:
 
 
 @asynccontextmanager
-async def _agent(name: str, mode: str = "direct") -> AsyncIterator[_Agent]:
-    arguments = ["-m", "erstwhile", "serve", "--project", "global", "--mode", mode]
+async def _agent(name: str, mode: str = "direct", project: str = "global") -> AsyncIterator[_Agent]:
+    arguments = ["-m", "erstwhile", "serve", "--project", project, "--mode", mode]
     server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
     async with Client(server, client_info=Implementation(name=name, version="1")) as client:
         yield _Agent(client)
@@ -176,12 +178,34 @@ async def _second_session(agent: _Agent) -> None:
     await agent.ask("where does Ana live now?")
 
 
-async def _story() -> None:
+async def _rename(agent: _Agent, repository: Repository) -> None:
+    question = "what parses timestamps?"
+    evidence = [{"path": "parser.py", "quote": "def parse_timestamp(text):"}]
+    await agent.remember("Timestamps are parsed by parse_timestamp() in parser.py.", evidence=evidence)
+    line(("git       ", "magenta"), "a commit renames the function and its file. Nobody tells the memory.")
+    repository.rename()
+    # First, since it waits for the repository to be read, which a search does only briefly.
+    reflected = await agent.call("reflect", checks=["code_changed"])
+    await agent.ask(question)
+    for finding in reflected["findings"]:
+        line(("resolve   ", "magenta"), "follow", ("  a verdict that `reflect` has ready", "dim"))
+        await agent.call("resolve", verdicts=[{"id": finding["id"], "verdict": "follow"}])
+    await agent.ask(question)
+
+
+async def _story(folder: Path) -> None:
     async with _agent("claude-code") as agent:
         await _ana(agent)
         await _first_session(agent)
     async with _agent("codex") as agent:
         await _second_session(agent)
+    _chapter("A memory about code knows when the code has moved on")
+    repository = Repository.create(folder / "logbook")
+    if repository is None:
+        line(("This part needs git, which doesn't run here.", "yellow"))
+        return
+    async with _agent("claude-code", project=str(repository.root)) as agent:
+        await _rename(agent, repository)
 
 
 def _owner_calls(tool: str, arguments: dict[str, Any]) -> Reply:
@@ -217,9 +241,10 @@ def run_demo(show: Callable[[], None] | None = None) -> None:
     if offline:
         line((f"The embedding model is {model.state}\nThis run searches by keyword alone.", "yellow"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the home is removed then too
-    with tempfile.TemporaryDirectory(prefix="erstwhile-demo-") as home:
-        _move_into(home, offline)
-        anyio.run(_story)
+    with tempfile.TemporaryDirectory(prefix="erstwhile-demo-") as name:
+        folder = Path(name).resolve()
+        _move_into(str(folder / "home"), offline)
+        anyio.run(_story, folder)
         if show:
             _chapter("The dashboard, with more example data: an invented team that sells ferry tickets")
             anyio.run(_team_story)

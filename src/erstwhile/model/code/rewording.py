@@ -37,10 +37,17 @@ def _edits(text: str, change: CodeChange) -> Iterator[_Edit]:
     elif change.kind == "moved":
         yield from _path_edits(text, change.path, change.now)
     elif change.kind == "renamed":
-        for found in re.finditer(rf"(?<!\w){re.escape(change.name)}(?!\w)", text):
-            yield _Edit(found.start(), found.end(), change.now)
+        yield from _name_edits(text, change)
     if change.name_kind != "path" and change.new_path not in ("", change.path):
         yield from _path_edits(text, change.path, change.new_path)
+
+
+def _name_edits(text: str, change: CodeChange) -> Iterator[_Edit]:
+    """Replace a name, but not within the path of its file, which may be named after it."""
+    in_paths = list(_path_edits(text, change.path, change.path))
+    for found in re.finditer(rf"(?<!\w){re.escape(change.name)}(?!\w)", text):
+        if not any(path.start <= found.start() < path.end for path in in_paths):
+            yield _Edit(found.start(), found.end(), change.now)
 
 
 def _path_edits(text: str, old: str, new: str) -> Iterator[_Edit]:
