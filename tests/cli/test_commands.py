@@ -99,6 +99,9 @@ def test_the_demo_tells_its_story_and_leaves_the_home_alone(home):
     assert story.partition("where did Ana live in 2024?")[2].lstrip().startswith("1. Ana lives in Lisbon")
     assert "because: One less service" in story.partition("why didn't we use Redis?")[2]
     assert "newer: We moved the staging API" in story.partition("which port does the staging API")[2]
+    flagged, _, followed = story.partition("what parses timestamps?")[2].partition("what parses timestamps?")
+    assert "parse_timestamp was renamed to read_time" in flagged
+    assert "read_time() in times.py" in followed and "code_changed" not in followed
     assert not (home / "spaces").exists() and not spaces()
 
 

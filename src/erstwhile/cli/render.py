@@ -1,6 +1,6 @@
 """Lays out the tools' replies for a person at a terminal. They arrive as JSON, from this home or from a server."""
 
-from erstwhile.cli import render_work
+from erstwhile.cli import render_code, render_work
 from erstwhile.cli.output import Styled, line
 from erstwhile.model.records import GLOBAL
 from erstwhile.model.replies import Reply, compact, counted, headline, shorten, without_empty
@@ -77,6 +77,7 @@ def record(reply: Reply) -> None:
         names = [_present(voice, "publisher", "title", "path", "commit")[0] for voice in corroboration["by"]]
         line(("corroboration: ", "dim"), f"{corroboration['count']} ({', '.join(names)})")
     _related(reply, 0)
+    render_code.code_lines(reply)
     _assertions(reply)
     _links(reply)
     _earlier_wordings(reply)

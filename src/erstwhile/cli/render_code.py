@@ -16,7 +16,6 @@ _GONE = "now: nothing stands there"
 def code_lines(reply: Reply) -> None:
     """Print the `code_lines` of a reply of `fetch`."""
     for pair in reply.get("code_lines", []):
-        line()
         old = _side("then", pair["old"], pair.get("new", pair["old"]), "red")
         new = _side("now", pair["new"], pair["old"], "green") if "new" in pair else [(_GONE, "dim")]
         if console().is_terminal and console().width >= _SIDE_BY_SIDE:

@@ -8,6 +8,7 @@ from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Passage, Re
 from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, REFERENCE, ReplyRecord, headline
 from erstwhile.model.requests.reads import Fetch
 from erstwhile.model.steps import Commit, files_in
+from erstwhile.recall.code_lines import ComparedLines, compared_lines
 from erstwhile.recall.commits import counterparts
 from erstwhile.recall.hits import Hit, PassageHit, ProposalHit, RecordHit, ShortHit, locator, newer_beside, when
 from erstwhile.recall.sessions import ShownDigest, digests_of, is_session
@@ -168,6 +169,7 @@ class FetchReply(ReplyRecord):
 
     hit: Hit = field(metadata=INLINE)
     details: RecordDetails | PassageDetails | None = field(default=None, metadata=INLINE)
+    code_lines: tuple[ComparedLines, ...] = ()  # only in full detail: an agent can read the code itself
     next_offset: int | None = None
     notice: str = REFERENCE
     space: str = ""  # named if the caller has several
@@ -205,7 +207,14 @@ def fetch_item(view: View, request: Fetch, actor: str, shares: int = 1) -> Fetch
         whole = replace(whole, details=replace(whole.details, passages=whole.details.passages[:_MAX_ITEMS]))
     text = whole.hit.text
     hit = replace(whole.hit, text=text[request.offset : end])
-    return FetchReply(hit, whole.details, next_offset=end if end < len(text) else None)
+    lines = _code_lines(view, hit) if request.detail == "full" else ()
+    return FetchReply(hit, whole.details, lines, next_offset=end if end < len(text) else None)
+
+
+def _code_lines(view: View, hit: Hit) -> tuple[ComparedLines, ...]:
+    if "code_changed" not in hit.labels:
+        return ()
+    return compared_lines(view, view.passage(hit.id) or view.record(hit.id))
 
 
 def _look_up(view: View, request: Fetch, actor: str, end: int, *, is_sparing: bool) -> FetchReply:

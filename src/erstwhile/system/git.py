@@ -161,6 +161,16 @@ def commit_at(directory: str, at: int | None) -> str:
     return ""
 
 
+def branch_in(directory: str) -> str:
+    """Return the branch that is checked out, or "" if there is none."""
+    with suppress(OSError, ValueError):
+        git = _git_folder(Path(directory))
+        head = _read_ref(git / "HEAD") if git else ""
+        if head.startswith("ref:"):
+            return head.removeprefix("ref:").strip().removeprefix("refs/heads/")
+    return ""
+
+
 def _git_folder(folder: Path) -> Path | None:
     if not folder.is_absolute():
         return None

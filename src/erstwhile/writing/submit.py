@@ -73,7 +73,7 @@ def submit_steps(
 
     def plan_verdicts(draft: Draft) -> WriteReply:
         if context.binding_mode == "inbox":
-            given = plan(draft, lambda steps: _hold_steps(draft, steps))
+            given = plan(draft, lambda steps: hold_steps(draft, steps))
             proposal = _propose(draft, context, draft.take_held())
             held = WriteReply(proposal=proposal.id, note=_WAITS) if proposal else WriteReply()
         else:
@@ -103,7 +103,8 @@ def _with_change(draft: Draft, reply: WriteReply) -> WriteReply:
     return replace(reply, change=draft.change_id) if draft.operations else reply
 
 
-def _hold_steps(draft: Draft, steps: Sequence[Step]) -> Taken:
+def hold_steps(draft: Draft, steps: Sequence[Step]) -> Taken:
+    """Keep steps for the proposal that the change ends with."""
     effects(draft, steps)  # so that a step that can't be taken is refused where it is given
     draft.held += steps
     return Taken("proposed")

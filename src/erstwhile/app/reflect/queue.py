@@ -14,6 +14,7 @@ from erstwhile.model.requests.reads import Reflect
 from erstwhile.model.requests.writes import Resolve, Verdict
 from erstwhile.model.time.dates import DAY, day, parse_moment
 from erstwhile.recall.budget import fit_reply
+from erstwhile.recall.caller_code import CallerCode
 from erstwhile.recall.filters import misnamed, projects_meant
 from erstwhile.recall.hits import RecordHit
 from erstwhile.recall.space import Space
@@ -72,7 +73,7 @@ def reflect(view: View, request: Reflect) -> ReflectResult:
             by_check[check.name] = found
             counts[check.name] = len(found) if len(found) < most else f"{most}+"
     ranked = _ranked(by_check)[request.offset :]
-    hits = [_hit(view, check, finding) for check, finding in ranked[: request.limit]]
+    hits = [finding_hit(view, check, finding) for check, finding in ranked[: request.limit]]
 
     def page(count: int) -> ReflectResult:
         return ReflectResult(
@@ -99,10 +100,14 @@ def findings(scope: Scope, check: Check, *, are_settled: bool = False) -> Iterat
             yield finding
 
 
-def resolve(space: Space, context: ChangeContext, request: Resolve) -> Committed[WriteReply]:
+def resolve(
+    space: Space, context: ChangeContext, request: Resolve, code: CallerCode | None = None
+) -> Committed[WriteReply]:
     """Commit, or propose, a call's verdicts on findings and on changes."""
 
     def plan(draft: Draft, take: Take) -> list[VerdictGiven]:
+        draft.before.code = code
+
         def judge(item: Verdict, _: str) -> VerdictGiven:
             if is_finding_id(item.id):
                 # As it stood before this call: one verdict must not make the next one, on the same page, stale.
@@ -200,7 +205,8 @@ def _is_settled(view: View, check: Check, finding: Finding) -> bool:
     return bool(verdict_on(view, *about) or proposal_on(view, *about))
 
 
-def _hit(view: View, check: Check, finding: Finding) -> FindingHit:
+def finding_hit(view: View, check: Check, finding: Finding) -> FindingHit:
+    """Return a finding as `reflect` shows it."""
     about = (check.name, finding.subject_ids, finding.state)
     verdict = verdict_on(view, *about)
     proposal = proposal_on(view, *about)

@@ -26,6 +26,8 @@ from erstwhile.app.memory import LocalMemory
 from erstwhile.app.runtime import Runtime
 from erstwhile.model.errors import ErstwhileError, NotFound, Refused, Unavailable
 from erstwhile.model.records import Author, Grant
+from erstwhile.recall.projects import current_folder
+from erstwhile.server.dashboard.checkouts import Checkouts
 from erstwhile.server.dashboard.middleware import Bounded, Guard, loopback_origins
 from erstwhile.server.dashboard.request import Done, Route, Shown, Visit, every_route
 from erstwhile.server.dashboard.security import Gate, TokenGate, Unadmitted, Visitor, same
@@ -57,7 +59,9 @@ _STATUSES = {Unadmitted: 401, _Forbidden: 403, NotFound: 404, Refused: 400}
 class Dashboard:
     """Answers the dashboard's pages and actions for the visitors that its gate admits."""
 
-    def __init__(self, runtime: Runtime, gate: Gate) -> None:
+    def __init__(self, runtime: Runtime, gate: Gate, checkouts: Checkouts | None = None) -> None:
+        """Prepare the pages. A server that others sign in to has no `checkouts`, and checks no code."""
+        self._checkouts = checkouts
         self._sessions = RemoteSessions(runtime)
         self._gate = gate
 
@@ -115,7 +119,10 @@ class Dashboard:
             yours = f"You have no space of that name. Yours are {', '.join(visitor.spaces)}."
             raise NotFound(yours if visitor.spaces else _NO_SPACE)
         path = request.scope["path"].removeprefix(f"/s/{space}")
-        return Visit(visitor, space, self._memory(visitor.name, space, visitor.spaces[space]), path, given, parts)
+        memory = self._memory(visitor.name, space, visitor.spaces[space])
+        if self._checkouts:
+            memory.session.checkout_of = self._checkouts.reader
+        return Visit(visitor, space, memory, path, given, parts, self._checkouts)
 
     def _memory(self, name: str, space: str, is_owner: bool) -> LocalMemory:
         grant = Grant("", name, {space: "direct" if is_owner else "read-only"})
@@ -197,7 +204,7 @@ def dashboard(settings: Settings, port: int | None) -> Iterator[tuple[uvicorn.Se
         closing(Runtime(settings, background=True)) as runtime,
     ):
         runtime.space(next(iter(settings.grants)))
-        pages = Dashboard(runtime, gate)
+        pages = Dashboard(runtime, gate, Checkouts(settings, current_folder()))
         origins = loopback_origins(listener.getsockname()[1])
         yield server_for(Guard(Starlette(routes=pages.routes()), origins=origins)), listener, gate
 

@@ -18,6 +18,7 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.replies import Reply, without_empty
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard import pages
+from erstwhile.server.dashboard.checkouts import Checkouts
 from erstwhile.server.dashboard.security import Visitor
 
 _LARGEST = 10**9
@@ -33,6 +34,7 @@ class Visit:
     path: str  # below /s/SPACE
     given: MultiDict  # the query, and the fields of a form
     parts: Mapping[str, str]  # of the path, by the names that its route gives them
+    checkouts: Checkouts | None = None  # only on the visitor's own machine
 
     @property
     def session(self) -> Session:
@@ -48,7 +50,7 @@ class Visit:
         return self.arguments("valid_at", "known_at")
 
     def view(self) -> AbstractContextManager[View]:
-        return self.session.space().view(self.text("known_at"))
+        return self.session.space().view(self.text("known_at"), code=self.session.code(self.text("valid_at")))
 
     def pulse(self) -> Reply:
         """Return what an open page polls. Its `beat` moves whenever any process changes what a page would show."""

@@ -1,11 +1,12 @@
 """The check for claims about code that has changed since, in the caller's checkout."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field
+from functools import partial
 from itertools import islice
 
 from erstwhile.app.reflect.findings import Finding, Scope, acting, check, revision
-from erstwhile.model.code.anchors import CodeChange, Evidence
+from erstwhile.model.code.anchors import ChangedLines, CodeChange, Evidence
 from erstwhile.model.code.rewording import reworded
 from erstwhile.model.identity import digest
 from erstwhile.model.records import Record, Step
@@ -32,15 +33,16 @@ class ChangedCode(ReplyRecord):
 
     reworded: str  # the sentence that `follow` would give the claim, if that differs
     changes: tuple[CodeChange, ...] = field(metadata=INTERNAL)
+    read_lines: Callable[[], list[ChangedLines]] = field(metadata=INTERNAL)
 
 
 def _follow(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
     """Return the steps that put the code's new names and values into a claim's sentence, triple and evidence."""
     (claim,) = finding.subjects
-    changes = _changes_in(finding)
+    changes = _details_of(finding).changes
     outdated = [piece for piece in _evidence_of(view, claim) if _is_outdated(piece, changes)]
-    evidence = [_followed_evidence(view, claim, piece, changes) for piece in outdated]
-    renewed = without_empty(evidence=[piece for piece in evidence if piece])
+    evidence = [_followed_evidence(piece, _details_of(finding)) for piece in outdated]
+    renewed = without_empty(evidence=evidence)
     corrected = _corrected_parts(view, claim, changes)
     steps = []
     withdrawn = _withdrawable_paths(view, claim, outdated)
@@ -53,7 +55,7 @@ def _follow(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
 def _end(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
     """Return the step that ends a claim at the first commit that changed its code, or undated if there is none yet."""
     (claim,) = finding.subjects
-    commits = [(change.at, change.commit) for change in _changes_in(finding) if change.at is not None]
+    commits = [(change.at, change.commit) for change in _details_of(finding).changes if change.at is not None]
     if not commits:
         return [revision(claim.id, "end")]
     at, commit = min(commits)
@@ -81,17 +83,18 @@ def code_changed(scope: Scope) -> Iterator[Finding]:
 
 def _finding(view: View, claim: Record, changes: tuple[CodeChange, ...]) -> Finding:
     state = digest(*sorted(repr(astuple(change)) for change in changes))
+    read_lines = partial(lines_of, view, claim)
     if not all(_can_follow(view, claim, change) for change in changes):
-        details = ChangedCode("", changes)
+        details = ChangedCode("", changes, read_lines)
         return Finding([claim], f"{_CHANGED} {_OTHERWISE}", 0.7, details, state, without=["follow"])
     text = reworded(claim.text, changes)
-    details = ChangedCode(text if text != claim.text else "", changes)
+    details = ChangedCode(text if text != claim.text else "", changes, read_lines)
     return Finding([claim], f"{_CHANGED} {_FOLLOW} {_OTHERWISE}", 0.7, details, state)
 
 
-def _changes_in(finding: Finding) -> tuple[CodeChange, ...]:
+def _details_of(finding: Finding) -> ChangedCode:
     assert isinstance(finding.details, ChangedCode)
-    return finding.details.changes
+    return finding.details
 
 
 def _can_follow(view: View, claim: Record, change: CodeChange) -> bool:
@@ -133,11 +136,12 @@ def _is_outdated(piece: Evidence, changes: Sequence[CodeChange]) -> bool:
     return any(reworded(text, changes) != text for text in (piece.path, piece.quote))
 
 
-def _followed_evidence(view: View, claim: Record, piece: Evidence, changes: Sequence[CodeChange]) -> dict[str, str]:
+def _followed_evidence(piece: Evidence, details: ChangedCode) -> dict[str, str]:
     """Return evidence at its new place. Its quote stays only if it is known to stand there."""
+    changes = details.changes
     quote = reworded(piece.quote, changes)
     if quote != piece.quote:
-        todays = (" ".join(" ".join(lines.new).split()) for lines in lines_of(view, claim))
+        todays = (" ".join(" ".join(lines.new).split()) for lines in details.read_lines())
         if not any(" ".join(quote.split()) in text for text in todays):
             quote = ""
     moves = [change for change in changes if change.kind != "value"]

@@ -1,14 +1,16 @@
 """Draws a scene as it stood at the two times, in the form that the template takes."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from erstwhile.model.code.labels import code_words
 from erstwhile.model.records import REAL, Record
 from erstwhile.model.replies import headline
 from erstwhile.model.time.dates import Moment, parse_moment
 from erstwhile.recall.explore.graph import LINKS, Edge
+from erstwhile.recall.state.code_changes import code_changes
 from erstwhile.recall.state.labels import labels
 from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.view import View
@@ -33,6 +35,7 @@ class Facts:
     text: str
     status: str  # current, past, future or disputed; else retracted or archived
     labels: list[str]
+    code: Sequence[str]  # what became of the code that it names
     period: dict[str, str]
 
 
@@ -191,6 +194,7 @@ def _facts(view: View, id: str, moment: Moment | None) -> Facts:
         text="" if record.text == name else headline(record.text, 240),
         status=status,
         labels=[label for label in record_labels if label != status],
+        code=code_words(code_changes(view, record)),
         period=periods_of(view, id).period(moment) if record.status == "active" else {},
     )
 

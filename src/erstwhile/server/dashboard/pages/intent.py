@@ -48,7 +48,7 @@ class FrameCard:
 @page("/frames", section="frames")
 def frames(visit: Visit) -> Shown:
     """List the entities that have a frame."""
-    with visit.session.space().view() as view:
+    with visit.session.space().view(code=visit.session.code()) as view:
         cards, next_offset = _cards(view, visit.number("offset"))
     return Shown("frames.html", "Intent", {"frames": cards, "next_offset": next_offset})
 

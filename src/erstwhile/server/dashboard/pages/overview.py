@@ -77,7 +77,7 @@ def _day_label(number: int) -> str:
 
 @page("/", section="overview")
 def overview(visit: Visit) -> Shown:
-    with visit.session.space().view() as view:
+    with visit.session.space().view(code=visit.session.code()) as view:
         latest = view.ledger.selected(view.position, Selection(kinds=["claim", "note", "source"]), limit=_LATEST)
         view.preload(record.id for record in latest)
         values = {

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from starlette.responses import Response
 
+from erstwhile.app.reflect.findings import CHECKS, Scope
+from erstwhile.app.reflect.queue import finding_hit, findings
 from erstwhile.model.errors import NotFound
 from erstwhile.model.records import Assertion, Passage, Record, parse_citation
 from erstwhile.model.replies import Reply, compact
@@ -20,6 +22,7 @@ from erstwhile.recall.hits import ShortHit, locator, when
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.view import View
+from erstwhile.server.dashboard.checkouts import CheckoutPlace
 from erstwhile.server.dashboard.formatting import Run, quoted
 from erstwhile.server.dashboard.period_chart import period_chart
 from erstwhile.server.dashboard.request import Shown, Visit, page
@@ -81,7 +84,7 @@ def record(visit: Visit) -> Shown | Response:
             request = Fetch(id=visit.parts["id"], offset=visit.number("offset"), max_chars=_PAGE_CHARS, around=0)
             fetched = fetch_item(view, request, actor="")
             if isinstance(found, Passage):
-                return _passage_page(view, found, fetched)
+                return _passage_page(visit, view, found, fetched)
             return _record_page(visit, view, found, fetched)
         is_erased = view.is_erased(id)
     with visit.session.space().view() as today:
@@ -97,10 +100,26 @@ def id_in(visit: Visit) -> str:
     return cited[0]
 
 
-def _passage_page(view: View, passage: Passage, fetched: FetchReply) -> Shown:
+def _passage_page(visit: Visit, view: View, passage: Passage, fetched: FetchReply) -> Shown:
     citing = view.ledger.rows(Assertion, view.position, passage=passage.id, limit=_MAX_CLAIMS)
     runs = quoted(fetched.hit.text, [assertion.quote for assertion in citing])
-    return Shown("passage.html", "Passage", {"hit": fetched.as_reply(), "runs": runs})
+    checkout = _checkout(visit, view.record(passage.record), fetched)
+    values = {"hit": fetched.as_reply(), "runs": runs, "checkout": checkout, "finding": None}
+    return Shown("passage.html", "Passage", values)
+
+
+def _checkout(visit: Visit, record: Record, fetched: FetchReply) -> CheckoutPlace | None:
+    """Return the checkout in which the code was found to have changed, if it was."""
+    if visit.checkouts and {"code_changed", "unmerged"} & set(fetched.hit.labels):
+        return visit.checkouts.place(record.project)
+    return None
+
+
+def _code_finding(view: View, record: Record) -> Reply | None:
+    """Return the open finding that a claim's code has changed, if there is one."""
+    check = CHECKS["code_changed"]
+    finding = next(findings(Scope(view, among=[record.id]), check), None)
+    return finding_hit(view, check, finding).as_reply() if finding else None
 
 
 def _record_page(visit: Visit, view: View, record: Record, fetched: FetchReply) -> Shown:
@@ -114,8 +133,12 @@ def _record_page(visit: Visit, view: View, record: Record, fetched: FetchReply) 
         next_offset = fetched.next_offset or 0
     moment = parse_moment(visit.text("valid_at")) if visit.text("valid_at") else None
     fields = {name: value for name, value in details.fields.items() if visit.is_owner or not _is_place(record, name)}
+    can_act = visit.is_owner and not visit.text("known_at") and not details.latest
+    can_judge = can_act and not moment and "code_changed" in fetched.hit.labels
     values = {
         "hit": fetched.as_reply(),
+        "checkout": _checkout(visit, record, fetched),
+        "finding": _code_finding(view, record) if can_judge else None,
         "record": record,
         "fields": {name: _plainly(value) for name, value in fields.items()},
         "periods": period_chart(view, record, claims, moment),
@@ -128,7 +151,7 @@ def _record_page(visit: Visit, view: View, record: Record, fetched: FetchReply) 
         "next_offset": next_offset,
         "has_frame": _has_frame(view, record),
         "is_file": record.kind == "note" and record.origin.startswith(VAULT_ORIGIN),
-        "can_act": visit.is_owner and not visit.text("known_at") and not details.latest,
+        "can_act": can_act,
     }
     return Shown("record.html", record.kind.capitalize(), values)
 

@@ -15,6 +15,7 @@ from erstwhile.model.limits import REPLY_CHARS
 from erstwhile.model.replies import Reply, compact
 from erstwhile.model.requests import reads
 from erstwhile.model.requests.validation import validate_request
+from erstwhile.recall.projects.routes import Workplace
 from erstwhile.server.dashboard.request import Done, Shown, Visit, action, page
 from erstwhile.writing.replies import WriteReply
 
@@ -100,8 +101,20 @@ def retract(visit: Visit) -> Done:
 
 @action("/review/verdict")
 def give_verdict(visit: Visit) -> Done:
+    _work_in_claims_project(visit)
     reply = visit.memory.write("resolve", verdicts=[visit.arguments("id", "verdict", "text", "reason", "until")])
     return _undoable(visit, f"Your verdict is kept: {_label(visit.text('verdict')).lower()}.", reply)
+
+
+def _work_in_claims_project(visit: Visit) -> None:
+    """Give a verdict on changed code from the claim's project, so that it is anchored to that project's checkout."""
+    check, _, rest = visit.text("id").partition(":")
+    if check != "code_changed":
+        return
+    with visit.session.space().view() as view:
+        claim = view.find(rest.partition(":")[0])
+    if claim:
+        visit.session.workplace = Workplace(named=claim.project)
 
 
 def _undoable(visit: Visit, message: str, reply: WriteReply) -> Done:
@@ -147,7 +160,7 @@ def _findings(visit: Visit) -> dict[str, Any]:
         "limit": _SHOWN,
         "max_chars": REPLY_CHARS,
     }
-    with visit.session.space().view() as view:
+    with visit.session.space().view(code=visit.session.code()) as view:
         result = reflect(view, validate_request(reads.Reflect, arguments))
     items = [_finding_item(finding) for finding in result.findings]
     return {"items": items, "counts": result.counts, "next_offset": result.next_offset}

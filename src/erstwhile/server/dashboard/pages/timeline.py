@@ -72,7 +72,7 @@ class Contents:
 def timeline(visit: Visit) -> Shown:
     """Show a page of the line, by when things happened or by when they were recorded."""
     in_record_time = _is_chosen(visit, "clock", "record")
-    with visit.session.space().view() as view:
+    with visit.session.space().view(code=visit.session.code()) as view:
         stretch = Stretch(
             now=instant(view.now),
             window=window(visit.text("from"), visit.text("to")),

@@ -1,0 +1,46 @@
+"""Which of this machine's checkouts the dashboard checks each project's records against."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from erstwhile.recall.caller_code import CodeReader, checkout_in
+from erstwhile.recall.projects import checkout_root, known, project_of
+from erstwhile.system.git import branch_in
+from erstwhile.system.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class CheckoutPlace:
+    """Where a checkout is, as a page says it. A detached one has no branch."""
+
+    folder: str
+    branch: str
+
+
+@dataclass(frozen=True, slots=True)
+class Checkouts:
+    """The checkout in which the dashboard was started, and the folders that the home knows. It looks for no others."""
+
+    settings: Settings
+    started_in: str
+
+    def reader(self, project: str) -> CodeReader | None:
+        folder = self._folder_of(project)
+        return checkout_in(self.settings, folder) if folder else None
+
+    def place(self, project: str) -> CheckoutPlace | None:
+        folder = self._folder_of(project)
+        return CheckoutPlace(folder, branch_in(folder)) if folder else None
+
+    def _folder_of(self, project: str) -> str:
+        """Return the root of the first checkout that is the project's today. A known folder may hold another by now."""
+        seen = known.load(self.settings)
+        roots = [checkout.root for checkout in seen.checkouts if project in seen.names(checkout.project)]
+        for folder in (self.started_in, *roots):
+            root = checkout_root(folder) if folder and Path(folder).is_dir() else None
+            if root is None:
+                continue
+            its_project = project_of(self.settings, str(root))
+            if project in seen.names(its_project):
+                return str(root)
+        return ""
