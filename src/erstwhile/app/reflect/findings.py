@@ -23,6 +23,7 @@ class Finding:
     details: ReplyRecord | None = None  # what else the check shows with it
     state: str = ""  # whatever else, besides its subjects' wording, brings it back after a verdict when it changes
     without: Sequence[str] = ()  # those of its check's verdicts that don't apply to it
+    needs_owner: bool = False  # whether an agent's remedy waits for the owner, even one that alters nothing
 
     @property
     def subject_ids(self) -> list[str]:
@@ -60,20 +61,19 @@ class Check:
     look: Look
     remedies: Mapping[str, Remedy]
     waits: bool  # whether its findings count as waiting for someone
-    asks_owner: bool = False  # whether an agent's remedy for the owner's record waits, even if it alters nothing
 
 
 CHECKS: dict[str, Check] = {}
 
 
-def check(*, waits: bool = True, asks_owner: bool = False, **remedies: Remedy) -> Callable[[Look], Look]:
+def check(*, waits: bool = True, **remedies: Remedy) -> Callable[[Look], Look]:
     """Register a check under its name, with the change that each of its own verdicts makes.
 
     A check yields its best findings first and lazily, since the queue reads only as many as it shows.
     """
 
     def register(look: Look) -> Look:
-        CHECKS[look.__name__] = Check(look.__name__, look, remedies, waits, asks_owner)
+        CHECKS[look.__name__] = Check(look.__name__, look, remedies, waits)
         return look
 
     return register

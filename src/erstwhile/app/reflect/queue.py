@@ -18,7 +18,7 @@ from erstwhile.recall.caller_code import CallerCode
 from erstwhile.recall.filters import misnamed, projects_meant
 from erstwhile.recall.hits import RecordHit
 from erstwhile.recall.space import Space
-from erstwhile.recall.state.trust import is_owners, pending
+from erstwhile.recall.state.trust import pending
 from erstwhile.recall.state.verdicts import pins, proposal_on, verdict_on
 from erstwhile.recall.view import View
 from erstwhile.writing.commit import ChangeContext, Committed, plan_each
@@ -113,7 +113,8 @@ def resolve(
                 # As it stood before this call: one verdict must not make the next one, on the same page, stale.
                 check, finding = find_again(draft.before, item.id)
                 steps = steps_for(draft.view, check, finding, item)
-                taken = hold_steps(draft, steps) if _is_the_owners(draft, check, finding, item) else take(steps)
+                is_agents_remedy = draft.author.authority == "agent" and item.verdict in check.remedies
+                taken = hold_steps(draft, steps) if is_agents_remedy and finding.needs_owner else take(steps)
             else:
                 taken = take([Step("resolve", {"verdicts": [as_given(item)]})])
             return VerdictGiven(item.id, item.verdict, taken.outcome, taken.created)
@@ -172,13 +173,6 @@ def steps_for(view: View, check: Check, finding: Finding, verdict: Verdict) -> l
     remedy = check.remedies.get(verdict.verdict)
     steps = remedy(view, finding, verdict) if remedy else []
     return [*steps, Step("settle", settlement)]
-
-
-def _is_the_owners(draft: Draft, check: Check, finding: Finding, verdict: Verdict) -> bool:
-    """Tell whether an agent gives a verdict that its check leaves to the owner of the finding's subject."""
-    if draft.author.authority != "agent" or not check.asks_owner or verdict.verdict not in check.remedies:
-        return False
-    return any(is_owners(draft.before, id) for id in finding.subject_ids)
 
 
 def _chosen(names: list[str]) -> list[Check]:

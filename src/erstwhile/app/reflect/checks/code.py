@@ -19,12 +19,13 @@ from erstwhile.recall.state import merges
 from erstwhile.recall.state.code import statement_of
 from erstwhile.recall.state.code_changes import code_changes, preload_code
 from erstwhile.recall.state.status import periods_of
+from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.view import View
 
 _CHECKED_AT_ONCE = 500
 _CHANGED = "The code that it names has changed."
-_FOLLOW = "follow puts the new names or values into it."
-_OTHERWISE = "End it as of that change, or confirm it if it holds as it is."
+_FOLLOW = "The verdict follow puts the new names or values into it."
+_OTHERWISE = "End it as of that change if it no longer holds, or confirm it if it does."
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,7 @@ def _end(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
     return [revision(claim.id, "end", **without_empty(valid_until=until), evidence=[{"commit": commit}])]
 
 
-@check(asks_owner=True, follow=_follow, end=_end, confirm=acting("confirm"))
+@check(follow=_follow, end=_end, confirm=acting("confirm"))
 def code_changed(scope: Scope) -> Iterator[Finding]:
     """Find current claims whose code is gone, renamed, moved or has another value. An unmerged branch is no change."""
     view = scope.view
@@ -83,13 +84,17 @@ def code_changed(scope: Scope) -> Iterator[Finding]:
 
 def _finding(view: View, claim: Record, changes: tuple[CodeChange, ...]) -> Finding:
     state = digest(*sorted(repr(astuple(change)) for change in changes))
-    read_lines = partial(lines_of, view, claim)
-    if not all(_can_follow(view, claim, change) for change in changes):
-        details = ChangedCode("", changes, read_lines)
-        return Finding([claim], f"{_CHANGED} {_OTHERWISE}", 0.7, details, state, without=["follow"])
-    text = reworded(claim.text, changes)
-    details = ChangedCode(text if text != claim.text else "", changes, read_lines)
-    return Finding([claim], f"{_CHANGED} {_FOLLOW} {_OTHERWISE}", 0.7, details, state)
+    can_follow = all(_can_follow(view, claim, change) for change in changes)
+    text = reworded(claim.text, changes) if can_follow else claim.text
+    return Finding(
+        [claim],
+        f"{_CHANGED} {_FOLLOW} {_OTHERWISE}" if can_follow else f"{_CHANGED} {_OTHERWISE}",
+        weight=0.7,
+        details=ChangedCode(text if text != claim.text else "", changes, partial(lines_of, view, claim)),
+        state=state,
+        without=[] if can_follow else ["follow"],
+        needs_owner=is_owners(view, claim.id),
+    )
 
 
 def _details_of(finding: Finding) -> ChangedCode:
@@ -149,6 +154,6 @@ def _followed_evidence(piece: Evidence, details: ChangedCode) -> dict[str, str]:
 
 
 def _withdrawable_paths(view: View, claim: Record, outdated: Sequence[Evidence]) -> list[str]:
-    """Return the paths whose old evidence can go. What also cites a passage or a page stays, since trust rests on it."""
+    """Return the paths whose old evidence can go. What also cites a passage or a page stays: trust rests on it."""
     citing = {said.path for said in merges.assertions_of(view, claim.id) if said.passage or said.url}
     return sorted({piece.path for piece in outdated} - citing)
