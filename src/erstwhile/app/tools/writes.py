@@ -101,7 +101,7 @@ def answer_revise(session: Session, request: writes.Revise) -> WriteReply:
 
 def answer_resolve(session: Session, request: writes.Resolve) -> WriteReply:
     space = session.for_writing("resolve", request)
-    done = resolve(space, _context(session, space, "resolve", request), request)
+    done = resolve(space, _context(session, space, "resolve", request), request, session.code())
     session.usage.reflected(space, done.change.position if done.change else 0)
     session.embeddings.wake()
     return done.result
