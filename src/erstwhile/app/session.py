@@ -83,6 +83,8 @@ class Session:
 
         A command waits for every check. A server waits a few seconds, or without `waits` only a moment.
         """
+        if self.route == IGNORE:
+            return None
         patience = None
         if self._is_long_lived:
             patience = PATIENCE_SECONDS if waits else SEARCH_PATIENCE_SECONDS

@@ -37,6 +37,7 @@ def results(reply: Reply) -> None:
             heading.append((f"{hit['title']}: ", "bold"))
         line(*heading, shorten(text, 400))
         line(*_facts(hit), indent=3)
+        render_work.code(hit, 3)
         _related(hit, 3)
         render_work.lead_up(hit, 3)
         render_work.sequel(hit, 3)
@@ -60,6 +61,7 @@ def record(reply: Reply) -> None:
     if reply["kind"] != "claim":
         line((reply["title"], "bold"))
     line(*_facts(reply))
+    render_work.code(reply, 0)
     if "latest" in reply:
         line((f"This wording has been revised. The latest is {reply['latest']}.", "yellow"))
     if "digest" in reply:
@@ -240,6 +242,7 @@ def _short_hit(label: str, hit: Reply, indent: int) -> None:
     time = period(hit) or f"said {hit['at'][:10]}"
     facts = ", ".join(filter(None, [hit["status"], time, hit["citation"]]))
     line((f"{label}: ", "dim"), hit["text"], (f"  {facts}", "dim"), indent=indent)
+    render_work.code(hit, indent + 2)
 
 
 def _related(hit: Reply, indent: int) -> None:
@@ -310,6 +313,7 @@ def _effects(item: Reply) -> None:
             line((f"{name.replace('_', ' ')}: ", "dim"), ", ".join(item[name]), indent=3)
     for old in item.get("similar", []):
         line(("similar: ", "yellow"), old["text"], indent=3)
+        render_work.code(old, 6)
         line((f"If that is outdated: erstwhile revise {old['id']} end --others {item['id']}", "dim"), indent=6)
 
 

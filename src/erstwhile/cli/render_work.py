@@ -15,6 +15,12 @@ def step_of(hit: Reply) -> str:
     return ", ".join(words)
 
 
+def code(hit: Reply, indent: int) -> None:
+    """Print what happened to the code that a hit names."""
+    for words in hit.get("code", []):
+        line(("code: ", "yellow"), words, indent=indent)
+
+
 def sequel(hit: Reply, indent: int) -> None:
     """Print what came of a passage: the steps that followed, its files, and where its session came back to it."""
     for step in hit.get("then", []):
@@ -79,6 +85,7 @@ def turns(reply: Reply, side: str) -> None:
         facts = ", ".join(filter(None, [entry.get("by"), what, entry.get("status")]))
         line((facts, "green"), (f"  {entry['id']}", "cyan"), _labels(entry), indent=2)
         line(entry["text"], indent=4)
+        code(entry, 4)
         for newer in entry.get("newer", []):
             line(("newer: ", "dim"), newer["text"], (f"  {newer['id']}", "cyan"), indent=4)
 
@@ -99,6 +106,7 @@ def _short_passage(label: str, passage: Reply, indent: int) -> None:
     text = shorten(" ".join(passage["text"].split()), _TEXT_CHARS)
     facts = step_of(passage) or passage.get("by", "")
     line((f"{label}: ", "dim"), text, (f"  {facts}  {passage['id']}", "dim"), _labels(passage), indent=indent)
+    code(passage, indent + 2)
 
 
 def _commit(commit: Reply) -> list[Styled]:

@@ -14,6 +14,7 @@ class SimilarClaim(ReplyRecord):
     text: str
     labels: tuple[str, ...] = ()
     project: str = ""  # where it is neither global nor the new claim's
+    code: tuple[str, ...] = ()  # what happened to the code that it names
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

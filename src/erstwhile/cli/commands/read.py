@@ -169,6 +169,7 @@ def _item(item: Reply, label: str = "", indent: int = 2) -> None:
     about = "".join(f" · {fact}" for fact in facts if fact)
     warned = f"  {warnings}" if warnings else ""
     line((item["citation"], "cyan"), (warned, "yellow"), (about, "dim"), indent=indent + 2)
+    render_work.code(item, indent + 2)
     for name, word in (("outcomes", "outcome"), ("against", "against"), ("maybe_closed_by", "maybe closed by")):
         for other in item.get(name, []):
             _item(other, word, indent + 2)
@@ -192,6 +193,7 @@ def _conversation(item: Reply) -> None:
         if turn:
             line((f"{label}: ", "dim"), turn["text"], (f"  {turn['citation']}", "cyan"), indent=4)
     render_work.progress(item, 4)
+    render_work.code(item, 4)
     _updates(item, 4)
 
 
@@ -232,6 +234,7 @@ def _event(event: Reply, date: str) -> None:
         (f"  {event['citation']}", "cyan"),
         (f"  {notes}", "yellow"),
     )
+    render_work.code(event, 4)
 
 
 @commands.command(epilog="Example: erstwhile explore Ana --to Acme --valid-at 2024")
@@ -267,6 +270,8 @@ def _marks(item: Reply) -> list[Styled]:
         marks.append(status)
     marks += [period(item), *item.get("labels", [])]
     text = ", ".join(mark for mark in marks if mark)
+    if "code" in item:
+        text += f": {'; '.join(item['code'])}"
     if not text:
         return []
     return [(f"  ({text})", "yellow")]
