@@ -13,10 +13,12 @@ from erstwhile.model.records import GLOBAL, Change, Record
 from erstwhile.model.replies import REFERENCE, headline
 from erstwhile.model.requests import writes
 from erstwhile.model.traces import stage
-from erstwhile.recall.hits import trust_labels
+from erstwhile.recall.hits import code_of, quoted_labels, trust_labels
 from erstwhile.recall.index.embedding import EMBEDDED_AT_ONCE
 from erstwhile.recall.index.vectors import EmbeddedTexts, VectorsNotStored
 from erstwhile.recall.space import Space
+from erstwhile.recall.state.code_changes import preload_code
+from erstwhile.recall.state.preload import preload_state
 from erstwhile.recall.state.similar import similar
 from erstwhile.recall.usage import UseReport, report_use
 from erstwhile.recall.view import View
@@ -61,6 +63,7 @@ def answer_remember(session: Session, request: writes.Remember) -> RememberReply
         if done.entries:
             with space.view() as view:
                 written = _with_similar(view, written)
+    written = _with_code_changes(session, space, written)
     session.embeddings.wake()
     return replace(
         done.result,
@@ -162,6 +165,26 @@ def _with_similar(view: View, written: WriteReply) -> WriteReply:
 def _shown(view: View, old: Record, project: str) -> SimilarClaim:
     other_project = "" if old.project in (project, GLOBAL) else old.project
     return SimilarClaim(old.id, headline(old.text, 400), trust_labels(view, old), other_project)
+
+
+def _with_code_changes(session: Session, space: Space, written: WriteReply) -> WriteReply:
+    """Say which similar claims name code that has changed. That waits until the write no longer holds the lock."""
+    ids = [old.id for memory in written.memories for old in memory.similar]
+    code = session.code(waits=False) if ids else None
+    if code is None or code.checkout is None:
+        return written
+    with space.view(code=code) as view:
+        preload_state(view, ids)
+        preload_code(view, filter(None, map(view.find, ids)))
+        memories = [
+            replace(memory, similar=tuple(_checked(view, old) for old in memory.similar)) for memory in written.memories
+        ]
+    return replace(written, memories=tuple(memories))
+
+
+def _checked(view: View, old: SimilarClaim) -> SimilarClaim:
+    record = view.find(old.id)
+    return replace(old, labels=quoted_labels(view, record), code=code_of(view, record)) if record else old
 
 
 def _should_reflect(session: Session, space: Space, view: View, change: Change) -> bool:
