@@ -11,6 +11,7 @@ from erstwhile.app.tools import TOOLS
 from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.model.records import Author, Grant
 from erstwhile.model.replies import Reply
+from erstwhile.recall.caller_code import CodeReader
 
 _UNAVAILABLE = (
     "The server can't use its storage just now; its log has the cause. "
@@ -31,14 +32,16 @@ class RemoteSessions:
         """Return the memory of an agent that calls over MCP. Its errors name no path or host."""
         return _GuestMemory(self.session(grant, Author(grant.actor, "mcp", "agent"), project))
 
-    def session(self, grant: Grant, author: Author, project: str | None, remote: str = "") -> Session:
+    def session(
+        self, grant: Grant, author: Author, project: str | None, remote: str = "", checkout: CodeReader | None = None
+    ) -> Session:
         """Return a session that reaches the grant's spaces, and none of this machine's folders."""
         spaces = ",".join(f"{name}:{mode}" for name, mode in grant.spaces.items())
         routes = tuple(route for route in self.settings.routes if route.project)  # the folders are not the caller's
         settings = self.settings.model_copy(
             update={"space": spaces, "actor": author.actor, "ingest_folders": (), "routes": routes}
         )
-        return Session(settings, author, project=project, runtime=self._runtime, remote=remote)
+        return Session(settings, author, project=project, runtime=self._runtime, remote=remote, checkout=checkout)
 
 
 def public_message(error: ErstwhileError) -> str:

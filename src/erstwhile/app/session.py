@@ -51,6 +51,7 @@ class Session:
         self._remote = remote
         self.route = ""  # set for the length of one call
         self._project = ""  # likewise
+        self.is_repeat = False  # its call was just made already, and this answer replaces that one
         self._links_project = runtime is not None  # an owner's command that is no tool adds nothing to a space
         self._trusts = trusts
         self._checkout = checkout
@@ -76,7 +77,7 @@ class Session:
             return UsageRecorder(self.runtime.usage_writer, ())
         is_owner = self.author.authority == "owner"
         writable = {name for name, mode in self.grants.items() if is_owner or mode != "read-only"}
-        return UsageRecorder(self.runtime.usage_writer, writable)
+        return UsageRecorder(self.runtime.usage_writer, writable, self.is_repeat)
 
     def code(self, valid_at: str = "", *, waits: bool = True) -> CallerCode | None:
         """Return the author's checkout for one call, or None where there is none to check against.

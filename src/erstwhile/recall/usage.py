@@ -54,10 +54,11 @@ class UsageRecorder:
 
     usage_writer: "UsageWriter"
     writable: Collection[str]
+    is_repeat: bool = False  # a device asks again after it has checked the code, which is one call to its agent
 
     def traced(self, space: Space, pending: traces.Pending) -> None:
         if space.name in self.writable:
-            self.usage_writer.note_trace(space, pending)
+            self.usage_writer.note_trace(space, pending, is_repeat=self.is_repeat)
 
     def retrieved(self, space: Space, result: ReplyRecord) -> None:
         """Note that the records which a result cites were retrieved."""
@@ -65,7 +66,7 @@ class UsageRecorder:
 
     def searched(self, space: Space, query: str, *, missed: bool) -> None:
         """Note a query for the query log, if that is on."""
-        if self.usage_writer.settings.query_log and query:
+        if self.usage_writer.settings.query_log and query and not self.is_repeat:
             self._note(space, _Noted(searches=[(query, missed)]))
 
     def reflected(self, space: Space, position: int) -> None:
@@ -116,9 +117,15 @@ class UsageWriter:
             noted.reflected_at = max(noted.reflected_at, new.reflected_at)
         self._worker.wake()
 
-    def note_trace(self, space: Space, pending: traces.Pending) -> None:
+    def note_trace(self, space: Space, pending: traces.Pending, *, is_repeat: bool = False) -> None:
+        """Note a call's trace. That of a repeated call takes the place of the earlier one, if that is unwritten."""
         with self._noting:
-            self._traces[space].append(pending)
+            unwritten = self._traces[space]
+            if is_repeat:
+                earlier = [place for place, other in enumerate(unwritten) if _is_same_call(other, pending)]
+                if earlier:
+                    del unwritten[earlier[-1]]
+            unwritten.append(pending)
         self._worker.wake()
 
     def unwritten_reflection(self, space: Space) -> int:
@@ -203,6 +210,10 @@ def helped(view: View, id: str) -> int:
     """Return how often a record or a passage helped. A record's count includes whatever was merged into it."""
     ids = merges.ids(view, id) if view.find(id) else [id]
     return view.tables.usage.uses(ids)
+
+
+def _is_same_call(one: traces.Pending, other: traces.Pending) -> bool:
+    return (one.trace.actor, one.trace.tool, one.arguments) == (other.trace.actor, other.trace.tool, other.arguments)
 
 
 def _existing_id(view: View, given: str) -> str:

@@ -3,6 +3,7 @@
 New turns are scrubbed and wait in the outbox. Being offline is no failure, and goes unmentioned.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -13,8 +14,9 @@ from erstwhile.clients.hooks.context import failed_lately, fenced
 from erstwhile.clients.hooks.event import PROMPT_CHARS, Event
 from erstwhile.clients.hooks.state import State
 from erstwhile.clients.relay import upload
+from erstwhile.clients.relay.checking import CodeChecks
 from erstwhile.clients.relay.client import Server, Unreachable
-from erstwhile.clients.relay.messages import ENCLOSING, TOLD, Delivery, Opening, Prompt, Tie
+from erstwhile.clients.relay.messages import ENCLOSING, TOLD, CodeReport, Delivery, Opening, Prompt, Tie
 from erstwhile.clients.relay.outbox import Outbox
 from erstwhile.files.importer.find import Finder, Found
 from erstwhile.files.importer.report import Report
@@ -22,7 +24,9 @@ from erstwhile.files.readers.chats.claude_code import Call
 from erstwhile.model.errors import ErstwhileError, Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.records import new_id
+from erstwhile.model.replies import Reply
 from erstwhile.model.secrets import scrub
+from erstwhile.recall.caller_code import CallerCode
 from erstwhile.recall.projects import enclosing_projects, other_name
 from erstwhile.recall.projects.routes import destination
 from erstwhile.system.settings import Settings
@@ -30,6 +34,7 @@ from erstwhile.system.settings.remote import RemoteServer
 
 # The user waits for a hook, so a long backlog is worked off over several.
 _RECALL_SECONDS = 3
+_CODE_WAIT_SECONDS = 2.0
 _SEND_SECONDS = 8
 _SEND_AFTER_RECALL_SECONDS = 1
 _TIES_AT_ONCE = 100
@@ -105,7 +110,7 @@ def _recall(name: str, settings: Settings, link: RemoteServer, event: Event) -> 
         told=sorted(state.told())[:TOLD],
         enclosing=_enclosing(settings, event),
     )
-    return _ask_server(settings, link, state, "prompt", asked)
+    return _ask_server(settings, link, state, event, asked)
 
 
 def _opening(settings: Settings, link: RemoteServer, state: State, space: str, event: Event) -> str:
@@ -120,7 +125,7 @@ def _opening(settings: Settings, link: RemoteServer, state: State, space: str, e
         enclosing=_enclosing(settings, event),
     )
     try:
-        briefing = _ask_server(settings, link, state, "opening", asked)
+        briefing = _ask_server(settings, link, state, event, asked)
     except Unreachable:
         briefing = ""
     except ErstwhileError:
@@ -136,9 +141,19 @@ def _enclosing(settings: Settings, event: Event) -> list[str]:
     return [name for name in projects if destination(settings, project=name) in ("", event.routed)][:ENCLOSING]
 
 
-def _ask_server(settings: Settings, link: RemoteServer, state: State, route: str, asked: Opening | Prompt) -> str:
+def _ask_server(settings: Settings, link: RemoteServer, state: State, event: Event, asked: Opening | Prompt) -> str:
+    route = "opening" if isinstance(asked, Opening) else "prompt"
+    code = CallerCode.in_folder(settings, event.cwd, event.project, patience=_CODE_WAIT_SECONDS)
+    deadline = time.monotonic() + _RECALL_SECONDS + _CODE_WAIT_SECONDS
+
+    def ask(report: CodeReport | None) -> Reply:
+        seconds = min(deadline - time.monotonic(), _RECALL_SECONDS)
+        if seconds <= 0:
+            raise Unreachable(f"{link.url} is too slow for a hook.")
+        return server.ask(route, asked.model_copy(update={"code": report}), seconds=seconds)
+
     with closing(Server.of(link)) as server:
-        reply = server.ask(route, asked, seconds=_RECALL_SECONDS)
+        reply = CodeChecks(link.max_bytes).read(code, ask)
     state.note_told(reply["told"])
     with suppress(ErstwhileError, OSError):  # the context counts for more, and `doctor` tells of the outbox
         Outbox(settings).send(link, seconds=_SEND_AFTER_RECALL_SECONDS)

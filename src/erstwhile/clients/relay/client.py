@@ -12,13 +12,15 @@ import httpx2
 
 from erstwhile.app.api import MemoryAPI
 from erstwhile.app.tools import TOOLS
-from erstwhile.clients.relay.messages import VERSION, VERSION_HEADER, Hello, Message, ToolCall
+from erstwhile.clients.relay.checking import CodeChecks, RefusedForNow
+from erstwhile.clients.relay.messages import VERSION, VERSION_HEADER, CodeReport, Hello, Message, ToolCall
 from erstwhile.model.errors import NotFound, Refused, Unavailable
 from erstwhile.model.records import Mode
 from erstwhile.model.replies import Reply, headline, without_empty
 from erstwhile.model.requests import writes
 from erstwhile.model.requests.validation import Arguments, check_size, parse, validate_request
 from erstwhile.model.secrets import scrub_value
+from erstwhile.recall.caller_code import PATIENCE_SECONDS, SEARCH_PATIENCE_SECONDS, CallerCode
 from erstwhile.recall.projects import other_name
 from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_write
 from erstwhile.system.settings import Settings
@@ -112,6 +114,8 @@ class Server:
             raise Unavailable(f"Erstwhile on {older} is too old for the other. {_NOTHING} Upgrade it on {older}.")
         if status == 200:
             return body
+        if status == 400 and "consulted" in body:
+            raise RefusedForNow(str(body.get("error_description")), body["consulted"])
         kind = {400: Refused, 404: NotFound, 500: Failed}.get(status, Unavailable)
         raise kind(str(body.get("error_description")))
 
@@ -156,6 +160,7 @@ class RelayedMemory(MemoryAPI):
         self._link = link
         self._spaces = dict(spaces)
         self._channel = channel
+        self._checks = CodeChecks(link.max_bytes)
         self.workplace = Workplace.here(project)
 
     def close(self) -> None:
@@ -196,10 +201,26 @@ class RelayedMemory(MemoryAPI):
         caller = {"spaces": spaces, "channel": self._channel, "project": project}
         remote = other_name(self._settings, project)
         call = parse(ToolCall, {"tool": tool, "arguments": arguments, **caller, **without_empty(remote=remote)})
-        reply = self._server.ask("call", call, seconds=_ANSWER_SECONDS, patience=_PATIENCE_SECONDS)
+
+        def ask(report: CodeReport | None) -> Reply:
+            message = call.model_copy(update={"code": report})
+            return self._server.ask("call", message, seconds=_ANSWER_SECONDS, patience=_PATIENCE_SECONDS)
+
+        code = self._code(tool, project)
+        if tool in TOOLS and TOOLS[tool].writes:
+            reply = self._checks.write(code, arguments, ask)
+        else:
+            reply = self._checks.read(code, ask)
         if route and tool in TOOLS and TOOLS[tool].names_route:
             return {"space": route} | reply
         return reply
+
+    def _code(self, tool: str, project: str) -> CallerCode | None:
+        """Return this device's checkout for one call, with the patience that a local memory has."""
+        patience = None
+        if self._channel == "mcp":
+            patience = SEARCH_PATIENCE_SECONDS if tool == "search" else PATIENCE_SECONDS
+        return CallerCode.in_folder(self._settings, self.workplace.folder, project, patience=patience)
 
     def _ingest_files(self, request: writes.Ingest, route: str) -> Reply:
         """Ingest a path. It is this machine's, so it is read here, within this home's `ingest_folders`."""

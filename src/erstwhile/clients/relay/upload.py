@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from erstwhile.clients.relay.client import Server
-from erstwhile.clients.relay.messages import PARCELS, Delivery
+from erstwhile.clients.relay.messages import PARCELS, Delivery, SentState
 from erstwhile.clients.relay.outbox import Outbox
 from erstwhile.files.importer.find import Finder, Found
 from erstwhile.files.importer.report import ImportReply, Report
@@ -66,7 +66,8 @@ def parcels(found: Found, limit: int) -> Iterator[Reply]:
 def _sent(part: Part) -> Reply:
     origin = scrub(part.origin).text
     sent = {"text": part.text, "locator": part.locator, "speaker": part.speaker, "at": part.at, "origin": origin}
-    return sent | without_empty(step=part.step, outcome=part.outcome, turn=scrub(part.turn).text)
+    code = SentState.of(part.code).model_dump(mode="json", exclude_defaults=True)
+    return sent | without_empty(step=part.step, outcome=part.outcome, turn=scrub(part.turn).text, code=code)
 
 
 def _runs(messages: Iterable[Reply], room: int) -> Iterator[list[Reply]]:

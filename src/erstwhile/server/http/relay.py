@@ -18,9 +18,11 @@ from erstwhile.app.tools import TOOLS, offered
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.prompt import reminder
 from erstwhile.clients.hooks.session_start import briefing
+from erstwhile.clients.relay.checking import RefusedForNow
 from erstwhile.clients.relay.messages import (
     VERSION,
     VERSION_HEADER,
+    CodeReport,
     Delivery,
     Hello,
     Message,
@@ -34,6 +36,7 @@ from erstwhile.model.replies import Reply
 from erstwhile.model.requests.validation import check_size, parse
 from erstwhile.model.secrets import scrub
 from erstwhile.server.http.deliveries import CHANNEL, is_import_by, keep_delivery
+from erstwhile.server.http.device_checkout import DeviceCheckout
 from erstwhile.server.http.middleware import Turns
 from erstwhile.system import audit
 from erstwhile.system.logs import without_message
@@ -66,6 +69,8 @@ def _endpoint(
     def work(grant: Grant, body: bytes) -> Response:
         try:
             return _answer(200, handle(sessions, grant, _message(model, body)))
+        except RefusedForNow as error:
+            return _answer(400, {"error_description": str(error), "consulted": error.consulted})
         except ErstwhileError as error:
             return _problem(_status_of(error), public_message(error))
         except Exception as error:  # noqa: BLE001 - the web server would log the message, which may hold text
@@ -123,11 +128,29 @@ def _call(sessions: RemoteSessions, grant: Grant, call: ToolCall) -> Reply:
     spaces = {name: lesser(mode, grant.spaces[name]) for name, mode in call.spaces.items() if name in grant.spaces}
     grant = replace(grant, spaces=spaces)
     project = scrub(call.project).text
-    session = sessions.session(grant, Author(grant.actor, call.channel, "agent"), project, scrub(call.remote).text)
+    checkout = _checkout(call.code)
+    author = Author(grant.actor, call.channel, "agent")
+    session = sessions.session(grant, author, project, scrub(call.remote).text, checkout)
+    session.is_repeat = bool(call.code and call.code.is_repeat)
     if call.tool == "revise" and call.channel == "cli" and _undoes_own_import(session, call.arguments):
         session = sessions.session(grant, Author(grant.actor, CHANNEL, "import"), project)
     tools = TOOLS if call.channel == "cli" else offered(spaces.values())
-    return LocalMemory(session).call(call.tool, call.arguments, offered=tools)
+    try:
+        reply = LocalMemory(session).call(call.tool, call.arguments, offered=tools)
+    except Refused as error:
+        if checkout and checkout.was_consulted and TOOLS[call.tool].writes:
+            raise RefusedForNow(str(error), checkout.consulted()) from None
+        raise
+    return _with_consulted(reply, checkout)
+
+
+def _checkout(report: CodeReport | None) -> DeviceCheckout | None:
+    return DeviceCheckout(report) if report else None
+
+
+def _with_consulted(reply: Reply, checkout: DeviceCheckout | None) -> Reply:
+    """Add to an answer the statements about code that it rests on, for the device to check."""
+    return reply | {"consulted": checkout.consulted()} if checkout and checkout.was_consulted else reply
 
 
 def _undoes_own_import(session: Session, arguments: Mapping[str, Any]) -> bool:
@@ -146,22 +169,27 @@ def _undoes_own_import(session: Session, arguments: Mapping[str, Any]) -> bool:
 
 def _opening(sessions: RemoteSessions, grant: Grant, asked: Opening) -> Reply:
     """Answer the hook at the start of a session."""
-    session = _hook_session(sessions, grant, asked.project, asked.remote)
+    checkout = _checkout(asked.code)
+    session = _hook_session(sessions, grant, asked.project, asked.remote, checkout)
     with audit.call(session.settings, session.author, "hook session-start", {"space": asked.space}):
         space = session.space(asked.space)
-        context = briefing(space, session.project, asked.trouble, enclosing=asked.enclosing)
-    return {"context": context.text, "told": context.told}
+        context = briefing(space, session.project, asked.trouble, enclosing=asked.enclosing, code=session.code())
+    return _with_consulted({"context": context.text, "told": context.told}, checkout)
 
 
 def _prompt(sessions: RemoteSessions, grant: Grant, asked: Prompt) -> Reply:
     """Answer the hook that runs on each prompt."""
-    session = _hook_session(sessions, grant, asked.project)
+    checkout = _checkout(asked.code)
+    session = _hook_session(sessions, grant, asked.project, checkout=checkout)
     event = Event(asked.session, prompt=scrub(asked.prompt).text, project=session.project)
     with audit.call(session.settings, session.author, "hook prompt", {"space": asked.space}):
         space = session.space(asked.space)
-        context = reminder(space, session.embeddings.model, event, set(asked.told), asked.enclosing)
-    return {"context": context.text, "told": context.told}
+        context = reminder(space, session.embeddings.model, event, set(asked.told), asked.enclosing, session.code())
+    return _with_consulted({"context": context.text, "told": context.told}, checkout)
 
 
-def _hook_session(sessions: RemoteSessions, grant: Grant, project: str, remote: str = "") -> Session:
-    return sessions.session(grant, Author(grant.actor, "hook", "agent"), scrub(project).text, scrub(remote).text)
+def _hook_session(
+    sessions: RemoteSessions, grant: Grant, project: str, remote: str = "", checkout: DeviceCheckout | None = None
+) -> Session:
+    author = Author(grant.actor, "hook", "agent")
+    return sessions.session(grant, author, scrub(project).text, scrub(remote).text, checkout)
