@@ -11,7 +11,6 @@ from erstwhile.model.records import parse_citation
 from erstwhile.model.requests import writes
 from erstwhile.model.requests.validation import parse
 from erstwhile.recall.caller_code import CallerCode
-from erstwhile.recall.projects import project_of
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.code_changes import code_changes
@@ -24,16 +23,10 @@ _ANCHORING = ("correct", "confirm", "amend")
 def with_code_state(session: Session, space: Space, context: ChangeContext, request: writes.Write) -> ChangeContext:
     """Return the context with how the caller's checkout stands for all that the request says or vouches for."""
     code = session.code()
-    if code is None or code.checkout is None or _names_another_project(session):
+    if code is None or code.checkout is None or session.workplace.names_another_project(session.settings):
         return context
     texts = list(_texts(space, code, request))
     return replace(context, code=code.checkout.state_for(texts)) if texts else context
-
-
-def _names_another_project(session: Session) -> bool:
-    """Tell whether the caller works in one project's folder, and has named another."""
-    place = session.workplace
-    return bool(place.named and place.folder) and project_of(session.settings, place.folder) != place.named
 
 
 def _texts(space: Space, code: CallerCode, request: writes.Write) -> Iterator[str]:

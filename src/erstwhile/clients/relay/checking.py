@@ -5,12 +5,22 @@ checkout agrees, the answer stands. Otherwise the request is made again, with wh
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from erstwhile.clients.relay.messages import CHANGES_OF_ONE, CodeReport, Consulted, SentChange, SentState
+from erstwhile.clients.relay.messages import (
+    CHANGES_OF_ONE,
+    STATEMENTS,
+    CodeReport,
+    Consulted,
+    SentChange,
+    SentState,
+    texts_in,
+)
+from erstwhile.model.code.anchors import CodeState
 from erstwhile.model.errors import Refused, Unavailable
+from erstwhile.model.identity import digest
 from erstwhile.model.replies import Reply
 from erstwhile.model.requests.validation import parse
 from erstwhile.recall.caller_code import CallerCode
@@ -26,7 +36,7 @@ _REPORT_BYTES = 800_000  # proxies often take no more than a megabyte
 
 
 class RefusedForNow(Refused):
-    """A refusal that rests on statements about code, and may not stand once they are checked. Nothing was written."""
+    """A refusal that may not stand once the server is told more of the code. Nothing was written."""
 
     def __init__(self, message: str, consulted: object) -> None:
         super().__init__(message)
@@ -62,29 +72,38 @@ class CodeChecks:
         self._remember(found)
         return reply
 
-    def write(self, code: CallerCode | None, arguments: Mapping[str, Any], ask: Ask) -> Reply:
-        """Return the answer to a write, which goes with the checkout's state.
+    def write(self, code: CallerCode | None, arguments: Mapping[str, Any], ask: Ask, *, has_state: bool) -> Reply:
+        """Return the answer to a write, which goes with the checkout's state if it `has_state`.
 
         It carries no guess, since it can't be taken back, and is made again only after a refusal.
         """
         if code is None or code.checkout is None:
             return ask(None)
-        texts = list(_texts_in(arguments))
-        state = SentState.of(code.checkout.state_for(texts))
-        try:
-            reply = ask(CodeReport(state=state))
-        except RefusedForNow as refusal:
-            consulted = _parsed(refusal.consulted)
-            changes = self._fitted(_changed(_check(code, consulted, {})))
-            if not changes:
-                raise
-            # A verdict says one of these statements again, or rewords it after its changes.
-            texts += [statement.text for statement in consulted.statements]
-            texts += [f"`{change.now}`" for of_one in changes.values() for change in of_one or ()]
-            state = SentState.of(code.checkout.state_for(texts))
-            reply = ask(CodeReport(state=state, changes=changes, is_repeat=True))
-        reply.pop("consulted", None)
-        return reply
+        found: Results = {}
+        stored: list[str] = []
+        repeats = 0
+        while True:
+            state = code.checkout.state_for([*texts_in(arguments), *stored]) if has_state else CodeState()
+            report = CodeReport(
+                state=SentState.of(state),
+                stated=[digest(text) for text in stored],
+                changes=self._fitted(_changed(found)),
+                is_repeat=repeats > 0,
+                is_last=repeats == _REPEATS,
+            )
+            try:
+                reply = ask(report)
+            except RefusedForNow as refusal:
+                consulted = _parsed(refusal.consulted)
+                found |= _check(code, consulted, found)
+                is_informed = not consulted.texts and _agree(consulted, report.changes, self._fitted(_changed(found)))
+                if is_informed or report.is_last:
+                    raise
+                stored = [*stored, *consulted.texts][:STATEMENTS]
+                repeats += 1
+            else:
+                reply.pop("consulted", None)
+                return reply
 
     def _remember(self, found: Results) -> None:
         earlier = {key: changes for key, changes in self._remembered.items() if key not in found}
@@ -135,13 +154,3 @@ def _agree(consulted: Consulted, told: Results, found: Results) -> bool:
 def _changed(results: Results) -> Results:
     """Return the results that differ from what the server assumes."""
     return {key: changes for key, changes in results.items() if changes != []}
-
-
-def _texts_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, Mapping):
-        yield from _texts_in(list(value.values()))
-    elif isinstance(value, Sequence):
-        for item in value:
-            yield from _texts_in(item)

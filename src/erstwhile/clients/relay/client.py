@@ -208,7 +208,8 @@ class RelayedMemory(MemoryAPI):
 
         code = self._code(tool, project)
         if tool in TOOLS and TOOLS[tool].writes:
-            reply = self._checks.write(code, arguments, ask)
+            has_state = not self.workplace.names_another_project(self._settings)
+            reply = self._checks.write(code, arguments, ask, has_state=has_state)
         else:
             reply = self._checks.read(code, ask)
         if route and tool in TOOLS and TOOLS[tool].names_route:

@@ -4,6 +4,7 @@ It is private: raise VERSION with any change. A `Delivery` also waits in outboxe
 """
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
@@ -27,7 +28,7 @@ TOLD = 5_000  # ids that a session was already reminded of
 ENCLOSING = 50  # other projects whose memory applies in a folder
 STATEMENTS = 10_000  # about code, that one answer may rest on
 CHANGES_OF_ONE = 20  # of one statement's code
-_STATEMENT_CHARS = 100_000
+STATEMENT_CHARS = 100_000
 _DIGESTS = 5_000  # of one state's uncommitted names, and of its withdrawn ones
 _HASH = "[0-9a-f]{0,64}"
 _WORDS_OF_A_CHANGE = ("name", "now", "old_value", "path", "new_path")
@@ -83,11 +84,11 @@ class SentStatement(Message):
     """Remembered text that the device is to check against its checkout, as that stands or as it stood `at` a time."""
 
     key: Digest
-    text: Annotated[str, Field(max_length=_STATEMENT_CHARS)]
-    said_at: int
+    text: Annotated[str, Field(max_length=STATEMENT_CHARS)]
+    said_at: Instant
     state: SentState = Field(default_factory=SentState)
     evidence: list[SentEvidence] = Field(default_factory=list, max_length=limits.LIST)
-    at: int | None = None
+    at: Instant | None = None
 
     @classmethod
     def of(cls, statement: Statement, at: int | None) -> Self:
@@ -97,11 +98,11 @@ class SentStatement(Message):
         ]
         return cls(
             key=digest(repr(statement), str(at)),
-            text=statement.text[:_STATEMENT_CHARS],
-            said_at=statement.said_at,
+            text=statement.text[:STATEMENT_CHARS],
+            said_at=_in_range(statement.said_at),
             state=SentState.of(statement.state),
             evidence=evidence,
-            at=at,
+            at=None if at is None else _in_range(at),
         )
 
     def statement(self) -> Statement:
@@ -113,6 +114,8 @@ class Consulted(Message):
     """The statements about code that an answer rests on. The server adds it to the answer as `consulted`."""
 
     statements: list[SentStatement] = Field(default_factory=list, max_length=STATEMENTS)
+    # Stored texts that a write says again, and so needs the state for.
+    texts: list[Annotated[str, Field(max_length=STATEMENT_CHARS)]] = Field(default_factory=list, max_length=STATEMENTS)
 
 
 class SentChange(Message):
@@ -143,12 +146,29 @@ class CodeReport(Message):
     """What a device tells of its checkout. A request without one is answered as if there were no code."""
 
     state: SentState = Field(default_factory=SentState)  # of a write
+    # The digests of the texts that the state is for, besides those in the call itself.
+    stated: list[Digest] = Field(default_factory=list, max_length=STATEMENTS)
     # By a statement's key. None stands for a check that wasn't finished.
     changes: dict[Digest, Annotated[list[SentChange], Field(max_length=CHANGES_OF_ONE)] | None] = Field(
         default_factory=dict, max_length=limits.MESSAGES
     )
     is_repeat: bool = False  # the request was just made with another report, and counts once
     is_last: bool = False  # it won't be made again, so a statement that `changes` lacks counts as not checked
+
+
+def texts_in(value: object) -> Iterator[str]:
+    """Yield the texts in a call's arguments, which are those that its first report has the state for."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping):
+        yield from texts_in(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from texts_in(item)
+
+
+def _in_range(instant: int) -> int:
+    return min(max(instant, _FIRST), _LAST)
 
 
 def _few_words(text: str) -> str:

@@ -50,6 +50,10 @@ class Workplace:
     def project(self, settings: Settings) -> str:
         return self.named or working_project(settings, self.folder)
 
+    def names_another_project(self, settings: Settings) -> bool:
+        """Tell whether the caller works in one project's folder, and has named another."""
+        return bool(self.named and self.folder) and project_of(settings, self.folder) != self.named
+
     def enclosing(self, settings: Settings) -> list[str]:
         return [] if self.named else enclosing_projects(settings, self.folder)
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from erstwhile.clients.relay.messages import STATEMENTS, CodeReport, SentStatement
+from erstwhile.clients.relay.messages import STATEMENT_CHARS, STATEMENTS, CodeReport, SentStatement, texts_in
 from erstwhile.model.code.anchors import CodeChange, CodeState, Statement
+from erstwhile.model.errors import Refused
+from erstwhile.model.identity import digest
 from erstwhile.model.replies import Reply
 
 _MOST_CHARS = 4_000_000  # of all the statements in one answer
@@ -15,17 +17,28 @@ class DeviceCheckout:
     A statement that the report doesn't name counts as unchanged, until the device has checked it and asks again.
     """
 
-    def __init__(self, report: CodeReport) -> None:
+    def __init__(self, report: CodeReport, arguments: object = None) -> None:
+        self._arguments = arguments
+        self._unstated: list[str] = []
         self._report = report
         self._consulted: dict[str, SentStatement] = {}
         self._chars = 0
 
     @property
     def was_consulted(self) -> bool:
-        return bool(self._consulted)
+        return bool(self._consulted or self._unstated)
 
     def state_for(self, texts: Iterable[str], /) -> CodeState:
-        return self._report.state.state()
+        """Return the reported state. If that is not for all of these texts, refuse the write so as to ask for it."""
+        report = self._report
+        given = {"", *(text.strip() for text in texts_in(self._arguments))}
+        stored = dict.fromkeys(text[:STATEMENT_CHARS] for text in texts if text.strip() not in given)
+        stated = set(report.stated)
+        unstated = [text for text in list(stored)[:STATEMENTS] if digest(text) not in stated]
+        if unstated and report.state.commit and not report.is_last:
+            self._unstated = unstated
+            raise Refused("The device is asked how its code stands. Nothing was changed.")
+        return report.state.state()
 
     def changes(
         self, statements: Sequence[Statement], /, *, at: int | None = None, patience: float | None
@@ -39,8 +52,9 @@ class DeviceCheckout:
         """Do nothing, as the device prepares its own checkout."""
 
     def consulted(self) -> Reply:
-        """Return the statements that it was asked about, as the JSON of `Consulted`."""
-        return {"statements": [sent.model_dump(exclude_defaults=True) for sent in self._consulted.values()]}
+        """Return what it was asked about, as the JSON of `Consulted`."""
+        statements = [sent.model_dump(exclude_defaults=True) for sent in self._consulted.values()]
+        return {"statements": statements, "texts": self._unstated}
 
     def _changes_of(self, sent: SentStatement) -> tuple[CodeChange, ...] | None:
         if sent.key not in self._consulted:

@@ -128,7 +128,7 @@ def _call(sessions: RemoteSessions, grant: Grant, call: ToolCall) -> Reply:
     spaces = {name: lesser(mode, grant.spaces[name]) for name, mode in call.spaces.items() if name in grant.spaces}
     grant = replace(grant, spaces=spaces)
     project = scrub(call.project).text
-    checkout = _checkout(call.code)
+    checkout = _checkout(call.code, call.arguments)
     author = Author(grant.actor, call.channel, "agent")
     session = sessions.session(grant, author, project, scrub(call.remote).text, checkout)
     session.is_repeat = bool(call.code and call.code.is_repeat)
@@ -144,8 +144,8 @@ def _call(sessions: RemoteSessions, grant: Grant, call: ToolCall) -> Reply:
     return _with_consulted(reply, checkout)
 
 
-def _checkout(report: CodeReport | None) -> DeviceCheckout | None:
-    return DeviceCheckout(report) if report else None
+def _checkout(report: CodeReport | None, arguments: object = None) -> DeviceCheckout | None:
+    return DeviceCheckout(report, arguments) if report else None
 
 
 def _with_consulted(reply: Reply, checkout: DeviceCheckout | None) -> Reply:
