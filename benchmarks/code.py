@@ -20,7 +20,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import cycle, pairwise
+from itertools import cycle
 from pathlib import Path
 
 from benchmarks.code_history import Event, History, git, is_code_shaped
@@ -114,17 +114,11 @@ def message_cases(history: History) -> Iterator[Case]:
 
 
 def written_mentions(history: History, checkout: Checkout) -> Iterator[Mention]:
-    """Write a sentence for each constant that differs between two snapshots, and check it as of the later one."""
-    sentences = cycle(_SENTENCES)
-    for (seconds, commit), (later, later_commit) in pairwise([*snapshots(history), history.main[-1]]):
-        constants = history.snapshot(later_commit).constants
-        for name, value in sorted(history.snapshot(commit).constants.items()):
-            if constants.get(name, value) == value or not (is_code_shaped(name) or name.isupper()):
-                continue
-            case = case_at(next(sentences).format(name=name, value=value), seconds, commit)
-            (changes,) = checkout.changes([case.statement], at=later * _MICROSECONDS, patience=None)
-            event = Event("value", name, old_value=value)
-            yield Mention(case, event, name, flag_of(event, changes or ()))
+    """Write a sentence for each constant just before it changed, and check it as of that change."""
+    for sentence, (event, commit, seconds) in zip(cycle(_SENTENCES), history.changed_values()):
+        case = case_at(sentence.format(name=event.name, value=event.old_value), seconds, commit)
+        (changes,) = checkout.changes([case.statement], at=event.at * _MICROSECONDS, patience=None)
+        yield Mention(case, event, event.name, flag_of(event, changes or ()))
 
 
 def spellings_in(text: str) -> set[str]:
@@ -246,6 +240,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("repository", type=Path)
     parser.add_argument("--sessions", type=Path)
     parser.add_argument("--home", type=Path, help="keeps the import and the checkout's index")
+    parser.add_argument("--values-only", action="store_true", help="check only the written sentences")
     parser.add_argument("--half", choices=_HALVES, default="both")
     parser.add_argument("--flags", type=int, default=0, help="how many flags to print")
     parser.add_argument("--misses", type=int, default=0, help="how many misses to print")
@@ -259,6 +254,8 @@ def main() -> int:
         home = (arguments.home or Path(throwaway)).resolve()
         if arguments.sessions:
             cases = list(session_cases(history, arguments.sessions, home))
+        elif arguments.values_only:
+            cases = []
         else:
             cases = [*document_cases(history), *message_cases(history)]
         checkout = open_checkout(arguments.repository.resolve(), home)

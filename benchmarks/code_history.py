@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-SOURCES = (".go", ".py", ".ts", ".js")
+SOURCES = (".go", ".py", ".ts", ".tsx", ".js")
 WORD = re.compile(r"[A-Za-z_]\w*")
 
 _DEFINITION = re.compile(
@@ -24,12 +24,12 @@ _DEFINITION = re.compile(
     re.MULTILINE,
 )
 _CONSTANT = re.compile(
-    r"^[ \t]*(?:export )?(?:const |var )?([A-Za-z_]\w*)(?:: \w+ =| +=|:) +"
+    r"^[ \t]*(?:export )?(?:const |var )?([A-Za-z_]\w*)(?:: \w+ =| *=|:) *"
     r"""(\d[\d_.]*|"[^"\n]{2,60}"|'[^'\n]{2,60}')(?: \* time\.\w+)?[,;]?[ \t]*(?:(?://|#).*)?$""",
     re.MULTILINE,
 )
 _COMMENT = re.compile(r'(?:^|\s)(?://|# ).*|^\s*/\*[\s\S]*?\*/|"""[\s\S]*?"""', re.MULTILINE)
-_TEST = re.compile(r"(?:^|/)tests?/|_test\.go$")
+_TEST = re.compile(r"(?:^|/)tests?/|_test\.go$|\.test\.")
 _MERGED_BRANCH = re.compile(r"Merge pull request #\d+ from [^/]+/(\S+)")
 
 
@@ -139,7 +139,7 @@ class History:
         for name in then.definitions - self.head.definitions - self._words_today:
             events[name] = self._removals.get(name, Event("deletion", name))
         for name, value in then.constants.items():
-            if self.head.constants.get(name, value) != value:
+            if self.head.constants.get(name, value) != value and not name.islower():
                 events[name] = Event("value", name, old_value=value)
         spellings = Counter(ending for path in then.files for ending in _endings(path))
         spellings_today = {ending for path in self.head.files for ending in _endings(path)}
@@ -148,6 +148,33 @@ class History:
                 if spellings[ending] == 1 and ending not in spellings_today and "." in ending:
                     events[ending] = self._removals.get(path, Event("deletion", path, is_file=True))
         return events
+
+    def changed_values(self) -> list[tuple[Event, str, int]]:
+        """Return each constant's last change on the main line, with the commit before it and that commit's time."""
+        found: dict[str, tuple[Event, str, int]] = {}
+        times = {commit: seconds for seconds, commit in self.main}
+        for heading, patch in self._patches("%ct %H %P", "--first-parent"):
+            at, commit, *parents = heading.split()
+            lines = patch.splitlines()
+            removed, added = (
+                dict(_CONSTANT.findall("\n".join(line[1:] for line in lines if line.startswith(sign)))) for sign in "-+"
+            )
+            names = {name for name, value in removed.items() if added.get(name, value) != value}
+            names = {name for name in names - found.keys() if is_code_shaped(name) or name.isupper()}
+            if not names:
+                continue
+            before, after = self.snapshot(parents[0]).constants, self.snapshot(commit).constants
+            for name in sorted(names & before.keys() & after.keys()):
+                if before[name] != after[name]:
+                    event = Event("value", name, old_value=before[name], at=int(at))
+                    found[name] = (event, parents[0], times[parents[0]])
+        return list(found.values())
+
+    def _patches(self, heading: str, *options: str) -> list[list[str]]:
+        """Return each commit's heading, in git's format, and its patch of the sources."""
+        sources = [f"*{ending}" for ending in SOURCES]
+        log = git(self.repository, "log", "-pM", "-U0", f"--format=%x00{heading}", *options, "--", *sources)
+        return [commit.split("\n", 1) for commit in log.split("\0")[1:]]
 
     def _removed_files(self) -> dict[str, Event]:
         """Return each path's last removal, which is a rename if git takes it for one."""
@@ -165,9 +192,7 @@ class History:
     def _removed_definitions(self) -> dict[str, Event]:
         """Return each definition's last removal. It is a rename if its hunk adds the same line with another name."""
         removals: dict[str, Event] = {}
-        log = git(self.repository, "log", "-pM", "-U0", "--format=%x00%at", "--", *(f"*{end}" for end in SOURCES))
-        for commit in log.split("\0")[1:]:
-            at, _, patch = commit.partition("\n")
+        for at, patch in self._patches("%at"):
             for hunk in patch.split("\n@@"):
                 lines = hunk.splitlines()
                 added = set(_definitions_in(lines, "+").values())
