@@ -47,6 +47,7 @@ class Statement:
     said_at: int
     state: CodeState = CodeState()
     evidence: tuple[Evidence, ...] = ()
+    names: tuple[CodeName, ...] | None = None  # where they were read from a whole document, and not from the text
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

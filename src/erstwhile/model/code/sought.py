@@ -47,7 +47,7 @@ def readings_of(name: CodeName, paths: tuple[str, ...] = ()) -> tuple[CodeName, 
 
 def sought_in(statement: Statement) -> list[Sought]:
     """Return what a statement and its evidence say is there. What it tells a story of is left out."""
-    names = names_in(statement.text)
+    names = names_in(statement.text) if statement.names is None else statement.names
     stories = {name.text for name in names if name.is_story}
     paths = tuple(evidence.path for evidence in statement.evidence if evidence.path)
     sought = [Sought(readings_of(name, paths)) for name in names if not name.is_story][:MOST_NAMES]

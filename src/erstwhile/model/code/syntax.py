@@ -4,8 +4,8 @@ import posixpath
 import re
 from functools import lru_cache
 
-_PROSE = frozenset(
-    ["md", "mdx", "mdc", "markdown", "rst", "txt", "adoc", "asciidoc", "org", "tex", "rtf", "log", "jsonl", "ndjson", "patch", "diff", "orig", "rej", "snap", "golden", "cast", "po", "pot", "map"]
+_PROSE = re.compile(
+    "md|mdx|mdc|markdown|rst|txt|adoc|asciidoc|org|tex|rtf|log|jsonl|ndjson|patch|diff|orig|rej|snap|golden|cast|pot?|map"
 )
 _PROSE_NAMES = re.compile(r"(?i:change(s|log)|history|news|readme|todo|notes|authors|licen[sc]e)|\.\w+rules")
 _CODE_AS_TEXT = re.compile(r"(CMakeLists|requirements.*|constraints.*)\.txt")
@@ -41,8 +41,11 @@ _FAMILIES = (
 _SYNTAX = {ending: (comment, string) for endings, comment, string in _FAMILIES for ending in endings.split()}
 _OTHER_SYNTAX = (rf"{_HASH}|^[ \t]*+//.*", _STRING)
 
-_KEYWORDS = ["def", "defp", "defn", "defun", "defmodule", "func", "fn", "fun", "function", "class", "type", "struct", "interface", "enum", "trait", "const", "let", "var", "val", "module", "sub", "proc", "define", "record", "object", "protocol", "union", "message", "macro_rules!", "static", "mut"]
-_BEFORE_DEFINED = re.compile(rf"(?:(?<![\w.])(?:{'|'.join(_KEYWORDS)})\*?\s+(?:self\.)?|^func \([^()]*\) )$")
+_KEYWORDS = (
+    "def|defp|defn|defun|defmodule|func|fn|fun|function|class|type|struct|interface|enum|trait|const|let|var|val|"
+    "module|sub|proc|define|record|object|protocol|union|message|macro_rules!|static|mut"
+)
+_BEFORE_DEFINED = re.compile(rf"(?:(?<![\w.])(?:{_KEYWORDS})\*?\s+(?:self\.)?|^func \([^()]*\) )$")
 _TYPED = re.compile(r"\s*(?!(?:return|if|else|for|while|switch|new|await|throw|go|defer|case)\b)[\w<>\[\]*&:?@ \t]*")
 _ASSIGNED = re.compile(r"(?:\s*:\s*[^=\n(]{1,60}|[ \t]+[\w.*\[\]]+)?\s*[:?]?=(?![=>])(?!.*,\s*$)")
 _PARAMETERS = re.compile(r"\s*\([^;]*\)[\w\s:<>\[\],|]*\{.*|\s*\([^;]*\w+ [*&]?\w+[^;]*")
@@ -59,7 +62,7 @@ def is_prose(path: str) -> bool:
     ending = ending_of(path)
     if ending in ("html", "htm"):
         return bool({"doc", "docs"} & set(path.split("/")))
-    if ending in _PROSE:
+    if _PROSE.fullmatch(ending):
         return not _CODE_AS_TEXT.fullmatch(name)
     return bool(_PROSE_NAMES.fullmatch(name))
 
@@ -93,8 +96,8 @@ def offsets_of(word: str, code: str) -> list[int]:
     while start >= 0:
         before = code[max(start - 1, 0) : start]
         after = code[start + len(word) : start + len(word) + 1]
-        starts_here = (not word[0].isalnum() and word[0] not in joins) or not _continues(before, "_")
-        ends_here = (not word[-1].isalnum() and word[-1] not in joins) or not _continues(after, joins)
+        starts_here = not (_continues(word[0], joins) and _continues(before, "_"))
+        ends_here = not (_continues(word[-1], joins) and _continues(after, joins))
         if starts_here and ends_here:
             offsets.append(start)
         start = code.find(word, start + len(word))

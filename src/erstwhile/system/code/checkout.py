@@ -1,39 +1,228 @@
 """A checkout, as the rest of the program sees it: it says what became of the code that a statement names."""
 
-from collections.abc import Iterable, Sequence
+import platform
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
+from weakref import WeakValueDictionary
 
-from erstwhile.model.code.anchors import ChangedLines, CodeChange, CodeState, Statement
-from erstwhile.system.git import commit_at
+from erstwhile.model.code.anchors import ChangedLines, CodeChange, CodeName, CodeState, Statement
+from erstwhile.model.code.names import names_in
+from erstwhile.model.code.sought import MOST_NAMES, digest_of, readings_of, sought_in
+from erstwhile.model.identity import digest
+from erstwhile.system import clock
+from erstwhile.system.background import Task
+from erstwhile.system.code.examination import Examination, Target, Verdict
+from erstwhile.system.code.origins import Timeline
+from erstwhile.system.code.places import Code
+from erstwhile.system.code.process import CannotTell
+from erstwhile.system.code.reports import lines_of
+from erstwhile.system.code.repository import GitRepository, open_repository
+
+_MOST_VERDICTS = 20_000
+_MOST_CHANGED_FILES = 50  # in which a quote is looked for
+_LONGEST_QUOTE = 2_000
+_STATE_SECONDS = 1.0  # that a write waits, after which its names are anchored by its time
+_RECALL_SECONDS = 0.05  # that even an impatient caller waits for what is known already
+_FAILURES = (CannotTell, OSError)
+
+Changes = tuple[CodeChange, ...]
+
+_opened: dict[tuple[Path, Path], "Checkout"] = {}
+_opening = threading.Lock()
 
 
 class Checkout:
     """One working tree of a repository. Where there is no telling, it reports nothing, and never raises."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, repository: GitRepository) -> None:
+        self.root = repository.root
+        self._repository = repository
+        self._worktree = digest("worktree", platform.node(), str(self.root))
+        self._timeline = lru_cache(4)(lambda tip: Timeline(repository.history, tip))
+        # These know a statement by its hash, so that they keep no text which may be erased.
+        self._plain: set[int] = set()  # the statements that name no code
+        self._verdicts: dict[int, Verdict] = {}
+        self._examining: WeakValueDictionary[int, threading.Lock] = WeakValueDictionary()
 
     def warm(self) -> None:
         """Start indexing in the background."""
+        with suppress(*_FAILURES):
+            self._repository.prepare()
 
     def state_for(self, texts: Iterable[str]) -> CodeState:
         """Return how the checkout stands now, to be stored beside these texts."""
-        return CodeState(commit=commit_at(str(self.root), None))
+        try:
+            head = self._repository.head()
+        except _FAILURES:
+            return CodeState()
+        states = [CodeState(commit=head.commit, branch=head.branch)]
+        said = list(texts)
+        names = [name for text in said for name in names_in(text)[:MOST_NAMES]]
+        if names:
+            Task("code state", lambda: states.append(self._with_work(states[0], names, said))).wait(_STATE_SECONDS)
+        return states[-1]
 
     def changes(
         self, statements: Sequence[Statement], *, at: int | None = None, patience: float | None = None
-    ) -> list[tuple[CodeChange, ...] | None]:
-        """Return what changed for each statement, or None for one that took over `patience` seconds."""
-        return [() for _ in statements]
+    ) -> list[Changes | None]:
+        """Return what changed for each statement, in the working tree or by the time `at`.
+
+        One that isn't finished within `patience` seconds gets None, and is finished in the background.
+        """
+        results: list[Changes | None] = [() if self._is_plain(statement) else None for statement in statements]
+        if None not in results:
+            return results
+        recalled = threading.Event()
+        if patience is None:
+            self._fill(results, statements, at, recalled.set)
+            return results
+        deadline = time.monotonic() + patience
+        task = Task("code check", lambda: self._fill(results, statements, at, recalled.set))
+        recalled.wait(max(patience, _RECALL_SECONDS))
+        task.wait(max(deadline - time.monotonic(), 0))
+        return list(results)
 
     def lines(self, statement: Statement, change: CodeChange) -> ChangedLines | None:
         """Return the lines that a statement was about, beside today's."""
+        with suppress(*_FAILURES):
+            target = self._target(None)
+            for finding in self._verdict(statement, target).findings:
+                trail = finding.trail
+                if trail and trail.commit and (finding.change.kind, finding.change.name) == (change.kind, change.name):
+                    then = Code(self._repository.at(trail.commit), self.root)
+                    return lines_of(trail, then, Code(target.snapshot, self.root))
         return None
+
+    def _with_work(self, state: CodeState, names: list[CodeName], texts: list[str]) -> CodeState:
+        """Add the names that stand only in uncommitted work, and those that it removed."""
+        uncommitted: set[str] = set()
+        withdrawn: set[str] = set()
+        try:
+            working = self._repository.working(since=clock.now())
+            changed = working.changed_paths()
+            today = Code(working, self.root)
+            committed = Code(self._repository.at(state.commit), self.root)
+            readings = {reading for name in names for reading in readings_of(name)} if changed else set()
+            # Any text may be a quote from a file that another names.
+            paths = {path for name in readings if name.kind == "path" for path in today.paths_named(name.text)}
+            for path in sorted(paths.intersection(changed))[:_MOST_CHANGED_FILES]:
+                readings |= {
+                    CodeName(kind="quote", text=text, path=path) for text in texts if len(text) < _LONGEST_QUOTE
+                }
+        except _FAILURES:
+            return state
+        for name in readings:
+            with suppress(*_FAILURES):
+                stands = bool(today.find(name))
+                if stands != bool(committed.find(name)):
+                    (uncommitted if stands else withdrawn).add(digest_of(name))
+        return replace(
+            state, uncommitted=tuple(sorted(uncommitted)), withdrawn=tuple(sorted(withdrawn)), worktree=self._worktree
+        )
+
+    def _is_plain(self, statement: Statement) -> bool:
+        return hash(statement) in self._plain
+
+    def _fill(
+        self,
+        results: list[Changes | None],
+        statements: Sequence[Statement],
+        at: int | None,
+        on_recalled: Callable[[], None],
+    ) -> None:
+        """Fill in first what is known already, and then the rest."""
+        try:
+            target = self._target(at)
+            for place, statement in enumerate(statements):
+                if results[place] is None:
+                    results[place] = self._known(statement, target, at)
+            on_recalled()
+            for place, statement in enumerate(statements):
+                if results[place] is None:
+                    results[place] = _changes_in(self._verdict(statement, target))
+        except _FAILURES:
+            results[:] = [changes or () for changes in results]
+        finally:
+            on_recalled()
+
+    def _target(self, at: int | None) -> Target:
+        head = self._repository.head()
+        if self._repository.is_shallow or not head.commit:
+            raise CannotTell("There is no whole history to ask.")
+        if at is None or at >= clock.now():
+            working = self._repository.working()
+            return Target(working, head.commit, head.branch, self._timeline(head.commit), self._worktree)
+        tip = self._repository.history.commit_at(at, head.commit)
+        if not tip:
+            raise CannotTell("There was no code yet.")
+        return Target(self._repository.at(tip), tip, head.branch, self._timeline(tip))
+
+    def _known(self, statement: Statement, target: Target, at: int | None) -> Changes | None:
+        """Return a statement's changes if they take no look at the history."""
+        if at is not None and at < statement.said_at:
+            return ()  # what it names may not have been written yet
+        verdict = self._kept(statement, target)
+        if verdict:
+            return _changes_in(verdict)
+        if sought_in(statement):
+            return None
+        if len(self._plain) > _MOST_VERDICTS:
+            self._plain.clear()
+        self._plain.add(hash(statement))
+        return ()
+
+    def _kept(self, statement: Statement, target: Target) -> Verdict | None:
+        """Return an earlier verdict, unless the working tree has changed in a way that bears on it."""
+        verdict = self._verdicts.get(_key(statement, target))
+        if not verdict or not target.worktree:
+            return verdict
+        with suppress(*_FAILURES):
+            if any(target.snapshot.version(path) != version for path, version in verdict.versions.items()):
+                return None
+            if verdict.uncommitted is not None and verdict.uncommitted != self._repository.working().changed_paths():
+                return None
+            if not any(map(Code(target.snapshot, self.root).find, verdict.missing)):
+                return verdict
+        return None
+
+    def _verdict(self, statement: Statement, target: Target) -> Verdict:
+        key = _key(statement, target)
+        with self._examining.setdefault(key, threading.Lock()):
+            verdict = self._kept(statement, target)
+            if not verdict:
+                verdict = Examination(self._repository, target, statement).verdict(sought_in(statement))
+                if len(self._verdicts) > _MOST_VERDICTS:
+                    self._verdicts.clear()
+                self._verdicts[key] = verdict
+            return verdict
+
+
+def _key(statement: Statement, target: Target) -> int:
+    return hash((statement, target.tip, target.branch, target.worktree))
+
+
+def _changes_in(verdict: Verdict) -> Changes:
+    return tuple(finding.change for finding in verdict.findings)
 
 
 def open_checkout(folder: Path, home: Path) -> Checkout | None:
-    """Return the checkout that holds a folder, if any. Its index is kept in the memory's `home`."""
-    for root in (folder, *folder.parents):
-        if (root / ".git").exists():
-            return Checkout(root)
-    return None
+    """Return the checkout that holds a folder, if any: one for each process. Its index is kept in `home`."""
+    try:
+        folder = folder.resolve(strict=True)
+        root = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+    except (OSError, ValueError, RuntimeError):
+        return None
+    if not root:
+        return None
+    with _opening:
+        if (root, home) not in _opened:
+            repository = open_repository(root, home / "cache" / "code")
+            if not repository:
+                return None
+            _opened[root, home] = Checkout(repository)
+        return _opened[root, home]

@@ -1,0 +1,231 @@
+"""Checks one statement: which of its names stood when it was said, and what became of those that no longer do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+
+from erstwhile.model.code.anchors import CodeChange, CodeName, Statement
+from erstwhile.model.code.sought import Sought, digest_of
+from erstwhile.model.secrets import scrub
+from erstwhile.system.code.objects import Commit
+from erstwhile.system.code.origins import Origins, Timeline
+from erstwhile.system.code.places import Code, Place
+from erstwhile.system.code.process import CannotTell
+from erstwhile.system.code.repository import GitRepository
+from erstwhile.system.code.reports import Trail, change_of, without_repeats
+from erstwhile.system.code.snapshots import Snapshot
+from erstwhile.system.code.tracing import Step, successor
+
+_MOST_STEPS = 12
+_MOST_LATER_COMMITS = 1500
+_MOST_BRANCH_FILES = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """The code that statements are checked against: the working tree, or the commit of an earlier time."""
+
+    snapshot: Snapshot
+    tip: str
+    branch: str
+    timeline: Timeline
+    worktree: str = ""  # empty for an earlier time
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A change, and the places that show it."""
+
+    change: CodeChange
+    trail: Trail | None = None
+
+
+@dataclass(slots=True)
+class Verdict:
+    """What was found of a statement, and what that rests on besides the commit that is checked out."""
+
+    findings: list[Finding] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+    missing: list[CodeName] = field(default_factory=list)  # names that stood once, and may be written again
+    uncommitted: list[str] | None = None  # the changed files, if they were compared
+
+
+class Examination:
+    """One statement against one target."""
+
+    def __init__(self, repository: GitRepository, target: Target, statement: Statement) -> None:
+        self._repository = repository
+        self._history = repository.history
+        self._target = target
+        self._statement = statement
+        self._today = Code(target.snapshot, repository.root)
+        self._origins = Origins(statement, repository.history, target.timeline, target.tip)
+        self._verdict = Verdict(versions=self._today.versions)
+
+    def verdict(self, sought: list[Sought]) -> Verdict:
+        findings = []
+        for one in sought:
+            try:
+                finding = self._examine(one)
+            except CannotTell:
+                continue
+            if finding:
+                findings.append(finding)
+        kept = without_repeats([finding.change for finding in findings])
+        self._verdict.findings = [findings[place] for place in kept]
+        return self._verdict
+
+    def _examine(self, sought: Sought) -> Finding | None:
+        state = self._statement.state
+        if digest_of(sought.name) in state.withdrawn:
+            return None
+        for name in sought.readings:
+            if self._today.find(name):
+                return None
+            if digest_of(name) in state.withdrawn:
+                continue
+            was_uncommitted = bool({digest_of(name), digest_of(sought.name)} & set(state.uncommitted))
+            for commit in self._origins.commits(was_uncommitted=was_uncommitted, is_evidence=sought.is_evidence):
+                place = self._at(commit).find(name)
+                if place:
+                    self._verdict.missing.append(name)
+                    return self._follow(Trail(name, commit, place))
+        return self._never_committed(sought.name)
+
+    def _at(self, commit: str) -> Code:
+        return Code(self._repository.at(commit), self._repository.root)
+
+    def _follow(self, trail: Trail) -> Finding | None:
+        """Find where the name stood in this checkout's own history, and trace it from there."""
+        tip = self._target.tip
+        if self._history.is_ancestor(trail.commit, tip):
+            return self._trace(trail, trail.commit)
+        fork = self._history.merge_base(trail.commit, tip)
+        if fork and self._at(fork).find(trail.name):
+            return self._trace(trail, fork)
+
+        later = self._target.timeline.since(self._history.commit(trail.commit).at)[:_MOST_LATER_COMMITS]
+        for commit in self._versions_of(trail.place.path, later):
+            if self._at(commit.id).line_in(trail.place.path, trail.name) is not None:
+                return self._trace(trail, commit.id)
+        merge = self._squashed_into(trail.commit, fork, later) if fork else None
+        if merge:
+            files = self._files_between(trail.commit, merge.id)
+            return self._trace(trail, trail.commit, Step(self._at(trail.commit), self._at(merge.id), files, merge))
+        return self._unmerged(fork)
+
+    def _unmerged(self, fork: str) -> Finding | None:
+        """A checkout that is only behind, on the same branch or on none, is not told of another branch."""
+        branch = self._statement.state.branch
+        is_behind = fork == self._target.tip and not self._target.branch
+        if not branch or branch in ("HEAD", self._target.branch) or is_behind:
+            return None
+        return Finding(CodeChange(kind="unmerged", name=scrub(branch).text))
+
+    def _versions_of(self, path: str, commits: list[Commit]) -> Iterator[Commit]:
+        """Yield the commits at which a file differs from how it was at the one before."""
+        for version, run in groupby(commits, lambda commit: self._repository.at(commit.id).version(path)):
+            if version:
+                yield next(run)
+
+    def _squashed_into(self, origin: str, fork: str, later: list[Commit]) -> Commit | None:
+        """Return the commit that brought most of a branch's new lines here, as a squash or a rebase does."""
+        if not later:
+            return None
+        end = self._origins.branch_tip
+        if not end or not self._history.is_ancestor(origin, end):
+            end = origin
+        landings = []
+        for old, new in [paths for paths in self._files_between(fork, end) if paths[1]][:_MOST_BRANCH_FILES]:
+            added = self._lines(end, new) - self._lines(fork, old or new)
+            if added:
+                versions = self._versions_of(new, later)
+                landed = (one for one in versions if 2 * len(added & self._lines(one.id, new)) > len(added))
+                landings.append(next(landed, None))
+        found = [commit for commit in landings if commit]
+        return max(found, key=lambda commit: commit.at) if 2 * len(found) > len(landings) else None
+
+    def _lines(self, commit: str, path: str) -> set[str]:
+        return {line.strip() for line in self._at(commit).text(path).split("\n")} - {""}
+
+    def _files_between(self, old: str, new: str) -> list[tuple[str, str]]:
+        return [(change.old_path, change.new_path) for change in self._history.diff(old, new)]
+
+    def _trace(self, trail: Trail, start: str, step: Step | None = None) -> Finding | None:
+        """Follow a name through each change to it, from a commit at which it stood, until it stands or is gone."""
+        name = trail.name
+        for _ in range(_MOST_STEPS):
+            step = step or self._step_that_removed(name, start)
+            place = step.before.find(name)
+            if not place:
+                return None
+            became = successor(name, place, step)
+            if not became:
+                return self._gone(trail, place, step)
+            new_place = self._today.find(became)
+            if new_place:
+                return self._finding(replace(trail, became=became, new_place=new_place), step.commit)
+            if not step.commit or not step.after.find(became):
+                return None
+            name, start, step = became, step.commit.id, None
+            self._verdict.missing.append(name)
+        return None
+
+    def _gone(self, trail: Trail, last_place: Place, step: Step) -> Finding | None:
+        is_path = trail.name.kind == "path"
+        if is_path and self._target.worktree and self._today.is_on_disk(last_place.path):
+            return None  # it is only no longer tracked
+        if trail.name.kind == "identifier" and trail.name.path:
+            anywhere = replace(trail.name, path="")
+            if self._today.find(anywhere) and not step.after.find(anywhere):
+                return None  # it was written again, in some other file
+        return self._finding(trail, step.commit)
+
+    def _finding(self, trail: Trail, commit: Commit | None) -> Finding | None:
+        if not trail.is_a_change:
+            return None
+        if trail.name.kind == "value" and trail.new_place:
+            lines = self._today.text(trail.new_place.path).split("\n")
+            trail = replace(trail, new_line="\n".join(lines[max(trail.new_place.line - 2, 0) : trail.new_place.line]))
+        return Finding(change_of(trail, commit), trail)
+
+    def _step_that_removed(self, name: CodeName, start: str) -> Step:
+        tip = self._target.tip
+        if self._at(tip).find(name):
+            return Step(self._at(tip), self._today, self._uncommitted_files, None)
+        commit = self._history.first_where(start, tip, lambda commit: not self._at(commit).find(name))
+        for parent in commit.parents:
+            if self._at(parent).find(name):
+                return Step(self._at(parent), self._at(commit.id), self._files_between(parent, commit.id), commit)
+        raise CannotTell("No commit removed the name.")
+
+    @cached_property
+    def _uncommitted_files(self) -> list[tuple[str, str]]:
+        working = self._repository.working()
+        committed = self._repository.at(self._target.tip)
+        paths = working.changed_paths()
+        self._verdict.uncommitted = paths
+        files = [(path if committed.has(path) else "", path if working.has(path) else "") for path in paths]
+        return [pair for pair in files if any(pair)]
+
+    def _never_committed(self, name: CodeName) -> Finding | None:
+        """Only the working tree that held a name, on the same branch, can know that it went before any commit."""
+        state = self._statement.state
+        is_here = self._target.worktree and (state.worktree, state.branch) == (
+            self._target.worktree,
+            self._target.branch,
+        )
+        if not is_here or digest_of(name) not in state.uncommitted:
+            return None
+        recorded = self._origins.recorded
+        if state.commit and not (recorded and self._history.is_ancestor(recorded, self._target.tip)):
+            return None
+        self._verdict.missing.append(name)
+        trail = Trail(name, "", Place(name.path))
+        if name.kind == "value":
+            only = self._today.only_value_of(name.owner)
+            if not only:
+                return None
+            trail = replace(trail, became=replace(name, text=only[0]), new_place=only[1])
+        return self._finding(trail, None)

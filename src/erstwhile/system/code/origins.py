@@ -1,0 +1,103 @@
+"""The commits that show how the code stood when something was said."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from heapq import heappop, heappush
+
+from erstwhile.model.code.anchors import Statement
+from erstwhile.model.time.dates import DAY
+from erstwhile.system.code.history import History
+from erstwhile.system.code.objects import Commit
+from erstwhile.system.code.process import CannotTell
+
+# A session speaks of work that is committed soon after it, or that reaches the main branch as a squashed commit.
+_SOON = 7 * DAY
+_FIRST_TRIED = 4
+_MOST_COMMITS = 30_000
+
+
+class Timeline:
+    """All the commits in one commit's history, read backwards only as far as they are asked for."""
+
+    def __init__(self, history: History, tip: str) -> None:
+        self._history = history
+        self._tip = tip
+        self._read: tuple[int, list[Commit]] | None = None
+
+    def since(self, at: int) -> list[Commit]:
+        """Return the commits from a time on, oldest first."""
+        if not self._read or at < self._read[0]:
+            start = at - _SOON
+            self._read = (start, self._walk(start))
+        return [commit for commit in self._read[1] if commit.at >= at]
+
+    def _walk(self, start: int) -> list[Commit]:
+        commits = []
+        seen = {self._tip}
+        queue = [(-self._history.commit(self._tip).at, self._tip)]
+        while queue and -queue[0][0] >= start:
+            commit = self._history.commit(heappop(queue)[1])
+            commits.append(commit)
+            if len(commits) > _MOST_COMMITS:
+                raise CannotTell("Too many commits lie between.")
+            for parent in set(commit.parents) - seen:
+                seen.add(parent)
+                heappush(queue, (-self._history.commit(parent).at, parent))
+        return commits[::-1]
+
+
+class Origins:
+    """The commits at which a statement's names are looked for, the likeliest first."""
+
+    def __init__(self, statement: Statement, history: History, timeline: Timeline, tip: str) -> None:
+        self._statement = statement
+        self._history = history
+        self._timeline = timeline
+        self._tip = tip
+
+    @cached_property
+    def recorded(self) -> str:
+        """The commit that was checked out, if this clone has it."""
+        return self._history.resolve(self._statement.state.commit)
+
+    @cached_property
+    def branch_tip(self) -> str:
+        branch = self._statement.state.branch
+        return self._history.branch_tip(branch) if branch else ""
+
+    def commits(self, *, was_uncommitted: bool, is_evidence: bool) -> Iterator[str]:
+        """Yield each commit once. Later ones count only for a name that may have stood in uncommitted work."""
+        is_known = self.recorded and self._statement.state.worktree and not was_uncommitted and not is_evidence
+        done = {""}
+        for commit in self._exact() if is_known else self._likely(was_uncommitted=was_uncommitted):
+            if commit not in done:
+                done.add(commit)
+                yield commit
+
+    def _exact(self) -> Iterator[str]:
+        yield self.recorded
+        for evidence in self._statement.evidence:
+            yield self._history.resolve(evidence.commit)
+
+    def _likely(self, *, was_uncommitted: bool) -> Iterator[str]:
+        said_at = self._statement.said_at
+        yield from self._exact()
+        timelines = {self._tip: self._timeline}
+        if self.branch_tip not in ("", self._tip):
+            timelines = {self.branch_tip: Timeline(self._history, self.branch_tip), **timelines}
+        for tip, timeline in timelines.items():
+            if not self.recorded:
+                yield self._history.commit_at(said_at, tip)
+            later = timeline.since(said_at)
+            soon = later if was_uncommitted else [commit for commit in later if commit.at <= said_at + _SOON]
+            yield from (commit.id for commit in _thinned(soon))
+
+
+def _thinned(commits: list[Commit]) -> list[Commit]:
+    """Return the first few commits, and then ever fewer of them up to the last."""
+    kept = commits[:_FIRST_TRIED]
+    place = _FIRST_TRIED + 1
+    while place < len(commits):
+        kept.append(commits[place])
+        place *= 2
+    return kept + commits[-1:]
