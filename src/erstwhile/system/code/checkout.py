@@ -90,7 +90,7 @@ class Checkout:
     def lines(self, statement: Statement, change: CodeChange) -> ChangedLines | None:
         """Return the lines that a statement was about, beside today's."""
         with suppress(*_FAILURES):
-            target = self._target(None)
+            target = self._target(None, statement.said_at)
             for finding in self._verdict(statement, target).findings:
                 trail = finding.trail
                 if trail and trail.commit and (finding.change.kind, finding.change.name) == (change.kind, change.name):
@@ -137,7 +137,7 @@ class Checkout:
     ) -> None:
         """Fill in first what is known already, and then the rest."""
         try:
-            target = self._target(at)
+            target = self._target(at, max(statement.said_at for statement in statements))
             for place, statement in enumerate(statements):
                 if results[place] is None:
                     results[place] = self._known(statement, target, at)
@@ -150,12 +150,13 @@ class Checkout:
         finally:
             on_recalled()
 
-    def _target(self, at: int | None) -> Target:
+    def _target(self, at: int | None, last_said_at: int) -> Target:
+        """Return the code as of a time, or a working tree that is no older than the last thing said."""
         head = self._repository.head()
         if self._repository.is_shallow or not head.commit:
             raise CannotTell("There is no whole history to ask.")
         if at is None or at >= clock.now():
-            working = self._repository.working()
+            working = self._repository.working(since=min(last_said_at, clock.now()))
             return Target(working, head.commit, head.branch, self._timeline(head.commit), self._worktree)
         tip = self._repository.history.commit_at(at, head.commit)
         if not tip:

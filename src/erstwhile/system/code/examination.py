@@ -12,8 +12,8 @@ from erstwhile.system.code.objects import Commit
 from erstwhile.system.code.origins import Origins, Timeline
 from erstwhile.system.code.places import Code, Place
 from erstwhile.system.code.process import CannotTell
-from erstwhile.system.code.repository import GitRepository
 from erstwhile.system.code.reports import Trail, change_of, without_repeats
+from erstwhile.system.code.repository import GitRepository
 from erstwhile.system.code.snapshots import Snapshot
 from erstwhile.system.code.tracing import Step, successor
 
