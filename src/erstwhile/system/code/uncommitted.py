@@ -5,6 +5,7 @@ import threading
 import time
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from erstwhile.system.code.process import Git, split_paths
 # Up to about 2,000 files, all are looked at on each use. Beyond, that would take too long for a search.
 _SMALL_INDEX_BYTES = 200_000
 _REFRESH_SECONDS = 2
+_MAX_NEW_FOLDERS = 100
+_UNIGNORED = "--exclude-standard"
 # A file's times are coarse, so one that is written twice within this span may keep its stamp.
 _TICK_NS = 20_000_000
 
@@ -37,6 +40,8 @@ class Scan:
     commit: str
     started_ns: int
     paths: frozenset[str]
+    deleted: frozenset[str]
+    folders: frozenset[str]  # those above the files that are there, each with a closing slash
     watched: dict[str, Stamp | None]  # if one of these changes, the scan is out of date
 
 
@@ -86,7 +91,7 @@ class Uncommitted:
 
     def is_unignored(self, path: str) -> bool:
         """Say whether git lists a file, or any file of a folder."""
-        return bool(self._git.run("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", path))
+        return bool(self._git.run("ls-files", "-z", "--cached", "--others", _UNIGNORED, "--", path))
 
     def _read_unstaged(self, commit: str, _index: Stamp | None) -> frozenset[str]:
         options = ("--cached", "--name-only", "-z", "--no-renames", "--diff-filter=D", "--ignore-submodules=all")
@@ -112,10 +117,11 @@ class Uncommitted:
         # A name that ends in a slash is another repository.
         changed.update(path for path in untracked if not path.endswith("/"))
         watched = {path: stamp_of(path) for path in self._to_watch(changed)}
-        return Scan(commit, started_ns, frozenset(changed), watched)
+        deleted = frozenset(path for path in changed if not os.path.lexists(f"{self._git.root}/{path}"))
+        return Scan(commit, started_ns, frozenset(changed), deleted, frozenset(_folders_of(changed - deleted)), watched)
 
     def _list_untracked(self) -> bytes:
-        return self._git.run("ls-files", "-z", "--others", "--exclude-standard")
+        return self._git.run("ls-files", "-z", "--others", _UNIGNORED)
 
     def _list_edited(self, commit: str) -> set[str]:
         if not commit:
@@ -129,8 +135,12 @@ class Uncommitted:
         watched = [str(self._exclude_file)]
         index = stamp_of(self._index_file)
         if not index or index.size <= _SMALL_INDEX_BYTES:
-            files = changed.union(split_paths(self._git.run("ls-files", "-z")))
+            listed = split_paths(self._git.run("ls-files", "-z", "--cached", "--others", "--directory", _UNIGNORED))
+            files = changed.union(listed)
             paths.update(files, _folders_of(files))
+            # A new file in a folder that holds none yet changes only that folder's stamp.
+            new_folders = (os.walk(f"{self._git.root}/{path}") for path in listed if path.endswith("/"))
+            watched += [folder for folder, _, _ in islice(chain.from_iterable(new_folders), _MAX_NEW_FOLDERS)]
             watched.append(str(self._index_file))
         return watched + [f"{self._git.root}/{path}" for path in paths]
 

@@ -31,7 +31,7 @@ class Seen:
 
     holder: dict[int, str] = field(default_factory=dict)  # the file in which a text last stood
     words: dict[str, tuple[Stamp, "array[int]"]] = field(default_factory=dict)  # of files with uncommitted work
-    ignored: dict[int, tuple[Stamp, Scan]] = field(default_factory=dict)
+    ignored: dict[int, Stamp] = field(default_factory=dict)
 
     def trim(self) -> None:
         for kept in (self.holder, self.words, self.ignored):
@@ -70,6 +70,8 @@ class WorkingSnapshot(Snapshot):
             return ""
         committed = self._head.version(path)
         stamp = self._stamp(path)
+        if not stamp and self._is_behind_link(path):
+            raise CannotTell("The path leads through a link.")
         if not stamp:
             return committed if committed and self._uncommitted.is_left_out(path) else ""
         is_tracked = committed and path not in self._untracked()
@@ -95,8 +97,10 @@ class WorkingSnapshot(Snapshot):
         last_holder = self._seen.holder.get(crc32(text))
         holders = [last_holder] if last_holder else []
         yield from holders
-        if hashes:
-            yield from (version.path for version in self._index.holding(hashes))
+        former_holders = []
+        for version in self._index.holding(hashes) if hashes else ():
+            former_holders.append(version.path)
+            yield version.path
         for path in self._head.may_hold(text):
             holders.append(path)
             yield path
@@ -110,6 +114,8 @@ class WorkingSnapshot(Snapshot):
             words = self._words(path)
             if words and all(contains(words, word) for word in hashes):
                 yield path
+        if any(map(self._is_too_big, filter(is_plain_path, holders + former_holders))):
+            raise CannotTell("A file that held the text has grown too big to read.")
 
     def may_be_named(self, suffix: str) -> Iterator[str]:
         committed = list(self._head.may_be_named(suffix))
@@ -136,35 +142,45 @@ class WorkingSnapshot(Snapshot):
         stamp = self._stamp(path)
         if stamp:
             return not stamp.is_settled_at(scan.started_ns)
-        if self._head.has(path):
-            return path not in scan.paths and not self._uncommitted.is_left_out(path)
-        return path in scan.paths
+        if path in scan.deleted:
+            return False
+        return path in scan.paths or (self._head.has(path) and not self._uncommitted.is_left_out(path))
 
     def _is_new_work(self, path: str, stamp: Stamp) -> bool:
         """Say whether something that isn't committed is uncommitted work, as opposed to ignored."""
         scan = self._scan()
-        if path in scan.paths and path not in self._untracked():
+        is_listed = path in scan.paths and path not in scan.deleted and path not in self._untracked()
+        if is_listed or f"{path}/" in scan.folders:
             return True
         key = crc32(os.fsencode(path))
-        if self._seen.ignored.get(key) == (stamp, scan):
+        if self._seen.ignored.get(key) == stamp and path not in scan.paths:
             return False
         if self._uncommitted.is_unignored(path):
             return True
-        self._seen.ignored[key] = (stamp, scan)
+        self._seen.ignored[key] = stamp
         return False
+
+    def _is_behind_link(self, path: str) -> bool:
+        while path := path.rpartition("/")[0]:
+            if stamp := self._stamp(path):
+                return stat.S_ISLNK(stamp.mode)
+        return False
+
+    def _is_too_big(self, path: str) -> bool:
+        stamp = self._stamp(path)
+        return stamp is not None and stamp.size > MAX_FILE_BYTES
 
     def _stamp(self, path: str) -> Stamp | None:
         """Return a path's stamp, without following a link on the way to it."""
         if path not in self._stamps:
             folder = path.rpartition("/")[0]
             above = self._stamp(folder) if folder else None
-            if above and stat.S_ISLNK(above.mode):
-                raise CannotTell("The path leads through a link.")
-            self._stamps[path] = stamp_of(f"{self._root}/{path}") if above or not folder else None
+            is_reachable = not folder or (above is not None and stat.S_ISDIR(above.mode))
+            self._stamps[path] = stamp_of(f"{self._root}/{path}") if is_reachable else None
         return self._stamps[path]
 
     def _read_content(self, path: str) -> bytes | None:
-        if not self.has(path):
+        if not is_plain_path(path) or self._is_behind_link(path) or not self.has(path):
             return None
         stamp = self._stamp(path)
         if not stamp:
