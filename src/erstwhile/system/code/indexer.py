@@ -25,7 +25,9 @@ _SMALL_FILE_BYTES = 2_000_000
 class Indexer:
     """Adds to one repository's index. Only one runs for a repository at a time."""
 
-    def __init__(self, git: Git, folder: Path) -> None:
+    def __init__(self, git: Git, folder: Path, *, yields: bool = False) -> None:
+        """With `yields`, the process lowers its priority once the commit itself is indexed."""
+        self._yields = yields
         self._git = git
         self._objects = Objects(git)
         self._index = WordIndex(self._objects, git.root, folder)
@@ -35,6 +37,8 @@ class Indexer:
             trim_cache(self._index.folder, MAX_CACHE_BYTES)
             self._index.reload()
             self._cover(commit)
+            if self._yields and hasattr(os, "nice"):
+                os.nice(10)  # nobody waits for the rest
             self._merge_small_files()
             self._cover_history(commit)
         finally:
@@ -105,7 +109,7 @@ class Indexer:
 
     def _write(self, versions: list[FileVersion], coverage: list[Coverage]) -> None:
         with replacing(self._index.new_path()) as draft:
-            write_index_file(draft, versions, self._objects.content, coverage)
+            write_index_file(draft, versions, self._objects.contents, coverage)
         self._index.reload()
 
 
@@ -127,11 +131,9 @@ def trim_cache(folder: Path, max_bytes: int) -> None:
 
 
 def main(root: str, folder: str, commit: str) -> int:
-    if hasattr(os, "nice"):
-        os.nice(10)
     try:
         with FileLock(Path(folder, "indexer.lock"), timeout=0):
-            Indexer(Git(Path(root)), Path(folder)).run(commit)
+            Indexer(Git(Path(root)), Path(folder), yields=True).run(commit)
     except Timeout:
         return BUSY_STATUS
     except (CannotTell, OSError):

@@ -5,11 +5,11 @@ import re
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from erstwhile.system.background import Task
 from erstwhile.system.code.process import CannotTell, Git
@@ -17,6 +17,7 @@ from erstwhile.system.code.process import CannotTell, Git
 MAX_FILE_BYTES = 1_000_000
 _MAX_OBJECT_BYTES = 64_000_000
 _IDLE_SECONDS = 60
+_BATCH = 60  # their ids fit in the smallest pipe, so asking never blocks
 _ID = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
 _COMMIT_SECONDS = re.compile(rb"^committer .*> (-?\d+) ", re.M)
 _AUTHOR_SECONDS = re.compile(rb"^author .*> (-?\d+) ", re.M)
@@ -74,8 +75,15 @@ class Objects:
 
     def content(self, blob: str) -> bytes | None:
         """Return a text file's content, or None for one that is binary or too big."""
-        content = self._read(blob, b"blob", MAX_FILE_BYTES)
-        return None if content is None else as_text(content)
+        return next(self.contents([blob]))
+
+    def contents(self, blobs: Sequence[str]) -> Iterator[bytes | None]:
+        """Yield the content of each blob. Git is asked for several at a time, which spares most of the waiting."""
+        done = 0
+        while done < len(blobs):
+            for content in self._read_some(blobs[done : done + _BATCH], b"blob", MAX_FILE_BYTES):
+                done += 1
+                yield None if content is None else as_text(content)
 
     def entry(self, commit: str, path: str) -> Entry | None:
         """Return what stands at a path in a commit."""
@@ -133,44 +141,38 @@ class Objects:
         return {os.fsdecode(name): Entry(mode, raw_id.hex()) for mode, name, raw_id in rows}
 
     def _read(self, object_id: str, kind: bytes, max_bytes: int) -> bytes | None:
-        """Return an object's bytes, or None if it has too many. Only a whole id is sent, never an expression."""
-        if not _ID.fullmatch(object_id):
+        return self._read_some([object_id], kind, max_bytes)[0]
+
+    def _read_some(self, ids: Sequence[str], kind: bytes, max_bytes: int) -> list[bytes | None]:
+        """Return objects' bytes, ending with None at the first that has too many. No expression is ever sent."""
+        if not all(map(_ID.fullmatch, ids)):
             raise CannotTell("That is no object's id.")
-        if object_id in self._too_big:
-            return None
+        if ids[0] in self._too_big:
+            return [None]
         with self._lock:
             self._used_at = time.monotonic()
             try:
-                return self._ask(object_id, kind, max_bytes)
-            except CannotTell:
-                raise
+                return self._ask(ids, kind, max_bytes)
             except BaseException as error:
-                self._stop()  # half an answer may be left in the pipe
+                if len(ids) > 1 or not isinstance(error, CannotTell):
+                    self._stop()  # answers may be left in the pipe
                 if isinstance(error, OSError | EOFError):
                     raise CannotTell("Git stopped answering.") from error
                 raise
 
-    def _ask(self, object_id: str, kind: bytes, max_bytes: int) -> bytes | None:
+    def _ask(self, ids: Sequence[str], kind: bytes, max_bytes: int) -> list[bytes | None]:
         process = self._process or self._start()
         assert process.stdin and process.stdout
-        process.stdin.write(f"{object_id}\n".encode())
+        process.stdin.write("".join(f"{object_id}\n" for object_id in ids).encode())
         process.stdin.flush()
-        header = process.stdout.readline().split()
-        if not header:
-            raise EOFError
-        if len(header) != 3:
-            raise CannotTell("This clone lacks an object.")
-        size = int(header[2])
-        if size > max_bytes:
-            self._too_big.add(object_id)
-            self._stop()
-            return None
-        content = process.stdout.read(size)
-        if process.stdout.read(1) != b"\n":
-            raise EOFError
-        if header[1] != kind:
-            raise CannotTell("An object is of another kind.")
-        return content
+        answers = []
+        for object_id in ids:
+            answers.append(_answer(process.stdout, kind, max_bytes))
+            if answers[-1] is None:
+                self._too_big.add(object_id)
+                self._stop()
+                break
+        return answers
 
     def _start(self) -> subprocess.Popen[bytes]:
         self._process = self._git.start("cat-file", "--batch")
@@ -190,6 +192,23 @@ class Objects:
         if process:
             with suppress(OSError), process:
                 process.kill()
+
+
+def _answer(output: IO[bytes], kind: bytes, max_bytes: int) -> bytes | None:
+    header = output.readline().split()
+    if not header:
+        raise EOFError
+    if len(header) != 3:
+        raise CannotTell("This clone lacks an object.")
+    size = int(header[2])
+    if size > max_bytes:
+        return None
+    content = output.read(size)
+    if output.read(1) != b"\n":
+        raise EOFError
+    if header[1] != kind:
+        raise CannotTell("An object is of another kind.")
+    return content
 
 
 def as_text(content: bytes) -> bytes | None:

@@ -23,6 +23,8 @@ _LENGTH_BYTES = 8
 _WORD_BYTES = frozenset(f"{string.ascii_letters}{string.digits}_".encode())
 _ONLY_WORDS = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))
 
+ReadBlobs = Callable[[list[str]], Iterator[bytes | None]]
+
 
 class Coverage(NamedTuple):
     """Says that all files of `commits` are indexed, provided that those of `needs` are."""
@@ -97,10 +99,10 @@ class IndexFile:
 def write_index_file(
     file: BinaryIO,
     versions: Iterable[FileVersion],
-    read: Callable[[str], bytes | None],
+    read: ReadBlobs,
     coverage: list[Coverage],
 ) -> None:
-    """Index the versions into a file. `read` gives a blob's text."""
+    """Index the versions into a file."""
     remaining = iter(versions)
     segments = []
     while batch := list(islice(remaining, _SEGMENT_FILES)):
@@ -119,10 +121,11 @@ def contains(ordered: Sequence[int], number: int) -> bool:
     return place < len(ordered) and ordered[place] == number
 
 
-def _sections(versions: list[FileVersion], read: Callable[[str], bytes | None]) -> list[bytes]:
+def _sections(versions: list[FileVersion], read: ReadBlobs) -> list[bytes]:
     postings: defaultdict[int, list[int]] = defaultdict(list)
+    contents = read([version.blob for version in versions if version.blob])
     for number, version in enumerate(versions):
-        content = read(version.blob) if version.blob else None
+        content = next(contents) if version.blob else None
         for word in word_hashes(content or b"") | name_hashes(version.path):
             postings[word].append(number)
     hashes = sorted(postings)

@@ -118,7 +118,7 @@ class WordIndex:
             self._wait_for_indexer(commit)
             return
         buffer = io.BytesIO()
-        write_index_file(buffer, versions, self._objects.content, [Coverage([base] if base else [], [commit])])
+        write_index_file(buffer, versions, self._objects.contents, [Coverage([base] if base else [], [commit])])
         self._add(buffer.getvalue())
         if len(self.files) > MAX_INDEX_FILES or self._is_history_due(commit):
             with suppress(CannotTell):

@@ -105,12 +105,10 @@ class WorkingSnapshot(Snapshot):
             holders.append(path)
             yield path
         # If a file that held the text has changed, the text may have gone to a file that the last scan didn't list.
-        if any(self._has_changed_since(self._scan(), path) for path in holders[:_MAX_HOLDERS]):
+        suspects = holders[:_MAX_HOLDERS] + [path for path in self._changed() if self._may_have_held(path, hashes)]
+        if any(self._has_changed_since(self._scan(), path) for path in suspects):
             self._scan_again()
-        changed = self._scan().paths
-        if len(changed) > _MAX_CHANGED_FILES:
-            raise CannotTell("Too many files have changed.")
-        for path in sorted(changed):
+        for path in self._changed():
             words = self._words(path)
             if words and all(contains(words, word) for word in hashes):
                 yield path
@@ -133,6 +131,16 @@ class WorkingSnapshot(Snapshot):
         if not self._scanned:
             self._scanned = self._uncommitted.scan(self._head.commit, self._since_ns)
         return self._scanned
+
+    def _changed(self) -> list[str]:
+        if len(self._scan().paths) > _MAX_CHANGED_FILES:
+            raise CannotTell("Too many files have changed.")
+        return self.changed_paths()
+
+    def _may_have_held(self, path: str, hashes: set[int]) -> bool:
+        """Say whether a file with uncommitted work had the words when it was last read, or can't be asked any more."""
+        known = self._seen.words.get(path)
+        return all(contains(known[1], word) for word in hashes) if known else not self._stamp(path)
 
     def _scan_again(self) -> None:
         if self._scan().started_ns < self._began_ns:
