@@ -194,3 +194,12 @@ def test_an_impatient_caller_gets_what_was_found_earlier(tmp_path):
     assert [bool(changes) for changes in found] == [True, False]
     assert project.checkout.changes(statements[1:], patience=0) == [()]
     assert project.checkout.changes(statements, patience=30) == found
+
+
+def test_a_namesake_keeps_no_function_in_its_file_and_a_local_variable_belongs_to_none(tmp_path):
+    local = "def run():\n    user_id = 1\n"
+    project = started(tmp_path, {"src/parser.py": PARSER + local, "other.py": FUNCTION + local})
+    said = project.say("parse_timestamp() in parser.py is slow. `user_id` in parser.py is never empty.")
+    project.commit({"src/parser.py": WITHOUT}, when="2026-03-04")
+
+    assert project.told(said) == ["parse_timestamp is gone from src/parser.py"]

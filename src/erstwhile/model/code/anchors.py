@@ -63,6 +63,7 @@ class CodeChange:
     at: int | None = None  # the commit's time
     name_kind: NameKind = "identifier"
     new_path: str = ""  # where it stands now, if it does
+    has_namesake: bool = False  # of what is gone from its file: the word still stands in another
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

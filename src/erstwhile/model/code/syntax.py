@@ -49,6 +49,7 @@ _BEFORE_DEFINED = re.compile(rf"(?:(?<![\w.])(?:{_KEYWORDS})\*?\s+(?:self\.)?|^f
 _TYPED = re.compile(r"\s*(?!(?:return|if|else|for|while|switch|new|await|throw|go|defer|case)\b)[\w<>\[\]*&:?@ \t]*")
 _ASSIGNED = re.compile(r"(?:\s*:\s*[^=\n(]{1,60}|[ \t]+[\w.*\[\]]+)?\s*[:?]?=(?![=>])(?!.*,\s*$)")
 _PARAMETERS = re.compile(r"\s*\([^;]*\)[\w\s:<>\[\],|]*\{.*|\s*\([^;]*\w+ [*&]?\w+[^;]*")
+_METHOD = re.compile(r"[\w$]+\(")
 
 _TOKEN = re.compile(r"[\w$]+|\S")
 _COMMENT_LEADER = re.compile(r"^[ \t]*(?:#+|//+|\*|>)(?= )", re.MULTILINE)
@@ -122,6 +123,13 @@ def is_definition(code: str, start: int, end: int) -> bool:
 def definition_of(word: str, code: str) -> int | None:
     """Return where a word is first defined."""
     return next((start for start in offsets_of(word, code) if is_definition(code, start, start + len(word))), None)
+
+
+def is_local(code: str, start: int) -> bool:
+    """Whether what is defined at an offset is a function's own variable, whose name any other may use too."""
+    before = code[code.rfind("\n", 0, start) + 1 : start]
+    is_variable = before.split() in ([], ["var"], ["let"], ["let", "mut"], ["const"], ["val"])
+    return before[:1].isspace() and is_variable and code[start].islower() and not _METHOD.match(code, start)
 
 
 def line_at(text: str, offset: int) -> int:

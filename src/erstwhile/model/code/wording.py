@@ -24,4 +24,6 @@ def _event(change: CodeChange) -> str:
         return f"{change.name} is now {change.now}, not {change.old_value}"
     if change.name_kind == "quote":
         return f"the quote from {change.path} no longer stands"
+    if change.has_namesake:
+        return f"{change.name} is gone from {change.path}"
     return f"{change.name} is gone"

@@ -18,11 +18,12 @@ from erstwhile.system import clock
 from erstwhile.system.background import Task
 from erstwhile.system.code.examination import Examination, Target, Verdict
 from erstwhile.system.code.origins import Timeline
-from erstwhile.system.code.places import Code
+from erstwhile.system.code.places import Code, Commits
 from erstwhile.system.code.process import CannotTell
 from erstwhile.system.code.reports import lines_of
 from erstwhile.system.code.repository import GitRepository, open_repository
 
+_MOST_OPEN = 16
 _MOST_VERDICTS = 20_000
 _MOST_CHANGED_FILES = 50  # in which a quote is looked for
 _LONGEST_QUOTE = 2_000
@@ -42,8 +43,9 @@ class Checkout:
     def __init__(self, repository: GitRepository) -> None:
         self.root = repository.root
         self._repository = repository
+        self._commits = Commits(repository)
         self._worktree = digest("worktree", platform.node(), str(self.root))
-        self._timeline = lru_cache(4)(lambda tip: Timeline(repository.history, tip))
+        self._timeline = lru_cache(32)(lambda tip: Timeline(repository.history, tip))
         # These know a statement by its hash, so that they keep no text which may be erased.
         self._plain: set[int] = set()  # the statements that name no code
         self._verdicts: dict[int, Verdict] = {}
@@ -53,6 +55,10 @@ class Checkout:
         """Start indexing in the background."""
         with suppress(*_FAILURES):
             self._repository.prepare()
+
+    def close(self) -> None:
+        """Stop git's process, which starts again if the checkout is still used."""
+        self._repository.close()
 
     def state_for(self, texts: Iterable[str]) -> CodeState:
         """Return how the checkout stands now, to be stored beside these texts."""
@@ -94,7 +100,7 @@ class Checkout:
             for finding in self._verdict(statement, target).findings:
                 trail = finding.trail
                 if trail and trail.commit and (finding.change.kind, finding.change.name) == (change.kind, change.name):
-                    then = Code(self._repository.at(trail.commit), self.root)
+                    then = self._commits.at(trail.commit)
                     return lines_of(trail, then, Code(target.snapshot, self.root))
         return None
 
@@ -106,7 +112,7 @@ class Checkout:
             working = self._repository.working(since=clock.now())
             changed = working.changed_paths()
             today = Code(working, self.root)
-            committed = Code(self._repository.at(state.commit), self.root)
+            committed = self._commits.at(state.commit)
             readings = {reading for name in names for reading in readings_of(name)} if changed else set()
             # Any text may be a quote from a file that another names.
             paths = {path for name in readings if name.kind == "path" for path in today.paths_named(name.text)}
@@ -157,11 +163,11 @@ class Checkout:
             raise CannotTell("There is no whole history to ask.")
         if at is None or at >= clock.now():
             working = self._repository.working(since=min(last_said_at, clock.now()))
-            return Target(working, head.commit, head.branch, self._timeline(head.commit), self._worktree)
+            return Target(working, head.commit, head.branch, self._timeline, self._worktree)
         tip = self._repository.history.commit_at(at, head.commit)
         if not tip:
             raise CannotTell("There was no code yet.")
-        return Target(self._repository.at(tip), tip, head.branch, self._timeline(tip))
+        return Target(self._repository.at(tip), tip, head.branch, self._timeline)
 
     def _known(self, statement: Statement, target: Target, at: int | None) -> Changes | None:
         """Return a statement's changes if they take no look at the history."""
@@ -196,7 +202,7 @@ class Checkout:
         with self._examining.setdefault(key, threading.Lock()):
             verdict = self._kept(statement, target)
             if not verdict:
-                verdict = Examination(self._repository, target, statement).verdict(sought_in(statement))
+                verdict = Examination(self._repository, self._commits, target, statement).verdict(sought_in(statement))
                 if len(self._verdicts) > _MOST_VERDICTS:
                     self._verdicts.clear()
                 self._verdicts[key] = verdict
@@ -221,9 +227,13 @@ def open_checkout(folder: Path, home: Path) -> Checkout | None:
     if not root:
         return None
     with _opening:
-        if (root, home) not in _opened:
+        checkout = _opened.pop((root, home), None)
+        if not checkout:
             repository = open_repository(root, home / "cache" / "code")
             if not repository:
                 return None
-            _opened[root, home] = Checkout(repository)
-        return _opened[root, home]
+            checkout = Checkout(repository)
+        _opened[root, home] = checkout  # last, as the most recently used
+        if len(_opened) > _MOST_OPEN:
+            _opened.pop(next(iter(_opened))).close()
+        return checkout

@@ -1,6 +1,6 @@
 """Checks one statement: which of its names stood when it was said, and what became of those that no longer do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -10,7 +10,7 @@ from erstwhile.model.code.sought import Sought, digest_of
 from erstwhile.model.secrets import scrub
 from erstwhile.system.code.objects import Commit
 from erstwhile.system.code.origins import Origins, Timeline
-from erstwhile.system.code.places import Code, Place
+from erstwhile.system.code.places import Code, Commits, Place
 from erstwhile.system.code.process import CannotTell
 from erstwhile.system.code.reports import Trail, change_of, without_repeats
 from erstwhile.system.code.repository import GitRepository
@@ -29,7 +29,7 @@ class Target:
     snapshot: Snapshot
     tip: str
     branch: str
-    timeline: Timeline
+    timeline: Callable[[str], Timeline]  # of any commit
     worktree: str = ""  # empty for an earlier time
 
 
@@ -54,8 +54,9 @@ class Verdict:
 class Examination:
     """One statement against one target."""
 
-    def __init__(self, repository: GitRepository, target: Target, statement: Statement) -> None:
+    def __init__(self, repository: GitRepository, commits: Commits, target: Target, statement: Statement) -> None:
         self._repository = repository
+        self._commits = commits
         self._history = repository.history
         self._target = target
         self._statement = statement
@@ -87,14 +88,11 @@ class Examination:
                 continue
             was_uncommitted = bool({digest_of(name), digest_of(sought.name)} & set(state.uncommitted))
             for commit in self._origins.commits(was_uncommitted=was_uncommitted, is_evidence=sought.is_evidence):
-                place = self._at(commit).find(name)
+                place = self._commits.find(commit, name)
                 if place:
                     self._verdict.missing.append(name)
                     return self._follow(Trail(name, commit, place))
         return self._never_committed(sought.name)
-
-    def _at(self, commit: str) -> Code:
-        return Code(self._repository.at(commit), self._repository.root)
 
     def _follow(self, trail: Trail) -> Finding | None:
         """Find where the name stood in this checkout's own history, and trace it from there."""
@@ -102,17 +100,19 @@ class Examination:
         if self._history.is_ancestor(trail.commit, tip):
             return self._trace(trail, trail.commit)
         fork = self._history.merge_base(trail.commit, tip)
-        if fork and self._at(fork).find(trail.name):
+        if fork and self._commits.find(fork, trail.name):
             return self._trace(trail, fork)
 
-        later = self._target.timeline.since(self._history.commit(trail.commit).at)[:_MOST_LATER_COMMITS]
+        later = self._target.timeline(tip).since(self._history.commit(trail.commit).at)[:_MOST_LATER_COMMITS]
         for commit in self._versions_of(trail.place.path, later):
-            if self._at(commit.id).line_in(trail.place.path, trail.name) is not None:
+            if self._commits.at(commit.id).line_in(trail.place.path, trail.name) is not None:
                 return self._trace(trail, commit.id)
         merge = self._squashed_into(trail.commit, fork, later) if fork else None
         if merge:
             files = self._files_between(trail.commit, merge.id)
-            return self._trace(trail, trail.commit, Step(self._at(trail.commit), self._at(merge.id), files, merge))
+            return self._trace(
+                trail, trail.commit, Step(self._commits.at(trail.commit), self._commits.at(merge.id), files, merge)
+            )
         return self._unmerged(fork)
 
     def _unmerged(self, fork: str) -> Finding | None:
@@ -147,7 +147,7 @@ class Examination:
         return max(found, key=lambda commit: commit.at) if 2 * len(found) > len(landings) else None
 
     def _lines(self, commit: str, path: str) -> set[str]:
-        return {line.strip() for line in self._at(commit).text(path).split("\n")} - {""}
+        return {line.strip() for line in self._commits.at(commit).text(path).split("\n")} - {""}
 
     def _files_between(self, old: str, new: str) -> list[tuple[str, str]]:
         return [(change.old_path, change.new_path) for change in self._history.diff(old, new)]
@@ -178,8 +178,10 @@ class Examination:
             return None  # it is only no longer tracked
         if trail.name.kind == "identifier" and trail.name.path:
             anywhere = replace(trail.name, path="")
-            if self._today.find(anywhere) and not step.after.find(anywhere):
-                return None  # it was written again, in some other file
+            if self._today.find(anywhere):
+                if not step.after.find(anywhere):
+                    return None  # it was written again, in some other file
+                return Finding(replace(change_of(trail, step.commit), has_namesake=True), trail)
         return self._finding(trail, step.commit)
 
     def _finding(self, trail: Trail, commit: Commit | None) -> Finding | None:
@@ -192,12 +194,17 @@ class Examination:
 
     def _step_that_removed(self, name: CodeName, start: str) -> Step:
         tip = self._target.tip
-        if self._at(tip).find(name):
-            return Step(self._at(tip), self._today, self._uncommitted_files, None)
-        commit = self._history.first_where(start, tip, lambda commit: not self._at(commit).find(name))
+        if self._commits.find(tip, name):
+            return Step(self._commits.at(tip), self._today, self._uncommitted_files, None)
+        commit = self._history.first_where(start, tip, lambda commit: not self._commits.find(commit, name))
         for parent in commit.parents:
-            if self._at(parent).find(name):
-                return Step(self._at(parent), self._at(commit.id), self._files_between(parent, commit.id), commit)
+            if self._commits.find(parent, name):
+                return Step(
+                    self._commits.at(parent),
+                    self._commits.at(commit.id),
+                    self._files_between(parent, commit.id),
+                    commit,
+                )
         raise CannotTell("No commit removed the name.")
 
     @cached_property

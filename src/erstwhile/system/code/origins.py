@@ -1,6 +1,6 @@
 """The commits that show how the code stood when something was said."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from heapq import heappop, heappush
 
@@ -49,11 +49,12 @@ class Timeline:
 class Origins:
     """The commits at which a statement's names are looked for, the likeliest first."""
 
-    def __init__(self, statement: Statement, history: History, timeline: Timeline, tip: str) -> None:
+    def __init__(self, statement: Statement, history: History, timeline: Callable[[str], Timeline], tip: str) -> None:
         self._statement = statement
         self._history = history
         self._timeline = timeline
         self._tip = tip
+        self._later: dict[tuple[str, bool], list[str]] = {}
 
     @cached_property
     def recorded(self) -> str:
@@ -80,17 +81,20 @@ class Origins:
             yield self._history.resolve(evidence.commit)
 
     def _likely(self, *, was_uncommitted: bool) -> Iterator[str]:
-        said_at = self._statement.said_at
         yield from self._exact()
-        timelines = {self._tip: self._timeline}
-        if self.branch_tip not in ("", self._tip):
-            timelines = {self.branch_tip: Timeline(self._history, self.branch_tip), **timelines}
-        for tip, timeline in timelines.items():
+        for tip in filter(None, (self.branch_tip, self._tip)):
             if not self.recorded:
-                yield self._history.commit_at(said_at, tip)
-            later = timeline.since(said_at)
+                yield self._history.commit_at(self._statement.said_at, tip)
+            yield from self._after(tip, was_uncommitted=was_uncommitted)
+
+    def _after(self, tip: str, *, was_uncommitted: bool) -> list[str]:
+        """Return a few of the commits that followed the statement in one commit's history."""
+        if (tip, was_uncommitted) not in self._later:
+            said_at = self._statement.said_at
+            later = self._timeline(tip).since(said_at)
             soon = later if was_uncommitted else [commit for commit in later if commit.at <= said_at + _SOON]
-            yield from (commit.id for commit in _thinned(soon))
+            self._later[tip, was_uncommitted] = [commit.id for commit in _thinned(soon)]
+        return self._later[tip, was_uncommitted]
 
 
 def _thinned(commits: list[Commit]) -> list[Commit]:

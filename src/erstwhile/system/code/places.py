@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from erstwhile.model.code.assignments import assignments_to
 from erstwhile.model.code.syntax import (
     definition_of,
     ending_of,
+    is_local,
     is_prose,
     line_at,
     line_of_quote,
@@ -21,11 +23,13 @@ from erstwhile.model.code.syntax import (
 )
 from erstwhile.model.code.tasks import INCLUDED_ENDINGS, TASK_FILES, TASK_FOLDERS, line_of_task
 from erstwhile.system.code.process import CannotTell
+from erstwhile.system.code.repository import GitRepository
 from erstwhile.system.code.snapshots import Snapshot, is_plain_path
 
 _FILE_LIMITS = (1, 12, 400)  # the first file that holds a word usually answers
 _MOST_NAMESAKES = 40
-_without_comments = lru_cache(128)(without_comments)
+_MOST_REMEMBERED = 100_000
+_without_comments = lru_cache(256)(without_comments)
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,6 +179,26 @@ class Code:
         return next((Place(path) for path in self._noted(standing)), None)
 
 
+class Commits:
+    """A repository's commits, read as code. What is found at one is remembered, under the name's hash."""
+
+    def __init__(self, repository: GitRepository) -> None:
+        self._repository = repository
+        self._places: dict[tuple[str, int], Place | None] = {}
+
+    def at(self, commit: str) -> Code:
+        return Code(self._repository.at(commit), self._repository.root)
+
+    def find(self, commit: str, name: CodeName) -> Place | None:
+        key = (commit, hash(name))
+        with suppress(KeyError):
+            return self._places[key]
+        if len(self._places) > _MOST_REMEMBERED:
+            self._places.clear()
+        place = self._places[key] = self.at(commit).find(name)
+        return place
+
+
 def is_task(name: CodeName) -> bool:
     return name.kind == "command" and name.owner in TASK_FILES
 
@@ -183,7 +207,9 @@ def _offset_of(name: CodeName, code: str) -> int | None:
     if name.kind == "command":
         return _offset_of_argument(name.text, code)
     definition = definition_of(name.text, code) if name.kind == "identifier" else None
-    if definition is not None or name.path:
+    if name.path:
+        return None if definition is None or is_local(code, definition) else definition
+    if definition is not None:
         return definition
     return next(iter(offsets_of(name.text, code)), None)
 
