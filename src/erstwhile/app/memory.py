@@ -15,6 +15,7 @@ from erstwhile.model.replies import Reply, ReplyRecord, headline
 from erstwhile.model.requests.reads import ReadHits
 from erstwhile.model.requests.validation import validate_request
 from erstwhile.model.traces import recording, stage
+from erstwhile.recall.caller_code import start_indexing
 from erstwhile.recall.traces import Call
 from erstwhile.store.storage import storage_of
 from erstwhile.system import audit
@@ -82,6 +83,7 @@ class Memory(LocalMemory):
         require_local(settings, "`Memory`")
         author = Author(settings.actor or "python", "python", "agent")
         super().__init__(Session(settings, author, project=project, background=True))
+        start_indexing(settings, self.session.workplace)
 
 
 def _require_offered(name: str, offered: Collection[str]) -> None:

@@ -6,6 +6,9 @@ from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Protocol, Self
 
 from erstwhile.model.time.dates import Moment
+from erstwhile.recall.projects import checkout_root, known
+from erstwhile.recall.projects.routes import IGNORE, Workplace
+from erstwhile.system.background import Task
 from erstwhile.system.settings import Settings
 
 if TYPE_CHECKING:
@@ -87,8 +90,6 @@ class CallerCode:
 
 def checkout_in(settings: Settings, folder: str) -> CodeReader | None:
     """Return the checkout that a folder lies in. Of a linked worktree that is the worktree, not its main folder."""
-    from erstwhile.recall.projects import checkout_root
-
     root = checkout_root(folder)
     if root is None:
         return None
@@ -97,7 +98,17 @@ def checkout_in(settings: Settings, folder: str) -> CodeReader | None:
     return open_checkout(root, settings.home)
 
 
-def _names_of(settings: Settings, project: str) -> list[str]:
-    from erstwhile.recall.projects import known
+def start_indexing(settings: Settings, workplace: Workplace) -> None:
+    """Read a caller's checkout in the background, so that the first search needn't wait. An ignored one isn't read."""
+    if settings.check_code:
+        Task("code", partial(_index, settings, workplace))
 
+
+def _index(settings: Settings, workplace: Workplace) -> None:
+    checkout = None if workplace.route(settings) == IGNORE else checkout_in(settings, workplace.folder)
+    if checkout:
+        checkout.warm()
+
+
+def _names_of(settings: Settings, project: str) -> list[str]:
     return sorted(known.load(settings).names(project) | {project})

@@ -6,7 +6,6 @@ import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, cast
 
@@ -20,12 +19,10 @@ from mcp.shared.message import SessionMessage
 from erstwhile import __version__
 from erstwhile.app.tools import offered
 from erstwhile.model.records import Author
-from erstwhile.recall.caller_code import checkout_in
-from erstwhile.recall.projects.routes import IGNORE, Workplace
+from erstwhile.recall.caller_code import start_indexing
 from erstwhile.server.mcp.lines import read_line
 from erstwhile.server.mcp.roots import Roots
 from erstwhile.server.mcp.server import Context, build_server, client_name
-from erstwhile.system.background import Task
 from erstwhile.system.logs import start_log
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
@@ -57,21 +54,12 @@ def serve(settings: Settings, project: str | None) -> None:
             return opened[actor]
 
     server = build_server(memory_for, lambda _: offered(settings.grants.values()), before_call=roots.ask)
-    Task("code", partial(_index_code, settings, roots.workplace))
+    start_indexing(settings, roots.workplace)
     try:
         _serve(settings, server, settings.space)
     finally:
         for memory in opened.values():
             memory.close()
-
-
-def _index_code(settings: Settings, workplace: Workplace) -> None:
-    """Start to read the client's checkout, so that its first search needn't wait. An ignored folder isn't read."""
-    if not settings.check_code or workplace.route(settings) == IGNORE:
-        return
-    checkout = checkout_in(settings, workplace.folder)
-    if checkout:
-        checkout.warm()
 
 
 def relay(settings: Settings, link: RemoteServer, project: str | None) -> None:
