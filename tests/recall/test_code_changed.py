@@ -137,7 +137,7 @@ def test_it_ranks_below_an_equal_that_holds(agent, shop):
 
 
 def test_valid_at_asks_of_the_code_as_it_was_then(agent, shop):
-    agent.ingest(title="A talk", messages=[{"role": "assistant", "text": CLAIM, "at": days_on(-20)}])
+    agent.ingest(title="A talk", messages=[{"speaker": "assistant", "text": CLAIM, "at": days_on(-20)}])
     rename(shop, when=days_on(-10))
 
     assert not is_flagged(best(agent, valid_at=days_on(-15)))

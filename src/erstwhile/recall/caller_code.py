@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from erstwhile.model.code.anchors import ChangedLines, CodeChange, CodeState, Statement
 
 # How long one call waits for its checks, all together. What isn't finished by then goes on in the background.
-SEARCH_PATIENCE_SECONDS = 0.18
+SEARCH_PATIENCE_SECONDS = 0.15
 PATIENCE_SECONDS = 5.0
 
 
