@@ -10,7 +10,7 @@ from erstwhile.model.code.anchors import CodeState
 from erstwhile.model.code.narrowing import narrowed
 from erstwhile.model.code.stamps import NO_STATE
 from erstwhile.model.errors import Refused
-from erstwhile.model.records import Assertion, Author, Link, Mark, Operation, Passage, Record, Row, Step, new_id
+from erstwhile.model.records import GLOBAL, Assertion, Author, Link, Mark, Operation, Passage, Record, Row, Step, new_id
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
 
@@ -107,7 +107,7 @@ class Draft:
 
     def code_for(self, record: Record, *texts: str) -> CodeState:
         """Return the state of the code in which a record's text, and these, are said. Another project's is unknown."""
-        if record.project != self.project:
+        if record.project not in (self.project, GLOBAL):
             return NO_STATE
         if not (self.code.uncommitted or self.code.withdrawn):
             return self.code

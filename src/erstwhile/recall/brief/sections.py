@@ -148,9 +148,10 @@ class Sorter:
         return SECTION_BY_TYPE.get(record.type) or _SECTION_BY_KIND.get(record.kind)
 
     def _is_in_doubt(self, item: Item) -> bool:
-        """Tell whether an item is an agent's word with a likely update, to which it gives way."""
+        """Tell whether an item is an agent's word with a likely update whose code holds, to which it gives way."""
         record = self.placed[item.id]
-        return bool(item.newer) and record.authority != "owner" and not record.pinned
+        has_update = any(not newer.code for newer in item.newer)
+        return has_update and record.authority != "owner" and not record.pinned
 
     def _has_room(self, section: str, record: Record) -> bool:
         capacity = _CAPACITIES.get(section, self._most)
