@@ -17,7 +17,7 @@ from erstwhile.system.settings.remote import link_of, require_local
 
 # A command that is named nowhere here is listed under the last heading.
 _GROUPS = {
-    "Start here": "setup demo doctor",
+    "Start here": "setup demo doctor check",
     "Every day": "search remember show brief import review ui",
     "Look around": "status log timeline explore",
     "Change and tidy": "ingest revise undo erase rescope reflect resolve dream",
@@ -37,7 +37,7 @@ _RELAYED = {
     *("remember", "ingest", "revise", "undo", "resolve", "import"),
 }
 # These need no memory of the home's own, or see to that themselves.
-_ANYWHERE = {"serve", "setup", "doctor", "hook", "demo", "bundle"}
+_ANYWHERE = {"serve", "setup", "doctor", "hook", "demo", "bundle", "check"}
 _MEANT = {
     "fetch": "The tool of that name is `erstwhile show` here.",
     "restore": "Use `erstwhile backup --restore FILE` for a space, or `erstwhile revise ID restore` for a record.",

@@ -69,14 +69,14 @@ def answer(reply: Reply, as_json: bool, show: Callable[[Reply], None]) -> None:
         line((warning, "yellow"), stderr=True)
 
 
-def fail(message: str) -> NoReturn:
-    """Print an error, and exit with 1."""
+def fail(message: str, status: int = 1) -> NoReturn:
+    """Print an error, and exit."""
     if "--json" in sys.argv:
         _print_json({"error": message})
     # A command sends a batch of one, so the item's number tells nothing.
     message = re.sub(r"\n(?:memories|revisions|verdicts)\[0\]: ", " ", message)
     line(("Error: ", "bold red"), message, stderr=True)
-    sys.exit(1)
+    sys.exit(status)
 
 
 @contextmanager

@@ -38,7 +38,8 @@ def check(
 def _show(reply: Reply) -> None:
     for stale in reply["stale"]:
         line((f"{stale['file']}:{stale['line']}: ", "bold"), stale["what"])
-        line((stale["text"], "dim"), indent=4)
+        if "text" in stale:
+            line((stale["text"], "dim"), indent=4)
     files = counted(len(reply["files"]), "file")
     count = len({(stale["file"], stale["line"]) for stale in reply["stale"]})
     if count:
