@@ -13,10 +13,10 @@ from erstwhile.model.code.anchors import CodeChange, CodeState, Statement
 from erstwhile.model.code.documents import Mention, mentions_by_line, words_of
 from erstwhile.model.code.wording import describe
 from erstwhile.model.errors import NotFound, Refused
-from erstwhile.model.replies import ALWAYS_SHOWN, ReplyRecord, counted, shorten
+from erstwhile.model.replies import ALWAYS_SHOWN, ReplyRecord, shorten
 from erstwhile.model.secrets import scrub
 from erstwhile.model.time.dates import day
-from erstwhile.system.code.checkout import Checkout, open_checkout
+from erstwhile.system.code.checkout import Checkout
 from erstwhile.system.code.objects import Commit
 from erstwhile.system.code.process import CannotTell
 from erstwhile.system.code.repository import GitRepository, open_repository
@@ -59,45 +59,53 @@ def check_documents(given: Sequence[Path]) -> CheckReport:
         folder = folder.parent
     with TemporaryDirectory(prefix="erstwhile-check-", ignore_cleanup_errors=True) as cache:
         repository = open_repository(folder, Path(cache))
-        checkout = open_checkout(folder, Path(cache))
-        if not repository or not checkout:
+        if not repository:
             raise Refused(
                 f"{folder} is not in a repository that git can read, and lines are dated by their history. "
                 "Run this in a clone, where `git status` works."
             )
         with closing(repository):
-            return _check(repository, checkout, given)
+            return _check(repository, given)
 
 
-def _check(repository: GitRepository, checkout: Checkout, given: Sequence[Path]) -> CheckReport:
+def _check(repository: GitRepository, given: Sequence[Path]) -> CheckReport:
     paths = find_documents(repository, given)
     if not paths:
         warning = "Found no AGENTS.md, CLAUDE.md, rules, README or docs. Name the files to check."
         return CheckReport(files=[], stale=[], complete=True, warning=warning)
     head = repository.head().commit
     dating = Dating(repository, head)
+    checkout = Checkout(repository)
+    has_history = bool(head) and not repository.is_shallow
     stale = []
-    doubts = []
+    doubts = _doubts_about(repository, head)
     for path in paths:
         try:
             text = read_document(repository.root / path)
-            if head:
+            if has_history:
                 stale += _stale_lines(repository.root / path, text, _dated(dating, path, text), checkout)
         except CannotTell as error:
-            doubts.append(f"Can't tell about {path}: {error} If this is a partial clone, use a full one.")
+            doubts.append(f"Can't tell about {path}: {error}")
         except Refused as error:
             if given:
                 raise
             doubts.append(str(error))
-    if not head:
-        doubts.append(f"Nothing is committed yet, so {counted(len(paths), 'file')} can't be dated.")
-    if repository.is_shallow:
-        doubts.append(
-            "This is a shallow clone, so what changed before its oldest commit can't be seen. "
-            "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
-        )
     files = [_shown_path(repository.root / path) for path in paths]
     return CheckReport(files=files, stale=stale, complete=not doubts, warning="\n".join(doubts))
+
+
+def _doubts_about(repository: GitRepository, head: str) -> list[str]:
+    """Say what keeps this clone from telling how its code changed."""
+    if not head:
+        return ["Nothing is committed yet, so no line can be dated."]
+    if repository.is_shallow:
+        return [
+            "This is a shallow clone, which lacks the history that lines are dated by. "
+            "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
+        ]
+    if repository.git.run("config", "--get-regexp", r"^remote\..*\.promisor$", "true", may_find_nothing=True):
+        return ["This is a partial clone, so changes in files that it lacks are missed. Clone it without --filter."]
+    return []
 
 
 def _dated(dating: Dating, path: str, text: str) -> list[tuple[Mention, Commit]]:

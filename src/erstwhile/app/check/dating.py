@@ -40,15 +40,9 @@ class Dating:
         for commit_id, brought in self._brought_by_commit(path, tip, phrases).items():
             commit = self._repository.history.commit(commit_id)
             dates |= dict.fromkeys(brought, commit)
-            if moves and not self.is_at_edge(commit):
+            if moves and commit.parents:
                 dates |= self._before_move(path, commit, brought, moves - 1)
         return dates
-
-    def is_at_edge(self, commit: Commit) -> bool:
-        """Whether this clone has nothing older than a commit."""
-        if not commit.parents or not self._repository.is_shallow:
-            return not commit.parents
-        return not self._repository.git.run("rev-list", "--max-count=1", f"{commit.id}^@").strip()
 
     def _brought_by_commit(self, path: str, tip: str, phrases: set[str]) -> dict[str, set[str]]:
         """Read a file's versions from the oldest on, and search only the paragraphs that are new in each."""

@@ -31,6 +31,8 @@ def check(
         report = check_documents([Path(file) for file in files or ()])
     except ErstwhileError as error:
         fail(str(error), status=2)
+    except OSError as error:
+        fail(f"Can't use {error.filename or 'a file'}: {error.strerror}. Check its permissions.", status=2)
     answer(report.as_reply(), json, _show)
     raise typer.Exit(1 if report.stale else 0)
 
