@@ -48,19 +48,24 @@ class Snapshot(ABC):
             return []
         return list(islice(self._holders(wanted, chain(near, self.may_hold(wanted))), limit))
 
-    def paths_ending(self, suffix: str) -> list[str]:
-        """Return the files and folders whose paths end in these whole names."""
+    def paths_ending(self, suffix: str, limit: int = 200) -> list[str]:
+        """Return files and folders whose paths end in these whole names."""
         suffix = suffix.strip("/")
         if not is_plain_path(suffix):
             return []
-        found = set()
+        return sorted(islice(filter(self.has, self._ending(suffix)), limit))
+
+    def _ending(self, suffix: str) -> Iterator[str]:
+        seen = set()
         for path in self.may_be_named(suffix):
             padded = f"/{path}/"
             start = padded.find(f"/{suffix}/")
             while start >= 0:
-                found.add(path[: start + len(suffix)])
+                found = path[: start + len(suffix)]
+                if found not in seen:
+                    seen.add(found)
+                    yield found
                 start = padded.find(f"/{suffix}/", start + 1)
-        return [path for path in sorted(found) if self.has(path)]
 
     def _holders(self, text: bytes, paths: Iterable[str]) -> Iterator[str]:
         seen: set[str] = set()

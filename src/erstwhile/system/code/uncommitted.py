@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
@@ -15,6 +16,7 @@ from erstwhile.system.code.process import Git, split_paths
 # Up to about 2,000 files, all are looked at on each use. Beyond, that would take too long for a search.
 _SMALL_INDEX_BYTES = 200_000
 _REFRESH_SECONDS = 2
+_TAG_BYTES = 2
 _MAX_NEW_FOLDERS = 100
 _UNIGNORED = "--exclude-standard"
 # A file's times are coarse, so one that is written twice within this span may keep its stamp.
@@ -41,7 +43,7 @@ class Scan:
     started_ns: int
     paths: frozenset[str]
     deleted: frozenset[str]
-    folders: frozenset[str]  # those above the files that are there, each with a closing slash
+    untracked: frozenset[str]  # with the folders above them, which end in a slash
     watched: dict[str, Stamp | None]  # if one of these changes, the scan is out of date
 
 
@@ -53,19 +55,48 @@ def stamp_of(path: str | Path) -> Stamp | None:
     return Stamp(max(status.st_mtime_ns, status.st_ctime_ns), status.st_size, status.st_ino, status.st_mode)
 
 
+class Tracked:
+    """The files that git tracks, as the sorted rows of `ls-files -t -z`, which take far less room than a set."""
+
+    def __init__(self, rows: bytes) -> None:
+        self._rows = rows
+
+    def has_file(self, path: str) -> bool:
+        return self._first_from(path)[_TAG_BYTES:] == os.fsencode(path)
+
+    def has(self, path: str) -> bool:
+        return bool(self._tag(path))
+
+    def is_left_out(self, path: str) -> bool:
+        """Say whether a sparse checkout leaves a file, or a folder's first file, out of the working tree."""
+        return self._tag(path) == b"S "
+
+    def _tag(self, path: str) -> bytes:
+        if self.has_file(path):
+            return self._first_from(path)[:_TAG_BYTES]
+        row = self._first_from(f"{path}/")
+        return row[:_TAG_BYTES] if row.startswith(os.fsencode(f"{path}/"), _TAG_BYTES) else b""
+
+    def _first_from(self, path: str) -> bytes:
+        offsets = range(len(self._rows))
+        offset = bisect_left(offsets, os.fsencode(path), key=lambda offset: self._row_at(offset)[_TAG_BYTES:])
+        return self._row_at(offset) if offset in offsets else b""
+
+    def _row_at(self, offset: int) -> bytes:
+        return self._rows[self._rows.rfind(b"\0", 0, offset) + 1 : self._rows.find(b"\0", offset)]
+
+
 class Uncommitted:
     """One working tree's uncommitted work."""
 
     def __init__(self, git: Git, git_folder: Path, shared_folder: Path) -> None:
         self._git = git
         self._index_file = git_folder / "index"
-        self._sparse_file = git_folder / "info" / "sparse-checkout"
         self._exclude_file = shared_folder / "info" / "exclude"
         self._scan: Scan | None = None
         self._scanning = threading.Lock()
         self._refresh: Task | None = None
-        self._unstaged = lru_cache(1)(self._read_unstaged)
-        self._listing = lru_cache(1)(self._read_listing)
+        self._tracked = lru_cache(1)(self._read_tracked)
 
     def scan(self, commit: str, since_ns: int) -> Scan:
         """Return a scan that began after a moment. In a big tree, it may lack the edits made since it began."""
@@ -77,28 +108,15 @@ class Uncommitted:
             self._refresh = Task("working tree scan", lambda: self._rescan(commit, time.time_ns()))
         return scan
 
-    def untracked_since(self, commit: str) -> frozenset[str]:
-        """Return a commit's files that git has been told to stop tracking, and which may now be ignored."""
-        return self._unstaged(commit, stamp_of(self._index_file)) if commit else frozenset()
-
-    def is_left_out(self, path: str) -> bool:
-        """Say whether a sparse checkout leaves a file, or files of a folder, out of the working tree."""
-        if not self._sparse_file.exists():
-            return False
-        listing = self._listing(stamp_of(self._index_file))
-        row = b"\0S " + os.fsencode(path)
-        return row + b"\0" in listing or row + b"/" in listing
+    def tracked(self) -> Tracked:
+        return self._tracked(stamp_of(self._index_file))
 
     def is_unignored(self, path: str) -> bool:
         """Say whether git lists a file, or any file of a folder."""
         return bool(self._git.run("ls-files", "-z", "--cached", "--others", _UNIGNORED, "--", path))
 
-    def _read_unstaged(self, commit: str, _index: Stamp | None) -> frozenset[str]:
-        options = ("--cached", "--name-only", "-z", "--no-renames", "--diff-filter=D", "--ignore-submodules=all")
-        return frozenset(split_paths(self._git.run("diff-index", *options, commit, "--")))
-
-    def _read_listing(self, _index: Stamp | None) -> bytes:
-        return b"\0" + self._git.run("ls-files", "-t", "-z")
+    def _read_tracked(self, _index: Stamp | None) -> Tracked:
+        return Tracked(self._git.run("ls-files", "-t", "-z"))
 
     def _rescan(self, commit: str, since_ns: int) -> Scan:
         with self._scanning:
@@ -113,12 +131,14 @@ class Uncommitted:
         listing = Task("untracked files", lambda: listed.append(self._list_untracked()))
         changed = self._list_edited(commit)
         listing.wait()
-        untracked = split_paths(listed[0] if listed else self._list_untracked())
-        # A name that ends in a slash is another repository.
-        changed.update(path for path in untracked if not path.endswith("/"))
-        watched = {path: stamp_of(path) for path in self._to_watch(changed)}
+        names = split_paths(listed[0] if listed else self._list_untracked())
+        untracked = {path for path in names if not path.endswith("/")}  # the others are repositories of their own
         deleted = frozenset(path for path in changed if not os.path.lexists(f"{self._git.root}/{path}"))
-        return Scan(commit, started_ns, frozenset(changed), deleted, frozenset(_folders_of(changed - deleted)), watched)
+        changed |= untracked
+        watched = {path: stamp_of(path) for path in self._to_watch(changed)}
+        return Scan(
+            commit, started_ns, frozenset(changed), deleted, frozenset(untracked | _folders_of(untracked)), watched
+        )
 
     def _list_untracked(self) -> bytes:
         return self._git.run("ls-files", "-z", "--others", _UNIGNORED)

@@ -58,28 +58,17 @@ class WorkingSnapshot(Snapshot):
         self._scanned: Scan | None = None
         self._stamps: dict[str, Stamp | None] = {}
         self._contents: dict[str, bytes | None] = {}
-        self._untracked = cache(lambda: uncommitted.untracked_since(head.commit))
+        self._tracked = cache(uncommitted.tracked)
+        self._versions: dict[str, str] = {}
         seen.trim()
 
     def has(self, path: str) -> bool:
         return bool(self.version(path))
 
     def version(self, path: str) -> str:
-        path = path.rstrip("/")
-        if not is_plain_path(path):
-            return ""
-        committed = self._head.version(path)
-        stamp = self._stamp(path)
-        if not stamp and self._is_behind_link(path):
-            raise CannotTell("The path leads through a link.")
-        if not stamp:
-            return committed if committed and self._uncommitted.is_left_out(path) else ""
-        is_tracked = committed and path not in self._untracked()
-        if not is_tracked and not self._is_new_work(path, stamp):
-            return ""
-        # A file that was only just written may be written again under the same stamp.
-        unsettled = "" if stamp.is_settled_at(self._began_ns) else f"-{self._began_ns}"
-        return f"{stamp.changed_ns}-{stamp.size}-{stamp.inode}{unsettled}"
+        if path not in self._versions:
+            self._versions[path] = self._read_version(path.rstrip("/"))
+        return self._versions[path]
 
     def content(self, path: str) -> bytes | None:
         if path not in self._contents:
@@ -116,11 +105,12 @@ class WorkingSnapshot(Snapshot):
             raise CannotTell("A file that held the text has grown too big to read.")
 
     def may_be_named(self, suffix: str) -> Iterator[str]:
-        committed = list(self._head.may_be_named(suffix))
-        yield from committed
-        if any(
-            self._head.has(path) and self._has_changed_since(self._scan(), path) for path in committed[:_MAX_HOLDERS]
-        ):
+        missing = []
+        for path in self._head.may_be_named(suffix):
+            yield path
+            if not self._stamp(path):
+                missing.append(path)
+        if any(self._has_changed_since(self._scan(), path) for path in missing[:_MAX_HOLDERS]):
             self._scan_again()
         yield from self._scan().paths
 
@@ -152,16 +142,15 @@ class WorkingSnapshot(Snapshot):
             return not stamp.is_settled_at(scan.started_ns)
         if path in scan.deleted:
             return False
-        return path in scan.paths or (self._head.has(path) and not self._uncommitted.is_left_out(path))
+        return path in scan.paths or (self._head.has(path) and not self._tracked().is_left_out(path))
 
     def _is_new_work(self, path: str, stamp: Stamp) -> bool:
         """Say whether something that isn't committed is uncommitted work, as opposed to ignored."""
         scan = self._scan()
-        is_listed = path in scan.paths and path not in scan.deleted and path not in self._untracked()
-        if is_listed or f"{path}/" in scan.folders:
+        if path in scan.untracked or f"{path}/" in scan.untracked:
             return True
         key = crc32(os.fsencode(path))
-        if self._seen.ignored.get(key) == stamp and path not in scan.paths:
+        if self._seen.ignored.get(key) == stamp:
             return False
         if self._uncommitted.is_unignored(path):
             return True
@@ -186,6 +175,31 @@ class WorkingSnapshot(Snapshot):
             is_reachable = not folder or (above is not None and stat.S_ISDIR(above.mode))
             self._stamps[path] = stamp_of(f"{self._root}/{path}") if is_reachable else None
         return self._stamps[path]
+
+    def _read_version(self, path: str) -> str:
+        if not is_plain_path(path):
+            return ""
+        stamp = self._stamp(path)
+        if not stamp and self._is_behind_link(path):
+            raise CannotTell("The path leads through a link.")
+        if not stamp and self._tracked().is_left_out(path):
+            return self._head.version(path)
+        if not stamp or not self._tracked().has(path):
+            if self._is_in_submodule(path):
+                raise CannotTell("The path is in a submodule.")
+            if not stamp or not self._is_new_work(path, stamp):
+                return ""
+        # A file that was only just written may be written again under the same stamp.
+        unsettled = "" if stamp.is_settled_at(self._began_ns) else f"-{self._began_ns}"
+        return f"{stamp.changed_ns}-{stamp.size}-{stamp.inode}{unsettled}"
+
+    def _is_in_submodule(self, path: str) -> bool:
+        """Say whether a path lies in a folder that git tracks as if it were one file."""
+        while path := path.rpartition("/")[0]:
+            stamp = self._stamp(path)
+            if stamp and stat.S_ISDIR(stamp.mode) and self._tracked().has_file(path):
+                return True
+        return False
 
     def _read_content(self, path: str) -> bytes | None:
         if not is_plain_path(path) or self._is_behind_link(path) or not self.has(path):
