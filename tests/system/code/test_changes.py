@@ -203,3 +203,12 @@ def test_a_namesake_keeps_no_function_in_its_file_and_a_local_variable_belongs_t
     project.commit({"src/parser.py": WITHOUT}, when="2026-03-04")
 
     assert project.told(said) == ["parse_timestamp is gone from src/parser.py"]
+
+
+def test_a_library_that_was_only_imported_and_called_anchors_nothing(tmp_path):
+    code = "from chardet import detect_all\n\n\ndef age(span):\n    now = detect_all(span.total_seconds())\n"
+    project = started(tmp_path, {"a.py": code + '    self.last_age = os.environ["AGE_UNIT"]\n'})
+    project.commit({"a.py": "x = 1\n"}, when="2026-03-04")
+
+    assert project.told(imported("Use detect_all(), total_seconds() and `datetime.now()`.")) == []
+    assert project.told(imported("last_age follows AGE_UNIT.")) == ["last_age is gone", "AGE_UNIT is gone"]

@@ -8,6 +8,7 @@ from itertools import groupby
 from erstwhile.model.code.anchors import CodeChange, CodeName, Statement
 from erstwhile.model.code.sought import Sought, digest_of
 from erstwhile.model.secrets import scrub
+from erstwhile.model.time.dates import DAY
 from erstwhile.system.code.objects import Commit
 from erstwhile.system.code.origins import Origins, Timeline
 from erstwhile.system.code.places import Code, Commits, Place
@@ -17,6 +18,7 @@ from erstwhile.system.code.repository import GitRepository
 from erstwhile.system.code.snapshots import Snapshot
 from erstwhile.system.code.tracing import Step, successor
 
+_FIRST_LOOK_BACK = 60 * DAY
 _MOST_STEPS = 12
 _MOST_LATER_COMMITS = 1500
 _MOST_BRANCH_FILES = 5
@@ -89,6 +91,8 @@ class Examination:
             was_uncommitted = bool({digest_of(name), digest_of(sought.name)} & set(state.uncommitted))
             for commit in self._origins.commits(was_uncommitted=was_uncommitted, is_evidence=sought.is_evidence):
                 place = self._commits.find(commit, name)
+                if place and not self._commits.at(commit).owns(name):
+                    return None
                 if place:
                     self._verdict.missing.append(name)
                     return self._follow(Trail(name, commit, place))
@@ -196,6 +200,7 @@ class Examination:
         tip = self._target.tip
         if self._commits.find(tip, name):
             return Step(self._commits.at(tip), self._today, self._uncommitted_files, None)
+        start = self._late_sighting(name, start)
         commit = self._history.first_where(start, tip, lambda commit: not self._commits.find(commit, name))
         for parent in commit.parents:
             if self._commits.find(parent, name):
@@ -206,6 +211,18 @@ class Examination:
                     commit,
                 )
         raise CannotTell("No commit removed the name.")
+
+    def _late_sighting(self, name: CodeName, start: str) -> str:
+        """Return a late commit at which a name stood. It may have gone and come back, and its last going counts."""
+        tip = self._target.tip
+        began, ended = self._history.commit(start).at, self._history.commit(tip).at
+        back = _FIRST_LOOK_BACK
+        while ended - back > began:
+            commit = self._history.commit_at(ended - back, tip)
+            if commit and self._commits.find(commit, name):
+                return commit
+            back += back // 2
+        return start
 
     @cached_property
     def _uncommitted_files(self) -> list[tuple[str, str]]:

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from erstwhile.model.code.anchors import CodeName
 from erstwhile.model.code.assignments import assignments_to
+from erstwhile.model.code.ownership import introduces
 from erstwhile.model.code.syntax import (
     definition_of,
     ending_of,
@@ -72,6 +74,13 @@ class Code:
             return line_of_task(name.text, name.owner, code)
         offset = _offset_of(name, code)
         return None if offset is None else line_at(code, offset)
+
+    def owns(self, name: CodeName) -> bool:
+        """Whether a name that stands here is the repository's own, and not a library's."""
+        if name.kind != "identifier" or name.path:
+            return True
+        paths = islice(self.files_with(name.text), _MOST_NAMESAKES)
+        return any(introduces(path, self.code(path), name) for path in paths)
 
     def text(self, path: str) -> str:
         """Return a file's text, or nothing if it is absent, binary or too big."""
