@@ -149,6 +149,10 @@ def mentions_in(history: History, case: Case, changes: tuple[CodeChange, ...]) -
         yield Mention(case, event, spelling, flag_of(event, changes))
 
 
+def names_a_change(history: History, case: Case, halves: tuple[int, ...]) -> bool:
+    return any(half_of(mention.event.name) in halves for mention in mentions_in(history, case, ()))
+
+
 def gives_value(text: str, event: Event) -> bool:
     bare = event.old_value.strip('"')
     value = re.compile(rf"(?<![\w.:]){re.escape(bare)}(?!\d|\.\d)")
@@ -242,6 +246,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--home", type=Path, help="keeps the import and the checkout's index")
     parser.add_argument("--values-only", action="store_true", help="check only the written sentences")
     parser.add_argument("--half", choices=_HALVES, default="both")
+    parser.add_argument("--sample", type=int, default=2_000, help="how many statements to draw flags from")
     parser.add_argument("--flags", type=int, default=0, help="how many flags to print")
     parser.add_argument("--misses", type=int, default=0, help="how many misses to print")
     return parser.parse_args()
@@ -250,6 +255,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     history = History(arguments.repository)
+    halves = _HALVES[arguments.half]
     with tempfile.TemporaryDirectory() as throwaway:
         home = (arguments.home or Path(throwaway)).resolve()
         if arguments.sessions:
@@ -258,6 +264,9 @@ def main() -> int:
             cases = []
         else:
             cases = [*document_cases(history), *message_cases(history)]
+        # Flags are drawn from the sample alone, so that the ground truth has no say in them.
+        sample = set(random.Random(_SEED).sample(cases, min(arguments.sample, len(cases))))
+        cases = [case for case in cases if case in sample or names_a_change(history, case, halves)]
         checkout = open_checkout(arguments.repository.resolve(), home)
         if checkout is None:
             raise SystemExit(f"{arguments.repository} is no checkout that Erstwhile can read.")
@@ -268,7 +277,6 @@ def main() -> int:
     checked = [(case, changes or ()) for case, changes in zip(cases, results, strict=True)]
     print(f"{len(cases):,} statements checked in {seconds:.0f} s, {sum(map(bool, results)):,} flagged")
 
-    halves = _HALVES[arguments.half]
     mentions = [mention for case, changes in checked for mention in mentions_in(history, case, changes)]
     mentions = [mention for mention in mentions if half_of(mention.event.name) in halves]
     written = [mention for mention in written if half_of(mention.event.name) in halves]
@@ -285,7 +293,7 @@ def main() -> int:
         print(f"\nmissed {times[miss.event]}x: {miss.event.kind} of {miss.event.name}")
         print(f"   said {said(miss.case)}: {excerpt(miss.case.statement.text, miss.spelling)}")
 
-    flags = [(case, change) for case, changes in checked for change in changes]
+    flags = [(case, change) for case, changes in checked if case in sample for change in changes]
     flags = [(case, change) for case, change in flags if half_of(change.name) in halves]
     print(f"\nflags: {dict(Counter(change.kind for _, change in flags))}")
     for number, place in enumerate(one_of_each([change.name for _, change in flags], arguments.flags), 1):
