@@ -161,3 +161,13 @@ def test_show_gives_the_old_lines_beside_todays_and_dream_ends_nothing(memory, r
     assert "def parse_timestamp(text):" in old and "def read_time(text):" in new
     assert secret not in new
     assert run_json("show", claim["id"])["status"] == "current"
+
+
+def test_an_uncommitted_rename_can_be_followed(memory, repository):
+    claim = store(memory, SAID)
+    repository.write({"parser.py": PARSER.replace("parse_timestamp", "read_time")})
+    answer(memory, "follow")
+    assert found(memory) == []
+
+    repository.git("restore", "parser.py")
+    assert "read_time" in memory.fetch(claim["id"])["code"][0]

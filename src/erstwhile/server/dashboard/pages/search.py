@@ -32,6 +32,7 @@ _GROUPS = {
     "Its source has better hits": ("same_source",),
     "Project, pin and strength": ("project", "pinned", "strength", "importance"),
     "Its place in time": ("time",),
+    "Its code has changed": ("code",),
 }
 _WORDS = {part: words for words, parts in _GROUPS.items() for part in parts}
 _LISTS = {
