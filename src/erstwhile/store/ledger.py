@@ -7,7 +7,7 @@ import dataclasses
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from erstwhile.model.code.stamps import NO_STAMP, CodeStamp
@@ -51,6 +51,7 @@ def _strings(text: str) -> tuple[str, ...]:
     return () if text == "[]" else tuple(json.loads(text))
 
 
+@lru_cache(maxsize=1024)  # a session's thousands of passages share a few
 def read_stamp(text: str) -> CodeStamp:
     return CodeStamp.of(json.loads(text)) if text else NO_STAMP
 

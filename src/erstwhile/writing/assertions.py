@@ -190,18 +190,20 @@ def _start_given(draft: Draft, record: Record) -> str:
 def _draft_assertions(draft: Draft, record: Record, evidence: list[Evidence], stance: Stance) -> list[_Drafted]:
     """Return an assertion for each piece of evidence, or a single one without any."""
     drafted = []
+    places = [text for piece in evidence for text in (piece.path, piece.quote)]
+    code_now = draft.code_for(draft.view.record(record.id), *places)
     for piece in evidence or [Evidence()]:
         passage = cited_passage(draft, piece) if evidence else None
         speaker = draft.author.actor
         said_at = draft.said_at
-        code = draft.code_for(draft.view.record(record.id), piece.path, piece.quote)
+        code = code_now
         if passage and passage.speaker:
             speaker = passage.speaker
         if passage and passage.at is not None:
             # A source's clock may be wrong, but nothing was said later than it was stored.
             said_at = min(passage.at, draft.now)
             is_same_project = draft.view.record(passage.record).project == record.project
-            code = narrowed(passage.code.state, record.text, piece.path, piece.quote) if is_same_project else NO_STATE
+            code = narrowed(passage.code.state, record.text, *places) if is_same_project else NO_STATE
         assertion = Assertion(
             record=record.id,
             speaker=speaker,

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from erstwhile.files.readers import files_under, read
+from erstwhile.model.code.anchors import CodeState
 from erstwhile.model.imports import Part, SourceText
 
 pytestmark = [pytest.mark.no_space, pytest.mark.slow_on_postgres]
@@ -57,7 +59,7 @@ def test_the_prompt_and_the_closing_answer_are_kept(tmp_path: Path) -> None:
     material = transcript(tmp_path, prompt, *work, assistant("8080.", cwd="/shop/src"), name="copy.txt")
 
     asked = Part("Which port?\\\nI forget.", "p", "user", 1_735_689_600_001_000, "p", folders=("/shop", "/shop/src"))
-    assert material.parts[0] == asked
+    assert material.parts[0] == replace(asked, code=CodeState(branch="main"))
     assert [(part.speaker, part.text) for part in material.parts[1:]] == [("assistant", "8080.")]
     assert (material.origin, material.type, material.title) == ("claude-code:s1", "conversation", "Which port?")
     assert (material.publisher, material.directory, material.at) == ("Claude Code", "/shop", material.parts[0].at)

@@ -43,7 +43,7 @@ def statement_of(view: View, item: Record | Passage, moment: Moment | None = Non
     if item is record and written.at is None and record.rev > 1:
         written = CodeStamp(at=_unstamped_rewordings(view).get((record.id, record.text)))
     if written.at is not None:
-        occasions = [_Occasion(written.at, written.state), *(later for later in occasions if later.at > written.at)]
+        occasions = [_Occasion(written.at, written.state), *(later for later in occasions if later.at >= written.at)]
     anchor = _latest(occasions or [_Occasion(record.at, NO_STATE)], moment)
     evidence = _evidence(sayings, anchor.at) if item is record else ()
     return Statement(text=item.text, said_at=anchor.at, state=anchor.state, evidence=evidence)
