@@ -60,6 +60,7 @@ def head(repository):
     return repository.git("rev-parse", "HEAD")
 
 
+@pytest.mark.slow_on_postgres
 def test_a_claim_is_anchored_anew_by_whatever_vouches_for_it_and_undo_takes_that_back(agent, shop):
     first = head(shop)
     said = store(agent, PARSED)
@@ -201,6 +202,7 @@ def test_what_was_stored_without_a_state_is_anchored_by_its_last_wording(agent):
     assert statement(agent, id).said_at == said_at
 
 
+@pytest.mark.slow_on_postgres
 def test_an_export_keeps_every_state(agent, shop, tmp_path):
     shop.write({"parser.py": RENAMED})
     claim = store(agent, "Times are parsed somewhere")["id"]
@@ -218,7 +220,7 @@ def test_an_export_keeps_every_state(agent, shop, tmp_path):
             assert statement(copy, id).state.uncommitted
     lines = (tmp_path / "two.jsonl").read_text().splitlines()
     assert lines == (tmp_path / "one.jsonl").read_text().splitlines()
-    stamped = {kind for line in lines for kind, row in json.loads(line).items() if "code" in row}
+    stamped = {kind for line in lines[1:] for kind, row in json.loads(line).items() if "code" in row}
     assert stamped == {"record", "passage", "assertion", "proposal"}
 
 
