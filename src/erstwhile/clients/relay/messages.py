@@ -130,12 +130,13 @@ class SentChange(Message):
     new_path: Name
     commit: Hash
     at: Instant | None
+    has_namesake: bool = False
 
     @classmethod
     def of(cls, change: CodeChange) -> Self:
-        words = {name: _few_words(getattr(change, name)) for name in _WORDS_OF_A_CHANGE}
+        words: dict[str, Any] = {name: _few_words(getattr(change, name)) for name in _WORDS_OF_A_CHANGE}
         at = change.at if change.at is not None and _FIRST <= change.at <= _LAST else None  # git takes any year
-        return cls(kind=change.kind, name_kind=change.name_kind, commit=change.commit, at=at, **words)
+        return cls(**asdict(replace(change, at=at, **words)))
 
     def change(self) -> CodeChange:
         words: dict[str, Any] = {name: _few_words(getattr(self, name)) for name in _WORDS_OF_A_CHANGE}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from mcp.server.lowlevel import Server
 
 from erstwhile.app.tools import offered
+from erstwhile.recall.caller_code import start_indexing
 from erstwhile.server.mcp.roots import Roots
 from erstwhile.server.mcp.server import build_server
 from erstwhile.system.background import Task
@@ -36,6 +37,7 @@ def relay(settings: Settings, link: RemoteServer, project: str | None) -> Server
         return memory
 
     server = build_server(memory_for, lambda _: offered(spaces.values()), before_call=roots.ask)
+    start_indexing(settings, roots.workplace)
     if any((settings.home / "outbox").glob("*.json")):
         Task("outbox", partial(_send_outbox, settings, link))
     return server

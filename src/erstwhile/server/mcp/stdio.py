@@ -66,7 +66,6 @@ def relay(settings: Settings, link: RemoteServer, project: str | None) -> None:
     """Serve the memory that is on another machine until the client goes."""
     from erstwhile.server.mcp import relay as mcp_relay
 
-    Task("code", partial(_index_code, settings, Workplace.here(project)))
     _serve(settings, mcp_relay.relay(settings, link, project), link.url)
 
 
