@@ -116,6 +116,7 @@ def test_what_was_not_checked_in_time_is_found_but_not_pushed(agent, shop, monke
     monkeypatch.setattr(CallerCode, "changes", lambda self, checkout, statements, at: [None for _ in statements])
 
     assert best(agent)["text"] == CLAIM
+    assert "still being checked" in agent.search(QUESTION)["warning"]
     assert [way for way, text in pushed(agent, shop).items() if CLAIM in text] == []
 
 

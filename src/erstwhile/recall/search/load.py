@@ -20,7 +20,7 @@ from erstwhile.recall.search.sequels import Sequel, SessionTurns
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges, similar
 from erstwhile.recall.state.citations import claims_from, ids_from
-from erstwhile.recall.state.code_changes import preload_code
+from erstwhile.recall.state.code_changes import is_checked, preload_code
 from erstwhile.recall.state.history import successors
 from erstwhile.recall.state.labels import BASE_STRENGTH, strength
 from erstwhile.recall.state.preload import preload_state
@@ -38,6 +38,8 @@ _GLOBAL_PROJECT = 0.98
 _UNPINNED = 0.96
 _STRENGTH = 0.04
 _IMPORTANCE = 0.02
+
+_UNCHECKED = "Some hits are still being checked against the code. `fetch` waits for that."
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +97,7 @@ def load_page(rankings: Sequence[Ranking], request: Search, actor: str) -> Page:
         is_weak=all(ranking.is_weak for ranking in rankings) and not asks_for_proposals,
         names_spaces=len(rankings) > 1,
         terms=rankings[0].question.terms or tuple(query_terms(" ".join(request.paths))),
-        warnings=_warnings(rankings, request),
+        warnings=[*_warnings(rankings, request), *_unchecked_warning(shown)],
     )
 
 
@@ -232,6 +234,14 @@ def _proposals(ranking: Ranking, actor: str) -> list[Proposal]:
     wanted = set(query_terms(ranking.request.query))
     waiting = reversed(view.tables.proposals.waiting(view.now, actor=actor))
     return [proposal for proposal in waiting if not wanted or wanted.intersection(terms(compact(proposal.steps)))]
+
+
+def _unchecked_warning(shown: list[PageItem]) -> list[str]:
+    """Return a warning if the search stopped waiting for the checkout, so that a hit may lack its label."""
+    for item in shown:
+        if isinstance(item.match, Match) and not is_checked(item.ranking.view, item.match.said):
+            return [_UNCHECKED]
+    return []
 
 
 def _warnings(rankings: Sequence[Ranking], request: Search) -> list[str]:
