@@ -98,7 +98,7 @@ def new_name_of(word: str, files: Sequence[EditedFile], was_there: Callable[[str
     scores = {}
     paths = {}
     for candidate, mentions in fresh.items():
-        defined = [mention for mention in mentions if mention.is_definition][:_MOST_MENTIONS]
+        defined = [mention for mention in mentions[:_MOST_MENTIONS] if mention.is_definition]
         if definitions:
             score = _score_as_definition(word, bodies, places, defined, mentions)
         else:
@@ -130,6 +130,8 @@ def _score_as_definition(
         return 0
     body = max(likeness(old, mention.body()) for mention in defined for old in bodies)
     name = _name_likeness(word, defined[0].word)
+    if body < 0.5 and name < _ALIKE:
+        return 0
     use = _best_place(places, mentions)
     size = max(map(len, bodies))
     is_same_body = (body == 1 and size >= 3) or (body >= 0.75 and size >= 12)
@@ -140,9 +142,7 @@ def _score_as_definition(
 def _score_as_use(word: str, places: list[list[str]], mentions: list[_Mention]) -> float:
     """A name with no definition, such as a field or a key, needs the same surroundings and a like spelling."""
     name = _name_likeness(word, mentions[0].word)
-    if name < 0.5 and len(places) < 2:
-        return 0
-    if name < 0.5 and len(mentions) < 2:
+    if name < 0.5 and min(len(places), len(mentions)) < 2:
         return 0
     use = _best_place(places, mentions)
     return name + 2 * use if use == 1 or (use >= _ALIKE and name >= _ALIKE) else 0

@@ -3,6 +3,7 @@
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from erstwhile.model.code.anchors import CodeName
@@ -15,6 +16,9 @@ from erstwhile.system.code.places import Code, Place, is_task
 from erstwhile.system.code.process import CannotTell
 
 _MOST_FILES = 40  # of one change, that are compared
+_MOST_REMEMBERED = 10_000
+
+_successors: dict[int, CodeName | None] = {}  # what commits did, which many statements may ask
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +37,18 @@ class Step:
 
 def successor(name: CodeName, place: Place, step: Step) -> CodeName | None:
     """Return what a name became, or None if it went. Raise `CannotTell` if it neither clearly stayed nor went."""
+    if not step.commit or name.kind == "quote":
+        return _successor(name, place, step)
+    key = hash((name, step.before.snapshot.version(place.path), step.commit.id))
+    with suppress(KeyError):
+        return _successors[key]
+    if len(_successors) > _MOST_REMEMBERED:
+        _successors.clear()
+    became = _successors[key] = _successor(name, place, step)
+    return became
+
+
+def _successor(name: CodeName, place: Place, step: Step) -> CodeName | None:
     if name.kind == "path":
         path = _new_path(place.path, step) or _new_folder(place.path, step)
         return replace(name, text=path) if path else None
