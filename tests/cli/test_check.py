@@ -35,6 +35,7 @@ def stale(*files):
     return [(line.file, line.line, line.name) for line in check_documents([Path(file) for file in files]).stale]
 
 
+@pytest.mark.slow
 def test_it_prints_the_stale_lines_and_fails_without_making_a_home(repository, tmp_path):
     home = {"ERSTWHILE_HOME": str(tmp_path / "absent")}
     assert run("check", cwd=repository.root).stdout == "Found no stale line in 1 file.\n"
@@ -65,6 +66,14 @@ def test_uncommitted_code_counts_and_a_mended_line_is_not_stale(repository):
     repository.write({"app.py": AFTER, "AGENTS.md": GUIDE.replace("is 3", "is 5")})
 
     assert stale() == [("AGENTS.md", 3, "parse_timestamp")]
+
+
+def test_a_library_name_that_the_code_stopped_using_is_not_stale(repository):
+    code = 'import os\n\nwait(elapsed.total_seconds(), os.environ["shop_mode"])\n'
+    repository.commit({"wait.py": code, "README.md": "Call `total_seconds()`, and set `shop_mode`.\n"})
+    repository.commit({"wait.py": None})
+
+    assert stale() == [("README.md", 1, "shop_mode")]
 
 
 def test_it_finds_guides_and_leaves_histories_and_ignored_files(repository):
@@ -101,6 +110,7 @@ def test_a_line_with_a_secret_is_not_shown(repository):
     assert token not in json.dumps(reply)
 
 
+@pytest.mark.slow
 def test_a_shallow_clone_says_that_it_cannot_tell(repository, tmp_path):
     repository.commit({"app.py": AFTER})
     clone = repository.clone(tmp_path / "ci", "--depth=1")
@@ -112,6 +122,7 @@ def test_a_shallow_clone_says_that_it_cannot_tell(repository, tmp_path):
     assert json.loads(run("check", "--json", cwd=clone.root).stdout)["complete"] is False
 
 
+@pytest.mark.slow
 def test_bad_input_exits_with_2(repository, tmp_path):
     Path("logo.png").write_bytes(bytes(range(32)) * 20)
     (tmp_path / "elsewhere").mkdir()

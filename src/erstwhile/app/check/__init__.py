@@ -1,16 +1,19 @@
 """Checks the files that people keep by hand against the code. It uses no memory, and leaves nothing behind."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from erstwhile.app.check.dating import Dating
 from erstwhile.app.check.finding import find_documents, read_document
-from erstwhile.model.code.anchors import CodeChange, CodeState, Statement
+from erstwhile.model.code.anchors import CodeChange, CodeName, CodeState, Statement
 from erstwhile.model.code.documents import Mention, mentions_by_line, words_of
+from erstwhile.model.code.syntax import definition_of, is_local
 from erstwhile.model.code.wording import describe
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.replies import ALWAYS_SHOWN, ReplyRecord, shorten
@@ -18,6 +21,7 @@ from erstwhile.model.secrets import scrub
 from erstwhile.model.time.dates import day
 from erstwhile.system.code.checkout import Checkout
 from erstwhile.system.code.objects import Commit
+from erstwhile.system.code.places import Code
 from erstwhile.system.code.process import CannotTell
 from erstwhile.system.code.repository import GitRepository, open_repository
 
@@ -47,6 +51,12 @@ class CheckReport(ReplyRecord):
     stale: list[StaleLine] = field(metadata=ALWAYS_SHOWN)
     complete: bool = field(metadata=ALWAYS_SHOWN)
     warning: str = ""
+
+
+class _Changed(NamedTuple):
+    mention: Mention
+    written: Commit
+    change: CodeChange
 
 
 def check_documents(given: Sequence[Path]) -> CheckReport:
@@ -83,7 +93,8 @@ def _check(repository: GitRepository, given: Sequence[Path]) -> CheckReport:
         try:
             text = read_document(repository.root / path)
             if has_history:
-                stale += _stale_lines(repository.root / path, text, _dated(dating, path, text), checkout)
+                changed = _changed(checkout, dating, path, text)
+                stale += _stale_lines(repository.root / path, text, changed)
         except CannotTell as error:
             doubts.append(f"Can't tell about {path}: {error}")
         except Refused as error:
@@ -124,15 +135,21 @@ def _dated(dating: Dating, path: str, text: str) -> list[tuple[Mention, Commit]]
     return dated
 
 
-def _stale_lines(file: Path, text: str, dated: list[tuple[Mention, Commit]], checkout: Checkout) -> list[StaleLine]:
+def _changed(checkout: Checkout, dating: Dating, path: str, text: str) -> list[_Changed]:
+    """Return what changed of all that a document names, once for each name on a line."""
+    dated = _dated(dating, path, text)
     statements = [
         Statement(text=mention.text, said_at=commit.at, state=CodeState(commit=commit.id), names=(mention.name,))
         for mention, commit in dated
     ]
-    found: dict[tuple[int, str], tuple[Mention, Commit, CodeChange]] = {}
+    found: dict[tuple[int, str], _Changed] = {}
     for (mention, commit), changes in zip(dated, checkout.changes(statements), strict=True):
         for change in changes or ():
-            found.setdefault((mention.line, change.name), (mention, commit, change))
+            found.setdefault((mention.line, change.name), _Changed(mention, commit, change))
+    return list(found.values())
+
+
+def _stale_lines(file: Path, text: str, found: list[_Changed]) -> list[StaleLine]:
     if not found:
         return []
     shown = _shown_lines(text)
@@ -148,7 +165,7 @@ def _stale_lines(file: Path, text: str, dated: list[tuple[Mention, Commit]], che
             commit=change.commit,
             written=day(commit.at),
         )
-        for mention, commit, change in found.values()
+        for mention, commit, change in found
     ]
 
 
