@@ -99,6 +99,13 @@ def test_a_file_from_windows_is_dated_too(repository, encoding):
     assert stale() == [("AGENTS.md", 3, "parse_timestamp")]
 
 
+def test_another_form_of_an_accent_is_no_edit(repository):
+    repository.commit({"AGENTS.md": "Voil\u00e0 parse_timestamp, caf\u00e9.\n"})
+    repository.commit({"app.py": AFTER, "AGENTS.md": "Voila\u0300 parse_timestamp, cafe\u0301.\n"})
+
+    assert stale() == [("AGENTS.md", 1, "parse_timestamp")]
+
+
 def test_a_line_with_a_secret_is_not_shown(repository):
     token = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
     repository.commit({"AGENTS.md": f"Call parse_timestamp with {token}\n"})

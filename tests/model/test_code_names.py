@@ -97,6 +97,8 @@ def test_ordinary_text_names_nothing(text):
         "Renamed `old_one` to `new_one`.",
         "old_one was replaced by new_one",
         "new_one replaces old_one",
+        "Drop unused new_one.old_one",
+        "Drop old_one on `new_one`",
         "new_one (formerly old_one) parses it",
         "Call new_one instead of old_one.",
         "Don't use old_one; use new_one.",

@@ -1,7 +1,6 @@
 """Checks the files that people keep by hand against the code. It uses no memory, and leaves nothing behind."""
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -11,9 +10,8 @@ from typing import NamedTuple
 
 from erstwhile.app.check.dating import Dating
 from erstwhile.app.check.finding import find_documents, read_document
-from erstwhile.model.code.anchors import CodeChange, CodeName, CodeState, Statement
+from erstwhile.model.code.anchors import CodeChange, CodeState, Statement
 from erstwhile.model.code.documents import Mention, mentions_by_line, words_of
-from erstwhile.model.code.syntax import definition_of, is_local
 from erstwhile.model.code.wording import describe
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.replies import ALWAYS_SHOWN, ReplyRecord, shorten
@@ -21,7 +19,6 @@ from erstwhile.model.secrets import scrub
 from erstwhile.model.time.dates import day
 from erstwhile.system.code.checkout import Checkout
 from erstwhile.system.code.objects import Commit
-from erstwhile.system.code.places import Code
 from erstwhile.system.code.process import CannotTell
 from erstwhile.system.code.repository import GitRepository, open_repository
 

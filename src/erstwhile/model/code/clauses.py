@@ -31,7 +31,7 @@ _BEFORE_STORY = re.compile(
 )
 # And these end it: "renamed X to Y", "removed X from Y".
 _TURN = re.compile(
-    r"\b(?:to|with|by|into|from|in|for|as|now|use|uses|using|added|add|kept|keep|then)\b|→|->|=>|\)(?<!\(\))"
+    r"\b(?:to|with|by|into|from|in|on|for|as|now|use|uses|using|added|add|kept|keep|then)\b|→|->|=>|\)(?<!\(\))"
 )
 # What comes before these is not said to be there: "X was removed", "X no longer exists".
 _AFTER_STORY = re.compile(
@@ -80,7 +80,8 @@ def with_stories(names: list[CodeName], outline: str) -> list[CodeName]:
             name = names[index]
             offset = name.start - start
             was_left = is_move and name.kind == "path" and _is_origin(clause, offset)
-            if is_story[offset] or was_left:
+            is_qualifier = index + 1 < last and _qualifies(name, names[index + 1])
+            if (is_story[offset] and not is_qualifier) or was_left:
                 told[index] = replace(name, is_story=True)
     for listed in _STORY_LIST.finditer(outline):
         for index in range(bisect_left(starts, listed.start("items")), bisect_left(starts, listed.end())):
@@ -112,6 +113,12 @@ def with_places(names: list[CodeName], outline: str) -> list[CodeName]:
             if before.kind == "path" and _FILE_HAS.fullmatch(gap):
                 placed[right] = replace(name, path=before.text)
     return placed
+
+
+def _qualifies(name: CodeName, following: CodeName) -> bool:
+    """Whether two names are written as `Cart.total`. To remove that is not to remove `Cart`."""
+    is_adjacent = following.start - name.start - len(name.text) <= len("::")
+    return following.kind == "identifier" and following.owner == name.text and is_adjacent
 
 
 def _clauses(outline: str) -> Iterator[tuple[int, int]]:

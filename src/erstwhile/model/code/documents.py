@@ -1,6 +1,7 @@
 """The documents that people keep by hand: which files they are, and what each line of one names."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -63,7 +64,8 @@ def is_kept_by_hand(path: str) -> bool:
 
 def words_of(text: str) -> str:
     """A text's words between single spaces, so that wrapping and markup make no difference."""
-    return f" {' '.join(_WORD.findall(text))} "
+    words = _WORD.findall(unicodedata.normalize("NFC", text))
+    return f" {' '.join(words)} "
 
 
 def mentions_by_line(text: str) -> list[Mention]:
@@ -104,5 +106,5 @@ def _context(text: str, name: CodeName) -> str:
     before = _SENTENCE_END.split(text[max(0, name.start - _CONTEXT_CHARS) : name.start])[-1]
     after = _SENTENCE_END.split(text[name.start : name.start + _CONTEXT_CHARS], maxsplit=1)[0]
     own_words = len(_WORD.findall(name.text))
-    words = _WORD.findall(before)[-_CONTEXT_WORDS:] + _WORD.findall(after)[: own_words + _CONTEXT_WORDS]
+    words = words_of(before).split()[-_CONTEXT_WORDS:] + words_of(after).split()[: own_words + _CONTEXT_WORDS]
     return words_of(" ".join(words))
