@@ -212,3 +212,12 @@ def test_a_library_that_was_only_imported_and_called_anchors_nothing(tmp_path):
 
     assert project.told(imported("Use detect_all(), total_seconds() and `datetime.now()`.")) == []
     assert project.told(imported("last_age follows AGE_UNIT.")) == ["last_age is gone", "AGE_UNIT is gone"]
+
+
+def test_a_rename_keeps_its_commit_when_the_file_later_moves(tmp_path):
+    project = started(tmp_path)
+    renaming = project.commit({"src/parser.py": RENAMED}, when="2026-03-04")
+    project.commit({"src/parser.py": None, "lib/parser.py": RENAMED}, when="2026-03-05")
+
+    [[change]] = project.checkout.changes([imported("parse_timestamp() is quick.")])
+    assert (change.now, change.new_path, change.commit) == ("read_time", "lib/parser.py", renaming)

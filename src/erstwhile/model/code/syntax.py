@@ -14,6 +14,7 @@ _STRING = r""""(?:[^"\\\n]|\\.)*+"|(?<!\w)[bfru]{0,2}'(?:[^'\\\n]|\\.)*+'"""
 _TRIPLE = r'''"""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\''''
 _SLASHES = r"(?<![:\\])//.*|/\*(?s:.*?)\*/"
 _HASH = r"(?<!\S)#.*"
+_OPENERS = r"""["'`/#<;%@({-]|[bfru]{1,2}'"""  # of any comment or string: testing for them first saves time
 _MARKUP = r"<!--(?s:.*?)-->"
 # For each family of languages: the endings of its files, its comments, and the strings in which no comment starts.
 _FAMILIES = (
@@ -82,7 +83,7 @@ def without_comments(path: str, text: str) -> str:
 @lru_cache(maxsize=64)
 def _lexer(ending: str) -> re.Pattern[str]:
     comment, string = _SYNTAX.get(ending, _OTHER_SYNTAX)
-    return re.compile(rf"(?P<comment>{comment})|{string}", re.MULTILINE)
+    return re.compile(rf"(?:^|(?={_OPENERS}))(?:(?P<comment>{comment})|{string})", re.MULTILINE)
 
 
 def _unless_comment(found: re.Match[str]) -> str:

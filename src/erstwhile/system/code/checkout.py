@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 from erstwhile.model.code.anchors import ChangedLines, CodeChange, CodeName, CodeState, Statement
 from erstwhile.model.code.names import names_in
-from erstwhile.model.code.sought import MOST_NAMES, digest_of, readings_of, sought_in
+from erstwhile.model.code.sought import MOST_NAMES, Sought, digest_of, readings_of, sought_in
 from erstwhile.model.identity import digest
 from erstwhile.system import clock
 from erstwhile.system.background import Task
@@ -97,7 +97,7 @@ class Checkout:
         """Return the lines that a statement was about, beside today's."""
         with suppress(*_FAILURES):
             target = self._target(None, statement.said_at)
-            for finding in self._verdict(statement, target).findings:
+            for finding in self._verdict(statement, sought_in(statement), target).findings:
                 trail = finding.trail
                 if trail and trail.commit and (finding.change.kind, finding.change.name) == (change.kind, change.name):
                     then = self._commits.at(trail.commit)
@@ -144,13 +144,19 @@ class Checkout:
         """Fill in first what is known already, and then the rest."""
         try:
             target = self._target(at, max(statement.said_at for statement in statements))
+            unknown = {}
             for place, statement in enumerate(statements):
                 if results[place] is None:
                     results[place] = self._known(statement, target, at)
-            on_recalled()
-            for place, statement in enumerate(statements):
                 if results[place] is None:
-                    results[place] = _changes_in(self._verdict(statement, target))
+                    sought = self._sought_in(statement)
+                    if sought:
+                        unknown[place] = sought
+                    else:
+                        results[place] = ()
+            on_recalled()
+            for place, sought in unknown.items():
+                results[place] = _changes_in(self._verdict(statements[place], sought, target))
         except _FAILURES:
             results[:] = [changes or () for changes in results]
         finally:
@@ -174,14 +180,16 @@ class Checkout:
         if at is not None and at < statement.said_at:
             return ()  # what it names may not have been written yet
         verdict = self._kept(statement, target)
-        if verdict:
-            return _changes_in(verdict)
-        if sought_in(statement):
-            return None
-        if len(self._plain) > _MOST_VERDICTS:
-            self._plain.clear()
-        self._plain.add(hash(statement))
-        return ()
+        return _changes_in(verdict) if verdict else None
+
+    def _sought_in(self, statement: Statement) -> list[Sought]:
+        """Return what a statement names, and note it if that is nothing."""
+        sought = sought_in(statement)
+        if not sought:
+            if len(self._plain) > _MOST_VERDICTS:
+                self._plain.clear()
+            self._plain.add(hash(statement))
+        return sought
 
     def _kept(self, statement: Statement, target: Target) -> Verdict | None:
         """Return an earlier verdict, unless the working tree has changed in a way that bears on it."""
@@ -197,12 +205,12 @@ class Checkout:
                 return verdict
         return None
 
-    def _verdict(self, statement: Statement, target: Target) -> Verdict:
+    def _verdict(self, statement: Statement, sought: list[Sought], target: Target) -> Verdict:
         key = _key(statement, target)
         with self._examining.setdefault(key, threading.Lock()):
             verdict = self._kept(statement, target)
             if not verdict:
-                verdict = Examination(self._repository, self._commits, target, statement).verdict(sought_in(statement))
+                verdict = Examination(self._repository, self._commits, target, statement).verdict(sought)
                 if len(self._verdicts) > _MOST_VERDICTS:
                     self._verdicts.clear()
                 self._verdicts[key] = verdict

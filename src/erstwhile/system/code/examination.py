@@ -159,19 +159,29 @@ class Examination:
     def _trace(self, trail: Trail, start: str, step: Step | None = None) -> Finding | None:
         """Follow a name through each change to it, from a commit at which it stood, until it stands or is gone."""
         name = trail.name
+        is_anywhere = name.kind == "identifier" and not name.path
+        commit = None
         for _ in range(_MOST_STEPS):
             step = step or self._step_that_removed(name, start)
             place = step.before.find(name)
             if not place:
                 return None
-            became = successor(name, place, step)
+            try:
+                became = successor(name, place, step)
+            except CannotTell:
+                if not (is_anywhere and name.path):
+                    raise
+                became = replace(name, path="")  # its new name is no longer tied to one file
             if not became:
                 return self._gone(trail, place, step)
+            # A later move is not what renamed it, or changed its value.
+            if became.text != name.text or became.text == trail.name.text:
+                commit = step.commit
             new_place = self._today.find(became)
             if new_place:
-                return self._finding(replace(trail, became=became, new_place=new_place), step.commit)
+                return self._finding(replace(trail, became=became, new_place=new_place), commit)
             if not step.commit or not step.after.find(became):
-                return None
+                return self._gone(trail, place, step) if is_anywhere else None
             name, start, step = became, step.commit.id, None
             self._verdict.missing.append(name)
         return None

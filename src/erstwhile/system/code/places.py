@@ -116,7 +116,7 @@ class Code:
             return []
         if self.snapshot.has(named):
             return [named]
-        return self.snapshot.paths_ending(named)[:_MOST_NAMESAKES]
+        return self.snapshot.paths_ending(named, limit=_MOST_NAMESAKES)
 
     def files_with(self, word: str) -> Iterator[str]:
         """Yield the files that hold a word and are not prose."""
@@ -168,7 +168,7 @@ class Code:
     def _is_own_command(self, name: CodeName) -> bool:
         """Whether a subcommand or a flag may be of this repository's program."""
         program = name.owner
-        return not program or program == self._root.name or bool(self.snapshot.paths_ending(program))
+        return not program or program == self._root.name or bool(self.snapshot.paths_ending(program, limit=1))
 
     def _task_files(self, name: CodeName) -> Iterator[str]:
         for file_name in TASK_FILES[name.owner]:
