@@ -7,6 +7,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +17,11 @@ from erstwhile.system.code.process import Git, split_paths
 # Up to about 2,000 files, all are looked at on each use. Beyond, that would take too long for a search.
 _SMALL_INDEX_BYTES = 200_000
 _REFRESH_SECONDS = 2
-_TAG_BYTES = 2
 _MAX_NEW_FOLDERS = 100
 _UNIGNORED = "--exclude-standard"
 # A file's times are coarse, so one that is written twice within this span may keep its stamp.
 _TICK_NS = 20_000_000
+_path_of = itemgetter(slice(len("H "), None))
 
 
 class Stamp(NamedTuple):
@@ -56,34 +57,34 @@ def stamp_of(path: str | Path) -> Stamp | None:
 
 
 class Tracked:
-    """The files that git tracks, as the sorted rows of `ls-files -t -z`, which take far less room than a set."""
+    """The files that git tracks: the rows of `ls-files -t -z`, which are a tag and a path, sorted by path."""
 
-    def __init__(self, rows: bytes) -> None:
-        self._rows = rows
+    def __init__(self, listing: bytes) -> None:
+        self._rows = listing.split(b"\0")[:-1]
 
     def has_file(self, path: str) -> bool:
-        return self._first_from(path)[_TAG_BYTES:] == os.fsencode(path)
+        name = os.fsencode(path)
+        return _path_of(self._first_from(name)) == name
 
     def has(self, path: str) -> bool:
-        return bool(self._tag(path))
+        return bool(self._row(path))
 
     def is_left_out(self, path: str) -> bool:
         """Say whether a sparse checkout leaves a file, or a folder's first file, out of the working tree."""
-        return self._tag(path) == b"S "
+        return self._row(path).startswith(b"S ")
 
-    def _tag(self, path: str) -> bytes:
-        if self.has_file(path):
-            return self._first_from(path)[:_TAG_BYTES]
-        row = self._first_from(f"{path}/")
-        return row[:_TAG_BYTES] if row.startswith(os.fsencode(f"{path}/"), _TAG_BYTES) else b""
+    def _row(self, path: str) -> bytes:
+        """Return the row of a file, or of a folder's first file."""
+        name = os.fsencode(path)
+        row = self._first_from(name)
+        if _path_of(row) == name:
+            return row
+        row = self._first_from(name + b"/")
+        return row if _path_of(row).startswith(name + b"/") else b""
 
-    def _first_from(self, path: str) -> bytes:
-        offsets = range(len(self._rows))
-        offset = bisect_left(offsets, os.fsencode(path), key=lambda offset: self._row_at(offset)[_TAG_BYTES:])
-        return self._row_at(offset) if offset in offsets else b""
-
-    def _row_at(self, offset: int) -> bytes:
-        return self._rows[self._rows.rfind(b"\0", 0, offset) + 1 : self._rows.find(b"\0", offset)]
+    def _first_from(self, name: bytes) -> bytes:
+        place = bisect_left(self._rows, name, key=_path_of)
+        return self._rows[place] if place < len(self._rows) else b""
 
 
 class Uncommitted:
