@@ -116,7 +116,16 @@ def test_links_pipes_and_paths_that_leave_the_tree_are_not_read(origin, tmp_path
     os.mkfifo(origin.root / "src/a.py")
     working = opened(origin).working()
 
-    for path in ("link.py", "src/a.py", "folder/c.py", "../outside/c.py", str(outside / "c.py"), ".git/config", "a\0b", "\ud800"):
+    for path in (
+        "link.py",
+        "src/a.py",
+        "folder/c.py",
+        "../outside/c.py",
+        str(outside / "c.py"),
+        ".git/config",
+        "a\0b",
+        "\ud800",
+    ):
         assert working.read(path) is None
     with pytest.raises(CannotTell):
         working.has("folder/c.py")

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
@@ -21,7 +22,7 @@ _MAX_NEW_FOLDERS = 100
 _UNIGNORED = "--exclude-standard"
 # A file's times are coarse, so one that is written twice within this span may keep its stamp.
 _TICK_NS = 20_000_000
-_path_of = itemgetter(slice(len("H "), None))
+_path_of: Callable[[bytes], bytes] = itemgetter(slice(len("H "), None))
 
 
 class Stamp(NamedTuple):
