@@ -241,10 +241,12 @@ def run_demo(show: Callable[[], None] | None = None) -> None:
     if offline:
         line((f"The embedding model is {model.state}\nThis run searches by keyword alone.", "yellow"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the home is removed then too
-    with tempfile.TemporaryDirectory(prefix="erstwhile-demo-") as name:
-        folder = Path(name).resolve()
-        _move_into(str(folder / "home"), offline)
-        anyio.run(_story, folder)
+    with (
+        tempfile.TemporaryDirectory(prefix="erstwhile-demo-") as home,
+        tempfile.TemporaryDirectory(prefix="erstwhile-code-") as code,
+    ):
+        _move_into(home, offline)
+        anyio.run(_story, Path(code).resolve())
         if show:
             _chapter("The dashboard, with more example data: an invented team that sells ferry tickets")
             anyio.run(_team_story)
