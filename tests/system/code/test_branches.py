@@ -111,3 +111,14 @@ def test_switching_back_clears_a_change(tmp_path):
 
     project.git("switch", "main")
     assert project.told(said) == []
+
+
+def test_a_branch_that_only_took_in_the_main_one_is_still_unmerged(tmp_path):
+    project = started(tmp_path)
+    said = on_feature(project)
+    project.commit({"a.py": "a = 1\n", "b.py": "b = 2\n"}, when="2026-03-03")
+    project.git("switch", "feature")
+    project.git("merge", "--no-edit", "main", when="2026-03-04")
+    project.git("switch", "main")
+
+    assert project.told(said) == UNMERGED

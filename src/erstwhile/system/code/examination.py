@@ -71,7 +71,7 @@ class Examination:
         for one in sought:
             try:
                 finding = self._examine(one)
-            except CannotTell:
+            except (CannotTell, OSError):
                 continue
             if finding:
                 findings.append(finding)
@@ -111,7 +111,7 @@ class Examination:
         for commit in self._versions_of(trail.place.path, later):
             if self._commits.at(commit.id).line_in(trail.place.path, trail.name) is not None:
                 return self._trace(trail, commit.id)
-        merge = self._squashed_into(trail.commit, fork, later) if fork else None
+        merge = self._squashed_into(trail, later) if fork and later else None
         if merge:
             files = self._files_between(trail.commit, merge.id)
             return self._trace(
@@ -133,22 +133,27 @@ class Examination:
             if version:
                 yield next(run)
 
-    def _squashed_into(self, origin: str, fork: str, later: list[Commit]) -> Commit | None:
+    def _squashed_into(self, trail: Trail, later: list[Commit]) -> Commit | None:
         """Return the commit that brought most of a branch's new lines here, as a squash or a rebase does."""
-        if not later:
-            return None
         end = self._origins.branch_tip
-        if not end or not self._history.is_ancestor(origin, end):
-            end = origin
+        if not end or not self._history.is_ancestor(trail.commit, end):
+            end = trail.commit
+        # What the branch took from here since then is not its own work.
+        fork = self._history.merge_base(end, self._target.tip)
+        files = [paths for paths in self._files_between(fork, end) if paths[1]]
+        files.sort(key=lambda paths: paths[1] != trail.place.path)
         landings = []
-        for old, new in [paths for paths in self._files_between(fork, end) if paths[1]][:_MOST_BRANCH_FILES]:
+        for old, new in files[:_MOST_BRANCH_FILES]:
             added = self._lines(end, new) - self._lines(fork, old or new)
-            if added:
-                versions = self._versions_of(new, later)
-                landed = (one for one in versions if 2 * len(added & self._lines(one.id, new)) > len(added))
-                landings.append(next(landed, None))
+            if not added:
+                continue
+            versions = self._versions_of(new, later)
+            landed = (one for one in versions if 2 * len(added & self._lines(one.id, new)) > len(added))
+            landings.append(next(landed, None))
+            if new == trail.place.path and not landings[-1]:
+                return None
         found = [commit for commit in landings if commit]
-        return max(found, key=lambda commit: commit.at) if 2 * len(found) > len(landings) else None
+        return found[0] if 2 * len(found) > len(landings) else None
 
     def _lines(self, commit: str, path: str) -> set[str]:
         return {line.strip() for line in self._commits.at(commit).text(path).split("\n")} - {""}
