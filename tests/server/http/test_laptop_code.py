@@ -12,7 +12,7 @@ from erstwhile.model.errors import Refused
 from erstwhile.system.settings import load_settings
 from erstwhile.system.settings.remote import link_of
 from tests.clients.hooks.test_hooks import Claude
-from tests.driving import store
+from tests.driving import in_store, revise, store
 from tests.repositories import GitRepository
 from tests.server.http.conftest import new_token
 from tests.server.http.test_laptop import (
@@ -47,6 +47,12 @@ class Laptop:
 
     def hit(self, query=ASKED):
         return self.memory.search(query)["results"][0]
+
+
+@pytest.fixture(autouse=True)
+def _logging_queries(home):
+    home.mkdir(exist_ok=True)
+    (home / "config.toml").write_text("[reflect]\nquery_log = true\n")
 
 
 @pytest.fixture
@@ -90,6 +96,15 @@ def test_each_laptop_is_told_of_its_own_checkout_and_asks_again_only_for_news(te
         assert "renamed to read_time" in Claude(bo.clone.root).hook(**hook)
 
     bo.clone.git("switch", "main")
+    assert requests_for(team, lambda: bo.memory.search("Who waters the orchids?")) == 2
+    bo.memory.reflect()  # which writes what was searched for
+    assert team.at_home(in_store, "SELECT text FROM missed_queries") == [("Who waters the orchids?",)]
+    assert "code" not in bo.hit()
+
+    # Confirming says the stored text again, which only the server knows.
+    bo.clone.write({"parser.py": PARSER.format("read_date")})
+    assert "code" in bo.hit()
+    revise(bo.memory, id, "confirm")
     assert "code" not in bo.hit()
 
 
