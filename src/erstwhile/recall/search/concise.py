@@ -71,6 +71,7 @@ def _trimmed(hits: Sequence[Hit], cut: Cut, *, leading: int) -> list[Hit]:
             continue
         if isinstance(hit, PassageHit):
             is_leading = place < leading
+            hit = _without_repeated_code(hit)
             hit = replace(
                 hit,
                 project="" if hit.source in sources else hit.project,
@@ -88,6 +89,26 @@ def _trimmed(hits: Sequence[Hit], cut: Cut, *, leading: int) -> list[Hit]:
             shown.update(passage.id for passage in under if "…" not in passage.text)
         trimmed.append(hit)
     return trimmed
+
+
+def _without_repeated_code(hit: PassageHit) -> PassageHit:
+    """Drop from the passages under a hit the words on code that the hit itself has. They keep their labels."""
+
+    def reduced(passages: Sequence[ShortPassage]) -> tuple[ShortPassage, ...]:
+        return tuple(
+            replace(passage, code=tuple(words for words in passage.code if words not in hit.code))
+            for passage in passages
+        )
+
+    if not hit.code:
+        return hit
+    return replace(
+        hit,
+        continued=reduced(hit.continued),
+        before=reduced(hit.before),
+        then=reduced(hit.then),
+        later=reduced(hit.later),
+    )
 
 
 def _short(
