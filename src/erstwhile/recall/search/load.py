@@ -13,7 +13,7 @@ from erstwhile.model.text.terms import query_terms, terms
 from erstwhile.model.traces import stage
 from erstwhile.recall.filters import misnamed
 from erstwhile.recall.reach import Reach
-from erstwhile.recall.search.fold import LEADING_CANDIDATES, Candidate, Fold, Match
+from erstwhile.recall.search.fold import LEADING_CANDIDATES, Candidate, Fold, Match, has_history
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.search.rank import Ranking, rank
 from erstwhile.recall.search.sequels import Sequel, SessionTurns
@@ -88,7 +88,7 @@ def load_page(rankings: Sequence[Ranking], request: Search, actor: str) -> Page:
             own = [item.match for item in shown if item.ranking is ranking and isinstance(item.match, Match)]
             _preload_similar(ranking.view, own)
             own_sequels = _sequels(ranking, own)
-            preload_code(ranking.view, [*(match.said for match in own), *_passages_under(own_sequels)])
+            _check_page(ranking.view, own, own_sequels)
             sequels |= own_sequels
     return Page(
         items=shown,
@@ -130,7 +130,7 @@ def _best_matches(ranking: Ranking, count: int) -> list[Match]:
             fold.finish()
             break
         _preload(ranking, batch)
-        _check_code(ranking, batch[: max(LEADING_CANDIDATES - taken, 0)])
+        _check_code(ranking, batch, leading=max(LEADING_CANDIDATES - taken, 0))
         taken += len(batch)
         for candidate in batch:
             fold.add(_as_match(ranking, candidate))
@@ -155,14 +155,23 @@ def _preload(ranking: Ranking, batch: list[Candidate]) -> None:
     similar.preload_newer(view, ended)
 
 
-def _check_code(ranking: Ranking, leading: list[Candidate]) -> None:
-    """Check the leading candidates against the caller's checkout, all at once."""
+def _check_code(ranking: Ranking, batch: list[Candidate], *, leading: int) -> None:
+    """Check the candidates' records, and the passages of the `leading` first, against the checkout at once."""
     view = ranking.view
     if view.code is None or not ranking.request.query:
         return
-    passages = view.read_passages(candidate.passage for candidate in leading if candidate.passage)
+    passages = view.read_passages(candidate.passage for candidate in batch[:leading] if candidate.passage)
     of_sources = [passage for passage in passages if view.record(passage.record).kind == "source"]
-    preload_code(view, [*merges.roots(view, [candidate.record for candidate in leading]), *of_sources])
+    preload_code(view, [*merges.roots(view, [candidate.record for candidate in batch]), *of_sources])
+
+
+def _check_page(view: View, matches: list[Match], sequels: dict[str, Sequel]) -> None:
+    """Check at once the page's matches, and what is shown under them."""
+    if view.code is None:
+        return
+    newer = [later for match in matches if has_history(match.record) for later in similar.newer(view, match.record)]
+    evidence = [match.evidence for match in matches if match.evidence]
+    preload_code(view, [*(match.said for match in matches), *newer, *evidence, *_passages_under(sequels)])
 
 
 def _preload_similar(view: View, matches: list[Match]) -> None:
