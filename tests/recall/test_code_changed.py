@@ -10,6 +10,7 @@ from erstwhile.clients.hooks import prompt, session_start
 from erstwhile.clients.hooks.event import Event
 from erstwhile.recall.caller_code import CallerCode
 from erstwhile.system.settings import load_settings
+from tests.recall.test_sessions import asked, keep_session, step
 from tests.repositories import GitRepository
 
 pytestmark = pytest.mark.sqlite
@@ -194,3 +195,27 @@ def test_one_setting_turns_checking_off(agent, shop, monkeypatch):
     with Memory(project=str(shop.root)) as unchecked:
         assert not is_flagged(unchecked.fetch(id))
     assert is_flagged(agent.fetch(id))
+
+
+def test_a_named_project_is_not_checked_against_another_repository(agent, shop, monkeypatch):
+    monkeypatch.chdir(shop.root)
+    own = say(agent)
+    with Memory(project="billing") as named, Memory(project=agent.fetch(own)["project"]) as same:
+        foreign = say(named, "Billing reads its times with parse_timestamp().")
+        shop.write({"parser.py": None})
+
+        assert not is_flagged(named.fetch(foreign))
+        assert is_flagged(named.fetch(own))
+        assert is_flagged(same.fetch(own))
+
+
+def test_a_digest_says_what_became_of_the_files_that_it_lists(agent, shop):
+    messages = (asked("Read the times"), step("files", "edited parser.py"))
+    keep_session(agent, "Parse", *messages, day=days_on(-20), project=agent.brief()["project"])
+    rename(shop, when=days_on(-10))
+
+    (session,) = agent.timeline()["sessions"]
+
+    assert is_flagged(session)
+    assert "times.py" in session["code"][0]
+    assert agent.fetch(session["id"])["digest"]["code"] == session["code"]

@@ -31,14 +31,14 @@ def answered(text):
     return step("", text)
 
 
-def keep_session(memory, title, *messages, day=DAY):
+def keep_session(memory, title, *messages, day=DAY, project="shop"):
     """Store a session that begins at ten, and return its id and those of its passages."""
     start = parse_moment(f"{day}T10:00:00Z").earliest
     parts = [Part(**message, at=start + n * SECOND, origin=f"{title}:{n}") for n, message in enumerate(messages)]
     text = SourceText(title, "conversation", title, parts, start, fields={"session": title, "branch": "retry"})
     with owners_session() as session:
         ImportWriter(session.change_context("import"), Report(), None, False).write_source(
-            session.space(), text, "shop"
+            session.space(), text, project
         )
     source = memory.fetch(title)
     return source["id"], [passage["id"] for passage in source["passages"]]

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
+from erstwhile.app.review_code import with_code
 from erstwhile.app.review_replies import (
     Decision,
     Decisions,
@@ -64,6 +65,7 @@ class OwnerReview:
         self._owner = session.author
         self._embeddings = session.embeddings
         self._space = session.space(space)
+        self._code = session.code
 
     def listing(self, queue: Queue = "waiting", *, by: str = "", limit: int = 200, offset: int = 0) -> Listing:
         """List the proposals that wait, oldest first; or the decided ones or unreviewed records, newest first."""
@@ -72,6 +74,7 @@ class OwnerReview:
         with self._space.view() as view:
             ids = _ids_in(view, queue, request.by)
             items = [_queued(view, _subject(view, id)) for id in ids[offset:end]]
+        items = self._with_code(items)
         return Listing(
             items=items,
             of_records=queue == "unreviewed",
@@ -96,7 +99,8 @@ class OwnerReview:
         """Show what accepting a proposal, or approving a record, would do now. A later acceptance may do that much."""
         request = validate_request(_Request, {"names": [id]})
         (shown,) = self._planned_diffs(request.names, keep=True)
-        return shown
+        (subject,) = self._with_code([shown.subject])
+        return replace(shown, subject=subject)
 
     def diffs(self, ids: Sequence[str]) -> list[Diff]:
         """Return the diffs for a page that may go unread. They count as shown only to a decision with their `seen`.
@@ -104,12 +108,9 @@ class OwnerReview:
         Planning needs the write lock, so it is left out where every stored diff is still current.
         """
         request = validate_request(_Request, {"names": list(ids)})
-        with self._space.view() as view:
-            subjects = [_subject(view, id) for id in request.names]
-            proposals = [subject for subject in subjects if isinstance(subject, Proposal)]
-            if len(proposals) == len(subjects) and not any(_needs_planning(view, proposal) for proposal in proposals):
-                return [_stored_diff(view, proposal) for proposal in proposals]
-        return self._planned_diffs(request.names, keep=False)
+        diffs = self._current_diffs(request.names)
+        subjects = self._with_code([diff.subject for diff in diffs])
+        return [replace(diff, subject=subject) for diff, subject in zip(diffs, subjects, strict=True)]
 
     def decide(self, action: Action, ids: Sequence[str], *, reason: str = "", seen: str = "") -> Decisions:
         """Take an action on each proposal or record. Each stands or falls alone.
@@ -164,6 +165,19 @@ class OwnerReview:
     def require_approval(self, wanted: bool, *, reason: str = "") -> JudgesChanged:
         """Set whether judges need the owner's approval."""
         return self._change_judges("require_judges", [], reason, lambda draft, _: judges.require(draft, wanted))
+
+    def _with_code(self, items: list[Queued]) -> list[Queued]:
+        """Add what became of the code that each names. It is done apart, so that no write lock is held for it."""
+        with self._space.view(code=self._code()) as view:
+            return with_code(view, items)
+
+    def _current_diffs(self, ids: list[str]) -> list[Diff]:
+        with self._space.view() as view:
+            subjects = [_subject(view, id) for id in ids]
+            proposals = [subject for subject in subjects if isinstance(subject, Proposal)]
+            if len(proposals) == len(subjects) and not any(_needs_planning(view, proposal) for proposal in proposals):
+                return [_stored_diff(view, proposal) for proposal in proposals]
+        return self._planned_diffs(ids, keep=False)
 
     def _planned_diffs(self, ids: list[str], *, keep: bool) -> list[Diff]:
         def plan(draft: Draft) -> list[Diff]:

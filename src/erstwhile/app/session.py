@@ -14,7 +14,7 @@ from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Decision, Write
 from erstwhile.model.time.dates import parse_moment
 from erstwhile.recall.caller_code import PATIENCE_SECONDS, SEARCH_PATIENCE_SECONDS, CallerCode, CodeReader
-from erstwhile.recall.projects import known_as, other_name
+from erstwhile.recall.projects import known_as, other_name, project_of
 from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_write, routed_grants
 from erstwhile.recall.space import Space
 from erstwhile.recall.usage import UsageRecorder
@@ -97,7 +97,9 @@ class Session:
             names = [self.project, self._remote] if self._remote else [self.project]
             return CallerCode(lambda: self._checkout, lambda: names, patience=patience, moment=moment)
         folder = self.workplace.folder
-        return CallerCode.in_folder(self.settings, folder, self.project, patience=patience, moment=moment)
+        # A project that was only named may be another repository's, so the folder answers for its own alone.
+        project = project_of(self.settings, folder) if self.workplace.named else self.project
+        return CallerCode.in_folder(self.settings, folder, project, patience=patience, moment=moment)
 
     def for_call(self, tool: Tool | None, arguments: Mapping[str, Any]) -> Self:
         """Return this session as the routes bind one call of a tool. The dashboard acts on the space that it shows."""

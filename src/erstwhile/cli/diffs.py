@@ -63,6 +63,8 @@ def _provenance(reply: Reply) -> None:
     said("certainty", f"{reply['certainty']:g}" if "certainty" in reply else "unrated")
     if "untrusted" in reply.get("labels", []):
         said("untrusted", UNTRUSTED, "red")
+    for words in reply.get("code", []):
+        quoted("code", words)
     if "changed" in reply:
         said("changed", CHANGED, "yellow")
     if "stale" in reply:

@@ -38,6 +38,7 @@ def digest(session: Reply, indent: int) -> None:
     if "branch" in session:
         line(("branch: ", "dim"), session["branch"], indent=indent)
     progress(session, indent)
+    code(session, indent)
 
 
 def progress(session: Reply, indent: int) -> None:

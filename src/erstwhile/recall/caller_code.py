@@ -46,7 +46,7 @@ class CallerCode:
         *,
         patience: float | None,
         moment: Moment | None = None,
-        others: Callable[[str], CodeReader | None] = lambda project: None,
+        others: Callable[[str], CodeReader | None] | None = None,
     ) -> None:
         """Prepare a call's checks. Without `patience` they take as long as they need.
 
@@ -54,7 +54,7 @@ class CallerCode:
         """
         self.patience = patience
         self.moment = moment  # the call's `valid_at`
-        self.checkout_of_other = cache(others)
+        self.checkout_of_other = cache(others) if others else None
         self._open_checkout = open_checkout
         self._projects = projects
 

@@ -264,6 +264,11 @@ def _passage(view: View, passage: Passage, request: Fetch, *, is_sparing: bool) 
     return FetchReply(PassageHit.of(view, passage, text=text), details)
 
 
+def _digest(view: View, session: Record) -> ShownDigest:
+    digest = digests_of(view, [session])[session.id]
+    return digest.shown(_MAX_ITEMS, digest.code_changes(view, _MAX_ITEMS))
+
+
 def _files_of_commit(commit: Passage, following: list[Passage]) -> tuple[str, ...]:
     steps = [step for step in following if step.step == "files" and step.turn == commit.origin]
     return tuple(change.path for step in steps for change in files_in(step.text))
@@ -312,7 +317,7 @@ def _record(view: View, latest: Record, rev: int | None, end: int) -> FetchReply
         importance=record.importance,
         helped=helped(view, record.id) or None,
         credibility=_credibility(view, latest),
-        digest=digests_of(view, [record])[record.id].shown(_MAX_ITEMS) if is_session(record) else None,
+        digest=_digest(view, record) if is_session(record) else None,
         passages=tuple(ListedPassage(passage.id, locator(passage)) for passage in passages[:_LISTED_PASSAGES]),
         assertions=tuple(_assertion(view, assertion) for assertion in shown_assertions),
         assertion_count=len(assertions) if len(assertions) > _MAX_ITEMS else None,

@@ -281,6 +281,7 @@ class ProposalHit(ReplyRecord):
     by: str = field(metadata=ALWAYS_SHOWN)
     unverified_model: str = ""
     labels: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()  # in a review, what happened to the code that it names
     reason: str = ""
     certainty: float | None = None
     decided_by: str = ""

@@ -2,14 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from erstwhile.model.code.anchors import CodeChange
+from erstwhile.model.code.labels import code_words, named_in
 from erstwhile.model.records import Passage, Record
 from erstwhile.model.replies import ReplyRecord, headline
 from erstwhile.model.steps import Commit, files_in
 from erstwhile.recall.hits import PassageHit, trust_labels
+from erstwhile.recall.state.code_changes import code_changes, preload_code
 from erstwhile.recall.state.trust import ASSISTANTS
 from erstwhile.recall.view import View
 
@@ -47,6 +50,7 @@ class ShownDigest(ReplyRecord):
     more_commits: int | None
     open: tuple[str, ...]
     more_open: int | None
+    code: tuple[str, ...] = ()  # what happened to the code that its lists name
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,8 +78,22 @@ class Digest:
             return PassageHit.of(view, self.failure).labels
         return trust_labels(view, self.source)
 
-    def shown(self, most: int) -> ShownDigest:
-        """Return the digest for a reply, with at most `most` items in each list."""
+    def listed_steps(self, most: int) -> list[Passage]:
+        """Return the steps that the first `most` files and open items are taken from."""
+        steps = [self.last_changes[path] for path in self.files[:most]]
+        if self.open:
+            steps.append(self.last["todo"])
+        return steps
+
+    def code_changes(self, view: View, most: int) -> list[CodeChange]:
+        """Return what happened to the code that the first `most` files and open items name."""
+        steps = self.listed_steps(most)
+        preload_code(view, steps)
+        lists = "\n".join([*self.files[:most], *self.open[:most]])
+        return named_in(lists, [change for step in steps for change in code_changes(view, step)])
+
+    def shown(self, most: int, changes: Sequence[CodeChange] = ()) -> ShownDigest:
+        """Return the digest for a reply, with at most `most` items in each list, and what happened to their code."""
         return ShownDigest(
             branch=self.branch,
             ended=self.ended,
@@ -86,6 +104,7 @@ class Digest:
             more_commits=len(self.commits[:-most]) or None,
             open=tuple(headline(item, _LINE_CHARS) for item in self.open[:most]),
             more_open=len(self.open[most:]) or None,
+            code=code_words(changes),
         )
 
 

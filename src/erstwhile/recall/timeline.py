@@ -97,7 +97,7 @@ def _events(view: View, request: Timeline, window: tuple[int, int], warning: str
     stop = start + limit + 1
     events = [line.hit(point) for point in islice(line.dated(*window), start, stop)] if line else []
     undated = [line.hit(point) for point in islice(line.undated(), start, stop)] if line else []
-    sessions = session_entries(view, work.sessions[start:stop])
+    sessions = session_entries(view, work.sessions[start:stop], checked=request.limit)
     commits = commit_entries(view, work.commits[start:stop])
     longest = max(len(events), len(undated), len(sessions), len(commits))
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import PureWindowsPath
 
+from erstwhile.model.code.labels import CODE_LABELS, code_labels
 from erstwhile.model.records import Passage, Record
 from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, ReplyRecord, headline
 from erstwhile.recall.commits import counterparts
 from erstwhile.recall.hits import shown_project, trust_labels, when
 from erstwhile.recall.search.paths import changes_path
 from erstwhile.recall.sessions import ListedCommit, ShownDigest, digests_of, is_session
+from erstwhile.recall.state.code_changes import preload_code
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
@@ -31,7 +33,9 @@ class SessionEntry(ReplyRecord):
 
     def thinned(self) -> "SessionEntry":
         """Return the entry as a line of an overview: its day and the start of its title."""
-        return replace(self, at=self.at[:10], title=headline(self.title, _SHORT_TITLE), project="", digest=None)
+        title = headline(self.title, _SHORT_TITLE)
+        labels = tuple(label for label in self.labels if label not in CODE_LABELS)
+        return replace(self, at=self.at[:10], title=title, project="", labels=labels, digest=None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,17 +83,21 @@ def work_in(view: View, period: Period) -> Work:
     return Work(sessions, commits)
 
 
-def session_entries(view: View, sessions: Sequence[tuple[Record, int]]) -> list[SessionEntry]:
+def session_entries(view: View, sessions: Sequence[tuple[Record, int]], checked: int) -> list[SessionEntry]:
+    """Return the sessions' entries. Only the first `checked` are held against the code: an overview lists no files."""
     view.preload(source.id for source, _ in sessions)
     digests = digests_of(view, [source for source, _ in sessions])
+    leading = [digests[source.id] for source, _ in sessions[:checked]]
+    preload_code(view, [step for digest in leading for step in digest.listed_steps(_LISTED)])
+    changes = {digest.source.id: digest.code_changes(view, _LISTED) for digest in leading}
     return [
         SessionEntry(
             id=source.id,
             at=when(at),
             title=source.title,
             project=shown_project(source),
-            labels=digests[source.id].labels(view),
-            digest=digests[source.id].shown(_LISTED),
+            labels=tuple(dict.fromkeys([*code_labels(changes.get(source.id, ())), *digests[source.id].labels(view)])),
+            digest=digests[source.id].shown(_LISTED, changes.get(source.id, ())),
         )
         for source, at in sessions
     ]

@@ -86,10 +86,36 @@ def test_a_followed_value_is_flagged_when_it_changes_again(memory, repository):
     claim = store(memory, "MAX_RETRIES is 3.", subject="MAX_RETRIES", relation="has_value", value="3")
     repository.commit({"parser.py": PARSER.replace("= 3", "= 5")})
     answer(memory, "follow")
-    assert memory.fetch(claim["id"])["value"] == "5"
+    assert memory.fetch(claim["id"])["status"] == "past"
 
     repository.commit({"parser.py": PARSER.replace("= 3", "= 8")})
     assert found(memory)[0]["reworded"] == "MAX_RETRIES is 8."
+
+
+def test_a_followed_value_leaves_the_old_one_true_in_its_time(memory, repository):
+    store(memory, "MAX_RETRIES is 3.", tags=["limits"], evidence=[{"path": "parser.py", "quote": "MAX_RETRIES = 3"}])
+    repository.commit({"parser.py": PARSER.replace("= 3", "= 5")})
+
+    def holding(**when):
+        return [hit["text"] for hit in memory.search("MAX_RETRIES", tags=["limits"], **when)["results"]]
+
+    reply = answer(memory, "follow")
+    assert holding()[0] == "MAX_RETRIES is 5."
+    assert holding(valid_at="2025-06-01") == ["MAX_RETRIES is 3."]
+    assert found(memory) == []
+
+    undo(memory, reply)
+    assert holding() == ["MAX_RETRIES is 3."]
+
+
+def test_a_followed_value_may_come_back_uncommitted(memory, repository):
+    store(memory, "MAX_RETRIES is 3.")
+    for value in "53":
+        repository.write({"parser.py": PARSER.replace("= 3", f"= {value}")})
+        answer(memory, "follow")
+
+        assert [fact["text"] for fact in memory.brief()["facts"]] == [f"MAX_RETRIES is {value}."]
+        assert found(memory) == []
 
 
 def test_what_is_gone_cannot_be_followed_and_ends_at_its_commit(memory, repository):

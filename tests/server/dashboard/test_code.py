@@ -54,3 +54,30 @@ def test_the_owner_follows_a_rename_on_the_records_page(page, site, claim):
     settle(page)
 
     assert page.locator("#code").count() == 0
+
+
+def test_the_review_queues_say_what_changed(site, repository, monkeypatch):
+    with Memory(actor="tester", project=str(repository.root)) as memory:
+        store(memory, SAID)
+    monkeypatch.setenv("ERSTWHILE_MODE", "inbox")
+    with Memory(actor="tester", project=str(repository.root)) as memory:
+        memory.remember([{"text": "Call parse_timestamp() for every log line."}])
+    repository.commit(RENAME)
+
+    for tab in ("unreviewed", "proposals"):
+        shown = site.get("/review", tab=tab).text
+        assert "code changed" in shown and "was renamed to read_time" in shown
+
+
+def test_a_global_record_is_checked_where_it_was_said(site, repository, tmp_path):
+    other = GitRepository(tmp_path / "other")
+    other.commit({"parser.py": PARSER}, when="2025-01-11", message="Begin")
+    with Memory(project=str(repository.root)) as here, Memory(project=str(other.root)) as there:
+        changed = store(here, SAID, project="global")["id"]
+        holding = store(there, "Prefer parse_timestamp() to splitting by hand.", project="global")["id"]
+    repository.commit(RENAME)
+
+    shown = site.get(f"/records/{changed}").text
+
+    assert "was renamed to read_time" in shown and f"{repository.root}</span>, on the branch" in shown
+    assert "code changed" not in site.get(f"/records/{holding}").text

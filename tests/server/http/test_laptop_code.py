@@ -2,10 +2,12 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from erstwhile import Memory
 from erstwhile.clients.relay.client import RelayedMemory
 from erstwhile.clients.relay.messages import VERSION, VERSION_HEADER
 from erstwhile.model.errors import Refused
@@ -143,3 +145,32 @@ def test_a_device_is_not_trusted_to_bound_or_scrub_its_report(team, laptops):  #
     for bad in ([change] * 21, [change | {"now": "x" * 1001}], [change | {"at": 10**30}], [change | {"commit": "-p"}]):
         assert ask(changes={key: bad}).status_code == 400
     assert ask(state={"commit": "--output=x"}).status_code == 400
+
+
+def test_a_server_started_in_a_checkout_does_not_check_against_it(served, tmp_path, monkeypatch):
+    shop = GitRepository(tmp_path / "shop")
+    shop.commit({"parser.py": PARSER.format("parse_timestamp")}, when="2026-03-04")
+    monkeypatch.chdir(shop.root)
+    with Memory() as local:
+        id = store(local, CLAIM)["id"]
+        shop.write({"parser.py": PARSER.format("read_time")})
+        assert "code" in local.fetch(id)
+    token = new_token("bot")
+    server = served()
+
+    fetched = server.call(token, "fetch", id=id)
+
+    assert fetched["text"] == CLAIM and "code" not in fetched
+    assert server.call(token, "reflect", checks=["code_changed"])["findings"] == []
+
+
+def test_a_laptop_that_names_another_project_reports_nothing_of_its_folder(team, laptops, monkeypatch):  # noqa: F811
+    _, bo = laptops
+    monkeypatch.chdir(bo.clone.root)
+    settings = load_settings()
+    link = link_of(settings)
+    with closing(RelayedMemory(settings, link, link.spaces, "mcp", "billing")) as named:
+        id = store(named, CLAIM)["id"]
+        bo.clone.write({"parser.py": PARSER.format("read_time")})
+
+        assert "code" not in named.fetch(id)

@@ -186,6 +186,8 @@ def _show_listing(queue: "Queue", reply: Reply) -> None:
         line((hit["id"], "cyan"), "  ", *diffs.badges(hit), (f" · {moment(hit['at'])}{certainty}", "dim"))
         quoted("by", hit["by"])
         quoted("asks to" if hit["kind"] == "proposal" else hit["kind"], hit["text"])
+        for words in hit.get("code", []):
+            quoted("code", words)
         if "comment" in hit:
             quoted("because", hit["comment"])
     if not reply["total"]:

@@ -218,6 +218,8 @@ class RelayedMemory(MemoryAPI):
 
     def _code(self, tool: str, project: str) -> CallerCode | None:
         """Return this device's checkout for one call, with the patience that a local memory has."""
+        if self.workplace.names_another_project(self._settings):
+            return None
         patience = None
         if self._channel == "mcp":
             patience = SEARCH_PATIENCE_SECONDS if tool == "search" else PATIENCE_SECONDS

@@ -38,7 +38,9 @@ def last_turns(audience: Audience, scope: Selection) -> Iterator[LastTurn]:
     broken_off = next(filter(_broke_off, digests), None)
     if broken_off and broken_off not in chosen:
         chosen[-1] = broken_off
-    preload_code(view, [passage for digest in chosen for passage in (*digest.last.values(), *_listed(digest))])
+    preload_code(
+        view, [passage for digest in chosen for passage in (*digest.last.values(), *digest.listed_steps(_LISTED))]
+    )
     for digest in chosen:
         turn = _last_turn(audience, digest)
         if turn:
@@ -82,19 +84,11 @@ def _last_turn(audience: Audience, digest: Digest) -> LastTurn | None:
     return _with_work(audience, turn, digest, messages)
 
 
-def _listed(digest: Digest) -> list[Passage]:
-    """Return the steps that a turn's lists of files and open items are taken from."""
-    steps = [digest.last_changes[path] for path in digest.files[:_LISTED]]
-    if digest.open:
-        steps.append(digest.last["todo"])
-    return steps
-
-
 def _with_code(view: View, turn: LastTurn, digest: Digest) -> LastTurn:
     """Add what became of the code that a turn names. Its lists go if they weren't checked in time."""
     if view.code is None:
         return turn
-    steps = _listed(digest)
+    steps = digest.listed_steps(_LISTED)
     if not all(is_checked(view, step) for step in steps):
         turn = replace(turn, files=(), more_files=None, open=())
         steps = []

@@ -52,7 +52,9 @@ class Workplace:
 
     def names_another_project(self, settings: Settings) -> bool:
         """Tell whether the caller works in one project's folder, and has named another."""
-        return bool(self.named and self.folder) and project_of(settings, self.folder) != self.named
+        if not (self.named and self.folder):
+            return False
+        return project_of(settings, self.folder) not in known.load(settings).names(self.named)
 
     def enclosing(self, settings: Settings) -> list[str]:
         return [] if self.named else enclosing_projects(settings, self.folder)

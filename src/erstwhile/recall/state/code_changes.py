@@ -4,7 +4,7 @@ The answer rests on the checkout as well as on the ledger, so it lasts for one v
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from erstwhile.model.code.anchors import CodeChange, Evidence, Statement
 from erstwhile.model.records import GLOBAL, Assertion, Passage, Record
@@ -67,10 +67,41 @@ def checkout_for(view: View, said: Said) -> CodeReader | None:
     record = _record_of(view, said)
     if view.code is None or record.status != "active":
         return None
-    project = record.project
-    if project == GLOBAL or project in _own_projects(view):
+    if view.code.checkout_of_other:
+        return view.code.checkout_of_other(project_said_in(view, said))
+    if record.project == GLOBAL or record.project in _own_projects(view):
         return view.code.checkout
-    return view.code.checkout_of_other(project)
+    return None
+
+
+def project_said_in(view: View, said: Said) -> str:
+    """Return the project whose code it is about: its own, or for a global one that in which it was last said."""
+    record = _record_of(view, said)
+    if record.project != GLOBAL:
+        return record.project
+    written = [assertion.since for assertion in view.assertions(record.id) if assertion.stance == "says"]
+    position = said.since if isinstance(said, Passage) else max(written, default=record.since)
+    change = view.ledger.change(position=position)
+    return change.project if change else GLOBAL
+
+
+def proposed_changes(view: View, project: str, statements: Sequence[Statement]) -> list[CodeChange]:
+    """Return what happened to the code that texts name which were said in a project, and are no records yet."""
+    if view.code is None or not statements:
+        return []
+    if view.code.checkout_of_other:
+        checkout = view.code.checkout_of_other(project)
+    else:
+        checkout = view.code.checkout if project_name(view, project) in _own_projects(view) else None
+    found = view.code.changes(checkout, statements, None) if checkout else []
+    return [change for changes in found for change in changes or ()]
+
+
+def checked_projects(view: View) -> list[str]:
+    """Return the projects whose records can be checked. None are named where every project's can."""
+    if view.code is None or view.code.checkout_of_other:
+        return []
+    return sorted({GLOBAL, *_own_projects(view)})
 
 
 def _checked(view: View, said: Said) -> Changes | None:
@@ -106,10 +137,7 @@ def _record_of(view: View, said: Said) -> Record:
 
 def _is_from_elsewhere(view: View, said: Said) -> bool:
     """Tell whether it is global, and was said outside the checkout's project. This takes a statement to tell."""
-    record = _record_of(view, said)
-    if record.project != GLOBAL:
+    assert view.code is not None
+    if view.code.checkout_of_other or _record_of(view, said).project != GLOBAL:
         return False
-    written = [assertion.since for assertion in view.assertions(record.id) if assertion.stance == "says"]
-    position = said.since if isinstance(said, Passage) else max(written, default=record.since)
-    change = view.ledger.change(position=position)
-    return change is None or project_name(view, change.project) not in _own_projects(view)
+    return project_name(view, project_said_in(view, said)) not in _own_projects(view)

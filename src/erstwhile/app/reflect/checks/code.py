@@ -1,11 +1,12 @@
 """The check for claims about code that has changed since, in the caller's checkout."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field
 from functools import partial
 from itertools import islice
 
-from erstwhile.app.reflect.findings import Finding, Scope, acting, check, revision
+from erstwhile.app.reflect.findings import Finding, Scope, acting, check, memory, revision
 from erstwhile.model.code.anchors import ChangedLines, CodeChange, Evidence
 from erstwhile.model.code.rewording import reworded
 from erstwhile.model.identity import digest
@@ -17,9 +18,9 @@ from erstwhile.model.time.periods import dated
 from erstwhile.recall.code_lines import lines_of
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.code import statement_of
-from erstwhile.recall.state.code_changes import code_changes, preload_code
+from erstwhile.recall.state.code_changes import checked_projects, code_changes, preload_code
 from erstwhile.recall.state.status import periods_of
-from erstwhile.recall.state.trust import is_owners
+from erstwhile.recall.state.trust import is_owners, is_untrusted
 from erstwhile.recall.view import View
 
 _CHECKED_AT_ONCE = 500
@@ -38,13 +39,19 @@ class ChangedCode(ReplyRecord):
 
 
 def _follow(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
-    """Return the steps that put the code's new names and values into a claim's sentence, triple and evidence."""
+    """Return the steps that put the code's new names and values into a claim's sentence, triple and evidence.
+
+    A new name leaves the fact what it was. A new value is another fact, and the old one was true in its time.
+    """
     (claim,) = finding.subjects
     changes = _details_of(finding).changes
     outdated = [piece for piece in _evidence_of(view, claim) if _is_outdated(piece, changes)]
     evidence = [_followed_evidence(piece, _details_of(finding)) for piece in outdated]
     renewed = without_empty(evidence=evidence)
     corrected = _corrected_parts(view, claim, changes)
+    new_values = [change for change in changes if change.kind == "value"]
+    if new_values and _stands_alone(view, claim):
+        return [_successor(view, claim, corrected, _first_time(view, claim, new_values), _details_of(finding))]
     steps = []
     withdrawn = _withdrawable_paths(view, claim, outdated)
     if withdrawn:
@@ -53,17 +60,52 @@ def _follow(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
     return steps
 
 
+def _stands_alone(view: View, claim: Record) -> bool:
+    """Tell whether a new claim could take its words without shedding the premises or the distrust that it carries."""
+    return not (is_untrusted(view, claim) or merges.links_from(view, claim.id, "premise"))
+
+
+def _successor(view: View, claim: Record, corrected: dict[str, str], start: str, details: ChangedCode) -> Step:
+    """Return the step that replaces a claim with one that is like it but for the `corrected` parts."""
+    kept = without_empty(
+        type=claim.type,
+        title=claim.title,
+        text=claim.text,
+        subject=claim.subject,
+        relation=claim.relation,
+        object=claim.object,
+        value=claim.value,
+        project=claim.project,
+        fields=claim.fields,
+        tags=list(claim.tags),
+        confidence=claim.confidence,
+        importance=claim.importance,
+        pinned=claim.pinned or None,
+        about=[link.target for link in merges.links_from(view, claim.id, "about")],
+        evidence=[_followed_evidence(piece, details) for piece in _evidence_of(view, claim)],
+    )
+    return memory(**(kept | corrected), valid_from=start or iso(view.now), replaces=[claim.id])
+
+
+def _first_time(view: View, claim: Record, changes: Sequence[CodeChange]) -> str:
+    """Return when the first of these changes was committed, or "" if the claim can't have ended then."""
+    at = min((change.at for change in changes if change.at is not None), default=None)
+    if at is None:
+        return ""
+    start = dated(periods_of(view, claim.id).period().get("valid_from", ""))
+    # A commit may be older than the claim, if it was merged later. The claim can't end before it began.
+    is_after_start = start is None or at > start.earliest
+    return iso(at) if is_after_start and at <= view.now else ""
+
+
 def _end(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
     """Return the step that ends a claim at the first commit that changed its code, or undated if there is none yet."""
     (claim,) = finding.subjects
     commits = [(change.at, change.commit) for change in _details_of(finding).changes if change.at is not None]
     if not commits:
         return [revision(claim.id, "end")]
-    at, commit = min(commits)
-    start = dated(periods_of(view, claim.id).period().get("valid_from", ""))
-    # A commit may be older than the claim, if it was merged later. The claim can't end before it began.
-    is_after_start = start is None or at > start.earliest
-    until = iso(at) if is_after_start and at <= view.now else ""
+    _, commit = min(commits)
+    until = _first_time(view, claim, _details_of(finding).changes)
     return [revision(claim.id, "end", **without_empty(valid_until=until), evidence=[{"commit": commit}])]
 
 
@@ -71,15 +113,18 @@ def _end(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
 def code_changed(scope: Scope) -> Iterator[Finding]:
     """Find current claims whose code is gone, renamed, moved or has another value. An unmerged branch is no change."""
     view = scope.view
-    if view.code is None:
+    if view.code is None or not (view.code.checkout_of_other or view.code.checkout):
         return
-    claims = scope.records(kinds=["claim"])
+    # The oldest claims are the likeliest to be out of date, so all are read while the call has time for them.
+    claims = scope.records(kinds=["claim"], projects=checked_projects(view), most=sys.maxsize)
     while batch := list(islice(claims, _CHECKED_AT_ONCE)):
         preload_code(view, batch)
         for claim in batch:
             changes = tuple(change for change in code_changes(view, claim) if change.kind != "unmerged")
             if changes:
                 yield _finding(view, claim, changes)
+        if view.code.patience == 0:
+            return
 
 
 def _finding(view: View, claim: Record, changes: tuple[CodeChange, ...]) -> Finding:

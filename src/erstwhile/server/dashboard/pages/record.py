@@ -20,6 +20,7 @@ from erstwhile.recall.explore.graph import Graph, in_turns
 from erstwhile.recall.fetch import FetchReply, RecordDetails, ShownEvidence, ShownLink, fetch_item
 from erstwhile.recall.hits import ShortHit, locator, when
 from erstwhile.recall.state import merges
+from erstwhile.recall.state.code_changes import project_said_in
 from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.checkouts import CheckoutPlace
@@ -103,15 +104,15 @@ def id_in(visit: Visit) -> str:
 def _passage_page(visit: Visit, view: View, passage: Passage, fetched: FetchReply) -> Shown:
     citing = view.ledger.rows(Assertion, view.position, passage=passage.id, limit=_MAX_CLAIMS)
     runs = quoted(fetched.hit.text, [assertion.quote for assertion in citing])
-    checkout = _checkout(visit, view.record(passage.record), fetched)
+    checkout = _checkout(visit, view, passage, fetched)
     values = {"hit": fetched.as_reply(), "runs": runs, "checkout": checkout, "finding": None}
     return Shown("passage.html", "Passage", values)
 
 
-def _checkout(visit: Visit, record: Record, fetched: FetchReply) -> CheckoutPlace | None:
+def _checkout(visit: Visit, view: View, said: Record | Passage, fetched: FetchReply) -> CheckoutPlace | None:
     """Return the checkout in which the code was found to have changed, if it was."""
     if visit.checkouts and {"code_changed", "unmerged"} & set(fetched.hit.labels):
-        return visit.checkouts.place(record.project)
+        return visit.checkouts.place(project_said_in(view, said))
     return None
 
 
@@ -137,7 +138,7 @@ def _record_page(visit: Visit, view: View, record: Record, fetched: FetchReply) 
     can_judge = can_act and not moment and "code_changed" in fetched.hit.labels
     values = {
         "hit": fetched.as_reply(),
-        "checkout": _checkout(visit, record, fetched),
+        "checkout": _checkout(visit, view, record, fetched),
         "finding": _code_finding(view, record) if can_judge else None,
         "record": record,
         "fields": {name: _plainly(value) for name, value in fields.items()},

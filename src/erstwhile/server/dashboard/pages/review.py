@@ -16,6 +16,7 @@ from erstwhile.model.replies import Reply, compact
 from erstwhile.model.requests import reads
 from erstwhile.model.requests.validation import validate_request
 from erstwhile.recall.projects.routes import Workplace
+from erstwhile.recall.state.code_changes import project_said_in
 from erstwhile.server.dashboard.request import Done, Shown, Visit, action, page
 from erstwhile.writing.replies import WriteReply
 
@@ -113,8 +114,8 @@ def _work_in_claims_project(visit: Visit) -> None:
         return
     with visit.session.space().view() as view:
         claim = view.find(rest.partition(":")[0])
-    if claim:
-        visit.session.workplace = Workplace(named=claim.project)
+        if claim:
+            visit.session.workplace = Workplace(named=project_said_in(view, claim))
 
 
 def _undoable(visit: Visit, message: str, reply: WriteReply) -> Done:
