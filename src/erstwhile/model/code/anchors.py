@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 NameKind = Literal["path", "identifier", "command", "literal", "value", "quote"]
-ChangeKind = Literal["gone", "renamed", "moved", "value", "unmerged"]
+# What is `missing` no longer stands where it did, and there was no time to find out what became of it.
+ChangeKind = Literal["gone", "renamed", "moved", "value", "unmerged", "missing"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -41,7 +41,13 @@ class DeviceCheckout:
         return report.state.state()
 
     def changes(
-        self, statements: Sequence[Statement], /, *, at: int | None = None, patience: float | None
+        self,
+        statements: Sequence[Statement],
+        /,
+        *,
+        at: int | None = None,
+        patience: float | None,
+        overtime: float | None = None,
     ) -> list[tuple[CodeChange, ...] | None]:
         return [self._changes_of(SentStatement.of(statement, at)) for statement in statements]
 

@@ -3,9 +3,9 @@
 import platform
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -22,9 +22,11 @@ from erstwhile.system.code.places import Code, Commits
 from erstwhile.system.code.process import CannotTell
 from erstwhile.system.code.reports import lines_of
 from erstwhile.system.code.repository import GitRepository, open_repository
+from erstwhile.system.code.verdicts import Verdicts, work_under
+from erstwhile.system.code.working_tree import WorkingSnapshot
 
 _MOST_OPEN = 16
-_MOST_VERDICTS = 20_000
+_MOST_PLAIN = 20_000
 _MOST_CHANGED_FILES = 50  # in which a quote is looked for
 _LONGEST_QUOTE = 2_000
 _STATE_SECONDS = 1.0  # that a write waits, after which its names are anchored by its time
@@ -35,6 +37,23 @@ Changes = tuple[CodeChange, ...]
 
 _opened: dict[tuple[Path, Path], "Checkout"] = {}
 _opening = threading.Lock()
+
+
+@dataclass(slots=True)
+class _Progress:
+    """How far one call's checks have come, by each statement's place in the call."""
+
+    results: list[Changes | None]
+    interim: dict[int, Changes] = field(default_factory=dict)
+    recalled: threading.Event = field(default_factory=threading.Event)  # what was known already is filled in
+    outlined: threading.Event = field(default_factory=threading.Event)  # each has a result or an interim one
+
+    def so_far(self) -> list[Changes | None]:
+        """An interim answer that found nothing leaves its statement unchecked."""
+        return [
+            (self.interim.get(place) or None) if changes is None else changes
+            for place, changes in enumerate(self.results)
+        ]
 
 
 class Checkout:
@@ -48,7 +67,7 @@ class Checkout:
         self._timeline = lru_cache(32)(lambda tip: Timeline(repository.history, tip))
         # These know a statement by its hash, so that they keep no text which may be erased.
         self._plain: set[int] = set()  # the statements that name no code
-        self._verdicts: dict[int, Verdict] = {}
+        self._verdicts = Verdicts(repository)
         self._examining: WeakValueDictionary[int, threading.Lock] = WeakValueDictionary()
 
     def warm(self) -> None:
@@ -74,24 +93,33 @@ class Checkout:
         return states[-1]
 
     def changes(
-        self, statements: Sequence[Statement], *, at: int | None = None, patience: float | None = None
+        self,
+        statements: Sequence[Statement],
+        *,
+        at: int | None = None,
+        patience: float | None = None,
+        overtime: float | None = None,
     ) -> list[Changes | None]:
         """Return what changed for each statement, in the working tree or by the time `at`.
 
-        One that isn't finished within `patience` seconds gets None, and is finished in the background.
+        One that isn't finished within `patience` seconds gets None, and is finished in the background. With
+        `overtime`, one that a commit or a switch has outdated gets what is known so far, and any other is waited for
+        that much longer.
         """
-        results: list[Changes | None] = [() if self._is_plain(statement) else None for statement in statements]
-        if None not in results:
-            return results
-        recalled = threading.Event()
+        progress = _Progress([() if self._is_plain(statement) else None for statement in statements])
+        if None not in progress.results:
+            return progress.results
         if patience is None:
-            self._fill(results, statements, at, recalled.set)
-            return results
+            self._fill(progress, statements, at)
+            return progress.results
         deadline = time.monotonic() + patience
-        task = Task("code check", lambda: self._fill(results, statements, at, recalled.set))
-        recalled.wait(max(patience, _RECALL_SECONDS))
+        task = Task("code check", lambda: self._fill(progress, statements, at))
+        progress.recalled.wait(max(patience, _RECALL_SECONDS) + (overtime or 0))
         task.wait(max(deadline - time.monotonic(), 0))
-        return list(results)
+        if overtime is None:
+            return list(progress.results)
+        progress.outlined.wait(max(deadline + overtime - time.monotonic(), 0))
+        return progress.so_far()
 
     def lines(self, statement: Statement, change: CodeChange) -> ChangedLines | None:
         """Return the lines that a statement was about, beside today's."""
@@ -134,16 +162,11 @@ class Checkout:
     def _is_plain(self, statement: Statement) -> bool:
         return hash(statement) in self._plain
 
-    def _fill(
-        self,
-        results: list[Changes | None],
-        statements: Sequence[Statement],
-        at: int | None,
-        on_recalled: Callable[[], None],
-    ) -> None:
-        """Fill in first what is known already, and then the rest."""
+    def _fill(self, progress: _Progress, statements: Sequence[Statement], at: int | None) -> None:
+        """Fill in first what is known already, and last what has an interim answer."""
+        results = progress.results
         try:
-            target = self._target(at, max(statement.said_at for statement in statements))
+            target = self._target(at, max(map(_scan_needed_at, statements)))
             unknown = {}
             for place, statement in enumerate(statements):
                 if results[place] is None:
@@ -154,13 +177,20 @@ class Checkout:
                         unknown[place] = sought
                     else:
                         results[place] = ()
-            on_recalled()
-            for place, sought in unknown.items():
-                results[place] = _changes_in(self._verdict(statements[place], sought, target))
+            for place in unknown:
+                interim = self._verdicts.interim(statements[place], target)
+                if interim is not None:
+                    progress.interim[place] = interim
+            progress.recalled.set()
+            for place in sorted(unknown, key=lambda place: place in progress.interim):
+                if place in progress.interim:
+                    progress.outlined.set()
+                results[place] = _changes_in(self._verdict(statements[place], unknown[place], target))
         except _FAILURES:
             results[:] = [changes or () for changes in results]
         finally:
-            on_recalled()
+            progress.recalled.set()
+            progress.outlined.set()
 
     def _target(self, at: int | None, last_said_at: int) -> Target:
         """Return the code as of a time, or a working tree that is no older than the last thing said."""
@@ -179,46 +209,41 @@ class Checkout:
         """Return a statement's changes if they take no look at the history."""
         if at is not None and at < statement.said_at:
             return ()  # what it names may not have been written yet
-        verdict = self._kept(statement, target)
+        verdict = self._verdicts.holding(statement, target)
         return _changes_in(verdict) if verdict else None
 
     def _sought_in(self, statement: Statement) -> list[Sought]:
         """Return what a statement names, and note it if that is nothing."""
         sought = sought_in(statement)
         if not sought:
-            if len(self._plain) > _MOST_VERDICTS:
+            if len(self._plain) > _MOST_PLAIN:
                 self._plain.clear()
             self._plain.add(hash(statement))
         return sought
 
-    def _kept(self, statement: Statement, target: Target) -> Verdict | None:
-        """Return an earlier verdict, unless the working tree has changed in a way that bears on it."""
-        verdict = self._verdicts.get(_key(statement, target))
-        if not verdict or not target.worktree:
-            return verdict
-        with suppress(*_FAILURES):
-            if any(target.snapshot.version(path) != version for path, version in verdict.versions.items()):
-                return None
-            if verdict.uncommitted is not None and verdict.uncommitted != self._repository.working().changed_paths():
-                return None
-            if not any(map(Code(target.snapshot, self.root).find, verdict.missing)):
-                return verdict
-        return None
-
     def _verdict(self, statement: Statement, sought: list[Sought], target: Target) -> Verdict:
-        key = _key(statement, target)
-        with self._examining.setdefault(key, threading.Lock()):
-            verdict = self._kept(statement, target)
-            if not verdict:
-                verdict = Examination(self._repository, self._commits, target, statement).verdict(sought)
-                if len(self._verdicts) > _MOST_VERDICTS:
-                    self._verdicts.clear()
-                self._verdicts[key] = verdict
+        with self._examining.setdefault(hash(statement), threading.Lock()):
+            verdict = self._verdicts.holding(statement, target)
+            if verdict:
+                return verdict
+            rescans = _rescans(target)
+            verdict = Examination(self._repository, self._commits, target, statement).verdict(sought)
+            work = None
+            if rescans == _rescans(target):  # or a name was sought in other work than there is now
+                with suppress(*_FAILURES):
+                    work = work_under(verdict, target)
+            self._verdicts.keep(statement, target, verdict, work)
             return verdict
 
 
-def _key(statement: Statement, target: Target) -> int:
-    return hash((statement, target.tip, target.branch, target.worktree))
+def _rescans(target: Target) -> int:
+    return target.snapshot.rescans if isinstance(target.snapshot, WorkingSnapshot) else 0
+
+
+def _scan_needed_at(statement: Statement) -> int:
+    """Return the time of a statement that may name uncommitted work, and 0 for one that is known not to."""
+    is_committed = statement.state.worktree and not statement.state.uncommitted
+    return 0 if is_committed else statement.said_at
 
 
 def _changes_in(verdict: Verdict) -> Changes:

@@ -51,6 +51,8 @@ class Verdict:
     versions: dict[str, str] = field(default_factory=dict)
     missing: list[CodeName] = field(default_factory=list)  # names that stood once, and may be written again
     uncommitted: list[str] | None = None  # the changed files, if they were compared
+    standing: list[tuple[CodeName, Place]] = field(default_factory=list)
+    has_asked_history: bool = False
 
 
 class Examination:
@@ -84,8 +86,10 @@ class Examination:
         if digest_of(sought.name) in state.withdrawn:
             return None
         for name in sought.readings:
-            if self._today.find(name):
+            if place := self._today.find(name):
+                self._verdict.standing.append((name, place))
                 return None
+            self._verdict.has_asked_history = True
             if digest_of(name) in state.withdrawn:
                 continue
             was_uncommitted = bool({digest_of(name), digest_of(sought.name)} & set(state.uncommitted))
@@ -215,8 +219,7 @@ class Examination:
         tip = self._target.tip
         if self._commits.find(tip, name):
             return Step(self._commits.at(tip), self._today, self._uncommitted_files, None)
-        start = self._late_sighting(name, start)
-        commit = self._history.first_where(start, tip, lambda commit: not self._commits.find(commit, name))
+        commit = self._commit_that_removed(name, start)
         for parent in commit.parents:
             if self._commits.find(parent, name):
                 return Step(
@@ -226,6 +229,17 @@ class Examination:
                     commit,
                 )
         raise CannotTell("No commit removed the name.")
+
+    def _commit_that_removed(self, name: CodeName, start: str) -> Commit:
+        """Return the commit that removed a name. One that was found before counts on any branch that has it."""
+        tip = self._target.tip
+        key = hash((name, start))
+        commit = self._commits.removals.get(key)
+        if not commit or not self._history.is_ancestor(commit.id, tip):
+            late = self._late_sighting(name, start)
+            commit = self._history.first_where(late, tip, lambda commit: not self._commits.find(commit, name))
+            self._commits.removals[key] = commit
+        return commit
 
     def _late_sighting(self, name: CodeName, start: str) -> str:
         """Return a late commit at which a name stood. It may have gone and come back, and its last going counts."""

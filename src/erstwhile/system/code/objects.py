@@ -71,9 +71,10 @@ class Objects:
         self._used_at = 0.0
         self._too_big: set[str] = set()
         self.commit = lru_cache(4096)(self._read_commit)
-        self._tree = lru_cache(512)(self._read_tree)
+        self._tree = lru_cache(2048)(self._read_tree)
+        self.content = lru_cache(256)(self._read_content)
 
-    def content(self, blob: str) -> bytes | None:
+    def _read_content(self, blob: str) -> bytes | None:
         """Return a text file's content, or None for one that is binary or too big."""
         return next(self.contents([blob]))
 
@@ -138,7 +139,7 @@ class Objects:
         if content is None:
             raise CannotTell("A folder is too big.")
         rows = re.findall(rb"(\d+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), content, re.S)
-        return {os.fsdecode(name): Entry(mode, raw_id.hex()) for mode, name, raw_id in rows}
+        return dict(map(_named_entry, rows))
 
     def _read(self, object_id: str, kind: bytes, max_bytes: int) -> bytes | None:
         return self._read_some([object_id], kind, max_bytes)[0]
@@ -185,6 +186,7 @@ class Objects:
             if time.monotonic() - self._used_at > _IDLE_SECONDS:
                 self.close()
                 self._tree.cache_clear()
+                self.content.cache_clear()
 
     def _stop(self) -> None:
         process, self._process = self._process, None
@@ -192,6 +194,13 @@ class Objects:
         if process:
             with suppress(OSError), process:
                 process.kill()
+
+
+@lru_cache(20_000)
+def _named_entry(row: tuple[bytes, bytes, bytes]) -> tuple[str, Entry]:
+    """A folder's versions have most of their rows in common."""
+    mode, name, raw_id = row
+    return os.fsdecode(name), Entry(mode, raw_id.hex())
 
 
 def _answer(output: IO[bytes], kind: bytes, max_bytes: int) -> bytes | None:

@@ -11,7 +11,7 @@ from erstwhile.system.code.objects import Commit
 from erstwhile.system.code.process import CannotTell
 
 # A session speaks of work that is committed soon after it, or that reaches the main branch as a squashed commit.
-_SOON = 7 * DAY
+SOON = 7 * DAY
 _FIRST_TRIED = 4
 _MOST_COMMITS = 30_000
 
@@ -27,7 +27,7 @@ class Timeline:
     def since(self, at: int) -> list[Commit]:
         """Return the commits from a time on, oldest first."""
         if not self._read or at < self._read[0]:
-            start = at - _SOON
+            start = at - SOON
             self._read = (start, self._walk(start))
         return [commit for commit in self._read[1] if commit.at >= at]
 
@@ -92,7 +92,7 @@ class Origins:
         if (tip, was_uncommitted) not in self._later:
             said_at = self._statement.said_at
             later = self._timeline(tip).since(said_at)
-            soon = later if was_uncommitted else [commit for commit in later if commit.at <= said_at + _SOON]
+            soon = later if was_uncommitted else [commit for commit in later if commit.at <= said_at + SOON]
             self._later[tip, was_uncommitted] = [commit.id for commit in _thinned(soon)]
         return self._later[tip, was_uncommitted]
 

@@ -24,14 +24,16 @@ from erstwhile.model.code.syntax import (
     without_comments,
 )
 from erstwhile.model.code.tasks import INCLUDED_ENDINGS, TASK_FILES, TASK_FOLDERS, line_of_task
+from erstwhile.system.code.objects import Commit
 from erstwhile.system.code.process import CannotTell
 from erstwhile.system.code.repository import GitRepository
 from erstwhile.system.code.snapshots import Snapshot, is_plain_path
 
-_FILE_LIMITS = (1, 12, 400)  # the first file that holds a word usually answers
+_MOST_HOLDERS = 400
 _MOST_NAMESAKES = 40
 _MOST_REMEMBERED = 100_000
-_without_comments = lru_cache(256)(without_comments)
+_without_comments = lru_cache(512)(without_comments)
+_is_prose = lru_cache(8192)(is_prose)
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,14 +122,10 @@ class Code:
 
     def files_with(self, word: str) -> Iterator[str]:
         """Yield the files that hold a word and are not prose."""
-        done: set[str] = set()
-        for limit in _FILE_LIMITS:
-            paths = self.snapshot.files_with(word, limit=limit)
-            yield from (path for path in paths if path not in done and not is_prose(path))
-            done.update(paths)
-            if len(paths) < limit:
-                return
-        raise CannotTell("Too many files hold the word.")
+        for count, path in enumerate(self.snapshot.holders(word, skips=_is_prose), 1):
+            yield path
+            if count == _MOST_HOLDERS:
+                raise CannotTell("Too many files hold the word.")
 
     def _noted(self, paths: list[str]) -> Iterator[str]:
         for path in paths:
@@ -194,6 +192,7 @@ class Commits:
     def __init__(self, repository: GitRepository) -> None:
         self._repository = repository
         self._places: dict[tuple[str, int], Place | None] = {}
+        self.removals: dict[int, Commit] = {}  # by a name, and a commit at which it stood
 
     def at(self, commit: str) -> Code:
         return Code(self._repository.at(commit), self._repository.root)
@@ -204,6 +203,7 @@ class Commits:
             return self._places[key]
         if len(self._places) > _MOST_REMEMBERED:
             self._places.clear()
+            self.removals.clear()
         place = self._places[key] = self.at(commit).find(name)
         return place
 

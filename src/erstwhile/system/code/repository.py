@@ -67,16 +67,17 @@ class GitRepository:
     def working(self, since: int = 0) -> WorkingSnapshot:
         """Return the working tree as it is now.
 
-        A tree of thousands of files is scanned in the background, so a text that is new to a file may be missed by one
-        read. None is missed that was written before the time `since`.
+        A tree of a thousand files or more is scanned in the background, so a text that is new to a file may be missed
+        by one read. None is missed that was written before the time `since`.
         """
         previous = self._latest_head
         head = CommitSnapshot(self.git, self._objects, self._index, self.head().commit, previous)
         return WorkingSnapshot(self.root, head, self._index, self._uncommitted, self._seen, since * 1000)
 
     def prepare(self) -> None:
-        """Index the commit that is checked out, in the background."""
+        """Index the commit that is checked out and look at the working tree, in the background."""
         commit = self.head().commit
+        Task("working tree scan", lambda: self._uncommitted.prepare(commit))
         if commit and commit not in self._index.covered:
             Task("code index", lambda: self._index.cover(commit, ""))
 

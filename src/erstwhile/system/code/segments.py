@@ -11,6 +11,7 @@ from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, islice
 from mmap import mmap
 from typing import BinaryIO, NamedTuple
@@ -64,6 +65,7 @@ class Segment:
         self._starts = starts.cast("I")
         self._numbers = numbers.cast("H")
         self._record_starts = record_starts.cast("I")
+        self._versions: dict[int, FileVersion] = {}
 
     def holding(self, hashes: Iterable[int]) -> Iterator[FileVersion]:
         """Yield the files that have all the hashes, which is every file if there are none."""
@@ -74,11 +76,17 @@ class Segment:
                 return
             postings.append(self._numbers[self._starts[place] : self._starts[place + 1]])
         postings.sort(key=len)
-        for number in postings[0] if postings else range(len(self._record_starts) - 1):
-            if all(contains(others, number) for others in postings[1:]):
-                record = self._records[self._record_starts[number] : self._record_starts[number + 1]]
-                blob, _, path = os.fsdecode(bytes(record)).partition(" ")
-                yield FileVersion(path, blob)
+        numbers: Iterable[int] = postings[0] if postings else range(len(self._record_starts) - 1)
+        for others in postings[1:]:
+            numbers = filter(partial(contains, others), numbers)
+        yield from map(self._version, numbers)
+
+    def _version(self, number: int) -> FileVersion:
+        if number not in self._versions:
+            record = self._records[self._record_starts[number] : self._record_starts[number + 1]]
+            blob, _, path = os.fsdecode(bytes(record)).partition(" ")
+            self._versions[number] = FileVersion(path, blob)
+        return self._versions[number]
 
 
 class IndexFile:

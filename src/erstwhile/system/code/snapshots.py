@@ -2,8 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, filterfalse, islice
 
 from erstwhile.system.code.objects import Objects
 from erstwhile.system.code.process import CannotTell, Git, split_paths
@@ -12,6 +12,7 @@ from erstwhile.system.code.word_index import WordIndex
 
 _MAX_FILES_READ = 5000
 _MAX_DEPTH = 200
+_SPECIAL_NAMES = frozenset({"", ".", "..", ".git"})
 
 
 class Snapshot(ABC):
@@ -43,10 +44,15 @@ class Snapshot(ABC):
 
     def files_with(self, text: str, limit: int = 20, near: Sequence[str] = ()) -> list[str]:
         """Return files in which a text stands exactly, and not as a part of longer words. `near` is tried first."""
+        return list(islice(self.holders(text, near), limit))
+
+    def holders(
+        self, text: str, near: Sequence[str] = (), skips: Callable[[str], bool] = lambda path: False
+    ) -> Iterator[str]:
+        """Yield the files of `files_with` as each is found. Those that it `skips` aren't read."""
         wanted = text.replace("\r\n", "\n").encode(errors="replace")
-        if not wanted.strip() or b"\0" in wanted:
-            return []
-        return list(islice(self._holders(wanted, chain(near, self.may_hold(wanted))), limit))
+        if wanted.strip() and b"\0" not in wanted:
+            yield from self._holders(wanted, filterfalse(skips, chain(near, self.may_hold(wanted))))
 
     def paths_ending(self, suffix: str, limit: int = 200) -> list[str]:
         """Return files and folders whose paths end in these whole names."""
@@ -92,13 +98,16 @@ class CommitSnapshot(Snapshot):
         self._objects = objects
         self._index = index
         self._near = near
+        self._versions: dict[str, str] = {}
 
     def has(self, path: str) -> bool:
         return bool(self.version(path))
 
     def version(self, path: str) -> str:
-        entry = self._objects.entry(self.commit, path.rstrip("/")) if self.commit else None
-        return entry.id if entry else ""
+        if path not in self._versions:
+            entry = self._objects.entry(self.commit, path.rstrip("/")) if self.commit else None
+            self._versions[path] = entry.id if entry else ""
+        return self._versions[path]
 
     def content(self, path: str) -> bytes | None:
         entry = self._objects.entry(self.commit, path) if self.commit else None
@@ -137,7 +146,7 @@ def is_plain_path(path: str) -> bool:
         os.fsencode(path)
     except UnicodeError:
         return False
-    return all(name.lower() not in ("", ".", "..", ".git") for name in path.split("/"))
+    return _SPECIAL_NAMES.isdisjoint(path.lower().split("/"))
 
 
 def _grep(git: Git, commit: str, text: bytes) -> list[str]:

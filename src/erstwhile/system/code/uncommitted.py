@@ -15,9 +15,12 @@ from typing import NamedTuple
 from erstwhile.system.background import Task
 from erstwhile.system.code.process import Git, split_paths
 
-# Up to about 2,000 files, all are looked at on each use. Beyond, that would take too long for a search.
-_SMALL_INDEX_BYTES = 200_000
+# Up to about 800 files, all are looked at on each use. Beyond, that would take too long for a search.
+_SMALL_INDEX_BYTES = 80_000
+# From about 10,000 files, a scan takes too long even for the first search after a commit.
+_HUGE_INDEX_BYTES = 1_000_000
 _REFRESH_SECONDS = 2
+_REFRESH_DELAY_SECONDS = 0.2  # which lets the search that asked finish first
 _MAX_NEW_FOLDERS = 100
 _UNIGNORED = "--exclude-standard"
 # A file's times are coarse, so one that is written twice within this span may keep its stamp.
@@ -101,14 +104,23 @@ class Uncommitted:
         self._tracked = lru_cache(1)(self._read_tracked)
 
     def scan(self, commit: str, since_ns: int) -> Scan:
-        """Return a scan that began after a moment. In a big tree, it may lack the edits made since it began."""
+        """Return a scan that began after a moment. In a big tree, it may lack the edits made since it began.
+
+        In a huge tree it may be of an earlier commit, and then the next is made in the background.
+        """
         scan = self._scan
-        if not scan or not _holds(scan, commit, since_ns):
-            return self._rescan(commit, time.time_ns())
-        is_old = time.time_ns() - scan.started_ns > _REFRESH_SECONDS * 1e9
+        if not scan or not _holds(scan, scan.commit if self._is_huge() else commit, since_ns):
+            return self._rescan(commit, since_ns)
+        is_old = scan.commit != commit or time.time_ns() - scan.started_ns > _REFRESH_SECONDS * 1e9
         if is_old and not (self._refresh and self._refresh.is_running):
-            self._refresh = Task("working tree scan", lambda: self._rescan(commit, time.time_ns()))
+            self._refresh = Task("working tree scan", lambda: self._scan_soon(commit))
         return scan
+
+    def prepare(self, commit: str) -> None:
+        """Make the first scan of a huge tree, so that no search waits for it."""
+        if self._is_huge():
+            self.tracked()
+            self.scan(commit, 0)
 
     def tracked(self) -> Tracked:
         return self._tracked(stamp_of(self._index_file))
@@ -116,6 +128,15 @@ class Uncommitted:
     def is_unignored(self, path: str) -> bool:
         """Say whether git lists a file, or any file of a folder."""
         return bool(self._git.run("ls-files", "-z", "--cached", "--others", _UNIGNORED, "--", path))
+
+    def _is_huge(self) -> bool:
+        index = stamp_of(self._index_file)
+        return index is not None and index.size > _HUGE_INDEX_BYTES
+
+    def _scan_soon(self, commit: str) -> None:
+        asked_ns = time.time_ns()
+        time.sleep(_REFRESH_DELAY_SECONDS)
+        self._rescan(commit, asked_ns)
 
     def _read_tracked(self, _index: Stamp | None) -> Tracked:
         return Tracked(self._git.run("ls-files", "-t", "-z"))

@@ -56,6 +56,7 @@ class WorkingSnapshot(Snapshot):
         self._since_ns = since_ns
         self._began_ns = time.time_ns()
         self._scanned: Scan | None = None
+        self.rescans = 0
         self._stamps: dict[str, Stamp | None] = {}
         self._contents: dict[str, bytes | None] = {}
         self._tracked = cache(uncommitted.tracked)
@@ -80,6 +81,12 @@ class WorkingSnapshot(Snapshot):
     def changed_paths(self) -> list[str]:
         """Return the files with uncommitted work, which include those that were deleted or only touched."""
         return sorted(self._scan().paths)
+
+    def work_version(self, watched: list[str]) -> int:
+        """Return a number that changes with the commit, the uncommitted work and the watched files."""
+        stamps = {path: self._stamp(path) for path in (*self._changed(), *filter(is_plain_path, watched))}
+        is_settled = all(stamp.is_settled_at(self._began_ns) for stamp in stamps.values() if stamp)
+        return hash((self._head.commit, *stamps.items(), 0 if is_settled else self._began_ns))
 
     def may_hold(self, text: bytes) -> Iterator[str]:
         hashes = word_hashes(text)
@@ -135,11 +142,15 @@ class WorkingSnapshot(Snapshot):
     def _scan_again(self) -> None:
         if self._scan().started_ns < self._began_ns:
             self._scanned = self._uncommitted.scan(self._head.commit, self._began_ns)
+            self.rescans += 1
 
     def _has_changed_since(self, scan: Scan, path: str) -> bool:
         stamp = self._stamp(path)
+        if stamp and stamp.is_settled_at(scan.started_ns):
+            return False
         if stamp:
-            return not stamp.is_settled_at(scan.started_ns)
+            # What a commit or a switch of branch has written since is no uncommitted work.
+            return scan.commit == self._head.commit or self.content(path) != self._head.content(path)
         if path in scan.deleted:
             return False
         return path in scan.paths or (self._head.has(path) and not self._tracked().is_left_out(path))
