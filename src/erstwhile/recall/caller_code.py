@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # How long one call waits for its checks, all together. What isn't finished by then goes on in the background.
 SEARCH_PATIENCE_SECONDS = 0.15
 PATIENCE_SECONDS = 5.0
+# A call with less patience still waits this long, rather than show a stale hit of which nothing is known yet.
+_FIRST_SIGHT_SECONDS = 2.0
 
 
 class CodeReader(Protocol):
@@ -25,7 +27,13 @@ class CodeReader(Protocol):
     def state_for(self, texts: Iterable[str], /) -> "CodeState": ...
 
     def changes(
-        self, statements: "Sequence[Statement]", /, *, at: int | None = None, patience: float | None
+        self,
+        statements: "Sequence[Statement]",
+        /,
+        *,
+        at: int | None = None,
+        patience: float | None,
+        overtime: float | None = None,
     ) -> "list[tuple[CodeChange, ...] | None]": ...
 
     def lines(self, statement: "Statement", change: "CodeChange", /) -> "ChangedLines | None": ...
@@ -53,6 +61,9 @@ class CallerCode:
         `others` gives the checkout of any other project. Only the dashboard, which shows them all, has those.
         """
         self.patience = patience
+        self._overtime = None
+        if patience is not None and patience < _FIRST_SIGHT_SECONDS:
+            self._overtime = _FIRST_SIGHT_SECONDS - patience
         self.moment = moment  # the call's `valid_at`
         self.checkout_of_other = cache(others) if others else None
         self._open_checkout = open_checkout
@@ -82,9 +93,12 @@ class CallerCode:
     ) -> "list[tuple[CodeChange, ...] | None]":
         """Check statements, and take the time that this took from the call's patience."""
         started = time.monotonic()
-        found = checkout.changes(statements, at=at, patience=self.patience)
+        found = checkout.changes(statements, at=at, patience=self.patience, overtime=self._overtime)
         if self.patience is not None:
-            self.patience = max(self.patience - (time.monotonic() - started), 0)
+            left = self.patience - (time.monotonic() - started)
+            self.patience = max(left, 0)
+            if self._overtime and left < 0:
+                self._overtime = max(self._overtime + left, 0)
         return found
 
 
