@@ -10,6 +10,7 @@ from erstwhile.clients.hooks import prompt, session_start
 from erstwhile.clients.hooks.event import Event
 from erstwhile.recall.caller_code import CallerCode
 from erstwhile.system.settings import load_settings
+from tests.driving import run_json
 from tests.recall.test_sessions import asked, keep_session, step
 from tests.repositories import GitRepository
 
@@ -219,3 +220,12 @@ def test_a_digest_says_what_became_of_the_files_that_it_lists(agent, shop):
     assert is_flagged(session)
     assert "times.py" in session["code"][0]
     assert agent.fetch(session["id"])["digest"]["code"] == session["code"]
+
+
+def test_what_is_imported_into_a_folders_project_is_checked(agent, shop, tmp_path, monkeypatch):
+    (tmp_path / "notes.txt").write_text(CLAIM)
+    monkeypatch.chdir(shop.root)
+    run_json("import", str(tmp_path / "notes.txt"), "--project", ".")
+    shop.write({"parser.py": None})
+
+    assert is_flagged(best(agent))

@@ -153,7 +153,7 @@ def import_(
     commits: Annotated[
         bool, typer.Option("--commits", help="Import the commits of these git repositories, or of this folder's.")
     ] = False,
-    project: Annotated[str, typer.Option(help="Default: the project that each source belongs to.")] = "",
+    project: Annotated[str, typer.Option(help="A project or its folder. Default: each source's own.")] = "",
     trust: Trust = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report what would be kept, and write nothing.")] = False,
     embed: Annotated[bool, typer.Option(help="Make the vectors now, not later in a server.")] = True,
@@ -165,6 +165,7 @@ def import_(
     """Import conversations and documents, or restore an export. Importing again adds only what is new."""
     from erstwhile.files.export.jsonl import is_export
     from erstwhile.files.readers.commits import repository_of
+    from erstwhile.recall.projects import local_project
 
     if commits:
         paths = [repository_of(folder) for folder in paths or [Path.cwd()]]
@@ -181,6 +182,8 @@ def import_(
         # The folders that an import meets are noted in the home, before its first write would create that.
         with suppress(OSError):  # that write then names the cause
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if project:
+        project = local_project(settings, project)
     link = link_of(settings)
     if link and link.sends_steps is None and not (commits or dry_run or yes):
         from erstwhile.cli.commands.setup_remote import ask_about_steps
