@@ -7,15 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from erstwhile.model.code.syntax import line_at
+from erstwhile.model.code.versions import package_of, pins_of
 
 ANY_NAME = r"[A-Za-z_]\w{2,80}"
 
-_JOINED = r"""["']?\]?(?:
+_JOINED = r"""["']?(?:\[\d*\]|\])?(?:
       [ \t]*:[ \t]*[A-Za-z&][\w.<>\[\]|&' ]{0,60}=(?![=>])\s*  # with a type after a colon
     | [ \t]+[\w.]+[ \t]+=(?![=>])\s*                           # or after a space
-    | [ \t]*(?:[:?]?=(?![=>~])|=>)(?:[ \t]*\n(?=[ \t]))?[ \t]*
+    | [ \t]*(?:(?:[:?]|\|\|)?=(?![=>~])|=>)(?:[ \t]*\n(?=[ \t]))?[ \t]*
     | :(?!:)[ \t]*
 )"""
+# What stands between a setting's name and its default: `${PORT:-80}`, `getenv("PORT", 80)`, `env.PORT ?? 80`.
+_DEFAULT = r""":[-=]|["'],[ ]*(?:default[=:][ ]*)?|["']?\]?[ ]*(?:\|\||\?\?)[ ]*"""
+_LOOKUP = r"""\$\{|(?:[Ee]nv|environ\.get|ENV\.fetch)(?:\.|[(\[]["'])"""
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`\n]*`"""
 _PIECE = re.compile(rf"{_STRING}|[\s\S]")
 _LITERAL = re.compile(rf"{_STRING}|(?<![\w.])-?\d[\w.]*|\b(?i:true|false)\b")
@@ -31,9 +35,12 @@ class Assignment:
     name: str
     value: str
     line: int
+    is_version: bool = False
 
     def gives(self, stated: str) -> bool:
         """Whether this is the stated value, however it is spelled. `30 * time.Second` gives 30."""
+        if self.is_version:
+            return f"{self.value}.".startswith(f"{stated}.") or stated.startswith(f"{self.value}.")
         spellings = [self.value, *_LITERAL.findall(self.value)]
         return canonical(stated) in map(canonical, spellings)
 
@@ -54,15 +61,20 @@ class Assignment:
 
 def assignments_to(owner: str, code: str) -> list[Assignment]:
     """Return the assignments to a name, a flag's setting, or words such as "retry limit" that are in a name."""
+    package = package_of(owner)
+    if package:
+        pins = pins_of(package, code)
+        return [Assignment(package, pin["version"], line_at(code, pin.start()), is_version=True) for pin in pins]
     if " " in owner:
-        words = "_?".join(map(re.escape, owner.split()))
+        words = "[_-]?".join(map(re.escape, owner.removeprefix("the ").split()))
         return list(assignments_in(code, rf"\w{{0,40}}?(?i:{words})\w{{0,40}}"))
     return list(assignments_in(code, re.escape(owner.lstrip("-"))))
 
 
 def assignments_in(code: str, name_pattern: str = ANY_NAME) -> Iterator[Assignment]:
     """Yield each assignment of a short value to a name that fits the pattern."""
-    pattern = rf"(?<![\w-])(?P<macro>define[ ]+)?(?P<name>{name_pattern})(?(macro)[ \t]+|{_JOINED})"
+    pattern = rf"""(?:(?P<lookup>{_LOOKUP})|(?<![\w-])(?P<macro>(?:define|ENV)[ ]+)?)(?P<name>{name_pattern})
+        (?(lookup)(?:{_DEFAULT})|(?(macro)[ \t]+|{_JOINED}))"""
     for found in re.finditer(pattern, code, re.VERBOSE):
         value = _value_at(code, found.end())
         if value:

@@ -8,7 +8,7 @@ from erstwhile.model.code.anchors import CodeName
 from erstwhile.model.code.clauses import BLOT, with_places, with_stories
 from erstwhile.model.code.commands import is_command_line, names_in_command, tasks_in
 from erstwhile.model.code.shapes import LONGEST_NAME, as_path, is_distinctive, names_of_word
-from erstwhile.model.code.values import values_in
+from erstwhile.model.code.values import implied_values, values_in
 
 _FENCE = re.compile(r"^[ \t>]{0,12}(?P<marks>`{3,}|~{3,})[ \t]*(?P<language>[\w+-]*)(?![^\n]*`)[^\n]*$", re.MULTILINE)
 _SHELLS = ("sh", "bash", "zsh", "shell", "console", "powershell", "fish")
@@ -94,12 +94,13 @@ def _in_prose(text: str) -> list[CodeName]:
             end = stop
     blotted = "".join(outline) + text[end:]
     names += tasks_in(blotted, 0, is_code=False)
-    if not names and " = " not in text:
-        return []
     values = values_in(text, names)
+    implied = implied_values(text, names + values)
+    if not (names or values or implied):
+        return []
     taken = {value.start for value in values}
     names = [name for name in names if name.start not in taken or name.kind == "path"]
-    names = sorted(names + values, key=lambda name: name.start)
+    names = sorted(names + values + implied, key=lambda name: name.start)
     return _with_owners(with_places(with_stories(names, blotted), blotted))
 
 
@@ -114,7 +115,7 @@ def _extent(piece: re.Match[str]) -> tuple[int, int]:
 
 def _with_owners(names: list[CodeName]) -> list[CodeName]:
     """Put each value in the file of the name that has it, and in its story."""
-    latest: dict[str, CodeName] = {}
+    latest = {name.text: name for name in reversed(names) if name.kind != "value"}  # a value may come first
     result = []
     for name in names:
         owner = latest.get(name.owner) if name.kind == "value" else None
@@ -211,7 +212,8 @@ def _in_block(block: str, language: str) -> list[CodeName]:
             found = names_in_command(line, start)
         else:
             found = _in_source(line, 0)
-            found += [value for value in values_in(line, found) if value.owner.isupper()]
+            is_constant = line.startswith(("const ", "export const ", "pub const "))
+            found += [value for value in values_in(line, found) if is_constant or value.owner.isupper()]
             is_story = language == "diff" and line.startswith("-")
             found = [replace(name, start=name.start + start, is_story=is_story) for name in found]
         names += sorted(found, key=lambda name: name.start)

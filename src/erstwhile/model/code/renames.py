@@ -1,13 +1,13 @@
 """Finds what took a name's or a file's place in one change, by how alike their surroundings are."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-from erstwhile.model.code.syntax import is_definition, offsets_of, tokens_of
+from erstwhile.model.code.syntax import definition_of, is_definition, offsets_of, tokens_of
 
 _WORD = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]*")
 _JOINED_WORD = re.compile(r"(?<![\w-])-{0,2}[A-Za-z_]\w*(?:[-:]\w+)*")
@@ -15,6 +15,7 @@ _MASK = "NAME"
 _MOST_MENTIONS = 12  # of one word, that are compared
 _NEAR_TOKENS = 8
 _BODY_LINES = 40
+_LONGEST_LINE = 200
 _ALIKE = 0.6
 _SAME_PLACE = 0.8
 
@@ -107,7 +108,42 @@ def new_name_of(word: str, files: Sequence[EditedFile], was_there: Callable[[str
             scores[candidate] = score
             paths[candidate] = (defined or mentions)[0].path
     best = _clear_best(scores)
-    return NewName(best, paths[best]) if best else None
+    return NewName(best, paths[best]) if best else _substitute(word, files, is_defined=bool(definitions))
+
+
+def _substitute(word: str, files: Sequence[EditedFile], *, is_defined: bool) -> NewName | None:
+    """Return the word that stands for another in lines which are otherwise the same. It need not be a new word.
+
+    What had a definition needs a new one, or else its callers only turned to something that was there already.
+    """
+    votes: Counter[str] = Counter()
+    defined = {}
+    lines = 0
+    for file in files:
+        if word not in file.old:
+            continue
+        old_lines = set(file.old.split("\n"))
+        added = [line for line in file.new.split("\n") if line not in old_lines]
+        for line in sorted(line for line in old_lines if offsets_of(word, line))[:_MOST_MENTIONS]:
+            lines += 1
+            for new_word, new_line in _in_place_of(word, line, added).items():
+                votes[new_word] += 1
+                if definition_of(word, line) is not None and definition_of(new_word, new_line) is not None:
+                    defined[new_word] = file.new_path
+    best = _clear_best(votes)
+    if not best or votes[best] < 2 or 2 * votes[best] < lines or (is_defined and best not in defined):
+        return None
+    return NewName(best, defined.get(best, ""))
+
+
+def _in_place_of(word: str, line: str, added: list[str]) -> dict[str, str]:
+    """Return the words that turn a line into one of the added lines, each with that line."""
+    first, *rest = (re.escape(part) for part in re.split(rf"(?<!\w){re.escape(word)}(?!\w)", line.strip()))
+    if not rest or len(line) > _LONGEST_LINE or len(tokens_of(line)) < 2:
+        return {}
+    pattern = re.compile(first + r"([A-Za-z_]\w*)" + r"(?:\1)".join(rest))
+    matches = (pattern.fullmatch(new.strip()) for new in added)
+    return {found[1]: found[0] for found in matches if found and found[1] != word}
 
 
 def _fresh_mentions(word: str, files: Sequence[EditedFile]) -> Iterator[_Mention]:

@@ -40,6 +40,7 @@ _PRODUCT_LIKE = re.compile(r"[A-Za-z][a-z]+(?:SQL|DB|JS|OS|AI|MQ|CSS)|iOS|Ma?c[A
 _ACRONYM = re.compile(r"[A-Z0-9]+(?:s|es|ed|ing|v\d+)?")
 _HUMP = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
+_SPECIAL = re.compile(r"__[a-z]{2,}__")
 _RANDOM = re.compile(r"\d[A-Za-z]+\d+[A-Za-z]+\d|^[0-9a-f]{7,}$")
 _KEBAB = re.compile(r"[A-Za-z][A-Za-z0-9_]*(?:[-:][A-Za-z0-9_]+)+[?!]?")
 _FLAG = re.compile(r"--[a-z][a-z0-9_-]+")
@@ -95,7 +96,7 @@ def is_distinctive(word: str) -> bool:
     """Whether a word can only be an identifier: `parse_time`, `parseTime` or `MAX_RETRIES`, and not "GitHub"."""
     if len(word) < 4 or word.lower() in _PRODUCTS or _RANDOM.search(word):
         return False
-    if "_" in word.strip("_"):
+    if "_" in word.strip("_") or _SPECIAL.fullmatch(word):
         return True
     return bool(_HUMP.search(word)) and not _ACRONYM.fullmatch(word) and not _PRODUCT_LIKE.fullmatch(word)
 
@@ -162,4 +163,5 @@ def _identifiers(word: str, start: int, *, is_code: bool) -> list[CodeName]:
 
 
 def _may_be_identifier(word: str) -> bool:
-    return len(word) > 2 and word.lower() not in _KEYWORDS and not _RANDOM.search(word)
+    may_be_type = word.istitle() and word not in ("True", "False", "None", "Self", "String", "Error", "Any")
+    return len(word) > 2 and (may_be_type or word.lower() not in _KEYWORDS) and not _RANDOM.search(word)

@@ -7,6 +7,7 @@ from erstwhile.model.code.anchors import CodeName, Evidence, Statement
 from erstwhile.model.code.assignments import assignments_in
 from erstwhile.model.code.names import names_in
 from erstwhile.model.code.syntax import definition_of, is_prose, tokens_of, without_comments
+from erstwhile.model.code.values import described_values
 from erstwhile.model.identity import digest
 
 MOST_NAMES = 60  # of one statement, that are checked
@@ -54,7 +55,12 @@ def sought_in(statement: Statement) -> list[Sought]:
     # The evidence for a story is as likely to show the code before it as after it.
     if stories and not sought:
         return []
+    # Plain words can only be matched to a name within one file. A quote says which name is meant.
     for evidence in statement.evidence:
+        if evidence.path and not evidence.quote:
+            for values in described_values(statement.text)[:MOST_NAMES]:
+                readings = tuple(replace(value, start=0, path=evidence.path) for value in values)
+                sought.append(Sought(readings, is_evidence=True))
         for name in _names_of(evidence):
             if not any(story in name.text or story == name.owner for story in stories):
                 sought.append(Sought((name,), is_evidence=True))

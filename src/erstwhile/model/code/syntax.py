@@ -133,6 +133,12 @@ def is_local(code: str, start: int) -> bool:
     return before[:1].isspace() and is_variable and code[start].islower() and not _METHOD.match(code, start)
 
 
+def is_in_string(code: str, start: int) -> bool:
+    """Whether an offset lies between quotes that open on its line."""
+    before = code[max(start - _LONGEST_LINE, 0) : start].rpartition("\n")[2]
+    return before.count('"') % 2 == 1 or before.count("'") % 2 == 1
+
+
 def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 

@@ -3,6 +3,7 @@
 import re
 
 from erstwhile.model.code.anchors import CodeName
+from erstwhile.model.code.versions import versions_in
 
 _VALUE = r"""[`*]{0,2}(?:
       (?P<number>-?\d[\d_]{0,20}(?:,\d{3}){0,4}(?:\.\d{1,9}){0,3})(?:ms|[smh])?(?![\w%/]|[.:-]\d|`?\ ?[*+<×]\ ?\w|-\w)
@@ -10,7 +11,7 @@ _VALUE = r"""[`*]{0,2}(?:
     | "(?P<double>[^"\n]{1,120})" | '(?P<single>[^'\n]{1,120})' | “(?P<curly>[^”\n]{1,120})”
     | (?<=`)(?P<code>[\w./:@-]{1,120})`
 )"""
-_PLACE = r"(?:\ \(?(?:in|of|from)\ `?[\w./\\:-]{1,200}`?\)?)?"
+_PLACE = r"(?:\ \(?(?:in|of|from)\ `?[\w./\\:-]{1,200}(?:\(\))?`?\)?)?"
 _VERB = r"""(?:(?:is|are|remains|stays)(?:\ (?:now|currently|still))?(?:\ (?:set|fixed|capped|hard-?coded)\ (?:to|at))?
     | (?:was\ )?set\ to | defaults?\ (?:to|is) | equals | has\ (?:a|the)\ (?:default|value)\ of | (?P<past>was|were))"""
 _STATED = re.compile(
@@ -28,6 +29,20 @@ _DESCRIBED = re.compile(
     \ {_VERB}\ {_VALUE}""",
     re.VERBOSE,
 )
+_UNPLACED = re.compile(
+    rf"\b(?:[Tt]he|[Oo]ur)\ (?P<owner>(?:[a-z]{{2,20}}\ ){{1,3}}?){_VERB}\ {_VALUE}",
+    re.VERBOSE,
+)
+_SENTENCE = re.compile(r"(?:[^.!?;\n]|[.!?;](?=\S))+")
+_LITERAL = re.compile(rf"""(?<![\w.:/#$@=+`"'-])(?=[`*]{{0,2}}(?:["'“\d-]|[Tt]rue|[Ff]alse)){_VALUE}""", re.VERBOSE)
+_MAY_HOLD_LITERAL = re.compile(r"""["'“\d]|[Tt]rue|[Ff]alse""")
+_NOT_TODAY = re.compile(
+    r"\b(?:if|when|unless|whether|until|was|were|had|used|not|never|from|than|would|could|should|try|tried|returns?"
+    r"|pass(?:es|ed|ing)?|lines?|steps?|e\.g|for example)\b|n['’]t\b",
+    re.IGNORECASE,
+)
+_COUNTED = re.compile(r" (?:cases?|callers?|arguments?|parameters?)\b")
+_LONGEST_SENTENCE = 240
 _BRACKET_END = re.compile(r"`?(?: ?(?:ms|seconds?|minutes?|hours?|days?|bytes|by default))?\)")
 _COMMAND_FOLLOWS = re.compile(r" [a-z./][\w./ -]{0,80}`")
 _NOT_ITS_VALUE = re.compile(r"`?\ (?:lines?|files?|tests?|places?|commits?|calls?|usages?|of|or|to|if|when)\b")
@@ -53,8 +68,56 @@ def values_in(text: str, names: list[CodeName]) -> list[CodeName]:
     if paths:
         for found in _DESCRIBED.finditer(text):
             if found.start("place") in paths and not _NOT_ITS_VALUE.match(text, found.end()):
-                values.append(_value(found, owner=found["owner"], path=paths[found.start("place")]))
+                values.append(_value(found, owner=_described(found["owner"]), path=paths[found.start("place")]))
     return values
+
+
+def implied_values(text: str, names: list[CodeName]) -> list[CodeName]:
+    """The versions in `text`, and the pair in a sentence with one identifier and one literal: "We keep X at 10".
+
+    Such a pair is only offered. It counts if the repository gave that name that value.
+    """
+    values = []
+    for sentence in _SENTENCE.finditer(text) if _MAY_HOLD_LITERAL.search(text) else ():
+        start, end = sentence.span()
+        if end - start > _LONGEST_SENTENCE or not _MAY_HOLD_LITERAL.search(text, start, end):
+            continue
+        inside = [name for name in names if start <= name.start < end]
+        values += versions_in(sentence[0], start)
+        if not any(name.kind == "value" for name in inside):
+            values += _pair_in(text, sentence, inside)
+    return values
+
+
+def described_values(text: str) -> list[tuple[CodeName, ...]]:
+    """The values in sentences like "the request timeout is 30", each under all its words and then under the last."""
+    values = []
+    for found in _UNPLACED.finditer(text):
+        words = found["owner"].split()
+        if not found["past"] and not _NOT_ITS_VALUE.match(text, found.end()):
+            owners = dict.fromkeys(_described(" ".join(words[first:])) for first in range(len(words)))
+            values.append(tuple(_value(found, owner=owner) for owner in owners))
+    return values
+
+
+def _described(words: str) -> str:
+    """An owner with a space in it is a description, which a longer name may fit."""
+    return words if " " in words else f"the {words}"
+
+
+def _pair_in(text: str, sentence: re.Match[str], names: list[CodeName]) -> list[CodeName]:
+    if not names or _NOT_TODAY.search(sentence[0]):
+        return []
+    literals = list(_LITERAL.finditer(text, *sentence.span()))
+    if len(literals) != 1:
+        return []
+    [literal] = literals
+    outside = [name for name in names if not literal.start() <= name.start < literal.end()]
+    qualifiers = {name.owner for name in outside}
+    owners = [name for name in outside if name.kind in ("identifier", "literal") and name.text not in qualifiers]
+    if len(owners) != 1 or _NOT_ITS_VALUE.match(text, literal.end()) or _COUNTED.match(text, literal.end()):
+        return []
+    return [_value(literal, owner=owners[0].text)]
 
 
 def _is_its_value(text: str, name: CodeName, stated: re.Match[str]) -> bool:

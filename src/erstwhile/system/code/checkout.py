@@ -185,7 +185,10 @@ class Checkout:
             for place in sorted(unknown, key=lambda place: place in progress.interim):
                 if place in progress.interim:
                     progress.outlined.set()
-                results[place] = _changes_in(self._verdict(statements[place], unknown[place], target))
+                try:
+                    results[place] = _changes_in(self._verdict(statements[place], unknown[place], target))
+                except _FAILURES:
+                    results[place] = ()
         except _FAILURES:
             results[:] = [changes or () for changes in results]
         finally:

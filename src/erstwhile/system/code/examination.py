@@ -53,6 +53,7 @@ class Verdict:
     uncommitted: list[str] | None = None  # the changed files, if they were compared
     standing: list[tuple[CodeName, Place]] = field(default_factory=list)
     has_asked_history: bool = False
+    awaited_tip: str | None = None  # of the statement's branch, if a fetch may yet show how the code stood
 
 
 class Examination:
@@ -92,10 +93,12 @@ class Examination:
             self._verdict.has_asked_history = True
             if digest_of(name) in state.withdrawn:
                 continue
+            if not self._origins.recorded and (state.commit or state.branch not in ("", self._target.branch)):
+                self._verdict.awaited_tip = self._origins.branch_tip
             was_uncommitted = bool({digest_of(name), digest_of(sought.name)} & set(state.uncommitted))
             for commit in self._origins.commits(was_uncommitted=was_uncommitted, is_evidence=sought.is_evidence):
                 place = self._commits.find(commit, name)
-                if place and not self._commits.at(commit).owns(name):
+                if place and not self._commits.at(commit).owns(name, self._statement.text):
                     return None
                 if place:
                     self._verdict.missing.append(name)
@@ -157,7 +160,18 @@ class Examination:
             if new == trail.place.path and not landings[-1]:
                 return None
         found = [commit for commit in landings if commit]
-        return found[0] if 2 * len(found) > len(landings) else None
+        if 2 * len(found) <= len(landings) or self._was_left_out(trail, fork, end, found[0]):
+            return None
+        return found[0]
+
+    def _was_left_out(self, trail: Trail, fork: str, end: str, merge: Commit) -> bool:
+        """Whether a merge lacks the work that brought a name, as when it took only the branch under this one."""
+        if end != self._origins.branch_tip or not self._commits.find(end, trail.name):
+            return False
+        brought = self._history.first_where(fork, end, lambda commit: bool(self._commits.find(commit, trail.name)))
+        path = trail.place.path
+        added = self._lines(brought.id, path) - self._lines(brought.parents[0], path)
+        return 2 * len(added & self._lines(merge.id, path)) < len(added)
 
     def _lines(self, commit: str, path: str) -> set[str]:
         return {line.strip() for line in self._commits.at(commit).text(path).split("\n")} - {""}
@@ -169,6 +183,13 @@ class Examination:
         """Follow a name through each change to it, from a commit at which it stood, until it stands or is gone."""
         name = trail.name
         is_anywhere = name.kind == "identifier" and not name.path
+        if is_anywhere and not step:
+            step = self._step_that_removed(name, start)
+            # The last mention may be a leftover. What happened to a name is what happened to its definition.
+            if not any(step.before.definitions_of(name)):
+                last = self._last_definition(name, start)
+                if last:
+                    (name, start), step = last, None
         commit = None
         for _ in range(_MOST_STEPS):
             step = step or self._step_that_removed(name, start)
@@ -193,6 +214,21 @@ class Examination:
                 return self._gone(trail, place, step) if is_anywhere else None
             name, start, step = became, step.commit.id, None
             self._verdict.missing.append(name)
+        return None
+
+    def _last_definition(self, name: CodeName, start: str) -> tuple[CodeName, str] | None:
+        """Return an identifier as placed in the last file to define it, and the last commit at which that did."""
+
+        def definition_at(commit: str) -> CodeName | None:
+            return next(self._commits.at(commit).definitions_of(name), None)
+
+        if not definition_at(start) or definition_at(self._target.tip):
+            return None
+        removal = self._history.first_where(start, self._target.tip, lambda commit: not definition_at(commit))
+        for parent in removal.parents:
+            placed = definition_at(parent)
+            if placed:
+                return placed, parent
         return None
 
     def _gone(self, trail: Trail, last_place: Place, step: Step) -> Finding | None:

@@ -61,7 +61,7 @@ class History:
         if not _ABBREVIATION.fullmatch(abbreviation):
             return ""
         if len(abbreviation) not in (40, 64):
-            return self._abbreviated(abbreviation, self._head())
+            return self._abbreviated(abbreviation, frozenset({self._head(), *self.tips().values()}))
         try:
             return self.commit(abbreviation).id
         except CannotTell:
@@ -69,7 +69,7 @@ class History:
 
     def branch_tip(self, name: str) -> str:
         """Return the latest commit of a local branch, or else of a remote's, or "" if there is none."""
-        return self._current_tips().get(name, "")
+        return self.tips().get(name, "")
 
     def commit_at(self, at: int, tip: str) -> str:
         """Return the commit at which a branch stood at a time, or "" if it had none yet."""
@@ -125,7 +125,7 @@ class History:
 
     def commits_between(self, start: int, end: int) -> list[Commit]:
         """Return the commits of all branches that were made in a span of time, latest first."""
-        rows = self._everywhere(frozenset({self._head(), *self._current_tips().values()}), self._depth())
+        rows = self._everywhere(frozenset({self._head(), *self.tips().values()}), self._depth())
         return [self.commit(commit) for at, commit in rows if start <= at <= end]
 
     def _head(self) -> str:
@@ -174,7 +174,8 @@ class History:
                 break
         raise CannotTell("No commit made the change.")
 
-    def _current_tips(self) -> dict[str, str]:
+    def tips(self) -> dict[str, str]:
+        """Return the latest commit of every branch, local or remote."""
         stamps = tuple(self._ref_stamps())
         now_ns = time.time_ns()
         is_settled = all(stamp.is_settled_at(now_ns) for stamp in stamps if stamp)
@@ -199,7 +200,7 @@ class History:
                 tips.setdefault(name.partition("/")[2], commit)
         return tips
 
-    def _read_abbreviated(self, abbreviation: str, _head: str) -> str:
+    def _read_abbreviated(self, abbreviation: str, _tips: frozenset[str]) -> str:
         found = self._git.run("rev-parse", f"--disambiguate={abbreviation}").decode().split()
         commits = [commit for commit in map(self.resolve, found) if commit]
         return commits[0] if len(commits) == 1 else ""

@@ -5,17 +5,19 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from erstwhile.model.code.anchors import CodeName
 from erstwhile.model.code.assignments import assignments_to
-from erstwhile.model.code.ownership import introduces
+from erstwhile.model.code.ownership import introduces, is_example, is_test
+from erstwhile.model.code.shapes import is_distinctive
 from erstwhile.model.code.syntax import (
     definition_of,
     ending_of,
+    is_in_string,
     is_local,
     is_prose,
     line_at,
@@ -24,6 +26,7 @@ from erstwhile.model.code.syntax import (
     without_comments,
 )
 from erstwhile.model.code.tasks import INCLUDED_ENDINGS, TASK_FILES, TASK_FOLDERS, line_of_task
+from erstwhile.model.code.versions import is_manifest, package_of
 from erstwhile.system.code.objects import Commit
 from erstwhile.system.code.process import CannotTell
 from erstwhile.system.code.repository import GitRepository
@@ -31,6 +34,7 @@ from erstwhile.system.code.snapshots import Snapshot, is_plain_path
 
 _MOST_HOLDERS = 400
 _MOST_NAMESAKES = 40
+_USUAL_MANIFESTS = ("package.json", "pyproject.toml", "requirements.txt", "go.mod", "Cargo.toml", "Dockerfile")
 _MOST_REMEMBERED = 100_000
 _without_comments = lru_cache(512)(without_comments)
 _is_prose = lru_cache(8192)(is_prose)
@@ -77,12 +81,21 @@ class Code:
         offset = _offset_of(name, code)
         return None if offset is None else line_at(code, offset)
 
-    def owns(self, name: CodeName) -> bool:
-        """Whether a name that stands here is the repository's own, and not a library's."""
+    def owns(self, name: CodeName, said: str) -> bool:
+        """Whether a name that stands here is the repository's own: not a library's, or an example's in `said`."""
         if name.kind != "identifier" or name.path:
             return True
-        paths = islice(self.files_with(name.text), _MOST_NAMESAKES)
+        paths: Iterator[str] = islice(self.files_with(name.text), _MOST_NAMESAKES)
+        if is_example(name.text, said):
+            paths = (path for path in paths if not is_test(path))
         return any(introduces(path, self.code(path), name) for path in paths)
+
+    def definitions_of(self, name: CodeName) -> Iterator[CodeName]:
+        """Yield an identifier as placed in each file that defines it."""
+        for path in islice(self.files_with(name.text), _MOST_NAMESAKES):
+            placed = replace(name, path=path)
+            if self.line_in(path, placed):
+                yield placed
 
     def text(self, path: str) -> str:
         """Return a file's text, or nothing if it is absent, binary or too big."""
@@ -153,7 +166,9 @@ class Code:
             if words and re.search(r"[=({\[]", name.text):
                 yield from self.files_with(max(words, key=len))
         elif name.kind == "value":
-            if " " not in name.owner:
+            if package_of(name.owner):
+                yield from self._manifests_with(package_of(name.owner))
+            elif " " not in name.owner:
                 yield from self.files_with(name.owner.lstrip("-"))
         elif is_task(name):
             yield from self._task_files(name)
@@ -162,6 +177,12 @@ class Code:
                 yield from self.files_with(name.text.lstrip("-"))
         else:
             yield from self.files_with(name.text)
+
+    def _manifests_with(self, package: str) -> Iterator[str]:
+        """Yield the usual manifests first, since a word such as `go` or `react` stands in too many files."""
+        for file_name in _USUAL_MANIFESTS:
+            yield from self.paths_named(file_name)
+        yield from filter(is_manifest, self.snapshot.files_with(package, limit=_MOST_NAMESAKES))
 
     def _is_own_command(self, name: CodeName) -> bool:
         """Whether a subcommand or a flag may be of this repository's program."""
@@ -220,7 +241,10 @@ def _offset_of(name: CodeName, code: str) -> int | None:
         return None if definition is None or is_local(code, definition) else definition
     if definition is not None:
         return definition
-    return next(iter(offsets_of(name.text, code)), None)
+    offsets = offsets_of(name.text, code)
+    if name.kind == "identifier" and name.text.istitle() and not is_distinctive(name.text):
+        return next((start for start in offsets if not is_in_string(code, start)), None)  # there it is only a word
+    return next(iter(offsets), None)
 
 
 def _offset_of_argument(word: str, code: str) -> int | None:

@@ -1,6 +1,7 @@
 """Says what one change did to a name that stood before it, and doesn't after it."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from erstwhile.system.code.places import Code, Place, is_task
 from erstwhile.system.code.process import CannotTell
 
 _MOST_FILES = 40  # of one change, that are compared
+_SETTINGS_NAMES = re.compile(r"\.env|Dockerfile|Containerfile|Makefile")
 _MOST_REMEMBERED = 10_000
 
 _successors: dict[int, CodeName | None] = {}  # what commits did, which many statements may ask
@@ -132,11 +134,22 @@ def _renamed(name: CodeName, place: Place, step: Step) -> CodeName | None:
 
     new_name = new_name_of(name.text, files[:_MOST_FILES], was_there)
     if not new_name:
-        return None
+        return _new_package(name, step)
     # It is followed in its own file, where it can't be taken for a namesake.
     placed = replace(name, text=new_name.word, path=new_name.path)
-    is_defined = name.kind == "identifier" and step.after.line_in(new_name.path, placed)
+    is_defined = name.kind == "identifier" and new_name.path and step.after.line_in(new_name.path, placed)
     return placed if is_defined else replace(placed, path="")
+
+
+def _new_package(name: CodeName, step: Step) -> CodeName | None:
+    """Return the new name of a package, whose folder was renamed."""
+    inside = next((old for old, _ in step.files if name.text in old.split("/")[:-1]), "")
+    if not inside:
+        return None
+    parts = inside.split("/")
+    folder = _new_folder("/".join(parts[: parts.index(name.text) + 1]), step)
+    word = posixpath.basename(folder)
+    return replace(name, text=word, path="") if word not in ("", name.text) else None
 
 
 def _new_task(name: CodeName, place: Place, step: Step) -> CodeName | None:
@@ -171,7 +184,9 @@ def _new_value(name: CodeName, place: Place, step: Step) -> CodeName:
 
 
 def _is_settings(path: str) -> bool:
-    return ending_of(path) in ("yml", "yaml", "ini", "cfg", "conf", "env", "properties")
+    return ending_of(path) in ("yml", "yaml", "ini", "cfg", "conf", "env", "properties") or bool(
+        _SETTINGS_NAMES.match(posixpath.basename(path))
+    )
 
 
 def _gained(before: list[Assignment], after: list[Assignment]) -> list[Assignment]:

@@ -41,6 +41,8 @@ class Verdicts:
     def holding(self, statement: Statement, target: Target) -> Verdict | None:
         """Return an earlier verdict, unless the checkout has changed in a way that bears on it."""
         kept = self._kept.get(_key(statement, target))
+        if kept and self._has_fetched(statement, kept.verdict):
+            return None
         if not kept or not isinstance(target.snapshot, WorkingSnapshot):
             return kept.verdict if kept else None
         verdict = kept.verdict
@@ -76,6 +78,17 @@ class Verdicts:
                     trails.append(Trail(name, kept.tip, place))
             return tuple(_missing(trail) for trail in trails if today.line_in(trail.place.path, trail.name) is None)
         return None
+
+    def _has_fetched(self, statement: Statement, verdict: Verdict) -> bool:
+        """Say whether the commit or the branch that a verdict had to do without has arrived since."""
+        if verdict.awaited_tip is None:
+            return False
+        history = self._repository.history
+        state = statement.state
+        with suppress(CannotTell, OSError):
+            tip = history.branch_tip(state.branch) if state.branch else ""
+            return tip != verdict.awaited_tip or bool(history.resolve(state.commit))
+        return False
 
     def _carries_over(self, statement: Statement, kept: _Kept, target: Target) -> bool:
         """Say whether the history that a verdict rests on is the same from another commit."""
