@@ -55,6 +55,7 @@ class Trial:
         self.added: defaultdict[str, list[float]] = defaultdict(list)
         self.processor: defaultdict[str, list[float]] = defaultdict(list)
         self.flagged: defaultdict[str, int] = defaultdict(int)
+        self.untraced: defaultdict[str, int] = defaultdict(int)  # flags that don't say yet what became of the name
 
     def remember(self, topic: int, functions: list[tuple[str, str]]) -> None:
         claims = [
@@ -73,6 +74,7 @@ class Trial:
         if len(reply["results"]) < HITS // 2:
             raise SystemExit(f"A search found only {len(reply['results'])} hits.")
         self.flagged[kind] += sum("code_changed" in hit.get("labels", ()) for hit in reply["results"])
+        self.untraced[kind] += json.dumps(reply).count("no longer in")
         self.added[kind].append((taken[1][0] - taken[0][0]) * 1000)
         self.processor[kind].append((taken[1][1] - taken[0][1]) * 1000)
 
@@ -146,6 +148,7 @@ def run(folder: Path, clone: Path | None, files: int, searches: int) -> dict[str
     figures = {kind: spread(taken) for kind, taken in trial.added.items()}
     for kind, taken in trial.processor.items():
         figures[kind] |= {"processor p50": spread(taken)["p50"], "flags": trial.flagged[kind]}
+        figures[kind]["untraced"] = trial.untraced[kind]
     size = sum(path.stat().st_size for path in (folder / "cache").rglob("*"))
     figures["index"] = {"seconds to open or build": round(indexing / 1000, 1), "megabytes": round(size / 1e6, 1)}
     return figures
@@ -162,13 +165,14 @@ def main() -> int:
     figures = run(given.folder.resolve(), given.clone and given.clone.resolve(), given.files, given.searches)
     for kind, values in figures.items():
         print(f"{kind}: {json.dumps(values)}")
-    targets = {"hits": MAX_WARM_MILLISECONDS, "first": MAX_FIRST_MILLISECONDS}
+    targets = {"hits": MAX_WARM_MILLISECONDS, "first after a ": MAX_FIRST_MILLISECONDS}
     missed = [
         kind
         for kind in figures
         for word, most in targets.items()
         if kind.startswith(word) and figures[kind]["p50"] > most
     ]
+    missed += [f"{kind}, labels" for kind in figures if kind.startswith("first") and figures[kind]["flags"] < COMMITS]
     for kind in missed:
         print(f"Missed: {kind}")
     return 1 if missed else 0

@@ -64,6 +64,12 @@ def similar(view: View, record: Record) -> list[Record]:
 
 def newer(view: View, record: Record) -> list[Record]:
     """Return the current claims, said after this one, that may outdate it: its likely update, then the closest."""
+    return list(_newer(view, record.id))
+
+
+@per_view
+def _newer(view: View, id: str) -> list[Record]:
+    record = view.record(id)
     closest = islice(_similar_claims(view, record, gt), _SHOWN)
     updates = [*islice(likely_updates(view, record), 1), *later_elsewhere(view, record)]
     found = _distinct([*updates, *closest])
