@@ -1,6 +1,7 @@
 """The values that a text gives to names: "MAX_RETRIES is 3", "timeout = 30", "the retry limit in client.py is 3"."""
 
 import re
+from bisect import bisect_left
 
 from erstwhile.model.code.anchors import CodeName
 from erstwhile.model.code.versions import versions_in
@@ -78,11 +79,13 @@ def implied_values(text: str, names: list[CodeName]) -> list[CodeName]:
     Such a pair is only offered. It counts if the repository gave that name that value.
     """
     values = []
+    names = sorted(names, key=lambda name: name.start)
+    starts = [name.start for name in names]
     for sentence in _SENTENCE.finditer(text) if _MAY_HOLD_LITERAL.search(text) else ():
         start, end = sentence.span()
         if end - start > _LONGEST_SENTENCE or not _MAY_HOLD_LITERAL.search(text, start, end):
             continue
-        inside = [name for name in names if start <= name.start < end]
+        inside = names[bisect_left(starts, start) : bisect_left(starts, end)]
         values += versions_in(sentence[0], start)
         if not any(name.kind == "value" for name in inside):
             values += _pair_in(text, sentence, inside)
