@@ -1,6 +1,6 @@
 """How many real changes to named code are flagged, and a sample of flags to judge against the history.
 
-    python -m benchmarks.code REPOSITORY [--sessions FOLDER] [--home FOLDER] [--half HALF] [--flags N] [--misses N]
+    python -m benchmarks.code REPOSITORY [--sessions FOLDER] [--half HALF] [--sample N] [--flags N] [--misses N]
 
 The statements are the passages of the sessions, or else the repository's commit messages and the lines of its Markdown
 files at older commits. They are checked against HEAD. Real text seldom gives a constant's value, so a sentence is also
