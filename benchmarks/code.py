@@ -32,7 +32,6 @@ from erstwhile.system.code.checkout import Checkout, open_checkout
 
 TARGET_RECALL = 0.8
 
-_SEED = 1
 _SNAPSHOTS = 24
 _MICROSECONDS = 1_000_000
 _DAY = 86_400
@@ -202,10 +201,10 @@ def report_recall(title: str, mentions: list[Mention]) -> None:
     )
 
 
-def one_of_each(names: list[str], count: int) -> list[int]:
+def one_of_each(names: list[str], count: int, seed: int) -> list[int]:
     """Return the places of a seeded sample in which no name comes twice."""
     places = list(range(len(names)))
-    random.Random(_SEED).shuffle(places)
+    random.Random(seed).shuffle(places)
     first: dict[str, int] = {}
     for place in places:
         first.setdefault(names[place], place)
@@ -247,6 +246,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--values-only", action="store_true", help="check only the written sentences")
     parser.add_argument("--half", choices=_HALVES, default="both")
     parser.add_argument("--sample", type=int, default=2_000, help="how many statements to draw flags from")
+    parser.add_argument("--seed", type=int, default=1, help="of the samples")
     parser.add_argument("--flags", type=int, default=0, help="how many flags to print")
     parser.add_argument("--misses", type=int, default=0, help="how many misses to print")
     return parser.parse_args()
@@ -265,7 +265,7 @@ def main() -> int:
         else:
             cases = [*document_cases(history), *message_cases(history)]
         # Flags are drawn from the sample alone, so that the ground truth has no say in them.
-        sample = set(random.Random(_SEED).sample(cases, min(arguments.sample, len(cases))))
+        sample = set(random.Random(arguments.seed).sample(cases, min(arguments.sample, len(cases))))
         cases = [case for case in cases if case in sample or names_a_change(history, case, halves)]
         checkout = open_checkout(arguments.repository.resolve(), home)
         if checkout is None:
@@ -288,7 +288,7 @@ def main() -> int:
 
     misses = [mention for mention in mentions + written if not mention.flag]
     times = Counter(miss.event for miss in misses)
-    for place in one_of_each([miss.event.name for miss in misses], arguments.misses):
+    for place in one_of_each([miss.event.name for miss in misses], arguments.misses, arguments.seed):
         miss = misses[place]
         print(f"\nmissed {times[miss.event]}x: {miss.event.kind} of {miss.event.name}")
         print(f"   said {said(miss.case)}: {excerpt(miss.case.statement.text, miss.spelling)}")
@@ -296,7 +296,8 @@ def main() -> int:
     flags = [(case, change) for case, changes in checked if case in sample for change in changes]
     flags = [(case, change) for case, change in flags if half_of(change.name) in halves]
     print(f"\nflags: {dict(Counter(change.kind for _, change in flags))}")
-    for number, place in enumerate(one_of_each([change.name for _, change in flags], arguments.flags), 1):
+    places = one_of_each([change.name for _, change in flags], arguments.flags, arguments.seed)
+    for number, place in enumerate(places, 1):
         print_flag(history, number, *flags[place])
     return sum(bool(mention.flag) for mention in mentions) < TARGET_RECALL * len(mentions)
 

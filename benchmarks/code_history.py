@@ -23,6 +23,7 @@ _DEFINITION = re.compile(
     r"|(?=[A-Z][A-Z_]+ = ))([A-Za-z_]\w*)",
     re.MULTILINE,
 )
+_DIGIT_SEPARATOR = re.compile(r"(?<=\d)_(?=\d)")
 _CONSTANT = re.compile(
     r"^[ \t]*(?:export )?(?:const |var )?([A-Za-z_]\w*)(?:: \w+ =| *=|:) *"
     r"""(\d[\d_.]*|"[^"\n]{2,60}"|'[^'\n]{2,60}')(?: \* time\.\w+)?[,;]?[ \t]*(?:(?://|#).*)?$""",
@@ -165,7 +166,7 @@ class History:
                 continue
             before, after = self.snapshot(parents[0]).constants, self.snapshot(commit).constants
             for name in sorted(names & before.keys() & after.keys()):
-                if before[name] != after[name]:
+                if _DIGIT_SEPARATOR.sub("", before[name]) != _DIGIT_SEPARATOR.sub("", after[name]):
                     event = Event("value", name, old_value=before[name], at=int(at))
                     found[name] = (event, parents[0], times[parents[0]])
         return list(found.values())

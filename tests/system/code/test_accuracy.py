@@ -3,7 +3,9 @@
 import pytest
 
 from erstwhile.model.code.anchors import Evidence
-from tests.system.code.asking import PARSER, Project, started
+from erstwhile.system.code.process import CannotTell
+from erstwhile.system.code.repository import open_repository
+from tests.system.code.asking import PARSER, Project, imported, started
 
 pytestmark = pytest.mark.no_space
 
@@ -75,3 +77,56 @@ def test_a_fetch_alone_refreshes_what_could_not_be_told(tmp_path):
     laptop.git("fetch")
 
     assert laptop.told(said) == ["said on the branch zones, which is not merged here"]
+
+
+def test_a_word_that_a_translation_file_still_holds_is_not_gone(tmp_path):
+    project = started(tmp_path, {"check.sh": "grep plural_forms *.po\n", "de.po": '"plural_forms: 2"\n'})
+    said = project.say("Leave `plural_forms` alone.")
+    project.commit({"check.sh": None}, when="2026-03-04")
+
+    assert project.told(said) == []
+
+
+def test_a_plain_word_that_was_never_defined_is_not_gone_while_a_file_uses_it(tmp_path):
+    project = started(tmp_path, {"a.py": 'KEYS = ["domain", "zone"]\n', "b.py": "# Any domain will do.\n"})
+    said = project.say("It takes a `domain` and a `zone`.")
+    project.commit({"a.py": "KEYS = []\n"}, when="2026-03-04")
+
+    assert project.told(said) == ["zone is gone"]
+
+
+def test_the_commit_that_tidied_a_test_is_not_blamed(tmp_path):
+    project = started(tmp_path, {"a.py": 'KEYS = ["page_title"]\n', "tests/a.yml": "page_title: x\n"})
+    said = project.say("Templates get page_title.")
+    project.commit({"a.py": "KEYS = []\n"}, when="2026-03-04")
+    removal = project.git("rev-parse", "HEAD")
+    project.commit({"tests/a.yml": None}, when="2026-03-09")
+
+    [[change]] = project.checkout.changes([said])
+    assert (change.kind, change.commit) == ("gone", removal)
+
+
+def test_a_plan_is_not_anchored_to_what_its_branch_wrote_days_later(tmp_path):
+    project = started(tmp_path)
+    branch = project.git("branch", "--show-current")
+    project.commit({"cache.py": "def warm_cache(): ...\n"}, when="2026-03-05")
+    project.commit({"cache.py": None}, when="2026-03-20")
+
+    assert project.told(imported("warm_cache fills it.", branch, "2026-03-02")) == []
+    assert project.told(imported("warm_cache fills it.", branch, "2026-03-06")) == ["warm_cache is gone"]
+
+
+def test_a_missing_blob_hides_only_what_it_may_hold(tmp_path):
+    project = started(tmp_path, {"a.py": "def warm_cache(): ...\n", "z.py": "lost_name = 1\n"})
+    first = project.git("rev-parse", "HEAD")
+    blob = project.git("rev-parse", "HEAD:z.py")
+    project.commit({"a.py": None, "z.py": None}, when="2026-03-04")
+    lost = project.root / ".git" / "objects" / blob[:2] / blob[2:]
+    lost.chmod(0o600)
+    lost.unlink()
+    repository = open_repository(project.root, tmp_path / "cache")
+
+    assert repository.at(first).files_with("warm_cache", limit=1) == ["a.py"]
+    with pytest.raises(CannotTell):
+        repository.at(first).files_with("lost_name")
+    repository.close()

@@ -17,6 +17,7 @@ _NEAR_TOKENS = 8
 _BODY_LINES = 40
 _LONGEST_LINE = 200
 _ALIKE = 0.6
+_ALIKE_NAME = 0.7  # two names about one subject share less than this
 _SAME_PLACE = 0.8
 
 
@@ -171,7 +172,7 @@ def _score_as_definition(
     use = _best_place(places, mentions)
     size = max(map(len, bodies))
     is_same_body = (body == 1 and size >= 3) or (body >= 0.75 and size >= 12)
-    signs = [body >= 0.5, name >= _ALIKE, use >= _SAME_PLACE]
+    signs = [body >= 0.5, name >= _ALIKE_NAME, use >= _SAME_PLACE]
     return 2 * body + name + use if is_same_body or sum(signs) >= 2 else 0
 
 

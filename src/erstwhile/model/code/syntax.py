@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 _PROSE = re.compile(
-    "md|mdx|mdc|markdown|rst|txt|adoc|asciidoc|org|tex|rtf|log|jsonl|ndjson|patch|diff|orig|rej|snap|golden|cast|pot?|map"
+    "md|mdx|mdc|markdown|rst|txt|adoc|asciidoc|org|tex|rtf|log|jsonl|ndjson|patch|diff|orig|rej|snap|golden|cast|map"
 )
 _PROSE_NAMES = re.compile(r"(?i:change(s|log)|history|news|readme|todo|notes|authors|licen[sc]e)|\.\w+rules")
 _CODE_AS_TEXT = re.compile(r"(CMakeLists|requirements.*|constraints.*)\.txt")
@@ -14,6 +14,7 @@ _STRING = r""""(?:[^"\\\n]|\\.)*+"|(?<!\w)[bfru]{0,2}'(?:[^'\\\n]|\\.)*+'"""
 _TRIPLE = r'''"""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\''''
 _SLASHES = r"(?<![:\\])//.*|/\*(?s:.*?)\*/"
 _HASH = r"(?<!\S)#.*"
+_SENTENCE = r'"(?:(?:[^"\\\n ]|\\.)*+ ){3}(?:[^"\\\n]|\\.)*+"'
 _OPENERS = r"""["'`/#<;%@({-]|[bfru]{1,2}'"""  # of any comment or string: testing for them first saves time
 _MARKUP = r"<!--(?s:.*?)-->"
 # For each family of languages: the endings of its files, its comments, and the strings in which no comment starts.
@@ -37,7 +38,8 @@ _FAMILIES = (
     ("ml mli pas", r"\(\*(?s:.*?)\*\)", _STRING),
     ("html htm xml svg vue svelte astro csproj", rf"{_MARKUP}|(?<!\S)(?:{_SLASHES})", _STRING),
     # A sentence in a data file, such as a saved conversation, is no code.
-    ("json ipynb", r'"(?:(?:[^"\\\n ]|\\.)*+ ){3}(?:[^"\\\n]|\\.)*+"', r'"(?:[^"\\\n]|\\.)*+"'),
+    ("json ipynb", _SENTENCE, r'"(?:[^"\\\n]|\\.)*+"'),
+    ("po pot", rf"#.*|{_SENTENCE}", r'"(?:[^"\\\n]|\\.)*+"'),
 )
 _SYNTAX = {ending: (comment, string) for endings, comment, string in _FAMILIES for ending in endings.split()}
 _OTHER_SYNTAX = (rf"{_HASH}|^[ \t]*+//.*", _STRING)

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import groupby
 
 from erstwhile.model.code.anchors import CodeChange, CodeName, Statement
+from erstwhile.model.code.shapes import is_distinctive
 from erstwhile.model.code.sought import Sought, digest_of
 from erstwhile.model.secrets import scrub
 from erstwhile.model.time.dates import DAY
@@ -184,12 +185,7 @@ class Examination:
         name = trail.name
         is_anywhere = name.kind == "identifier" and not name.path
         if is_anywhere and not step:
-            step = self._step_that_removed(name, start)
-            # The last mention may be a leftover. What happened to a name is what happened to its definition.
-            if not any(step.before.definitions_of(name)):
-                last = self._last_definition(name, start)
-                if last:
-                    (name, start), step = last, None
+            name, start, step = self._past_leftovers(name, start)
         commit = None
         for _ in range(_MOST_STEPS):
             step = step or self._step_that_removed(name, start)
@@ -216,6 +212,18 @@ class Examination:
             self._verdict.missing.append(name)
         return None
 
+    def _past_leftovers(self, name: CodeName, start: str) -> tuple[CodeName, str, Step | None]:
+        """Return what to trace, from which commit, and the first step if known. A last mention may be a leftover."""
+        step = self._step_that_removed(name, start)
+        if not any(step.before.definitions_of(name)):
+            last = self._last_definition(name, start)
+            if last:
+                placed, commit = last
+                return placed, commit, None
+        if not step.before.stands_outside_tests(name):
+            step = self._step_that_left_only_tests(name, start) or step
+        return name, start, step
+
     def _last_definition(self, name: CodeName, start: str) -> tuple[CodeName, str] | None:
         """Return an identifier as placed in the last file to define it, and the last commit at which that did."""
 
@@ -231,10 +239,36 @@ class Examination:
                 return placed, parent
         return None
 
+    def _step_that_left_only_tests(self, name: CodeName, start: str) -> Step | None:
+        """Return the commit that took a name out of the program, after which only tests spoke of it."""
+
+        def is_out(commit: str) -> bool:
+            return not self._commits.at(commit).stands_outside_tests(name)
+
+        if is_out(start) or not is_out(self._target.tip):
+            return None
+        commit = self._history.first_where(start, self._target.tip, is_out)
+        parent = next((parent for parent in commit.parents if not is_out(parent)), "")
+        if not parent:
+            return None
+        files = self._files_between(parent, commit.id)
+        return Step(self._commits.at(parent), self._commits.at(commit.id), files, commit)
+
+    def _is_ordinary_word(self, trail: Trail) -> bool:
+        """Whether a name is a plain word that the code never defined, and that its files still use in some way."""
+        name = trail.name
+        if name.kind != "identifier" or name.path or is_distinctive(name.text):
+            return False
+        if any(self._commits.at(trail.commit).definitions_of(name)):
+            return False
+        return any(self._today.files_with(name.text))
+
     def _gone(self, trail: Trail, last_place: Place, step: Step) -> Finding | None:
         is_path = trail.name.kind == "path"
         if is_path and self._target.worktree and self._today.is_on_disk(last_place.path):
             return None  # it is only no longer tracked
+        if self._is_ordinary_word(trail):
+            return None
         if trail.name.kind == "identifier" and trail.name.path:
             anywhere = replace(trail.name, path="")
             if self._today.find(anywhere):

@@ -99,7 +99,7 @@ class Indexer:
             small = {name: files[name] for name in by_size[: MAX_INDEX_FILES // 2]}
         segments = [segment for file in small.values() for segment in file.segments]
         versions = dict.fromkeys(version for segment in segments for version in segment.holding(()))
-        # Where git has pruned a blob, the files go unmerged, and what they covered is covered anew.
+        # Where git has pruned many blobs, the files go unmerged, and what they covered is covered anew.
         with suppress(CannotTell):
             self._write(list(versions), [coverage for file in small.values() for coverage in file.coverage])
         for name in small:

@@ -12,6 +12,8 @@ from erstwhile.system.code.process import CannotTell
 
 # A session speaks of work that is committed soon after it, or that reaches the main branch as a squashed commit.
 SOON = 7 * DAY
+# Where its own branch shows what came next, a name that is first written later than this was only planned.
+_SAME_SITTING = DAY // 2
 _FIRST_TRIED = 4
 _MOST_COMMITS = 30_000
 
@@ -92,9 +94,17 @@ class Origins:
         if (tip, was_uncommitted) not in self._later:
             said_at = self._statement.said_at
             later = self._timeline(tip).since(said_at)
-            soon = later if was_uncommitted else [commit for commit in later if commit.at <= said_at + SOON]
+            soon = later if was_uncommitted else [commit for commit in later if self._may_show_the_work(commit)]
             self._later[tip, was_uncommitted] = [commit.id for commit in _thinned(soon)]
         return self._later[tip, was_uncommitted]
+
+    def _may_show_the_work(self, commit: Commit) -> bool:
+        """Whether a later commit may hold what was already written when the statement was made."""
+        said_at = self._statement.said_at
+        if commit.at > said_at + SOON:
+            return False
+        has_gone_on = self.branch_tip and self._history.commit(self.branch_tip).at >= said_at
+        return not has_gone_on or commit.authored_at <= said_at + _SAME_SITTING
 
 
 def _thinned(commits: list[Commit]) -> list[Commit]:

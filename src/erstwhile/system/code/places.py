@@ -36,6 +36,7 @@ _MOST_HOLDERS = 400
 _MOST_NAMESAKES = 40
 _USUAL_MANIFESTS = ("package.json", "pyproject.toml", "requirements.txt", "go.mod", "Cargo.toml", "Dockerfile")
 _MOST_REMEMBERED = 100_000
+_FLAG_CUE = re.compile(r"(?i:flag|\boption\(|\blong\b)|DEFINE_")
 _without_comments = lru_cache(512)(without_comments)
 _is_prose = lru_cache(8192)(is_prose)
 
@@ -83,6 +84,10 @@ class Code:
 
     def owns(self, name: CodeName, said: str) -> bool:
         """Whether a name that stands here is the repository's own: not a library's, or an example's in `said`."""
+        if name.kind == "command" and name.text.startswith("--") and "_" in name.text:
+            # Without its dashes, such a word is more often a setting's key.
+            holders = islice(self.files_with(name.text.lstrip("-")), _MOST_NAMESAKES)
+            return any(_declares_flag(name.text, self.code(path)) for path in holders)
         if name.kind != "identifier" or name.path:
             return True
         paths: Iterator[str] = islice(self.files_with(name.text), _MOST_NAMESAKES)
@@ -96,6 +101,9 @@ class Code:
             placed = replace(name, path=path)
             if self.line_in(path, placed):
                 yield placed
+
+    def stands_outside_tests(self, name: CodeName) -> bool:
+        return any(not is_test(path) and self.line_in(path, name) for path in self.files_with(name.text))
 
     def text(self, path: str) -> str:
         """Return a file's text, or nothing if it is absent, binary or too big."""
@@ -245,6 +253,11 @@ def _offset_of(name: CodeName, code: str) -> int | None:
     if name.kind == "identifier" and name.text.istitle() and not is_distinctive(name.text):
         return next((start for start in offsets if not is_in_string(code, start)), None)  # there it is only a word
     return next(iter(offsets), None)
+
+
+def _declares_flag(flag: str, code: str) -> bool:
+    bare = flag.lstrip("-")
+    return any(flag in line or (bare in line and _FLAG_CUE.search(line)) for line in code.split("\n"))
 
 
 def _offset_of_argument(word: str, code: str) -> int | None:

@@ -11,6 +11,7 @@ from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate, islice
 from mmap import mmap
@@ -18,8 +19,11 @@ from typing import BinaryIO, NamedTuple
 from zlib import crc32
 
 from erstwhile.system.code.objects import FileVersion
+from erstwhile.system.code.process import CannotTell
 
+UNREAD = crc32(b"/")  # no word and no name: a file whose blob this clone lacked is indexed under it
 _SEGMENT_FILES = 4096
+_MOST_UNREAD = 20  # in a segment. A clone that lacks more has no files to speak of
 _LENGTH_BYTES = 8
 _WORD_BYTES = frozenset(f"{string.ascii_letters}{string.digits}_".encode())
 _ONLY_WORDS = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))
@@ -129,12 +133,30 @@ def contains(ordered: Sequence[int], number: int) -> bool:
     return place < len(ordered) and ordered[place] == number
 
 
+def _words_of(blobs: list[str], read: ReadBlobs) -> Iterator[set[int]]:
+    """Yield the hashes of each blob's words, or `UNREAD` for one that can't be read."""
+    done = 0
+    with suppress(CannotTell):
+        for content in read(blobs):
+            done += 1
+            yield word_hashes(content or b"")
+    unread = 0
+    for blob in blobs[done:]:
+        try:
+            yield word_hashes(next(read([blob])) or b"")
+        except CannotTell:
+            unread += 1
+            if unread > _MOST_UNREAD:
+                raise
+            yield {UNREAD}
+
+
 def _sections(versions: list[FileVersion], read: ReadBlobs) -> list[bytes]:
     postings: defaultdict[int, list[int]] = defaultdict(list)
-    contents = read([version.blob for version in versions if version.blob])
+    words = _words_of([version.blob for version in versions if version.blob], read)
     for number, version in enumerate(versions):
-        content = next(contents) if version.blob else None
-        for word in word_hashes(content or b"") | name_hashes(version.path):
+        held = next(words) if version.blob else set()
+        for word in held | name_hashes(version.path):
             postings[word].append(number)
     hashes = sorted(postings)
     numbers = array("H")

@@ -7,7 +7,7 @@ from itertools import chain, filterfalse, islice
 
 from erstwhile.system.code.objects import Objects
 from erstwhile.system.code.process import CannotTell, Git, split_paths
-from erstwhile.system.code.segments import holds, name_hashes, word_hashes
+from erstwhile.system.code.segments import UNREAD, holds, name_hashes, word_hashes
 from erstwhile.system.code.word_index import WordIndex
 
 _MAX_FILES_READ = 5000
@@ -126,6 +126,7 @@ class CommitSnapshot(Snapshot):
         if not was_covered:
             self._index.cover(self.commit, self._near)
             yield from self._indexed(hashes)
+        yield from self._indexed({UNREAD})  # these may hold anything, so with one there is no saying that none does
 
     def may_be_named(self, suffix: str) -> Iterator[str]:
         if self.commit:
