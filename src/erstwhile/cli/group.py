@@ -17,9 +17,9 @@ from erstwhile.system.settings.remote import link_of, require_local
 
 # A command that is named nowhere here is listed under the last heading.
 _GROUPS = {
-    "Start here": "setup demo doctor check",
+    "Start here": "setup demo doctor",
     "Every day": "search remember show brief import review ui",
-    "Look around": "status log timeline explore",
+    "Look around": "status log timeline explore check",
     "Change and tidy": "ingest revise undo erase rescope reflect resolve dream",
     "Keep it safe": "sync backup export reindex spaces",
     "Share it": "serve users tokens",

@@ -22,11 +22,16 @@ def project(vault, name):
         return next(record.project for record in view.records(status="active") if name in (record.title, record.text))
 
 
-@pytest.mark.parametrize("expected", ["personal", "example.test/acme/shop"])
-def test_notes_lines_and_files_belong_to_the_vaults_repository_or_are_personal(vault, tmp_path, expected):
-    if expected != "personal":
+@pytest.fixture(params=["personal", "example.test/acme/shop"])
+def expected(request, tmp_path):
+    """Makes the repository before anybody works in it, since a folder that was worked in keeps its project's name."""
+    if request.param != "personal":
         (tmp_path / ".git").mkdir()
         (tmp_path / ".git" / "config").write_text('[remote "origin"]\nurl = https://example.test/acme/shop.git\n')
+    return request.param
+
+
+def test_notes_lines_and_files_belong_to_the_vaults_repository_or_are_personal(expected, vault):
     (vault.root / "Alien.md").write_text('---\ndirector: "[[Scott]]"\nproject: "[[Films]]"\n---\nIn space.\n')
     vault.write("Idea.md", "Build a boat.\n")
     vault.write(ANA, vault.read(ANA) + "- Ana rows.\n- Ana sings. · *global*\n")
