@@ -52,6 +52,10 @@ class Keywords:
         # What an entry of ordinary length scores if it has every term once.
         self.whole = sum(term.rarity for term in self._terms) or 1.0
 
+    def rarity(self, term: str) -> float:
+        """Return how much a term counts: the fewer entries have it, the more."""
+        return self._term(term).rarity
+
     def read(self, terms: Sequence[str]) -> None:
         """Read the postings of several terms together."""
         unread = [term for term in terms if term not in self._read]

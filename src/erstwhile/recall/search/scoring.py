@@ -96,6 +96,10 @@ class ScoredCandidates:
         self.is_weak = self._ranked.is_weak
         self.record_scores = self._best_by_record(snapshot)
         self.relevance = self._own_matches()
+        self.rarities = self._scorer.rarities
+        ranked = self._scorer.entries(self._ranked.keys.tolist())
+        self.entry_keys = {entry.passage: entry.key for entry in ranked}
+        self.sessions = {entry.record for entry in ranked if int(self._records[entry.key]) in self._with_steps}
 
     def take(self, count: int) -> list[Candidate]:
         """Return the next few. Scores never rise, although a deeper round scores on a scale of its own."""
@@ -181,6 +185,7 @@ class Scorer:
             self.commands = Commands(view.index, snapshot, self._keywords, mask)
             self._is_routine = snapshot.flagged(COMMAND | FILES)
             self._exact = [self._holding(literal) for literal in question.literals]
+        self.rarities = {term: self._keywords.rarity(term) for term in question.terms}
         self.sessions = sessions_with_steps(snapshot)
         self.found_count = 0  # how many entries the last round drew, with each run of a command
         self._features = Features(view.index, snapshot, question, self._keywords)
