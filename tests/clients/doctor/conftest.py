@@ -1,6 +1,7 @@
 import pytest
 
-from erstwhile.system.embedders import cache, onnx
+from erstwhile.system.embedders import onnx
+from erstwhile.system.pretrained import cache
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from erstwhile.system.embedders import cache, onnx
+from erstwhile.system.embedders import onnx
+from erstwhile.system.pretrained import cache
 from tests.driving import texts
 from tests.server.mcp.wire import Wire, eventually
 
@@ -23,7 +24,7 @@ class Hub(BaseHTTPRequestHandler):
 
     def do_HEAD(self):
         self.server.asked.set()
-        if self.server.down:
+        if self.server.down or onnx.DEFAULT_MODEL not in self.path:
             self.send_error(503)
             return b""
         content = (onnx._cached(onnx.DEFAULT_MODEL, "")[0] / self.path.split("/", 5)[5]).read_bytes()
@@ -113,7 +114,7 @@ def test_a_hung_download_holds_up_neither_another_server_nor_the_exit(hub, watch
 
 def test_a_model_installed_after_a_failed_download_is_taken_up_at_once(hub, at_startup):
     hub.down = True
-    never_retry = at_startup("from erstwhile.system.embedders import loader; loader._RETRY_SECONDS = 10**6")
+    never_retry = at_startup("from erstwhile.system.pretrained import loader; loader._RETRY_SECONDS = 10**6")
 
     with Wire(env=hub.without_model | never_retry) as server:
         assert_works_by_keyword(server, "could not be downloaded")

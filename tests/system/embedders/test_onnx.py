@@ -25,7 +25,8 @@ COMMIT = "c0ffee00" * 5
 DOWNLOAD = """
 import sys
 from erstwhile.model.errors import Unavailable
-from erstwhile.system.embedders import download, onnx
+from erstwhile.system.embedders import onnx
+from erstwhile.system.pretrained import download
 download._PATIENCE_SECONDS = float(sys.argv[1])
 try:
     onnx.download(onnx.DEFAULT_MODEL)

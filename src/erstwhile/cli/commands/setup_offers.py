@@ -18,11 +18,12 @@ from erstwhile.system.settings.sections import DreamModelSettings
 
 
 def offer_first_steps(settings: Settings, *, yes: bool) -> None:
-    """Fetch the model, and offer an import, an extraction and a daily dream.
+    """Fetch the models, and offer an import, an extraction and a daily dream.
 
     `yes` agrees to nothing that sends text away or runs unattended.
     """
     _fetch_model(settings)
+    _fetch_pair_judge(settings)
     with _only_warning():
         if _import_transcripts(settings, yes=yes) and not yes:
             _extract(settings)
@@ -62,6 +63,24 @@ def _fetch_model(settings: Settings) -> None:
         else:
             state = model.state.rstrip(".")
             line((f"The embedding model is {state}. Search goes by keywords until it is there.", "yellow"), stderr=True)
+
+
+def _fetch_pair_judge(settings: Settings) -> None:
+    from erstwhile.system.pair_judge import base_model
+    from erstwhile.system.pair_judge.loader import PairJudgeLoader
+
+    with closing(PairJudgeLoader(settings)) as judge:
+        if not judge.is_on:
+            return
+        if judge.is_missing() and not settings.offline:
+            line(
+                f"Downloading {base_model.MEGABYTES} MB for the pair judge, which tells an update from a look-alike. "
+                "`pair_judge = false` in config.toml does without it."
+            )
+        if judge.get(wait=None):
+            line("The pair judge is ready.")
+        else:
+            line((f"The pair judge is {judge.state.rstrip('.')}.", "yellow"), stderr=True)
 
 
 def _transcripts(settings: Settings) -> list[Path]:

@@ -7,7 +7,14 @@ from pathlib import Path
 
 from erstwhile.clients.doctor.accounts import check_accounts
 from erstwhile.clients.doctor.contents import check_scopes, check_secrets
-from erstwhile.clients.doctor.home import check_capture, check_dream, check_model, check_permissions, check_vault
+from erstwhile.clients.doctor.home import (
+    check_capture,
+    check_dream,
+    check_model,
+    check_pair_judge,
+    check_permissions,
+    check_vault,
+)
 from erstwhile.clients.doctor.index import check_index, check_vectors
 from erstwhile.clients.doctor.results import Result, failure, ok
 from erstwhile.clients.doctor.storage import check_acknowledged, check_backup, check_clock, check_store
@@ -46,6 +53,7 @@ def _examine_memory(settings: Settings, *, is_configured: bool) -> Iterator[Resu
     if is_configured:
         model, fingerprint = check_model(settings)
         yield model
+        yield check_pair_judge(settings)
     if settings.database_url:
         from erstwhile.clients.doctor.database import check_database, check_unused_files
 

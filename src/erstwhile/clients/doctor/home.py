@@ -1,4 +1,4 @@
-"""The doctor's checks of a home: its permissions, its vault, its model, and what runs with nobody watching."""
+"""The doctor's checks of a home: its permissions, its vault, its models, and what runs with nobody watching."""
 
 import logging
 import os
@@ -20,7 +20,10 @@ from erstwhile.model.errors import Unavailable
 from erstwhile.store.storage import storage_of
 from erstwhile.store.vault import VaultFiles
 from erstwhile.system.disk import is_mounted_read_only, obstacle
-from erstwhile.system.embedders import loader as loading
+from erstwhile.system.embedders.loader import EmbedderLoader
+from erstwhile.system.pair_judge import base_model
+from erstwhile.system.pair_judge.loader import PairJudgeLoader
+from erstwhile.system.pretrained import loader as loading
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import link_file
 
@@ -28,6 +31,8 @@ _GROUP_AND_OTHERS = 0o077
 _PASSWORD = re.compile(rb"postgres(?:ql)?://(?:[^/@\s:]*:[^/@\s]+@|\S*[?&]password=)")
 # A sentence, a rewording of it, and an unrelated one.
 _SENTENCES = ["The train to the coast leaves at noon.", "The coastal train departs at midday.", "Bake the plums."]
+# An update, and a look-alike that changes nothing.
+_PAIRS = [("Ana lives in Lisbon.", "Ana has moved to Porto."), ("Ana lives in Lisbon.", "Tom lives in Porto.")]
 # An unfinished run that is younger may still be at work.
 _LONGEST_DREAM = timedelta(hours=12)
 
@@ -150,20 +155,41 @@ def check_model(settings: Settings) -> tuple[Result, str]:
     return ok("model", f"{model.name} embeds, in {len(sentence)} dimensions."), embedder.fingerprint
 
 
-@contextmanager
-def _model(settings: Settings) -> Iterator[loading.EmbedderLoader]:
-    """Open the model quietly, and in a home of its own, since its first use leaves its calibration there.
+def check_pair_judge(settings: Settings) -> Result:
+    """Check the pair judge, loaded as a server would but never downloaded."""
+    with _quietly(), closing(PairJudgeLoader(settings)) as loader:
+        if not loader.is_on:
+            return ok("pairs", "The pair judge is turned off.")
+        if loader.is_missing():
+            summary = f"The pair judge's model ({base_model.MEGABYTES} MB) is not downloaded. {base_model.WITHOUT_IT}"
+            return warning("pairs", summary, "Run `erstwhile setup` while online, or set `pair_judge = false`.")
+        judge = loader.get(wait=None, download=False)
+    if judge is None:
+        summary = f"The pair judge is {loader.state.removesuffix('.')}."
+        return failure("pairs", summary, "Run `erstwhile setup` while online.")
+    update, look_alike = judge.judge(_PAIRS)
+    if not update.replaces > look_alike.replaces:
+        return failure("pairs", "The pair judge can't tell an update from a look-alike.", "Reinstall Erstwhile.")
+    return ok("pairs", f"The pair judge works, on {loader.name}.")
 
-    The check's result says what it would have logged.
-    """
+
+@contextmanager
+def _model(settings: Settings) -> Iterator[EmbedderLoader]:
+    """Open the model in a home of its own, since its first use leaves its calibration there."""
+    with _quietly(), TemporaryDirectory() as home:
+        with suppress(OSError):
+            shutil.copytree(settings.home / "embedders", Path(home, "embedders"))
+        with closing(EmbedderLoader(settings.model_copy(update={"home": Path(home)}))) as model:
+            yield model
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Keep a model's loader from logging. The check's result says what it would have."""
     level = loading.logger.level
     loading.logger.setLevel(logging.ERROR)
     try:
-        with TemporaryDirectory() as home:
-            with suppress(OSError):
-                shutil.copytree(settings.home / "embedders", Path(home, "embedders"))
-            with closing(loading.EmbedderLoader(settings.model_copy(update={"home": Path(home)}))) as model:
-                yield model
+        yield
     finally:
         loading.logger.setLevel(level)
 

@@ -7,16 +7,15 @@ from __future__ import annotations
 
 import hashlib
 import os
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from erstwhile.model.errors import Unavailable
-from erstwhile.system.embedders import cache
 from erstwhile.system.embedders.recipe import TOKENIZER, files_to_hash, needed_files, read_recipe
+from erstwhile.system.pretrained import cache
+from erstwhile.system.pretrained.loader import release_freed_memory
 from erstwhile.system.settings.sections import DEFAULT_MODEL, EmbedderSettings
 
 if TYPE_CHECKING:
@@ -137,15 +136,6 @@ class OnnxEmbedder:
         return states if states.ndim == 1 else _pooled(states, self._recipe.pooling)
 
 
-def release_freed_memory() -> None:
-    """Return to the system the memory that glibc keeps after loading. Other C libraries have no such call."""
-    if sys.platform == "linux":
-        with suppress(AttributeError, ImportError, OSError):
-            import ctypes
-
-            ctypes.CDLL(None).malloc_trim(0)
-
-
 def is_downloaded(model: str = DEFAULT_MODEL, file: str = "") -> bool:
     """Return whether the model's files are in the cache. Loading them is what finds damage."""
     return _cached(model, file) is not None
@@ -153,12 +143,22 @@ def is_downloaded(model: str = DEFAULT_MODEL, file: str = "") -> bool:
 
 def download(model: str = DEFAULT_MODEL, file: str = "") -> None:
     """Fetch the model into the Hugging Face cache, unless it is there and sound."""
-    needs = partial(needed_files, model, file)
-    if cache.is_sound(model, needs):
+    wanted = _on_hub(model, file)
+    if cache.is_sound(wanted):
         return
-    from erstwhile.system.embedders.download import fetch
+    from erstwhile.system.pretrained.download import fetch
 
-    fetch(model, needs)
+    fetch(wanted)
+
+
+def _on_hub(model: str, file: str) -> cache.HubModel:
+    return cache.HubModel(
+        model,
+        partial(needed_files, model, file),
+        role="The embedding model",
+        if_refused="Name a model with ONNX weights under [embedder] in config.toml, or set HF_TOKEN for a private one.",
+        meanwhile="Keyword search works without the model.",
+    )
 
 
 def _pooled(states: Vectors, pooling: str) -> Vectors:
@@ -210,4 +210,4 @@ def _locate(chosen: EmbedderSettings) -> tuple[Path, list[str]]:
 
 
 def _cached(model: str, file: str) -> tuple[Path, list[str]] | None:
-    return cache.find(model, partial(needed_files, model, file))
+    return cache.find(_on_hub(model, file))

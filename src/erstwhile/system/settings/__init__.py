@@ -28,7 +28,7 @@ from erstwhile.system.settings.sections import (
     mode_name,
 )
 
-_FROM_ENVIRONMENT = ("space", "mode", "actor", "offline", "log_level", "database_url", "check_code")
+_FROM_ENVIRONMENT = ("space", "mode", "actor", "offline", "log_level", "database_url", "check_code", "pair_judge")
 
 _SLIPS = (
     (r"[\u2018\u2019\u201c-\u201e]", 'That line has curly quotes: type straight ones (").'),
@@ -84,6 +84,7 @@ class Settings(BaseModel):
     cutting: Annotated[Literal["paragraphs", "meaning"], BeforeValidator(lowered)] = "paragraphs"
     steps: bool = True
     check_code: bool = True
+    pair_judge: bool = True
     database_url: Annotated[str, AfterValidator(_database)] = Field(default="", repr=False)
     http: HttpSettings = HttpSettings()
     embedder: EmbedderSettings = EmbedderSettings()

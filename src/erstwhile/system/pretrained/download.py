@@ -3,8 +3,6 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -16,62 +14,77 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress
 
 from erstwhile.model.errors import Unavailable
-from erstwhile.system.embedders import cache
+from erstwhile.system.pretrained import cache
 
 _PATIENCE_SECONDS = 8
 _CHUNK_BYTES = 1 << 18
-_SETTINGS_LOCK = threading.Lock()
 
 
-def fetch(model: str, needs: cache.Needs) -> None:
-    """Download the files that `needs` asks for, replacing any that are cached. Raise `Unavailable` on failure."""
-    folder = cache.folder(model)
+def fetch(model: cache.HubModel) -> None:
+    """Download the model's files, replacing any that are cached. Raise `Unavailable` on failure."""
+    folder = cache.folder(model.name)
     lock = folder.parent / ".locks" / folder.name / "download.lock"  # beside the library's own
     try:
         lock.parent.mkdir(parents=True, exist_ok=True)
-        with _library_settings(), FileLock(lock):
-            if cache.is_sound(model, needs):  # another process was first
+        with _library_settings, FileLock(lock):
+            if cache.is_sound(model):  # another process was first
                 return
             for leftover in folder.glob("blobs/*.incomplete"):  # of a download that was killed
                 leftover.unlink(missing_ok=True)
-            _Download(model).run(needs)
+            _Download(model).run()
     except (HTTPError, InvalidURL, ImportError, OSError, ValueError) as error:
         raise Unavailable(
-            f"The embedding model {model} could not be downloaded ({_describe(error)}). "
+            f"{model.role} {model.name} could not be downloaded ({_describe(error)}). "
             f"Check the network, any proxy or HF_ENDPOINT, and that {folder.parent} can be written, "
-            "then run `erstwhile setup`. Keyword search works without the model."
+            f"then run `erstwhile setup`. {model.meanwhile}"
         ) from error
 
 
-@contextmanager
-def _library_settings() -> Iterator[None]:
-    """Apply the settings that the library has only for the whole process, and restore the host program's after."""
-    settings = {
-        "HF_HUB_DISABLE_TELEMETRY": True,  # or it asks the hub for a list of coding agents, and reports which one runs
-        "HF_HUB_DISABLE_XET": True,  # a second client, with hosts and telemetry of its own
-        "HF_HUB_ETAG_TIMEOUT": _PATIENCE_SECONDS,
-        "HF_HUB_DOWNLOAD_TIMEOUT": _PATIENCE_SECONDS,
-        "DOWNLOAD_CHUNK_SIZE": _CHUNK_BYTES,  # the step of the progress bar
-    }
-    with _SETTINGS_LOCK:
-        previous = {name: getattr(constants, name) for name in settings}
-        vars(constants).update(settings)
-        try:
-            yield
-        finally:
-            vars(constants).update(previous)
+class _LibrarySettings:
+    """Applies the settings that the library has only for the whole process, while any download runs.
+
+    The host program's are restored after the last. Downloads may overlap, so that a large one holds up no other.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._downloads = 0
+        self._previous: dict[str, object] = {}
+
+    def __enter__(self) -> None:
+        settings = {
+            "HF_HUB_DISABLE_TELEMETRY": True,  # or it asks the hub for a list of coding agents, and reports which runs
+            "HF_HUB_DISABLE_XET": True,  # a second client, with hosts and telemetry of its own
+            "HF_HUB_ETAG_TIMEOUT": _PATIENCE_SECONDS,
+            "HF_HUB_DOWNLOAD_TIMEOUT": _PATIENCE_SECONDS,
+            "DOWNLOAD_CHUNK_SIZE": _CHUNK_BYTES,  # the step of the progress bar
+        }
+        with self._lock:
+            if not self._downloads:
+                self._previous = {name: getattr(constants, name) for name in settings}
+                vars(constants).update(settings)
+            self._downloads += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._downloads -= 1
+            if not self._downloads:
+                vars(constants).update(self._previous)
+
+
+_library_settings = _LibrarySettings()
 
 
 class _Download:
     """The download of one model's files, all from the same commit."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: cache.HubModel) -> None:
         self._model = model
         self._snapshot: Path | None = None  # known once the first file has arrived
 
-    def run(self, needs: cache.Needs) -> None:
+    def run(self) -> None:
         try:
-            needs(self._fetch_if_present)
+            self._model.needs(self._fetch_if_present)
         except FileNotFoundError as lack:
             raise self._refusal(str(lack), 404) from None
 
@@ -98,10 +111,10 @@ class _Download:
 
     def _fetch(self, name: str) -> Path:
         path = hf_hub_download(
-            self._model,
+            self._model.name,
             name,
-            revision=self._snapshot.name if self._snapshot else None,
-            cache_dir=cache.folder(self._model).parent,
+            revision=self._snapshot.name if self._snapshot else self._model.commit or None,
+            cache_dir=cache.folder(self._model.name).parent,
             force_download=True,  # replaces a damaged file, and doesn't retry a dead hub for minutes
             token=os.environ.get("HF_TOKEN", "").strip() or False,  # never the token of a saved login
             headers={"user-agent": "erstwhile"},
@@ -118,8 +131,7 @@ class _Download:
 
     def _refusal(self, name: str, status: int) -> Unavailable:
         return Unavailable(
-            f"The hub has no {name} for {self._model}, or refuses it (HTTP {status}). "
-            "Name a model with ONNX weights under [embedder] in config.toml, or set HF_TOKEN for a private one."
+            f"The hub has no {name} for {self._model.name}, or refuses it (HTTP {status}). {self._model.if_refused}"
         )
 
 

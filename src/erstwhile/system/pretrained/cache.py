@@ -4,12 +4,26 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 _CONTENT_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
+Has = Callable[[str], bool]  # whether a model has the file of this name
 # Names the files that a model needs, given a way to ask whether it has one. Raises FileNotFoundError for a lack.
-Needs = Callable[[Callable[[str], bool]], list[str]]
+Needs = Callable[[Has], list[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class HubModel:
+    """A model on the hub: which of its files are wanted, and what to say when they can't be had."""
+
+    name: str
+    needs: Needs
+    role: str  # what a message calls it, such as "The embedding model"
+    if_refused: str  # the mend when the hub lacks a file or denies it
+    meanwhile: str  # what works without it
+    commit: str = ""  # the only one that will do, if there is such
 
 
 def folder(model: str) -> Path:
@@ -25,26 +39,27 @@ def absence(snapshot: Path, name: str) -> Path:
     return snapshot.parents[1] / ".no_exist" / snapshot.name / name
 
 
-def find(model: str, needs: Needs) -> tuple[Path, list[str]] | None:
+def find(model: HubModel) -> tuple[Path, list[str]] | None:
     """Return a whole snapshot of the model and the names of its files, or None.
 
-    The main branch's comes first. Any other will do, since another program may have moved the branch.
+    The main branch's comes first. Another program may have moved it, so any will do unless a commit is named.
     """
+    cached = folder(model.name)
     try:
-        main = [ref.read_text(errors="replace").strip() for ref in folder(model).glob("refs/main")]
-        snapshots = sorted(folder(model).glob("snapshots/*"), key=lambda path: (path.name not in main, path.name))
+        main = [ref.read_text(errors="replace").strip() for ref in cached.glob("refs/main")]
+        snapshots = list(cached.glob(f"snapshots/{model.commit or '*'}"))
     except OSError:
         return None
-    for snapshot in snapshots:
-        names = _names_if_whole(snapshot, needs)
+    for snapshot in sorted(snapshots, key=lambda path: (path.name not in main, path.name)):
+        names = _names_if_whole(snapshot, model.needs)
         if names:
             return snapshot, names
     return None
 
 
-def is_sound(model: str, needs: Needs) -> bool:
+def is_sound(model: HubModel) -> bool:
     """Return whether all of the model's files are cached and match their checksums."""
-    found = find(model, needs)
+    found = find(model)
     if found is None:
         return False
     snapshot, names = found
