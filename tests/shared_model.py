@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from erstwhile.system.embedders import onnx
-from erstwhile.system.pair_judge import base_model, encoder, judge
+from erstwhile.system.pair_judge import HEAD, base_model, encoder, judge
 from erstwhile.system.pretrained import cache
 
 if not onnx.is_downloaded(onnx.DEFAULT_MODEL):
@@ -17,7 +17,7 @@ if not base_model.is_downloaded():
     base_model.download()
 _ORDINARY = cache.folder(onnx.DEFAULT_MODEL).parent
 _FEATURES = Path(__file__).parents[1] / ".pytest_cache" / "pair-features"
-_ENCODER = (base_model.CHECKSUMS, np.__version__, hashlib.sha256(Path(encoder.__file__).read_bytes()).hexdigest())
+_ENCODER = (base_model.CHECKSUMS, np.__version__, *map(cache.checked_hash, (HEAD, Path(encoder.__file__))))
 
 
 class _RememberingEncoder(encoder.Encoder):
@@ -41,9 +41,15 @@ def _once(read):
     return lambda path: kept(path) if path.is_relative_to(_ORDINARY) else read(path)
 
 
-for _module, _name in ((onnx, "_open_session"), (onnx, "_open_tokenizer"), (cache, "checked_hash")):
+for _module, _name in (
+    (onnx, "_open_session"),
+    (onnx, "_open_tokenizer"),
+    (encoder, "_open_tokenizer"),
+    (encoder, "_mapped_tensors"),
+    (cache, "checked_hash"),
+):
     setattr(_module, _name, _once(getattr(_module, _name)))
-judge.Encoder = _once(_RememberingEncoder)
+judge.Encoder = _RememberingEncoder
 # Neither has threads of its own, so forks can use them.
 onnx.OnnxEmbedder()
-judge.Encoder(base_model.checked_folder())
+judge.PairJudge()

@@ -6,13 +6,13 @@ The weights are mapped and not read, so that processes share one copy, and the r
 import json
 import math
 import mmap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer
 
 from erstwhile.model.judgements import SentencePair
 from erstwhile.system.pair_judge import base_model
@@ -38,14 +38,19 @@ _ERF_TERMS = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
 class Encoder:
     """The base model. Several threads may share one."""
 
-    def __init__(self, folder: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(folder / base_model.TOKENIZER).compile()
+    def __init__(self, folder: Path, adapter: Mapping[str, Floats] | None = None) -> None:
+        """`adapter` may give a linear layer NAME a low-rank correction, as the matrices NAME.down and NAME.up."""
+        self._adapter = adapter or {}
+        self._tokenizer = _open_tokenizer(folder / base_model.TOKENIZER)
         self._weights = _mapped_tensors(folder / base_model.WEIGHTS)
 
     def tokens(self, text: str) -> list[int]:
         """Return the tokens of a text's first `SENTENCE_CHARACTERS`."""
         text = text[:SENTENCE_CHARACTERS].encode(errors="replace").decode()  # The tokenizer refuses lone surrogates.
-        return self._tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None).ids
+        # A `</s>` in the text stays text, and separates nothing.
+        return self._tokenizer.encode(
+            text, add_special_tokens=False, encode_special_tokens=True, padding=None, truncation=None
+        ).ids
 
     def is_read_whole(self, sentence: str) -> bool:
         """Return whether all of a sentence counts towards its features."""
@@ -93,6 +98,9 @@ class Encoder:
         # With few tokens, BLAS is faster with the weights on the left.
         result: Floats = (self._weights[f"{name}.weight"] @ states.T).T
         result += self._weights[f"{name}.bias"]
+        if f"{name}.down" in self._adapter:
+            narrowed = self._adapter[f"{name}.down"] @ states.T
+            result += (self._adapter[f"{name}.up"] @ narrowed).T
         return result
 
     def _normalised(self, name: str, states: Floats) -> Floats:
@@ -144,6 +152,10 @@ def _batches(inputs: list[list[int]]) -> Iterator[list[list[int]]]:
             batch = []
         batch.append(tokens)
     yield batch
+
+
+def _open_tokenizer(path: Path) -> CompiledTokenizer:
+    return Tokenizer.from_file(path).compile()
 
 
 def _mapped_tensors(path: Path) -> dict[str, Floats]:

@@ -17,12 +17,13 @@ class PairJudge:
     """The loaded pair judge. Several threads may share one."""
 
     def __init__(self) -> None:
-        self._encoder = Encoder(base_model.checked_folder())
         with np.load(HEAD) as head:
             self._layers: list[int] = head["layers"].tolist()
             self._weights: Floats = head["weights"].astype(np.float32)
             self._bias: Floats = head["bias"].astype(np.float32)
             self._thresholds: Floats = head["thresholds"]
+            adapter = {name: head[name].astype(np.float32) for name in head if name.endswith((".down", ".up"))}
+        self._encoder = Encoder(base_model.checked_folder(), adapter)
 
     def judge(self, pairs: Sequence[SentencePair]) -> list[Judgement]:
         """Return a judgement for each pair of an earlier and a later sentence."""
