@@ -223,6 +223,8 @@ class OwnerReview:
     def _accept(self, proposal: Proposal, reason: str, seen: Seen) -> Decision:
         committed = decide.accept(self._space, self._owner, proposal.id, reason, seen)
         is_embedded = not committed.entries or self._embeddings.embed_now(self._space, committed.entries)
+        if committed.entries:
+            self._embeddings.judge_now(self._space)
         with self._space.view() as view:
             accepted = decide.proposal_named(view, proposal.id)
         is_diff_new = accepted.alters != proposal.alters and not seen.fingerprint

@@ -7,6 +7,7 @@ from erstwhile.model.identity import facets
 from erstwhile.model.records import Change, Link, Proposal, Record, Row
 from erstwhile.store.engine import Connection, in_pages
 from erstwhile.store.index import EMBEDDABLE, Entry
+from erstwhile.store.judgements import Judgements
 from erstwhile.store.ledger import CHANGES, VERSIONED, Selection
 from erstwhile.store.proposals import PROPOSALS
 
@@ -136,12 +137,16 @@ class IndexEraser:
         for table in ("unembedded", "sentences", "sentence_terms"):
             run(f"DELETE FROM {table} WHERE entry IN (?*)", keys)
         run("DELETE FROM lookalikes WHERE entry IN (?*) OR other IN (?*)", keys, keys)
+        Judgements(self._connection).forget(keys)
 
     def reword(self, texts: dict[int, str]) -> None:
         """Give entries new texts, and queue them to be embedded again."""
         self._connection.run_many("UPDATE entries SET text = ? WHERE key = ?", ((texts[key], key) for key in texts))
         self._connection.run("DELETE FROM sentence_terms WHERE entry IN (?*)", list(texts))
         self._connection.run(f"INSERT INTO unembedded {EMBEDDABLE} AND key IN (?*) ON CONFLICT DO NOTHING", list(texts))
+        judgements = Judgements(self._connection)
+        judgements.forget(list(texts))
+        judgements.queue(list(texts))
 
     def set_traits(self, traits: dict[int, bytes]) -> None:
         self._connection.run_many("UPDATE entries SET traits = ? WHERE key = ?", ((traits[key], key) for key in traits))

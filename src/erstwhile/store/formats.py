@@ -79,11 +79,18 @@ def _space_format_2(connection: Connection) -> None:
         connection.define(f"ALTER TABLE passages ADD COLUMN {column} TEXT NOT NULL DEFAULT ''")
     for table in ("records", "passages", "assertions", "proposals"):
         connection.define(f"ALTER TABLE {table} ADD COLUMN code TEXT NOT NULL DEFAULT ''")
+    connection.define("ALTER TABLE sentences ADD COLUMN judged INTEGER NOT NULL DEFAULT 0")
+    connection.define("CREATE INDEX sentences_unjudged ON sentences (entry) WHERE judged = 0")
+    connection.define(
+        "CREATE TABLE judgements (earlier INTEGER NOT NULL, later INTEGER NOT NULL, part TEXT NOT NULL, "
+        "label TEXT NOT NULL, replaces DOUBLE PRECISION NOT NULL, both_hold DOUBLE PRECISION NOT NULL, "
+        "same DOUBLE PRECISION NOT NULL, PRIMARY KEY (earlier, later, part))"
+    )
 
 
 def _accounts_format_2(connection: Connection) -> None:
     connection.define("CREATE TABLE account_changes (id TEXT PRIMARY KEY, at BIGINT NOT NULL)")
 
 
-SPACE = Format("space", _HERE / "schema.sql", [Migration("2003", _space_format_2)])
+SPACE = Format("space", _HERE / "schema.sql", [Migration("2004", _space_format_2)])
 ACCOUNTS = Format("list of accounts", _HERE / "accounts" / "schema.sql", [Migration("2001", _accounts_format_2)])

@@ -7,6 +7,7 @@ from typing import get_args
 
 from erstwhile.model.records import Status
 from erstwhile.store.engine import Connection, in_pages, next_key
+from erstwhile.store.judgements import Judgements
 from erstwhile.store.ledger import VISIBLE, Selection
 from erstwhile.store.similar import SimilarPairs
 
@@ -126,6 +127,7 @@ class Index:
         self._connection = connection
         self.blocks = Blocks(connection)
         self.similar = SimilarPairs(connection)
+        self.judgements = Judgements(connection)
         self.vector_table = connection.vectors
 
     def state(self) -> dict[str, str]:
@@ -290,6 +292,7 @@ class Index:
         for table in ("entries", "speakers", "sentences", "sentence_terms", "lookalikes"):
             self._connection.run(f"DELETE FROM {table}")
         self.blocks.clear()
+        self.judgements.clear()
         self.clear_vectors()
 
 

@@ -258,7 +258,14 @@ CREATE TABLE sketches (key INTEGER PRIMARY KEY, sketch BYTEA NOT NULL);
 
 -- The entries that hold a claim's own sentence. They have keywords and sketches apart from the rest, so that
 -- finding a new claim's look-alikes never reads a passage. Worlds, projects and terms are hashes.
-CREATE TABLE sentences (entry INTEGER PRIMARY KEY, since INTEGER NOT NULL, world BIGINT NOT NULL, project BIGINT NOT NULL);
+CREATE TABLE sentences (
+    entry INTEGER PRIMARY KEY,
+    since INTEGER NOT NULL,
+    world BIGINT NOT NULL,
+    project BIGINT NOT NULL,
+    judged INTEGER NOT NULL DEFAULT 0  -- 1 once the pair judge has seen it beside its nearest neighbours
+);
+CREATE INDEX sentences_unjudged ON sentences (entry) WHERE judged = 0;
 CREATE TABLE sentence_terms (term BIGINT NOT NULL, entry INTEGER NOT NULL, PRIMARY KEY (term, entry));
 CREATE TABLE sentence_sketches (key INTEGER PRIMARY KEY, sketch BYTEA NOT NULL);
 
@@ -268,4 +275,16 @@ CREATE TABLE lookalikes (
     other INTEGER NOT NULL,
     closeness DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (entry, other)
+);
+
+-- What the pair judge said of two entries, in the order in which they were said. `part` is empty for their whole texts.
+CREATE TABLE judgements (
+    earlier INTEGER NOT NULL,
+    later INTEGER NOT NULL,
+    part TEXT NOT NULL,
+    label TEXT NOT NULL,
+    replaces DOUBLE PRECISION NOT NULL,
+    both_hold DOUBLE PRECISION NOT NULL,
+    same DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (earlier, later, part)
 );

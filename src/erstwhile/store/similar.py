@@ -1,10 +1,14 @@
 """The index's tables for claims' sentences, and for the pairs of them that are similar."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from erstwhile.model.judgements import Judgement
 from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import VISIBLE
+
+# The closeness of a pair that is not close, and counts only if the pair judge finds something in it.
+LOOSE = 0.0
 
 _STANDS = "{0}.since <= ? AND (+{1}.until IS NULL OR +{1}.until > ?)"
 
@@ -19,13 +23,18 @@ class Sentence(NamedTuple):
 
 
 class SimilarPair(NamedTuple):
-    """The other claim of a pair, and how close it is."""
+    """The other claim of a pair, how close it is, and what the pair judge said in either order."""
 
     record: str
-    text: str
+    our_entry: int
+    entry: int
     closeness: float
     said: tuple[int, int]  # the time and ordinal of its own last assertion
     was_merged: bool  # ever, either way, so that other assertions may count for it
+    is_ours_judged: bool  # the pair judge is done with our sentence
+    is_judged: bool
+    as_earlier: Judgement | None
+    as_later: Judgement | None
 
 
 class SimilarPairs:
@@ -37,7 +46,7 @@ class SimilarPairs:
     def add_sentences(self, position: int, sentences: Sequence[Sentence], terms: Iterable[tuple[int, int]]) -> None:
         """Add sentences and their `terms`, which are pairs of a term and an entry."""
         rows = ((sentence.entry, position, sentence.world, sentence.project) for sentence in sentences)
-        self._connection.run_many("INSERT INTO sentences VALUES (?, ?, ?, ?)", rows)
+        self._connection.run_many("INSERT INTO sentences VALUES (?, ?, ?, ?, 0)", rows)
         self._connection.run_many("INSERT INTO sentence_terms VALUES (?, ?)", terms)
 
     def sentences(self, entries: list[int]) -> list[Sentence]:
@@ -94,12 +103,15 @@ class SimilarPairs:
             "ORDER BY said_at DESC, ordinal DESC LIMIT 1"
         )
         sql = f"""
-            SELECT asked, record, text, closeness,
+            SELECT asked, record, entry, other, closeness,
             coalesce((SELECT said_at {last_assertion}), 0), coalesce((SELECT ordinal {last_assertion}), 0),
             EXISTS (SELECT 1 FROM links WHERE source = near.record AND +kind = 'merged')
-            OR EXISTS (SELECT 1 FROM links WHERE target = near.record AND kind = 'merged')
+            OR EXISTS (SELECT 1 FROM links WHERE target = near.record AND kind = 'merged'),
+            ours_judged, theirs_judged, back.label, back.replaces, back.both_hold, back.same,
+            forth.label, forth.replaces, forth.both_hold, forth.same
             FROM (
-                SELECT ours.record AS asked, theirs.record, theirs.text, pair.closeness, pair.other,
+                SELECT ours.record AS asked, theirs.record, pair.entry, pair.other, pair.closeness,
+                our.judged AS ours_judged, their.judged AS theirs_judged,
                 row_number() OVER (PARTITION BY ours.record ORDER BY pair.closeness DESC, pair.other DESC) AS place
                 FROM entries AS ours
                 CROSS JOIN sentences AS our CROSS JOIN lookalikes AS pair
@@ -107,10 +119,39 @@ class SimilarPairs:
                 WHERE ours.record IN (?*) AND our.entry = ours.key AND pair.entry = our.entry
                 AND their.entry = pair.other AND theirs.key = their.entry
                 AND {_STANDS.format("our", "ours")} AND {_STANDS.format("their", "theirs")}
-            ) AS near WHERE place <= ? ORDER BY closeness DESC, other DESC
+            ) AS near
+            LEFT JOIN judgements AS back ON back.earlier = other AND back.later = entry AND back.part = ''
+            LEFT JOIN judgements AS forth ON forth.earlier = entry AND forth.later = other AND forth.part = ''
+            WHERE place <= ? OR back.label <> 'both' OR forth.label <> 'both' ORDER BY closeness DESC, other DESC
         """
         rows = self._connection.run(sql, *[position] * 4, records, *[position] * 4, limit)
         found: dict[str, list[SimilarPair]] = {id: [] for id in records}
-        for asked, id, text, closeness, at, ordinal, merged in rows:
-            found[asked].append(SimilarPair(id, text, closeness, (at, ordinal), bool(merged)))
+        for asked, id, ours, theirs, closeness, at, ordinal, merged, ours_judged, judged, *judgements in rows:
+            pair = SimilarPair(
+                record=id,
+                our_entry=ours,
+                entry=theirs,
+                closeness=closeness,
+                said=(at, ordinal),
+                was_merged=bool(merged),
+                is_ours_judged=bool(ours_judged),
+                is_judged=bool(judged),
+                as_earlier=_judgement(judgements[:4]),
+                as_later=_judgement(judgements[4:]),
+            )
+            found[asked].append(pair)
         return found
+
+    def tie(self, claim: str, others: list[str]) -> None:
+        """Pair a claim loosely with each of the others, unless they are a pair already."""
+        sql = (
+            "SELECT record, key FROM entries CROSS JOIN sentences "
+            "WHERE record IN (?*) AND +until IS NULL AND entry = key"
+        )
+        entries = dict(self._connection.run(sql, [claim, *others]))
+        if claim in entries:
+            self.add_pairs((entries[claim], entries[other], LOOSE) for other in others if other in entries)
+
+
+def _judgement(columns: list[Any]) -> Judgement | None:
+    return Judgement(*columns) if columns[0] else None

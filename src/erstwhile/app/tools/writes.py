@@ -14,6 +14,7 @@ from erstwhile.model.replies import REFERENCE, headline
 from erstwhile.model.requests import writes
 from erstwhile.model.traces import stage
 from erstwhile.recall.hits import code_of, quoted_labels, trust_labels
+from erstwhile.recall.index import judging
 from erstwhile.recall.index.embedding import EMBEDDED_AT_ONCE
 from erstwhile.recall.index.vectors import EmbeddedTexts, VectorsNotStored
 from erstwhile.recall.space import Space
@@ -44,16 +45,19 @@ _SUGGESTION = "Much was stored since anyone reflected. At a natural pause, `refl
 
 
 def answer_remember(session: Session, request: writes.Remember) -> RememberReply:
-    """Embed the memories' texts, then commit them with their vectors and find similar claims in one transaction."""
+    """Embed the memories' texts, then commit them with their vectors, and name the claims that they may outdate.
+
+    That is one transaction, unless there are close pairs to judge, which happens after the lock is released.
+    """
     space = session.for_writing("remember", request)
     context = _context(session, space, "remember", request)
     embedded = _embed_ahead(session, space, context, request)
     try:
-        done = _remember(session, space, context, request, embedded)
+        done, planned = _remember(session, space, context, request, embedded)
     except VectorsNotStored as failure:
         session.embeddings.note_failure(failure.cause)
         embedded = None
-        done = _remember(session, space, context, request, None)
+        done, planned = _remember(session, space, context, request, None)
     if not done.change:
         return done.result
     written = done.result.written
@@ -62,7 +66,14 @@ def answer_remember(session: Session, request: writes.Remember) -> RememberReply
         is_embedded = session.embeddings.embed_rest(embedded, done.entries)
         if done.entries:
             with space.view() as view:
-                written = _with_similar(view, written)
+                planned = _to_judge(session, view, written)
+                if not planned:
+                    written = _with_similar(view, written)
+    if planned:
+        with stage("judge"):
+            session.embeddings.judging.judge_write(space, planned)
+        with space.view() as view:
+            written = _with_similar(view, written)
     written = _with_code_changes(session, space, written)
     session.embeddings.wake()
     return replace(
@@ -136,18 +147,35 @@ def _embed_ahead(
 
 def _remember(
     session: Session, space: Space, context: ChangeContext, request: writes.Remember, embedded: EmbeddedTexts | None
-) -> Committed[RememberReply]:
-    """Run the one transaction of a `remember`. Similar claims are left for later if some vectors are yet to come."""
+) -> tuple[Committed[RememberReply], judging.Plan | None]:
+    """Run the transaction of a `remember`. Similar claims are left for later if vectors or judgements are to come."""
+    planned = None
     with transaction(space, context) as draft:
         done = write(draft, context, partial(plan_request, context=context, tool="remember", request=request), embedded)
         written = done.result
         suggestion = ""
         if done.change:
+            judging.tie_values(draft.view, _claim_ids(draft.view, written))
             if not (embedded and done.entries):
-                written = _with_similar(draft.view, written)
+                planned = _to_judge(session, draft.view, written)
+                if not planned:
+                    written = _with_similar(draft.view, written)
             if _should_reflect(session, space, draft.view, done.change):
                 suggestion = _SUGGESTION
-    return Committed(done.change, RememberReply(written, suggestion=suggestion), done.entries)
+    return Committed(done.change, RememberReply(written, suggestion=suggestion), done.entries), planned
+
+
+def _claim_ids(view: View, written: WriteReply) -> list[str]:
+    records = (view.find(memory.id) for memory in written.memories)
+    return [record.id for record in records if record and record.kind == "claim"]
+
+
+def _to_judge(session: Session, view: View, written: WriteReply) -> judging.Plan | None:
+    """Return the pairs that a write should wait for: None if it has no close neighbour, or there is no pair judge."""
+    if not session.embeddings.judging.is_available:
+        return None
+    planned = judging.plan(view, _claim_ids(view, written))
+    return planned if planned.texts else None
 
 
 def _with_similar(view: View, written: WriteReply) -> WriteReply:

@@ -139,12 +139,32 @@ def embed_backlog(session: "Session") -> Reply:
                 report(done, total)
 
             session.embeddings.embed_all(space, advance)
+    _judge_backlog(session)
     with space.view() as view:
         left = view.index.backlog()
     warning = None
     if left > 0 and session.embeddings.model.state != "ready":
         warning = session.embeddings.warning()
     return without_empty(embedded=max(done, total - left), pending_embeddings=left, warning=warning)
+
+
+def _judge_backlog(session: "Session") -> None:
+    """Judge the claims that wait for the pair judge, if it is on disk, behind a progress bar."""
+    space = session.space()
+    with space.view() as view:
+        if not session.embeddings.judging.has_work(view, space):
+            return
+        total = view.index.judgements.count_waiting()
+    done = 0
+    with progress("Comparing claims") as report:
+
+        def go_on(more: int) -> bool:
+            nonlocal done
+            done += more
+            report(done, max(done, total))
+            return True
+
+        session.embeddings.judge_all(space, go_on)
 
 
 @commands.command("import", epilog="Example: erstwhile import ~/.claude/projects notes/")

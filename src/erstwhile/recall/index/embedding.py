@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -19,6 +19,7 @@ from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.imports import SourceText
 from erstwhile.model.records import new_id
 from erstwhile.recall.index import vectors
+from erstwhile.recall.index.judging import Judging
 from erstwhile.recall.index.topic_cuts import cut_by_topic, is_long
 from erstwhile.recall.index.vectors import EmbeddedTexts
 from erstwhile.recall.space import Space
@@ -41,6 +42,8 @@ _SEARCH_WAITS = 5.0
 _SEARCH_WAITS_FOR_SERVICE = 4.0
 _WRITE_WAITS = 2.0
 _WRITE_WAITS_FOR_SERVICE = 1.8  # leaves time for the write itself
+_JUDGING_WAITS = 3.0
+_JUDGING_ROUND_SECONDS = 5.0  # then new texts get their turn to be embedded
 _SMALL_BACKLOG = 64
 _VAST_BACKLOG = 2_000  # no search could work off so many, so none waits for them
 _POLL_SECONDS = 2.0
@@ -101,11 +104,13 @@ class EmbeddingWorker:
 
     def __init__(self, settings: Settings, spaces: Callable[[], list[Space]], *, background: bool) -> None:
         self.model = EmbedderLoader(settings)
+        self.judging = Judging(settings, background=background)
         self._settings = settings
         self._spaces = spaces
         self._background = background
         self._worker = Worker("embedding", self._work, every=_POLL_SECONDS)
         self._embedding = threading.Lock()
+        self._judging = threading.Lock()
         self._resting: dict[Space, tuple[float, float]] = {}  # until when, and how long next time
 
     def query(self, space: Space, text: str, state: IndexState) -> tuple["Vectors | None", str]:
@@ -233,6 +238,18 @@ class EmbeddingWorker:
             with self._attempt():
                 catch_up(space, embedder, go_on, every_core=True)
 
+    def judge_now(self, space: Space, seconds: float = _JUDGING_WAITS) -> None:
+        """Judge the claims that wait for the pair judge, for about so long. A failure leaves them waiting."""
+        deadline = time.monotonic() + seconds
+        self.judge_all(space, lambda _: time.monotonic() < deadline)
+
+    def judge_all(self, space: Space, go_on: Callable[[int], bool]) -> None:
+        """Judge the claims that wait for the pair judge, for as long as `go_on(claims just done)` allows."""
+        try:
+            self.judging.catch_up(space, go_on)
+        except (ErstwhileError, OSError) as error:
+            log_failure("judging", error, logging.WARNING)
+
     @contextmanager
     def _attempt(self, deadline: float = math.inf) -> Iterator[None]:
         """Use the model until a deadline. Keywords work without vectors, so a failure is noted and not raised."""
@@ -260,16 +277,21 @@ class EmbeddingWorker:
     def close(self) -> None:
         self.model.closing.set()
         self._worker.close(seconds=0)
+        with self._judging:
+            self.judging.model.close()
         with self._embedding:
             self.model.close()
 
     def _work(self) -> None:
-        """Run one round: each space's backlog, then the unloading of an idle model."""
+        """Run one round: each space's backlog and unjudged claims, then the unloading of idle models."""
+        if self.judging.model.is_on and self.judging.model.is_missing():
+            self.judging.model.get(wait=0)  # begins the download
         for space in self._spaces():
             self._attend(space)
         with self._embedding:
             if not self.model.closing.is_set():
                 self.model.unload_if_idle()
+                self.judging.model.unload_if_idle()
 
     def _attend(self, space: Space) -> None:
         """Work off a space's backlog. One that can't be used, as after its deletion, is asked ever less often."""
@@ -278,6 +300,7 @@ class EmbeddingWorker:
             return
         try:
             self._work_off(space)
+            self._judge_off(space)
         except (ErstwhileError, OSError) as error:
             if space not in self._resting:
                 log_failure("embedding", error, logging.WARNING)
@@ -301,6 +324,22 @@ class EmbeddingWorker:
                         catch_up(space, embedder, lambda _: not self.model.closing.is_set())
         except Timeout:
             return
+
+    def _judge_off(self, space: Space) -> None:
+        """Judge for a while, once the vectors that decide which claims are neighbours are there, if they can be."""
+        with self._judging:
+            if self.model.closing.is_set():
+                return
+            with space.view() as view:
+                if not self.judging.has_work(view, space):
+                    return
+            if self._has_work(space) and not self.model.state.startswith("unavailable"):
+                return
+            from filelock import FileLock, Timeout
+
+            deadline = time.monotonic() + _JUDGING_ROUND_SECONDS
+            with suppress(Timeout), FileLock(self._settings.home / "judging.lock", blocking=False, mode=0o600):
+                self.judging.catch_up(space, lambda _: time.monotonic() < deadline and not self.model.closing.is_set())
 
     def _has_work(self, space: Space) -> bool:
         """Tell whether there is a backlog. One among another model's vectors would keep this model loaded for ever."""

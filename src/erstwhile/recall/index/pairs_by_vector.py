@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 from erstwhile.recall.index import arrays
 from erstwhile.recall.index.entries import decoding
 from erstwhile.recall.index.pairs_by_keyword import Pair, TermOverlap, pairs_to_keep, projects_met
-from erstwhile.recall.state.wording import is_news
 from erstwhile.store.index import Index
-from erstwhile.store.similar import Sentence, SimilarPairs
+from erstwhile.store.similar import LOOSE, Sentence, SimilarPairs
 from erstwhile.system.embedders.base import Vectors
 
 Sketches = NDArray[np.uint64]
 
 _CANDIDATES = 64
 _RESCORED = 16
-_NEAR_NEWS = 0.35
+_LOOSELY_NEAR = 0.35
 
 
 class SentenceSketches:
@@ -50,7 +49,7 @@ class SentenceSketches:
             cosines = _cosines(index, sorted(candidates), vectors[sentence.entry])
             closeness = _closeness(table, keywords, sentence, cosines)
             close = {entry: value for entry, value in closeness.items() if value >= bar}
-            pairs += pairs_to_keep(sentence.entry, close or _outdated_by(sentence, closeness))
+            pairs += pairs_to_keep(sentence.entry, close or _loose(closeness))
             if are_new:
                 pairs += _keyword_pairs(keywords, sentence, among=candidates - cosines.keys())
         table.add_pairs(pairs)
@@ -115,16 +114,15 @@ def _keyword_pairs(keywords: TermOverlap, sentence: Sentence, *, among: set[int]
     return [(entry, other, share) for entry, other, share in keywords.pairs(sentence) if other in among]
 
 
-def _outdated_by(sentence: Sentence, closeness: dict[int, float]) -> dict[int, float]:
-    """Return the closest earlier sentence, if this one tells of a change.
+def _loose(closeness: dict[int, float]) -> dict[int, float]:
+    """Return the nearest of sentences that are not close, for the pair judge alone.
 
-    Such a sentence, like "We switched to Vitest", often leaves out what has changed.
+    An update like "We switched to Vitest" often leaves out what has changed.
     """
-    earlier = [entry for entry, value in closeness.items() if entry < sentence.entry and value >= _NEAR_NEWS]
-    if not earlier or not is_news(sentence.text):
+    near = [entry for entry, value in closeness.items() if value >= _LOOSELY_NEAR]
+    if not near:
         return {}
-    closest = max(earlier, key=lambda entry: (closeness[entry], entry))
-    return {closest: closeness[closest]}
+    return {max(near, key=lambda entry: (closeness[entry], entry)): LOOSE}
 
 
 def _least_cosine(sentences: int) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from erstwhile.model.records import Assertion, Operation, Passage, Record, new_id
+from erstwhile.model.records import Assertion, Link, Operation, Passage, Record, new_id
 from erstwhile.model.text import terms as analyser
 from erstwhile.model.time.mentions import has_time_expression
 from erstwhile.recall.index import entries, pairs_by_keyword, postings, vectors
@@ -72,6 +72,7 @@ def follow(view: View, operations: Sequence[Operation], embedded: EmbeddedTexts 
     batch = _Batch(view, embedded)
     for id, changed in by_record.items():
         batch.update(_record_after(view, id, changed), changed)
+    view.index.judgements.set_judged(_reordered(view, operations), is_judged=False)
     return batch.write()
 
 
@@ -250,6 +251,22 @@ def _record_after(view: View, id: str, operations: list[Operation]) -> Record:
     if record is None:
         (record,) = view.ledger.rows(Record, view.position, id=id)
     return record
+
+
+def _reordered(view: View, operations: Sequence[Operation]) -> list[str]:
+    """Return the older claims that may now have been said in another order: said again, redated or merged."""
+    created = set()
+    ids = []
+    for operation in operations:
+        row = operation.row
+        if isinstance(row, Record) and not operation.before:
+            created.add(row.id)
+        elif isinstance(row, Assertion) and row.stance == "says":
+            ids.append(row.record)
+        elif isinstance(row, Link) and row.kind == "merged":
+            ids += [row.source, row.target]
+    older = (view.find(id) for id in dict.fromkeys(ids) if id not in created)
+    return [record.id for record in older if record and record.kind == "claim"]
 
 
 def _end_names(view: View, record: Record) -> list[str]:

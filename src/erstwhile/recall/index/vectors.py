@@ -71,6 +71,7 @@ def store_from_backlog(space: Space, fingerprint: str, epoch: str, vectors: Mapp
         sentences = tables.similar.sentences(keys)
         if sentences:
             space.sentence_sketches.pair(tables.index, epoch, sentences, vectors, are_new=False)
+            tables.index.judgements.queue([sentence.entry for sentence in sentences])
 
 
 def _add(tables: Tables, state: Mapping[str, str], fingerprint: str, vectors: Mapping[int, "Vectors"]) -> None:

@@ -1,142 +1,262 @@
-"""Claims that resemble each other, where one may outdate the other. Resemblance only suggests: the caller decides."""
+"""Claims that may outdate each other, by stored judgements. A guess orders and labels them, and ends nothing."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
 from operator import gt, lt
 
 from erstwhile.model.records import Record
-from erstwhile.model.time.dates import HOUR
 from erstwhile.recall.reach import are_seen_together
+from erstwhile.recall.standing import is_rule
 from erstwhile.recall.state import merges
-from erstwhile.recall.state.history import related
+from erstwhile.recall.state.history import related, successors
+from erstwhile.recall.state.pairs import (
+    Neighbour,
+    Said,
+    judgement_of,
+    label_of,
+    last_said,
+    may_compete,
+    neighbours,
+    preload_pairs,
+    rests_on,
+)
 from erstwhile.recall.state.preload import preload_state
 from erstwhile.recall.state.status import family_of, periods_of, triple_of, value_of
 from erstwhile.recall.state.subjects import is_generic, values_given
-from erstwhile.recall.state.trust import is_owners
+from erstwhile.recall.state.trust import is_owners, is_untrusted
 from erstwhile.recall.state.verdicts import both_hold
 from erstwhile.recall.state.vocabulary import vocabulary
-from erstwhile.recall.state.wording import (
-    CLOSE,
-    CONFLICTS,
-    contrast,
-    has_same_values,
-    is_news,
-    share_a_name,
-    tells_of_change,
-)
 from erstwhile.recall.view import View, per_view
-from erstwhile.store.similar import SimilarPair
+from erstwhile.store.similar import LOOSE
+
+__all__ = [
+    "judgement_of",
+    "label_of",
+    "last_said",
+    "later_elsewhere",
+    "likely_outdated",
+    "likely_update",
+    "likely_updates",
+    "may_compete",
+    "newer",
+    "paraphrases",
+    "preload_newer",
+    "rests_on",
+    "similar",
+    "updated",
+    "values_elsewhere",
+]
 
 _SHOWN = 3
-_CONSIDERED = 64
-_PARAPHRASE = 0.85
-_PRELOADED = 5
+_MOST_OPEN = 8
+_LONGEST_CHAIN = 64
+_PRELOADED_STEPS = 3
 _TIED = 0.03
 _CLOSE_ENOUGH = 0.75
-_AT_ODDS = (*CONFLICTS, "later")
-_DOUBTS_THE_OWNER = 0.5  # their word stands for long, so something loosely like it is bound to come along
-_ONE_SITTING = HOUR // 6
+_LINKING = ("replaces", "same")
+_NEVER_OUTDATED = ("event", "question")
 
-Said = tuple[int, int]  # a time, and the ordinal of an assertion
 Order = Callable[[Said, Said], bool]  # `lt` for those said before a claim, `gt` for those said after it
 
 
 def similar(view: View, record: Record) -> list[Record]:
-    """Return the current claims, said before this one, that it may outdate. The closest comes first.
+    """Return the current claims, said before this one, that it may outdate or repeat. The likeliest comes first."""
+    if record.kind != "claim":
+        return []
+    claim = merges.root(view, record.id)
+    earlier = [near for near in neighbours(view, claim.id) if not near.is_later]
+    judged = _undecided(view, claim, [near for near in earlier if near.label in _LINKING])
+    found = [*judged, *_doubtful(view, claim, earlier), *values_elsewhere(view, record, lt)]
+    return _distinct(found)[:_SHOWN]
+
+
+def _doubtful(view: View, claim: Record, earlier: list[Neighbour]) -> list[Record]:
+    """Return the close claims that the pair judge has not settled.
 
     An update nearly always outdates the closest. The others often share only a name with it, so they need a reason.
     """
-    elsewhere = values_elsewhere(view, record, lt)
-    found = list(islice(_similar_claims(view, record, lt), _SHOWN))
-    claim = merges.root(view, record.id)
-    pairs = _pairs_in_order(view, claim.id, lt)
-
-    def closeness(other: Record) -> float:
-        return max((pairs[id].closeness for id in merges.ids(view, other.id) if id in pairs), default=0)
-
-    def has_a_reason(other: Record) -> bool:
-        is_close = closeness(other) >= min(closeness(found[0]) - _TIED, _CLOSE_ENOUGH)
-        is_one_relation = claim.relation == other.relation != ""
-        return is_close or is_one_relation or bool(contrast(claim.text, other.text, closeness(other)))
-
-    return _distinct([*filter(has_a_reason, found), *elsewhere])[:_SHOWN]
+    open_ones = _undecided(view, claim, _open(earlier))
+    if not open_ones:
+        return []
+    closeness = {near.id: near.closeness for near in earlier}
+    closest = max([closeness[open_ones[0].id], *(near.closeness for near in earlier if near.judgement)])
+    least = min(closest - _TIED, _CLOSE_ENOUGH)
+    return [other for other in open_ones if closeness[other.id] >= least or claim.relation == other.relation != ""]
 
 
 def newer(view: View, record: Record) -> list[Record]:
     """Return the current claims, said after this one, that may outdate it: its likely update, then the closest."""
-    return list(_newer(view, record.id))
+    return list(_newer(view, record.id)) if record.kind == "claim" else []
 
 
 @per_view
 def _newer(view: View, id: str) -> list[Record]:
-    record = view.record(id)
-    closest = islice(_similar_claims(view, record, gt), _SHOWN)
-    updates = [*islice(likely_updates(view, record), 1), *later_elsewhere(view, record)]
-    found = _distinct([*updates, *closest])
-    if found and periods_of(view, record.id).status == "past":
+    claim = merges.root(view, id)
+    later = [near for near in neighbours(view, claim.id) if near.is_later]
+    open_ones = _open(later)
+    if periods_of(view, claim.id).status == "past":
         # It is known to be over, so a guess at what followed needs more than a shared name.
-        found = [later for later in found if _may_follow(view, record, later)]
-    return found[:_SHOWN]
+        open_ones = [near for near in open_ones if near.closeness >= _CLOSE_ENOUGH]
+    replacing = [near for near in later if near.label == "replaces"]
+    found = [
+        *_updates(view, claim.id)[:1],
+        *later_elsewhere(view, claim),
+        *_undecided(view, claim, [*replacing, *open_ones]),
+    ]
+    return _distinct(found)[:_SHOWN]
 
 
-def _may_follow(view: View, record: Record, later: Record) -> bool:
-    """Tell whether a later claim has more in common with an ended one than a name."""
-    pair = _pairs_in_order(view, record.id, gt).get(later.id)
-    if pair is None or is_news(later.text) or not share_a_name(record.text, later.text):
+def likely_update(view: View, record: Record) -> Record | None:
+    """Return the claim that a current one is to be folded under, as likely outdated by it."""
+    if record.status != "active" or periods_of(view, record.id).status != "current":
+        return None
+    return next((later for later in likely_updates(view, record) if _may_fold(view, record, later)), None)
+
+
+def _may_fold(view: View, record: Record, later: Record) -> bool:
+    """Tell whether a guess may put a later claim in a record's place. Where it may not, they stand side by side."""
+    if is_untrusted(view, later) and not is_untrusted(view, record):
+        return False
+    if not (is_owners(view, record.id) or record.pinned or is_rule(view, record)):
         return True
-    return pair.closeness >= _CLOSE_ENOUGH or bool(contrast(record.text, later.text, pair.closeness))
+    if is_untrusted(view, later) or not is_owners(view, later.id):
+        return False
+    # An agent that repeats what the owner once said does not make it the owner's latest word.
+    by_owner = [
+        (assertion.said_at, assertion.ordinal)
+        for assertion in merges.assertions_of(view, later.id)
+        if assertion.authority == "owner" and assertion.stance in ("says", "confirms")
+    ]
+    return not by_owner or max(by_owner) > last_said(view, record.id)
+
+
+def likely_outdated(view: View, record: Record) -> list[Record]:
+    """Return the claims that are to be folded under this one, the last said first."""
+    return [old for old in updated(view, record) if likely_update(view, old) == record]
+
+
+def updated(view: View, record: Record) -> list[Record]:
+    """Return the current claims that this one replaces, directly or in turn, the last said first, whoever said them."""
+    if record.kind != "claim":
+        return []
+    reached = merges.roots(view, _walk(view, [record.id], _backwards)[1:])
+    found = [old for old in reached if _is_current(view, old) and record in _updates(view, old.id)]
+    return sorted(found, key=lambda old: last_said(view, old.id), reverse=True)
 
 
 def likely_updates(view: View, record: Record) -> Iterator[Record]:
-    """Yield the claims that may update this one, the likeliest first, for where there is room for one only.
-
-    What changes the claim, or a paraphrase of it, comes before what only follows it.
-    """
-    if record.kind != "claim" or record.type in ("event", "question"):
-        return
-    for wording in (record, *_paraphrases(view, record)):
-        for change in _changes(view, wording):
-            if last_said(view, change.id) > last_said(view, record.id) and _is_undecided(view, record, change):
-                yield change
-    yield from _at_odds(view, record)
-    yield from _followers(view, record)
+    """Yield the current claims that replace this one, directly or in turn, the last said first, whoever said them."""
+    return iter(_updates(view, record.id) if record.kind == "claim" else ())
 
 
-def _changes(view: View, record: Record) -> Iterator[Record]:
-    """Yield the later claims that are at odds with this one, or follow it and tell of a change."""
-    paraphrases = _paraphrase_ids(view, record)
-    yield from (later for later in _at_odds(view, record) if later.id not in paraphrases)
-    later_pairs = _pairs_in_order(view, merges.root(view, record.id).id, gt).values()
-    # Finding the followers reads each one's own pairs, so that is done only where one of them may be news.
-    if any(pair.was_merged or is_news(pair.text) for pair in later_pairs):
-        yield from (later for later in _followers(view, record) if is_news(later.text) and later.id not in paraphrases)
+@per_view
+def _updates(view: View, id: str) -> list[Record]:
+    claim = merges.root(view, id)
+    if claim.type in _NEVER_OUTDATED:
+        return []
+    wordings = [claim, *paraphrases(view, claim)]
+    # To say the same again, in any words, overrules all that was said in between.
+    said = max(last_said(view, wording.id) for wording in wordings)
+    first = []
+    for wording in wordings:
+        replacing = [near for near in neighbours(view, wording.id) if near.label == "replaces" and near.said > said]
+        first += [later.id for later in _unsettled(view, wording, replacing) if _is_unsettled(view, claim, later)]
+    chain = merges.roots(view, _walk(view, first, _forwards))
+    found = [later for later in chain if _is_current(view, later) and _is_unsettled(view, claim, later)]
+    return sorted(found, key=lambda later: last_said(view, later.id), reverse=True)
 
 
-def _paraphrases(view: View, record: Record) -> Iterator[Record]:
-    found = _survivors(view, _paraphrase_ids(view, record)[:_SHOWN])
-    return (other for other in found if other.status == "active" and are_seen_together(record, other))
+def paraphrases(view: View, record: Record) -> list[Record]:
+    """Return the current claims that say the same as this one."""
+    return _undecided(view, record, [near for near in neighbours(view, record.id) if near.label == "same"])
 
 
-def _paraphrase_ids(view: View, record: Record) -> list[str]:
-    return [
-        other.record
-        for other in _pairs(view, record.id)
-        if other.closeness >= _PARAPHRASE
-        and not tells_of_change(record.text, other.text)
-        and has_same_values(record.text, other.text)
-        and contrast(record.text, other.text, other.closeness) not in CONFLICTS
-    ]
+def _walk(view: View, start: list[str], step: Callable[[View, Record], list[Record]]) -> list[str]:
+    """Return these ids and all that `step` leads to from them, reading each round's pairs together."""
+    reached = list(dict.fromkeys(start))
+    fresh = list(reached)
+    while fresh and len(reached) < _LONGEST_CHAIN:
+        preload_pairs(view, fresh)
+        found = _distinct([other for id in fresh for other in step(view, view.record(id))])
+        fresh = [other.id for other in found if other.id not in reached]
+        reached += fresh
+    return reached
 
 
-def _followers(view: View, record: Record) -> Iterator[Record]:
-    """Yield the later claims whose own closest earlier claim is this one."""
-    pairs = _pairs_in_order(view, record.id, gt)
-    for later in islice(_similar_claims(view, record, gt), _SHOWN):
-        its_closest = next(iter(_pairs_in_order(view, later.id, lt)), "")
-        if its_closest not in merges.ids(view, record.id):
-            continue
-        if not is_owners(view, record.id) or later.id not in pairs or _doubts_the_owner(record, pairs[later.id]):
-            yield later
+def _forwards(view: View, claim: Record) -> list[Record]:
+    """Return what is known or likely to come next after a claim."""
+    if periods_of(view, claim.id).status == "past":
+        return successors(view, claim.id)
+    if claim.kind != "claim":
+        return []
+    return _unsettled(view, claim, [near for near in neighbours(view, claim.id) if near.is_later and _links(near)])
+
+
+def _backwards(view: View, claim: Record) -> list[Record]:
+    """Return what a claim replaces or repeats."""
+    linked = filter(_links, neighbours(view, claim.id))
+    ids = [near.id for near in linked if near.label == "same" or not near.is_later]
+    view.preload(ids)
+    return merges.roots(view, ids)
+
+
+def _links(near: Neighbour) -> bool:
+    return near.label in _LINKING
+
+
+def _open(found: list[Neighbour]) -> list[Neighbour]:
+    """Return the first few close neighbours of which the pair judge is unsure, or which it has yet to see."""
+    unsettled = (near for near in found if near.label == "unsure" or (near.is_waiting and not near.judgement))
+    return [near for near in unsettled if near.closeness > LOOSE][:_MOST_OPEN]
+
+
+def _undecided(view: View, claim: Record, found: list[Neighbour]) -> list[Record]:
+    """Return the claims of `_unsettled` that are current."""
+    return [other for other in _unsettled(view, claim, found) if _is_current(view, other)]
+
+
+def _unsettled(view: View, claim: Record, found: list[Neighbour]) -> list[Record]:
+    """Return those of a claim's neighbours that may compete with it, where nobody has said how they relate."""
+    ids = [near.id for near in found]
+    view.preload(ids)
+    return [other for other in merges.roots(view, ids) if _is_unsettled(view, claim, other)]
+
+
+def _is_unsettled(view: View, claim: Record, other: Record) -> bool:
+    return (
+        other.status == "active"
+        and are_seen_together(claim, other)
+        and may_compete(view, claim, other)
+        and not related(view, claim.id, other.id)
+        and not both_hold(view, claim.id, other.id)
+        and not _is_confirmed_since(view, claim, other)
+    )
+
+
+def _is_confirmed_since(view: View, one: Record, other: Record) -> bool:
+    """Tell whether the earlier of two claims was confirmed after the later was said."""
+    earlier, later = sorted((one, other), key=lambda claim: last_said(view, claim.id))
+    return any(
+        assertion.stance == "confirms" and (assertion.said_at, assertion.ordinal) > last_said(view, later.id)
+        for assertion in merges.assertions_of(view, earlier.id)
+    )
+
+
+def _is_current(view: View, record: Record) -> bool:
+    return record.status == "active" and periods_of(view, record.id).status == "current"
+
+
+def preload_newer(view: View, records: list[Record]) -> None:
+    """Read together most of what `newer`, `likely_update` and `likely_outdated` will need for all of these."""
+    fresh = [record.id for record in records if record.kind == "claim" and record.status == "active"]
+    preload_pairs(view, fresh)
+    needed = [near.id for id in fresh for near in _open([near for near in neighbours(view, id) if near.is_later])]
+    seen = set(fresh)
+    for _ in range(_PRELOADED_STEPS):
+        linked = [near.id for id in fresh for near in neighbours(view, id) if _links(near)]
+        preload_state(view, [*needed, *linked])
+        fresh = [id for id in dict.fromkeys(linked) if id not in seen and view.find(id)]
+        seen.update(fresh)
+        preload_pairs(view, fresh)
 
 
 def later_elsewhere(view: View, record: Record) -> list[Record]:
@@ -174,11 +294,10 @@ def _may_replace_from_afar(view: View, relation: str, one: Record, other: Record
         return family_of(view, other.id) not in (None, family_of(view, one.id))
     if are_seen_together(one, other) or one.world != other.world or other.type == "event":
         return False
-    if relation not in known.relations:
-        return True
-    # A relation that is declared to have several values gains one, unless the later sentence tells of a change.
-    later = max(one, other, key=lambda claim: _begun(view, claim.id))
-    return is_news(later.text)
+    label = label_of(view, one, other)
+    if relation in known.relations:  # it is declared to have several values, so as a rule it gains one
+        return label == "replaces"
+    return label not in ("both", "same")
 
 
 def _begun(view: View, id: str) -> Said:
@@ -189,159 +308,3 @@ def _begun(view: View, id: str) -> Said:
 
 def _distinct(records: list[Record]) -> list[Record]:
     return list({record.id: record for record in records}.values())
-
-
-def _doubts_the_owner(record: Record, later: SimilarPair) -> bool:
-    """Tell whether a claim is close enough to doubt the owner's. A name alone brings any two about Ana close."""
-    return later.closeness >= (_CLOSE_ENOUGH if share_a_name(record.text, later.text) else _DOUBTS_THE_OWNER)
-
-
-def _at_odds(view: View, record: Record) -> Iterator[Record]:
-    """Return the later claims whose wording conflicts with it, the last said first: a value may change often."""
-    claim = merges.root(view, record.id)
-    pairs = _pairs_in_order(view, claim.id, gt) if record.kind == "claim" else {}
-    updates = (id for id in pairs if contrast(claim.text, pairs[id].text, pairs[id].closeness) in _AT_ODDS)
-    return _undecided(view, claim, sorted(updates, key=lambda id: pairs[id].said, reverse=True), gt)
-
-
-def preload_newer(view: View, records: list[Record]) -> None:
-    """Read together most of what `newer` will need for all of these."""
-    ids = [record.id for record in records if record.kind == "claim" and record.status == "active"]
-    _preload_pairs(view, ids)
-    # Only the later claims can outdate one, and its paraphrases, whose updates are its own too.
-    needed: list[str] = []
-    for id in ids:
-        needed += islice(_pairs_in_order(view, id, gt), _PRELOADED)
-        needed += _paraphrase_ids(view, view.record(id))[:_SHOWN]
-    _preload_pairs(view, needed)
-    preload_state(view, needed)
-
-
-def _similar_claims(view: View, record: Record, in_order: Order) -> Iterator[Record]:
-    if record.kind != "claim":
-        return iter(())
-    claim = merges.root(view, record.id)
-    return _undecided(view, claim, list(_pairs_in_order(view, claim.id, in_order)), in_order)
-
-
-def _undecided(view: View, claim: Record, ids: list[str], in_order: Order) -> Iterator[Record]:
-    """Return those of these claims that were said in this order to it, and may compete with it."""
-    ordered = (
-        other for other in _survivors(view, ids) if in_order(last_said(view, other.id), last_said(view, claim.id))
-    )
-    return (other for other in ordered if _is_undecided(view, claim, other))
-
-
-@per_view
-def _pairs_in_order(view: View, id: str, in_order: Order) -> dict[str, SimilarPair]:
-    """Return a claim's pairs, the closest first, without that half which plainly lies on the wrong side in time."""
-    said = last_said(view, id)
-    found: dict[str, SimilarPair] = {}
-    for other in _pairs(view, id):
-        if other.record not in found and (other.was_merged or in_order(other.said, said)):
-            found[other.record] = other
-    return found
-
-
-def _pairs(view: View, id: str) -> list[SimilarPair]:
-    """Return the pairs of a claim and of what was merged into it, the closest first."""
-    members = merges.ids(view, id)
-    _preload_pairs(view, members)
-    found = (other for member in members for other in _pairs_read(view)[member])
-    return sorted(found, key=lambda other: -other.closeness)[:_CONSIDERED]
-
-
-def _preload_pairs(view: View, ids: list[str]) -> None:
-    read = _pairs_read(view)
-    unread = [id for id in dict.fromkeys(ids) if id not in read]
-    if unread:
-        read.update(view.tables.similar.of(unread, view.position, _CONSIDERED))
-
-
-@per_view
-def _pairs_read(view: View) -> dict[str, list[SimilarPair]]:
-    return {}
-
-
-def _survivors(view: View, ids: list[str]) -> Iterator[Record]:
-    """Yield these records' survivors, each once. The first few are usually enough, so the rest are read later."""
-    seen: set[str] = set()
-    for some in (ids[:_SHOWN], ids[_SHOWN:]):
-        view.preload(some)
-        found = [record for record in merges.roots(view, some) if record.id not in seen]
-        yield from found
-        seen.update(record.id for record in found)
-
-
-@per_view
-def last_said(view: View, id: str) -> Said:
-    """Return when a record was last said."""
-    assertions = merges.assertions_of(view, id)
-    times = [(assertion.said_at, assertion.ordinal) for assertion in assertions if assertion.stance == "says"]
-    return max(times, default=(view.record(id).at, 0))
-
-
-def _is_undecided(view: View, claim: Record, other: Record) -> bool:
-    """Tell whether the other claim is current, may compete with this one, and nobody has said how they relate."""
-    return (
-        other.status == "active"
-        and other.world == claim.world
-        and are_seen_together(claim, other)
-        and may_compete(view, claim, other)
-        and periods_of(view, other.id).status == "current"
-        and not related(view, claim.id, other.id)
-        and not both_hold(view, claim.id, other.id)
-    )
-
-
-def may_compete(view: View, one: Record, other: Record) -> bool:
-    """Return False where, however alike two claims are, neither can be taken for an update of the other."""
-    if (one.type == "question") != (other.type == "question") or _joins(view, one) or _joins(view, other):
-        return False
-    if {one.type, other.type} == {"decision", "outcome"}:
-        return False
-    if _about_different_things(view, one, other) or rests_on(view, one, other) or rests_on(view, other, one):
-        return False
-    if not _said_together(view, one, other) or tells_of_change(one.text, other.text):
-        return True
-    # Who lists several things at once means them all, unless they are at odds.
-    return not (one.object and other.object) and contrast(one.text, other.text, CLOSE) in CONFLICTS
-
-
-def rests_on(view: View, inference: Record, premise: Record) -> bool:
-    """Tell whether one record has the other as a direct premise."""
-    return any(link.target in merges.ids(view, premise.id) for link in merges.links_from(view, inference.id, "premise"))
-
-
-def _joins(view: View, claim: Record) -> bool:
-    """Tell whether a claim only ties two records together, as an answer to its question, and repeats their words."""
-    if not claim.object:
-        return False
-    subject = view.find(claim.subject)
-    return subject is not None and subject.kind != "entity"
-
-
-def _said_together(view: View, one: Record, other: Record) -> bool:
-    """Tell whether two claims were said at once. Another memory dated each item of a list as it stored it."""
-    gap = abs(last_said(view, one.id)[0] - last_said(view, other.id)[0])
-    if one.authority == other.authority == "import":
-        return gap <= _ONE_SITTING
-    return gap == 0
-
-
-def _about_different_things(view: View, one: Record, other: Record) -> bool:
-    """Tell whether two triples concern different things. Swapped ends may say the same the other way round."""
-    if not (one.subject and other.subject):
-        return False
-    if not (_names(view, one, other.subject) and _names(view, other, one.subject)):
-        return True
-    # Where Ana lives says nothing of where she works. What she likes may well outdate her dislike of the same thing.
-    known = vocabulary(view).relations
-    are_two_relations = one.relation != other.relation and one.relation in known and other.relation in known
-    return are_two_relations and bool(one.object and other.object) and not _names(view, one, other.object)
-
-
-def _names(view: View, triple: Record, entity: str) -> bool:
-    """Tell whether a triple has this entity as its subject or its object."""
-    ends = merges.roots(view, [triple.subject, triple.object])
-    return any(root in ends for root in merges.roots(view, [entity]))

@@ -44,7 +44,7 @@ def verdict_on(view: View, check: str, ids: Sequence[str], state: str) -> Reply 
 
 
 def both_hold(view: View, one: str, other: str) -> bool:
-    """Tell whether the owner dismissed the finding that one outdates the other, and neither has changed since."""
+    """Tell whether anyone dismissed the finding that one outdates the other, and neither has changed since."""
     pinned = _dismissed_pairs(view).get(frozenset((one, other)), [])
     return bool(pinned) and pins(view, [one, other]) in pinned
 
@@ -52,9 +52,9 @@ def both_hold(view: View, one: str, other: str) -> bool:
 @per_view
 @per_position
 def _dismissed_pairs(view: View) -> dict[frozenset[str], list[str]]:
-    """Return the pins with which the owner dismissed each pair of claims."""
+    """Return the pins with which each pair of claims was dismissed."""
     found: dict[frozenset[str], list[str]] = {}
-    for mark in view.ledger.rows(Mark, view.position, kind=FINDING, authority="owner"):
+    for mark in view.ledger.rows(Mark, view.position, kind=FINDING):
         if mark.value.get("verdict") == "dismiss" and mark.value.get("check") in ("successions", "contradictions"):
             found.setdefault(frozenset(mark.value["subjects"]), []).append(mark.value["pins"])
     return found

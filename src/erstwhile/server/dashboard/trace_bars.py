@@ -8,6 +8,7 @@ _THINNEST = 0.8  # per cent
 _PURPOSES = {
     "check": "Checks the arguments",
     "commit": "Writes the change to disk",
+    "judge": "Asks the pair judge whether the new claims replace their nearest neighbours",
     "compare": "Looks for older claims that the new ones may outdate",
     "compose": "Gathers the brief's sections",
     "describe": "Adds each hit's status, period and history",

@@ -1,0 +1,153 @@
+"""A claim's neighbours in the index, with their stored judgements, and which of them could compete with it at all."""
+
+from typing import NamedTuple
+
+from erstwhile.model.judgements import Judgement
+from erstwhile.model.records import Record
+from erstwhile.model.time.dates import HOUR
+from erstwhile.recall.state import merges
+from erstwhile.recall.state.vocabulary import vocabulary
+from erstwhile.recall.view import View, per_view
+from erstwhile.store.similar import SimilarPair
+
+_CONSIDERED = 64
+_ONE_SITTING = HOUR // 6
+
+Said = tuple[int, int]  # a time, and the ordinal of an assertion
+
+
+class Neighbour(NamedTuple):
+    """A claim that resembles another, seen from that other."""
+
+    id: str  # of the survivor
+    closeness: float
+    said: Said
+    is_later: bool
+    entries: tuple[int, int]  # of the earlier sentence and the later
+    judgement: Judgement | None
+    is_waiting: bool  # the pair judge has yet to see the later of the two
+
+    @property
+    def label(self) -> str:
+        """The judgement's label, or "" if there is none."""
+        return self.judgement.label if self.judgement else ""
+
+
+@per_view
+def neighbours(view: View, id: str) -> list[Neighbour]:
+    """Return the neighbours of a claim and of what was merged into it, the closest first."""
+    members = merges.ids(view, id)
+    preload_pairs(view, members)
+    pairs = [pair for member in members for pair in _pairs_read(view)[member]]
+    view.preload(pair.record for pair in pairs if pair.was_merged)
+    found: dict[str, Neighbour] = {}
+    for pair in sorted(pairs, key=lambda pair: -pair.closeness):
+        neighbour = _neighbour(view, pair, last_said(view, id))
+        known = found.get(neighbour.id)
+        if known is None or (neighbour.judgement and not known.judgement):
+            found[neighbour.id] = neighbour
+    return [neighbour for neighbour in found.values() if neighbour.id not in members]
+
+
+def _neighbour(view: View, pair: SimilarPair, ours: Said) -> Neighbour:
+    id = pair.record
+    said = pair.said
+    if pair.was_merged and view.find(id):
+        id = merges.root(view, id).id
+        said = last_said(view, id)
+    if said > ours:
+        entries = (pair.our_entry, pair.entry)
+        return Neighbour(id, pair.closeness, said, True, entries, pair.as_later, not pair.is_judged)
+    entries = (pair.entry, pair.our_entry)
+    return Neighbour(id, pair.closeness, said, False, entries, pair.as_earlier, not pair.is_ours_judged)
+
+
+def preload_pairs(view: View, ids: list[str]) -> None:
+    """Read the pairs of these claims, with their judgements, in one statement."""
+    read = _pairs_read(view)
+    unread = [id for id in dict.fromkeys(ids) if id not in read]
+    if unread:
+        read.update(view.tables.similar.of(unread, view.position, _CONSIDERED))
+
+
+@per_view
+def _pairs_read(view: View) -> dict[str, list[SimilarPair]]:
+    return {}
+
+
+def judgement_of(view: View, one: Record, other: Record) -> Judgement | None:
+    """Return what the pair judge said of two claims, in the order in which they were said."""
+    survivor = merges.root(view, other.id).id
+    return next((near.judgement for near in neighbours(view, one.id) if near.id == survivor), None)
+
+
+def label_of(view: View, one: Record, other: Record) -> str:
+    """Return the label of two claims' judgement, or "" if they have none."""
+    judgement = judgement_of(view, one, other)
+    return judgement.label if judgement else ""
+
+
+@per_view
+def last_said(view: View, id: str) -> Said:
+    """Return when a record was last said."""
+    assertions = merges.assertions_of(view, id)
+    times = [(assertion.said_at, assertion.ordinal) for assertion in assertions if assertion.stance == "says"]
+    return max(times, default=(view.record(id).at, 0))
+
+
+def may_compete(view: View, one: Record, other: Record) -> bool:
+    """Return False where, however alike two claims are, neither can be taken for an update of the other."""
+    if not are_comparable(view, one, other):
+        return False
+    # Who lists several things at once means them all, unless the pair judge finds otherwise.
+    return not _said_together(view, one, other) or label_of(view, one, other) in ("replaces", "same")
+
+
+def are_comparable(view: View, one: Record, other: Record) -> bool:
+    """Tell whether two claims' types, triples and premises leave it to their wording how they relate."""
+    if (one.type == "question") != (other.type == "question") or _joins(view, one) or _joins(view, other):
+        return False
+    if {one.type, other.type} == {"decision", "outcome"} or one.world != other.world:
+        return False
+    if one.object and other.object and one.relation == other.relation and _said_together(view, one, other):
+        return False
+    return not (_about_different_things(view, one, other) or rests_on(view, one, other) or rests_on(view, other, one))
+
+
+def rests_on(view: View, inference: Record, premise: Record) -> bool:
+    """Tell whether one record has the other as a direct premise."""
+    return any(link.target in merges.ids(view, premise.id) for link in merges.links_from(view, inference.id, "premise"))
+
+
+def _joins(view: View, claim: Record) -> bool:
+    """Tell whether a claim only ties two records together, as an answer to its question, and repeats their words."""
+    if not claim.object:
+        return False
+    subject = view.find(claim.subject)
+    return subject is not None and subject.kind != "entity"
+
+
+def _said_together(view: View, one: Record, other: Record) -> bool:
+    """Tell whether two claims were said at once. Another memory dated each item of a list as it stored it."""
+    gap = abs(last_said(view, one.id)[0] - last_said(view, other.id)[0])
+    if one.authority == other.authority == "import":
+        return gap <= _ONE_SITTING
+    return gap == 0
+
+
+def _about_different_things(view: View, one: Record, other: Record) -> bool:
+    """Tell whether two triples concern different things. Swapped ends may say the same the other way round."""
+    if not (one.subject and other.subject):
+        return False
+    if not (_names(view, one, other.subject) and _names(view, other, one.subject)):
+        return True
+    # Where Ana lives says nothing of where she works. What she likes may well outdate her dislike of the same thing.
+    known = vocabulary(view).relations
+    are_two_relations = one.relation != other.relation and one.relation in known and other.relation in known
+    return are_two_relations and bool(one.object and other.object) and not _names(view, one, other.object)
+
+
+def _names(view: View, triple: Record, entity: str) -> bool:
+    """Tell whether a triple has this entity as its subject or its object."""
+    ends = merges.roots(view, [triple.subject, triple.object])
+    return any(root in ends for root in merges.roots(view, [entity]))

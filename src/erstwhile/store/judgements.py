@@ -1,0 +1,58 @@
+"""The index's table of what the pair judge said, and the sentences that still wait for it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from erstwhile.model.judgements import Judgement
+from erstwhile.store.engine import Connection
+
+
+class JudgedPair(NamedTuple):
+    """Two entries in the order in which they were said, and their judgement."""
+
+    earlier: int
+    later: int
+    judgement: Judgement
+    part: str = ""  # names the pieces that were judged, where those were not the whole texts
+
+
+class Judgements:
+    """The stored judgements. `SimilarPairs.of` reads those of claims together with their pairs."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, pairs: Iterable[JudgedPair]) -> None:
+        rows = (
+            (earlier, later, part, judgement.label, judgement.replaces, judgement.both, judgement.same)
+            for earlier, later, judgement, part in pairs
+        )
+        self._connection.run_many("INSERT INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+
+    def waiting(self, limit: int) -> list[str]:
+        """Return the claims whose sentences wait for the pair judge, the newest first."""
+        few = "SELECT entry FROM sentences WHERE judged = 0 ORDER BY entry DESC LIMIT ?"
+        sql = f"SELECT record FROM ({few}) AS few CROSS JOIN entries WHERE key = few.entry ORDER BY key DESC"
+        return list(dict.fromkeys(record for (record,) in self._connection.run(sql, limit)))
+
+    def count_waiting(self) -> int:
+        return int(self._connection.run("SELECT count(*) FROM sentences WHERE judged = 0")[0][0])
+
+    def set_judged(self, claims: list[str], *, is_judged: bool) -> None:
+        """Say whether the pair judge is done with these claims."""
+        if claims:
+            sql = "UPDATE sentences SET judged = ? WHERE entry IN (SELECT key FROM entries WHERE record IN (?*))"
+            self._connection.run(sql, int(is_judged), claims)
+
+    def queue(self, entries: list[int]) -> None:
+        """Make these sentences wait for the pair judge again."""
+        self._connection.run("UPDATE sentences SET judged = 0 WHERE entry IN (?*)", entries)
+
+    def forget(self, entries: list[int]) -> None:
+        """Delete every judgement of these entries."""
+        self._connection.run("DELETE FROM judgements WHERE earlier IN (?*) OR later IN (?*)", entries, entries)
+
+    def clear(self) -> None:
+        """Delete all judgements, and make every sentence wait."""
+        self._connection.run("DELETE FROM judgements")
+        self._connection.run("UPDATE sentences SET judged = 0 WHERE judged = 1")
