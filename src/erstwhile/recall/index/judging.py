@@ -172,14 +172,14 @@ class Judging:
 
     def has_work(self, view: View, space: Space) -> bool:
         """Tell whether claims wait for this judge."""
+        if not self.is_available:
+            return False
         if view.index.state().get(FINGERPRINT, self.model.fingerprint) != self.model.fingerprint:
-            return space not in self._adopted and self.is_available
-        return bool(view.index.judgements.waiting(1)) and self.is_available
+            return space not in self._adopted
+        return bool(view.index.judgements.waiting(1))
 
     def catch_up(self, space: Space, go_on: Callable[[int], bool]) -> None:
         """Judge the claims that wait, newest first, for as long as `go_on(claims just done)` allows."""
-        if not self.is_available:
-            return
         done = 0
         while go_on(done):
             with space.view() as view:
