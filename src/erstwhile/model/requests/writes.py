@@ -86,6 +86,7 @@ Action = Literal[
     "merge",
     "unmerge",
     "contradict",
+    "coexist",
     "variant",
     "confirm",
     "weaken",
@@ -100,7 +101,7 @@ Action = Literal[
 class Revision(Content):
     id: Name = described("A record's id or citation; a change's id for undo")
     action: Annotated[Action, AnyCase] = described(more="What to do")
-    others: list[Name] = several("Merged into id; contradicting it; its variants; for end, what replaced it")
+    others: list[Name] = several("Merged into id; contradicting it; coexisting; its variants; for end, what replaced it")
     assertion: Name = optional("Whose period to amend")
     remove: list[Name] = several("amend: linked ids or names, or assertions' ids")
 

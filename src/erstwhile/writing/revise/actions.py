@@ -8,14 +8,16 @@ from dataclasses import dataclass, replace
 
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record
-from erstwhile.model.requests.writes import Revision
+from erstwhile.model.requests.writes import Revision, Settle
 from erstwhile.model.time.periods import UNKNOWN
 from erstwhile.recall.state import history, merges
 from erstwhile.recall.state.labels import changed_premises, disputes
 from erstwhile.recall.state.status import periods_of
+from erstwhile.recall.state.verdicts import both_hold
 from erstwhile.recall.view import View
 from erstwhile.writing import assertions
 from erstwhile.writing.draft import Draft
+from erstwhile.writing.proposals.verdicts import settle
 from erstwhile.writing.records import existing, link
 
 Plan = Callable[[Draft, Record, Revision], str | None]
@@ -167,6 +169,22 @@ def contradict(draft: Draft, record: Record, item: Revision) -> None:
             raise Refused("Only claims and notes can contradict each other. Remember a claim that says what is wrong.")
         if record.id not in [known.id for known in merges.partners(draft.view, other.id, "contradicts")]:
             link(draft, "contradicts", record, other)
+
+
+@action("others")
+def coexist(draft: Draft, record: Record, item: Revision) -> None:
+    """State that claims hold side by side, whatever the pair judge guesses. It dismisses the finding on each pair."""
+    for other in _others(draft, record, item):
+        pair = f"{draft.view.label(record)} and {draft.view.label(other)}"
+        if not record.kind == other.kind == "claim":
+            raise Refused(f"{pair} aren't both claims, and only a claim is ever taken for an update of another.")
+        if history.related(draft.view, record.id, other.id):
+            raise Refused(
+                f"{pair} are already related, by a relation with one value at a time or by a revision, so no guess is "
+                "made about them. Amend their periods, or undo the change that related them."
+            )
+        if not both_hold(draft.view, record.id, other.id):
+            settle(draft, Settle(check="successions", subjects=[record.id, other.id], verdict="dismiss"))
 
 
 @action("others")
