@@ -11,6 +11,7 @@ _VERDICT_STYLES = {"agree": "green", "dissent": "red"}
 _RELATED = {
     "claims": "was cited for",
     "newer": "newer",
+    "older": "likely outdated",
     "history": "before",
     "disputed_by": "disputed by",
     "changed_premises": "changed premise",
@@ -312,9 +313,12 @@ def _effects(item: Reply) -> None:
         if name in item:
             line((f"{name.replace('_', ' ')}: ", "dim"), ", ".join(item[name]), indent=3)
     for old in item.get("similar", []):
-        line(("similar: ", "yellow"), old["text"], indent=3)
+        is_likely = "likely_outdated" in old.get("labels", [])
+        line(("likely outdated: " if is_likely else "similar: ", "yellow"), old["text"], indent=3)
         render_work.code(old, 6)
         line((f"If that is outdated: erstwhile revise {old['id']} end --others {item['id']}", "dim"), indent=6)
+        if is_likely:
+            line((f"If both hold: erstwhile revise {old['id']} coexist --others {item['id']}", "dim"), indent=6)
 
 
 def _operation(operation: Reply) -> None:

@@ -12,6 +12,7 @@ from erstwhile.recall.state.code_changes import is_checked
 from erstwhile.recall.state.history import successors
 from erstwhile.recall.state.labels import awaited
 from erstwhile.recall.state.trust import is_untrusted
+from erstwhile.recall.state.updates import LIKELY_OUTDATED, folded_under, update_of
 from erstwhile.recall.view import View
 
 _DIFFERS = "Another project has since given another value for this name. `search` shows it."
@@ -53,14 +54,29 @@ class Audience:
         return bool(replacements) and not any(map(self.may_see, replacements))
 
     def newer(self, record: Record) -> list[Record]:
-        """Return the one record to show with a record, if any: its successor, or else its likely update."""
+        """Return the one record to show with a record, if any: its successor, or else what may be its update."""
         view = self.view
         replacements = [*successors(view, record.id), *awaited(view, record.id)]
-        for later in (replacements, similar.likely_updates(view, record), similar.later_elsewhere(view, record)):
+        for later in (replacements, similar.likely_updates(view, record), similar.newer(view, record)):
             found = list(islice(filter(self.may_see, later), 1))
             if found:
                 return found
         return []
+
+    def update_of(self, record: Record) -> Record | None:
+        """Return the claim that a record is folded under, if that may be told."""
+        update = update_of(self.view, record)
+        return update if update and self.is_told(update) else None
+
+    def older(self, record: Record) -> list[Record]:
+        """Return those of the claims folded under a record that may be told, the latest first."""
+        return [old for old in folded_under(self.view, record) if self.is_told(old)]
+
+    def labels(self, record: Record, labels: tuple[str, ...]) -> tuple[str, ...]:
+        """Return a record's labels for this audience, for whom an update that it can't see outdates nothing."""
+        if LIKELY_OUTDATED in labels and not self.update_of(record):
+            return tuple(label for label in labels if label != LIKELY_OUTDATED)
+        return labels
 
     def newer_than_passage(self, passage: Passage) -> list[Record]:
         """Return the one record to show with a passage, if any holds in place of what was taken from it."""

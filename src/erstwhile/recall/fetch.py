@@ -17,6 +17,7 @@ from erstwhile.recall.state.corroboration import Corroboration, corroboration_of
 from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.state.labels import changed_premises, clashing_premises, disputes, strength
 from erstwhile.recall.state.status import status_of
+from erstwhile.recall.state.updates import folded_under
 from erstwhile.recall.ties import MadeIn, made_in
 from erstwhile.recall.turns import Surroundings, surroundings
 from erstwhile.recall.usage import helped
@@ -104,6 +105,7 @@ class Credibility(ReplyRecord):
     merged_into: str = ""
     strength: float | None = None
     corroboration: Corroboration | None = None
+    older: tuple[ShortHit, ...] = ()
     newer: tuple[ShortHit, ...] = ()
     disputed_by: tuple[ShortHit, ...] = ()
     changed_premises: tuple[ShortHit, ...] = ()
@@ -340,6 +342,7 @@ def _credibility(view: View, record: Record) -> Credibility:
     return Credibility(
         strength=round(strength(view, record), 2),
         corroboration=corroboration_of(view, record) if record.kind == "claim" else None,
+        older=_short_hits(view, folded_under(view, record)),
         newer=newer_beside(view, record),
         disputed_by=_short_hits(view, disputes(view, record)),
         changed_premises=_short_hits(view, changed_premises(view, record.id)),

@@ -1,7 +1,6 @@
 """Hits: a record, a passage or a proposal as replies show it."""
 
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Self
 
 from erstwhile.model.code.labels import CODE_LABELS, code_labels, code_words
@@ -16,6 +15,7 @@ from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.state.labels import awaited, labels
 from erstwhile.recall.state.status import periods_of, status_of
 from erstwhile.recall.state.trust import is_outside_text, is_untrusted
+from erstwhile.recall.state.updates import LIKELY_OUTDATED
 from erstwhile.recall.view import View
 
 # How many records of one kind (newer ones, older ones, rivals) are shown under a hit.
@@ -138,6 +138,8 @@ class RecordHit(ReplyRecord):
     locator: str = ""
     history: tuple[ShortHit, ...] = ()
     more_history: int | None = None
+    older: tuple[ShortHit, ...] = ()  # the current claims that it has likely outdated
+    more_older: int | None = None
     newer: tuple[ShortHit, ...] = ()
     disputed_by: tuple[ShortHit, ...] = ()
     evidence: tuple[MatchedPassage, ...] = ()
@@ -187,7 +189,11 @@ class RecordHit(ReplyRecord):
     def thinned(self) -> Self:
         """Return the hit with the least that must stand under it."""
         return replace(
-            self, history=_thinned(self.history), newer=_thinned(self.newer), disputed_by=_thinned(self.disputed_by)
+            self,
+            history=_thinned(self.history),
+            older=_thinned(self.older),
+            newer=_thinned(self.newer),
+            disputed_by=_thinned(self.disputed_by),
         )
 
 
@@ -337,7 +343,7 @@ def newer_than_passage(view: View, passage: Passage) -> list[Record]:
             continue
         updates = [
             *awaited(view, claim.id),
-            *islice(similar.likely_updates(view, claim), 1),
+            *similar.newer(view, claim)[:1],
             *similar.later_elsewhere(view, claim),
         ]
         later += [update for update in updates if update not in own_claims]
@@ -407,8 +413,8 @@ def _thinned(folded: tuple[ShortHit, ...]) -> tuple[ShortHit, ...]:
     if not folded:
         return ()
     hit = folded[0]
-    of_code = tuple(label for label in hit.labels if label in CODE_LABELS)
-    return (ShortHit(id=hit.id, text=hit.text, status=hit.status, at=hit.at, labels=of_code, code=hit.code[:1]),)
+    warnings = tuple(label for label in hit.labels if label in (*CODE_LABELS, LIKELY_OUTDATED))
+    return (ShortHit(id=hit.id, text=hit.text, status=hit.status, at=hit.at, labels=warnings, code=hit.code[:1]),)
 
 
 def _distinct(records: list[Record]) -> list[Record]:

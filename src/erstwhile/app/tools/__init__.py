@@ -65,8 +65,8 @@ _DECLARED = (
         description=(
             "Find memories and past sessions, in every project, by meaning and keywords: what was said, and the "
             "commands, errors, files, commits and plans. Paste an error to get what fixed it (then). Each hit says "
-            "when (at) and by whom; without a status it is current. history is what it replaced; newer and later may "
-            "have outdated it. weak: nothing matched well."
+            "when (at) and by whom; without a status it is current. history is what it replaced, older what it likely "
+            "outdates; newer and later may have outdated it. weak: nothing matched well."
         ),
         always_load=True,
         output={
@@ -165,7 +165,8 @@ _DECLARED = (
         handler="writes:answer_revise",
         description=(
             "Change memories, all or none; history is kept. end: it was true, but no longer. retract: it was never "
-            "true. correct: reword. amend: anything else. undo: take a change back. rename_project: id to project."
+            "true. correct: reword. amend: anything else. coexist: both hold. undo: take a change back. "
+            "rename_project: id to project."
         ),
         modes=_WRITING_MODES,
         is_routed=True,

@@ -21,6 +21,7 @@ from erstwhile.recall.space import Space
 from erstwhile.recall.state.code_changes import preload_code
 from erstwhile.recall.state.preload import preload_state
 from erstwhile.recall.state.similar import similar
+from erstwhile.recall.state.updates import update_labels
 from erstwhile.recall.usage import UseReport, report_use
 from erstwhile.recall.view import View
 from erstwhile.writing.commit import ChangeContext, Committed, refuse_secrets, refuse_secrets_in, transaction, write
@@ -39,7 +40,8 @@ from erstwhile.writing.submit import plan_request, submit
 
 _SETTLE = (
     'If a `similar` claim no longer holds, call revise now with {"id": ITS_ID, "action": "end", "others": [NEW_ID]}. '
-    f"If it says the same, merge them; if both hold, do nothing. {REFERENCE}"
+    "If it says the same, merge them. If both hold but it is `likely_outdated`, give the action coexist instead. "
+    f"{REFERENCE}"
 )
 _SUGGESTION = "Much was stored since anyone reflected. At a natural pause, `reflect` lists what may need tending."
 
@@ -192,7 +194,8 @@ def _with_similar(view: View, written: WriteReply) -> WriteReply:
 
 def _shown(view: View, old: Record, project: str) -> SimilarClaim:
     other_project = "" if old.project in (project, GLOBAL) else old.project
-    return SimilarClaim(old.id, headline(old.text, 400), trust_labels(view, old), other_project)
+    labels = (*update_labels(view, old), *trust_labels(view, old))
+    return SimilarClaim(old.id, headline(old.text, 400), labels, other_project)
 
 
 def _with_code_changes(session: Session, space: Space, written: WriteReply) -> WriteReply:
@@ -212,7 +215,9 @@ def _with_code_changes(session: Session, space: Space, written: WriteReply) -> W
 
 def _checked(view: View, old: SimilarClaim) -> SimilarClaim:
     record = view.find(old.id)
-    return replace(old, labels=quoted_labels(view, record), code=code_of(view, record)) if record else old
+    if record is None:
+        return old
+    return replace(old, labels=(*update_labels(view, record), *quoted_labels(view, record)), code=code_of(view, record))
 
 
 def _should_reflect(session: Session, space: Space, view: View, change: Change) -> bool:

@@ -179,6 +179,8 @@ def _item(item: Reply, label: str = "", indent: int = 2) -> None:
 def _updates(item: Reply, indent: int) -> None:
     for newer in item.get("newer", []):
         _item(newer, "newer", indent)
+    for old in item.get("older", []):
+        _item(old, "older", indent)
     if "caution" in item:
         line((item["caution"], "yellow"), indent=indent)
 

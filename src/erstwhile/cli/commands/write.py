@@ -95,6 +95,7 @@ def revise(
     """Change a record. Its history is kept.
 
     end: it was true, but no longer. retract: it was never true. correct: reword it. amend: change anything else.
+    coexist: it holds beside --others, and neither outdates the other.
     """
     item = {"id": id, "action": verb, **split(arguments, writes.Revision)}
     if not item["action"]:

@@ -1,6 +1,6 @@
 """`prompt`: the few memories that match a prompt strongly. A search ranks everything; here silence is the rule."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -22,7 +22,7 @@ from erstwhile.recall import ties
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.budget import Excerpts
 from erstwhile.recall.caller_code import CallerCode
-from erstwhile.recall.hits import PassageHit, RecordHit
+from erstwhile.recall.hits import MAX_FOLDED, PassageHit, RecordHit
 from erstwhile.recall.index import embedding
 from erstwhile.recall.projects import enclosing_projects
 from erstwhile.recall.reach import Reach
@@ -31,9 +31,10 @@ from erstwhile.recall.search.load import find
 from erstwhile.recall.search.present import hit_of
 from erstwhile.recall.search.query import Question, understand
 from erstwhile.recall.space import Space
-from erstwhile.recall.state import merges, similar
+from erstwhile.recall.state import merges
 from erstwhile.recall.state.citations import claims_from
 from erstwhile.recall.state.code_changes import Said, code_changes, is_checked, preload_code
+from erstwhile.recall.state.updates import kept_beside
 from erstwhile.recall.view import View
 from erstwhile.store.storage import storage_of
 from erstwhile.system.embedders.loader import EmbedderLoader
@@ -66,6 +67,7 @@ class Reminder(ReplyRecord):
     valid_until: str
     labels: tuple[str, ...]
     code: tuple[str, ...] = ()
+    older: tuple["Reminder", ...] = ()
     newer: tuple["Reminder", ...] = ()
     caution: str = ""
 
@@ -111,7 +113,7 @@ def reminder(
     items = reminders(space, embedder, event, told, enclosing, code)
     if not items:
         return HookContext("", [])
-    ids = [shown.id for item in items for shown in (item, *item.newer)]
+    ids = [shown.id for item in items for shown in (item, *item.older, *item.newer)]
     return HookContext(fenced(_LEAD, items), ids, items)
 
 
@@ -135,7 +137,8 @@ def reminders(
         found = find(
             space, view, Search(query=event.prompt), question, event.project, count=_READ, reach=audience.reach
         )
-        candidates = (_candidate(audience, match, hit_of(found.ranking, match)) for match in found.matches)
+        matches = _unfolded(audience, found.matches)
+        candidates = (_candidate(audience, match, hit_of(found.ranking, match)) for match in matches)
         tellable = (candidate for candidate in candidates if _may_tell(audience, event.session_id, candidate.hit))
         strong: list[RecordHit | PassageHit] = []
         with stage("weigh") as weighing:
@@ -143,6 +146,7 @@ def reminders(
             for candidate in islice(tellable, _WEIGHED):
                 if any(map(relevance.is_strong, candidate.judged_by)):
                     strong.append(candidate.hit)
+                    strong += _beside(audience, event.session_id, candidate.hit)
             distinct: dict[tuple[str, ...], RecordHit | PassageHit] = {}
             for hit in _with_choices(audience, event, strong):
                 distinct.setdefault(sentence_key(hit.text), hit)
@@ -150,7 +154,23 @@ def reminders(
             shown = _checked(view, list(distinct.values()))[:_SHOWN]
             weighing.count(hits=len(shown))
         # What was told keeps its place, so that asking again doesn't dredge up weaker matches.
-        return [_with_newer(audience, hit, question) for hit in shown if hit.id not in told]
+        return [_with_updates(audience, hit, question) for hit in shown if hit.id not in told]
+
+
+def _unfolded(audience: Audience, matches: list[Match]) -> Iterator[Match]:
+    """Yield the matches. An update that may not be told, such as an untrusted one, gives way to what it has folded."""
+    for match in matches:
+        if match.older and not audience.is_told(match.record):
+            yield from map(match.moved_to, match.older)
+        else:
+            yield match
+
+
+def _beside(audience: Audience, session: str, hit: RecordHit | PassageHit) -> list[RecordHit]:
+    """Return the hit of the claim, such as the owner's, that a hit likely updates but may not fold."""
+    view = audience.view
+    earlier = [RecordHit.of(view, old) for old in kept_beside(view, view.record(_record_id(hit)))]
+    return [old for old in earlier if _may_tell(audience, session, old)][:1]
 
 
 def _checked(view: View, hits: list[RecordHit | PassageHit]) -> list[RecordHit | PassageHit]:
@@ -195,8 +215,9 @@ def _has_enough_words(prompt: str) -> bool:
 def _candidate(audience: Audience, match: Match, hit: RecordHit | PassageHit) -> _Candidate:
     """Return what to tell for a match: a prompt that matches the old gets what replaced or corrected it."""
     view = audience.view
-    if match.via:
-        return _Candidate(hit, judged_by=(hit, RecordHit.of(view, match.via)))
+    if match.via or match.older:
+        earlier = [old for old in (match.via, *match.older[:MAX_FOLDED]) if old]
+        return _Candidate(hit, judged_by=(hit, *(RecordHit.of(view, old) for old in earlier)))
     if match.passage and "outdated" in hit.labels and audience.is_told_passage(match.passage):
         newer = audience.newer_than_passage(match.passage)[0]
         return _Candidate(RecordHit.of(view, newer), judged_by=(hit,))
@@ -250,9 +271,10 @@ def _passage(view: View, hit: RecordHit | PassageHit) -> Passage | None:
     return view.passage(hit.id) if isinstance(hit, PassageHit) else None
 
 
-def _with_newer(audience: Audience, hit: RecordHit | PassageHit, question: Question) -> Reminder:
-    """Return a hit's reminder, with the one record that may have outdated it."""
+def _with_updates(audience: Audience, hit: RecordHit | PassageHit, question: Question) -> Reminder:
+    """Return a hit's reminder, with the one record that may have outdated it, and the one that is folded under it."""
     view = audience.view
+    older: list[RecordHit] = []
     passage = _passage(view, hit)
     if passage:
         records = claims_from(view, passage)
@@ -260,9 +282,14 @@ def _with_newer(audience: Audience, hit: RecordHit | PassageHit, question: Quest
     else:
         record = view.record(hit.id)
         records = [record]
-        newer = audience.newer(record) or [later for later in similar.newer(view, record) if audience.may_see(later)]
+        newer = audience.newer(record)
+        hit = replace(hit, labels=audience.labels(record, hit.labels))
+        folded = [view.record(old.id) for old in hit.older] if isinstance(hit, RecordHit) else []
+        preload_code(view, folded)
+        older = [RecordHit.of(view, old) for old in folded if audience.is_told(old)]
     return replace(
         _as_reminder(hit, question),
+        older=tuple(_as_reminder(old, question) for old in older[:1]),
         newer=tuple(_as_reminder(RecordHit.of(view, later), question) for later in newer[:1]),
         caution=audience.caution(*records),
     )

@@ -101,7 +101,9 @@ Action = Literal[
 class Revision(Content):
     id: Name = described("A record's id or citation; a change's id for undo")
     action: Annotated[Action, AnyCase] = described(more="What to do")
-    others: list[Name] = several("Merged into id; contradicting it; coexisting; its variants; for end, what replaced it")
+    others: list[Name] = several(
+        "Merged into id; contradicting it; coexisting; its variants; for end, what replaced it"
+    )
     assertion: Name = optional("Whose period to amend")
     remove: list[Name] = several("amend: linked ids or names, or assertions' ids")
 

@@ -10,6 +10,7 @@ from erstwhile.recall.audience import Audience
 from erstwhile.recall.hits import PassageHit, RecordHit, quoted_labels
 from erstwhile.recall.state.citations import claims_from
 from erstwhile.recall.state.code_changes import code_changes
+from erstwhile.recall.state.updates import LIKELY_OUTDATED
 from erstwhile.recall.view import View
 
 # One more than the budget ever allows, so that cutting a longer text marks the brief as truncated.
@@ -35,6 +36,7 @@ class Item(ReplyRecord):
     world: str = ""
     # The budget may leave out any other item, so what outdates this one stands inside it.
     newer: tuple["Item", ...] = ()
+    older: tuple["Item", ...] = ()  # what it has likely outdated
     caution: str = ""
     # Of a lesson.
     trigger: str = ""
@@ -73,6 +75,7 @@ class Item(ReplyRecord):
             self,
             text=shorten(self.text, size),
             newer=_cut_each(self.newer, size),
+            older=_cut_each(self.older, size),
             trigger=shorten(self.trigger, size),
             anti_trigger=shorten(self.anti_trigger, size),
             rationale=shorten(self.rationale, size),
@@ -86,7 +89,8 @@ class Item(ReplyRecord):
 
     def bare(self) -> Self:
         """Return the item without what it can be understood without."""
-        return replace(self, code=self.code[:1], anti_trigger="", rejected=(), outcomes=(), reason="", title="")
+        brief = replace(self, code=self.code[:1], older=self.older[:1])
+        return replace(brief, anti_trigger="", rejected=(), outcomes=(), reason="", title="")
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,6 +168,11 @@ class BriefReply(ReplyRecord):
 def newer_item(view: View, record: Record) -> Item:
     """Return the item to show inside one that it outdates. It has no id, since it may have a place of its own too."""
     return replace(Item.of(RecordHit.of(view, record)), id="", labels=quoted_labels(view, record))
+
+
+def older_item(view: View, record: Record) -> Item:
+    """Return the item of a claim that is folded under its likely update."""
+    return replace(Item.of(RecordHit.of(view, record)), labels=(LIKELY_OUTDATED, *quoted_labels(view, record)))
 
 
 def passage_item(audience: Audience, passage: Passage) -> Item:

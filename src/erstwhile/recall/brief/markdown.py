@@ -2,7 +2,7 @@
 
 import re
 
-from erstwhile.model.records import PERSONAL, Record
+from erstwhile.model.records import PERSONAL
 from erstwhile.model.replies import compact
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.items import BriefReply, Item, Sections
@@ -21,7 +21,7 @@ def rules_as_markdown(audience: Audience, sections: Sections, max_chars: int) ->
     """Return a reply whose `markdown` lists as many whole rules as fit in `max_chars`."""
     view = audience.view
     items = [item for name in _SECTIONS for item in sections[name] if isinstance(item, Item)]
-    entries = [_entry(view, item) for item in items if _belongs(view, view.record(item.id))]
+    entries = [_entry(view, item) for item in items if _belongs(view, item)]
     if not entries:
         return BriefReply(hint=_NO_RULES)
     room = max_chars - len(compact(BriefReply(markdown=_HEADING, truncated=True).as_reply()))
@@ -34,15 +34,21 @@ def rules_as_markdown(audience: Audience, sections: Sections, max_chars: int) ->
     return BriefReply(markdown=_HEADING + "".join(kept), truncated=kept != entries)
 
 
-def _belongs(view: View, record: Record) -> bool:
-    """Tell whether a record belongs in a file that agents obey and that a team shares."""
-    if record.project == PERSONAL or is_untrusted(view, record):
+def _belongs(view: View, item: Item) -> bool:
+    """Tell whether an item is a rule, or the update of one, for a file that agents obey and that a team shares."""
+    if not _may_be_shared(view, item):
         return False
-    return record.type == "preference" or is_rule(view, record)
+    records = (view.record(shown.id) for shown in (item, *item.older) if _may_be_shared(view, shown))
+    return any(record.type == "preference" or is_rule(view, record) for record in records)
+
+
+def _may_be_shared(view: View, item: Item) -> bool:
+    record = view.record(item.id)
+    return record.project != PERSONAL and not is_untrusted(view, record)
 
 
 def _entry(view: View, item: Item) -> str:
-    """Return a rule as a list item, with whatever may have outdated it."""
+    """Return a rule as a list item, with whatever may have outdated it, and what it has likely outdated."""
     record = view.record(item.id)
     text = record.text if item.text.endswith("…") else item.text
     lines = [f"- {_escaped(text)}\n"]
@@ -53,6 +59,9 @@ def _entry(view: View, item: Item) -> str:
             lines.append(f"  - Said later, on {newer.at}: {_escaped(newer.text)}\n")
             if newer.code:
                 lines.append(f"    - {_in_the_code(newer)}\n")
+    for old in item.older:
+        if _may_be_shared(view, old):
+            lines.append(f"  - Likely outdated, from {old.at}: {_escaped(old.text)}\n")
     return "".join(lines)
 
 

@@ -8,10 +8,10 @@ from erstwhile.model.records import GLOBAL, Change, Record
 from erstwhile.model.replies import compact, headline
 from erstwhile.model.time.dates import day
 from erstwhile.recall.audience import Audience
-from erstwhile.recall.brief.items import LONGEST_TEXT, Item, Sections, newer_item
+from erstwhile.recall.brief.items import LONGEST_TEXT, Item, Sections, newer_item, older_item
 from erstwhile.recall.hits import RecordHit
 from erstwhile.recall.standing import PLAIN_TYPES, RULE_TYPES, is_rule
-from erstwhile.recall.state import merges
+from erstwhile.recall.state import merges, similar
 from erstwhile.recall.state.code_changes import code_changes, preload_code
 from erstwhile.recall.state.history import successors
 from erstwhile.recall.state.labels import disputes, strength
@@ -50,6 +50,8 @@ _SECTION_ORDER = (
     "passages",
     "related",
 )
+# A plain fact that updates an item of these sections takes its place there.
+_INHERITED_SECTIONS = ("rules", "preferences", "decisions", "lessons")
 _CAPACITIES = {"rules": 200, "related": 3, "recent_changes": 5, "notes": 5}
 # An item doesn't name these types, since its section does.
 _EVIDENT_TYPES = ("rule", "fact", "note", "decision", "preference", "lesson")
@@ -114,21 +116,32 @@ class Sorter:
         records = list(records)
         preload_code(self._view, records)
         records = [record for record in records if self.holds(record)]
+        similar.preload_newer(self._view, records)
         for record in records:
             rivals = [rival for rival in disputes(self._view, record) if self.admits(rival)]
             if rivals and self._has_room("disputes", record):
                 self._add_dispute(record, rivals)
         for record in sorted(records, key=lambda record: record.type != "decision"):
-            section = self._section_of(record)
+            section = self._section_of(self._leader(record))
             if section:
                 self.add(section, record)
         for items in self._sections.values():
             items.sort(key=self._is_in_doubt)
 
     def add(self, section: str, record: Record) -> None:
-        """Put a record into a section, unless that is full or the record has a place already."""
-        if self._has_room(section, record):
-            self._sections[section].append(self._with_details(self._item(record), record))
+        """Put a record into a section, unless that is full or the record has a place already.
+
+        A likely outdated claim gives its place to its update, and stands inside that.
+        """
+        leader = self._leader(record)
+        if not self._has_room(section, leader):
+            return
+        older = [old for old in self._audience.older(leader) if self.holds(old) and old.id not in self.placed]
+        older.sort(key=lambda old: old.id != record.id)
+        self.placed.update((old.id, old) for old in older)
+        item = self._with_details(self._item(leader), leader)
+        folded = tuple(older_item(self._view, old) for old in older[:_MAX_NESTED])
+        self._sections[section].append(replace(item, older=folded))
 
     def add_ended(self, records: Iterable[Record]) -> None:
         """Add those of the records that are over, the last to have ended first, with what replaced them."""
@@ -142,7 +155,19 @@ class Sorter:
             if change:
                 self._sections["recent_changes"].append(self._ended_item(record, change))
 
+    def _leader(self, record: Record) -> Record:
+        """Return the record whose item shows this one: its likely update, or else itself."""
+        update = self._audience.update_of(record)
+        return update if update and self.holds(update) else record
+
     def _section_of(self, record: Record) -> str | None:
+        section = self._own_section(record)
+        if section != "facts":
+            return section
+        of_older = map(self._own_section, self._audience.older(record))
+        return next((name for name in of_older if name in _INHERITED_SECTIONS), section)
+
+    def _own_section(self, record: Record) -> str | None:
         if record.type in PLAIN_TYPES and is_rule(self._view, record):
             return "rules"
         return SECTION_BY_TYPE.get(record.type) or _SECTION_BY_KIND.get(record.kind)
@@ -192,7 +217,7 @@ class Sorter:
             type="" if record.type in _EVIDENT_TYPES else record.type,
             valid_from=headline(hit.valid_from),
             valid_until=headline(hit.valid_until),
-            labels=hit.labels,
+            labels=self._audience.labels(record, hit.labels),
             project="" if record.project in (GLOBAL, self._audience.reach.project) else record.project,
             world=hit.world,
             newer=tuple(newer_item(view, newer) for newer in self._audience.newer(record) if newer not in shown_with),

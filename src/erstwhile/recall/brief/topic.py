@@ -24,6 +24,7 @@ from erstwhile.recall.state import merges
 from erstwhile.recall.state.code_changes import preload_code
 from erstwhile.recall.state.history import predecessors, successors
 from erstwhile.recall.state.merges import concerning, mentioned, named_in
+from erstwhile.recall.state.updates import kept_beside
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
@@ -64,6 +65,7 @@ def for_topic(space: Space, audience: Audience, request: Brief, question: Questi
 
     concerned = [anchor, *_linked(view, audience.reach, anchor), *good] if anchor else good
     concerned += [newer for record in concerned for newer in successors(view, record.id)]
+    concerned += [old for record in concerned for old in kept_beside(view, record)]
     preload_code(view, concerned)
     sorter.place(sorted(concerned, key=lambda record: standing(view, record)))
     followed = [older for record in sorter.placed.values() for older in predecessors(view, record.id)[:1]]
@@ -142,7 +144,7 @@ def _records_of(matches: list[Match]) -> list[Record]:
     for match in matches:
         if match.passage and match.record.kind == "source":
             continue
-        for record in (match.record, *match.history[:MAX_FOLDED]):
+        for record in (match.record, *match.history[:MAX_FOLDED], *match.older[:MAX_FOLDED]):
             records.setdefault(record.id, record)
     return list(records.values())
 

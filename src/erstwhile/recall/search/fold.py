@@ -14,13 +14,14 @@ from erstwhile.model.time.mentions import dates_in
 from erstwhile.model.time.periods import dated
 from erstwhile.recall.hits import MAX_FOLDED
 from erstwhile.recall.state import merges, similar
-from erstwhile.recall.state.citations import claims_citing, outdating
+from erstwhile.recall.state.citations import claims_citing, claims_from, outdating
 from erstwhile.recall.state.code import is_story
 from erstwhile.recall.state.code_changes import Said, code_changes
 from erstwhile.recall.state.history import current_related_values, predecessors, related_values, successors
 from erstwhile.recall.state.labels import awaited, overruled_by
 from erstwhile.recall.state.status import periods_of, status_of
 from erstwhile.recall.state.trust import ASSISTANTS
+from erstwhile.recall.state.updates import folded_under, kept_beside, update_of
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
@@ -60,6 +61,7 @@ class Match:
     via: Record | None = None  # the past record that really matched
     evidence: Passage | None = None  # the cited passage that really matched
     history: Sequence[Record] = ()  # the past records that are folded under it, the latest first
+    older: Sequence[Record] = ()  # the claims that it has likely outdated. One that really matched comes first
     boosts: Mapping[str, float] = field(default_factory=dict)  # shares of the score, which folding applies
     parts: Mapping[str, float] = field(default_factory=dict)  # the candidate's
     has_steps: bool = False
@@ -85,7 +87,8 @@ class Match:
 
     def moved_to(self, record: Record, share: float = 1, **more: Any) -> "Match":
         """Return the match of another record that takes this one's place."""
-        return replace(self, record=record, score=self.score * share, passage=None, **more)
+        moved = replace(self, record=record, score=self.score * share, passage=None, older=())
+        return replace(moved, **more)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +99,7 @@ class Wanted:
     statuses: Sequence[str] = ()
     moment: Moment | None = None
     strict: bool = False  # `valid_at` leaves out what provably didn't hold; a date in the question only reorders
+    folds_older: bool = False  # a likely outdated claim goes under its update, and has no place of its own
 
 
 def has_history(record: Record) -> bool:
@@ -118,6 +122,7 @@ class Fold:
         self._wanted = wanted
         self._count = count
         self._min_score = min_score
+        self._record_scores = record_scores
         self._placement = _Placement(view, wanted, record_scores)
         self._waiting: list[tuple[float, int, Match]] = []  # a heap: the best first, and of equals the earliest
         self._arrivals = 0
@@ -203,8 +208,16 @@ class Fold:
         if has_history(match.record) and not self._wanted.statuses:
             match = replace(match, history=self._history(match))
             self._shown.update(old.id for old in match.history[:MAX_FOLDED])
+        if self._wanted.folds_older:
+            match = replace(match, older=self._older(match))
         self.matches.append(match)
         self.is_complete = len(self.matches) >= self._count
+
+    def _older(self, match: Match) -> list[Record]:
+        """Return the claims to fold under a match: the one that led to it, the latest, then the best matches."""
+        folded = folded_under(self._view, match.record, self._wanted.moment)
+        by_score = sorted(folded, key=lambda old: -self._record_scores.get(old.id, 0))
+        return list({old.id: old for old in (*match.older, *folded[:1], *by_score)}.values())
 
     def _history(self, match: Match) -> list[Record]:
         """Return the past records to fold under a match. The one that really matched is among those shown."""
@@ -255,11 +268,28 @@ class _Placement:
         if wanted.statuses:
             if wanted.strict and wanted.moment and periods_of(view, record.id).holds(wanted.moment) == "no":
                 return []
-            return [match] if status_of(view, record) in wanted.statuses else []
+            return [self._under_its_update(match)] if status_of(view, record) in wanted.statuses else []
         if match.passage and record.kind == "source":
             return self._under_its_claim(match, match.passage)
         if record.kind in ("claim", "note"):
+            match = self._under_its_update(match)
             return self._as_of(match, wanted.moment) if wanted.moment else self._as_of_now(match)
+        return [match]
+
+    def _under_its_update(self, match: Match) -> Match:
+        """Give a claim's place to its likely update, unless that fails the search's filters."""
+        update = update_of(self._view, match.record, self._wanted.moment) if self._wanted.folds_older else None
+        if update and self._selected([update]):
+            return match.moved_to(update, older=[match.record], evidence=None)
+        return match
+
+    def _after_its_update(self, match: Match, passage: Passage) -> list[Match]:
+        """Put before a turn the likely update of a claim that was made in it, if that claim is what matches."""
+        for claim in claims_from(self._view, passage):
+            if self._score_of(claim) >= match.score * _NEARLY:
+                first = self._under_its_update(match.moved_to(claim))
+                if first.older:
+                    return [first, match.scaled(_JUST_AFTER)]
         return [match]
 
     def _under_its_claim(self, match: Match, passage: Passage) -> list[Match]:
@@ -269,7 +299,7 @@ class _Placement:
             return [match.scaled(_NOT_CURRENT)]
         near = [claim for claim in claims if self._score_of(claim) >= match.score * _NEARLY]
         if not near:
-            return [match]
+            return self._after_its_update(match, passage)
         best = max(near, key=self._score_of)
         return self.place(match.moved_to(best, evidence=passage)) or [match]
 
@@ -283,7 +313,13 @@ class _Placement:
         status = periods_of(view, record.id).status
         if status == "current":
             first = self._selected([*awaited(view, record.id), *overruled_by(view, record.id)])
-            return [*(match.moved_to(other) for other in first), match.scaled(_JUST_AFTER ** len(first))]
+            beside = self._selected(kept_beside(view, record)[:1]) if self._wanted.folds_older else []
+            share = _JUST_AFTER ** len(first)
+            return [
+                *(match.moved_to(other) for other in first),
+                match.scaled(share),
+                *(match.moved_to(other, share * _JUST_AFTER, evidence=None) for other in beside),
+            ]
         if status == "past":
             later = self._selected(successors(view, record.id))
             if later:
@@ -338,7 +374,7 @@ class _Placement:
     def _selected(self, records: list[Record]) -> list[Record]:
         """Return those of the records that pass the search's filters."""
         selection = self._wanted.selection
-        if selection.is_broad or not records:
+        if selection.is_broad or all(record.id in self._record_scores for record in records):
             return records
         records = [record for record in records if not selection.ids or record.id in selection.ids]
         among = replace(selection, ids=[record.id for record in records])

@@ -21,10 +21,8 @@ from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges, similar
 from erstwhile.recall.state.citations import claims_from, ids_from
 from erstwhile.recall.state.code_changes import is_checked, preload_code
-from erstwhile.recall.state.history import successors
 from erstwhile.recall.state.labels import BASE_STRENGTH, strength
 from erstwhile.recall.state.preload import preload_state
-from erstwhile.recall.state.status import status_of
 from erstwhile.recall.view import View
 
 # Folding joins some candidates and reorders others, so more are read than the page has room for.
@@ -147,12 +145,9 @@ def _preload(ranking: Ranking, batch: list[Candidate]) -> None:
     view.read_passages(passages)
     ids = [candidate.record for candidate in batch]
     preload_state(view, [*ids, *ids_from(view, passages)])
-    if ranking.wanted.moment or ranking.wanted.statuses:
-        return
-    # A claim that has ended without a successor is led by a similar one.
-    claims = [record for record in merges.roots(view, ids) if record.kind == "claim"]
-    ended = [claim for claim in claims if status_of(view, claim) == "past" and not successors(view, claim.id)]
-    similar.preload_newer(view, ended)
+    # A claim is led by its likely update. One that has ended without a successor is led by a similar one.
+    records = merges.roots(view, [*ids, *ids_from(view, passages)])
+    similar.preload_newer(view, [record for record in records if record.kind == "claim"])
 
 
 def _check_code(ranking: Ranking, batch: list[Candidate], *, leading: int) -> None:
@@ -171,7 +166,8 @@ def _check_page(view: View, matches: list[Match], sequels: dict[str, Sequel]) ->
         return
     newer = [later for match in matches if has_history(match.record) for later in similar.newer(view, match.record)]
     evidence = [match.evidence for match in matches if match.evidence]
-    preload_code(view, [*(match.said for match in matches), *newer, *evidence, *_passages_under(sequels)])
+    older = [old for match in matches for old in match.older]
+    preload_code(view, [*(match.said for match in matches), *older, *newer, *evidence, *_passages_under(sequels)])
 
 
 def _preload_similar(view: View, matches: list[Match]) -> None:

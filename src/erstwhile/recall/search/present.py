@@ -123,10 +123,15 @@ def _record_hit(ranking: Ranking, match: Match) -> RecordHit:
     if not has_history(record):
         return hit
     left_out = len(match.history) - MAX_FOLDED
+    older_left_out = len(match.older) - MAX_FOLDED
+    # These are still current, and have no hit of their own. So they come whole, for the budget to cut.
+    older = [replace(ShortHit.beside(view, record, old), text=old.text) for old in match.older[:MAX_FOLDED]]
     return replace(
         hit,
         history=tuple(ShortHit.beside(view, record, old) for old in match.history[:MAX_FOLDED]),
         more_history=left_out if left_out > 0 else None,
+        older=tuple(older),
+        more_older=older_left_out if older_left_out > 0 else None,
         newer=newer_beside(view, record),
         disputed_by=tuple(ShortHit.beside(view, record, rival) for rival in disputes(view, record)[:MAX_FOLDED]),
         evidence=(MatchedPassage.of(view, match.evidence),) if match.evidence else (),

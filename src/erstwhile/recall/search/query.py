@@ -26,6 +26,11 @@ _ASSISTANT = ("assistant", "ai")
 _ROLES = frozenset({*_USER, *_ASSISTANT, "system", "tool", "agent", "developer", "bot"})
 _ASKS_FOR_A_COMMAND = re.compile(r"\bhow (?:did|do|can|to)\b|\b(?:what|which) (?:\w+ ){0,2}(?:command|one-liner)", re.I)
 _ASKS_FOR_THE_USER = re.compile(r"\b(?:the user|correct(?:ion|ed)s?|feedback|instruct\w+|told|objected)\b", re.I)
+_ASKS_FOR_THE_PAST = re.compile(
+    r"\b(?:previously|formerly|originally|(?:i|we|you|he|she|it|they) used to)\b"
+    r"|\b(?:did|was|were)\b.{0,80}\b(?:before|earlier|at first|in the past|use to|the old|previous|former|original)\b",
+    re.I,
+)
 _CALLED = {"i": _USER, "my": _USER, "me": _USER, "you": _ASSISTANT, "your": _ASSISTANT}
 
 
@@ -40,6 +45,7 @@ class Question:
     moments: tuple[Moment, ...] = ()
     literals: tuple[str, ...] = ()
     asks_when: bool = False
+    asks_for_past: bool = False
     asks_for_command: bool = False
     asks_for_user: bool = False  # it is about what the person in a coding session said
     vector: "Vectors | None" = None
@@ -98,6 +104,7 @@ def understand(view: View, query: str) -> Question:
         moments=tuple(mention.moment for mention in dates_in(query, view.now)[:_MOST_LITERALS]),
         literals=tuple(exact),
         asks_when=asks_when(query),
+        asks_for_past=bool(_ASKS_FOR_THE_PAST.search(query)),
         asks_for_command=bool(_ASKS_FOR_A_COMMAND.search(query)),
         asks_for_user=bool(_ASKS_FOR_THE_USER.search(query)),
     )

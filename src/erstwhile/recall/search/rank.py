@@ -155,7 +155,9 @@ def _wanted(view: View, request: Search, question: Question, reach: Reach | None
     selection = _selection(view, request)
     if reach:
         selection = replace(selection, shares=reach.shares)
-    return Wanted(selection, request.statuses, moment, strict=bool(request.valid_at))
+    # What a brief or a hook gives is for today's work, whatever the prompt mentions.
+    folds_older = bool(request.query) and (reach is not None or not question.asks_for_past)
+    return Wanted(selection, request.statuses, moment, strict=bool(request.valid_at), folds_older=folds_older)
 
 
 def _selection(view: View, request: Search) -> Selection:

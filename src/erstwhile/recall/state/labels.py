@@ -13,6 +13,7 @@ from erstwhile.recall.state import history, merges
 from erstwhile.recall.state.code_changes import code_changes
 from erstwhile.recall.state.status import family_of, periods_of, value_of
 from erstwhile.recall.state.trust import faults_below, is_unreviewed, is_untrusted, pending
+from erstwhile.recall.state.updates import LIKELY_OUTDATED, update_of
 from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.recall.view import View, per_view
 
@@ -27,6 +28,7 @@ def labels(view: View, record: Record, moment: Moment | None = None) -> list[str
     if record.status != "active":
         return ["untrusted"] if is_untrusted(view, record) else []
     found = {
+        LIKELY_OUTDATED: update_of(view, record, moment),
         "disputed": disputes(view, record),
         "stale": changed_premises(view, record.id),
         "unsound": clashing_premises(view, record.id),

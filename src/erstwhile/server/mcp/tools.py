@@ -25,6 +25,7 @@ Give `project: "global"` only to what the user means for everywhere, such as a l
 - When a fact changes, remember the new one with its dates, and `end` the old one if the reply lists it as `similar`. \
 A hit without a `status` is current; never present a `past` one so. \
 If a hit has `newer`, read those: one may have outdated it.
+- `likely_outdated` is a guess that a later claim replaced it. Prefer the later; `revise` with `coexist` if both hold.
 - `unreviewed`: an agent wrote it. `untrusted`: it rests on outside text. `proposed`: it waits for the user.
 - `code_changed`: code that it names has changed in this checkout, and `code` says how; trust the code. \
 `unmerged`: said on a branch that isn't merged here. A hit with neither may still be out of date.

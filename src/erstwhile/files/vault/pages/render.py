@@ -16,6 +16,7 @@ from erstwhile.model.time.periods import NEVER
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.labels import labels
 from erstwhile.recall.state.status import periods_of
+from erstwhile.recall.state.updates import LIKELY_OUTDATED
 from erstwhile.recall.view import View
 
 SECTION_FIELDS = ("context", "insight", "trigger", "anti_trigger")
@@ -167,8 +168,8 @@ class Renderer:
         return f"- {' · '.join(filter(None, pieces))} ^{claim.id}"
 
     def _labels(self, record: Record) -> list[str]:
-        """Return a record's labels without `pending`, which comes and goes outside the ledger."""
-        return [label for label in labels(self.view, record) if label != "pending"]
+        """Return a record's labels without those that come and go outside the ledger."""
+        return [label for label in labels(self.view, record) if label not in ("pending", LIKELY_OUTDATED)]
 
     def _links(self, records: list[Record]) -> list[str]:
         """Return wikilinks to those of the records that have a file which a link can name."""

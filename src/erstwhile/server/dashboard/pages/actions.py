@@ -8,6 +8,11 @@ from erstwhile.recall.state.status import periods_of
 from erstwhile.server.dashboard.forms import is_untouched, retyped
 from erstwhile.server.dashboard.request import Done, Visit, action
 
+_PAIR_VERDICTS = {
+    "end": "Ended. The older stays findable as something that once held.",
+    "coexist": "Both hold. Neither is taken for an update of the other.",
+}
+
 
 @action("/records/{id}/correct")
 def correct(visit: Visit) -> Done:
@@ -77,6 +82,16 @@ def end(visit: Visit) -> Done:
             raise Refused(f"Nothing was changed: it has ended already ({stated}). Give another date to change that.")
     revision = without_empty(action="end", valid_until=until)
     return _revise(visit, record, revision, "Ended. It stays findable as something that once held.")
+
+
+@action("/records/{id}/pair")
+def settle_pair(visit: Visit) -> Done:
+    """Give a verdict on an older and a newer claim, from the page of either."""
+    verdict = visit.text("verdict")
+    if verdict not in _PAIR_VERDICTS:
+        raise Refused("`verdict` must be end or coexist.")
+    revision = {"id": visit.text("older"), "action": verdict, "others": [visit.text("newer")]}
+    return _revise(visit, _shown(visit), revision, _PAIR_VERDICTS[verdict])
 
 
 @action("/records/{id}/archive")

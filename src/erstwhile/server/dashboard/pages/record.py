@@ -19,7 +19,7 @@ from erstwhile.recall.explore.frames import frame
 from erstwhile.recall.explore.graph import Graph, in_turns
 from erstwhile.recall.fetch import FetchReply, RecordDetails, ShownEvidence, ShownLink, fetch_item
 from erstwhile.recall.hits import ShortHit, locator, when
-from erstwhile.recall.state import merges
+from erstwhile.recall.state import history, merges
 from erstwhile.recall.state.code_changes import project_said_in
 from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.view import View
@@ -140,6 +140,7 @@ def _record_page(visit: Visit, view: View, record: Record, fetched: FetchReply) 
         "hit": fetched.as_reply(),
         "checkout": _checkout(visit, view, record, fetched),
         "finding": _code_finding(view, record) if can_judge else None,
+        "undecided": _undecided(view, record, fetched.as_reply()),
         "record": record,
         "fields": {name: _plainly(value) for name, value in fields.items()},
         "periods": period_chart(view, record, claims, moment),
@@ -155,6 +156,12 @@ def _record_page(visit: Visit, view: View, record: Record, fetched: FetchReply) 
         "can_act": can_act,
     }
     return Shown("record.html", record.kind.capitalize(), values)
+
+
+def _undecided(view: View, record: Record, hit: Reply) -> list[str]:
+    """Return the ids of the older and newer claims of which it is only guessed how they stand to this one."""
+    ids = [other["id"] for name in ("older", "newer") for other in hit.get(name, [])]
+    return [id for id in ids if not history.related(view, record.id, id)]
 
 
 def _revisions(view: View, record: Record) -> list[_Revision]:
