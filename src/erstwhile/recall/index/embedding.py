@@ -338,8 +338,12 @@ class EmbeddingWorker:
             from filelock import FileLock, Timeout
 
             deadline = time.monotonic() + _JUDGING_ROUND_SECONDS
+
+            def go_on(_: int) -> bool:
+                return time.monotonic() < deadline and not (self.model.closing.is_set() or self.judging.is_lent)
+
             with suppress(Timeout), FileLock(self._settings.home / "judging.lock", blocking=False, mode=0o600):
-                self.judging.catch_up(space, lambda _: time.monotonic() < deadline and not self.model.closing.is_set())
+                self.judging.catch_up(space, go_on)
 
     def _has_work(self, space: Space) -> bool:
         """Tell whether there is a backlog. One among another model's vectors would keep this model loaded for ever."""

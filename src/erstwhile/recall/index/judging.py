@@ -4,10 +4,10 @@ A write never depends on it. What is not judged in time waits, and meanwhile clo
 """
 
 import logging
-import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from erstwhile.model.judgements import SentencePair
 from erstwhile.model.records import Record
@@ -23,6 +23,9 @@ from erstwhile.store.judgements import JudgedPair
 from erstwhile.system.background import log_failure
 from erstwhile.system.pair_judge.loader import PairJudgeLoader
 from erstwhile.system.settings import Settings
+
+if TYPE_CHECKING:
+    from erstwhile.system.pair_judge.judge import PairJudge
 
 FINGERPRINT = "pair_judge"  # in the index's state: the judge that made the stored judgements
 _NEAREST = 3
@@ -157,6 +160,7 @@ class Judging:
         self.model = PairJudgeLoader(settings)
         self._background = background
         self._adopted: set[Space] = set()
+        self._writes: list[Plan] = []
 
     @property
     def is_available(self) -> bool:
@@ -165,10 +169,23 @@ class Judging:
 
     def judge_write(self, space: Space, planned: Plan) -> None:
         """Judge what a write planned, for a bounded time. The write is on disk, so a failure is only logged."""
+        self._writes.append(planned)
         try:
-            self._carry_out(space, planned, _WRITE_WAITS if self._background else _WRITE_WAITS_ALONE)
+            if self._loaded():
+                deadline = time.monotonic() + (_WRITE_WAITS if self._background else _WRITE_WAITS_ALONE)
+                self._carry_out(space, planned, lambda: time.monotonic() < deadline)
         except Exception as error:  # noqa: BLE001
             log_failure("judging", error, logging.WARNING)
+        finally:
+            self._writes.remove(planned)
+
+    @property
+    def is_lent(self) -> bool:
+        """Whether a write is waiting for it, so that work in the background should give way."""
+        return bool(self._writes)
+
+    def _loaded(self) -> "PairJudge | None":
+        return self.model.get(wait=_LOAD_SECONDS if self._background else _WRITE_WAITS_ALONE, download=False)
 
     def has_work(self, view: View, space: Space) -> bool:
         """Tell whether claims wait for this judge."""
@@ -193,7 +210,7 @@ class Judging:
                 tie_values(view, ids)
             with space.view() as view:
                 planned = plan(view, ids)
-            done = self._carry_out(space, planned, math.inf)
+            done = self._carry_out(space, planned, lambda: go_on(0))
             if not done:
                 return
 
@@ -206,20 +223,19 @@ class Judging:
             index.set_state(FINGERPRINT, self.model.fingerprint)
         self._adopted.add(space)
 
-    def _carry_out(self, space: Space, planned: Plan, seconds: float) -> int:
+    def _carry_out(self, space: Space, planned: Plan, has_time: Callable[[], bool]) -> int:
         """Judge claim after claim while there is time, outside any transaction, and return how many are done."""
         judge = None
         if planned.texts:
-            judge = self.model.get(wait=_LOAD_SECONDS if self._background else _WRITE_WAITS_ALONE, download=False)
+            judge = self._loaded()
             if judge is None:
                 return 0
-        deadline = time.monotonic() + seconds
         judged: dict[Entries, JudgedPair] = {}
         done = []
         for id, wanted in planned.pairs.items():
             pairs = [pair for pair in dict.fromkeys(wanted) if pair not in judged]
             if judge and pairs:
-                if time.monotonic() > deadline:
+                if not has_time():
                     continue
                 found = judge.judge([planned.sentences(pair) for pair in pairs])
                 for pair, judgement in zip(pairs, found, strict=True):
