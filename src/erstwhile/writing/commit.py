@@ -108,6 +108,7 @@ def write(
     draft.view.ledger.append(change)
     with stage("index") as indexing:
         added = update.follow(draft.view, operations, embedded)
+        draft.view.known.derived.clear()  # what the plan worked out knew nothing of the new pairs
         indexing.count(entries=added.count)
     return Committed(change, result, added.unembedded)
 

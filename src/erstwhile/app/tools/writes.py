@@ -20,7 +20,7 @@ from erstwhile.recall.index.vectors import EmbeddedTexts, VectorsNotStored
 from erstwhile.recall.space import Space
 from erstwhile.recall.state.code_changes import preload_code
 from erstwhile.recall.state.preload import preload_state
-from erstwhile.recall.state.similar import similar
+from erstwhile.recall.state.similar import preload_newer, similar
 from erstwhile.recall.state.updates import update_labels
 from erstwhile.recall.usage import UseReport, report_use
 from erstwhile.recall.view import View
@@ -75,6 +75,7 @@ def answer_remember(session: Session, request: writes.Remember) -> RememberReply
         with stage("judge"):
             session.embeddings.judging.judge_write(space, planned)
         with space.view() as view:
+            preload_newer(view, view.preload(planned.pairs, with_values=True))
             written = _with_similar(view, written)
     written = _with_code_changes(session, space, written)
     session.embeddings.wake()

@@ -1,5 +1,6 @@
 """From a passage back to the claims that cite it or were made in its turn, whose fate it shares."""
 
+import re
 from collections import defaultdict
 
 from erstwhile.model.records import Mark, Passage, Record
@@ -8,10 +9,10 @@ from erstwhile.model.text.terms import is_stop_term, terms
 from erstwhile.recall.state.merges import group, roots
 from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.state.trust import ASSISTANTS, MACHINERY
-from erstwhile.recall.state.wording import is_negated
 from erstwhile.recall.view import View, per_position, per_view
 
 TIE = "tie"
+_NEGATION = re.compile(r"\b(?:not|no|never|cannot|nobody|none|without)\b|n['’]t\b", re.IGNORECASE)
 
 
 def claims_citing(view: View, passage: Passage) -> list[Record]:
@@ -63,9 +64,13 @@ def _corrects(view: View, claim: Record, passage: Passage) -> bool:
             has_the_new = bool(new - old) and new - old <= said
             if (old - new) & said and not has_the_new:
                 return True
-            if old & said and is_negated(passage.text) == is_negated(earlier.text) != is_negated(member.text):
+            if old & said and _is_negated(passage.text) == _is_negated(earlier.text) != _is_negated(member.text):
                 return True
     return False
+
+
+def _is_negated(text: str) -> bool:
+    return bool(_NEGATION.search(text))
 
 
 @per_view
