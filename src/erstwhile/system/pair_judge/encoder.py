@@ -12,10 +12,12 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 from tokenizers import CompiledTokenizer, Tokenizer
 
 from erstwhile.model.judgements import SentencePair
 from erstwhile.system.pair_judge import base_model
+from erstwhile.system.pretrained.process_wide import ProcessWide
 
 Floats = NDArray[np.float32]
 
@@ -33,6 +35,9 @@ _EPSILON = 1e-5
 # The error function to within 1.5e-7: formula 7.1.26 of Abramowitz and Stegun, from the highest power down.
 _ERF_SCALE = 0.3275911
 _ERF_TERMS = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
+
+# On a busy machine, BLAS's threads wait for each other, and a pair takes three times as long.
+_ONE_THREAD = ProcessWide(lambda: threadpool_limits(1, "blas"))
 
 
 class Encoder:
@@ -59,7 +64,8 @@ class Encoder:
     def features(self, pairs: Sequence[SentencePair], layers: Sequence[int]) -> Floats:
         """Return a row for each pair: for each of `layers`, counted from 1, its first token and its tokens' mean."""
         inputs = [self._input(earlier, later) for earlier, later in pairs]
-        return np.concatenate([self._batch_features(batch, layers) for batch in _batches(inputs)])
+        with _ONE_THREAD:
+            return np.concatenate([self._batch_features(batch, layers) for batch in _batches(inputs)])
 
     def _input(self, earlier: str, later: str) -> list[int]:
         first = self.tokens(earlier)[:SENTENCE_TOKENS]

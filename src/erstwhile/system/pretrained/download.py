@@ -2,7 +2,8 @@
 
 import os
 import sys
-import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -15,6 +16,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress
 
 from erstwhile.model.errors import Unavailable
 from erstwhile.system.pretrained import cache
+from erstwhile.system.pretrained.process_wide import ProcessWide
 
 _PATIENCE_SECONDS = 8
 _CHUNK_BYTES = 1 << 18
@@ -26,7 +28,7 @@ def fetch(model: cache.HubModel) -> None:
     lock = folder.parent / ".locks" / folder.name / "download.lock"  # beside the library's own
     try:
         lock.parent.mkdir(parents=True, exist_ok=True)
-        with _library_settings, FileLock(lock):
+        with _DOWNLOADING, FileLock(lock):
             if cache.is_sound(model):  # another process was first
                 return
             for leftover in folder.glob("blobs/*.incomplete"):  # of a download that was killed
@@ -40,39 +42,26 @@ def fetch(model: cache.HubModel) -> None:
         ) from error
 
 
-class _LibrarySettings:
-    """Applies the settings that the library has only for the whole process, while any download runs.
-
-    The host program's are restored after the last. Downloads may overlap, so that a large one holds up no other.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._downloads = 0
-        self._previous: dict[str, object] = {}
-
-    def __enter__(self) -> None:
-        settings = {
-            "HF_HUB_DISABLE_TELEMETRY": True,  # or it asks the hub for a list of coding agents, and reports which runs
-            "HF_HUB_DISABLE_XET": True,  # a second client, with hosts and telemetry of its own
-            "HF_HUB_ETAG_TIMEOUT": _PATIENCE_SECONDS,
-            "HF_HUB_DOWNLOAD_TIMEOUT": _PATIENCE_SECONDS,
-            "DOWNLOAD_CHUNK_SIZE": _CHUNK_BYTES,  # the step of the progress bar
-        }
-        with self._lock:
-            if not self._downloads:
-                self._previous = {name: getattr(constants, name) for name in settings}
-                vars(constants).update(settings)
-            self._downloads += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._downloads -= 1
-            if not self._downloads:
-                vars(constants).update(self._previous)
+@contextmanager
+def _library_settings() -> Iterator[None]:
+    """Apply the settings that the library has only for the whole process, and restore the host program's after."""
+    settings = {
+        "HF_HUB_DISABLE_TELEMETRY": True,  # or it asks the hub for a list of coding agents, and reports which one runs
+        "HF_HUB_DISABLE_XET": True,  # a second client, with hosts and telemetry of its own
+        "HF_HUB_ETAG_TIMEOUT": _PATIENCE_SECONDS,
+        "HF_HUB_DOWNLOAD_TIMEOUT": _PATIENCE_SECONDS,
+        "DOWNLOAD_CHUNK_SIZE": _CHUNK_BYTES,  # the step of the progress bar
+    }
+    previous = {name: getattr(constants, name) for name in settings}
+    vars(constants).update(settings)
+    try:
+        yield
+    finally:
+        vars(constants).update(previous)
 
 
-_library_settings = _LibrarySettings()
+# Downloads may overlap, so that a large one holds up no other.
+_DOWNLOADING = ProcessWide(_library_settings)
 
 
 class _Download:
