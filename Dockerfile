@@ -8,7 +8,7 @@ COPY src /source/src
 RUN pip install --no-cache-dir '/source[postgres]' && rm -r /source
 
 USER erstwhile
-# The embedding model is fetched on first need, and kept with the rest.
+# The two models (353 MB) are fetched in the background on first need, and kept with the rest.
 ENV ERSTWHILE_HOME=/data HF_HOME=/data/models
 VOLUME /data
 EXPOSE 7342

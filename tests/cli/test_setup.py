@@ -154,7 +154,7 @@ def test_a_broken_file_and_a_missing_model_only_warn(user, tmp_path):
     said = run("setup", "--yes", env={"HF_HUB_CACHE": str(tmp_path / "empty"), "ERSTWHILE_OFFLINE": "1"}).stderr
 
     assert f"Left alone: {broken} is not valid TOML" in said
-    assert "not downloaded" in said
+    assert "The embedding model is not downloaded" in said and "The pair judge is not downloaded" in said
     assert broken.read_text() == "model = "
     assert [one.client for one in registrations() if not one.command] == ["Codex"]
 

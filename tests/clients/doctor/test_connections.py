@@ -117,6 +117,7 @@ def test_a_missing_model_is_fetched_by_setup_and_not_by_the_doctor(tmp_path, mon
     with Hub({name: cached(name).read_bytes() for name in (TOKENIZER, WEIGHTS)}) as hub:
         threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "models"))
+        monkeypatch.setenv("ERSTWHILE_PAIR_JUDGE", "false")  # this hub has only the embedder
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)

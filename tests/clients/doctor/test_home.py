@@ -51,7 +51,18 @@ def test_a_visit_changes_nothing(file, home):
 
     checks = {check["check"] for check in doctor("--strict")["checks"] if check["status"] == "ok"}
 
-    assert checks >= {"config", "permissions", "model", "store", "index", "vectors", "backup", "vault", "dream"}
+    assert checks >= {
+        "config",
+        "permissions",
+        "model",
+        "pairs",
+        "store",
+        "index",
+        "vectors",
+        "backup",
+        "vault",
+        "dream",
+    }
     assert contents(home) == before
 
 

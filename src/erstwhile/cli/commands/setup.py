@@ -41,7 +41,7 @@ def setup(
     remove: Annotated[bool, typer.Option("--remove", help="Take it all back, except your data.")] = False,
     yes: Yes = False,
 ) -> None:
-    """Connect the MCP clients on this machine, fetch the model, and offer to import your transcripts."""
+    """Connect the MCP clients on this machine, fetch the models, and offer to import your transcripts."""
     settings = load_settings(space=space or None, mode=mode, vault=vault)
     if remove:
         if url is not None:

@@ -26,6 +26,7 @@ from erstwhile.cli.output import line
 from erstwhile.model.errors import Unavailable
 from erstwhile.model.replies import Reply
 from erstwhile.system.embedders.loader import EmbedderLoader
+from erstwhile.system.pair_judge import base_model
 from erstwhile.system.settings import load_settings
 
 Caller = Callable[..., Awaitable[Reply]]
@@ -226,26 +227,31 @@ async def _team_story() -> None:
     await anyio.run_process([sys.executable, "-m", "erstwhile", "dream", "--jobs", "consolidate"])
 
 
-def _move_into(home: str, offline: bool) -> None:
+def _move_into(home: str, *, offline: bool, pair_judge: bool) -> None:
     """Keep this process and its servers from the user's own home, vault and database, from here on."""
     for name in [name for name in os.environ if name.startswith("ERSTWHILE_")]:
         del os.environ[name]
-    os.environ.update(ERSTWHILE_HOME=home, ERSTWHILE_OFFLINE=str(offline))
+    os.environ.update(ERSTWHILE_HOME=home, ERSTWHILE_OFFLINE=str(offline), ERSTWHILE_PAIR_JUDGE=str(pair_judge))
 
 
 def run_demo(show: Callable[[], None] | None = None) -> None:
     """Run the demo in a throwaway home. `show` serves the dashboard, and returns when the user has seen enough."""
     line(("Erstwhile", "bold"), ": memory for AI agents that knows what was true, when, and who said so.")
-    model = EmbedderLoader(load_settings(embedder={}))
+    settings = load_settings(embedder={})
+    model = EmbedderLoader(settings)
     offline = model.get(wait=None) is None
     if offline:
         line((f"The embedding model is {model.state}\nThis run searches by keyword alone.", "yellow"))
+    pair_judge = settings.pair_judge and base_model.is_downloaded()  # too large to fetch for a demo
+    if settings.pair_judge and not pair_judge:
+        line(f"This run is without the pair judge, whose {base_model.MEGABYTES} MB `erstwhile setup` downloads.")
+        line(base_model.WITHOUT_IT)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the home is removed then too
     with (
         tempfile.TemporaryDirectory(prefix="erstwhile-demo-") as home,
         tempfile.TemporaryDirectory(prefix="erstwhile-code-") as code,
     ):
-        _move_into(home, offline)
+        _move_into(home, offline=offline, pair_judge=pair_judge)
         anyio.run(_story, Path(code).resolve())
         if show:
             _chapter("The dashboard, with more example data: an invented team that sells ferry tickets")

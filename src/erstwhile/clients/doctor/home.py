@@ -36,6 +36,13 @@ _PAIRS = [("Ana lives in Lisbon.", "Ana has moved to Porto."), ("Ana lives in Li
 # An unfinished run that is younger may still be at work.
 _LONGEST_DREAM = timedelta(hours=12)
 
+PAIR_JUDGE_OFF = ok("pairs", "The pair judge is turned off.")
+PAIR_JUDGE_MISSING = warning(
+    "pairs",
+    f"The pair judge's model ({base_model.MEGABYTES} MB) is not downloaded. {base_model.WITHOUT_IT}",
+    "Run `erstwhile setup` while online, or set `pair_judge = false`.",
+)
+
 
 def check_permissions(settings: Settings) -> Result:
     """Check that the user can use the home's files, and that nobody else can."""
@@ -159,10 +166,9 @@ def check_pair_judge(settings: Settings) -> Result:
     """Check the pair judge, loaded as a server would but never downloaded."""
     with _quietly(), closing(PairJudgeLoader(settings)) as loader:
         if not loader.is_on:
-            return ok("pairs", "The pair judge is turned off.")
+            return PAIR_JUDGE_OFF
         if loader.is_missing():
-            summary = f"The pair judge's model ({base_model.MEGABYTES} MB) is not downloaded. {base_model.WITHOUT_IT}"
-            return warning("pairs", summary, "Run `erstwhile setup` while online, or set `pair_judge = false`.")
+            return PAIR_JUDGE_MISSING
         judge = loader.get(wait=None, download=False)
     if judge is None:
         summary = f"The pair judge is {loader.state.removesuffix('.')}."

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from erstwhile.app.session import Session
-from erstwhile.clients.doctor.home import check_dream, check_vault
+from erstwhile.clients.doctor.home import PAIR_JUDGE_MISSING, PAIR_JUDGE_OFF, check_dream, check_vault
 from erstwhile.clients.doctor.results import Result, failure, ok, warning
 from erstwhile.clients.doctor.storage import OVERDUE, dated_backups
 from erstwhile.files.vault import ownership
@@ -13,10 +13,11 @@ from erstwhile.model.time.dates import SECOND
 from erstwhile.recall.index import embedding
 from erstwhile.recall.view import View
 from erstwhile.system.embedders.loader import EmbedderLoader
+from erstwhile.system.pair_judge.loader import PairJudgeLoader
 from erstwhile.system.settings import Settings
 
 _DOCTOR = "Run `erstwhile doctor`, which names the mend."
-_MACHINE_CHECKS = ("model", "vault")
+_MACHINE_CHECKS = ("model", "pairs", "vault")
 
 
 def health(session: Session, view: View, *, is_local: bool) -> list[Result]:
@@ -25,6 +26,7 @@ def health(session: Session, view: View, *, is_local: bool) -> list[Result]:
     model = session.embeddings.model
     checks: dict[str, Callable[[], Result]] = {
         "model": lambda: _model(model),
+        "pairs": lambda: _pair_judge(session.embeddings.judging.model),
         "vectors": lambda: _vectors(model, view),
         "backup": lambda: _backup(settings, view),
         "vault": lambda: _vault(settings, view),
@@ -48,6 +50,16 @@ def _model(model: EmbedderLoader) -> Result:
     if model.state.startswith("unavailable"):
         return failure("model", f"{model.name} is {model.state.removesuffix('.')}.", _DOCTOR)
     return ok("model", f"{model.name} is {'ready' if model.state == 'ready' else 'called on when a search needs it'}.")
+
+
+def _pair_judge(judge: PairJudgeLoader) -> Result:
+    if not judge.is_on:
+        return PAIR_JUDGE_OFF
+    if judge.is_missing():
+        return PAIR_JUDGE_MISSING
+    if judge.state.startswith("unavailable"):
+        return failure("pairs", f"The pair judge is {judge.state.removesuffix('.')}.", _DOCTOR)
+    return ok("pairs", "The pair judge is called on when two claims are close.")
 
 
 def _vectors(model: EmbedderLoader, view: View) -> Result:

@@ -17,7 +17,7 @@ CHECKSUMS = {
     TOKENIZER: "82139106e603ee4e1d5bc99d056ccbed5a92bc24848b1b5a7137c26e00d0dbf6",
     WEIGHTS: "ec9c5b6a08b60d7a01b465c7ed44b496244dfd1bed3274c95875a74cea89ab35",
 }
-WITHOUT_IT = "Close claims are shown together, unlabelled, without it."
+WITHOUT_IT = "Without it, close claims are shown together, unlabelled."
 
 
 def is_downloaded() -> bool:

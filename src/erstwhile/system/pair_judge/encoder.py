@@ -57,6 +57,10 @@ class Encoder:
             text, add_special_tokens=False, encode_special_tokens=True, padding=None, truncation=None
         ).ids
 
+    def read(self, sentence: str) -> list[int]:
+        """Return the tokens of a sentence that count towards its features."""
+        return self.tokens(sentence)[:SENTENCE_TOKENS]
+
     def is_read_whole(self, sentence: str) -> bool:
         """Return whether all of a sentence counts towards its features."""
         return len(sentence) <= SENTENCE_CHARACTERS and len(self.tokens(sentence)) <= SENTENCE_TOKENS
@@ -68,9 +72,7 @@ class Encoder:
             return np.concatenate([self._batch_features(batch, layers) for batch in _batches(inputs)])
 
     def _input(self, earlier: str, later: str) -> list[int]:
-        first = self.tokens(earlier)[:SENTENCE_TOKENS]
-        second = self.tokens(later)[:SENTENCE_TOKENS]
-        return [_START, *first, _END, _END, *second, _END]
+        return [_START, *self.read(earlier), _END, _END, *self.read(later), _END]
 
     def _batch_features(self, inputs: list[list[int]], layers: Sequence[int]) -> Floats:
         """Run inputs end to end as one matrix, which needs no padding. Only attention takes them one by one."""

@@ -27,9 +27,15 @@ class PairJudge:
 
     def judge(self, pairs: Sequence[SentencePair]) -> list[Judgement]:
         """Return a judgement for each pair of an earlier and a later sentence."""
-        readable = [pair for pair in dict.fromkeys(pairs) if all(map(self._can_read, pair))]
+        readable = [pair for pair in dict.fromkeys(pairs) if self._can_compare(*pair)]
         judged = dict(zip(readable, self._judgements(readable), strict=True)) if readable else {}
         return [judged.get(pair, UNREADABLE) for pair in pairs]
+
+    def _can_compare(self, earlier: str, later: str) -> bool:
+        """Return whether both are English, and any difference between them lies in what the model reads."""
+        if not (self._can_read(earlier) and self._can_read(later)):
+            return False
+        return earlier == later or self._encoder.read(earlier) != self._encoder.read(later)
 
     def _can_read(self, sentence: str) -> bool:
         return is_english(sentence[:SENTENCE_CHARACTERS], self._knows)
