@@ -2,8 +2,7 @@
 
 import pytest
 
-from erstwhile.model.text.casing import sentence_key
-from erstwhile.recall.state.wording import is_rewording
+from erstwhile.model.text.casing import differ_in_case, sentence_key
 from tests.driving import revise, store
 
 DIFFERENT = [
@@ -30,7 +29,7 @@ SAME = [
 @pytest.mark.parametrize(("one", "other"), DIFFERENT)
 def test_case_that_means_something_tells_sentences_apart(one, other):
     assert sentence_key(one) != sentence_key(other)
-    assert not is_rewording(one, other)
+    assert differ_in_case(one, other)
 
 
 @pytest.mark.parametrize(("one", "other"), SAME)

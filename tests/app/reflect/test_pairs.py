@@ -1,5 +1,6 @@
 import pytest
 
+from erstwhile import Memory
 from tests.driving import revise, store
 from tests.writing.reviewing import labels, lives_in
 
@@ -134,3 +135,59 @@ def test_values_of_two_declared_relations_do_not_contradict_each_other(memory):
     store(memory, "Freya works on Forecasts.", subject="Freya", relation="works_on", object="Forecasts")
 
     assert found(memory) == []
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Customer data is hosted in Frankfurt.", "Customer backups are stored in Frankfurt."),
+        ("Ben plays basketball on weekends.", "Ben plays football on weekends."),
+        ("Bump urllib3 from 2.2.1 to 2.2.2", "Bump mistune from 3.0.1 to 3.0.2"),
+        ("Pull request 41 touches the export view.", "Pull request 349 touches the export view."),
+    ],
+)
+def test_two_claims_that_both_hold_are_no_finding(memory, first, second):
+    store(memory, first)
+    store(memory, second)
+
+    assert found(memory) == []
+
+
+@pytest.mark.sqlite
+def test_another_verb_for_the_same_thing_is_no_contradiction(memory):
+    store(memory, "The data is hosted in Frankfurt.")
+    store(memory, "The data is stored in Frankfurt.")
+
+    assert found(memory, "contradictions") == []
+
+
+@pytest.mark.sqlite
+def test_without_the_pair_judge_a_close_pair_is_only_called_alike(home, monkeypatch):
+    monkeypatch.setenv("ERSTWHILE_PAIR_JUDGE", "false")
+    with Memory() as memory:
+        store(memory, "The queue holds 100 jobs.")
+        store(memory, "The queue holds 250 jobs.")
+        (finding,) = found(memory)
+
+        assert finding["check"] == "successions"
+        assert finding["summary"].startswith("They are alike.")
+        decide(memory, finding, "end_first")
+        assert found(memory) == []
+
+
+@pytest.mark.sqlite
+def test_a_decision_is_offered_as_the_answer_to_an_open_question(memory):
+    earlier = store(memory, "Which licence do we choose?", type="question")["id"]
+    question = store(memory, "Should we move from npm to pnpm?", type="question")["id"]
+    store(memory, "We will hold the retro on Fridays.", type="decision")
+    decision = store(memory, "We will move to pnpm.", type="decision", fields={"answers": earlier})["id"]
+
+    (finding,) = found(memory, "answered_questions", *PAIRS)
+    assert [hit["id"] for hit in finding["subjects"]] == [question, decision]
+    change = decide(memory, finding, "answer")["change"]
+    assert "open" not in memory.brief()
+    assert found(memory, "answered_questions", *PAIRS) == []
+
+    revise(memory, change, "undo")
+    assert [line["id"] for line in memory.brief()["open"]] == [question]

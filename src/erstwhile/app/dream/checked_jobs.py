@@ -1,4 +1,4 @@
-"""The parts of jobs that need no model. They suggest only what a check of `reflect` makes plain."""
+"""The parts of jobs that need no language model. They suggest what a check of `reflect` makes plain or likely."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -11,47 +11,36 @@ from erstwhile.app.reflect.queue import findings
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Verdict
 from erstwhile.model.text.casing import differ_in_case, sentence_key
-from erstwhile.recall.state.wording import CLOSE, CONFLICTS, contrast, is_rewording
+from erstwhile.recall.state.similar import label_of
+from erstwhile.recall.view import View
 
 _MAX_FINDINGS = 500  # of each check
-_CUE_OF_CHANGE = re.compile(r"\b((?<=no )longer|any ?more|now|these days)\b", re.IGNORECASE)
 
 
 @job("supersede")
 def supersede(context: Context) -> Iterator[Suggestion]:
-    """Suggest ending a claim that a later one plainly outdates."""
-    return _remedied(context, "successions", "end_first", _tells_of_a_change)
+    """Suggest ending a claim that a later one likely outdates."""
+    return _remedied(context, "successions", "end_first", _is_likely_update, is_guess=True)
 
 
-def _tells_of_a_change(finding: Finding) -> bool:
-    """Tell whether the later claim says that things have changed, and would otherwise contradict the earlier."""
+def _is_likely_update(view: View, finding: Finding) -> bool:
     older, newer = finding.subjects
-    bare, cue_count = _CUE_OF_CHANGE.subn("", newer.text)
-    conflicts = contrast(older.text, " ".join(bare.split()), CLOSE) in CONFLICTS
-    return cue_count > 0 and conflicts and not older.pinned
+    return label_of(view, older, newer) == "replaces" and not older.pinned
 
 
 @job("consolidate")
 def consolidate(context: Context) -> Iterator[Suggestion]:
-    """Suggest merging claims, notes and entities that are plainly the same."""
-    yield from _remedied(context, "duplicate_claims", "merge", _have_one_wording)
+    """Suggest merging claims that likely say the same, and notes and entities that plainly are the same."""
+    yield from _remedied(context, "duplicate_claims", "merge", is_guess=True)
     yield from _remedied(context, "duplicate_notes", "merge", _have_one_text)
     yield from _remedied(context, "duplicate_entities", "merge", _have_one_name)
 
 
-def _have_one_wording(finding: Finding) -> bool:
-    """Tell whether two claims are the same sentence.
-
-    One word may be all that tells two facts apart, and only a reader knows a synonym from another thing.
-    """
-    return is_rewording(*(claim.text for claim in finding.subjects))
-
-
-def _have_one_text(finding: Finding) -> bool:
+def _have_one_text(view: View, finding: Finding) -> bool:
     return len({sentence_key(note.text) for note in finding.subjects}) == 1
 
 
-def _have_one_name(finding: Finding) -> bool:
+def _have_one_name(view: View, finding: Finding) -> bool:
     if differ_in_case(*(entity.title for entity in finding.subjects)):
         return False
     return len({re.sub(r"[\s.,'_-]", "", entity.title.casefold()) for entity in finding.subjects}) == 1
@@ -74,9 +63,14 @@ def gaps(context: Context) -> Iterator[Suggestion]:
 
 
 def _remedied(
-    context: Context, name: str, verdict: str, is_plain: Callable[[Finding], bool] = lambda _: True
+    context: Context,
+    name: str,
+    verdict: str,
+    is_wanted: Callable[[View, Finding], bool] = lambda view, finding: True,
+    *,
+    is_guess: bool = False,
 ) -> Iterator[Suggestion]:
-    """Yield a check's remedy for each plain finding.
+    """Yield a check's remedy for each wanted finding.
 
     A record is in one suggestion at most, since taking one would make the others stale.
     """
@@ -88,10 +82,11 @@ def _remedied(
             ids = {subject.id for subject in finding.subjects}
             if ids & taken or verdict in finding.without:
                 continue
-            if _share_a_project(finding) and is_plain(finding):
+            if _share_a_project(finding) and is_wanted(view, finding):
                 taken |= ids
                 steps = check.remedies[verdict](view, finding, Verdict(id=name, verdict=verdict))
-                suggestions.append(Suggestion(steps, _reason(finding), project=finding.subjects[0].project))
+                project = finding.subjects[0].project
+                suggestions.append(Suggestion(steps, _reason(finding), project=project, is_guess=is_guess))
     yield from suggestions
 
 

@@ -51,6 +51,7 @@ class Suggestion:
     # `settle` steps that record what was read or judged. They are taken in any mode, together with the suggestion.
     done: Sequence[Step] = ()
     project: str = field(kw_only=True)  # that of what it was made from
+    is_guess: bool = field(default=False, kw_only=True)  # the pair judge's, which even a direct job only proposes
 
 
 @dataclass(frozen=True, slots=True)

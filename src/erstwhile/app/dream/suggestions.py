@@ -66,7 +66,7 @@ class Keeper:
             if manner == "rehearse":
                 return replace(kept, outcome="recorded") if steps and effects(draft, steps).diff else kept
             to_propose = steps
-            if manner == "direct":
+            if manner == "direct" and not suggestion.is_guess:
                 plans.run(draft, steps)
                 to_propose = draft.held
             draft.held = []

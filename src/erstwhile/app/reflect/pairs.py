@@ -1,46 +1,87 @@
 """The pairs of claims that nobody has decided on, and the remedies that the checks on pairs share."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from erstwhile.app.reflect.findings import Finding, Remedy, Scope, revision
+from erstwhile.model.judgements import JudgementLabel
 from erstwhile.model.records import GLOBAL, PERSONAL, Record, Step
 from erstwhile.model.requests.writes import Verdict
+from erstwhile.model.text.casing import differ_in_case
 from erstwhile.recall.reach import are_seen_together
-from erstwhile.recall.state import history, merges
-from erstwhile.recall.state.similar import last_said, may_compete, rests_on
+from erstwhile.recall.state import history, merges, verdicts
+from erstwhile.recall.state.similar import label_of, last_said, may_compete, rests_on
 from erstwhile.recall.state.status import periods_of, value_of
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.state.vocabulary import vocabulary
-from erstwhile.recall.state.wording import CLOSE, Contrast, contrast
-from erstwhile.recall.view import View, per_view
+from erstwhile.recall.view import View
 
+_CLOSE = 0.6
+_MOST_JUDGED_PAIRS = 3_000
 _MOST_CLOSE_PAIRS = 3_000
 _MOST_LOOSE_PAIRS = 1_000
 _READ_AT_ONCE = 50
 
-
-class _Pair(NamedTuple):
-    first: str
-    second: str
-    contrast: Contrast
+Pair = tuple[Record, Record]  # the one said earlier comes first
 
 
-def claim_pairs(scope: Scope, *wanted: Contrast) -> Iterator[tuple[Record, Record, Contrast]]:
-    """Yield the undecided pairs of similar claims that differ in a wanted way, the one said earlier first."""
+def judged(scope: Scope, check: str, label: JudgementLabel) -> Iterator[Pair]:
+    """Yield the undecided pairs of claims whose judgement has this label."""
     view = scope.view
-    found = [pair for pair in _contrasted(view, tuple(scope.among)) if pair.contrast in wanted]
-    for start in range(0, len(found), _READ_AT_ONCE):
-        batch = found[start : start + _READ_AT_ONCE]
-        view.preload(id for pair in batch for id in (pair.first, pair.second))
-        for pair in batch:
-            first = view.find(pair.first)
-            second = view.find(pair.second)
+    table = view.tables.candidates
+    stored = [label, "same"] if label == "replaces" else [label]
+    if scope.among:
+        ids = table.judged_pairs_among(stored, scope.among)
+    else:
+        ids = table.judged_pairs(stored, _MOST_JUDGED_PAIRS)
+    for first, second in _undecided(view, check, ids):
+        if _label(view, first, second) == label and _may_be_one_matter(view, first, second, label):
+            yield first, second
+
+
+def unjudged(scope: Scope, check: str) -> Iterator[Pair]:
+    """Yield each claim with the closest one before it, where the pair judge has not read the two."""
+    view = scope.view
+    table = view.tables.candidates
+    if scope.among:
+        similar = table.similar_pairs_among(scope.among)
+    else:
+        similar = table.similar_pairs(_CLOSE, float("inf"), _MOST_CLOSE_PAIRS)
+        similar += table.similar_pairs(0, _CLOSE, _MOST_LOOSE_PAIRS)
+    closest = {pair.second: pair for pair in sorted(similar, key=lambda pair: pair.closeness)}
+    ids = [(pair.first, pair.second) for pair in similar if closest[pair.second] is pair and not pair.is_judged]
+    for first, second in _undecided(view, check, ids):
+        if _may_be_one_matter(view, first, second, "unsure"):
+            yield first, second
+
+
+def _undecided(view: View, check: str, ids: Sequence[tuple[str, str]]) -> Iterator[Pair]:
+    """Yield those of these pairs that nobody has decided on, each once."""
+    distinct = list({frozenset(pair): pair for pair in ids}.values())
+    for start in range(0, len(distinct), _READ_AT_ONCE):
+        batch = distinct[start : start + _READ_AT_ONCE]
+        view.preload(id for pair in batch for id in pair)
+        for one, other in batch:
+            first = view.find(one)
+            second = view.find(other)
             if first is None or second is None:
                 continue
-            if are_undecided(view, first, second) and _may_be_one_matter(view, first, second, pair.contrast):
-                earlier, later = in_order_said(view, first, second)
-                yield earlier, later, pair.contrast
+            if are_undecided(view, first, second) and not _is_dismissed_elsewhere(view, check, first, second):
+                yield in_order_said(view, first, second)
+
+
+def _is_dismissed_elsewhere(view: View, check: str, first: Record, second: Record) -> bool:
+    """Tell whether a verdict under another check says that both hold. The check's own stays listed, to be reopened."""
+    if not verdicts.both_hold(view, first.id, second.id):
+        return False
+    return verdicts.verdict_on(view, check, [first.id, second.id], "") is None
+
+
+def _label(view: View, first: Record, second: Record) -> str:
+    """Return the label of a pair's judgement. To the pair judge, the flags -v and -V may be the same."""
+    label = label_of(view, first, second)
+    if label == "same" and differ_in_case(first.text, second.text):
+        return "replaces"
+    return label
 
 
 def are_undecided(view: View, first: Record, second: Record) -> bool:
@@ -109,39 +150,21 @@ def end(place: int) -> Remedy:
     return remedy
 
 
-@per_view
-def _contrasted(view: View, among: tuple[str, ...]) -> list[_Pair]:
-    """Work out how similar claims differ from the index's texts alone, since reading the records costs far more."""
-    table = view.tables.candidates
-    if among:
-        pairs = table.similar_pairs_among(among)
-    else:
-        pairs = table.similar_pairs(CLOSE, float("inf"), _MOST_CLOSE_PAIRS)
-        pairs += table.similar_pairs(0, CLOSE, _MOST_LOOSE_PAIRS)
-    # An update may share few words with what it outdates, so each claim's closest forerunner counts in any case.
-    closest = {pair.second: pair for pair in sorted(pairs, key=lambda pair: pair.closeness)}
-    contrasted = []
-    for pair in pairs:
-        kind = contrast(pair.first_text, pair.second_text, pair.closeness)
-        if not kind and closest[pair.second] is pair:
-            kind = "alike"
-        contrasted.append(_Pair(pair.first, pair.second, kind))
-    return contrasted
-
-
-def _may_be_one_matter(view: View, first: Record, second: Record, kind: Contrast) -> bool:
+def _may_be_one_matter(view: View, first: Record, second: Record, label: JudgementLabel) -> bool:
     """Tell whether two claims' dates and triples let them be about one matter, which their wording can't show."""
     if first.type == second.type == "event" and first.fields.get("date") != second.fields.get("date"):
         return False
-    if kind != "same" and not may_compete(view, first, second):
+    if (first.type == "question") != (second.type == "question"):
+        return False
+    if label != "same" and not may_compete(view, first, second):
         return False
     if not (first.subject and second.subject):
         return True
-    if kind == "same" and value_of(view, first.id) != value_of(view, second.id):
+    if label == "same" and value_of(view, first.id) != value_of(view, second.id):
         return False
     if merges.root(view, first.subject).id != merges.root(view, second.subject).id:
         return False
     if not {first.relation, second.relation} <= vocabulary(view).relations.keys():
         return True
-    # Neither two values of a relation that is declared to have many, nor the values of two relations.
-    return first.relation != second.relation and kind != "value"
+    # The vocabulary says how a declared relation's values relate. Two relations compete only for one object.
+    return first.relation != second.relation and value_of(view, first.id) == value_of(view, second.id)

@@ -8,9 +8,17 @@ from erstwhile.store.ledger import VISIBLE, Ledger
 
 _ACTIVE_NOW = "+until IS NULL AND +status = 'active'"
 _PAIRS = """
-    SELECT theirs.record, ours.record, theirs.text, ours.text, pair.closeness FROM {}
+    SELECT theirs.record, ours.record, pair.closeness, EXISTS (
+        SELECT 1 FROM judgements WHERE earlier = pair.other AND later = pair.entry
+        UNION ALL SELECT 1 FROM judgements WHERE earlier = pair.entry AND later = pair.other
+    ) FROM {}
     WHERE ours.key = pair.entry AND theirs.key = pair.other AND pair.other < pair.entry
     AND +ours.until IS NULL AND +theirs.until IS NULL AND {}
+"""
+_JUDGED_PAIRS = """
+    SELECT theirs.record, ours.record FROM {}
+    WHERE ours.key = pair.later AND theirs.key = pair.earlier AND +pair.label IN (?*)
+    AND +ours.until IS NULL AND +theirs.until IS NULL AND +ours.passage = '' AND +theirs.passage = '' {}
 """
 
 
@@ -32,13 +40,12 @@ _UNCITED = (
 
 
 class SimilarPair(NamedTuple):
-    """The ids and texts of two similar claims, the earlier first, and how close they are."""
+    """The ids of two similar claims, the one stored earlier first, and how close they are."""
 
     first: str
     second: str
-    first_text: str
-    second_text: str
     closeness: float
+    is_judged: bool
 
 
 class Candidates:
@@ -58,6 +65,18 @@ class Candidates:
         tables = "entries AS ours CROSS JOIN lookalikes AS pair CROSS JOIN entries AS theirs"
         sql = _PAIRS.format(tables, "ours.record IN (?*) AND theirs.record IN (?*) ORDER BY +pair.entry, +pair.other")
         return [SimilarPair(*row) for row in self._connection.run(sql, [*ids], [*ids])]
+
+    def judged_pairs(self, labels: Sequence[str], limit: int) -> list[tuple[str, str]]:
+        """Return the ids of the pairs of claims whose judgement has one of these labels."""
+        tables = "judgements AS pair CROSS JOIN entries AS ours CROSS JOIN entries AS theirs"
+        sql = _JUDGED_PAIRS.format(tables, "ORDER BY pair.later DESC, pair.earlier DESC LIMIT ?")
+        return self._connection.run(sql, [*labels], limit)
+
+    def judged_pairs_among(self, labels: Sequence[str], ids: Sequence[str]) -> list[tuple[str, str]]:
+        """Return those of the judged pairs that these claims make with each other."""
+        tables = "entries AS ours CROSS JOIN entries AS theirs CROSS JOIN judgements AS pair"
+        sql = _JUDGED_PAIRS.format(tables, "AND ours.record IN (?*) AND theirs.record IN (?*)")
+        return self._connection.run(sql, [*labels], [*ids], [*ids])
 
     def names(self, limit: int) -> list[tuple[str, str, str, str, str]]:
         """Return each entity's id, world, type, title, and aliases as JSON."""

@@ -11,6 +11,7 @@ from erstwhile.app.reflect.checks import (
     inferences,  # noqa: F401
     intent,  # noqa: F401
     names,  # noqa: F401
+    questions,  # noqa: F401
     signals,  # noqa: F401
     sources,  # noqa: F401
     topics,  # noqa: F401

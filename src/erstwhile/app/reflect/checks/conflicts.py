@@ -7,37 +7,48 @@ from operator import gt
 from erstwhile.app.reflect import pairs
 from erstwhile.app.reflect.findings import Finding, Scope, acting, check
 from erstwhile.model.records import Record
+from erstwhile.model.text.terms import terms
 from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.state import history, labels, merges, similar
-from erstwhile.recall.state.wording import CONFLICTS
 from erstwhile.recall.view import View
 
 _MOST_CLAIMS = 500
 _HOW = "End one that was true once; retract one that never was."
-_DIFFERENCES = {
-    "negation": "One denies what the other says.",
-    "number": "They give different numbers.",
-    "value": "They give different values.",
-}
 _ENDINGS = {"end_first": pairs.end(0), "end_second": pairs.end(1)}
 _RETRACTIONS = {"retract_first": acting("retract", 0), "retract_second": acting("retract", 1)}
 
 
 @check(waits=True, **_ENDINGS, **_RETRACTIONS, contradict=pairs.contradict)
 def contradictions(scope: Scope) -> Iterator[Finding]:
-    """Find similar claims of which one denies the other, or gives another number or value."""
-    for first, second, kind in pairs.claim_pairs(scope, *CONFLICTS):
-        summary = f"{_DIFFERENCES[kind]} {_HOW} If you can't tell, contradict labels both as disputed."
-        yield Finding((first, second), summary, 0.8, without=_impossible_endings(scope.view, first, second))
+    """Find claims that the pair judge takes to be at odds, where nothing in the later one tells of a change."""
+    summary = f"They seem to be at odds. {_HOW} If you can't tell, contradict labels both as disputed."
+    for first, second in pairs.judged(scope, "contradictions", "replaces"):
+        if _differ_in_one_word(first, second):
+            yield Finding((first, second), summary, 0.8, without=_impossible_endings(scope.view, first, second))
+
+
+def _differ_in_one_word(first: Record, second: Record) -> bool:
+    """Tell whether the later claim has one new word at most, such as a value or a "not".
+
+    To say also that something has changed takes a second word.
+    """
+    known = set(terms(first.text))
+    new_words = [word for word in second.text.split() if not known.issuperset(terms(word))]
+    return len(new_words) <= 1
 
 
 @check(waits=False, end_first=pairs.end(0), merge=pairs.merge, contradict=pairs.contradict)
 def successions(scope: Scope) -> Iterator[Finding]:
-    """Find claims that a similar, later one may outdate."""
-    for first, second, kind in chain(pairs.claim_pairs(scope, "later"), pairs.claim_pairs(scope, "alike")):
-        if not pairs.are_events(scope.view, first):
-            summary = "The second was said later, and may outdate the first. If both hold, dismiss this."
-            yield Finding((first, second), summary, 0.5 if kind == "later" else 0.15)
+    """Find claims that a later one likely outdates, and then close ones on which the pair judge has no opinion."""
+    view = scope.view
+    summary = "The second was said later, and likely outdates the first. If both hold, dismiss this."
+    for first, second in pairs.judged(scope, "successions", "replaces"):
+        if not _differ_in_one_word(first, second) and not pairs.are_events(view, first):
+            yield Finding((first, second), summary, 0.5)
+    summary = "They are alike. The second may outdate the first, or say the same. If both hold, dismiss this."
+    for first, second in chain(pairs.judged(scope, "successions", "unsure"), pairs.unjudged(scope, "successions")):
+        if not pairs.are_events(view, first):
+            yield Finding((first, second), summary, 0.15)
     yield from _across_projects(scope)
 
 

@@ -20,10 +20,10 @@ from erstwhile.model.identity import digest
 from erstwhile.model.records import THING, Operation, Record, Step
 from erstwhile.model.replies import ReplyRecord
 from erstwhile.model.requests.writes import Verdict
+from erstwhile.model.text.casing import differ_in_case
 from erstwhile.model.text.terms import fold, terms
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.vocabulary import vocabulary
-from erstwhile.recall.state.wording import contrast
 from erstwhile.recall.view import View
 from erstwhile.writing.vocabulary import conform, declared_rules
 
@@ -60,8 +60,8 @@ class _Name(NamedTuple):
 
 @check(merge=pairs.merge, retract_second=acting("retract", 1), end_first=pairs.end(0), contradict=pairs.contradict)
 def duplicate_claims(scope: Scope) -> Iterator[Finding]:
-    """Find claims that seem to say the same."""
-    for first, second, _ in pairs.claim_pairs(scope, "same"):
+    """Find claims that the pair judge takes to say the same."""
+    for first, second in pairs.judged(scope, "duplicate_claims", "same"):
         without = ["merge", "end_first"] if pairs.are_events(scope.view, first, second) else []
         yield Finding((first, second), "They seem to say the same.", 0.6, without=without)
 
@@ -78,11 +78,17 @@ def duplicate_notes(scope: Scope) -> Iterator[Finding]:
         if len(phrases[id] & phrases[other]) < _SHARED_PHRASES * len(phrases[id] | phrases[other]):
             continue
         are_short = max(len(phrases[id]), len(phrases[other])) < _SENTENCE_PHRASES
-        if are_short and contrast(notes[id].text, notes[other].text, 1) != "same":
+        if are_short and not _begin_alike(notes[id].text, notes[other].text):
             continue
         first, second = pairs.in_order_said(view, notes[id], notes[other])
         if pairs.are_undecided(view, first, second) and not pairs.are_events(view, first, second):
             yield Finding((first, second), "These notes share most of their text.", 0.55)
+
+
+def _begin_alike(one: str, other: str) -> bool:
+    """Tell whether one text is the other, or its beginning, word for word."""
+    shorter, longer = sorted((terms(one), terms(other)), key=len)
+    return longer[: len(shorter)] == shorter and not differ_in_case(one, other)
 
 
 def _phrases(text: str) -> set[int]:
