@@ -243,6 +243,17 @@ def test_without_a_model_only_what_is_plain_is_proposed(memory):
     assert memory.status()["counts"]["entity"] == len(twins) - 1
 
 
+@pytest.mark.sqlite
+def test_a_direct_job_only_proposes_what_the_pair_judge_guesses(home, memory):
+    said = ["Ben drives a Fiat.", "Ben now drives a Volvo.", "Priya is allergic to nuts.", "Priya has a nut allergy."]
+    ids = [store(memory, text)["id"] for text in said]
+    write(home / "config.toml", '[dream]\ndirect = ["supersede", "consolidate"]\n')
+    reply = run_json("dream", "--jobs", "supersede", "--jobs", "consolidate")
+
+    assert len(proposed(reply, "supersede")) == len(proposed(reply, "consolidate")) == 1
+    assert {memory.fetch(id)["status"] for id in ids} == {"current"}
+
+
 def test_a_direct_extraction_is_one_unreviewed_change_that_can_be_undone_for_good(home, tmp_path, memory):
     transcript(tmp_path, "a", "We deploy on Tuesdays.")
     item = {"action": "claim", "text": "Deploys are on Tuesdays.", "passage": "ID", "quote": "deploy on Tuesdays"}
