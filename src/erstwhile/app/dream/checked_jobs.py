@@ -11,7 +11,7 @@ from erstwhile.app.reflect.queue import findings
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Verdict
 from erstwhile.model.text.casing import differ_in_case, sentence_key
-from erstwhile.recall.state.similar import label_of
+from erstwhile.recall.state.pairs import label_of
 from erstwhile.recall.view import View
 
 _MAX_FINDINGS = 500  # of each check

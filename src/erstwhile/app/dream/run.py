@@ -29,6 +29,7 @@ from erstwhile.system.settings import Settings
 
 _HOPELESS_ANSWERS = 3  # unusable answers without a usable one; fewer may be the fault of their questions
 _EMBEDDER_SECONDS = 300  # a download that hangs must not hold the lock for ever
+_JUDGING_SECONDS = 600  # what is left waits for the next run
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +106,7 @@ class _Run:
                     self._gather()
                     with self._stage("embed") as stage:
                         _embed(session, stage)
+                        session.embeddings.judge_now(session.space(), _JUDGING_SECONDS)
                     self._work(space)
                 report = self._save_report(space)
             outcome = report.outcome

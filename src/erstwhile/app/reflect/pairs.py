@@ -9,11 +9,12 @@ from erstwhile.model.requests.writes import Verdict
 from erstwhile.model.text.casing import differ_in_case
 from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.state import history, merges, verdicts
-from erstwhile.recall.state.similar import label_of, last_said, may_compete, rests_on
+from erstwhile.recall.state.pairs import label_of, last_said, may_compete, preload_pairs, rests_on
 from erstwhile.recall.state.status import periods_of, value_of
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.recall.view import View
+from erstwhile.store.similar import LOOSE
 
 _CLOSE = 0.6
 _MOST_JUDGED_PAIRS = 3_000
@@ -47,10 +48,11 @@ def unjudged(scope: Scope, check: str) -> Iterator[Pair]:
     else:
         similar = table.similar_pairs(_CLOSE, float("inf"), _MOST_CLOSE_PAIRS)
         similar += table.similar_pairs(0, _CLOSE, _MOST_LOOSE_PAIRS)
-    closest = {pair.second: pair for pair in sorted(similar, key=lambda pair: pair.closeness)}
-    ids = [(pair.first, pair.second) for pair in similar if closest[pair.second] is pair and not pair.is_judged]
+    waiting = [pair for pair in similar if pair.closeness > LOOSE and not pair.is_judged]
+    closest = {pair.second: pair for pair in sorted(waiting, key=lambda pair: pair.closeness)}
+    ids = [(pair.first, pair.second) for pair in waiting if closest[pair.second] is pair]
     for first, second in _undecided(view, check, ids):
-        if _may_be_one_matter(view, first, second, "unsure"):
+        if not label_of(view, first, second) and _may_be_one_matter(view, first, second, "unsure"):
             yield first, second
 
 
@@ -59,7 +61,9 @@ def _undecided(view: View, check: str, ids: Sequence[tuple[str, str]]) -> Iterat
     distinct = list({frozenset(pair): pair for pair in ids}.values())
     for start in range(0, len(distinct), _READ_AT_ONCE):
         batch = distinct[start : start + _READ_AT_ONCE]
-        view.preload(id for pair in batch for id in pair)
+        members = [id for pair in batch for id in pair]
+        view.preload(members)
+        preload_pairs(view, members)
         for one, other in batch:
             first = view.find(one)
             second = view.find(other)

@@ -113,6 +113,7 @@ def answer_timeline(session: Session, request: reads.Timeline) -> EventsResult |
 def answer_reflect(session: Session, request: reads.Reflect) -> ReflectResult:
     space = session.space(request.space)
     session.usage.flush()  # some checks read what was retrieved and searched for
+    session.embeddings.judge_now(space)
     with stage("reflect"), space.view(code=session.code()) as view:
         session.usage.reflected(space, view.position)
         return reflect(view, request)

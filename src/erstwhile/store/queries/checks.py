@@ -8,10 +8,7 @@ from erstwhile.store.ledger import VISIBLE, Ledger
 
 _ACTIVE_NOW = "+until IS NULL AND +status = 'active'"
 _PAIRS = """
-    SELECT theirs.record, ours.record, pair.closeness, EXISTS (
-        SELECT 1 FROM judgements WHERE earlier = pair.other AND later = pair.entry
-        UNION ALL SELECT 1 FROM judgements WHERE earlier = pair.entry AND later = pair.other
-    ) FROM {}
+    SELECT theirs.record, ours.record, pair.closeness, (SELECT judged FROM sentences WHERE entry = pair.entry) FROM {}
     WHERE ours.key = pair.entry AND theirs.key = pair.other AND pair.other < pair.entry
     AND +ours.until IS NULL AND +theirs.until IS NULL AND {}
 """
@@ -45,7 +42,7 @@ class SimilarPair(NamedTuple):
     first: str
     second: str
     closeness: float
-    is_judged: bool
+    is_judged: bool  # whether the pair judge has seen the second beside its nearest neighbours
 
 
 class Candidates:

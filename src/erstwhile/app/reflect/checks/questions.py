@@ -7,12 +7,11 @@ from erstwhile.app.reflect.findings import Finding, Scope, check, revision
 from erstwhile.model.records import Record, Step
 from erstwhile.model.requests.writes import Verdict
 from erstwhile.recall.state import merges
-from erstwhile.recall.state.similar import label_of, last_said
+from erstwhile.recall.state.pairs import neighbours
 from erstwhile.recall.state.vocabulary import is_open
 from erstwhile.recall.view import View
 
 _MOST_QUESTIONS = 500
-_CONSIDERED = 16
 _CLOSE = 0.6
 
 
@@ -37,13 +36,13 @@ def answered_questions(scope: Scope) -> Iterator[Finding]:
 
 
 def _possible_answers(view: View, question: Record) -> Iterator[Record]:
-    """Yield the later decisions that are close to a question or that the pair judge takes to settle it."""
-    similar = view.tables.similar.of([question.id], view.position, _CONSIDERED)[question.id]
-    view.preload(pair.record for pair in similar)
-    for pair in similar:
-        decision = merges.root(view, pair.record)
-        if decision.type != "decision" or last_said(view, decision.id) < last_said(view, question.id):
-            continue
-        is_likely = pair.closeness >= _CLOSE or label_of(view, question, decision) in ("replaces", "same")
-        if is_likely and pairs.are_undecided(view, question, decision):
+    """Yield the later decisions that the pair judge takes to settle a question, or that are close to it."""
+    likely = [
+        near.id
+        for near in neighbours(view, question.id)
+        if near.is_later and (near.label in ("replaces", "same") or near.closeness >= _CLOSE)
+    ]
+    view.preload(likely)
+    for decision in merges.roots(view, likely):
+        if decision.type == "decision" and pairs.are_undecided(view, question, decision):
             yield decision
