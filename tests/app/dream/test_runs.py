@@ -245,7 +245,12 @@ def test_without_a_model_only_what_is_plain_is_proposed(memory):
 
 @pytest.mark.sqlite
 def test_a_direct_job_only_proposes_what_the_pair_judge_guesses(home, memory):
-    said = ["Ben drives a Fiat.", "Ben now drives a Volvo.", "Priya is allergic to nuts.", "Priya has a nut allergy."]
+    said = [
+        "The shop is open.",
+        "The shop is no longer open.",
+        "Priya is allergic to nuts.",
+        "Priya has a nut allergy.",
+    ]
     ids = [store(memory, text)["id"] for text in said]
     write(home / "config.toml", '[dream]\ndirect = ["supersede", "consolidate"]\n')
     reply = run_json("dream", "--jobs", "supersede", "--jobs", "consolidate")

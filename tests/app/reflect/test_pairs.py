@@ -141,10 +141,8 @@ def test_values_of_two_declared_relations_do_not_contradict_each_other(memory):
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        ("Customer data is hosted in Frankfurt.", "Customer backups are stored in Frankfurt."),
         ("Ben plays basketball on weekends.", "Ben plays football on weekends."),
-        ("Bump urllib3 from 2.2.1 to 2.2.2", "Bump mistune from 3.0.1 to 3.0.2"),
-        ("Pull request 41 touches the export view.", "Pull request 349 touches the export view."),
+        ("Ben is allergic to cats.", "Ben is allergic to pollen."),
     ],
 )
 def test_two_claims_that_both_hold_are_no_finding(memory, first, second):

@@ -11,10 +11,11 @@ from erstwhile.app.reflect.queue import findings
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Verdict
 from erstwhile.model.text.casing import differ_in_case, sentence_key
-from erstwhile.recall.state.pairs import label_of
+from erstwhile.recall.state.pairs import judgement_of
 from erstwhile.recall.view import View
 
 _MAX_FINDINGS = 500  # of each check
+_CONFIDENT = 0.85  # a proposal asks for the owner's time, so it needs more than a finding does
 
 
 @job("supersede")
@@ -25,15 +26,21 @@ def supersede(context: Context) -> Iterator[Suggestion]:
 
 def _is_likely_update(view: View, finding: Finding) -> bool:
     older, newer = finding.subjects
-    return label_of(view, older, newer) == "replaces" and not older.pinned
+    judgement = judgement_of(view, older, newer)
+    return judgement is not None and judgement.replaces >= _CONFIDENT and not older.pinned
 
 
 @job("consolidate")
 def consolidate(context: Context) -> Iterator[Suggestion]:
     """Suggest merging claims that likely say the same, and notes and entities that plainly are the same."""
-    yield from _remedied(context, "duplicate_claims", "merge", is_guess=True)
+    yield from _remedied(context, "duplicate_claims", "merge", _say_the_same, is_guess=True)
     yield from _remedied(context, "duplicate_notes", "merge", _have_one_text)
     yield from _remedied(context, "duplicate_entities", "merge", _have_one_name)
+
+
+def _say_the_same(view: View, finding: Finding) -> bool:
+    judgement = judgement_of(view, *finding.subjects)
+    return judgement is not None and judgement.same >= _CONFIDENT
 
 
 def _have_one_text(view: View, finding: Finding) -> bool:
