@@ -25,6 +25,9 @@ class Mirror(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.requests.append(self.path)
         self.server.released.wait()
+        if self.server.is_down:
+            self.send_error(503)
+            return
         self.send_response(200)
         self.send_header("X-Repo-Commit", base_model.COMMIT)
         self.send_header("ETag", hashlib.sha256(OTHER_WEIGHTS).hexdigest())
@@ -43,7 +46,7 @@ class Mirror(BaseHTTPRequestHandler):
 def mirror(tmp_path, monkeypatch):
     """The only hub, beside an empty cache."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
-        server.requests, server.released = [], threading.Event()
+        server.requests, server.released, server.is_down = [], threading.Event(), False
         address = f"http://127.0.0.1:{server.server_port}"
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
@@ -81,6 +84,23 @@ def test_no_call_waits_for_the_download_and_other_weights_are_refused(mirror):
         f"{base_model.COMMIT}/{name}" for name in base_model.CHECKSUMS
     }
     assert check_pair_judge(load_settings()).status == "failure"
+
+
+def test_a_download_that_fails_is_tried_ever_less_often(mirror):
+    mirror.is_down = True
+    mirror.released.set()
+    judges = PairJudgeLoader(load_settings())
+    asked_at = []
+
+    for minute in range(20):
+        before = len(mirror.requests)
+        assert judges.get(wait=None) is None
+        if len(mirror.requests) > before:
+            asked_at.append(minute)
+        judges._failed_at -= 60
+
+    assert asked_at == [0, 2, 6, 14]
+    assert "could not be downloaded (the hub answered HTTP 503)" in judges.state
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # Raise this with any change to the code that can change a judgement.
 _METHOD = 1
+_LONGEST_RETRY_SECONDS = 6 * 3600
 
 
 class PairJudgeLoader(ModelLoader["PairJudge"]):
@@ -37,6 +38,8 @@ class PairJudgeLoader(ModelLoader["PairJudge"]):
         return self.is_on and not base_model.is_downloaded()
 
     def _download(self) -> None:
+        # A server asks for it unprompted, and a download that breaks off starts over. So each try waits longer.
+        self._retry_seconds = min(self._retry_seconds * 2, _LONGEST_RETRY_SECONDS)
         base_model.download()
 
     def _open(self) -> "PairJudge":
