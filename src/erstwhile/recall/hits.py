@@ -92,7 +92,7 @@ class MatchedPassage(ReplyRecord):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ShortPassage(ReplyRecord):
-    """A passage as it is shown under another of the same session."""
+    """A passage as it is shown under another."""
 
     id: str
     step: str = ""
@@ -227,7 +227,7 @@ class PassageHit(ReplyRecord):
     then: tuple[ShortPassage, ...] = ()  # what came of it: after an error, the steps that fixed it and the answer
     files: tuple[str, ...] = ()  # those that its turn changed
     more_files: int | None = None
-    later: tuple[ShortPassage, ...] = ()  # where its session came back to the matter
+    later: tuple[ShortPassage, ...] = ()  # what likely overturns it, and where its session came back to the matter
     score: float | None = None
     why: dict[str, float] | None = None
     space: str = ""

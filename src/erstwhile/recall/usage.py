@@ -1,4 +1,5 @@
-"""What calls leave behind: their traces, which records were retrieved or helped, the query log, the last reflection.
+"""What calls leave behind: their traces, which records were retrieved or helped, the query log, the last reflection,
+and the judgements that searches made.
 
 None of it is a change, so it has no history and no undo. But for `report_use`, a call only notes it in memory.
 A worker writes it soon after, and losing some of it does no harm.
@@ -21,6 +22,8 @@ from erstwhile.model.time.dates import DAY
 from erstwhile.model.tombstones import ERASE
 from erstwhile.recall import traces
 from erstwhile.recall.hits import PassageHit
+from erstwhile.recall.index import judging
+from erstwhile.recall.search.sentence_judge import NewJudgements, SentenceJudge
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
 from erstwhile.recall.view import View
@@ -44,6 +47,7 @@ class _Noted:
 
     ids: set[str] = field(default_factory=set)
     searches: list[tuple[str, bool]] = field(default_factory=list)  # each query, and whether it missed
+    judgements: list[NewJudgements] = field(default_factory=list)
     reflected_at: int = 0
     began: int = field(default_factory=clock.now)
 
@@ -68,6 +72,11 @@ class UsageRecorder:
         """Note a query for the query log, if that is on."""
         if self.usage_writer.settings.query_log and query and not self.is_repeat:
             self._note(space, _Noted(searches=[(query, missed)]))
+
+    def judged(self, space: Space, judge: SentenceJudge) -> None:
+        """Note the judgements that a search made, for the index."""
+        if space.name in judge.new:
+            self._note(space, _Noted(judgements=judge.new[space.name]))
 
     def reflected(self, space: Space, position: int) -> None:
         """Note that someone reflected on the space as it stood at `position`."""
@@ -114,6 +123,7 @@ class UsageWriter:
             noted = self._noted[space]
             noted.ids |= new.ids
             noted.searches += new.searches
+            noted.judgements += new.judgements
             noted.reflected_at = max(noted.reflected_at, new.reflected_at)
         self._worker.wake()
 
@@ -160,6 +170,8 @@ class UsageWriter:
             traces.keep(space, self._trace_settings, pending)
 
     def _write(self, space: Space, noted: _Noted) -> None:
+        for new in noted.judgements:
+            judging.store(space, new.fingerprint, new.epoch, new.pairs)
         now = clock.now()
         with space.database.reading() as connection:
             tables = UsageTables(connection)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from erstwhile.model.judgements import Judgement
+from erstwhile.model.judgements import Judgement, JudgementLabel
 from erstwhile.store.engine import Connection
 
 
@@ -28,6 +28,11 @@ class Judgements:
             for earlier, later, judgement, part in pairs
         )
         self._connection.run_many("INSERT INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+
+    def labels_of_parts(self, earlier: list[int]) -> dict[tuple[int, int, str], JudgementLabel]:
+        """Return the labels of the pairs in which these entries are the earlier, by both entries and the part."""
+        sql = "SELECT earlier, later, part, label FROM judgements WHERE earlier IN (?*)"
+        return {(old, new, part): label for old, new, part, label in self._connection.run(sql, earlier)}
 
     def waiting(self, limit: int) -> list[str]:
         """Return the claims whose sentences wait for the pair judge, the newest first."""

@@ -9,6 +9,7 @@ from erstwhile.recall.search.load import load_page
 from erstwhile.recall.search.present import SearchResult, present
 from erstwhile.recall.search.query import embed, parse
 from erstwhile.recall.search.rank import rank
+from erstwhile.recall.search.sentence_judge import SentenceJudge
 from erstwhile.recall.space import Space, views_of
 
 
@@ -20,13 +21,17 @@ def search(session: Session, spaces: list[Space], request: reads.Search) -> Sear
     questions = [[embed(session.embeddings, query) for query in queries] for queries in parsed]
     project = session.project
     code = session.code(request.valid_at, waits=False)
+    judge = SentenceJudge(session.embeddings.judging.model)
     with views_of(spaces, request.known_at, code) as views:
         rankings = [
             rank(space, view, request, asked, project)
             for space, view, asked in zip(spaces, views, questions, strict=True)
         ]
-        page = load_page(rankings, request, session.author.actor)
-        return present(page, request)
+        page = load_page(rankings, request, session.author.actor, judge)
+        result = present(page, request)
+    for space in spaces:
+        session.usage.judged(space, judge)
+    return result
 
 
 def answer_search(session: Session, request: reads.Search) -> SearchResult:

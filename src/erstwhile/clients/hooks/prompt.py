@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -28,16 +29,20 @@ from erstwhile.recall.projects import enclosing_projects
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.search.fold import Match
 from erstwhile.recall.search.load import find
+from erstwhile.recall.search.overturns import Overturn, Overturns
 from erstwhile.recall.search.present import hit_of
 from erstwhile.recall.search.query import Question, understand
+from erstwhile.recall.search.sentence_judge import SentenceJudge
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.citations import claims_from
 from erstwhile.recall.state.code_changes import Said, code_changes, is_checked, preload_code
-from erstwhile.recall.state.updates import kept_beside
+from erstwhile.recall.state.updates import LIKELY_OUTDATED, kept_beside
+from erstwhile.recall.usage import UsageRecorder, UsageWriter
 from erstwhile.recall.view import View
 from erstwhile.store.storage import storage_of
 from erstwhile.system.embedders.loader import EmbedderLoader
+from erstwhile.system.pair_judge.loader import PairJudgeLoader
 from erstwhile.system.settings import Settings
 from erstwhile.writing.spaces import open_space
 
@@ -46,6 +51,7 @@ if TYPE_CHECKING:
 
 _MODEL_WAIT_SECONDS = 2.0
 _CODE_WAIT_SECONDS = 2.0
+_JUDGE_WAIT_SECONDS = 1.2
 # Of the matches that are read, the first few that may be told are weighed, and the first strong ones shown.
 _READ = 60
 _WEIGHED = 8
@@ -90,7 +96,11 @@ def remind(settings: Settings, event: Event) -> HookContext:
     with closing(space.database):
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
         code = CallerCode.in_folder(settings, event.cwd, event.project, patience=_CODE_WAIT_SECONDS)
-        context = reminder(space, EmbedderLoader(settings), event, state.told(), enclosing, code)
+        judge = SentenceJudge(PairJudgeLoader(settings), patience=_JUDGE_WAIT_SECONDS)
+        context = reminder(space, EmbedderLoader(settings), event, state.told(), enclosing, code, judge)
+        if judge.new:
+            with closing(UsageWriter(settings)) as writer:
+                UsageRecorder(writer, [name]).judged(space, judge)
     state.note_told(context.told)
     return context
 
@@ -102,6 +112,7 @@ def reminder(
     told: set[str],
     enclosing: Sequence[str] = (),
     code: CallerCode | None = None,
+    judge: SentenceJudge | None = None,
 ) -> HookContext:
     """Return what a space holds that bears on a prompt, without what the session was `told` before."""
     if not _has_enough_words(event.prompt):
@@ -110,7 +121,7 @@ def reminder(
     with stage("load model"):
         embedder = None if model.remote else model.get(wait=_MODEL_WAIT_SECONDS, download=False)
     event = replace(event, prompt=event.prompt.strip()[:PROMPT_CHARS])
-    items = reminders(space, embedder, event, told, enclosing, code)
+    items = reminders(space, embedder, event, told, enclosing, code, judge)
     if not items:
         return HookContext("", [])
     ids = [shown.id for item in items for shown in (item, *item.older, *item.newer)]
@@ -124,6 +135,7 @@ def reminders(
     told: set[str],
     enclosing: Sequence[str] = (),
     code: CallerCode | None = None,
+    judge: SentenceJudge | None = None,
 ) -> list[Reminder]:
     """Return the strongest matches of a prompt that may be told, and were not `told` before."""
     with space.view() as view:
@@ -153,8 +165,41 @@ def reminders(
             view.code = code  # only now, since most prompts match nothing and need not wait for the repository
             shown = _checked(view, list(distinct.values()))[:_SHOWN]
             weighing.count(hits=len(shown))
+        items = [_with_updates(audience, hit, question) for hit in shown]
+        if judge:
+            overturns = Overturns(found.ranking, judge, admits=partial(_may_tell_update, audience))
+            items = _with_overturns(view, overturns, items, question)
         # What was told keeps its place, so that asking again doesn't dredge up weaker matches.
-        return [_with_updates(audience, hit, question) for hit in shown if hit.id not in told]
+        return [item for item in items if item.id not in told]
+
+
+def _may_tell_update(audience: Audience, passage: Passage) -> bool:
+    """Tell whether a message may be told for what it overturns. Other steps than rejections may hold outside text."""
+    return passage.step in ("", "rejection") and audience.is_told_passage(passage)
+
+
+def _with_overturns(view: View, overturns: Overturns, items: list[Reminder], question: Question) -> list[Reminder]:
+    """Join each message with the later one that overturns it, which then has no place of its own."""
+    passages = view.read_passages(item.id for item in items)
+    found = {passage.id: overturn for passage in passages if (overturn := overturns.of(passage))}
+    updates = {overturn.passage.id for overturn in found.values()}
+    joined: dict[str, Reminder] = {}
+    for item in items:
+        if item.id in found:
+            both = _joined(view, item, found[item.id], question)
+            joined.setdefault(both.id, both)
+        elif item.id not in updates:
+            joined[item.id] = item
+    # In a chain of updates, only the last leads.
+    return [item for item in joined.values() if not (item.id in found and found[item.id].leads)]
+
+
+def _joined(view: View, old: Reminder, overturn: Overturn, question: Question) -> Reminder:
+    """Return the update's reminder with the old one under it, or the reverse if the update may not lead."""
+    update = _as_reminder(PassageHit.of(view, overturn.passage, text=overturn.excerpt), question)
+    if not overturn.leads:
+        return replace(old, newer=(*old.newer, update))
+    return replace(update, older=(replace(old, labels=(LIKELY_OUTDATED, *old.labels)),))
 
 
 def _unfolded(audience: Audience, matches: list[Match]) -> Iterator[Match]:

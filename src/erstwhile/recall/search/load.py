@@ -14,8 +14,10 @@ from erstwhile.model.traces import stage
 from erstwhile.recall.filters import misnamed
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.search.fold import LEADING_CANDIDATES, Candidate, Fold, Match, has_history
+from erstwhile.recall.search.overturns import Overturn, Overturns
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.search.rank import Ranking, rank
+from erstwhile.recall.search.sentence_judge import SentenceJudge
 from erstwhile.recall.search.sequels import Sequel, SessionTurns
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges, similar
@@ -62,6 +64,7 @@ class Page:
 
     items: list[PageItem]
     sequels: dict[str, Sequel]  # by the id of the passage that they are shown under
+    overturns: dict[str, Overturn]  # likewise
     has_more: bool
     is_weak: bool
     names_spaces: bool
@@ -69,7 +72,7 @@ class Page:
     warnings: list[str]
 
 
-def load_page(rankings: Sequence[Ranking], request: Search, actor: str) -> Page:
+def load_page(rankings: Sequence[Ranking], request: Search, actor: str, judge: SentenceJudge) -> Page:
     """Return the page that the request asks for. The matches of several spaces share one order."""
     asks_for_proposals = "proposed" in request.statuses
     end = request.offset + request.limit
@@ -77,7 +80,13 @@ def load_page(rankings: Sequence[Ranking], request: Search, actor: str) -> Page:
         items = []
         if asks_for_proposals:
             items = [PageItem(ranking, proposal) for ranking in rankings for proposal in _proposals(ranking, actor)]
-        by_space = [[(ranking, match) for match in _best_matches(ranking, end + 1)] for ranking in rankings]
+        by_space = []
+        overturns: dict[str, Overturn] = {}
+        for ranking in rankings:
+            finder = Overturns(ranking, judge)
+            matches = finder.reordered(_best_matches(ranking, end + 1))
+            by_space.append([(ranking, match) for match in matches])
+            overturns |= finder.found
         items += [PageItem(*pair) for pair in heapq.merge(*by_space, key=lambda pair: -pair[1].score)]
         shown = items[request.offset : end]
         folding.count(hits=len(shown))
@@ -91,6 +100,7 @@ def load_page(rankings: Sequence[Ranking], request: Search, actor: str) -> Page:
     return Page(
         items=shown,
         sequels=sequels,
+        overturns=overturns,
         has_more=len(items) > end,
         is_weak=all(ranking.is_weak for ranking in rankings) and not asks_for_proposals,
         names_spaces=len(rankings) > 1,

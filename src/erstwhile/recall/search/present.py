@@ -21,9 +21,11 @@ from erstwhile.recall.hits import (
 from erstwhile.recall.search.concise import best_hits
 from erstwhile.recall.search.fold import Match, has_history
 from erstwhile.recall.search.load import Page, PageItem
+from erstwhile.recall.search.overturns import Overturn
 from erstwhile.recall.search.rank import Ranking
 from erstwhile.recall.search.sequels import Sequel
 from erstwhile.recall.state.labels import disputes
+from erstwhile.recall.state.updates import LIKELY_OUTDATED
 from erstwhile.recall.view import View
 
 _MOST_FILES = 8
@@ -96,6 +98,8 @@ def _hit_of_item(item: PageItem, page: Page) -> Hit:
     )
     if isinstance(hit, PassageHit) and hit.id in page.sequels:
         hit = _with_sequel(view, hit, page.sequels[hit.id])
+    if isinstance(hit, PassageHit) and hit.id in page.overturns:
+        hit = _with_overturn(view, hit, page.overturns[hit.id])
     return replace(hit, space=view.space) if page.names_spaces else hit
 
 
@@ -111,6 +115,14 @@ def _with_sequel(view: View, hit: PassageHit, sequel: Sequel) -> PassageHit:
         more_files=files_left_out if files_left_out > 0 else None,
         later=tuple(ShortPassage.of(view, passage) for passage in sequel.later),
     )
+
+
+def _with_overturn(view: View, hit: PassageHit, overturn: Overturn) -> PassageHit:
+    """Put the sentence that overturns a hit under it, so that no budget or end of a page can part the two."""
+    update = replace(ShortPassage.of(view, overturn.passage), text=overturn.excerpt)
+    others = [passage for passage in hit.later if passage.id != update.id]
+    labels = (LIKELY_OUTDATED, *hit.labels) if overturn.leads else hit.labels
+    return replace(hit, later=(update, *others), labels=tuple(dict.fromkeys(labels)))
 
 
 def _record_hit(ranking: Ranking, match: Match) -> RecordHit:

@@ -35,6 +35,7 @@ from erstwhile.model.records import Author, Grant, lesser
 from erstwhile.model.replies import Reply
 from erstwhile.model.requests.validation import check_size, parse
 from erstwhile.model.secrets import scrub
+from erstwhile.recall.search.sentence_judge import SentenceJudge
 from erstwhile.server.http.deliveries import CHANNEL, is_import_by, keep_delivery
 from erstwhile.server.http.device_checkout import DeviceCheckout
 from erstwhile.server.http.middleware import Turns
@@ -184,7 +185,10 @@ def _prompt(sessions: RemoteSessions, grant: Grant, asked: Prompt) -> Reply:
     event = Event(asked.session, prompt=scrub(asked.prompt).text, project=session.project)
     with audit.call(session.settings, session.author, "hook prompt", {"space": asked.space}):
         space = session.space(asked.space)
-        context = reminder(space, session.embeddings.model, event, set(asked.told), asked.enclosing, session.code())
+        judge = SentenceJudge(session.embeddings.judging.model)
+        told = set(asked.told)
+        context = reminder(space, session.embeddings.model, event, told, asked.enclosing, session.code(), judge)
+        session.usage.judged(space, judge)
     return _with_consulted({"context": context.text, "told": context.told}, checkout)
 
 

@@ -1,0 +1,79 @@
+"""Finds in a long message the one sentence that speaks to a question, short enough for the pair judge."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from erstwhile.model.text.terms import is_stop_term, terms
+
+_LONGEST_CHARS = 220
+_LEAST_WORDS = 4
+_LEAST_TERMS = 2  # of the question's
+_LEAST_SHARE = 0.4  # of the question's terms, each weighed by its rarity
+
+_FENCED_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+_CLAUSE_END = re.compile(r"(?<=[,;])\s+")
+_MARKUP = re.compile(r"^(?:[-*+>]|\d+\.)\s+|\*\*")
+
+
+@dataclass(frozen=True, slots=True)
+class KeySentence:
+    """A sentence of a message, or some clauses of a very long one, and what it has of the question."""
+
+    text: str
+    asked: frozenset[str]  # the question's terms that it has
+    share: float
+
+
+class SentenceFinder:
+    """Finds the sentences that speak to one question, whose terms have these `rarities`."""
+
+    def __init__(self, rarities: Mapping[str, float]) -> None:
+        self._rarities = {term: rarity for term, rarity in rarities.items() if not is_stop_term(term)}
+        self._whole = sum(self._rarities.values()) or 1.0
+
+    def key_sentence(self, message: str) -> KeySentence | None:
+        """Return the sentence that has most of the question, and of equals the first, unless it has too little."""
+        if not self.is_enough(self._asked_in(message)):
+            return None
+        best = max(map(self._weighed, _sentences(message)), key=lambda sentence: sentence.share, default=None)
+        return best if best and self.is_enough(best.asked) else None
+
+    def is_enough(self, asked: frozenset[str]) -> bool:
+        """Tell whether these of the question's terms are enough to name its matter."""
+        return len(asked) >= min(_LEAST_TERMS, len(self._rarities)) and self._share(asked) >= _LEAST_SHARE
+
+    def _weighed(self, text: str) -> KeySentence:
+        asked = self._asked_in(text)
+        return KeySentence(text, asked, self._share(asked))
+
+    def _asked_in(self, text: str) -> frozenset[str]:
+        return frozenset(self._rarities.keys() & terms(text))
+
+    def _share(self, asked: frozenset[str]) -> float:
+        return sum(self._rarities[term] for term in sorted(asked)) / self._whole
+
+
+def _sentences(message: str) -> Iterator[str]:
+    """Yield a message's sentences of prose. One that runs on comes as each run of its clauses that is short enough."""
+    for line in _SENTENCE_END.split(_FENCED_CODE.sub("\n", message)):
+        sentence = _MARKUP.sub("", line.strip())
+        if sentence.startswith(("#", "|")) or len(sentence.split()) < _LEAST_WORDS:
+            continue
+        if len(sentence) <= _LONGEST_CHARS:
+            yield sentence
+            continue
+        clauses = _CLAUSE_END.split(sentence)
+        for first in range(len(clauses)):
+            yield _leading(clauses[first:])
+
+
+def _leading(clauses: list[str]) -> str:
+    """Return as many of the first clauses as are short enough together, and always one."""
+    text = clauses[0][: 2 * _LONGEST_CHARS]
+    for clause in clauses[1:]:
+        if len(text) + len(clause) >= _LONGEST_CHARS:
+            break
+        text = f"{text} {clause}"
+    return text.rstrip(",;")
