@@ -157,7 +157,7 @@ async def _second_session(agent: _Agent) -> None:
     line(("brief     ", "magenta"), question)
     read.show_brief(await agent.call("brief", query=question, max_chars=1_500, detail="full"))
 
-    _chapter("A plain sentence ends nothing by itself, but the newer comes first")
+    _chapter("A plain sentence ends nothing by itself, but the old one never comes alone")
     port = await agent.remember("We moved the staging API to port 9009.")
     await agent.ask("which port does the staging API listen on?")
     for old in port.get("similar", []):
