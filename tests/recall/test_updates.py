@@ -47,7 +47,7 @@ def test_the_older_is_labelled_wherever_it_is_shown_and_is_not_ended(memory):
     assert "coexist" in new["next"]
     assert older(memory.fetch(new["id"])) == [OLD]
     assert LABEL in json.dumps(memory.timeline())
-    assert LABEL in json.dumps(memory.explore(start=["Kestrel"]))
+    assert LABEL in json.dumps(memory.explore("Kestrel"))
 
 
 def test_the_past_and_a_filter_give_the_older_a_hit_of_its_own(memory, pair):
