@@ -135,15 +135,13 @@ def test_another_projects_value_casts_doubt_unless_the_relation_just_gains_one(m
 
 
 @pytest.mark.parametrize("paraphrase", ["We keep the cache in SQLite", "SQLite is where the cache is stored"])
-def test_the_update_and_not_a_paraphrase_stands_beside_the_old(memory, paraphrase):
-    first = store(memory, "The cache is stored in SQLite")["id"]
-    store(memory, paraphrase)
+def test_the_update_and_not_a_paraphrase_stands_above_the_old(memory, paraphrase):
+    old = {store(memory, text)["id"] for text in ("The cache is stored in SQLite", paraphrase)}
     store(memory, "Cache moved to DuckDB")
 
-    old = [fact for fact in memory.brief()["facts"] if "SQLite" in fact["text"]]
-    assert [fact["newer"][0]["text"] for fact in old] == ["Cache moved to DuckDB"] * 2
-    hits = {hit["id"]: hit for hit in memory.search("Where is the cache stored?")["results"]}
-    assert hits[first]["newer"][0]["text"] == "Cache moved to DuckDB"
+    for (shown,) in (memory.brief()["facts"], memory.search("Where is the cache stored?")["results"]):
+        assert shown["text"] == "Cache moved to DuckDB"
+        assert {one["id"] for one in shown["older"]} == old
 
 
 def test_under_no_budget_does_the_old_come_alone(tied):
@@ -175,9 +173,11 @@ def test_once_the_owner_says_that_both_hold_neither_is_the_others_update(memory,
     (finding,) = owner.reflect(checks=["successions"])["findings"]
 
     owner.resolve([{"id": finding["id"], "verdict": "dismiss"}])
-    assert "newer" not in json.dumps([memory.search("cache"), memory.brief()])
+    shown = json.dumps([memory.search("cache"), memory.brief()])
+    assert "newer" not in shown
+    assert "likely_outdated" not in shown
     owner.resolve([{"id": finding["id"], "verdict": "reopen"}])
-    assert "newer" in json.dumps(memory.brief())
+    assert "likely_outdated" in json.dumps(memory.brief())
 
 
 def test_a_shared_name_does_not_make_a_claim_the_successor_of_an_ended_one(memory):

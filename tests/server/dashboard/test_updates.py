@@ -12,7 +12,7 @@ def test_the_owner_finds_the_older_under_the_newer_and_says_that_both_hold(page,
     old = store(memory, OLD)
     store(memory, NEW)
 
-    page.goto(site.url("/search?q=Kestrel+port"))
+    page.goto(site.url("/search?query=Kestrel+port"))
     assert page.locator(".hits .lead").all_inner_texts() == [NEW]
     assert page.locator(".is-older .is-likely_outdated").inner_text() == "likely outdated"
     page.locator(".is-older a").click()
