@@ -75,7 +75,8 @@ def backlog(memory):
         return view.index.backlog()
 
 
-def test_a_plain_sentence_is_stored_and_compared_in_one_transaction(memory, model):
+def test_without_the_pair_judge_a_sentence_is_stored_and_compared_in_one_transaction(memory, model):
+    memory.session.embeddings.judging.model.is_on = False
     with counting(memory) as cost:
         (stored,) = memory.remember([{"text": "The build uses Vite for bundling."}])["memories"]
 
@@ -83,6 +84,15 @@ def test_a_plain_sentence_is_stored_and_compared_in_one_transaction(memory, mode
     assert cost.transactions == 1
     assert 20 < len(cost.statements) <= 35, cost.statements
     assert backlog(memory) == 0
+
+
+def test_a_close_pair_is_judged_after_the_write_and_stored_in_a_second_one(memory, model):
+    with counting(memory) as cost:
+        (stored,) = memory.remember([{"text": "The build uses Vite for bundling."}])["memories"]
+
+    assert [similar["text"] for similar in stored["similar"]] == ["The build uses Webpack for bundling."]
+    assert cost.transactions == 3  # the last one reads
+    assert 20 < len(cost.statements) <= 50, cost.statements
 
 
 def test_a_triple_succeeds_another_in_one_transaction(memory, model):
