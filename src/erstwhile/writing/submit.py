@@ -12,6 +12,7 @@ from erstwhile.model.requests import writes
 from erstwhile.model.requests.validation import parse
 from erstwhile.recall.space import Space
 from erstwhile.recall.state.labels import disputes, labels
+from erstwhile.recall.state.pairs import note_unpaired
 from erstwhile.recall.view import View
 from erstwhile.writing import journal, plans
 from erstwhile.writing.commit import ChangeContext, Committed, commit, one_line
@@ -86,6 +87,7 @@ def submit_steps(
 
 def with_labels(view: View, reply: WriteReply) -> WriteReply:
     """Add the labels of the reply's records. They come last, since a proposal that came with the change adds one."""
+    note_unpaired(view, [memory.id for memory in reply.memories if memory.outcome == "created"])
     memories = []
     for memory in reply.memories:
         record = view.record(memory.id)

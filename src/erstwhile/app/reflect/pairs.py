@@ -6,10 +6,9 @@ from erstwhile.app.reflect.findings import Finding, Remedy, Scope, revision
 from erstwhile.model.judgements import JudgementLabel
 from erstwhile.model.records import GLOBAL, PERSONAL, Record, Step
 from erstwhile.model.requests.writes import Verdict
-from erstwhile.model.text.casing import differ_in_case
 from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.state import history, merges, verdicts
-from erstwhile.recall.state.pairs import label_of, last_said, may_compete, preload_pairs, rests_on
+from erstwhile.recall.state.pairs import is_confirmed_since, label_of, last_said, may_compete, preload_pairs, rests_on
 from erstwhile.recall.state.status import periods_of, value_of
 from erstwhile.recall.state.trust import is_owners
 from erstwhile.recall.state.vocabulary import vocabulary
@@ -29,13 +28,12 @@ def judged(scope: Scope, check: str, label: JudgementLabel) -> Iterator[Pair]:
     """Yield the undecided pairs of claims whose judgement has this label."""
     view = scope.view
     table = view.tables.candidates
-    stored = [label, "same"] if label == "replaces" else [label]
     if scope.among:
-        ids = table.judged_pairs_among(stored, scope.among)
+        ids = table.judged_pairs_among([label], scope.among)
     else:
-        ids = table.judged_pairs(stored, _MOST_JUDGED_PAIRS)
+        ids = table.judged_pairs([label], _MOST_JUDGED_PAIRS)
     for first, second in _undecided(view, check, ids):
-        if _label(view, first, second) == label and _may_be_one_matter(view, first, second, label):
+        if label_of(view, first, second) == label and _may_be_one_matter(view, first, second, label):
             yield first, second
 
 
@@ -78,14 +76,6 @@ def _is_dismissed_elsewhere(view: View, check: str, first: Record, second: Recor
     if not verdicts.both_hold(view, first.id, second.id):
         return False
     return verdicts.verdict_on(view, check, [first.id, second.id], "") is None
-
-
-def _label(view: View, first: Record, second: Record) -> str:
-    """Return the label of a pair's judgement. To the pair judge, the flags -v and -V may be the same."""
-    label = label_of(view, first, second)
-    if label == "same" and differ_in_case(first.text, second.text):
-        return "replaces"
-    return label
 
 
 def are_undecided(view: View, first: Record, second: Record) -> bool:
@@ -160,7 +150,7 @@ def _may_be_one_matter(view: View, first: Record, second: Record, label: Judgeme
         return False
     if (first.type == "question") != (second.type == "question"):
         return False
-    if label != "same" and not may_compete(view, first, second):
+    if label != "same" and (is_confirmed_since(view, first, second) or not may_compete(view, first, second)):
         return False
     if not (first.subject and second.subject):
         return True

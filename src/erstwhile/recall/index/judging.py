@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from erstwhile.model.judgements import SentencePair
+from erstwhile.model.judgements import Judgement, SentencePair
 from erstwhile.model.records import Record
+from erstwhile.model.text.casing import differ_in_case
 from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
@@ -85,7 +86,7 @@ def _wanted(view: View, id: str) -> list[Entries]:
         return []
     claim = merges.root(view, id)
     found = _rivals(view, claim)
-    later = [near.id for near in neighbours(view, claim.id) if near.is_later and not near.is_waiting][:_NEAREST]
+    later = [near.id for near in neighbours(view, claim.id) if near.is_later][:_NEAREST]
     view.preload(later)
     preload_pairs(view, later)
     for other in merges.roots(view, later):
@@ -135,6 +136,13 @@ def _may_answer(view: View, claim: Record, other: Record | None) -> bool:
 
 def _is_another_value(claim: Record, other: Record) -> bool:
     return claim.relation == other.relation != "" and claim.subject == other.subject
+
+
+def _minding_case(judgement: Judgement, sentences: SentencePair) -> Judgement:
+    """Take for a changed value what is the same but for the case of a flag or a path, such as -v and -V."""
+    if judgement.label == "same" and differ_in_case(*sentences):
+        return Judgement("replaces", replaces=judgement.same, both=judgement.both, same=judgement.replaces)
+    return judgement
 
 
 def store(space: Space, fingerprint: str, epoch: str, judged: Sequence[JudgedPair]) -> None:
@@ -239,7 +247,7 @@ class Judging:
                     continue
                 found = judge.judge([planned.sentences(pair) for pair in pairs])
                 for pair, judgement in zip(pairs, found, strict=True):
-                    judged[pair] = JudgedPair(*pair, judgement)
+                    judged[pair] = JudgedPair(*pair, _minding_case(judgement, planned.sentences(pair)))
             done.append(id)
         return self._store(space, planned, list(judged.values()), done)
 

@@ -70,6 +70,11 @@ def preload_pairs(view: View, ids: list[str]) -> None:
         read.update(view.tables.similar.of(unread, view.position, _CONSIDERED))
 
 
+def note_unpaired(view: View, ids: list[str]) -> None:
+    """Note that these claims are not indexed yet, which saves asking for their pairs."""
+    _pairs_read(view).update({id: [] for id in ids})
+
+
 @per_view
 def _pairs_read(view: View) -> dict[str, list[SimilarPair]]:
     return {}
@@ -93,6 +98,15 @@ def last_said(view: View, id: str) -> Said:
     assertions = merges.assertions_of(view, id)
     times = [(assertion.said_at, assertion.ordinal) for assertion in assertions if assertion.stance == "says"]
     return max(times, default=(view.record(id).at, 0))
+
+
+def is_confirmed_since(view: View, one: Record, other: Record) -> bool:
+    """Tell whether the earlier of two claims was confirmed after the later was said."""
+    earlier, later = sorted((one, other), key=lambda claim: last_said(view, claim.id))
+    return any(
+        assertion.stance == "confirms" and (assertion.said_at, assertion.ordinal) > last_said(view, later.id)
+        for assertion in merges.assertions_of(view, earlier.id)
+    )
 
 
 def may_compete(view: View, one: Record, other: Record) -> bool:

@@ -11,6 +11,7 @@ from erstwhile.recall.state.history import related, successors
 from erstwhile.recall.state.pairs import (
     Neighbour,
     Said,
+    is_confirmed_since,
     judgement_of,
     label_of,
     last_said,
@@ -228,16 +229,7 @@ def _is_unsettled(view: View, claim: Record, other: Record) -> bool:
         and may_compete(view, claim, other)
         and not related(view, claim.id, other.id)
         and not both_hold(view, claim.id, other.id)
-        and not _is_confirmed_since(view, claim, other)
-    )
-
-
-def _is_confirmed_since(view: View, one: Record, other: Record) -> bool:
-    """Tell whether the earlier of two claims was confirmed after the later was said."""
-    earlier, later = sorted((one, other), key=lambda claim: last_said(view, claim.id))
-    return any(
-        assertion.stance == "confirms" and (assertion.said_at, assertion.ordinal) > last_said(view, later.id)
-        for assertion in merges.assertions_of(view, earlier.id)
+        and not is_confirmed_since(view, claim, other)
     )
 
 
