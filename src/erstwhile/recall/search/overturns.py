@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from erstwhile.model.records import GROWING_TYPES, Passage
-from erstwhile.model.text.terms import terms
 from erstwhile.recall.search.fold import Match
 from erstwhile.recall.search.key_sentences import KeySentence, SentenceFinder
 from erstwhile.recall.search.rank import Ranking
@@ -24,6 +23,7 @@ from erstwhile.recall.view import View
 _LEADING_HITS = 3
 _PASSAGES_READ = 40  # of those that match the question best
 _PAIRS_A_HIT = 2
+_LEAST_OVERLAP = 0.3  # the judge knows close pairs, and is not to be trusted with others
 
 _ROUTINE_STEPS = ("command", "files", "todo")
 _OF_ONESELF = re.compile(r"\b(?:I|[Mm]y|me)\b")
@@ -84,8 +84,10 @@ class Overturns:
         if earlier is None:
             return None
         rivals = [later for later in self._candidates if self._may_overturn(later, earlier)]
-        rivals.sort(key=lambda later: self._promise(later, earlier), reverse=True)
-        rivals = rivals[:_PAIRS_A_HIT]
+        rivals.sort(key=lambda later: later.sentence.share + later.sentence.overlap(earlier.sentence), reverse=True)
+        # An assistant mostly repeats the person, so only its closest message is tried, and only if no person's is.
+        leading = [later for later in rivals if _may_lead(later.passage, passage)]
+        rivals = leading[:_PAIRS_A_HIT] or rivals[:1]
         labels = self._judge.labels(self._view, [self._pair(earlier, later) for later in rivals])
         overturns = [
             Overturn(later.passage, later.sentence.text, _may_lead(later.passage, passage))
@@ -94,7 +96,7 @@ class Overturns:
         ]
         if not overturns:
             return None
-        self.found[passage.id] = max(overturns, key=lambda one: (one.leads, _moment(self._view, one.passage)))
+        self.found[passage.id] = max(overturns, key=lambda one: _moment(self._view, one.passage))
         return self.found[passage.id]
 
     @cached_property
@@ -133,16 +135,11 @@ class Overturns:
             return False
         if not self._finder.is_enough(later.sentence.asked & earlier.sentence.asked):
             return False
+        if later.sentence.overlap(earlier.sentence) < _LEAST_OVERLAP:
+            return False
         if later.sentence.text == earlier.sentence.text or _are_of_two_people(later, earlier):
             return False
         return view.stands(later.passage) and (self._admits is None or self._admits(later.passage))
-
-    def _promise(self, later: _Said, earlier: _Said) -> tuple[bool, float]:
-        """Return a key that is highest for a message that may lead, and then for the most words in common."""
-        new = set(terms(later.sentence.text))
-        old = set(terms(earlier.sentence.text))
-        overlap = len(new & old) / len(new | old)
-        return _may_lead(later.passage, earlier.passage), later.sentence.share + overlap
 
     def _pair(self, earlier: _Said, later: _Said) -> PassagePair:
         keys = self._ranking.entry_keys
