@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from erstwhile import Memory
 from erstwhile.cli.options import owners_memory
+from erstwhile.recall.index import judging
 from erstwhile.system.embedders import onnx
 from tests import forking
 
@@ -41,6 +42,13 @@ def _same_text_same_vector(request, monkeypatch):
 
     if request.path.parent.name != "embedders":
         monkeypatch.setattr(onnx.OnnxEmbedder, "_pool", once)
+
+
+@pytest.fixture(autouse=True)
+def _writes_wait_for_the_pair_judge(monkeypatch):
+    """What a write reports must not depend on how busy the machine is."""
+    for name in ("_WRITE_WAITS", "_WRITE_WAITS_ALONE", "_LOAD_SECONDS"):
+        monkeypatch.setattr(judging, name, 120)
 
 
 @pytest.fixture(autouse=True)
