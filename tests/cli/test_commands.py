@@ -98,7 +98,9 @@ def test_the_demo_tells_its_story_and_leaves_the_home_alone(home):
     assert story.partition("where does Ana live now?")[2].lstrip().startswith("1. Ana moved to Porto")
     assert story.partition("where did Ana live in 2024?")[2].lstrip().startswith("1. Ana lives in Lisbon")
     assert "because: One less service" in story.partition("why didn't we use Redis?")[2]
-    assert "newer: We moved the staging API" in story.partition("which port does the staging API")[2]
+    ports = story.partition("which port does the staging API listen on?")[2]
+    assert ports.lstrip().startswith("1. We moved the staging API")
+    assert "likely outdated: The staging API listens on port 8080." in ports
     flagged, _, followed = story.partition("what parses timestamps?")[2].partition("what parses timestamps?")
     assert "parse_timestamp was renamed to read_time" in flagged
     assert "read_time() in times.py" in followed and "code_changed" not in followed

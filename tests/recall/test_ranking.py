@@ -189,10 +189,12 @@ def test_a_tight_budget_shows_the_matching_part_and_pages_do_not_overlap(memory)
     assert len({hit["id"] for hit in [*reply["results"], *rest["results"]]}) == 12
 
 
-def test_what_is_folded_gives_way_before_hits_do(memory):
-    memory.remember([{"text": f"The build number {n} of the app passed."} for n in range(10)])
-
-    hits = memory.search("build", max_chars=6_000)["results"]
+def test_what_is_folded_gives_way_before_hits_do(home, monkeypatch):
+    monkeypatch.setenv("ERSTWHILE_PAIR_JUDGE", "false")  # so that each is shown with the later ones
+    with Memory(actor="tester") as memory:
+        for n in range(10):
+            memory.remember([{"text": f"The build number {n} of the app passed."}])
+        hits = memory.search("build", max_chars=6_000)["results"]
 
     assert len(hits) == 10
     assert sum("newer" in hit for hit in hits) == 9

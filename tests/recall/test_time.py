@@ -182,7 +182,8 @@ def test_a_plain_sentence_never_arrives_alone_and_is_settled_in_one_call(memory)
     old = store(memory, "Ana lives in Lisbon.")
     new = store(memory, "Ana moved to Porto.", valid_from="2025-03")
     assert ids(new["similar"]) == [old["id"]] and "ended" not in new
-    assert ids(claims(memory, "Lisbon")[0]["newer"]) == [new["id"]]
+    (first,) = claims(memory, "Lisbon")
+    assert (first["id"], ids(first["older"])) == (new["id"], [old["id"]])
 
     assert revise(memory, old["id"], "end", others=[new["id"]])["valid_until"] == "2025-03"
 

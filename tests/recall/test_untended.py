@@ -52,7 +52,9 @@ def test_half_a_year_without_review(home, tmp_path, monkeypatch):
         ):
             for shown in (items(memory.brief(topic)), memory.search(topic)["results"]):
                 outdated = [one for one in shown if one["text"] in old]
-                assert outdated and all(latest in told(one, "newer") for one in outdated)
+                folded = [text for one in shown if one["text"] == latest for text in told(one, "older")]
+                assert outdated or set(folded) & set(old)
+                assert all(latest in told(one, "newer") for one in outdated)
             assert next(one["text"] for one in items(memory.brief(topic)) if one["text"] in (*old, latest)) == latest
         assert [text for text in told(memory.brief("Django"), "facts") if "Django" in text] == [
             "The shop is on Django 5.2."

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from erstwhile import Refused
+from erstwhile import Memory, Refused
 from tests.driving import agent, revise, run, store, texts
 from tests.recall.pushed import EVERY_WAY, having, pushed, say
 
@@ -95,6 +95,19 @@ def test_a_look_alike_stays_in_its_place(memory):
     found = memory.search(QUESTION)
     assert texts(found)[0] == OLD
     assert not any("newer" in hit or "older" in hit for hit in found["results"])
+
+
+def test_without_the_judge_close_claims_come_together_unlabelled(home, monkeypatch):
+    monkeypatch.setenv("ERSTWHILE_PAIR_JUDGE", "false")
+    say("shop", OLD)
+    say("shop", NEW)
+
+    with Memory() as memory:
+        hits = {hit["text"]: hit for hit in memory.search(QUESTION)["results"]}
+    assert [newer["text"] for newer in hits[OLD]["newer"]] == [NEW]
+    given = pushed("shop", QUESTION)
+    assert having(OLD, given) == having(NEW, given) == EVERY_WAY
+    assert having(LABEL, given) == set()
 
 
 def test_briefs_and_hooks_give_the_newer_with_the_older_inside(memory):
