@@ -21,7 +21,6 @@ from benchmarks import datasets
 from benchmarks.client import Json
 from benchmarks.corpus import Corpus
 from benchmarks.homes import furnished
-from erstwhile import Memory
 from erstwhile.app.memory import LocalMemory
 from erstwhile.app.session import Session
 from erstwhile.model.records import Author
@@ -51,7 +50,7 @@ def background(data: Path) -> list[str]:
     return found[:: max(len(found) // BACKGROUND, 1)][:BACKGROUND]
 
 
-def all_findings(memory: Memory, check: str) -> Iterator[Json]:
+def all_findings(memory: LocalMemory, check: str) -> Iterator[Json]:
     offset: int | None = 0
     while offset is not None:
         page = memory.reflect(checks=[check], limit=50, offset=offset)
@@ -63,11 +62,13 @@ def quality(data: Path, home: Path, half: str) -> None:
     planted, real = cases(half), background(data)
     labels = {frozenset(pair): label for label, *pair in planted}
     texts = [*(case[1] for case in planted), *real, *(case[2] for case in planted)]
-    with Memory(furnished(home), actor="benchmark") as memory:
+    session = _session(furnished(home))
+    with LocalMemory(session) as memory:
+        session.embeddings.model.get(wait=None)
+        session.embeddings.judging.model.get(wait=None)
         for start in range(0, len(texts), _BATCH):
             memory.remember([{"text": text} for text in texts[start : start + _BATCH]])
-        while memory.status()["pending_embeddings"]:
-            time.sleep(0.2)
+        session.embeddings.judge_all(session.space(), lambda count: True)
         print(f"{half}: {dict(Counter(labels.values()))} among {len(real)} real sentences")
         for label, check in [*CHECKS.items(), ("", "successions")]:
             pairs = [frozenset(hit["text"] for hit in one["subjects"]) for one in all_findings(memory, check)]

@@ -64,7 +64,7 @@ def test_half_a_year_without_review(home, tmp_path, monkeypatch):
         assert memory.reflect()["findings"][0]["check"] == "disputes"
         assert len(memory.search(types=["journal"])["results"]) == 1
         waiting = run_json("review", "list")["proposals"]
-        assert {one["by"] for one in waiting} == {"dream/forget"}
+        assert {one["by"] for one in waiting} == {"dream/forget", "dream/supersede"}
 
 
 def test_dream_leaves_room_for_what_agents_propose(owner, memory, monkeypatch):
