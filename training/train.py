@@ -25,7 +25,10 @@ PROBE_EXAMPLES = 600
 LEARNT_LOSS = 0.05  # an example below this is left out of the next epoch, most of the time
 LEARNT_KEPT = 0.35
 SMOOTHING = 0.02
-THRESHOLDS = (0.5, 0.5, 0.6)  # in the order of LABELS
+# Both are in the order of LABELS, and were chosen on the development pairs. Training never counts `same` as wrong for
+# real text, so it comes out too likely and is shifted down.
+THRESHOLDS = (0.55, 0.4, 0.6)
+BIAS_SHIFT = (0.0, 0.0, -2.0)
 
 States = dict[Example, Tensor]
 
@@ -106,7 +109,7 @@ def arrays(network: Network) -> dict[str, np.ndarray]:
     saved = {
         "layers": np.array(UPPER) + 1,
         "weights": torch.cat([weights, torch.zeros(WIDTH, len(LABELS))]).numpy(),
-        "bias": (network.head.bias - network.centre @ weights).numpy(),
+        "bias": (network.head.bias - network.centre @ weights + torch.tensor(BIAS_SHIFT)).numpy(),
         "thresholds": np.array(THRESHOLDS, np.float32),
     }
     for name in network.down:
@@ -121,7 +124,7 @@ def main() -> None:
     parser.add_argument("real", type=Path, help="what real_text.py printed")
     parser.add_argument("cache", type=Path, help="a folder for the frozen layers' output")
     parser.add_argument("head", type=Path, help="the .npz file to write")
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--epochs", type=int, default=4)
     options = parser.parse_args()
     random.seed(SEED)
     torch.manual_seed(SEED)
