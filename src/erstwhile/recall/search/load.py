@@ -14,7 +14,7 @@ from erstwhile.model.traces import stage
 from erstwhile.recall.filters import misnamed
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.search.fold import LEADING_CANDIDATES, Candidate, Fold, Match, has_history
-from erstwhile.recall.search.overturns import Overturn, Overturns
+from erstwhile.recall.search.overturns import REORDERED_HITS, Overturn, Overturns
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.search.rank import Ranking, rank
 from erstwhile.recall.search.sentence_judge import SentenceJudge
@@ -84,7 +84,7 @@ def load_page(rankings: Sequence[Ranking], request: Search, actor: str, judge: S
         overturns: dict[str, Overturn] = {}
         for ranking in rankings:
             finder = Overturns(ranking, judge)
-            matches = finder.reordered(_best_matches(ranking, end + 1))
+            matches = finder.reordered(_best_matches(ranking, max(end + 1, REORDERED_HITS)))
             by_space.append([(ranking, match) for match in matches])
             overturns |= finder.found
         items += [PageItem(*pair) for pair in heapq.merge(*by_space, key=lambda pair: -pair[1].score)]

@@ -7,7 +7,7 @@ those of the closest later messages. It is a guess, which orders and labels hits
 import heapq
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from erstwhile.model.records import GROWING_TYPES, Passage
@@ -20,6 +20,7 @@ from erstwhile.recall.state.preload import preload_state
 from erstwhile.recall.state.trust import ASSISTANTS, MACHINERY, is_untrusted
 from erstwhile.recall.view import View
 
+REORDERED_HITS = 10
 _LEADING_HITS = 3
 _PASSAGES_READ = 40  # of those that match the question best
 _PAIRS_A_HIT = 2
@@ -73,7 +74,7 @@ class Overturns:
         for match in matches[:_LEADING_HITS]:
             overturn = self.of(match.passage) if match.passage and match in ordered else None
             if overturn and overturn.leads:
-                ordered = self._with_update(ordered, match, overturn.passage)
+                ordered = _with_update(ordered, match, overturn.passage)
         return ordered
 
     def of(self, passage: Passage) -> Overturn | None:
@@ -151,16 +152,18 @@ class Overturns:
         preload_state(self._view, ids_from(self._view, [passage.id]))
         return not outdating(self._view, passage)
 
-    def _with_update(self, matches: list[Match], old: Match, update: Passage) -> list[Match]:
-        """Put an update just before the match that it overturns, and with its score. A message is shown once."""
-        place = matches.index(old)
-        if any(_shows(match, update) for match in matches[:place]):
-            return matches
-        record = self._view.record(update.record)
-        has_steps = update.record in self._ranking.sessions
-        leader = Match(record, old.score, update, boosts=old.boosts, parts=old.parts, has_steps=has_steps)
-        rest = [match for match in matches[place:] if not _shows(match, update)]
-        return [*matches[:place], leader, *rest]
+
+def _with_update(matches: list[Match], old: Match, update: Passage) -> list[Match]:
+    """Move an update to just before the match that it overturns, and give it that one's score.
+
+    One from further down than `REORDERED_HITS` stays there, so that a guess never takes another hit off the page.
+    """
+    place = matches.index(old)
+    shown = next((match for match in matches[place:REORDERED_HITS] if _shows(match, update)), None)
+    if shown is None:
+        return matches
+    leader = replace(shown, score=old.score, passage=update if shown.passage else None)
+    return [*matches[:place], leader, *(match for match in matches[place:] if match is not shown)]
 
 
 def _shows(match: Match, passage: Passage) -> bool:

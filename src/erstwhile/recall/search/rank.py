@@ -43,7 +43,6 @@ class Ranking:
     relevance: dict[str, float] = field(default_factory=dict)  # how well each ranked passage matches by itself
     rarities: dict[str, float] = field(default_factory=dict)  # how much each term of the question counts
     entry_keys: dict[str, int] = field(default_factory=dict)  # each ranked passage's, in the index
-    sessions: frozenset[str] = frozenset()  # the ranked sources that record work
     count_runs: Callable[[Collection[str]], Counter[str]] = Counter  # how often each command line was run
     is_weak: bool = False
 
@@ -83,7 +82,6 @@ def rank(
         relevance=_highest(one.relevance for one in scored),
         rarities=scored[0].rarities,
         entry_keys={passage: key for one in scored for passage, key in one.entry_keys.items()},
-        sessions=frozenset(id for one in scored for id in one.sessions),
         count_runs=scored[0].count_runs,
         is_weak=all(one.is_weak for one in scored),
     )

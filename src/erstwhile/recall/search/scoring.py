@@ -99,7 +99,6 @@ class ScoredCandidates:
         self.rarities = self._scorer.rarities
         ranked = self._scorer.entries(self._ranked.keys.tolist())
         self.entry_keys = {entry.passage: entry.key for entry in ranked}
-        self.sessions = {entry.record for entry in ranked if int(self._records[entry.key]) in self._with_steps}
 
     def take(self, count: int) -> list[Candidate]:
         """Return the next few. Scores never rise, although a deeper round scores on a scale of its own."""
