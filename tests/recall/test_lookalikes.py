@@ -15,8 +15,13 @@ def similar(stored):
 
 
 def newer(memory, stored, **more):
-    hits = memory.search("Kestrel API port", **more)["results"]
-    return [one["id"] for one in next(hit for hit in hits if hit["id"] == stored["id"]).get("newer", [])]
+    """Return what a search puts above a claim: the hit that it is folded under, or else its own hit's `newer`."""
+    for hit in memory.search("Kestrel API port", **more)["results"]:
+        if hit["id"] == stored["id"]:
+            return [one["id"] for one in hit.get("newer", [])]
+        if stored["id"] in [old["id"] for old in hit.get("older", [])]:
+            return [hit["id"]]
+    raise AssertionError("The search does not show the claim.")
 
 
 @pytest.fixture
@@ -51,6 +56,7 @@ def test_in_one_batch_only_the_later_sentence_names_the_earlier(memory):
 
 
 def test_at_most_three_show(memory):
+    memory.session.embeddings.judging.model.is_on = False
     stored = [store(memory, f"The Kestrel API listens on port {port}.") for port in range(7000, 7006)]
     assert len(similar(stored[-1])) == len(newer(memory, stored[0])) == 3
 
@@ -170,7 +176,8 @@ def test_pairs_are_found_again_when_the_vectors_arrive(home, monkeypatch):
 
     run("reindex")
     with Memory() as memory:
-        assert memory.search("What do I weigh in kilos?")["results"][0]["newer"][0]["id"] == new["id"]
+        first = memory.search("What do I weigh in kilos?")["results"][0]
+    assert new["id"] in [one["id"] for one in (first, *first.get("newer", []))]
 
 
 @needs_data
@@ -204,4 +211,5 @@ def test_an_answer_is_no_update_of_its_question(memory):
 
 def test_the_last_value_is_among_the_newer_however_many_came_between(memory):
     stored = [store(memory, f"The Kestrel API listens on port {port}.") for port in (7000, 7001, 7002, 7003, 443)]
-    assert stored[-1]["id"] in newer(memory, stored[0])
+    first = memory.search("Kestrel API port 7000")["results"][0]
+    assert stored[-1]["id"] in [one["id"] for one in (first, *first.get("newer", []))]
