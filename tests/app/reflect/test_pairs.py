@@ -143,6 +143,7 @@ def test_values_of_two_declared_relations_do_not_contradict_each_other(memory):
     [
         ("Ben plays basketball on weekends.", "Ben plays football on weekends."),
         ("Ben is allergic to cats.", "Ben is allergic to pollen."),
+        ("Bump urllib3 from 2.2.1 to 2.2.2", "Bump mistune from 3.0.1 to 3.0.2"),
     ],
 )
 def test_two_claims_that_both_hold_are_no_finding(memory, first, second):
