@@ -1,82 +1,143 @@
-"""Stale facts in plain sentences: is an update shown with what it outdates, and a look-alike left in place?
+"""Facts that change in plain sentences: does the update come first, and is everything else left in peace?
 
-The cases are a JSON list of {kind: "update" or "lookalike", first, second, question}.
+    python -m benchmarks.updates [CASES] [--among FACTS]
+    python -m benchmarks.updates --unrelated TEXTS [TEXTS ...]
+
+CASES is a JSON list of {kind: "update" or "lookalike", first, second, question}. The default, update_cases.json, is
+model-labelled and held out: nothing may be trained or tuned on it. FACTS and TEXTS are JSON lists of sentences. It
+exits with 1 if a target is missed.
 """
 
 import argparse
 import json
 import sys
-import tempfile
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
+from benchmarks.client import Json
 from benchmarks.homes import furnished
-from erstwhile import Memory
+from erstwhile.app.memory import LocalMemory
+from erstwhile.app.session import Session
+from erstwhile.model.records import Author
+from erstwhile.system.settings import Settings, load_settings
 
 TARGET = 0.9
-HITS = 5
+MOST_FLAGGED = 0.05
+CASES = Path(__file__).with_name("update_cases.json")
+MEASURES = {
+    "update": "updates that rank above what they outdate",
+    "lookalike": "look-alikes left in place",
+    "named": "updates whose `similar` names what they outdate",
+    "unnamed": "look-alikes whose `similar` does not name the first",
+}
 
-Json = dict[str, Any]
+_BATCH = 100
 
 
-def score(memory: Memory, cases: Sequence[Json]) -> dict[str, list[bool]]:
-    """Stores every first sentence, then every second. Returns each case's result, by measure."""
-    firsts, seconds = (
-        [memory.remember([{"text": case[which]}])["memories"][0] for case in cases] for which in ("first", "second")
-    )
-    results: dict[str, list[bool]] = {"update": [], "lookalike": []}
+def score(memory: LocalMemory, cases: Sequence[Json]) -> dict[str, list[bool]]:
+    """Store every first sentence, then every second, and ask each question. Return each case's result, by measure."""
+    firsts = [_remember(memory, case["first"]) for case in cases]
+    seconds = [_remember(memory, case["second"]) for case in cases]
+    results: dict[str, list[bool]] = {measure: [] for measure in MEASURES}
     for case, first, second in zip(cases, firsts, seconds, strict=True):
-        hits = memory.search(case["question"], limit=HITS)["results"]
-        passes = _update_shows if case["kind"] == "update" else _lookalike_stays
-        results[case["kind"]].append(passes(first, second, hits))
-    # No first sentence outdates anything.
-    return results | {"unprompted": ["similar" in first for first in firsts]}
+        hits = memory.search(case["question"])["results"]
+        leader = next((hit for hit in hits if hit["id"] in (first["id"], second["id"])), None)
+        is_named = any(other["id"] == first["id"] for other in second.get("similar", []))
+        if case["kind"] == "update":
+            results["update"].append(leader is not None and leader["id"] == second["id"])
+            results["named"].append(is_named)
+        else:
+            results["lookalike"].append(leader is not None and leader["id"] == first["id"] and _stands(leader))
+            results["unnamed"].append(not is_named)
+    return results
 
 
-def _update_shows(first: Json, second: Json, hits: list[Json]) -> bool:
-    shown = [*hits, *(newer for hit in hits for newer in hit.get("newer", []))]
-    return first["id"] in _ids(second.get("similar", [])) and second["id"] in _ids(shown)
+def _stands(hit: Json) -> bool:
+    return hit["status"] == "current" and "likely_outdated" not in hit.get("labels", [])
 
 
-def _lookalike_stays(first: Json, second: Json, hits: list[Json]) -> bool:
-    leader = next((hit for hit in hits if hit["id"] in (first["id"], second["id"])), None)
-    return leader is not None and leader["id"] == first["id"] and leader["status"] == "current"
+def flagged(memory: LocalMemory, texts: Sequence[str]) -> list[Json]:
+    """Store the texts one at a time, and return the replies for those that got a `similar`."""
+    stored = [{"text": text} | _remember(memory, text) for text in texts]
+    return [one for one in stored if one.get("similar")]
 
 
-def _ids(items: list[Json]) -> list[str]:
-    return [item["id"] for item in items]
+def _remember(memory: LocalMemory, text: str) -> Json:
+    stored: Json = memory.remember([{"text": text}])["memories"][0]
+    return stored
 
 
-def settle(memory: Memory, background: Sequence[str]) -> None:
-    """Stores the other facts, and waits for the model and their vectors."""
-    for start in range(0, len(background), 100):
-        memory.remember([{"text": text} for text in background[start : start + 100]])
-    if warning := memory.search("anything").get("warning"):
-        print(warning, file=sys.stderr)
-    deadline = time.monotonic() + 60
-    while memory.status().get("pending_embeddings") and time.monotonic() < deadline:
-        time.sleep(0.2)
+@contextmanager
+def _new_memory(facts: Sequence[str] = ()) -> Iterator[LocalMemory]:
+    """Yield a memory that holds these facts. They are not judged against each other, which no figure depends on."""
+    with TemporaryDirectory() as folder:
+        settings = load_settings(furnished(folder))
+        with _opened(settings.model_copy(update={"pair_judge": False})) as memory:
+            for start in range(0, len(facts), _BATCH):
+                memory.remember([{"text": text} for text in facts[start : start + _BATCH]])
+        with _opened(settings) as memory:
+            yield memory
+
+
+@contextmanager
+def _opened(settings: Settings) -> Iterator[LocalMemory]:
+    """Yield a memory with its models loaded and no background work, so that no figure depends on timing."""
+    session = Session(settings, Author("benchmark", "python", "agent"), project="global", background=False)
+    with LocalMemory(session) as memory:
+        embedder = session.embeddings.model.get(wait=None)
+        session.embeddings.judging.model.get(wait=None)
+        yield memory
+        if embedder:
+            session.embeddings.embed_all(session.space(), lambda count: None)
+
+
+def _report_cases(cases: Sequence[Json], facts: Sequence[str], *, show: bool) -> bool:
+    """Print the figures for the cases, and tell whether they meet the target."""
+    with _new_memory(facts) as memory:
+        results = score(memory, cases)
+    for measure, label in MEASURES.items():
+        _print_share(label, sum(results[measure]), len(results[measure]))
+    kinds = ("update", "lookalike")
+    if show:
+        for kind in kinds:
+            of_kind = [case for case in cases if case["kind"] == kind]
+            for case, has_passed in zip(of_kind, results[kind], strict=True):
+                if not has_passed:
+                    print(f"  {kind}: {case['first']} | {case['second']}")
+    return all(sum(results[kind]) >= TARGET * len(results[kind]) for kind in kinds)
+
+
+def _report_unrelated(path: Path, *, show: bool) -> bool:
+    """Print the share of a file's texts that get a `similar`, and tell whether it meets the target."""
+    texts = json.loads(path.read_bytes())
+    with _new_memory() as memory:
+        found = flagged(memory, texts)
+    _print_share(f"{path.stem}: got a `similar`", len(found), len(texts))
+    if show:
+        for one in found:
+            print(f"  {one['similar'][0]['text']} | {one['text']}")
+    return len(found) <= MOST_FLAGGED * len(texts)
+
+
+def _print_share(label: str, count: int, total: int) -> None:
+    if total:
+        print(f"{label:<55}{count} of {total} ({count / total:.1%})", flush=True)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", type=Path)
-    parser.add_argument("--among", type=Path, help="a JSON list of other sentences to store first")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", type=Path, nargs="?", default=CASES)
+    parser.add_argument("--among", type=Path, help="other facts to store first")
+    parser.add_argument("--unrelated", type=Path, nargs="+", help="texts that update nothing, a memory for each file")
+    parser.add_argument("--show", action="store_true", help="list the failures")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home, Memory(furnished(home), actor="benchmark", project="global") as memory:
-        settle(memory, json.loads(arguments.among.read_bytes()) if arguments.among else [])
-        results = score(memory, json.loads(arguments.cases.read_bytes()))
-    labels = {
-        "update": "updates shown with what they outdate",
-        "lookalike": "look-alikes left in place",
-        "unprompted": "unrelated facts that got a `similar`",
-    }
-    for measure, label in labels.items():
-        if passed := results[measure]:
-            print(f"{label:<40}{sum(passed)} of {len(passed)} ({sum(passed) / len(passed):.0%})")
-    return 0 if all(sum(results[kind]) >= TARGET * len(results[kind]) for kind in ("update", "lookalike")) else 1
+    if arguments.unrelated:
+        are_met = [_report_unrelated(path, show=arguments.show) for path in arguments.unrelated]
+        return 0 if all(are_met) else 1
+    facts = json.loads(arguments.among.read_bytes()) if arguments.among else []
+    return 0 if _report_cases(json.loads(arguments.cases.read_bytes()), facts, show=arguments.show) else 1
 
 
 if __name__ == "__main__":
