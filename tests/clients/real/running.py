@@ -97,7 +97,11 @@ class OpenCode:
         }
         settings = {"provider": {"stand-in": provider}, "model": "stand-in/model", "autoupdate": False}
         _write(home / ".config/opencode/opencode.json", json.dumps(settings))
-        return {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1", "npm_config_offline": "true"}
+        return {
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+            "npm_config_offline": "true",
+        }
 
     def shell(self, command):
         return call("bash", command=command, description="Run it")
