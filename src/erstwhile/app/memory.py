@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 from erstwhile.app.api import MemoryAPI
 from erstwhile.app.session import Session
-from erstwhile.app.tools import TOOLS, Tool
+from erstwhile.app.tools import EVERY_TOOL, TOOLS, Tool
 from erstwhile.model.errors import ErstwhileError, Refused
 from erstwhile.model.records import Author
 from erstwhile.model.replies import Reply, ReplyRecord, headline
@@ -49,13 +49,13 @@ class LocalMemory(MemoryAPI):
 
     def _run(self, tool: str, arguments: Mapping[str, Any], offered: Collection[str]) -> tuple[ReplyRecord, Reply]:
         """Return a call's result, and the JSON that is made from it."""
-        logged_name = tool if tool in TOOLS else "unknown"  # anything else is the caller's text, which no log may hold
+        logged_name = tool if tool in EVERY_TOOL else "unknown"  # no log may hold the caller's own text
         with audit.call(self.session.settings, self.session.author, logged_name, arguments):
-            session = self.session.for_call(TOOLS.get(tool), arguments)
+            session = self.session.for_call(EVERY_TOOL.get(tool), arguments)
             with _traced(session, logged_name, arguments) as call:
                 _require_offered(tool, offered)
-                result, reply = _answer(session, TOOLS[tool], arguments)
-                if session.route and TOOLS[tool].names_route:
+                result, reply = _answer(session, EVERY_TOOL[tool], arguments)
+                if session.route and EVERY_TOOL[tool].names_route:
                     reply = {"space": session.route} | reply
                 call.shown = [result]
                 call.reply = reply
@@ -89,7 +89,7 @@ class Memory(LocalMemory):
 def _require_offered(name: str, offered: Collection[str]) -> None:
     if name in offered:
         return
-    where = " in this mode" if name in TOOLS and TOOLS[name].writes else ""
+    where = " in this mode" if name in EVERY_TOOL and EVERY_TOOL[name].writes else ""
     raise Refused(f'There is no tool "{headline(name)}"{where}. The tools are {", ".join(offered)}.')
 
 

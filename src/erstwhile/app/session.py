@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Self
 
 from erstwhile.app.runtime import Runtime
-from erstwhile.app.tools import TOOLS, Tool
+from erstwhile.app.tools import EVERY_TOOL, Tool
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Author
 from erstwhile.model.replies import headline
@@ -156,7 +156,7 @@ class Session:
         """Return the space that a request writes to, or refuse if its mode doesn't offer the tool to an agent."""
         name = self.granted(request.space)
         mode = self.grants[name]
-        modes = TOOLS[tool].modes
+        modes = EVERY_TOOL[tool].modes
         if self.author.authority == "agent" and mode not in modes:
             others = [other for other, its_mode in self.grants.items() if its_mode in modes]
             fix = f"Name the `space` {' or '.join(others)}." if others else "Only the owner can change that."

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from erstwhile.model.records import Record
 
 _SEPARATORS = re.compile(r"[\s_-]+")
+_HUMP = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 _LONGEST_FILTERABLE_VALUE = 500
 # The two halfwidth sound marks count as letters, and become marks.
 _MARK = r"(?:[^\w\s]|[\uff9e\uff9f])"
@@ -36,6 +37,11 @@ def slug(name: str) -> str:
 def text_key(text: str) -> str:
     """Return a sentence without its case, spacing and final stop. Signs and a question mark have meaning, and stay."""
     return " ".join(_caseless(text).replace("’", "'").split()).rstrip(".!。 ")
+
+
+def triple_text(subject: str, relation: str, object: str) -> str:
+    """Return a triple in words: `worksAt` and `works_at` become "works at"."""
+    return f"{subject} {_HUMP.sub(' ', relation).lower()} {object}"
 
 
 def digest(*parts: str) -> str:

@@ -25,6 +25,7 @@ Outcome = Literal["", "ok", "failed"]  # of a command
 GROWING_TYPES = ("conversation", "commits")
 Authority = Literal["owner", "agent", "import"]
 Mode = Literal["direct", "inbox", "journal", "read-only"]
+Toolset = Literal["erstwhile", "server-memory"]  # which tools an MCP server offers
 State = Literal["pending", "accepted", "rejected"]
 
 REAL = "real"

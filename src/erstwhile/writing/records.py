@@ -172,7 +172,7 @@ def reclaim(draft: Draft, name: str, world: str) -> Record | None:
     """
     view = draft.view
     for entity in view.with_facet(name_facet(world, name)):
-        if entity.status == "retracted" and _is_named_by_a_claim(view, entity):
+        if entity.status == "retracted" and is_named_by_a_claim(view, entity):
             with draft.attempt() as attempt:
                 draft.amend(entity, replace(entity, status="active", text=""))
                 if draft.author.authority == "agent" and policy.needs_owner(draft, attempt.operations):
@@ -226,7 +226,7 @@ def _identities(view: View, record: Record) -> list[str]:
     return [key for key in keys if key]
 
 
-def _is_named_by_a_claim(view: View, entity: Record) -> bool:
+def is_named_by_a_claim(view: View, entity: Record) -> bool:
     ids = merges.ids(view, entity.id)
     ends = ("subject", "object")
     return any(view.ledger.rows(Record, view.position, status="active", limit=1, **{end: ids}) for end in ends)

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, get_args
 
-from erstwhile.model.records import Mode
+from erstwhile.model.records import Mode, Toolset
 from erstwhile.model.replies import ReplyRecord
+from erstwhile.model.requests import server_memory
 from erstwhile.model.requests.reads import Brief, Explore, Fetch, Log, Reflect, Search, Status, Timeline
 from erstwhile.model.requests.validation import Arguments
 from erstwhile.model.requests.writes import Ingest, Remember, ReportUse, Resolve, Revise, Write
@@ -190,11 +191,55 @@ _DECLARED = (
     ),
 )
 
+
+def _of_server_memory(name: str, arguments: type[Arguments], description: str) -> Tool:
+    """Declare one of the reference memory server's tools, which are offered in place of the twelve."""
+    writes = issubclass(arguments, Write)
+    return Tool(
+        name=name,
+        arguments=arguments,
+        handler=f"server_memory:{name}",
+        description=description,
+        modes=_WRITING_MODES if writes else _EVERY_MODE,
+        is_mcp_tool=False,
+        is_routed=writes,
+    )
+
+
+_SERVER_MEMORY = (
+    _of_server_memory(
+        "create_entities",
+        server_memory.CreateEntities,
+        "Add people, projects and other things to the graph, with what is known of each. A known name is skipped.",
+    ),
+    _of_server_memory(
+        "create_relations",
+        server_memory.Relations,
+        "Join entities by directed relations, each worded as an active verb.",
+    ),
+    _of_server_memory("add_observations", server_memory.AddObservations, "Note more facts about entities that exist."),
+    _of_server_memory(
+        "delete_entities", server_memory.DeleteEntities, "Take entities out of the graph, with all that joins them."
+    ),
+    _of_server_memory("delete_observations", server_memory.DeleteObservations, "Take single facts off entities."),
+    _of_server_memory("delete_relations", server_memory.Relations, "Take relations out of the graph. Their ends stay."),
+    _of_server_memory("read_graph", server_memory.ReadGraph, "Every entity with its observations, and every relation."),
+    _of_server_memory(
+        "search_nodes",
+        server_memory.SearchNodes,
+        "The entities whose name, type or observations contain a text, with their relations.",
+    ),
+    _of_server_memory("open_nodes", server_memory.OpenNodes, "The entities with these names, with their relations."),
+)
+
 TOOLS = {tool.name: tool for tool in _DECLARED}
+SERVER_MEMORY_TOOLS = {tool.name: tool for tool in _SERVER_MEMORY}
+EVERY_TOOL = TOOLS | SERVER_MEMORY_TOOLS
 MCP_TOOLS = {tool.name: tool for tool in _DECLARED if tool.is_mcp_tool}
 
 
-def offered(modes: Iterable[Mode]) -> list[str]:
+def offered(modes: Iterable[Mode], toolset: Toolset = "erstwhile") -> list[str]:
     """Return the names of the MCP tools that any of these modes offers. Those that read are always among them."""
     granted = set(modes)
-    return [tool.name for tool in MCP_TOOLS.values() if not tool.writes or granted.intersection(tool.modes)]
+    tools = SERVER_MEMORY_TOOLS if toolset == "server-memory" else MCP_TOOLS
+    return [tool.name for tool in tools.values() if not tool.writes or granted.intersection(tool.modes)]

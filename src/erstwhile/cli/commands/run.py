@@ -62,6 +62,9 @@ def serve(
     project: Annotated[
         str | None, typer.Option(help="A project's name or folder. Default: the working directory's.")
     ] = None,
+    tools: Annotated[
+        str | None, typer.Option(help="server-memory offers the reference server's nine tools instead of the twelve.")
+    ] = None,
     vault: Vault = None,
     log_level: Annotated[str | None, typer.Option(help="debug, info, warning or error.")] = None,
     http: Annotated[bool, typer.Option("--http", help="Serve HTTP at /mcp, with the dashboard.")] = False,
@@ -81,7 +84,7 @@ def serve(
         reason = "Over HTTP each token has its own, from `erstwhile tokens create`. Leave it out."
         _refuse_given(reason, space=space, mode=mode, actor=actor, project=project)
     given: dict[str, Any] = {"space": space or None, "mode": mode, "actor": actor, "log_level": log_level}
-    settings = load_settings(vault=vault, http={"host": host, "port": port, "url": url}, **given)
+    settings = load_settings(vault=vault, tools=tools, http={"host": host, "port": port, "url": url}, **given)
     if http:
         require_local(settings, "`serve --http`")
     elif link := link_of(settings):

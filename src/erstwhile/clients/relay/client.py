@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from erstwhile.app.api import MemoryAPI
-from erstwhile.app.tools import TOOLS
+from erstwhile.app.tools import EVERY_TOOL, TOOLS
 from erstwhile.clients.relay.checking import CodeChecks, RefusedForNow
 from erstwhile.clients.relay.messages import VERSION, VERSION_HEADER, CodeReport, Hello, Message, ToolCall
 from erstwhile.model.errors import NotFound, Refused, Unavailable
@@ -179,7 +179,7 @@ class RelayedMemory(MemoryAPI):
 
     def _route(self, tool: str, arguments: Mapping[str, Any]) -> str:
         """Return the call's route. Where that doesn't lead to the server, not even a query may leave this device."""
-        write = TOOLS[tool].routed_request if tool in TOOLS else None
+        write = EVERY_TOOL[tool].routed_request if tool in EVERY_TOOL else None
         route = self.workplace.route(self._settings)
         if write:
             route = route_of_write(self._settings, route, write, arguments)
@@ -207,12 +207,12 @@ class RelayedMemory(MemoryAPI):
             return self._server.ask("call", message, seconds=_ANSWER_SECONDS, patience=_PATIENCE_SECONDS)
 
         code = self._code(tool, project)
-        if tool in TOOLS and TOOLS[tool].writes:
+        if tool in EVERY_TOOL and EVERY_TOOL[tool].writes:
             has_state = not self.workplace.names_another_project(self._settings)
             reply = self._checks.write(code, arguments, ask, has_state=has_state)
         else:
             reply = self._checks.read(code, ask)
-        if route and tool in TOOLS and TOOLS[tool].names_route:
+        if route and tool in EVERY_TOOL and EVERY_TOOL[tool].names_route:
             return {"space": route} | reply
         return reply
 
@@ -248,7 +248,7 @@ class RelayedMemory(MemoryAPI):
 
 def _without_secrets(tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
     """Do here what the server would, so that neither a credential nor private text leaves the device."""
-    model = TOOLS[tool].arguments if tool in TOOLS else None
+    model = EVERY_TOOL[tool].arguments if tool in EVERY_TOOL else None
     if model is None or model not in _AUTHORED:
         scrubbed: Mapping[str, Any] = scrub_value(dict(arguments))[0]
         return scrubbed

@@ -67,7 +67,10 @@ def transport(
         grant = replace(grant, actor=grant.actor or client_name(context) or "agent")
         return sessions.memory(grant, project_in(_request(context)) or project)
 
-    server = build_server(memory_for, lambda context: offered(_grant(context).spaces.values()), turn=turns.turn)
+    toolset = sessions.settings.tools
+    server = build_server(
+        memory_for, lambda context: offered(_grant(context).spaces.values(), toolset), toolset=toolset, turn=turns.turn
+    )
     return StreamableHTTPSessionManager(server, stateless=True, json_response=True, max_request_body_size=max_bytes)
 
 

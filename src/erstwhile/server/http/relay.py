@@ -14,7 +14,7 @@ from starlette.routing import Route
 from erstwhile.app.guests import RemoteSessions, public_message
 from erstwhile.app.memory import LocalMemory
 from erstwhile.app.session import Session
-from erstwhile.app.tools import TOOLS, offered
+from erstwhile.app.tools import EVERY_TOOL, SERVER_MEMORY_TOOLS, TOOLS, offered
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.prompt import reminder
 from erstwhile.clients.hooks.session_start import briefing
@@ -31,7 +31,7 @@ from erstwhile.clients.relay.messages import (
     ToolCall,
 )
 from erstwhile.model.errors import ErstwhileError, NotFound, Refused
-from erstwhile.model.records import Author, Grant, lesser
+from erstwhile.model.records import Author, Grant, Toolset, lesser
 from erstwhile.model.replies import Reply
 from erstwhile.model.requests.validation import check_size, parse
 from erstwhile.model.secrets import scrub
@@ -135,11 +135,12 @@ def _call(sessions: RemoteSessions, grant: Grant, call: ToolCall) -> Reply:
     session.is_repeat = bool(call.code and call.code.is_repeat)
     if call.tool == "revise" and call.channel == "cli" and _undoes_own_import(session, call.arguments):
         session = sessions.session(grant, Author(grant.actor, CHANNEL, "import"), project)
-    tools = TOOLS if call.channel == "cli" else offered(spaces.values())
+    toolset: Toolset = "server-memory" if call.tool in SERVER_MEMORY_TOOLS else "erstwhile"
+    tools = TOOLS if call.channel == "cli" else offered(spaces.values(), toolset)
     try:
         reply = LocalMemory(session).call(call.tool, call.arguments, offered=tools)
     except Refused as error:
-        if checkout and checkout.was_consulted and TOOLS[call.tool].writes:
+        if checkout and checkout.was_consulted and EVERY_TOOL[call.tool].writes:
             raise RefusedForNow(str(error), checkout.consulted()) from None
         raise
     return _with_consulted(reply, checkout)

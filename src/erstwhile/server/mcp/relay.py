@@ -36,7 +36,9 @@ def relay(settings: Settings, link: RemoteServer, project: str | None) -> Server
         memory.workplace = roots.workplace
         return memory
 
-    server = build_server(memory_for, lambda _: offered(spaces.values()), before_call=roots.ask)
+    server = build_server(
+        memory_for, lambda _: offered(spaces.values(), settings.tools), toolset=settings.tools, before_call=roots.ask
+    )
     start_indexing(settings, roots.workplace)
     if any((settings.home / "outbox").glob("*.json")):
         Task("outbox", partial(_send_outbox, settings, link))

@@ -13,11 +13,12 @@ from mcp.server.lowlevel import Server
 
 from erstwhile import __version__
 from erstwhile.app.api import MemoryAPI
-from erstwhile.app.tools import MCP_TOOLS
+from erstwhile.app.tools import EVERY_TOOL, MCP_TOOLS
 from erstwhile.model.errors import ErstwhileError
+from erstwhile.model.records import Toolset
 from erstwhile.model.replies import Reply, compact, headline
 from erstwhile.model.requests.reads import ReadHits
-from erstwhile.server.mcp import prompts, resources
+from erstwhile.server.mcp import prompts, resources, server_memory
 from erstwhile.server.mcp.tools import INSTRUCTIONS, describe
 from erstwhile.system.logs import without_message
 
@@ -30,6 +31,7 @@ def build_server(
     memory_for: Callable[[Context], MemoryAPI],
     tools_for: Callable[[Context], list[str]],
     *,
+    toolset: Toolset = "erstwhile",
     turn: Callable[[], AbstractAsyncContextManager[None]] | None = None,
     before_call: Callable[[Context], Awaitable[None]] | None = None,
 ) -> Server[Any]:
@@ -40,9 +42,13 @@ def build_server(
     # By default one at a time, so that calls sent together, without waiting, apply in the order sent.
     alone = anyio.Lock()
     turn = turn or (lambda: alone)
+    is_own = toolset == "erstwhile"
+    described = describe if is_own else server_memory.describe
+    result, failure = (_result, _failure) if is_own else (server_memory.result, server_memory.failure)
+    read = resources.read if is_own else server_memory.read
 
     async def list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[describe(name) for name in tools_for(context)])
+        return types.ListToolsResult(tools=[described(name) for name in tools_for(context)])
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
         def run() -> Reply:
@@ -52,7 +58,7 @@ def build_server(
         async with turn():
             if before_call:
                 await before_call(context)
-            return await anyio.to_thread.run_sync(_answer, run, call.name)
+            return await anyio.to_thread.run_sync(_answer, run, call.name, result, failure)
 
     async def list_prompts(context: Context, _: types.PaginatedRequestParams | None) -> types.ListPromptsResult:
         return prompts.listed()
@@ -61,30 +67,30 @@ def build_server(
         return prompts.get(asked.name, asked.arguments or {})
 
     async def list_resources(context: Context, _: types.PaginatedRequestParams | None) -> types.ListResourcesResult:
-        return resources.listed()
+        return resources.listed() if is_own else server_memory.listed()
 
     async def list_templates(
         context: Context, _: types.PaginatedRequestParams | None
     ) -> types.ListResourceTemplatesResult:
-        return resources.templates()
+        return resources.templates() if is_own else types.ListResourceTemplatesResult(resource_templates=[])
 
     async def read_resource(context: Context, asked: types.ReadResourceRequestParams) -> types.ReadResourceResult:
         async with turn():
             if before_call:
                 await before_call(context)
-            return await anyio.to_thread.run_sync(resources.read, lambda: memory_for(context), asked.uri)
+            return await anyio.to_thread.run_sync(read, lambda: memory_for(context), asked.uri)
 
     return Server(
         "erstwhile",
         version=__version__,
         title="Erstwhile",
-        instructions=INSTRUCTIONS,
+        instructions=INSTRUCTIONS if is_own else server_memory.INSTRUCTIONS,
         # No argument is mirrored in a header. Unless told, the SDK lists every tool on each call to find that out.
         get_tool_input_schema=lambda _: None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
-        on_list_prompts=list_prompts,
-        on_get_prompt=get_prompt,
+        on_list_prompts=list_prompts if is_own else None,  # the prompts name the twelve tools
+        on_get_prompt=get_prompt if is_own else None,
         on_list_resources=list_resources,
         on_list_resource_templates=list_templates,
         on_read_resource=read_resource,
@@ -105,18 +111,23 @@ def _concise_by_default(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def _answer(call: Callable[[], Reply], asked: str) -> types.CallToolResult:
+def _answer(
+    call: Callable[[], Reply],
+    asked: str,
+    as_result: Callable[[Reply], types.CallToolResult],
+    as_failure: Callable[[str], types.CallToolResult],
+) -> types.CallToolResult:
     """Run a call, and return its reply or its failure as a tool's result."""
     started = time.perf_counter()
-    name = asked if asked in MCP_TOOLS else "unknown"  # anything else is the caller's text, which no log may hold
+    name = asked if asked in EVERY_TOOL else "unknown"  # anything else is the caller's text, which no log may hold
     try:
-        result = _result(call())
+        result = as_result(call())
     except ErstwhileError as error:
         logger.info("%s: %s", name, type(error).__name__)
-        return _failure(str(error))
+        return as_failure(str(error))
     except Exception as error:  # noqa: BLE001 - every request gets a reply
         logger.error("%s failed: %s", name, without_message(error))
-        return _failure(
+        return as_failure(
             f"Erstwhile failed with {type(error).__name__}. Search to see whether a write was kept before you repeat "
             "it, and tell the user: `erstwhile doctor` looks for damage, and logs/server.log in the home has details."
         )

@@ -53,7 +53,12 @@ def serve(settings: Settings, project: str | None) -> None:
             opened[actor].session.workplace = roots.workplace
             return opened[actor]
 
-    server = build_server(memory_for, lambda _: offered(settings.grants.values()), before_call=roots.ask)
+    server = build_server(
+        memory_for,
+        lambda _: offered(settings.grants.values(), settings.tools),
+        toolset=settings.tools,
+        before_call=roots.ask,
+    )
     start_indexing(settings, roots.workplace)
     try:
         _serve(settings, server, settings.space)

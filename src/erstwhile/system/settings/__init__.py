@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, cast
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from erstwhile.model.errors import Refused, Unavailable
-from erstwhile.model.records import Mode
+from erstwhile.model.records import Mode, Toolset
 from erstwhile.model.requests.validation import explain
 from erstwhile.system.settings.sections import (
     BackupSettings,
@@ -79,6 +79,7 @@ class Settings(BaseModel):
     space: Annotated[str, BeforeValidator(joined), AfterValidator(checked_grants)] = "default"
     mode: Annotated[Mode, BeforeValidator(mode_name)] = "direct"
     actor: str = ""
+    tools: Annotated[Toolset, BeforeValidator(lowered)] = "erstwhile"
     offline: bool = False
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lowered)] = "info"
     cutting: Annotated[Literal["paragraphs", "meaning"], BeforeValidator(lowered)] = "paragraphs"

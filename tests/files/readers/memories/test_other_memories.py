@@ -47,7 +47,7 @@ def test_the_reference_servers_graph_arrives_whole_and_redacted(bring, memory):
     assert {"Ana: Drinks tea", "Ben: Drinks tea", "Ana works at Nowhere Ltd"} < found.keys()
     assert KEY not in json.dumps(found)
     assert report["redacted"] == 1
-    assert memory.fetch("Launch")["fields"] == {"imported_type": "Event"}
+    assert memory.fetch("Launch")["fields"]["imported_type"] == "Event"
 
 
 def test_importing_again_adds_the_new_and_revives_nothing(bring, memory):

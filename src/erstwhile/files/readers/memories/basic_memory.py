@@ -8,7 +8,8 @@ from typing import Any
 
 from erstwhile.files.readers.documents import front_matter
 from erstwhile.files.readers.file import File, printable
-from erstwhile.files.readers.memories.values import fields, moment, names, sentence, words
+from erstwhile.files.readers.memories.values import fields, moment, names, words
+from erstwhile.model.identity import triple_text
 from erstwhile.model.imports import Entry, ForeignMemory, Ref, Say
 from erstwhile.model.time.dates import microseconds
 
@@ -60,7 +61,7 @@ def _entries(file: File) -> Iterator[Entry]:
             yield Say(f"observation {key} {line}", observation | {"about": [entity]} | evidence, at)
         for relation, target, context in _relations(line, is_item):
             triple = {"subject": entity, "relation": relation, "object": target, "fields": fields({"context": context})}
-            memory = triple | {"text": sentence(title, relation, target)} | evidence
+            memory = triple | {"text": triple_text(title, relation, target)} | evidence
             yield Say(f"relation {key} {relation} {target}", memory, at)
 
 

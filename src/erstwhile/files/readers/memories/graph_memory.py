@@ -14,11 +14,10 @@ from erstwhile.files.readers.memories.values import (
     left_out,
     moment,
     names,
-    sentence,
     share,
     words,
 )
-from erstwhile.model.identity import slug
+from erstwhile.model.identity import slug, triple_text
 from erstwhile.model.imports import Alter, Entry, ForeignMemory, LeftOut, Ref, Say
 from erstwhile.model.replies import headline
 
@@ -112,7 +111,7 @@ def _edge(values: dict[str, Any], nodes: dict[str, _Node]) -> Iterator[Entry]:
     quote = words(values.get("evidence"))
     path = words(values.get("source_transcript"))
     memory = {
-        "text": sentence(start.name, relation or label, end.name),
+        "text": triple_text(start.name, relation or label, end.name),
         "subject": Ref(start.key, start.name),
         "relation": relation or label,
         "object": Ref(end.key, end.name),

@@ -15,10 +15,10 @@ from erstwhile.files.readers.memories.values import (
     left_out,
     moment,
     names,
-    sentence,
     share,
     words,
 )
+from erstwhile.model.identity import triple_text
 from erstwhile.model.imports import Alter, Entry, ForeignMemory, LeftOut, Ref, Say
 
 NAME = "mem0 exports"
@@ -136,5 +136,5 @@ def _relation(item: dict[str, Any]) -> Entry:
     object = words(item.get("target") or item.get("destination"))
     if not (subject and relation and object):
         return LeftOut("incomplete relations")
-    text = sentence(subject, relation, object)
+    text = triple_text(subject, relation, object)
     return Say(f"relation {text}", {"text": text, "subject": subject, "relation": relation, "object": object})

@@ -16,7 +16,6 @@ from erstwhile.model.time.dates import parse_moment
 
 _ZONE_NAME = re.compile(r"\[[^\[\]]*+\]$")
 _LONG_FRACTION = re.compile(r"(?<=\.\d{6})\d+")
-_HUMP = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 _EARLIEST_SECOND = 10**8
 _LATEST_SECOND = 10**11
 
@@ -69,11 +68,6 @@ def fields(value: object, *without: str) -> dict[str, Any]:
         return {}
     plain = {words(name): _plain(item, limits.NESTING // 2) for name, item in value.items() if name not in without}
     return {name: item for name, item in plain.items() if item not in (None, "", [], {})}
-
-
-def sentence(subject: str, relation: str, object: str) -> str:
-    """Return a triple in words: `worksAt` and `works_at` become "works at"."""
-    return f"{subject} {_HUMP.sub(' ', relation).lower()} {object}"
 
 
 def left_out(skipped: Counter[str]) -> Iterator[LeftOut]:
