@@ -14,8 +14,8 @@ from erstwhile.files import readers
 from erstwhile.files.export.jsonl import is_export
 from erstwhile.files.importer.code import with_code_states
 from erstwhile.files.importer.report import Report
-from erstwhile.files.readers.chats import base
-from erstwhile.files.readers.file import UnknownFormat, printable
+from erstwhile.files.readers.chats import base, opencode_stores
+from erstwhile.files.readers.file import UnknownFormat, UnknownTranscript, printable
 from erstwhile.model.code.stamps import NO_STATE
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
@@ -188,7 +188,7 @@ class Finder:
     @staticmethod
     def named(paths: Sequence[Path]) -> Collection[Path]:
         """Return the paths as absolute ones, and refuse them all if any is missing."""
-        missing = [scrub(str(path)).text for path in paths if not os.path.lexists(path)]
+        missing = [scrub(str(path)).text for path in paths if not _exists(path)]
         if missing:
             raise Refused(f"No such file or folder: {', '.join(missing)}. Nothing was imported.")
         return dict.fromkeys(path.absolute() for path in paths)
@@ -223,7 +223,7 @@ class Finder:
 
         A folder holds all sorts of files; only one that was asked for by name must be readable.
         """
-        if isinstance(error, readers.UnknownFormat) and not named:
+        if isinstance(error, UnknownFormat) and not isinstance(error, UnknownTranscript) and not named:
             self._report.skipped["files of other formats"] += 1
         else:
             self._report.fail(printable(file), error, named=named)
@@ -251,6 +251,10 @@ class Finder:
             for share in kept
             if share.source_text.parts
         ]
+
+
+def _exists(path: Path) -> bool:
+    return os.path.lexists(path) or opencode_stores.is_session(path)
 
 
 def without_steps(source_text: SourceText, report: Report) -> SourceText:

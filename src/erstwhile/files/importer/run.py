@@ -1,5 +1,6 @@
 """One import: keeps what is found in each file that is new. All its changes share one batch."""
 
+import os
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
@@ -179,6 +180,8 @@ class Import:
         It includes the change time, which moves even when a tool puts the modification time back.
         """
         if file.name == ".git":  # a linked worktree's is a file that stays the same while commits are made
+            return ""
+        if os.path.lexists(f"{os.path.realpath(file)}-wal"):  # a database in use grows in its log
             return ""
         try:
             status = file.stat()

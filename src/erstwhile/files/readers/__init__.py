@@ -15,9 +15,18 @@ from erstwhile.files.readers.chats import (
     claude_ai,
     claude_code,
     claude_code_memories,
+    cline,
     codex,
+    copilot,
+    cursor,
     export_extras,
+    gemini,
     memory_lines,
+    opencode,
+    opencode_stores,
+    qwen,
+    unknown,
+    vscode,
 )
 from erstwhile.files.readers.detect import other_format
 from erstwhile.files.readers.documents import epub, html, images, json, mail, office, subtitles, tables, text
@@ -78,9 +87,16 @@ READERS: list[Reader] = [
     mem0_history,
     engrams,
     basic_memory,
+    qwen,  # whose records would pass for Claude Code's
     claude_code,
     claude_code_memories,
     codex,
+    gemini,
+    opencode,
+    cursor,
+    copilot,
+    vscode,
+    cline,
     claude_ai,
     chatgpt,
     memory_lines,
@@ -117,6 +133,9 @@ def read(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterato
     """Yield what a file, an archive or a claimed folder holds. Raise `Refused` if it is unreadable or unknown."""
     if commits.is_repository(path):
         yield from commits.read(path)
+        return
+    if opencode_stores.is_session(path):
+        yield from opencode.read_session(path)
         return
     file = File(Path(os.path.realpath(path)))  # unlike Path.resolve, this leaves a loop of links to fail as OSError
     try:
@@ -200,12 +219,18 @@ def _readings(archive: Folder, allowance: Allowance) -> Iterator[Iterator[Found]
 
 
 def _reader_for(file: File) -> Reader:
-    for reader in READERS:
-        if reader.recognises(file):
-            return reader
-    raise _unknown(file.name, other_format(file))
+    reader = next((reader for reader in READERS if reader.recognises(file)), None)
+    if reader in (None, text, json) and unknown.recognises(file):
+        raise unknown.refusal(file, _supported())
+    if reader is None:
+        raise _unknown(file.name, other_format(file))
+    return reader
+
+
+def _supported() -> str:
+    return "; ".join(sorted({reader.NAME for reader in READERS} | {reader.NAME for reader in FOLDER_READERS}))
 
 
 def _unknown(name: str, looks: str | None) -> UnknownFormat:
-    supported = "; ".join(sorted({reader.NAME for reader in READERS} | {reader.NAME for reader in FOLDER_READERS}))
+    supported = _supported()
     return UnknownFormat(f"Can't import {name}: it looks like {looks}. Convert it to a supported format: {supported}.")

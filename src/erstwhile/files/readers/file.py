@@ -22,6 +22,10 @@ class UnknownFormat(Refused):
     """The refusal of a file that no reader knows."""
 
 
+class UnknownTranscript(UnknownFormat):
+    """The refusal of a conversation that no reader knows. It is named even where a walk came across it."""
+
+
 class Members(dict[Path, "Member"]):
     """An archive's files, in its order. It holds no `File`, since each keeps its head for as long as it lives."""
 
@@ -122,6 +126,27 @@ class File:
                 yield None
                 while line and not line.endswith("\n"):
                     line = stream.readline(HEAD_BYTES)
+
+    def beside(self, path: Path) -> "File | None":
+        """Return another file of the same disk or archive, if there is a regular one at that path."""
+        if self.member:
+            member = self.member.siblings.get(path)
+            return File(path, member) if member else None
+        return File(path) if os.path.isfile(path) else None  # noqa: PTH113 - Path's raises without access
+
+    def text_beside(self, path: Path) -> str:
+        """Return the text of such a file, or "" if it can't be read."""
+        other = self.beside(path)
+        try:
+            return other.text() if other else ""
+        except OSError:
+            return ""
+
+    def paths_beside(self, folder: Path) -> list[Path]:
+        """Return the paths in a folder of the same disk or archive, in order."""
+        if self.member:
+            return [file.path for file in self.member.siblings.under(folder)]
+        return sorted(folder.iterdir()) if os.path.isdir(folder) else []  # noqa: PTH112 - Path's raises without access
 
     @cached_property
     def _encoding(self) -> str:

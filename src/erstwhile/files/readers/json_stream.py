@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice
+from pathlib import Path
 from typing import Any, TextIO
 
 from erstwhile.files.readers.decoding import clean, repaired
@@ -43,7 +44,7 @@ def records(file: File, skipped: Counter[str]) -> Iterator[JsonObject]:
         if line is None:
             skipped["overlong line"] += 1
             continue
-        record = _parse_line(line)
+        record = parse_object(line)
         if record is not None:
             yield record
         elif line.strip():
@@ -57,7 +58,7 @@ def first_records(file: File) -> Iterator[JsonObject]:
     for line in islice(file.lines(), SAMPLED_LINES):
         if not line:
             return
-        record = _parse_line(line)
+        record = parse_object(line)
         if record:
             yield record
 
@@ -94,6 +95,20 @@ def whole(file: File, fix: str) -> Any:
         return json.loads(file.text())
     except (ValueError, RecursionError) as error:
         raise Refused(f"Can't import {file.name}: it isn't valid JSON ({error}). {fix}") from None
+
+
+def whole_or_lines(file: File, skipped: Counter[str]) -> Iterator[JsonObject]:
+    """Yield the object on each line or, if the file is one object that spans its lines, that object."""
+    first = next(file.lines(), None)
+    if file.suffix != ".json" and (first or "").strip() != "{":
+        yield from records(file, skipped)
+    else:
+        yield from objects_in([whole(file, "Import it again once its client has finished writing.")])
+
+
+def object_beside(file: File, path: Path) -> JsonObject:
+    """Return the object in another file of the same disk or archive, or else an empty one."""
+    return parse_object(file.text_beside(path)) or {}
 
 
 def text_at(record: JsonObject, key: str) -> str:
@@ -177,7 +192,8 @@ def objects(file: File, wrapper: str = "") -> Iterator[JsonObject | Refused]:
             raise Refused(f"{file.name} breaks off after item {number:,}. Download it again.")
 
 
-def _parse_line(line: str) -> JsonObject | None:
+def parse_object(line: str) -> JsonObject | None:
+    """Return the object that a text holds, or None if it holds anything else."""
     try:
         value = json.loads(line.rstrip(", \t\n")) if line.lstrip().startswith("{") else None
     except (ValueError, RecursionError):

@@ -113,13 +113,13 @@ def _unwrapped(text: str, skipped: Counter[str]) -> str:
     return rest
 
 
-def take_wrappers(text: str) -> tuple[str, dict[str, str]]:
+def take_wrappers(text: str, openings: re.Pattern[str] = _OPENING) -> tuple[str, dict[str, str]]:
     """Return the text outside the wrappers, and what each held. A tag that never closes is only text."""
     outside: list[str] = []
     wrapped: dict[str, str] = {}
-    last_closing = {match[1]: match.start() for match in re.finditer(r"</([a-z_-]++)>", text)}
+    last_closing = {match[1]: match.start() for match in re.finditer(r"</([a-z_:-]++)>", text)}
     position = 0
-    for opening in _OPENING.finditer(text):
+    for opening in openings.finditer(text):
         tag = opening[1]
         if opening.start() >= position and last_closing.get(tag, -1) >= opening.end():
             end = text.index(f"</{tag}>", opening.end())

@@ -81,7 +81,7 @@ class Tools:
         elif name == "write_stdin" and str(given.get("session_id")) in self._running:
             self._progress(self._running.pop(str(given.get("session_id"))), output, place)
         elif name == "apply_patch" and "Success. Updated" in output and self._is_new(id):
-            self.work.files(_within(place, id), _patched(text_at(given, "input") or text_at(call, "input")))
+            self.work.files(_within(place, id), patched(text_at(given, "input") or text_at(call, "input")))
         elif name == "update_plan":
             items = objects_at(given, "plan")
             todos = [Todo(text_at(item, "step"), item.get("status") == "completed") for item in items]
@@ -120,7 +120,7 @@ class Tools:
         if not _APPLIES_PATCH.match(command.line):
             self.work.command(event, command.line, "".join(command.output), has_failed=status != 0)
         elif status == 0:
-            self.work.files(event, _patched(command.line))
+            self.work.files(event, patched(command.line))
 
     def _report(self, status: JsonObject, place: Event) -> None:
         text = text_at(status, "completed")
@@ -174,7 +174,7 @@ def _output(item: JsonObject) -> str:
     return text_at(item, "output") or "".join(text_at(block, "text") for block in blocks)
 
 
-def _patched(patch: str) -> Iterator[FileChange]:
+def patched(patch: str) -> Iterator[FileChange]:
     for action, path, moved_to in _PATCHED.findall(patch):
         yield from _change(action.lower(), path.strip(), moved_to.strip())
 

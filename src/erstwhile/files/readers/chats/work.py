@@ -139,6 +139,15 @@ class Work:
         for number, commit in enumerate(commits):
             self._add("commit", event, bounded(commit.as_text(), PASSAGE_CHARACTERS), number=number)
 
+    def command_without_result(self, event: Event, line: str) -> None:
+        """Add a command whose result the client doesn't record. Nothing is inferred from it."""
+        shell = ShellLine(without_private(line))
+        if shell.only_looks:
+            self.skipped["looking around"] += 1
+            return
+        self._add("command", event, _command_text(shell.without_contents(), []))
+        self._listed.clear()
+
     def files(self, event: Event, changes: Iterable[FileChange]) -> None:
         """Add changes of files. Further edits of a file count only after the next command."""
         new = []
