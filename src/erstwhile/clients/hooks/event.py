@@ -1,4 +1,4 @@
-"""What a client tells a hook. Cursor and VS Code run Claude Code's hooks too, each with input of its own."""
+"""What a client tells a hook, in one form for all clients."""
 
 import os
 import re
@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from erstwhile.clients.hooks.agents import AGENTS, CLAUDE_CODE
+from erstwhile.clients.hooks.tool_calls import tool_call
 from erstwhile.model.records import PERSONAL
 from erstwhile.model.secrets import scrub
 from erstwhile.recall.projects import project_of
@@ -19,6 +21,8 @@ _READ_CHARS = 100_000
 _ANSWER_CHARS = 500
 _MAX_ROOTS = 100
 _SLASH_BEFORE_DRIVE = re.compile(r"\A/(?=[A-Za-z]:)")  # as Cursor writes a root on Windows
+# Without a terminal, Gemini CLI puts what hooks said at the start before the prompt.
+_HOOK_CONTEXT = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,23 +37,38 @@ class Event:
     project: str = PERSONAL
     answer_end: str = ""  # how the answer ends that the transcript is about to hold
     routed: str = ""  # the space that a route sends the folder to, or IGNORE
+    client: str = CLAUDE_CODE.id
+    agent_id: str = ""  # set inside a sub-agent
+    agent_type: str = ""
+    tool: str = ""  # read, edit or shell
+    paths: tuple[str, ...] = ()  # the files that the tool read or edited
+    command: str = ""  # without secrets, as is the error
+    error: str = ""  # the output of a command that failed
 
     @classmethod
-    def of(cls, settings: Settings, given: Mapping[str, object]) -> Self:
+    def of(cls, settings: Settings, given: Mapping[str, object], client: str = CLAUDE_CODE.id) -> Self:
         """Return the event for a client's JSON input."""
         folders = _folders(given)
         cwd = folders[0] if folders else ""
         session = _text(given, "session_id") or _text(given, "sessionId") or _text(given, "conversation_id")
-        answer = given.get("last_assistant_message")
+        answer = given.get("last_assistant_message", given.get("prompt_response"))
+        call = tool_call(AGENTS[client], given, cwd)
         return cls(
             session_id=session,
             transcript_path=_text(given, "transcript_path"),
             cwd=cwd,
             source=_text(given, "source"),
-            prompt=scrub(_text(given, "prompt")).text,
+            prompt=scrub(_HOOK_CONTEXT.sub("", _text(given, "prompt"))).text,
             project=project_of(settings, cwd),
             answer_end=answer[-_ANSWER_CHARS:] if isinstance(answer, str) else "",
             routed=_route(settings, folders),
+            client=client,
+            agent_id=_text(given, "agent_id"),
+            agent_type=_text(given, "agent_type"),
+            tool=call.tool,
+            paths=tuple(map(_legible, call.paths)),
+            command=scrub(_legible(call.command)).text,
+            error=scrub(_legible(_ends(call.error))).text,
         )
 
     def space(self, settings: Settings) -> str:
@@ -78,6 +97,14 @@ def _route(settings: Settings, folders: list[str]) -> str:
 def _text(given: Mapping[str, object], name: str) -> str:
     value = given.get(name)
     return _legible(value) if isinstance(value, str) else ""
+
+
+def _ends(output: str) -> str:
+    """Return the first and last lines of a long output, where its errors are."""
+    if len(output) <= _READ_CHARS:
+        return output
+    half = _READ_CHARS // 2
+    return output[:half].rpartition("\n")[0] + "\n" + output[-half:].partition("\n")[2]
 
 
 def _legible(text: str) -> str:
