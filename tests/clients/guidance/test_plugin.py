@@ -10,6 +10,7 @@ import pytest
 
 from erstwhile import __version__
 from erstwhile.clients import guidance
+from erstwhile.clients.hooks.agents import CLAUDE_CODE
 
 ROOT = Path(__file__).parents[3]
 PLUGIN = json.loads((ROOT / ".claude-plugin" / "plugin.json").read_text(encoding="utf-8"))
@@ -77,7 +78,16 @@ def test_hooks_pass_their_event_and_input_on_and_hide_a_failure(machine, tmp_pat
         "Stop": "hook stop {}",
         "PreCompact": "hook pre-compact {}",
         "SessionEnd": "hook session-end {}",
+        "PostToolUse": "hook file {}",
+        "PostToolUseFailure": "hook failure {}",
+        "SubagentStart": "hook subagent-start {}",
     }
+
+
+def test_the_plugin_has_the_events_and_matchers_that_setup_installs():
+    matchers = {event: group.get("matcher", "") for event, (group,) in PLUGIN["hooks"].items()}
+
+    assert matchers == {trigger.event: "|".join(CLAUDE_CODE.tools(trigger.hook)) for trigger in CLAUDE_CODE.triggers}
 
 
 def test_only_the_server_installs_and_from_the_plugins_own_source(machine, tmp_path):

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 import pytest
 
 from erstwhile.clients.setup.known import known
-from erstwhile.clients.setup.launch import Launch, is_our_hook
+from erstwhile.clients.setup.launch import Launch, hook_run_by
 
 pytestmark = pytest.mark.no_space
 
@@ -38,8 +38,8 @@ def test_a_hook_is_one_command_that_gets_its_variables_whatever_they_hold(platfo
 
     assert (done.returncode, done.stderr) == (0, "")
     assert (odd / "hooks").is_dir()
-    assert is_our_hook({"command": command})
-    assert not is_our_hook({"command": "~/erstwhile/notify.sh stop"})
+    assert hook_run_by({"command": command}) == "session-end"
+    assert not hook_run_by({"command": "~/erstwhile/notify.sh stop"})
 
 
 def test_a_windows_hook_quotes_only_inside_the_path():

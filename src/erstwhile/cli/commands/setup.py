@@ -89,7 +89,8 @@ def _install(settings: Settings, launch: "Launch", link: RemoteServer | None, *,
     if any(registration.plugin for registration in found):
         line("Claude Code has the plugin, which brings the server, the hooks and the skills.")
     is_new = _preview_link(settings, link) if link else _preview_home(settings)
-    pending = _preview(_plan(settings).install(launch))
+    planned = _plan(settings).install(launch)
+    pending = _preview(planned)
     if dry_run:
         _show_snippet(launch)
         line("This was a dry run: nothing was changed.")
@@ -112,6 +113,8 @@ def _install(settings: Settings, launch: "Launch", link: RemoteServer | None, *,
     else:
         offer_first_steps(settings, yes=yes)
     _show_snippet(launch)
+    for advice in planned.advice:
+        line((advice, "yellow"))
     needs_restart = pending or (is_new and link is not None)
     line("Restart your clients. " if needs_restart else "", "`erstwhile doctor` checks that all is well.")
     return done

@@ -81,7 +81,8 @@ def _viewed_files(line: str, folder: str) -> Iterator[str]:
         if program == "cd" and words:
             below /= words[-1]
         elif _is_viewer(program):
-            yield from (str(below / word) for word in words if os.path.isfile(folder / below / word))
+            # Unlike `Path.is_file`, this raises nothing for a word that is too long to be a name.
+            yield from (str(below / word) for word in words if os.path.isfile(folder / below / word))  # noqa: PTH113
 
 
 def _only_views(line: str) -> bool:

@@ -4,11 +4,12 @@
 """
 
 import hashlib
+import operator
 import os
 import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -16,9 +17,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from erstwhile.clients import guidance
-from erstwhile.clients.setup import known
+from erstwhile.clients.setup import hook_entries, known
 from erstwhile.clients.setup.config_files import Document, content_of
-from erstwhile.clients.setup.known import CLAUDE_CODE, Client, here, present
+from erstwhile.clients.setup.known import CLAUDE_CODE, Client, Hooks, here, present
 from erstwhile.clients.setup.launch import Launch
 from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
 from erstwhile.system import disk
@@ -136,21 +137,22 @@ class Plan:
         self.receipts = receipts
         self.edits: list[Edit] = []
         self.left: list[str] = []  # why each file that is left alone is
+        self.advice: list[str] = []  # what the user must do after the edits
 
     def install(self, launch: Launch) -> "Plan":
-        """Plan to register the server with each installed client, and to give Claude Code its hooks and skills."""
-        for client in present():
-            if client.name == CLAUDE_CODE and known.plugin_enabled():
-                self._unregister(client)
-                self._change(client.name, "remove the hooks", known.settings_file(), known.remove_hooks)
-                self._skills({})
-                continue
+        """Plan to register the server with each installed client, and to give each coding agent hooks and skills."""
+        clients = present()
+        has_plugin = [client for client in clients if client.name == CLAUDE_CODE and known.plugin_enabled()]
+        clients = [client for client in clients if client not in has_plugin]
+        self._take_out(has_plugin)
+        if len(_skill_folders([*has_plugin, *clients])) > len(_skill_folders(clients)):  # no other client reads them
+            self._skills(has_plugin, {})
+        for client in clients:
             register = partial(known.register, client=client, launch=launch)
             self._change(client.name, "register the server", client.file, register)
-            if client.name == CLAUDE_CODE:
-                add_hooks = partial(known.add_hooks, launch=launch)
-                self._change(client.name, "add the hooks", known.settings_file(), add_hooks)
-                self._skills(guidance.skills())
+            if client.hooks:
+                self._add_hooks(client.name, client.hooks, launch)
+        self._skills(clients, guidance.skills())
         return self
 
     def allow(self, tools: Sequence[str]) -> "Plan":
@@ -162,47 +164,74 @@ class Plan:
 
     def remove(self, tools: Sequence[str]) -> "Plan":
         """Plan to take out all that `setup` puts in."""
-
-        def clear(document: Document) -> None:
-            known.remove_hooks(document)
-            known.disallow(document, tools)
-
-        for client in here():
-            self._unregister(client)
-        self._change(CLAUDE_CODE, "remove the hooks and allowed tools", known.settings_file(), clear, back=True)
-        self._skills({})
+        self._take_out(here())
+        self._skills(here(), {})
+        disallow = partial(known.disallow, tools=tools)
+        self._change(CLAUDE_CODE, "remove the allowed tools", known.settings_file(), disallow, back=True)
         return self
 
-    def _unregister(self, client: Client[Path]) -> None:
-        unregister = partial(known.unregister, client=client)
-        self._change(client.name, "remove the server", client.file, unregister, back=True)
+    def _take_out(self, clients: Sequence[Client[Path]]) -> None:
+        for client in clients:
+            unregister = partial(known.unregister, client=client)
+            self._change(client.name, "remove the server", client.file, unregister, back=True)
+            if client.hooks:
+                self._remove_hooks(client.name, client.hooks)
+
+    def _add_hooks(self, client: str, hooks: Hooks[Path], launch: Launch) -> None:
+        if hooks.agent.layout == "plugin":
+            text = hook_entries.plugin_text(hooks.agent, launch)
+            self._own_file(client, "add the plugin", hooks.file, text, hook_entries.is_our_plugin)
+        else:
+            add = partial(hook_entries.add_hooks, agent=hooks.agent, launch=launch)
+            self._change(client, "add the hooks", hooks.file, add)
+        if hooks.advice and any(edit.path == hooks.file for edit in self.edits):
+            self.advice.append(hooks.advice)
+
+    def _remove_hooks(self, client: str, hooks: Hooks[Path]) -> None:
+        if hooks.agent.layout == "plugin":
+            self._own_file(client, "remove the plugin", hooks.file, None, hook_entries.is_our_plugin)
+        else:
+            remove = partial(hook_entries.remove_hooks, agent=hooks.agent)
+            self._change(client, "remove the hooks", hooks.file, remove, back=True)
 
     def _change(
         self, client: str, what: str, path: Path, change: Callable[[Document], None], *, back: bool = False
     ) -> None:
+        """Plan to change a file. A second change to the same file joins the first, so that it is written once."""
         with self._or_left():
+            first = next((edit for edit in self.edits if edit.path == path), None)
+            if first:
+                document = Document(path, first.after)
+                change(document)
+                if document.content != first.after:
+                    joined = replace(first, what=f"{first.what} and {what}", after=document.content)
+                    self.edits[self.edits.index(first)] = joined
+                return
             content = content_of(path)
             base = self.receipts.earlier(path, content) if back else content
             document = Document(path, base)
             change(document)
             self._add(Edit(client, what, path, content, document.content))
 
-    def _skills(self, wanted: Mapping[str, str]) -> None:
+    def _skills(self, clients: Sequence[Client[Path]], wanted: Mapping[str, str]) -> None:
         """Plan to install the wanted skills, and to remove the others that this or an earlier version installed."""
-        folder = known.folder() / "skills"
         shipped = guidance.skills()
-        earlier = {path.parent.name for path in self.receipts.paths if path.parent.parent == folder}
-        for name in sorted(earlier | shipped.keys()):
-            with self._or_left():
-                path = folder / name / _SKILL
-                content = content_of(path)
-                untouched = (None, shipped.get(name, "").encode())
-                if content not in untouched and not self.receipts.is_as_written(path, content):
-                    raise Refused(f"{path} has been edited.")
-                if name in wanted:
-                    self._add(Edit(CLAUDE_CODE, "add a skill", path, content, wanted[name].encode()))
-                else:
-                    self._add(Edit(CLAUDE_CODE, "remove a skill", path, content, None))
+        for folder, readers in _skill_folders(clients).items():
+            earlier = {path.parent.name for path in self.receipts.paths if path.parent.parent == folder}
+            for name in sorted(earlier | shipped.keys()):
+                what = "add a skill" if name in wanted else "remove a skill"
+                is_shipped = partial(operator.eq, shipped.get(name, "").encode())
+                self._own_file(", ".join(readers), what, folder / name / _SKILL, wanted.get(name), is_shipped)
+
+    def _own_file(
+        self, client: str, what: str, path: Path, text: str | None, is_shipped: Callable[[bytes], bool]
+    ) -> None:
+        """Plan to write or delete a file that is all Erstwhile's, unless someone has edited it."""
+        with self._or_left():
+            content = content_of(path)
+            if content is not None and not is_shipped(content) and not self.receipts.is_as_written(path, content):
+                raise Refused(f"{path} has been edited.")
+            self._add(Edit(client, what, path, content, None if text is None else text.encode()))
 
     def _add(self, edit: Edit) -> None:
         if edit.before == edit.after:
@@ -216,4 +245,16 @@ class Plan:
         try:
             yield
         except ErstwhileError as error:
-            self.left.append(str(error))
+            if str(error) not in self.left:
+                self.left.append(str(error))
+
+
+def _skill_folders(clients: Sequence[Client[Path]]) -> dict[Path, list[str]]:
+    """Return the clients that read each folder of skills. A folder that is a link to another counts as that one."""
+    folders: dict[str, Path] = {}
+    readers: dict[Path, list[str]] = {}
+    for client in clients:
+        if client.hooks:
+            folder = folders.setdefault(os.path.realpath(client.hooks.skills), client.hooks.skills)
+            readers.setdefault(folder, []).append(client.name)
+    return readers

@@ -1,6 +1,6 @@
 """The clients that `setup` knows, and Erstwhile's entries in their configuration.
 
-Every client takes the server. Claude Code also takes hooks, and tools that need no approval.
+Every client takes the server. Coding agents also take hooks and skills, and Claude Code tools that need no approval.
 """
 
 import os
@@ -11,25 +11,34 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Generic, TypeVar
 
-from erstwhile.clients.setup.config_files import Document
-from erstwhile.clients.setup.json_edits import Route
-from erstwhile.clients.setup.launch import CARRIED, FOLDER, Launch, is_our_hook
+from erstwhile.clients.hooks import agents
+from erstwhile.clients.setup.config_files import Document, content_of
+from erstwhile.clients.setup.hook_entries import listed_hooks
+from erstwhile.clients.setup.launch import CARRIED, FOLDER, Launch
 from erstwhile.model.errors import ErstwhileError
+from erstwhile.model.replies import without_empty
 
 SERVER = "erstwhile"
 CLAUDE_CODE = "Claude Code"
 _DESKTOP = "Claude Desktop"
 
-_NEEDED = {"SessionStart": "session-start", "UserPromptSubmit": "prompt", "Stop": "stop", "PreCompact": "pre-compact"}
-# Without the last, what an interrupted session leaves is captured at the next one's start.
-EVENTS = _NEEDED | {"SessionEnd": "session-end"}
-_TIMEOUT = 30  # seconds; the default would let a stuck hook hold a session for ten minutes
+_CODEX_TRUST = "Codex runs a new or changed hook only once you trust it: start `codex`, and review them under /hooks."
 _ALLOWED = ("permissions", "allow")
 
 _PREFIX = f"mcp__{SERVER}__"
 _PLUGIN_PREFIX = f"mcp__plugin_{SERVER}_{SERVER}__"
 
 P = TypeVar("P", bound=PurePath)
+
+
+@dataclass(frozen=True, slots=True)
+class Hooks(Generic[P]):
+    """Where a coding agent keeps its hooks and its skills."""
+
+    agent: agents.Agent
+    file: P
+    skills: P
+    advice: str = ""  # what its user must do before the hooks run
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +54,13 @@ class Client(Generic[P]):
     # How the server is told its folder, where the client doesn't start it there. VS Code refuses to start a server
     # whose variable it can't resolve, so it is asked for its roots instead.
     workspace: str = ""
+    hooks: Hooks[P] | None = None
+    lists_command: bool = False  # the program and its arguments are one list, as in OpenCode
+
+    @property
+    def variables(self) -> str:
+        """The key of the server's variables."""
+        return "environment" if self.lists_command else "env"
 
 
 def known(platform: str, user: P, environment: Mapping[str, str]) -> list[Client[P]]:
@@ -69,13 +85,60 @@ def known(platform: str, user: P, environment: Mapping[str, str]) -> list[Client
     codex = folder("CODEX_HOME", user / ".codex")
     gemini = folder("GEMINI_CLI_HOME", user) / ".gemini"
     code = applications / "Code" / "User"
+    cursor = user / ".cursor"
+    opencode = folder("XDG_CONFIG_HOME", user / ".config") / "opencode"
+    skills = user / ".agents" / "skills"  # all but Claude Code read these
     return [
-        Client(CLAUDE_CODE, "claude", claude, claude_file / ".claude.json", names_transport=True),
+        Client(
+            CLAUDE_CODE,
+            "claude",
+            claude,
+            claude_file / ".claude.json",
+            names_transport=True,
+            hooks=Hooks(agents.CLAUDE_CODE, claude / "settings.json", claude / "skills"),
+        ),
         _desktop(applications / "Claude"),
-        Client("Codex", "codex", codex, codex / "config.toml", "mcp_servers"),
-        Client("Cursor", "cursor", user / ".cursor", user / ".cursor" / "mcp.json", workspace="${workspaceFolder}"),
-        Client("VS Code", "code", code, code / "mcp.json", "servers", names_transport=True),
-        Client("Gemini CLI", "gemini", gemini, gemini / "settings.json"),
+        Client(
+            "Codex",
+            "codex",
+            codex,
+            codex / "config.toml",
+            "mcp_servers",
+            hooks=Hooks(agents.CODEX, codex / "hooks.json", skills, _CODEX_TRUST),
+        ),
+        Client(
+            "Cursor",
+            "cursor",
+            cursor,
+            cursor / "mcp.json",
+            workspace="${workspaceFolder}",
+            hooks=Hooks(agents.CURSOR, cursor / "hooks.json", skills),
+        ),
+        Client(
+            "VS Code",
+            "code",
+            code,
+            code / "mcp.json",
+            "servers",
+            names_transport=True,
+            hooks=Hooks(agents.VS_CODE, user / ".copilot" / "hooks" / f"{SERVER}.json", skills),
+        ),
+        Client(
+            "Gemini CLI",
+            "gemini",
+            gemini,
+            gemini / "settings.json",
+            hooks=Hooks(agents.GEMINI_CLI, gemini / "settings.json", gemini.parent / ".agents" / "skills"),
+        ),
+        Client(
+            "OpenCode",
+            "opencode",
+            opencode,
+            opencode / "opencode.json",  # it is merged with an opencode.jsonc
+            "mcp",
+            lists_command=True,
+            hooks=Hooks(agents.OPENCODE, opencode / "plugins" / f"{SERVER}.js", skills),
+        ),
     ]
 
 
@@ -122,36 +185,42 @@ def plugin_enabled() -> bool:
     return any(enabled and name.partition("@")[0] == SERVER for name, enabled in plugins.items())
 
 
+@dataclass(frozen=True, slots=True)
+class HookState:
+    """The hooks in one client's configuration, as they were found."""
+
+    client: str
+    id: str
+    file: Path
+    installed: bool = False  # it has any
+    missing: tuple[str, ...] = ()
+    problem: str = ""  # why the file is unreadable
+    advice: str = ""
+
+
+def hook_states() -> list[HookState]:
+    """Return the state of the hooks of each installed client that takes any."""
+    return [_hook_state(client.name, client.hooks) for client in present() if client.hooks]
+
+
 def hooks_installed() -> bool:
-    """Say whether the hooks that are needed are in the user's settings, or come with the plugin."""
+    """Say whether Claude Code has all its hooks, in the user's settings or with the plugin."""
+    return any(state.client == CLAUDE_CODE and not state.missing for state in hook_states())
+
+
+def _hook_state(client: str, hooks: Hooks[Path]) -> HookState:
+    wanted = tuple(dict.fromkeys(trigger.hook for trigger in hooks.agent.triggers))
+    state = HookState(client, hooks.agent.id, hooks.file, missing=wanted, advice=hooks.advice)
     try:
-        document = Document.read(settings_file())
-        return plugin_enabled() or all(_our_hooks(document, event) for event in _NEEDED)
-    except ErstwhileError:
-        return False
-
-
-def add_hooks(document: Document, launch: Launch) -> None:
-    """Give each event exactly one of Erstwhile's hooks, updating one that is there."""
-    for event, name in EVENTS.items():
-        command = launch.hook(name, sys.platform)
-        ours = _our_hooks(document, event)
-        if not ours:
-            last = len(document.items(["hooks", event]))
-            document.put(
-                ["hooks", event, last], {"hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT}]}
-            )
-            continue
-        for double in reversed(ours[1:]):
-            _drop_hook(document, double)
-        document.put([*ours[0], "command"], command)
-        document.put([*ours[0], "args"], None)
-
-
-def remove_hooks(document: Document) -> None:
-    for event in EVENTS:
-        for route in reversed(_our_hooks(document, event)):
-            _drop_hook(document, route)
+        if hooks.agent.layout == "plugin":
+            found = set(wanted) if content_of(hooks.file) else set()
+        elif client == CLAUDE_CODE and plugin_enabled():
+            found = set(wanted)
+        else:
+            found = listed_hooks(Document.read(hooks.file), hooks.agent)
+    except ErstwhileError as error:
+        return replace(state, problem=str(error))
+    return replace(state, installed=bool(found), missing=tuple(hook for hook in wanted if hook not in found))
 
 
 def allow(document: Document, tools: Sequence[str]) -> None:
@@ -168,21 +237,6 @@ def disallow(document: Document, tools: Sequence[str]) -> None:
     for place, rule in reversed(list(enumerate(document.items(_ALLOWED)))):
         if rule in ours:
             document.drop([*_ALLOWED, place])
-
-
-def _our_hooks(document: Document, event: str) -> list[Route]:
-    return [
-        ["hooks", event, group, "hooks", place]
-        for group in range(len(document.items(["hooks", event])))
-        for place, hook in enumerate(document.items(["hooks", event, group, "hooks"]))
-        if is_our_hook(hook)
-    ]
-
-
-def _drop_hook(document: Document, route: Route) -> None:
-    """Remove a hook. A group goes with its last hook, matcher and all."""
-    is_last = len(document.items(route[:-1])) <= 1
-    document.drop(route[:-2] if is_last else route)
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,16 +265,18 @@ def register(document: Document, client: Client[Path], launch: Launch) -> None:
         folder = document.get([*route, "env", FOLDER]) or client.workspace
         launch = replace(launch, env={**launch.env, FOLDER: str(folder)})
     wanted = launch.server()
-    if client.names_transport:
+    if client.lists_command:
+        wanted = without_empty(type="local", command=[launch.python, *launch.args], environment=dict(launch.env))
+    elif client.names_transport:
         wanted = {"type": "stdio"} | wanted
     if "command" not in document.table(route):
         document.put(route, wanted)
         return
-    wanted.pop("env", None)
+    wanted.pop(client.variables, None)
     for key, value in wanted.items():
         document.put([*route, key], value)
     for name in dict.fromkeys([*CARRIED, *launch.env]):
-        document.put([*route, "env", name], launch.env.get(name))
+        document.put([*route, client.variables, name], launch.env.get(name))
 
 
 def unregister(document: Document, client: Client[Path]) -> None:
@@ -233,7 +289,9 @@ def _registration(client: Client[Path]) -> Registration:
         document = Document.read(client.file)
         command = document.get([*route, "command"])
         args = document.items([*route, "args"])
-        env = document.table([*route, "env"])
+        if client.lists_command and command:
+            command, *args = document.items([*route, "command"])
+        env = document.table([*route, client.variables])
         return Registration(
             client.name,
             client.file,

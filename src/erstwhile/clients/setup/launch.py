@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from erstwhile.clients.hooks.agents import HOOKS
 from erstwhile.model.replies import without_empty
 
 # A desktop client sees none of the shell's variables, and would look for the model in another cache.
@@ -15,7 +16,7 @@ CARRIED = ("ERSTWHILE_HOME", "ERSTWHILE_OFFLINE", "HF_HOME", "HF_HUB_CACHE")
 FOLDER = "ERSTWHILE_FOLDER"  # tells the server where its client works
 # -P keeps the client's working directory, which is someone's repository, off the import path.
 _MODULE = ("-P", "-m", "erstwhile")
-_HOOK = re.compile(r"erstwhile.*\shook\s+(session-start|prompt|stop|pre-compact|session-end)\b")
+_HOOK = re.compile(rf"erstwhile.*\shook\s+({'|'.join(HOOKS)})(?![\w-])")
 _NEEDS_QUOTES = re.compile(r"[^\w/:.-]")
 
 
@@ -38,10 +39,20 @@ class Launch:
         """Return the server's entry for a client's configuration."""
         return without_empty(command=self.python, args=self.args, env=dict(self.env))
 
-    def hook(self, event: str, platform: str) -> str:
+    @property
+    def hook_args(self) -> list[str]:
+        return [*_MODULE, "hook"]
+
+    @property
+    def hook_variables(self) -> dict[str, str]:
+        return {**self.env, **{f"ERSTWHILE_{name.upper()}": value for name, value in self.flags.items()}}
+
+    def hook(self, event: str, platform: str, client: str = "") -> str:
         """Return the hook as one shell command: a hook has no `env`, and only Claude Code reads `args`."""
-        variables = {**self.env, **{f"ERSTWHILE_{name.upper()}": value for name, value in self.flags.items()}}
-        arguments = [*_MODULE, "hook", event]
+        variables = self.hook_variables
+        arguments = [*self.hook_args, event]
+        if client:
+            arguments += ["--client", client]
         if platform != "win32":
             assigned = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
             return " ".join([*assigned, shlex.join([self.python, *arguments])])
@@ -57,12 +68,12 @@ def _for_any_windows_shell(program: str) -> str:
     return "/".join(f'"{name}"' if _NEEDS_QUOTES.search(name) else name for name in names)
 
 
-def is_our_hook(hook: Any) -> bool:
-    """Tell whether a hook runs Erstwhile, even if it was written by hand or by another installation."""
-    if not isinstance(hook, dict):
-        return False
-    args = hook.get("args", [])
+def hook_run_by(handler: Any) -> str:
+    """Return which of Erstwhile's hooks an entry runs, if any, even one written by hand or by another installation."""
+    if not isinstance(handler, dict):
+        return ""
+    args = handler.get("args", [])
     if not isinstance(args, list):
-        return False
-    command = " ".join(str(word) for word in [hook.get("command"), *args])
-    return bool(_HOOK.search(command))
+        return ""
+    found = _HOOK.search(" ".join(str(word) for word in [handler.get("command"), *args]))
+    return found[1] if found else ""
