@@ -8,9 +8,11 @@ import json
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from operator import itemgetter
 from pathlib import Path
 
 from erstwhile.clients.hooks.event import Event
+from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.identity import digest
 from erstwhile.system import disk
 from erstwhile.system.settings import Settings
@@ -22,14 +24,24 @@ class _Entry:
     session: str
     path: str
     target: str  # a hash of the memory that the session used, as another session may use another
-    size: int  # in bytes, when it was last captured
+    size: int  # its extent when it was last captured
+    cwd: str = ""
+    routed: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class TranscriptState:
+    """How far a transcript has been written."""
+
+    extent: int  # changes whenever it grows: a file's size, or the time of a session in a database
+    modified_at: float
 
 
 class Backlog:
     """The transcripts of the sessions that used this memory."""
 
-    def __init__(self, settings: Settings, link: RemoteServer | None) -> None:
-        self._folder = settings.home / "hooks" / "transcripts"
+    def __init__(self, settings: Settings, link: RemoteServer | None, name: str = "transcripts") -> None:
+        self._folder = settings.home / "hooks" / name
         if link:
             self._target = digest(link.url, link.actor, next(iter(link.reach(settings))))
         else:
@@ -43,8 +55,18 @@ class Backlog:
         if entry is None or entry.target != self._target:
             self.note_captured(event, 0)
 
+    def lists(self, event: Event) -> bool:
+        """Say whether a hook has seen the event's transcript, whichever memory its session used."""
+        return _read(self._file(event)) is not None
+
+    def is_behind(self, event: Event) -> bool:
+        """Say whether the event's transcript has changed since it was last captured."""
+        entry = _read(self._file(event))
+        state = state_of(event.transcript_path)
+        return state is not None and (entry is None or entry.size != state.extent)
+
     def note_captured(self, event: Event, size: int) -> None:
-        entry = _Entry(event.session_id, event.transcript_path, self._target, size)
+        entry = _Entry(event.session_id, event.transcript_path, self._target, size, event.cwd, event.routed)
         with suppress(OSError):
             disk.replace_file(self._file(event), json.dumps(asdict(entry)).encode())
 
@@ -54,20 +76,35 @@ class Backlog:
         for entry in map(_read, self._folder.glob("[!.]*")):
             if entry is None or entry.target != self._target:
                 continue
-            with suppress(OSError, ValueError):
-                status = Path(entry.path).stat()
-                if status.st_size != entry.size and abs(time.time() - status.st_mtime) >= idle_seconds:
-                    found.append((status.st_mtime, entry.session, entry.path))
-        return [Event(session, path) for _, session, path in sorted(found, reverse=True)]
+            state = state_of(entry.path)
+            if state and state.extent != entry.size and abs(time.time() - state.modified_at) >= idle_seconds:
+                event = Event(entry.session, entry.path, cwd=entry.cwd, routed=entry.routed)
+                found.append((state.modified_at, event))
+        found.sort(key=itemgetter(0), reverse=True)
+        return [event for _, event in found]
 
     def _file(self, event: Event) -> Path:
         return self._folder / digest(event.transcript_path)
+
+
+def state_of(transcript: str) -> TranscriptState | None:
+    """Return how a transcript stands, or None if it is gone."""
+    path = Path(transcript)
+    with suppress(OSError, ValueError, ErstwhileError):
+        if not path.parent.is_file():
+            status = path.stat()
+            return TranscriptState(status.st_size, status.st_mtime)
+        from erstwhile.files.readers.chats import histories  # only a session in a database needs the readers
+
+        return TranscriptState(histories.changed(path), histories.modified_at(path))
+    return None
 
 
 def _read(path: Path) -> _Entry | None:
     """Return None for a file that is missing, or that a crash or a full disk has spoilt."""
     try:
         values = json.loads(path.read_bytes())
-        return _Entry(str(values["session"]), str(values["path"]), str(values["target"]), int(values["size"]))
-    except (OSError, ValueError, TypeError, KeyError):
+        place = str(values.get("cwd", "")), str(values.get("routed", ""))
+        return _Entry(str(values["session"]), str(values["path"]), str(values["target"]), int(values["size"]), *place)
+    except (OSError, ValueError, TypeError, KeyError, AttributeError):
         return None

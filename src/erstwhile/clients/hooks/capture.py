@@ -5,8 +5,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from erstwhile.clients.hooks import transcripts
-from erstwhile.clients.hooks.backlog import Backlog
+from erstwhile.clients.hooks import activity, transcripts
+from erstwhile.clients.hooks.backlog import Backlog, state_of
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.state import State
 from erstwhile.files.importer.find import Routing
@@ -37,49 +37,70 @@ _LOCK_SECONDS = 4
 
 @dataclass(frozen=True, slots=True)
 class Capture:
-    """Captures transcripts for one run of a hook."""
+    """Captures transcripts for one run of a hook, or one round of the pick-up."""
 
     settings: Settings
     link: RemoteServer | None
-    author: Author
-    hook: str
+    backlog: Backlog
+    occasion: str  # as the audit log names it
 
     def turns(self, event: Event) -> None:
         """Capture the event's own transcript. If that fails, it stays noted as unfinished."""
+        event = transcripts.located(event)
         if not transcripts.is_wanted(event):
             return
+        if event.routed != IGNORE:
+            self.backlog.watch(event)
         state = State(self.settings, event.session_id)
         state.begin_capture()
         transcripts.await_answer(event)
         self._keep(event)
         state.end_capture()
 
+    def rest(self, event: Event) -> None:
+        """Capture what the event's own transcript has gained since its last capture."""
+        event = transcripts.located(event)
+        if event.routed != IGNORE:
+            self.backlog.watch(event)
+        self.catch_up(grown for grown in self.backlog.grown() if grown.transcript_path == event.transcript_path)
+
     def catch_up(self, missed: Iterable[Event]) -> None:
         """Capture what other hooks left. One that fails stays in the backlog."""
         for event in missed:
-            with suppress(ErstwhileError, OSError):
-                if transcripts.is_wanted(event):
-                    self._keep(event)
-                else:
-                    Backlog(self.settings, self.link).note_captured(event, _size(event))
+            self.tries(event)
+
+    def tries(self, event: Event) -> bool:
+        """Capture a transcript or pass it over, and say whether that went without a failure."""
+        try:
+            if transcripts.is_wanted(event) and transcripts.follows_routes(self.settings, event):
+                self._keep(event)
+            else:
+                self.backlog.note_captured(event, _extent(event))
+        except (ErstwhileError, OSError):
+            return False
+        return True
 
     def _keep(self, event: Event) -> None:
-        transcripts.require_readable(event)
-        size = _size(event)
+        client = transcripts.client_of(event)
+        if not transcripts.follows_routes(self.settings, event):
+            raise Refused("The transcript doesn't name the folder that its route goes by, so nothing was kept.")
+        extent = _extent(event)
         if self.link:
             from erstwhile.clients.hooks.remote import queue
 
             queue(self.settings, self.link, event)
         else:
-            with audit.call(self.settings, self.author, f"hook {self.hook}", {}):
-                self._import(event)
+            author = Author(client, "hook", "import")
+            with audit.call(self.settings, author, self.occasion, {}):
+                self._import(event, author)
         if event.routed != IGNORE:
-            Backlog(self.settings, self.link).note_captured(event, size)
+            self.backlog.note_captured(event, extent)
+            activity.note_capture(self.settings, client)
 
-    def _import(self, event: Event) -> None:
+    def _import(self, event: Event, author: Author) -> None:
         settings = self.settings
         path = Path(event.transcript_path)
-        context = ChangeContext(self.author, "import")
+        context = ChangeContext(author, "import")
         _await_turn(settings, event.routed or next(iter(settings.grants)))
         reply = Import(settings, context, "").run([path])
         if reply.failed:
@@ -94,6 +115,8 @@ class Capture:
 
 def calls_in(transcript: Path, routing: Routing) -> dict[str, Call]:
     """Return the first `remember` call that names each change or proposal, by the id that it names."""
+    if not transcript.is_file():  # a session in a database
+        return {}
     calls = [call for call in remember_calls(File(transcript)) if routing.space(transcript, call.directory) != IGNORE]
     return {call.made: call for call in reversed(calls)}
 
@@ -124,8 +147,9 @@ def tie_in(space: Space, context: ChangeContext, values: Mapping[str, Reply], *,
         commit(space, context, plan)
 
 
-def _size(event: Event) -> int:
-    return Path(event.transcript_path).stat().st_size
+def _extent(event: Event) -> int:
+    state = state_of(event.transcript_path)
+    return state.extent if state else 0
 
 
 def _maker(view: View, id: str) -> str:
