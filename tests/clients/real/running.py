@@ -25,6 +25,7 @@ def call(name, **arguments):
 
 class ClaudeCode:
     name = "claude-code"
+    history = ".claude/projects"
     command = ("claude", "--allowedTools=Bash,Read,Edit,Write,Agent", "--permission-mode=default", "--print")
 
     def prepare(self, home):
@@ -44,6 +45,7 @@ class ClaudeCode:
 
 class Codex:
     name = "codex"
+    history = ".codex/sessions"
     # A person reviews and trusts the hooks once, in a dialogue that `exec` doesn't have.
     command = ("codex", "exec", "--sandbox=danger-full-access", "--dangerously-bypass-hook-trust")
 
@@ -63,6 +65,7 @@ class Codex:
 
 class Gemini:
     name = "gemini-cli"
+    history = ".gemini/tmp/shop/chats"
     command = ("gemini", "--yolo", "--model=gemini-2.5-pro", "--prompt")
 
     def prepare(self, home):
@@ -87,6 +90,7 @@ class Gemini:
 
 class OpenCode:
     name = "opencode"
+    history = ".local/share/opencode/opencode.db"
     command = ("opencode", "run")
 
     def prepare(self, home):
