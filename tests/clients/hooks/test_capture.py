@@ -14,7 +14,7 @@ from tests.clients.hooks.test_hooks import (
     claude,  # noqa: F401 - fixtures
     shop,  # noqa: F401 - fixtures
 )
-from tests.driving import run, spaces, store, texts
+from tests.driving import run, run_json, spaces, store, texts
 from tests.files.importer.test_places import repository, route
 
 pytestmark = pytest.mark.slow_on_postgres
@@ -79,18 +79,17 @@ def test_turns_from_before_a_move_into_an_ignored_folder_are_still_captured(agen
 
 
 @pytest.mark.parametrize(
-    ("name", "content"),
+    ("client", "content"),
     [
-        ("cursor.jsonl", '{"role": "user", "message": {"content": [{"type": "text", "text": "Hello"}]}}\n'),
-        ("cursor.txt", "user:\nHello\n"),
-        ("code.jsonl", '{"type": "user.message", "data": {"content": "Hello"}, "parentId": null}\n'),
+        ("cursor", '{"role": "user", "message": {"content": [{"type": "text", "text": "Hello"}]}}\n'),
+        ("copilot", '{"type": "user.message", "id": "m1", "data": {"content": "Hello"}, "parentId": null}\n'),
     ],
 )
-def test_another_clients_transcript_is_no_failed_capture(claude, tmp_path, name, content):
-    claude.transcript = tmp_path / name
+def test_another_clients_transcript_is_kept_under_that_clients_name(agent, claude, client, content):
     claude.transcript.write_text(content)
-    assert claude.hook("stop") == claude.hook("stop") == claude.hook("session-start") == ""
-    assert spaces() == []
+    claude.hook("stop")
+    assert passages(agent) == ["Hello"]
+    assert [change["by"] for change in run_json("log")["changes"]] == [client]
 
 
 def test_stop_waits_for_the_last_answer_even_if_it_repeats_the_one_before(agent, claude, home):

@@ -115,7 +115,7 @@ def test_three_items_to_review_come_once_a_day(claude, shop, home):
 
 def test_failing_capture_is_told_until_it_works_again(claude):
     claude.transcript.write_text("not a transcript")
-    assert "not a Claude Code transcript" in claude.fire("stop").stderr
+    assert "unknown format" in claude.fire("stop").stderr
     claude.fire("stop")
     assert "capture of conversations failed" in claude.hook("session-start")
     claude.transcript.unlink()

@@ -78,6 +78,8 @@ def serve(
     no_auth: Annotated[bool, typer.Option("--no-auth", help="With --http: ask for no token. Loopback only.")] = False,
 ) -> None:
     """Run the MCP server, on standard input and output or over HTTP."""
+    from erstwhile.clients.hooks.pickup import picking_up
+
     if not http:
         _refuse_given("It belongs to the HTTP server. Add --http.", host=host, port=port, url=url, no_auth=no_auth)
     elif not no_auth:
@@ -91,9 +93,10 @@ def serve(
         from erstwhile.server.mcp.stdio import relay
 
         _refuse_given(f"That is settled on {link.url}, where the memory is. Leave it out.", actor=actor, vault=vault)
-        relay(settings, link, project)
+        with picking_up(settings):
+            relay(settings, link, project)
         return
-    with _watched(settings):
+    with _watched(settings), picking_up(settings):
         if http:
             from erstwhile.server.http import app
 

@@ -18,6 +18,9 @@ from erstwhile.system import disk
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
 
+WATCHED = "transcripts"
+PICKED_UP = "picked-up"  # kept apart, so that no hook goes on capturing them once the pick-up is off
+
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
@@ -40,7 +43,7 @@ class TranscriptState:
 class Backlog:
     """The transcripts of the sessions that used this memory."""
 
-    def __init__(self, settings: Settings, link: RemoteServer | None, name: str = "transcripts") -> None:
+    def __init__(self, settings: Settings, link: RemoteServer | None, name: str = WATCHED) -> None:
         self._folder = settings.home / "hooks" / name
         if link:
             self._target = digest(link.url, link.actor, next(iter(link.reach(settings))))

@@ -1,12 +1,12 @@
 """Capture: imports a transcript's new turns, or queues them for the server, and ties each `remember` to its turn."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from erstwhile.clients.hooks import activity, transcripts
-from erstwhile.clients.hooks.backlog import Backlog, state_of
+from erstwhile.clients.hooks.backlog import WATCHED, Backlog, state_of
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.state import State
 from erstwhile.files.importer.find import Routing
@@ -41,8 +41,13 @@ class Capture:
 
     settings: Settings
     link: RemoteServer | None
-    backlog: Backlog
-    occasion: str  # as the audit log names it
+    author: Author  # its actor gives way to the client that wrote each transcript
+    hook: str
+    backlog_name: str = WATCHED
+
+    @property
+    def backlog(self) -> Backlog:
+        return Backlog(self.settings, self.link, self.backlog_name)
 
     def turns(self, event: Event) -> None:
         """Capture the event's own transcript. If that fails, it stays noted as unfinished."""
@@ -90,8 +95,8 @@ class Capture:
 
             queue(self.settings, self.link, event)
         else:
-            author = Author(client, "hook", "import")
-            with audit.call(self.settings, author, self.occasion, {}):
+            author = replace(self.author, actor=client)
+            with audit.call(self.settings, author, f"hook {self.hook}", {}):
                 self._import(event, author)
         if event.routed != IGNORE:
             self.backlog.note_captured(event, extent)

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from erstwhile.model.records import Author
 from erstwhile.system import disk
 from erstwhile.system.background import Worker
 from erstwhile.system.settings import Settings, load_settings, read_toml
 from erstwhile.system.settings.remote import link_of
 from erstwhile.system.settings.sections import joined
 
+_AUTHOR = Author("", "hook", "import")
 _ROUND_SECONDS = 30
 _FIRST_SECONDS = 5  # the handshake and the model come first
 _QUIET_SECONDS = 20  # a transcript that has changed since is taken to be in the middle of a turn
@@ -82,20 +84,19 @@ class PickUp:
             self._round(agreed)
 
     def _round(self, agreed: Agreement) -> None:
-        from erstwhile.clients.hooks.backlog import Backlog
+        from erstwhile.clients.hooks.backlog import PICKED_UP, Backlog
         from erstwhile.clients.hooks.capture import Capture
         from erstwhile.clients.hooks.event import Event
 
         settings = self._settings_for(agreed)
         link = link_of(settings)
-        picked_up = Backlog(settings, link, "picked-up")
-        capture = Capture(settings, link, picked_up, "pick-up")
+        capture = Capture(settings, link, _AUTHOR, "pick-up", PICKED_UP)
         watched = Backlog(settings, link)
         for path in _finished(agreed):
             event = Event(session_id=str(path), transcript_path=str(path))
             has_just_failed = time.time() - self._failed_at.get(str(path), 0) < _RETRY_SECONDS
             # A session that hooks have seen is theirs: they know its space and all its folders.
-            if has_just_failed or watched.lists(event) or not picked_up.is_behind(event):
+            if has_just_failed or watched.lists(event) or not capture.backlog.is_behind(event):
                 continue
             if not capture.tries(event):
                 self._failed_at[str(path)] = time.time()
