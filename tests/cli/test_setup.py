@@ -12,7 +12,7 @@ from mcp import Client, StdioServerParameters
 from erstwhile.app.tools import offered
 from erstwhile.cli.commands.setup import READING_TOOLS
 from erstwhile.clients import guidance
-from erstwhile.clients.setup import hooks_installed, registrations
+from erstwhile.clients.setup import hook_states, registrations
 from tests.driving import bytes_of, run, run_json, texts
 
 pytestmark = [
@@ -40,7 +40,7 @@ def user(tmp_path, monkeypatch):
         write(folder / name, text)
     (folder / ".gemini").mkdir()
     (folder / ".gemini/settings.json").symlink_to(folder / "dotfiles/gemini.json")
-    for name in ("cursor", "systemctl"):
+    for name in ("cursor", "opencode", "systemctl"):
         write(folder / "bin" / name, "#!/bin/sh\n").chmod(0o755)
     for name in ("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "LOCALAPPDATA"):
         monkeypatch.delenv(name, raising=False)
@@ -76,20 +76,22 @@ def test_clients_that_start_the_server_elsewhere_tell_it_their_folder(user):
     assert "${" not in (user / ".config/Code/User/mcp.json").read_text()
 
 
-def test_six_clients_are_connected_once_and_put_back_byte_for_byte(user, home):
+def test_seven_clients_are_connected_once_and_put_back_byte_for_byte(user, home):
     before = state(user)
-    run("setup", "--yes")
+    said = run("setup", "--yes").stdout
     found, after = registrations(), state(user)
 
-    assert len(found) == 6
+    assert len(found) == 7
     assert all(Path(one.command).is_absolute() and one.env["ERSTWHILE_HOME"] == str(home) for one in found)
-    assert hooks_installed()
     assert all(after[path][0] == mode for path, (mode, _) in before.items())
     assert "// mine" in (user / "dotfiles/gemini.json").read_text()
     assert {text.encode() for text in THEIRS.values()} <= {content for _, content in state(home / "setup").values()}
     assert {path.name for path in (user / ".claude/skills").iterdir()} == guidance.skills().keys()
+    assert {path.name for path in (user / ".agents/skills").iterdir()} == guidance.skills().keys()
+    assert [one.missing for one in hook_states()] == [()] * 6
+    assert "review them under /hooks" in said
 
-    run("setup", "--yes")
+    assert "/hooks" not in run("setup", "--yes").stdout
     assert state(user) == after
 
     run("setup", "--yes", "--mode", "inbox")
@@ -169,7 +171,7 @@ def test_the_plugin_is_never_doubled(user):
     assert "hook stop" not in settings.read_text()
     assert "mcp__plugin_erstwhile_erstwhile__search" in settings.read_text()
     assert not (user / ".claude/skills").exists()
-    assert hooks_installed()
+    assert not hook_states()[0].missing
 
 
 def test_extraction_and_the_schedule_take_a_yes_of_their_own(user, home):

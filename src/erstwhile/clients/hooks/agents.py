@@ -160,11 +160,16 @@ OPENCODE = Agent(
     context_key="context",
 )
 
+# It reads VS Code's file of hooks too, but its tools and output are its own, so every hook stays silent there.
+_COPILOT_CLI = Agent("copilot", ())
+
 AGENTS = {agent.id: agent for agent in (CLAUDE_CODE, CODEX, CURSOR, VS_CODE, GEMINI_CLI, OPENCODE)}
 
 
 def agent_of(named: str, given: Mapping[str, object], environ: Mapping[str, str]) -> Agent:
     """Return the client that runs a hook. Claude Code's hooks name none, as others run them too; the input tells."""
+    if named == VS_CODE.id and environ.get("COPILOT_CLI"):
+        return _COPILOT_CLI
     if named in AGENTS:
         return AGENTS[named]
     if "cursor_version" in given or "conversation_id" in given:

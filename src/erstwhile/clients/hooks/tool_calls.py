@@ -53,6 +53,8 @@ def tool_call(agent: Agent, given: Mapping[str, object], folder: str) -> ToolCal
 
 def is_idle(hook: str, agent: Agent, given: Mapping[str, object]) -> bool:
     """Tell whether a hook has nothing to do, as after a command that passed, so that its process can end at once."""
+    if not agent.triggers:
+        return True
     if hook == "subagent-start":
         return all(trigger.hook != hook for trigger in agent.triggers)
     if hook not in ("file", "failure"):
