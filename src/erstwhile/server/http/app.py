@@ -96,7 +96,7 @@ def with_accounts(runtime: Runtime, site: Site, accounts: Accounts) -> ASGIApp:
     sessions = RemoteSessions(runtime)
     turns = Turns()
     sign_in = SignIn(site, accounts, runtime.settings)
-    oauth = OAuth(site, accounts, sign_in)
+    oauth = OAuth(site, accounts, sign_in, offline=runtime.settings.offline)
     call_rates = Rates(http.requests_per_minute)
 
     def grant_for(token: str) -> Grant | None:

@@ -48,8 +48,7 @@ def register(database: Database, body: bytes, address: str) -> dict[str, Any]:
     metadata = _metadata(body)
     method = metadata.token_endpoint_auth_method or "client_secret_basic"
     secret = "" if method == "none" else TOKEN_PREFIX + secrets.token_hex(24)
-    scrubbed = headline(scrub(metadata.client_name or "").text, _NAME_CHARS)
-    name = headline(exposed(scrubbed), _NAME_CHARS)
+    name = shown_name(metadata.client_name or "")
     secret_hash = digest(secret) if secret else ""
     client = Client(secrets.token_hex(16), name, _redirect_uris(metadata), secret_hash)
     _add(database, client, digest(_caller(address)))
@@ -65,6 +64,12 @@ def register(database: Database, body: bytes, address: str) -> dict[str, Any]:
         "grant_types": GRANT_TYPES,
         "response_types": ["code"],
     }
+
+
+def shown_name(declared: str) -> str:
+    """Return an app's name as one short line, without secrets or hidden characters."""
+    scrubbed = headline(scrub(declared).text, _NAME_CHARS)
+    return headline(exposed(scrubbed), _NAME_CHARS)
 
 
 def find(database: Database, id: str) -> Client | None:

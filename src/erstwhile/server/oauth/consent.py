@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+import anyio.from_thread
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -15,7 +16,8 @@ from erstwhile.server.dashboard.security import own_address, same
 from erstwhile.server.dashboard.templating import html
 from erstwhile.server.http.middleware import Site
 from erstwhile.server.http.sign_in import Person, SignIn
-from erstwhile.server.oauth import clients, protocol, tokens
+from erstwhile.server.oauth import clients, documents, protocol, tokens
+from erstwhile.server.oauth.documents import Documents
 from erstwhile.server.oauth.protocol import Denied, Parameters, check_resource
 from erstwhile.store.accounts.oauth import Client
 
@@ -40,34 +42,56 @@ class _Authorization:
 class Consent:
     """The authorization endpoint, where a signed-in person allows or denies an app."""
 
-    def __init__(self, site: Site, accounts: Accounts, sign_in: SignIn) -> None:
+    def __init__(self, site: Site, accounts: Accounts, sign_in: SignIn, published: Documents | None) -> None:
         self._site = site
         self._accounts = accounts
         self._sign_in = sign_in
+        self._published = published
 
     def answer(self, request: Request, body: bytes) -> Response:
         """Show the consent page, or act on the answer that was posted from it."""
         given = Parameters(request.scope["query_string"])
-        asking = self._authorization(given)
+        form = Parameters(body)
+        client = self._client(given.required("client_id"), request, form)
+        if isinstance(client, Response):
+            return client
+        asking = self._authorization(client, given)
         try:
             challenge = _challenge(given)
             check_resource(given, self._site)
         except Denied as denied:
             return self._refusal(asking, denied)
-        form = Parameters(body)
-        person = self._sign_in.person(request, form.get("csrf"))
+        person = self._person(request, form)
         if isinstance(person, Response):
-            # The opening page becomes the consent page, which stays under this policy.
-            person.headers["Content-Security-Policy"] = _POLICY
-            return _redirect(own_address(request)) if request.method == "POST" else person
+            return person
         if request.method != "POST":
             return self._page(asking, person, _suggested(person.user))
         return self._decide(asking, challenge, person, form)
 
-    def _authorization(self, given: Parameters) -> _Authorization:
-        client = clients.find(self._accounts.database, given.required("client_id"))
-        if not client:
-            raise Denied("invalid_client", f"This app is not registered here, or no longer. {_AGAIN}")
+    def _person(self, request: Request, form: Parameters) -> Person | Response:
+        """Return who is signed in, or the response that leads to signing in."""
+        person = self._sign_in.person(request, form.get("csrf"))
+        if not isinstance(person, Response):
+            return person
+        # The opening page becomes the consent page, which stays under this policy.
+        person.headers["Content-Security-Policy"] = _POLICY
+        return _redirect(own_address(request)) if request.method == "POST" else person
+
+    def _client(self, id: str, request: Request, form: Parameters) -> Client | Response:
+        """Return the app that asks. A document is fetched only for a person who has signed in."""
+        if not documents.is_address(id):
+            client = clients.find(self._accounts.database, id)
+            if not client:
+                raise Denied("invalid_client", f"This app is not registered here, or no longer. {_AGAIN}")
+            return client
+        if not self._published:
+            raise Denied("invalid_client", f"This server is set `offline`, so it fetches no app's document. {_AGAIN}")
+        person = self._person(request, form)
+        if isinstance(person, Response):
+            return person
+        return anyio.from_thread.run(self._published.client, id, person.user.id)
+
+    def _authorization(self, client: Client, given: Parameters) -> _Authorization:
         uris = client.redirect_uris
         uri = given.get("redirect_uri")
         if not uri and len(uris) == 1:
@@ -101,6 +125,8 @@ class Consent:
             "Connect an app",
             400 if problem else 200,
             asking=asking,
+            publisher=documents.host(asking.client),
+            is_local_only=all(map(protocol.is_local, asking.client.redirect_uris)),
             person=person,
             actor=_actor(person.user, asking.client),
             offered={name: modes_of(role) for name, role in person.user.spaces.items()},

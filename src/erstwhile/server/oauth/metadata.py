@@ -25,7 +25,7 @@ def of_resource(site: Site, host: str) -> dict[str, Any]:
     }
 
 
-def of_server(site: Site) -> dict[str, Any]:
+def of_server(site: Site, *, takes_documents: bool) -> dict[str, Any]:
     """Return the authorization server's metadata (RFC 8414)."""
     return {
         "issuer": site.url,
@@ -43,4 +43,5 @@ def of_server(site: Site) -> dict[str, Any]:
         "token_endpoint_auth_methods_supported": get_args(Method),
         "revocation_endpoint_auth_methods_supported": get_args(Method),
         "authorization_response_iss_parameter_supported": True,
+        "client_id_metadata_document_supported": takes_documents,
     }

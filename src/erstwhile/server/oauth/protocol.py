@@ -106,6 +106,12 @@ def destination(uri: str) -> tuple[Kind, str] | None:
     return None
 
 
+def is_local(uri: str) -> bool:
+    """Tell whether a redirect address leads to the person's own computer, by http or https."""
+    found = destination(uri)
+    return found is not None and found[1] in ("127.0.0.1", "[::1]", "localhost")
+
+
 def is_among(uri: str, registered: Iterable[str]) -> bool:
     """Tell whether an address is registered. Only a loopback port may differ: a program learns it as it listens."""
     return destination(uri) is not None and _portless(uri) in map(_portless, registered)

@@ -21,6 +21,7 @@ from erstwhile.server.http.middleware import ByAddress, Rates, Site, address_of,
 from erstwhile.server.http.sign_in import SignIn
 from erstwhile.server.oauth import clients, metadata, tokens
 from erstwhile.server.oauth.consent import Consent, problem_page
+from erstwhile.server.oauth.documents import Documents
 from erstwhile.server.oauth.metadata import AUTHORIZE, KEYS, REGISTER, RESOURCE, REVOKE, SERVER, TOKEN
 from erstwhile.server.oauth.protocol import Denied, Parameters
 from erstwhile.store.accounts.oauth import Client
@@ -41,17 +42,18 @@ _Handler = Callable[[Request, bytes], Response]
 class OAuth:
     """The authorization server: its routes, and the check of its access tokens."""
 
-    def __init__(self, site: Site, accounts: Accounts, sign_in: SignIn) -> None:
+    def __init__(self, site: Site, accounts: Accounts, sign_in: SignIn, *, offline: bool) -> None:
         self._site = site
         self._accounts = accounts
         self._database = accounts.database
-        self._consent = Consent(site, accounts, sign_in)
+        self._documents = None if offline else Documents()
+        self._consent = Consent(site, accounts, sign_in, self._documents)
 
     def routes(self) -> list[Route]:
         return [
             _open(RESOURCE, "GET", self._about_resource),
             _open(f"{RESOURCE}/mcp", "GET", self._about_resource),
-            _open(SERVER, "GET", lambda *_: JSONResponse(metadata.of_server(self._site))),
+            _open(SERVER, "GET", self._about_server),
             _open(KEYS, "GET", self._keys),
             _open(REGISTER, "POST", self._register, Rates(_REGISTRATIONS_A_MINUTE)),
             _open(TOKEN, "POST", self._token),
@@ -70,6 +72,9 @@ class OAuth:
 
     def _about_resource(self, request: Request, _: bytes) -> Response:
         return JSONResponse(metadata.of_resource(self._site, request.headers["host"]))
+
+    def _about_server(self, *_: object) -> Response:
+        return JSONResponse(metadata.of_server(self._site, takes_documents=self._documents is not None))
 
     def _keys(self, *_: object) -> Response:
         with self._database.reading() as connection:

@@ -118,6 +118,8 @@ def new_code(database: Database, grant_id: str, client: Client, redirect_uri: st
     """Begin a consent's family of tokens, and return its authorization code."""
     code = secrets.token_urlsafe(32)
     with database.writing() as connection:
+        # A document's client is stored from here on, so that its tokens are exchanged without a fetch.
+        oauth.add_client(connection, client, "", now(), now() + protocol.IDLE_CLIENT)
         _save(connection, Family(grant_id, client.id, redirect_uri, challenge, digest(code)), protocol.CODE)
     return code
 

@@ -9,7 +9,7 @@ from erstwhile.store.engine import Connection
 
 @dataclass(frozen=True, slots=True)
 class Client:
-    """An app that has registered itself."""
+    """An app that has registered itself, or that a metadata document describes."""
 
     id: str
     name: str  # as it declared it, which nothing verifies
@@ -56,9 +56,10 @@ def client(connection: Connection, id: str, now: int) -> Client | None:
 
 
 def add_client(connection: Connection, added: Client, caller: str, now: int, expires_at: int) -> None:
+    """Store a client, unless it is there already."""
     connection.run(
         "INSERT INTO oauth_clients (id, name, redirect_uris, secret_hash, caller, created_at, expires_at) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
         added.id,
         added.name,
         json.dumps(added.redirect_uris),
