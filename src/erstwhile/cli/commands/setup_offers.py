@@ -55,10 +55,12 @@ def _only_warning() -> Iterator[None]:
 
 
 def _fetch_model(settings: Settings) -> None:
-    from erstwhile.system.embedders.loader import EmbedderLoader
+    from erstwhile.system.embedders.loader import NO_RUNTIME, TO_SEARCH_BY_MEANING, EmbedderLoader
 
     with closing(EmbedderLoader(settings)) as model:
-        if model.get(wait=None):
+        if model.lacks_runtime:
+            line((f"Search goes by keywords alone. {NO_RUNTIME} {TO_SEARCH_BY_MEANING}", "yellow"), stderr=True)
+        elif model.get(wait=None):
             line(f"The model {model.name} is ready.")
         else:
             state = model.state.rstrip(".")

@@ -20,7 +20,7 @@ from erstwhile.model.errors import Unavailable
 from erstwhile.store.storage import storage_of
 from erstwhile.store.vault import VaultFiles
 from erstwhile.system.disk import is_mounted_read_only, obstacle
-from erstwhile.system.embedders.loader import EmbedderLoader
+from erstwhile.system.embedders.loader import NO_RUNTIME, TO_SEARCH_BY_MEANING, EmbedderLoader
 from erstwhile.system.pair_judge import base_model
 from erstwhile.system.pair_judge.loader import PairJudgeLoader
 from erstwhile.system.pretrained import loader as loading
@@ -36,6 +36,7 @@ _PAIRS = [("Ana lives in Lisbon.", "Ana has moved to Porto."), ("Ana lives in Li
 # An unfinished run that is younger may still be at work.
 _LONGEST_DREAM = timedelta(hours=12)
 
+KEYWORDS_ONLY = warning("model", f"Search goes by keywords alone. {NO_RUNTIME}", TO_SEARCH_BY_MEANING)
 PAIR_JUDGE_OFF = ok("pairs", "The pair judge is turned off.")
 PAIR_JUDGE_MISSING = warning(
     "pairs",
@@ -150,6 +151,8 @@ def _check_folder(root: Path, *, had_files: bool) -> Result:
 def check_model(settings: Settings) -> tuple[Result, str]:
     """Check the embedding model, loaded as a server would but never downloaded. Return its fingerprint too."""
     with _model(settings) as model:
+        if model.lacks_runtime:
+            return KEYWORDS_ONLY, ""
         embedder = model.get(wait=None, download=False)
         if embedder is None:
             return _failure(settings, f"{model.name} is {model.state.removesuffix('.')}."), ""

@@ -15,8 +15,6 @@ from collections.abc import Callable, Iterator
 from itertools import chain, pairwise
 from typing import TypeVar
 
-import Stemmer
-
 from erstwhile.model.identity import normalized
 
 VERSION: int = 2
@@ -100,7 +98,14 @@ _Key = TypeVar("_Key", str, int)
 _Value = TypeVar("_Value")
 
 
-_STEMMER = Stemmer.Stemmer("english", 0)
+try:
+    import Stemmer
+
+    _STEMMER = Stemmer.Stemmer("english", 0)
+except ImportError:  # It has no wheel for the newest Python. This is the same algorithm, only slower.
+    import snowballstemmer
+
+    _STEMMER = snowballstemmer.stemmer("english")
 _STEMMER_LOCK = threading.Lock()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from erstwhile.app.session import Session
-from erstwhile.clients.doctor.home import PAIR_JUDGE_MISSING, PAIR_JUDGE_OFF, check_dream, check_vault
+from erstwhile.clients.doctor.home import KEYWORDS_ONLY, PAIR_JUDGE_MISSING, PAIR_JUDGE_OFF, check_dream, check_vault
 from erstwhile.clients.doctor.results import Result, failure, ok, warning
 from erstwhile.clients.doctor.storage import OVERDUE, dated_backups
 from erstwhile.files.vault import ownership
@@ -44,6 +44,8 @@ def _tried(name: str, check: Callable[[], Result], names_cause: bool) -> Result:
 
 
 def _model(model: EmbedderLoader) -> Result:
+    if model.lacks_runtime:
+        return KEYWORDS_ONLY
     if model.is_missing():
         summary = f"{model.name} is not downloaded, so search goes by keywords alone."
         return warning("model", summary, "Run `erstwhile setup` while online.")

@@ -1,6 +1,7 @@
 """Holds the embedding model that the settings choose."""
 
 import threading
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,12 @@ if TYPE_CHECKING:
     from erstwhile.system.embedders.remote import Api
 
 _RETRY_SERVICE_SECONDS = 10
+
+NO_RUNTIME = "ONNX Runtime is not installed, as happens where it has no build for the system or the version of Python."
+TO_SEARCH_BY_MEANING = (
+    "To search by meaning too, install Erstwhile with `--python 3.12`, or choose a provider such as `ollama` under "
+    "[embedder] in config.toml."
+)
 
 
 class EmbedderLoader(ModelLoader["Embedder"]):
@@ -30,6 +37,9 @@ class EmbedderLoader(ModelLoader["Embedder"]):
         if self.remote:
             self._retry_seconds = _RETRY_SERVICE_SECONDS
             self._loading_state = "waiting for its service"
+        self.lacks_runtime = not self.remote and find_spec("onnxruntime") is None
+        if self.lacks_runtime:
+            self._state = f"unavailable: {NO_RUNTIME}"
 
     def be_discreet(self) -> None:
         """Keep paths and a service's host out of the model's name and state, for callers from elsewhere."""
@@ -38,6 +48,8 @@ class EmbedderLoader(ModelLoader["Embedder"]):
             self.name = Path(self.name).name
 
     def get(self, *, wait: float | None, download: bool = True) -> "Embedder | None":
+        if self.lacks_runtime:
+            return None
         if getattr(self._model, "swapped", False):
             self._unload()
         return super().get(wait=wait, download=download)
@@ -46,7 +58,9 @@ class EmbedderLoader(ModelLoader["Embedder"]):
         from erstwhile.system.embedders import onnx
 
         chosen = self._chosen
-        return not (self.remote or chosen.is_folder or onnx.is_downloaded(chosen.model, chosen.file))
+        if self.remote or self.lacks_runtime or chosen.is_folder:
+            return False
+        return not onnx.is_downloaded(chosen.model, chosen.file)
 
     def _download(self) -> None:
         from erstwhile.system.embedders import onnx
