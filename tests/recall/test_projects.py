@@ -118,7 +118,8 @@ def test_a_repository_keeps_its_project_whatever_happens_to_its_remote_and_folde
 @needs_git
 @pytest.mark.parametrize("url", ["https://example.org/Acme/App", "git@example.org-work:acme/app", "work:acme/app"])
 def test_clones_agree_however_the_remote_is_spelt(tmp_path, monkeypatch, url):
-    monkeypatch.setenv("HOME", str(tmp_path / "ana"))
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "ana"))
     (tmp_path / "ana" / ".ssh").mkdir(parents=True)
     (tmp_path / "ana" / ".ssh" / "config").write_text("Host work\n  HostName example.org\n")
     first = init(tmp_path / "first")
@@ -276,7 +277,8 @@ def test_a_folder_outside_git_is_a_project_and_may_become_a_repository(tmp_path)
 @pytest.mark.no_space
 def test_the_home_is_personal_and_its_dotfiles_swallow_nothing(tmp_path, monkeypatch):
     home = repository(tmp_path / "ana", remote("git@example.org:ana/dotfiles"))
-    monkeypatch.setenv("HOME", str(home))
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(home))
     (home / "notes").mkdir()
 
     assert project_of(load_settings(), str(home)) == "personal"

@@ -1,4 +1,5 @@
 import stat
+import sys
 import time
 
 import apsw
@@ -126,5 +127,6 @@ def test_commit_times_never_decrease_when_the_clock_is_set_back(memory, monkeypa
 
 
 @pytest.mark.sqlite
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
 def test_files_are_private(home, filled):
     assert [stat.S_IMODE(path.stat().st_mode) for path in (home, filled.parent, filled)] == [0o700, 0o700, 0o600]

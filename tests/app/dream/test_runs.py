@@ -23,7 +23,8 @@ def user(tmp_path, monkeypatch):
     from huggingface_hub.constants import HF_HUB_CACHE
 
     monkeypatch.setenv("HF_HUB_CACHE", HF_HUB_CACHE)
-    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "user"))
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     return tmp_path / "user"
 

@@ -1,7 +1,6 @@
 """An erasure reaches every copy of the space that Erstwhile holds, and no other space."""
 
 import os
-import pty
 import shutil
 import subprocess
 from contextlib import closing
@@ -123,11 +122,12 @@ def test_a_backup_of_the_first_format_keeps_that_format(home, erase, tmp_path):
 @pytest.mark.slow
 @pytest.mark.sqlite
 @pytest.mark.parametrize(("answers", "is_left"), [("y\ny\n", False), ("n\ny\n", True)])
+@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
 def test_an_archived_original_is_deleted_after_asking(home, answers, is_left):
     (home / "drop").mkdir(parents=True)
     (home / "drop" / "visit.md").write_text(f"Ana is {CANARY}.\n")
     run("dream")
-    keyboard, terminal = pty.openpty()
+    keyboard, terminal = os.openpty()
     os.write(keyboard, answers.encode())
 
     subprocess.run([*COMMAND, "erase", "--matching", CANARY], stdin=terminal, capture_output=True, timeout=60)

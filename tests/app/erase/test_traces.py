@@ -1,7 +1,6 @@
 """Afterwards the text is in no byte that Erstwhile wrote."""
 
 import os
-import pty
 import subprocess
 import sys
 import threading
@@ -230,10 +229,11 @@ def test_without_a_terminal_or_with_dry_run_nothing_changes(memory):
 @pytest.mark.slow
 @pytest.mark.sqlite
 @pytest.mark.parametrize(("answers", "is_left"), [("y\ny\n", False), ("n\ny\n", True), ("y\nn\n", True)])
+@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
 def test_a_terminal_is_offered_the_cited_passages(home, memory, answers, is_left):
     kept = memory.ingest(title="Chat", messages=[{"speaker": "Ana", "text": f"I am {CANARY}"}])
     claim = store(memory, "Ana has a hobby", evidence=[{"passage": kept["passages"][0]["id"]}])
-    keyboard, terminal = pty.openpty()
+    keyboard, terminal = os.openpty()
     os.write(keyboard, answers.encode())
 
     subprocess.run([*COMMAND, "erase", claim["id"]], stdin=terminal, capture_output=True, timeout=60)

@@ -2,6 +2,7 @@ import hashlib
 import json
 import re
 import stat
+import sys
 from collections import Counter
 from dataclasses import fields
 from pathlib import Path
@@ -285,7 +286,8 @@ def test_the_file_is_private_noted_and_never_replaced_unasked(memory, tmp_path):
     assert Path("out.jsonl").read_text() == "precious"
 
     assert "1 record version" in run("export", "out.jsonl", "--yes").stdout
-    assert stat.S_IMODE(Path("out.jsonl").stat().st_mode) == 0o600
+    if sys.platform != "win32":
+        assert stat.S_IMODE(Path("out.jsonl").stat().st_mode) == 0o600
     assert known_copies(load_settings(), "default") == [tmp_path / "out.jsonl"]
     assert not list(tmp_path.glob("*.partial"))
 
