@@ -7,6 +7,7 @@ import pytest
 from erstwhile.cli.options import owners_memory
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.prompt import remind
+from erstwhile.recall.search import overturns
 from erstwhile.recall.search.key_sentences import SentenceFinder
 from erstwhile.recall.search.sentence_judge import MOST_PAIRS
 from erstwhile.system.pair_judge.judge import PairJudge
@@ -99,6 +100,19 @@ def test_a_message_that_also_holds_changes_nothing(owner, judged):
 
     assert judged
     assert not any("later" in hit or "labels" in hit for hit in found)
+
+
+@pytest.mark.sqlite
+def test_a_less_sure_update_comes_along_but_labels_and_moves_nothing(owner, monkeypatch):
+    monkeypatch.setattr(overturns, "VERY_SURE", 1.0)
+    talk(owner, 1, "user", OLD)
+    talk(owner, 9, "user", PADDED_NEW)
+
+    found = hits(owner)
+
+    assert found[0]["text"] == OLD
+    assert NEW in found[0]["later"][0]["text"]
+    assert not labelled(found)
 
 
 @pytest.mark.sqlite

@@ -8,6 +8,9 @@ JudgementLabel = Literal["replaces", "both", "same", "unsure"]
 # The earlier sentence, and then the later one.
 SentencePair = tuple[str, str]
 
+# The probability that a label needs where a wrong guess costs more than usual. It was chosen on the development pairs.
+VERY_SURE = 0.95
+
 
 @dataclass(frozen=True, slots=True)
 class Judgement:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from erstwhile.model.judgements import Judgement, JudgementLabel
+from erstwhile.model.judgements import Judgement
 from erstwhile.store.engine import Connection
 
 
@@ -29,10 +29,10 @@ class Judgements:
         )
         self._connection.run_many("INSERT INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
 
-    def labels_of_parts(self, earlier: list[int]) -> dict[tuple[int, int, str], JudgementLabel]:
-        """Return the labels of the pairs in which these entries are the earlier, by both entries and the part."""
-        sql = "SELECT earlier, later, part, label FROM judgements WHERE earlier IN (?*)"
-        return {(old, new, part): label for old, new, part, label in self._connection.run(sql, earlier)}
+    def of_parts(self, earlier: list[int]) -> dict[tuple[int, int, str], Judgement]:
+        """Return the judgements of the pairs in which these entries are the earlier, by both entries and the part."""
+        sql = "SELECT earlier, later, part, label, replaces, both_hold, same FROM judgements WHERE earlier IN (?*)"
+        return {(old, new, part): Judgement(*rest) for old, new, part, *rest in self._connection.run(sql, earlier)}
 
     def waiting(self, limit: int) -> list[str]:
         """Return the claims whose sentences wait for the pair judge, the newest first."""

@@ -1,7 +1,8 @@
 """Finds the later message that overturns a hit, so that the two arrive together.
 
 An import has far too many sentences to judge, so only those that speak to a question are: a leading hit's, against
-those of the closest later messages. It is a guess, which orders and labels hits and ends nothing.
+those of the closest later messages. It is a guess, which ends nothing. No verdict can overrule it, so it orders and
+labels hits only where the judge is very sure.
 """
 
 import heapq
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from erstwhile.model.judgements import VERY_SURE
 from erstwhile.model.records import GROWING_TYPES, Passage
 from erstwhile.recall.search.fold import Match
 from erstwhile.recall.search.key_sentences import KeySentence, SentenceFinder
@@ -36,7 +38,7 @@ class Overturn:
 
     passage: Passage
     sentence: str
-    leads: bool  # otherwise it has less authority than the passage, and is only shown with it
+    leads: bool  # otherwise it is only shown with the passage, for it has less authority or the judge is less sure
 
     @property
     def excerpt(self) -> str:
@@ -89,15 +91,15 @@ class Overturns:
         # An assistant mostly repeats the person, so only its closest message is tried, and only if no person's is.
         leading = [later for later in rivals if _may_lead(later.passage, passage)]
         rivals = leading[:_PAIRS_A_HIT] or rivals[:1]
-        labels = self._judge.labels(self._view, [self._pair(earlier, later) for later in rivals])
-        overturns = [
-            Overturn(later.passage, later.sentence.text, _may_lead(later.passage, passage))
-            for later, label in zip(rivals, labels, strict=True)
-            if label == "replaces" and self._still_holds(later.passage)
-        ]
+        judgements = self._judge.judgements(self._view, [self._pair(earlier, later) for later in rivals])
+        overturns = []
+        for later, judgement in zip(rivals, judgements, strict=True):
+            if judgement.label == "replaces" and self._still_holds(later.passage):
+                leads = judgement.replaces >= VERY_SURE and _may_lead(later.passage, passage)
+                overturns.append(Overturn(later.passage, later.sentence.text, leads))
         if not overturns:
             return None
-        self.found[passage.id] = max(overturns, key=lambda one: _moment(self._view, one.passage))
+        self.found[passage.id] = max(overturns, key=lambda one: (one.leads, _moment(self._view, one.passage)))
         return self.found[passage.id]
 
     @cached_property

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from erstwhile.model.errors import Unavailable
 from erstwhile.model.identity import digest
-from erstwhile.model.judgements import JudgementLabel, SentencePair
+from erstwhile.model.judgements import Judgement, SentencePair
 from erstwhile.model.traces import stage
 from erstwhile.recall.view import View
 from erstwhile.store.judgements import JudgedPair
@@ -46,16 +46,16 @@ class SentenceJudge:
         self._model = model
         self._pairs_left = MOST_PAIRS
 
-    def labels(self, view: View, pairs: Sequence[PassagePair]) -> list[JudgementLabel]:
-        """Return each pair's label. One that can't be judged just now is `unsure`."""
+    def judgements(self, view: View, pairs: Sequence[PassagePair]) -> list[Judgement]:
+        """Return each pair's judgement. One that can't be judged just now is `unsure`."""
         if not pairs:
             return []
-        labels = view.index.judgements.labels_of_parts([pair.earlier for pair in pairs])
-        unjudged = [pair for pair in pairs if self._key(pair) not in labels][: self._pairs_left]
+        known = view.index.judgements.of_parts([pair.earlier for pair in pairs])
+        unjudged = [pair for pair in pairs if self._key(pair) not in known][: self._pairs_left]
         if unjudged:
             for judged in self._judge(view, unjudged):
-                labels[judged.earlier, judged.later, judged.part] = judged.judgement.label
-        return [labels.get(self._key(pair), "unsure") for pair in pairs]
+                known[judged.earlier, judged.later, judged.part] = judged.judgement
+        return [known.get(self._key(pair), Judgement("unsure")) for pair in pairs]
 
     def _key(self, pair: PassagePair) -> tuple[int, int, str]:
         return pair.earlier, pair.later, self._part(pair)

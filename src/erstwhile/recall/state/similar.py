@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from operator import gt, lt
 
+from erstwhile.model.judgements import VERY_SURE
 from erstwhile.model.records import Record
 from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.standing import is_rule
@@ -286,10 +287,11 @@ def _may_replace_from_afar(view: View, relation: str, one: Record, other: Record
         return family_of(view, other.id) not in (None, family_of(view, one.id))
     if are_seen_together(one, other) or one.world != other.world or other.type == "event":
         return False
-    label = label_of(view, one, other)
     if relation in known.relations:  # it is declared to have several values, so as a rule it gains one
-        return label == "replaces"
-    return label not in ("both", "same")
+        return label_of(view, one, other) == "replaces"
+    # A second value is itself a sign of an update, which only a very sure `both` outweighs.
+    judgement = judgement_of(view, one, other)
+    return judgement is None or (judgement.label != "same" and judgement.both < VERY_SURE)
 
 
 def _begun(view: View, id: str) -> Said:
