@@ -20,6 +20,7 @@ from erstwhile.cli import main
 from erstwhile.cli.app import app
 from erstwhile.clients.doctor import examine_home
 from erstwhile.clients.hooks.dispatch import answer
+from erstwhile.clients.hooks.invocation import Invocation
 from erstwhile.model.time.dates import DAY
 
 _CAPABILITIES_VERSION = 0x20080522
@@ -122,8 +123,8 @@ def fails(*arguments):
 def hook(name, **event):
     """What the agent is told, and the lines on standard error."""
     with _heard() as (out, err):
-        answer(name, {"session_id": "one", "cwd": str(Path.cwd()), **event}, None)
-    return out.getvalue(), err.getvalue().splitlines()
+        said = answer(Invocation(name, {"session_id": "one", "cwd": str(Path.cwd()), **event}, dict(os.environ)))
+    return out.getvalue() + said.output, (err.getvalue() + said.problem).splitlines()
 
 
 def follow(mend):

@@ -13,6 +13,7 @@ from erstwhile.app.erase.erase import Erasure
 from erstwhile.app.erase.select import Request
 from erstwhile.cli.options import owners_memory
 from erstwhile.clients.hooks.dispatch import answer
+from erstwhile.clients.hooks.invocation import Invocation
 from erstwhile.files.importer.run import Import
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Author
@@ -167,14 +168,16 @@ def test_settings_bound_what_is_kept(home, monkeypatch):
     assert not left()
 
 
-def test_a_hook_leaves_what_it_told(owner, capsys, monkeypatch, tmp_path):
+def test_a_hook_leaves_what_it_told(owner, monkeypatch, tmp_path):
     monkeypatch.setattr("erstwhile.clients.hooks.dispatch._PATIENCE_SECONDS", 30)
     id = store(owner, "The billing service deploys to Frankfurt every Tuesday")["id"]
-    for prompt in ("When does the billing service deploy to Frankfurt?", "Compose a limerick about otters"):
-        answer("prompt", {"session_id": "s", "cwd": str(tmp_path), "prompt": prompt}, None)
+    spoken, _silent = [
+        answer(Invocation("prompt", {"session_id": "s", "cwd": str(tmp_path), "prompt": prompt}, {}))
+        for prompt in ("When does the billing service deploy to Frankfurt?", "Compose a limerick about otters")
+    ]
 
     (trace,) = left()
-    assert trace.reply == json.loads(capsys.readouterr().out)["hookSpecificOutput"]["additionalContext"]
+    assert trace.reply == json.loads(spoken.output)["hookSpecificOutput"]["additionalContext"]
     assert trace.ids == (id,)
 
 

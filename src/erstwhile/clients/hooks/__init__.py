@@ -11,10 +11,9 @@ from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
+from erstwhile.clients.hooks.invocation import LIMITS, Invocation
 from erstwhile.system.background import Task
 
-# Seconds. A first capture of a long transcript is one change, so it needs the time to finish.
-_LIMITS = {"session-start": 5, "prompt": 5, "stop": 25, "pre-compact": 25, "session-end": 25}
 _STDIN_LIMIT = 2
 _STDIN_PAUSE = 0.02
 _MAX_BYTES = 20_000_000
@@ -38,8 +37,9 @@ def _run(arguments: list[str]) -> None:
         description="Answer a Claude Code hook, whose event comes as JSON on standard input. Always exits with 0.",
         epilog="Example: erstwhile hook session-start < event.json",
     )
-    parser.add_argument("event", choices=list(_LIMITS))
+    parser.add_argument("event", choices=list(LIMITS))
     parser.add_argument("--space", help="Default: the configured one.")
+    parser.add_argument("--client", default="", help="Whose input and output it is. `setup` writes this.")
     # `setup` writes this on Windows, whose shells have no common way to set a variable.
     parser.add_argument("--environment", type=_variables, default={}, help=argparse.SUPPRESS)
     asked = parser.parse_args(arguments)
@@ -53,13 +53,22 @@ def _run(arguments: list[str]) -> None:
     gc.disable()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PGCONNECT_TIMEOUT", "2")  # leaves the time to say that the database is away
-    from erstwhile.clients.hooks.dispatch import answer
-
-    seconds = _LIMITS[asked.event]
-    task = Task("hook", partial(answer, asked.event, given, asked.space))
+    invocation = Invocation(asked.event, given, dict(os.environ), asked.space, asked.client)
+    seconds = LIMITS[asked.event]
+    task = Task("hook", partial(_answer_here, invocation))
     task.wait(seconds)
     if task.is_running:
         print(f"erstwhile hook {asked.event}: gave up after {seconds} s. Run `erstwhile doctor`.", file=sys.stderr)
+
+
+def _answer_here(invocation: Invocation) -> None:
+    from erstwhile.clients.hooks.dispatch import answer
+
+    answered = answer(invocation)
+    if answered.output:
+        print(answered.output, flush=True)
+    if answered.problem:
+        print(answered.problem, file=sys.stderr)
 
 
 def _variables(encoded: str) -> dict[str, str]:

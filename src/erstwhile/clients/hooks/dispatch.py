@@ -1,14 +1,15 @@
 """Hands an event to its hook. No `Session` is opened, since that would also back up, embed and follow the vault."""
 
 import json
-import sys
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from erstwhile.clients.hooks.backlog import Backlog
 from erstwhile.clients.hooks.event import Event
+from erstwhile.clients.hooks.invocation import Answer, Invocation
+from erstwhile.clients.hooks.resources import Resources
 from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.model.records import Author
 from erstwhile.recall.projects.routes import IGNORE
@@ -30,20 +31,49 @@ _CATCH_UP_SECONDS = 1.5  # before a brief, which the user waits for
 _IDLE_SECONDS = 600  # until then, another session's turn may still be under way
 
 
-def answer(name: str, given: Mapping[str, object], space: str | None) -> None:
-    """Run the hook `name` on a client's input. Any failure is one line on stderr."""
+def answer(invocation: Invocation) -> Answer:
+    """Run a hook in this process. Any failure is one line for standard error."""
     try:
-        settings = load_settings(space=space)
-        event = _event(settings, given)
-        link = link_of(settings)
-        if event.routed != IGNORE:
-            Backlog(settings, link).watch(event)
-        if name not in _EVENT_NAMES:
-            _capture(name, settings, link, event)
-        elif event.routed != IGNORE:
-            _recall(name, settings, link, event)
+        settings = load_settings(space=invocation.space)
     except Exception as error:  # noqa: BLE001 - a hook never fails its host
-        print(f"erstwhile hook {name}: {_cause(error)}", file=sys.stderr)
+        return _failure(invocation, error)
+    return answer_with(Resources(settings), invocation)
+
+
+def answer_with(resources: Resources, invocation: Invocation) -> Answer:
+    """Run a hook under the settings of `resources`, in its own process or in a server's."""
+    try:
+        return Answer(_output(invocation, _handle(resources, invocation)))
+    except Exception as error:  # noqa: BLE001 - a hook never fails its host
+        return _failure(invocation, error)
+
+
+def _handle(resources: Resources, invocation: Invocation) -> str:
+    """Do what the event calls for, and return the text to add to the conversation."""
+    settings = resources.settings
+    name = invocation.name
+    event = _event(settings, invocation.given)
+    link = link_of(settings)
+    if event.routed != IGNORE:
+        Backlog(settings, link).watch(event)
+    if name not in _EVENT_NAMES:
+        _capture(name, settings, link, event)
+        return ""
+    if event.routed == IGNORE:
+        return ""
+    return _recall(name, resources, link, event)
+
+
+def _output(invocation: Invocation, context: str) -> str:
+    """Return the context in the form in which Claude Code adds it to the conversation."""
+    if not context:
+        return ""
+    event_name = _EVENT_NAMES[invocation.name]
+    return json.dumps({"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": context}})
+
+
+def _failure(invocation: Invocation, error: Exception) -> Answer:
+    return Answer(problem=f"erstwhile hook {invocation.name}: {_cause(error)}")
 
 
 def _event(settings: Settings, given: Mapping[str, object]) -> Event:
@@ -82,15 +112,15 @@ def _capture(name: str, settings: Settings, link: RemoteServer | None, event: Ev
             remote.send(settings, link)
 
 
-def _recall(name: str, settings: Settings, link: RemoteServer | None, event: Event) -> None:
+def _recall(name: str, resources: Resources, link: RemoteServer | None, event: Event) -> str:
+    settings = resources.settings
     if name == "session-start":
         _catch_up(settings, link)
     if link:
         from erstwhile.clients.hooks import remote
 
-        _say(name, remote.context(name, settings, link, event))
-    else:
-        _recall_here(name, settings, event)
+        return remote.context(name, settings, link, event)
+    return _recall_here(name, resources, event)
 
 
 def _catch_up(settings: Settings, link: RemoteServer | None) -> None:
@@ -103,43 +133,36 @@ def _catch_up(settings: Settings, link: RemoteServer | None) -> None:
             in_time(partial(Capture(settings, link, _AUTHOR, "session-start").catch_up, missed), _CATCH_UP_SECONDS)
 
 
-def _say(name: str, context: str) -> None:
-    """Print the context in the form in which Claude Code adds it to the conversation."""
-    if context:
-        output = {"hookSpecificOutput": {"hookEventName": _EVENT_NAMES[name], "additionalContext": context}}
-        print(json.dumps(output), flush=True)
-
-
-def _recall_here(name: str, settings: Settings, event: Event) -> None:
+def _recall_here(name: str, resources: Resources, event: Event) -> str:
     from erstwhile.recall import traces
 
+    settings = resources.settings
     call = traces.Call(settings.traces, _AUTHOR, f"hook {name}", {"prompt": event.prompt} if name == "prompt" else {})
     with audit.call(settings, _AUTHOR, f"hook {name}", {}), call.running():
-        context = _context(name, settings, event)
+        context = _context(name, resources, event)
         call.reply = context.text
         call.shown = context.items
-    _say(name, context.text)
     # A trace holds the prompt, which mustn't stay in another space than its folder's.
     if context.text and event.routed in ("", event.space(settings)):
-        Task("traces", partial(_leave_trace, settings, call)).wait(_PATIENCE_SECONDS)
+        Task("traces", partial(_leave_trace, resources, call)).wait(_PATIENCE_SECONDS)
+    return context.text
 
 
-def _leave_trace(settings: Settings, call: "Call") -> None:
+def _leave_trace(resources: Resources, call: "Call") -> None:
     from erstwhile.recall import traces
-    from erstwhile.writing.spaces import open_space
 
+    settings = resources.settings
     for name, pending in call.pending().items():
         if settings.grants.get(name, settings.mode) != "read-only":
-            space = open_space(settings, name)
-            with closing(space.database):
+            with resources.space(name) as space:
                 traces.keep(space, settings.traces, [pending])
 
 
-def _context(name: str, settings: Settings, event: Event) -> "HookContext":
+def _context(name: str, resources: Resources, event: Event) -> "HookContext":
     if name == "session-start":
         from erstwhile.clients.hooks.session_start import opening
 
-        return opening(settings, event)
+        return opening(resources.settings, event, resources)
     from erstwhile.clients.hooks.prompt import remind
 
-    return remind(settings, event)
+    return remind(resources.settings, event, resources)

@@ -1,7 +1,6 @@
 """`prompt`: the few memories that match a prompt strongly. A search ranks everything; here silence is the rule."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -11,6 +10,7 @@ from erstwhile.clients.hooks.context import HookContext, fenced
 from erstwhile.clients.hooks.corrections import RIVALS, choice_among, correction_after, correction_of, is_typed
 from erstwhile.clients.hooks.event import PROMPT_CHARS, Event
 from erstwhile.clients.hooks.relevance import CORRECTION, SOME_WORDS, Relevance, content_words
+from erstwhile.clients.hooks.resources import Resources
 from erstwhile.clients.hooks.state import State
 from erstwhile.model.code.labels import code_labels, code_words
 from erstwhile.model.records import Passage
@@ -38,20 +38,15 @@ from erstwhile.recall.state import merges
 from erstwhile.recall.state.citations import claims_from
 from erstwhile.recall.state.code_changes import Said, code_changes, is_checked, preload_code
 from erstwhile.recall.state.updates import LIKELY_OUTDATED, kept_beside
-from erstwhile.recall.usage import UsageRecorder, UsageWriter
 from erstwhile.recall.view import View
 from erstwhile.store.storage import storage_of
 from erstwhile.system.embedders.loader import EmbedderLoader
-from erstwhile.system.pair_judge.loader import PairJudgeLoader
 from erstwhile.system.settings import Settings
-from erstwhile.writing.spaces import open_space
 
 if TYPE_CHECKING:
     from erstwhile.system.embedders.base import Embedder
 
-_MODEL_WAIT_SECONDS = 2.0
 _CODE_WAIT_SECONDS = 2.0
-_JUDGE_WAIT_SECONDS = 1.2
 # Of the matches that are read, the first few that may be told are weighed, and the first strong ones shown.
 _READ = 60
 _WEIGHED = 8
@@ -86,21 +81,17 @@ class _Candidate:
     judged_by: tuple[RecordHit | PassageHit, ...]
 
 
-def remind(settings: Settings, event: Event) -> HookContext:
+def remind(settings: Settings, event: Event, resources: Resources | None = None) -> HookContext:
     """Return what to add to a prompt, from the memory on this machine."""
     name = event.space(settings)
     if not _has_enough_words(event.prompt) or name not in storage_of(settings).names():
         return HookContext("", [])
-    space = open_space(settings, name)
+    resources = resources or Resources(settings)
     state = State(settings, event.session_id)
-    with closing(space.database):
+    with resources.space(name) as space, resources.judge(space) as judge:
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
         code = CallerCode.in_folder(settings, event.cwd, event.project, patience=_CODE_WAIT_SECONDS)
-        judge = SentenceJudge(PairJudgeLoader(settings), patience=_JUDGE_WAIT_SECONDS)
-        context = reminder(space, EmbedderLoader(settings), event, state.told(), enclosing, code, judge)
-        if judge.new:
-            with closing(UsageWriter(settings)) as writer:
-                UsageRecorder(writer, [name]).judged(space, judge)
+        context = reminder(space, resources.model(), event, state.told(), enclosing, code, judge, resources.model_wait)
     state.note_told(context.told)
     return context
 
@@ -113,13 +104,14 @@ def reminder(
     enclosing: Sequence[str] = (),
     code: CallerCode | None = None,
     judge: SentenceJudge | None = None,
+    model_wait: float = Resources.model_wait,
 ) -> HookContext:
     """Return what a space holds that bears on a prompt, without what the session was `told` before."""
     if not _has_enough_words(event.prompt):
         return HookContext("", [])
     # A service is slow, and isn't sent every prompt unasked.
     with stage("load model"):
-        embedder = None if model.remote else model.get(wait=_MODEL_WAIT_SECONDS, download=False)
+        embedder = None if model.remote else model.get(wait=model_wait, download=False)
     event = replace(event, prompt=event.prompt.strip()[:PROMPT_CHARS])
     items = reminders(space, embedder, event, told, enclosing, code, judge)
     if not items:

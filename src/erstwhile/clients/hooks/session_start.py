@@ -1,13 +1,13 @@
 """`session-start`: the project's brief, what waits for review, and what has been failing."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
 from erstwhile.app.dream.state import last_run
 from erstwhile.clients.hooks.context import HookContext, failed_lately, fenced
 from erstwhile.clients.hooks.event import Event
+from erstwhile.clients.hooks.resources import Resources
 from erstwhile.clients.hooks.state import State
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.records import Proposal
@@ -28,7 +28,7 @@ from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 from erstwhile.store.storage import storage_of
 from erstwhile.system.settings import Settings
-from erstwhile.writing.spaces import last_of_lost, on_other_engine, open_space
+from erstwhile.writing.spaces import last_of_lost, on_other_engine
 
 _MAX_UTF16_UNITS = 10_000  # Claude Code's limit
 # The smaller one is for text that doubles when it is escaped and counted that way.
@@ -54,8 +54,9 @@ class _ReviewNotice(ReplyRecord):
     waiting_for_the_users_review: list[_WaitingProposal]
 
 
-def opening(settings: Settings, event: Event) -> HookContext:
+def opening(settings: Settings, event: Event, resources: Resources | None = None) -> HookContext:
     """Return what to add at the start of a session, from the memory on this machine."""
+    resources = resources or Resources(settings)
     name = event.space(settings)
     state = State(settings, event.session_id)
     if event.source != "resume":
@@ -64,7 +65,7 @@ def opening(settings: Settings, event: Event) -> HookContext:
     trouble = failed_lately(capture=state.is_capture_failing(), dream=has_dream_failed)
     try:
         exists = name in storage_of(settings).names() or last_of_lost(settings, name) or on_other_engine(settings, name)
-        context = _open_and_brief(settings, name, event, state, trouble) if exists else HookContext("", [])
+        context = _open_and_brief(resources, name, event, state, trouble) if exists else HookContext("", [])
     except ErstwhileError:
         return HookContext(fenced("The Erstwhile memory can't be read. `erstwhile doctor` names the cause."), [])
     if trouble and not context.text:
@@ -99,9 +100,9 @@ def briefing(
     return HookContext(text, [citation.partition("@")[0] for citation in citations], [brief, *notices])
 
 
-def _open_and_brief(settings: Settings, name: str, event: Event, state: State, trouble: str) -> HookContext:
-    space = open_space(settings, name)
-    with closing(space.database):
+def _open_and_brief(resources: Resources, name: str, event: Event, state: State, trouble: str) -> HookContext:
+    settings = resources.settings
+    with resources.space(name) as space:
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
         code = CallerCode.in_folder(settings, event.cwd, event.project, patience=_CODE_WAIT_SECONDS)
         context = briefing(space, event.project, trouble, lambda: state.take_review_turn(name), enclosing, code)
