@@ -1,4 +1,4 @@
-"""`erstwhile hook EVENT`, for Claude Code. Whatever happens, it ends in time and with status 0."""
+"""`erstwhile hook EVENT`, for every client. Whatever happens, it ends in time and with status 0."""
 
 import argparse
 import base64
@@ -11,7 +11,10 @@ from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
-from erstwhile.clients.hooks.invocation import LIMITS, Invocation
+from erstwhile.clients.hooks.agents import agent_of
+from erstwhile.clients.hooks.invocation import LIMITS, Invocation, home_of
+from erstwhile.clients.hooks.once import stands_back
+from erstwhile.clients.hooks.tool_calls import is_idle
 from erstwhile.system.background import Task
 
 _STDIN_LIMIT = 2
@@ -22,7 +25,7 @@ _MAX_BYTES = 20_000_000
 def main(arguments: list[str]) -> NoReturn:
     """Answer the hook that the arguments name, and end the process."""
     try:
-        if not os.environ.get("ERSTWHILE_DREAMING"):
+        if not _are_turned_off():
             _run(arguments)
     finally:
         with suppress(Exception):
@@ -31,10 +34,16 @@ def main(arguments: list[str]) -> NoReturn:
         os._exit(0)
 
 
+def _are_turned_off() -> bool:
+    """Tell whether the person has turned hooks off for this session, or it is one that `dream` started."""
+    is_off = os.environ.get("ERSTWHILE_HOOKS", "").strip().lower() in ("off", "0", "false", "no")
+    return is_off or bool(os.environ.get("ERSTWHILE_DREAMING"))
+
+
 def _run(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(
         prog="erstwhile hook",
-        description="Answer a Claude Code hook, whose event comes as JSON on standard input. Always exits with 0.",
+        description="Answer a client's hook, whose event comes as JSON on standard input. Always exits with 0.",
         epilog="Example: erstwhile hook session-start < event.json",
     )
     parser.add_argument("event", choices=list(LIMITS))
@@ -48,6 +57,11 @@ def _run(arguments: list[str]) -> None:
     if not given:
         wanted = f"a JSON object of at most {_MAX_BYTES // 10**6} MB on standard input"
         print(f"erstwhile hook: expected Claude Code's event, as {wanted}.", file=sys.stderr)
+        return
+    agent = agent_of(asked.client, given, os.environ)
+    if not agent.triggers or is_idle(asked.event, agent, given):
+        return
+    if stands_back(asked.event, agent, asked.client, given, home_of(os.environ)):
         return
     # The process is short, and most of it is start-up, which collecting and numpy's threads only slow.
     gc.disable()

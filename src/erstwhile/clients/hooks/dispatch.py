@@ -1,11 +1,11 @@
 """Hands an event to its hook. No `Session` is opened, since that would also back up, embed and follow the vault."""
 
-import json
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from erstwhile.clients.hooks.activity import note_run
+from erstwhile.clients.hooks.agents import CAPTURING, Agent, agent_of
 from erstwhile.clients.hooks.backlog import Backlog
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.invocation import Answer, Invocation
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from erstwhile.clients.hooks.context import HookContext
     from erstwhile.recall.traces import Call
 
-_AUTHOR = Author("claude-code", "hook", "import")
-_EVENT_NAMES = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
 _PATIENCE_SECONDS = 0.1
 _NAMING_SECONDS = 4
 _CATCH_UP_SECONDS = 1.5  # before a brief, which the user waits for
@@ -42,21 +40,23 @@ def answer(invocation: Invocation) -> Answer:
 
 def answer_with(resources: Resources, invocation: Invocation) -> Answer:
     """Run a hook under the settings of `resources`, in its own process or in a server's."""
+    agent = agent_of(invocation.client, invocation.given, invocation.variables)
     try:
-        return Answer(_output(invocation, _handle(resources, invocation)))
+        return Answer(agent.output(invocation.name, _handle(resources, invocation, agent)))
     except Exception as error:  # noqa: BLE001 - a hook never fails its host
         return _failure(invocation, error)
 
 
-def _handle(resources: Resources, invocation: Invocation) -> str:
+def _handle(resources: Resources, invocation: Invocation, agent: Agent) -> str:
     """Do what the event calls for, and return the text to add to the conversation."""
     settings = resources.settings
     name = invocation.name
-    event = _event(settings, invocation.given)
+    event = _event(settings, invocation, agent)
     link = link_of(settings)
+    note_run(settings, event.client)
     if event.routed != IGNORE:
         Backlog(settings, link).watch(event)
-    if name not in _EVENT_NAMES:
+    if name in CAPTURING:
         _capture(name, settings, link, event)
         return ""
     if event.routed == IGNORE:
@@ -64,25 +64,22 @@ def _handle(resources: Resources, invocation: Invocation) -> str:
     return _recall(name, resources, link, event)
 
 
-def _output(invocation: Invocation, context: str) -> str:
-    """Return the context in the form in which Claude Code adds it to the conversation."""
-    if not context:
-        return ""
-    event_name = _EVENT_NAMES[invocation.name]
-    return json.dumps({"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": context}})
+def _author(event: Event) -> Author:
+    return Author(event.client, "hook", "import")
 
 
 def _failure(invocation: Invocation, error: Exception) -> Answer:
     return Answer(problem=f"erstwhile hook {invocation.name}: {_cause(error)}")
 
 
-def _event(settings: Settings, given: Mapping[str, object]) -> Event:
+def _event(settings: Settings, invocation: Invocation, agent: Agent) -> Event:
     """Return the event, in good time.
 
     Naming a folder for the first time reads the spaces, which an erasure or a restore may hold for minutes.
     """
+    folder = invocation.variables.get("CLAUDE_PROJECT_DIR", "")
     try:
-        return in_time(partial(Event.of, settings, given), _NAMING_SECONDS)
+        return in_time(partial(Event.of, settings, invocation.given, agent.id, folder), _NAMING_SECONDS)
     except TimeoutError:
         raise Unavailable("The memory is busy. The next capture keeps this session's turns too.") from None
 
@@ -97,11 +94,11 @@ def _cause(error: Exception) -> str:
 def _capture(name: str, settings: Settings, link: RemoteServer | None, event: Event) -> None:
     from erstwhile.clients.hooks.capture import Capture
 
-    capture = Capture(settings, link, _AUTHOR, name)
+    capture = Capture(settings, link, _author(event), name)
     backlog = Backlog(settings, link)
     try:
         if name == "session-end":
-            capture.catch_up([grown for grown in backlog.grown() if grown.transcript_path == event.transcript_path])
+            capture.rest(event)
         else:
             capture.turns(event)
             capture.catch_up(backlog.grown(_IDLE_SECONDS))
@@ -115,7 +112,7 @@ def _capture(name: str, settings: Settings, link: RemoteServer | None, event: Ev
 def _recall(name: str, resources: Resources, link: RemoteServer | None, event: Event) -> str:
     settings = resources.settings
     if name == "session-start":
-        _catch_up(settings, link)
+        _catch_up(settings, link, event)
     if link:
         from erstwhile.clients.hooks import remote
 
@@ -123,22 +120,26 @@ def _recall(name: str, resources: Resources, link: RemoteServer | None, event: E
     return _recall_here(name, resources, event)
 
 
-def _catch_up(settings: Settings, link: RemoteServer | None) -> None:
+def _catch_up(settings: Settings, link: RemoteServer | None, event: Event) -> None:
     """Capture what earlier sessions left, so that the brief has it. What takes too long waits for a `stop`."""
     missed = Backlog(settings, link).grown()
     if missed:
         from erstwhile.clients.hooks.capture import Capture
 
         with suppress(TimeoutError):
-            in_time(partial(Capture(settings, link, _AUTHOR, "session-start").catch_up, missed), _CATCH_UP_SECONDS)
+            in_time(
+                partial(Capture(settings, link, _author(event), "session-start").catch_up, missed), _CATCH_UP_SECONDS
+            )
 
 
 def _recall_here(name: str, resources: Resources, event: Event) -> str:
     from erstwhile.recall import traces
 
     settings = resources.settings
-    call = traces.Call(settings.traces, _AUTHOR, f"hook {name}", {"prompt": event.prompt} if name == "prompt" else {})
-    with audit.call(settings, _AUTHOR, f"hook {name}", {}), call.running():
+    call = traces.Call(
+        settings.traces, _author(event), f"hook {name}", {"prompt": event.prompt} if name == "prompt" else {}
+    )
+    with audit.call(settings, _author(event), f"hook {name}", {}), call.running():
         context = _context(name, resources, event)
         call.reply = context.text
         call.shown = context.items
@@ -163,6 +164,10 @@ def _context(name: str, resources: Resources, event: Event) -> "HookContext":
         from erstwhile.clients.hooks.session_start import opening
 
         return opening(resources.settings, event, resources)
-    from erstwhile.clients.hooks.prompt import remind
+    if name == "prompt":
+        from erstwhile.clients.hooks.prompt import remind
 
-    return remind(resources.settings, event, resources)
+        return remind(resources.settings, event, resources)
+    from erstwhile.clients.hooks.context import HookContext
+
+    return HookContext("", [])

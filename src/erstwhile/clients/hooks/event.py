@@ -1,6 +1,5 @@
 """What a client tells a hook, in one form for all clients."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -46,9 +45,11 @@ class Event:
     error: str = ""  # the output of a command that failed
 
     @classmethod
-    def of(cls, settings: Settings, given: Mapping[str, object], client: str = CLAUDE_CODE.id) -> Self:
-        """Return the event for a client's JSON input."""
-        folders = _folders(given)
+    def of(
+        cls, settings: Settings, given: Mapping[str, object], client: str = CLAUDE_CODE.id, folder: str = ""
+    ) -> Self:
+        """Return the event for a client's JSON input. `folder` counts where the input names none."""
+        folders = _folders(given, folder)
         cwd = folders[0] if folders else ""
         session = _text(given, "session_id") or _text(given, "sessionId") or _text(given, "conversation_id")
         answer = given.get("last_assistant_message", given.get("prompt_response"))
@@ -76,14 +77,14 @@ class Event:
         return next(iter(routed_grants(settings, self.routed)))
 
 
-def _folders(given: Mapping[str, object]) -> list[str]:
+def _folders(given: Mapping[str, object], otherwise: str) -> list[str]:
     """Return the folders that the session works in, the main one first."""
     named = [_text(given, "cwd")]
     roots = given.get("workspace_roots")
     if isinstance(roots, list):
         named += [_SLASH_BEFORE_DRIVE.sub("", _legible(root)) for root in roots[:_MAX_ROOTS] if isinstance(root, str)]
     if not any(named):
-        named = [os.environ.get("CLAUDE_PROJECT_DIR", "")]
+        named = [otherwise]
     return [folder for folder in named if folder]
 
 
