@@ -54,8 +54,9 @@ def _writes_wait_for_the_pair_judge(monkeypatch):
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch, new_database):
     """Every test has its own home and database, and works outside any repository."""
+    clients_folders = ("GEMINI_CLI_HOME", "XDG_DATA_HOME", "CURSOR_CONFIG_DIR", "COPILOT_HOME", "QWEN_HOME")
     for name in list(os.environ):
-        if name.startswith("ERSTWHILE_") or name == "CLAUDE_PROJECT_DIR":
+        if name.startswith(("ERSTWHILE_", "CLINE_")) or name in ("CLAUDE_PROJECT_DIR", *clients_folders):
             monkeypatch.delenv(name)
     monkeypatch.setenv("ERSTWHILE_HOME", str(tmp_path / "home"))
     if url := new_database():

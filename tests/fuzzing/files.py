@@ -25,7 +25,7 @@ from erstwhile.model.time.dates import iso
 from erstwhile.recall.projects import project_of
 from erstwhile.system.settings import Settings, load_settings
 from erstwhile.writing.commit import ChangeContext
-from tests.fuzzing import samples
+from tests.fuzzing import samples, sessions
 from tests.fuzzing.targets import target
 
 _SEPARATOR = b"\n\x1e"
@@ -103,6 +103,11 @@ def chats(data):
     read_all(files := _split(data))
     with written({"a": next(iter(files.values()))}) as folder:
         list(remember_calls(File(folder / "a")))
+
+
+@target(lambda: [*map(joined, sessions.every_format("/harbour").values())], quick=150)
+def clients(data):
+    read_all(_split(data))
 
 
 @target([*map(joined, samples.DOCUMENTS)], quick=200)

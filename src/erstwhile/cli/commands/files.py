@@ -169,7 +169,10 @@ def _judge_backlog(session: "Session") -> None:
 
 @commands.command("import", epilog="Example: erstwhile import ~/.claude/projects notes/")
 def import_(
-    paths: Annotated[list[Path] | None, typer.Argument(help="Files, folders or archives.", readable=False)] = None,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Files, folders or archives. Default: every coding client's transcripts.", readable=False),
+    ] = None,
     commits: Annotated[
         bool, typer.Option("--commits", help="Import the commits of these git repositories, or of this folder's.")
     ] = False,
@@ -184,13 +187,18 @@ def import_(
 ) -> None:
     """Import conversations and documents, or restore an export. Importing again adds only what is new."""
     from erstwhile.files.export.jsonl import is_export
+    from erstwhile.files.readers.chats.histories import all_paths
     from erstwhile.files.readers.commits import repository_of
     from erstwhile.recall.projects import local_project
 
     if commits:
         paths = [repository_of(folder) for folder in paths or [Path.cwd()]]
+    if not paths and project:
+        raise typer.BadParameter("With --project, name the files, folders or archives.", param_hint="PATHS")
+    paths = paths or all_paths()
     if not paths:
-        raise typer.BadParameter("Name files, folders or archives, or give --commits.", param_hint="PATHS")
+        message = "No coding client's transcripts were found. Name files, folders or archives, or give --commits."
+        raise typer.BadParameter(message, param_hint="PATHS")
     settings = load_settings(space=space)
     if len(paths) == 1 and is_export(paths[0]):
         require_local(settings, "restoring an export")

@@ -1,7 +1,6 @@
 """The log of events that Copilot CLI keeps, and that VS Code writes for its hooks."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ from erstwhile.files.readers import json_stream
 from erstwhile.files.readers.chats import vscode
 from erstwhile.files.readers.chats.calls import Call, arguments_of
 from erstwhile.files.readers.chats.session import Session
+from erstwhile.files.readers.decoding import clean
 from erstwhile.files.readers.file import File, printable
 from erstwhile.files.readers.json_stream import JsonObject, object_at, objects_at, text_at, time_at
 from erstwhile.model.imports import SourceText
@@ -54,8 +54,8 @@ def _session(file: File) -> Session:
     if is_from_vscode(file):
         return Session("vscode", "VS Code", id, vscode.workspace_folder(file) or text_at(context, "cwd"))
     noted = _NOTED_FOLDER.search(file.text_beside(file.path.with_name("workspace.yaml")))
-    directory = text_at(context, "cwd") or (noted[1].strip("\"' \r") if noted else "")
-    return Session("copilot", "Copilot CLI", id, directory, text_at(context, "branch"), Counter())
+    directory = text_at(context, "cwd") or (clean(noted[1]).strip("\"' \r") if noted else "")
+    return Session("copilot", "Copilot CLI", id, directory, text_at(context, "branch"))
 
 
 def _add(session: Session, record: JsonObject, data: JsonObject, asked: dict[str, Call]) -> None:

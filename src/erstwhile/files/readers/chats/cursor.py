@@ -25,6 +25,7 @@ _TIMESTAMP = re.compile(
     r"<timestamp>\w++, (?P<month>\w{3})\w*+ (?P<day>\d\d?), (?P<year>\d{4}), (?P<hour>\d\d?):(?P<minute>\d\d)\s"
     r"(?P<half>[AP])M \(UTC(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::(?P<minutes>\d\d))?)?\)</timestamp>"
 )
+_ONLY_CONTEXT = re.compile(r"<(?:rules|[a-z]++(?:_[a-z]++)++)[ >]")
 _SPEAKERS = {"user:": "user", "assistant:": "assistant", "A:": "assistant"}
 _MARKER = re.compile(r"^\[(Thinking|Tool call|Tool result)\] ?", re.MULTILINE)
 _ARGUMENT = re.compile(r"^  (\w++)(?:: |=)", re.MULTILINE)
@@ -76,7 +77,13 @@ def _add_prompt(session: Session, record: JsonObject, before: int | None) -> int
     if not text:
         return before
     at = _time_in(text.partition("<user_query>")[0])
-    session.prompt(within("user_query", text) if "</user_query>" in text else _TIMESTAMP.sub("", text), at)
+    text = _TIMESTAMP.sub("", session.typed(text), count=1).strip()
+    if "</user_query>" in text:
+        session.prompt(within("user_query", text), at)
+    elif _ONLY_CONTEXT.match(text) and text.endswith(">"):
+        session.skipped["injected context"] += 1
+    else:
+        session.prompt(text, at)
     return at
 
 

@@ -91,6 +91,11 @@ def histories() -> list[History]:
     ]
 
 
+def all_paths() -> list[Path]:
+    """Return what to import, to have every client's transcripts."""
+    return [path for history in histories() for path in history.paths()]
+
+
 def transcripts(client: str) -> Iterator[Path]:
     """Yield each of a client's sessions. One in OpenCode's database has the path `opencode.db/ID`."""
     for history in histories():

@@ -79,8 +79,8 @@ def _objects_in(file: File, parent: Path, name: str, skipped: Counter[str]) -> l
 
 def _messages(connection: "sqlite3.Connection", session: str, skipped: Counter[str]) -> list[JsonObject]:
     parts: dict[str, list[JsonObject]] = {}
-    query = "SELECT message_id, data FROM part WHERE session_id = ? AND length(data) <= ? ORDER BY id"
-    for message, data in connection.execute(query, [session, MAX_LINE_CHARACTERS]):
+    query = "SELECT message_id, CASE WHEN length(data) <= ? THEN data END FROM part WHERE session_id = ? ORDER BY id"
+    for message, data in connection.execute(query, [MAX_LINE_CHARACTERS, session]):
         parts.setdefault(message, []).append(_record(data, skipped))
     query = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
     rows = connection.execute(query, [session])
@@ -114,7 +114,7 @@ def _opened(file: File) -> Iterator["sqlite3.Connection"]:
             if connection.execute(_TABLES).fetchone()[0] != 3:  # a view of such a name could run for ever
                 raise sqlite3.DatabaseError("it lacks the tables session, message and part")
             yield connection
-    except sqlite3.Error as error:
+    except (sqlite3.Error, ValueError) as error:
         raise Refused(
             f"Can't read {file.name} as OpenCode's database: {error}. Import what `opencode export` prints instead."
         ) from error

@@ -57,7 +57,7 @@ class Session:
 
     def prompt(self, text: str, at: int | None, id: str = "", *, is_mid_turn: bool = False) -> None:
         """Begin a turn with what the person typed. Text that only a program wrote begins none."""
-        typed = self._typed(text)
+        typed = self.typed(text)
         if not typed:
             return
         self.end_turn()
@@ -83,7 +83,7 @@ class Session:
         if self._folder:
             self._visit(event.folder)
         calls.report(self._work, event, call)
-        remark = self._typed(call.remark)
+        remark = self.typed(call.remark)
         if remark:
             if call.kind != "plan":
                 self._work.refused(event, call.action(self._work.root))
@@ -126,7 +126,8 @@ class Session:
             remote=remote,
         )
 
-    def _typed(self, text: str) -> str:
+    def typed(self, text: str) -> str:
+        """Return a text without what a hook or the client added to it."""
         typed, added = take_wrappers(text, _ADDED)
         if added:
             self.skipped["injected context"] += 1

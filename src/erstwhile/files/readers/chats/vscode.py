@@ -21,6 +21,7 @@ NAME = "VS Code chat sessions"
 _SNAPSHOT, _SET, _APPEND, _DELETE = range(4)
 _UNFINISHED = (0, 4)  # a response that is pending, or waits for the person
 _NOT_CONFIRMED = (0, 5)  # a call that was denied, or skipped
+_SESSION_KEYS = frozenset({"requests", "sessionId", "creationDate", "initialLocation", "responderUsername"})
 _EMPTY_FENCE = re.compile(r"^```\w*+\s*+```$", re.MULTILINE)
 _BEFORE_DRIVE = re.compile(r"^/(?=[A-Za-z]:)")
 
@@ -29,8 +30,7 @@ def recognises(file: File) -> bool:
     keys = json_stream.keys_in_head(file)
     outer = keys.get((), set())
     held = keys.get(("v",), set()) if "kind" in outer else outer
-    is_session = bool(held & {"responderUsername", "initialLocation"}) or {"sessionId", "creationDate"} <= held
-    return is_session and "requests" in held
+    return len(held & _SESSION_KEYS) >= 3  # a long draft of a prompt may come before `requests`
 
 
 def read(file: File) -> Iterator[SourceText]:
@@ -82,7 +82,7 @@ def _apply(state: JsonObject, change: JsonObject) -> None:
 
 def _add(session: Session, request: JsonObject) -> None:
     at = time_at(request, "timestamp")
-    if not request.get("isSystemInitiated"):
+    if not (request.get("isSystemInitiated") or request.get("confirmation")):  # the latter is a click on a button
         session.prompt(text_at(object_at(request, "message"), "text"), at)
     progress = object_at(request, "modelState")
     is_unfinished = progress.get("value") in _UNFINISHED if progress else "result" not in request
