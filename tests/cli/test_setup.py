@@ -12,7 +12,9 @@ from mcp import Client, StdioServerParameters
 from erstwhile.app.tools import offered
 from erstwhile.cli.commands.setup import READING_TOOLS
 from erstwhile.clients import guidance
+from erstwhile.clients.hooks import pickup
 from erstwhile.clients.setup import hook_states, registrations
+from erstwhile.system.settings import load_settings
 from tests.driving import bytes_of, run, run_json, texts
 
 pytestmark = [
@@ -191,3 +193,19 @@ def test_extraction_and_the_schedule_take_a_yes_of_their_own(user, home):
 
     run("setup", "--remove", "--yes")
     assert not list(user.glob(".config/systemd/user/*"))
+
+
+def test_the_pick_up_takes_a_yes_of_its_own_and_ends_with_the_removal(user):
+    def picked_up():
+        return set(pickup.agreement(load_settings()).since)
+
+    write(user / ".qwen/projects/p/chats/s1.jsonl", "{}\n")
+    assert "--pick-up" in run("setup", "--yes").stdout
+    run("setup", "--pick-up", "--dry-run")
+    assert not picked_up()
+
+    run("setup", input="y\n")
+    assert picked_up() == {"qwen"}
+
+    run("setup", "--remove", "--yes")
+    assert not picked_up()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from erstwhile.app.tools import TOOLS
-from erstwhile.cli.commands.setup_offers import offer_first_steps, offer_import
+from erstwhile.cli.commands.setup_offers import offer_first_steps, offer_import, offer_pick_up
 from erstwhile.cli.options import Grants, ModeName, Vault, Yes, owners_session
 from erstwhile.cli.output import agrees, confirm, line
 from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
@@ -37,6 +37,10 @@ def setup(
     vault: Vault = None,
     mode: ModeName = None,
     space: Grants = None,
+    pick_up: Annotated[
+        bool | None,
+        typer.Option("--pick-up/--no-pick-up", help="Let a running server capture the new turns that no hook does."),
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Take it all back, except your data.")] = False,
     yes: Yes = False,
@@ -62,7 +66,7 @@ def setup(
     launch = _launch(settings, vault=bool(vault), mode=bool(mode), space=bool(space))
     if link:
         launch = replace(launch, flags={name: value for name, value in launch.flags.items() if name != "vault"})
-    is_installed = _install(settings, launch, link, dry_run=dry_run, yes=yes)
+    is_installed = _install(settings, launch, link, pick_up=pick_up, dry_run=dry_run, yes=yes)
     sys.exit(0 if is_installed else 1)
 
 
@@ -79,7 +83,9 @@ def _launch(settings: Settings, **given: bool) -> "Launch":
     return Launch(sys.executable, env, flags)
 
 
-def _install(settings: Settings, launch: "Launch", link: RemoteServer | None, *, dry_run: bool, yes: bool) -> bool:
+def _install(
+    settings: Settings, launch: "Launch", link: RemoteServer | None, *, pick_up: bool | None, dry_run: bool, yes: bool
+) -> bool:
     """Show what would change, ask, and do it. Tell whether every change was made."""
     from erstwhile.clients.setup import registrations
 
@@ -91,6 +97,8 @@ def _install(settings: Settings, launch: "Launch", link: RemoteServer | None, *,
     is_new = _preview_link(settings, link) if link else _preview_home(settings)
     planned = _plan(settings).install(launch)
     pending = _preview(planned)
+    if pick_up is not None:
+        line(f"{'Start' if pick_up else 'Stop'} picking up the turns that no hook captures", indent=2)
     if dry_run:
         _show_snippet(launch)
         line("This was a dry run: nothing was changed.")
@@ -104,10 +112,12 @@ def _install(settings: Settings, launch: "Launch", link: RemoteServer | None, *,
             _make_vault(settings)
         _open_spaces(settings)
     done = _carry_out(settings, lambda plan: plan.install(launch))
+    _note_new_hooks(settings, planned)
     question = f"Let Claude Code use the tools that only read ({', '.join(READING_TOOLS)}) without asking?"
     if _plan(settings).allow(READING_TOOLS).edits and (yes or agrees(question, usually=True)):
         line("Allowing Claude Code the tools that only read.")
         done &= _carry_out(settings, lambda plan: plan.allow(READING_TOOLS))
+    offer_pick_up(settings, link, pick_up, yes=yes)
     if link:
         offer_import(settings, next(iter(link.reach(settings))), link.url, yes=yes)
     else:
@@ -118,6 +128,17 @@ def _install(settings: Settings, launch: "Launch", link: RemoteServer | None, *,
     needs_restart = pending or (is_new and link is not None)
     line("Restart your clients. " if needs_restart else "", "`erstwhile doctor` checks that all is well.")
     return done
+
+
+def _note_new_hooks(settings: Settings, plan: "Plan") -> None:
+    """Note which clients' hooks are new, so that `doctor` can tell if sessions follow and no hook runs."""
+    from erstwhile.clients.hooks import activity
+    from erstwhile.clients.setup import hook_states
+
+    changed = {edit.path for edit in plan.edits}
+    for state in hook_states():
+        if state.installed and (state.file in changed or not activity.last_setup(settings, state.id)):
+            activity.note_setup(settings, state.id)
 
 
 def _open_spaces(settings: Settings) -> None:
@@ -165,11 +186,16 @@ def _make_vault(settings: Settings) -> None:
 
 def _remove(settings: Settings, *, dry_run: bool, yes: bool) -> bool:
     """Show what would be taken back, ask, and do it. Tell whether every change was made."""
+    from erstwhile.clients.hooks import pickup
+
     is_scheduled = _preview_unscheduling(settings)
+    picks_up = bool(pickup.agreement(settings).since)
+    if picks_up:
+        line("Stop picking up the turns that no hook captures", indent=2)
     was_linked = is_linked(settings)
     if was_linked:
         line("Forget the server and the token, ", (str(link_file(settings)), "dim"), indent=2)
-    if not (_preview(_plan(settings).remove(READING_TOOLS)) or is_scheduled or was_linked):
+    if not (_preview(_plan(settings).remove(READING_TOOLS)) or is_scheduled or picks_up or was_linked):
         return True
     if dry_run:
         line("This was a dry run: nothing was changed.")
@@ -177,6 +203,7 @@ def _remove(settings: Settings, *, dry_run: bool, yes: bool) -> bool:
     confirm("Go ahead?", yes=yes)
     done = _carry_out(settings, lambda plan: plan.remove(READING_TOOLS))
     _unschedule(settings)
+    pickup.agree(settings, [])
     if was_linked:
         from erstwhile.cli.commands import setup_remote
 

@@ -14,7 +14,11 @@ from erstwhile.cli.commands.reflect import USUAL_TIME, show_run, show_schedule
 from erstwhile.cli.output import agrees, answer, line
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.system.settings import Settings
+from erstwhile.system.settings.remote import RemoteServer
 from erstwhile.system.settings.sections import DreamModelSettings
+
+# They have no hooks, or may run none at the end of a turn, as Cursor's command line does.
+_PICKED_UP = {"copilot": "Copilot CLI", "qwen": "Qwen Code", "cline": "Cline", "cursor": "Cursor", "vscode": "VS Code"}
 
 
 def offer_first_steps(settings: Settings, *, yes: bool) -> None:
@@ -44,6 +48,29 @@ def offer_import(settings: Settings, space: str, url: str, *, yes: bool) -> None
         return
     with _only_warning(), suppress(SystemExit):
         import_(found, space=space)
+
+
+def offer_pick_up(settings: Settings, link: RemoteServer | None, wanted: bool | None, *, yes: bool) -> None:
+    """Offer to have a running server capture what no hook does. `wanted` is the answer, if a flag gave it.
+
+    It runs unattended, so `yes` doesn't agree to it.
+    """
+    from erstwhile.clients.hooks import pickup
+    from erstwhile.files.readers.chats import histories
+
+    if wanted is not None:
+        pickup.agree(settings, list(_PICKED_UP) if wanted else [])
+        line("A running server picks up the new turns that no hook captures." if wanted else "Nothing is picked up.")
+        return
+    agreed = list(pickup.agreement(settings).since)
+    unasked = [client for client in _PICKED_UP if client not in agreed and any(histories.transcripts(client))]
+    names = ", ".join(_PICKED_UP[client] for client in unasked)
+    sending = f", and send them to {link.url}" if link else ""
+    if unasked and yes:
+        line(f"`erstwhile setup --pick-up` also keeps the turns that no hook captures, in {names}.")
+    elif unasked and agrees(f"Let a running server pick up the new turns that no hook captures in {names}{sending}?"):
+        agreed += unasked
+    pickup.agree(settings, agreed)  # also what was agreed before, which follows this run's space
 
 
 @contextmanager
