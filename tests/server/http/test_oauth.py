@@ -165,7 +165,7 @@ def test_discovery_names_one_issuer_and_only_its_open_paths_answer_other_sites(s
     about = server.http.get("/.well-known/oauth-authorization-server").json()
     assert (about["issuer"], about["code_challenge_methods_supported"]) == (URL, ["S256"])
     assert about["authorization_response_iss_parameter_supported"]
-    assert "client_id_metadata_document_supported" not in about
+    assert about["client_id_metadata_document_supported"] is True
     statuses = [server.http.options(path, headers=preflight).status_code for path in ("/token", "/authorize", "/mcp")]
     assert statuses == [200, 403, 403]
 
