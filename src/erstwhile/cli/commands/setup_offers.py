@@ -43,11 +43,13 @@ def offer_import(settings: Settings, space: str, url: str, *, yes: bool) -> None
     found = _transcripts(settings)
     if not found:
         return
+    paths = [path for paths in found.values() for path in paths]
     if yes or not agrees(f"Send the transcripts in {' and '.join(map(str, found))} to {space} on {url}?"):
-        line(f"`erstwhile import {shlex.join(map(str, found))}` sends the earlier conversations.")
+        named = map(str, paths) if paths == list(found) else []
+        line(f"`{shlex.join(['erstwhile', 'import', *named])}` sends the earlier conversations.")
         return
     with _only_warning(), suppress(SystemExit):
-        import_(found, space=space)
+        import_(paths, space=space)
 
 
 def offer_pick_up(settings: Settings, link: RemoteServer | None, wanted: bool | None, *, yes: bool) -> None:
@@ -112,11 +114,15 @@ def _fetch_pair_judge(settings: Settings) -> None:
             line((f"The pair judge is {judge.state.rstrip('.')}.", "yellow"), stderr=True)
 
 
-def _transcripts(settings: Settings) -> list[Path]:
-    """Return the clients' folders that hold transcripts."""
+def _transcripts(settings: Settings) -> dict[Path, list[Path]]:
+    """Return what there is to import, by the folder that holds it: the settings' folders, or else every client's."""
     from erstwhile.app.dream.imports import transcript_folders
+    from erstwhile.files.readers.chats.histories import histories
 
-    return [folder for folder in transcript_folders(settings) if any(folder.rglob("*.jsonl*"))]
+    if settings.dream.transcripts is not None:
+        return {folder: [folder] for folder in transcript_folders(settings) if any(folder.rglob("*.jsonl*"))}
+    found = {history.folder: history.paths() for history in histories()}
+    return {folder: paths for folder, paths in found.items() if paths}
 
 
 def _import_transcripts(settings: Settings, *, yes: bool) -> bool:
@@ -127,7 +133,7 @@ def _import_transcripts(settings: Settings, *, yes: bool) -> bool:
         return False
     # The command has reported what it could not read.
     with suppress(SystemExit):
-        import_(found, space=next(iter(settings.grants)))
+        import_([path for paths in found.values() for path in paths], space=next(iter(settings.grants)))
     return True
 
 
