@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from erstwhile.cli.commands import setup_offers
 from erstwhile.files import readers
 from erstwhile.files.importer.run import Import
 from erstwhile.files.readers.chats import histories
@@ -255,3 +256,14 @@ def user(tmp_path, monkeypatch):
     for name in ("XDG_CONFIG_HOME", "APPDATA"):
         monkeypatch.delenv(name, raising=False)
     return tmp_path / "user"
+
+
+def test_setup_offers_another_clients_transcripts_by_their_folder(user, monkeypatch, capsys):
+    write(FORMATS["qwen"], user / ".qwen/projects")
+    questions = []
+    monkeypatch.setattr(setup_offers, "agrees", questions.append)
+
+    setup_offers.offer_import(load_settings(), "default", "the server", yes=False)
+
+    assert questions == [f"Send the transcripts in {user / '.qwen/projects'} to default on the server?"]
+    assert "`erstwhile import` sends" in capsys.readouterr().out
