@@ -62,7 +62,7 @@ for part in (
 def hook(
     event: Annotated[str, typer.Argument(help="session-start, prompt, stop or pre-compact.")], space: SpaceName = None
 ) -> None:
-    """Answer a Claude Code hook: recall for a session or a prompt, or keep its new turns."""
+    """Answer a client's hook: add what the agent needs, or keep its new turns."""
     from erstwhile.clients import hooks
 
     arguments = [event]
