@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from erstwhile.files.readers.memories.epimemer import SECTIONS
+from tests.files.readers.memories import stores
 
 AT, LATER = "2025-03-01T10:00:00Z", "2025-04-01T10:00:00+02:00"
 
@@ -221,13 +222,15 @@ _ENGRAM = "---\nCategory: a\nDurability: permanent\nTags: [a, b]\nDate: 2025-03-
 _GRAPH_EDGE = {"from_id": "a", "to_id": "b", "relation": "SUPERSEDES", "weight": 0.5, "valid_at": AT, "evidence": "e"}
 
 
-def _history():
+_HISTORY = f"""
+    CREATE TABLE history (memory_id, old_memory, new_memory, event, created_at);
+    INSERT INTO history VALUES ('1', NULL, 'Rows', 'ADD', '{AT}'), ('1', 'Rows', NULL, 'DELETE', '{LATER}');
+"""
+
+
+def _database(sql):
     with closing(sqlite3.connect(":memory:")) as database:
-        database.executescript(f"""
-            PRAGMA page_size = 512;
-            CREATE TABLE history (memory_id, old_memory, new_memory, event, created_at);
-            INSERT INTO history VALUES ('1', NULL, 'Rows', 'ADD', '{AT}'), ('1', 'Rows', NULL, 'DELETE', '{LATER}');
-        """)
+        database.executescript(f"PRAGMA page_size = 512; {sql}")
         return database.serialize()
 
 
@@ -238,7 +241,10 @@ MEMORIES = [
     {"a.jsonl": lines(_MEM0, _MEM0 | {"id": "2", "state": "deleted"})},
     {"memories.json": lines(_OPEN_MEMORY)},
     {"a.md": f"---\nid: 1\ncreated_at: {AT}\nconfidence: 1\ncategories:\n  - sea\n---\nSails\n"},
-    {"history.db": _history()},
+    {"history.db": _database(_HISTORY)},
+    {"claude-mem.db": _database(stores.CLAUDE_MEM)},
+    {"chroma.sqlite3": _database(stores.PALACE)},
+    {"knowledge_graph.sqlite3": _database(stores.KNOWLEDGE_GRAPH)},
     {"a.json": lines(_ESIM)},
     {
         "memory.jsonl": lines(

@@ -119,6 +119,7 @@ class ForeignMemory:
 
     system: str  # keys are unique under it: "mem0"
     entries: Iterable[Entry]  # read once, and before the reader is asked for its next item
+    names_folders: bool = False  # it knows a project only by the last name of its folder
 
 
 @dataclass

@@ -18,12 +18,12 @@ from erstwhile.files.readers.chats import base, opencode_stores
 from erstwhile.files.readers.file import UnknownFormat, UnknownTranscript, printable
 from erstwhile.model.code.stamps import NO_STATE
 from erstwhile.model.errors import Refused
-from erstwhile.model.identity import digest
+from erstwhile.model.identity import digest, name_key
 from erstwhile.model.imports import ForeignMemory, Part, SourceText
 from erstwhile.model.records import PERSONAL
 from erstwhile.model.secrets import scrub
 from erstwhile.model.traces import stage
-from erstwhile.recall.projects import project_of
+from erstwhile.recall.projects import known, project_of
 from erstwhile.recall.projects.routes import IGNORE, destination
 from erstwhile.system.settings import Settings
 
@@ -95,6 +95,13 @@ class Routing:
         with suppress(OSError):  # reading it says what is wrong
             if Path(os.path.realpath(file)).parent.samefile(self._settings.spaces_folder):
                 raise UnknownFormat(f"Can't import {printable(file)}: it is Erstwhile's own store. Import an export.")
+
+    def projects_by_folder(self) -> dict[str, str]:
+        """Return the known projects by the `name_key` of their folders' last names, where only one has that name."""
+        projects: dict[str, set[str]] = {}
+        for checkout in known.load(self._settings).checkouts:
+            projects.setdefault(name_key(Path(checkout.root).name), set()).add(checkout.project)
+        return {name: found.pop() for name, found in projects.items() if len(found) == 1}
 
     def ignores_project(self, project: object) -> bool:
         return isinstance(project, str) and destination(self._settings, project=project) == IGNORE

@@ -14,7 +14,7 @@ from erstwhile.files.importer.report import ImportReply, Report
 from erstwhile.files.importer.save import Cutter, ImportWriter
 from erstwhile.files.readers.file import printable
 from erstwhile.model.errors import Refused
-from erstwhile.model.identity import digest
+from erstwhile.model.identity import digest, name_key
 from erstwhile.model.imports import Entry, ForeignMemory, Keep, LeftOut, Say, SourceText
 from erstwhile.model.records import Passage, new_id
 from erstwhile.model.traces import stage
@@ -229,7 +229,9 @@ class Import:
     def _import_foreign(self, file: Path, foreign: ForeignMemory) -> str:
         """Import another system's memory, and return the name of the space that it went to."""
         name = self._finder.routing.space(file) or self.default
-        entries = (LeftOut(IGNORED) if self._is_ignored(entry) else entry for entry in foreign.entries)
+        projects = self._finder.routing.projects_by_folder() if foreign.names_folders else {}
+        placed = (_in_known_project(entry, projects) for entry in foreign.entries)
+        entries = (LeftOut(IGNORED) if self._is_ignored(entry) else entry for entry in placed)
         space = self._targets.space(name)
         self._writer.write_foreign(space, replace(foreign, entries=entries), self._project, printable(file))
         return name
@@ -241,3 +243,15 @@ class Import:
         elif isinstance(entry, Keep):
             project = entry.project
         return self._finder.routing.ignores_project(project)
+
+
+def _in_known_project(entry: Entry, projects: dict[str, str]) -> Entry:
+    """Return an entry with the project whose folder it names, if that is among `projects`."""
+    match entry:
+        case Keep(project=name) | Say(memory={"project": str(name)}) if name_key(name) in projects:
+            project = projects[name_key(name)]
+        case _:
+            return entry
+    if isinstance(entry, Keep):
+        return replace(entry, project=project)
+    return replace(entry, memory=entry.memory | {"project": project})

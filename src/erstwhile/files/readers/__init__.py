@@ -35,6 +35,7 @@ from erstwhile.files.readers.folder import Folder
 from erstwhile.files.readers.ignore import walk
 from erstwhile.files.readers.memories import (
     basic_memory,
+    claude_mem,
     e3d,
     engrams,
     epimemer,
@@ -42,6 +43,7 @@ from erstwhile.files.readers.memories import (
     graph_memory,
     mem0,
     mem0_history,
+    mempalace,
     outcomes,
     server_memory,
 )
@@ -85,6 +87,8 @@ READERS: list[Reader] = [
     graph_memory,
     mem0,
     mem0_history,
+    claude_mem,
+    mempalace,
     engrams,
     basic_memory,
     qwen,  # whose records would pass for Claude Code's
@@ -112,6 +116,8 @@ READERS: list[Reader] = [
 
 # Every folder, on disk or in an archive, is offered to these first. Its files then go to no other reader.
 FOLDER_READERS: list[FolderReader] = [
+    claude_mem,
+    mempalace,
     epimemer,
     e3d,
     epub,

@@ -1,21 +1,16 @@
 """mem0's `history.db`, which lists every wording that a memory has had."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import groupby
-from typing import Any
 
+from erstwhile.files.readers.database import Row, opened
 from erstwhile.files.readers.file import File
 from erstwhile.files.readers.memories import mem0
 from erstwhile.files.readers.memories.values import moment, words
-from erstwhile.model import limits
 from erstwhile.model.errors import Refused
 from erstwhile.model.imports import Entry, ForeignMemory, LeftOut, Say, Wording
 
 NAME = "mem0's history database"
-
-_MAX_BYTES = 250_000_000
-_JOURNAL_MODE = slice(18, 20)
 
 
 def recognises(file: File) -> bool:
@@ -28,28 +23,14 @@ def read(file: File) -> Iterator[ForeignMemory]:
     yield ForeignMemory(mem0.SYSTEM, (entry for key, rows in memories for entry in _memory(key, list(rows))))
 
 
-def _rows(file: File) -> Iterator[dict[str, Any]]:
-    """Yield the history from a copy in memory, so the file may lie in an archive and is never locked or written."""
-    import sqlite3
-
-    data = bytearray(file.content(_MAX_BYTES))
-    data[_JOURNAL_MODE] = b"\1\1"  # a database in memory can't be in WAL mode
-    try:
-        with closing(sqlite3.connect(":memory:")) as database:
-            database.deserialize(data)
-            del data
-            database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.CALL_CHARS)  # a computed column could be of any size
-            database.row_factory = sqlite3.Row
-            database.text_factory = lambda raw: raw.decode(errors="replace")
-            # A view of that name could run for ever.
-            if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'history' AND type = 'table'").fetchone():
-                raise sqlite3.DatabaseError("it has no table named history")
-            yield from map(dict, database.execute("SELECT * FROM history ORDER BY memory_id, rowid"))
-    except sqlite3.Error as error:
-        raise Refused(f"Can't read {file.name} as mem0's history: {error}. Stop mem0 and copy it again.") from error
+def _rows(file: File) -> Iterator[Row]:
+    with opened(file) as database:
+        if "history" not in database.tables:
+            raise Refused(f"Can't read {file.name} as mem0's history: it has no table named history. Copy it again.")
+        yield from database.query("SELECT * FROM history ORDER BY memory_id, rowid")
 
 
-def _memory(key: str, rows: list[dict[str, Any]]) -> Iterator[Entry]:
+def _memory(key: str, rows: list[Row]) -> Iterator[Entry]:
     wordings = [Wording(words(rows[0].get("old_memory")), moment(rows[0].get("created_at")))]
     wordings += [Wording(words(row.get("new_memory")), _at(row), words(row.get("actor_id"))) for row in rows]
     wordings = [wording for wording in wordings if wording.text]
@@ -62,5 +43,5 @@ def _memory(key: str, rows: list[dict[str, Any]]) -> Iterator[Entry]:
         yield mem0.put_away(key, "retract", _at(rows[-1]))
 
 
-def _at(row: dict[str, Any]) -> int | None:
+def _at(row: Row) -> int | None:
     return moment(row.get("updated_at")) or moment(row.get("created_at"))
