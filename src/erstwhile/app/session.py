@@ -37,11 +37,13 @@ class Session:
         trusts: bool = False,
         remote: str = "",
         checkout: CodeReader | None = None,
+        own_runtime: Runtime | None = None,
     ) -> None:
         """Open a session. Those that are given one `runtime` share its spaces and its model, and leave it open.
 
         With `trusts`, the owner answers for the documents that it brings in. `remote` is another name of the
-        project, which a caller from elsewhere knows, and `checkout` answers for such a caller's code.
+        project, which a caller from elsewhere knows, and `checkout` answers for such a caller's code. An `own_runtime`
+        is one that was opened ahead of the session, which takes it over.
         """
         self.settings = settings
         self.author = author
@@ -58,7 +60,7 @@ class Session:
         self.checkout_of: Callable[[str], CodeReader | None] | None = None  # by project, for the dashboard
         self._is_long_lived = background
         self._owns_runtime = runtime is None
-        self.runtime = runtime or Runtime(settings, background=background)
+        self.runtime = runtime or own_runtime or Runtime(settings, background=background)
         self.embeddings = self.runtime.embeddings
 
     @property

@@ -1,21 +1,20 @@
 """`erstwhile hook EVENT`, for every client. Whatever happens, it ends in time and with status 0."""
 
 import argparse
-import base64
 import gc
 import json
 import os
 import sys
+import threading
 import time
 from contextlib import suppress
-from functools import partial
 from typing import NoReturn
 
+from erstwhile.clients.hooks import channel
 from erstwhile.clients.hooks.agents import agent_of
-from erstwhile.clients.hooks.invocation import LIMITS, Invocation, home_of
+from erstwhile.clients.hooks.invocation import LIMITS, Answer, Invocation, home_of
 from erstwhile.clients.hooks.once import stands_back
 from erstwhile.clients.hooks.tool_calls import is_idle
-from erstwhile.system.background import Task
 
 _STDIN_LIMIT = 2
 _STDIN_PAUSE = 0.02
@@ -61,31 +60,36 @@ def _run(arguments: list[str]) -> None:
     agent = agent_of(asked.client, given, os.environ)
     if not agent.triggers or is_idle(asked.event, agent, given):
         return
-    if stands_back(asked.event, agent, asked.client, given, home_of(os.environ)):
+    home = home_of(os.environ)
+    if stands_back(asked.event, agent, asked.client, given, home):
         return
+    invocation = Invocation(asked.event, given, dict(os.environ), asked.space, asked.client)
+    answer = channel.ask(home, invocation)
+    if answer is None:
+        answer = _answer_here(invocation)
+    if answer.output:
+        print(answer.output, flush=True)
+    if answer.problem:
+        print(answer.problem, file=sys.stderr)
+
+
+def _answer_here(invocation: Invocation) -> Answer:
     # The process is short, and most of it is start-up, which collecting and numpy's threads only slow.
     gc.disable()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PGCONNECT_TIMEOUT", "2")  # leaves the time to say that the database is away
-    invocation = Invocation(asked.event, given, dict(os.environ), asked.space, asked.client)
-    seconds = LIMITS[asked.event]
-    task = Task("hook", partial(_answer_here, invocation))
-    task.wait(seconds)
-    if task.is_running:
-        print(f"erstwhile hook {asked.event}: gave up after {seconds} s. Run `erstwhile doctor`.", file=sys.stderr)
-
-
-def _answer_here(invocation: Invocation) -> None:
     from erstwhile.clients.hooks.dispatch import answer
+    from erstwhile.system.deadline import in_time
 
-    answered = answer(invocation)
-    if answered.output:
-        print(answered.output, flush=True)
-    if answered.problem:
-        print(answered.problem, file=sys.stderr)
+    try:
+        return in_time(lambda: answer(invocation), LIMITS[invocation.name])
+    except TimeoutError:
+        return channel.gave_up(invocation)
 
 
 def _variables(encoded: str) -> dict[str, str]:
+    import base64
+
     return dict(json.loads(base64.urlsafe_b64decode(encoded + "==")))
 
 
@@ -99,11 +103,12 @@ def _read_event() -> dict[str, object]:
                 data.extend(chunk)
 
     deadline = time.monotonic() + _STDIN_LIMIT
-    reader = Task("stdin", read)
+    reader = threading.Thread(target=read, daemon=True)  # noqa: TID251 - a `Task` would import the logs
+    reader.start()
     while True:
         size_before = len(data)
-        reader.wait(_STDIN_PAUSE)
-        if not reader.is_running or time.monotonic() > deadline:
+        reader.join(_STDIN_PAUSE)
+        if not reader.is_alive() or time.monotonic() > deadline:
             return _object_in(bytes(data))
         if len(data) == size_before:
             event = _object_in(bytes(data))

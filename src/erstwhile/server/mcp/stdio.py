@@ -18,6 +18,7 @@ from mcp.shared.message import SessionMessage
 
 from erstwhile import __version__
 from erstwhile.app.tools import offered
+from erstwhile.clients.hooks.serving import answering_hooks
 from erstwhile.model.records import Author
 from erstwhile.recall.caller_code import start_indexing
 from erstwhile.server.mcp.lines import read_line
@@ -29,6 +30,7 @@ from erstwhile.system.settings.remote import RemoteServer
 
 if TYPE_CHECKING:
     from erstwhile.app.memory import LocalMemory
+    from erstwhile.app.runtime import Runtime
 
 _NEXT_REPLY_SECONDS = 20
 
@@ -38,8 +40,18 @@ logger = logging.getLogger(__name__)
 def serve(settings: Settings, project: str | None) -> None:
     """Serve this home's memory until the client goes. The store is opened at the first call."""
     opened: dict[str, LocalMemory] = {}
-    opening = threading.Lock()
+    opening = threading.RLock()
     roots = Roots(project)
+    runtimes: list[Runtime] = []
+
+    def runtime() -> "Runtime":
+        """Return the runtime that hooks share with the first caller."""
+        from erstwhile.app.runtime import Runtime
+
+        with opening:
+            if not runtimes:
+                runtimes.append(Runtime(settings, background=True))
+            return runtimes[0]
 
     def memory_for(context: Context) -> "LocalMemory":
         from erstwhile.app.memory import LocalMemory
@@ -48,7 +60,8 @@ def serve(settings: Settings, project: str | None) -> None:
         actor = settings.actor or client_name(context) or "agent"
         with opening:
             if actor not in opened:
-                session = Session(settings, Author(actor, "mcp", "agent"), project=project, background=True)
+                author = Author(actor, "mcp", "agent")
+                session = Session(settings, author, project=project, own_runtime=None if opened else runtime())
                 opened[actor] = LocalMemory(session)
             opened[actor].session.workplace = roots.workplace
             return opened[actor]
@@ -61,17 +74,22 @@ def serve(settings: Settings, project: str | None) -> None:
     )
     start_indexing(settings, roots.workplace)
     try:
-        _serve(settings, server, settings.space)
+        with answering_hooks(settings, roots.workplace.folder, runtime):
+            _serve(settings, server, settings.space)
     finally:
         for memory in opened.values():
             memory.close()
+        if runtimes and not opened:
+            runtimes[0].close()
 
 
 def relay(settings: Settings, link: RemoteServer, project: str | None) -> None:
     """Serve the memory that is on another machine until the client goes."""
     from erstwhile.server.mcp import relay as mcp_relay
 
-    _serve(settings, mcp_relay.relay(settings, link, project), link.url)
+    server = mcp_relay.relay(settings, link, project)
+    with answering_hooks(settings, Roots(project).workplace.folder, None):
+        _serve(settings, server, link.url)
 
 
 def _serve(settings: Settings, server: Server[Any], what: str) -> None:
