@@ -1,6 +1,6 @@
 """How often the prompt hook speaks, and how long each hook takes. Exits with 1 if a target is missed.
 
-    python -m benchmarks.hooks DATA [--home FOLDER] [--size PASSAGES] [--only speaking|timing]
+    python -m benchmarks.hooks DATA [--home FOLDER] [--size PASSAGES] [--only speaking|timing|served]
 
 DATA holds `locomo/` and `beam/`. With `--home`, the large store is kept and reused, as by `benchmarks.scale`.
 """
@@ -10,7 +10,10 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
@@ -21,6 +24,7 @@ from benchmarks.homes import furnished
 from benchmarks.scale import milliseconds, spread
 from erstwhile.app.memory import LocalMemory
 from erstwhile.app.session import Session
+from erstwhile.clients.hooks.channel import notes_folder
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.prompt import reminders
 from erstwhile.model.records import Author
@@ -28,6 +32,7 @@ from erstwhile.system.settings import load_settings
 
 MIN_SILENCE = 0.9
 MAX_MILLISECONDS = 1_000
+MAX_SERVED_MILLISECONDS = 200  # for every hook but `stop`
 
 RUNS = 15
 TURNS = 200
@@ -79,7 +84,7 @@ def timing(corpus: Corpus, home: Path, folder: Path) -> dict[str, dict[str, floa
     transcript = folder / f"{session}.jsonl"
     processor: dict[str, list[float]] = {}
 
-    def hook(name: str, **event: str) -> None:
+    def hook(name: str, **event: object) -> None:
         """A folder that doesn't exist is taken for a project's name."""
         before = os.times()
         given = json.dumps({"session_id": session, "transcript_path": str(transcript), "cwd": PROJECTS[0], **event})
@@ -98,15 +103,42 @@ def timing(corpus: Corpus, home: Path, folder: Path) -> dict[str, dict[str, floa
                 print(json.dumps(record | {"message": message}), file=file)
         return milliseconds(hook, "stop")
 
+    def file(number: int) -> float:
+        read = {"file_path": str(folder / f"module_{number}.py")}
+        return milliseconds(hook, "file", tool_name="Read", tool_input=read)
+
+    def failure(number: int) -> float:
+        error = f"Exit code 1\nModuleNotFoundError: No module named 'module_{number}'"
+        ran = {"tool_name": "Bash", "tool_input": {"command": "pytest"}}
+        return milliseconds(hook, "failure", hook_event_name="PostToolUseFailure", error=error, **ran)
+
     stop(TURNS)
+    hook("session-start")
+    hook("prompt", prompt=CHORES[0])  # a server now holds its model and the index
     processor.clear()
     questions = [question for asked in corpus.questions.values() for question in asked[:RUNS]][::2]
     elapsed = {
         "session-start": spread([milliseconds(hook, "session-start") for _ in range(RUNS)]),
         "prompt": spread([milliseconds(hook, "prompt", prompt=question) for question in questions]),
+        "file": spread([file(number) for number in range(RUNS)]),
+        "failure": spread([failure(number) for number in range(RUNS)]),
+        "subagent-start": spread([milliseconds(hook, "subagent-start", agent_id=str(uuid4())) for _ in range(RUNS)]),
         "stop": spread([stop(1) for _ in range(RUNS)]),
     }
     return elapsed | {f"{name}, processor time": spread(taken) for name, taken in processor.items()}
+
+
+@contextmanager
+def server_of(home: Path, folder: Path) -> Iterator[None]:
+    """Run a server on standard input, as a client would, from when it listens for hooks."""
+    command, env = [sys.executable, "-m", "erstwhile", "serve"], os.environ | {"ERSTWHILE_HOME": str(home)}
+    earlier = set(notes_folder(home).glob("[!.]*.json"))
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=env, cwd=folder) as server:
+        while not set(notes_folder(home).glob("[!.]*.json")) - earlier:
+            if server.poll() is not None:
+                raise SystemExit("The server has stopped.")
+            time.sleep(0.1)
+        yield
 
 
 def main() -> int:
@@ -114,9 +146,9 @@ def main() -> int:
     parser.add_argument("data", type=Path)
     parser.add_argument("--home", type=Path)
     parser.add_argument("--size", type=int, default=100_000)
-    parser.add_argument("--only", choices=["speaking", "timing"])
+    parser.add_argument("--only", choices=["speaking", "timing", "served"])
     arguments, met = parser.parse_args(), []
-    if arguments.only != "timing":
+    if arguments.only in (None, "speaking"):
         for kind, share in speaking(arguments.data).items():
             print(f"speaks on {share:.1%} of {kind}")
             met.append("unrelated" not in kind or 1 - share >= MIN_SILENCE)
@@ -124,9 +156,14 @@ def main() -> int:
         with TemporaryDirectory() as throwaway:
             corpus, folder = Corpus(arguments.data), Path(throwaway)
             home = growing.stores(corpus, (arguments.home or folder).resolve(), [arguments.size])[arguments.size]
-            for name, taken in timing(corpus, home, folder).items():
-                print(f"{name}: p50 {taken['p50']:.0f} ms, p95 {taken['p95']:.0f} ms")
-                met.append(taken["p95"] < MAX_MILLISECONDS)
+            if arguments.only != "served":
+                for name, taken in timing(corpus, home, folder).items():
+                    print(f"{name}: p50 {taken['p50']:.0f} ms, p95 {taken['p95']:.0f} ms")
+                    met.append(taken["p95"] < MAX_MILLISECONDS)
+            with server_of(home, folder):
+                for name, taken in timing(corpus, home, folder).items():
+                    print(f"with a server, {name}: p50 {taken['p50']:.0f} ms, p95 {taken['p95']:.0f} ms")
+                    met.append(name.startswith("stop") or taken["p95"] <= MAX_SERVED_MILLISECONDS)
     return 0 if all(met) else 1
 
 

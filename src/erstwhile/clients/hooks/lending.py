@@ -40,6 +40,11 @@ class LentResources(Resources):
         self._runtime.embeddings.wake()  # its rounds also unload the model when it is idle
         return self._runtime.embeddings.model
 
+    def expect_prompt(self) -> None:
+        """Begin to load the embedding model, while the person is still typing."""
+        if not self._runtime.embeddings.model.remote:
+            self.model().get(wait=0, download=False)
+
     @contextmanager
     def judge(self, space: Space) -> Iterator[SentenceJudge]:
         """Provide the stored judgements alone. New pairs are judged afterwards, for the next search."""

@@ -124,7 +124,11 @@ class HookServer:
             return answer_with(Resources(settings), invocation)
         if _machinery(settings) != _machinery(self._settings):
             return None
-        return answer_with(LentResources(settings, self._runtime()), invocation)
+        lent = LentResources(settings, self._runtime())
+        answer = answer_with(lent, invocation)
+        if invocation.name == "session-start":
+            lent.expect_prompt()
+        return answer
 
     def _deciding(self, variables: Mapping[str, str]) -> dict[str, str]:
         """Return the variables that can change a hook's answer."""
