@@ -13,9 +13,10 @@ from mcp.client.stdio import stdio_client
 from mcp_types import Implementation
 
 from erstwhile import __version__
+from erstwhile.clients.doctor import arrival
 from erstwhile.clients.doctor.results import Result, failure, ok, quoted, warning
-from erstwhile.clients.setup import Registration, hooks_installed, registrations
-from erstwhile.clients.setup.known import CLAUDE_CODE, SERVER
+from erstwhile.clients.setup import HookState, Registration, hook_states, registrations
+from erstwhile.clients.setup.known import SERVER
 from erstwhile.clients.setup.launch import FOLDER
 from erstwhile.model.errors import Unavailable
 from erstwhile.model.replies import headline
@@ -71,15 +72,18 @@ async def _greet(server: StdioServerParameters, stderr: TextIO) -> Greeting:
 
 
 def check_clients(settings: Settings) -> Iterator[Result]:
-    """Check the registration of each installed client, and Claude Code's hooks."""
+    """Check the registration of each installed client, and its hooks."""
     answers: Answers = {}
     found = registrations()
     if not found:
         yield ok("client", "None of the clients that `erstwhile setup` knows is installed.")
+    hooks = {state.client: state for state in hook_states()}
     for registration in found:
-        yield _check_registration(settings, registration, answers)
-        if registration.client == CLAUDE_CODE and (registration.command or registration.plugin):
-            yield _check_hooks(registration)
+        result = _check_registration(settings, registration, answers)
+        yield result
+        if result.status == "ok" and registration.client in hooks:  # otherwise the same `setup` mends both
+            yield _check_hooks(settings, registration, hooks[registration.client])
+    yield from arrival.check_without_hooks(settings)
 
 
 def _check_registration(settings: Settings, registration: Registration, answers: Answers) -> Result:
@@ -127,8 +131,13 @@ def _ask(command: list[str], env: dict[str, str], answers: Answers) -> Greeting 
     return answers[key]
 
 
-def _check_hooks(registration: Registration) -> Result:
-    if hooks_installed():
-        return ok("hooks", f"{CLAUDE_CODE} has the hooks that brief it and keep its conversations.")
-    summary = f"{CLAUDE_CODE} lacks some of the hooks that brief it and keep its conversations."
-    return warning("hooks", summary, f"Run {_setup(registration)}.")
+def _check_hooks(settings: Settings, registration: Registration, hooks: HookState) -> Result:
+    again = _setup(registration)
+    if hooks.problem:
+        return failure("hooks", f"{hooks.client}: {hooks.problem}", f"Mend that file, then run {again}.")
+    if not hooks.installed:
+        summary = f"{hooks.client} has no hooks, so no memory arrives unasked, and none captures its turns."
+        return warning("hooks", summary, f"Run {again}.")
+    if hooks.missing:
+        return warning("hooks", f"{hooks.client} lacks the hooks {', '.join(hooks.missing)}.", f"Run {again}.")
+    return arrival.check_hooks(settings, hooks.id, hooks.client)
