@@ -58,9 +58,15 @@ class Backlog:
         if entry is None or entry.target != self._target:
             self.note_captured(event, 0)
 
+    def pass_over(self, event: Event) -> None:
+        """List a transcript that a route keeps out, without a word about it, so that no pick-up takes it."""
+        if event.transcript_path and not self.lists(event):
+            with suppress(OSError):
+                disk.make_file(self._file(event))
+
     def lists(self, event: Event) -> bool:
         """Say whether a hook has seen the event's transcript, whichever memory its session used."""
-        return _read(self._file(event)) is not None
+        return self._file(event).exists()
 
     def is_behind(self, event: Event) -> bool:
         """Say whether the event's transcript has changed since it was last captured."""

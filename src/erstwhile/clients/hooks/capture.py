@@ -51,11 +51,9 @@ class Capture:
 
     def turns(self, event: Event) -> None:
         """Capture the event's own transcript. If that fails, it stays noted as unfinished."""
-        event = transcripts.located(event)
+        event = self._listed(event)
         if not transcripts.is_wanted(event):
             return
-        if event.routed != IGNORE:
-            self.backlog.watch(event)
         state = State(self.settings, event.session_id)
         state.begin_capture()
         transcripts.await_answer(event)
@@ -64,9 +62,7 @@ class Capture:
 
     def rest(self, event: Event) -> None:
         """Capture what the event's own transcript has gained since its last capture."""
-        event = transcripts.located(event)
-        if event.routed != IGNORE:
-            self.backlog.watch(event)
+        event = self._listed(event)
         self.catch_up(grown for grown in self.backlog.grown() if grown.transcript_path == event.transcript_path)
 
     def catch_up(self, missed: Iterable[Event]) -> None:
@@ -84,6 +80,15 @@ class Capture:
         except (ErstwhileError, OSError):
             return False
         return True
+
+    def _listed(self, event: Event) -> Event:
+        """Return the event with its transcript, which the backlog then lists."""
+        event = transcripts.located(event)
+        if event.routed == IGNORE:
+            self.backlog.pass_over(event)
+        else:
+            self.backlog.watch(event)
+        return event
 
     def _keep(self, event: Event) -> None:
         client = transcripts.client_of(event)
