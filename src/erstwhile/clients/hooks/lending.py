@@ -66,12 +66,12 @@ class LentResources(Resources):
         judge = SentenceJudge(self._runtime.embeddings.judging.model)
         with space.view() as view:
             if view.index.state().get("epoch", "") == asked.epoch:
-                judge.labels(view, asked.unjudged)
+                judge.judgements(view, asked.unjudged)
         UsageRecorder(self._runtime.usage_writer, [space.name]).judged(space, judge)
 
 
 class _StoredJudgements(SentenceJudge):
-    """Gives the labels that the index holds, and lists the pairs that have none."""
+    """Gives the judgements that the index holds, and lists the pairs that have none."""
 
     def __init__(self, model: PairJudgeLoader) -> None:
         super().__init__(model)
