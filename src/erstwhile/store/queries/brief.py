@@ -78,6 +78,26 @@ class BriefQueries:
         sql = f"SELECT key FROM records WHERE {where} AND ({has_any}) ORDER BY {_WEIGHTY}, key DESC LIMIT ?"
         return self._records(sql, *values, *[f"%{word}%" for word in words], limit)
 
+    def naming_any(self, position: int, selection: Selection, words: Sequence[str], *, limit: int) -> list[Record]:
+        """Return the records that may have one of the words in their title or text, in the order of `foremost`."""
+        where, values = selection.where(position)
+        has_any = " OR ".join("lower(title || ' ' || text) LIKE lower(?)" for _ in words)
+        sql = f"SELECT key FROM records WHERE {where} AND ({has_any}) ORDER BY {_WEIGHTY}, key DESC LIMIT ?"
+        return self._records(sql, *values, *[f"%{word}%" for word in words], limit)
+
+    def cited_paths(
+        self, position: int, selection: Selection, words: Sequence[str], *, limit: int
+    ) -> list[tuple[str, str]]:
+        """Return the selected records' ids, with each path in their evidence that may have one of the words."""
+        where, values = selection.where(position)
+        has_any = " OR ".join("lower(path) LIKE lower(?)" for _ in words)
+        sql = (
+            f"SELECT record, path FROM assertions WHERE path != '' AND ({has_any}) AND stance IN ('says', 'confirms') "
+            f"AND {VISIBLE} AND EXISTS (SELECT 1 FROM records WHERE id = assertions.record AND {where}) "
+            "ORDER BY key DESC LIMIT ?"
+        )
+        return self._connection.run(sql, *[f"%{word}%" for word in words], position, position, *values, limit)
+
     def lately_asserted(self, position: int, selection: Selection, *, after: int, limit: int) -> list[str]:
         """Return the ids of records with an assertion since `after` that may have ended something, latest first."""
         where, values = selection.where(position)

@@ -46,6 +46,16 @@ class SessionQueries:
         rows = self._connection.run(sql, *values, start, end, f"%{name}%", position, position)
         return [_PASSAGES.decode(row) for row in rows]
 
+    def failures_with(self, position: int, selection: Selection, word: str, *, limit: int) -> list[Passage]:
+        """Return the selected sources' failed commands that have a word in their text, the latest first."""
+        where, values = selection.where(position)
+        sql = f"""
+            SELECT {_PASSAGES.columns} FROM passages WHERE record IN (SELECT id FROM records WHERE {where})
+            AND outcome = 'failed' AND text LIKE ? AND {VISIBLE} ORDER BY coalesce(at, 0) DESC, key DESC LIMIT ?
+        """
+        rows = self._connection.run(sql, *values, f"%{word}%", position, position, limit)
+        return [_PASSAGES.decode(row) for row in rows]
+
     def commits(self, position: int, selection: Selection, start: int, end: int) -> list[Passage]:
         """Return the selected sources' `commit` steps from `start` to before `end`, the oldest first."""
         where, values = selection.where(position)
