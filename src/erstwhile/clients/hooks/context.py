@@ -1,10 +1,14 @@
 """The text that a hook adds to a conversation, with remembered text set apart in a tag."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from erstwhile.model.replies import REFERENCE, ReplyRecord, compact
 
+if TYPE_CHECKING:
+    from erstwhile.recall.brief.items import BriefReply, Sections
+
+_LEAST_BRIEF_CHARS = 150
 # The transcript reader leaves out whatever stands in a tag that ends in `-hook`.
 _TAG = "erstwhile-hook"
 
@@ -23,6 +27,26 @@ def fenced(lead: str, items: Sequence[ReplyRecord] = ()) -> str:
         lead = f"{lead} {REFERENCE}"
     lines = [compact(item.as_reply()).replace("</", "<\\/") for item in items]
     return "\n".join([f"<{_TAG}>", lead, *lines, f"</{_TAG}>"])
+
+
+def fits(text: str, max_chars: int) -> bool:
+    """Tell whether a text is short enough, counted in UTF-16 units as the clients count it."""
+    return len(text.encode("utf-16-le", "replace")) <= 2 * max_chars
+
+
+def brief_within(
+    lead: str, head: "BriefReply", sections: "Sections", max_chars: int, most: int = 0
+) -> "BriefReply | None":
+    """Return as much of a brief as fits in `max_chars` once it is fenced, and takes at most `most` itself."""
+    from erstwhile.recall.brief.budget import fill
+
+    room = min(max_chars - len(fenced(lead, [head])), most or max_chars)
+    while room >= _LEAST_BRIEF_CHARS:
+        brief = fill(head, sections, room)
+        if fits(fenced(lead, [brief]), max_chars):
+            return brief
+        room //= 2  # some text doubles when it is escaped and counted
+    return None
 
 
 def failed_lately(*, capture: bool, dream: bool = False) -> str:

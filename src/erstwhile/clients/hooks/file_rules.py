@@ -1,11 +1,11 @@
 """`file` and `subagent-start`: the rules and decisions about a file, and the rules of the whole project."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable
 from functools import cache, partial
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from erstwhile.model.code.mentions import Nearness, names_in, nearness, short_names_of
+from erstwhile.clients.hooks.need import Need
+from erstwhile.model.code.mentions import Nearness, names_in, nearness
 from erstwhile.model.identity import name_facet
 from erstwhile.model.records import REAL, Record
 from erstwhile.model.requests.reads import Brief
@@ -18,8 +18,6 @@ from erstwhile.recall.state import merges
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
-ShortNames = Callable[[str], Collection[str]]
-
 _GUIDING_TYPES = (*RULE_TYPES, "decision", "lesson", "preference")
 _MAX_READ = 2_000
 _MAX_WEIGHED = 40
@@ -27,15 +25,15 @@ _SHOWN = 6
 _ITEMS_IN_A_SECTION = 15
 
 
-def about_files(audience: Audience, paths: Sequence[str], short_names: ShortNames, told: set[str]) -> Sections:
+def about_files(audience: Audience, need: Need, told: set[str]) -> Sections:
     """Return the rules and decisions about these files that were not `told`, those that name the file itself first."""
     view = audience.view
     scope = Selection(
         shares=audience.reach.shares, worlds=[REAL], kinds=["claim", "note"], types=[*_GUIDING_TYPES, *PLAIN_TYPES]
     )
     found: dict[str, tuple[Nearness, Record]] = {}
-    for path in paths:
-        for near, record in _naming(view, scope, path, cache(partial(short_names, path))):
+    for path in need.paths:
+        for near, record in _naming(view, scope, path, cache(partial(need.short_names, path))):
             if record.id not in found or near > found[record.id][0]:
                 found[record.id] = near, record
     ranked = sorted(found.values(), key=lambda pair: (-pair[0], weight(pair[1])))
@@ -54,24 +52,6 @@ def of_project(audience: Audience, told: set[str]) -> Sections:
         elif name in ("decisions", "lessons", "disputes"):
             sections[name] = [item for item in _untold(items, told) if is_rule(view, view.record(item.id))]
     return sections
-
-
-def short_names_in(root: Path) -> ShortNames:
-    """Return what gives a file's unambiguous names in a working tree. Where git can't list it, there are none."""
-
-    @cache
-    def files() -> list[str] | None:
-        from erstwhile.system.code.process import CannotTell, Git, split_paths
-
-        with suppress(CannotTell):
-            return split_paths(Git(root).run("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
-        return None
-
-    def short_names(path: str) -> list[str]:
-        listed = files()
-        return [] if listed is None else short_names_of(path, listed)
-
-    return short_names
 
 
 def _naming(

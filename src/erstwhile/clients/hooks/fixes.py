@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
+from erstwhile.clients.hooks.need import Need
 from erstwhile.model.code.failures import Signature
 from erstwhile.model.code.labels import code_labels, code_words
-from erstwhile.model.identity import digest
 from erstwhile.model.records import REAL, Passage
 from erstwhile.model.replies import ReplyRecord
 from erstwhile.model.steps import Command, files_in
@@ -58,18 +58,6 @@ class Fix(ReplyRecord):
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
-    """What an agent still has before it: its session since the last compaction."""
-
-    session: str = ""
-    since: int = 0
-
-    def holds(self, view: View, passage: Passage) -> bool:
-        is_own = bool(self.session) and view.record(passage.record).fields.get("session") == self.session
-        return is_own and (passage.at is None or passage.at >= self.since)
-
-
-@dataclass(frozen=True, slots=True)
 class _Repair:
     """The steps of a fix."""
 
@@ -83,24 +71,19 @@ class _Repair:
         return list(dict.fromkeys(f"{change.action} {change.path}" for change in changes))
 
 
-def told_key(signature: Signature) -> str:
-    """Return what a session's notes know an error by, so that it isn't answered with one fix after another."""
-    return digest("failure", *sorted(signature.lines))
-
-
-def fix_for(audience: Audience, command: str, signature: Signature, stretch: Stretch) -> Fix | None:
+def fix_for(audience: Audience, need: Need) -> Fix | None:
     """Return the latest fix of this failure in the project's sessions, if there is one that tells anything."""
     view = audience.view
-    for failure, is_same in _failures_like(audience, signature):
+    for failure, is_same in _failures_like(audience, Signature.of(need.errors)):
         repair = _repair_after(view, failure)
         if repair is None:
             continue
-        if stretch.holds(view, repair.passed):
+        if _is_in_sight(view, need, repair.passed):
             return None
         # Edits mend one place, whereas a command mends the machine for whichever test meets the trouble.
         if repair.edits and not is_same:
             continue
-        if not _tells_anything(repair, Command.of(failure.text), command):
+        if not _tells_anything(repair, Command.of(failure.text), need.command):
             continue
         steps = [*repair.commands, *repair.edits, repair.passed]
         preload_code(view, steps)
@@ -116,6 +99,12 @@ def fix_for(audience: Audience, command: str, signature: Signature, stretch: Str
                 code=code_words(changes),
             )
     return None
+
+
+def _is_in_sight(view: View, need: Need, passage: Passage) -> bool:
+    """Tell whether a passage is from the stretch of the session that the agent still has before it."""
+    is_own = bool(need.session) and view.record(passage.record).fields.get("session") == need.session
+    return is_own and (passage.at is None or passage.at >= need.since)
 
 
 def _failures_like(audience: Audience, signature: Signature) -> list[tuple[Passage, bool]]:

@@ -2,24 +2,31 @@
 
 import re
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from erstwhile.model.identity import digest
-from erstwhile.system import disk
+from erstwhile.system import clock, disk
 from erstwhile.system.settings import Settings
 
 _DAY = 86_400
 _KEPT_SECONDS = 30 * _DAY
+_TURN_SECONDS = 2
 _FAILING = 2  # one unfinished capture may be another session's, still running
 
 
 class State:
     """The notes of one session. Losing them does no harm, so no failure to read or write them is raised."""
 
-    def __init__(self, settings: Settings, session: str) -> None:
+    def __init__(self, settings: Settings, session: str, agent: str = "") -> None:
+        """A sub-agent has a conversation of its own, and so its own notes of what it was told."""
         self._folder = settings.home / "hooks"
-        self._told = self._folder / "told" / digest(session)
+        listener = digest(session, agent) if agent else digest(session)
+        self._told = self._folder / "told" / listener
+        self._met = self._folder / "met" / listener
+        self._since = self._folder / "since" / listener
+        self._lock = self._folder / "locks" / listener
         self._queued = self._folder / "queued" / digest(session)
         self._captures = self._folder / "unfinished-captures"
 
@@ -30,10 +37,34 @@ class State:
     def note_told(self, ids: list[str]) -> None:
         _append(self._told, ids)
 
+    def met(self) -> set[str]:
+        """Return hashes of the files and errors that have been looked up for this session."""
+        return set(_lines(self._met))
+
+    def note_met(self, keys: list[str]) -> None:
+        _append(self._met, keys)
+
+    def since(self) -> int:
+        """Return when this session began or was last compacted, or 0 if no hook saw that."""
+        return max((int(line) for line in _lines(self._since) if line.isdigit()), default=0)
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Keep this session's other hooks waiting, so that calls made side by side aren't all told the same."""
+        from filelock import FileLock
+
+        with ExitStack() as held:
+            with suppress(OSError):  # a timeout is one too
+                disk.make_folder(self._lock.parent)
+                held.enter_context(FileLock(self._lock, timeout=_TURN_SECONDS, mode=0o600))
+            yield
+
     def forget_told(self) -> None:
         """Forget what this session was told, and remove the notes of sessions long over."""
+        _append(self._since, [str(clock.now())])
         with suppress(OSError):
             self._told.unlink(missing_ok=True)
+            self._met.unlink(missing_ok=True)
             for old in self._folder.glob("*/*"):
                 if _age(old) > _KEPT_SECONDS:
                     old.unlink()
