@@ -24,7 +24,8 @@ from erstwhile.store.ledger import Selection
 
 _FAILURES_READ = 200
 _FAILURES_FOLLOWED = 10
-_PASSAGES_FOLLOWED = 30
+_PASSAGES_READ = 100
+_STEPS_FOLLOWED = 12
 # With more than these, there is no telling which of them was the fix.
 _MAX_COMMANDS = 3
 _MAX_FILES = 4
@@ -128,10 +129,10 @@ def _repair_after(view: View, failure: Passage) -> _Repair | None:
         return None
     commands: list[Passage] = []
     edits: list[Passage] = []
-    for step in view.ledger.passages(view.position, failure.record, start=failure.ordinal + 1, limit=_PASSAGES_FOLLOWED):
+    following = view.ledger.passages(view.position, failure.record, start=failure.ordinal + 1, limit=_PASSAGES_READ)
+    for step in [step for step in following if step.step in ("command", "files")][:_STEPS_FOLLOWED]:
         if step.step == "files":
             edits.append(step)
-        if step.step != "command":
             continue
         command = Command.of(step.text)
         if step.outcome == "failed":

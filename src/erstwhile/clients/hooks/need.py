@@ -1,17 +1,20 @@
 """`file`, `failure` and `subagent-start`: what an event calls for. Most call for nothing, and open no space."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
+from erstwhile.clients.hooks.agents import AGENTS
 from erstwhile.clients.hooks.context import HookContext
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.state import State
 from erstwhile.model.code.failures import Signature
 from erstwhile.model.code.mentions import short_names_of
 from erstwhile.model.identity import digest
+from erstwhile.model.steps import Command
 from erstwhile.recall.projects import checkout_root, enclosing_projects
 from erstwhile.system.git import read_repository
 from erstwhile.system.settings import Settings
@@ -33,6 +36,12 @@ class Need:
     # What the agent still has before it: its session, since the last compaction.
     session: str = ""
     since: int = 0
+
+    @property
+    def hook(self) -> str:
+        if self.paths:
+            return "file"
+        return "failure" if self.errors else "subagent-start"
 
     @property
     def keys(self) -> list[str]:
@@ -68,17 +77,16 @@ def answered(
     return context
 
 
-def failure_in(command: str, output: str) -> Need | None:
-    """Return the need of a failed command, unless its error could be any other's."""
-    from erstwhile.files.readers.chats.error_lines import error_lines
-    from erstwhile.files.readers.chats.shell import ShellLine
-    from erstwhile.files.readers.chats.work import command_text
-    from erstwhile.model.steps import Command
+def failure_in(command: str, output: str, *, has_failed: bool = True) -> Need | None:
+    """Return a command's need, unless its error could be any other's. Without `has_failed`, the output decides."""
+    from erstwhile.files.readers.chats import work
 
-    shell = ShellLine(command)
-    errors = error_lines(output, has_failed=True, may_quote_files=shell.prints_files)
-    # As capture would keep it, so that both are cut at the same place.
-    kept = Command.of(command_text(shell.without_contents(), errors))
+    # As capture would keep it, so that both are cut and scrubbed alike.
+    steps = work.Work(Counter())
+    steps.command(work.Event("", None), command, output, has_failed=has_failed)
+    if not steps.parts:
+        return None
+    kept = Command.of(steps.parts[0].text)
     return Need(command=kept.line, errors=kept.errors) if Signature.of(kept.errors).lines else None
 
 
@@ -105,7 +113,8 @@ def _need_of(name: str, event: Event, state: State) -> Need | None:
         return _files_in(event, state.met())
     if name != "failure":
         return Need()
-    failure = failure_in(event.command, event.error) if event.error else None
+    has_failed = AGENTS[event.client].tells_failure
+    failure = failure_in(event.command, event.error, has_failed=has_failed) if event.error else None
     if failure is None or failure.keys[0] in state.met():
         return None
     if event.agent_id:  # it has seen nothing of the session around it

@@ -7,16 +7,29 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from erstwhile.clients.hooks.capture import calls_in, tie_of
-from erstwhile.clients.hooks.context import failed_lately, fenced
+from erstwhile.clients.hooks.context import HookContext, failed_lately, fenced
 from erstwhile.clients.hooks.event import PROMPT_CHARS, Event
+from erstwhile.clients.hooks.need import Need, answered
 from erstwhile.clients.hooks.state import State
 from erstwhile.clients.relay import upload
 from erstwhile.clients.relay.checking import CodeChecks
 from erstwhile.clients.relay.client import Server, Unreachable
-from erstwhile.clients.relay.messages import ENCLOSING, TOLD, CodeReport, Delivery, Opening, Prompt, Tie
+from erstwhile.clients.relay.messages import (
+    ENCLOSING,
+    SHORT_NAMES,
+    TOLD,
+    CodeReport,
+    Delivery,
+    Moment,
+    Opening,
+    Prompt,
+    SentFile,
+    Tie,
+)
 from erstwhile.clients.relay.outbox import Outbox
 from erstwhile.files.importer.find import Finder, Found
 from erstwhile.files.importer.report import Report
@@ -38,6 +51,7 @@ _CODE_WAIT_SECONDS = 2.0
 _SEND_SECONDS = 8
 _SEND_AFTER_RECALL_SECONDS = 1
 _TIES_AT_ONCE = 100
+_ROUTES = {Opening: "opening", Prompt: "prompt", Moment: "moment"}
 
 
 def context(name: str, settings: Settings, link: RemoteServer, event: Event) -> str:
@@ -102,15 +116,37 @@ def _recall(name: str, settings: Settings, link: RemoteServer, event: Event) -> 
     state = State(settings, event.session_id)
     if name == "session-start":
         return _opening(settings, link, state, space, event)
+    if name != "prompt":
+        return answered(name, settings, event, partial(_advice, settings, link, space, event)).text
     asked = Prompt(
         space=space,
         project=event.project,
         session=scrub(event.session_id).text,
         prompt=event.prompt.strip()[:PROMPT_CHARS],
         told=sorted(state.told())[:TOLD],
+        max_chars=settings.hook_chars,
         enclosing=_enclosing(settings, event),
     )
     return _ask_server(settings, link, state, event, asked)
+
+
+def _advice(
+    settings: Settings, link: RemoteServer, space: str, event: Event, need: Need, told: set[str]
+) -> HookContext:
+    files = [SentFile(path=path, short_names=list(need.short_names(path))[:SHORT_NAMES]) for path in need.paths]
+    asked = Moment(
+        space=space,
+        project=event.project,
+        told=sorted(told)[:TOLD],
+        files=files,
+        command=scrub(need.command).text,
+        errors=[scrub(error).text for error in need.errors],
+        session=scrub(need.session).text,
+        since=need.since,
+        max_chars=settings.hook_chars,
+        enclosing=_enclosing(settings, event),
+    )
+    return _answer_to(settings, link, event, asked)
 
 
 def _opening(settings: Settings, link: RemoteServer, state: State, space: str, event: Event) -> str:
@@ -121,6 +157,7 @@ def _opening(settings: Settings, link: RemoteServer, state: State, space: str, e
         space=space,
         project=event.project,
         trouble=trouble,
+        max_chars=settings.hook_chars,
         remote=other_name(settings, event.project),
         enclosing=_enclosing(settings, event),
     )
@@ -142,7 +179,14 @@ def _enclosing(settings: Settings, event: Event) -> list[str]:
 
 
 def _ask_server(settings: Settings, link: RemoteServer, state: State, event: Event, asked: Opening | Prompt) -> str:
-    route = "opening" if isinstance(asked, Opening) else "prompt"
+    answer = _answer_to(settings, link, event, asked)
+    state.note_told(answer.told)
+    with suppress(ErstwhileError, OSError):  # the context counts for more, and `doctor` tells of the outbox
+        Outbox(settings).send(link, seconds=_SEND_AFTER_RECALL_SECONDS)
+    return answer.text
+
+
+def _answer_to(settings: Settings, link: RemoteServer, event: Event, asked: Opening | Prompt | Moment) -> HookContext:
     code = CallerCode.in_folder(settings, event.cwd, event.project, patience=_CODE_WAIT_SECONDS)
     deadline = time.monotonic() + _RECALL_SECONDS + _CODE_WAIT_SECONDS
 
@@ -150,14 +194,11 @@ def _ask_server(settings: Settings, link: RemoteServer, state: State, event: Eve
         seconds = min(deadline - time.monotonic(), _RECALL_SECONDS)
         if seconds <= 0:
             raise Unreachable(f"{link.url} is too slow for a hook.")
-        return server.ask(route, asked.model_copy(update={"code": report}), seconds=seconds)
+        return server.ask(_ROUTES[type(asked)], asked.model_copy(update={"code": report}), seconds=seconds)
 
     with closing(Server.of(link)) as server:
         reply = CodeChecks(link.max_bytes).read(code, ask)
-    state.note_told(reply["told"])
-    with suppress(ErstwhileError, OSError):  # the context counts for more, and `doctor` tells of the outbox
-        Outbox(settings).send(link, seconds=_SEND_AFTER_RECALL_SECONDS)
-    return str(reply["context"])
+    return HookContext(str(reply["context"]), reply["told"])
 
 
 def _ties(calls: list[Call], batch: str) -> Iterator[Delivery]:

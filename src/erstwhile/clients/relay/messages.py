@@ -19,17 +19,20 @@ from erstwhile.model.records import Mode, Outcome, StepKind
 from erstwhile.model.requests.validation import UNSTORABLE
 from erstwhile.model.secrets import scrub
 
-VERSION = "3"
+VERSION = "4"
 # On every request, and on every answer of the server's own, which tells it from a proxy's.
 VERSION_HEADER = "Erstwhile-Relay"
 
 PARCELS = 100  # in one delivery
 TOLD = 5_000  # ids that a session was already reminded of
 ENCLOSING = 50  # other projects whose memory applies in a folder
+SHORT_NAMES = 200  # of one file
 STATEMENTS = 10_000  # about code, that one answer may rest on
 CHANGES_OF_ONE = 20  # of one statement's code
 STATEMENT_CHARS = 100_000
 _DIGESTS = 5_000  # of one state's uncommitted names, and of its withdrawn ones
+_PARTS_OF_A_MOMENT = 20
+_HOOK_CHARS = 10_000
 _HASH = "[0-9a-f]{0,64}"
 _WORDS_OF_A_CHANGE = ("name", "now", "old_value", "path", "new_path")
 
@@ -39,6 +42,7 @@ _LAST = int(datetime(9999, 12, 31, tzinfo=UTC).timestamp()) * 1_000_000
 Name = Annotated[str, Field(max_length=limits.NAME_CHARS)]
 Line = Annotated[str, Field(max_length=limits.SENTENCE_CHARS)]
 Instant = Annotated[int, Field(ge=_FIRST, le=_LAST)]
+HookChars = Annotated[int, Field(ge=0, le=_HOOK_CHARS)]
 Hash = Annotated[str, Field(pattern=f"^{_HASH}$")]
 Digest = Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]{1,64}$")]
 
@@ -199,6 +203,7 @@ class Opening(Message):
     space: Name
     project: Name
     trouble: Name
+    max_chars: HookChars = _HOOK_CHARS
     enclosing: list[Name] = Field(default_factory=list, max_length=ENCLOSING)
     remote: Name = ""  # the project's other name, which a fresh clone would give
     code: CodeReport | None = None
@@ -211,7 +216,31 @@ class Prompt(Message):
     project: Name
     session: Name
     prompt: Name
+    max_chars: HookChars = _HOOK_CHARS
     told: list[Name] = Field(max_length=TOLD)
+    enclosing: list[Name] = Field(default_factory=list, max_length=ENCLOSING)
+    code: CodeReport | None = None
+
+
+class SentFile(Message):
+    """A file's path in its repository, and the ends of that path that mean nothing else there."""
+
+    path: Name
+    short_names: list[Name] = Field(max_length=SHORT_NAMES)
+
+
+class Moment(Message):
+    """Asks for what bears on files that an agent opens, on a failed command, or else on a sub-agent's start."""
+
+    space: Name
+    project: Name
+    told: list[Name] = Field(max_length=TOLD)
+    files: list[SentFile] = Field(default_factory=list, max_length=_PARTS_OF_A_MOMENT)
+    command: Name = ""
+    errors: list[Name] = Field(default_factory=list, max_length=_PARTS_OF_A_MOMENT)
+    session: Name = ""
+    since: Instant = 0
+    max_chars: HookChars = _HOOK_CHARS
     enclosing: list[Name] = Field(default_factory=list, max_length=ENCLOSING)
     code: CodeReport | None = None
 

@@ -15,7 +15,9 @@ from erstwhile.app.guests import RemoteSessions, public_message
 from erstwhile.app.memory import LocalMemory
 from erstwhile.app.session import Session
 from erstwhile.app.tools import EVERY_TOOL, SERVER_MEMORY_TOOLS, TOOLS, offered
+from erstwhile.clients.hooks.advice import advice
 from erstwhile.clients.hooks.event import Event
+from erstwhile.clients.hooks.need import Need
 from erstwhile.clients.hooks.prompt import reminder
 from erstwhile.clients.hooks.session_start import briefing
 from erstwhile.clients.relay.checking import RefusedForNow
@@ -26,6 +28,7 @@ from erstwhile.clients.relay.messages import (
     Delivery,
     Hello,
     Message,
+    Moment,
     Opening,
     Prompt,
     ToolCall,
@@ -58,6 +61,7 @@ def routes(sessions: RemoteSessions, turns: Turns) -> list[Route]:
         route("call", ToolCall, _call),
         route("opening", Opening, _opening),
         route("prompt", Prompt, _prompt),
+        route("moment", Moment, _moment),
         route("deliver", Delivery, keep_delivery),
     ]
 
@@ -190,6 +194,26 @@ def _prompt(sessions: RemoteSessions, grant: Grant, asked: Prompt) -> Reply:
         told = set(asked.told)
         context = reminder(space, session.embeddings.model, event, told, asked.enclosing, session.code(), judge)
         session.usage.judged(space, judge)
+    return _with_consulted({"context": context.text, "told": context.told}, checkout)
+
+
+def _moment(sessions: RemoteSessions, grant: Grant, asked: Moment) -> Reply:
+    """Answer the hook for a file, a failed command or a sub-agent's start."""
+    checkout = _checkout(asked.code)
+    session = _hook_session(sessions, grant, asked.project, checkout=checkout)
+    short_names = {file.path: file.short_names for file in asked.files if file.path.strip("./")}
+    need = Need(
+        paths=tuple(short_names),
+        short_names=short_names.__getitem__,
+        command=asked.command,
+        errors=tuple(asked.errors),
+        session=asked.session,
+        since=asked.since,
+    )
+    with audit.call(session.settings, session.author, f"hook {need.hook}", {"space": asked.space}):
+        space = session.space(asked.space)
+        told = set(asked.told)
+        context = advice(space, session.project, need, told, asked.max_chars, asked.enclosing, session.code())
     return _with_consulted({"context": context.text, "told": context.told}, checkout)
 
 
