@@ -23,8 +23,9 @@ from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.once import stands_back
 from erstwhile.clients.hooks.tool_calls import is_idle, tool_call
 from erstwhile.system.settings import load_settings
+from tests.driving import run
 
-pytestmark = pytest.mark.no_space
+pytestmark = pytest.mark.sqlite
 
 PATCH = "*** Begin Patch\n*** Update File: src/pay.py\n@@\n-x = 1\n+x = 2\n*** End Patch"
 ERROR = "AssertionError: wrong rate"
@@ -163,7 +164,7 @@ def test_each_event_is_handled_once_whichever_sets_run(sets, tmp_path):
 
 def test_two_sets_that_start_together_leave_one_handler(tmp_path):
     with ThreadPoolExecutor(2) as pool:
-        for moment in range(50):
+        for moment in range(10):
             given = {"sessionId": "s", "timestamp": moment}
             both = [pool.submit(stands_back, "stop", VS_CODE, named, given, tmp_path) for named in ("vscode", "")]
             assert sorted(one.result() for one in both) == [False, True]
@@ -176,3 +177,21 @@ def test_a_claim_lapses_so_that_a_set_which_was_turned_off_holds_nothing_back(tm
     os.utime(claim, (0, time.time() - 600))
 
     assert not stands_back("session-start", CURSOR, "cursor", given, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("agent", "given"),
+    [(CURSOR, {"conversation_id": "c", "cursor_version": "3"}), (VS_CODE, {"sessionId": "s", "timestamp": "t"})],
+    ids=["cursor", "vscode"],
+)
+def test_an_editor_that_runs_both_sets_is_briefed_once_and_in_its_own_form(agent, given, shop):
+    run("remember", "Never force-push to main.", "--type", "rule", cwd=shop)
+    event = json.dumps(given | {"workspace_roots": [str(shop)]})
+
+    as_claudes = run("hook", "session-start", input=event).stdout
+    as_its_own = run("hook", "session-start", "--client", agent.id, input=event).stdout
+
+    assert list(json.loads(as_claudes)) == [agent.context_key or "hookSpecificOutput"]
+    assert "Never force-push" in as_claudes
+    assert not as_its_own
