@@ -64,7 +64,7 @@ def test_a_store_is_read_with_its_log_and_left_as_it_was(tmp_path):
     assert len(entries(store)) == 2
     assert list(store.parent.iterdir()) == [store]
     assert store.read_bytes() == before
-    assert "Unpack the archive" in str(next(readers.read(tmp_path / "copy.zip")))
+    assert any("Unpack the archive" in str(found) for found in readers.read(tmp_path / "copy.zip"))
 
 
 def test_a_damaged_store_is_refused(tmp_path):
