@@ -8,6 +8,8 @@ from erstwhile.model.replies import REFERENCE, ReplyRecord, compact
 if TYPE_CHECKING:
     from erstwhile.recall.brief.items import BriefReply, Sections
 
+MAX_CHARS = 10_000  # Claude Code's limit
+
 _LEAST_BRIEF_CHARS = 150
 # The transcript reader leaves out whatever stands in a tag that ends in `-hook`.
 _TAG = "erstwhile-hook"

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from erstwhile.clients.hooks.activity import note_run
 from erstwhile.clients.hooks.agents import CAPTURING, Agent, agent_of
 from erstwhile.clients.hooks.backlog import Backlog
+from erstwhile.clients.hooks.context import HookContext, fits
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.invocation import Answer, Invocation
 from erstwhile.clients.hooks.resources import Resources
+from erstwhile.clients.hooks.state import State
 from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.model.records import Author
 from erstwhile.recall.projects.routes import IGNORE
@@ -20,7 +22,6 @@ from erstwhile.system.settings import Settings, load_settings
 from erstwhile.system.settings.remote import RemoteServer, link_of
 
 if TYPE_CHECKING:
-    from erstwhile.clients.hooks.context import HookContext
     from erstwhile.recall.traces import Call
 
 _PATIENCE_SECONDS = 0.1
@@ -56,12 +57,15 @@ def _handle(resources: Resources, invocation: Invocation, agent: Agent) -> str:
     note_run(settings, event.client)
     if event.routed != IGNORE:
         Backlog(settings, link).watch(event)
+    if name == "pre-compact":  # some clients start no session afterwards
+        State(settings, event.session_id, event.agent_id).forget_told()
     if name in CAPTURING:
         _capture(name, settings, link, event)
         return ""
     if event.routed == IGNORE:
         return ""
-    return _recall(name, resources, link, event)
+    text = _recall(name, resources, link, event)
+    return text if fits(text, settings.hook_chars) else ""
 
 
 def _author(event: Event) -> Author:
@@ -159,7 +163,7 @@ def _leave_trace(resources: Resources, call: "Call") -> None:
                 traces.keep(space, settings.traces, [pending])
 
 
-def _context(name: str, resources: Resources, event: Event) -> "HookContext":
+def _context(name: str, resources: Resources, event: Event) -> HookContext:
     if name == "session-start":
         from erstwhile.clients.hooks.session_start import opening
 
@@ -168,6 +172,6 @@ def _context(name: str, resources: Resources, event: Event) -> "HookContext":
         from erstwhile.clients.hooks.prompt import remind
 
         return remind(resources.settings, event, resources)
-    from erstwhile.clients.hooks.context import HookContext
+    from erstwhile.clients.hooks.need import advise
 
-    return HookContext("", [])
+    return advise(name, resources, event)

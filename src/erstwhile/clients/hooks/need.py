@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from erstwhile.clients.hooks.agents import AGENTS
 from erstwhile.clients.hooks.context import HookContext
 from erstwhile.clients.hooks.event import Event
+from erstwhile.clients.hooks.resources import Resources
 from erstwhile.clients.hooks.state import State
 from erstwhile.model.code.failures import Signature
 from erstwhile.model.code.mentions import short_names_of
@@ -51,9 +52,9 @@ class Need:
         return [digest("file", path) for path in self.paths]
 
 
-def advise(name: str, settings: Settings, event: Event) -> HookContext:
+def advise(name: str, resources: Resources, event: Event) -> HookContext:
     """Return what the hook `name` adds, from the memory on this machine."""
-    return answered(name, settings, event, partial(_look_up, settings, event))
+    return answered(name, resources.settings, event, partial(_look_up, resources, event))
 
 
 def answered(
@@ -148,17 +149,16 @@ def _share_a_repository(first: Path, second: Path) -> bool:
     return one is not None and other is not None and one.root == other.root
 
 
-def _look_up(settings: Settings, event: Event, need: Need, told: set[str]) -> HookContext:
+def _look_up(resources: Resources, event: Event, need: Need, told: set[str]) -> HookContext:
     from erstwhile.clients.hooks.advice import advice
     from erstwhile.recall.caller_code import CallerCode
     from erstwhile.store.storage import storage_of
-    from erstwhile.writing.spaces import open_space
 
+    settings = resources.settings
     name = event.space(settings)
     if name not in storage_of(settings).names():
         return HookContext("", [])
-    space = open_space(settings, name)
-    with closing(space.database):
+    with resources.space(name) as space:
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
         code = CallerCode.in_folder(settings, event.cwd, event.project, patience=_CODE_WAIT_SECONDS)
         return advice(space, event.project, need, told, settings.hook_chars, enclosing, code)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from erstwhile.clients.hooks.context import HookContext, fenced
+from erstwhile.clients.hooks.context import MAX_CHARS, HookContext, fenced, fits
 from erstwhile.clients.hooks.corrections import RIVALS, choice_among, correction_after, correction_of, is_typed
 from erstwhile.clients.hooks.event import PROMPT_CHARS, Event
 from erstwhile.clients.hooks.relevance import CORRECTION, SOME_WORDS, Relevance, content_words
@@ -91,7 +91,9 @@ def remind(settings: Settings, event: Event, resources: Resources | None = None)
     with resources.space(name) as space, resources.judge(space) as judge:
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
         code = CallerCode.in_folder(settings, event.cwd, event.project, patience=_CODE_WAIT_SECONDS)
-        context = reminder(space, resources.model(), event, state.told(), enclosing, code, judge, resources.model_wait)
+        model = resources.model()
+        wait = resources.model_wait
+        context = reminder(space, model, event, state.told(), enclosing, code, judge, wait, settings.hook_chars)
     state.note_told(context.told)
     return context
 
@@ -105,6 +107,7 @@ def reminder(
     code: CallerCode | None = None,
     judge: SentenceJudge | None = None,
     model_wait: float = Resources.model_wait,
+    max_chars: int = MAX_CHARS,
 ) -> HookContext:
     """Return what a space holds that bears on a prompt, without what the session was `told` before."""
     if not _has_enough_words(event.prompt):
@@ -114,6 +117,8 @@ def reminder(
         embedder = None if model.remote else model.get(wait=model_wait, download=False)
     event = replace(event, prompt=event.prompt.strip()[:PROMPT_CHARS])
     items = reminders(space, embedder, event, told, enclosing, code, judge)
+    while items and not fits(fenced(_LEAD, items), max_chars):
+        items.pop()
     if not items:
         return HookContext("", [])
     ids = [shown.id for item in items for shown in (item, *item.older, *item.newer)]

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from erstwhile.app.dream.state import last_run
-from erstwhile.clients.hooks.context import HookContext, failed_lately, fenced
+from erstwhile.clients.hooks.context import MAX_CHARS, HookContext, brief_within, failed_lately, fenced
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.hooks.resources import Resources
 from erstwhile.clients.hooks.state import State
@@ -16,7 +17,6 @@ from erstwhile.model.requests.reads import Brief
 from erstwhile.model.time.dates import day
 from erstwhile.model.traces import stage
 from erstwhile.recall.audience import Audience
-from erstwhile.recall.brief.budget import fill
 from erstwhile.recall.brief.items import BriefReply, Item, LastTurn, Message
 from erstwhile.recall.brief.project import for_project
 from erstwhile.recall.caller_code import CallerCode
@@ -30,9 +30,7 @@ from erstwhile.store.storage import storage_of
 from erstwhile.system.settings import Settings
 from erstwhile.writing.spaces import last_of_lost, on_other_engine
 
-_MAX_UTF16_UNITS = 10_000  # Claude Code's limit
-# The smaller one is for text that doubles when it is escaped and counted that way.
-_BUDGETS = (6_000, 3_000)
+_BRIEF_CHARS = 6_000
 _ITEMS_IN_A_SECTION = 15
 _MAX_PROPOSALS = 3
 _CODE_WAIT_SECONDS = 4.0
@@ -80,6 +78,7 @@ def briefing(
     is_review_due: Callable[[], bool] = lambda: False,
     enclosing: Sequence[str] = (),
     code: CallerCode | None = None,
+    max_chars: int = MAX_CHARS,
 ) -> HookContext:
     """Return a project's brief, with the proposals that wait if it is time to mention them."""
     with stage("compose"), space.view(code=code) as view:
@@ -91,11 +90,12 @@ def briefing(
     notices = [_ReviewNotice(waiting)] if waiting and is_review_due() else []
     if not (notices or has_commits or any(sections.values())):
         return HookContext("", [])
-    for budget in _BUDGETS:
-        brief = fill(BriefReply(project=headline(reach.project, 120)), sections, budget)
-        text = fenced(f"{trouble}\n{lead}".lstrip(), [brief, *notices])
-        if len(text.encode("utf-16-le", "replace")) <= 2 * _MAX_UTF16_UNITS:
-            break
+    lead = f"{trouble}\n{lead}".lstrip()
+    room = max_chars - sum(len(fenced("", [notice]).encode("utf-16-le", "replace")) // 2 for notice in notices)
+    brief = brief_within(lead, BriefReply(project=headline(reach.project, 120)), sections, room, _BRIEF_CHARS)
+    if brief is None:
+        return HookContext("", [])
+    text = fenced(lead, [brief, *notices])
     citations = [part.citation for part in records_in(brief) if isinstance(part, Item | LastTurn | Message)]
     return HookContext(text, [citation.partition("@")[0] for citation in citations], [brief, *notices])
 
@@ -105,7 +105,8 @@ def _open_and_brief(resources: Resources, name: str, event: Event, state: State,
     with resources.space(name) as space:
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
         code = CallerCode.in_folder(settings, event.cwd, event.project, patience=_CODE_WAIT_SECONDS)
-        context = briefing(space, event.project, trouble, lambda: state.take_review_turn(name), enclosing, code)
+        is_review_due = partial(state.take_review_turn, name)
+        context = briefing(space, event.project, trouble, is_review_due, enclosing, code, settings.hook_chars)
     state.note_told(context.told)
     return context
 

@@ -179,7 +179,14 @@ def _opening(sessions: RemoteSessions, grant: Grant, asked: Opening) -> Reply:
     session = _hook_session(sessions, grant, asked.project, asked.remote, checkout)
     with audit.call(session.settings, session.author, "hook session-start", {"space": asked.space}):
         space = session.space(asked.space)
-        context = briefing(space, session.project, asked.trouble, enclosing=asked.enclosing, code=session.code())
+        context = briefing(
+            space,
+            session.project,
+            asked.trouble,
+            enclosing=asked.enclosing,
+            code=session.code(),
+            max_chars=asked.max_chars,
+        )
     return _with_consulted({"context": context.text, "told": context.told}, checkout)
 
 
@@ -192,7 +199,16 @@ def _prompt(sessions: RemoteSessions, grant: Grant, asked: Prompt) -> Reply:
         space = session.space(asked.space)
         judge = SentenceJudge(session.embeddings.judging.model)
         told = set(asked.told)
-        context = reminder(space, session.embeddings.model, event, told, asked.enclosing, session.code(), judge)
+        context = reminder(
+            space,
+            session.embeddings.model,
+            event,
+            told,
+            asked.enclosing,
+            session.code(),
+            judge,
+            max_chars=asked.max_chars,
+        )
         session.usage.judged(space, judge)
     return _with_consulted({"context": context.text, "told": context.told}, checkout)
 
