@@ -1,7 +1,11 @@
-"""The real clients, as `setup` leaves them: what reaches the model, and what is kept."""
+"""The real clients, as `setup` leaves them: what reaches the model, and what is kept.
+
+They take turns in one repository. Each meets the problem that the one before it solved, and solves a new one.
+"""
 
 import json
 import shlex
+from dataclasses import dataclass
 
 import pytest
 
@@ -9,65 +13,118 @@ from tests.clients.real.running import CLIENTS, FOLDER, Machine
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.sqlite,
+    pytest.mark.no_space,
     pytest.mark.skipif(not FOLDER, reason="ERSTWHILE_TESTS_CLIENTS doesn't name the folder of the clients' commands."),
 ]
 
-BRIEFED = "Releases of the shop are cut on Tuesdays"
-ABOUT_FILE = "Amounts in pay.py are whole cents, never floats"
-ASKED = "Why does the check of the payment rates fail?"
-SOLVED = "The check of the payment rates failed because the table of rates had not been generated."
-CHECK = "python3 -B check_rates.py"
-FIX = "python3 -B generate_rates.py --all-currencies"
-FILES = {
-    "pay.py": "FEE = 30\n",
-    "check_rates.py": "import rate_table\n",
-    "generate_rates.py": "open('rate_table.py', 'w').close()\n",
-}
+RULE = "Releases of the shop are cut on Tuesdays"
+FACT = "The billing service deploys to Frankfurt"
+PROMPT = "Does the billing service deploy to Frankfurt? <private>zebulon</private>"
 
 
-@pytest.fixture
-def machine(tmp_path):
-    machine = Machine(tmp_path / "machine")
-    for name, text in FILES.items():
-        (machine.project / name).write_text(text)
+@dataclass
+class Problem:
+    """A check that fails until a table has been generated."""
+
+    topic: str
+
+    def __post_init__(self):
+        self.check = f"python3 -B check_{self.topic}.py"
+        self.fix = f"python3 -B generate_{self.topic}.py --all"
+        self.answer = f"The table of {self.topic} had not been generated."
+        self.rule = f"Never put floats into {self.topic}.py"
+
+    def arise_in(self, project):
+        (project / f"{self.topic}.py").write_text("FEE = 30\n")
+        (project / f"check_{self.topic}.py").write_text(f"import {self.topic}_table\n")
+        (project / f"generate_{self.topic}.py").write_text(f"open('{self.topic}_table.py', 'w').close()\n")
+        (project / f"{self.topic}_table.py").unlink(missing_ok=True)
+
+
+@dataclass
+class Session:
+    """A client's session, with its requests to the model."""
+
+    client: object
+    old: Problem
+    new: Problem
+    at_prompt: str
+    before_file: str
+    after_file: str
+    after_failure: str
+
+
+def work(machine, client, old, new):
+    old.arise_in(machine.project)
+    new.arise_in(machine.project)
+    # This rule is stored during the session, or the brief would have told it already.
+    learning = client.shell(f"erstwhile remember {shlex.quote(new.rule)} --type rule > /dev/null")
+    reading = client.read(machine.project / f"{new.topic}.py")
+    commands = map(client.shell, [old.check, new.check, new.fix, new.check])
+    run = machine.ask(client, PROMPT, learning, reading, *commands, new.answer)
+    return Session(client, old, new, *run.requests[:4])
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    machine = Machine(tmp_path_factory.mktemp("machine"))
     machine.run("erstwhile", "setup", "--yes")
+    machine.run("erstwhile", "remember", RULE, "--type", "rule")
+    machine.run("erstwhile", "remember", FACT, "--importance", "0.2")  # too slight for a brief
     return machine
 
 
-def remembering(rule):
-    return ["erstwhile", "remember", rule, "--type", "rule"]
+@pytest.fixture(scope="module")
+def sessions(machine):
+    """The first client comes again at the end, so that each has met another's problem."""
+    problems = [Problem(topic) for topic in ("fees", "rates", "taxes", "coupons", "refunds", "tariffs")]
+    turns = zip([*CLIENTS, CLIENTS[0]], problems, problems[1:], strict=False)
+    return {client.name: work(machine, client, old, new) for client, old, new in turns}
+
+
+@pytest.fixture(params=[client.name for client in CLIENTS])
+def session(request, sessions):
+    return sessions[request.param]
 
 
 def reply_of(machine, *arguments):
     return json.loads(machine.run("erstwhile", *arguments, "--json"))
 
 
-@pytest.mark.parametrize(
-    ("first", "second"), zip(CLIENTS, CLIENTS[1:] + CLIENTS[:1], strict=True), ids=lambda client: client.name
-)
-def test_what_one_client_solves_the_next_one_knows(machine, first, second):
-    machine.run(*remembering(BRIEFED))
-    work = [first.shell(CHECK), first.shell(FIX), first.shell(CHECK)]
+def test_the_brief_reaches_the_model_once(session):
+    assert session.at_prompt.count(RULE) == 1
 
-    solving = machine.ask(first, f"{ASKED} <private>zebulon</private>", *work, SOLVED)
 
-    assert solving.requests[0].count(BRIEFED) == 1
-    kept = reply_of(machine, "search", "payment rates check")["results"]
-    assert SOLVED in json.dumps(kept)
-    assert "zebulon" not in json.dumps(kept)
-    assert BRIEFED not in json.dumps([hit for hit in kept if hit["kind"] == "passage"])
-    imports = [change for change in reply_of(machine, "log")["changes"] if change["verb"] == "import"]
-    assert {change["by"] for change in imports} == {first.name}
-    assert reply_of(machine, "import", machine.home / first.history)["passages"] == 0
+def test_a_memory_that_matches_the_prompt_reaches_the_model(session):
+    assert session.at_prompt.count(FACT) == 1
 
-    (machine.project / "rate_table.py").unlink()
-    # The rule is stored during the session, or the brief would have told it already.
-    work = [second.shell(f"{shlex.join(remembering(ABOUT_FILE))} > /dev/null"), second.read(machine.project / "pay.py")]
 
-    asking = machine.ask(second, ASKED, *work, second.shell(CHECK), "I know this one.")
+def test_the_rule_about_a_file_arrives_when_it_is_read(session):
+    assert session.after_file.count(session.new.rule) == session.before_file.count(session.new.rule) + 1
 
-    at_prompt, before_file, after_file, after_failure = asking.requests
-    assert "had not been generated" in at_prompt
-    assert after_file.count(ABOUT_FILE) == before_file.count(ABOUT_FILE) + 1
-    assert after_failure.count(FIX) == after_file.count(FIX) + 1
+
+def test_where_another_client_stopped_is_known(session):
+    assert session.old.answer in session.at_prompt
+
+
+def test_the_fix_that_another_client_found_arrives_with_the_error(session):
+    assert session.after_failure.count(session.old.fix) == session.after_file.count(session.old.fix) + 1
+
+
+def test_the_turn_is_captured_once_without_private_or_added_text(machine, session):
+    hits = reply_of(machine, "search", session.new.answer, "--kinds", "passage")["results"]
+    (source,) = {hit["source"] for hit in hits if session.new.answer in json.dumps(hit)}
+    kept = machine.run("erstwhile", "show", source, "--json")
+
+    assert "Does the billing service deploy" in kept
+    assert not [text for text in ("zebulon", RULE, FACT) if text in kept]
+    assert reply_of(machine, "import", machine.home / session.client.history)["passages"] == 0
+
+
+@pytest.mark.usefixtures("sessions")
+def test_each_client_is_the_author_of_its_captures_and_the_doctor_has_seen_them(machine):
+    changes = reply_of(machine, "log", "--limit", "200")["changes"]
+    hooks = [check["summary"] for check in reply_of(machine, "doctor")["checks"] if check["check"] == "hooks"]
+
+    assert {change["by"] for change in changes if change["channel"] == "hook"} == {client.name for client in CLIENTS}
+    assert sum(line.startswith("Memory arrives") and "last captured at" in line for line in hooks) == len(CLIENTS)
