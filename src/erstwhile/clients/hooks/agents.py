@@ -126,11 +126,11 @@ VS_CODE = Agent(
 
 GEMINI_CLI = Agent(
     "gemini-cli",
+    # Its PreCompress comes before every request to the model, whether or not anything is compressed.
     (
         Trigger("session-start", "SessionStart"),
         Trigger("prompt", "BeforeAgent"),
         Trigger("stop", "AfterAgent"),
-        Trigger("pre-compact", "PreCompress"),
         Trigger("session-end", "SessionEnd"),
         Trigger("file", "AfterTool"),
         Trigger("failure", "AfterTool"),

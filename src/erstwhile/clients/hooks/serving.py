@@ -29,10 +29,11 @@ _READ_SECONDS = 2
 _CLOSING_SECONDS = 2
 _KEY_BYTES = 200
 _LONGEST_SOCKET_PATH = 100  # macOS allows 103 bytes
-# How the variables begin that settings, git, the database, the models' cache and a relay's requests are read by.
+# How the variables begin that settings, git, the database, the models, transcripts and a relay's requests go by.
 _DECIDING = (
     *("ERSTWHILE_", "HOME", "USERPROFILE", "TZ", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"),
     *("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "HF_HOME", "HF_HUB_CACHE", "PG"),
+    "CURSOR_CONFIG_DIR",
 )
 _DECIDING_FOR_RELAY = ("SSL_CERT_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _OF_NO_ACCOUNT = (
