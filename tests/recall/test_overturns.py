@@ -1,11 +1,15 @@
 """A message that a later one overturns arrives with that one, in a search and in what the prompt hook tells."""
 
 import json
+import threading
+from contextlib import closing
 
 import pytest
 
+from erstwhile.app.runtime import Runtime
 from erstwhile.cli.options import owners_memory
 from erstwhile.clients.hooks.event import Event
+from erstwhile.clients.hooks.lending import LentResources
 from erstwhile.clients.hooks.prompt import remind
 from erstwhile.recall.search import overturns
 from erstwhile.recall.search.key_sentences import SentenceFinder
@@ -204,6 +208,30 @@ def test_the_prompt_hook_tells_the_update_with_the_old_answer_under_it(owner, ju
         (told,) = [json.loads(line) for line in context.text.splitlines() if line.startswith("{")]
         assert NEW in told["text"]
         assert [(old["text"], old["labels"]) for old in told["older"]] == [(OLD, ["likely_outdated"])]
+    assert judged == [(OLD, NEW)]
+
+
+@pytest.mark.sqlite
+def test_a_server_judges_a_hooks_new_pairs_after_it_has_answered(owner, judged):
+    talk(owner, 1, "assistant", OLD, project="shop")
+    talk(owner, 9, "user", PADDED_NEW, project="shop")
+    settings = load_settings()
+
+    with closing(Runtime(settings, background=False)) as runtime:
+
+        def told(session):
+            event = Event(session, prompt="Is the design review on Tuesday?", project="shop")
+            return remind(settings, event, LentResources(settings, runtime)).text
+
+        first = told("one")
+        for thread in threading.enumerate():
+            if thread.name == "judging for a hook":
+                thread.join()
+        runtime.usage_writer.flush()
+
+        assert OLD in first
+        assert "likely_outdated" not in first
+        assert "likely_outdated" in told("another")
     assert judged == [(OLD, NEW)]
 
 

@@ -1,6 +1,7 @@
 """Two homes: the real server has one, and every command here runs in the other unless it says `at_home`."""
 
 import json
+import os
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,6 +11,9 @@ import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from erstwhile import Memory
+from erstwhile.clients.hooks import channel
+from erstwhile.clients.hooks.invocation import Invocation
+from erstwhile.clients.hooks.serving import answering_hooks
 from erstwhile.clients.hooks.state import State
 from erstwhile.clients.relay import outbox
 from erstwhile.clients.relay.messages import VERSION, VERSION_HEADER, Delivery
@@ -223,6 +227,11 @@ def test_hooks_recall_from_the_server_and_tie_a_memory_to_its_turn(team, shop): 
     assert DEPLOYS in later.hook("prompt", prompt=ASKED)
     assert later.hook("prompt", prompt=ASKED) == ""
     assert DEPLOYS in later.hook("session-start", source="compact")
+
+    settings = load_settings()
+    with answering_hooks(settings, str(shop), None):  # as the laptop's relay does
+        given = {"session_id": "third", "cwd": str(shop), "prompt": ASKED}
+        assert DEPLOYS in channel.ask(settings.home, Invocation("prompt", given, dict(os.environ))).output
 
 
 @pytest.mark.slow_on_postgres
