@@ -14,6 +14,7 @@ from erstwhile.model.server_memory import (
     numbered_relations,
     observation_spelling,
     observation_text,
+    spelled,
 )
 from erstwhile.recall.server_memory import Graph, is_created
 from erstwhile.recall.state import merges
@@ -85,11 +86,12 @@ class Additions:
 
     def _end(self, name: str) -> _End:
         if name not in self._ends:
-            self._ends[name] = next(filter(None, map(self._titled, numbered(name))))
+            candidates = (self._titled(title, name) for title in numbered(name))
+            self._ends[name] = next(filter(None, candidates))
             self._titles.add(name_key(self._ends[name].title))
         return self._ends[name]
 
-    def _titled(self, title: str) -> _End | None:
+    def _titled(self, title: str, name: str) -> _End | None:
         """Return an end with this title, unless that is another's. An entity that was only named so is taken over."""
         view = self._view
         if parse_citation(title) or EARLIER_ITEM.fullmatch(title) or name_key(title) in self._titles:
@@ -101,7 +103,9 @@ class Additions:
         first, *others = holders
         if others or first.title != title or first.status != "active" or is_created(view, first):
             return None
-        return _End(title, first.id)
+        given = {spelled(claim, "from") for claim in view.records(subject=first.id, status="active")}
+        given |= {spelled(claim, "to") for claim in view.records(object=first.id, status="active")}
+        return _End(title, first.id) if given <= {name, None} else None
 
     def _is_free_triple(self, start: _End, relation: str, end: _End) -> bool:
         declared = vocabulary(self._view).relation(relation)

@@ -76,6 +76,14 @@ def test_an_imported_graph_reads_as_it_was_and_can_be_changed(call, tmp_path):
     assert call("read_graph") == {"entities": ENTITIES[1:], "relations": RELATIONS[3:]}
 
 
+def test_a_relations_end_is_not_taken_for_an_entity_of_a_like_name(call):
+    call("create_relations", relations=RELATIONS)
+    call("create_entities", entities=[entity(" Ana"), entity("ANA (2)")])
+    call("delete_entities", entityNames=[" Ana", "ANA (2)"])
+
+    assert call("read_graph") == {"entities": [], "relations": RELATIONS}
+
+
 def test_a_deletion_can_be_undone(call, filled, memory):
     deleted = call("delete_entities", entityNames=["Ana"])
     revise(memory, deleted["change"], "undo")
