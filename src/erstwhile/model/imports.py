@@ -49,6 +49,8 @@ class SourceText:
     fields: dict[str, Any] = field(default_factory=dict)
     skipped: dict[str, int] = field(default_factory=dict)  # what the reader left out, by reason
     remote: str = ""  # the URL of the repository in `directory`, if the file records it
+    lacks_folder: bool = False  # a coding session that doesn't say where it ran
+    dashed_folder: str = ""  # the folder's path with dashes, where `directory` is missing or only a guess from that
 
 
 @dataclass(frozen=True, slots=True)

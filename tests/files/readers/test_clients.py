@@ -17,7 +17,7 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.records import Author
 from erstwhile.system.settings import load_settings
 from erstwhile.writing.commit import ChangeContext
-from tests.driving import run_json
+from tests.driving import run_json, spaces
 from tests.fuzzing import sessions
 from tests.fuzzing.files import read_all, zipped
 from tests.fuzzing.samples import lines
@@ -199,6 +199,49 @@ def test_a_route_holds_for_a_cursor_project_that_only_its_dashed_name_gives(tmp_
     assert (source.directory, source.at) == (str(folder), None)
     assert len({part.origin for part in source.parts}) == 2
     assert imported(write(files)).skipped["ignored by a route"] == 1
+
+
+def cursor_session(name):
+    return write({f"{name}/agent-transcripts/s.jsonl": lines(sessions.cursor_prompt("Raise the salaries."))})
+
+
+@pytest.mark.parametrize("folder", ["/gone/Pay_roll", "/gone/pay/roll/api", "/gone/*/api", "/gone/p[ab]y.rol?"])
+@pytest.mark.parametrize("space", ["ignore", "work"])
+def test_a_route_binds_a_cursor_session_whose_folder_is_nowhere_on_this_disk(home, folder, space):
+    write({"config.toml": f"[[routes]]\nfolder = '{folder}'\nspace = '{space}'\n"}, home)
+
+    reply = imported(cursor_session("gone-Pay-roll-api"))
+
+    assert spaces() == ([] if space == "ignore" else ["work"])
+    assert reply.skipped.get("ignored by a route", 0) == (space == "ignore")
+
+
+@pytest.mark.parametrize(("left", "kept"), [([], 0), (["pay-roll", "pay/roll"], 0), (["pay-roll"], 1)])
+def test_a_cursor_session_is_kept_out_while_its_name_may_be_an_ignored_folders(tmp_path, home, left, kept):
+    for name in left:
+        (tmp_path / name).mkdir(parents=True)
+    write({"config.toml": f"[[routes]]\nfolder = '{tmp_path / 'pay/roll'}'\nspace = 'ignore'\n"}, home)
+
+    assert imported(cursor_session("-".join([*tmp_path.parts[1:], "pay-roll"]))).sources == kept
+
+
+@pytest.mark.parametrize("client", ["cursor", "vscode"])
+def test_with_routes_a_session_of_an_unknown_folder_is_left_out_until_its_file_has_a_route(home, client):
+    path = cursor_session("gone-shop") if client == "cursor" else write(dict([next(iter(FORMATS[client].items()))]))
+    routes = "[[routes]]\nfolder = '/gone/payroll'\nspace = 'ignore'\n"
+    write({"config.toml": routes}, home)
+
+    assert imported(path).skipped["sessions of an unknown folder, which a route might cover"] == 1
+    assert spaces() == []
+
+    write({"config.toml": f"{routes}[[routes]]\nfolder = '{path.parent}'\nspace = 'loose'\n"}, home)
+    imported(path)
+    assert spaces() == ["loose"]
+
+
+@pytest.mark.parametrize("order", [("vscode", "vscode hooks"), ("vscode hooks", "vscode")])
+def test_a_vscode_turn_is_stored_once_from_its_two_files(order):
+    assert [imported(write(FORMATS[name])).passages for name in order] == [5, 0]
 
 
 def test_a_remembered_tag_does_not_pass_for_the_start_of_a_cursor_prompt():

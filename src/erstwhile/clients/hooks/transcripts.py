@@ -68,11 +68,12 @@ def follows_routes(settings: Settings, event: Event) -> bool:
     path = Path(event.transcript_path)
     if not settings.routes or _names_each_folder(path):
         return True
-    folders = {found.directory for found in readers.read(path) if isinstance(found, SourceText)}
-    if not event.cwd:
-        return "" not in folders
+    sessions = [found for found in readers.read(path) if isinstance(found, SourceText)]
     routing = Routing(settings)
-    return all(routing.space(path, folder) == event.routed for folder in folders)
+    spaces = {routing.first_space(path, session) for session in sessions}
+    if not event.cwd:
+        return all(session.directory for session in sessions) or IGNORE not in spaces
+    return spaces <= {event.routed}
 
 
 def await_answer(event: Event) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from erstwhile.files import readers
-from erstwhile.files.importer.find import IGNORED, Routing
+from erstwhile.files.importer.find import Routing
 from erstwhile.files.readers.ignore import IgnoreRules, is_listed
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
@@ -95,7 +95,7 @@ def _read(settings: Settings, asked: Ingest, path: Path) -> Requests:
         for source_text in _source_texts(routing, file, found, wanted, named=file == path):
             for share in routing.divide(file, source_text, default=""):
                 if share.space == IGNORE:
-                    found.skipped[IGNORED] += 1
+                    found.skipped[routing.why_ignored(file, source_text)] += 1
                 elif share.space and asked.space.lower() not in ("", share.space):
                     raise Refused(f"The owner's routes send this to the space {share.space}. Leave `space` out.")
                 else:

@@ -24,10 +24,11 @@ from erstwhile.model.records import PERSONAL
 from erstwhile.model.secrets import scrub
 from erstwhile.model.traces import stage
 from erstwhile.recall.projects import known, project_of
-from erstwhile.recall.projects.routes import IGNORE, destination
+from erstwhile.recall.projects.routes import IGNORE, dashed_destinations, destination
 from erstwhile.system.settings import Settings
 
 IGNORED = "ignored by a route"
+_UNPLACED = "sessions of an unknown folder, which a route might cover"
 
 T = TypeVar("T")
 
@@ -61,6 +62,20 @@ class Routing:
             return ""
         folder = directory or os.path.realpath(path if os.path.isdir(path) else path.parent)  # noqa: PTH112
         return destination(self._settings, path, directory, project=self._project_of(folder, remote))
+
+    def first_space(self, file: Path, source_text: SourceText) -> str:
+        """Return `destination` for where a source began. In doubt about its folder, it is kept out."""
+        if not self._settings.routes:
+            return ""
+        spaces = self._possible_spaces(file, source_text)
+        if IGNORE in spaces or (source_text.lacks_folder and not spaces):
+            return IGNORE
+        return next(iter(spaces), "")
+
+    def why_ignored(self, file: Path, source_text: SourceText) -> str:
+        """Return the reason to report for a source that is kept out."""
+        is_unplaced = source_text.lacks_folder and not self._possible_spaces(file, source_text)
+        return _UNPLACED if is_unplaced else IGNORED
 
     def wants(self, path: Path) -> bool:
         return self.space(path) != IGNORE
@@ -106,11 +121,19 @@ class Routing:
     def ignores_project(self, project: object) -> bool:
         return isinstance(project, str) and destination(self._settings, project=project) == IGNORE
 
+    def _possible_spaces(self, file: Path, source_text: SourceText) -> list[str]:
+        """Return where the routes lead that may cover the folder in which a source began."""
+        space = self.space(file, source_text.directory, source_text.remote)
+        spaces = [space] if space else []
+        if source_text.dashed_folder:
+            return dashed_destinations(self._settings, source_text.dashed_folder) + spaces
+        return spaces
+
     def _places(self, file: Path, source_text: SourceText, roots: Collection[str]) -> dict[str, _Place]:
         """Return the place of every folder that the source names."""
         start = source_text.directory
         project = self._first_project(file, source_text, roots)
-        places = {start: _Place(self.space(file, start, source_text.remote), project)}
+        places = {start: _Place(self.first_space(file, source_text), project)}
         for folder in (folder for part in source_text.parts for folder in part.folders):
             if folder in places:
                 continue
@@ -247,7 +270,7 @@ class Finder:
         shares = self.routing.divide(file, source_text, self._default, self._project, self._roots)
         kept = [share for share in shares if share.space != IGNORE]
         if not kept:
-            self._report.skipped[IGNORED] += 1
+            self._report.skipped[self.routing.why_ignored(file, source_text)] += 1
             return []
         self._report.skipped.update(source_text.skipped)
         ignored = len(source_text.parts) - sum(len(share.source_text.parts) for share in kept)

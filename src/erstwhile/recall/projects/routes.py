@@ -1,6 +1,7 @@
 """Where what is said in or read from a folder or a project goes: the list `[[routes]]` in `config.toml`."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
@@ -155,14 +156,42 @@ def destination(settings: Settings, *places: str | Path, project: str = "") -> s
     return next((route.space for route in settings.routes if _matches(route, settings.home, paths, names)), "")
 
 
+def dashed_destinations(settings: Settings, name: str) -> list[str]:
+    """Return where each route leads that may cover a folder, given only its path with dashes between the words."""
+    checkouts = known.load(settings).checkouts
+    spaces = []
+    for route in settings.routes:
+        if route.project:
+            routed = [checkout for checkout in checkouts if _matches(route, settings.home, [], {checkout.project})]
+            folders = {PurePath(path) for checkout in routed for path in (checkout.root, *checkout.worktrees)}
+        else:
+            folders = _folders_of(route, settings.home)
+        if any(_may_hold(folder, name) for folder in folders):
+            spaces.append(route.space)
+    return spaces
+
+
+def _may_hold(folder: PurePath, name: str) -> bool:
+    """Tell whether a dashed name can be that of this folder, whose names may be patterns, or of one inside it."""
+    pattern = re.sub(r"\[[^]]+]|\?", "*", str(folder).lower())
+    pattern = re.sub(r"[^a-z0-9*]+", "-", pattern).strip("-")
+    pattern = re.sub(r"-?\*-?", "*", pattern)  # what a star stands for may have left no letter
+    name = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+    return not pattern or fnmatchcase(f"{name}-", f"{pattern}-*")
+
+
 def _matches(route: Route, home: Path, paths: list[PurePath], names: set[str]) -> bool:
     """Tell whether a route names one of these projects, or a folder that holds one of these paths."""
     if route.project:
         patterns = {_folded(route.project), _folded(remote_key(route.project))}
         spellings = {_folded(spelling) for name in names for spelling in (name, remote_key(name))}
         return any(fnmatchcase(spelling, pattern) for spelling in spellings for pattern in patterns)
-    folders = _spellings(home / os.path.expanduser(route.folder))  # noqa: PTH111 - Path's raises for an unknown user
+    folders = _folders_of(route, home)
     return any(_is_within(path, folder) for path in paths for folder in folders)
+
+
+def _folders_of(route: Route, home: Path) -> set[PurePath]:
+    return _spellings(home / os.path.expanduser(route.folder))  # noqa: PTH111 - Path's raises for an unknown user
 
 
 def _is_within(path: PurePath, folder: PurePath) -> bool:

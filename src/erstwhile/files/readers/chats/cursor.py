@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
 from erstwhile.files.readers import json_stream
@@ -48,7 +49,7 @@ def read(file: File) -> Iterator[SourceText]:
     records = list(_plain_records(file, skipped) if _is_plain(file) else json_stream.records(file, skipped))
     project = next((folder.parent.name for folder in file.path.parents if folder.name == _FOLDER), "")
     calls = [call for record in records for call in map(_call, _blocks(record)) if call]
-    directory = folder_named(project, (path for call in calls for path in (call.path, call.folder)))
+    directory, is_certain = folder_named(project, (path for call in calls for path in (call.path, call.folder)))
     session = Session("cursor", "Cursor", printable(file.path.stem), directory, skipped=skipped)
     at = None
     for record in records:
@@ -58,7 +59,8 @@ def read(file: File) -> Iterator[SourceText]:
             _add_reply(session, record, at)
         elif record.get("type") == "turn_ended":
             session.end_turn()
-    yield session.source(file, is_subagent=file.path.parent.name == "subagents")
+    source = session.source(file, is_subagent=file.path.parent.name == "subagents")
+    yield source if is_certain else replace(source, dashed_folder=printable(project))
 
 
 def _blocks(record: JsonObject) -> list[JsonObject]:

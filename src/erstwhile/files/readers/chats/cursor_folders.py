@@ -11,27 +11,29 @@ from erstwhile.files.readers.file import printable
 _TELLING_DEPTH = 3  # the root and two folders: `/home` alone is on most machines
 
 
-def folder_named(name: str, mentioned: Iterable[object]) -> str:
-    """Return the folder with this dashed name: one around a path that the session mentions, or else one on this disk.
+def folder_named(name: str, mentioned: Iterable[object]) -> tuple[str, bool]:
+    """Return the folder with this dashed name, and whether it is certain.
 
-    A folder that is gone is placed in the deepest one that is left, so that a route for that one still holds.
+    It is one around a path that the session mentions, or else one on this disk. A folder that is gone is placed in the
+    deepest one that is left.
     """
     wanted = _dashed(name)
     if not wanted:
-        return ""
+        return "", False
     for path in mentioned:
         for around in folders_around(path):
             if _dashed(around) == wanted:
-                return around
+                return around, True
     root = Path("/")
     if os.name == "nt":
         drive, _, wanted = wanted.partition("-")
         root = Path(f"{drive.upper()}:/")
-    matches = _matches(root, wanted)
+    matches = list(_matches(root, wanted))
     folder, rest = min(matches, key=lambda match: (len(match[1]), not os.path.lexists(match[0] / ".git")))
     if not rest:
-        return printable(folder)
-    return printable(folder / rest) if len(folder.parts) >= _TELLING_DEPTH else ""
+        return printable(folder), sum(not left for _, left in matches) == 1
+    guess = printable(folder / rest) if len(folder.parts) >= _TELLING_DEPTH else ""
+    return guess, False
 
 
 def _matches(folder: Path, rest: str) -> Iterator[tuple[Path, str]]:

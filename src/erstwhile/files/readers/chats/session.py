@@ -124,6 +124,7 @@ class Session:
             fields={"session": self.id, "branch": self.branch, "path": file.name},
             skipped=skipped,
             remote=remote,
+            lacks_folder=not self.directory,
         )
 
     def typed(self, text: str) -> str:
