@@ -27,6 +27,13 @@ def shop(tmp_path):
     return root
 
 
+@pytest.fixture
+def all_advice(home):
+    home.mkdir(exist_ok=True)
+    with (home / "config.toml").open("a") as config:
+        config.write('hook_advice = ["commands", "edits", "files", "subagents"]\n')
+
+
 def fire(claude, name, **more):
     given = {"session_id": claude.id, "transcript_path": str(claude.transcript), "cwd": str(claude.folder), **more}
     done = answer(Invocation(name=name, given=given, space=None, client="", variables={}))
@@ -42,7 +49,7 @@ def fail(claude, error):
     return fire(claude, "failure", tool_name="Bash", tool_input={"command": "python report.py"}, error=error)
 
 
-def test_a_files_rules_come_once_for_each_agent_and_again_after_a_compaction(shop):
+def test_a_files_rules_come_once_for_each_agent_and_again_after_a_compaction(shop, all_advice):
     say(str(shop), "Never round amounts in tax.py")
     say(str(shop), "Keep util.py free of imports", type="rule")
     say(str(shop), "Templates under src/web/ are escaped by default", type="decision")
@@ -78,7 +85,7 @@ def test_a_fix_comes_back_without_the_old_error(shop):
     assert fail(claude, MISSING) == ""
 
 
-def test_a_sub_agent_gets_the_rules_within_the_bound(shop, home):
+def test_a_sub_agent_gets_the_rules_within_the_bound(shop, home, all_advice):
     for number in range(8):
         say(str(shop), f"Never deploy service {number} on a Friday", type="rule")
     say(str(shop), "The office is in Leeds")
@@ -91,6 +98,14 @@ def test_a_sub_agent_gets_the_rules_within_the_bound(shop, home):
         config.write("hook_chars = 700\n")
     assert 0 < len(fire(claude, "subagent-start", agent_id="a2")) <= 700
     assert 0 < len(fire(claude, "session-start")) <= 700
+
+
+def test_files_and_sub_agents_get_nothing_unless_that_is_asked_for(shop):
+    say(str(shop), "Never round amounts in tax.py")
+    claude = Claude(shop)
+
+    assert read(claude, "src/billing/tax.py") == ""
+    assert fire(claude, "subagent-start", agent_id="a1") == ""
 
 
 def test_a_signature_keeps_only_what_sets_a_failure_apart():

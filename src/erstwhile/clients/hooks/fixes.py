@@ -84,7 +84,8 @@ def fix_for(audience: Audience, need: Need) -> Fix | None:
         # Edits mend one place, whereas a command mends the machine for whichever test meets the trouble.
         if repair.edits and not is_same:
             continue
-        if not _tells_anything(repair, Command.of(failure.text), need.command):
+        kind = "edits" if repair.edits and not repair.commands else "commands"
+        if kind not in need.fixes or not _tells_anything(repair, Command.of(failure.text), need.command):
             continue
         steps = [*repair.commands, *repair.edits, repair.passed]
         preload_code(view, steps)

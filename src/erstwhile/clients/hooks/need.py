@@ -34,6 +34,7 @@ class Need:
     short_names: Callable[[str], Collection[str]] = lambda _: ()  # the ends of a path that mean nothing else there
     command: str = ""
     errors: tuple[str, ...] = ()
+    fixes: tuple[str, ...] = ("commands", "edits")  # the kinds that are wanted: with a command, or of edits alone
     # What the agent still has before it: its session, since the last compaction.
     session: str = ""
     since: int = 0
@@ -64,7 +65,7 @@ def answered(
     # A sub-agent that the client doesn't name must not be taken for the agent that starts it.
     is_nameless = name == "subagent-start" and not event.agent_id
     state = State(settings, event.session_id, event.agent_id)
-    need = _need_of(name, event, state) if settings.hook_chars else None
+    need = _need_of(name, settings.hook_advice, event, state) if settings.hook_chars else None
     if need is None:
         return HookContext("", [])
     if is_nameless:
@@ -109,15 +110,17 @@ def short_names_in(root: Path) -> Callable[[str], list[str]]:
     return short_names
 
 
-def _need_of(name: str, event: Event, state: State) -> Need | None:
+def _need_of(name: str, wanted: Collection[str], event: Event, state: State) -> Need | None:
     if name == "file":
-        return _files_in(event, state.met())
+        return _files_in(event, state.met()) if "files" in wanted else None
     if name != "failure":
-        return Need()
+        return Need() if "subagents" in wanted else None
+    fixes = tuple(kind for kind in ("commands", "edits") if kind in wanted)
     has_failed = AGENTS[event.client].tells_failure
-    failure = failure_in(event.command, event.error, has_failed=has_failed) if event.error else None
+    failure = failure_in(event.command, event.error, has_failed=has_failed) if event.error and fixes else None
     if failure is None or failure.keys[0] in state.met():
         return None
+    failure = replace(failure, fixes=fixes)
     if event.agent_id:  # it has seen nothing of the session around it
         return failure
     return replace(failure, session=event.session_id, since=state.since())
