@@ -203,11 +203,6 @@ def hook_states() -> list[HookState]:
     return [_hook_state(client.name, client.hooks) for client in present() if client.hooks]
 
 
-def hooks_installed() -> bool:
-    """Say whether Claude Code has all its hooks, in the user's settings or with the plugin."""
-    return any(state.client == CLAUDE_CODE and not state.missing for state in hook_states())
-
-
 def _hook_state(client: str, hooks: Hooks[Path]) -> HookState:
     wanted = tuple(dict.fromkeys(trigger.hook for trigger in hooks.agent.triggers))
     state = HookState(client, hooks.agent.id, hooks.file, missing=wanted, advice=hooks.advice)
