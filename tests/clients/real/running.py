@@ -42,6 +42,9 @@ class ClaudeCode:
     def read(self, path):
         return call("Read", file_path=str(path))
 
+    def delegate(self, task):
+        return call("Agent", description="Look", prompt=task, run_in_background=False)
+
 
 class Codex:
     name = "codex"
@@ -61,6 +64,9 @@ class Codex:
 
     def read(self, path):
         return self.shell(f"cat {path}")
+
+    def delegate(self, task):
+        return call("spawn_agent", message=task) | {"namespace": "multi_agent_v1"}
 
 
 class Gemini:
@@ -112,6 +118,9 @@ class OpenCode:
 
     def read(self, path):
         return call("read", filePath=str(path))
+
+    def delegate(self, task):
+        return call("task", description="Look", prompt=task, subagent_type="general")
 
 
 CLIENTS = [ClaudeCode(), Codex(), Gemini(), OpenCode()]

@@ -5,6 +5,7 @@ They take turns in one repository. Each meets the problem that the one before it
 
 import json
 import shlex
+import sys
 from dataclasses import dataclass
 
 import pytest
@@ -17,9 +18,10 @@ pytestmark = [
     pytest.mark.skipif(not FOLDER, reason="ERSTWHILE_TESTS_CLIENTS doesn't name the folder of the clients' commands."),
 ]
 
+ERSTWHILE = shlex.join([sys.executable, "-m", "erstwhile"])  # a login shell has a PATH of its own
 RULE = "Releases of the shop are cut on Tuesdays"
 FACT = "The billing service deploys to Frankfurt"
-PROMPT = "Does the billing service deploy to Frankfurt? <private>zebulon</private>"
+PROMPT = "Does the billing service deploy to Frankfurt?"
 
 
 @dataclass
@@ -58,10 +60,10 @@ def work(machine, client, old, new):
     old.arise_in(machine.project)
     new.arise_in(machine.project)
     # This rule is stored during the session, or the brief would have told it already.
-    learning = client.shell(f"erstwhile remember {shlex.quote(new.rule)} --type rule > /dev/null")
+    learning = client.shell(f"{ERSTWHILE} remember {shlex.quote(new.rule)} --type rule > /dev/null")
     reading = client.read(machine.project / f"{new.topic}.py")
     commands = map(client.shell, [old.check, new.check, new.fix, new.check])
-    run = machine.ask(client, PROMPT, learning, reading, *commands, new.answer)
+    run = machine.ask(client, PROMPT, learning, reading, *commands, f"{new.answer} <private>zebulon</private>")
     return Session(client, old, new, *run.requests[:4])
 
 
@@ -69,6 +71,8 @@ def work(machine, client, old, new):
 def machine(tmp_path_factory):
     machine = Machine(tmp_path_factory.mktemp("machine"))
     machine.run("erstwhile", "setup", "--yes")
+    config = machine.home / ".local/share/erstwhile/config.toml"
+    config.write_text('hook_advice = ["commands", "files", "subagents"]\n')
     machine.run("erstwhile", "remember", RULE, "--type", "rule")
     machine.run("erstwhile", "remember", FACT, "--importance", "0.2")  # too slight for a brief
     return machine
@@ -109,6 +113,19 @@ def test_where_another_client_stopped_is_known(session):
 
 def test_the_fix_that_another_client_found_arrives_with_the_error(session):
     assert session.after_failure.count(session.old.fix) == session.after_file.count(session.old.fix) + 1
+
+
+@pytest.mark.parametrize(
+    "client", [client for client in CLIENTS if hasattr(client, "delegate")], ids=lambda client: client.name
+)
+def test_a_sub_agent_gets_the_projects_rules(machine, client):
+    waiting = client.shell("sleep 5")  # Codex doesn't wait for its sub-agent
+
+    run = machine.ask(client, "Delegate the inventory", client.delegate("Count the shelves"), waiting, "Done.")
+
+    first_of_sub_agent = next(request for request in run.requests if "Delegate the inventory" not in request)
+    assert "Count the shelves" in first_of_sub_agent
+    assert first_of_sub_agent.count(RULE) == 1
 
 
 def test_the_turn_is_captured_once_without_private_or_added_text(machine, session):

@@ -12,11 +12,13 @@ from tempfile import TemporaryDirectory
 
 from erstwhile.app.dream import state
 from erstwhile.clients.doctor.results import Result, failure, ok, quoted, warning
+from erstwhile.clients.hooks.backlog import Backlog
 from erstwhile.clients.hooks.state import State
 from erstwhile.clients.setup import known
+from erstwhile.files.readers.chats import histories
 from erstwhile.files.vault import ownership
 from erstwhile.files.vault.notes.scan import Entry, is_gone
-from erstwhile.model.errors import Unavailable
+from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.store.storage import storage_of
 from erstwhile.store.vault import VaultFiles
 from erstwhile.system.disk import is_mounted_read_only, obstacle
@@ -25,7 +27,7 @@ from erstwhile.system.pair_judge import base_model
 from erstwhile.system.pair_judge.loader import PairJudgeLoader
 from erstwhile.system.pretrained import loader as loading
 from erstwhile.system.settings import Settings
-from erstwhile.system.settings.remote import link_file
+from erstwhile.system.settings.remote import link_file, link_of
 
 _GROUP_AND_OTHERS = 0o077
 _PASSWORD = re.compile(rb"postgres(?:ql)?://(?:[^/@\s:]*:[^/@\s]+@|\S*[?&]password=)")
@@ -234,7 +236,16 @@ def check_capture(settings: Settings) -> Result:
     if not State(settings, session="").is_capture_failing():
         return ok("capture", "No capture of a conversation has been failing.")
     mend = (
-        f"Run `erstwhile import {quoted(known.folder() / 'projects')}`, which catches up or shows the cause. "
+        f"Run `erstwhile import {quoted(_uncaptured(settings))}`, which catches up or shows the cause. "
         "This warning goes with the next capture that succeeds."
     )
     return warning("capture", "The hooks' last captures of conversations did not finish.", mend)
+
+
+def _uncaptured(settings: Settings) -> Path:
+    """Return the newest transcript that waits for a capture, or else the folder of Claude Code's."""
+    with suppress(ErstwhileError, OSError):
+        for event in Backlog(settings, link_of(settings)).grown():
+            if histories.client_of(Path(event.transcript_path)):
+                return Path(event.transcript_path)
+    return known.folder() / "projects"
