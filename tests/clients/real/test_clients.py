@@ -126,6 +126,7 @@ def test_a_sub_agent_gets_the_projects_rules(machine, client):
     first_of_sub_agent = next(request for request in run.requests if "Delegate the inventory" not in request)
     assert "Count the shelves" in first_of_sub_agent
     assert first_of_sub_agent.count(RULE) == 1
+    assert "hand-back" not in machine.run("erstwhile", "search", "final report of a subagent", "--json")
 
 
 def test_the_turn_is_captured_once_without_private_or_added_text(machine, session):

@@ -316,13 +316,21 @@ class Call:
     made: str = ""  # the id of a change or a proposal
 
 
+def _describes_sub_agent(file: File) -> bool:
+    return file.path.parent.name == "subagents" and file.path.match("agent-*.meta.json")
+
+
 def recognises(file: File) -> bool:
+    if _describes_sub_agent(file):
+        return True
     if file.head_bytes.startswith(b'{"parentUuid":'):  # even while the first line is being written
         return True
     return any(_is_transcript_record(record) for record in json_stream.first_records(file))
 
 
 def read(file: File) -> Iterator[SourceText]:
+    if _describes_sub_agent(file):
+        return
     skipped: Counter[str] = Counter()
     session = Session(printable(file.path.stem))
     dialogue = Dialogue(skipped)

@@ -13,6 +13,7 @@ from erstwhile.model.text.private import without_private
 _NEVER_RAN = ("<tool_use_error>", "[Request interrupted", "Permission to use", "PreToolUse:", "This command requires")
 _IN_BACKGROUND = ("Command running in background", "Async agent launched", "Spawned successfully")
 _AFTER_REPORT = re.compile(r"^agentId: \w++ \(|<usage>", re.MULTILINE)
+_BEFORE_REPORT = re.compile(r"\A.{0,1000}?^\[Subagent hand-back\][^\n]*+\n", re.MULTILINE | re.DOTALL)
 _TASK_NUMBER = re.compile(r"Task #(\w++)")
 _EXIT_CODE = re.compile(r"exit code (-?\d++)")
 
@@ -80,7 +81,7 @@ class Tools:
             case "TaskUpdate":
                 self._update_task(str(given.get("taskId")), given, event)
             case "Task" | "Agent" if not result_text(block).startswith(_IN_BACKGROUND):
-                report, _ = take_wrappers(result_text(block))
+                report, _ = take_wrappers(_BEFORE_REPORT.sub("", result_text(block)))
                 self.work.report(event, _AFTER_REPORT.split(report, maxsplit=1)[0])
             case "TaskOutput":
                 self._task_output(object_at(details, "task"), event)
