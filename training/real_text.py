@@ -17,9 +17,13 @@ COMMITS = {
     "httpx": "ae1b9f66238f75ced3ced5e4485408435de10768",
     "excalidraw": "21815fb930f282fdd5ef86c0877b0bd82f3dead1",
     "chat": "1f367a0f05d388ca96ebbbc9e5752ab19ac76510",
+    "agent": "13161950a8af501ccf53b726aa3e9bcffbba2535",
 }
 CHATS = "data/Synthetic-Persona-Chat_valid.csv"
+TRANSCRIPTS = "test/test_data/real_projects"
+PROJECTS = ("-src-deep-manifest", "-src-experiments-claude_p", "-Users-dain-workspace-danieldemmel-me-next")
 SUBJECTS = 500
+NOTES = 550
 SENTENCES = 300
 CONVERSATIONS = 45
 NEAR = 0.45
@@ -65,6 +69,24 @@ def conversations(repository: Path) -> list[list[str]]:
     return [re.findall(rf"User {speaker}: (.{{30,}})", row[2]) for row in chosen for speaker in (1, 2)]
 
 
+def narration(repository: Path, commit: str) -> list[str]:
+    """Sentences that an agent wrote in the transcripts that the repository keeps as test data."""
+    found = []
+    folders = [f"{TRANSCRIPTS}/{project}" for project in PROJECTS]
+    for name in git(repository, "ls-tree", "-r", "--name-only", commit, *folders).splitlines():
+        lines = git(repository, "show", f"{commit}:{name}").split("\n") if name.endswith(".jsonl") else []
+        for record in map(json.loads, filter(None, lines)):
+            if record.get("type") == "assistant":
+                for block in record["message"]["content"]:
+                    found += sentences(block.get("text", "").replace("**", ""))
+    return found[:NOTES]
+
+
+def explanations(repository: Path, commit: str) -> list[str]:
+    """Sentences of the latest commit bodies, oldest first. An agent wrote most of them."""
+    return sentences(git(repository, "log", "--reverse", "--format=%b%n", commit))[-NOTES:]
+
+
 def neighbours(embedder: OnnxEmbedder, texts: list[str]) -> list[tuple[str, str]]:
     """Each text with the nearest one before it, unless that is far off or almost a copy."""
     texts = list(dict.fromkeys(texts))
@@ -85,16 +107,18 @@ def may_update(earlier: str, later: str) -> bool:
     return not (bumped[0] and bumped[1] and bumped[0][1] != bumped[1][1])
 
 
-def main(httpx: Path, excalidraw: Path, chat: Path) -> None:
+def main(httpx: Path, excalidraw: Path, chat: Path, agent: Path) -> None:
     """Print the pairs as JSON lines."""
     embedder = OnnxEmbedder()
-    pairs: dict[str, list[tuple[str, str]]] = {"commits": [], "manuals": [], "chats": []}
+    pairs: dict[str, list[tuple[str, str]]] = {"commits": [], "manuals": [], "chats": [], "notes": []}
     for repository, commit in ((httpx, COMMITS["httpx"]), (excalidraw, COMMITS["excalidraw"])):
         near = neighbours(embedder, subjects(repository, commit))
         pairs["commits"] += [pair for pair in near if not may_update(*pair)]
         pairs["manuals"] += neighbours(embedder, manual(repository, commit))
     for turns in conversations(chat):
         pairs["chats"] += neighbours(embedder, turns)
+    for read in (narration, explanations):
+        pairs["notes"] += neighbours(embedder, read(agent, COMMITS["agent"]))
     for source, found in pairs.items():
         for earlier, later in found:
             print(json.dumps({"earlier": earlier, "later": later, "label": "both", "source": source}))

@@ -25,9 +25,9 @@ PROBE_EXAMPLES = 600
 LEARNT_LOSS = 0.05  # an example below this is left out of the next epoch, most of the time
 LEARNT_KEPT = 0.35
 SMOOTHING = 0.02
-# Both are in the order of LABELS, and were chosen on the development pairs. Training never counts `same` as wrong for
-# real text, so it comes out too likely and is shifted down.
-THRESHOLDS = (0.55, 0.4, 0.6)
+# Both are in the order of LABELS. `replaces` must be more likely than not, and the rest were chosen on the development
+# pairs. Training never counts `same` as wrong for real text, so it comes out too likely and is shifted down.
+THRESHOLDS = (0.5, 0.4, 0.6)
 BIAS_SHIFT = (0.0, 0.0, -2.0)
 
 States = dict[Example, Tensor]
