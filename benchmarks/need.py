@@ -54,6 +54,7 @@ class Moment:
     hook: str
     session: str
     path: str = ""
+    is_edit: bool = False
     step: str = ""  # a failed command's text, or a sub-agent's kind and task
 
 
@@ -89,7 +90,8 @@ def moments_in(transcript: Path, source: SourceText) -> Iterator[Moment]:
             at = microseconds(record["timestamp"])
             given = call.get("input", {})
             if call.get("name") in FILE_TOOLS and given.get("file_path", "").startswith(root):
-                yield Moment(at, "file", source.origin, path=given["file_path"].removeprefix(root))
+                path = given["file_path"].removeprefix(root)
+                yield Moment(at, "file", source.origin, path, is_edit=call["name"] != "Read")
             elif call.get("name") in ("Task", "Agent"):
                 task = f"{given.get('subagent_type')}: {given.get('description')}. {given.get('prompt', '')[:300]}"
                 yield Moment(at, "subagent-start", source.origin, step=task)
@@ -104,9 +106,10 @@ def files_on(repository: Path, date: str) -> list[str]:
 
 def need_of(moment: Moment, repository: Path) -> Need | None:
     if moment.hook == "file":
-        return Need((moment.path,), partial(short_names_of, files=files_on(repository, day(moment.at))))
+        short_names = partial(short_names_of, files=files_on(repository, day(moment.at)))
+        return Need((moment.path,), short_names, moment.is_edit)
     if moment.hook == "subagent-start":
-        return Need()
+        return None if moment.step.startswith(("Explore:", "Plan:")) else Need()
     failed = Command.of(moment.step)
     return Need(command=failed.line, errors=failed.errors) if Signature.of(failed.errors).lines else None
 
@@ -117,6 +120,7 @@ def circumstances(moment: Moment, source: SourceText) -> dict[str, Any]:
     steps = [part for part in source.parts if part.step in ("command", "files") and (part.at or 0) > moment.at]
     return {
         "hook": moment.hook,
+        "is_edit": moment.is_edit,
         "day": day(moment.at),
         "about": moment.path or moment.step,
         "prompts": [part.text[:400] for part in prompts[-2:]],

@@ -28,10 +28,10 @@ def shop(tmp_path):
 
 
 @pytest.fixture
-def all_advice(home):
+def subagent_rules(home):
     home.mkdir(exist_ok=True)
     with (home / "config.toml").open("a") as config:
-        config.write('hook_advice = ["commands", "edits", "files", "subagents"]\n')
+        config.write("subagent_rules = true\n")
 
 
 def fire(claude, name, **more):
@@ -45,27 +45,31 @@ def read(claude, path, **more):
     return fire(claude, "file", tool_name="Read", tool_input={"file_path": str(claude.folder / path)}, **more)
 
 
+def edit(claude, path, **more):
+    return fire(claude, "file", tool_name="Edit", tool_input={"file_path": str(claude.folder / path)}, **more)
+
+
 def fail(claude, error):
     return fire(claude, "failure", tool_name="Bash", tool_input={"command": "python report.py"}, error=error)
 
 
-def test_a_files_rules_come_once_for_each_agent_and_again_after_a_compaction(shop, all_advice):
+def test_a_files_rules_come_once_for_each_agent_and_again_after_a_compaction(shop):
     say(str(shop), "Never round amounts in tax.py")
     say(str(shop), "Keep util.py free of imports", type="rule")
     say(str(shop), "Templates under src/web/ are escaped by default", type="decision")
     say(str(shop.parent / "other"), "Never log in src/billing/tax.py")
     claude = Claude(shop)
 
-    told = read(claude, "src/billing/tax.py")
+    told = edit(claude, "src/billing/tax.py")
 
     assert "Never round" in told and "Never log" not in told and "Templates" not in told
-    assert read(claude, "src/billing/tax.py") == ""
-    assert read(claude, "src/billing/util.py") == ""
-    assert "Templates" in read(claude, "src/web/util.py")
-    assert "Never round" in read(claude, "src/billing/tax.py", agent_id="a1")
+    assert edit(claude, "src/billing/tax.py") == ""
+    assert edit(claude, "src/billing/util.py") == ""
+    assert "Templates" in edit(claude, "src/web/util.py")
+    assert "Never round" in edit(claude, "src/billing/tax.py", agent_id="a1")
     claude.turn("Go on", "Done.")
     fire(claude, "pre-compact")
-    assert "Never round" in read(claude, "src/billing/tax.py")
+    assert "Never round" in edit(claude, "src/billing/tax.py")
 
 
 def test_a_fix_comes_back_without_the_old_error(shop):
@@ -85,7 +89,7 @@ def test_a_fix_comes_back_without_the_old_error(shop):
     assert fail(claude, MISSING) == ""
 
 
-def test_a_sub_agent_gets_the_rules_within_the_bound(shop, home, all_advice):
+def test_a_sub_agent_gets_the_rules_within_the_bound(shop, home, subagent_rules):
     for number in range(8):
         say(str(shop), f"Never deploy service {number} on a Friday", type="rule")
     say(str(shop), "The office is in Leeds")
@@ -100,12 +104,37 @@ def test_a_sub_agent_gets_the_rules_within_the_bound(shop, home, all_advice):
     assert 0 < len(fire(claude, "session-start")) <= 700
 
 
-def test_files_and_sub_agents_get_nothing_unless_that_is_asked_for(shop):
-    say(str(shop), "Never round amounts in tax.py")
+def test_a_read_brings_only_how_to_handle_the_file_and_an_edit_the_rest(shop):
+    say(str(shop), "Never edit src/billing/tax.py by hand")
+    say(str(shop), "Amounts in tax.py are whole cents", type="decision")
+    say(str(shop), "Refunds skip applyDiscount() in tax.py", type="decision")
     claude = Claude(shop)
 
-    assert read(claude, "src/billing/tax.py") == ""
+    at_read = read(claude, "src/billing/tax.py")
+    at_edit = edit(claude, "src/billing/tax.py")
+
+    assert "by hand" in at_read and "whole cents" not in at_read
+    assert "whole cents" in at_edit and "by hand" not in at_edit and "Refunds" not in at_edit
     assert fire(claude, "subagent-start", agent_id="a1") == ""
+
+
+@pytest.mark.parametrize(
+    ("error", "file", "is_told"),
+    [
+        ("Error: the ledger's dialect is unset", "settings.toml", True),
+        ("src/report.go:3:1: undefined: rate", "src/rates.go", False),
+    ],
+)
+def test_edits_alone_are_a_fix_unless_the_error_is_routine(shop, error, file, is_told):
+    earlier = Claude(shop)
+    earlier.write("user", "Run the report")
+    call(earlier, "Bash", error, failed=True, command="python report.py")
+    call(earlier, "Edit", "Updated", file_path=str(shop / file))
+    call(earlier, "Bash", "12 rows", command="python report.py")
+    earlier.write("assistant", "Done.")
+    fire(earlier, "stop")
+
+    assert (file in fail(Claude(shop), error)) == is_told
 
 
 def test_a_signature_keeps_only_what_sets_a_failure_apart():

@@ -4,7 +4,7 @@ import pytest
 
 from tests.clients.hooks.test_corrections import call
 from tests.clients.hooks.test_hooks import Claude, shop  # noqa: F401 - a fixture
-from tests.clients.hooks.test_need import MISSING, fail, fire, read
+from tests.clients.hooks.test_need import MISSING, edit, fail, fire
 from tests.driving import run_json
 from tests.server.http.test_laptop import team  # noqa: F401 - a fixture
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 def test_advice_comes_from_the_server(team, shop):  # noqa: F811
     team.join("ana-laptop")
     with (team.laptop / "config.toml").open("a") as config:
-        config.write('hook_advice = ["commands", "files", "subagents"]\n')
+        config.write("subagent_rules = true\n")
     run_json("remember", "Never round amounts in src/tax.py", cwd=shop)
     earlier = Claude(shop)
     earlier.write("user", "Run the report")
@@ -25,7 +25,7 @@ def test_advice_comes_from_the_server(team, shop):  # noqa: F811
     fire(earlier, "stop")
     claude = Claude(shop)
 
-    assert "Never round" in read(claude, "src/tax.py")
-    assert read(claude, "src/tax.py") == ""
+    assert "Never round" in edit(claude, "src/tax.py")
+    assert edit(claude, "src/tax.py") == ""
     assert "uv pip install pyyaml" in fail(claude, MISSING)
     assert "Never round" in fire(claude, "subagent-start", agent_id="a1")

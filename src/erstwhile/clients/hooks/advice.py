@@ -15,7 +15,7 @@ from erstwhile.recall.space import Space
 
 _FILE_CHARS = 2_500
 _RULES_CHARS = 4_000
-_FILE_LEAD = "The Erstwhile memory holds these rules and decisions about the file that was just opened."
+_FILE_LEAD = "The Erstwhile memory holds these rules and decisions about the file that was just read or edited."
 _RULES_LEAD = "The Erstwhile memory holds these rules for this project."
 _FIX_LEAD = "The Erstwhile memory has seen this error before. This is what was done then, until the command passed."
 

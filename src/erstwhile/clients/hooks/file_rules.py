@@ -1,5 +1,6 @@
 """`file` and `subagent-start`: the rules and decisions about a file, and the rules of the whole project."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from functools import cache, partial
 from pathlib import PurePosixPath
@@ -19,6 +20,16 @@ from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
 _GUIDING_TYPES = (*RULE_TYPES, "decision", "lesson", "preference")
+_OPENING_CHARS = 500
+_HANDLING = re.compile(
+    r"\b(?:never|not|don['\u2019]?t|avoid|before|after|when(?:ever)?|if) (?:\w++ ){0,2}?(?:hand-)?"
+    r"(?:edit|modif|chang|touch|delet|renam|reformat|overwrit)"
+    r"|\b(?:re|auto-?)generate|\b(?:is|are) (?:generated|vendored|frozen|read-only|append-only)\b|\bby hand\b",
+    re.IGNORECASE,
+)
+_ORDER = re.compile(r"(?:^|[:,] )(?:never|always|use|don['\u2019]?t|do not|avoid|keep)\b", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"[a-z][A-Z]|\w\(\)")
+_FILE_NAME = re.compile(r"/|\w\.[a-z]{1,4}\W*+$")
 _MAX_READ = 2_000
 _MAX_WEIGHED = 40
 _SHOWN = 6
@@ -34,6 +45,8 @@ def about_files(audience: Audience, need: Need, told: set[str]) -> Sections:
     found: dict[str, tuple[Nearness, Record]] = {}
     for path in need.paths:
         for near, record in _naming(view, scope, path, cache(partial(need.short_names, path))):
+            if not (_is_about_handling(record) or (need.is_edit and _is_about_whole_file(record))):
+                continue
             if record.id not in found or near > found[record.id][0]:
                 found[record.id] = near, record
     ranked = sorted(found.values(), key=lambda pair: (-pair[0], weight(pair[1])))
@@ -72,6 +85,18 @@ def _naming(
         near = nearness([entity.title, *entity.aliases], path, short_names)
         concerning = merges.concerning(view, entity.id)[:_MAX_WEIGHED] if near else []
         yield from ((near, record) for record in merges.roots(view, concerning) if _is_guiding(view, record))
+
+
+def _is_about_handling(record: Record) -> bool:
+    """Tell whether a record says if and how a file may be changed, which is too late to hear after the first edit."""
+    return bool(_HANDLING.search(record.text[:_OPENING_CHARS]))
+
+
+def _is_about_whole_file(record: Record) -> bool:
+    """Tell whether a record bears on any edit of a file. A remark on one function in it rarely does."""
+    opening = record.text[:_OPENING_CHARS]
+    words = (word for word in opening.split() if not _FILE_NAME.search(word))
+    return bool(_ORDER.search(opening)) or not any(map(_IDENTIFIER.search, words))
 
 
 def _is_guiding(view: View, record: Record) -> bool:

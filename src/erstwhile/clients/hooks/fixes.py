@@ -42,6 +42,11 @@ _MENDS_NOTHING = re.compile(
     r"|(?:go|cargo|dotnet|make|just|mise|npm|pnpm|yarn|bun)(?: run)? (?:test|lint|vet|check|doc|list)\b"
     r"|go build\b|(?:(?:uv run|npx|python3? -m) )?(?:pytest|jest|vitest|mypy|golangci-lint)\b"
 )
+_CONFIGURATION = re.compile(
+    r"\.(?:toml|ya?ml|json|ini|cfg|conf|properties|gradle|mod|lock)$|[ /]\.[^/]++$|[ /][A-Z]\w*file$"
+    r"|\.config\.\w++$|[ /](?:conftest|settings|config)\.\w++$|requirements[\w-]*+\.txt$"
+)
+_LOCATED = re.compile(r"^\S+\.\w{1,4}(?::\d|\(\d)")
 _TEST_FILE = re.compile(r"(?:^|/)test_[^/]++$|[._](?:test|spec)\.\w++$")
 
 
@@ -84,13 +89,14 @@ def fix_for(audience: Audience, need: Need) -> Fix | None:
         # Edits mend one place, whereas a command mends the machine for whichever test meets the trouble.
         if repair.edits and not is_same:
             continue
-        kind = "edits" if repair.edits and not repair.commands else "commands"
-        if kind not in need.fixes or not _tells_anything(repair, Command.of(failure.text), need.command):
+        if not _tells_anything(repair, Command.of(failure.text), need.command):
             continue
         steps = [*repair.commands, *repair.edits, repair.passed]
         preload_code(view, steps)
         if all(audience.is_told_passage(step) and not outdating(view, step) for step in steps):
             changes = [change for step in steps for change in code_changes(view, step)]
+            if changes and not repair.commands and repair.edits:  # the files are all that it has to tell
+                continue
             return Fix(
                 id=repair.passed.id,
                 at=day(repair.passed.at) if repair.passed.at else "",
@@ -172,7 +178,9 @@ def _tells_anything(repair: _Repair, failed: Command, command: str) -> bool:
     if repair.commands:
         return True
     if files:
-        return any(_is_news(file, failed.errors) for file in files)
+        if any(map(_CONFIGURATION.search, files)):
+            return True
+        return not _is_routine(failed.errors) and any(_is_news(file, failed.errors) for file in files)
     # With no step between, the run that passed must differ, or the failure was only a flaky one.
     return all(_parts_beyond(lines[-1], other) or _is_other_run(lines[-1], other) for other in (failed.line, command))
 
@@ -185,6 +193,12 @@ def _parts_beyond(line: str, other: str) -> list[str]:
     """Return what a line does that the other doesn't, such as installing a package or setting a variable."""
     new = set(_parts(line)) - set(_parts(other))
     return [part for part in new if _VARIABLES.match(part) or not _MENDS_NOTHING.match(part)]
+
+
+def _is_routine(errors: Sequence[str]) -> bool:
+    """Tell whether errors are a compiler's, a linter's or a test's, which come again for ever new reasons."""
+    signature = Signature.of(errors)
+    return signature.causes != signature.lines or any(map(_LOCATED.search, errors))
 
 
 def _is_news(file: str, errors: Sequence[str]) -> bool:

@@ -24,6 +24,7 @@ MAX_PATHS = 20
 MAX_CHARS = 1_000  # of a path, a command or a line of an error
 
 _CODE_WAIT_SECONDS = 2.0
+_EXPLORERS = ("Explore", "Plan", "explorer")  # kinds of sub-agent that change nothing
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +33,9 @@ class Need:
 
     paths: tuple[str, ...] = ()  # from the repository's root
     short_names: Callable[[str], Collection[str]] = lambda _: ()  # the ends of a path that mean nothing else there
+    is_edit: bool = False
     command: str = ""
     errors: tuple[str, ...] = ()
-    fixes: tuple[str, ...] = ("commands", "edits")  # the kinds that are wanted: with a command, or of edits alone
     # What the agent still has before it: its session, since the last compaction.
     session: str = ""
     since: int = 0
@@ -50,7 +51,7 @@ class Need:
         """What a session's notes know it by."""
         if self.errors:
             return [digest("failure", *sorted(Signature.of(self.errors).lines))]
-        return [digest("file", path) for path in self.paths]
+        return [_file_key(path, is_edit=self.is_edit) for path in self.paths]
 
 
 def advise(name: str, resources: Resources, event: Event) -> HookContext:
@@ -65,7 +66,7 @@ def answered(
     # A sub-agent that the client doesn't name must not be taken for the agent that starts it.
     is_nameless = name == "subagent-start" and not event.agent_id
     state = State(settings, event.session_id, event.agent_id)
-    need = _need_of(name, settings.hook_advice, event, state) if settings.hook_chars else None
+    need = _need_of(name, settings, event, state) if settings.hook_chars else None
     if need is None:
         return HookContext("", [])
     if is_nameless:
@@ -110,27 +111,30 @@ def short_names_in(root: Path) -> Callable[[str], list[str]]:
     return short_names
 
 
-def _need_of(name: str, wanted: Collection[str], event: Event, state: State) -> Need | None:
+def _need_of(name: str, settings: Settings, event: Event, state: State) -> Need | None:
     if name == "file":
-        return _files_in(event, state.met()) if "files" in wanted else None
+        return _files_in(event, state.met())
     if name != "failure":
-        return Need() if "subagents" in wanted else None
-    fixes = tuple(kind for kind in ("commands", "edits") if kind in wanted)
+        return Need() if settings.subagent_rules and event.agent_type not in _EXPLORERS else None
     has_failed = AGENTS[event.client].tells_failure
-    failure = failure_in(event.command, event.error, has_failed=has_failed) if event.error and fixes else None
+    failure = failure_in(event.command, event.error, has_failed=has_failed) if event.error else None
     if failure is None or failure.keys[0] in state.met():
         return None
-    failure = replace(failure, fixes=fixes)
     if event.agent_id:  # it has seen nothing of the session around it
         return failure
     return replace(failure, session=event.session_id, since=state.since())
 
 
 def _files_in(event: Event, met: set[str]) -> Need | None:
-    """Return the need of the project's files that this agent hasn't opened before."""
+    """Return the need of the project's files that this agent hasn't read before, or for an edit hasn't edited."""
     placed = list(_placed(event))
-    paths = [path for _, path in placed if digest("file", path) not in met]
-    return Need(tuple(dict.fromkeys(paths)), short_names_in(placed[0][0])) if paths else None
+    is_edit = event.tool == "edit"
+    paths = [path for _, path in placed if _file_key(path, is_edit=is_edit) not in met]
+    return Need(tuple(dict.fromkeys(paths)), short_names_in(placed[0][0]), is_edit) if paths else None
+
+
+def _file_key(path: str, *, is_edit: bool) -> str:
+    return digest("edit" if is_edit else "read", path)
 
 
 def _placed(event: Event) -> Iterator[tuple[Path, str]]:

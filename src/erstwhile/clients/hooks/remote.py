@@ -143,7 +143,7 @@ def _advice(
         errors=[scrub(error).text for error in need.errors],
         session=scrub(need.session).text,
         since=need.since,
-        fixes=list(need.fixes),
+        is_edit=need.is_edit,
         max_chars=settings.hook_chars,
         enclosing=_enclosing(settings, event),
     )

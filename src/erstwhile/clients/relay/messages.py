@@ -240,7 +240,7 @@ class Moment(Message):
     errors: list[Name] = Field(default_factory=list, max_length=_PARTS_OF_A_MOMENT)
     session: Name = ""
     since: Instant = 0
-    fixes: list[Name] = Field(default_factory=list, max_length=_PARTS_OF_A_MOMENT)
+    is_edit: bool = False
     max_chars: HookChars = _HOOK_CHARS
     enclosing: list[Name] = Field(default_factory=list, max_length=ENCLOSING)
     code: CodeReport | None = None

@@ -225,7 +225,7 @@ def _moment(sessions: RemoteSessions, grant: Grant, asked: Moment) -> Reply:
         errors=tuple(asked.errors),
         session=asked.session,
         since=asked.since,
-        fixes=tuple(asked.fixes),
+        is_edit=asked.is_edit,
     )
     with audit.call(session.settings, session.author, f"hook {need.hook}", {"space": asked.space}):
         space = session.space(asked.space)

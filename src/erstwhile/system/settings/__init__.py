@@ -86,7 +86,7 @@ class Settings(BaseModel):
     steps: bool = True
     check_code: bool = True
     pair_judge: bool = True
-    hook_advice: tuple[Literal["commands", "edits", "files", "subagents"], ...] = ("commands",)
+    subagent_rules: bool = False
     hook_chars: int = Field(default=10_000, ge=0, le=10_000)
     database_url: Annotated[str, AfterValidator(_database)] = Field(default="", repr=False)
     http: HttpSettings = HttpSettings()
