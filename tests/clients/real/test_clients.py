@@ -34,7 +34,7 @@ class Problem:
         self.check = f"python3 -B check_{self.topic}.py"
         self.fix = f"python3 -B generate_{self.topic}.py --all"
         self.answer = f"The table of {self.topic} had not been generated."
-        self.rule = f"Never put floats into {self.topic}.py"
+        self.rule = f"Never edit {self.topic}.py by hand"
 
     def arise_in(self, project):
         (project / f"{self.topic}.py").write_text("FEE = 30\n")
@@ -72,7 +72,7 @@ def machine(tmp_path_factory):
     machine = Machine(tmp_path_factory.mktemp("machine"))
     machine.run("erstwhile", "setup", "--yes")
     config = machine.home / ".local/share/erstwhile/config.toml"
-    config.write_text('hook_advice = ["commands", "files", "subagents"]\n')
+    config.write_text("subagent_rules = true\n")
     machine.run("erstwhile", "remember", RULE, "--type", "rule")
     machine.run("erstwhile", "remember", FACT, "--importance", "0.2")  # too slight for a brief
     return machine
