@@ -154,6 +154,15 @@ def test_two_claims_that_both_hold_are_no_finding(memory, first, second):
 
 
 @pytest.mark.sqlite
+def test_two_remarks_on_one_topic_are_no_duplicates(memory):
+    first = store(memory, "I have always cared deeply about teachers and their pay.")
+    second = store(memory, "I have always admired our schools and wanted to help them.")
+
+    assert [one["id"] for one in second["similar"]] == [first["id"]]
+    assert found(memory, "duplicate_claims") == []
+
+
+@pytest.mark.sqlite
 def test_another_verb_for_the_same_thing_is_no_contradiction(memory):
     store(memory, "The data is hosted in Frankfurt.")
     store(memory, "The data is stored in Frankfurt.")

@@ -17,16 +17,20 @@ from erstwhile.app.reflect import pairs
 from erstwhile.app.reflect.findings import Finding, Scope, acting, check, revision
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
+from erstwhile.model.judgements import VERY_SURE
 from erstwhile.model.records import THING, Operation, Record, Step
 from erstwhile.model.replies import ReplyRecord
 from erstwhile.model.requests.writes import Verdict
 from erstwhile.model.text.casing import differ_in_case
 from erstwhile.model.text.terms import fold, terms
 from erstwhile.recall.state import merges
+from erstwhile.recall.state.pairs import neighbours
 from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.recall.view import View
 from erstwhile.writing.vocabulary import conform, declared_rules
 
+_LEAST_SAME = 0.8
+_LEAST_CLOSENESS = 0.8
 _MOST_NOTES = 1_000
 _MOST_ENTITIES = 20_000
 _MOST_RELATIONS = 2_000
@@ -62,8 +66,19 @@ class _Name(NamedTuple):
 def duplicate_claims(scope: Scope) -> Iterator[Finding]:
     """Find claims that the pair judge takes to say the same."""
     for first, second in pairs.judged(scope, "duplicate_claims", "same"):
+        if not _are_surely_the_same(scope.view, first, second):
+            continue
         without = ["merge", "end_first"] if pairs.are_events(scope.view, first, second) else []
         yield Finding((first, second), "They seem to say the same.", 0.6, without=without)
+
+
+def _are_surely_the_same(view: View, first: Record, second: Record) -> bool:
+    """Tell whether the judge is very sure, or fairly sure of a close pair. It often takes one topic for one meaning."""
+    near = next((near for near in neighbours(view, first.id) if near.id == second.id), None)
+    if near is None or near.judgement is None:
+        return False
+    least = _LEAST_SAME if near.closeness >= _LEAST_CLOSENESS else VERY_SURE
+    return near.judgement.same >= least
 
 
 @check(merge=pairs.merge, end_first=pairs.end(0))
