@@ -12,9 +12,10 @@ from erstwhile.app.dream.jobs import Unusable
 from erstwhile.app.dream.llm import claims, prompts
 from erstwhile.app.dream.llm.grounding import Ungrounded
 from erstwhile.app.reflect.unread import Batch
+from erstwhile.clients.hooks.agents import CLAUDE_CODE
 from erstwhile.clients.hooks.event import Event
 from erstwhile.clients.relay import messages
-from erstwhile.clients.setup import known
+from erstwhile.clients.setup import hook_entries, known
 from erstwhile.clients.setup.config_files import Document
 from erstwhile.clients.setup.known import Client
 from erstwhile.clients.setup.launch import Launch
@@ -106,8 +107,8 @@ _LAUNCH = Launch("python", {"ERSTWHILE_HOME": "C:\\é"})
 def client_json(data):
     document = _registered("a.json", data)
     before = _others(document.table([]), "hooks")
-    known.add_hooks(document, _LAUNCH)
-    known.remove_hooks(document)
+    hook_entries.add_hooks(document, CLAUDE_CODE, _LAUNCH)
+    hook_entries.remove_hooks(document, CLAUDE_CODE)
     assert _others(document.table([]), "hooks") == before
 
 
