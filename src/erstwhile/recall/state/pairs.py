@@ -1,8 +1,9 @@
 """A claim's neighbours in the index, with their stored judgements, and which of them could compete with it at all."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
-from erstwhile.model.judgements import Judgement
+from erstwhile.model.judgements import VERY_SURE, Judgement
 from erstwhile.model.records import Record
 from erstwhile.model.time.dates import HOUR
 from erstwhile.recall.state import merges
@@ -35,7 +36,38 @@ class Neighbour(NamedTuple):
 
 @per_view
 def neighbours(view: View, id: str) -> list[Neighbour]:
-    """Return the neighbours of a claim and of what was merged into it, the closest first."""
+    """Return the neighbours of a claim and of what was merged into it, the closest first.
+
+    Two claims that each replace the same earlier one give values for one thing. So the later of them replaces the
+    other, unless the pair judge is very sure that both hold.
+    """
+    found = _stored_neighbours(view, id)
+    if not any(map(_may_be_a_rival, found)):
+        return found
+    rivals = _other_updates(view, found)
+    return [_as_replacing(near) if near.id in rivals and _may_be_a_rival(near) else near for near in found]
+
+
+def _may_be_a_rival(near: Neighbour) -> bool:
+    judgement = near.judgement
+    return judgement is not None and judgement.label in ("both", "unsure") and judgement.both < VERY_SURE
+
+
+def _other_updates(view: View, found: list[Neighbour]) -> set[str]:
+    """Return the claims that replace what the claim with these neighbours replaces."""
+    replaced = [near.id for near in found if near.label == "replaces" and not near.is_later]
+    preload_pairs(view, replaced)
+    theirs = [near for id in replaced for near in _stored_neighbours(view, id)]
+    return {near.id for near in theirs if near.label == "replaces" and near.is_later}
+
+
+def _as_replacing(near: Neighbour) -> Neighbour:
+    assert near.judgement is not None
+    return near._replace(judgement=replace(near.judgement, label="replaces"))
+
+
+@per_view
+def _stored_neighbours(view: View, id: str) -> list[Neighbour]:
     members = merges.ids(view, id)
     preload_pairs(view, members)
     pairs = [pair for member in members for pair in _pairs_read(view)[member]]
