@@ -24,7 +24,7 @@ _MAX_BYTES = 20_000_000
 def main(arguments: list[str]) -> NoReturn:
     """Answer the hook that the arguments name, and end the process."""
     try:
-        if not _are_turned_off():
+        if not os.environ.get("ERSTWHILE_DREAMING"):  # a session that `dream` started
             _run(arguments)
     finally:
         with suppress(Exception):
@@ -34,9 +34,18 @@ def main(arguments: list[str]) -> NoReturn:
 
 
 def _are_turned_off() -> bool:
-    """Tell whether the person has turned hooks off for this session, or it is one that `dream` started."""
-    is_off = os.environ.get("ERSTWHILE_HOOKS", "").strip().lower() in ("off", "0", "false", "no")
-    return is_off or bool(os.environ.get("ERSTWHILE_DREAMING"))
+    """Tell whether the person has turned hooks off for this session."""
+    return os.environ.get("ERSTWHILE_HOOKS", "").strip().lower() in ("off", "0", "false", "no")
+
+
+def _note_turned_off(given: dict[str, object]) -> None:
+    """Keep other sessions' hooks, the pick-up and `dream` from capturing this session later."""
+    from erstwhile.system.hooks_off import note_off
+
+    session = given.get("session_id") or given.get("sessionId") or given.get("conversation_id")
+    transcript = given.get("transcript_path")
+    if isinstance(session, str):
+        note_off(home_of(os.environ), session, transcript if isinstance(transcript, str) else "")
 
 
 def _run(arguments: list[str]) -> None:
@@ -53,6 +62,9 @@ def _run(arguments: list[str]) -> None:
     asked = parser.parse_args(arguments)
     os.environ.update(asked.environment)
     given = _read_event()
+    if _are_turned_off():
+        _note_turned_off(given)
+        return
     if not given:
         wanted = f"a JSON object of at most {_MAX_BYTES // 10**6} MB on standard input"
         print(f"erstwhile hook: expected Claude Code's event, as {wanted}.", file=sys.stderr)

@@ -26,6 +26,7 @@ from erstwhile.store.storage import storage_of
 from erstwhile.system import audit
 from erstwhile.system.deadline import in_time
 from erstwhile.system.git import commit_at
+from erstwhile.system.hooks_off import was_off
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
 from erstwhile.writing.commit import ChangeContext, commit
@@ -52,7 +53,7 @@ class Capture:
     def turns(self, event: Event) -> None:
         """Capture the event's own transcript. If that fails, it stays noted as unfinished."""
         event = self._listed(event)
-        if not transcripts.is_wanted(event):
+        if not self._wants(event):
             return
         state = State(self.settings, event.session_id)
         state.begin_capture()
@@ -73,13 +74,18 @@ class Capture:
     def tries(self, event: Event) -> bool:
         """Capture a transcript or pass it over, and say whether that went without a failure."""
         try:
-            if transcripts.is_wanted(event) and transcripts.follows_routes(self.settings, event):
+            if self._wants(event) and transcripts.follows_routes(self.settings, event):
                 self._keep(event)
             else:
                 self.backlog.note_captured(event, _extent(event))
         except (ErstwhileError, OSError):
             return False
         return True
+
+    def _wants(self, event: Event) -> bool:
+        if was_off(self.settings.home, Path(event.transcript_path), event.session_id):
+            return False
+        return transcripts.is_wanted(event)
 
     def _listed(self, event: Event) -> Event:
         """Return the event with its transcript, which the backlog then lists."""

@@ -25,9 +25,11 @@ from erstwhile.model.secrets import scrub
 from erstwhile.model.traces import stage
 from erstwhile.recall.projects import known, project_of
 from erstwhile.recall.projects.routes import IGNORE, dashed_destinations, destination
+from erstwhile.system.hooks_off import was_off
 from erstwhile.system.settings import Settings
 
 IGNORED = "ignored by a route"
+_TURNED_OFF = "transcripts of sessions whose hooks were off"
 _UNPLACED = "sessions of an unknown folder, which a route might cover"
 
 T = TypeVar("T")
@@ -224,10 +226,15 @@ class Finder:
         return dict.fromkeys(path.absolute() for path in paths)
 
     def files(self, named: Collection[Path]) -> Collection[Path]:
-        """Return the files at and under these paths that no route keeps out."""
+        """Return the files at and under these paths that no route keeps out.
+
+        The transcript of a session whose hooks were off is among them only if it is named itself.
+        """
         self._roots = {os.path.realpath(path) for path in named}
         with stage("find") as finding:
-            files = dict.fromkeys(file for path in named for file in readers.files_under(path, self._wants))
+            found = dict.fromkeys(file for path in named for file in readers.files_under(path, self._wants))
+            files = dict.fromkeys(file for file in found if file in named or not was_off(self._settings.home, file))
+            self._report.skipped[_TURNED_OFF] += len(found) - len(files)
             finding.count(files=len(files))
         return files
 
