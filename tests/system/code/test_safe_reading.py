@@ -58,7 +58,7 @@ def test_no_configured_program_runs_and_nothing_is_written(origin, tmp_path):
 
     repository = opened(origin)
     history, head = repository.history, repository.head().commit
-    first = history.commits_between(0, 2**62)[-1].id
+    first = history.commit(history.commit(head).parents[0]).parents[0]
     assert repository.working().files_with("old_name") == []
     assert repository.working().files_with("→") == ["b.txt"]
     assert len(history.diff(first, head)) == 3

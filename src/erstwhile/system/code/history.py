@@ -16,7 +16,6 @@ from erstwhile.system.code.process import CannotTell, Git, split_paths
 from erstwhile.system.code.uncommitted import Stamp, stamp_of
 
 _RECENT_COMMITS = 3000
-_DATED_COMMITS = 10_000
 _MAX_COMMITS_TRIED = 300
 _ABBREVIATION = re.compile(r"[0-9a-f]{4,64}")
 
@@ -43,7 +42,6 @@ class History:
         self._tips = lru_cache(1)(self._read_tips)
         self._recent = lru_cache(3)(self._read_recent)
         self._line = lru_cache(8)(self._read_line)
-        self._everywhere = lru_cache(1)(self._read_everywhere)
         self._merge_base = lru_cache(1024)(self._read_merge_base)
         self._abbreviated = lru_cache(256)(self._read_abbreviated)
         self.diff = lru_cache(64)(self._read_diff)
@@ -122,11 +120,6 @@ class History:
             new = next(filter(test, merged), "")
             if not new:
                 return self._on_merged_branch(found, line[place - 1], test)
-
-    def commits_between(self, start: int, end: int) -> list[Commit]:
-        """Return the commits of all branches that were made in a span of time, latest first."""
-        rows = self._everywhere(frozenset({self._head(), *self.tips().values()}), self._depth())
-        return [self.commit(commit) for at, commit in rows if start <= at <= end]
 
     def _head(self) -> str:
         return git_files.commit_at(str(self._git.root), None)
@@ -213,13 +206,8 @@ class History:
         return {commit: parents for commit, *parents in map(str.split, rows)}
 
     def _read_line(self, tip: str, _depth: Stamp | None) -> list[tuple[int, str]]:
-        return self._read_times("--first-parent", f"-n{_RECENT_COMMITS}", tip)
-
-    def _read_everywhere(self, _tips: frozenset[str], _depth: Stamp | None) -> list[tuple[int, str]]:
-        return self._read_times(f"-n{_DATED_COMMITS}", "--ignore-missing", "--branches", "--remotes", "HEAD")
-
-    def _read_times(self, *arguments: str) -> list[tuple[int, str]]:
-        rows = self._git.run("rev-list", "--timestamp", *arguments, "--").decode().splitlines()
+        listing = self._git.run("rev-list", "--timestamp", "--first-parent", f"-n{_RECENT_COMMITS}", tip, "--")
+        rows = listing.decode().splitlines()
         return [(int(seconds) * 1_000_000, commit) for seconds, commit in map(str.split, rows)]
 
     def _read_merge_base(self, one: str, other: str, _depth: Stamp | None) -> str:
