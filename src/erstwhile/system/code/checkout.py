@@ -21,7 +21,7 @@ from erstwhile.system.code.origins import Timeline
 from erstwhile.system.code.places import Code, Commits
 from erstwhile.system.code.process import CannotTell
 from erstwhile.system.code.reports import lines_of
-from erstwhile.system.code.repository import GitRepository, open_repository
+from erstwhile.system.code.repository import GitRepository, open_repository, root_of
 from erstwhile.system.code.verdicts import Verdicts, work_under
 from erstwhile.system.code.working_tree import WorkingSnapshot
 
@@ -255,11 +255,7 @@ def _changes_in(verdict: Verdict) -> Changes:
 
 def open_checkout(folder: Path, home: Path) -> Checkout | None:
     """Return the checkout that holds a folder, if any: one for each process. Its index is kept in `home`."""
-    try:
-        folder = folder.resolve(strict=True)
-        root = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
-    except (OSError, ValueError, RuntimeError):
-        return None
+    root = root_of(folder)
     if not root:
         return None
     with _opening:

@@ -91,11 +91,19 @@ class GitRepository:
         return (self.root / self._ask("rev-parse", option)).resolve()
 
 
-def open_repository(folder: Path, cache: Path) -> GitRepository | None:
-    """Return the repository that a folder is in, or None if there is none, or git is absent or refuses it."""
+def root_of(folder: Path) -> Path | None:
+    """Return the top of the working tree that holds a folder, or None if there is none or the folder is gone."""
     try:
         folder = folder.resolve(strict=True)
-        root = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+        return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+    except (OSError, ValueError, RuntimeError):
+        return None
+
+
+def open_repository(folder: Path, cache: Path) -> GitRepository | None:
+    """Return the repository that a folder is in, or None if there is none, or git is absent or refuses it."""
+    root = root_of(folder)
+    try:
         return GitRepository(root, cache) if root else None
     except (CannotTell, OSError, ValueError, RuntimeError):
         return None
