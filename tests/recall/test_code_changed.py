@@ -10,7 +10,7 @@ from erstwhile.clients.hooks import prompt, session_start
 from erstwhile.clients.hooks.event import Event
 from erstwhile.recall.caller_code import CallerCode
 from erstwhile.system.settings import load_settings
-from tests.driving import run_json
+from tests.driving import revise, run_json
 from tests.recall.test_sessions import asked, keep_session, step
 from tests.repositories import GitRepository
 
@@ -125,6 +125,7 @@ def test_what_was_not_checked_in_time_is_found_but_not_pushed(agent, shop, monke
 def test_it_ranks_below_an_equal_that_holds(agent, shop):
     holding = say(agent, "Log times go through format_timestamp().")
     changed = say(agent, "Log times go through parse_timestamp().")
+    revise(agent, holding, "coexist", others=[changed])
 
     def order():
         return [hit["id"] for hit in agent.search("log times go through", explain=True)["results"]]

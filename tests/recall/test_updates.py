@@ -62,6 +62,14 @@ def test_the_past_and_a_filter_give_the_older_a_hit_of_its_own(memory, pair):
     assert texts(memory.search()) == [NEW, OLD]
 
 
+def test_what_is_listed_at_once_folds_only_if_it_plainly_corrects_the_rest(memory):
+    listed = ["The editor is in C#.", "The editor is in C++."]
+    memory.remember([{"text": text} for text in (*listed, OLD, NEW)])
+
+    assert layout(memory.search("C#"))[0] == (listed[0], [])
+    assert layout(memory.search(QUESTION))[0] == (NEW, [OLD])
+
+
 def test_a_chain_folds_under_its_newest(memory, pair):
     store(memory, NEWEST)
 

@@ -13,6 +13,7 @@ from erstwhile.store.similar import SimilarPair
 
 _CONSIDERED = 64
 _ONE_SITTING = HOUR // 6
+_BEYOND_DOUBT = 0.99
 
 Said = tuple[int, int]  # a time, and the ordinal of an assertion
 
@@ -145,8 +146,11 @@ def may_compete(view: View, one: Record, other: Record) -> bool:
     """Return False where, however alike two claims are, neither can be taken for an update of the other."""
     if not are_comparable(view, one, other):
         return False
-    # Who lists several things at once means them all, unless the pair judge finds otherwise.
-    return not _said_together(view, one, other) or label_of(view, one, other) in ("replaces", "same")
+    if not _said_together(view, one, other):
+        return True
+    # Who lists several things at once means them all, unless one plainly repeats or corrects another.
+    judgement = judgement_of(view, one, other)
+    return judgement is not None and (judgement.label == "same" or judgement.replaces >= _BEYOND_DOUBT)
 
 
 def are_comparable(view: View, one: Record, other: Record) -> bool:
