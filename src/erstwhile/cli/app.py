@@ -60,7 +60,11 @@ for part in (
 
 @app.command(epilog="Example: erstwhile hook session-start < event.json")
 def hook(
-    event: Annotated[str, typer.Argument(help="session-start, prompt, stop or pre-compact.")], space: SpaceName = None
+    event: Annotated[
+        str,
+        typer.Argument(help="session-start, prompt, file, failure, subagent-start, stop, pre-compact or session-end."),
+    ],
+    space: SpaceName = None,
 ) -> None:
     """Answer a client's hook: add what the agent needs, or keep its new turns."""
     from erstwhile.clients import hooks
