@@ -134,8 +134,9 @@ def follow(mend):
 
 
 def complaints():
-    """The doctor's, by check. Some tests have no model."""
-    return {found.check: found for found in examine_home() if found.status != "ok" and found.check != "model"}
+    """The doctor's, by check. Some tests have neither the embedder nor the pair judge."""
+    failed = (found for found in examine_home() if found.status != "ok")
+    return {found.check: found for found in failed if found.check not in ("model", "pairs")}
 
 
 def claims(query=""):

@@ -66,6 +66,8 @@ def watched(at_startup):
         import os, sys
 
         def hook(event, arguments):
+            if event == "socket.connect" and arguments[0].family.name == "AF_UNIX":
+                return  # a file in the home, at which another server listens for hooks
             if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
                 os.write(2, f"NETWORK {event}\\n".encode())
 
