@@ -68,6 +68,12 @@ def home(tmp_path, monkeypatch, new_database):
 
 
 @pytest.fixture
+def no_pair_judge(home, monkeypatch):
+    """For a test of sizes, whose many look-alike sentences would keep the pair judge busy for a minute."""
+    monkeypatch.setenv("ERSTWHILE_PAIR_JUDGE", "false")
+
+
+@pytest.fixture
 def memory(home):
     with Memory(actor="tester") as opened:
         yield opened

@@ -12,6 +12,8 @@ from erstwhile import Memory
 from erstwhile.model.errors import Refused
 from erstwhile.system.settings import load_settings
 
+pytestmark = pytest.mark.slow_on_postgres
+
 PNPM = {"text": "Use pnpm rather than npm.", "type": "preference"}
 MANAGER = {"text": "Ana reports to Bo.", "subject": "Ana", "relation": "reports_to", "object": "Bo"}
 LESSON = {"text": "Pin the lockfile.", "type": "lesson", "fields": {"scope": "universal"}}

@@ -101,6 +101,7 @@ def test_work_stopped_in_the_three_conversations_last_spoken_in(memory):
     assert told(memory.brief("money", project="bank"), "passages") == ["Count the money"]
 
 
+@pytest.mark.usefixtures("no_pair_judge")
 def test_no_section_starves_the_rest_and_every_budget_is_kept(shop):
     word = "telecommunications "  # long, and one token for the model
     long = {"rationale": word * 120, "rejected": [word * 30] * 8}

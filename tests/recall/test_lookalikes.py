@@ -7,6 +7,8 @@ from erstwhile import Memory
 from erstwhile.system.embedders.loader import EmbedderLoader
 from tests.driving import DATA, needs_data, revise, run, store
 
+pytestmark = pytest.mark.slow_on_postgres
+
 OLD, NEW = "The Kestrel API listens on port 8080.", "We moved the Kestrel API to port 9443."
 
 

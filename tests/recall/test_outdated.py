@@ -14,6 +14,8 @@ from erstwhile.writing.spaces import open_space
 from tests.driving import revise, run, store
 from tests.recall.pushed import EVERY_WAY, having, pushed, say
 
+pytestmark = pytest.mark.slow_on_postgres
+
 PORT = "Which port does the billing API run on?"
 
 

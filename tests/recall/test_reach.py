@@ -6,6 +6,8 @@ from erstwhile import Memory
 from tests.driving import revise, texts
 from tests.recall.pushed import EVERY_WAY, having, pushed, say
 
+pytestmark = pytest.mark.slow_on_postgres
+
 TEXT, ASKED = "Packages are installed with pnpm", "How are packages installed?"
 
 

@@ -5,6 +5,8 @@ import pytest
 from erstwhile import Refused
 from tests.driving import agent, revise, run, run_json, store, texts
 
+pytestmark = pytest.mark.slow_on_postgres
+
 WHERE = "Where does Ana live?"
 
 

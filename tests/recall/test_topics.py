@@ -9,6 +9,8 @@ from erstwhile.model.imports import Part
 from erstwhile.model.text.passages import cuts_at_drops, pieces_of, sentence_ends
 from tests.driving import run_json
 
+pytestmark = pytest.mark.slow_on_postgres
+
 BREAD = (
     "Sourdough bread needs a lively starter and strong flour. Mix the flour with water and let the dough rest. "
     "Fold the dough every half hour while it rises. Shape the loaf and proof it overnight in a basket. "

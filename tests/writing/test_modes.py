@@ -13,6 +13,8 @@ from erstwhile.model.requests.writes import Action
 from tests.driving import agent, revise, run, run_json, store, texts
 from tests.writing.reviewing import accept, approve, as_it_stands, changes, labels, let_pass, lives_in
 
+pytestmark = pytest.mark.slow_on_postgres
+
 WRITES = {"remember", "ingest", "revise", "resolve", "report_use"}
 
 

@@ -6,6 +6,8 @@ from erstwhile import Memory
 from tests.driving import revise, run, store
 from tests.writing.reviewing import accept, approve, labels
 
+pytestmark = pytest.mark.slow_on_postgres
+
 CLAIM = "Acme sells anvils"
 
 

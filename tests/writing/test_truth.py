@@ -3,6 +3,8 @@ import pytest
 from erstwhile import Refused
 from tests.driving import revise, run, store, texts
 
+pytestmark = pytest.mark.slow_on_postgres
+
 ON, OFF = "The cache is enabled.", "The cache is not enabled."
 
 

@@ -3,6 +3,8 @@ import pytest
 from erstwhile import Refused
 from tests.driving import revise, store
 
+pytestmark = pytest.mark.slow_on_postgres
+
 SIGNAL = {"context": "At the retro.", "how_observed": "reported", "confidence": "high", "perceived_impact": "low"}
 
 

@@ -94,6 +94,7 @@ def test_a_session_starts_with_its_projects_trusted_brief_also_after_compaction(
         assert "piped" not in context
 
 
+@pytest.mark.usefixtures("no_pair_judge")
 def test_a_brief_fits_the_cap_as_claude_code_counts_it(claude, agent):
     kinds = ("fact", "decision", "preference")
     agent.remember([{"text": f"{kind} {n} {'🙂' * 900}", "type": kind} for kind in kinds for n in range(10)])

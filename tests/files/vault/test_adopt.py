@@ -3,6 +3,8 @@ import pytest
 from tests.driving import revise, run_json, store
 from tests.files.vault.pages import Pages
 
+pytestmark = pytest.mark.slow_on_postgres
+
 
 @pytest.fixture
 def vault(home, tmp_path):

@@ -8,6 +8,8 @@ import pytest
 from tests.driving import store
 from tests.files.vault.pages import Pages
 
+pytestmark = pytest.mark.slow_on_postgres
+
 ANA = "Entities/Ana.md"
 
 

@@ -157,6 +157,7 @@ def assert_harmless(path):
 
 @pytest.mark.slow
 @pytest.mark.sqlite
+@pytest.mark.usefixtures("no_pair_judge")
 @settings(max_examples=15, phases=[Phase.generate])  # shrinking whole vaults takes minutes
 @given(st.lists(st.tuples(hostile, hostile), min_size=4, max_size=4))
 def test_hostile_text_forges_nothing_and_reads_back_as_no_edit(pairs):

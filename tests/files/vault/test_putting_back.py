@@ -7,6 +7,8 @@ import pytest
 from tests.driving import revise, run, store
 from tests.files.vault.pages import Pages
 
+pytestmark = pytest.mark.slow_on_postgres
+
 ANA, PLAN = "Entities/Ana.md", "Notes/Plan.md"
 
 

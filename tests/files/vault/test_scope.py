@@ -6,6 +6,8 @@ from erstwhile.files.vault.pages.push import Push
 from tests.driving import revise, run, store
 from tests.files.vault.pages import Pages
 
+pytestmark = pytest.mark.slow_on_postgres
+
 ANA = "Entities/Ana.md"
 
 

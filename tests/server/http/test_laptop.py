@@ -31,7 +31,7 @@ from tests.driving import agent, run, run_json, texts
 from tests.files.importer.test_places import route
 from tests.server.http.conftest import new_token
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 SECRET = "ghp_" + "Zq7Lm2Xw9Rt4" * 3
 

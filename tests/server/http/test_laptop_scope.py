@@ -10,7 +10,7 @@ from tests.server.http.test_laptop import (
     team,  # noqa: F401 - a fixture
 )
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
 
 def test_routes_bind_a_laptops_tools_and_nothing_withheld_is_sent(team, tmp_path, monkeypatch):  # noqa: F811

@@ -20,6 +20,8 @@ from erstwhile.server.http import middleware
 from tests.driving import COMMAND, run, run_json, store, texts
 from tests.server.http.conftest import new_token, serving
 
+pytestmark = pytest.mark.slow_on_postgres
+
 PUBLIC = "https://memory.example"
 
 

@@ -12,6 +12,8 @@ from tests.driving import agent, texts
 from tests.engines import empty_database
 from tests.server.mcp.wire import Wire
 
+pytestmark = pytest.mark.slow_on_postgres
+
 
 @pytest.fixture(scope="module")
 def servers(tmp_path_factory):

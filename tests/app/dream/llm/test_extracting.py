@@ -5,6 +5,8 @@ import pytest
 from tests.app.dream.llm.stand_in import accept, configure, dream
 from tests.driving import run_json, store
 
+pytestmark = pytest.mark.slow_on_postgres
+
 SAID = "We shipped Kestrel yesterday with 3 replicas. I have lived in Porto since March 2021."
 
 

@@ -5,6 +5,8 @@ import pytest
 from tests.app.dream.llm.stand_in import accept, dream
 from tests.driving import in_store, revise, run_json, store
 
+pytestmark = pytest.mark.slow_on_postgres
+
 
 def from_outside(memory, text, **more):
     passage = memory.ingest(title="A web page", text=text)["passages"][0]["id"]

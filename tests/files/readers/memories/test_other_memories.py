@@ -63,6 +63,7 @@ def test_importing_again_adds_the_new_and_revives_nothing(bring, memory):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("no_pair_judge")
 def test_an_import_of_several_chunks_is_undone_whole_and_can_be_made_again(bring, memory):
     many = [entity(f"Hive {number}", "object", "Has a queen") for number in range(150)]
     run("undo", bring("memory.jsonl", many)["batch"])
@@ -225,6 +226,7 @@ def test_mem0s_history_becomes_revisions(home, memory, tmp_path):
 
 
 @needs_data
+@pytest.mark.usefixtures("no_pair_judge")
 def test_the_samples_import(home, memory):
     run("import", DATA / "samples/server-memory", DATA / "samples/engrams")
 
