@@ -146,11 +146,16 @@ def may_compete(view: View, one: Record, other: Record) -> bool:
     """Return False where, however alike two claims are, neither can be taken for an update of the other."""
     if not are_comparable(view, one, other):
         return False
+    # Who lists several things at once means them all, unless the pair judge finds otherwise.
+    return not _said_together(view, one, other) or label_of(view, one, other) in ("replaces", "same")
+
+
+def are_listed_together(view: View, one: Record, other: Record) -> bool:
+    """Tell whether two claims were said at once, and neither corrects the other beyond doubt."""
     if not _said_together(view, one, other):
-        return True
-    # Who lists several things at once means them all, unless one plainly repeats or corrects another.
+        return False
     judgement = judgement_of(view, one, other)
-    return judgement is not None and (judgement.label == "same" or judgement.replaces >= _BEYOND_DOUBT)
+    return judgement is None or judgement.replaces < _BEYOND_DOUBT
 
 
 def are_comparable(view: View, one: Record, other: Record) -> bool:

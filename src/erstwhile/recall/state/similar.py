@@ -12,6 +12,7 @@ from erstwhile.recall.state.history import related, successors
 from erstwhile.recall.state.pairs import (
     Neighbour,
     Said,
+    are_listed_together,
     is_confirmed_since,
     judgement_of,
     label_of,
@@ -116,6 +117,8 @@ def likely_update(view: View, record: Record) -> Record | None:
 
 def _may_fold(view: View, record: Record, later: Record) -> bool:
     """Tell whether a guess may put a later claim in a record's place. Where it may not, they stand side by side."""
+    if are_listed_together(view, record, later):
+        return False
     if is_untrusted(view, later) and not is_untrusted(view, record):
         return False
     if not (is_owners(view, record.id) or record.pinned or is_rule(view, record)):
