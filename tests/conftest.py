@@ -1,17 +1,23 @@
 import gc
 import importlib
 import os
+import time
 
 import pytest
 from hypothesis import settings
 
 from erstwhile import Memory
 from erstwhile.cli.options import owners_memory
+from erstwhile.model.time.zones import set_default_zone
 from erstwhile.recall.index import judging
 from erstwhile.system.embedders import onnx
 from tests import forking
 
 pytest_plugins = ["tests.engines"]
+
+os.environ["TZ"] = "UTC"  # whatever the machine's zone, here and in every process that a test starts
+if hasattr(time, "tzset"):
+    time.tzset()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -64,6 +70,7 @@ def home(tmp_path, monkeypatch, new_database):
     for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):  # where `dream` looks for transcripts
         monkeypatch.setenv(name, str(tmp_path / name.lower()))
     monkeypatch.chdir(tmp_path)
+    set_default_zone("UTC")
     return tmp_path / "home"
 
 

@@ -1,16 +1,21 @@
 """Dates as people write them, kept at the precision given.
 
-An instant is a whole number of microseconds since the epoch, in UTC.
+An instant is a whole number of microseconds since the epoch, in UTC. Days are those of `current_zone`, so the moment
+of "2025-03-01" differs from reader to reader, and only its text may be stored.
+
+A column of instants, such as a passage's `at`, holds a date without a time as that date's midnight in UTC. Such a
+value is that date in every zone: see `stored_at` and `placed`.
 """
 
 import re
 import unicodedata
 from calendar import monthrange
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import lru_cache
 
 from erstwhile.model.errors import Refused
+from erstwhile.model.time.zones import current_zone, in_zone
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -74,16 +79,28 @@ class Moment:
     earliest: int
     latest: int
 
+    @property
+    def is_instant(self) -> bool:
+        return self.earliest == self.latest
+
 
 class _Unreadable(Exception):
     """The cause and the fix, as the rest of a sentence that starts with the text."""
 
 
-@lru_cache(maxsize=4096)
 def parse_moment(text: str) -> Moment:
-    """Read a year, quarter, month, day or instant. Raises `Refused` rather than guess."""
+    """Read a year, quarter, month, day or instant. Raises `Refused` rather than guess.
+
+    A date, and a time that names no zone, are read in the current zone.
+    """
+    return _moment_in(current_zone(), text)
+
+
+@lru_cache(maxsize=32_768)  # every read of a long history asks for all of its dates again
+def _moment_in(zone: tzinfo, text: str) -> Moment:
     try:
-        return _parse(_tidy(text))
+        with in_zone(zone):
+            return _parse(_tidy(text))
     except _Unreadable as problem:
         shown = text if len(text) <= _LONGEST else text[:40] + "…"
         raise Refused(f'"{shown.encode(errors="replace").decode()}" {problem}') from None
@@ -102,22 +119,82 @@ def microseconds(moment: datetime) -> int:
 
 def iso(at: int) -> str:
     """Return an instant as text, such as 2025-03-01T10:00:00Z, with a fraction only if there is one."""
-    text = (datetime.fromordinal(_EPOCH.toordinal()) + timedelta(microseconds=at)).isoformat()
+    text = _as_datetime(at).isoformat()
     return (text.rstrip("0") if at % SECOND else text) + "Z"
 
 
+def stored_at(text: str) -> int:
+    """Return what a column of instants holds for a date or a time as someone wrote it."""
+    moment = parse_moment(text)
+    if not moment.is_instant:
+        return _moment_in(UTC, moment.text).earliest
+    if is_date_only(moment.earliest) and wall_clock(moment.earliest) != moment.earliest:
+        return moment.earliest + 1  # 17:00 in a Californian summer is a time, and not the next day's date
+    return moment.earliest
+
+
+def is_date_only(at: int) -> bool:
+    """Tell whether a stored instant stands for a date without a time."""
+    return at % DAY == 0
+
+
+def placed(at: int) -> int:
+    """Return a stored instant for comparing with moments: a date without a time is the start of that day here."""
+    return _from_wall_clock(at) if is_date_only(at) else at
+
+
+def wall_clock(at: int) -> int:
+    """Return what the current zone's clocks show at an instant, in microseconds since they showed the epoch."""
+    within_range = min(max(at, _FIRST + 2 * DAY), _LAST - 2 * DAY)
+    there = _as_datetime(within_range).replace(tzinfo=UTC).astimezone(current_zone())
+    return at + _utc_offset(there)
+
+
+def local(at: int) -> datetime:
+    """Return an instant as the current zone's date and time."""
+    within_range = min(max(at, _FIRST + DAY), _LAST - DAY)
+    return _as_datetime(within_range).replace(tzinfo=UTC).astimezone(current_zone())
+
+
 def day(at: int) -> str:
-    """Return an instant's day in UTC, such as 2025-03-01."""
+    """Return a stored instant's day in the current zone, such as 2025-03-01."""
     return date_of(at).isoformat()
 
 
 def date_of(at: int) -> date:
-    return _EPOCH + timedelta(days=at // DAY)
+    """Return a stored instant's date in the current zone. A date without a time is the same in all."""
+    return _EPOCH + timedelta(days=day_number(at))
+
+
+def day_number(at: int) -> int:
+    """Return `date_of` as a count of days since the epoch."""
+    shown = at if is_date_only(at) else wall_clock(at)
+    return min(max(shown, _FIRST), _LAST) // DAY
+
+
+def start_of(first: date) -> int:
+    """Return the first instant of a day in the current zone, also where the clocks skip its midnight."""
+    return _from_wall_clock((first - _EPOCH).days * DAY)
 
 
 def whole_days(text: str, first: date, last: date) -> Moment:
     """Return the moment from the start of the first day to the end of the last."""
-    return Moment(text, (first - _EPOCH).days * DAY, ((last - _EPOCH).days + 1) * DAY - 1)
+    following = _from_wall_clock(((last - _EPOCH).days + 1) * DAY)
+    return Moment(text, max(start_of(first), _FIRST), min(following - 1, _LAST))
+
+
+def _from_wall_clock(shown: int) -> int:
+    """Return when the current zone's clocks first show a time. One that they skip is read by the offset before."""
+    there = _as_datetime(min(max(shown, _FIRST), _LAST)).replace(tzinfo=current_zone())
+    return shown - _utc_offset(there)
+
+
+def _as_datetime(at: int) -> datetime:
+    return datetime.fromordinal(_EPOCH.toordinal()) + timedelta(microseconds=at)
+
+
+def _utc_offset(moment: datetime) -> int:
+    return (moment.utcoffset() or timedelta()) // timedelta(microseconds=1)
 
 
 def _tidy(text: str) -> str:
@@ -139,10 +216,12 @@ def _parse(text: str) -> Moment:
         after = after[: zone.start()] + after[zone.end() :]
     elif re.match(r" [a-z]{1,3}t\b", after) and after[1:4] not in (*_MONTHS, *_WEEKDAYS):
         raise _Unreadable("names a time zone, and such names are ambiguous. Give an offset, like +01:00, or UTC.")
-    unit = _calendar_unit(f"{text[: clock.start()]} {after}")
+    with in_zone(UTC):  # where every day has 24 hours
+        unit = _calendar_unit(f"{text[: clock.start()]} {after}")
     if unit.latest - unit.earliest >= DAY:
         raise _Unreadable(f"has a time but no day. {_HOW}")
-    at = unit.earliest + _since_midnight(clock) - (_offset(zone) if zone else 0)
+    shown = unit.earliest + _since_midnight(clock)
+    at = shown - _offset(zone) if zone else _from_wall_clock(shown)
     if not _FIRST <= at <= _LAST:
         raise _Unreadable("falls outside the years 1 to 9999 in UTC. Check the year.")
     return instant(at)
@@ -183,7 +262,7 @@ def _calendar_unit(text: str) -> Moment:
 
 
 def _check_weekday(unit: Moment, weekday: int) -> None:
-    if unit.latest - unit.earliest >= DAY:
+    if unit.latest - unit.earliest >= 2 * DAY:
         raise _Unreadable(f"has a weekday but no day of the month. {_HOW}")
     actual = date.fromisoformat(unit.text).weekday()
     if actual != weekday:

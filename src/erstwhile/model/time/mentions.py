@@ -1,4 +1,4 @@
-"""The dates and ranges that an English question or message names. Days are UTC days."""
+"""The dates and ranges that an English question or message names. Days are those of the current zone."""
 
 import re
 from collections.abc import Iterator

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Literal
 
 from erstwhile.model.errors import Refused
@@ -134,7 +134,6 @@ class Periods:
         return lead.successor if lead else ""
 
 
-@lru_cache(maxsize=32_768)  # every read of a long history asks for all of its dates again
 def dated(bound: str) -> Moment | None:
     """Return a start or an end as a moment, or None if it is a label, `unknown` or absent."""
     return parse_moment(bound) if bound[:1].isdecimal() else None

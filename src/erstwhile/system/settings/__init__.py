@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from erstwhile.model.errors import Refused, Unavailable
 from erstwhile.model.records import Mode, Toolset
 from erstwhile.model.requests.validation import explain
+from erstwhile.model.time.zones import set_default_zone, zone_named
 from erstwhile.system.settings.sections import (
     BackupSettings,
     DreamSettings,
@@ -28,7 +29,17 @@ from erstwhile.system.settings.sections import (
     mode_name,
 )
 
-_FROM_ENVIRONMENT = ("space", "mode", "actor", "offline", "log_level", "database_url", "check_code", "pair_judge")
+_FROM_ENVIRONMENT = (
+    "space",
+    "mode",
+    "actor",
+    "offline",
+    "log_level",
+    "database_url",
+    "check_code",
+    "pair_judge",
+    "timezone",
+)
 
 _SLIPS = (
     (r"[\u2018\u2019\u201c-\u201e]", 'That line has curly quotes: type straight ones (").'),
@@ -70,6 +81,16 @@ def _database(url: str) -> str:
     return url
 
 
+def _timezone(name: str) -> str:
+    name = name.strip()
+    if name:
+        try:
+            zone_named(name)
+        except Refused as error:
+            raise ValueError(str(error)) from None
+    return name
+
+
 class Settings(BaseModel):
     """All the settings of a home."""
 
@@ -79,6 +100,7 @@ class Settings(BaseModel):
     space: Annotated[str, BeforeValidator(joined), AfterValidator(checked_grants)] = "default"
     mode: Annotated[Mode, BeforeValidator(mode_name)] = "direct"
     actor: str = ""
+    timezone: Annotated[str, AfterValidator(_timezone)] = ""
     tools: Annotated[Toolset, BeforeValidator(lowered)] = "erstwhile"
     offline: bool = False
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lowered)] = "info"
@@ -132,7 +154,10 @@ class Settings(BaseModel):
 def load_settings(
     home: str | os.PathLike[str] | None = None, *, vault: str | os.PathLike[str] | None = None, **given: Any
 ) -> Settings:
-    """Read a home's settings, with the environment and then the `given` values over those of `config.toml`."""
+    """Read a home's settings, with the environment and then the `given` values over those of `config.toml`.
+
+    From then on this process counts days in their time zone.
+    """
     folder = Path(home or os.environ.get("ERSTWHILE_HOME") or default_home())
     folder = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 - Path's raises for an unknown user
     config = folder / "config.toml"
@@ -150,11 +175,13 @@ def load_settings(
     if vault:
         values["vault"]["path"] = str(Path(os.path.expanduser(vault)).absolute())  # noqa: PTH111
     try:
-        return _with_placed_model(Settings.model_validate(values | {"home": folder}))
+        settings = Settings.model_validate(values | {"home": folder})
     except ValidationError as error:
         problems = " ".join(explain(error, Settings)).replace("Unknown argument", "Unknown setting")
         problems = problems.replace("Known: home, ", "Known: ")
         raise Refused(f"A setting is wrong, in {config}, the environment or a flag. {problems}") from None
+    set_default_zone(settings.timezone)
+    return _with_placed_model(settings)
 
 
 def _overridden(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
