@@ -117,7 +117,8 @@ def _target(source: str, link: str | None) -> tuple[str, str]:
 
 
 def _text(element: Any) -> str:
-    return " ".join("".join(element.itertext()).replace("&nbsp;", " ").split())
+    text = html.without_break_hints("".join(element.itertext()))
+    return " ".join(text.replace("&nbsp;", " ").split())
 
 
 def _member(folder: Folder, path: str) -> File:
@@ -138,4 +139,5 @@ def _xml(folder: Folder, path: str) -> Any:
     root = etree.fromstring(text.strip().encode() or b" ", parser) if "<" in text else None
     if root is None:
         raise Refused(f'Can\'t import {folder.name}: its file "{label(path)}" is damaged or huge. Get a new copy.')
+    etree.strip_elements(root, *(f"{{*}}{tag}" for tag in html.READINGS), with_tail=False)
     return root

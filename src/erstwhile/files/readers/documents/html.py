@@ -18,7 +18,12 @@ NAME = "HTML"
 MAX_DEPTH = 1000
 _FEED_BYTES = 1 << 14
 
-_UNSEEN = re.compile("script|style|noscript|template|nav|iframe|svg|canvas|select|button|noembed|noframes|rp|title")
+_UNSEEN = re.compile("script|style|noscript|template|nav|iframe|svg|canvas|select|button|noembed|noframes|title")
+READINGS = ("rt", "rtc", "rp")  # what ruby sets above a word, such as furigana
+_PAGE_NUMBER_CLASSES = frozenset({".pagenum", ".pageno"})
+_NOTE_MARK = re.compile(r"[\[(]?(?:\d{1,4}|[a-z]|[*†‡§]{1,3})[\])]?")
+_EXPONENT = re.compile(r"[-−+]?\d")
+_BREAK_HINTS = re.compile(r"[\xad\u200b\u2060\ufeff]")
 _BLOCK = re.compile(
     "address|article|aside|blockquote|body|caption|d[dlt]|details|div|fieldset|figcaption|figure|footer|form|h[1-6]"
     "|header|hr|li|main|[ou]l|p|pre|section|summary|table|tr"
@@ -79,6 +84,11 @@ def parse(html: str, name: str) -> Page:
     return parser.close() if data else Page()
 
 
+def without_break_hints(text: str) -> str:
+    """Return the text without soft hyphens and the like, which nobody sees and which would divide a word."""
+    return _BREAK_HINTS.sub("", text)
+
+
 def recognises(file: File) -> bool:
     """Return whether the file is HTML. Markdown may begin with a tag too, so a fragment's suffix counts."""
     head = file.head or file.head_bytes.decode("latin-1")
@@ -111,6 +121,27 @@ def _hidden_by(css: str) -> set[str]:
     return hidden
 
 
+@dataclass
+class _Mark:
+    """An open superscript or link within the book or page, which may turn out to be the mark of a footnote."""
+
+    depth: int
+    start: int  # where its text begins among the paragraph's pieces
+    is_raised: bool = False
+    is_link: bool = False
+    is_note: bool = False
+
+    def shown(self, text: str, before: str) -> str:
+        """Return the text so that it can't be taken for the end of the word or number `before` it."""
+        if not before.strip():  # a footnote begins with its own mark
+            return f"{text} " if _NOTE_MARK.fullmatch(text) and (self.is_raised or self.is_note) else text
+        if _NOTE_MARK.fullmatch(text.strip()) and (self.is_note or (self.is_raised and self.is_link)):
+            return " " if text[-1].isspace() else ""
+        if _EXPONENT.match(text) and before[-1].isalnum() and (self.is_raised or before[-1].isascii()):
+            return f"^{text}"
+        return text
+
+
 class _PageBuilder:
     """Builds a `Page` from the parser's events."""
 
@@ -125,6 +156,7 @@ class _PageBuilder:
         self._text: list[str] = []
         self._title: list[str] = []
         self._anchors: list[str] = []
+        self._mark: _Mark | None = None
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         self._open.append(tag)
@@ -133,10 +165,13 @@ class _PageBuilder:
         if tag == "meta":
             key = attributes.get("name") or attributes.get("property") or ""
             self._page.meta.setdefault(key.lower(), clean(attributes.get("content") or ""))
+        if tag == "rb" and self._unseen_from and self._open[self._unseen_from - 1] in READINGS:
+            self._unseen_from = 0  # a reading needs no end tag
         if not self._unseen_from and self._is_unseen(tag, attributes):
             self._unseen_from = len(self._open)
         if not self._unseen_from:
             self._lay_out(tag)
+            self._open_mark(tag, attributes)
         anchor = attributes.get("id")
         if not anchor and tag == "a":
             anchor = attributes.get("name")
@@ -144,6 +179,8 @@ class _PageBuilder:
             self._anchors.append(anchor)
 
     def end(self, tag: str) -> None:
+        if self._mark and self._mark.depth == len(self._open):
+            self._close_mark(self._mark)
         if not self._unseen_from and _BLOCK.fullmatch(tag):
             self._flush()
             if tag in _HEADINGS:
@@ -162,7 +199,7 @@ class _PageBuilder:
 
     def close(self) -> Page:
         self._flush()
-        self._page.title = "".join(self._title)
+        self._page.title = without_break_hints("".join(self._title))
         return self._page
 
     def _lay_out(self, tag: str) -> None:
@@ -174,10 +211,28 @@ class _PageBuilder:
         elif tag in ("br", "td", "th"):
             self._text.append("\n" if tag == "br" else " | ")
 
+    def _open_mark(self, tag: str, attributes: Mapping[str, str]) -> None:
+        is_link = tag == "a" and "#" in attributes.get("href", "")
+        is_note = "noteref" in attributes.get("epub:type", "") or attributes.get("role") == "doc-noteref"
+        if tag == "sup" or is_link or is_note:
+            self._mark = self._mark or _Mark(len(self._open), len(self._text))
+            self._mark.is_raised |= tag == "sup"
+            self._mark.is_link |= is_link
+            self._mark.is_note |= is_note
+
+    def _close_mark(self, mark: _Mark) -> None:
+        self._mark = None
+        before = "".join(self._text[max(mark.start - 3, 0) : mark.start])
+        text = mark.shown("".join(self._text[mark.start :]), before)
+        self._text[mark.start :] = [text] if text else []
+
     def _is_unseen(self, tag: str, attributes: Mapping[str, str]) -> bool:
         names = [f".{name}" for name in attributes.get("class", "").split()] + [f"#{attributes.get('id', '')}"]
         return bool(
             _UNSEEN.fullmatch(tag)
+            or tag in READINGS
+            or "pagebreak" in attributes.get("epub:type", "").split()
+            or (tag in ("span", "a") and not _PAGE_NUMBER_CLASSES.isdisjoint(names))
             or "hidden" in attributes
             or (tag == "dialog" and "open" not in attributes)
             or attributes.get("aria-hidden") == "true"
@@ -187,8 +242,9 @@ class _PageBuilder:
         )
 
     def _flush(self) -> None:
-        text = clean("".join(self._text)).replace("\xad", "")
+        text = without_break_hints(clean("".join(self._text)))
         self._text.clear()
+        self._mark = None
         if not self._preformatted:
             text = "\n".join(" ".join(line.split()) for line in text.split("\n")).strip().removeprefix("| ")
         if text.strip(" |\n\t"):

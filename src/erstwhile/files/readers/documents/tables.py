@@ -17,6 +17,19 @@ NAME = "CSV"
 
 MAX_CELLS = 1_000_000
 
+_SAMPLE_ROWS = 50
+_PERIOD = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}|\d\d?[/.]\d\d?[/.]\d{2,4}")
+_ADDRESS = re.compile(r"[^\s@]++@\S+$|\w++://")
+_NO_VALUE = frozenset({"-", "?", "n/a", "na", "nan", "none", "null", "tbd", "unknown"})
+# These settle a table that has only words, where shapes say nothing.
+_COLUMN_NAMES = re.compile(
+    r"(?:(?:first|last|full) ?)?name|address|amount|answer|assignee|author|category|city|comments?|company|country"
+    r"|date|decision|definition|department|description|e-?mail|id|item|key|label|location|notes?|owner|phone|price"
+    r"|priority|product|project|question|reason|role|status|subject|summary|tags?|task|team|term|text|title|type|url"
+    r"|value",
+    re.I,
+)
+
 
 def recognises(file: File) -> bool:
     """Return whether the file is a table.
@@ -52,7 +65,7 @@ def read(file: File) -> Iterator[SourceText]:
 
 
 def labelled(table: list[list[str]]) -> str:
-    """Return a line for each row, with each value after its column's name, so that any passage stands alone."""
+    """Return a line for each row. Under a header, each value follows its column's name, so any passage stands alone."""
     rows = []
     for row in table:
         cells = [" ".join(cell.split()) for cell in row]
@@ -75,7 +88,59 @@ def _header_index(rows: list[list[str]]) -> int:
     """
     filled = [sum(map(bool, row)) for row in rows[:10]]
     usual = sorted(filled)[(len(filled) - 1) // 2] if filled else 0
-    return next((index for index, count in enumerate(filled) if count > max(1, usual / 2)), len(rows))
+    first = next((index for index, count in enumerate(filled) if count > max(1, usual / 2)), None)
+    if first is None or not _is_header(rows[first], rows[first + 1 : first + 1 + _SAMPLE_ROWS]):
+        return len(rows)
+    return first
+
+
+def _is_header(row: list[str], below: list[list[str]]) -> bool:
+    """Return whether the row differs from those below as names do from values. In doubt it is data."""
+    columns = []
+    for index, top in enumerate(row):
+        cells = [other[index] for other in below if index < len(other) and other[index] and other != row]
+        if top:
+            columns.append((top, cells))
+    periods = [top for top, cells in columns if _PERIOD.fullmatch(top) and not any(map(_PERIOD.fullmatch, cells))]
+    if len(periods) > 1:  # as in "country, 2023, 2024"
+        return True
+    known = sum(1 for top, _ in columns if _COLUMN_NAMES.fullmatch(top))
+    if known > len(columns) / 2:
+        return True
+    if any(_is_value(top) for top, _ in columns):
+        return False
+    unlike = sum(1 for top, cells in columns if _stands_out(top, cells))
+    alike = sum(1 for top, cells in columns if top in cells or (_has_digit(top) and _shape(top) in map(_shape, cells)))
+    if unlike or alike:
+        return unlike > alike
+    return known > 1 or all(_is_written_as_name(top, cells) for top, cells in columns)
+
+
+def _stands_out(top: str, cells: list[str]) -> bool:
+    """Return whether words stand above a column of numbers, dates, addresses or codes."""
+    if _has_digit(top):
+        values = sum(map(_is_value, cells))
+    else:
+        values = sum(1 for cell in cells if _is_value(cell) or (_has_digit(cell) and len(cell.split()) <= 2))
+    return values > len(cells) * 0.75 and top.casefold() not in _NO_VALUE
+
+
+def _is_written_as_name(top: str, cells: list[str]) -> bool:
+    """Return whether the top is all in small letters or all in capitals, and no cell below it is."""
+    return bool(cells) and any(case(top) and not any(map(case, cells)) for case in (str.islower, str.isupper))
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_ADDRESS.match(cell)) or (_has_digit(cell) and not any(map(str.isalpha, cell)))
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
+
+
+def _shape(cell: str) -> str:
+    """Return a cell's pattern of letters and digits, which "B4" and "AC17" share."""
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", cell))
 
 
 def _delimiter(text: str) -> str:
