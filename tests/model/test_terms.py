@@ -19,7 +19,7 @@ def test_irregular_forms_meet_their_base() -> None:
 
 def test_other_terms_need_another_version() -> None:
     assert (VERSION, " ".join(terms("The cats' userName isn't in src/main.py, Zoë's C++ 東京 🎉"))) == (
-        2,
+        3,
         "the cat usernam user name isnt in src/main.py src main.py main py zoe c++ 東京 東 京 🎉",
     )
 

@@ -118,6 +118,7 @@ class IndexState:
     last_sketch: int
     segments: int
     backlog: int  # the entries that wait for a vector, counted up to `BACKLOG_COUNTED`
+    languages: tuple[str, ...]  # those other than English that some entry may be in
 
 
 class Index:
@@ -139,14 +140,23 @@ class Index:
         sql = f"""
             SELECT coalesce((SELECT value FROM index_state WHERE name = 'epoch'), ''),
             coalesce((SELECT value FROM index_state WHERE name = 'embedder'), ''),
+            coalesce((SELECT value FROM index_state WHERE name = 'languages'), ''),
             coalesce((SELECT value FROM index_state WHERE name = 'dimensions'), '0'),
             (SELECT coalesce(max(key), 0) FROM entries),
             (SELECT coalesce(max(key), 0) FROM sketches),
             (SELECT coalesce(max(number), 0) FROM segments),
             (SELECT count(*) FROM (SELECT 1 FROM unembedded LIMIT {BACKLOG_COUNTED}) AS few)
         """
-        epoch, embedder, *numbers = self._connection.run(sql)[0]
-        return IndexState(epoch, embedder, *map(int, numbers))
+        epoch, embedder, languages, *numbers = self._connection.run(sql)[0]
+        dimensions, last_entry, last_sketch, segments, backlog = map(int, numbers)
+        held = tuple(languages.split())
+        return IndexState(epoch, embedder, dimensions, last_entry, last_sketch, segments, backlog, held)
+
+    def add_languages(self, languages: set[str]) -> None:
+        """Note that some entries are indexed under these languages' forms."""
+        known = set(self.state().get("languages", "").split())
+        if not languages <= known:
+            self.set_state("languages", " ".join(sorted(known | languages)))
 
     def set_state(self, name: str, value: str) -> None:
         sql = "INSERT INTO index_state VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
@@ -291,6 +301,7 @@ class Index:
     def clear(self) -> None:
         for table in ("entries", "speakers", "sentences", "sentence_terms", "lookalikes"):
             self._connection.run(f"DELETE FROM {table}")
+        self._connection.run("DELETE FROM index_state WHERE name = 'languages'")
         self.blocks.clear()
         self.judgements.clear()
         self.clear_vectors()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from erstwhile.app.erase.plan import Plan, ids_of
 from erstwhile.model.records import Passage, Record, new_id
 from erstwhile.model.text.terms import fold, terms
+from erstwhile.model.text.word_forms import forms
 from erstwhile.model.tombstones import BLANK
 from erstwhile.recall.index import postings
 from erstwhile.recall.index.entries import LAYOUT, EntryInfo, speaker_code
@@ -43,7 +44,9 @@ def unindex(view: View, plan: Plan) -> None:
     infos = dict(_relinked(entries, blanked))
     if blanked or reworded:
         eraser.drop_vectors({*blanked, *reworded})
-        kept = {entry.key: _addresses(view, entry, reworded[entry.key]) for entry in left if entry.key in reworded}
+        languages = view.index.summary().languages
+        changed = [entry for entry in left if entry.key in reworded]
+        kept = {entry.key: _addresses(view, entry, reworded[entry.key], languages) for entry in changed}
         emptied = kept.keys() - _drop_postings(eraser, blanked, kept)
         for entry, packed in entries:
             if entry.key in emptied:
@@ -93,12 +96,12 @@ def _relinked(entries: list[tuple[Entry, bytes]], blanked: set[int]) -> Iterator
             yield entry.key, LAYOUT.pack(*info._replace(previous=previous))
 
 
-def _addresses(view: View, entry: Entry, text: str) -> set[tuple[int, int]]:
-    """Return where the postings of an entry with this text belong."""
+def _addresses(view: View, entry: Entry, text: str, languages: tuple[str, ...]) -> set[tuple[int, int]]:
+    """Return where the postings of an entry with this text belong, in whichever language it was indexed."""
     if entry.passage:
         passage = view.ledger.versions(Passage, view.position, id=entry.passage)[-1]
         text = f"{text}{passage.speaker} {passage.text}"
-    return set(map(postings.address, terms(text)))
+    return set(map(postings.address, terms(text) + forms(text, languages)))
 
 
 def _drop_postings(eraser: IndexEraser, blanked: set[int], kept: dict[int, set[tuple[int, int]]]) -> set[int]:

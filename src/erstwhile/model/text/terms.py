@@ -12,26 +12,18 @@ import threading
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import chain, pairwise
 from typing import TypeVar
 
 from erstwhile.model.identity import normalized
+from erstwhile.model.text.languages import ENGLISH_WORDS, LANGUAGES, function_words_of
 
-VERSION: int = 2
+VERSION: int = 3
 """Raise this whenever some text would give other terms: indexes are rebuilt when it differs."""
 
 _LONGEST_TERM = 64
 
-_STOP_WORDS = frozenset(
-    """
-    a about am an and any are arent as at be because been being both but by can cannot cant could couldnt did didnt do
-    does doesnt doing dont each for from had hadnt has hasnt have havent having he her here hers herself him himself his
-    how i if in into is isnt it its itself just me my myself no nor not of on or our ours ourselves shall she should
-    shouldnt so some such than that the their theirs them themselves then there these they this those to too us very
-    was wasnt we were werent what when where which while who whom whose why will with wont would wouldnt you your yours
-    yourself yourselves
-    """.split()  # noqa: SIM905
-)
 # The stemmer only cuts endings, and would keep "bought" from "buy". Forms that are other words too are left out.
 _IRREGULAR = {
     form: base
@@ -54,11 +46,13 @@ _NOT_STOP_WORDS = frozenset({"IT", "US", "WHO", "Will"})
 # Accents of the alphabets, vowel points of Hebrew and Arabic, and variation selectors. Other marks spell the word.
 _DROPPED = re.compile(
     "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"
-    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0652\u0670\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 )
 _RESPELLED = str.maketrans(
     dict(zip("ĐđÐðØøŁłĦħŦŧı‘’ʼ´“”„\u2010\u2212", "DdDdOoLlHhTti''''\"\"\"--", strict=True))
     | {"Æ": "Ae", "æ": "ae", "Œ": "Oe", "œ": "oe", "Þ": "Th", "þ": "th"}
+    # Persian's yeh, kaf and heh, and the Arabic letters that writers exchange.
+    | dict(zip("\u06cc\u0649\u06a9\u0629\u06d5\u0671", "\u064a\u064a\u0643\u0647\u0647\u0627", strict=True))
 )
 # Decomposing would glue "TM" to a name, and cut the Thai and Lao vowel "am" in two.
 _KEPT_WHOLE = "™℠\u0e33\u0eb3"
@@ -99,13 +93,11 @@ _Value = TypeVar("_Value")
 
 
 try:
-    import Stemmer
+    from Stemmer import Stemmer
+except ImportError:  # It has no wheel for the newest Python. These are the same algorithms, only slower.
+    from snowballstemmer import stemmer as Stemmer  # noqa: N812
 
-    _STEMMER = Stemmer.Stemmer("english", 0)
-except ImportError:  # It has no wheel for the newest Python. This is the same algorithm, only slower.
-    import snowballstemmer
-
-    _STEMMER = snowballstemmer.stemmer("english")
+_stemmer = cache(Stemmer)
 _STEMMER_LOCK = threading.Lock()
 
 
@@ -117,11 +109,27 @@ def terms(text: str) -> list[str]:
 def query_terms(text: str) -> list[str]:
     """Return a query's distinct terms, without stop words unless it has nothing else."""
     forms = list(dict.fromkeys(_forms(text, query=True)))
-    meaningful = [form for form in forms if form in _NOT_STOP_WORDS or form.casefold() not in _STOP_WORDS]
+    foreign = set(map(fold, function_words_of(text)))
+    meaningful = [form for form in forms if not _is_stop_word(form, foreign)]
     return list(dict.fromkeys(map(_term, meaningful or forms)))
 
 
+def words_of(text: str) -> list[str]:
+    """Return a text's runs of letters with their accents, in the scripts that have spaces."""
+    text = normalized("NFKC", text).replace("\u00ad", "")
+    # Persian sets prefixes and endings apart within a word by a non-joiner.
+    shape = _shape(text.replace("\u200c", "\u0301"))
+    return [text[found.start() : found.end()] for found in re.finditer("[Aa][Aam]*", shape)]
+
+
+def stem(word: str, language: str) -> str:
+    """Return a word in lower case without its ending, by one of Snowball's languages."""
+    with _STEMMER_LOCK:
+        return str(_stemmer(language).stemWord(word))
+
+
 def is_stop_term(term: str) -> bool:
+    """Tell whether a term is a function word wherever it stands: German's "die" and "war" are English words too."""
     return term in _STOP_TERMS
 
 
@@ -150,6 +158,14 @@ def contains(folded_text: str, literal: str) -> bool:
     return False
 
 
+def _is_stop_word(form: str, foreign: set[str]) -> bool:
+    word = form.casefold()
+    if word in _STOP_WORDS:
+        return form not in _NOT_STOP_WORDS
+    is_abbreviation = len(form) > 1 and form.isupper()
+    return word in foreign and not is_abbreviation
+
+
 def _is_boundary(text: str, at: int) -> bool:
     shape = _shape(text[at - 2 : at + 2])
     return not re.match(r".[a0_m][a0_]|..m|.a\+\+|.a#[^0]|a\+\+|.0\.0|0\.0", shape)
@@ -173,6 +189,8 @@ def _plain_character(code: int) -> str:
         return character
     if unicodedata.category(character) == "Cf":
         return ""
+    if character.isdecimal():
+        return str(int(character))
     return _DROPPED.sub("", unicodedata.normalize("NFKD", character.translate(_RESPELLED))).translate(_RESPELLED)
 
 
@@ -264,8 +282,7 @@ def _term(form: str) -> str:
         # The checksum keeps apart long paths that differ only at the end.
         return f"{term[: _LONGEST_TERM - 8]}{zlib.crc32(term.encode()):08x}"
     if term.isascii() and term.isalpha():
-        with _STEMMER_LOCK:
-            return str(_STEMMER.stemWord(_IRREGULAR.get(term, term)))
+        return stem(_IRREGULAR.get(term, term), "english")
     return term
 
 
@@ -294,4 +311,7 @@ class _Memo(dict[_Key, _Value]):
 _PLAIN: _Memo[int, str] = _Memo(_plain_character)
 _SHAPES: _Memo[int, str] = _Memo(_shape_of_character)
 _CHUNK_TERMS: _Memo[str, tuple[str, ...]] = _Memo(_chunk_terms)
+_STOP_WORDS = ENGLISH_WORDS.union(
+    *(fold(language.function_words).split() for language in LANGUAGES if language.script != "LATIN")
+)
 _STOP_TERMS = frozenset(map(_term, _STOP_WORDS))

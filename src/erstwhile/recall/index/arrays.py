@@ -92,6 +92,7 @@ class IndexSnapshot:
     fresh: Fresh
     sample: Vectors
     embedder: str
+    languages: tuple[str, ...]
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self.columns[column]
@@ -221,6 +222,7 @@ class IndexArrays:
                 self._fresh,
                 self._sample,
                 state.embedder,
+                state.languages,
             )
 
     def _load_fresh(self, index: Index, state: IndexState) -> None:

@@ -1,6 +1,6 @@
 """Which entries hold which terms, as arrays that need no parsing: a term in 100,000 entries is read in milliseconds.
 
-A posting is 64 bits: 26 of its term's hash, its entry's key, and 6 for how often the term occurs there. Ten more
+A posting is 64 bits: 26 of its term's hash, its entry's key, and 6 for how often the term occurs there. Up to ten more
 bits of the hash choose its bucket. A write appends one block of postings to the fresh ones. Once those cover enough
 entries they are sealed into a segment, with one row for each bucket. Nothing is ever merged, so a write costs the same
 at any size, and reading a term takes one row from each segment.
@@ -14,6 +14,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from erstwhile.model.text.terms import is_stop_term
+from erstwhile.model.text.word_forms import is_form
 from erstwhile.recall.index.entries import decoding
 from erstwhile.store.index import BUCKETS, Blocks
 
@@ -27,15 +28,25 @@ HASH_SHIFT = 38
 MOST_OFTEN = 63
 FRESH = [("bucket", "<u2"), ("posting", "<u8")]
 _FRESH = struct.Struct("<HQ")
+_TERM_BUCKETS = range(1024)
+_FORM_BUCKETS = range(1024, 1536)
+_STOP_BUCKETS = range(1536, BUCKETS)
 
 
 @lru_cache(maxsize=100_000)
 def address(term: str) -> tuple[int, int]:
-    """Return a term's bucket and hash. Stop words have buckets of their own, so no other term reads past them."""
+    """Return a term's bucket and hash.
+
+    Stop words have buckets of their own, so no other term reads past them. So have other forms, which a query seeks
+    many of: in a space that is mostly English, their buckets are nearly empty.
+    """
     bits = int.from_bytes(hashlib.blake2s(term.encode(errors="replace"), digest_size=5).digest(), "little")
-    half = BUCKETS // 2
-    first_bucket = half if is_stop_term(term) else 0
-    return first_bucket + bits % half, bits >> 14
+    buckets = _TERM_BUCKETS
+    if is_form(term):
+        buckets = _FORM_BUCKETS
+    elif is_stop_term(term):
+        buckets = _STOP_BUCKETS
+    return buckets[bits % len(buckets)], bits >> 14
 
 
 def add(blocks: Blocks, entries: Iterable[tuple[int, Sequence[str]]]) -> None:

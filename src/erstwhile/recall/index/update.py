@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from erstwhile.model.records import Assertion, Link, Operation, Passage, Record, new_id
 from erstwhile.model.text import terms as analyser
+from erstwhile.model.text.languages import languages_of
+from erstwhile.model.text.word_forms import forms
 from erstwhile.model.time.mentions import has_time_expression
 from erstwhile.recall.index import entries, pairs_by_keyword, postings, vectors
 from erstwhile.recall.index.entries import LAYOUT, EntryInfo
@@ -124,6 +126,7 @@ class _Batch:
         self._keyword_only: set[int] = set()
         self._closed: list[int] = []
         self._speakers: set[str] = set()
+        self._languages: set[str] = set()
         self._sentences: list[Sentence] = []
 
     def update(self, record: Record, operations: list[Operation]) -> None:
@@ -158,6 +161,8 @@ class _Batch:
         index.add(self._added)
         index.add_to_backlog(unembedded)
         postings.add(index.blocks, self._terms)
+        if self._languages:
+            index.add_languages(self._languages)
         for name in self._speakers:
             words = analyser.fold(name).split()[:4]  # "Ana Silva" answers to either name
             index.add_speakers((word, entries.speaker_code(name)) for word in words)
@@ -225,14 +230,17 @@ class _Batch:
     ) -> int:
         """Gather one entry, and return its key. For a passage, `text` is its heading."""
         key = self._first + len(self._added)
-        terms = analyser.terms(f"{text}{passage.speaker} {passage.text}" if passage else text)
+        whole = f"{text}{passage.speaker} {passage.text}" if passage else text
+        terms = analyser.terms(whole)
+        languages = languages_of(whole)
+        self._languages.update(languages)
         flags = info.flags
         if sum(map(terms.count, _FIRST_PERSON)) > sum(map(terms.count, _SECOND_PERSON)):
             flags |= entries.OWN
         info = info._replace(length=min(len(terms), 0xFFFF), flags=flags)
         entry = Entry(key, record.id, passage.id if passage else "", assertion, text)
         self._added.append((entry, LAYOUT.pack(*info)))
-        self._terms.append((key, terms))
+        self._terms.append((key, terms + forms(whole, languages)))
         if passage and passage.step in KEYWORD_ONLY_STEPS:
             self._keyword_only.add(key)
         elif self._embedded:

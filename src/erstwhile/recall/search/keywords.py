@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from erstwhile.model.text.terms import contains, fold, query_terms
+from erstwhile.model.text.word_forms import is_hash
 from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask, best_of
 from erstwhile.recall.index.entries import SHORT, decoding
 from erstwhile.recall.search.query import Question
@@ -45,6 +47,7 @@ class Keywords:
     def __init__(self, index: Index, snapshot: IndexSnapshot, question: Question) -> None:
         self._index = index
         self._snapshot = snapshot
+        self._forms = question.forms
         self._read: dict[str, _Term] = {}
         literal_terms = [term for literal in question.literals for term in _terms_of_literal(literal)]
         self.read([*question.terms, *question.names, *literal_terms])
@@ -57,9 +60,16 @@ class Keywords:
         return self._term(term).rarity
 
     def read(self, terms: Sequence[str]) -> None:
-        """Read the postings of several terms together."""
-        unread = [term for term in terms if term not in self._read]
-        for term, (keys, counts) in self._snapshot.postings(self._index, unread).items():
+        """Read the postings of several terms together. A term and its other forms count as one word."""
+        languages = self._snapshot.languages
+        unread = {term: self._forms.alternatives(term, languages) for term in terms if term not in self._read}
+        postings = self._snapshot.postings(self._index, [*unread, *chain.from_iterable(unread.values())])
+        for term, alternatives in unread.items():
+            keys, counts = postings[term]
+            for form, weight in alternatives.items():
+                form_keys, form_counts = postings[form]
+                if len(form_keys):
+                    keys, counts = _either(keys, counts, form_keys, form_counts * np.float32(weight))
             rarity = np.log1p((self._snapshot.size + _UNSEEN - len(keys)) / (len(keys) + 0.5))
             self._read[term] = _Term(keys, counts, float(rarity))
 
@@ -128,9 +138,20 @@ class Keywords:
         if len(keys) > _LITERALS_CHECKED:
             keys = keys[-50 * _LITERALS_CHECKED :]
             keys = best_of(keys, self.in_context(keys)[0], _LITERALS_CHECKED)
-        entries = list(self._index.entries(keys.tolist()).values()) if len(keys) else []
-        found = np.array([entry.key for entry in entries if contains(fold(entry.text), literal)], np.int64)
-        return found, min(sum(self._term(term).rarity for term in terms) / self.whole, 1)
+        if len(keys) and not is_hash(literal):  # a hash is the same at any length
+            entries = self._index.entries(keys.tolist()).values()
+            keys = np.array([entry.key for entry in entries if contains(fold(entry.text), literal)], np.int64)
+        return keys, min(sum(self._term(term).rarity for term in terms) / self.whole, 1)
+
+
+def _either(keys: Keys, counts: Scores, other_keys: Keys, other_counts: Scores) -> tuple[Keys, Scores]:
+    """Return the entries of two lists of postings, in order, each with the higher of its counts."""
+    united = np.union1d(keys, other_keys)
+    highest = np.zeros(len(united), np.float32)
+    highest[np.searchsorted(united, keys)] = counts
+    places = np.searchsorted(united, other_keys)
+    highest[places] = np.maximum(highest[places], other_counts)
+    return united, highest
 
 
 def _terms_of_literal(literal: str) -> list[str]:

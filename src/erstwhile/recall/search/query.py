@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from erstwhile.model.text.terms import fold, is_stop_term, literals, query_terms
+from erstwhile.model.text.word_forms import NO_FORMS, QueryForms
 from erstwhile.model.time.dates import Moment
 from erstwhile.model.time.mentions import asks_when, dates_in
 from erstwhile.model.traces import stage
@@ -40,6 +41,7 @@ class Question:
 
     text: str = ""  # without the speakers' names, which would match every greeting
     terms: tuple[str, ...] = ()
+    forms: QueryForms = NO_FORMS  # what else may stand for those terms
     names: tuple[str, ...] = ()  # the terms of those names
     speakers: tuple[int, ...] = ()
     moments: tuple[Moment, ...] = ()
@@ -96,9 +98,11 @@ def understand(view: View, query: str) -> Question:
         text = query  # the name is all that it asks about
     speakers = {code for word in named for code in known[fold(word[1])]}
     speakers |= {speaker_code(role) for word in words for role in _CALLED.get(word[1].lower(), ())}
+    terms = tuple(query_terms(text)[:_MOST_TERMS])
     return Question(
         text=text,
-        terms=tuple(query_terms(text)[:_MOST_TERMS]),
+        terms=terms,
+        forms=QueryForms.of(text, terms),
         names=tuple(query_terms(" ".join(word[1] for word in named))[:_MOST_LITERALS]),
         speakers=tuple(speakers),
         moments=tuple(mention.moment for mention in dates_in(query, view.now)[:_MOST_LITERALS]),
