@@ -9,7 +9,7 @@ from json.encoder import encode_basestring
 from typing import Any, Generic, TypeVar
 
 from erstwhile.model.replies import Detail, Reply, ReplyRecord, compact, members, shorten
-from erstwhile.model.text.terms import terms
+from erstwhile.model.text.word_forms import NO_FORMS, QueryForms
 
 Cut = Callable[[str, int], str]
 Page = TypeVar("Page", bound=ReplyRecord)
@@ -69,7 +69,8 @@ class _Occurrence:
 class Excerpts:
     """Shortens texts to the part that best matches a question's terms."""
 
-    def __init__(self, wanted: Collection[str]) -> None:
+    def __init__(self, wanted: Collection[str], forms: QueryForms = NO_FORMS) -> None:
+        self._forms = forms
         self._wanted = frozenset(wanted)
         self._occurrences = cache(self._find_occurrences)
 
@@ -90,9 +91,10 @@ class Excerpts:
         return "…" + shorten(text[start:], size - 1)
 
     def _find_occurrences(self, text: str) -> list[_Occurrence]:
+        terms_in = self._forms.reader(text)
         occurrences = []
         for piece in _PIECE.finditer(text):
-            found = self._wanted.intersection(terms(piece[0]))
+            found = self._wanted.intersection(terms_in(piece[0]))
             if found:
                 occurrences.append(_Occurrence(piece.start(), piece.end(), found))
         return occurrences

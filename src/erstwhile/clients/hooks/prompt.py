@@ -340,7 +340,7 @@ def _with_updates(audience: Audience, hit: RecordHit | PassageHit, question: Que
 def _as_reminder(hit: RecordHit | PassageHit, question: Question) -> Reminder:
     return Reminder(
         id=hit.id,
-        text=Excerpts(question.terms).cut(hit.text, _TEXT_CHARS),
+        text=Excerpts(question.terms, question.forms).cut(hit.text, _TEXT_CHARS),
         at=hit.at[:10],
         by=headline(hit.by),
         valid_from=headline(hit.valid_from) if isinstance(hit, RecordHit) else "",

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from erstwhile.model.text.terms import is_stop_term, terms
+from erstwhile.model.text.terms import is_stop_term
 from erstwhile.recall.hits import PassageHit, RecordHit
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.space import Space
@@ -32,13 +32,16 @@ class Relevance:
     """Judges hits by one prompt."""
 
     def __init__(self, space: Space, view: View, question: Question) -> None:
+        from erstwhile.recall.search.keywords import Keywords
+
         self._view = view
         self._vector = question.vector
+        self._forms = question.forms
         self._wanted = content_words(question.terms)
         snapshot = space.index_arrays.snapshot(view)
         self._entries = snapshot.size + _UNSEEN
-        postings = snapshot.postings(view.index, list(self._wanted))
-        self._shares = {term: max(len(keys), 1) / self._entries for term, (keys, _) in postings.items()}
+        keywords = Keywords(view.index, snapshot, question)
+        self._shares = {term: max(keywords.frequency(term), 1) / self._entries for term in self._wanted}
 
     def is_strong(self, hit: RecordHit | PassageHit) -> bool:
         """Tell whether a hit is close enough to the prompt in words and meaning."""
@@ -62,8 +65,9 @@ class Relevance:
         """Return the prompt's words that a record has, or that one sentence of a passage has."""
         text = hit.text[:_READ_CHARS]
         if isinstance(hit, RecordHit):
-            return self._wanted.intersection(terms(f"{hit.title} {text}"))
-        return max((self._wanted.intersection(terms(sentence)) for sentence in _SENTENCE_END.split(text)), key=len)
+            return self._wanted & self._forms.terms_in(f"{hit.title} {text}")
+        terms_in = self._forms.reader(text)
+        return max((self._wanted & terms_in(sentence) for sentence in _SENTENCE_END.split(text)), key=len)
 
     def _are_telling(self, words: set[str]) -> bool:
         return self._entries * math.prod(self._shares[word] for word in words) < _BY_CHANCE

@@ -44,7 +44,8 @@ LANGUAGES = (
         "ovat uje ého ých ami ovi kou"),
     Language("danish", "LATIN", """
         og i at det den de en et er var til på af med for som ikke har havde jeg du han hun vi der fra om men eller kan
-        skal vil blev hvad hvor hvordan hvem hvornår hvorfor min mit sin hver""", "æ ø å", "erne ede heden ingen elsen"),
+        skal vil blev hvad hvor hvordan hvem hvornår hvorfor min mit sin hver""",
+        "æ ø å", "erne ede heden ingen elsen"),
     Language("dutch", "LATIN", """
         de het een en van in is zijn was dat die dit deze op te met voor niet aan er ook als bij naar uit om maar of
         wordt worden heeft hebben heb ik je jij hij zij ze wij we mijn wat waar hoe wie wanneer waarom welke kan moet
@@ -63,7 +64,8 @@ LANGUAGES = (
     Language("french", "LATIN", """
         le la les un une des du de au aux et ou est sont était être a ont dans en sur pour par avec sans que qui quoi
         quel quelle quels quelles où quand comment pourquoi ne pas ce cet cette ces il elle ils elles je tu nous vous on
-        se son sa ses mon ma mes notre votre leur mais chez chaque""", "é è ê à ç ù û î ô œ", "eaux aux eux aient ez eurs"),
+        se son sa ses mon ma mes notre votre leur mais chez chaque""",
+        "é è ê à ç ù û î ô œ", "eaux aux eux aient ez eurs"),
     Language("german", "LATIN", """
         der die das den dem des ein eine einen einem einer eines und oder aber ist sind war waren wird werden wurde hat
         haben habe nicht kein keine mit von vom zu zum zur auf für aus bei beim nach über im in am an ich du er sie es
@@ -83,7 +85,8 @@ LANGUAGES = (
     Language("italian", "LATIN", """
         il lo la i gli le un uno una di del dello della dei degli delle a al alla ai da dal dalla in nel nella nei con
         su sul sulla per e ed o è sono era ha hanno ho che chi cosa dove come quando perché quale non si mi io lui lei
-        noi mio mia suo sua questo questa ma anche più ogni""", "à è ì ò ù", "zione zioni mente ono ano etto etti aggio"),
+        noi mio mia suo sua questo questa ma anche più ogni""",
+        "à è ì ò ù", "zione zioni mente ono ano etto etti aggio"),
     Language("lithuanian", "LATIN", """
         ir yra buvo kad bet ar su į iš ant prie apie nuo iki aš tu jis ji mes jie mano tai kas kur kaip kada kodėl kuris
         ne""", "ė į ų ū ą š ž č", "oje ose ams oms ais iai ius"),
@@ -104,7 +107,8 @@ LANGUAGES = (
     Language("serbian", "LATIN", """
         i u na je su sam se da za od do sa iz o ne ali ili kao što šta ko gde gdje kako kada zašto koji koja koje ja on
         ona mi moj moja ovo to bio bila""", "đ ć č š ž", "ima ama anje enje ati iti cija"),
-    Language("sesotho", "LATIN", "le ho ka ke ea ya oa wa ba sa tsa tse ha hore empa kapa bona rona hona eng kae", "tš"),
+    Language("sesotho", "LATIN",
+        "le ho ka ke ea ya oa wa ba sa tsa tse ha hore empa kapa bona rona hona eng kae", "tš"),
     Language("spanish", "LATIN", """
         el la los las un una unos unas de del al a en con por para sin sobre y o que qué es son está están fue hay ha
         han no se lo le me mi mis su sus yo él ella este esta esto pero más muy como cómo donde dónde cuando cuándo
@@ -137,21 +141,25 @@ LANGUAGES = (
         של את על עם אל לא כן זה זאת זו הוא היא הם אני אתה אנחנו יש אין היה גם או אבל כי אם מה מי איפה איך מתי למה"""),
     Language("yiddish", "HEBREW", "און דער די דאס דאָס איז ניט נישט מיט פון פֿון צו איך ער זי זיי", "ײ װ ױ אַ אָ"),
     Language("hindi", "DEVANAGARI", """
-        का की के को में से पर ने और या है हैं था थी थे यह वह ये वे मैं हम आप एक नहीं भी क्या कौन कहाँ कब कैसे क्यों लिए"""),
+        का की के को में से पर ने और या है हैं था थी थे यह वह ये वे मैं हम आप एक नहीं भी क्या कौन कहाँ कब कैसे
+        क्यों लिए"""),
     Language("nepali", "DEVANAGARI", "र छ छन् हो थियो मा को का ले लाई यो त्यो म हामी पनि के कहाँ कसरी किन", "हरू छ"),
-    Language("armenian", "ARMENIAN", "և ու է են էր եմ որ այս այն ես դու նա մենք իմ ինչ ով որտեղ երբ ինչպես ինչու համար"),
+    Language("armenian", "ARMENIAN",
+        "և ու է են էր եմ որ այս այն ես դու նա մենք իմ ինչ ով որտեղ երբ ինչպես ինչու համար"),
     Language("tamil", "TAMIL", "ஒரு மற்றும் இது அது இந்த அந்த நான் நீ அவர் என் என்ன எங்கே எப்படி ஏன் யார் இல்லை"),
 )
 # Function words that English texts have too: as words, as names or in code. They are only a hint.
 _ALSO_ENGLISH = frozenset("""
-    ada agus ale alla als anda apa aux bat ben bei bio come comment con dan das dem den der des del dia die dit dos era est
-    eng eta hade han hanno hat hay hon hun jag kami kan kim las lei les los man mam mano mar mas med men met mes mia
-    min mina mine mis mit mitt mon nad nas nel noi non nos oli oma par pas pel per pour pro que sam sans see sem sen sin ska
-    som son sur sus tai ten til till una uno uns van var vem vil vill voi war wat wer yang yok""".split())  # noqa: SIM905
+    ada agus ale alla als anda apa aux bat ben bei bio come comment con dan das dem den der des del dia die dit dos
+    era est eng eta hade han hanno hat hay hon hun jag kami kan kim las lei les los man mam mano mar mas med men met
+    mes mia min mina mine mis mit mitt mon nad nas nel noi non nos oli oma par pas pel per pour pro que sam sans see
+    sem sen sin ska som son sur sus tai ten til till una uno uns van var vem vil vill voi war wat wer yang yok
+    """.split())  # noqa: SIM905
 # Endings that many English words have. They count only beside a surer sign.
-_ENGLISH_ENDINGS = frozenset({"lar", "ler", "ade", "ede", "ene", "ul", "ban", "ben", "ams", "oms", "ose", "sse", "mine",
-    "mise", "ung", "chen", "een", "oon", "nen", "ius", "aux", "ez", "owe", "ista", "asta", "ano", "ono", "dan", "oak",
-    "eak", "ami", "ama", "ima", "kan", "aren", "dad", "ati", "iti", "nda", "nde", "anie", "ego"})
+_ENGLISH_ENDINGS = frozenset("""
+    lar ler ade ede ene ul ban ben ams oms ose sse mine mise ung chen een oon nen ius aux ez owe ista asta ano ono
+    dan oak eak ami ama ima kan aren dad ati iti nda nde anie ego
+    """.split())  # noqa: SIM905
 # fmt: on
 
 _SURE = 1.0

@@ -26,6 +26,7 @@ _LONGEST_WORD = 48
 _ARABIC_PREFIX = re.compile("[وف]?(?:[بك]?ال|لل|[بل])?")
 _HEBREW_PREFIX = re.compile("ו?(?:כש|ש)?[בכלמ]?ה?")
 _HEBREW_ENDING = re.compile("(?<=...)(?:ים|ות|ה|ת)$")
+_HEBREW_FINALS = str.maketrans("ךםןףץ", "כמנפצ")
 _PREFIXES = {"arabic": _ARABIC_PREFIX, "hebrew": _HEBREW_PREFIX}
 _SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 _CAN_BE_SPELLED_OUT = re.compile("[äöüøåÄÖÜØÅ\u0308\u030a]")
@@ -66,15 +67,19 @@ class QueryForms:
                     found |= {_form(f"{language} part", base): _PART for base in stems}
         return found
 
+    def terms_in(self, text: str) -> set[str]:
+        """Return a text's terms, and the query's that it has in other forms."""
+        return self.reader(text)(text)
+
     def reader(self, text: str) -> Callable[[str], set[str]]:
-        """Return a function that gives the terms of a piece of this text, and the query's that it has in other forms."""
+        """Return what does `terms_in` for the pieces of a text, which are too short to tell their own language."""
         languages = languages_of(text) if self.words else ()
-        sought = {term: others.keys() for term in self.words if (others := self.alternatives(term, languages))}
-        is_respelled = bool(_CAN_BE_SPELLED_OUT.search(text))
+        sought = {term: self.alternatives(term, languages).keys() for term in self.words}
+        has_forms = any(sought.values()) or bool(_CAN_BE_SPELLED_OUT.search(text))
 
         def terms_in(piece: str) -> set[str]:
             own = set(terms(piece))
-            if not (sought or is_respelled):
+            if not has_forms:
                 return own
             held = own.union(forms(piece, languages))
             return held.union(term for term, others in sought.items() if not others.isdisjoint(held))
@@ -126,7 +131,7 @@ def _stems(word: str, language: str) -> list[str]:
         return []
     bases = list(_without_prefixes(plain, language))
     if language == "hebrew":  # Snowball has no stemmer for it
-        return list(dict.fromkeys(_HEBREW_ENDING.sub("", base) for base in bases))
+        return list(dict.fromkeys(_HEBREW_ENDING.sub("", base).translate(_HEBREW_FINALS) for base in bases))
     written = unicodedata.normalize("NFC", word.replace("i\u0307", "i"))
     stems = [fold(stem(base, language)) for base in (written, *bases)]
     return list(dict.fromkeys([*bases, *filter(None, stems)]))
@@ -160,6 +165,6 @@ def _starts_of_hash(digits: str) -> list[str]:
 
 
 def _hashes_like(digits: str) -> list[str]:
-    """Return the form of the hashes that start with these digits, and the terms of the shorter ones that they start with."""
+    """Return the form of the hashes that start with these digits, and the terms of their own shorter starts."""
     sizes = () if digits.isdigit() else range(_SHORTEST_HASH, min(len(digits), _COMPARED_DIGITS))
     return [_form("hash", digits[:_COMPARED_DIGITS]), *(term for size in sizes for term in terms(digits[:size])[:1])]

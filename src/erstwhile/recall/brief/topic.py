@@ -10,7 +10,8 @@ from erstwhile.model.records import REAL, THING, Record, parse_citation
 from erstwhile.model.replies import compact
 from erstwhile.model.requests.reads import Brief, Search
 from erstwhile.model.requests.validation import validate_request
-from erstwhile.model.text.terms import query_terms, terms
+from erstwhile.model.text.terms import query_terms
+from erstwhile.model.text.word_forms import QueryForms
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.items import Item, Sections, passage_item, title_of
 from erstwhile.recall.brief.sections import SECTION_BY_TYPE, Sorter, freshness, standing, weight
@@ -89,6 +90,7 @@ class _Grader:
     def __init__(self, view: View, query: str, vector: "Vectors | None") -> None:
         self._view = view
         self._terms = set(query_terms(query))
+        self._forms = QueryForms.of(query, self._terms)
         self._vector = vector
 
     def grade_record(self, record: Record) -> Grade:
@@ -100,7 +102,7 @@ class _Grader:
 
         It is good with over half of the query's terms, or a close meaning, or half of the terms and a loose meaning.
         """
-        shared = len(self._terms & set(terms(text))) / (len(self._terms) or 1)
+        shared = len(self._terms & self._forms.terms_in(text)) / (len(self._terms) or 1)
         if shared > 0.5:
             return "good"
         closeness = self._closeness(record, passage)

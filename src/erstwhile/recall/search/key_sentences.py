@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from erstwhile.model.text.terms import is_stop_term, terms
+from erstwhile.model.text.word_forms import NO_FORMS, QueryForms
 
 _LONGEST_CHARS = 220
 _LEAST_WORDS = 4
@@ -36,7 +37,8 @@ class KeySentence:
 class SentenceFinder:
     """Finds the sentences that speak to one question, whose terms have these `rarities`."""
 
-    def __init__(self, rarities: Mapping[str, float]) -> None:
+    def __init__(self, rarities: Mapping[str, float], forms: QueryForms = NO_FORMS) -> None:
+        self._forms = forms
         self._rarities = {term: rarity for term, rarity in rarities.items() if not is_stop_term(term)}
         self._whole = sum(self._rarities.values()) or 1.0
         self.key_sentence = cache(self._find)
@@ -65,7 +67,7 @@ class SentenceFinder:
         return KeySentence(text, asked, self._share(asked))
 
     def _asked_in(self, text: str) -> frozenset[str]:
-        return frozenset(self._rarities.keys() & terms(text))
+        return frozenset(self._rarities.keys() & self._forms.terms_in(text))
 
     def _share(self, asked: frozenset[str]) -> float:
         return sum(self._rarities[term] for term in sorted(asked)) / self._whole

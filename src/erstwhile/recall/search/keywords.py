@@ -59,6 +59,10 @@ class Keywords:
         """Return how much a term counts: the fewer entries have it, the more."""
         return self._term(term).rarity
 
+    def frequency(self, term: str) -> int:
+        """Return how many entries have a term, in any form."""
+        return len(self._term(term).keys)
+
     def read(self, terms: Sequence[str]) -> None:
         """Read the postings of several terms together. A term and its other forms count as one word."""
         languages = self._snapshot.languages

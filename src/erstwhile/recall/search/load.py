@@ -9,7 +9,8 @@ from erstwhile.model.records import GLOBAL, Passage, Proposal, Record
 from erstwhile.model.replies import compact
 from erstwhile.model.requests.reads import Search
 from erstwhile.model.steps import Command
-from erstwhile.model.text.terms import query_terms, terms
+from erstwhile.model.text.terms import query_terms
+from erstwhile.model.text.word_forms import QueryForms
 from erstwhile.model.traces import stage
 from erstwhile.recall.filters import misnamed
 from erstwhile.recall.reach import Reach
@@ -69,6 +70,7 @@ class Page:
     is_weak: bool
     names_spaces: bool
     terms: tuple[str, ...]  # those around which long texts are cut
+    forms: QueryForms
     warnings: list[str]
 
 
@@ -105,6 +107,7 @@ def load_page(rankings: Sequence[Ranking], request: Search, actor: str, judge: S
         is_weak=all(ranking.is_weak for ranking in rankings) and not asks_for_proposals,
         names_spaces=len(rankings) > 1,
         terms=rankings[0].question.terms or tuple(query_terms(" ".join(request.paths))),
+        forms=rankings[0].question.forms,
         warnings=[*_warnings(rankings, request), *_unchecked_warning(shown)],
     )
 
@@ -248,7 +251,8 @@ def _proposals(ranking: Ranking, actor: str) -> list[Proposal]:
     view = ranking.view
     wanted = set(query_terms(ranking.request.query))
     waiting = reversed(view.tables.proposals.waiting(view.now, actor=actor))
-    return [proposal for proposal in waiting if not wanted or wanted.intersection(terms(compact(proposal.steps)))]
+    forms = QueryForms.of(ranking.request.query, wanted)
+    return [proposal for proposal in waiting if not wanted or wanted & forms.terms_in(compact(proposal.steps))]
 
 
 def _unchecked_warning(shown: list[PageItem]) -> list[str]:

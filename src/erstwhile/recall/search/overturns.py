@@ -66,7 +66,7 @@ class Overturns:
         self._view = ranking.view
         self._judge = judge
         self._admits = admits
-        self._finder = SentenceFinder(ranking.rarities)
+        self._finder = SentenceFinder(ranking.rarities, ranking.question.forms)
 
     def reordered(self, matches: list[Match]) -> list[Match]:
         """Return the matches, with what overturns a leading one just before it unless it is ahead already."""

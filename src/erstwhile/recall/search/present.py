@@ -54,7 +54,7 @@ def present(page: Page, request: Search) -> SearchResult:
     with stage("describe"):
         hits = tuple(_hit_of_item(item, page) for item in page.items)
     places = {hit.id: place for place, hit in enumerate(hits, 1)}
-    cut = Excerpts(page.terms).cut
+    cut = Excerpts(page.terms, page.forms).cut
     if request.detail == "concise":
         hits = best_hits(hits, request, cut, is_weak=page.is_weak)
     weak = ""

@@ -12,6 +12,7 @@ from unicodedata import category
 from erstwhile.model.errors import Refused
 from erstwhile.model.replies import counted
 from erstwhile.model.text.terms import UNSPACED, terms
+from erstwhile.model.text.word_forms import NO_FORMS, QueryForms
 from erstwhile.model.time.dates import DAY, Moment, iso, parse_moment
 from erstwhile.model.time.periods import ALWAYS, NEVER, dated
 
@@ -108,13 +109,14 @@ def through(channel: str) -> str:
     return f"through {_CHANNELS.get(channel, channel)}"
 
 
-def matched(text: str, wanted: Collection[str]) -> list[Run]:
-    """Mark the words of a text that have one of a question's terms."""
+def matched(text: str, wanted: Collection[str], forms: QueryForms = NO_FORMS) -> list[Run]:
+    """Mark the words of a text that have one of a question's terms, in any form."""
+    terms_in = forms.reader(text)
     spans = []
     for word in _WORD.finditer(text):
         if word["pair"] and next(iter(terms(word["pair"])), "") in wanted:
             spans.append(word.span("pair"))
-        elif any(term in wanted for term in terms(word[0])):
+        elif any(term in wanted for term in terms_in(word[0])):
             spans.append(word.span())
     return _runs(text, spans)
 

@@ -76,10 +76,13 @@ def _found(visit: Visit) -> Reply:
     result = search(visit.session, [space], request)
     question = parse(space, request.query, request.known_at).question
     wanted = {*question.terms, *question.names}
-    cut = Excerpts(wanted).cut if wanted else shorten
+    cut = Excerpts(wanted, question.forms).cut if wanted else shorten
     shown = []
     for hit, why in zip(result.results, reasons([_why(hit) for hit in result.results]), strict=True):
-        marked = {"runs": matched(cut(hit.text, _EXCERPT), wanted), "named": matched(hit.title, wanted)}
+        marked = {
+            "runs": matched(cut(hit.text, _EXCERPT), wanted, question.forms),
+            "named": matched(hit.title, wanted, question.forms),
+        }
         shown.append(hit.as_reply() | marked | {"why": why})
     return {"hits": shown, "reply": result.as_reply()}
 
