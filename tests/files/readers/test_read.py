@@ -27,7 +27,7 @@ def test_unicode_in_any_encoding(tmp_path: Path, encoding: str) -> None:
     ("content", "text"),
     [
         ("“Café” €5".encode("cp1252"), "“Café” €5"),
-        ("東京 caf".encode() + b"\xe9 \x81", "東京 café \ufffd"),
+        ("東京 caf".encode() + b"\xe9", "東京 caf\ufffd"),
         (b"one\0 two", "one two"),
         ("a \ud800 b".encode("utf-16", "surrogatepass"), "a \ufffd b"),
         (b"", ""),
@@ -41,7 +41,6 @@ def test_imperfect_bytes(tmp_path: Path, content: bytes, text: str) -> None:
 REFUSED = [
     ("a.md", random.Random(1).randbytes(4000), "binary"),
     ("a.txt", bytes(4000), "binary"),
-    ("a.txt", "Завтра встреча в городе, не опаздывай".encode("cp1251"), "encoding"),
     ("a.jsonl", b'{"a":' * 100_000, "JSON"),
     ("a.py", b"# Only a comment, in plain words\n", "source code"),
     ("run", b"#!/bin/sh\necho hello\n", "source code"),

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 
-from erstwhile.app.check.finding import decoded
+from erstwhile.files.readers.decoding import decode
 from erstwhile.model.code.documents import is_prose, words_of
 from erstwhile.system.code.objects import Commit
 from erstwhile.system.code.repository import GitRepository
@@ -85,7 +85,7 @@ class Dating:
         content = snapshot.content(path)
         if content is None and snapshot.version(path):  # git takes UTF-16 for binary
             content = self._repository.git.run("cat-file", "blob", snapshot.version(path))
-        return decoded(content or b"") or ""
+        return decode(content or b"") or ""
 
 
 def _documents(paths: Iterable[str]) -> Iterable[str]:

@@ -1,17 +1,15 @@
 """Finds and reads the files that `check` looks at. None is outside the repository, or ignored by it."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from erstwhile.files.readers.decoding import encoding_of, is_text, repaired, text_stream
+from erstwhile.files.readers.decoding import decode
 from erstwhile.model.code.documents import is_kept_by_hand, is_prose
 from erstwhile.model.errors import Refused
 from erstwhile.system.code.process import split_paths
 from erstwhile.system.code.repository import GitRepository
 
 MAX_DOCUMENT_BYTES = 1_000_000
-_HEAD_BYTES = 4096
 
 
 def find_documents(repository: GitRepository, given: Sequence[Path]) -> list[str]:
@@ -33,16 +31,10 @@ def read_document(file: Path) -> str:
         raise Refused(f"Can't read {file}: {error.strerror}. Check its permissions.") from error
     if len(content) > MAX_DOCUMENT_BYTES:
         raise Refused(f"{file} is over 1 MB, which is too big to check. Split it, or name the other files.")
-    text = decoded(content)
+    text = decode(content)
     if text is None:
         raise Refused(f"{file} is not a text file. Save it as UTF-8, or name the other files.")
     return text
-
-
-def decoded(content: bytes) -> str | None:
-    """Return a document's text with LF line ends, or None if it is no text."""
-    raw = text_stream(io.BytesIO(content), encoding_of(content[:_HEAD_BYTES])).read()
-    return repaired(raw) if is_text(raw) else None
 
 
 def _documents_at(root: Path, place: Path, known: set[str]) -> list[str]:

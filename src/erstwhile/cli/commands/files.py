@@ -230,6 +230,7 @@ def import_(
     reply = report.as_reply()
     if not json:
         _show_gone_folders(report.gone_folders)
+        _show_encodings(reply)
         render.imported(reply, "" if space else job.default)
     for failure in report.failed:
         line((failure.error, "red"), stderr=True)
@@ -249,6 +250,15 @@ def _show_gone_folders(folders: tuple[str, ...]) -> None:
     if len(folders) > _FOLDERS_SHOWN:
         line(f"  and {len(folders) - _FOLDERS_SHOWN:,} more, which `erstwhile status` lists")
     line("To merge one into a project that `status` lists: erstwhile revise FOLDER rename_project --project PROJECT")
+
+
+def _show_encodings(reply: Reply) -> None:
+    """Name the files that were not Unicode, since a guess at their encoding can be wrong."""
+    if "not_unicode" not in reply:
+        return
+    line(("These files are not Unicode. If one reads wrong, save it as UTF-8 and run this again:", "yellow"))
+    for file in reply["not_unicode"]:
+        line(f"{file['path']}: read as {file['encoding']}", indent=2)
 
 
 def _import(session: "Session", project: str, dry_run: bool) -> "Import":
@@ -324,3 +334,4 @@ def _show(reply: Reply) -> None:
     more = reply.get("more_problems")
     if more:
         line(f"And {more:,} more files.", indent=2)
+    _show_encodings(reply)

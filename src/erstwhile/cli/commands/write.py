@@ -1,6 +1,5 @@
 """Commands that write: `remember`, `ingest`, `revise`, `undo` and `vocabulary`."""
 
-import json as json_module
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -45,11 +44,15 @@ def _or_input(text: str) -> str:
     """Return the text, or what is on standard input if it is "-"."""
     if text != "-":
         return text
+    from erstwhile.files.readers.decoding import clean, encoding_of
+
     data = sys.stdin.buffer.read(limits.CALL_CHARS * 4 + 4)
-    try:
-        return data.decode(json_module.detect_encoding(data)).replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise Refused("Standard input is not UTF-8 or UTF-16 text. Convert it, or use `erstwhile import`.") from None
+    encoding = encoding_of(data)
+    if encoding is None:
+        raise Refused("Standard input is not text. Convert it, or use `erstwhile import`.")
+    if encoding.reported_as:
+        line((f"Standard input was read as {encoding.reported_as}.", "yellow"), stderr=True)
+    return clean(encoding.decode(data))
 
 
 @commands.command(epilog='Example: erstwhile remember "We deploy on Tuesdays." --type decision --tags ops')

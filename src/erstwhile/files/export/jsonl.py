@@ -267,10 +267,9 @@ def _texts(path: Path) -> Iterator[tuple[int, str]]:
     Unlike `File.lines`, this has no limit on the file's size: an export can't be split.
     """
     try:
-        encoding = decoding.encoding_of(File(path).head_bytes)
-        with decoding.text_stream(path.open("rb"), encoding) as stream:
+        with File(path).characters() as stream:
             for number, raw in enumerate(iter(partial(stream.readline, _LONGEST_LINE), ""), 1):
-                text = decoding.repaired(raw).strip(" \t\n\x1a\ufeff")
+                text = decoding.clean(raw).strip(" \t\n\x1a\ufeff")
                 if text:
                     yield number, text
     except OSError as error:

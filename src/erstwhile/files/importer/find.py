@@ -15,7 +15,7 @@ from erstwhile.files.export.jsonl import is_export
 from erstwhile.files.importer.code import with_code_states
 from erstwhile.files.importer.report import Report
 from erstwhile.files.readers.chats import base, opencode_stores
-from erstwhile.files.readers.file import UnknownFormat, UnknownTranscript, printable
+from erstwhile.files.readers.file import File, UnknownFormat, UnknownTranscript, printable
 from erstwhile.model.code.stamps import NO_STATE
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest, name_key
@@ -244,7 +244,7 @@ class Finder:
         if is_export(file):
             raise Refused(f"{printable(file)} is an export of a whole space. Import it alone, with `--space NEW`.")
         is_empty = True
-        for item in _timed(readers.read(file, self._wants)):
+        for item in _timed(readers.read(file, self._wants, self._note_encoding)):
             if isinstance(item, Refused):
                 self.refused(file, item)
                 continue
@@ -264,6 +264,10 @@ class Finder:
             self._report.skipped["files of other formats"] += 1
         else:
             self._report.fail(printable(file), error, named=named)
+
+    def _note_encoding(self, file: File) -> None:
+        if file.read_as:
+            self._report.encodings[file.name] = ", ".join(sorted(file.read_as))
 
     def _wants(self, path: Path) -> bool:
         wanted = self.routing.wants(path)

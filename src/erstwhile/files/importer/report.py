@@ -18,6 +18,14 @@ class Failure(ReplyRecord):
     named: bool = field(metadata=ALWAYS_SHOWN)  # whether the file was asked for by name
 
 
+@dataclass(frozen=True, slots=True)
+class Decoded(ReplyRecord):
+    """A file that was not Unicode, and the encoding that it was read in."""
+
+    path: str
+    encoding: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ImportReply(ReplyRecord):
     """What a finished import did."""
@@ -32,6 +40,7 @@ class ImportReply(ReplyRecord):
     spaces: tuple[str, ...]
     skipped: dict[str, int]
     gone_folders: tuple[str, ...]
+    not_unicode: tuple[Decoded, ...]
     failed: tuple[Failure, ...]
     warning: str
     batch: str
@@ -39,7 +48,7 @@ class ImportReply(ReplyRecord):
 
     def figures(self) -> "ImportReply":
         """Return only the totals and the batch, which hold no names or text."""
-        return replace(self, spaces=(), skipped={}, gone_folders=(), failed=(), warning="")
+        return replace(self, spaces=(), skipped={}, gone_folders=(), not_unicode=(), failed=(), warning="")
 
 
 @dataclass
@@ -51,6 +60,7 @@ class Report(Counts):
     warning: str = ""
     spaces: set[str] = field(default_factory=set)  # those that changed
     gone_folders: set[str] = field(default_factory=set)  # projects named for a folder that no longer exists
+    encodings: dict[str, str] = field(default_factory=dict)  # by the path of each file that was not Unicode
     failed: list[Failure] = field(default_factory=list)
 
     def fail(self, path: str, error: object, *, named: bool = False) -> None:
@@ -74,6 +84,7 @@ class Report(Counts):
             spaces=tuple(sorted(self.spaces)),
             skipped=dict((+self.skipped).most_common()),
             gone_folders=tuple(sorted(self.gone_folders)),
+            not_unicode=tuple(Decoded(scrub(path).text, name) for path, name in self.encodings.items()),
             failed=tuple(self.failed),
             warning=self.warning,
             batch=batch if self.spaces and not dry_run else "",

@@ -55,6 +55,9 @@ __all__ = ["UnknownFormat", "files_under", "read"]
 # A reader yields a refusal for one bad conversation or member, and goes on. It raises one to give up the file.
 Found = SourceText | ForeignMemory | Refused
 
+# Takes each file that a reader has finished with.
+Finished = Callable[[File], None]
+
 _DEEPEST_CLAIM = 8
 
 
@@ -135,7 +138,9 @@ def files_under(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> 
     return walk(path, wanted, lambda folder: _folder_reader_for(Folder(folder)) is not None)
 
 
-def read(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterator[Found]:
+def read(
+    path: Path, wanted: Callable[[Path], bool] = lambda _: True, finished: Finished = lambda _: None
+) -> Iterator[Found]:
     """Yield what a file, an archive or a claimed folder holds. Raise `Refused` if it is unreadable or unknown."""
     if commits.is_repository(path):
         yield from commits.read(path)
@@ -151,7 +156,7 @@ def read(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> Iterato
             yield from reader.read_folder(folder)
         else:
             _require_regular(file)
-            yield from _read_file(file, Allowance(file))
+            yield from _read_file(file, Allowance(file), finished)
     except OSError as error:
         raise Refused(f"Can't read {file.name}: {error.strerror}. Check the path and its permissions.") from error
 
@@ -173,11 +178,12 @@ def _folder_reader_for(folder: Folder) -> FolderReader | None:
         return None
 
 
-def _read_file(file: File, allowance: Allowance) -> Iterator[Found]:
+def _read_file(file: File, allowance: Allowance, finished: Finished) -> Iterator[Found]:
     if file.is_blank:
         return
     if not is_archive(file):
         yield from _reader_for(file).read(file)
+        finished(file)
         return
     with opened(file, allowance) as folder:  # first, so that the limit also holds for an office document
         folder_reader = _folder_reader_for(folder)
@@ -186,13 +192,13 @@ def _read_file(file: File, allowance: Allowance) -> Iterator[Found]:
         elif reader := next((reader for reader in READERS if reader.recognises(file)), None):
             yield from reader.read(file)
         else:
-            yield from _read_archive(folder, allowance)
+            yield from _read_archive(folder, allowance, finished)
 
 
-def _read_archive(archive: Folder, allowance: Allowance) -> Iterator[Found]:
+def _read_archive(archive: Folder, allowance: Allowance, finished: Finished) -> Iterator[Found]:
     """Yield what each member holds, or its refusal. Refuse the archive if no member has a known format."""
     known = False
-    for items in _readings(archive, allowance):
+    for items in _readings(archive, allowance, finished):
         try:
             yield from items
             known = True
@@ -205,7 +211,7 @@ def _read_archive(archive: Folder, allowance: Allowance) -> Iterator[Found]:
         raise _unknown(archive.name, "an archive without a file of a known format")
 
 
-def _readings(archive: Folder, allowance: Allowance) -> Iterator[Iterator[Found]]:
+def _readings(archive: Folder, allowance: Allowance, finished: Finished) -> Iterator[Iterator[Found]]:
     """Yield an iterator for each file of an archive, or for each folder that a reader takes whole."""
     claimed: dict[Path, bool] = {}
     for file in archive.files():
@@ -221,7 +227,7 @@ def _readings(archive: Folder, allowance: Allowance) -> Iterator[Iterator[Found]
             if claimed[path]:
                 break
         else:
-            yield _read_file(file, allowance)
+            yield _read_file(file, allowance, finished)
 
 
 def _reader_for(file: File) -> Reader:

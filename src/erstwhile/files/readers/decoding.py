@@ -1,49 +1,78 @@
-"""The one place where bytes become text."""
+"""The one place where bytes become text. What isn't plainly Unicode is left to chardet."""
 
 import codecs
 import io
+import json
 import re
-from typing import BinaryIO
+from dataclasses import dataclass
 
-# UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+HEAD_BYTES = 16_384
+
+# With all that chardet knows, a short Western file is often taken for a DOS or mainframe code page.
+_IN_USE = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258"),
+    *("cp932", "cp949", "gb18030", "big5hkscs", "euc_jis_2004", "iso2022_jp_2"),
+    *("iso8859-2", "koi8-r", "koi8-u", "mac-roman"),
 )
+_HEAD_START = {"Windows-1252": 0.02}  # one or two accents fit many code pages, and this is by far the commonest
 
-_UTF8 = "utf-8-sig"
-
-# Bytes that aren't UTF-8 arrive as surrogate escapes. Reading only those as cp1252 suits a whole file in that
-# encoding, and spares the rest of a UTF-8 file that has one stray byte.
-_CP1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
-
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_ISO_2022 = b"\x1b$"  # its shift out of ASCII
+_CONTEXT = 40
+_LONG_ASCII = re.compile(rb"(?<![\x00-\x7f])[\x00-\x7f]{%d,}" % (2 * _CONTEXT))
+_DECLARATION = re.compile(rb"<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=", re.IGNORECASE)
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+
+@dataclass(frozen=True, slots=True)
+class Encoding:
+    """How some bytes are read."""
+
+    codec: str
+    reported_as: str = ""  # empty for sound Unicode, which needs no second look
+
+    @classmethod
+    def named(cls, name: str) -> "Encoding":
+        return cls(name, "" if codecs.lookup(name).name.startswith(("utf", "ascii")) else name)
+
+    def decode(self, data: bytes) -> str:
+        """Return the text, with U+FFFD for bytes that don't fit. It has yet to pass through `clean`."""
+        return data.decode(self.codec, "replace")
 
 
-def encoding_of(head: bytes) -> str:
-    """Return the encoding that a file's first bytes suggest: UTF-8, unless they look like UTF-16 or UTF-32."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    if _are_high_bytes(head[1::2]):
-        return "utf-16-le"
-    return "utf-16-be" if _are_high_bytes(head[::2]) else _UTF8
+UTF8 = Encoding("utf-8-sig")
+_DAMAGED_UTF8 = Encoding("utf-8-sig", "UTF-8 with damaged bytes")
 
 
-def text_stream(stream: BinaryIO, encoding: str) -> io.TextIOWrapper:
-    """Return a text stream that ends every line with LF. What is read from it must pass through `repaired`."""
-    return io.TextIOWrapper(stream, encoding, errors="surrogateescape" if encoding == _UTF8 else "replace")
+def encoding_of(data: bytes, *, is_whole: bool = True) -> Encoding | None:
+    """Return the encoding of some bytes, or None if they aren't text."""
+    head = data[:HEAD_BYTES]
+    if head.startswith(_WIDE_MARKS):
+        return Encoding(json.detect_encoding(head))
+    extends_ascii = len(_CONTROL.findall(head)) <= max(2, len(head) // 50) and _ISO_2022 not in head
+    utf8 = _as_utf8(data, is_whole) if extends_ascii else None
+    if utf8:
+        return utf8
+
+    import chardet
+
+    guesses = chardet.detect_all(
+        _telling_part(data) if extends_ascii else data,
+        ignore_threshold=True,
+        prefer_superset=True,
+        include_encodings=None if _DECLARATION.search(head) else _IN_USE,
+    )
+    best = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START.get(guess["encoding"] or "", 0))
+    name = best["encoding"]
+    return Encoding.named(name) if name else None
 
 
-def repaired(raw: str) -> str:
-    """Return clean text, with the bytes that weren't UTF-8 read as cp1252."""
-    if not raw.isascii() and _SURROGATE.search(raw):
-        raw = raw.translate(_CP1252)
-    return clean(raw)
+def decode(data: bytes) -> str | None:
+    """Return the clean text of some bytes, or None if they aren't text."""
+    encoding = encoding_of(data)
+    return clean(encoding.decode(data)) if encoding else None
 
 
 def clean(text: str) -> str:
@@ -53,13 +82,32 @@ def clean(text: str) -> str:
     return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _as_utf8(data: bytes, is_whole: bool) -> Encoding | None:
+    """Return UTF-8 if the bytes are that, or nearly: for one stray byte, chardet would garble all the rest."""
+    text, length = codecs.utf_8_decode(data, "ignore", is_whole)
+    damaged = length - len(text.encode())
+    if not damaged:
+        return UTF8
+    sound = len(text) - len(text.encode("ascii", "ignore"))
+    return _DAMAGED_UTF8 if sound >= 2 * damaged else None
+
+
+def _telling_part(data: bytes) -> bytes:
+    """Return the bytes without long stretches of ASCII, which would outweigh the few that tell the encoding."""
+
+    def shortened(stretch: re.Match[bytes]) -> bytes:
+        text = stretch[0]
+        return text[:HEAD_BYTES] if _DECLARATION.search(text, 0, HEAD_BYTES) else text[:_CONTEXT] + text[-_CONTEXT:]
+
+    return _CONTROL.sub(b"", _LONG_ASCII.sub(shortened, data)).translate(None, b"\x1a\x1b")
+
+
+repaired = clean
+
+
+def text_stream(stream: io.BytesIO, encoding: Encoding | None) -> io.TextIOWrapper:
+    return io.TextIOWrapper(stream, (encoding or UTF8).codec, errors="replace")
+
+
 def is_text(raw: str) -> bool:
-    """Return False for binary data, and for legacy encodings of other scripts, which cp1252 would garble."""
-    controls = len(_CONTROL.findall(raw))
-    strays = len(_SURROGATE.findall(raw))
-    return controls <= max(2, len(raw) // 50) and strays <= max(16, len(raw) // 4)
-
-
-def _are_high_bytes(alternate: bytes) -> bool:
-    """Return whether most bytes are below 7, as every other one is in UTF-16 of Latin to Arabic scripts."""
-    return sum(map(alternate.count, range(7))) > len(alternate) / 2
+    return encoding_of(raw.encode()) is not None

@@ -44,7 +44,7 @@ def other_format(file: File) -> str | None:
         if file.head_bytes.startswith(signature):
             return name
     if file.head is None:
-        return "binary data, or text in an encoding other than Unicode and Windows-1252"
+        return "binary data"
     if _is_json(file.head, whole=file.is_whole_in_head):
         return "JSON of an unknown shape"
     if _MARKUP.match(file.head):

@@ -9,13 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from erstwhile.files.readers.decoding import encoding_of, is_text, repaired, text_stream
+from erstwhile.files.readers.decoding import HEAD_BYTES, UTF8, Encoding, clean, encoding_of
 from erstwhile.model.errors import Refused
 
-HEAD_BYTES = 16_384
 MAX_DOCUMENT_BYTES = 50_000_000
 MAX_STREAMED_BYTES = 2_000_000_000
 MAX_LINE_CHARACTERS = 50_000_000
+
+_SAMPLE_BYTES = 1 << 20
 
 
 class UnknownFormat(Refused):
@@ -60,6 +61,7 @@ class File:
 
     path: Path  # resolved; for a member, the archive's path and then the member's
     member: Member | None = None
+    read_as: set[str] = field(default_factory=set, init=False, compare=False)  # the encodings to report, so far
 
     @property
     def name(self) -> str:
@@ -97,8 +99,7 @@ class File:
     @cached_property
     def head(self) -> str | None:
         """The start of the text, or None if the file isn't text."""
-        raw = text_stream(io.BytesIO(self.head_bytes), self._encoding).read()
-        return repaired(raw) if is_text(raw) else None
+        return clean(self._head_encoding.decode(self.head_bytes)) if self._head_encoding else None
 
     @property
     def is_whole_in_head(self) -> bool:
@@ -109,11 +110,19 @@ class File:
         return self.is_whole_in_head and self.head is not None and not self.head.strip()
 
     def text(self) -> str:
-        return repaired(text_stream(io.BytesIO(self.content()), self._encoding).read())
+        content = self.content()
+        return clean(self.using(self._encoding).decode(content))
 
     def characters(self) -> io.TextIOWrapper:
-        """Return a new text stream. What is read from it must pass through `repaired`."""
-        return text_stream(self.open(), self._encoding)
+        """Return a new text stream. What is read from it must pass through `clean`."""
+        codec = self.using(self._encoding).codec
+        return io.TextIOWrapper(self.open(), codec, errors="replace")
+
+    def using(self, encoding: Encoding) -> Encoding:
+        """Note for the report that some of the file is read in this encoding, and return it."""
+        if encoding.reported_as:
+            self.read_as.add(encoding.reported_as)
+        return encoding
 
     def lines(self) -> Iterator[str | None]:
         """Yield each line with its ending, if it has one. None stands for a line that is too long to hold."""
@@ -121,7 +130,7 @@ class File:
         with self.characters() as stream:
             while line := stream.readline(MAX_LINE_CHARACTERS + 1):
                 if len(line) <= MAX_LINE_CHARACTERS or line.endswith("\n"):
-                    yield repaired(line)
+                    yield clean(line)
                     continue
                 yield None
                 while line and not line.endswith("\n"):
@@ -149,8 +158,23 @@ class File:
         return sorted(folder.iterdir()) if os.path.isdir(folder) else []  # noqa: PTH112 - Path's raises without access
 
     @cached_property
-    def _encoding(self) -> str:
-        return encoding_of(self.head_bytes)
+    def _head_encoding(self) -> Encoding | None:
+        return encoding_of(self.head_bytes, is_whole=self.is_whole_in_head)
+
+    @cached_property
+    def _encoding(self) -> Encoding:
+        """The encoding of the text, judged by its start and by the first megabyte that isn't plain ASCII."""
+        if self.is_whole_in_head or self._head_encoding is None:
+            return self._head_encoding or UTF8
+        with self.open() as stream:
+            start = stream.read(HEAD_BYTES)
+            chunk = stream.read(_SAMPLE_BYTES)
+            for _ in range(MAX_DOCUMENT_BYTES // _SAMPLE_BYTES):
+                if not (len(chunk) == _SAMPLE_BYTES and start.isascii() and chunk.isascii()):
+                    break
+                chunk = stream.read(_SAMPLE_BYTES)
+            rest = stream.read(HEAD_BYTES)
+        return encoding_of(start + chunk + rest, is_whole=len(rest) < HEAD_BYTES) or self._head_encoding
 
     def _require_within(self, size: int, limit: int) -> None:
         if size > limit:

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from erstwhile.files.readers.decoding import clean, repaired
+from erstwhile.files.readers.decoding import clean
 from erstwhile.files.readers.file import File
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import normalized
@@ -211,7 +211,7 @@ class _JsonScanner:
 
     def refill(self) -> bool:
         """Drop what was read from the buffer, add a chunk, and return whether there was one."""
-        more = repaired(self._stream.read(_CHUNK))
+        more = clean(self._stream.read(_CHUNK))
         self._buffer = self._buffer[self.at :] + more
         self.at = 0
         return bool(more)

@@ -36,6 +36,7 @@ class Run:
     generated: Counter[str] = field(default_factory=Counter)
     proposals: list[str] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)  # by path
+    encodings: dict[str, str] = field(default_factory=dict)  # by the path of each note that was not Unicode
     warnings: list[str] = field(default_factory=list)
 
     @cached_property
@@ -55,12 +56,14 @@ class Run:
             {"path": scrub(printable(path)).text, "problem": problem}
             for path, problem in sorted(self.problems.items())[:_PROBLEMS_SHOWN]
         ]
+        not_unicode = [{"path": scrub(printable(path)).text, "encoding": name} for path, name in self.encodings.items()]
         return without_empty(
             vault=printable(self.files.root),
             space=self.space.name,
             notes=dict(+self.notes),
             generated=dict(+self.generated),
             proposals=list(dict.fromkeys(self.proposals)),
+            not_unicode=not_unicode,
             problems=problems,
             more_problems=len(self.problems) - len(problems) or None,
             warning=" ".join(dict.fromkeys(self.warnings)),

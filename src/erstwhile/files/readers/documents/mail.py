@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from erstwhile.files.readers.decoding import clean, repaired
+from erstwhile.files.readers.decoding import UTF8, Encoding, clean, decode, encoding_of
 from erstwhile.files.readers.documents import html
 from erstwhile.files.readers.documents.outline import document
 from erstwhile.files.readers.file import File
@@ -57,7 +57,7 @@ def _source(file: File, raw: bytes) -> SourceText:
     from email import message_from_bytes, policy
 
     message = message_from_bytes(raw, policy=policy.default.clone(header_factory=_header_reader()))
-    fields = {name: repaired(str(message[name] or "")) for name in ("From", "To", "Cc", "Date", "Subject")}
+    fields = {name: clean(str(message[name] or "")) for name in ("From", "To", "Cc", "Date", "Subject")}
     header = "".join(f"{name}: {value}\n" for name, value in fields.items() if value)
     sent = getattr(message["Date"], "datetime", None)
     at = microseconds(sent) if sent else None
@@ -70,7 +70,11 @@ def _header_reader() -> Any:
     """Return a caching header factory: the library reads a header anew each time, such as for each part."""
     from email import policy
 
-    return lru_cache(64)(lambda name, value: policy.default.header_factory(name, shorten(value, MAX_HEADER)))
+    def header(name: str, value: str) -> Any:
+        raw = shorten(value, MAX_HEADER).encode(errors="surrogateescape")  # some programs send 8-bit headers
+        return policy.default.header_factory(name, decode(raw) or "")
+
+    return lru_cache(64)(header)
 
 
 def _body(file: File, message: "EmailMessage") -> str:
@@ -79,10 +83,17 @@ def _body(file: File, message: "EmailMessage") -> str:
         return ""
     payload = body.get_payload(decode=True)
     data = payload if isinstance(payload, bytes) else b""
-    try:
-        text = clean(data.decode(body.get_content_charset("utf-8")))
-    except (LookupError, ValueError):
-        text = repaired(data.decode("utf-8", "surrogateescape"))
+    encoding = _encoding(data, body.get_content_charset("utf-8"))
+    text = clean(file.using(encoding).decode(data))
     if body.get_content_subtype() == "html":
         return "\n\n".join(block.text for block in html.parse(text, file.name).blocks)
     return text
+
+
+def _encoding(data: bytes, declared: str) -> Encoding:
+    """Return the encoding that a part declares, unless that is unknown or doesn't fit its bytes."""
+    try:
+        text = data.decode(declared)
+    except (LookupError, ValueError):
+        return encoding_of(data) or UTF8
+    return UTF8 if text.isascii() and len(text) == len(data) else Encoding.named(declared)
