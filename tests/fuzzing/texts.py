@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from erstwhile.files.readers.documents import front_matter as headers
-from erstwhile.files.vault.notes.markdown import links, property_links, tags
+from erstwhile.files.readers.documents.markdown import links, property_links, tags
 from erstwhile.files.vault.pages import escaping, header, parse
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import name_key

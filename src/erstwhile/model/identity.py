@@ -12,6 +12,7 @@ from erstwhile.model.records import Record
 _SEPARATORS = re.compile(r"[\s_-]+")
 _HUMP = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 _LONGEST_FILTERABLE_VALUE = 500
+_DEEPEST_PARENT_TAG = 10
 # The two halfwidth sound marks count as letters, and become marks.
 _MARK = r"(?:[^\w\s]|[\uff9e\uff9f])"
 _RUN_OF_MARKS = re.compile(rf"(?<={_MARK})({_MARK}{{32}})")
@@ -88,7 +89,9 @@ def identity(record: Record) -> str | None:
 
 def facets(record: Record) -> set[str]:
     """Return every hash by which the record can be looked up."""
-    found = {tag_facet(tag) for tag in record.tags} | set(_field_facets(record.fields))
+    found = {*_tag_facets(record.tags), *_field_facets(record.fields)}
+    if record.kind == "note":  # in its file, they are a property like any other
+        found.update(field_facet("aliases", alias) for alias in record.aliases)
     key = identity(record)
     if key:
         found.add(key)
@@ -108,6 +111,14 @@ def _caseless(text: str) -> str:
 
 def _occasion(record: Record) -> str:
     return str(record.fields.get("date", "")) if record.type == "event" else ""
+
+
+def _tag_facets(tags: tuple[str, ...]) -> Iterator[str]:
+    """Yield the facet of each tag and of its parents, so that `work` finds `work/billing`."""
+    for tag in tags:
+        yield tag_facet(tag)
+        levels = tag.split("/", _DEEPEST_PARENT_TAG)
+        yield from (tag_facet("/".join(levels[:end])) for end in range(1, len(levels)))
 
 
 def _field_facets(fields: dict[str, Any]) -> Iterator[str]:

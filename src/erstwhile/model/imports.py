@@ -51,6 +51,7 @@ class SourceText:
     remote: str = ""  # the URL of the repository in `directory`, if the file records it
     lacks_folder: bool = False  # a coding session that doesn't say where it ran
     dashed_folder: str = ""  # the folder's path with dashes, where `directory` is missing or only a guess from that
+    states_date: bool = False  # `at` is the document's own date and holds for all of it, unlike its file's time
 
 
 @dataclass(frozen=True, slots=True)

@@ -397,6 +397,14 @@ class Ledger:
             pairs = [(facet, key) for key, record in opened for facet in facets(record)]
             self._connection.run_many("INSERT INTO facets VALUES (?, ?)", pairs)
 
+    def renew_facets(self) -> None:
+        """Work out again the facets of every record with tags or aliases, which an earlier release knew fewer of."""
+        found = self._connection.run(
+            f"SELECT key, {RECORDS.columns} FROM records WHERE length(tags) > 2 OR length(aliases) > 2"
+        )
+        pairs = [(facet, values[0]) for values in found for facet in facets(RECORDS.decode(values[1:]))]
+        self._connection.run_many("INSERT INTO facets VALUES (?, ?) ON CONFLICT DO NOTHING", pairs)
+
     def append(self, change: Change) -> None:
         """Add a change to the end of the ledger."""
         self._connection.run(CHANGES.insert, *CHANGES.encode(change))

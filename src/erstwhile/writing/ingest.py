@@ -23,7 +23,7 @@ from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
 from erstwhile.writing.conversations import merge_parts, parts_by_holder
 from erstwhile.writing.draft import Draft
-from erstwhile.writing.passages import append_passages, cut_as_before, replace_passages, said_now
+from erstwhile.writing.passages import append_passages, cut_as_before, redate, replace_passages, said_now
 from erstwhile.writing.policy import as_given, unless_held
 from erstwhile.writing.records import with_names
 from erstwhile.writing.replies import StoredPassage, StoredPassages, WriteReply
@@ -251,7 +251,9 @@ def keep(draft: Draft, content: SourceText, project: str) -> Kept | None:
         tags = with_names((), list(content.tags))
         source = draft.amend(source, replace(source, title=_title(content), fields=content.fields, tags=tags))
     added = replace_passages(draft, source, content.parts)
-    _settle_trust(draft, source, content, added)
+    if content.states_date and content.at is not None:
+        redate(draft, source, content.at)
+    _settle_trust(draft, draft.view.record(source.id), content, added)
     return Kept(source.id, added, added)
 
 

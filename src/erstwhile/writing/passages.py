@@ -89,6 +89,19 @@ def replace_passages(draft: Draft, record: Record, parts: Iterable[Part], *, kee
     return added
 
 
+def redate(draft: Draft, record: Record, at: int) -> bool:
+    """Give a document or a note the date that it states, and return whether it had another. All ids stay."""
+    undated = [passage for passage in draft.view.passages(record.id) if passage.at != at]
+    draft.apply([Operation(passage, replace(passage, at=at)) for passage in undated])
+    if record.at == at:
+        return False
+    for assertion in draft.view.assertions(record.id):
+        if assertion.said_at == record.at and assertion.authority == "import":
+            draft.amend(assertion, replace(assertion, said_at=at))
+    draft.amend(record, replace(record, at=at))
+    return True
+
+
 def cut_as_before(parts: Iterable[Part], old: list[Passage]) -> list[Part]:
     """Give each unchanged section the cuts of its old passages, whichever setting or model made them."""
     sections: list[list[Passage]] = []

@@ -7,7 +7,7 @@ from itertools import product
 
 from erstwhile.model import limits
 from erstwhile.model.errors import Refused
-from erstwhile.model.identity import identity, name_facet, name_key, wording_facet
+from erstwhile.model.identity import identity, name_facet, name_key, title_facet, wording_facet
 from erstwhile.model.records import GLOBAL, REAL, THING, Kind, Link, LinkKind, Record, parse_citation
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Content, NewMemory
@@ -19,6 +19,7 @@ from erstwhile.recall.state import merges
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.recall.view import View
+from erstwhile.store.vault import VAULT_ORIGIN
 from erstwhile.writing import policy
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.passages import replace_passages, said_in
@@ -138,6 +139,20 @@ def check_fields(before: Record, after: Record) -> None:
     new_size = len(json.dumps(after.fields, ensure_ascii=False))
     if new_size > max(old_size, limits.FIELDS_CHARS):
         raise Refused(f"A record's `fields` have at most {limits.FIELDS_CHARS:,} characters. Keep long text in a note.")
+
+
+def check_name_is_free(draft: Draft, before: Record | None, note: Record) -> None:
+    """Refuse to give a note a name that a note in the vault has, since links and `fetch` could mean either."""
+    if note.kind != "note" or note.type == "journal" or note.origin or draft.author.authority == "import":
+        return
+    had = {name_key(name) for name in (before.title, *before.aliases)} if before else set()
+    for name in (name for name in (note.title, *note.aliases) if name_key(name) not in had):
+        for other in draft.view.with_facet(title_facet(name)):
+            if other.origin.startswith(VAULT_ORIGIN) and (other.status, other.world) == ("active", note.world):
+                raise Refused(
+                    f"The note {draft.view.label(other)} has that name. It is the owner's file "
+                    f"{other.origin.removeprefix(VAULT_ORIGIN)} in the vault. Edit that file, or choose another title."
+                )
 
 
 def cut_note(draft: Draft, before: Record | None, note: Record) -> None:

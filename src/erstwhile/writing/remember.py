@@ -24,6 +24,7 @@ from erstwhile.writing.records import (
     DEFAULT_TYPE,
     as_record,
     check_fields,
+    check_name_is_free,
     cut_note,
     existing,
     is_described,
@@ -139,6 +140,7 @@ def _create(draft: Draft, new: Record, *, retracted: list[Record]) -> Record:
         source = draft.add(replace(new, text=""))
         append_passages(draft, source, said_now(draft, source, sections(new.text)))
         return source
+    check_name_is_free(draft, None, new)
     record = draft.add(new)
     cut_note(draft, None, record)
     return record
@@ -172,6 +174,7 @@ def _add_to(draft: Draft, known: Record, new: Record) -> Record:
     if known.kind == "entity" and not known.text and is_described(new):
         after = replace(after, project=new.project)
     check_fields(known, after)
+    check_name_is_free(draft, known, after)
     amend_or_hold(draft, known, after)
     return draft.view.record(known.id)
 

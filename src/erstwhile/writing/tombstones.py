@@ -117,8 +117,12 @@ class _Sieve:
         fields = {
             name: value for name, value in source.fields.items() if not self._known([self._hasher.field(name, value)])
         }
+        # A tag or a property that was read from the text goes with that text.
+        erased = "\n".join(gone)
+        tags = tuple(tag for tag in self.names(source.tags) if f"#{tag}" not in erased and f"[[{tag}]]" not in erased)
+        fields = {name: value for name, value in fields.items() if f"{name}:: " not in erased}
         title = self._title(source, gone)
-        left = replace(source, parts=parts, title=title, tags=self.names(source.tags), fields=fields)
+        left = replace(source, parts=parts, title=title, tags=tags, fields=fields)
         return left, sum(bool(texts) for _, texts in sifted)
 
     def _erased_turns(self, sifted: list[tuple[Part, list[str]]]) -> set[str]:

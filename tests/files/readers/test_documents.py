@@ -90,7 +90,8 @@ def test_bad_front_matter_is_kept_as_text(tmp_path: Path, kind: str) -> None:
 def test_properties_hold_only_clean_json(tmp_path: Path) -> None:
     fields = note(tmp_path, '---\na: .nan\nb: &b [*b]\nc: !!binary aGk=\nd: ["x\\0\\ud800"]\n---\ntext').fields
 
-    assert list(fields) == ["d", "path"]
+    assert list(fields) == ["a", "d", "path"]
+    assert fields["a"] == ".nan"
     assert fields["d"] == ["x\ufffd"]
 
 

@@ -33,7 +33,7 @@ _TAKING_BACK = ["undo", "revise", "erase"]
 Progress = Callable[[int, int, Report], None]
 
 # Raise it when the same file would be filed differently, so that bookmarked files are read again.
-_FILING = "3"
+_FILING = "4"
 
 
 class Targets(ExitStack):

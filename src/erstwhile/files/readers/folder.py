@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from erstwhile.files.readers.file import File, Members, printable
-from erstwhile.files.readers.ignore import is_listed, walk
+from erstwhile.files.readers.ignore import is_backup, is_listed, walk
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,16 @@ class Folder:
             return (File(path) for path in walk(self.path, self.wanted) if path.is_file())
         members = self.members
         inside = sorted((file.path for file in members.under(self.path)), key=lambda path: members[path].place)
-        depth = len(self.path.parts)
-        return (File(path, members[path]) for path in inside if all(map(is_listed, path.parts[depth:])))
+        return (File(path, members[path]) for path in inside if self._lists(path))
 
     def relative(self, file: File) -> str:
         return printable(file.path.relative_to(self.path).as_posix())
+
+    def _lists(self, member: Path) -> bool:
+        names = member.relative_to(self.path).parts
+        folders = member.parents[: len(names) - 1]
+        is_old = is_backup(member, is_folder=False) or any(is_backup(folder, is_folder=True) for folder in folders)
+        return all(map(is_listed, names)) and not is_old
 
 
 def beside(file: File) -> Folder:

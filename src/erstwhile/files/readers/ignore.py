@@ -26,9 +26,24 @@ _MANY_DEPTHS = re.compile(r"^((?>.*?\*\*/){3}).*\*\*/")
 SKIPPED_FOLDERS = frozenset({"node_modules", "tool-results", "__pycache__", "__MACOSX"})
 GENERATED_FOLDER_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
+# Those with a hidden name, such as .trash, .stversions, .history and .recycle, need no mention.
+_BACKUP_FOLDER = re.compile(
+    r"(?:^|/)(?:logseq/(?:bak|version-files)|[^/]+\.scriv/Snapshots|nppBackup|__history|__recovery"
+    r"|\$RECYCLE\.BIN|[#@]recycle|#snapshot|@eaDir)$",
+    re.IGNORECASE,
+)
+_BACKUP_FILE = re.compile(
+    r"~$|^~\$|^#.+#$|\.(?:bak\d*|bkp|backup|orig|old|sw[op]|tmp|crswap)$|\.(?:bak|orig)\.\w+$"
+    r"|\.(?:md|txt)\.(?:bak|backup|save)\b|~\d{8}-\d{6}\.\w+$",
+    re.IGNORECASE,
+)
+
 
 class IgnoreRules:
-    """The ignore rules of a folder tree, each folder's read once. Rules above the root don't count."""
+    """The ignore rules of a folder tree, each folder's read once. Rules above the root don't count.
+
+    Editors' backups are ignored unless a rule brings them back.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -50,7 +65,7 @@ class IgnoreRules:
                 verdict = rules.check_file("/".join(names[depth:]) + ending).include
                 if verdict is not None:
                     return verdict
-        return False
+        return is_backup(self._root.joinpath(*names), is_folder=is_folder)
 
 
 def spec_of(lines: Sequence[str]) -> "GitIgnoreSpec | None":
@@ -94,6 +109,13 @@ def walk(
 def is_listed(name: str) -> bool:
     """Return whether a file or folder of this name is walked at all."""
     return not name.startswith(".") and name not in SKIPPED_FOLDERS
+
+
+def is_backup(path: Path, *, is_folder: bool) -> bool:
+    """Return whether an editor or a sync service keeps old versions under this name."""
+    if is_folder:
+        return bool(_BACKUP_FOLDER.search(f"{path.parent.name}/{path.name}"))
+    return bool(_BACKUP_FILE.search(path.name))
 
 
 def _rules_in(folder: Path) -> "GitIgnoreSpec | None":

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from erstwhile.system.embedders.base import Vectors
 
 # Raise the first number with any change to what is indexed or to `EntryInfo`: spaces then rebuild on opening.
-VERSION = f"4.{analyser.VERSION}"
+VERSION = f"5.{analyser.VERSION}"
 _SHORT_WORDS = 100
 _FIRST_PERSON = analyser.terms("I my me we our")
 _SECOND_PERSON = analyser.terms("you your")
@@ -57,6 +57,7 @@ def ensure_current(space: Space) -> None:
 def rebuild(view: View) -> None:
     """Replay the whole ledger, so that every past revision can be found again."""
     view.index.clear()
+    view.ledger.renew_facets()
     for position in range(1, view.position + 1):
         follow(view.at(position), view.ledger.operations(position))
     view.index.set_state("version", VERSION)
@@ -83,7 +84,10 @@ def record_texts(record: Record, end_names: Sequence[str]) -> list[str]:
 
     A claim's sentence stands alone, so that it can be compared with others; its details come apart.
     """
-    details = [record.title, *record.aliases, *end_names, record.value, *record.tags, *_strings(record.fields)]
+    if record.kind == "source":
+        return _document_properties(record)
+    values = _strings(record.fields, with_numbers=record.kind == "note")
+    details = [record.title, *record.aliases, *end_names, record.value, *record.tags, *values]
     text = record.title if record.kind == "note" else record.text  # a note's body is in its passages
     folded = analyser.fold(text)
     extra = [detail for detail in dict.fromkeys(details) if analyser.fold(detail) not in folded]
@@ -95,6 +99,15 @@ def record_texts(record: Record, end_names: Sequence[str]) -> list[str]:
     if extra:
         texts.append("\n".join([text, *extra]))
     return texts
+
+
+def _document_properties(source: Record) -> list[str]:
+    """Return the tags and properties of an imported document as one text, if it has any."""
+    if source.type not in ("document", "book") or not source.origin.startswith("file:"):
+        return []
+    properties = {name: value for name, value in source.fields.items() if name != "path"}
+    details = dict.fromkeys([*source.tags, *_strings(properties, with_numbers=True)])
+    return ["\n".join(details)] if details else []
 
 
 def heading_of(record: Record, passage: Passage) -> str:
@@ -132,7 +145,7 @@ class _Batch:
     def update(self, record: Record, operations: list[Operation]) -> None:
         """Gather what the operations on one record, its assertions and its passages do to the index."""
         new_rows = [operation.after for operation in operations if operation.after and not operation.before]
-        is_rewritten = record.kind != "source" and any(isinstance(operation.row, Record) for operation in operations)
+        is_rewritten = any(isinstance(operation.row, Record) for operation in operations)
         texts = record_texts(record, _end_names(self._view, record)) if is_rewritten else []
         if any(isinstance(row, Record) for row in new_rows):
             number = self._index.assign_number(record.id)
@@ -188,13 +201,14 @@ class _Batch:
         if not (removed or is_rewritten):
             return texts
         has_moved = record.kind == "claim" and any(_moves(operation) for operation in operations)
+        is_redated = any(_redates(operation) for operation in operations)
         missing = list(texts)
         for entry in self._index.open_entries(record.id):
             row_id = entry.passage or entry.assertion
             if row_id:
                 if row_id in removed:
                     self._closed.append(entry.key)
-            elif entry.text in missing and not has_moved:
+            elif entry.text in missing and not (has_moved or is_redated):
                 missing.remove(entry.text)
             elif is_rewritten:
                 self._closed.append(entry.key)
@@ -283,16 +297,23 @@ def _end_names(view: View, record: Record) -> list[str]:
 
 
 def _reattributed(operations: list[Operation]) -> list[Passage]:
-    """Return the passages that get another speaker or kind of step, and so need new entries."""
+    """Return the passages that get another speaker, time or kind of step, and so need new entries."""
     passages = []
     for operation in operations:
         before = operation.before
         after = operation.after
         if not (isinstance(before, Passage) and isinstance(after, Passage)):
             continue
-        if (before.speaker, before.step, before.outcome) != (after.speaker, after.step, after.outcome):
+        is_redated = before.at != after.at
+        if is_redated or (before.speaker, before.step, before.outcome) != (after.speaker, after.step, after.outcome):
             passages.append(after)
     return passages
+
+
+def _redates(operation: Operation) -> bool:
+    before = operation.before
+    after = operation.after
+    return isinstance(before, Record) and isinstance(after, Record) and before.at != after.at
 
 
 def _moves(operation: Operation) -> bool:
@@ -336,12 +357,12 @@ def _passage_flags(record: Record, passage: Passage, *, is_whole: bool) -> int:
     return flags
 
 
-def _strings(value: Any) -> Iterator[str]:
+def _strings(value: Any, *, with_numbers: bool) -> Iterator[str]:
     """Yield every string in a JSON value, except the names of its members."""
-    if isinstance(value, str):
-        yield value
+    if isinstance(value, str) or (with_numbers and type(value) in (int, float)):
+        yield str(value)
     elif isinstance(value, dict):
-        yield from _strings(list(value.values()))
+        yield from _strings(list(value.values()), with_numbers=with_numbers)
     elif isinstance(value, list):
         for item in value:
-            yield from _strings(item)
+            yield from _strings(item, with_numbers=with_numbers)

@@ -224,6 +224,8 @@ def _as_match(ranking: Ranking, candidate: Candidate) -> Match:
     view = ranking.view
     record = view.record(candidate.record)
     passage = view.passage(candidate.passage) if candidate.passage else None
+    if passage is None and record.kind == "source" and ranking.request.query:  # its tags or properties matched
+        passage = next(iter(view.passages(record.id)), None)
     boosts = _boosts(view, merges.root(view, record.id), ranking.project) if ranking.request.query else {}
     return Match(record, candidate.score, passage, boosts=boosts, parts=candidate.parts, has_steps=candidate.has_steps)
 

@@ -22,6 +22,7 @@ from erstwhile.writing.assertions import restate
 from erstwhile.writing.draft import Draft
 from erstwhile.writing.records import (
     check_fields,
+    check_name_is_free,
     check_text,
     cut_note,
     link,
@@ -195,6 +196,7 @@ def _rewrite(draft: Draft, before: Record, after: Record, item: Revision) -> str
     if after.kind != "source":  # its text is in its passages
         check_text(after)
     check_fields(before, after)
+    check_name_is_free(draft, before, after)
     if after.text != before.text:
         after = replace(after, code=CodeStamp(draft.code_for(after), draft.said_at))
     after = draft.amend(before, after)

@@ -20,7 +20,8 @@ _EXTRAS = frozenset({
 
 
 def recognises(file: File) -> bool:
-    if any(map(_PRIVATE_PART.fullmatch, file.path.parts)) or _is_manifest(file):
+    is_data = file.suffix in (".json", ".jsonl", ".zip")  # anyone may keep notes in a folder `feedback-001`
+    if (is_data and any(map(_PRIVATE_PART.fullmatch, file.path.parts))) or _is_manifest(file):
         return True
     return file.path.name in _EXTRAS and _is_in_export(file)
 

@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,8 @@ from erstwhile.files.readers.decoding import clean
 MAX_CHARACTERS = 32_000
 MAX_DEPTH = 16
 MAX_ALIASES = 8  # each can double what the header expands to
+
+_LARGEST_EXACT = 2**53  # beyond it, a JSON reader may round a whole number
 
 _HEADER = re.compile(r"---[ \t]*+\n.*?^(?:---|\.\.\.)[ \t]*+(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 
@@ -22,7 +25,7 @@ def split(text: str) -> tuple[str, str]:
 
 
 def properties(header: str) -> dict[str, Any] | None:
-    """Return the properties that JSON can hold, with dates as they were written, or None if the header is bad."""
+    """Return the properties that JSON can hold, with dates and numbers as typed, or None if the header is bad."""
     source = header.rstrip().partition("\n")[2][:-3]
     if not source.strip():
         return {}
@@ -47,14 +50,25 @@ def _load(source: str) -> object:
 
 @cache
 def _constructor() -> type:
-    """Return a constructor that leaves dates as text, so an impossible one doesn't cost the other properties."""
+    """Return a constructor that keeps values as typed. Dates stay text, so an impossible one costs nothing."""
     from ruamel.yaml.constructor import SafeConstructor
 
-    class TextDateConstructor(SafeConstructor):
+    class AsTypedConstructor(SafeConstructor):
         pass
 
-    TextDateConstructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
-    return TextDateConstructor
+    AsTypedConstructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+    for kind in ("int", "float"):
+        AsTypedConstructor.add_constructor(f"tag:yaml.org,2002:{kind}", lambda _, node: _number_or_text(node.value))
+    return AsTypedConstructor
+
+
+def _number_or_text(typed: str) -> object:
+    """Return a number only if it reads back as it was typed, which 1.10, 01234 and 4e10 don't."""
+    with suppress(ValueError):
+        number = json.loads(typed)
+        if json.dumps(number) == typed and (isinstance(number, float) or abs(number) <= _LARGEST_EXACT):
+            return number
+    return typed
 
 
 def _is_bounded(source: str) -> bool:

@@ -23,16 +23,24 @@ _LINK = re.compile(r"\[\[([^\[\]]+)\]\]")
 _RELATION = re.compile(r"""("[^"]+"|'[^']+'|[^\s\[\]]+)\s+\[\[([^\[\]]+)\]\](?:\s*\(([^()]*)\))?""")
 _CODE = re.compile(r"`[^`]*`")
 _OBSERVATIONS = re.compile(r"^#+ Observations\s+[-*] \[[^\[\]()]{2,}\] ", re.MULTILINE)
-_MARKED_ITEM = re.compile(r"^[-*] (?:\[[^\[\]()]{2,}\] |\w+ \[\[)", re.MULTILINE)
+_RELATIONS = re.compile(r"^#+ Relations\s+[-*] \w+ \[\[", re.MULTILINE)
+_MARKED_ITEM = re.compile(r"^[-*] (?:\[[^\W\d][\w -]+\] |[a-z]+_[a-z_]+ \[\[)", re.MULTILINE)
+_KEY_AND_VALUE = re.compile(r"^([\w-]+):[ \t'\"]*(.*)", re.MULTILINE)
+_OF_A_WEBSITE = frozenset({"layout", "publish", "dg-publish", "draft", "cssclasses"})
 
 
 def recognises(file: File) -> bool:
-    """Return whether the file is such a note. Blogs and Obsidian have a `permalink` too, so that alone won't do."""
+    """Return whether the file is such a note, by two signs. Blogs and Obsidian have a `permalink` too."""
     header, body = front_matter.split((file.head or "").lstrip())
-    keys = set(re.findall(r"^(\w+):", header, re.MULTILINE))
-    if "permalink" in keys and "layout" not in keys and ({"title", "type"} <= keys or _MARKED_ITEM.search(body)):
-        return True
-    return file.suffix == ".md" and bool(_OBSERVATIONS.search(body))
+    values = dict(_KEY_AND_VALUE.findall(header))
+    has_permalink = "permalink" in values and not values["permalink"].startswith("/")
+    if file.suffix != ".md" or _OF_A_WEBSITE & values.keys():
+        return False
+    if has_permalink and {"title", "type"} <= values.keys():
+        return values["type"].strip(" '\"") == "note" or bool(_MARKED_ITEM.search(body) or _RELATIONS.search(body))
+    prose = "".join(body.split("```")[::2])
+    signs = (has_permalink, _OBSERVATIONS.search(prose), _RELATIONS.search(prose))
+    return sum(map(bool, signs)) >= 2
 
 
 def read(file: File) -> Iterator[ForeignMemory]:

@@ -12,6 +12,7 @@ from erstwhile.model.imports import Alter, Entry, ForeignMemory, LeftOut, Ref, S
 
 NAME = "Agent Engrams"
 
+_DURABILITIES = ("permanent", "workaround", "hypothesis")
 _TITLE = re.compile(r"\A\s*#[ \t]+(.+)\n?")
 _SUPERSEDES = re.compile(r"^##[ \t]+Supersedes[ \t]*$(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL | re.IGNORECASE)
 _TRIGGER = re.compile(r"^[-* \t]{0,8}\*\*((?:anti-)?trigger)(?::\*\*|\*\*:)(.+)", re.MULTILINE | re.IGNORECASE)
@@ -19,7 +20,11 @@ _SEPARATOR = re.compile(r"[\n,()\[\]`<>]|^\s*[-*] ", re.MULTILINE)
 
 
 def recognises(file: File) -> bool:
-    return {"category", "durability"} <= _properties(front_matter.split((file.head or "").lstrip())[0]).keys()
+    """Return whether the file is such a lesson. A note on a tent has a category and a durability too."""
+    properties = _properties(front_matter.split((file.head or "").lstrip())[0])
+    if not {"category", "durability"} <= properties.keys():
+        return False
+    return properties["durability"].lower() in _DURABILITIES or {"agent", "date"} <= properties.keys()
 
 
 def read(file: File) -> Iterator[ForeignMemory]:

@@ -12,7 +12,7 @@ from erstwhile.files.vault.notes import plan
 from erstwhile.files.vault.notes.copies import archive_copies
 from erstwhile.files.vault.notes.links import Linker, mention_of
 from erstwhile.files.vault.notes.moves import find_moves
-from erstwhile.files.vault.notes.parse import path_of, read_note
+from erstwhile.files.vault.notes.parse import path_of, read_note, saved_at
 from erstwhile.files.vault.notes.plan import keep
 from erstwhile.files.vault.notes.scan import (
     RULES_STATE,
@@ -138,9 +138,8 @@ def _reading_steps(run: Run, found: Scan, moves: dict[str, KnownFile]) -> Iterat
         except Refused as error:
             run.problems[path] = str(error)
         else:
-            saved_at = content.stamp.mtime_ns // 1_000
-            is_fresh = is_recent(saved_at, clock.now())
-            step = partial(keep, entry=entry, read=note, saved_at=saved_at)
+            is_fresh = is_recent(saved_at(content), clock.now())
+            step = partial(keep, entry=entry, read=note, saved_at=saved_at(content))
             yield _Step(path, step, len(content.data), note.text if is_fresh else "")
 
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import cached_property
 
-from erstwhile.files.vault.notes import markdown
-from erstwhile.files.vault.notes.markdown import Names, last_name
+from erstwhile.files.readers.documents import markdown
+from erstwhile.files.readers.documents.markdown import Names, last_name
 from erstwhile.files.vault.notes.scan import Entry, Scan, slot_of
 from erstwhile.files.vault.run import CHANNEL, Run, removal_in_vault
 from erstwhile.model.errors import Refused

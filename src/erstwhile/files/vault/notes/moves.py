@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import cache
 
+from erstwhile.files.readers.documents.markdown import last_name
 from erstwhile.files.vault.disk import NOTE_BYTES
-from erstwhile.files.vault.notes.markdown import last_name
 from erstwhile.files.vault.notes.parse import path_of
 from erstwhile.files.vault.notes.scan import Scan, is_gone, slot_of
 from erstwhile.files.vault.run import Run

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from erstwhile.files.vault.notes import markdown
 from erstwhile.files.vault.notes.parse import path_of
 from erstwhile.files.vault.notes.scan import Entry, Scan, is_gone, slot_of
 from erstwhile.files.vault.run import MOST_REMOVALS, Run, removal_in_vault
@@ -13,6 +12,7 @@ from erstwhile.model.code.stamps import NO_STATE, CodeStamp, is_recent
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import origin_facet
 from erstwhile.model.records import PERSONAL, Assertion, Record
+from erstwhile.model.time.dates import day
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
 from erstwhile.store.proposals import Proposals
@@ -20,8 +20,9 @@ from erstwhile.store.vault import VAULT_ORIGIN, KnownFile, VaultFiles
 from erstwhile.writing import plans
 from erstwhile.writing.commit import ChangeContext, commit, one_line
 from erstwhile.writing.draft import Draft
+from erstwhile.writing.passages import redate
 from erstwhile.writing.proposals.propose import propose
-from erstwhile.writing.records import cut_note, with_names
+from erstwhile.writing.records import cut_note
 from erstwhile.writing.tombstones import screen_note
 
 
@@ -38,13 +39,15 @@ def keep(draft: Draft, entry: Entry, read: Record, saved_at: int) -> str:
     if new is None:
         replace(entry, gone=False, unlinked=False, links={}).save(view.tables.vault_files)
         return "erased"
-    tags = with_names(new.tags, markdown.tags(new.text))[: limits.LIST]
-    new = replace(new, tags=tags, project=project_name(view, _named_project(new) or draft.project))
+    new = replace(new, project=project_name(view, _named_project(new) or draft.project))
     if old:
         note, outcome = _update(draft, old, new, saved_at, is_copy=bool(entry.copy_of))
     else:
-        note = _add(draft, new)
+        note = _add(draft, new, saved_at)
         outcome = "added"
+    states_date = new.at != saved_at
+    if states_date and new.at <= draft.now and redate(draft, note, new.at):
+        outcome = outcome or "updated"
     replace(entry, note=note.id, gone=False, unlinked=True, proposal="").save(view.tables.vault_files)
     return outcome
 
@@ -65,10 +68,11 @@ def _named_project(note: Record) -> str:
     return name.strip()[: limits.NAME_CHARS]
 
 
-def _add(draft: Draft, new: Record) -> Record:
+def _add(draft: Draft, new: Record, saved_at: int) -> Record:
     note = draft.add(replace(new, author=draft.author.actor, at=min(new.at, draft.now)))
     cut_note(draft, None, note)
-    code = CodeStamp(_state_at(draft, note, note.at))
+    written_at = saved_at if day(saved_at) == day(note.at) else note.at  # today's daily note has no time of day
+    code = CodeStamp(_state_at(draft, note, written_at))
     ordinal = draft.view.ledger.next_ordinal()
     draft.add(Assertion(record=note.id, speaker=note.author, said_at=note.at, ordinal=ordinal, code=code))
     return note

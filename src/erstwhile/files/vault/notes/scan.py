@@ -26,6 +26,9 @@ _SECOND = 10**9
 
 RULES_STATE = "notes.rules"
 
+# Raise it when the same file would give another note, so that every file is read again.
+_READING = "2"
+
 
 def slot_of(name: str) -> str:
     """Return the digest of a path, under which its entry is stored."""
@@ -160,7 +163,7 @@ class _Rules:
     def digest(self) -> str:
         settings = self._run.settings
         rules = (settings.vault.ignore, settings.vault.untrusted, settings.routes, self._excluded)
-        return digest(repr(rules), *sorted(self._rule_files))
+        return digest(_READING, repr(rules), *sorted(self._rule_files))
 
     def _note_rule_files(self, folder: str) -> None:
         for name in RULE_FILES:

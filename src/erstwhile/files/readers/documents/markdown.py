@@ -23,6 +23,8 @@ _TAG = re.compile(
     r"""(?<!\S)#([^\s\0-\x1f!"#$%&'()*+,.:;<=>?@^`{|}~\[\]\\\u2010-\u206f\u3000-\u3003\uff01-\uff1f]++)"""
 )
 
+_LONG_TAG = re.compile(r"(?<!\S)#\[\[([^\[\]\n]{1,200}+)\]\]")
+
 _ATTACHMENT = re.compile(
     r"\.(?:png|jpe?g|gif|svg|webp|avif|bmp|pdf|mp[34]|m4a|wav|ogg|flac|mov|mkv|webm|canvas|base)$", re.IGNORECASE
 )
@@ -46,11 +48,16 @@ def property_links(properties: dict[str, Any]) -> Iterator[tuple[str, str]]:
                 yield from ((name, target) for target in _targets(item))
 
 
+def has_tags(markdown: str) -> bool:
+    """Return quickly whether a text may have tags."""
+    return bool(_TAG.search(markdown)) or "#[[" in markdown
+
+
 def tags(markdown: str) -> list[str]:
-    """Return the `#tags` in a text."""
-    if not _TAG.search(markdown):
-        return []
-    found = (tag.strip("/") for tag in _TAG.findall(_WIKILINK.sub("[]", _prose(markdown))))
+    """Return the `#tags` in a text, and Logseq's `#[[long tags]]`."""
+    prose = _prose(markdown)
+    found = [tag.strip("/") for tag in _TAG.findall(_WIKILINK.sub("[]", prose))]
+    found += _LONG_TAG.findall(prose)
     return [tag for tag in found if tag and not tag.isdecimal()]
 
 
