@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+from importlib import import_module
 from pathlib import PurePosixPath
 
 import pytest
@@ -117,7 +118,7 @@ def test_a_note_that_was_dated_by_its_file_gets_its_date_and_keeps_its_ids(vault
     vault.write("2024-03-05.md", "Called the plumber.")
     with monkeypatch.context() as earlier:
         earlier.setattr(note_reader, "stated_date", lambda *_: None)
-        earlier.setattr("erstwhile.files.vault.notes.scan._READING", "")
+        earlier.setattr(import_module("erstwhile.files.vault.notes.scan"), "_READING", "")
         earlier.setattr("erstwhile.files.importer.run._FILING", "")
         take_in()
     (before,) = vault.memory.search("plumber")["results"]

@@ -176,7 +176,7 @@ def test_only_the_file_corrects_a_note_and_an_agent_may_only_propose(vault, memo
     with pytest.raises(Refused, match="Edit that file"):
         revise(vault.memory, "Plan", "correct", text="Other.")
     assert revise(memory, "Plan", "archive")["outcome"] == "proposed"
-    assert store(memory, "Another plan.", kind="note", title="Plan")["outcome"] == "created"
+    assert store(memory, "Another plan.", kind="note", title="Second plan")["outcome"] == "created"
 
 
 def test_rules_dot_folders_and_links_leave_files_out(vault, tmp_path):

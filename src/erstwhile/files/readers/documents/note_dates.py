@@ -92,13 +92,16 @@ def _day_in(text: str) -> int | None:
     written = [found[0] for found in _WHOLE_DAY.finditer(text)]
     for digits, hour, minute, second in _DIGITS_ALONE.findall(text):
         written.append(f"{digits}T{hour}{minute}{second}" if hour else digits)
-    return _only(list(map(_parsed, written)))
+    days = set(map(_parsed, written))
+    return days.pop() if len(days) == 1 else None
 
 
 def _of_folders(path: PurePath) -> int | None:
     """Return the day of a path such as 2024/03/05.md, 2024/03-March/05.md or 2024/03/05/standup.md."""
     found = _FOLDERS.search("/".join([*path.parent.parts[-4:], path.stem]))
-    return _parsed("-".join(found.groups())) if found else None
+    if found is None or "/" not in found[0].lstrip("/"):  # the name alone has had its turn
+        return None
+    return _parsed("-".join(found.groups()))
 
 
 def _of_date_line(text: str) -> int | None:
@@ -109,7 +112,8 @@ def _of_date_line(text: str) -> int | None:
     if first is None:
         return None
     label = first[0].removesuffix(first[1])
-    return _only([_of_text(value) for value in {line.removeprefix(label) for line in lines if line.startswith(label)}])
+    values = {line.removeprefix(label).strip() for line in lines if line.startswith(label)}
+    return _of_text(first[1]) if len(values) == 1 else None
 
 
 def _of_period(name: str) -> int | None:
@@ -123,10 +127,6 @@ def _of_period(name: str) -> int | None:
         return None
     could_be_two_years = period[1] and period[2] == str(int(period[1]) + 1)[2:]  # 2011-12
     return None if could_be_two_years else _parsed(name)
-
-
-def _only(dates: list[int | None]) -> int | None:
-    return dates[0] if len(set(dates)) == 1 else None
 
 
 def _parsed(text: str) -> int | None:
