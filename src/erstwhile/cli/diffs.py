@@ -1,8 +1,9 @@
 """Lays out a proposal, or the approval of a record, for the owner to judge in a terminal."""
 
 from erstwhile.cli.output import Styled, blocks, line, quoted, said
-from erstwhile.model.proposal_diff import CHANGED, NOTHING, STALE, UNTRUSTED, Quote, Row, moment, sections
+from erstwhile.model.proposal_diff import CHANGED, NOTHING, STALE, UNTRUSTED, Quote, Row, sections
 from erstwhile.model.replies import Reply
+from erstwhile.model.time.showing import minute_words
 
 _STATES = {"proposed": ("waiting", "yellow"), "accepted": ("accepted", "green"), "rejected": ("rejected", "red")}
 
@@ -54,7 +55,7 @@ def _row(row: Row) -> None:
 
 def _provenance(reply: Reply) -> None:
     quoted("by", reply["by"])
-    said("when", f"{moment(reply['at'])}, through {reply['channel']}")
+    said("when", f"{minute_words(reply['at'])}, through {reply['channel']}")
     if "unverified_model" in reply:
         quoted("model", reply["unverified_model"])
         said("", "as it declared itself; unverified", "dim")
@@ -71,7 +72,7 @@ def _provenance(reply: Reply) -> None:
         said("stale", STALE, "red")
         quoted("", reply["stale"])
     if "decided_at" in reply:
-        said(reply["status"], moment(reply["decided_at"]))
+        said(reply["status"], minute_words(reply["decided_at"]))
         quoted("decided by", reply["decided_by"])
     if "comment" in reply:
         quoted("because", reply["comment"])

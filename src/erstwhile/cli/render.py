@@ -5,6 +5,7 @@ from erstwhile.cli.output import Styled, line
 from erstwhile.model.records import GLOBAL
 from erstwhile.model.replies import Reply, compact, counted, headline, shorten, without_empty
 from erstwhile.model.time.periods import UNKNOWN
+from erstwhile.model.time.showing import minute_words
 
 _STATUS_STYLES = {"current": "green", "future": "cyan", "retracted": "red"}
 _VERDICT_STYLES = {"agree": "green", "dissent": "red"}
@@ -123,8 +124,8 @@ def changes(reply: Reply) -> None:
     if not reply["changes"]:
         line("No changes found.")
     for change in reply["changes"]:
-        at = change["at"][:16].replace("T", " ")
-        who = f" by {headline(change['by'], 200)} ({change['channel']}), {at} UTC"
+        at = minute_words(change["at"])
+        who = f" by {headline(change['by'], 200)} ({change['channel']}), {at}"
         line((change["id"], "cyan"), "  ", (change["verb"], "bold"), (who, "dim"))
         for operation in change.get("operations", []):
             _operation(operation)

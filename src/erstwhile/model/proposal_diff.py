@@ -8,6 +8,7 @@ from typing import Any
 from erstwhile.model.records import GLOBAL, REAL, THING
 from erstwhile.model.replies import Reply, compact
 from erstwhile.model.text.diff import Block, Stretch, compare
+from erstwhile.model.time.showing import minute_words
 
 UNTRUSTED = "It rests on outside text. If you accept, you vouch for it."
 STALE = "It can't be accepted, since the memory has moved on:"
@@ -50,11 +51,6 @@ class Section:
     heading: str
     rows: list[Row]
     id: str = ""
-
-
-def moment(at: str) -> str:
-    """Return a time in ISO form to the minute, for reading."""
-    return f"{at[:16].replace('T', ' ')} UTC"
 
 
 def sections(diff: list[Reply]) -> list[Section]:
@@ -175,7 +171,7 @@ def _assertion(entry: Reply, period: Reply) -> Iterator[Row]:
     """Yield who said it and when, and the passage that is its evidence."""
     values = _values(entry)
     evidence = entry.get("evidence", {})
-    yield _quote(_STANCES[values["stance"]], f"{values['speaker']}, {moment(values['said_at'])}", _sign(entry))
+    yield _quote(_STANCES[values["stance"]], f"{values['speaker']}, {minute_words(values['said_at'])}", _sign(entry))
     quote = r"\s+".join(map(re.escape, values.get("quote", "").split()))
     match = re.search(quote, evidence.get("text", ""), re.I)
     shown = [name for name in ("valid_from", "valid_until") if values.get(name) == period.get(name)]

@@ -8,6 +8,7 @@ from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Passage, Re
 from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, REFERENCE, ReplyRecord, headline
 from erstwhile.model.requests.reads import Fetch
 from erstwhile.model.steps import Commit, files_in
+from erstwhile.model.time.showing import local_bound
 from erstwhile.recall.code_lines import ComparedLines, compared_lines
 from erstwhile.recall.commits import counterparts
 from erstwhile.recall.hits import Hit, PassageHit, ProposalHit, RecordHit, ShortHit, locator, newer_beside, when
@@ -395,8 +396,8 @@ def _assertion(view: View, assertion: Assertion) -> ShownAssertion:
         at=when(assertion.said_at),
         stance="" if assertion.stance == "says" else assertion.stance,
         text=assertion.wording,
-        valid_from=assertion.valid_from,
-        valid_until=assertion.valid_until,
+        valid_from=local_bound(assertion.valid_from),
+        valid_until=local_bound(assertion.valid_until),
         replaced_by=assertion.successor,
     )
 

@@ -6,8 +6,9 @@ from typing import Self
 from erstwhile.model.code.labels import CODE_LABELS, code_labels, code_words
 from erstwhile.model.records import GLOBAL, REAL, Assertion, Passage, Proposal, Record
 from erstwhile.model.replies import ALWAYS_SHOWN, ReplyRecord, headline
-from erstwhile.model.time.dates import SECOND, Moment, iso
+from erstwhile.model.time.dates import Moment
 from erstwhile.model.time.periods import said
+from erstwhile.model.time.showing import local_bound, to_the_second
 from erstwhile.recall.state import history, merges, similar
 from erstwhile.recall.state.citations import claims_from, outdating
 from erstwhile.recall.state.code_changes import Said, code_changes
@@ -54,8 +55,8 @@ class ShortHit(ReplyRecord):
             status=status_of(view, record),
             at=at,
             by=by,
-            valid_from=period.get("valid_from", ""),
-            valid_until=period.get("valid_until", ""),
+            valid_from=local_bound(period.get("valid_from", "")),
+            valid_until=local_bound(period.get("valid_until", "")),
             labels=tuple(labels(view, record)),
             code=code_of(view, record),
         )
@@ -176,8 +177,8 @@ class RecordHit(ReplyRecord):
             status=status_of(view, record),
             at=at,
             by=by,
-            valid_from=period.get("valid_from", ""),
-            valid_until=period.get("valid_until", ""),
+            valid_from=local_bound(period.get("valid_from", "")),
+            valid_until=local_bound(period.get("valid_until", "")),
             labels=tuple(labels(view, record, moment if labelled_for else None)),
             code=code_of(view, record),
             pinned=record.pinned,
@@ -394,8 +395,8 @@ def locator(passage: Passage) -> str:
 
 
 def when(at: int) -> str:
-    """Format a time to the second. Only a change's time, which may be given as `known_at`, needs more."""
-    return iso(at - at % SECOND)
+    """Return a time as hits give it: to the second, in the reader's zone."""
+    return to_the_second(at)
 
 
 def shown_project(record: Record) -> str:

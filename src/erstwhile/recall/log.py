@@ -6,8 +6,8 @@ from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import Assertion, Change, Link, parse_citation
 from erstwhile.model.replies import ALWAYS_SHOWN, ReplyRecord, headline
 from erstwhile.model.requests.reads import Changes, Log
-from erstwhile.model.time.dates import iso
 from erstwhile.model.time.periods import UNKNOWN
+from erstwhile.model.time.showing import local_iso
 from erstwhile.recall.changes import Edit, GivenVerdict, MarkEdit, describe_operations
 from erstwhile.recall.state import judges, merges
 from erstwhile.recall.state.merges import concerning, named_in
@@ -151,7 +151,7 @@ def logged_change(view: View, change: Change) -> LoggedChange:
     ]
     return LoggedChange(
         id=change.id,
-        at=iso(change.at),
+        at=local_iso(change.at),
         by=description.by,
         unverified_model=change.model,
         accepted_by=description.accepted_by,

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from erstwhile.model.errors import NotFound, Refused, Unavailable
 from erstwhile.model.records import new_id
 from erstwhile.model.replies import Reply, without_empty
-from erstwhile.model.time.dates import iso
+from erstwhile.model.time.dates import microseconds
+from erstwhile.model.time.showing import local_iso, to_the_second
 from erstwhile.recall.index import update
 from erstwhile.recall.space import Space
 from erstwhile.store import backups
@@ -207,7 +208,7 @@ def describe(settings: Settings, name: str) -> Reply:
         name=name,
         default=name == next(iter(settings.grants)),
         bytes=storage.size(name),
-        backed_up_at=f"{newest.at:%Y-%m-%dT%H:%M:%SZ}" if newest else "",
+        backed_up_at=to_the_second(microseconds(newest.at)) if newest else "",
     )
     try:
         return about | _activity(storage.summarise(name))
@@ -221,7 +222,7 @@ def contents(path: Path) -> Reply:
 
 
 def _activity(summary: sqlite_files.Summary) -> Reply:
-    return without_empty(changes=summary.changes, changed_at=iso(summary.last_at) if summary.changes else "")
+    return without_empty(changes=summary.changes, changed_at=local_iso(summary.last_at) if summary.changes else "")
 
 
 def create(settings: Settings, name: str) -> None:

@@ -10,6 +10,7 @@ from erstwhile.app.dream.stage import StageReport
 from erstwhile.model.records import new_id
 from erstwhile.model.replies import ALWAYS_SHOWN, REFERENCE, Reply, ReplyRecord, compact, headline
 from erstwhile.model.text.diff import exposed
+from erstwhile.model.time.showing import local_bound
 from erstwhile.system.settings import Settings
 
 _LINE_CHARS = 1_000
@@ -56,7 +57,7 @@ def summary(stage: Reply) -> str:
 
 def _markdown(run: RunReport) -> Iterator[str]:
     as_of = f", as of {run.known_at}" if run.known_at else ""
-    yield f"# Dream in {run.space}, {run.started}\n\nThe {run.kind}{as_of} {run.outcome}. {REFERENCE}"
+    yield f"# Dream in {run.space}, {local_bound(run.started)}\n\nThe {run.kind}{as_of} {run.outcome}. {REFERENCE}"
     if run.batch:
         yield f"\n`erstwhile undo {run.batch}` takes back what its jobs applied."
     for stage in run.stages:

@@ -13,7 +13,8 @@ from erstwhile.cli.output import answer, confirm, line
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import Mode
 from erstwhile.model.replies import Reply, counted, without_empty
-from erstwhile.model.time.dates import DAY, HOUR, SECOND, iso, parse_moment
+from erstwhile.model.time.dates import DAY, HOUR, parse_moment
+from erstwhile.model.time.showing import to_the_second
 from erstwhile.system.clock import now
 from erstwhile.system.settings import Settings, load_settings
 from erstwhile.system.settings.sections import mode_name, space_name
@@ -100,7 +101,7 @@ def create_missing(settings: Settings, names: Iterable[str]) -> Reply:
 
 def when(at: int | None) -> str:
     """Format a time to the second, or return "" for none."""
-    return iso(at - at % SECOND) if at else ""
+    return to_the_second(at) if at else ""
 
 
 def spelt(spaces: Mapping[str, Any]) -> str:

@@ -11,6 +11,8 @@ from erstwhile.cli.output import answer, confirm, line
 from erstwhile.cli.render import megabytes
 from erstwhile.model.errors import NotFound, Refused, Unavailable
 from erstwhile.model.replies import Reply, counted, without_empty
+from erstwhile.model.time.dates import microseconds
+from erstwhile.model.time.showing import to_the_second
 from erstwhile.system.settings import Settings, load_settings
 
 commands = typer.Typer()
@@ -86,7 +88,7 @@ def _list(settings: Settings, name: str) -> Reply:
     for path in backups.list_backups(settings, name):
         label = backups.label_of(path)
         if label:
-            at = f"{label.at:%Y-%m-%dT%H:%M:%SZ}"
+            at = to_the_second(microseconds(label.at))
             found.append(without_empty(path=str(path), at=at, before=label.before, bytes=path.stat().st_size))
     elsewhere = [str(path) for path in backups.known_copies(settings, name)]
     if not found and not elsewhere and name not in load_settings().grants:

@@ -8,9 +8,9 @@ from erstwhile.cli import render
 from erstwhile.cli.commands.review import owners_review
 from erstwhile.cli.options import Actor, Json, Reason, SpaceName
 from erstwhile.cli.output import answer, line, quoted, said
-from erstwhile.model.proposal_diff import moment
 from erstwhile.model.replies import Reply
 from erstwhile.model.text.diff import exposed
+from erstwhile.model.time.showing import minute_words
 
 Names = Annotated[list[str], typer.Argument(help="As in `erstwhile judges list`.")]
 
@@ -102,7 +102,7 @@ def _show_roster(reply: Reply) -> None:
             quoted("models", ", ".join(judge["unverified_models"]))
             more = f"and {judge['more_models']:,} more, " if "more_models" in judge else ""
             said("", f"{more}as it declared itself; unverified", "dim")
-        said("last seen", moment(judge["last_at"]) if "last_at" in judge else "never")
+        said("last seen", minute_words(judge["last_at"]) if "last_at" in judge else "never")
     if not reply["judges"]:
         line("Nobody has written here yet.")
     if "approval_required" in reply:

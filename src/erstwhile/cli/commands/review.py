@@ -13,9 +13,9 @@ from erstwhile.cli import diffs
 from erstwhile.cli.options import Actor, Json, Reason, SpaceName, Yes, owners_session
 from erstwhile.cli.output import Styled, agrees, answer, confirm, console, line, quoted
 from erstwhile.model.errors import Refused
-from erstwhile.model.proposal_diff import moment
 from erstwhile.model.replies import Reply, counted
 from erstwhile.model.text.diff import exposed
+from erstwhile.model.time.showing import minute_words
 
 if TYPE_CHECKING:
     from erstwhile.app.review import Action, OwnerReview, Queue
@@ -183,7 +183,7 @@ def _show_listing(queue: "Queue", reply: Reply) -> None:
     hits = reply.get("proposals") or reply.get("records", [])
     for hit in hits:
         certainty = f" · certainty {hit['certainty']:g}" if "certainty" in hit else ""
-        line((hit["id"], "cyan"), "  ", *diffs.badges(hit), (f" · {moment(hit['at'])}{certainty}", "dim"))
+        line((hit["id"], "cyan"), "  ", *diffs.badges(hit), (f" · {minute_words(hit['at'])}{certainty}", "dim"))
         quoted("by", hit["by"])
         quoted("asks to" if hit["kind"] == "proposal" else hit["kind"], hit["text"])
         for words in hit.get("code", []):

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from erstwhile.clients.doctor.results import Result, ok, warning
 from erstwhile.clients.hooks import activity, pickup
 from erstwhile.files.readers.chats import histories
+from erstwhile.model.time.zones import current_zone
 from erstwhile.system.settings import Settings
 
 _WITHOUT_HOOKS = {"copilot": "Copilot CLI", "qwen": "Qwen Code", "cline": "Cline"}
@@ -65,4 +66,4 @@ def _last_use(client: str) -> datetime | None:
 
 
 def _minute(at: datetime) -> str:
-    return f"{at.astimezone():%Y-%m-%d %H:%M}"
+    return f"{at.astimezone(current_zone()):%Y-%m-%d %H:%M}"

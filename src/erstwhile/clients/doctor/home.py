@@ -19,6 +19,7 @@ from erstwhile.files.readers.chats import histories
 from erstwhile.files.vault import ownership
 from erstwhile.files.vault.notes.scan import Entry, is_gone
 from erstwhile.model.errors import ErstwhileError, Unavailable
+from erstwhile.model.time.showing import local_bound
 from erstwhile.store.storage import storage_of
 from erstwhile.store.vault import VaultFiles
 from erstwhile.system.disk import is_mounted_read_only, obstacle
@@ -219,7 +220,7 @@ def check_dream(settings: Settings, name: str) -> Result:
     last = state.last_run(settings, name)
     if not last:
         return ok("dream", f"It has not run on the space {name}.")
-    run = f"The run on {name} of {str(last.get('started'))[:10]}"
+    run = f"The run on {name} of {local_bound(str(last.get('started')))[:10]}"
     mend = f"Run `erstwhile dream --space {name}`, and mend any error that it shows."
     if last.get("outcome") == "succeeded":
         return ok("dream", f"{run} succeeded.")

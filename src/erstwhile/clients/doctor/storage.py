@@ -9,7 +9,7 @@ from pathlib import Path
 from erstwhile.clients.doctor.results import Result, failure, ok, quoted, warning
 from erstwhile.model.errors import Unavailable
 from erstwhile.model.replies import counted
-from erstwhile.model.time.dates import DAY, day
+from erstwhile.model.time.dates import DAY, day, microseconds
 from erstwhile.store import backups, formats, index
 from erstwhile.store.engine import TooNew, Unusable
 from erstwhile.store.ledger import Ledger
@@ -130,7 +130,7 @@ def _check_last_backup(name: str, present: files.Summary, kept: files.Summary, a
     age = datetime.now(UTC) - at
     if age > OVERDUE and kept != present:
         return warning("backup", f"The last backup of {name} is {age.days} days old, and lacks later changes.", mend)
-    return ok("backup", f"The space {name} was backed up on {at:%Y-%m-%d}, and that copy is sound.")
+    return ok("backup", f"The space {name} was backed up on {day(microseconds(at))}, and that copy is sound.")
 
 
 def dated_backups(settings: Settings, name: str) -> list[tuple[datetime, Path]]:

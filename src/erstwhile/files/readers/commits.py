@@ -14,7 +14,7 @@ from erstwhile.model.identity import digest
 from erstwhile.model.imports import Part, SourceText
 from erstwhile.model.replies import headline, shorten
 from erstwhile.model.steps import Commit, FileAction, FileChange, files_as_text
-from erstwhile.model.time.dates import SECOND, day
+from erstwhile.model.time.dates import SECOND, iso
 
 _ACTIONS: dict[str, FileAction] = {"A": "created", "D": "deleted"}
 _MOST_FILES = 200  # of one commit
@@ -63,7 +63,8 @@ def read(repository: Path) -> Iterator[SourceText]:
     folder = Path(os.path.realpath(repository.parent if repository.name == ".git" else repository))
     by_month: dict[str, list[Part]] = defaultdict(list)
     for commit in _parse(_git(folder, *_LOG).decode(errors="replace")):
-        by_month[day(commit.at)[:7]] += _parts(commit)
+        month = iso(commit.at)[:7]  # in UTC: it names a source, which every zone must find again
+        by_month[month] += _parts(commit)
     for month, parts in by_month.items():
         yield SourceText(
             origin=f"commits:{printable(folder)}:{month}",

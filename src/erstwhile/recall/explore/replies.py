@@ -6,6 +6,7 @@ from typing import Self
 
 from erstwhile.model.records import Record
 from erstwhile.model.replies import ALWAYS_SHOWN, INLINE, Detail, Reply, ReplyRecord, headline
+from erstwhile.model.time.showing import local_bound
 from erstwhile.recall.explore.frames import Entry
 from erstwhile.recall.explore.graph import Edge, Graph
 from erstwhile.recall.hits import RecordHit, code_of, shown_world
@@ -67,8 +68,8 @@ class ClaimHit(ReplyRecord):
             citation=claim.citation,
             text=headline(claim.text, _TEXT_CHARS),
             status=status_of(graph.view, claim),
-            valid_from=period.get("valid_from", ""),
-            valid_until=period.get("valid_until", ""),
+            valid_from=local_bound(period.get("valid_from", "")),
+            valid_until=local_bound(period.get("valid_until", "")),
             labels=tuple(labels(graph.view, claim, graph.moment)),
             code=code_of(graph.view, claim),
         )

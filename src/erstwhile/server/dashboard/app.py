@@ -8,6 +8,7 @@ import webbrowser
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
+from datetime import tzinfo
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from erstwhile.app.memory import LocalMemory
 from erstwhile.app.runtime import Runtime
 from erstwhile.model.errors import ErstwhileError, NotFound, Refused, Unavailable
 from erstwhile.model.records import Author, Grant
+from erstwhile.model.time.zones import in_zone, zone_named
 from erstwhile.recall.projects import current_folder
 from erstwhile.server.dashboard.checkouts import Checkouts
 from erstwhile.server.dashboard.middleware import Bounded, Guard, loopback_origins
@@ -108,7 +110,8 @@ class Dashboard:
                 return _outside_any_space(request, visitor)
             visit = self._visit(visitor, request, given)
             _require_allowed(route, visit)
-            return _response(route, visit)
+            with in_zone(_browsers_zone(request)):
+                return _response(route, visit)
         except Exception as error:  # noqa: BLE001 - the server's own report would quote remembered text
             return _failure(request, error, visitor, visit)
 
@@ -147,6 +150,14 @@ def _outside_any_space(request: Request, visitor: Visitor) -> Response:
     if request.path_params["rest"] or not visitor.spaces:
         raise NotFound(_NO_PAGE if visitor.spaces else _NO_SPACE)
     return RedirectResponse(f"/s/{next(iter(visitor.spaces))}/", 303)
+
+
+def _browsers_zone(request: Request) -> tzinfo | None:
+    """Return the time zone that the page's scripts sent, or None if they sent none that is known here."""
+    try:
+        return zone_named(request.headers.get("Erstwhile-Zone", ""))
+    except Refused:
+        return None
 
 
 def _require_allowed(route: Route, visit: Visit) -> None:

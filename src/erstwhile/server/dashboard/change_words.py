@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from erstwhile.model.records import Assertion, Change, Link, Record
 from erstwhile.model.replies import headline
-from erstwhile.model.time.dates import iso
+from erstwhile.model.time.dates import local
+from erstwhile.model.time.showing import local_iso
 from erstwhile.model.tombstones import ERASE
 from erstwhile.recall.changes import (
     MOST_EDITS,
@@ -17,7 +18,7 @@ from erstwhile.recall.changes import (
 )
 from erstwhile.recall.state import judges, verdicts
 from erstwhile.recall.view import View
-from erstwhile.server.dashboard.formatting import bound_words, calendar
+from erstwhile.server.dashboard.formatting import bound_words
 
 _PAST_TENSES = {
     **{verb: f"{verb}ed" for verb in ("remember", "import", "correct", "end", "retract", "amend", "confirm", "weaken")},
@@ -77,11 +78,11 @@ class Entry:
 
     @property
     def at(self) -> str:
-        return iso(self.change.at)
+        return local_iso(self.change.at)
 
     @property
     def clock(self) -> str:
-        return f"{calendar(self.change.at):%H:%M}"
+        return f"{local(self.change.at):%H:%M}"
 
     @property
     def did(self) -> str:

@@ -5,7 +5,7 @@ A date is never made more exact than it was given. Runs let a template mark word
 
 import re
 from collections.abc import Collection, Iterable
-from datetime import datetime
+from datetime import date, datetime
 from typing import NamedTuple
 from unicodedata import category
 
@@ -13,8 +13,11 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.replies import counted
 from erstwhile.model.text.terms import UNSPACED, terms
 from erstwhile.model.text.word_forms import NO_FORMS, QueryForms
-from erstwhile.model.time.dates import DAY, Moment, iso, parse_moment
+from erstwhile.model.time.dates import DAY, Moment, date_of, parse_moment
+from erstwhile.model.time.mentions import relative_date
 from erstwhile.model.time.periods import ALWAYS, NEVER, dated
+from erstwhile.model.time.showing import with_offset
+from erstwhile.system import clock
 
 _UNIT_DAYS = (("year", 365.2425), ("month", 30.436875), ("week", 7), ("day", 1))
 _CHANNELS = {
@@ -44,28 +47,29 @@ class Run(NamedTuple):
     is_marked: bool
 
 
-def calendar(at: int) -> datetime:
-    """Return an instant as a date and time in UTC."""
-    return datetime.fromisoformat(iso(at))
-
-
 def day_words(at: int) -> str:
-    moment = calendar(at)
-    return f"{moment.day} {moment:%b} {moment.year:04}"
+    """Word a stored instant's day in the visitor's zone."""
+    return calendar_words(date_of(at))
+
+
+def calendar_words(day: date) -> str:
+    return f"{day.day} {day:%b} {day.year:04}"
 
 
 def instant_words(at: int) -> str:
-    return f"{day_words(at)}, {calendar(at):%H:%M:%S} UTC"
+    """Word an instant in the visitor's zone. The offset tells apart the two hours that clocks show twice."""
+    there = datetime.fromisoformat(with_offset(at))
+    return f"{calendar_words(there)}, {there:%H:%M:%S %Z}"
 
 
 def date_words(moment: Moment) -> str:
     """Word a date, such as 2024, Q2 2024, May 2024 or 3 May 2024. The words can be read back as the same date."""
-    days = (moment.latest + 1 - moment.earliest) // DAY
-    if days == 0:
+    if moment.is_instant:
         return instant_words(moment.earliest)
-    if days == 1:
-        return day_words(moment.earliest)
-    first = calendar(moment.earliest)
+    days = round((moment.latest - moment.earliest) / DAY)  # a change of the clocks makes one longer or shorter
+    first = date_of(moment.earliest)
+    if days <= 1:
+        return calendar_words(first)
     if days <= 31:
         return f"{first:%b} {first.year:04}"
     if days < 365:
@@ -95,10 +99,19 @@ def bound_words(bound: str) -> str:
     return date_words(moment) if moment else bound.removeprefix("label:")
 
 
+def first_and_last(typed: str) -> tuple[str, str]:
+    """Return the first and the last date that words such as "last week" mean. Any other text stands for both."""
+    meant = relative_date(typed, clock.now())
+    if not meant:
+        return typed, typed
+    first, _, last = meant.partition("/")
+    return first, last or first
+
+
 def window(first: str, last: str) -> tuple[int, int]:
     """Return the half-open window of time that takes in the whole of both dates."""
-    start = parse_moment(first).earliest if first else ALWAYS
-    end = parse_moment(last).latest + 1 if last else NEVER
+    start = parse_moment(first_and_last(first)[0]).earliest if first else ALWAYS
+    end = parse_moment(first_and_last(last)[1]).latest + 1 if last else NEVER
     if end <= start:
         raise Refused(f"The range ends ({last}) before it starts ({first}). Swap the two dates.")
     return start, end

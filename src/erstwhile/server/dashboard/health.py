@@ -9,7 +9,7 @@ from erstwhile.clients.doctor.results import Result, failure, ok, warning
 from erstwhile.clients.doctor.storage import OVERDUE, dated_backups
 from erstwhile.files.vault import ownership
 from erstwhile.model.errors import ErstwhileError
-from erstwhile.model.time.dates import SECOND
+from erstwhile.model.time.dates import day, microseconds
 from erstwhile.recall.index import embedding
 from erstwhile.recall.view import View
 from erstwhile.system.embedders.loader import EmbedderLoader
@@ -77,8 +77,8 @@ def _vectors(model: EmbedderLoader, view: View) -> Result:
 def _backup(settings: Settings, view: View) -> Result:
     """Check the latest backup. An old one is fine while nothing has changed since."""
     last = max((at for at, _ in dated_backups(settings, view.space)), default=None)
-    summary = f"The last was made on {last:%Y-%m-%d}." if last else "There is none yet."
-    made = int(last.timestamp() * SECOND) if last else 0
+    made = microseconds(last) if last else 0
+    summary = f"The last was made on {day(made)}." if last else "There is none yet."
     lacking = view.ledger.change(position=view.ledger.position_at(made) + 1)
     if lacking and timedelta(microseconds=view.now - (made or lacking.at)) > OVERDUE:
         return warning("backup", summary, f"Run `erstwhile backup --space {view.space}`.")

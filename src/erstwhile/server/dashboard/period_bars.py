@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NamedTuple
 
-from erstwhile.model.time.dates import DAY, Moment, day
+from erstwhile.model.time.dates import DAY, Moment, date_of, day, start_of
 from erstwhile.model.time.periods import ALWAYS, NEVER, UNKNOWN, Span, dated
+from erstwhile.model.time.showing import local_bound
 
 Look = Literal["held", "imprecise", "unplaced", "open"]
 Tip = Literal["open", "unknown", "label", "followed"]
@@ -17,7 +18,6 @@ _STUB = 7.0  # the length of a stretch that no date bounds
 _THINNEST = 0.6
 _MOST_TICKS = 6
 _MOST_YEARS = 9
-_EPOCH = date(1970, 1, 1).toordinal()
 _MONTH_STEPS = (1, 2, 3, 6, *(12 * years for years in (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)))
 
 
@@ -52,14 +52,14 @@ class Axis:
         """Return the place and the words of each round date that isn't too near an end."""
         ticks = []
         for tick, words in self._round_dates():
-            x = self.place((tick.toordinal() - _EPOCH) * DAY)
+            x = self.place(start_of(tick))
             if 4 < x < 96:
                 ticks.append((x, words))
         return ticks
 
     def _round_dates(self) -> list[tuple[date, str]]:
-        first = _date_at(self.first)
-        last = _date_at(self.last)
+        first = date_of(self.first)
+        last = date_of(self.last)
         length = (last - first).days
         if length < 75:
             ordinals = range(first.toordinal(), last.toordinal() + 1, length // _MOST_TICKS + 1)
@@ -70,11 +70,6 @@ class Axis:
         first_round_month = start + -start % step
         ticks = [date(month // 12, month % 12 + 1, 1) for month in range(first_round_month, end + 1, step)]
         return [(tick, f"{tick:%b} {tick.year}" if step < 12 else str(tick.year)) for tick in ticks]
-
-
-def _date_at(instant: int) -> date:
-    """Return an instant's day, or the nearest that the calendar has."""
-    return date.fromordinal(min(max(instant // DAY + _EPOCH, 1), date.max.toordinal()))
 
 
 def axis_for(spans: Sequence[Span], *also: int) -> Axis:
@@ -142,4 +137,4 @@ def in_words(span: Span) -> str:
 
 
 def _bound(text: str, moment: Moment | None) -> str:
-    return moment.text if moment else f"“{text.removeprefix('label:')}”"
+    return local_bound(moment.text) if moment else f"“{text.removeprefix('label:')}”"

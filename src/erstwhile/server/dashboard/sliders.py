@@ -6,7 +6,7 @@ from datetime import date
 from itertools import pairwise
 
 from erstwhile.model.records import Change, parse_citation
-from erstwhile.model.time.dates import DAY, day, parse_moment
+from erstwhile.model.time.dates import DAY, day, day_number, parse_moment, wall_clock
 from erstwhile.recall.timeline import days_stated
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.formatting import date_words, day_words, instant_words
@@ -35,8 +35,8 @@ def sliders(visit: Visit) -> list[Slider]:
     """Return the "True on" and "Known on" sliders as a visit has set them."""
     with visit.session.space().view() as latest, visit.view() as then:
         return [
-            _true_on(days_stated(latest), latest, visit.text("valid_at")),
-            _known_on(latest, then, visit.text("known_at")),
+            _true_on(days_stated(latest), latest, visit.valid_at),
+            _known_on(latest, then, visit.known_at),
         ]
 
 
@@ -61,11 +61,11 @@ def _spread(first: int, last: int, most: int) -> list[int]:
 
 
 def _true_on(stated: list[int], latest: View, given: str) -> Slider:
-    today = latest.now // DAY
+    today = day_number(latest.now)
     moment = parse_moment(given) if given else None
-    beginning = [change.at // DAY for change in latest.ledger.changes(position=1)]
+    beginning = [day_number(change.at) for change in latest.ledger.changes(position=1)]
     days = scale(sorted({*stated, *beginning}), today)
-    chosen = moment.earliest // DAY if moment else today
+    chosen = wall_clock(moment.earliest) // DAY if moment else today
     stops = [("", "") if stop == today else (day(stop * DAY), day_words(stop * DAY)) for stop in days]
     place = min(range(len(days)), key=lambda place: abs(days[place] - chosen))
     return Slider("valid_at", "True on", stops, place, date_words(moment) if moment else "")

@@ -1,5 +1,6 @@
 """Templates. Whatever they are given is escaped, and what would draw nothing is spelled out."""
 
+from datetime import date
 from functools import cache
 from typing import Any
 
@@ -10,7 +11,8 @@ from starlette.responses import HTMLResponse
 from erstwhile.model.replies import counted, headline
 from erstwhile.model.text.diff import compare, exposed, visible
 from erstwhile.model.time.dates import DAY, HOUR, MINUTE, parse_moment
-from erstwhile.server.dashboard.formatting import day_words, through
+from erstwhile.model.time.zones import zone_name
+from erstwhile.server.dashboard.formatting import calendar_words, through
 from erstwhile.system.clock import now
 
 _UNITS = (("day", DAY), ("hour", HOUR), ("minute", MINUTE))
@@ -44,6 +46,7 @@ def _environment() -> Environment:
         "through": through,
         "verbatim": Markup.escape,
     }
+    environment.globals["zone_name"] = zone_name
     return environment
 
 
@@ -57,11 +60,11 @@ def _exposed(text: str) -> str:
 
 
 def _ago(at: str) -> str:
-    """Return an instant in words if it is recent, and else as its day."""
+    """Word a reply's time by its age if it is recent, and else, or if it is a date without a time, as its day."""
     then = parse_moment(at).earliest
     age = now() - then
-    if not -MINUTE < age < 7 * DAY:
-        return day_words(then)
+    if at.endswith("T00:00:00Z") or not -MINUTE < age < 7 * DAY:
+        return calendar_words(date.fromisoformat(at[:10]))
     for unit, size in _UNITS:
         if age >= size:
             return f"{counted(age // size, unit)} ago"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from erstwhile.model.records import Change
-from erstwhile.model.time.dates import DAY
+from erstwhile.model.time.dates import MINUTE
 from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import CHANGES, VISIBLE
 from erstwhile.store.queries.changes import ChangeQueries, Condition
@@ -83,10 +83,13 @@ class ActivityQueries:
         )
         return self._connection.run(sql, now)
 
-    def daily_changes(self, after: int) -> list[tuple[int, str, int, int]]:
-        """Count the changes after a position: the day since 1970, the actor, how many, and the latest one's time."""
-        sql = "SELECT at / ?, actor, count(*), max(at) FROM changes WHERE position > ? GROUP BY 1, 2 ORDER BY 1, 2"
-        return self._connection.run(sql, DAY, after)
+    def quarter_hours(self, after: int) -> list[tuple[str, int, int]]:
+        """Count the changes after a position by quarters of an hour, of which every zone's days are made.
+
+        A row has the actor, how many changes they made in one quarter, and the latest one's time.
+        """
+        sql = "SELECT actor, count(*), max(at) FROM changes WHERE position > ? GROUP BY at / ?, actor ORDER BY 3, 1"
+        return self._connection.run(sql, after, 15 * MINUTE)
 
     def census(self) -> dict[str, int]:
         """Count the active records of each kind, and those that are `unreviewed`, in one pass."""

@@ -6,6 +6,7 @@ from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import GLOBAL, Mark, Record, Step, parse_citation
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Revise, Revision
+from erstwhile.model.time.showing import local_bound
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.projects import RENAMED
 from erstwhile.recall.state.status import periods_of, status_of
@@ -152,6 +153,6 @@ def _with_status(view: View, made: RevisionMade) -> RevisionMade:
         made,
         citation=record.citation,
         status=status_of(view, record),
-        valid_from=period.get("valid_from", ""),
-        valid_until=period.get("valid_until", ""),
+        valid_from=local_bound(period.get("valid_from", "")),
+        valid_until=local_bound(period.get("valid_until", "")),
     )

@@ -1,11 +1,16 @@
-"""Which pages there are, and which records each shows. A page's key is its record's id, or a month."""
+"""Which pages there are, and which records each shows. A page's key is its record's id, or a month.
+
+Months are those of UTC, so a claim stays on its page whichever machine syncs the vault, and wherever that is.
+"""
 
 from collections.abc import Iterable, Iterator
+from datetime import UTC
 
 from erstwhile.files.vault.pages.parse import MONTH
 from erstwhile.files.vault.run import CHANNEL
 from erstwhile.model.records import Assertion, Link, Operation, Passage, Record, record_id
-from erstwhile.model.time.dates import day, parse_moment
+from erstwhile.model.time.dates import iso, parse_moment
+from erstwhile.model.time.zones import in_zone
 from erstwhile.recall.state import history, merges
 from erstwhile.recall.view import View, per_view
 from erstwhile.store.ledger import Selection
@@ -43,7 +48,8 @@ def claims_on(view: View, key: str) -> list[Record]:
     """Return the claims on an entity's page, or those of a month that name no entity."""
     if not MONTH.fullmatch(key):
         return in_order(view, [claim for claim in _naming(view, key) if claim.kind == "claim"])
-    month = parse_moment(key)
+    with in_zone(UTC):
+        month = parse_moment(key)
     said = Selection(kinds=["claim"], after=month.earliest, before=month.latest + 1)
     claims = in_order(view, view.ledger.selected(view.position, said, limit=2**31))
     return [claim for claim in claims if not _entities(view, claim)]
@@ -79,7 +85,7 @@ def _pages_of(view: View, record: Record) -> list[str]:
     if entities:
         return entities
     assertions = view.ledger.versions(Assertion, 2**31 - 1, record=record.id)
-    return [day(min((assertion.said_at for assertion in assertions), default=record.at))[:7]]
+    return [iso(min((assertion.said_at for assertion in assertions), default=record.at))[:7]]
 
 
 def every_page(view: View) -> set[str]:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from datetime import date
 from typing import Any
 
 from erstwhile.files.readers.documents import front_matter
@@ -16,6 +17,8 @@ _OURS = ("id", "proposal", "type", "tags", "aliases", "project", "world", "by", 
 _OURS_IN_A_LESSON = (*_OURS, *LESSON_FIELDS, "Tags", "Date")
 
 _BARE = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)$)[^\W\d_][\w./-]*(?: [\w./-]+)*|\d{4}-\d\d-\d\d")
+
+_DATE = re.compile(r"""^Date: *["']?(\d{4}-\d\d-\d\d)\b""", re.MULTILINE)
 
 _ONE_PROPERTY = re.compile(r'(\w+): (?:[^#"]|"(?:[^"\\]|\\.)*+")*+')
 
@@ -37,6 +40,18 @@ def _value(value: Any) -> str:
     if isinstance(value, Wikilink):
         return f'"{value}"'
     return value if isinstance(value, str) and _BARE.fullmatch(value) else quoted(value)
+
+
+def settled_date(old: Page, day: str) -> str:
+    """Return a lesson's date: the one on its old page if another time zone explains it, or else `day`."""
+    found = _DATE.search(old.header)
+    if not found:
+        return day
+    try:
+        apart = abs(date.fromisoformat(found[1]) - date.fromisoformat(day))
+    except ValueError:
+        return day
+    return found[1] if apart.days <= 1 else day
 
 
 def merged(old: Page, properties: dict[str, Any]) -> str:

@@ -250,6 +250,8 @@ def _wanted(record: Record | None, key: str) -> tuple[str, str]:
 def _bytes(page: Rendered, change: str, old: bytes, earlier: parse.Page) -> bytes:
     """Return a page's bytes, with the old file's added properties, line endings and byte order mark."""
     properties = page.properties | ({"change": change} if "id" in page.properties else {})
+    if "Date" in properties and earlier.key == properties.get("id"):
+        properties["Date"] = header.settled_date(earlier, properties["Date"])
     text = header.merged(earlier, properties) + page.body
     if old.partition(b"\n")[0].endswith(b"\r"):
         text = text.replace("\n", "\r\n")

@@ -9,6 +9,7 @@ from erstwhile.model.code.labels import code_words
 from erstwhile.model.records import REAL, Record
 from erstwhile.model.replies import headline
 from erstwhile.model.time.dates import Moment, parse_moment
+from erstwhile.model.time.showing import local_bound
 from erstwhile.recall.explore.graph import LINKS, Edge
 from erstwhile.recall.state.code_changes import code_changes
 from erstwhile.recall.state.labels import labels
@@ -187,6 +188,7 @@ def _facts(view: View, id: str, moment: Moment | None) -> Facts:
     if status == "current" and "disputed" in record_labels:
         status = "disputed"
     name = record.text if record.kind == "claim" else record.title or record.text
+    period = periods_of(view, id).period(moment) if record.status == "active" else {}
     return Facts(
         id=id,
         type=record.type,
@@ -195,7 +197,7 @@ def _facts(view: View, id: str, moment: Moment | None) -> Facts:
         status=status,
         labels=[label for label in record_labels if label != status],
         code=code_words(code_changes(view, record)),
-        period=periods_of(view, id).period(moment) if record.status == "active" else {},
+        period={edge: local_bound(bound) for edge, bound in period.items()},
     )
 
 

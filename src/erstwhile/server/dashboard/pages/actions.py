@@ -4,6 +4,7 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record, parse_citation
 from erstwhile.model.replies import Reply, without_empty
 from erstwhile.model.text.terms import contains, fold
+from erstwhile.model.time.showing import local_bound
 from erstwhile.recall.state.status import periods_of
 from erstwhile.server.dashboard.forms import is_untouched, retyped
 from erstwhile.server.dashboard.request import Done, Visit, action
@@ -76,7 +77,7 @@ def end(visit: Visit) -> Done:
     with visit.session.space().view() as view:
         current = periods_of(view, record.id)
         stated = current.period().get("valid_until", "")
-        if until and until == stated:
+        if until and until in (stated, local_bound(stated)):
             raise Refused(f"Nothing was changed: its end is {stated} already.")
         if not until and stated and current.status == "past":
             raise Refused(f"Nothing was changed: it has ended already ({stated}). Give another date to change that.")

@@ -1,14 +1,15 @@
 """The activity page: the ledger, with one entry for each change."""
 
+from datetime import date
 from itertools import groupby
 
 from erstwhile.model.errors import NotFound
-from erstwhile.model.time.dates import DAY
+from erstwhile.model.time.dates import date_of
 from erstwhile.recall import log
 from erstwhile.recall.changes import MOST_RECORDS
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.change_words import Entry, entry
-from erstwhile.server.dashboard.formatting import calendar, day_words, window
+from erstwhile.server.dashboard.formatting import calendar_words, window
 from erstwhile.server.dashboard.request import Shown, Visit, page
 
 _CHANGES = 25  # on a page
@@ -33,7 +34,7 @@ def changes(visit: Visit) -> Shown:
             entries = []
             next_offset = 0
             unknown = str(error)
-        by_day = groupby(entries, lambda listed: listed.change.at // DAY)
+        by_day = groupby(entries, lambda listed: date_of(listed.change.at))
         values = {
             "days": [(_day_heading(view, day), list(of_day)) for day, of_day in by_day],
             "next_offset": next_offset,
@@ -64,7 +65,7 @@ def _page_of_records(view: View, search: log.ChangeSearch, offset: int) -> tuple
     return entries, next_offset
 
 
-def _day_heading(view: View, day: int) -> str:
-    weekday = f"{calendar(day * DAY):%A}"
-    name = {0: "Today", 1: "Yesterday"}.get(view.now // DAY - day, weekday)
-    return f"{name}, {day_words(day * DAY)}"
+def _day_heading(view: View, day: date) -> str:
+    days_ago = (date_of(view.now) - day).days
+    name = {0: "Today", 1: "Yesterday"}.get(days_ago, f"{day:%A}")
+    return f"{name}, {calendar_words(day)}"

@@ -2,16 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from starlette.responses import JSONResponse
 
 from erstwhile.app.dream.acceptance import acceptance_by_job
 from erstwhile.model.replies import INLINE, ReplyRecord
-from erstwhile.model.time.dates import DAY
+from erstwhile.model.time.dates import date_of, start_of
 from erstwhile.recall.hits import ShortHit, when
 from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.view import View
-from erstwhile.server.dashboard.formatting import calendar
 from erstwhile.server.dashboard.health import health
 from erstwhile.server.dashboard.request import Shown, Visit, page
 from erstwhile.store.ledger import Selection
@@ -36,7 +36,7 @@ class Bar:
 class Weeks:
     """The changes of the last weeks, by day and by writer."""
 
-    days: list[Bar]  # in UTC, up to today
+    days: list[Bar]  # the visitor's, up to today
     writers: list[Bar]  # the busiest
     others: int
 
@@ -49,30 +49,26 @@ class _LatestHit(ReplyRecord):
 
 
 def last_weeks(view: View) -> Weeks:
-    first = view.now // DAY - _DAYS + 1
-    by_day = dict.fromkeys(range(first, first + _DAYS), 0)
+    first = date_of(view.now) - timedelta(days=_DAYS - 1)
+    by_day = {first + timedelta(days=number): 0 for number in range(_DAYS)}
     by_writer: Counter[str] = Counter()
     latest: dict[str, int] = {}
-    for number, actor, count, at in view.tables.activity.daily_changes(view.ledger.position_at(first * DAY - 1)):
-        if number in by_day:
+    for actor, count, at in view.tables.activity.quarter_hours(view.ledger.position_at(start_of(first) - 1)):
+        day = date_of(at)
+        if day in by_day:
             name = judge_of(view, actor)
-            by_day[number] += count
+            by_day[day] += count
             by_writer[name] += count
             latest[name] = max(at, latest.get(name, 0))
     busiest = by_writer.most_common(_WRITERS)
     most_in_a_day = max(by_day.values())
-    days = [Bar(_day_label(number), count, _percent(count, most_in_a_day)) for number, count in by_day.items()]
+    days = [Bar(f"{day.day} {day:%b}", count, _percent(count, most_in_a_day)) for day, count in by_day.items()]
     writers = [Bar(name, count, _percent(count, busiest[0][1]), when(latest[name])) for name, count in busiest]
     return Weeks(days, writers, others=len(by_writer) - len(busiest))
 
 
 def _percent(count: int, most: int) -> float:
     return max(round(100 * count / most, 1), _LEAST_PERCENT) if count else 0
-
-
-def _day_label(number: int) -> str:
-    date = calendar(number * DAY)
-    return f"{date.day} {date:%b}"
 
 
 @page("/", section="overview")

@@ -41,7 +41,7 @@ class Stop(Generic[T]):
 
     @property
     def is_vague(self) -> bool:
-        return self.moment.latest - self.moment.earliest > DAY
+        return self.moment.latest - self.moment.earliest > 2 * DAY  # a day may have 25 hours
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

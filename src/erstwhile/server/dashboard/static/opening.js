@@ -10,6 +10,7 @@
     const request = new XMLHttpRequest();
     request.open("GET", location.href, false);
     request.setRequestHeader("Erstwhile-Key", localStorage.getItem("key") ?? "none");
+    request.setRequestHeader("Erstwhile-Zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
     request.send();
     history.replaceState(null, "", request.responseURL + location.hash);
     const isPage = request.getResponseHeader("Content-Type")?.startsWith("text/html");
