@@ -2,8 +2,9 @@
 
 import pytest
 
-from erstwhile.files.readers import read
-from tests.files.readers.test_document_formats import NAV, epub, said, written
+from erstwhile.files.readers import files_under, read
+from erstwhile.model.errors import Refused
+from tests.files.readers.test_document_formats import NAV, epub, needs_extra, pdf, said, word, written, zipped
 
 pytestmark = pytest.mark.no_space
 
@@ -106,3 +107,92 @@ def test_a_table_without_a_header_gives_plain_rows(tmp_path, table, name, delimi
 )
 def test_a_header_names_its_columns(tmp_path, table, row):
     assert said(written(tmp_path / "a.csv", table))[0][1].endswith(f"\n{row}")
+
+
+def test_xml_keeps_its_text_under_its_names(tmp_path):
+    settings = '<?xml version="1.0" encoding="koi8-r"?><port id="a"><name>Причал</name><crane tons="4"/></port>'
+
+    assert said(written(tmp_path / "a.xml", settings.encode("koi8-r"))) == [
+        ("", "port (id: a)\n name: Причал\n crane (tons: 4)")
+    ]
+
+
+def test_a_feed_and_a_manual_are_cited_by_their_titles(tmp_path):
+    feed = """<rss><channel><title>Quay</title><item><title>Fish & chips</title>
+    <description><![CDATA[<p>Open&nbsp;<b>late</b></p>]]></description></item></channel></rss>"""
+    manual = """<book><info><title>Boats</title></info><chapter><title>Oars</title>
+    <para>Pull <emphasis>hard</emphasis>&mdash;twice<footnote><para>Or more.</para></footnote></para>
+    </chapter></book>"""
+
+    assert said(written(tmp_path / "a.rss", feed))[-1] == (
+        "Quay > Fish & chips",
+        "item\n   title: Fish & chips\n   description: Open late",
+    )
+    assert said(written(tmp_path / "a.xml", manual))[-1] == (
+        "Boats > Oars",
+        "chapter\n  title: Oars\nPull hard—twice Or more.",
+    )
+
+
+def test_xml_expands_no_entity(tmp_path):
+    other = written(tmp_path / "other.txt", "unseen")
+    text = f'<!DOCTYPE x [<!ENTITY a "unseen"><!ENTITY b SYSTEM "{other.as_uri()}">]><x y="&a;">&a; &b; &lt;</x>'
+
+    assert said(written(tmp_path / "a.xml", text)) == [("", "x (y: &a;): &a; &b; <")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("<a>\n<b></a>", "well-formed.*line 2"), ("<a>" * 101 + "</a>" * 101, "deeper than 100")]
+)
+def test_bad_xml_is_refused_with_its_cause(tmp_path, text, cause):
+    with pytest.raises(Refused, match=cause):
+        said(written(tmp_path / "a.xml", text))
+
+
+def test_the_xml_of_a_build_is_read_only_by_name(tmp_path):
+    folder = tmp_path / "code"
+    folder.mkdir()
+    build = written(folder / "pom.xml", '<?xml version="1.0"?><!-- a --><project><name>quay</name></project>')
+    notes = written(folder / "notes.xml", "<notes>Tar the hull.</notes>")
+
+    assert list(files_under(folder)) == [notes]
+    assert list(files_under(build)) == [build]
+    assert said(build) == [("", "project\n name: quay")]
+
+
+def test_the_pieces_of_an_unknown_package_are_not_documents(tmp_path):
+    with pytest.raises(Refused, match="without a file of a known format"):
+        list(read(zipped(tmp_path / "a.vsdx", {"[Content_Types].xml": "<Types/>", "visio/pages.xml": "<Pages/>"})))
+
+
+@needs_extra
+def test_a_pdf_has_whole_words_and_rows_and_counts_its_unread_pages(tmp_path):
+    prose = "The keeper climbed to the top of the light-) Tj 0 -14 Td (house and lit the lamp as on every night."
+    table = "oak) Tj 200 0 Td (18) Tj -200 -14 Td (ash) Tj 200 0 Td (7"
+    [source] = read(pdf(tmp_path / "a.pdf", prose, "", r"\001\002\003\004", table))
+
+    assert [(part.locator, part.text.strip()) for part in source.parts] == [
+        ("page 1", "The keeper climbed to the top of the lighthouse and lit the lamp as on every night."),
+        ("page 4", "oak | 18\nash | 7"),
+    ]
+    assert sum(source.skipped.values()) == 2
+
+
+@needs_extra
+def test_word_keeps_a_word_that_has_furigana(tmp_path):
+    ruby = "<w:ruby><w:rt><w:r><w:t>みなと</w:t></w:r></w:rt><w:rubyBase><w:r><w:t>港</w:t></w:r></w:rubyBase></w:ruby>"
+
+    assert said(word(tmp_path / "a.docx", f"a_b</w:t>{ruby}<w:t>の船"))[0][1].endswith("a_b港の船")
+
+
+@needs_extra
+def test_cells_keep_their_values(tmp_path):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for row in [["007", "NA", 5, 5, 1234567.891], ["008", "SE", None, 6, 0.25]]:
+        book.active.append(row)
+    book.active["E2"].number_format = "0%"
+    book.save(tmp_path / "a.xlsx")
+
+    assert said(tmp_path / "a.xlsx") == [("Sheet", "007; NA; 5; 5; 1234567.891\n008; SE; 6; 25%")]

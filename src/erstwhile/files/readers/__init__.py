@@ -29,7 +29,7 @@ from erstwhile.files.readers.chats import (
     vscode,
 )
 from erstwhile.files.readers.detect import other_format
-from erstwhile.files.readers.documents import epub, html, images, json, mail, office, subtitles, tables, text
+from erstwhile.files.readers.documents import epub, html, images, json, mail, office, subtitles, tables, text, xml
 from erstwhile.files.readers.file import File, UnknownFormat
 from erstwhile.files.readers.folder import Folder
 from erstwhile.files.readers.ignore import walk
@@ -110,6 +110,7 @@ READERS: list[Reader] = [
     office,
     images,
     html,
+    xml,
     subtitles,
     mail,
     tables,
@@ -132,10 +133,12 @@ def files_under(path: Path, wanted: Callable[[Path], bool] = lambda _: True) -> 
     """Yield what to `read` at a path: files, and folders that a reader takes whole.
 
     A repository's commits are read only if the path itself is its `.git`, and never because a walk came across it.
+    The same goes for the XML of builds and apps.
     """
     if commits.is_repository(path):
         return iter([path])
-    return walk(path, wanted, lambda folder: _folder_reader_for(Folder(folder)) is not None)
+    found = walk(path, wanted, lambda folder: _folder_reader_for(Folder(folder)) is not None)
+    return (file for file in found if file == path or not xml.is_for_tools(File(file)))
 
 
 def read(

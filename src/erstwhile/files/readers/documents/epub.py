@@ -66,7 +66,7 @@ def _lines(folder: Folder, pages: list[str], contents: Contents) -> Iterator[tup
             raise Refused(f"{folder.name} has text over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB. Split it.")
         if file.head is None and b"<html" not in file.head_bytes:  # a picture may be a page of its own
             continue
-        blocks = html.parse(html.decoded(file), file.name).blocks
+        blocks = html.parse(file.text(), file.name).blocks
         chapter = contents.get((page, ""), chapter)
         if not contents:
             chapter = next((label(block.text) for block in blocks if block.level), chapter)
@@ -132,7 +132,7 @@ def _xml(folder: Folder, path: str) -> Any:
     from lxml import etree
 
     file = _member(folder, path)
-    text = html.decoded(file) if file.size <= _LARGEST_INDEX else ""
+    text = file.text() if file.size <= _LARGEST_INDEX else ""
     if "<!ENTITY" in text:
         raise Refused(f"Can't import {folder.name}: it declares XML entities, which can hide any size. Save it again.")
     parser = etree.XMLParser(resolve_entities=False, no_network=True, recover=True, encoding="utf-8")

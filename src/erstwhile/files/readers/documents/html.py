@@ -1,6 +1,5 @@
 """Saved web pages, as the text that a person sees. HTML is parsed in one pass, with no tree and no fetching."""
 
-import codecs
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -37,12 +36,6 @@ _HIDING = re.compile(
 )
 _STYLE = re.compile(r"<style\b([^<>]*+)>([^<]*+)", re.I)
 _CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
-_CHARSET = re.compile(rb"""<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w-]+)""", re.I)
-# Browsers read these labels as their supersets.
-_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
-_READ_ANYWAY = ("utf", "ascii", "cp1252", "punycode", "unicode", "raw")
-
-
 _PAGE = re.compile(r"(?>\s++|<!--.*?-->|<\?xml[^>]*+>)*+<(?:!doctype\s++html|html|head|body)[\s>]", re.I | re.DOTALL)
 _FRAGMENT = re.compile(r"\s*+<(?:div|p|h1|article|section|main|table|meta|title)[\s>]", re.I)
 _TAG = re.compile(r"<[a-zA-Z][^<>]*+>")
@@ -55,19 +48,6 @@ class Page:
     title: str = ""
     meta: dict[str, str] = field(default_factory=dict)
     blocks: list[Block] = field(default_factory=list)
-
-
-def decoded(file: File) -> str:
-    """Return the file's text in the charset that it declares, unless a byte order mark says otherwise."""
-    declared = _CHARSET.search(file.head_bytes)
-    if declared and not file.head_bytes.startswith(codecs.BOM_UTF8):
-        try:
-            name = codecs.lookup(declared[1].decode().lower().removeprefix("x-")).name
-            if name != "iso8859-1" and not name.startswith(_READ_ANYWAY):
-                return clean(file.content().decode(_SUPERSETS.get(name, name), "replace"))
-        except (LookupError, ValueError):
-            pass  # a label that names no charset counts for nothing, as in a browser
-    return file.text()
 
 
 def parse(html: str, name: str) -> Page:
@@ -91,14 +71,14 @@ def without_break_hints(text: str) -> str:
 
 def recognises(file: File) -> bool:
     """Return whether the file is HTML. Markdown may begin with a tag too, so a fragment's suffix counts."""
-    head = file.head or file.head_bytes.decode("latin-1")
+    head = file.head or ""
     if file.suffix in (".html", ".htm", ".xhtml"):
         return bool(_TAG.search(head)) and "\0" not in head
     return bool(_PAGE.match(head) or (not file.suffix and _FRAGMENT.match(head) and head.rstrip().endswith(">")))
 
 
 def read(file: File) -> Iterator[SourceText]:
-    page = parse(decoded(file), file.name)
+    page = parse(file.text(), file.name)
     if not page.blocks:
         raise Refused(f"Can't import {file.name}: the page has no visible text. Save it from a browser once it shows.")
     title = page.title.strip() or next((label(block.text) for block in page.blocks if block.level == 1), "")

@@ -1,11 +1,18 @@
-"""PDF, Word, Excel, PowerPoint and Outlook files, through markitdown, which is an optional extra."""
+"""PDF, Word, Excel, PowerPoint and Outlook files, through the optional markitdown extra."""
 
 import io
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import datetime, time
+from importlib import import_module
+from typing import Any
 
 from erstwhile.files.readers.decoding import clean
+from erstwhile.files.readers.documents.html import without_break_hints
 from erstwhile.files.readers.documents.outline import document
 from erstwhile.files.readers.documents.tables import labelled
 from erstwhile.files.readers.file import MAX_DOCUMENT_BYTES, File
@@ -16,19 +23,19 @@ from erstwhile.model.text.passages import sections
 
 NAME = "PDF, Word, Excel, PowerPoint and Outlook"
 
+MAX_SHEET_CELLS = 5_000_000
+
 _PDF = b"%PDF-"
 _COMPOUND = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _OUTLOOK = "__substg1.0_".encode("utf-16-le")
-_MAIN_FILES = {
-    "word/document.xml": ("Word", "DocxConverter"),
-    "xl/workbook.xml": ("Excel", "XlsxConverter"),
-    "ppt/presentation.xml": ("PowerPoint", "PptxConverter"),
-}
+_WORD_BODY = "word/document.xml"
+_MAIN_FILES = {_WORD_BODY: "Word", "xl/workbook.xml": "Excel", "ppt/presentation.xml": "PowerPoint"}
 _SLIDE = re.compile(r"<!-- Slide number: \d+ -->")
 _PICTURE = re.compile(r"!\[[^\[\]]*+\]\([^()]*+\)")
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
-_ESCAPE = re.compile(r"\\([|_*\\])")
-_NO_VALUE = re.compile(r"NaN|NaT|Unnamed: \d+")
+_NOTE_LINK = re.compile(r"\[\[(\d++)\]\]\(#(?:foot|end)note-\d++\)")
+_BACK_LINK = re.compile(r" ?\[↑\]\(#(?:foot|end)note-ref-\d++\)")
+_ESCAPE = re.compile(r"\\([_*])")
+_RUBY = re.compile(rb"<w:rt>.*?(?:</w:rt>|\Z)|</?w:ruby(?:Base)?>", re.DOTALL)
 
 
 def recognises(file: File) -> bool:
@@ -38,12 +45,14 @@ def recognises(file: File) -> bool:
 def read(file: File) -> Iterator[SourceText]:
     content = file.content()
     if not content.startswith(_COMPOUND):
-        pages = _to_markdown(file, "PDF", "PdfConverter", content)
-        # The converter marks no pages in a PDF that has forms or tables.
-        parts = _numbered("page", pages.split("\f")) if "\f" in pages else [Part(pages)]
-        yield _with_text(file, "PDF", parts)
+        with _converting(file, "PDF"):
+            from erstwhile.files.readers.documents import pdf
+
+            pages = pdf.pages(content, file.name)
+        yield replace(_with_text(file, "PDF", _numbered("page", pages.texts)), skipped=pages.skipped)
     elif _OUTLOOK in content:
-        mail = _to_markdown(file, "Outlook mail", "OutlookMsgConverter", content)
+        with _converting(file, "Outlook mail"):
+            mail = _to_markdown("OutlookMsgConverter", content)
         subject = re.search(r"^\*\*Subject:\*\* (.+)", mail, re.MULTILINE)
         yield document(file, [Part(mail)], subject[1] if subject else "")
     else:
@@ -60,35 +69,101 @@ def claims(folder: Folder) -> bool:
 def read_folder(folder: Folder) -> Iterator[SourceText]:
     file = folder.archive or File(folder.path)
     _check_xml(folder)
-    kind, converter = next(found for path, found in _MAIN_FILES.items() if folder.file(path))
-    text = _PICTURE.sub("", _to_markdown(file, kind, converter, file.content()))
-    parts = _numbered("slide", _SLIDE.split(text)[1:]) if kind == "PowerPoint" else sections(text)
-    if kind == "Excel":
-        parts = [Part(labelled(_rows(sheet.text)), sheet.locator) for sheet in parts]
+    kind = next(kind for path, kind in _MAIN_FILES.items() if folder.file(path))
+    content = file.content()
+    with _converting(file, kind):
+        if kind == "Excel":
+            parts = _sheets(content, file.name)
+        elif kind == "Word":
+            parts = sections(_to_markdown("DocxConverter", _without_ruby(content)))
+        else:
+            parts = _numbered("slide", _SLIDE.split(_to_markdown("PptxConverter", content))[1:])
     yield _with_text(file, kind, parts)
 
 
-def _to_markdown(file: File, kind: str, converter: str, content: bytes) -> str:
-    """Call one converter on bytes. markitdown's own entry point could also fetch addresses and load plugins."""
+@contextmanager
+def _converting(file: File, kind: str) -> Iterator[None]:
+    """Turn a missing extra, and whatever its libraries raise, into a refusal."""
     missing = Refused(
         f"Can't import {file.name}: reading {kind} needs the markitdown extra. "
         'Run `pip install ".[markitdown]"` in your clone of Erstwhile.'
     )
     with warnings.catch_warnings(action="ignore"):
         try:
-            from markitdown import MissingDependencyException, StreamInfo, converters
+            markitdown = import_module("markitdown")
         except ImportError as error:
             raise missing from error
         try:
-            result = getattr(converters, converter)().convert(io.BytesIO(content), StreamInfo(charset="utf-8"))
-        except MissingDependencyException as error:
+            yield
+        except Refused:
+            raise
+        except (ImportError, markitdown.MissingDependencyException) as error:
             raise missing from error
         except Exception as error:  # each format's library has errors of its own
             raise Refused(
-                f"Can't import {file.name} as {kind}: it is damaged, too complex or has a password "
-                f"({type(error).__name__}). Save a new copy without a password."
+                f"Can't import {file.name} as {kind}: it is damaged or too complex ({type(error).__name__}). "
+                "Open it and save a new copy."
             ) from error
-    return clean(result.markdown)
+
+
+def _to_markdown(converter: str, content: bytes) -> str:
+    """Call one converter on bytes. markitdown's own entry point could also fetch addresses and load plugins."""
+    from markitdown import StreamInfo, converters
+
+    result = getattr(converters, converter)().convert(io.BytesIO(content), StreamInfo(charset="utf-8"))
+    text = _PICTURE.sub("", without_break_hints(clean(result.markdown)))
+    text = _NOTE_LINK.sub(r"[^\1]", _BACK_LINK.sub("", text))
+    return _ESCAPE.sub(r"\1", text)
+
+
+def _without_ruby(content: bytes) -> bytes:
+    """Return a Word file in which words with furigana are plain words. The converter would drop them."""
+    with zipfile.ZipFile(io.BytesIO(content)) as original:
+        body = original.read(_WORD_BODY)
+        if b"<w:ruby>" not in body:
+            return content
+        copy = io.BytesIO()
+        with zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED) as plain:
+            for name in original.namelist():
+                if name == _WORD_BODY:
+                    plain.writestr(name, _RUBY.sub(b"", body))
+                else:
+                    plain.writestr(name, original.read(name) if name.endswith((".xml", ".rels")) else b"")
+    return copy.getvalue()
+
+
+def _sheets(content: bytes, name: str) -> list[Part]:
+    """Return a part for each sheet. markitdown's converter would turn "007" into 7, and "NA" into no value."""
+    import openpyxl
+
+    parts = []
+    cells = 0
+    with closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book:
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs state them wrongly
+            rows = []
+            for row in sheet.iter_rows():
+                cells += len(row) or 1
+                if cells > MAX_SHEET_CELLS:
+                    raise Refused(f"{name} is over the limit of {MAX_SHEET_CELLS:,} cells. Split it.")
+                if row:
+                    rows.append([_shown(cell) for cell in row])
+            parts.append(Part(clean(labelled(rows)), sheet.title))
+    return parts
+
+
+def _shown(cell: Any) -> str:
+    """Return a cell's value as text, with Excel's 15 digits."""
+    value = cell.value
+    if isinstance(value, datetime) and value.time() == time.min:
+        return value.date().isoformat()
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if cell.number_format.endswith("%"):
+            return f"{value * 100:.15g}%"
+        if set(cell.number_format) == {"0"}:  # as for a postal code
+            return f"{value:0{len(cell.number_format)}.15g}"
+        return f"{value:.15g}"
+    return "" if value is None else str(value)
 
 
 def _check_xml(folder: Folder) -> None:
@@ -108,16 +183,6 @@ def _check_xml(folder: Folder) -> None:
             )
 
 
-def _rows(table: str) -> list[list[str]]:
-    """Return the cells of a Markdown table, without its second line, which is only a rule."""
-    lines = [line for line in table.split("\n") if line.startswith("|")]
-    return [[_value(cell.strip()) for cell in _CELL_BORDER.split(line)[1:-1]] for line in lines[:1] + lines[2:]]
-
-
-def _value(cell: str) -> str:
-    return "" if _NO_VALUE.fullmatch(cell) else _ESCAPE.sub(r"\1", cell)
-
-
 def _numbered(unit: str, texts: list[str]) -> list[Part]:
     return [Part(text.strip() + "\n\n", f"{unit} {number}") for number, text in enumerate(texts, 1)]
 
@@ -127,6 +192,7 @@ def _with_text(file: File, kind: str, parts: list[Part]) -> SourceText:
     parts = [part for part in parts if part.text.strip()]
     if not parts:
         raise Refused(
-            f"Can't import {file.name}: this {kind} file has no text. If it is scanned, run it through OCR first."
+            f"Can't import {file.name}: this {kind} file has no text that can be read. "
+            "If it shows some, as a scan does, run it through OCR first."
         )
     return document(file, parts)

@@ -9,7 +9,7 @@ from erstwhile.files.readers.file import File, printable
 from erstwhile.model.errors import Refused
 from erstwhile.model.imports import Part, SourceText
 from erstwhile.model.text.passages import label
-from erstwhile.model.time.dates import parse_moment
+from erstwhile.model.time.dates import stored_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Block:
 def written_at(date: str) -> int | None:
     """Return the instant of a date that has a year. "Today" would mean something else at each import."""
     with suppress(Refused):
-        return parse_moment(date).earliest if re.search(r"\d{4}", date) else None
+        return stored_at(date) if re.search(r"\d{4}", date) else None
     return None
 
 
