@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from erstwhile.cli.commands.files import import_
+from erstwhile.cli.commands.files import embed_backlog, import_
 from erstwhile.cli.commands.reflect import USUAL_TIME, show_run, show_schedule
+from erstwhile.cli.options import owners_session
 from erstwhile.cli.output import agrees, answer, line
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.system.settings import Settings
@@ -22,14 +23,21 @@ _PICKED_UP = {"copilot": "Copilot CLI", "qwen": "Qwen Code", "cline": "Cline", "
 
 
 def offer_first_steps(settings: Settings, *, yes: bool) -> None:
-    """Fetch the models, and offer an import, an extraction and a daily dream.
+    """Fetch the models, and offer an import, a multilingual model, an extraction and a daily dream.
 
     `yes` agrees to nothing that sends text away or runs unattended.
     """
     _fetch_model(settings)
     _fetch_pair_judge(settings)
+    is_imported = False
     with _only_warning():
-        if _import_transcripts(settings, yes=yes) and not yes:
+        is_imported = _import_transcripts(settings, yes=yes)
+    with _only_warning():
+        settings = _offer_multilingual_model(settings, yes=yes)
+    if is_imported:
+        _embed(settings)
+    if is_imported and not yes:
+        with _only_warning():
             _extract(settings)
     if yes:
         line("`erstwhile dream` tidies the memory, and `erstwhile dream --schedule` does so every night.")
@@ -126,15 +134,53 @@ def _transcripts(settings: Settings) -> dict[Path, list[Path]]:
 
 
 def _import_transcripts(settings: Settings, *, yes: bool) -> bool:
-    """Offer to import the transcripts, and tell whether that was done."""
+    """Offer to import the transcripts, without their vectors so far, and tell whether that was done."""
     found = _transcripts(settings)
     folders = " and ".join(map(str, found))
     if not found or not (yes or agrees(f"Import every project's transcripts in {folders}?", usually=True)):
         return False
     # The command has reported what it could not read.
     with suppress(SystemExit):
-        import_([path for paths in found.values() for path in paths], space=next(iter(settings.grants)))
+        import_([path for paths in found.values() for path in paths], space=next(iter(settings.grants)), embed=False)
     return True
+
+
+def _offer_multilingual_model(settings: Settings, *, yes: bool) -> Settings:
+    """Offer a multilingual model if a space calls for one, and return the settings that then hold.
+
+    It is large, so `yes` doesn't agree to it.
+    """
+    from erstwhile.clients.setup import multilingual
+    from erstwhile.recall.index import embedding
+    from erstwhile.store.storage import storage_of
+
+    names = storage_of(settings).names()
+    reasons = (multilingual.reason_to_switch(settings, name) for name in names)
+    reason = next(filter(None, reasons), "")
+    if not reason:
+        return settings
+    line(reason)
+    if yes or not agrees(f"Use a multilingual model? It costs {multilingual.COST}."):
+        line(multilingual.how_to_switch(settings))
+        return settings
+    switched = multilingual.switch(settings)
+    line(f"The model {multilingual.MODEL} is set in config.toml. Restart any server that is running.")
+    for name in names:
+        with _only_warning(), owners_session(name) as session:
+            embedder = session.embeddings.model.get(wait=None)
+            if embedder:
+                embedding.adopt(session.space(), embedder)
+                embed_backlog(session)
+    return switched
+
+
+def _embed(settings: Settings) -> None:
+    """Make the vectors that are missing in any space, since an import may have reached several."""
+    from erstwhile.store.storage import storage_of
+
+    for name in storage_of(settings).names():
+        with _only_warning(), owners_session(name) as session:
+            embed_backlog(session)
 
 
 def _extract(settings: Settings) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erstwhile.clients.doctor.results import Result, failure, ok, warning
+from erstwhile.clients.setup import multilingual
 from erstwhile.recall.index import embedding, postings, update
 from erstwhile.recall.index.entries import LAYOUT, EntryInfo
 from erstwhile.store.engine import Connection
@@ -32,7 +33,10 @@ def check_index(settings: Settings, name: str) -> Result:
 
 
 def check_vectors(settings: Settings, name: str, fingerprint: str) -> Result:
-    """Check that a space's vectors are this model's. A backlog is no fault: a server works it off by itself."""
+    """Check that a space's vectors are this model's, and that it knows the space's language.
+
+    A backlog is no fault: a server works it off by itself.
+    """
     with storage_of(settings).snapshot(name) as connection:
         index = Index(connection)
         is_same = embedding.matches(index, fingerprint)
@@ -40,6 +44,9 @@ def check_vectors(settings: Settings, name: str, fingerprint: str) -> Result:
     if not is_same:
         summary = f"The vectors of {name} are from another model, so search goes by keywords alone."
         return failure("vectors", summary, f"Run `erstwhile reindex --space {name}`.")
+    reason = multilingual.reason_to_switch(settings, name)
+    if reason:
+        return warning("vectors", reason, multilingual.how_to_switch(settings))
     waiting = f" (still to be made: {backlog:,})" if backlog else ""
     return ok("vectors", f"The vectors of {name} are this model's{waiting}.")
 

@@ -9,6 +9,7 @@ from erstwhile.recall.hits import PassageHit, RecordHit
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View
+from erstwhile.system.embedders.languages import misreads
 
 CORRECTION = "correction"  # the label of a passage that corrects an agent
 SOME_WORDS = 2
@@ -35,10 +36,10 @@ class Relevance:
         from erstwhile.recall.search.keywords import Keywords
 
         self._view = view
-        self._vector = question.vector
         self._forms = question.forms
         self._wanted = content_words(question.terms)
         snapshot = space.index_arrays.snapshot(view)
+        self._vector = None if misreads(snapshot.embedder, question.text) else question.vector
         self._entries = snapshot.size + _UNSEEN
         keywords = Keywords(view.index, snapshot, question)
         self._shares = {term: max(keywords.frequency(term), 1) / self._entries for term in self._wanted}

@@ -28,6 +28,7 @@ from erstwhile.recall.state.merges import concerning, mentioned, named_in
 from erstwhile.recall.state.updates import kept_beside
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
+from erstwhile.system.embedders.languages import is_foreign, misreads
 
 if TYPE_CHECKING:
     from erstwhile.system.embedders.base import Vectors
@@ -91,7 +92,8 @@ class _Grader:
         self._view = view
         self._terms = set(query_terms(query))
         self._forms = QueryForms.of(query, self._terms)
-        self._vector = vector
+        is_misread = is_foreign(query) and misreads(view.index.summary().embedder, query)
+        self._vector = None if is_misread else vector
 
     def grade_record(self, record: Record) -> Grade:
         parts = [record.title, record.text[:20_000], *record.tags, *record.aliases, compact([*record.fields.values()])]

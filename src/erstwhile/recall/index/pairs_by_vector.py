@@ -12,6 +12,7 @@ from erstwhile.recall.index.pairs_by_keyword import Pair, TermOverlap, pairs_to_
 from erstwhile.store.index import Index
 from erstwhile.store.similar import LOOSE, Sentence, SimilarPairs
 from erstwhile.system.embedders.base import Vectors
+from erstwhile.system.embedders.languages import is_foreign, misreads
 
 Sketches = NDArray[np.uint64]
 
@@ -34,6 +35,7 @@ class SentenceSketches:
         """Store the sentences' sketches and pairs, in the transaction that stores their vectors.
 
         Sentences that are not new were paired by keywords, and those pairs give way wherever vectors can be compared.
+        A sentence in a language that the model doesn't know is paired by keywords alone.
         """
         table = index.similar
         sketches = [_sketch(sentence, vectors[sentence.entry]) for sentence in sentences]
@@ -44,6 +46,9 @@ class SentenceSketches:
         bar = _least_cosine(columns.shape[1])
         pairs = []
         for sentence, sketch in zip(sentences, sketches, strict=True):
+            if is_foreign(sentence.text) and misreads(index.summary().embedder, sentence.text):
+                pairs += keywords.pairs(sentence)
+                continue
             candidates = {*_nearest(columns, sketch, projects_met(sentence)), *keywords.candidates(sentence)}
             candidates.discard(sentence.entry)
             cosines = _cosines(index, sorted(candidates), vectors[sentence.entry])

@@ -27,6 +27,7 @@ from erstwhile.recall.search.keywords import Keywords, Scores
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.search.turns import typed_by_user
 from erstwhile.store.index import Index
+from erstwhile.system.embedders.languages import misreads
 
 WEIGHTS = {
     "keywords": 2.6,  # BM25 as a share of the best
@@ -55,6 +56,8 @@ WEIGHTS = {
 _POOR_MATCH = 0.3
 # A text that is not embedded yet is taken to mean about as much as its words say.
 _MEANING_OF_KEYWORDS = 3.5
+# How much the meaning counts where the model doesn't know the question's language. It still notices shared letters.
+_MISREAD_MEANING = 0.25
 # Any question about software is this much nearer to some passage of a coding session, without being answered by it.
 _SHOP_TALK = 0.12
 # How much of a feature counts in a coding session. There, identifiers are everyday words, "I" says nothing about the
@@ -76,6 +79,7 @@ class Features:
         self._question = question
         self._keywords = keywords
         self._naming: dict[int, bool] = {}  # whether an entry's text names a date that was asked for
+        self.is_misread = misreads(snapshot.embedder, question.text)
         self.best_cosine = 0.0
         self.best_coverage = 0.0
 
@@ -155,8 +159,12 @@ class Features:
             # What is below the mean counts for next to nothing, but still has an order.
             z = (cosines - mean) / spread
             places = np.searchsorted(keys, embedded)
-            meaning[places] = np.maximum(z, 0.01 * (1 + cosines))
-            self.best_cosine = float((cosines - _SHOP_TALK * (turns[places] > 0)).max(initial=0))
+            by_model = np.maximum(z, 0.01 * (1 + cosines))
+            if self.is_misread:
+                meaning[places] += _MISREAD_MEANING * (by_model - meaning[places])
+            else:
+                meaning[places] = by_model
+                self.best_cosine = float((cosines - _SHOP_TALK * (turns[places] > 0)).max(initial=0))
         return meaning
 
     def _turns(self, keys: Keys, meaning: Scores) -> tuple[Scores, Scores]:

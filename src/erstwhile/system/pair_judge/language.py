@@ -38,12 +38,22 @@ def is_english(sentence: str, knows: Callable[[str], bool]) -> bool:
 
     `knows` tells whether a word in lower case is in a vocabulary of common English.
     """
-    words = _plain_words(sentence)
-    in_other_script = sum(_words_in_other_script(word) for word in _WORD.findall(_CODE.sub(" ", sentence)))
-    if in_other_script > _MOST_OTHER_SCRIPT * (len(sentence.split()) + in_other_script):
+    if is_in_other_script(sentence):
         return False
+    words = _plain_words(sentence)
     weights = [_weight(word, knows, is_first=place == 0) for place, word in enumerate(words)]
     return bool(sentence.strip()) and (sum(weights) > 0 or not any(weights))
+
+
+def is_in_other_script(sentence: str) -> bool:
+    """Return whether more than a name or a term of a sentence is in another script than Latin."""
+    in_other_script = sum(_words_in_other_script(word) for word in _WORD.findall(_CODE.sub(" ", sentence)))
+    return in_other_script > _MOST_OTHER_SCRIPT * (len(sentence.split()) + in_other_script)
+
+
+def latin_words(sentence: str) -> list[str]:
+    """Return the words in Latin letters that are not code."""
+    return [word for word in _plain_words(sentence) if not _words_in_other_script(word)]
 
 
 def _plain_words(sentence: str) -> list[str]:

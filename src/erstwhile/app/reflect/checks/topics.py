@@ -53,15 +53,17 @@ class Parts(ReplyRecord):
 
 
 def _compared(view: View, records: list[Record]) -> tuple[list[Record], "Vectors"]:
-    """Return those of the records that have a vector, and the cosines between their openings."""
+    """Return those of the records whose vectors show their meaning, and the cosines between their openings."""
     import numpy as np
 
     from erstwhile.recall.index.arrays import load
+    from erstwhile.system.embedders.languages import misreads
 
+    embedder = view.index.summary().embedder
     owners = {}
     for record in records:
         entries = view.index.open_entries(record.id)
-        if entries:
+        if entries and not misreads(embedder, f"{record.title} {record.text}"):
             owners[entries[0].key] = record
     packed = next(filter(None, (view.index.vectors([key]) for key in owners)), b"")
     keys, vectors = load(view.index, [*owners], max(len(packed) - 8, 1))  # a vector follows its key's 8 bytes
