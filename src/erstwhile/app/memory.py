@@ -4,6 +4,7 @@ import os
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from datetime import tzinfo
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from erstwhile.app.api import MemoryAPI
@@ -14,6 +15,7 @@ from erstwhile.model.records import Author
 from erstwhile.model.replies import Reply, ReplyRecord, headline
 from erstwhile.model.requests.reads import ReadHits
 from erstwhile.model.requests.validation import validate_request
+from erstwhile.model.time.zones import callers_zone, current_zone, in_zone
 from erstwhile.model.traces import recording, stage
 from erstwhile.recall.caller_code import start_indexing
 from erstwhile.recall.traces import Call
@@ -31,6 +33,7 @@ class LocalMemory(MemoryAPI):
 
     def __init__(self, session: Session) -> None:
         self.session = session
+        self._zone: tzinfo | None = None  # without one, the process's
         self._close_session = weakref.finalize(self, session.close)
 
     def call(self, tool: str, arguments: Mapping[str, Any], *, offered: Collection[str] = TOOLS) -> Reply:
@@ -50,7 +53,8 @@ class LocalMemory(MemoryAPI):
     def _run(self, tool: str, arguments: Mapping[str, Any], offered: Collection[str]) -> tuple[ReplyRecord, Reply]:
         """Return a call's result, and the JSON that is made from it."""
         logged_name = tool if tool in EVERY_TOOL else "unknown"  # no log may hold the caller's own text
-        with audit.call(self.session.settings, self.session.author, logged_name, arguments):
+        zone = callers_zone() or self._zone
+        with in_zone(zone), audit.call(self.session.settings, self.session.author, logged_name, arguments):
             session = self.session.for_call(EVERY_TOOL.get(tool), arguments)
             with _traced(session, logged_name, arguments) as call:
                 _require_offered(tool, offered)
@@ -78,11 +82,13 @@ class Memory(LocalMemory):
         space: str | Sequence[str] | None = None,
         project: str | None = None,
         vault: str | os.PathLike[str] | None = None,
+        timezone: str | None = None,
     ) -> None:
-        settings = load_settings(home, actor=actor, mode=mode, space=space, vault=vault)
+        settings = load_settings(home, actor=actor, mode=mode, space=space, vault=vault, timezone=timezone)
         require_local(settings, "`Memory`")
         author = Author(settings.actor or "python", "python", "agent")
         super().__init__(Session(settings, author, project=project, background=True))
+        self._zone = current_zone()  # the process may go on to open a home with other settings
         start_indexing(settings, self.session.workplace)
 
 

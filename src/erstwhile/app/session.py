@@ -11,8 +11,8 @@ from erstwhile.app.tools import EVERY_TOOL, Tool
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Author
 from erstwhile.model.replies import headline
+from erstwhile.model.requests.types import read_date
 from erstwhile.model.requests.writes import Decision, Write
-from erstwhile.model.time.dates import parse_moment
 from erstwhile.recall.caller_code import PATIENCE_SECONDS, SEARCH_PATIENCE_SECONDS, CallerCode, CodeReader
 from erstwhile.recall.projects import known_as, other_name, project_of
 from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_write, routed_grants
@@ -91,7 +91,7 @@ class Session:
         patience = None
         if self._is_long_lived:
             patience = PATIENCE_SECONDS if waits else SEARCH_PATIENCE_SECONDS
-        moment = parse_moment(valid_at) if valid_at else None
+        moment = read_date(valid_at) if valid_at else None
         if self.checkout_of and self.settings.check_code:
             own = partial(self.checkout_of, self.project)
             return CallerCode(own, lambda: [self.project], patience=patience, moment=moment, others=self.checkout_of)

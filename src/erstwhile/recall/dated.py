@@ -10,6 +10,7 @@ from erstwhile.model.identity import field_facet, name_key
 from erstwhile.model.records import REAL, Record, parse_citation
 from erstwhile.model.replies import INLINE, ReplyRecord, headline
 from erstwhile.model.requests.reads import Timeline
+from erstwhile.model.requests.types import read_date
 from erstwhile.model.time.dates import SECOND, Moment, instant, parse_moment
 from erstwhile.model.time.periods import dated
 from erstwhile.recall.hits import ShortHit, shown_project, shown_world
@@ -144,7 +145,7 @@ class Line:
         request = self._request
         dates = sorted(moments, key=lambda date: (moments[date].earliest, moments[date].latest))
         if request.nearest:
-            target = self.now if request.nearest.lower() in ("now", "today") else parse_moment(request.nearest)
+            target = self.now if request.nearest.lower() in ("now", "today") else read_date(request.nearest)
             dates.sort(key=lambda date: _distance(moments[date], target))
         elif request.before and not request.after:
             dates.reverse()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from erstwhile.model.errors import NotFound
 from erstwhile.model.records import parse_citation
-from erstwhile.model.time.dates import parse_moment
+from erstwhile.model.requests.types import read_date
 from erstwhile.model.traces import note_position
 from erstwhile.recall.caller_code import CallerCode
 from erstwhile.recall.view import SharedReads, View
@@ -87,7 +87,7 @@ def views_of(spaces: Sequence[Space], known_at: str = "", code: CallerCode | Non
 def _as_known_at(view: View, known_at: str) -> View:
     """Return the view at a date, or just after the change with this id."""
     if not parse_citation(known_at):
-        then = min(parse_moment(known_at).latest, view.now)
+        then = min(read_date(known_at).latest, view.now)
         return view.at(view.ledger.position_at(then), then)
     change = view.ledger.change(id=known_at)
     if change:

@@ -7,7 +7,7 @@ from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import REAL
 from erstwhile.model.replies import ALWAYS_SHOWN, REFERENCE, ReplyRecord
 from erstwhile.model.requests.reads import Timeline
-from erstwhile.model.time.dates import DAY, parse_moment
+from erstwhile.model.time.dates import DAY, parse_moment, wall_clock
 from erstwhile.model.time.periods import ALWAYS, NEVER
 from erstwhile.recall.budget import fit_reply
 from erstwhile.recall.dated import Line, PointHit, moment_of
@@ -62,9 +62,8 @@ def timeline(view: View, request: Timeline) -> EventsResult | ChangesResult:
 @per_position
 def days_stated(view: View) -> list[int]:
     """Return the days that the space speaks of, in order and counted from the epoch. The view must be the latest."""
-    dates = {date.partition("T")[0] for date in view.tables.records.stated_dates()}
-    moments = filter(None, map(moment_of, dates))
-    return sorted({moment.earliest // DAY for moment in moments})
+    moments = filter(None, map(moment_of, view.tables.records.stated_dates()))
+    return sorted({wall_clock(moment.earliest) // DAY for moment in moments})
 
 
 def _window(request: Timeline) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from erstwhile.model.identity import name_facet, title_facet
 from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Mark, Passage, Record, parse_citation
 from erstwhile.model.replies import headline
 from erstwhile.model.text.casing import differ_in_case, is_path_or_flag
+from erstwhile.model.time.zones import current_zone
 from erstwhile.model.tombstones import ERASED
 from erstwhile.recall.cache import PRELOADED_LINKS, ViewCache
 from erstwhile.recall.caller_code import CallerCode
@@ -52,14 +53,15 @@ def per_view(read: Callable[Concatenate["View", P], T]) -> Callable[Concatenate[
 def per_position(read: Callable[Concatenate["View", P], T]) -> Callable[Concatenate["View", P], T]:
     """Make a function keep its last result with the space, until any process writes, erases or restores.
 
-    The function must not depend on `now`, and nobody may alter its result. In a view that shares nothing with
-    its space, such as a write's, the result lasts as long as the view's other derived values.
+    The result is for callers in the same time zone. The function must not depend on `now`, and nobody may alter its
+    result. In a view that shares nothing with its space, such as a write's, the result lasts as long as the view's
+    other derived values.
     """
 
     @wraps(read)
     def cached(view: "View", /, *args: P.args, **kwargs: P.kwargs) -> T:
         results = view.shared.results if view.shared else view.known.derived
-        asked = (view.edition, view.position, args, kwargs)
+        asked = (view.edition, view.position, current_zone(), args, kwargs)
         last: tuple[object, T] | None = results.get(read)
         if last is None or last[0] != asked:
             last = (asked, read(view, *args, **kwargs))

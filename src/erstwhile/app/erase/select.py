@@ -14,7 +14,8 @@ from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.identity import field_facet, name_facet, slug, tag_facet, title_facet
 from erstwhile.model.records import Assertion, Kind, Passage, Record, Status, parse_citation
 from erstwhile.model.replies import headline
-from erstwhile.model.time.dates import parse_moment
+from erstwhile.model.requests.types import read_date
+from erstwhile.model.time.dates import placed
 from erstwhile.recall.filters import project_meant
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.view import View
@@ -177,8 +178,8 @@ def _selection(view: View, request: Request) -> Selection:
         facets=[tag_facet(tag) for tag in request.tags],
         worlds=list(request.worlds),
         statuses=list(get_args(Status)),
-        after=parse_moment(request.after).earliest if request.after else None,
-        before=parse_moment(request.before).earliest if request.before else None,
+        after=read_date(request.after).earliest if request.after else None,
+        before=read_date(request.before).earliest if request.before else None,
     )
 
 
@@ -278,6 +279,7 @@ def _path(record: Record) -> str:
 
 
 def _is_within(at: int, selection: Selection) -> bool:
+    at = placed(at)
     return (selection.after is None or at >= selection.after) and (selection.before is None or at < selection.before)
 
 

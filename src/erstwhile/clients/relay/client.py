@@ -20,6 +20,7 @@ from erstwhile.model.replies import Reply, headline, without_empty
 from erstwhile.model.requests import writes
 from erstwhile.model.requests.validation import Arguments, check_size, parse, validate_request
 from erstwhile.model.secrets import scrub_value
+from erstwhile.model.time.zones import ZONE_HEADER, zone_name
 from erstwhile.recall.caller_code import PATIENCE_SECONDS, SEARCH_PATIENCE_SECONDS, CallerCode
 from erstwhile.recall.projects import other_name
 from erstwhile.recall.projects.routes import IGNORE, Workplace, require_granted, route_of_write
@@ -93,8 +94,9 @@ class Server:
 
     def _post(self, route: str, body: bytes, seconds: float) -> httpx2.Response:
         timeout = httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
+        headers = {ZONE_HEADER: zone_name()}
         try:
-            return self._client.post(f"{self.url}/relay/{route}", content=body, timeout=timeout)
+            return self._client.post(f"{self.url}/relay/{route}", content=body, headers=headers, timeout=timeout)
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             cause = headline(str(error), 160) or "no answer"
             mend = _MEND_CERTIFICATE if "CERTIFICATE_VERIFY_FAILED" in cause else "Try again when it is back."

@@ -11,8 +11,9 @@ from typing import Any
 from erstwhile.clients.hooks.agents import HOOKS
 from erstwhile.model.replies import without_empty
 
-# A desktop client sees none of the shell's variables, and would look for the model in another cache.
-CARRIED = ("ERSTWHILE_HOME", "ERSTWHILE_OFFLINE", "HF_HOME", "HF_HUB_CACHE")
+# A desktop client sees none of the shell's variables, and would look for the model in another cache,
+# and count days in another zone.
+CARRIED = ("ERSTWHILE_HOME", "ERSTWHILE_OFFLINE", "ERSTWHILE_TIMEZONE", "TZ", "HF_HOME", "HF_HUB_CACHE")
 FOLDER = "ERSTWHILE_FOLDER"  # tells the server where its client works
 # -P keeps the client's working directory, which is someone's repository, off the import path.
 _MODULE = ("-P", "-m", "erstwhile")

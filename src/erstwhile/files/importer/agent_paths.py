@@ -15,7 +15,7 @@ from erstwhile.model.imports import SourceText
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.writes import Ingest, Message
 from erstwhile.model.secrets import scrub
-from erstwhile.model.time.dates import iso
+from erstwhile.model.time.dates import stored_text
 from erstwhile.recall.projects.routes import IGNORE
 from erstwhile.system.settings import Settings
 from erstwhile.writing.ingest import FILE_SOURCE
@@ -145,7 +145,7 @@ def _request(asked: Ingest, source_text: SourceText, space: str) -> Ingest:
         "title": asked.title or headline(scrub(source_text.title).text, 200),
         "text": "".join(part.text for part in source_text.parts) if is_plain else "",
         "publisher": asked.publisher or source_text.publisher,
-        "at": asked.at or ("" if source_text.at is None else iso(source_text.at)),
+        "at": asked.at or ("" if source_text.at is None else stored_text(source_text.at)),
         "type": asked.type or source_text.type,
         "tags": [*asked.tags, *source_text.tags],
         "source": FILE_SOURCE + digest(source_text.origin),
@@ -159,6 +159,6 @@ def _messages(source_text: SourceText) -> list[Message]:
     messages = []
     for number, part in enumerate(source_text.parts, 1):
         id = part.locator if repeats[part.locator] == 1 else f"{part.locator} ({number})".lstrip()
-        at = "" if part.at is None else iso(part.at)
+        at = "" if part.at is None else stored_text(part.at)
         messages.append(Message.model_construct(id=id, speaker=part.speaker, text=part.text, at=at))
     return messages

@@ -1,6 +1,7 @@
 """The kinds of value that the tools' arguments are made of."""
 
 import json
+import re
 from datetime import UTC, date, datetime
 from typing import Annotated, Any
 
@@ -10,7 +11,9 @@ from erstwhile.model import limits
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import name_key, slug
 from erstwhile.model.records import parse_citation
-from erstwhile.model.time.dates import microseconds, parse_moment
+from erstwhile.model.time.dates import Moment, microseconds, parse_moment
+
+_INTERVAL = re.compile(r"(\d{4}-\d\d-\d\d)/(\d{4}-\d\d-\d\d)")
 
 
 def spelled_out(value: Any) -> Any:
@@ -47,19 +50,38 @@ def _moment_or_relative(text: str) -> str:
         return meant
 
 
+def read_date(text: str) -> Moment:
+    """Read a date to filter by, which may also be relative, like "last week", or an interval of days."""
+    interval = _INTERVAL.fullmatch(text)
+    if interval:
+        first, last = map(parse_moment, sorted(interval.groups()))
+        return Moment(f"{first.text}/{last.text}", first.earliest, last.latest)
+    try:
+        return parse_moment(text)
+    except Refused:
+        from erstwhile.model.time.mentions import moment_meant  # its patterns are slow to compile
+
+        meant = moment_meant(text, microseconds(datetime.now(UTC))) if len(text) <= limits.NAME_CHARS else None
+        if meant is None:
+            raise
+        return meant
+
+
+def _filter(text: str) -> str:
+    """Return a date to filter by as `read_date` reads it back, whenever that is."""
+    try:
+        return read_date(text).text if text else ""
+    except Refused as error:
+        raise ValueError(str(error)) from None
+
+
 def _boundary(text: str) -> str:
     """Return one end of a window. A span such as "last week" stands for its first day."""
-    try:
-        return _moment(text)
-    except ValueError:
-        meant = date_meant_now(text)
-        if not meant:
-            raise
-        return meant.partition("/")[0]
+    return _filter(text).partition("/")[0]
 
 
 def _moment_or_change(text: str) -> str:
-    return text if parse_citation(text) else _moment(text)
+    return text if parse_citation(text) else _filter(text)
 
 
 def _start(text: str) -> str:
@@ -125,7 +147,7 @@ Text = Annotated[str, StringConstraints(max_length=limits.NOTE_CHARS)]
 Slug = Annotated[Name, AfterValidator(slug)]
 World = Annotated[Name, AfterValidator(name_key)]
 Date = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_moment)]
-ValidAt = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_moment_or_relative)]
+ValidAt = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_filter)]
 Boundary = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_boundary)]
 Start = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_start)]
 End = Annotated[Name, BeforeValidator(spelled_out), AfterValidator(_end)]

@@ -143,6 +143,19 @@ def placed(at: int) -> int:
     return _from_wall_clock(at) if is_date_only(at) else at
 
 
+def date_only_bound(at: int) -> int:
+    """Return what a window's edge is for dates without a time: the first of them that is `placed` at or after it."""
+    if not _FIRST <= at <= _LAST:
+        return at
+    midnight = wall_clock(at) // DAY * DAY
+    return midnight if placed(midnight) >= at else midnight + DAY
+
+
+def stored_text(at: int) -> str:
+    """Return a stored instant as text that `stored_at` reads back in any zone."""
+    return day(at) if is_date_only(at) else iso(at)
+
+
 def wall_clock(at: int) -> int:
     """Return what the current zone's clocks show at an instant, in microseconds since they showed the epoch."""
     within_range = min(max(at, _FIRST + 2 * DAY), _LAST - 2 * DAY)

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-from erstwhile.model.time.dates import Moment, date_of, iso, whole_days
+from erstwhile.model.time.dates import HOUR, MINUTE, Moment, date_of, instant, iso, parse_moment, whole_days
 from erstwhile.model.time.phrases import CLUE, ORDINALS, PHRASES, REACH, Days, Now, Phrase, around, months, spaced
 
 _CONTEXT = 40
+_NOW = ("now", "right now", "just now")
 _THIRDS = {"early": 0, "beginning": 0, "start": 0, "mid": 1, "middle": 1, "late": 2, "end": 2}
 
 _START = re.compile(r"(?<![\w#$€£@/.:=])(?<!\d,)(?:(?<!\w-)|(?<=mid-)|(?=[a-z]))\w")
@@ -21,6 +22,9 @@ _OPEN = spaced(r"\b(?P<side>before|prior to|after|since|until|till|up to) (?:the
 _RANGE = spaced(r"\b(?P<opening>between|from) \Z")
 _JOINT = spaced(r"(?: (?P<word>and|to|until|till|through) |\s?[-\u2013]\s?)")
 _FUTURE = re.compile(r"\b(?:will|going to|due|upcoming)\b|'ll\b")
+
+_CLOCK_AGO = re.compile(r"(?P<count>\d{1,4}|an?|one) (?P<unit>hour|minute)s? ago")
+_DAY_AND_CLOCK = re.compile(r"(?P<day>.+?),? (?:at )?(?P<clock>\d\d?(?::\d\d| ?[ap]\.?m\b).*)")
 
 _BEFORE_ANY = r"in|during|throughout|since|before|after|until|till|as of|prior to"
 _BEFORE_WORD = spaced(rf"\b(?:{_BEFORE_ANY})(?: the)? \Z")
@@ -91,13 +95,40 @@ def relative_date(text: str, now: int) -> str:
     A span that is no calendar unit, such as last week, comes as an ISO interval.
     """
     words = " ".join(text.lower().split()).removesuffix(".")
-    if words in ("now", "right now", "just now"):
+    if words in _NOW:
         return iso(now)
     for mention in dates_in(words, now):
         is_whole = (mention.start, mention.end) == (0, len(words))
         if is_whole and mention.relative and ".." not in mention.moment.text:
             return mention.moment.text
     return ""
+
+
+def moment_meant(text: str, now: int) -> Moment | None:
+    """Return what a filter such as "last week", "Monday", "2 hours ago" or "yesterday 17:00" means, if anything."""
+    words = " ".join(text.lower().split()).removesuffix(".")
+    if words in _NOW:
+        return instant(now)
+    ago = _CLOCK_AGO.fullmatch(words)
+    if ago:
+        count = int(ago["count"]) if ago["count"].isdecimal() else 1
+        return instant(now - count * (HOUR if ago["unit"] == "hour" else MINUTE))
+    timed = _DAY_AND_CLOCK.fullmatch(words)
+    if not timed:
+        return _days_meant(words, now)
+    days = _days_meant(timed["day"], now)
+    return parse_moment(f"{days.text} {timed['clock']}") if days and "/" not in days.text else None
+
+
+def _days_meant(words: str, now: int) -> Moment | None:
+    """Return the days that the whole of the words name. As a filter they are a date, so "in" is put before them."""
+    bare = re.sub(r"^(?:(?:in|on) )?(?:the )?", "", words)
+    sentence = f"in the {bare}"
+    for mention in dates_in(sentence, now):
+        is_whole = mention.start <= len("in the ") and mention.end == len(sentence)
+        if is_whole and mention.relative and ".." not in mention.moment.text:
+            return mention.moment
+    return None
 
 
 def has_time_expression(text: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion
-from erstwhile.model.time.dates import Moment, parse_moment
+from erstwhile.model.time.dates import Moment, parse_moment, placed
 
 Tense = Literal["current", "past", "future"]
 Holds = Literal["yes", "undated", "no"]
@@ -47,7 +47,7 @@ class Span:
     @property
     def begins(self) -> int:
         """The first instant at which it is known to hold. For an undated claim, that is when it was said."""
-        return self.start.earliest if self.start else self.assertion.said_at
+        return self.start.earliest if self.start else placed(self.assertion.said_at)
 
     @property
     def was_over_when_said(self) -> bool:

@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo
 
 from erstwhile.model.errors import Refused
 
+ZONE_HEADER = "Erstwhile-Zone"  # in which a caller over HTTP names its own
+
 _FIXED_OFFSET = re.compile(r"UTC([+-](?:[01]\d|2[0-3]):[0-5]\d)")
 
 _callers: ContextVar[tzinfo | None] = ContextVar("zone", default=None)
@@ -18,6 +20,11 @@ _default: tzinfo | None = None
 def current_zone() -> tzinfo:
     """Return the zone of whoever is being served."""
     return _callers.get() or _default or set_default_zone("")
+
+
+def callers_zone() -> tzinfo | None:
+    """Return the zone that `in_zone` has set, if any."""
+    return _callers.get()
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from erstwhile.model.records import REAL, Link, Record
-from erstwhile.model.time.dates import parse_moment
+from erstwhile.model.requests.types import read_date
 from erstwhile.recall.state.merges import group, root
 from erstwhile.recall.state.status import periods_of
 from erstwhile.recall.view import View
@@ -46,7 +46,7 @@ class Graph:
     def __init__(self, view: View, *, valid_at: str = "", worlds: Sequence[str] = (), work: int = WORK) -> None:
         self.view = view
         self._valid_at = valid_at
-        self.moment = parse_moment(valid_at) if valid_at else None
+        self.moment = read_date(valid_at) if valid_at else None
         self.worlds = list(worlds) or [REAL]
         self.exhausted = False
         self.work = work

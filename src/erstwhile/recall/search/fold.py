@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from functools import lru_cache
 from math import prod
 from typing import Any
@@ -12,6 +13,7 @@ from erstwhile.model.steps import Command
 from erstwhile.model.time.dates import Moment
 from erstwhile.model.time.mentions import dates_in
 from erstwhile.model.time.periods import dated
+from erstwhile.model.time.zones import current_zone, in_zone
 from erstwhile.recall.hits import MAX_FOLDED
 from erstwhile.recall.state import merges, similar
 from erstwhile.recall.state.citations import claims_citing, claims_from, outdating
@@ -386,10 +388,11 @@ def _speaks_of_later(record: Record, moment: Moment) -> bool:
     """Tell whether a claim names only later dates. That proves nothing about its period, but it does break a tie."""
     if record.kind != "claim":
         return False
-    starts = _dates_named(record.text, record.at)
+    starts = _dates_named(record.text, record.at, current_zone())
     return bool(starts) and min(starts) > moment.latest
 
 
 @lru_cache(maxsize=1024)  # a question with a date asks this of every undated claim that it finds
-def _dates_named(text: str, at: int) -> tuple[int, ...]:
-    return tuple(mention.moment.earliest for mention in dates_in(text, at))
+def _dates_named(text: str, at: int, zone: tzinfo) -> tuple[int, ...]:
+    with in_zone(zone):
+        return tuple(mention.moment.earliest for mention in dates_in(text, at))

@@ -8,7 +8,7 @@ from typing import Protocol
 from erstwhile.model.identity import field_facet, tag_facet
 from erstwhile.model.records import REAL
 from erstwhile.model.requests.reads import Search
-from erstwhile.model.time.dates import parse_moment
+from erstwhile.model.requests.types import read_date
 from erstwhile.recall.filters import projects_meant
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.search.fold import Candidate, Wanted
@@ -147,7 +147,7 @@ class _Listing:
 def _wanted(view: View, request: Search, question: Question, reach: Reach | None) -> Wanted:
     moment = None
     if request.valid_at:
-        moment = parse_moment(request.valid_at)
+        moment = read_date(request.valid_at)
     elif question.moments:
         moment = question.moments[0]
     selection = _selection(view, request)
@@ -177,6 +177,6 @@ def _selection(view: View, request: Search) -> Selection:
         facets=facets,
         worlds=worlds,
         statuses=stored_statuses or ["active"],
-        after=parse_moment(request.after).earliest if request.after else None,
-        before=parse_moment(request.before).earliest if request.before else None,
+        after=read_date(request.after).earliest if request.after else None,
+        before=read_date(request.before).earliest if request.before else None,
     )

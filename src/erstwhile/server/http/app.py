@@ -35,7 +35,7 @@ from erstwhile.server.dashboard.middleware import Bounded, Guard
 from erstwhile.server.dashboard.security import TokenGate
 from erstwhile.server.http import relay as http_relay
 from erstwhile.server.http.bearer import Bearer, Unchecked
-from erstwhile.server.http.middleware import ByAddress, Rates, Site, Turns, site_of
+from erstwhile.server.http.middleware import ByAddress, InCallersZone, Rates, Site, Turns, site_of
 from erstwhile.server.http.sign_in import SignIn
 from erstwhile.server.mcp.server import Context, build_server, client_name
 from erstwhile.server.oauth.routes import OPEN_PATHS, OAuth
@@ -103,7 +103,7 @@ def with_accounts(runtime: Runtime, site: Site, accounts: Accounts) -> ASGIApp:
         return accounts.grant_for(token) if token.startswith(TOKEN_PREFIX) else oauth.grant_for(token)
 
     def behind_token(app: ASGIApp) -> ASGIApp:
-        return Bearer(Bounded(app, http.max_bytes), site, grant_for, call_rates)
+        return Bearer(Bounded(InCallersZone(app), http.max_bytes), site, grant_for, call_rates)
 
     manager = transport(sessions, turns, max_bytes=http.max_bytes, project=None)
     relay = Mount("/relay", behind_token(Router(http_relay.routes(sessions, turns))))
@@ -121,7 +121,9 @@ def without_accounts(runtime: Runtime, site: Site, gate: TokenGate, project: str
     http = settings.http
     manager = transport(RemoteSessions(runtime), Turns(), max_bytes=http.max_bytes, project=project)
     grant = Grant("", settings.actor, settings.grants)
-    mcp = Unchecked(Bounded(manager.handle_request, http.max_bytes), grant, Rates(http.requests_per_minute))
+    mcp = Unchecked(
+        Bounded(InCallersZone(manager.handle_request), http.max_bytes), grant, Rates(http.requests_per_minute)
+    )
     pages = _pages(http, lambda: runtime.space(next(iter(settings.grants))).database, Dashboard(runtime, gate).routes())
     return Guard(_app(manager, mcp, [pages]), origins=site.origins)
 

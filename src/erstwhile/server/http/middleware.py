@@ -12,9 +12,12 @@ from functools import cache
 from urllib.parse import urlsplit
 
 import anyio
+from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from erstwhile.model.errors import Refused
+from erstwhile.model.time.zones import ZONE_HEADER, in_zone, zone_named
 from erstwhile.server.dashboard.middleware import loopback_origins
 from erstwhile.system.settings.sections import HttpSettings
 
@@ -59,6 +62,23 @@ class ByAddress:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._rates.refusal(address_of(scope)) or self._app
         await app(scope, receive, send)
+
+
+class InCallersZone:
+    """Counts a request's days in the time zone that its header names, or else in the server's."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        name = Headers(scope=scope).get(ZONE_HEADER, "")
+        try:
+            zone = zone_named(name) if name else None
+        except Refused as error:
+            await problem(400, "invalid_request", f"The header {ZONE_HEADER} is wrong: {error}")(scope, receive, send)
+            return
+        with in_zone(zone):
+            await self._app(scope, receive, send)
 
 
 def address_of(scope: Scope) -> str:
