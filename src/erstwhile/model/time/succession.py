@@ -11,7 +11,7 @@ from erstwhile.model.time.dates import DAY, Moment
 from erstwhile.model.time.periods import ALWAYS, NEVER, UNKNOWN, End, Span, dated, said, sooner
 
 _RIVALS = 10
-_LONGEST_UNIT = 366 * DAY
+_LONGEST_UNIT = 367 * DAY  # a leap year, in which the zone may have changed its offset
 
 
 def succeed(spans: Sequence[Span], values: Mapping[str, str]) -> tuple[list[Span], dict[str, list[str]]]:
@@ -74,7 +74,7 @@ def _same_day_turns(spans: Sequence[Span], values: Mapping[str, str]) -> dict[st
     by_day: dict[int, list[Span]] = defaultdict(list)
     for span in spans:
         start = span.start
-        is_day = start is not None and DAY // 2 < start.latest - start.earliest <= DAY
+        is_day = start is not None and DAY // 2 < start.latest - start.earliest < 2 * DAY  # it may have 25 hours
         if start and is_day and start.earliest <= span.assertion.said_at <= start.latest:
             by_day[start.earliest].append(span)
     turns = {}
