@@ -26,7 +26,7 @@ def say(memory, text, at):
 
 
 def texts(reply):
-    return [hit.get("title") or hit["text"] for hit in reply["hits"]]
+    return [hit.get("title") or hit["text"] for hit in reply["results"]]
 
 
 @pytest.mark.no_space
@@ -100,8 +100,8 @@ def test_an_evenings_work_belongs_to_that_day():
 
         assert texts(west.search(after="2025-07-14", before="2025-07-15")) == ["We fixed the export timeout."]
         assert texts(east.search(after="2025-07-14", before="2025-07-15")) == ["We fixed the avatar upload."]
-        assert "export" in west.search("what did we fix on July 14, 2025?")["hits"][0]["text"]
-        assert "avatar" in east.search("what did we fix on July 14, 2025?")["hits"][0]["text"]
+        assert "export" in west.search("what did we fix on July 14, 2025?")["results"][0]["text"]
+        assert "avatar" in east.search("what did we fix on July 14, 2025?")["results"][0]["text"]
 
 
 def test_a_date_without_a_time_is_that_date_everywhere(memory):
@@ -113,7 +113,7 @@ def test_a_date_without_a_time_is_that_date_everywhere(memory):
         with living_in(zone):
             window = {"after": "2025-09-07", "before": "2025-09-08"}
             assert texts(memory.search(**window)) == ["The standup of 2025-09-07."]
-            assert [hit["text"] for hit in memory.search("standup", **window)["hits"]] == ["The standup of 2025-09-07."]
+            assert [hit["text"] for hit in memory.search("standup", **window)["results"]] == ["The standup of 2025-09-07."]
 
 
 @pytest.mark.sqlite
@@ -124,7 +124,7 @@ def test_what_holds_from_today_is_current(zone):
         memory.remember([{"text": "The office is in Porto.", "valid_from": "today"}])
         memory.remember([{"text": "The office has a canteen.", "valid_from": str(today + timedelta(2))}])
 
-        hits = {hit["text"]: hit for hit in memory.search("office", detail="full")["hits"]}
+        hits = {hit["text"]: hit for hit in memory.search("office", detail="full")["results"]}
         assert hits["The office is in Porto."]["valid_from"] == str(today)
         assert hits["The office is in Porto."]["status"] == "current"
         assert hits["The office has a canteen."]["status"] == "future"

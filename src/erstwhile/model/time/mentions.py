@@ -123,11 +123,11 @@ def moment_meant(text: str, now: int) -> Moment | None:
 def _days_meant(words: str, now: int) -> Moment | None:
     """Return the days that the whole of the words name. As a filter they are a date, so "in" is put before them."""
     bare = re.sub(r"^(?:(?:in|on) )?(?:the )?", "", words)
-    sentence = f"in the {bare}"
-    for mention in dates_in(sentence, now):
-        is_whole = mention.start <= len("in the ") and mention.end == len(sentence)
-        if is_whole and mention.relative and ".." not in mention.moment.text:
-            return mention.moment
+    for opening in ("in ", "in the "):
+        for mention in dates_in(opening + bare, now):
+            is_whole = mention.start <= len(opening) and mention.end == len(opening + bare)
+            if is_whole and mention.relative and ".." not in mention.moment.text:
+                return mention.moment
     return None
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from erstwhile.model.time.dates import DAY, date_only_bound
 from erstwhile.recall.index import postings
 from erstwhile.recall.index.entries import LAYOUT, EntryInfo, decoding
 from erstwhile.recall.view import View, per_position, per_view
@@ -168,6 +169,11 @@ class Nearness:
                 mask = mask & (self.distances <= np.partition(sample, rank)[rank])
         keys = np.flatnonzero(mask) if size else np.zeros(0, np.int64)
         return best_of(keys, -self.distances[keys].astype(np.float32), count)
+
+
+def said_from(at: NDArray[Any], edge: int) -> Mask:
+    """Return which of the entries' times lie at or after a window's edge. A date without a time is the reader's."""
+    return np.greater_equal(at, np.where(at % DAY == 0, date_only_bound(edge), edge))
 
 
 def best_of(keys: Keys, scores: NDArray[Any], count: int) -> Keys:
