@@ -13,6 +13,7 @@ from erstwhile.model.requests.reads import Timeline
 from erstwhile.model.requests.types import read_date
 from erstwhile.model.time.dates import SECOND, Moment, instant, parse_moment
 from erstwhile.model.time.periods import dated
+from erstwhile.model.time.showing import local_bound
 from erstwhile.recall.hits import ShortHit, shown_project, shown_world
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.merges import concerning, named_in
@@ -114,7 +115,7 @@ class Line:
             hit = replace(hit, status=at_own_now.status)
         moment = moment_of(point.date)
         return PointHit(
-            date=point.date,
+            date=local_bound(point.date),
             edge="" if point.edge == "happens" else point.edge,
             tense=_tense(moment, self.now) if moment else "",
             hit=hit,

@@ -9,6 +9,7 @@ from erstwhile.model.replies import ALWAYS_SHOWN, REFERENCE, ReplyRecord
 from erstwhile.model.requests.reads import Timeline
 from erstwhile.model.time.dates import DAY, parse_moment, wall_clock
 from erstwhile.model.time.periods import ALWAYS, NEVER
+from erstwhile.model.time.showing import local_bound
 from erstwhile.recall.budget import fit_reply
 from erstwhile.recall.dated import Line, PointHit, moment_of
 from erstwhile.recall.filters import misnamed, projects_meant
@@ -104,7 +105,7 @@ def _events(view: View, request: Timeline, window: tuple[int, int], warning: str
         return EventsResult(
             warning=warning,
             timeline=line.name if line else "",
-            now=line.now.text if line else "",
+            now=local_bound(line.now.text) if line else "",
             events=events[:count],
             undated=undated[:count],
             total_sessions=len(work.sessions) or None,
