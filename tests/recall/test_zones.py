@@ -113,7 +113,9 @@ def test_a_date_without_a_time_is_that_date_everywhere(memory):
         with living_in(zone):
             window = {"after": "2025-09-07", "before": "2025-09-08"}
             assert texts(memory.search(**window)) == ["The standup of 2025-09-07."]
-            assert [hit["text"] for hit in memory.search("standup", **window)["results"]] == ["The standup of 2025-09-07."]
+            assert [hit["text"] for hit in memory.search("standup", **window)["results"]] == [
+                "The standup of 2025-09-07."
+            ]
 
 
 @pytest.mark.sqlite

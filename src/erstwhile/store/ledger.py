@@ -13,6 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from erstwhile.model.code.stamps import NO_STAMP, CodeStamp
 from erstwhile.model.identity import facets
 from erstwhile.model.records import Assertion, Change, Link, Mark, Operation, Passage, Record, Row
+from erstwhile.model.time.dates import DAY, date_only_bound
 from erstwhile.store.engine import Connection, damaged, in_pages
 
 T = TypeVar("T")
@@ -187,8 +188,9 @@ class Selection:
             bound.append(facet)
         for comparison, at in ((">=", self.after), ("<", self.before)):
             if at is not None:
-                tests.append(f"coalesce(({_FIRST_SAID}), at) {comparison} ?")
-                bound.append(at)
+                first_said = f"coalesce(({_FIRST_SAID}), at)"
+                tests.append(f"{first_said} {comparison} {edge_for(first_said)}")
+                bound += [date_only_bound(at), at]
         if self.shares:
             any_share = " OR ".join(["(+project = ? AND ? IN ('', type) AND type != ?)"] * len(self.shares))
             tests.append(f"project IN (?*) AND ({any_share})")
@@ -408,3 +410,8 @@ class Ledger:
     def append(self, change: Change) -> None:
         """Add a change to the end of the ledger."""
         self._connection.run(CHANGES.insert, *CHANGES.encode(change))
+
+
+def edge_for(at: str) -> str:
+    """Return SQL for a window's edge, to compare a stored instant with. Bind its `date_only_bound`, then itself."""
+    return f"CASE WHEN {at} % {DAY} = 0 THEN CAST(? AS BIGINT) ELSE CAST(? AS BIGINT) END"

@@ -16,7 +16,7 @@ from erstwhile.model.requests.writes import Ingest, Message
 from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.text.passages import sections
 from erstwhile.model.text.private import leave_out, private_spans, without_private
-from erstwhile.model.time.dates import iso, parse_moment
+from erstwhile.model.time.dates import stored_at, stored_text
 from erstwhile.model.tombstones import BLANK
 from erstwhile.recall.hits import locator
 from erstwhile.recall.state.projects import project_name
@@ -117,10 +117,10 @@ def as_source_text(request: Ingest) -> SourceText:
     messages = [message for message in request.messages if message.text.strip()]
     if bool(request.text.strip()) == bool(messages):
         raise Refused("Give `text` (a document) or `messages` (a conversation): one of them, and not empty.")
-    at = parse_moment(request.at).earliest if request.at else None
+    at = stored_at(request.at) if request.at else None
     parts = []
     for message in messages:
-        said_at = parse_moment(message.at).earliest if message.at else at
+        said_at = stored_at(message.at) if message.at else at
         parts.append(Part(message.text, message.id, message.speaker, said_at))
     if not messages:
         parts = [replace(section, at=at) for section in sections(request.text)]
@@ -141,7 +141,7 @@ def as_redacted(request: Ingest, content: SourceText) -> Ingest:
     text = ""
     if request.messages:
         for part in content.parts:
-            at = "" if part.at is None else iso(part.at)
+            at = "" if part.at is None else stored_text(part.at)
             messages.append(Message(id=part.locator, speaker=part.speaker, text=part.text, at=at))
     else:
         text = "".join(part.text for part in content.parts)

@@ -1,8 +1,9 @@
 """The steps of coding sessions and the imported commits, read for many sources at once."""
 
 from erstwhile.model.records import Passage
+from erstwhile.model.time.dates import date_only_bound
 from erstwhile.store.engine import Connection
-from erstwhile.store.ledger import VERSIONED, VISIBLE, Selection
+from erstwhile.store.ledger import VERSIONED, VISIBLE, Selection, edge_for
 
 _PASSAGES = VERSIONED[Passage]
 
@@ -32,9 +33,10 @@ class SessionQueries:
         where, values = selection.where(position)
         sql = f"""
             SELECT record, min(at) FROM passages WHERE record IN (SELECT id FROM records WHERE {where})
-            AND at >= ? AND at < ? AND {VISIBLE} GROUP BY record
+            AND at >= {edge_for("at")} AND at < {edge_for("at")} AND {VISIBLE} GROUP BY record
         """
-        return self._connection.run(sql, *values, start, end, position, position)
+        edges = (date_only_bound(start), start, date_only_bound(end), end)
+        return self._connection.run(sql, *values, *edges, position, position)
 
     def files_naming(self, position: int, selection: Selection, start: int, end: int, name: str) -> list[Passage]:
         """Return the selected sources' `files` steps from `start` to before `end` that may have a name in a path."""
