@@ -8,7 +8,7 @@ import numpy as np
 from erstwhile.model.time.dates import DAY, Moment
 from erstwhile.model.time.mentions import dates_in
 from erstwhile.recall.index import arrays
-from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask, best_of
+from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask, best_of, said_from
 from erstwhile.recall.index.entries import (
     ACTION,
     ASKS,
@@ -203,7 +203,7 @@ class Features:
             is_dated = self._snapshot["flags"][keys] & DATED > 0
             for moment in self._question.moments:
                 lingering = np.exp(-(at - moment.latest).clip(0, 20 * LINGERS).astype(np.float32) / LINGERS)
-                found = np.maximum(found, lingering * (is_dated & (at >= moment.earliest)))
+                found = np.maximum(found, lingering * (is_dated & said_from(at, moment.earliest)))
         return found
 
     def _mentions_date(self, keys: Keys, match: Scores) -> Mask:

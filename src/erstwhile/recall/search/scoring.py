@@ -10,7 +10,7 @@ import numpy as np
 
 from erstwhile.model.text.terms import is_stop_term, query_terms
 from erstwhile.model.traces import stage
-from erstwhile.recall.index.arrays import OPEN, IndexSnapshot, Keys, Mask, best_of
+from erstwhile.recall.index.arrays import OPEN, IndexSnapshot, Keys, Mask, best_of, said_from
 from erstwhile.recall.index.entries import BARE, CLAIM, COMMAND, DATED, FILES, LINGERS, MESSAGE, REJECTION, STATED
 from erstwhile.recall.search.commands import Commands
 from erstwhile.recall.search.features import WEIGHTS, Features
@@ -164,9 +164,9 @@ def _selected_entries(view: View, snapshot: IndexSnapshot, selection: Selection)
     mask = snapshot.visible(view, replace(selection, statuses=[*selection.statuses, "merged"], after=None, before=None))
     # A message has a time of its own, so dates apply to entries and not to their records.
     if selection.after is not None:
-        mask &= snapshot["at"] >= selection.after
+        mask &= said_from(snapshot["at"], selection.after)
     if selection.before is not None:
-        mask &= snapshot["at"] < selection.before
+        mask &= ~said_from(snapshot["at"], selection.before)
     return mask
 
 
@@ -262,7 +262,7 @@ class Scorer:
         snapshot = self._snapshot
         then = np.zeros(snapshot.size, np.bool_)
         for moment in self._question.moments:
-            then |= (snapshot["at"] >= moment.earliest) & (snapshot["at"] <= moment.latest + LINGERS * 2)
+            then |= said_from(snapshot["at"], moment.earliest) & (snapshot["at"] <= moment.latest + LINGERS * 2)
         then &= self._mask & (snapshot["flags"] & DATED > 0)
         return then
 
