@@ -10,6 +10,7 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.records import Assertion, Record
 from erstwhile.model.requests.writes import Content, NewMemory, Remember
 from erstwhile.model.text.passages import sections
+from erstwhile.model.time.showing import local_bound
 from erstwhile.recall.state import history, merges
 from erstwhile.recall.state.status import periods_of, status_of
 from erstwhile.recall.state.trust import is_untrusted
@@ -232,8 +233,8 @@ def _describe(view: View, remembered: Remembered, ended: list[str]) -> StoredMem
         outcome=_outcome(view, remembered),
         project=record.project,
         status="" if status == "current" else status,
-        valid_from=period.get("valid_from", ""),
-        valid_until=period.get("valid_until", ""),
+        valid_from=local_bound(period.get("valid_from", "")),
+        valid_until=local_bound(period.get("valid_until", "")),
         ended=tuple(ended),
         note=remembered.note,
     )

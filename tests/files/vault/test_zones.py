@@ -34,3 +34,23 @@ def test_a_change_of_zone_is_no_edit_and_moves_no_date(home, tmp_path, monkeypat
         assert "2025-03-01" in vault.line(claims, "at seven")
         assert "Date: 2031-02-28\n" in vault.read(lesson)
         assert "Freeze the clock." in vault.read(lesson)
+
+
+def test_a_line_that_is_past_further_east_was_not_moved_by_the_owner(home, tmp_path, monkeypatch):
+    nanoseconds = parse_moment("2031-02-28T12:30:00-08:00").earliest * 1000
+    monkeypatch.setattr("erstwhile.system.clock.time", SimpleNamespace(time_ns=lambda: nanoseconds))
+    with Pages(home, tmp_path / "Notes") as vault:
+        with in_zone(zone_named("Pacific/Auckland")):
+            id = store(vault.agent, "Ana rents the studio.", valid_from="2030", valid_until="2031-02-28")["id"]
+            store(vault.agent, "The office closes at six.")
+            vault.sync()
+        (claims,) = vault.names()
+        assert "Ana rents" in vault.read(claims).partition("## Past")[2]
+
+        with in_zone(zone_named("America/Los_Angeles")):
+            vault.edit(claims, "at six", "at seven")
+            vault.sync()
+            rent = vault.owner.fetch(id)
+
+        assert (rent["status"], rent["valid_until"]) == ("current", "2031-02-28")
+        assert "The office closes at seven." in vault.claims()

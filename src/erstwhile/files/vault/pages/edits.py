@@ -18,6 +18,8 @@ from erstwhile.model.replies import without_empty
 from erstwhile.model.requests.validation import parse
 from erstwhile.model.requests.writes import NewMemory, Revision
 from erstwhile.model.text.private import private_spans
+from erstwhile.model.time.dates import HOUR, wall_clock
+from erstwhile.model.time.periods import dated
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.projects import project_name
 from erstwhile.recall.state.status import periods_of
@@ -29,6 +31,8 @@ from erstwhile.writing.proposals.verdicts import vouch
 from erstwhile.writing.records import as_record, repeated_records
 from erstwhile.writing.revise.actions import ACTIONS
 from erstwhile.writing.tombstones import screen_note
+
+_FURTHEST_EAST = 14 * HOUR  # ahead of UTC
 
 
 @dataclass(slots=True)
@@ -235,7 +239,7 @@ class Edit:
         if values:
             act(self.draft, claim, "amend", **values)
         was_moved_to_past = new.section == "Past" and old.section != "Past"
-        if was_moved_to_past and periods_of(self.view, claim.id).status == "current":
+        if was_moved_to_past and _holds_in_every_zone(self.view, claim):
             act(self.draft, self.view.record(claim.id), "end")
 
     def _project_in(self, words: Iterable[str]) -> str:
@@ -329,6 +333,18 @@ def _swapped_end(view: View, claim: Record, text: str) -> dict[str, str]:
     new = text[len(start) : len(text) - len(end)]
     is_swap = text == start + new + end and old not in new and 0 < len(new.split()) <= len(old.split())
     return {"object" if claim.object else "value": new} if is_swap else {}
+
+
+def _holds_in_every_zone(view: View, claim: Record) -> bool:
+    """Tell whether a claim is current, and no page that was written further east could show it as past already."""
+    periods = periods_of(view, claim.id)
+    lead = periods.lead()
+    if periods.status != "current":
+        return False
+    end = dated(lead.end.text) if lead else None
+    if lead is None or end is None or end.is_instant:
+        return True
+    return wall_clock(lead.end.past_from) > view.now + _FURTHEST_EAST
 
 
 def described(properties: dict[str, Any]) -> dict[str, Any]:
