@@ -1,10 +1,13 @@
 """Files that aren't UTF-8 are read right, and named in the report."""
 
+import zipfile
+
 import pytest
 
 from erstwhile.files.readers import read
 from erstwhile.files.readers.decoding import decode
 from erstwhile.files.readers.file import File
+from tests.driving import run, run_json
 
 pytestmark = pytest.mark.sqlite
 
@@ -74,3 +77,27 @@ def test_mail_with_raw_bytes_is_read_whatever_it_declares(tmp_path, declaration)
     (tmp_path / "a.eml").write_bytes((mail + RUSSIAN).encode("koi8_r"))
 
     assert text_of(tmp_path / "a.eml").count(RUSSIAN) == 2
+
+
+def test_mail_from_an_old_mac_is_mail(tmp_path):
+    (tmp_path / "a.eml").write_bytes(b"From: a@example.org\rTo: b@example.org\rSubject: Keys\r\rIn the shed.\r")
+
+    assert [source.title for source in read(tmp_path / "a.eml")] == ["Keys"]
+
+
+def test_the_report_names_each_file_that_was_not_unicode(tmp_path, home):
+    folder = (tmp_path / "files").resolve()
+    folder.mkdir()
+    (folder / "plain.txt").write_bytes(POLISH.encode())
+    (folder / "wide.txt").write_bytes(RUSSIAN.encode("utf-16"))
+    (folder / "polish.txt").write_bytes(POLISH.encode("cp1250"))
+    (folder / "torn.txt").write_bytes(RUSSIAN.encode()[:-1])
+    with zipfile.ZipFile(folder / "old.zip", "w") as archive:
+        archive.writestr("russian.txt", RUSSIAN.encode("cp1251"))
+
+    assert "polish.txt: read as Windows-1250" in run("import", str(folder), "--dry-run").stdout
+    assert run_json("import", str(folder), "--no-embed")["not_unicode"] == [
+        {"path": str(folder / "old.zip" / "russian.txt"), "encoding": "Windows-1251"},
+        {"path": str(folder / "polish.txt"), "encoding": "Windows-1250"},
+        {"path": str(folder / "torn.txt"), "encoding": "UTF-8 with damaged bytes"},
+    ]

@@ -23,6 +23,7 @@ NAME = "mail"
 
 MAX_HEADER = 5_000  # characters; the library takes quadratic time in them
 
+_LONE_CR = re.compile(rb"\r(?!\n)")  # ends the lines of old Macs' mailboxes
 _HEADERS = re.compile(rb"(?:From .*\n)?((?:[\w-]++:.*\n(?:[ \t].*\n)*+)++)")
 _FIELD = re.compile(rb"^([\w-]++):", re.MULTILINE)
 _OF_MAIL = {b"from", b"to", b"subject", b"date", b"message-id", b"mime-version", b"received", b"return-path"}
@@ -31,7 +32,7 @@ _MALFORMED = (RecursionError, ValueError, LookupError, AttributeError, TypeError
 
 
 def recognises(file: File) -> bool:
-    headers = _HEADERS.match(file.head_bytes)
+    headers = _HEADERS.match(_LONE_CR.sub(b"\n", file.head_bytes))
     if headers is None or file.suffix == ".md":
         return False
     names = _FIELD.findall(headers[1].lower())
@@ -39,7 +40,7 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Iterator[SourceText | Refused]:
-    content = file.content()
+    content = _LONE_CR.sub(b"\n", file.content())
     is_mailbox = _SEPARATOR.match(content)
     messages = _SEPARATOR.split(content)[1:] if is_mailbox else [content]
     for number, raw in enumerate(messages, 1):
