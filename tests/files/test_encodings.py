@@ -8,6 +8,7 @@ from erstwhile.files.readers import read
 from erstwhile.files.readers.decoding import decode
 from erstwhile.files.readers.file import File
 from tests.driving import run, run_json
+from tests.files.vault.own_vault import OwnVault
 
 pytestmark = pytest.mark.sqlite
 
@@ -101,3 +102,13 @@ def test_the_report_names_each_file_that_was_not_unicode(tmp_path, home):
         {"path": str(folder / "polish.txt"), "encoding": "Windows-1250"},
         {"path": str(folder / "torn.txt"), "encoding": "UTF-8 with damaged bytes"},
     ]
+
+
+def test_a_sync_reads_and_names_such_a_note_and_leaves_its_file_alone(tmp_path, home):
+    with OwnVault(tmp_path / "Notes", home) as vault:
+        vault.write("Plain.md", RUSSIAN)
+        (vault.root / "Meeting.md").write_bytes(POLISH.encode("cp1250"))
+
+        assert vault.sync()["not_unicode"] == [{"path": "Meeting.md", "encoding": "Windows-1250"}]
+        assert vault.memory.fetch("Meeting")["text"] == POLISH
+        assert (vault.root / "Meeting.md").read_bytes() == POLISH.encode("cp1250")

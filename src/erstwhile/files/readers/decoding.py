@@ -1,16 +1,16 @@
 """The one place where bytes become text. What isn't plainly Unicode is left to chardet."""
 
 import codecs
-import io
 import json
 import re
 from dataclasses import dataclass
 
 HEAD_BYTES = 16_384
 
+_WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 # With all that chardet knows, a short Western file is often taken for a DOS or mainframe code page.
 _IN_USE = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("utf-8", "utf-8-sig"),
     *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258"),
     *("cp932", "cp949", "gb18030", "big5hkscs", "euc_jis_2004", "iso2022_jp_2"),
     *("iso8859-2", "koi8-r", "koi8-u", "mac-roman"),
@@ -35,6 +35,7 @@ class Encoding:
 
     @classmethod
     def named(cls, name: str) -> "Encoding":
+        """Return the encoding that Python knows by this name."""
         return cls(name, "" if codecs.lookup(name).name.startswith(("utf", "ascii")) else name)
 
     def decode(self, data: bytes) -> str:
@@ -51,22 +52,12 @@ def encoding_of(data: bytes, *, is_whole: bool = True) -> Encoding | None:
     head = data[:HEAD_BYTES]
     if head.startswith(_WIDE_MARKS):
         return Encoding(json.detect_encoding(head))
-    extends_ascii = len(_CONTROL.findall(head)) <= max(2, len(head) // 50) and _ISO_2022 not in head
-    utf8 = _as_utf8(data, is_whole) if extends_ascii else None
-    if utf8:
-        return utf8
-
-    import chardet
-
-    guesses = chardet.detect_all(
-        _telling_part(data) if extends_ascii else data,
-        ignore_threshold=True,
-        prefer_superset=True,
-        include_encodings=None if _DECLARATION.search(head) else _IN_USE,
-    )
-    best = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START.get(guess["encoding"] or "", 0))
-    name = best["encoding"]
-    return Encoding.named(name) if name else None
+    if len(_CONTROL.findall(head)) > max(2, len(head) // 50):
+        return _detected(data, _WIDE)
+    if _ISO_2022 in head and data.isascii():
+        return _detected(data, _IN_USE) or UTF8
+    candidates = None if _DECLARATION.search(head) else _IN_USE  # a page may declare any encoding
+    return _as_utf8(data, is_whole) or _detected(_telling_part(data), candidates)
 
 
 def decode(data: bytes) -> str | None:
@@ -80,6 +71,17 @@ def clean(text: str) -> str:
     if not text.isascii() and _SURROGATE.search(text):
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _detected(sample: bytes, candidates: tuple[str, ...] | None) -> Encoding | None:
+    """Return the candidate that chardet finds likeliest, or None if none fits."""
+    import chardet
+
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, prefer_superset=True, include_encodings=candidates, no_match_encoding=None
+    )
+    best = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START.get(guess["encoding"] or "", 0))
+    return Encoding.named(best["encoding"]) if best["encoding"] else None
 
 
 def _as_utf8(data: bytes, is_whole: bool) -> Encoding | None:
@@ -100,14 +102,3 @@ def _telling_part(data: bytes) -> bytes:
         return text[:HEAD_BYTES] if _DECLARATION.search(text, 0, HEAD_BYTES) else text[:_CONTEXT] + text[-_CONTEXT:]
 
     return _CONTROL.sub(b"", _LONG_ASCII.sub(shortened, data)).translate(None, b"\x1a\x1b")
-
-
-repaired = clean
-
-
-def text_stream(stream: io.BytesIO, encoding: Encoding | None) -> io.TextIOWrapper:
-    return io.TextIOWrapper(stream, (encoding or UTF8).codec, errors="replace")
-
-
-def is_text(raw: str) -> bool:
-    return encoding_of(raw.encode()) is not None

@@ -6,7 +6,7 @@ import re
 from erstwhile.files.readers.file import File
 
 _MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".mdx", ".mdown", ".mkd"})
-_TEXT_SUFFIXES = frozenset({".txt", ".text", ".rst"})
+_TEXT_SUFFIXES = frozenset({".txt", ".text", ".rst", ".org"})
 _OTHER_SUFFIXES = {
     "JSON of an unknown shape": ".json .jsonl .ndjson .ipynb .canvas",
     "HTML or XML": ".html .htm .xhtml .xml .svg",

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from erstwhile.files.readers.decoding import repaired
+from erstwhile.files.readers.decoding import clean
 from erstwhile.files.readers.file import File
 
 if TYPE_CHECKING:
@@ -136,7 +136,7 @@ def _lines(path: Path) -> list[str]:
         if path.is_symlink() or not path.is_file():
             return []
         with File(path).characters() as stream:
-            return repaired(stream.read(MAX_BYTES)).split("\n")
+            return clean(stream.read(MAX_BYTES)).split("\n")
     except OSError:
         return []
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import setitem
 from pathlib import Path
 
 from erstwhile.files.vault.disk import NOTE_BYTES, Content
@@ -132,7 +133,8 @@ def _reading_steps(run: Run, found: Scan, moves: dict[str, KnownFile]) -> Iterat
             if is_same:
                 yield _Step(path, partial(_touch, entry))
                 continue
-            note = replace(read_note(root, path, content), untrusted=is_untrusted(run, path))
+            note = read_note(root, path, content, partial(setitem, run.encodings, path))
+            note = replace(note, untrusted=is_untrusted(run, path))
         except OSError as error:
             run.failed(path, error)
         except Refused as error:

@@ -1,11 +1,12 @@
 """Turns one of the owner's files into the note that stands for it, with its secrets redacted."""
 
-import io
+import re
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from erstwhile.files.readers import decoding
 from erstwhile.files.readers.documents.note import parse_note
-from erstwhile.files.readers.file import HEAD_BYTES, printable
+from erstwhile.files.readers.file import printable
 from erstwhile.files.vault import conflicts
 from erstwhile.files.vault.disk import Content
 from erstwhile.model import limits
@@ -25,9 +26,17 @@ def path_of(note: Record) -> str:
     return note.origin.removeprefix(VAULT_ORIGIN)
 
 
-def read_note(root: Path, path: str, content: Content) -> Record:
-    """Return the note that a file stands for, or refuse a file that is unfit to be read."""
-    note = parse_note(_text(content.data), root / path)
+def read_note(root: Path, path: str, content: Content, on_encoding: Callable[[str], None] = lambda _: None) -> Record:
+    """Return the note that a file stands for, or refuse a file that is unfit to be read.
+
+    `on_encoding` is told the encoding of a file that is not Unicode.
+    """
+    encoding = decoding.encoding_of(content.data)
+    if encoding is None:
+        raise Refused("It is not text, and was skipped. Save it as UTF-8.")
+    note = parse_note(_checked(encoding.decode(content.data)), root / path)
+    if encoding.reported_as:
+        on_encoding(encoding.reported_as)
     text = scrub(note.header + note.body).text
     name = scrub(printable(PurePosixPath(path).stem)).text
     title = headline(scrub(note.title).text, 300) or name
@@ -52,14 +61,13 @@ def saved_at(content: Content) -> int:
     return max(content.stamp.mtime_ns // 1000, 0)
 
 
-def _text(data: bytes) -> str:
-    raw = decoding.text_stream(io.BytesIO(data), decoding.encoding_of(data[:HEAD_BYTES])).read()
-    if not decoding.is_text(raw[:HEAD_BYTES]):
-        raise Refused("It is not text, and was skipped. Save it as UTF-8.")
+def _checked(decoded: str) -> str:
+    """Return a note's clean text, or refuse one that is half-written, too long or half-merged."""
+    raw = re.sub(r"\r\n?", "\n", decoded)  # not yet cleaned, since NULs are a sign of a crash
     if conflicts.is_unfinished(raw):
         raise Refused(conflicts.UNFINISHED)
     if len(raw) > limits.NOTE_CHARS:
         raise Refused(f"It has over {limits.NOTE_CHARS:,} characters, and was skipped. Split it.")
     if conflicts.has_markers(raw):
         raise Refused(conflicts.MARKERS)
-    return decoding.repaired(raw)
+    return decoding.clean(raw)
