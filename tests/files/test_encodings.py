@@ -57,6 +57,10 @@ def test_a_character_that_a_sample_cuts_in_two_is_no_damage(tmp_path):
     assert not file.read_as
 
 
+def test_a_table_of_small_numbers_is_not_taken_for_utf_16():
+    assert decode(b"".join(number.to_bytes(4, "little") for number in range(70)) + b"name\0size\0" * 20) is None
+
+
 def test_the_end_mark_of_dos_is_not_binary_data():
     assert decode("Café crème\r\n\x1a".encode("cp1252")) == "Café crème\n\x1a"
 

@@ -52,8 +52,9 @@ def encoding_of(data: bytes, *, is_whole: bool = True) -> Encoding | None:
     head = data[:HEAD_BYTES]
     if head.startswith(_WIDE_MARKS):
         return Encoding(json.detect_encoding(head))
-    if len(_CONTROL.findall(head)) > max(2, len(head) // 50):
-        return _detected(data, _WIDE)
+    if _is_binary(head):
+        wide = _detected(data, _WIDE)
+        return wide if wide and not _is_binary(wide.decode(head).encode()) else None
     if _ISO_2022 in head and data.isascii():
         return _detected(data, _IN_USE) or UTF8
     candidates = None if _DECLARATION.search(head) else _IN_USE  # a page may declare any encoding
@@ -71,6 +72,11 @@ def clean(text: str) -> str:
     if not text.isascii() and _SURROGATE.search(text):
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _is_binary(head: bytes) -> bool:
+    """Return whether there are more control characters than a text has."""
+    return len(_CONTROL.findall(head)) > max(2, len(head) // 50)
 
 
 def _detected(sample: bytes, candidates: tuple[str, ...] | None) -> Encoding | None:
