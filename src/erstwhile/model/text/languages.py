@@ -44,12 +44,12 @@ LANGUAGES = (
         "ovat uje ého ých ami ovi kou"),
     Language("danish", "LATIN", """
         og i at det den de en et er var til på af med for som ikke har havde jeg du han hun vi der fra om men eller kan
-        skal vil blev hvad hvor hvordan hvem hvornår hvorfor min mit sin hver""",
+        skal vil blev hvad hvor hvordan hvem hvornår hvorfor min mit sin hver have her""",
         "æ ø å", "erne ede heden ingen elsen"),
     Language("dutch", "LATIN", """
         de het een en van in is zijn was dat die dit deze op te met voor niet aan er ook als bij naar uit om maar of
         wordt worden heeft hebben heb ik je jij hij zij ze wij we mijn wat waar hoe wie wanneer waarom welke kan moet
-        elke""", "ij", "heid heden ingen tje tjes eren elen"),
+        elke had me over""", "ij", "heid heden ingen tje tjes eren elen ten gen aar aard eer eert"),
     Language("esperanto", "LATIN", """
         la kaj de en al estas estis mi vi li ŝi ĝi ni ili ne ke kun por sur el kiu kio kie kiel kiam ĉu tiu tio sed aŭ
         mia""", "ĉ ĝ ĥ ĵ ŝ ŭ", "oj ojn aj ajn"),
@@ -64,42 +64,44 @@ LANGUAGES = (
     Language("french", "LATIN", """
         le la les un une des du de au aux et ou est sont était être a ont dans en sur pour par avec sans que qui quoi
         quel quelle quels quelles où quand comment pourquoi ne pas ce cet cette ces il elle ils elles je tu nous vous on
-        se son sa ses mon ma mes notre votre leur mais chez chaque""",
-        "é è ê à ç ù û î ô œ", "eaux aux eux aient ez eurs"),
+        se son sa ses mon ma mes notre votre leur mais chez chaque me as""",
+        "é è ê à ç ù û î ô œ", "eaux aux eux aient ez eurs ique iques"),
     Language("german", "LATIN", """
         der die das den dem des ein eine einen einem einer eines und oder aber ist sind war waren wird werden wurde hat
         haben habe nicht kein keine mit von vom zu zum zur auf für aus bei beim nach über im in am an ich du er sie es
         wir ihr mein meine sein seine sich dass auch als wenn wie was wer wo wann warum welche welcher welches kann muss
-        jede jeden jeder diese dieser dieses noch nur man""", "ä ö ü ß",
-        "ung ungen heit keit heiten keiten schaft lich liche lichen isch ische ischen chen tzt eln ieren iert"),
+        jede jeden jeder diese dieser dieses noch nur man so will""",
+        "ä ö ü ß",
+        "ung ungen ten gen heit keit heiten keiten schaft lich liche lichen isch ische ischen chen tzt eln ieren iert"),
     Language("hungarian", "LATIN", """
         a az egy és vagy de hogy nem van vannak volt is ez ezt azt meg már csak még mint ha én te ő mi ki hol hogyan
         mikor miért mit melyik kell minden""", "ő ű á é ö ü sz zs", "ban ben nak nek ból ből hoz hez okat eket ják"),
     Language("indonesian", "LATIN", """
         yang dan di ke dari ini itu untuk dengan pada adalah tidak akan atau juga saya aku anda kamu dia kami kita
-        mereka ada sudah bisa dapat dalam oleh apa siapa mana kapan bagaimana mengapa setiap sedang""", "",
+        mereka ada sudah bisa dapat dalam oleh apa siapa mana kapan bagaimana mengapa
+        setiap sedang tersebut lalu sebuah""", "",
         "kan nya aan ngan"),
     Language("irish", "LATIN", """
-        an na agus is tá bhí níl ní ar ag le go i sa den don mé tú sé sí muid siad mo ach nó seo sin cad cá conas cé
+        an na agus is tá bhí níl ní ar ag le i sa den don mé tú sé sí muid siad mo ach nó seo sin cad cá conas cé
         atá gach""", "bhf aoi mh á í ú", "acha anna aigh aidh adh"),
     Language("italian", "LATIN", """
         il lo la i gli le un uno una di del dello della dei degli delle a al alla ai da dal dalla in nel nella nei con
         su sul sulla per e ed o è sono era ha hanno ho che chi cosa dove come quando perché quale non si mi io lui lei
         noi mio mia suo sua questo questa ma anche più ogni""",
-        "à è ì ò ù", "zione zioni mente ono ano etto etti aggio"),
+        "à è ì ò ù", "zione zioni mente ono ano etto etti aggio ato ati ata iamo tti gli ggi ndo"),
     Language("lithuanian", "LATIN", """
         ir yra buvo kad bet ar su į iš ant prie apie nuo iki aš tu jis ji mes jie mano tai kas kur kaip kada kodėl kuris
         ne""", "ė į ų ū ą š ž č", "oje ose ams oms ais iai ius"),
     Language("norwegian", "LATIN", """
         og i å at det den de en et ei er var til på av med for som ikke har hadde jeg du han hun vi fra om men eller kan
-        skal vil ble hva hvor hvordan hvem når hvorfor min mitt sin hver""", "æ ø å kj", "sjon heten ingen ene"),
+        skal vil ble hva hvor hvordan hvem når hvorfor min mitt sin hver her""", "æ ø å kj", "sjon heten ingen ene"),
     Language("polish", "LATIN", """
         i w we z ze na do o od po za dla przez przy się nie jest są był była było być to ten ta te że ale lub albo czy
         jak co kto gdzie kiedy dlaczego który która które jaki jaka ja ty on ona my mój moja ma mam oraz""",
-        "ą ę ł ś ź ż ć ń cz rz sz", "ów ych ego ami owy owa owe uje anie enie cja cji"),
+        "ą ę ł ś ź ż ć ń cz rz sz", "ów ych ego ami owy owa owe uje anie enie cja cji emy imy ach owi"),
     Language("portuguese", "LATIN", """
         o a os as um uma de do da dos das em no na nos nas ao aos por pelo pela para com sem e ou que é são está estão
-        foi tem não se eu ele ela você meu minha seu sua este esta isso mas mais como onde quando quem qual cada""",
+        foi tem não se eu ele ela você meu minha seu sua este esta isso mas mais como onde quando quem qual cada me""",
         "ã õ ç ê ô á é í ó ú", "mente dade agem ados adas ando inho inha aram"),
     Language("romanian", "LATIN", """
         și şi în la de pe cu din pentru un o al ale este sunt e fost are au nu se să că ce cine unde cum când care eu el
@@ -157,6 +159,7 @@ _ALSO_ENGLISH = frozenset("""
     """.split())  # noqa: SIM905
 # Endings that many English words have. They count only beside a surer sign.
 _ENGLISH_ENDINGS = frozenset("""
+    owy ach emy ten gen eer ique iques ata ato ndo
     lar ler ade ede ene ul ban ben ams oms ose sse mine mise ung chen een oon nen ius aux ez owe ista asta ano ono
     dan oak eak ami ama ima kan aren dad ati iti nda nde anie ego
     """.split())  # noqa: SIM905
@@ -170,10 +173,13 @@ _LEAST_A_WORD = 0.04  # so that a few odd names in a long listing make no langua
 _RIVAL = 0.65  # of the best score
 _MOST_LANGUAGES = 4  # of one script
 _PLAINLY_ENGLISH = 0.12  # of a text's distinct words
+_SHORT_WORDS = 16
 _LONGEST_WORD = 40
 _LONGEST_ENDING = 8
 _NOT_ASCII_LETTER = re.compile(r"[^\W\x00-\x7f]")
 _PUNCTUATION = "\"'()[]*_,.:;!?¿¡«»„“”‘’…،؟।"
+_ENGLISH_SPELLING = re.compile(r"th|^wh|ght|(?:ing|ed|ly)$")
+_CODE = re.compile(r"^(?:--?[a-z]+|[.~]?/[!-~]+|&&)$")
 _ELIDED = re.compile(r"^(?:[cdjlmns]|qu|dell|all|nell)['’](?=\w\w)")
 
 Sign = tuple[str, str, float]  # a script, a language, and how much speaks for it
@@ -182,7 +188,8 @@ _FUNCTION_WORDS = [(language, frozenset(language.function_words.split())) for la
 ENGLISH_WORDS = _FUNCTION_WORDS[0][1]
 _COMMON_ENGLISH = """
     after all always before every get like likes lives more never new now one only out over set up use used uses using
-    works"""
+    take thanks works"""
+_SHARED_WITH_ENGLISH = ENGLISH_WORDS | {"care", "comment", "ha", "hi", "see", "sed", "son", "um", "vi", "ya", "yo"}
 _ONLY_ENGLISH = ENGLISH_WORDS.difference(*(words for _, words in _FUNCTION_WORDS[1:])).union(_COMMON_ENGLISH.split())
 
 
@@ -195,6 +202,14 @@ def function_words_of(text: str) -> set[str]:
     """Return the function words of the languages in Latin letters that a text is surely in."""
     names = {name for script, name, score in _likeliest(text) if script == "LATIN" and score >= 2 * _HINT}
     return {word for language, words in _FUNCTION_WORDS if language.name in names for word in words}
+
+
+def may_be_foreign(text: str) -> bool:
+    """Tell whether a text is one short sentence with no sign of English. It may show none of its own either."""
+    chunks = text.split(maxsplit=_SHORT_WORDS)
+    if not 1 < len(chunks) <= _SHORT_WORDS or not _ONLY_ENGLISH.isdisjoint(map(str.lower, chunks)):
+        return False
+    return sum(chunk.strip(_PUNCTUATION).isalpha() for chunk in chunks) >= 0.75 * len(chunks)
 
 
 def script_of(word: str) -> str:
@@ -233,9 +248,11 @@ def _is_plainly_english(text: str, chunks: set[str]) -> bool:
 
 @lru_cache(maxsize=50_000)
 def _signs(chunk: str) -> tuple[Sign, ...]:
-    """Return what one word says for each language of its script. Code and abbreviations say nothing."""
+    """Return what one word says for each language of its script. Code is English, and abbreviations say nothing."""
     bare = _ELIDED.sub("", unicodedata.normalize("NFKC", chunk).strip(_PUNCTUATION))
     word = bare.replace("İ", "i").lower()
+    if _CODE.search(chunk):
+        return (("LATIN", "english", _HINT),)
     letter = next(filter(str.isalpha, reversed(word)), "")
     if not letter or chunk.startswith("(c)"):
         return ()
@@ -277,12 +294,12 @@ def _tables() -> dict[str, _Tables]:
 
 def _weights(word: str, tables: _Tables, *, is_name: bool) -> dict[str, float]:
     """Return how much a word speaks for each language."""
-    if word in ENGLISH_WORDS:  # one that others share, such as "in"
+    if word in _SHARED_WITH_ENGLISH and word in tables.words:  # such as "in"
         return dict.fromkeys(tables.words[word], _HINT - _FAINT) | {"english": _HINT}
     if word in tables.words:
         is_doubtful = word.isascii() and (len(word) <= 2 or word in _ALSO_ENGLISH)
         return dict.fromkeys(tables.words[word], _HINT if is_doubtful else _SURE)
-    weights: dict[str, float] = {}
+    weights = {"english": _FAINT} if word.isascii() and _ENGLISH_SPELLING.search(word) else {}
     for start in range(max(len(word) - _LONGEST_ENDING, 2), len(word)):
         ending = word[start:]
         is_faint = ending in _ENGLISH_ENDINGS or (is_name and word.isascii() and len(ending) <= 2)

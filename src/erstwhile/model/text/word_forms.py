@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from erstwhile.model.text.languages import LANGUAGES, languages_of, script_of
+from erstwhile.model.text.languages import LANGUAGES, languages_of, may_be_foreign, script_of
 from erstwhile.model.text.terms import fold, is_stop_term, stem, terms, words_of
 
 _MARK = "~"  # starts every form, and no term
@@ -21,12 +21,14 @@ _SCRIPTS = {(language.name, language.script) for language in LANGUAGES}
 _COMPOUNDING = frozenset({"danish", "dutch", "estonian", "finnish", "german", "hungarian", "norwegian", "swedish"})
 _SHORTEST_PART = 4
 _SHORTEST_BASE = 3
+_LONGEST_ENDING = 4
 _LONGEST_WORD = 48
 # Conjunctions, prepositions and articles that are written as one with their word, and Hebrew's endings, all folded.
 _ARABIC_PREFIX = re.compile("[وف]?(?:[بك]?ال|لل|[بل])?")
 _HEBREW_PREFIX = re.compile("ו?(?:כש|ש)?[בכלמ]?ה?")
 _HEBREW_ENDING = re.compile("(?<=...)(?:ים|ות|ה|ת)$")
 _HEBREW_FINALS = str.maketrans("ךםןףץ", "כמנפצ")
+_ARMENIAN_ENDING = re.compile("(?<=...)(?:ում|ով|ից|ը)$")  # those that its stemmer leaves, or cuts unevenly
 _PREFIXES = {"arabic": _ARABIC_PREFIX, "hebrew": _HEBREW_PREFIX}
 _SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 _CAN_BE_SPELLED_OUT = re.compile("[äöüøåÄÖÜØÅ\u0308\u030a]")
@@ -60,9 +62,12 @@ class QueryForms:
                 found |= dict.fromkeys(_hashes_like(word), 1.0)
                 continue
             found |= dict.fromkeys(_spelled_out(word), 1.0)
+            if not word.isascii():
+                found |= dict.fromkeys(_starts_of_word(fold(word))[-1:], _PART)
             for language in languages:
                 stems = _stems(word, language)
                 found |= {_form(language, base): _OTHER_FORM for base in stems}
+                found |= {_form("start", base): _PART for base in stems if script_of(base) == "LATIN"}
                 if language in _COMPOUNDING:
                     found |= {_form(f"{language} part", base): _PART for base in stems}
         return found
@@ -97,6 +102,8 @@ def forms(text: str, languages: Sequence[str]) -> list[str]:
         for word in words_of(text):
             if len(word) <= _LONGEST_WORD:
                 found += _forms_of_word(word.lower(), tuple(languages))
+    if may_be_foreign(text):
+        found += [start for word in words_of(text) for start in _starts_of_word(fold(word))]
     return found
 
 
@@ -132,6 +139,8 @@ def _stems(word: str, language: str) -> list[str]:
     bases = list(_without_prefixes(plain, language))
     if language == "hebrew":  # Snowball has no stemmer for it
         return list(dict.fromkeys(_HEBREW_ENDING.sub("", base).translate(_HEBREW_FINALS) for base in bases))
+    if language == "armenian":
+        bases.append(_ARMENIAN_ENDING.sub("", plain))
     written = unicodedata.normalize("NFC", word.replace("i\u0307", "i"))
     stems = [fold(stem(base, language)) for base in (written, *bases)]
     return list(dict.fromkeys([*bases, *filter(None, stems)]))
@@ -156,6 +165,14 @@ def _spelled_out(word: str) -> list[str]:
     """Return the term of a word as it is typed without its special letters: Mueller for Müller."""
     spelled = word.translate(_SPELLED_OUT)
     return terms(spelled) if spelled != word else []
+
+
+def _starts_of_word(word: str) -> list[str]:
+    """Return what a word's stem may be in a language that can't be told. An English space is never asked for these."""
+    if not word.isascii() or len(word) > _LONGEST_WORD:
+        return []
+    sizes = range(max(len(word) - _LONGEST_ENDING, _SHORTEST_PART), len(word) + 1)
+    return [_form("start", word[:size]) for size in sizes]
 
 
 def _starts_of_hash(digits: str) -> list[str]:
