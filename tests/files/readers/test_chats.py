@@ -138,3 +138,148 @@ def test_memory_lines_keep_their_dates(space):
     (lines,) = found("m.txt", "```\n[2024-01-02] - Ana moved\n[unknown] - Likes tea\n```".replace(" ", space))
 
     assert [part.at for part in lines.parts] == [1_704_153_600_000_000, None]
+
+
+def with_canvas(*steps):
+    """Return the text of each canvas after these steps, which are calls and the tool's replies."""
+    mapping = {"0": node(None, "user", "Write the rules.")}
+    for number, step in enumerate(steps):
+        if isinstance(step, tuple):
+            message = node(str(number), "tool", step[0], metadata={"canvas": step[1]})
+        else:
+            recipient = "canmore.update_textdoc" if "updates" in step else "canmore.create_textdoc"
+            message = node(str(number), "assistant", json.dumps(step), recipient=recipient)
+        mapping[str(number + 1)] = message
+    _, *canvases = found("c.json", [{"id": "1", "mapping": mapping}])
+    return {canvas.title: "".join(part.text for part in canvas.parts) for canvas in canvases}
+
+
+def update(pattern, replacement, multiple=False):
+    return {"updates": [{"pattern": pattern, "replacement": replacement, "multiple": multiple}]}
+
+
+RULES = {"name": "Rules", "type": "document", "content": "Boats return by dusk.\nBoats are locked."}
+
+
+@pytest.mark.parametrize(
+    ("steps", "text"),
+    [
+        ([], RULES["content"]),
+        ([update(r"by (\w+)", r"before \1")], "Boats return before dusk.\nBoats are locked."),
+        ([update("Boats", "Oars", multiple=True)], "Oars return by dusk.\nOars are locked."),
+        ([update("dusk.*locked", "six")], "Boats return by six."),
+        ([update(".*", r"Logs are in C:\new.", multiple=True)], r"Logs are in C:\new."),
+        ([update(".*", "Refused."), ("Failed with error.", {})], RULES["content"]),
+    ],
+)
+def test_a_canvas_is_kept_as_it_last_stood(steps, text):
+    assert with_canvas(RULES, *steps) == {"Rules": text}
+
+
+@pytest.mark.parametrize("pattern", ["typed by hand", "(unclosed", "(a{9999}){9999}", r"(?:.|..|...)*(?<!\.)\Z"])
+def test_an_edit_that_cannot_be_placed_is_kept_after_the_canvas(pattern):
+    text = with_canvas(RULES, update(pattern, "Wear a vest."))["Rules"]
+
+    assert text.startswith(RULES["content"])
+    assert text.endswith("Wear a vest.")
+
+
+def test_an_update_goes_to_the_canvas_that_its_reply_names():
+    first, second = ("Done", {"textdoc_id": "a"}), ("Done", {"textdoc_id": "b"})
+
+    canvases = with_canvas(RULES, first, {"name": "Fees", "content": "Ten."}, second, update(".*", "None."), first)
+
+    assert canvases == {"Rules": "None.", "Fees": "Ten."}
+
+
+def test_claude_ai_keeps_artifacts_and_the_files_that_were_handed_over():
+    def use(name, **given):
+        return {"type": "tool_use", "name": name, "input": given}
+
+    blocks = [
+        use("artifacts", id="r", command="create", title="Rules", content="Back by dusk."),
+        use("artifacts", id="r", command="update", old_str="dusk", new_str="six"),
+        use("artifacts", id="r", command="rewrite", content="Refused."),
+        {"type": "tool_result", "is_error": True},
+        use("create_file", path="/home/claude/scratch.py", file_text="print(1)"),
+        use("create_file", path="/mnt/user-data/outputs/fees.md", file_text="Ten a year."),
+        use("str_replace", path="/mnt/user-data/outputs/fees.md", old_str="Ten", new_str="Twelve"),
+    ]
+
+    _, *documents = found("c.json", [{"uuid": "1", "chat_messages": [{"sender": "assistant", "content": blocks}]}])
+
+    texts = {document.title: document.parts[0].text for document in documents}
+    assert texts == {"Rules": "Back by six.", "fees.md": "Twelve a year."}
+
+
+@pytest.mark.parametrize(
+    ("context", "typed"),
+    [
+        ("# Files mentioned by the user:\n\n## a.png: /tmp/a.png", "Fix it"),
+        ("# Context from my IDE setup:\n\n## Open tabs:\n- a.py", "Fix it"),
+        ("# Selected text:\n\n## My request:\nquoted", "Fix it"),
+        ('<in-app-browser-context source="ui">\nhttp://shop.test\n</in-app-browser-context>', "Fix it"),
+        ("# Diff comments:\n\n## User Comment 1\nFile: a.py\nComment:\nToo slow", "Too slow\n\nFix it"),
+        (
+            '# Response annotations:\n<response-annotations>[{"text": "x", "annotation": "No"}]</response-annotations>',
+            "No\n\nFix it",
+        ),
+        ("# My own heading", "# My own heading\n\n## My request:\nFix it"),
+    ],
+)
+def test_codex_keeps_only_what_was_typed_in_the_app(context, typed):
+    (talk,) = found("r.jsonl", rollout("1", item("UserMessage", f"{context}\n\n## My request:\nFix it", "t")))
+
+    assert said(talk) == [("user", typed)]
+
+
+def paged(path, thread, *prompts, after=None):
+    """Write a rollout of prompts, which may go on from another up to an ordinal."""
+    meta = {"history_base": {"thread_id": after[0], "end_ordinal_exclusive": after[1]}} if after else {}
+    lines = rollout(thread, *(item("UserMessage", prompt, prompt) for prompt in prompts), **meta).splitlines()
+    numbered = (json.loads(line) | {"ordinal": n} for n, line in enumerate(lines, after[1] if after else 0))
+    data = "".join(json.dumps(record) + "\n" for record in numbered).encode()
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(zstandard.compress(data) if path.suffix == ".zst" else data)
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "jsonl.zst"])
+def test_each_rollout_of_a_reverted_thread_gives_the_thread_as_it_stands(suffix):
+    first = paged(f"sessions/2026/01/01/rollout-2026-01-01T10-00-00-t.{suffix}", "t", "Kept", "Reverted")
+    second = paged(f"sessions/2026/01/02/rollout-2026-01-02T10-00-00-t_a.{suffix}", "t", "Dropped", after=("t", 2))
+    third = paged("sessions/2026/02/01/rollout-2026-02-01T10-00-00-t_b.jsonl", "t", "Instead", after=("t", 2))
+    fork = paged("archived_sessions/rollout-2026-02-02T10-00-00-f.jsonl", "f", "Forked", after=("a", 4))
+    names = [{"id": "t", "thread_name": name} for name in ("Old name", "New name")]
+    Path("session_index.jsonl").write_text("".join(json.dumps(name) + "\n" for name in names))
+
+    for path in (first, second, third):
+        (talk,) = read(path)
+        assert (talk.origin, talk.title) == ("codex:t", "New name")
+        assert [part.text for part in talk.parts] == ["Kept", "Instead"]
+    (forked,) = read(fork)
+    assert (forked.origin, [part.text for part in forked.parts]) == ("codex:f", ["Kept", "Dropped", "Forked"])
+
+
+def test_a_rollout_without_the_one_it_goes_on_from_says_so():
+    (talk,) = read(paged("rollout-2026-01-02T10-00-00-t_a.jsonl", "t", "Instead", after=("t", 2)))
+
+    assert said(talk) == [("user", "Instead")]
+    assert talk.skipped["earlier rollouts of a thread that are missing"] == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("keys.json", {"author": "Ana", "mapping": {"a": "Harbour"}}),
+        ("app.json", {"name": "Harbour", "tables": {"chat_messages": {"uuid": "text"}}}),
+        ("agent.json", {"name": "Harbour", "memory_files": ["a.md"]}),
+        ("note.md", "Harbour\n\n```\n---\nid: 1\ncreated_at: 2024\nconfidence: 1\ncategories: a\n---\nText\n```"),
+    ],
+)
+def test_a_file_that_only_shares_some_keys_with_an_export_is_a_document(name, content):
+    (document,) = found(name, content)
+
+    assert document.type == "document"
+    assert "Harbour" in "".join(part.text for part in document.parts)

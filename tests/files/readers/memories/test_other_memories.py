@@ -106,6 +106,30 @@ def test_graph_memory_keeps_its_times_and_a_later_backup_ends_an_edge(bring, mem
     assert "Ana uses Redis" not in claims(memory, valid_at="2025-06")
 
 
+@pytest.mark.sqlite
+def test_graph_memory_says_values_and_reasons_and_ends_what_was_reversed(bring, memory):
+    nodes = [
+        node("p", "Preference", "Indentation style", key="indentation", value="tabs"),
+        node("new", "Decision", "Use Redis", why="Logins were slow", decided_date="2024-02-01", status="active"),
+        node("old", "Decision", "Use Memcached", status="superseded"),
+        node("alone", "Decision", "Use files", status="superseded"),
+        node("back", "Decision", "Drop the cache", status="reversed"),
+        node("r", "Reasoning", "Slow logins", approach="profiling", outcome_summary="The session query"),
+        node("shop", "Project", "Shop"),
+    ]
+    report = bring("one.jsonl", [*nodes, edge("new", "SUPERSEDES", "old"), edge("back", "DECIDED_FOR", "shop")])
+
+    current = {text: hit for text, hit in claims(memory).items() if hit["status"] == "current"}
+    assert report["memories"] == 9
+    assert current.keys() == {
+        "Indentation style: tabs",
+        "Use Redis. Why: Logins were slow",
+        "Slow logins. Approach: profiling. Outcome: The session query",
+        "Use Redis supersedes Use Memcached",
+    }
+    assert current["Use Redis. Why: Logins were slow"]["valid_from"] == "2024-02-01"
+
+
 def engram(title, supersedes="None", category="api"):
     return (
         f"---\nCategory: {category}\nTags: http, retry\nDurability: permanent\nScope: lib\nAgent: scout\n"
@@ -181,6 +205,17 @@ def test_mem0_is_known_in_each_shape(bring, memory, content):
     assert claims(memory)["Is vegetarian"]["at"].startswith("2024-07-20T08:30")
 
 
+@pytest.mark.sqlite
+@pytest.mark.parametrize("expiry", [{"expirationDate": "2024-08-01"}, {"metadata": {"expiration_date": "2024-08-01"}}])
+def test_mem0s_typescript_clients_keep_their_dates_users_and_expiry(bring, memory, expiry):
+    trial = {"id": "1", "memory": "Is on trial", "userId": "ana", "createdAt": "2024-07-20T08:30:00.000Z"}
+    bring("all.json", json.dumps({"results": [trial | expiry]}))
+
+    then = claims(memory, valid_at="2024-07-25")["Is on trial"]
+    assert (then["at"][:16], then["by"]) == ("2024-07-20T08:30", "ana")
+    assert claims(memory)["Is on trial"]["status"] == "past"
+
+
 def test_what_openmemory_deleted_stays_out_of_sight(home, memory, tmp_path):
     rows = [{"id": "1", "content": "Likes jazz", "state": "active", "category_ids": ["c"]}]
     rows += [{"id": "2", "content": "Likes polka", "state": "deleted"}]
@@ -208,16 +243,20 @@ def test_an_export_rewrites_neither_a_correction_made_here_nor_what_another_user
     assert claims(memory).keys() == {"Has two cats", "Runs", "Swims"}
 
 
-def test_mem0s_history_becomes_revisions(home, memory, tmp_path):
+@pytest.mark.parametrize(
+    ("table", "columns"),
+    [("history", "old_memory, new_memory, event"), ("memory_history", "previous_value, new_value, action")],
+)
+def test_mem0s_history_becomes_revisions(home, memory, tmp_path, table, columns):
     with closing(sqlite3.connect(tmp_path / "history.db")) as database, database:
-        database.execute("CREATE TABLE history (memory_id, old_memory, new_memory, event, created_at, updated_at)")
+        database.execute(f"CREATE TABLE {table} (memory_id, {columns}, created_at, updated_at)")
         rows = [
             ("1", None, "Lives in Lisbon", "ADD", "2023-01-01T00:00:00Z", None),
             ("2", None, "Smokes", "ADD", "2023-01-01T00:00:00Z", None),
             ("1", "Lives in Lisbon", "Lives in Porto", "UPDATE", "2023-01-01T00:00:00Z", "2024-01-01T00:00:00Z"),
             ("2", "Smokes", None, "DELETE", None, None),
         ]
-        database.executemany("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?)", rows)
+        database.executemany(f"INSERT INTO {table} VALUES (?, ?, ?, ?, ?, ?)", rows)
     run("import", tmp_path / "history.db")
 
     ((text, hit),) = claims(memory).items()

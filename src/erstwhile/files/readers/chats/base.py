@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from erstwhile.files.readers.file import File
+from erstwhile.files.readers.json_stream import LIST, keys_in_head
 from erstwhile.model.imports import Part, SourceText
 from erstwhile.model.secrets import scrub
 from erstwhile.model.text.passages import sections, shortened
@@ -15,6 +17,12 @@ _TELLING_WORDS = 3
 _SLASH_COMMAND = re.compile(r"/[\w:-]++(?:\s|$)")
 _PLAN_LABEL = re.compile(r"^#*+\s*+(?:(?:Implementation )?Plan: )?")
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
+
+
+def has_outer_key(file: File, *names: str) -> bool:
+    """Tell whether an export's own items have one of these keys, and not merely something deep inside them."""
+    keys = keys_in_head(file)
+    return any(keys.get(path, set()) & set(names) for path in ((), (LIST,), ("conversations", LIST)))
 
 
 def branch(parents: Mapping[str, str], leaf: str, time_of: Callable[[str], int | None]) -> list[str]:

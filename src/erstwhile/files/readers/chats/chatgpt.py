@@ -1,4 +1,4 @@
-"""ChatGPT's data export: conversations, the memories written in them, and custom instructions."""
+"""ChatGPT's data export: conversations, their canvases, the memories written in them, and custom instructions."""
 
 import re
 from collections import Counter
@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from erstwhile.files.readers import json_stream
 from erstwhile.files.readers.chats import base
+from erstwhile.files.readers.chats.canvases import CHATGPT_CALLS, ChatGptCanvases
 from erstwhile.files.readers.decoding import clean
 from erstwhile.files.readers.file import File
 from erstwhile.files.readers.json_stream import JsonObject, object_at, text_at, time_at, word_at
@@ -28,7 +29,11 @@ _CONTEXT = {
 
 def recognises(file: File) -> bool:
     has_key = json_stream.has_key
-    return has_key(file, "mapping", "current_node") and has_key(file, "create_time", "author", "conversation_id")
+    has_tree = has_key(file, "current_node") or (has_key(file, "mapping") and has_key(file, "message", "parent"))
+    has_conversation = has_key(file, "mapping") and has_key(file, "conversation_id") and has_key(file, "create_time")
+    is_outermost = base.has_outer_key(file, "mapping", "current_node")
+    has_messages = has_tree and has_key(file, "create_time", "author", "conversation_id")
+    return is_outermost and (has_conversation or has_messages)
 
 
 def read(file: File) -> Iterator[SourceText | Refused]:
@@ -46,7 +51,7 @@ def read(file: File) -> Iterator[SourceText | Refused]:
 
 
 def _conversation(item: JsonObject, file: File, contexts: set[str]) -> Iterator[SourceText]:
-    """Yield a conversation, the instructions that it brings, and what it saved to ChatGPT's memory."""
+    """Yield a conversation, the instructions that it brings, its canvases, and what it saved to ChatGPT's memory."""
     at = time_at(item, "create_time")
     given = text_at(item, "title")
     skipped: Counter[str] = Counter()
@@ -54,9 +59,14 @@ def _conversation(item: JsonObject, file: File, contexts: set[str]) -> Iterator[
     id = text_at(item, "conversation_id") or text_at(item, "id") or digest(given, str(at), *list(messages)[:1])
     parts: list[Part] = []
     memories: list[Part] = []
+    canvases = ChatGptCanvases()
+    replies = dict(zip(messages, list(messages.values())[1:], strict=False))
     for key, message in messages.items():
         said_at = time_at(message, "create_time") or at
         yield from _context(object_at(message, "content"), said_at, contexts)
+        canvases.add_own(message, said_at)
+        if message.get("recipient") in CHATGPT_CALLS and canvases.add_call(key, message, replies.get(key, {}), said_at):
+            continue
         reason = _reason_to_skip(message)
         if reason:
             skipped[reason] += 1
@@ -76,6 +86,7 @@ def _conversation(item: JsonObject, file: File, contexts: set[str]) -> Iterator[
     yield SourceText(
         f"chatgpt:{id}", "conversation", title, parts, at, _PUBLISHER, fields=fields, skipped=dict(skipped)
     )
+    yield from canvases.sources(id, _PUBLISHER)
     if memories:
         saved = [replace(part, origin="") for part in memories]
         title = f"Saved to ChatGPT's memory: {title}"

@@ -1,4 +1,4 @@
-"""Claude.ai's data export: conversations, memories and projects."""
+"""Claude.ai's data export: conversations, their artifacts, memories and projects."""
 
 import re
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from erstwhile.files.readers import json_stream
 from erstwhile.files.readers.chats import base
+from erstwhile.files.readers.chats.canvases import Artifacts
 from erstwhile.files.readers.decoding import clean
 from erstwhile.files.readers.file import File
 from erstwhile.files.readers.json_stream import JsonObject, object_at, objects_at, text_at, time_at, word_at
@@ -24,8 +25,11 @@ _PLACEHOLDER = re.compile(r"(?:```\s*)?This block is not supported on your curre
 
 def recognises(file: File) -> bool:
     has_key = json_stream.has_key
-    is_project = has_key(file, "prompt_template", "is_starter_project") and has_key(file, "uuid")
-    return is_project or has_key(file, "chat_messages", *_MEMORY_KEYS)
+    is_project = base.has_outer_key(file, "prompt_template", "is_starter_project") and has_key(file, "uuid")
+    is_conversation = base.has_outer_key(file, "chat_messages") and has_key(file, "uuid", "sender")
+    has_files = base.has_outer_key(file, "memory_files") and has_key(file, "account_uuid", "content")
+    is_memory = has_files or base.has_outer_key(file, "conversations_memory", "project_memories")
+    return is_project or is_conversation or is_memory
 
 
 def read(file: File) -> Iterator[SourceText | Refused]:
@@ -50,6 +54,7 @@ def _conversation(item: JsonObject, file: File) -> Iterator[SourceText]:
     skipped: Counter[str] = Counter()
     parts = []
     attached = []
+    artifacts = Artifacts()
     for key, message in _shown_branch(item, skipped).items():
         said_at = time_at(message, "created_at") or at
         speaker = _SPEAKERS.get(word_at(message, "sender"))
@@ -57,6 +62,7 @@ def _conversation(item: JsonObject, file: File) -> Iterator[SourceText]:
             skipped["injected context"] += 1
         elif text := _text(message, skipped):
             parts.append(Part(text, key, speaker, said_at, base.message_origin(id, key)))
+        artifacts.add(objects_at(message, "content"), said_at)
         # A long paste is an attachment too, and the conversation makes little sense without it.
         for attachment in objects_at(message, "attachments"):
             text = text_at(attachment, "extracted_content")
@@ -68,6 +74,7 @@ def _conversation(item: JsonObject, file: File) -> Iterator[SourceText]:
         f"claude-ai:{id}", "conversation", title, parts, at, _PUBLISHER, fields=fields, skipped=dict(skipped)
     )
     yield from attached
+    yield from artifacts.sources(id, _PUBLISHER)
 
 
 def _shown_branch(item: JsonObject, skipped: Counter[str]) -> dict[str, JsonObject]:

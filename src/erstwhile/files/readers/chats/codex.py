@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from erstwhile.files.readers import json_stream
-from erstwhile.files.readers.chats import base
+from erstwhile.files.readers.chats import base, codex_threads
+from erstwhile.files.readers.chats.codex_prompts import request, typed
 from erstwhile.files.readers.chats.codex_tools import Tools, folder_of, parsed
 from erstwhile.files.readers.chats.work import Event, Work
 from erstwhile.files.readers.file import File, printable
@@ -21,19 +22,6 @@ NAME = "Codex rollouts"
 
 _TYPES = ("session_meta", "response_item", "event_msg", "turn_context")
 _SPEAKERS = {"user_message": "user", "UserMessage": "user", "agent_message": "assistant", "AgentMessage": "assistant"}
-_TAGS = (
-    "environment_context|user_instructions|INSTRUCTIONS|skills?|recommended_plugins|turn_aborted|user_shell_command"
-    "|subagent_notification|permissions instructions|hook_prompt|user_action"
-)
-_WRAPPER = re.compile(rf"\s*+<({_TAGS})(?: [^<>]*+)?>.*?(?:</\1>|\Z)", re.DOTALL)
-_IMAGE = re.compile(r"</?image(?: [^<>]*+)?>")
-_APP_CONTEXT = (
-    "# Files mentioned by the user",
-    "# Files pasted by the user",
-    "# Response annotations",
-    "<in-app-browser-context",
-)
-_REQUEST = "## My request for Codex:"
 
 
 def recognises(file: File) -> bool:
@@ -44,7 +32,7 @@ def recognises(file: File) -> bool:
 
 def read(file: File) -> Iterator[SourceText]:
     thread = _Thread(printable(file.path.stem))
-    for record in json_stream.records(file, thread.skipped):
+    for record in codex_threads.records(file, thread.skipped):
         thread.add(record)
     # Each message is recorded twice, and only the events are free of what Codex adds to the prompt.
     track = thread.events if thread.events.has_messages else thread.responses
@@ -62,7 +50,7 @@ def read(file: File) -> Iterator[SourceText]:
     yield SourceText(
         origin=f"codex:{thread.id}",
         type="conversation",
-        title=base.title(thread.name, parts),
+        title=base.title(codex_threads.name_of(file, thread.id) or thread.name, parts),
         parts=parts,
         at=next((part.at for part in parts if part.at is not None), None),
         publisher="Codex",
@@ -121,8 +109,8 @@ class _Track:
     def add(self, speaker: str, text: str, phase: str, at: int | None, scope: str, turn: _Turn) -> None:
         self.has_messages = True
         if speaker == "user":
-            text = _typed(text)
-        if speaker == "user" and not text:
+            text = typed(text)
+        if speaker == "user" and not request(text):
             self.skipped["injected context"] += 1
         elif phase == "commentary":
             origin = digest(scope, phase, text)
@@ -140,7 +128,7 @@ class _Track:
             if speaker == "user":
                 self.settle()
                 self._messages.append(part)
-                self.work.prompt(replace(part, text=_request(text)))
+                self.work.prompt(replace(part, text=request(text)))
                 return
             self._pending.append(part)
             if phase == "final_answer":
@@ -280,7 +268,7 @@ class _Thread:
             if role == "user":
                 track.tools.notification("".join(_texts(item)), self._place(at))
         if role in ("user", "assistant"):
-            texts = map(_typed, _texts(item)) if role == "user" else _texts(item)
+            texts = map(typed, _texts(item)) if role == "user" else _texts(item)
             self._add_message(self.responses, role, "\n\n".join(filter(None, texts)), text_at(item, "phase"), at)
         elif kind.endswith("_call"):
             self.skipped["tool call"] += 1
@@ -308,22 +296,3 @@ def _workdirs(call: JsonObject, folder: str) -> Iterator[str]:
 
 def _texts(item: JsonObject) -> list[str]:
     return [text for block in objects_at(item, "content") if (text := text_at(block, "text").strip())]
-
-
-def _request(text: str) -> str:
-    """Return a prompt without the files and tabs that Codex's app lists before it."""
-    if not text.startswith(_APP_CONTEXT):
-        return text
-    return text.partition("## My request:")[2].strip() or text
-
-
-def _typed(text: str) -> str:
-    """Return what the person typed, without what Codex adds to a prompt."""
-    if text.startswith("# AGENTS.md") or _IMAGE.fullmatch(text):
-        return ""
-    if text.startswith(("# Context from my IDE", "# Files mentioned by the user")):
-        return text.rpartition(_REQUEST)[2].strip()
-    start = 0
-    while wrapper := _WRAPPER.match(text, start):
-        start = wrapper.end()
-    return text[start:].strip()

@@ -1,5 +1,6 @@
 """graph-memory's JSON Lines backup: a line of counts, then nodes and edges."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,6 +27,9 @@ NAME = "graph-memory backups"
 _SIGNS = {"meta": "node_count", "node": "props", "edge": "from_id"}
 _STATEMENTS = ("fact", "decision", "preference", "event", "reasoning")
 _TEXTS = ("content", "description", "what", "summary")
+_DETAILS = {"why": "Why", "approach": "Approach", "outcome": "Outcome", "outcome_summary": "Outcome"}
+_OVER = ("superseded", "reversed", "cancelled")
+_BEGINNINGS = {"event": ("date", "event_date", "when"), "decision": ("decided_date",)}
 # `props` repeats the columns, and holds counters that move every night.
 _SPENT = (
     *("id", "type", "name", "aliases", "tenant_id", "embedding", "confidence", "weight", "times_mentioned"),
@@ -39,6 +43,7 @@ class _Node:
     key: str
     name: str
     is_statement: bool
+    is_over: bool = False
 
 
 def recognises(file: File) -> bool:
@@ -80,7 +85,9 @@ def _id(values: dict[str, Any], column: str) -> str:
 def _node(values: dict[str, Any]) -> tuple[_Node, Say]:
     name = words(values.get("name")) or words(values["id"])
     type = slug(words(values.get("type")))
-    node = _Node(f"{type} {_id(values, 'id')}", headline(name, 200), type in _STATEMENTS)
+    is_statement = type in _STATEMENTS
+    is_over = is_statement and keyword(values.get("status")) in _OVER
+    node = _Node(f"{type} {_id(values, 'id')}", headline(name, 200), is_statement, is_over)
     column = next((column for column in _TEXTS if words(values.get(column))), "")
     text = words(values.get(column))
     memory: dict[str, Any] = {
@@ -92,10 +99,34 @@ def _node(values: dict[str, Any]) -> tuple[_Node, Say]:
     if not node.is_statement:
         memory |= {"kind": "entity", "title": name, "text": text, "aliases": names(values.get("aliases"))}
     else:
-        memory |= {"kind": "claim", "text": text if name in text else ": ".join(filter(None, [name, text]))}
-    if type == "event":
-        memory["valid_from"] = date(values.get("date") or values.get("event_date") or values.get("when"))
+        memory |= {"kind": "claim", "text": _statement(name, text, values)}
+    if type in _BEGINNINGS:
+        memory["valid_from"] = next(filter(None, (date(values.get(key)) for key in _BEGINNINGS[type])), "")
+    if is_over:
+        memory["valid_until"] = "unknown"
     return node, Say(node.key, memory, moment(values.get("first_seen")))
+
+
+def _statement(name: str, text: str, values: dict[str, Any]) -> str:
+    """Return all that a node states: its name and text, a preference's value, the reason and the outcome."""
+    said = text if name in text else ": ".join(filter(None, [name, text]))
+    value = _spelt(values.get("value"))
+    if value and not re.search(rf"(?<!\w){re.escape(value)}(?!\w)", said, re.IGNORECASE):
+        said = f"{said} ({value})" if text else f"{said}: {value}"
+    details = {label: _spelt(values[key]) for key, label in _DETAILS.items() if key in values}
+    if keyword(values.get("status")) == "cancelled":
+        details["Status"] = "cancelled"
+    for label, detail in details.items():
+        if detail and detail not in said:
+            said = f"{said.removesuffix('.')}. {label}: {detail}"
+    return said
+
+
+def _spelt(value: object) -> str:
+    """Return a property as words, also a list or a truth value."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return ", ".join(names(value)) if isinstance(value, list) else words(value)
 
 
 def _edge(values: dict[str, Any], nodes: dict[str, _Node]) -> Iterator[Entry]:
@@ -121,6 +152,8 @@ def _edge(values: dict[str, Any], nodes: dict[str, _Node]) -> Iterator[Entry]:
         "evidence": [{"path": path, "quote": quote}],
         "fields": fields(values, *_SPENT, "from_id", "to_id", "relation") | fields({"evidence": "" if path else quote}),
     }
+    if start.is_over and label == "decided_for":
+        memory["valid_until"] = memory["valid_until"] or "unknown"
     yield Say(key, memory, at)
     if start.is_statement and end.is_statement and not values.get("invalid_at"):
         pair = {"id": Ref(end.key), "others": [Ref(start.key)]}

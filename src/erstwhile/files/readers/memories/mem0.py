@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from erstwhile.files.readers import json_stream
@@ -25,6 +25,7 @@ NAME = "mem0 exports"
 SYSTEM = "mem0"
 
 _SIGNS = {"hash", "created_at", "user_id", "agent_id", "run_id", "categories"}
+_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _KEPT = ("agent_id", "run_id", "role", "type", "branch", "files")
 _MEMORY_PATHS = ((LIST,), ("results", LIST), (LIST, "results", LIST), ("memories", LIST))
 _PUT_AWAY = {"deleted": "retract", "archived": "archive", "paused": "archive"}
@@ -56,13 +57,17 @@ def put_away(key: str, action: str, at: int | None) -> Alter:
 
 
 def _is_markdown(file: File) -> bool:
-    block = _BLOCK.search(file.head or "")
-    return block is not None and {"created_at", "confidence", "categories"} <= _properties(block[1]).keys()
+    """Return whether the file is the plugin's export. A note that only quotes one has prose or a fence before it."""
+    head = file.head or ""
+    block = _BLOCK.search(head)
+    if block is None or not all(line.startswith("#") for line in head[: block.start()].splitlines() if line.strip()):
+        return False
+    return {"created_at", "confidence", "categories"} <= _properties(block[1]).keys()
 
 
 def _is_lines(file: File) -> bool:
     keys = next(json_stream.first_records(file), {}).keys()
-    return ({"id", "memory"} <= keys and bool(_SIGNS & keys)) or {"id", "content", "categories", "app"} <= keys
+    return ({"id", "memory"} <= keys and _has_sign(keys)) or {"id", "content", "categories", "app"} <= keys
 
 
 def _is_json(file: File) -> bool:
@@ -71,7 +76,16 @@ def _is_json(file: File) -> bool:
     items = (keys.get(path, set()) for path in _MEMORY_PATHS)
     top = keys.get((), set())
     is_open_memory = {"apps", "categories"} <= top and bool({"user", "export_meta"} & top)
-    return is_open_memory or any({"id", "memory"} <= item and _SIGNS & item for item in items)
+    return is_open_memory or any({"id", "memory"} <= item and _has_sign(item) for item in items)
+
+
+def _has_sign(keys: Iterable[str]) -> bool:
+    return not _SIGNS.isdisjoint(map(_snake_case, keys))
+
+
+def _snake_case(key: str) -> str:
+    """Return a key as the Python library writes it. The TypeScript clients write `createdAt`."""
+    return _CAPITAL.sub("_", key).lower()
 
 
 def _listing(listing: Any) -> Iterator[Entry]:
@@ -107,7 +121,8 @@ def _properties(header: str) -> dict[str, Any]:
     return found | {name: names(re.sub(r"[\[\]\"']", "", found[name])) for name in lists}
 
 
-def _memory(item: dict[str, Any]) -> Iterator[Entry]:
+def _memory(given: dict[str, Any]) -> Iterator[Entry]:
+    item = {_snake_case(key): value for key, value in given.items()}
     text = words(item.get("memory") or item.get("content"))
     if not text:
         yield LeftOut("memories without text")
@@ -115,14 +130,16 @@ def _memory(item: dict[str, Any]) -> Iterator[Entry]:
     key = words(item.get("id")) or text
     user = words(item.get("user_id"))
     at = moment(item.get("updated_at")) or moment(item.get("created_at"))
+    metadata = fields(item.get("metadata"))
+    expiry = item.get("expiration_date") or metadata.get("expiration_date")  # the TypeScript library's is metadata
     memory = {
         "text": text,
         "type": item["type"] if item.get("type") in ("decision", "preference") else "",
         "about": [user] if user else [],
         "tags": sorted(names(item.get("categories"))),
         "confidence": share(item.get("confidence")),
-        "valid_until": date(item.get("expiration_date")),
-        "fields": fields(item.get("metadata")) | fields({name: item.get(name) for name in _KEPT}),
+        "valid_until": date(expiry),
+        "fields": metadata | fields({name: item.get(name) for name in _KEPT}),
     }
     yield Say(key, memory, at, words(item.get("actor_id") or item.get("attributed_to") or user or item.get("agent_id")))
     action = _PUT_AWAY.get(keyword(item.get("state")))

@@ -1,4 +1,4 @@
-"""mem0's `history.db`, which lists every wording that a memory has had."""
+"""mem0's `history.db`, or `memory.db` from TypeScript, which lists every wording that a memory has had."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -12,10 +12,20 @@ from erstwhile.model.imports import Entry, ForeignMemory, LeftOut, Say, Wording
 
 NAME = "mem0's history database"
 
+_QUERIES = {
+    "history": "SELECT * FROM history ORDER BY memory_id, rowid",
+    "memory_history": (
+        "SELECT *, previous_value AS old_memory, new_value AS new_memory, action AS event"
+        " FROM memory_history ORDER BY memory_id, rowid"
+    ),
+}
+
 
 def recognises(file: File) -> bool:
     head = file.head_bytes
-    return head.startswith(b"SQLite format 3\0") and b"old_memory" in head and b"new_memory" in head
+    from_python = b"old_memory" in head and b"new_memory" in head
+    from_typescript = b"memory_history" in head and b"previous_value" in head and b"memory_id" in head
+    return head.startswith(b"SQLite format 3\0") and (from_python or from_typescript)
 
 
 def read(file: File) -> Iterator[ForeignMemory]:
@@ -25,9 +35,10 @@ def read(file: File) -> Iterator[ForeignMemory]:
 
 def _rows(file: File) -> Iterator[Row]:
     with opened(file) as database:
-        if "history" not in database.tables:
+        table = next((table for table in _QUERIES if table in database.tables), "")
+        if not table:
             raise Refused(f"Can't read {file.name} as mem0's history: it has no table named history. Copy it again.")
-        yield from database.query("SELECT * FROM history ORDER BY memory_id, rowid")
+        yield from database.query(_QUERIES[table])
 
 
 def _memory(key: str, rows: list[Row]) -> Iterator[Entry]:

@@ -12,7 +12,7 @@ from erstwhile.model import limits
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import slug
 from erstwhile.model.imports import LeftOut
-from erstwhile.model.time.dates import parse_moment
+from erstwhile.model.time.dates import parse_moment, stored_at
 
 _ZONE_NAME = re.compile(r"\[[^\[\]]*+\]$")
 _LONG_FRACTION = re.compile(r"(?<=\.\d{6})\d+")
@@ -41,7 +41,7 @@ def moment(value: object) -> int | None:
     if isinstance(value, int | float) and _EARLIEST_SECOND < value < _LATEST_SECOND * 1000:
         return int(value * (10**6 if value < _LATEST_SECOND else 1000))
     text = date(value)
-    return parse_moment(text).earliest if text else None
+    return stored_at(text) if text else None
 
 
 def date(value: object) -> str:
