@@ -67,7 +67,10 @@ def test_changes_are_grouped_by_the_browsers_days(site, two_evenings):
 
 
 @pytest.mark.sqlite
-def test_date_fields_take_yesterday_and_last_week(site, two_evenings):
+def test_date_fields_take_yesterday_and_last_week(site, two_evenings, monkeypatch):
+    now = datetime.fromisoformat("2031-11-02T23:40:00-08:00")
+    monkeypatch.setattr("erstwhile.model.requests.types.datetime", SimpleNamespace(now=lambda _: now))
+
     def shown(path, **query):
         page = page_in(LOS_ANGELES, site, path, **query)
         return [word for word in ("kiln", "gate", "Tea") if f"{word} is" in page]
@@ -77,6 +80,7 @@ def test_date_fields_take_yesterday_and_last_week(site, two_evenings):
     assert shown("/activity", **{"from": "last week"}) == ["kiln", "gate", "Tea"]
     assert shown("/search", known_at="yesterday") == ["kiln"]
     assert 'data-words="1 Nov 2031"' in page_in(LOS_ANGELES, site, "/graph", valid_at="yesterday")
+    assert 'data-words="2031-10-20/2031-10-26"' in page_in(LOS_ANGELES, site, "/graph", valid_at="last week")
 
 
 @pytest.mark.slow
@@ -90,8 +94,8 @@ def test_the_browser_tells_its_zone(page, site, two_evenings):
 
         page.goto(site.url("/search"))
         field = page.get_by_role("textbox", name="Known on")
-        field.fill("yesterday")
+        field.fill("2031-11-02T07:30Z")
         field.press("Enter")
-        expect(field).to_have_value("1 Nov 2031")
+        expect(field).to_have_value("2 Nov 2031, 00:30:00 UTC-07:00")
     finally:
         devtools.detach()

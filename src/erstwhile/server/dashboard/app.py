@@ -27,7 +27,7 @@ from erstwhile.app.memory import LocalMemory
 from erstwhile.app.runtime import Runtime
 from erstwhile.model.errors import ErstwhileError, NotFound, Refused, Unavailable
 from erstwhile.model.records import Author, Grant
-from erstwhile.model.time.zones import in_zone, zone_named
+from erstwhile.model.time.zones import ZONE_HEADER, in_zone, zone_named
 from erstwhile.recall.projects import current_folder
 from erstwhile.server.dashboard.checkouts import Checkouts
 from erstwhile.server.dashboard.middleware import Bounded, Guard, loopback_origins
@@ -155,7 +155,7 @@ def _outside_any_space(request: Request, visitor: Visitor) -> Response:
 def _browsers_zone(request: Request) -> tzinfo | None:
     """Return the time zone that the page's scripts sent, or None if they sent none that is known here."""
     try:
-        return zone_named(request.headers.get("Erstwhile-Zone", ""))
+        return zone_named(request.headers.get(ZONE_HEADER, ""))
     except Refused:
         return None
 

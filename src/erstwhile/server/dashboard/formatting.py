@@ -11,13 +11,12 @@ from unicodedata import category
 
 from erstwhile.model.errors import Refused
 from erstwhile.model.replies import counted
+from erstwhile.model.requests.types import read_date
 from erstwhile.model.text.terms import UNSPACED, terms
 from erstwhile.model.text.word_forms import NO_FORMS, QueryForms
-from erstwhile.model.time.dates import DAY, Moment, date_of, parse_moment
-from erstwhile.model.time.mentions import relative_date
+from erstwhile.model.time.dates import DAY, Moment, date_of
 from erstwhile.model.time.periods import ALWAYS, NEVER, dated
 from erstwhile.model.time.showing import with_offset
-from erstwhile.system import clock
 
 _UNIT_DAYS = (("year", 365.2425), ("month", 30.436875), ("week", 7), ("day", 1))
 _CHANNELS = {
@@ -66,6 +65,8 @@ def date_words(moment: Moment) -> str:
     """Word a date, such as 2024, Q2 2024, May 2024 or 3 May 2024. The words can be read back as the same date."""
     if moment.is_instant:
         return instant_words(moment.earliest)
+    if "/" in moment.text:  # a span of days, such as last week
+        return moment.text
     days = round((moment.latest - moment.earliest) / DAY)  # a change of the clocks makes one longer or shorter
     first = date_of(moment.earliest)
     if days <= 1:
@@ -99,19 +100,10 @@ def bound_words(bound: str) -> str:
     return date_words(moment) if moment else bound.removeprefix("label:")
 
 
-def first_and_last(typed: str) -> tuple[str, str]:
-    """Return the first and the last date that words such as "last week" mean. Any other text stands for both."""
-    meant = relative_date(typed, clock.now())
-    if not meant:
-        return typed, typed
-    first, _, last = meant.partition("/")
-    return first, last or first
-
-
 def window(first: str, last: str) -> tuple[int, int]:
     """Return the half-open window of time that takes in the whole of both dates."""
-    start = parse_moment(first_and_last(first)[0]).earliest if first else ALWAYS
-    end = parse_moment(first_and_last(last)[1]).latest + 1 if last else NEVER
+    start = read_date(first).earliest if first else ALWAYS
+    end = read_date(last).latest + 1 if last else NEVER
     if end <= start:
         raise Refused(f"The range ends ({last}) before it starts ({first}). Swap the two dates.")
     return start, end

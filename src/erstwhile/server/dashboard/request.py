@@ -19,7 +19,6 @@ from erstwhile.model.replies import Reply, without_empty
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard import pages
 from erstwhile.server.dashboard.checkouts import Checkouts
-from erstwhile.server.dashboard.formatting import first_and_last
 from erstwhile.server.dashboard.security import Visitor
 
 _LARGEST = 10**9
@@ -48,20 +47,10 @@ class Visit:
     @property
     def times(self) -> dict[str, str]:
         """Return `valid_at` and `known_at`, where the sliders have set them."""
-        return without_empty(valid_at=self.valid_at, known_at=self.known_at)
-
-    @property
-    def valid_at(self) -> str:
-        """The date of "True on". Words such as "last week" stand for their last day."""
-        return first_and_last(self.text("valid_at"))[1]
-
-    @property
-    def known_at(self) -> str:
-        """The date or the change of "Known on". Words such as "last week" stand for their last day."""
-        return first_and_last(self.text("known_at"))[1]
+        return self.arguments("valid_at", "known_at")
 
     def view(self) -> AbstractContextManager[View]:
-        return self.session.space().view(self.known_at, code=self.session.code(self.valid_at))
+        return self.session.space().view(self.text("known_at"), code=self.session.code(self.text("valid_at")))
 
     def pulse(self) -> Reply:
         """Return what an open page polls. Its `beat` moves whenever any process changes what a page would show."""

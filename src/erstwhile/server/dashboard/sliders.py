@@ -6,7 +6,8 @@ from datetime import date
 from itertools import pairwise
 
 from erstwhile.model.records import Change, parse_citation
-from erstwhile.model.time.dates import DAY, day, day_number, parse_moment, wall_clock
+from erstwhile.model.requests.types import read_date
+from erstwhile.model.time.dates import DAY, day, day_number, wall_clock
 from erstwhile.recall.timeline import days_stated
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.formatting import date_words, day_words, instant_words
@@ -35,8 +36,8 @@ def sliders(visit: Visit) -> list[Slider]:
     """Return the "True on" and "Known on" sliders as a visit has set them."""
     with visit.session.space().view() as latest, visit.view() as then:
         return [
-            _true_on(days_stated(latest), latest, visit.valid_at),
-            _known_on(latest, then, visit.known_at),
+            _true_on(days_stated(latest), latest, visit.text("valid_at")),
+            _known_on(latest, then, visit.text("known_at")),
         ]
 
 
@@ -62,7 +63,7 @@ def _spread(first: int, last: int, most: int) -> list[int]:
 
 def _true_on(stated: list[int], latest: View, given: str) -> Slider:
     today = day_number(latest.now)
-    moment = parse_moment(given) if given else None
+    moment = read_date(given) if given else None
     beginning = [day_number(change.at) for change in latest.ledger.changes(position=1)]
     days = scale(sorted({*stated, *beginning}), today)
     chosen = wall_clock(moment.earliest) // DAY if moment else today
@@ -79,7 +80,7 @@ def _known_on(latest: View, then: View, given: str) -> Slider:
     if not given:
         return Slider("known_at", "Known on", stops, len(changes), "")
     place = max(sum(change.position <= then.position for change in changes) - 1, 0)
-    words = instant_words(then.now) if parse_citation(given) else date_words(parse_moment(given))
+    words = instant_words(then.now) if parse_citation(given) else date_words(read_date(given))
     return Slider("known_at", "Known on", stops, place, words)
 
 

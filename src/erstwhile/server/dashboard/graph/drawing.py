@@ -8,7 +8,8 @@ from itertools import islice
 from erstwhile.model.code.labels import code_words
 from erstwhile.model.records import REAL, Record
 from erstwhile.model.replies import headline
-from erstwhile.model.time.dates import Moment, parse_moment
+from erstwhile.model.requests.types import read_date
+from erstwhile.model.time.dates import Moment
 from erstwhile.model.time.showing import local_bound
 from erstwhile.recall.explore.graph import LINKS, Edge
 from erstwhile.recall.state.code_changes import code_changes
@@ -116,7 +117,7 @@ def drawn(
     key: str = "",
 ) -> Drawing:
     """Draw what the view knows of a scene, as it stood at `valid_at`. The layout is that of `base`, if it is given."""
-    moment = parse_moment(valid_at) if valid_at else None
+    moment = read_date(valid_at) if valid_at else None
     shaped = shape(base or scene, scene)
     tones = _tones(base or scene, scene)
     view.preload([*scene.nodes, *(edge.claim.id for edge in scene.edges.values() if edge.claim)])

@@ -57,7 +57,7 @@ def graph(visit: Visit) -> Shown:
             scene,
             base=base,
             lit={record.id for record in records_of(view, lit)},
-            valid_at=visit.valid_at,
+            valid_at=visit.text("valid_at"),
             only_holding=visit.text("past") == "hide",
             key=visit.here(valid_at="", known_at="", open="", past=""),
         )

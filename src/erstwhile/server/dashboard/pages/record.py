@@ -14,7 +14,7 @@ from erstwhile.model.errors import NotFound
 from erstwhile.model.records import Assertion, Passage, Record, parse_citation
 from erstwhile.model.replies import Reply, compact
 from erstwhile.model.requests.reads import Fetch
-from erstwhile.model.time.dates import parse_moment
+from erstwhile.model.requests.types import read_date
 from erstwhile.recall.explore.frames import frame
 from erstwhile.recall.explore.graph import Graph, in_turns
 from erstwhile.recall.fetch import FetchReply, RecordDetails, ShownEvidence, ShownLink, fetch_item
@@ -132,7 +132,7 @@ def _record_page(visit: Visit, view: View, record: Record, fetched: FetchReply) 
     else:
         passages = []
         next_offset = fetched.next_offset or 0
-    moment = parse_moment(visit.valid_at) if visit.valid_at else None
+    moment = read_date(visit.text("valid_at")) if visit.text("valid_at") else None
     fields = {name: value for name, value in details.fields.items() if visit.is_owner or not _is_place(record, name)}
     can_act = visit.is_owner and not visit.text("known_at") and not details.latest
     can_judge = can_act and not moment and "code_changed" in fetched.hit.labels
