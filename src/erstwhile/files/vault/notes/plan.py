@@ -40,6 +40,8 @@ def keep(draft: Draft, entry: Entry, read: Record, saved_at: int) -> str:
         replace(entry, gone=False, unlinked=False, links={}).save(view.tables.vault_files)
         return "erased"
     new = replace(new, project=project_name(view, _named_project(new) or draft.project))
+    if old and _is_read_again(view, entry, old):  # under new rules, a vault that has moved revises no note
+        new = replace(new, fields=new.fields | {"path": old.fields["path"]})
     if old:
         note, outcome = _update(draft, old, new, saved_at, is_copy=bool(entry.copy_of))
     else:
@@ -50,6 +52,12 @@ def keep(draft: Draft, entry: Entry, read: Record, saved_at: int) -> str:
         outcome = outcome or "updated"
     replace(entry, note=note.id, gone=False, unlinked=True, proposal="").save(view.tables.vault_files)
     return outcome
+
+
+def _is_read_again(view: View, entry: Entry, note: Record) -> bool:
+    """Return whether a note's file is just as it was at the last sync."""
+    before = Entry.load(view.tables.vault_files, entry.slot)
+    return before.hash == entry.hash and not before.gone and "path" in note.fields
 
 
 def _left_behind(view: View, read: Record) -> Record | None:
