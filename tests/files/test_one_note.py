@@ -135,6 +135,15 @@ def test_a_note_that_was_dated_by_its_file_gets_its_date_and_keeps_its_ids(vault
     assert vault.memory.fetch(ids[0])["text"] == "Called the plumber."
 
 
+def test_a_question_about_a_month_finds_its_daily_note(vault, take_in):
+    for name, called in [("2024-03-05", "plumber"), ("2024-07-19", "dentist"), ("2024-09-02", "bank")]:
+        vault.write(f"{name}.md", f"Called the {called}.")
+    take_in()
+
+    for month, called in [("March", "plumber"), ("July", "dentist"), ("September", "bank")]:
+        assert found(vault, f"who did I call in {month} 2024?")[0] == f"Called the {called}."
+
+
 def test_an_edit_does_not_redate_a_note_without_a_date(vault):
     vault.write("Plan.md", "One.")
     os.utime(vault.root / "Plan.md", (1_700_000_000, 1_700_000_000))

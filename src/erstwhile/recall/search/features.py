@@ -112,7 +112,7 @@ class Features:
             "answers": np.where(is_message, answers, meaning),
             "prompts": np.where(is_message, prompts, meaning),
             "speaker": self._speaker(keys, source, is_message),
-            "date": np.where(is_stated & bool(question.moments), 1, self.said_then(keys)),
+            "date": np.where(is_stated & (flags & DATED == 0) & bool(question.moments), 1, self.said_then(keys)),
             "mentions_date": self._mentions_date(keys, match),
             "says_when": (is_stated | (flags & TIMED > 0)) & question.asks_when,
             "own_words": ~is_message | (flags & OWN > 0),
