@@ -65,15 +65,15 @@ def replace_passages(draft: Draft, record: Record, parts: Iterable[Part], *, kee
     """Make these parts the record's text, and return the new passages. With `keep`, unchanged ones keep their ids."""
     old = draft.view.passages(record.id)
     reusable = old if keep else []
-    unused: dict[tuple[str, str], list[Passage]] = {}
+    unused: dict[tuple[str, str, str], list[Passage]] = {}
     for passage in reversed(reusable):
-        unused.setdefault((passage.locator, passage.text.strip()), []).append(passage)
+        unused.setdefault((passage.locator, passage.speaker, passage.text.strip()), []).append(passage)
     operations = []
     added = []
     kept = set()
     written_at = record.code.at if record.kind == "note" else draft.said_at
     for passage in passages_of(record, cut_as_before(parts, reusable), 0, written_at):
-        same = unused.get((passage.locator, passage.text.strip()))
+        same = unused.get((passage.locator, passage.speaker, passage.text.strip()))
         if not same:
             added.append(passage)
             operations.append(Operation(None, passage))

@@ -276,3 +276,11 @@ def test_a_pdf_without_text_is_refused(tmp_path):
         said(pdf(tmp_path / "scan.pdf", ""))
     with pytest.raises(Refused, match="damaged"):
         said(written(tmp_path / "cut.pdf", "%PDF-1.7 text"))
+
+
+def test_a_passage_whose_speaker_alone_changed_is_replaced(tmp_path):
+    path = tmp_path / "talk.vtt"
+    run_json("import", "--no-embed", written(path, VTT))
+    run_json("import", "--no-embed", written(path, VTT.replace("Ana Lima", "Ida")))
+
+    assert run("sql", "SELECT speaker FROM passages ORDER BY 1", "--csv").stdout.split()[1:] == ['"Bo"', '"Ida"']

@@ -4,6 +4,7 @@ import pytest
 
 from erstwhile.files.readers import files_under, read
 from erstwhile.model.errors import Refused
+from erstwhile.model.secrets import scrub
 from tests.files.readers.test_document_formats import NAV, epub, needs_extra, pdf, said, word, written, zipped
 
 pytestmark = pytest.mark.no_space
@@ -196,3 +197,20 @@ def test_cells_keep_their_values(tmp_path):
     book.save(tmp_path / "a.xlsx")
 
     assert said(tmp_path / "a.xlsx") == [("Sheet", "007; NA; 5; 5; 1234567.891\n008; SE; 6; 25%")]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "<password>{}</password>",
+        '<db user="a" password="{}"/>',
+        '<add key="password" value="{}"/>',
+        '<property name="db.password">{}</property>',
+        "<name>db.password</name><value>{}</value>",
+    ],
+)
+def test_a_secret_in_xml_is_still_known_as_one(tmp_path, setting):
+    [(_, text)] = said(written(tmp_path / "a.xml", f"<app>{setting.format('Zk29dkQz81LmPq')}</app>"))
+
+    assert "Zk29dkQz81LmPq" in text
+    assert "Zk29dkQz81LmPq" not in scrub(text).text

@@ -35,6 +35,7 @@ _PACKAGE_MARKS = ("mimetype", "[Content_Types].xml", "META-INF/MANIFEST.MF")
 _REFERENCE = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|&(?!#)([\w.:-]++;)?", re.DOTALL)
 _ESCAPED_HTML = re.compile(r"</(?:p|div|a|li|span|b|i|em|strong|code)>|<(?:p|br ?/?)>|<img\s")
 _MAY_HOLD_HTML = frozenset({"description", "content", "encoded", "summary", "title"})
+_KEYS = ("key", "name")
 _PARAGRAPHS = frozenset({"p", "para", "simpara"})
 _SET_APART = _PARAGRAPHS | {"br", "entry", "footnote", "item", "l", "lb", "li", "listitem", "note", "td", "title"}
 _ENCODED_FILE = re.compile(r"\s*+(?:[A-Za-z0-9+/]{60,}+\s*+){8,}+[A-Za-z0-9+/=]*+\s*+")
@@ -112,8 +113,7 @@ def _lines(element: Any, titles: tuple[str, ...], name: str, depth: int = 0) -> 
     if title:
         titles = (*titles[-3:], title)
     locator = " > ".join(titles)
-    attributes = "; ".join(f"{_name(key)}: {value}" for key, value in element.items() if value.strip())
-    heading = " " * min(depth, 8) + (f"{tag} ({attributes})" if attributes else tag)
+    heading = " " * min(depth, 8) + _heading(element, is_leaf=is_leaf)
     if not is_leaf:
         yield locator, f"{heading}\n"
         for child in element:
@@ -121,11 +121,32 @@ def _lines(element: Any, titles: tuple[str, ...], name: str, depth: int = 0) -> 
         return
     text = _text(element, name)
     if tag in _PARAGRAPHS and text:
-        yield locator, f"{heading}: {text}\n\n" if attributes else f"{text}\n\n"
+        yield locator, f"{heading}: {text}\n\n" if element.attrib else f"{text}\n\n"
     elif text:
         yield locator, f"{heading}: {text}\n"
     elif tag not in _PARAGRAPHS:
         yield locator, f"{heading}\n"
+
+
+def _heading(element: Any, *, is_leaf: bool) -> str:
+    """Return an element's name and attributes.
+
+    A setting's value comes right after the setting's name, as in "password: ...", so that a secret is known as one.
+    """
+    tag = _name(element.tag)
+    attributes = {_name(key): value for key, value in element.items() if value.strip()}
+    key = next((key for key in _KEYS if key in attributes), "")
+    previous = element.getprevious()
+    setting = ""
+    if key and "value" in attributes:
+        name = attributes.pop(key)
+        attributes = {name: attributes.pop("value")} | attributes
+    elif key and is_leaf and (element.text or "").strip():
+        setting = attributes.pop(key)
+    elif tag in ("value", "string") and previous is not None and _name(previous.tag) in _KEYS:
+        setting = label(previous.text or "")
+    listed = "; ".join(f"{name}: {value}" for name, value in attributes.items())
+    return " ".join(filter(None, [tag, f"({listed})" if listed else "", setting]))
 
 
 def _text(element: Any, name: str) -> str:
@@ -154,13 +175,13 @@ def _pieces(element: Any) -> Iterator[str]:
 
 
 def _title(element: Any) -> str:
-    """Return the title that an element has as a child, or in DocBook's `info`."""
-    if element is None:
+    """Return the title that an element has among its first children, or in DocBook's `info`."""
+    if element is None or _name(element.tag).endswith("info"):
         return ""
-    for holder in [element, *element.iterchildren("{*}info", "{*}bookinfo", "{*}articleinfo")]:
-        for title in holder.iterchildren("{*}title"):
-            is_info = holder is element and _name(element.tag).endswith("info")
-            return "" if is_info else label(clean("".join(title.itertext())))
+    for child in element[:10]:
+        for title in child[:10] if _name(child.tag).endswith("info") else [child]:
+            if _name(title.tag) == "title":
+                return label(clean("".join(title.itertext())))
     return ""
 
 
