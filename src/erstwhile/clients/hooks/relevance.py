@@ -18,6 +18,9 @@ _MOST_WORDS = 0.6
 _VERY_CLOSE = 0.6
 _CLOSE = 0.45
 _NOT_FAR = 0.3
+# Where the model doesn't know the language, several words stand in for a close meaning.
+_SEVERAL_WORDS = 3
+_GOOD_PART = 1 / 3
 _READ_CHARS = 4_000
 # Words are telling if fewer entries than this would have them all by chance.
 _BY_CHANCE = 0.2
@@ -39,7 +42,8 @@ class Relevance:
         self._forms = question.forms
         self._wanted = content_words(question.terms)
         snapshot = space.index_arrays.snapshot(view)
-        self._vector = None if misreads(snapshot.embedder, question.text) else question.vector
+        self._is_misread = misreads(snapshot.embedder, question.text)
+        self._vector = None if self._is_misread else question.vector
         self._entries = snapshot.size + _UNSEEN
         keywords = Keywords(view.index, snapshot, question)
         self._shares = {term: max(keywords.frequency(term), 1) / self._entries for term in self._wanted}
@@ -54,6 +58,8 @@ class Relevance:
             if not self._are_telling(self._wanted if is_very_close else shared):
                 return False
         has_most = len(shared) >= max(SOME_WORDS, _MOST_WORDS * len(self._wanted))
+        if self._is_misread:
+            return has_most or len(shared) >= max(_SEVERAL_WORDS, _GOOD_PART * len(self._wanted))
         if closeness is None:
             return has_most
         if has_most:

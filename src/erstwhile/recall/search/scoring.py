@@ -53,6 +53,7 @@ _CAPITALISED = re.compile(r"\b[^\W\d_a-z][\w-]+(?: [A-Z][\w-]+)*")
 _WEAK_COSINE = 0.36
 _WEAK_COSINE_OF_A_WORD = 0.46  # a word alone is loosely near to much, and above all to other short texts
 _WEAK_COVERAGE = 0.6
+_WEAK_COVERAGE_ALONE = 0.4  # in a language that the model doesn't know, so that no meaning can make up for words
 
 _terms_of = lru_cache(maxsize=1024)(query_terms)
 
@@ -310,6 +311,8 @@ class Scorer:
         """Tell whether even the best candidate is far in meaning, and lacks much of the question."""
         if any(len(holders) and share >= _WEAK_COVERAGE / 2 for holders, share in self._exact):
             return False
+        if self._features.is_misread:
+            return self._features.best_coverage < _WEAK_COVERAGE_ALONE
         is_one_word = len(self._question.terms) == 1
         least_cosine = _WEAK_COSINE_OF_A_WORD if is_one_word else _WEAK_COSINE
         return self._features.best_cosine < least_cosine and self._features.best_coverage < _WEAK_COVERAGE
