@@ -144,3 +144,15 @@ def test_callers_in_two_zones_share_no_days(memory):
             assert len(memory.timeline(after="2025-03-01", before="2025-03-02")["events"]) == 1
             assert memory.timeline(after="2025-02-28", before="2025-03-01")["events"] == []
             assert memory.timeline(after="2025-03-02", nearest="yesterday")["events"] == []
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("question", ["what did we fix yesterday?", "what did we do yesterday?"])
+def test_yesterday_is_not_today(question):
+    today = datetime.now(ZoneInfo(LOS_ANGELES)).date()
+    with Memory(timezone=LOS_ANGELES) as memory:
+        say(memory, "We fixed the build.", f"{today - timedelta(2)} 22:00")
+        say(memory, "We fixed the export, whose query timed out on large accounts.", f"{today - timedelta(1)} 22:00")
+        say(memory, "We did fix it.", f"{today} 00:00")
+
+        assert "export" in memory.search(question)["results"][0]["text"]

@@ -7,6 +7,7 @@ import sys
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from urllib.parse import quote
 
 import httpx2
@@ -14,8 +15,10 @@ import pytest
 
 from erstwhile import Memory
 from erstwhile.app.tools import MCP_TOOLS
-from erstwhile.clients.relay.messages import VERSION, VERSION_HEADER
+from erstwhile.clients.relay.client import Server
+from erstwhile.clients.relay.messages import VERSION, VERSION_HEADER, ToolCall
 from erstwhile.model.errors import Unavailable
+from erstwhile.model.time.zones import ZONE_HEADER, in_zone, zone_named
 from erstwhile.server.http import middleware
 from tests.driving import COMMAND, run, run_json, store, texts
 from tests.server.http.conftest import new_token, serving
@@ -296,3 +299,24 @@ def test_traces_hold_queries_off_loopback_only_if_asked(home, owner, url, config
     with owner.session.space().database.reading() as connection:
         ((arguments, reply),) = connection.run("SELECT arguments, reply FROM traces")
     assert ("sleeping" in arguments, "hold hands" in reply) == (is_kept, is_kept)
+
+
+@pytest.mark.sqlite
+def test_a_callers_days_are_those_of_its_own_zone(served):
+    with Memory() as memory:
+        memory.ingest(messages=[{"speaker": "user", "text": "We fixed the export.", "at": "2025-12-15T02:30Z"}])
+    server = served()
+    token = new_token("laptop", "default", flags=["--device"])
+    window = {"after": "2025-12-14", "before": "2025-12-15"}
+
+    call = ToolCall(tool="search", arguments=window, spaces={"default": "direct"}, project="shop", channel="cli")
+
+    def over_mcp(zone):
+        return server.rpc(token, "tools/call", {"name": "search", "arguments": window}, **{ZONE_HEADER: zone})
+
+    for zone, found in [("America/Los_Angeles", 1), ("Pacific/Auckland", 0), ("", 0)]:
+        assert len(over_mcp(zone).json()["result"]["structuredContent"]["results"]) == found
+        with in_zone(zone_named(zone or "UTC")), closing(Server(server.url, token)) as relay:
+            reply = relay.ask("call", call, seconds=60)
+        assert ("We fixed the export." in json.dumps(reply)) == bool(found)
+    assert "not a time zone" in over_mcp("Pacific").json()["error_description"]

@@ -14,7 +14,7 @@ from erstwhile.model.identity import digest
 from erstwhile.model.imports import Part, SourceText
 from erstwhile.model.replies import headline, shorten
 from erstwhile.model.steps import Commit, FileAction, FileChange, files_as_text
-from erstwhile.model.time.dates import SECOND, iso
+from erstwhile.model.time.dates import SECOND, iso, stored_time
 
 _ACTIONS: dict[str, FileAction] = {"A": "created", "D": "deleted"}
 _MOST_FILES = 200  # of one commit
@@ -116,7 +116,9 @@ def _parts(commit: _Logged) -> list[Part]:
     files = commit.files[:_MOST_FILES]
     origin = "commit:" + digest(commit.author, str(commit.at), commit.message, files_as_text(files))
     text = Commit(commit.hash[:_SHORT_HASH], shorten(commit.message, _MESSAGE_CHARS)).as_text()
-    message = Part(text, commit.hash[:_SHORT_HASH], commit.author, commit.at, origin, step="commit", turn=origin)
+    message = Part(
+        text, commit.hash[:_SHORT_HASH], commit.author, stored_time(commit.at), origin, step="commit", turn=origin
+    )
     message = replace(message, code=CodeState(commit=commit.hash))
     parts = [message]
     for start in range(0, len(files), _FILES_IN_A_STEP):

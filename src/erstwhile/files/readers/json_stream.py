@@ -16,7 +16,7 @@ from erstwhile.files.readers.decoding import clean
 from erstwhile.files.readers.file import File
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import normalized
-from erstwhile.model.time.dates import microseconds
+from erstwhile.model.time.dates import microseconds, stored_time
 
 JsonObject = dict[str, Any]
 
@@ -140,12 +140,13 @@ def time_at(record: JsonObject, key: str) -> int | None:
         return None
     try:
         if isinstance(value, str) and not value.replace(".", "", 1).isdecimal():
-            return microseconds(datetime.fromisoformat(value.strip()))
+            at = microseconds(datetime.fromisoformat(value.strip()))
+            return stored_time(at) if ":" in value else at
         count = float(value)
         if count <= 1:
             return None
         seconds = count / 1000 if count > 1e11 else count
-        return microseconds(_EPOCH + timedelta(seconds=seconds))
+        return stored_time(microseconds(_EPOCH + timedelta(seconds=seconds)))
     except (ValueError, OverflowError):
         return None
 

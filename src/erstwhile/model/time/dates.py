@@ -128,9 +128,15 @@ def stored_at(text: str) -> int:
     moment = parse_moment(text)
     if not moment.is_instant:
         return _moment_in(UTC, moment.text).earliest
-    if is_date_only(moment.earliest) and wall_clock(moment.earliest) != moment.earliest:
-        return moment.earliest + 1  # 17:00 in a Californian summer is a time, and not the next day's date
-    return moment.earliest
+    return stored_time(moment.earliest)
+
+
+def stored_time(at: int) -> int:
+    """Return what a column of instants holds for a time of day.
+
+    17:00 in a Californian summer is midnight in UTC. A microsecond more keeps it from being the next day's date.
+    """
+    return at + 1 if is_date_only(at) and wall_clock(at) != at else at
 
 
 def is_date_only(at: int) -> bool:

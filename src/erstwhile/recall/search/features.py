@@ -98,6 +98,10 @@ class Features:
         # A claim says each word once. It must not lose to chatter that has the same words, only more often.
         whole = np.float32(_CLAIM_COVERS) * coverage / max(coverage.max(), _POOR_MATCH)
         keywords = np.where(flags & CLAIM > 0, np.maximum(keywords, whole), keywords)
+        # Work is done when it is said, and yesterday's isn't today's. Only other things are told in the days after.
+        said_then = self.said_then(keys, is_strict=(turns > 0) | question.is_of_late)
+        if question.asks_only_for_dates:
+            keywords = said_then
         meaning = self._meaning(keys, keywords, turns)
         self.best_coverage = float(coverage.max())
         _, source = np.unique(snapshot["record"][keys], return_inverse=True)
@@ -112,7 +116,7 @@ class Features:
             "answers": np.where(is_message, answers, meaning),
             "prompts": np.where(is_message, prompts, meaning),
             "speaker": self._speaker(keys, source, is_message),
-            "date": np.where(is_stated & (flags & DATED == 0) & bool(question.moments), 1, self.said_then(keys)),
+            "date": np.where(is_stated & (flags & DATED == 0) & bool(question.moments), 1, said_then),
             "mentions_date": self._mentions_date(keys, match),
             "says_when": (is_stated | (flags & TIMED > 0)) & question.asks_when,
             "own_words": ~is_message | (flags & OWN > 0),
@@ -195,14 +199,15 @@ class Features:
         takes_part = _best_by(source, (said & is_message).astype(np.float32))[source] > 0
         return said | (~takes_part & self._keywords.has_any(self._question.names, keys))
 
-    def said_then(self, keys: Keys) -> Scores:
-        """Return 1 for what was said at a time that the question names, and less and less for the days after."""
+    def said_then(self, keys: Keys, *, is_strict: Mask | bool = False) -> Scores:
+        """Return 1 for what was said at a time that the question names, and, unless strict, ever less afterwards."""
         found = np.zeros(len(keys), np.float32)
         if self._question.moments:
             at = self._snapshot["at"][keys]
             is_dated = self._snapshot["flags"][keys] & DATED > 0
             for moment in self._question.moments:
                 lingering = np.exp(-(at - moment.latest).clip(0, 20 * LINGERS).astype(np.float32) / LINGERS)
+                lingering[is_strict & (at > moment.latest)] = 0
                 found = np.maximum(found, lingering * (is_dated & said_from(at, moment.earliest)))
         return found
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from erstwhile.model.text.terms import fold, is_stop_term, literals, query_terms
 from erstwhile.model.text.word_forms import NO_FORMS, QueryForms
 from erstwhile.model.time.dates import Moment
-from erstwhile.model.time.mentions import asks_when, dates_in
+from erstwhile.model.time.mentions import Mention, asks_when, dates_in
 from erstwhile.model.traces import stage
-from erstwhile.recall.index.entries import speaker_code
+from erstwhile.recall.index.entries import LINGERS, speaker_code
 from erstwhile.recall.space import Space
 from erstwhile.recall.view import View, per_position
 from erstwhile.store.index import IndexState
@@ -45,6 +45,8 @@ class Question:
     names: tuple[str, ...] = ()  # the terms of those names
     speakers: tuple[int, ...] = ()
     moments: tuple[Moment, ...] = ()
+    is_of_late: bool = False  # a date in it is so recent that the asker tells it from the days after
+    asks_only_for_dates: bool = False  # as in "what did we do yesterday?"
     literals: tuple[str, ...] = ()
     asks_when: bool = False
     asks_for_past: bool = False
@@ -99,13 +101,16 @@ def understand(view: View, query: str) -> Question:
     speakers = {code for word in named for code in known[fold(word[1])]}
     speakers |= {speaker_code(role) for word in words for role in _CALLED.get(word[1].lower(), ())}
     terms = tuple(query_terms(text)[:_MOST_TERMS])
+    mentions = dates_in(query, view.now)[:_MOST_LITERALS]
     return Question(
         text=text,
         terms=terms,
         forms=QueryForms.of(text, terms),
         names=tuple(query_terms(" ".join(word[1] for word in named))[:_MOST_LITERALS]),
         speakers=tuple(speakers),
-        moments=tuple(mention.moment for mention in dates_in(query, view.now)[:_MOST_LITERALS]),
+        moments=tuple(mention.moment for mention in mentions),
+        is_of_late=any(view.now - 2 * LINGERS < mention.moment.latest for mention in mentions),
+        asks_only_for_dates=bool(mentions) and _has_only_stop_terms(_without_dates(query, mentions)),
         literals=tuple(exact),
         asks_when=asks_when(query),
         asks_for_past=bool(_ASKS_FOR_THE_PAST.search(query)),
@@ -127,6 +132,12 @@ def _is_name(word: str, query: str, exact: list[str]) -> bool:
     if not word[0].islower():
         return True
     return query.islower() and not _has_only_stop_terms(word)
+
+
+def _without_dates(query: str, mentions: list[Mention]) -> str:
+    for mention in reversed(mentions):
+        query = query[: mention.start] + query[mention.end :]
+    return query
 
 
 def _has_only_stop_terms(text: str) -> bool:

@@ -262,8 +262,9 @@ class Scorer:
         """Return which entries were said at a time that the question names, or soon after."""
         snapshot = self._snapshot
         then = np.zeros(snapshot.size, np.bool_)
+        afterwards = 0 if self._question.is_of_late else 2 * LINGERS
         for moment in self._question.moments:
-            then |= said_from(snapshot["at"], moment.earliest) & (snapshot["at"] <= moment.latest + LINGERS * 2)
+            then |= said_from(snapshot["at"], moment.earliest) & (snapshot["at"] <= moment.latest + afterwards)
         then &= self._mask & (snapshot["flags"] & DATED > 0)
         return then
 
