@@ -84,6 +84,13 @@ def test_mail_with_raw_bytes_is_read_whatever_it_declares(tmp_path, declaration)
     assert text_of(tmp_path / "a.eml").count(RUSSIAN) == 2
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_mail_that_an_editor_saved_again_is_mail(tmp_path, encoding):
+    (tmp_path / "a.eml").write_text("From: a@example.org\nTo: b@example.org\nSubject: Café\n\nAt noon.\n", encoding)
+
+    assert [source.title for source in read(tmp_path / "a.eml")] == ["Café"]
+
+
 def test_mail_from_an_old_mac_is_mail(tmp_path):
     (tmp_path / "a.eml").write_bytes(b"From: a@example.org\rTo: b@example.org\rSubject: Keys\r\rIn the shed.\r")
 

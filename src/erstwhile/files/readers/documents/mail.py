@@ -32,7 +32,7 @@ _MALFORMED = (RecursionError, ValueError, LookupError, AttributeError, TypeError
 
 
 def recognises(file: File) -> bool:
-    headers = _HEADERS.match(_LONE_CR.sub(b"\n", file.head_bytes))
+    headers = _raw_headers(file) or _HEADERS.match((file.head or "").encode())
     if headers is None or file.suffix == ".md":
         return False
     names = _FIELD.findall(headers[1].lower())
@@ -40,7 +40,8 @@ def recognises(file: File) -> bool:
 
 
 def read(file: File) -> Iterator[SourceText | Refused]:
-    content = _LONE_CR.sub(b"\n", file.content())
+    # An editor may have saved it again with a byte order mark, or as UTF-16.
+    content = _LONE_CR.sub(b"\n", file.content()) if _raw_headers(file) else file.text().encode()
     is_mailbox = _SEPARATOR.match(content)
     messages = _SEPARATOR.split(content)[1:] if is_mailbox else [content]
     for number, raw in enumerate(messages, 1):
@@ -52,6 +53,10 @@ def read(file: File) -> Iterator[SourceText | Refused]:
         if is_mailbox:
             source = replace(source, origin=f"{source.origin}#{digest(source.parts[0].text)[:16]}")
         yield source
+
+
+def _raw_headers(file: File) -> re.Match[bytes] | None:
+    return _HEADERS.match(_LONE_CR.sub(b"\n", file.head_bytes))
 
 
 def _source(file: File, raw: bytes) -> SourceText:
