@@ -102,6 +102,8 @@ def test_a_table_without_a_header_gives_plain_rows(tmp_path, table, name, delimi
         ("Wer,Telefon\nAna,555-0101", "Wer: Ana; Telefon: 555-0101"),
         ("Name,City\nAna,Faro", "Name: Ana; City: Faro"),
         ("nom,ville\nAna,Faro", "nom: Ana; ville: Faro"),
+        ("nom,ville,avis\nAna,Faro,bon", "nom: Ana; ville: Faro; avis: bon"),
+        ("Bois,Couleur\nchêne,brun", "Bois: chêne; Couleur: brun"),
         ("Land,2023,2024\nPeru,14,15", "Land: Peru; 2023: 14; 2024: 15"),
         ("Shop,Q1,Q2\nNorth,14,15", "Shop: North; Q1: 14; Q2: 15"),
     ],

@@ -113,7 +113,8 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
     alike = sum(1 for top, cells in columns if top in cells or (_has_digit(top) and _shape(top) in map(_shape, cells)))
     if unlike or alike:
         return unlike > alike
-    return known > 1 or all(_is_written_as_name(top, cells) for top, cells in columns)
+    other_case = sum(1 for top, cells in columns if _differs_in_case(top, cells))
+    return known > 1 or other_case > len(columns) / 2
 
 
 def _stands_out(top: str, cells: list[str]) -> bool:
@@ -125,9 +126,9 @@ def _stands_out(top: str, cells: list[str]) -> bool:
     return values > len(cells) * 0.75 and top.casefold() not in _NO_VALUE
 
 
-def _is_written_as_name(top: str, cells: list[str]) -> bool:
-    """Return whether the top is all in small letters or all in capitals, and no cell below it is."""
-    return bool(cells) and any(case(top) and not any(map(case, cells)) for case in (str.islower, str.isupper))
+def _differs_in_case(top: str, cells: list[str]) -> bool:
+    """Return whether the top is all in small letters or all in capitals and no cell below it is, or the reverse."""
+    return any({case(cell) for cell in cells} == {not case(top)} for case in (str.islower, str.isupper))
 
 
 def _is_value(cell: str) -> bool:
