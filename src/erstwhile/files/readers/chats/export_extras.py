@@ -11,7 +11,8 @@ from erstwhile.model.imports import SourceText
 
 NAME = "Claude.ai exports"
 
-_PRIVATE_PART = re.compile(r"light_metadata(?:-\d+)?(?:\.zip)?|feedback-\d{3}(?:\.zip)?")
+_LOGINS = re.compile(r"light_metadata(?:-\d+)?(?:\.zip)?")
+_FEEDBACK = re.compile(r"feedback-\d{3}(?:\.zip)?")
 _CONVERSATIONS = ("conversations.json", "conversations-000.json", "conversations-000.zip")
 _EXTRAS = frozenset({
     "chat.html", "export_manifest.json", "message_feedback.json", "model_comparisons.json",
@@ -21,7 +22,8 @@ _EXTRAS = frozenset({
 
 def recognises(file: File) -> bool:
     is_data = file.suffix in (".json", ".jsonl", ".zip")  # anyone may keep notes in a folder `feedback-001`
-    if (is_data and any(map(_PRIVATE_PART.fullmatch, file.path.parts))) or _is_manifest(file):
+    is_feedback = is_data and any(map(_FEEDBACK.fullmatch, file.path.parts))
+    if is_feedback or any(map(_LOGINS.fullmatch, file.path.parts)) or _is_manifest(file):
         return True
     return file.path.name in _EXTRAS and _is_in_export(file)
 

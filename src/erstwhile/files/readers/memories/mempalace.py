@@ -3,8 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime
+from datetime import UTC
 from itertools import groupby
 from pathlib import PureWindowsPath
 
@@ -15,6 +14,7 @@ from erstwhile.files.readers.folder import Folder
 from erstwhile.files.readers.memories.values import date, fields, moment, names, share, words
 from erstwhile.model.identity import triple_text
 from erstwhile.model.imports import Entry, ForeignMemory, Keep, LeftOut, Part, Ref, Say, SourceText
+from erstwhile.model.time.zones import in_zone
 
 NAME = "MemPalace's palace and knowledge graph"
 
@@ -114,15 +114,14 @@ def _part(slices: list[Row]) -> Part:
     first = slices[0]
     text = clean("".join(str(piece[_DOCUMENT]) for piece in slices))
     speaker = "assistant" if first.get("type") == "diary_entry" else ""
-    at = _local_moment(first.get("authored_at")) or _local_moment(first.get("filed_at"))
+    at = moment(first.get("authored_at")) or moment(first.get("filed_at"))
     return Part(text, words(first.get("room")), speaker, at)
 
 
-def _local_moment(value: object) -> int | None:
-    """Return the instant of a time that MemPalace wrote, which is the machine's own unless it names a zone."""
-    with suppress(ValueError, OverflowError, OSError):
-        return moment(datetime.fromisoformat(words(value)).timestamp())
-    return moment(value)
+def _stamped(value: object) -> int | None:
+    """Return the instant that SQLite stamped a row with, which is in UTC. A drawer's times are local."""
+    with in_zone(UTC):
+        return moment(value)
 
 
 def _graph(database: Database) -> Iterator[Entry]:
@@ -132,7 +131,7 @@ def _graph(database: Database) -> Iterator[Entry]:
         titles[id] = words(row.get("name")) or id
         type = words(row.get("type"))
         entity = {"kind": "entity", "title": titles[id], "type": "" if type == "unknown" else type}
-        yield Say(f"entity {id}", entity | {"fields": _properties(row)}, moment(row.get("created_at")))
+        yield Say(f"entity {id}", entity | {"fields": _properties(row)}, _stamped(row.get("created_at")))
     for row in database.rows("triples"):
         yield _triple(row, titles)
 
@@ -159,4 +158,4 @@ def _triple(row: Row, titles: dict[str, str]) -> Entry:
         "confidence": share(row.get("confidence")),
         "evidence": [{"path": words(row.get("source_file"))}],
     }
-    return Say(f"triple {words(row.get('id'))}", memory, moment(row.get("extracted_at")))
+    return Say(f"triple {words(row.get('id'))}", memory, _stamped(row.get("extracted_at")))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import UTC
 
 from erstwhile.files.readers.json_stream import JsonObject, object_at, objects_at, text_at
 from erstwhile.files.readers.memories.epimemer.graph import Graph, created
@@ -10,6 +11,7 @@ from erstwhile.model import limits
 from erstwhile.model.imports import Alter, Entry, LeftOut, Ref, Say
 from erstwhile.model.replies import without_empty
 from erstwhile.model.time.dates import parse_moment
+from erstwhile.model.time.zones import in_zone
 
 _EXTRACTED = "Extracted"  # where Epimemer puts the dates that it finds in text
 
@@ -76,8 +78,10 @@ def _period(point: JsonObject) -> JsonObject:
             text = date(start[:length])
             if not text:
                 continue
-            unit = parse_moment(text)
-            if (unit.earliest, unit.latest + 1) == (moment(start), moment(end)):
+            with in_zone(UTC):  # Epimemer's days and years begin at midnight there
+                unit = parse_moment(text)
+                is_whole = (unit.earliest, unit.latest + 1) == (moment(start), moment(end))
+            if is_whole:
                 return {"valid_from": unit.text}
     return without_empty(valid_from=start, valid_until="" if end == start else end)
 
