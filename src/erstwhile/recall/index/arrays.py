@@ -173,7 +173,8 @@ class Nearness:
 
 def said_from(at: NDArray[Any], edge: int) -> Mask:
     """Return which of the entries' times lie at or after a window's edge. A date without a time is the reader's."""
-    return np.greater_equal(at, np.where(at % DAY == 0, date_only_bound(edge), edge))
+    is_from: Mask = at >= np.where(at % DAY == 0, date_only_bound(edge), edge)
+    return is_from
 
 
 def best_of(keys: Keys, scores: NDArray[Any], count: int) -> Keys:

@@ -65,6 +65,7 @@ _SHOP_TALK = 0.12
 _IN_A_SESSION = {"exact": 0.3, "own_words": 0.0, "prompts": 0.0}
 _HABITUAL = 20  # so many successes make a command the usual way
 _DATES_READ = 60
+_VAGUE_TERMS = 2  # with no more beside it, as in "what did we fix yesterday?", a recent date is most of the question
 _CLAIM_COVERS = 0.9
 _BEARS = 0.15  # of the best match: from there on, circumstances count in full
 _CIRCUMSTANCES = ("speaker", "date", "mentions_date", "says_when", "own_words", "opening", "stated")
@@ -100,7 +101,7 @@ class Features:
         keywords = np.where(flags & CLAIM > 0, np.maximum(keywords, whole), keywords)
         # Work is done when it is said, and yesterday's isn't today's. Only other things are told in the days after.
         said_then = self.said_then(keys, is_strict=(turns > 0) | question.is_of_late)
-        if question.asks_only_for_dates:
+        if question.moments and not question.subject_terms:
             keywords = said_then
         meaning = self._meaning(keys, keywords, turns)
         self.best_coverage = float(coverage.max())
@@ -125,6 +126,8 @@ class Features:
             **self._of_work(keys, match, turns, successes),
             "exact": sum((share * np.isin(keys, holders) for holders, share in exact), np.zeros(len(keys))),
         }
+        if question.is_of_late and question.subject_terms <= _VAGUE_TERMS:
+            features["date"] = 2 * features["date"]
         for name, share in _IN_A_SESSION.items():
             features[name] = np.where(turns > 0, share * features[name], features[name])
         # Circumstances favour a match, but make none: they fade for an entry that has nothing to do with the question.

@@ -46,7 +46,7 @@ class Question:
     speakers: tuple[int, ...] = ()
     moments: tuple[Moment, ...] = ()
     is_of_late: bool = False  # a date in it is so recent that the asker tells it from the days after
-    asks_only_for_dates: bool = False  # as in "what did we do yesterday?"
+    subject_terms: int = 0  # how many are neither stop words nor dates: none in "what did we do yesterday?"
     literals: tuple[str, ...] = ()
     asks_when: bool = False
     asks_for_past: bool = False
@@ -110,7 +110,7 @@ def understand(view: View, query: str) -> Question:
         speakers=tuple(speakers),
         moments=tuple(mention.moment for mention in mentions),
         is_of_late=any(view.now - 2 * LINGERS < mention.moment.latest for mention in mentions),
-        asks_only_for_dates=bool(mentions) and _has_only_stop_terms(_without_dates(query, mentions)),
+        subject_terms=sum(not is_stop_term(term) for term in query_terms(_without_dates(query, mentions))),
         literals=tuple(exact),
         asks_when=asks_when(query),
         asks_for_past=bool(_ASKS_FOR_THE_PAST.search(query)),

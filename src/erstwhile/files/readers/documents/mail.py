@@ -14,7 +14,7 @@ from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.imports import Part, SourceText
 from erstwhile.model.replies import shorten
-from erstwhile.model.time.dates import microseconds
+from erstwhile.model.time.dates import microseconds, stored_time
 
 if TYPE_CHECKING:
     from email.message import EmailMessage
@@ -66,7 +66,7 @@ def _source(file: File, raw: bytes) -> SourceText:
     fields = {name: clean(str(message[name] or "")) for name in ("From", "To", "Cc", "Date", "Subject")}
     header = "".join(f"{name}: {value}\n" for name, value in fields.items() if value)
     sent = getattr(message["Date"], "datetime", None)
-    at = microseconds(sent) if sent else None
+    at = stored_time(microseconds(sent)) if sent else None
     source = document(file, [Part(f"{header}\n{_body(file, message)}")], fields["Subject"], at, fields["From"])
     attachments = sum(1 for _ in message.iter_attachments())
     return replace(source, skipped={"mail attachments": attachments} if attachments else {})
