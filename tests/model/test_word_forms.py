@@ -41,6 +41,7 @@ def finds(query, text):
         ("bil", "Bilarna står ute."),
         ("hund", "Hundene sover på sofaen."),
         ("talo", "Asumme talossa."),
+        ("malli", "Mallipohja on tyhjä."),
         ("kitap", "Kitapları masaya koydum."),
         ("ışık", "IŞIKLAR açık kaldı."),
         ("istanbul", "İstanbul'da yaşıyor."),

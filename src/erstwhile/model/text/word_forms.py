@@ -157,8 +157,11 @@ def _without_prefixes(word: str, language: str) -> Iterator[str]:
 def _parts(word: str, language: str) -> list[str]:
     """Return the stems of every start and end of a word that may be a word itself. No dictionary says which are."""
     cuts = range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1)
-    stems = (fold(stem(part, language)) for cut in cuts for part in (word[:cut], word[cut:]))
-    return [base for base in dict.fromkeys(stems) if len(base) >= _SHORTEST_PART]
+    bases = []
+    for part in (part for cut in cuts for part in (word[:cut], word[cut:])):
+        base = stem(part, language)
+        bases.append(fold(base if len(base) >= _SHORTEST_PART else part))  # a shorter stem would match too much
+    return list(dict.fromkeys(bases))
 
 
 def _spelled_out(word: str) -> list[str]:

@@ -87,7 +87,9 @@ def hit_of(ranking: Ranking, match: Match) -> RecordHit | PassageHit:
         hit = _record_hit(ranking, match)
     if not ranking.request.query:
         return hit
-    why = match.why() if ranking.request.explain else None
+    why = None
+    if ranking.request.explain:
+        why = match.why() or {"keywords": 0.0}  # an empty member would be left out of the reply
     return replace(hit, score=round(match.score, 2), why=why)
 
 
