@@ -2,6 +2,10 @@
 
 import pytest
 
+from erstwhile.cli.options import owners_session
+from erstwhile.recall.index.embedding import embed_entries
+from erstwhile.recall.state.similar import similar
+from erstwhile.store.index import Index
 from erstwhile.system.embedders.languages import is_foreign, misreads
 from tests.recall.pushed import having, pushed, say
 
@@ -59,6 +63,23 @@ def test_a_russian_update_is_shown_beside_what_it_changes(home):
     new = say("global", "Теперь резервные копии базы хранятся девяносто дней.")
 
     assert [one["id"] for one in new["similar"]] == [old["id"]]
+
+
+def test_the_pair_outlasts_embedding_the_newer_claim_first(home):
+    old = say("global", "Резервные копии базы хранятся тридцать дней.")
+    new = say("global", "Теперь резервные копии базы хранятся девяносто дней.")
+
+    with owners_session() as session:
+        space = session.space()
+        with space.database.writing() as connection:
+            Index(connection).clear_vectors()
+            Index(connection).set_state("epoch", "another")
+            waiting = Index(connection).unembedded(10)
+        for key in waiting:
+            embed_entries(space, session.embeddings.model.get(wait=None), [key])
+
+        with space.view() as view:
+            assert [one.id for one in similar(view, view.record(new["id"]))] == [old["id"]]
 
 
 @pytest.mark.parametrize(

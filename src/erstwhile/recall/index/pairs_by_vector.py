@@ -12,7 +12,7 @@ from erstwhile.recall.index.pairs_by_keyword import Pair, TermOverlap, pairs_to_
 from erstwhile.store.index import Index
 from erstwhile.store.similar import LOOSE, Sentence, SimilarPairs
 from erstwhile.system.embedders.base import Vectors
-from erstwhile.system.embedders.languages import is_foreign, misreads
+from erstwhile.system.embedders.languages import misreads
 
 Sketches = NDArray[np.uint64]
 
@@ -30,7 +30,14 @@ class SentenceSketches:
         self._committed = 0
 
     def pair(
-        self, index: Index, epoch: str, sentences: Sequence[Sentence], vectors: Mapping[int, Vectors], *, are_new: bool
+        self,
+        index: Index,
+        epoch: str,
+        fingerprint: str,
+        sentences: Sequence[Sentence],
+        vectors: Mapping[int, Vectors],
+        *,
+        are_new: bool,
     ) -> None:
         """Store the sentences' sketches and pairs, in the transaction that stores their vectors.
 
@@ -40,13 +47,14 @@ class SentenceSketches:
         table = index.similar
         sketches = [_sketch(sentence, vectors[sentence.entry]) for sentence in sentences]
         columns = self._add(table, epoch, sketches)
+        misread = {sentence.entry for sentence in sentences if misreads(fingerprint, sentence.text)}
         if not are_new:
-            table.drop_comparable_pairs([sentence.entry for sentence in sentences])
+            table.drop_comparable_pairs([sentence.entry for sentence in sentences if sentence.entry not in misread])
         keywords = TermOverlap(table)
         bar = _least_cosine(columns.shape[1])
         pairs = []
         for sentence, sketch in zip(sentences, sketches, strict=True):
-            if is_foreign(sentence.text) and misreads(index.summary().embedder, sentence.text):
+            if sentence.entry in misread:
                 pairs += keywords.pairs(sentence)
                 continue
             candidates = {*_nearest(columns, sketch, projects_met(sentence)), *keywords.candidates(sentence)}

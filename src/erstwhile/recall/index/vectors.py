@@ -49,7 +49,7 @@ def store_new(
         _add(tables, state, embedded.fingerprint, vectors)
         if sentences:
             embedded.space.sentence_sketches.pair(
-                tables.index, state.get("epoch", ""), sentences, vectors, are_new=True
+                tables.index, state.get("epoch", ""), embedded.fingerprint, sentences, vectors, are_new=True
             )
     except Exception as error:
         raise VectorsNotStored(error) from error
@@ -70,7 +70,7 @@ def store_from_backlog(space: Space, fingerprint: str, epoch: str, vectors: Mapp
         _add(tables, state, fingerprint, {key: vectors[key] for key in keys})
         sentences = tables.similar.sentences(keys)
         if sentences:
-            space.sentence_sketches.pair(tables.index, epoch, sentences, vectors, are_new=False)
+            space.sentence_sketches.pair(tables.index, epoch, fingerprint, sentences, vectors, are_new=False)
             tables.index.judgements.queue([sentence.entry for sentence in sentences])
 
 
