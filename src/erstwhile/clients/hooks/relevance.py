@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from erstwhile.model.text.terms import is_stop_term
+from erstwhile.model.text.terms import UNSPACED, is_stop_term
 from erstwhile.recall.hits import PassageHit, RecordHit
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.space import Space
@@ -21,6 +21,7 @@ _NOT_FAR = 0.3
 # Where the model doesn't know the language, several words stand in for a close meaning.
 _SEVERAL_WORDS = 3
 _GOOD_PART = 1 / 3
+_TERMS_A_WORD = 4  # in a script without spaces, whose terms are characters and their pairs
 _READ_CHARS = 4_000
 # Words are telling if fewer entries than this would have them all by chance.
 _BY_CHANCE = 0.2
@@ -30,6 +31,12 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 def content_words(found: Iterable[str]) -> set[str]:
     return {term for term in found if not is_stop_term(term)}
+
+
+def _count_words(found: set[str]) -> float:
+    """Return about how many words these terms come from."""
+    unspaced = sum(first <= ord(term[0]) <= last for term in found for first, last in UNSPACED)
+    return len(found) - unspaced + unspaced / _TERMS_A_WORD
 
 
 class Relevance:
@@ -59,7 +66,8 @@ class Relevance:
                 return False
         has_most = len(shared) >= max(SOME_WORDS, _MOST_WORDS * len(self._wanted))
         if self._is_misread:
-            return has_most or len(shared) >= max(_SEVERAL_WORDS, _GOOD_PART * len(self._wanted))
+            has_several = _count_words(shared) >= _SEVERAL_WORDS
+            return has_most or (has_several and len(shared) >= _GOOD_PART * len(self._wanted))
         if closeness is None:
             return has_most
         if has_most:
