@@ -20,7 +20,7 @@ from erstwhile.system.settings import Settings, read_toml
 from erstwhile.system.settings.sections import EmbedderSettings
 
 MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-COST = "a download of 470 MB, about 1 GB of memory while loaded, and up to twice the time to embed"
+COST = "a download of 470 MB, about 1 GB of memory while loaded, and up to three times as long to embed"
 
 _SAMPLED = 500
 _ENOUGH = 5  # texts in another language: fewer may be quotations
