@@ -173,7 +173,8 @@ def _response(route: Route, visit: Visit) -> Response:
     answer = route.handler(visit)
     if isinstance(answer, Shown):
         values = answer.values | {"sliders": sliders(visit) if route.is_timed else []}
-        return html(answer.template, answer.title, visit=visit, route=route, beat=beat, **values)
+        values |= {"visit": visit, "route": route, "beat": beat, "mistake": answer.mistake}
+        return html(answer.template, answer.title, 400 if answer.mistake else 200, **values)
     if isinstance(answer, Done):
         return JSONResponse(asdict(answer))
     return answer
@@ -188,6 +189,8 @@ def _failure(request: Request, error: Exception, visitor: Visitor | None, visit:
         status = 500
         visit = None
         problem = f"Erstwhile failed with {type(error).__name__}. `logs/server.log` in its home has the details."
+    if request.method == "POST" and visit and isinstance(error, Refused):
+        return JSONResponse(visit.mistake(error).as_reply(), status)
     if request.method == "POST":
         return JSONResponse({"error": problem}, status)
     return html("problem.html", "That didn't work", status, visitor=visitor, visit=visit, problem=problem)

@@ -19,6 +19,7 @@ from erstwhile.model.replies import Reply, without_empty
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard import pages
 from erstwhile.server.dashboard.checkouts import Checkouts
+from erstwhile.server.dashboard.mistakes import Mistake, explained
 from erstwhile.server.dashboard.security import Visitor
 
 _LARGEST = 10**9
@@ -75,6 +76,10 @@ class Visit:
         """Return those of the named arguments that were given, for a tool, which checks them."""
         return without_empty(**{name: self.text(name) for name in names})
 
+    def mistake(self, refusal: Refused) -> Mistake:
+        """Return a refusal as a mistake in the form that was sent."""
+        return explained(refusal, {name: self.text(name) for name in self.given})
+
     def url(self, path: str = "/", /, **query: Any) -> str:
         """Return the address of another page of this space, at the same two times."""
         return _address(self.space, path, self.times | query)
@@ -102,6 +107,7 @@ class Shown:
     template: str
     title: str
     values: dict[str, Any] = field(default_factory=dict)
+    mistake: Mistake | None = None  # in its filters
 
 
 @dataclass(frozen=True, slots=True)

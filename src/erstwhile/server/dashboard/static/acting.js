@@ -1,6 +1,8 @@
 // Sends the owner's forms, and says what came of them.
 
 import { hold, pageButtons } from "./buttons.js";
+import { sending } from "./keeping.js";
+import { show } from "./mistakes.js";
 import { request } from "./request.js";
 import { swap } from "./swap.js";
 
@@ -35,29 +37,32 @@ function ask(form, question) {
   pageButtons().forEach(hold);
 }
 
-async function refused(error, form) {
-  tell(error, { failed: true });
+async function refused(mistake, form) {
+  if (mistake.field && show(form, mistake)) return;
+  const isItem = form?.closest("[data-item]");
+  if (isItem || !show(form, mistake)) tell(mistake.error, { failed: true });
   // An item of a list may have been refused because it has changed, so show it as it is now.
-  if (form?.closest("[data-item]")) await swap();
+  if (isItem) await swap();
 }
 
 export async function act(address, fields = new URLSearchParams(), { isUndo = false, form } = {}) {
   if (isActing) return;
   setActing(true);
+  const sent = form && sending(form);
   let isLeaving = false;
   try {
     fields.set("csrf", document.querySelector("meta[name=csrf]").content);
     const response = await request(address, { method: "POST", body: fields });
     const isJson = response.headers.get("content-type")?.includes("json");
     const done = isJson ? await response.json() : { error: await response.text() };
-    if (done.error) return await refused(done.error, form);
+    if (done.error) return await refused(done, form);
     if (done.question) return ask(form, done.question);
     if (done.go && new URL(done.go, location).pathname !== location.pathname) {
       sessionStorage.setItem("done", JSON.stringify(done));
       isLeaving = true;
       return location.assign(done.go);
     }
-    await swap(done.go || location.href);
+    await swap(done.go || location.href, { sent });
     pageButtons().forEach(hold);
     finish(done, isUndo);
   } catch {
@@ -92,7 +97,7 @@ document.addEventListener("submit", (event) => {
   if (method === "post") return act(address, fields, { form });
   const target = new URL(address, location);
   target.search = new URLSearchParams([...fields].filter(([, value]) => value));
-  if (target.pathname === location.pathname) swap(target.href, { history: "push" });
+  if (target.pathname === location.pathname) swap(target.href, { history: "push", sent: sending(form) });
   else location.assign(target);
 });
 

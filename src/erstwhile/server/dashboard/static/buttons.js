@@ -2,7 +2,7 @@
 // One that has just appeared or moved is held for as long as a person needs to see that.
 
 const HOLD_MS = 500;
-const DECIDING = "form[method=post] button:not([type=reset]), #toast button";
+const DECIDING = "form[method=post] button:not([type=reset], .mistake *), #toast button";
 const timers = new WeakMap();
 let settled = new Set();
 let wasHeld = false;

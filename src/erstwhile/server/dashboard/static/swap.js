@@ -1,17 +1,14 @@
 // Replaces the parts of the page that are marked `data-swap` with those of another address.
-// The focus stays where it is, and so does whatever was typed and not yet sent.
+// What the person has typed, ticked, opened or focused stays as it is.
 
+import { keep } from "./keeping.js";
 import { request } from "./request.js";
 
 let latest = 0;
 
-function unsentText() {
-  const fields = [...document.querySelectorAll("[data-swap] :is(input, textarea)[id]")];
-  return fields.filter((field) => field.value !== field.defaultValue && !field.matches("[type=checkbox], [type=radio]"));
-}
-
 // Says whether it did. `unless` is asked once the answer is here, since the person may have begun something meanwhile.
-export async function swap(address = location.href, { history: keep = "replace", unless, keepsText = true } = {}) {
+// `sent` is the form that this page answers, from `sending`.
+export async function swap(address = location.href, { history: step = "replace", unless, sent, keepsText = true } = {}) {
   const turn = ++latest;
   const response = await request(address);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
@@ -20,28 +17,15 @@ export async function swap(address = location.href, { history: keep = "replace",
     location.assign(address);
     return false;
   }
-  const { id, value, selectionStart, selectionEnd } = document.activeElement ?? {};
-  const opened = [...document.querySelectorAll("[data-swap] details[id][open]")].map((details) => details.id);
-  const written = keepsText ? unsentText() : [];
+  const restore = keep({ sent, keepsText });
   document.dispatchEvent(new Event("swapping"));
   for (const part of document.querySelectorAll("[data-swap]")) {
     const fresh = page.getElementById(part.id);
     if (fresh) part.replaceChildren(...fresh.childNodes);
   }
-  for (const one of opened) document.getElementById(one)?.setAttribute("open", "");
-  for (const field of written) {
-    const fresh = document.getElementById(field.id);
-    if (fresh) fresh.value = field.value;
-  }
-  const focused = id && document.getElementById(id);
-  if (focused && focused !== document.activeElement) {
-    focused.focus({ preventScroll: true });
-    if (typeof selectionStart === "number") {
-      focused.value = value;
-      focused.setSelectionRange(selectionStart, selectionEnd);
-    }
-  }
-  history[`${keep}State`](null, "", address);
+  restore();
+  document.dispatchEvent(new Event("restored"));
+  history[`${step}State`](null, "", address);
   document.dispatchEvent(new Event("swapped"));
   return true;
 }
