@@ -23,7 +23,7 @@ _ENTITY = {"type": "entity", "name": "a", "entityType": "b"}
 COSTLY = {
     "wildcards": lambda: {".gitignore": "*a" * 20 + "*b\n" + "**/a/" * 15 + "b", "a/" * 40 + "a" * 80: ""},
     "long heading": lambda: {"a.md": "# " + "a key " * 10_000 + "\n" + "## a\nb\n" * 2000},
-    "category": lambda: {"a.md": "## Observations\n- [ab] c\n- [" + "1:1" * 50_000 + "x] d"},
+    "category": lambda: {"a.md": "---\npermalink: a\n---\n## Observations\n- [ab] c\n- [" + "1:1" * 50_000 + "x] d"},
     "zone name": lambda: {"a.jsonl": json.dumps(_ENTITY | {"createdAt": "[" * 300_000})},
     "mailbox": lambda: {"a.mbox": f"From a b 10:00\n{_MAIL}\nFrom a " + "11:11" * 100_000},
     "mail header": lambda: {"a.eml": f"{_MAIL}Cc: " + "=?utf-8?q?a?= " * 100_000},

@@ -328,5 +328,6 @@ def fresh_blocks(connection: Connection) -> Iterator[bytes]:
     return (block for _, block in in_pages(connection, "fresh_postings", "last_entry", "block"))
 
 
-def sealed_blocks(connection: Connection) -> Iterator[bytes]:
-    return (block for _, block in in_pages(connection, "postings", "key", "block"))
+def sealed_blocks(connection: Connection) -> Iterator[tuple[int, bytes]]:
+    """Yield each sealed block with its bucket."""
+    return ((key % BUCKETS, block) for key, block in in_pages(connection, "postings", "key", "block"))

@@ -66,6 +66,15 @@ def test_a_visit_changes_nothing(file, home):
     assert contents(home) == before
 
 
+@pytest.mark.sqlite
+@pytest.mark.parametrize("segment_entries", [1, 4096])
+def test_other_forms_of_words_are_no_fault_of_the_index(memory, monkeypatch, segment_entries):
+    monkeypatch.setattr(postings, "SEGMENT_ENTRIES", segment_entries)
+    store(memory, "Die Häuser wurden mit dem Commit 3f9a2c71d0b4 verkauft.")
+
+    assert "index" not in [check["check"] for check in complaints()]
+
+
 @pytest.mark.slow
 def test_ordinary_use_leaves_nothing_to_complain_of(file, monkeypatch):
     monkeypatch.setattr(postings, "SEGMENT_ENTRIES", 4)

@@ -100,7 +100,7 @@ def test_an_interrupted_import_goes_on_in_its_batch_without_reading_finished_fil
     with pytest.raises(KeyboardInterrupt):
         imported("files", progress=interrupt)
     opened, read = [], readers.read
-    monkeypatch.setattr(readers, "read", lambda path, wanted: opened.append(path.name) or read(path, wanted))
+    monkeypatch.setattr(readers, "read", lambda path, *rest: opened.append(path.name) or read(path, *rest))
     reply = imported("files")
 
     assert (opened, reply["unchanged"]) == (["c.md"], 2)

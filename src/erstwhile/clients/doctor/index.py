@@ -80,7 +80,11 @@ def _wrongly_posted(connection: Connection) -> int:
 
 
 def _blocks(connection: Connection) -> Iterator[NDArray[Any]]:
+    """Yield the postings of terms. Those of other forms of a word are no part of an entry's length."""
     for block in fresh_blocks(connection):
-        yield np.frombuffer(block, postings.FRESH)["posting"].astype(np.int64)
-    for block in sealed_blocks(connection):
-        yield np.frombuffer(block, "<i8")
+        fresh = np.frombuffer(block, postings.FRESH)
+        is_form = np.isin(fresh["bucket"], postings.FORM_BUCKETS)
+        yield fresh["posting"][~is_form].astype(np.int64)
+    for bucket, block in sealed_blocks(connection):
+        if bucket not in postings.FORM_BUCKETS:
+            yield np.frombuffer(block, "<i8")

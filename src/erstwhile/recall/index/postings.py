@@ -29,7 +29,7 @@ MOST_OFTEN = 63
 FRESH = [("bucket", "<u2"), ("posting", "<u8")]
 _FRESH = struct.Struct("<HQ")
 _TERM_BUCKETS = range(1024)
-_FORM_BUCKETS = range(1024, 1536)
+FORM_BUCKETS = range(1024, 1536)
 _STOP_BUCKETS = range(1536, BUCKETS)
 
 
@@ -43,7 +43,7 @@ def address(term: str) -> tuple[int, int]:
     bits = int.from_bytes(hashlib.blake2s(term.encode(errors="replace"), digest_size=5).digest(), "little")
     buckets = _TERM_BUCKETS
     if is_form(term):
-        buckets = _FORM_BUCKETS
+        buckets = FORM_BUCKETS
     elif is_stop_term(term):
         buckets = _STOP_BUCKETS
     return buckets[bits % len(buckets)], bits >> 14
