@@ -72,7 +72,7 @@ def test_other_forms_of_words_are_no_fault_of_the_index(memory, monkeypatch, seg
     monkeypatch.setattr(postings, "SEGMENT_ENTRIES", segment_entries)
     store(memory, "Die Häuser wurden mit dem Commit 3f9a2c71d0b4 verkauft.")
 
-    assert "index" not in [check["check"] for check in complaints()]
+    assert [check["summary"] for check in complaints() if check["check"] == "index"] == []
 
 
 @pytest.mark.slow

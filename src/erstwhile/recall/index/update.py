@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from erstwhile.model.records import Assertion, Link, Operation, Passage, Record, new_id
 from erstwhile.model.text import terms as analyser
 from erstwhile.model.text.languages import languages_of
-from erstwhile.model.text.word_forms import forms
+from erstwhile.model.text.word_forms import forms, is_form
 from erstwhile.model.time.mentions import has_time_expression
 from erstwhile.recall.index import entries, pairs_by_keyword, postings, vectors
 from erstwhile.recall.index.entries import LAYOUT, EntryInfo
@@ -251,10 +251,12 @@ class _Batch:
         flags = info.flags
         if sum(map(terms.count, _FIRST_PERSON)) > sum(map(terms.count, _SECOND_PERSON)):
             flags |= entries.OWN
-        info = info._replace(length=min(len(terms), 0xFFFF), flags=flags)
+        others = forms(whole, languages)
+        length = len(terms) + sum(not is_form(other) for other in others)  # a word that is spelled out is a term
+        info = info._replace(length=min(length, 0xFFFF), flags=flags)
         entry = Entry(key, record.id, passage.id if passage else "", assertion, text)
         self._added.append((entry, LAYOUT.pack(*info)))
-        self._terms.append((key, terms + forms(whole, languages)))
+        self._terms.append((key, terms + others))
         if passage and passage.step in KEYWORD_ONLY_STEPS:
             self._keyword_only.add(key)
         elif self._embedded:
