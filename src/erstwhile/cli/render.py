@@ -126,7 +126,8 @@ def changes(reply: Reply) -> None:
     for change in reply["changes"]:
         at = minute_words(change["at"])
         who = f" by {headline(change['by'], 200)} ({change['channel']}), {at}"
-        line((change["id"], "cyan"), "  ", (change["verb"], "bold"), (who, "dim"))
+        undone = f" · undone by {change['undone_by']}" if "undone_by" in change else ""
+        line((change["id"], "cyan"), "  ", (change["verb"], "bold"), (who, "dim"), (undone, "yellow"))
         for operation in change.get("operations", []):
             _operation(operation)
         for remark in _remarks(change):

@@ -12,6 +12,7 @@ from erstwhile.model.records import Assertion, Change, Link, Mark, Operation, Pa
 from erstwhile.model.replies import ReplyRecord, headline
 from erstwhile.recall.state import judges
 from erstwhile.recall.state.verdicts import FINDING
+from erstwhile.recall.undone import undone_by
 from erstwhile.recall.view import View
 
 MOST_RECORDS = 1_000  # of one change, that can be paged through
@@ -111,6 +112,7 @@ class ChangeDescription:
     change: Change
     by: str
     accepted_by: str
+    undone_by: Change | None
     verdicts: list[GivenVerdict]  # the oldest first
     edits: list[Edit | MarkEdit]
     records: list[TouchedRecord]  # those of the edits
@@ -183,6 +185,7 @@ def _describe(
         change=change,
         by=judges.judge_of(view, change.actor),
         accepted_by=judges.judge_of(view, change.accepted_by) if change.accepted_by else "",
+        undone_by=undone_by(view, change),
         verdicts=[_given_verdict(view, mark) for mark in judges.verdicts(view, change.id)],
         edits=edits,
         records=list(touched.values()),

@@ -51,6 +51,7 @@ class LoggedChange(ReplyRecord):
     reason: str
     certainty: float | None
     batch: str
+    undone_by: str
     verdicts: list[GivenVerdict]
     more_verdicts: int | None
     operations: list[LoggedOperation]
@@ -161,6 +162,7 @@ def logged_change(view: View, change: Change) -> LoggedChange:
         reason=change.reason,
         certainty=change.certainty,
         batch=change.batch,
+        undone_by=description.undone_by.id if description.undone_by else "",
         verdicts=description.verdicts[-_MOST_SHOWN:],
         more_verdicts=_not_shown(len(description.verdicts)),
         operations=operations,

@@ -111,6 +111,9 @@ def revise(
 @flags_of(writes.Decision)
 def undo(
     id: Annotated[str, typer.Argument(help="A change or a batch, from `erstwhile log`.")],
+    others: Annotated[
+        list[str] | None, typer.Argument(help="Later changes that block it, to take back in the same change.")
+    ] = None,
     space: SpaceName = None,
     actor: Actor = None,
     json: Json = False,
@@ -119,7 +122,10 @@ def undo(
 ) -> None:
     """Take back a change or a whole import. That is a change too, so it needs no confirmation."""
     with reached_memory(space, actor) as memory:
-        answer(memory.revise([{"id": id, "action": "undo"}], **arguments), json, render.written)
+        revision: dict[str, Any] = {"id": id, "action": "undo"}
+        if others:
+            revision["others"] = others
+        answer(memory.revise([revision], **arguments), json, render.written)
 
 
 class _Asked(Arguments):

@@ -1,6 +1,8 @@
 """Queries on what a change touched, read in bounded pieces, and on which changes touched a text or a world."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from erstwhile.model.records import Assertion, Link, Mark, Operation, Record, Row
@@ -16,6 +18,13 @@ class Condition(NamedTuple):
 
     sql: str
     values: list[Any]
+
+
+class Version(NamedTuple):
+    """A version of a row, and the position at which it gave way."""
+
+    row: Row
+    until: int | None
 
 
 class ChangeQueries:
@@ -60,6 +69,25 @@ class ChangeQueries:
         where = Condition("(since = ? OR until = ?) AND +kind IN (?*)", [position, position, kinds])
         return self._operations(Mark, position, where)
 
+    def history(self, row: Row) -> list[Version]:
+        """Return every version of a row, the oldest first."""
+        return self._versions(type(row), [row.id])
+
+    def histories(self, position: int, limit: int) -> Iterator[list[Version]]:
+        """Yield the histories of some rows that a change wrote or removed, up to `limit` of each from a table."""
+        for row, table in VERSIONED.items():
+            sql = (
+                f"SELECT id FROM (SELECT id FROM {table.name} WHERE since = ? LIMIT ?) AS written "
+                f"UNION SELECT id FROM (SELECT id FROM {table.name} WHERE until = ? LIMIT ?) AS closed"
+            )
+            ids = [id for (id,) in self._connection.run(sql, position, limit, position, limit)]
+            if not ids:
+                continue
+            by_id = defaultdict(list)
+            for version in self._versions(row, ids):
+                by_id[version.row.id].append(version)
+            yield from by_id.values()
+
     def choices(self, of: Literal["verb", "actor", "world"]) -> list[str]:
         """Return the distinct values of a column, in order, for a filter to offer."""
         table = "records" if of == "world" else "changes"
@@ -74,6 +102,11 @@ class ChangeQueries:
     def changes_within(self, position: int, world: str) -> Condition:
         """Return the condition that a change touched a record of this world."""
         return self._touching(position, Condition("+records.world = ?", [world]))
+
+    def _versions(self, row: type[Row], ids: list[str]) -> list[Version]:
+        table = VERSIONED[row]
+        sql = f"SELECT until, {table.columns} FROM {table.name} WHERE id IN (?*) ORDER BY +key"
+        return [Version(table.decode(found[1:]), found[0]) for found in self._connection.run(sql, ids)]
 
     def _operations(self, row: type[Row], position: int, where: Condition) -> list[Operation]:
         """Pair the versions that a change closed with those that it wrote."""

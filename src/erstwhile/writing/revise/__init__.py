@@ -25,7 +25,7 @@ from erstwhile.writing.revise.actions import ACTIONS, absorb
 from erstwhile.writing.revise.amend import merge_if_repeated
 from erstwhile.writing.revise.undo import undo
 
-_NOT_OF_A_RECORD = {"undo": frozenset[str](), "rename_project": frozenset({"project"})}
+_NOT_OF_A_RECORD = {"undo": frozenset({"others"}), "rename_project": frozenset({"project"})}
 # In these the owner reads a record and stands behind it. Ending or doubting one is no endorsement.
 _ENDORSING = ("correct", "amend", "confirm")
 _RESTATING = ("correct", "amend")
@@ -82,7 +82,7 @@ def _merge_moved(draft: Draft, record: Record) -> None:
 def _revise(draft: Draft, item: Revision) -> RevisionMade:
     _check_arguments(item)
     if item.action == "undo":
-        undo(draft, item.id)
+        undo(draft, item.id, item.others)
         return RevisionMade(item.id, item.action)
     if item.action == "rename_project":
         return RevisionMade(item.id, item.action, note=rename_project(draft, item.id, item.project))

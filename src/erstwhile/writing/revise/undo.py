@@ -1,9 +1,10 @@
 """Plans the inverse of a change. It looks at what stands now, so a later change that was undone is no obstacle."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import get_args
 
+from erstwhile.model import limits
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import (
     GLOBAL,
@@ -19,32 +20,144 @@ from erstwhile.model.records import (
 )
 from erstwhile.model.replies import headline
 from erstwhile.model.tombstones import ERASE
+from erstwhile.recall.undone import last_shaped_at, undone_by
 from erstwhile.recall.view import View
 from erstwhile.writing.draft import Draft
+
+_OBSTACLES_SHOWN = 10
 
 
 class AlreadyUndone(Refused):
     """Everything is as it was before the change."""
 
 
-def undo(draft: Draft, id: str) -> list[Change]:
-    """Take back a change, or a batch newest first, and return the changes that were undone."""
-    ledger = draft.view.ledger
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """A later change that must be undone first."""
+
+    change: Change
+    why: str  # what it does, such as `builds on "Minutes" (ID)`
+
+
+class Blocked(Refused):
+    """Later changes rest on the one to undo."""
+
+    def __init__(self, message: str, obstacles: Sequence[Obstacle]) -> None:
+        super().__init__(message)
+        self.obstacles = obstacles
+
+
+def undo(draft: Draft, id: str, others: Sequence[str] = ()) -> list[Change]:
+    """Take back a change or a batch, and any others with it, newest first. Return the changes that were undone.
+
+    A refusal names every later change that is in the way, so that one more call can take them all back.
+    """
+    asked = {change.position: change for name in (id, *others) for change in _changes_named(draft.view, name)}
+    undoing = _Undoing(draft)
+    with draft.attempt():
+        for position in sorted(asked, reverse=True):
+            undoing.take_back(asked[position])
+        obstacles = [obstacle for obstacle in undoing.obstacles if obstacle.change.position not in asked]
+        if obstacles:
+            raise Blocked(_blocked_words(id, others, obstacles), obstacles)
+    if not undoing.undone:
+        raise AlreadyUndone(f"Change {id} has been undone already. To bring it back, undo the change that undid it.")
+    draft.overrules_owner |= any(change.authority != "agent" for change in undoing.undone)
+    return undoing.undone
+
+
+def obstacles_to(draft: Draft, id: str) -> Sequence[Obstacle]:
+    """Return the later changes that block an undo, and leave the draft as it was."""
+    try:
+        with draft.attempt() as attempt:
+            undo(draft, id)
+            attempt.abandon()
+    except Blocked as blocked:
+        return blocked.obstacles
+    return ()
+
+
+def _changes_named(view: View, id: str) -> list[Change]:
+    """Return a change, or those of a batch, and refuse what can never be undone."""
+    ledger = view.ledger
     changes = ledger.changes(id=id)
     if id and not changes:
         changes = ledger.changes(batch=id)
     if not changes:
-        hint = "That is a record: retract it, or undo" if draft.view.find(id) else "Undo takes"
+        hint = "That is a record: retract it, or undo" if view.find(id) else "Undo takes"
         raise NotFound(f'No change has the id "{headline(id)}". {hint} the `change` of an earlier reply or of the log.')
     if any(change.verb == ERASE for change in changes):
         raise Refused(f"Change {id} is an erasure, which can't be undone. Remember again what you still need.")
     if not any(ledger.operations(change.position, limit=1) for change in changes):
         raise Refused(f"All that change {id} did has been erased, so there is nothing to undo.")
-    undone = [change for change in changes if _Inverse(draft, change).plan()]
-    if not undone:
-        raise AlreadyUndone(f"Change {id} has been undone already. To bring it back, undo the change that undid it.")
-    draft.overrules_owner |= any(change.authority != "agent" for change in undone)
-    return undone
+    return changes
+
+
+def _blocked_words(id: str, others: Sequence[str], obstacles: Sequence[Obstacle]) -> str:
+    lines = [f"Can't undo {id} alone."]
+    for obstacle in obstacles[:_OBSTACLES_SHOWN]:
+        change = obstacle.change
+        lines.append(f"The later change {change.id} ({change.verb} by {change.actor}) {obstacle.why}.")
+    if len(obstacles) > _OBSTACLES_SHOWN:
+        lines.append(f"And {len(obstacles) - _OBSTACLES_SHOWN} more.")
+    ids = [*others, *(obstacle.change.id for obstacle in obstacles)]
+    which = "both" if len(ids) == 1 else f"all {len(ids) + 1}"
+    lines.append(f"To take {which} back: `erstwhile undo {id} {' '.join(ids)}`. In `revise`, the rest go in `others`.")
+    return "\n".join(lines)
+
+
+class _InTheWay(Refused):
+    """A later change keeps one change from being undone."""
+
+    def __init__(self, obstacle: Obstacle) -> None:
+        super().__init__(obstacle.why)
+        self.obstacle = obstacle
+
+
+class _Undoing:
+    """Undoes changes, and before each whatever is in its way."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._tried: set[int] = set()
+        self.undone: list[Change] = []
+        self.obstacles: list[Obstacle] = []
+
+    def take_back(self, change: Change) -> None:
+        if change.position in self._tried:
+            return
+        self._tried.add(change.position)
+        waiting = [change]
+        while waiting:
+            obstacle = self._plan(waiting[-1])
+            if obstacle is None:
+                waiting.pop()
+                continue
+            later = obstacle.change
+            if later.verb == ERASE or later.position in self._tried:
+                raise Refused(
+                    f"Can't undo {change.id}: the change {later.id} ({later.verb} by {later.actor}) {obstacle.why}, "
+                    "and can't be taken back with it. Retract or archive the records instead."
+                )
+            if len(self.obstacles) == limits.LIST:
+                raise Refused(
+                    f"Can't undo {change.id}: more than {limits.LIST} later changes rest on it, such as {later.id}. "
+                    "Undo some of those first, or archive the records instead."
+                )
+            self._tried.add(later.position)
+            self.obstacles.append(obstacle)
+            waiting.append(later)
+
+    def _plan(self, change: Change) -> Obstacle | None:
+        """Plan the inverse of a change, or else return the first obstacle to it."""
+        try:
+            with self._draft.attempt():
+                if _Inverse(self._draft, change).plan():
+                    self.undone.append(change)
+        except _InTheWay as blocked:
+            # What was undone once, and has moved on since, needs no undoing.
+            return None if undone_by(self._draft.before, change) else blocked.obstacle
+        return None
 
 
 class _Inverse:
@@ -90,7 +203,8 @@ class _Inverse:
             if now != after:
                 if before is None and self._was_made_on_the_way(operation.row):
                     continue
-                raise self._blocked(now.since if now else self._closing(operation.row), "has changed", operation.row)
+                position = self._shaped_at(operation.row, now.since if now else self._closing(operation.row))
+                raise self._blocked(position, "has changed", operation.row)
             steps.append(Operation(now, before))
         return steps
 
@@ -143,7 +257,7 @@ class _Inverse:
             if any(said.stance == "says" for said in self._view.assertions(record.id)):
                 continue
             if record.id not in altered and record != self._view.at(self._change.position).find(record.id):
-                raise self._blocked(record.since, "has changed", record)
+                raise self._blocked(self._shaped_at(record, record.since), "has changed", record)
             own = [link for link in self._view.links_from(record.id) if link.kind == "about"]
             self._draft.remove(*own, *self._view.passages(record.id))
             yield Operation(record, None)
@@ -181,7 +295,12 @@ class _Inverse:
             return
         use = next(uses, None)
         if use:
-            raise self._blocked(use.since, "builds on", row)
+            raise self._blocked(self._shaped_at(use, use.since), "builds on", row)
+
+    def _shaped_at(self, row: Row, written_at: int) -> int:
+        """Return the position of the later change to which a row owes its state. An undo may only have restored it."""
+        position = last_shaped_at(self._view, row)
+        return position if position > self._change.position else written_at
 
     def _blocked(self, position: int, how: str, row: Row) -> Refused:
         """Return the refusal that names the change at this position as the obstacle."""
@@ -189,8 +308,9 @@ class _Inverse:
         id = record_id(row) or row.id
         records = self._view.ledger.rows(Record, self._view.position, id=id)
         what = self._view.label(records[0]) if records else id
-        who = f"the later change {later.id} ({later.verb} by {later.actor})" if later else "another part of this call"
-        return Refused(f"Can't undo {self._change.id}: {who} {how} {what}. Undo that one first, or retract the record.")
+        if later:
+            return _InTheWay(Obstacle(later, f"{how} {what}"))
+        return Refused(f"Can't undo {self._change.id}: another part of this call {how} {what}. Leave that part out.")
 
 
 def _exists(row: Row | None) -> bool:
