@@ -109,3 +109,43 @@ def test_the_log_tells_who_did_what_and_why(memory):
     )
     assert (newest["operations"][0]["was"], newest["operations"][0]["text"]) == ("It is red.", "It is blue.")
     assert texts(memory.search("red", known_at=oldest["at"])) == ["It is red."]
+
+
+def undone_changes(memory):
+    return {change["id"]: change["undone_by"] for change in memory.log()["changes"] if "undone_by" in change}
+
+
+def test_a_blocked_undo_names_all_that_is_in_its_way_and_takes_it_back_with_it(memory, owner):
+    source = memory.ingest(messages=[{"text": "We ship on Fridays."}])
+    citing = store(memory, "Shipping is weekly.", evidence=[{"passage": source["passages"][0]["id"]}])
+    undo(memory, undo(memory, citing))
+    corrected = revise(owner, citing["id"], "correct", text="Shipping is on Fridays.")
+    store(memory, "The gate is green.")
+
+    with pytest.raises(Refused, match="To take all 3 back") as refusal:
+        undo(owner, source)
+    id, *others = str(refusal.value).split("`erstwhile undo ")[1].split("`")[0].split()
+    assert set(others) == {citing["change"], corrected["change"]}
+    with pytest.raises(Refused, match=corrected["change"]):
+        revise(owner, id, "undo", others=[citing["change"]])
+    assert len(memory.search()["results"]) == 3
+
+    together = revise(owner, id, "undo", others=others)
+    assert texts(memory.search()) == ["The gate is green."]
+    assert {id, *others} <= undone_changes(memory).keys()
+    undo(owner, together)
+    assert memory.fetch(citing["id"])["text"] == "Shipping is on Fridays."
+    assert not {id, *others} & undone_changes(memory).keys()
+
+
+def test_the_log_says_what_was_undone_whatever_happened_since(memory):
+    claim = store(memory, "It is red.")
+    blue = revise(memory, claim["id"], "correct", text="It is blue.")
+    undone = undo(memory, blue)
+    revise(memory, claim["id"], "correct", text="It is green.")
+    revise(memory, claim["id"], "archive")
+    revise(memory, claim["id"], "restore")  # which is no undo
+
+    assert undone_changes(memory) == {blue["change"]: undone["change"]}
+    with pytest.raises(Refused, match="undone already"):
+        undo(memory, blue)

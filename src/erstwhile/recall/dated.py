@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from erstwhile.model.errors import NotFound, Refused
@@ -12,7 +13,7 @@ from erstwhile.model.replies import INLINE, ReplyRecord, headline
 from erstwhile.model.requests.reads import Timeline
 from erstwhile.model.requests.types import read_date
 from erstwhile.model.time.dates import SECOND, Moment, instant, parse_moment
-from erstwhile.model.time.periods import dated
+from erstwhile.model.time.periods import Span, dated
 from erstwhile.model.time.showing import local_bound
 from erstwhile.recall.hits import ShortHit, shown_project, shown_world
 from erstwhile.recall.state import merges
@@ -22,14 +23,22 @@ from erstwhile.recall.view import View, per_position
 from erstwhile.store.ledger import Selection
 
 _MOST_TRACED = 1_000  # claims whose ends are worked out for a narrowed line
+_MOST_LASTING = 200  # claims of which it is worked out whether they held all through a window
 
 
 class Point(NamedTuple):
-    """A record at a date: an event that happens, or a claim that starts or ends."""
+    """A record at a date: an event that happens, or a claim that starts, ends, or holds since then."""
 
     record: str
-    edge: Literal["ends", "happens", "starts"]
+    edge: Literal["ends", "happens", "starts", "holds"]
     date: str
+
+
+class Lasting(NamedTuple):
+    """Claims that held all through a window."""
+
+    points: list[Point]
+    has_more: bool  # there may be others
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -100,6 +109,20 @@ class Line:
                 ids = [id for id in ids if id in self._event_ends and self._event_ends[id] >= start]
             yield from self._points(date, ids)
 
+    def lasting(self, start: int, end: int, *, limit: int) -> Lasting:
+        """Return the claims that began before a window and outlasted it, the latest to begin first."""
+        earlier = (date for date, moment in reversed(self._moments.items()) if moment.latest < start)
+        claims = (id for date in earlier for id in self._stated[date] if id not in self._events and self._admits(id))
+        ids = list(islice(claims, _MOST_LASTING + 1))
+        self._view.preload(ids)
+        points = []
+        for claim in merges.roots(self._view, ids[:_MOST_LASTING]):
+            spans = periods_of(self._view, claim.id).spans if claim.status == "active" else ()
+            since = [span.start.text for span in spans if span.start and _outlasts(span, start, end)]
+            if since:
+                points.append(Point(claim.id, "holds", since[0]))
+        return Lasting(points[:limit], has_more=len(points) > limit or len(ids) > _MOST_LASTING)
+
     def undated(self) -> Iterator[Point]:
         """Yield the points that have a label, or nothing, for a date."""
         for date, ids in self._stated.items():
@@ -114,6 +137,9 @@ class Line:
             at_own_now = replace(periods_of(self._view, record.id), now=self._own_now.latest)
             hit = replace(hit, status=at_own_now.status)
         moment = moment_of(point.date)
+        if point.edge == "holds":  # it may have held again since
+            until = periods_of(self._view, record.id).period(moment).get("valid_until", "")
+            hit = replace(hit, valid_from=local_bound(point.date), valid_until=local_bound(until))
         return PointHit(
             date=local_bound(point.date),
             edge="" if point.edge == "happens" else point.edge,
@@ -176,6 +202,11 @@ class Line:
         if any(span.assertion.valid_from == date for span in statuses[claim_id].spans):
             points.append(Point(claim_id, "starts", date))
         return [point for point in points if any(map(self._admits, merges.ids(view, point.record)))]
+
+
+def _outlasts(span: Span, start: int, end: int) -> bool:
+    """Tell whether a span is known to have begun before a window, and not to have ended within it."""
+    return span.start is not None and span.start.latest < start and span.end.earliest >= end
 
 
 def moment_of(date: str) -> Moment | None:

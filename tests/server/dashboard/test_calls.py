@@ -41,6 +41,8 @@ def test_a_call_appears_live_and_shows_what_the_agent_was_given(page, site, owne
     assert json.loads(page.locator("#raw pre").inner_text()) == given
 
     page.get_by_role("link", name="All calls").click()
+    page.get_by_role("link", name="Clear…").click()
+    expect(page.get_by_text("That can't be undone.")).to_be_visible()
     page.get_by_role("button", name="Clear").click()
     expect(page.get_by_text("No recent calls")).to_be_visible()
 

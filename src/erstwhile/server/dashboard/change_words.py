@@ -99,8 +99,7 @@ class Entry:
 
     @property
     def is_undone(self) -> bool:
-        """Whether the change has been undone, which is known only of one that added records."""
-        return bool(self.lines) and all(line.is_gone and line.did == "added" for line in self.lines)
+        return self.description.undone_by is not None
 
     @property
     def can_undo(self) -> bool:

@@ -65,12 +65,13 @@ def _pair_judge(judge: PairJudgeLoader) -> Result:
 
 
 def _vectors(model: EmbedderLoader, view: View) -> Result:
-    mend = f"Run `erstwhile reindex --space {view.space}`."
+    command = f"`erstwhile reindex --space {view.space}`"
     if model.fingerprint and not embedding.matches(view.index, model.fingerprint):
-        return failure("vectors", "They are from another model, so search goes by keywords alone.", mend)
+        return failure("vectors", "They are from another model, so search goes by keywords alone.", f"Run {command}.")
     backlog = view.index.backlog()
     if backlog:
-        return warning("vectors", f"Texts that only keywords can find so far: {backlog:,}.", mend)
+        summary = f"Texts that only keywords can find so far: {backlog:,}."
+        return warning("vectors", summary, f"They are embedded in the background. If this stays, run {command}.")
     return ok("vectors", "No text is waiting to be embedded.")
 
 

@@ -56,7 +56,9 @@ class Visit:
     def pulse(self) -> Reply:
         """Return what an open page polls. Its `beat` moves whenever any process changes what a page would show."""
         position, waiting = pulse(self.session.space())
-        return {"beat": f"{position}.{waiting}", "waiting": waiting}
+        with self.session.space().view() as view:
+            lacks_vectors = view.index.backlog(at_most=1)  # they arrive without a change to the ledger
+        return {"beat": f"{position}.{waiting}.{lacks_vectors}", "waiting": waiting}
 
     def text(self, name: str) -> str:
         return str(self.given.get(name, "")).strip()
@@ -88,6 +90,13 @@ class Visit:
         """Return this page's address with some arguments changed. An empty one is dropped."""
         kept = {name: self.texts(name) for name in self.given}
         return _address(self.space, self.path, kept | changed)
+
+    def in_space(self, space: str, section: str) -> str:
+        """Return the address of a section's first page in another space, or of its overview if that is closed."""
+        is_owner = self.visitor.spaces[space]
+        pages = [route for route in _ROUTES if section and route.section == section and "{" not in route.path]
+        paths = [route.path for route in pages if is_owner or not route.for_owner]
+        return _address(space, min(paths, key=len, default="/"), {})
 
     def link(self, id: str) -> str:
         """Return the address of a record's or a passage's page."""

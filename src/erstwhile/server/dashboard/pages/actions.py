@@ -1,4 +1,4 @@
-"""The owner's revisions of a record, and undo. A form posts to the citation it showed, so a stale one is refused."""
+"""The owner's revisions of a record. A form posts to the citation it showed, so a stale one is refused."""
 
 from erstwhile.model.errors import Refused
 from erstwhile.model.records import Record, parse_citation
@@ -134,9 +134,3 @@ def _revise(visit: Visit, record: Record, revision: Reply, message: str) -> Done
         go=visit.link(record.id),
         undo=visit.url("/undo", change=reply.change) if reply.change else "",
     )
-
-
-@action("/undo")
-def undo(visit: Visit) -> Done:
-    visit.memory.revise([{"id": visit.text("change"), "action": "undo"}])
-    return Done("Undone.")

@@ -3,10 +3,13 @@
 from datetime import date
 from itertools import groupby
 
+from erstwhile.model import limits
 from erstwhile.model.errors import NotFound
+from erstwhile.model.records import Change
 from erstwhile.model.time.dates import date_of
 from erstwhile.recall import log
 from erstwhile.recall.changes import MOST_RECORDS
+from erstwhile.recall.undone import batch_undone_by, undone_by
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.change_words import Entry, entry
 from erstwhile.server.dashboard.formatting import calendar_words, window
@@ -34,18 +37,38 @@ def changes(visit: Visit) -> Shown:
             entries = []
             next_offset = 0
             unknown = str(error)
+        obstacles = _obstacles(visit, view)
         by_day = groupby(entries, lambda listed: date_of(listed.change.at))
         values = {
             "days": [(_day_heading(view, day), list(of_day)) for day, of_day in by_day],
             "next_offset": next_offset,
             "unknown": unknown,
             "is_alone": is_alone,
+            "undone_by": _undone_by(view, search.change),
+            "obstacles": [entry(view, change, range(_RECORDS)) for change in obstacles[:_CHANGES]],
+            "obstacle_ids": [change.id for change in obstacles],
             "is_filtered": bool(filters or visit.arguments("from", "to") or visit.number("offset")),
             "about": view.find(search.record),
             "verbs": log.verbs(view),
             "actors": log.actors(view),
         }
     return Shown("activity.html", "Activity", values)
+
+
+def _undone_by(view: View, id: str) -> Change | None:
+    """Return what undid the change or the batch that the page is about."""
+    if not id:
+        return None
+    change = view.ledger.change(id=id)
+    return undone_by(view, change) if change else batch_undone_by(view, id)
+
+
+def _obstacles(visit: Visit, view: View) -> list[Change]:
+    """Return the later changes that an attempt to undo has found in its way."""
+    ids = visit.texts("blocked_by")[: limits.LIST]
+    if not (ids and visit.is_owner and visit.text("change")):
+        return []
+    return view.ledger.changes(id=ids)
 
 
 def _page_of_changes(view: View, search: log.ChangeSearch, offset: int) -> tuple[list[Entry], int]:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from starlette.responses import JSONResponse
 
 from erstwhile.app.dream.acceptance import acceptance_by_job
+from erstwhile.files.readers.chats.histories import histories
 from erstwhile.model.replies import INLINE, ReplyRecord
 from erstwhile.model.time.dates import date_of, start_of
 from erstwhile.recall.hits import ShortHit, when
@@ -82,6 +83,8 @@ def overview(visit: Visit) -> Shown:
             "weeks": last_weeks(view),
             "latest": [_LatestHit(ShortHit.of(view, record), record.kind, record.type).as_reply() for record in latest],
         }
+        if not view.position and visit.is_owner and visit.visitor.is_local:
+            values["transcripts"] = [history.folder for history in histories() if history.folder.is_dir()]
         if visit.is_owner:
             values |= {
                 "waiting": sum(view.tables.proposals.count_waiting(view.now).values()),

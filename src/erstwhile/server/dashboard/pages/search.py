@@ -10,10 +10,13 @@ from erstwhile.app.tools.search import search
 from erstwhile.model.errors import Refused
 from erstwhile.model.replies import Reply, shorten
 from erstwhile.model.requests.reads import Search
+from erstwhile.model.requests.types import read_date
 from erstwhile.model.requests.validation import validate_request
 from erstwhile.recall.budget import Excerpts
-from erstwhile.recall.hits import Hit, ProposalHit
+from erstwhile.recall.hits import Hit, ProposalHit, RecordHit
+from erstwhile.recall.search.present import SearchResult
 from erstwhile.recall.search.query import parse
+from erstwhile.recall.state.status import family_of, members, periods_of
 from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.server.dashboard.formatting import matched
 from erstwhile.server.dashboard.request import Shown, Visit, page
@@ -84,7 +87,27 @@ def _found(visit: Visit) -> Reply:
             "named": matched(hit.title, wanted, question.forms),
         }
         shown.append(hit.as_reply() | marked | {"why": why})
-    return {"hits": shown, "reply": result.as_reply()}
+    return {"hits": shown, "reply": result.as_reply(), "not_then": _best_that_did_not_hold(visit, request, result)}
+
+
+def _best_that_did_not_hold(visit: Visit, request: Search, then: SearchResult) -> Reply:
+    """Return the best match of any time, if True on left it out and found no other version or value in its place."""
+    if not (request.valid_at and request.query) or request.offset:
+        return {}
+    timeless = request.model_copy(update={"valid_at": "", "limit": 1, "explain": False})
+    found = search(visit.session, [visit.session.space()], timeless)
+    best = next(iter(found.results), None)
+    if found.is_weak or not isinstance(best, RecordHit):
+        return {}
+    shown = {hit.id for hit in then.results}
+    versions = {best.id, *(hit.id for hit in (*best.history, *best.older))}
+    with visit.view() as view:
+        if periods_of(view, best.id).holds(read_date(request.valid_at)) != "no":
+            return {}
+        family = family_of(view, best.id)
+        if family:
+            versions.update(members(view, family))
+    return {} if versions & shown else best.as_reply()
 
 
 def _why(hit: Hit) -> Mapping[str, float]:

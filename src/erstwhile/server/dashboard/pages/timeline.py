@@ -12,7 +12,7 @@ from erstwhile.model.requests.reads import Timeline
 from erstwhile.model.requests.validation import validate_request
 from erstwhile.model.time.dates import DAY, Moment, day, instant, parse_moment
 from erstwhile.recall import log
-from erstwhile.recall.dated import Line, Point
+from erstwhile.recall.dated import Lasting, Line, Point
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.change_words import entry
 from erstwhile.server.dashboard.formatting import bound_words, date_words, gap_words, window
@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 _PAGE = 40
 _UNDATED = 12  # in the tray beside the line
+_LASTING = 12  # above the line
 _RECORDS = 3  # of each change
 
 
@@ -64,6 +65,8 @@ class Contents:
     more: str = ""  # the address of the next page
     undated: list[Reply] = field(default_factory=list)
     next_undated: int = 0
+    lasting: list[Reply] = field(default_factory=list)  # what held all through the range
+    has_more_lasting: bool = False
     today: str = ""
     unknown: str = ""  # the message for a filter that names nothing
 
@@ -115,6 +118,7 @@ def _content_time(visit: Visit, view: View, stretch: Stretch) -> Contents:
     points = list(islice(line.dated(*stretch.window, resumed_at), offset, offset + _PAGE + 1))
     undated = list(islice(line.undated(), undated_offset, undated_offset + _UNDATED + 1))
     view.preload(point.record for point in (*points, *undated))
+    lasting = line.lasting(*stretch.window, limit=_LASTING) if stretch.is_first else Lasting([], has_more=False)
 
     stretch = replace(stretch, now=line.now, is_last=len(points) <= _PAGE)
     placed = [(parse_moment(point.date), _in_words(line, point)) for point in points[:_PAGE]]
@@ -123,6 +127,8 @@ def _content_time(visit: Visit, view: View, stretch: Stretch) -> Contents:
         more="" if stretch.is_last else _next_page(visit, points[:_PAGE], resumed_at, offset),
         undated=[_in_words(line, point) for point in undated[:_UNDATED]],
         next_undated=undated_offset + _UNDATED if len(undated) > _UNDATED else 0,
+        lasting=[_in_words(line, point) for point in lasting.points],
+        has_more_lasting=lasting.has_more,
         today=day(line.now.earliest),
     )
 

@@ -44,7 +44,9 @@ function start() {
   const first = svg.querySelector(".centre") ?? svg.querySelector(".lit") ?? svg.querySelector(".region, .node");
   if (first && svg.clientWidth < 600 && scale() < LEGIBLE) {
     const box = first.getBBox();
-    const [width, height] = [svg.clientWidth / LEGIBLE, svg.clientHeight / LEGIBLE];
+    // A community is shown in its whole width, since its title stands at its edge.
+    const width = Math.max(svg.clientWidth / LEGIBLE, box.width + 24);
+    const height = (width * svg.clientHeight) / svg.clientWidth;
     const y = first.matches(".region") ? box.y - 12 : box.y + (box.height - height) / 2;
     look({ x: box.x + (box.width - width) / 2, y, width, height });
   }
@@ -130,10 +132,10 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && svg) unpick();
   if (!event.target.closest?.(".graph") || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key in ARROWS) pan(...ARROWS[event.key]);
   else if (event.key === "=") zoom(1.25);
-  else if (event.key === "Escape") unpick();
   else if (event.key === "e") expand(document.getElementById(`expand-${idAt(event.target) ?? picked}`));
   else return;
   event.preventDefault();

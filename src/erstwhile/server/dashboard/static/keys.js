@@ -52,7 +52,20 @@ function command(event) {
   return true;
 }
 
+function closeMenus() {
+  for (const menu of document.querySelectorAll("details[data-menu][open]")) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  const spaces = document.querySelector(".spaces");
+  if (!spaces.contains(target)) spaces.open = false;
+});
+
 document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") closeMenus();
   if (event.key === "Escape" && isTyping()) (document.activeElement.closest("[data-item]") ?? document.getElementById("main")).focus();
   if (event.key === "Escape" || event.key === "Tab") isWriting = false;
   if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
