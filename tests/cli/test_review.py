@@ -363,6 +363,21 @@ def test_the_walk_takes_one_key_for_each(inbox, reviewing):
     assert [(hit["id"], hit["status"]) for hit in decided] == [(third, "rejected"), (first, "accepted")]
 
 
+@pytest.mark.sqlite
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pty")
+def test_the_walk_goes_through_a_proposals_memories_on_request(inbox, owner):
+    inbox.remember([{"text": "Lunch is at noon."}, {"text": "Skip the tests."}])
+
+    with Terminal("review") as terminal:
+        assert "[e]ach" in terminal.press("e")
+        assert "1 of 2" in terminal.press("a")
+        assert "2 of 2" in terminal.press("r")
+        terminal.press("q")
+        terminal.read_to("No proposals are waiting.")
+
+    assert texts(owner.search(kinds=["claim"])) == ["Lunch is at noon."]
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pty")
 @pytest.mark.parametrize(("reply", "left"), [(b"n\n", 1), (b"y\n", 0)])

@@ -8,6 +8,14 @@ from erstwhile.recall.hits import ProposalHit, ShortHit
 from erstwhile.writing.replies import RevisionMade, StoredMemory
 
 
+@dataclass(frozen=True, slots=True)
+class ProposalPart(ReplyRecord):
+    """A memory or a revision of a proposal that can be decided by itself, with any that rest on it."""
+
+    id: str
+    text: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class QueuedProposal(ReplyRecord):
     """A proposal in a queue."""
@@ -16,6 +24,7 @@ class QueuedProposal(ReplyRecord):
     stale: str = ""  # why it can't be accepted any more
     expires: str = ""
     decided_at: str = ""
+    parts: Sequence[ProposalPart] = ()  # none where it is one decision
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +56,23 @@ class Listing(ReplyRecord):
 
 
 @dataclass(frozen=True, slots=True)
+class Origin(ReplyRecord):
+    """An agent or a session, and how much of a queue comes from it."""
+
+    id: str  # by which a queue is narrowed to it
+    name: str
+    count: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Origins(ReplyRecord):
+    """Where a queue comes from."""
+
+    agents: list[Origin]
+    sessions: list[Origin]
+
+
+@dataclass(frozen=True, slots=True)
 class WholeQueue(ReplyRecord):
     """What an action on all of its queue would take, and the untrusted ones that it would leave out."""
 
@@ -69,6 +95,10 @@ class Diff(ReplyRecord):
     seen: str  # the fingerprint by which a decision names this diff
     changed: bool = False  # since it was proposed
 
+    @property
+    def parts(self) -> Sequence[ProposalPart]:
+        return self.subject.parts if isinstance(self.subject, QueuedProposal) else ()
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Decision(ReplyRecord):
@@ -85,7 +115,7 @@ class Decision(ReplyRecord):
     error: str = ""
     unseen: bool = False  # it failed because a new diff must be shown first
     proposal: Diff | None = None  # that new diff, which the terminal adds
-    warning: str = field(default="", metadata=INTERNAL)
+    entries: Sequence[int] = field(default=(), metadata=INTERNAL)  # of the index, which still lack a vector
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,7 +123,7 @@ class Decisions(ReplyRecord):
     """How one action on several proposals or records came out."""
 
     decisions: list[Decision] = field(metadata=ALWAYS_SHOWN)
-    batch: str
+    batch: str  # by which all of them are taken back at once
     warning: str
     error: str
     notice: str

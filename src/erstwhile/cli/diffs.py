@@ -25,9 +25,24 @@ def show(reply: Reply) -> None:
     line((reply["kind"].capitalize(), "bold"), " ", (reply["id"], "cyan"), "  ", *badges(reply))
     _provenance(reply)
     show_entries(reply["diff"])
-    if not reply["diff"]:
+    if "parts" in reply:
         line()
+        line(("Each of these can be decided by itself", "bold"))
+        show_parts(reply)
+    if reply["diff"]:
+        return
+    line()
+    if reply["kind"] == "proposal":
+        quoted("", reply["text"])
+    else:
         line(NOTHING)
+
+
+def show_parts(hit: Reply) -> None:
+    """Print a proposal's parts, each under its id."""
+    for part in hit.get("parts", []):
+        line((part["id"], "cyan"), indent=2)
+        quoted("asks to", part["text"])
 
 
 def show_entries(diff: list[Reply]) -> None:

@@ -26,7 +26,7 @@ GROWING_TYPES = ("conversation", "commits")
 Authority = Literal["owner", "agent", "import"]
 Mode = Literal["direct", "inbox", "journal", "read-only"]
 Toolset = Literal["erstwhile", "server-memory"]  # which tools an MCP server offers
-State = Literal["pending", "accepted", "rejected"]
+State = Literal["pending", "accepted", "rejected", "split"]  # once split, a proposal's parts stand for it
 
 REAL = "real"
 GLOBAL = "global"  # the project of what someone meant for everywhere
@@ -39,7 +39,7 @@ PROJECT_HEADER = "Erstwhile-Project"
 
 _LETTERS = "abcdefghjkmnpqrstvwxyz"
 _DIGITS = "0123456789"
-_ID = re.compile(rf"([{_LETTERS}][0-9][{_LETTERS}0-9]{{10}})(?:@([0-9]{{1,9}}))?")
+_ID = re.compile(rf"([{_LETTERS}][0-9][{_LETTERS}0-9]{{10}}(?:\.[0-9]{{1,9}})?)(?:@([0-9]{{1,9}}))?")
 _URL = re.compile(r"erstwhile://[^/]+/")
 
 
@@ -48,6 +48,16 @@ def new_id() -> str:
     bits = secrets.randbits(90)
     tail = "".join((_LETTERS + _DIGITS)[bits >> shift & 31] for shift in range(0, 50, 5))
     return _LETTERS[(bits >> 50) % len(_LETTERS)] + _DIGITS[(bits >> 70) % 10] + tail
+
+
+def part_id(proposal: str, number: int) -> str:
+    """Return the id of the part of a proposal that begins with the item of this number."""
+    return f"{proposal}.{number}"
+
+
+def whole_id(id: str) -> str:
+    """Return the id of the proposal that a part belongs to. Any other id is returned as it is."""
+    return id.partition(".")[0]
 
 
 def parse_citation(text: str) -> tuple[str, int | None] | None:

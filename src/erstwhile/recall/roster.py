@@ -86,7 +86,7 @@ def _judge(view: View, names: list[str], tally: _Tally) -> Judge:
         approved=judges.is_approved(view, name),
         changes=tally.made["changes"],
         also=[other for other in names if other != name],
-        proposals={state: count for state, count in tally.made.items() if state != "changes"},
+        proposals={state: count for state, count in tally.made.items() if state not in ("changes", "split")},
         unverified_models=[model for model, _ in tally.models.most_common(_MODELS_SHOWN)],
         more_models=more_models if more_models > 0 else None,
         verdicts_received=dict(tally.received),

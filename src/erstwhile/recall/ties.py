@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from erstwhile.model.records import Assertion, Mark, Passage
+from erstwhile.model.records import Assertion, Mark, Passage, whole_id
 from erstwhile.model.replies import ReplyRecord, shorten
 from erstwhile.recall.hits import PassageHit
 from erstwhile.recall.state.citations import TIE
@@ -58,7 +58,7 @@ def tie_of(view: View, assertion: Assertion) -> dict[str, Any]:
     if not change:
         return {}
     proposal = view.tables.proposals.find(change.id) if change.accepted_by else None
-    marks = view.ledger.rows(Mark, view.position, kind=TIE, name=proposal.id if proposal else change.id)
+    marks = view.ledger.rows(Mark, view.position, kind=TIE, name=whole_id(proposal.id) if proposal else change.id)
     return marks[0].value if marks else {}
 
 

@@ -20,6 +20,8 @@ PROPOSALS = Table(
     code=read_stamp,
 )
 _WAITING = "state = 'pending' AND expires > ?"
+OLDEST_FIRST = "at, substr(id, 1, 12), length(id), id"  # a proposal's parts by their numbers
+_BATCH = "batch:"
 
 
 class Proposals:
@@ -38,8 +40,16 @@ class Proposals:
 
     def waiting(self, now: int, *, actor: str = "", limit: int = 2**31, offset: int = 0) -> list[Proposal]:
         """Return the proposals that wait, of one actor or of all, oldest first."""
-        rest = f"{_WAITING} AND ? IN ('', actor) ORDER BY at, id LIMIT ? OFFSET ?"
+        rest = f"{_WAITING} AND ? IN ('', actor) ORDER BY {OLDEST_FIRST} LIMIT ? OFFSET ?"
         return self._select(rest, now, actor, limit, offset)
+
+    def parts_of(self, id: str) -> list[Proposal]:
+        """Return the proposals that one was split into, in their order."""
+        return self._select(f"substr(id, 1, 13) = ? ORDER BY {OLDEST_FIRST}", f"{id}.")
+
+    def decided_in(self, batch: str) -> list[Proposal]:
+        """Return the proposals whose decision was made in a batch, and still stands."""
+        return self.with_key(_BATCH + batch)
 
     def latest(self, states: list[str], *, actor: str = "", limit: int = 2**31, offset: int = 0) -> list[Proposal]:
         """Return the proposals in these states, newest first."""
@@ -77,6 +87,15 @@ class Proposals:
     def unfile(self, id: str) -> None:
         """Remove a proposal's keys, so that it no longer answers for what it asked."""
         self._connection.run("DELETE FROM proposal_keys WHERE proposal = ?", id)
+
+    def join_batch(self, id: str, batch: str) -> None:
+        """Note that a proposal was decided in a batch. A rejection makes no change that could say so."""
+        self.file_under(id, [_BATCH + batch])
+
+    def leave_batches(self, ids: list[str]) -> None:
+        """Note that these proposals' decisions were taken back."""
+        sql = "DELETE FROM proposal_keys WHERE proposal IN (?*) AND substr(key, 1, 6) = ?"
+        self._connection.run(sql, ids, _BATCH)
 
     def update(self, proposal: Proposal) -> None:
         self._connection.run(f"{PROPOSALS.update} WHERE id = ?", *PROPOSALS.encode(proposal), proposal.id)

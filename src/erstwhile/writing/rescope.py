@@ -23,6 +23,7 @@ from erstwhile.model.records import (
     Passage,
     Proposal,
     Record,
+    whole_id,
 )
 from erstwhile.recall.projects import project_of
 from erstwhile.recall.space import Space
@@ -173,7 +174,9 @@ class _Origins:
         proposal = view.tables.proposals.find(change.id)
         if proposal and proposal.project != GLOBAL:
             return proposal.project
-        for tie in view.ledger.rows(Mark, view.position, kind=TIE, name=proposal.id if proposal else change.id):
+        for tie in view.ledger.rows(
+            Mark, view.position, kind=TIE, name=whole_id(proposal.id) if proposal else change.id
+        ):
             conversation = self._conversation_of(tie)
             if conversation:
                 return self._of_source(conversation)

@@ -12,7 +12,7 @@ from erstwhile.app.erase.projects import SaidThere, entities_named_only_there, s
 from erstwhile.app.erase.secrets import Redaction, redaction_of
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.identity import field_facet, name_facet, slug, tag_facet, title_facet
-from erstwhile.model.records import Assertion, Kind, Passage, Record, Status, parse_citation
+from erstwhile.model.records import Assertion, Kind, Passage, Record, Status, parse_citation, whole_id
 from erstwhile.model.replies import headline
 from erstwhile.model.requests.types import read_date
 from erstwhile.model.time.dates import placed
@@ -76,7 +76,8 @@ class Chosen:
         self.passages |= {row.id for row in view.ledger.versions(Passage, view.position, id=ids)}
         self.assertions |= {row.id for row in view.ledger.versions(Assertion, view.position, id=ids)}
         wanted = set(ids)
-        self.proposals |= {proposal.id for proposal in view.tables.eraser.proposals() if proposal.id in wanted}
+        proposals = (proposal.id for proposal in view.tables.eraser.proposals())
+        self.proposals |= {id for id in proposals if id in wanted or whole_id(id) in wanted}
 
     def add_records(self, view: View, ids: list[str]) -> set[str]:
         found = {row.id for row in view.ledger.versions(Record, view.position, id=ids)}

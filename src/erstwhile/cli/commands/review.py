@@ -19,26 +19,36 @@ from erstwhile.model.time.showing import minute_words
 
 if TYPE_CHECKING:
     from erstwhile.app.review import Action, OwnerReview, Queue
-    from erstwhile.app.review_replies import Decisions, Diff
+    from erstwhile.app.review_replies import Decisions, Diff, Origins
 
 By = Annotated[str, typer.Option(help="Only those of this judge.", metavar="ACTOR", show_default=False)]
+InSession = Annotated[
+    str, typer.Option("--session", help="Only those made in this session.", metavar="ID", show_default=False)
+]
 Ids = Annotated[list[str] | None, typer.Argument(help="From `erstwhile review list`.")]
 All = Annotated[bool, typer.Option("--all", help="All of them, in place of ids.")]
 Untrusted = Annotated[bool, typer.Option("--untrusted", help="With --all: also those that rest on outside text.")]
 
 _HELP: "dict[Action, str]" = {
-    "accept": "Commit proposals. Given a record, approve it.",
+    "accept": "Commit proposals, or single memories of one. Given a record, approve it.",
     "reject": "Turn proposals down. Agents are told your reason if they ask for the same again.",
-    "undo": "Take back an acceptance, a rejection or an approval. A proposal then waits again.",
+    "undo": "Take back a decision, or a batch of them. A proposal then waits again.",
     "approve": "Vouch for unreviewed or untrusted records, which makes them yours.",
+    "retract": "Take unreviewed records out, as never true.",
 }
 _EMPTY: "dict[Queue, str]" = {
     "waiting": "No proposals are waiting.",
     "decided": "No proposals have been decided.",
     "unreviewed": "No records are unreviewed.",
 }
-_OUTCOMES = {"accepted": "green", "approved": "green", "rejected": "red", "unchanged": "dim"}
-_TAKEN_BACK = {"waiting": "It waits for your decision again.", "unapproved": "You no longer vouch for it."}
+_OUTCOMES = {"accepted": "green", "approved": "green", "rejected": "red", "retracted": "red", "unchanged": "dim"}
+_TAKEN_BACK = {
+    "waiting": "It waits for your decision again.",
+    "unapproved": "You no longer vouch for it.",
+    "restored": "It is in the memory again.",
+    "undone": "All of them are open again.",
+}
+_SESSIONS_NAMED = 5
 _KEYS: "dict[str, Action]" = {"a": "accept", "r": "reject"}
 
 commands = typer.Typer()
@@ -57,18 +67,23 @@ def owners_review(space: str | None, actor: str | None = None) -> "Iterator[Owne
 
 @_group.callback(epilog="Example: erstwhile review")
 def review(
-    context: typer.Context, by: By = "", space: SpaceName = None, actor: Actor = None, json: Json = False
+    context: typer.Context,
+    by: By = "",
+    session: InSession = "",
+    space: SpaceName = None,
+    actor: Actor = None,
+    json: Json = False,
 ) -> None:
     """Decide on agents' proposals. Alone, it walks through them, one key each."""
     if context.invoked_subcommand:
-        if by or space or actor or json:
+        if by or session or space or actor or json:
             raise Refused(f"Put the options after `{context.invoked_subcommand}`. Nothing was changed.")
         return
     with owners_review(space, actor) as owner_review:
         if json or not _is_terminal():
-            answer(owner_review.listing(by=by).as_reply(), json, partial(_show_listing, "waiting"))
+            answer(owner_review.listing(by=by, session=session).as_reply(), json, partial(_show_listing, "waiting"))
         else:
-            _walk(owner_review, owner_review.everything("accept", by=by, untrusted=True).ids)
+            _walk(owner_review, owner_review.everything("accept", by=by, session=session, untrusted=True).ids)
 
 
 @_group.command("list", epilog="Example: erstwhile review list --unreviewed --by cursor")
@@ -78,6 +93,7 @@ def list_(
     ] = False,
     decided: Annotated[bool, typer.Option("--decided", help="Proposals that were decided, or lapsed.")] = False,
     by: By = "",
+    session: InSession = "",
     limit: Annotated[int, typer.Option(help="The most to list.")] = 200,
     offset: Annotated[int, typer.Option(help="How many to skip.")] = 0,
     space: SpaceName = None,
@@ -92,13 +108,17 @@ def list_(
     elif decided:
         queue = "decided"
     with owners_review(space) as owner_review:
-        listing = owner_review.listing(queue, by=by, limit=limit, offset=offset)
+        listing = owner_review.listing(queue, by=by, session=session, limit=limit, offset=offset)
         answer(listing.as_reply(), json, partial(_show_listing, queue))
+        if listing.total and not (json or session):
+            _show_sessions(owner_review.origins(queue))
 
 
 @_group.command(epilog="Example: erstwhile review diff p4d7w2k9x1ma")
 def diff(
-    id: Annotated[str, typer.Argument(help="A proposal or a record.")], space: SpaceName = None, json: Json = False
+    id: Annotated[str, typer.Argument(help="A proposal, a part of one, or a record.")],
+    space: SpaceName = None,
+    json: Json = False,
 ) -> None:
     """Show exactly what accepting would do, with its author and evidence."""
     with owners_review(space) as owner_review:
@@ -106,13 +126,14 @@ def diff(
 
 
 def _add_decision(action: "Action") -> None:
-    """Register the command for one action. All four take the same options."""
+    """Register the command for one action. All take the same options."""
 
     @_group.command(action, help=_HELP[action], epilog=f"Example: erstwhile review {action} --all --by cursor")
     def decide(
         ids: Ids = None,
         everything: All = False,
         by: By = "",
+        session: InSession = "",
         untrusted: Untrusted = False,
         reason: Reason = "",
         space: SpaceName = None,
@@ -120,12 +141,14 @@ def _add_decision(action: "Action") -> None:
         json: Json = False,
         yes: Yes = False,
     ) -> None:
-        if bool(ids) == everything or (by and ids):
-            raise Refused("Give either ids, or --all, which --by narrows. `erstwhile review list` shows the ids.")
+        if bool(ids) == everything or (ids and (by or session)):
+            raise Refused(
+                "Give either ids, or --all, which --by and --session narrow. `erstwhile review list` shows the ids."
+            )
         with owners_review(space, actor) as owner_review:
             left_out = []
             if not ids:
-                whole_queue = owner_review.everything(action, by=by, untrusted=untrusted)
+                whole_queue = owner_review.everything(action, by=by, session=session, untrusted=untrusted)
                 ids = whole_queue.ids
                 left_out = whole_queue.left_out
                 if ids and not yes:
@@ -172,7 +195,7 @@ def _offer_again(owner_review: "OwnerReview", new_diff: "Diff", reason: str) -> 
 
 
 def _confirm(action: "Action", count: int) -> None:
-    noun = {"approve": "record", "undo": "decision"}.get(action, "proposal")
+    noun = {"approve": "record", "retract": "record", "undo": "decision"}.get(action, "proposal")
     asked = f"{action} {counted(count, noun)}"
     if not sys.stdin.isatty():
         raise Refused(f"This would {asked}, and there is no terminal to confirm it on. Add --yes.")
@@ -185,7 +208,9 @@ def _show_listing(queue: "Queue", reply: Reply) -> None:
         certainty = f" · certainty {hit['certainty']:g}" if "certainty" in hit else ""
         line((hit["id"], "cyan"), "  ", *diffs.badges(hit), (f" · {minute_words(hit['at'])}{certainty}", "dim"))
         quoted("by", hit["by"])
-        quoted("asks to" if hit["kind"] == "proposal" else hit["kind"], hit["text"])
+        if "parts" not in hit:
+            quoted("asks to" if hit["kind"] == "proposal" else hit["kind"], hit["text"])
+        diffs.show_parts(hit)
         for words in hit.get("code", []):
             quoted("code", words)
         if "comment" in hit:
@@ -198,6 +223,12 @@ def _show_listing(queue: "Queue", reply: Reply) -> None:
         line((f"{reply['total']:,} in all. See one with: erstwhile review diff ID", "dim"))
 
 
+def _show_sessions(origins: "Origins") -> None:
+    for session in origins.sessions[:_SESSIONS_NAMED]:
+        line((f"{session.count:,} from one session: --session ", "dim"), (session.id, "cyan"))
+        quoted("", session.name)
+
+
 def _show_decisions(reply: Reply) -> None:
     for decision in reply["decisions"]:
         _show_decision(decision)
@@ -206,7 +237,7 @@ def _show_decisions(reply: Reply) -> None:
     if "left_out" in reply:
         line((f"Left out {len(reply['left_out']):,} untrusted. Name each, or add --untrusted.", "yellow"))
     if "batch" in reply:
-        line((f"Undo the approvals with: erstwhile undo {reply['batch']}", "dim"))
+        line((f"Take all of these back with: erstwhile review undo {reply['batch']}", "dim"))
     if "error" in reply and len(reply["decisions"]) > 1:
         line(("Error: ", "bold red"), reply["error"], stderr=True)
 
@@ -234,37 +265,42 @@ def _show_decision(decision: Reply) -> None:
 def _walk(owner_review: "OwnerReview", ids: list[str]) -> None:
     """Show the proposals one by one, and take a key for each. Undo stays on offer after the last."""
     place = 0
-    shown_place = None
-    seen = ""
-    decided: list[int] = []  # their places
+    shown: Diff | None = None
+    decided: list[str] = []
     while place < len(ids) or decided:
-        choices = []
-        if place < len(ids):
-            choices += ["accept", "reject", "skip"]
-            if place != shown_place:
-                console().rule(f"{place + 1} of {len(ids)}", align="left", style="dim")
-                current = owner_review.diff(ids[place])
-                diffs.show(current.as_reply())
-                seen = current.seen
-        shown_place = place
-        if decided:
-            choices.append("undo")
-        key = _choose([*choices, "quit"])
+        if place == len(ids):
+            shown = None
+        elif shown is None or shown.subject.hit.id != ids[place]:
+            console().rule(f"{place + 1} of {len(ids)}", align="left", style="dim")
+            shown = owner_review.diff(ids[place])
+            diffs.show(shown.as_reply())
+        key = _choose(_choices(shown, can_undo=bool(decided)))
         if key == "q":
             break
-        if key == "u":
+        if key == "u" or shown is None:
             last = decided.pop()
-            if _try_decision(owner_review, "undo", ids[last]):
-                place = last
-        elif key == "s" or _try_decision(owner_review, _KEYS[key], ids[place], seen):
+            if _try_decision(owner_review, "undo", last):
+                place = ids.index(last)
+        elif key == "e":
+            ids[place : place + 1] = [part.id for part in shown.parts]
+        elif key == "s" or _try_decision(owner_review, _KEYS[key], ids[place], shown.seen):
             if key != "s":
-                decided.append(place)
-            place += 1
-            while place in decided:
-                place += 1
+                decided.append(ids[place])
+            place = next((later for later in range(place + 1, len(ids)) if ids[later] not in decided), len(ids))
         else:
-            shown_place = None  # it may have changed since it was shown
+            shown = None  # it may have changed since it was shown
     _show_what_is_left(owner_review)
+
+
+def _choices(shown: "Diff | None", *, can_undo: bool) -> list[str]:
+    choices = []
+    if shown:
+        choices += ["accept", "reject", "skip"]
+        if shown.parts:
+            choices.append("each by itself")
+    if can_undo:
+        choices.append("undo")
+    return [*choices, "quit"]
 
 
 def _choose(words: list[str]) -> str:

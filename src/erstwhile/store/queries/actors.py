@@ -8,6 +8,7 @@ from erstwhile.model.records import Change
 from erstwhile.model.time.dates import MINUTE
 from erstwhile.store.engine import Connection
 from erstwhile.store.ledger import CHANGES, VISIBLE
+from erstwhile.store.proposals import OLDEST_FIRST
 from erstwhile.store.queries.changes import ChangeQueries, Condition
 
 _ORDERS = {
@@ -108,29 +109,29 @@ class ActivityQueries:
         rows = self._connection.run(sql, position, position)
         return [(id, actor, authority, json.loads(value)) for id, actor, authority, value in rows]
 
-    def waiting_proposals(self, now: int, actors: list[str] | None) -> list[str]:
-        """Return the ids of the proposals that wait, oldest first."""
-        return self._ids("proposals", "state = 'pending' AND expires > ?", [now], "actor", actors, "at, id")
+    def waiting_proposals(self, now: int, actors: list[str] | None) -> dict[str, str]:
+        """Return the ids of the proposals that wait, oldest first, each with its actor."""
+        return self._ids("proposals", "state = 'pending' AND expires > ?", [now], "actor", actors, OLDEST_FIRST)
 
-    def decided_proposals(self, now: int, actors: list[str] | None) -> list[str]:
-        """Return the ids of the proposals that were decided or have lapsed, the latest decision first."""
-        test = "(state != 'pending' OR expires <= ?)"
+    def decided_proposals(self, now: int, actors: list[str] | None) -> dict[str, str]:
+        """Return the ids of the proposals that were decided or have lapsed, the latest first, each with its actor."""
+        test = "state != 'split' AND (state != 'pending' OR expires <= ?)"
         order = "coalesce(decided_at, expires) DESC, id"
         return self._ids("proposals", test, [now], "actor", actors, order)
 
-    def unreviewed_records(self, position: int, actors: list[str] | None) -> list[str]:
-        """Return the ids of agents' active records, newest first."""
+    def unreviewed_records(self, position: int, actors: list[str] | None) -> dict[str, str]:
+        """Return the ids of agents' active records, newest first, each with its author."""
         test = f"{VISIBLE} AND authority = 'agent' AND +status = 'active' AND {_NOT_JUST_A_NAME}"
         return self._ids("records", test, [position, position], "author", actors, "key DESC")
 
     def _ids(
         self, table: str, test: str, values: list[Any], actor_column: str, actors: list[str] | None, order: str
-    ) -> list[str]:
+    ) -> dict[str, str]:
         if actors is not None:
             test = f"{test} AND {actor_column} IN (?*)"
             values = [*values, actors]
-        sql = f"SELECT id FROM {table} WHERE {test} ORDER BY {order}"
-        return [id for (id,) in self._connection.run(sql, *values)]
+        sql = f"SELECT id, {actor_column} FROM {table} WHERE {test} ORDER BY {order}"
+        return dict(self._connection.run(sql, *values))
 
 
 def _unreviewed(position: int, self_judged: list[str]) -> Condition:

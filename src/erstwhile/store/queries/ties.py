@@ -30,10 +30,14 @@ class TieQueries:
                 SELECT id, position FROM changes WHERE id IN (?*)
                 UNION ALL SELECT proposals.id, position FROM proposals JOIN changes ON changes.id = proposals.change
                 WHERE proposals.id IN (?*)
+                UNION ALL SELECT whole.id, position FROM proposals AS whole
+                CROSS JOIN proposals AS part CROSS JOIN changes
+                WHERE whole.id IN (?*) AND whole.state = 'split' AND part.change > ''
+                AND substr(part.id, 1, 13) = whole.id || '.' AND changes.id = part.change
             ) AS made CROSS JOIN assertions AS said
             WHERE said.since = made.position AND said.stance = 'says'
             AND NOT EXISTS (SELECT 1 FROM assertions WHERE id = said.id AND +since < said.since)
             AND EXISTS (SELECT 1 FROM assertions WHERE id = said.id AND {VISIBLE})
             ORDER BY said.key
         """
-        return self._connection.run(sql, made, made, position, position)
+        return self._connection.run(sql, made, made, made, position, position)
