@@ -55,12 +55,12 @@ def test_what_is_not_there_says_why(site, owner):
 
 def test_long_texts_page(site, owner):
     note = kept(owner, {"kind": "note", "title": "Log", "text": "Calm sea. " * 2000 + "Land ahead."})
-    talk = owner.ingest(title="Talk", messages=[{"speaker": "Rui", "text": f"Line {n}."} for n in range(41)])["source"]
+    talk = owner.ingest(title="Talk", messages=[{"speaker": "Rui", "text": f"Line {n}."} for n in range(121)])["source"]
 
     assert "offset=20000" in site.get(f"/records/{note}").text
     assert '<div class="card said">Land ahead.</div>' in site.get(f"/records/{note}", offset=20_000).text
-    assert "offset=40" in site.get(f"/records/{talk}").text
-    assert re.findall(r"Line \d+", site.get(f"/records/{talk}", offset=40).text) == ["Line 40"]
+    assert "offset=120" in site.get(f"/records/{talk}").text
+    assert re.findall(r"Line \d+", site.get(f"/records/{talk}", offset=120).text) == ["Line 120"]
 
 
 @pytest.mark.parametrize(

@@ -11,29 +11,30 @@ from starlette.responses import Response
 from erstwhile.app.reflect.findings import CHECKS, Scope
 from erstwhile.app.reflect.queue import finding_hit, findings
 from erstwhile.model.errors import NotFound
-from erstwhile.model.records import Assertion, Passage, Record, parse_citation
+from erstwhile.model.records import Passage, Record, parse_citation
 from erstwhile.model.replies import Reply, compact
 from erstwhile.model.requests.reads import Fetch
 from erstwhile.model.requests.types import read_date
 from erstwhile.recall.explore.frames import frame
 from erstwhile.recall.explore.graph import Graph, in_turns
 from erstwhile.recall.fetch import FetchReply, RecordDetails, ShownEvidence, ShownLink, fetch_item
-from erstwhile.recall.hits import ShortHit, locator, when
+from erstwhile.recall.hits import ShortHit, when
 from erstwhile.recall.state import history, merges
 from erstwhile.recall.state.code_changes import project_said_in
 from erstwhile.recall.state.judges import judge_of
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.checkouts import CheckoutPlace
 from erstwhile.server.dashboard.formatting import Run, quoted
+from erstwhile.server.dashboard.pages.session import reading
 from erstwhile.server.dashboard.period_chart import period_chart
 from erstwhile.server.dashboard.request import Shown, Visit, page
 from erstwhile.server.dashboard.templating import html
+from erstwhile.server.dashboard.transcript import transcript
 from erstwhile.store.vault import VAULT_ORIGIN
 
 _PAGE_CHARS = 20_000
 _MAX_REVISIONS = 20
 _MAX_CLAIMS = 50
-_PASSAGES_ON_A_PAGE = 40
 _FRAME_WORK = 200
 # The end of a claim at which an entity may stand, and whether the claim gives a plain value.
 _ROLES: list[tuple[Literal["subject", "object"], bool]] = [("subject", False), ("subject", True), ("object", False)]
@@ -65,16 +66,6 @@ class _Revision:
     differences: list[tuple[str, str, str]]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _PassageRow:
-    """A passage on its source's page, with the words that claims quote marked."""
-
-    id: str
-    label: str
-    at: str
-    runs: list[Run]
-
-
 @page("/records/{id}", section="search")
 def record(visit: Visit) -> Shown | Response:
     """Show a record or a passage, or say why there is none."""
@@ -102,11 +93,14 @@ def id_in(visit: Visit) -> str:
 
 
 def _passage_page(visit: Visit, view: View, passage: Passage, fetched: FetchReply) -> Shown:
-    citing = view.ledger.rows(Assertion, view.position, passage=passage.id, limit=_MAX_CLAIMS)
-    runs = quoted(fetched.hit.text, [assertion.quote for assertion in citing])
-    checkout = _checkout(visit, view, passage, fetched)
-    values = {"hit": fetched.as_reply(), "runs": runs, "checkout": checkout, "finding": None}
-    return Shown("passage.html", "Passage", values)
+    """Show a passage in its place in its conversation or document."""
+    values = reading(visit, view, view.record(passage.record), passage) | {
+        "hit": fetched.as_reply(),
+        "checkout": _checkout(visit, view, passage, fetched),
+        "finding": None,
+        "is_earlier_text": not view.stands(passage),
+    }
+    return Shown("session.html", "Passage", values)
 
 
 def _checkout(visit: Visit, view: View, said: Record | Passage, fetched: FetchReply) -> CheckoutPlace | None:
@@ -127,11 +121,6 @@ def _record_page(visit: Visit, view: View, record: Record, fetched: FetchReply) 
     details = fetched.details
     assert isinstance(details, RecordDetails)
     claims, has_more_claims = _claims_about(view, record) if record.kind == "entity" else ([], False)
-    if record.kind == "source":
-        passages, next_offset = _passage_rows(view, record, visit.number("offset"))
-    else:
-        passages = []
-        next_offset = fetched.next_offset or 0
     moment = read_date(visit.text("valid_at")) if visit.text("valid_at") else None
     fields = {name: value for name, value in details.fields.items() if visit.is_owner or not _is_place(record, name)}
     can_act = visit.is_owner and not visit.text("known_at") and not details.latest
@@ -149,8 +138,8 @@ def _record_page(visit: Visit, view: View, record: Record, fetched: FetchReply) 
         "links": _links_by_heading(details.links, claims),
         "claims": [ShortHit.of(view, claim).as_reply() for claim in claims],
         "has_more_claims": has_more_claims,
-        "passages": passages,
-        "next_offset": next_offset,
+        "transcript": transcript(visit, view, record) if record.kind == "source" else None,
+        "next_offset": fetched.next_offset,
         "has_frame": _has_frame(view, record),
         "is_file": record.kind == "note" and record.origin.startswith(VAULT_ORIGIN),
         "can_act": can_act,
@@ -241,27 +230,6 @@ def _cited_words(view: View, evidence: ShownEvidence) -> list[Run]:
     """Return the cited passage with the quote marked, or else the quote alone."""
     passage = view.passage(evidence.passage)
     return quoted(passage.text.strip() if passage else evidence.quote, [evidence.quote])
-
-
-def _passage_rows(view: View, source: Record, start: int) -> tuple[list[_PassageRow], int]:
-    """Return a page of a source's passages, and where the next page starts."""
-    passages = view.ledger.passages(view.position, source.id, start=start, limit=_PASSAGES_ON_A_PAGE + 1)
-    quotes = defaultdict(list)
-    for assertion in view.ledger.rows(
-        Assertion, view.position, passage=[passage.id for passage in passages], limit=500
-    ):
-        quotes[assertion.passage].append(assertion.quote)
-    rows = [
-        _PassageRow(
-            id=passage.id,
-            label=passage.speaker or locator(passage),
-            at="" if passage.at is None else when(passage.at),
-            runs=quoted(passage.text.strip(), quotes[passage.id]),
-        )
-        for passage in passages[:_PASSAGES_ON_A_PAGE]
-    ]
-    next_start = passages[-1].ordinal if len(passages) > _PASSAGES_ON_A_PAGE else 0
-    return rows, next_start
 
 
 def _claims_about(view: View, entity: Record) -> tuple[list[Record], bool]:
