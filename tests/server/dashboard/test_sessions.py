@@ -51,9 +51,9 @@ def numbers(document):
     return [int(text.split()[1].rstrip(".")) for text in texts(document, "//p[starts-with(., 'Message ')]")]
 
 
-def test_a_session_reads_as_turns_with_steps_folded_code_set_apart_and_memories_beside_them(site, owner):
+def test_a_session_reads_as_turns_with_steps_folded_code_set_apart_and_memories_beside_them(site, owner, memory):
     session = imported(owner, claude(REPAIR, typed("And in a loop?", uuid="v1"), [says(ANSWER)[0] | {"uuid": "v2"}]))
-    made = owner.remember([{"text": "Totals are rounded last."}])
+    made = memory.remember([{"text": "Totals are rounded last."}])
     space = open_space(load_settings(), "default")
     with closing(space.database):
         with space.view() as view:
@@ -83,7 +83,7 @@ def test_a_session_reads_as_turns_with_steps_folded_code_set_apart_and_memories_
 
 
 def test_paging_either_way_gives_every_message_once(site, owner):
-    address = f"/sessions/{long_talk(owner, 120)}"
+    address = f"/sessions/{long_talk(owner, 140)}"
     forwards = []
     while address:
         document = read(site, address)
@@ -95,7 +95,7 @@ def test_paging_either_way_gives_every_message_once(site, owner):
         backwards = numbers(document) + backwards
 
     assert len(forwards) > 2 and all(page[0] % 2 for page in forwards)
-    assert [number for page in forwards for number in page] == backwards == list(range(1, 121))
+    assert [number for page in forwards for number in page] == backwards == list(range(1, 141))
 
 
 def test_a_passage_of_a_rewritten_note_stands_in_the_text_that_it_was_a_part_of(site, owner):
