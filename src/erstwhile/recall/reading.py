@@ -101,7 +101,7 @@ def _turns(view: View, source: Record, passages: list[Passage]) -> list[Turn]:
     for passage in passages:
         if not grouped or _begins_turn(source, passage):
             grouped.append([[passage]])
-        elif passage.piece:
+        elif _message_start(passage) == _message_start(grouped[-1][-1][0]):
             grouped[-1][-1].append(passage)
         else:
             grouped[-1].append([passage])
@@ -115,6 +115,11 @@ def _turns(view: View, source: Record, passages: list[Passage]) -> list[Turn]:
         Turn(messages, roots(view, some), len(ids) - len(some))
         for messages, ids, some in zip(grouped, made, listed, strict=True)
     ]
+
+
+def _message_start(passage: Passage) -> int:
+    """Return the ordinal of the first passage of a passage's message, even if that one was erased."""
+    return passage.ordinal - passage.piece
 
 
 def _made_in(view: View, messages: list[list[Passage]]) -> list[str]:

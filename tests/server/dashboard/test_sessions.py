@@ -68,9 +68,7 @@ def test_a_session_reads_as_turns_with_steps_folded_code_set_apart_and_memories_
     assert texts(document, "//section[contains(@class, 'digest')]//li") == ["cart.py", "1a2b3c4 Round last"]
     assert texts(first, "./div/div/div[@class='prose']") == ["Fix the cart's total", "Fixed."]
     folded = texts(first, ".//details[not(@open)]/summary")
-    assert folded == [
-        "2 commands, 1 edit, 1 commit, 1 remark, 1 report 1 failed"
-    ]
+    assert folded == ["2 commands, 1 edit, 1 commit, 1 remark, 1 report 1 failed"]
     assert texts(first, ".//*[@class='made']//li") == ["fact retracted Totals are rounded last."]
     assert texts(second, ".//*[@class='made']//a") == ["Loops use round_total."]
     assert texts(second, ".//mark") == ["in a loop"]

@@ -29,8 +29,10 @@ _FOLDED = {
     "todo": "to-do list",
 }
 _SHOWN_CHARS = 1_600  # of a long message, until it is unfolded
+_SHOWN_STEP_CHARS = 700  # of a plan or a report
 _LEAST_FOLDED_CHARS = 600
 _QUERY_CHARS = 2_000
+_MARKED_PIECES = 5  # on each side of the opened passage, within its message
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,6 +40,7 @@ class Message:
     """A message, a step or a section. `id` is its first passage's."""
 
     id: str
+    pieces: list[str]  # the ids of all its passages
     label: str
     at: str
     clock: str
@@ -102,7 +105,7 @@ class _Presenter:
     def __init__(self, view: View, source: Record, opened: Passage | None, query: str) -> None:
         self._view = view
         self._source = source
-        self._opened = opened.id if opened else ""
+        self._opened = opened
         self._question = understand(view, query) if opened and query else None
         self._is_conversation = source.type == "conversation"
         self._day = ""
@@ -139,9 +142,11 @@ class _Presenter:
             blocks = as_code(marked)
         else:
             blocks = blocks_of(marked, is_markdown=self._is_conversation and not is_typed)
-        shown = _shown_count(blocks) if self._is_conversation else len(blocks)
+        most_chars = _SHOWN_STEP_CHARS if first.step else _SHOWN_CHARS
+        shown = _shown_count(blocks, most_chars) if self._is_conversation else len(blocks)
         return Message(
             id=first.id,
+            pieces=[piece.id for piece in pieces],
             label=self._label(first),
             at="" if first.at is None else when(first.at),
             clock=_clock(first),
@@ -157,14 +162,15 @@ class _Presenter:
     def _opened_range(self, pieces: list[Passage]) -> range:
         start = 0
         for piece in pieces:
-            if piece.id == self._opened:
+            if self._opened and piece.id == self._opened.id:
                 return range(start, start + len(piece.text))
             start += len(piece.text)
         return range(0)
 
     def _runs(self, passage: Passage, *, is_opened: bool) -> list[Run]:
         """Mark the words that were searched for in the opened message, and elsewhere those that memories quote."""
-        if is_opened and self._question:
+        is_near = self._opened is not None and abs(passage.ordinal - self._opened.ordinal) <= _MARKED_PIECES
+        if is_opened and is_near and self._question:
             return self._matched(passage.text)
         return quoted(passage.text, [assertion.quote for assertion in self._view.citing(passage.id)])
 
@@ -194,9 +200,9 @@ def _clock(passage: Passage) -> str:
     return f"{datetime.fromisoformat(when(passage.at)):%H:%M}"
 
 
-def _shown_count(blocks: list[Block]) -> int:
+def _shown_count(blocks: list[Block], most_chars: int) -> int:
     """Return how many of a message's blocks are shown before it is unfolded."""
-    count = max(sum(block.end <= _SHOWN_CHARS for block in blocks), 1)
+    count = max(sum(block.end <= most_chars for block in blocks), 1)
     if count >= len(blocks) or blocks[-1].end - blocks[count].start < _LEAST_FOLDED_CHARS:
         return len(blocks)
     if count > 1 and blocks[count - 1].kind == "heading":
