@@ -104,7 +104,7 @@ def test_the_map_names_communities_and_a_change_lights_what_it_touched(memory, s
 def test_bad_arguments_are_refused(moves, site):
     asked = [{"id": "Nobody"}, {"change": "x"}, {"depth": "9"}, {"view": "x"}, {"valid_at": "soon"}, {"lit": "x,,"}]
 
-    assert [site.get("/graph", **query).status_code for query in asked] == [404, 404, 400, 400, 400, 200]
+    assert [site.get("/graph", **query).status_code for query in asked] == [400, 404, 400, 400, 400, 200]
 
 
 @pytest.mark.slow

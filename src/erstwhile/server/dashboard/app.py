@@ -30,6 +30,7 @@ from erstwhile.model.records import Author, Grant
 from erstwhile.model.time.zones import ZONE_HEADER, in_zone, zone_named
 from erstwhile.recall.projects import current_folder
 from erstwhile.server.dashboard.checkouts import Checkouts
+from erstwhile.server.dashboard.filters import with_readable_times
 from erstwhile.server.dashboard.middleware import Bounded, Guard, loopback_origins
 from erstwhile.server.dashboard.request import Done, Route, Shown, Visit, every_route
 from erstwhile.server.dashboard.security import Gate, TokenGate, Unadmitted, Visitor, same
@@ -170,11 +171,14 @@ def _require_allowed(route: Route, visit: Visit) -> None:
 def _response(route: Route, visit: Visit) -> Response:
     # First, or a change that lands while the page is made would never be shown. Actions and polls show no page.
     beat = visit.pulse()["beat"] if route.section else ""
+    misdated = None
+    if route.is_timed:
+        visit, misdated = with_readable_times(visit)
     answer = route.handler(visit)
     if isinstance(answer, Shown):
         values = answer.values | {"sliders": sliders(visit) if route.is_timed else []}
-        values |= {"visit": visit, "route": route, "beat": beat, "mistake": answer.mistake}
-        return html(answer.template, answer.title, 400 if answer.mistake else 200, **values)
+        values |= {"visit": visit, "route": route, "beat": beat, "mistake": answer.mistake, "misdated": misdated}
+        return html(answer.template, answer.title, 400 if answer.mistake or misdated else 200, **values)
     if isinstance(answer, Done):
         return JSONResponse(asdict(answer))
     return answer

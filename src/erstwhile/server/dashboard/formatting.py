@@ -11,11 +11,10 @@ from unicodedata import category
 
 from erstwhile.model.errors import Refused
 from erstwhile.model.replies import counted
-from erstwhile.model.requests.types import read_date
 from erstwhile.model.text.terms import UNSPACED, terms
 from erstwhile.model.text.word_forms import NO_FORMS, QueryForms
 from erstwhile.model.time.dates import DAY, Moment, date_of
-from erstwhile.model.time.periods import ALWAYS, NEVER, dated
+from erstwhile.model.time.periods import dated
 from erstwhile.model.time.showing import with_offset
 
 _UNIT_DAYS = (("year", 365.2425), ("month", 30.436875), ("week", 7), ("day", 1))
@@ -98,15 +97,6 @@ def bound_words(bound: str) -> str:
     except Refused:
         return bound
     return date_words(moment) if moment else bound.removeprefix("label:")
-
-
-def window(first: str, last: str) -> tuple[int, int]:
-    """Return the half-open window of time that takes in the whole of both dates."""
-    start = read_date(first).earliest if first else ALWAYS
-    end = read_date(last).latest + 1 if last else NEVER
-    if end <= start:
-        raise Refused(f"The range ends ({last}) before it starts ({first}). Swap the two dates.")
-    return start, end
 
 
 def through(channel: str) -> str:

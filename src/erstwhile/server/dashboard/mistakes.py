@@ -8,7 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from erstwhile.model.errors import Refused
+from erstwhile.model.records import REAL
 from erstwhile.model.replies import Reply, headline
+from erstwhile.recall.filters import near_names
+from erstwhile.recall.view import View
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +84,8 @@ _PHRASES = {
     r"Use `restore` first": "Restore it first",
     r"Use `revise` to correct it, or another title": "Edit that note, or choose another title",
     r"Pass an id": "Type the id of the one that you mean",
+    r"Write it like 2025, 2025-03, 2025-03-01 or \S+Z": "Write it like 2025, March 2025, 2025-03-01 or yesterday",
+    r" `erstwhile log` lists the latest changes\.": "",
     r" If it has no date, write label:WHEN\.": " If it has no date, write something like label:after the move.",
     r"String should have at most (\d+) characters\. Split it, or send less": r"Shorten this to \1 characters or fewer",
     r"String should have at least 1 character": "Fill this in",
@@ -89,19 +94,39 @@ _PHRASES = {
     r"(?:(?<=\. )|^)[^.`]*`(?:reflect|ingest|status|timeline|log|replaces)`[^.]*\.": "",
 }
 # Where a tool says that a problem lies: `memories[0].valid_from`: or revisions[0]:
-_PLACE = re.compile(r"(?:(?<=\. )|^)(?:`(?:\w+\[\d+\]\.)*(\w+)(?:\[\d+\])?`|\w+\[\d+\]): ")
+_PLACE = re.compile(r"(?:(?<=\. )|^)(?:`(?:\w+\[\d+\]\.)*(\w+)(?:\[\d+\])?`|\w+\[\d+\]): ", re.MULTILINE)
 _NAME = re.compile(r"`(?:\w+\[\d+\]\.)*(\w+)`")
 _QUOTED = re.compile(r'("[^"]*"|“[^”]*”)')
 _SENTENCE_START = re.compile(r"(?:(?<=\. )|^)(?:the|what) ")
+_UNKNOWN_NAME = re.compile(r'(?P<what>Nothing|No timeline) is named "')
+_SHARED_NAME = re.compile(r'" matches (?P<count>\d+) records: (?P<choices>.*)\. Pass an id\.$')
+_CHOICE = re.compile(r"(.+?) \((\w+)\)(?:, |$)")
 _BACKWARDS = re.compile(r"The end, .*? is not after the start")
 
 
-def explained(refusal: Refused, typed: Mapping[str, str]) -> Mistake:
-    """Return any refusal as a mistake in the form whose fields hold `typed`."""
+def explained(refusal: Refused, typed: Mapping[str, str], field: str = "") -> Mistake:
+    """Return any refusal as a mistake in the form whose fields hold `typed`. `field` is at fault if no other is."""
     if isinstance(refusal, Mistake):
         return refusal
     message = str(refusal)
-    return Mistake(_reworded(message), _field_at_fault(message, typed))
+    field = _field_at_fault(message, typed) or field
+    shared = _SHARED_NAME.search(message)
+    if shared and field:
+        offers = [Offer(f"{name} ({id})", {field: id}) for name, id in _CHOICE.findall(shared["choices"])]
+        return Mistake(f"{shared['count']} records have that name. Choose one:", field, offers)
+    return Mistake(_reworded(message), field)
+
+
+def with_near_names(view: View, mistake: Mistake, typed: Mapping[str, str]) -> Mistake:
+    """Return a mistake with the nearest names on offer, if it is about a name that means nothing."""
+    unknown = _UNKNOWN_NAME.match(str(mistake))
+    if not (unknown and mistake.field) or mistake.offers:
+        return mistake
+    name = typed[mistake.field]
+    type = "timeline" if unknown["what"] == "No timeline" else ""
+    near = near_names(view, name, typed.get("world") or REAL, type)
+    advice = "" if near else " Check the spelling, or find it with Search."
+    return misnamed(f'{unknown["what"]} is named "{headline(name)}".{advice}', mistake.field, near)
 
 
 def _field_at_fault(message: str, typed: Mapping[str, str]) -> str:
@@ -109,13 +134,17 @@ def _field_at_fault(message: str, typed: Mapping[str, str]) -> str:
     pointed_at = [name for name in _PLACE.findall(message) if name]
     if _BACKWARDS.search(message):
         pointed_at.append("valid_until")
-    quoting = [name for name, text in typed.items() if text and f'"{headline(text)}"' in message]
+    quoting = [name for name, text in typed.items() if text and _quotes(message, text)]
     for argument in (*pointed_at, *quoting, *_NAME.findall(message)):
         other_names = _ARGUMENTS[argument].fields if argument in _ARGUMENTS else ()
         for field in (argument, *other_names):
             if field in typed:
                 return field
     return ""
+
+
+def _quotes(message: str, text: str) -> bool:
+    return any(quote in message for quote in (f'"{text}"', f'"{headline(text)}"', f" id {text}."))
 
 
 def _reworded(message: str) -> str:

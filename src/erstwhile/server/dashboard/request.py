@@ -14,12 +14,12 @@ from starlette.responses import Response
 from erstwhile.app.memory import LocalMemory
 from erstwhile.app.session import Session
 from erstwhile.files.vault.watcher import pulse
-from erstwhile.model.errors import Refused
+from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.replies import Reply, without_empty
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard import pages
 from erstwhile.server.dashboard.checkouts import Checkouts
-from erstwhile.server.dashboard.mistakes import Mistake, explained
+from erstwhile.server.dashboard.mistakes import Mistake, explained, with_near_names
 from erstwhile.server.dashboard.security import Visitor
 
 _LARGEST = 10**9
@@ -80,7 +80,12 @@ class Visit:
 
     def mistake(self, refusal: Refused) -> Mistake:
         """Return a refusal as a mistake in the form that was sent."""
-        return explained(refusal, {name: self.text(name) for name in self.given})
+        typed = {name: self.text(name) for name in self.given}
+        mistake = explained(refusal, typed)
+        if not isinstance(refusal, NotFound):
+            return mistake
+        with self.session.space().view() as view:
+            return with_near_names(view, mistake, typed)
 
     def url(self, path: str = "/", /, **query: Any) -> str:
         """Return the address of another page of this space, at the same two times."""

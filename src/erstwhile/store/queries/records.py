@@ -132,6 +132,26 @@ class RecordQueries:
         """Tell whether any version of any record has this value in this column."""
         return bool(self._connection.run(f"SELECT 1 FROM records WHERE {column} = ? LIMIT 1", value))
 
+    def names(self, position: int, world: str, limit: int, type: str = "") -> list[str]:
+        """Return the titles and aliases of a world's newest active records that have one."""
+        sql = f"""
+            SELECT title, aliases FROM records
+            WHERE title <> '' AND +status = 'active' AND +world = ? AND ? IN ('', type) AND {VISIBLE}
+            ORDER BY key DESC LIMIT ?
+        """
+        names = []
+        for title, aliases in self._connection.run(sql, world, type, position, position, limit):
+            names.append(title)
+            if len(aliases) > len("[]"):
+                names += json.loads(aliases)
+        return names
+
+    def tags(self, limit: int) -> list[str]:
+        """Return the tags of the newest records that have any."""
+        sql = "SELECT tags FROM records WHERE length(tags) > 2 AND +until IS NULL ORDER BY key DESC LIMIT ?"
+        lists = {tags for (tags,) in self._connection.run(sql, limit)}
+        return sorted({tag for tags in lists for tag in json.loads(tags)})
+
     def positions_changing(self, position: int, ids: list[str]) -> list[int]:
         """Return the positions where the records, or their assertions, links or passages, were written or gave way."""
         sql = " UNION ".join(

@@ -4,7 +4,7 @@ from datetime import date
 from itertools import groupby
 
 from erstwhile.model import limits
-from erstwhile.model.errors import NotFound
+from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import Change
 from erstwhile.model.time.dates import date_of
 from erstwhile.recall import log
@@ -12,7 +12,8 @@ from erstwhile.recall.changes import MOST_RECORDS
 from erstwhile.recall.undone import batch_undone_by, undone_by
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.change_words import Entry, entry
-from erstwhile.server.dashboard.formatting import calendar_words, window
+from erstwhile.server.dashboard.filters import window
+from erstwhile.server.dashboard.formatting import calendar_words
 from erstwhile.server.dashboard.request import Shown, Visit, page
 
 _CHANGES = 25  # on a page
@@ -24,35 +25,35 @@ _RECORDS_ALONE = 50  # of a change that is shown alone
 def changes(visit: Visit) -> Shown:
     """Show the changes that pass the filters, or one change alone."""
     filters = visit.arguments("change", "record", "verb", "actor", "text")
-    search = log.ChangeSearch(window=window(visit.text("from"), visit.text("to")), **filters)
+    change = visit.text("change")
     with visit.session.space().view() as view:
-        is_alone = bool(search.change and view.ledger.change(id=search.change))
-        if search.change and not is_alone and not view.ledger.changes(batch=search.change, limit=1):
+        is_alone = bool(change and view.ledger.change(id=change))
+        if change and not is_alone and not view.ledger.changes(batch=change, limit=1):
             raise NotFound("No change or import has that id. Activity lists them all.")
         read_page = _page_of_records if is_alone else _page_of_changes
-        unknown = ""
+        mistake = None
         try:
+            search = log.ChangeSearch(window=window(visit), **filters)
             entries, next_offset = read_page(view, search, visit.number("offset"))
-        except NotFound as error:  # shown under the filters, where it can be put right
+        except Refused as refusal:
             entries = []
             next_offset = 0
-            unknown = str(error)
+            mistake = visit.mistake(refusal)
         obstacles = _obstacles(visit, view)
         by_day = groupby(entries, lambda listed: date_of(listed.change.at))
         values = {
             "days": [(_day_heading(view, day), list(of_day)) for day, of_day in by_day],
             "next_offset": next_offset,
-            "unknown": unknown,
             "is_alone": is_alone,
-            "undone_by": _undone_by(view, search.change),
-            "obstacles": [entry(view, change, range(_RECORDS)) for change in obstacles[:_CHANGES]],
-            "obstacle_ids": [change.id for change in obstacles],
+            "undone_by": _undone_by(view, change),
+            "obstacles": [entry(view, later, range(_RECORDS)) for later in obstacles[:_CHANGES]],
+            "obstacle_ids": [later.id for later in obstacles],
             "is_filtered": bool(filters or visit.arguments("from", "to") or visit.number("offset")),
-            "about": view.find(search.record),
+            "about": None if mistake else view.find(visit.text("record")),
             "verbs": log.verbs(view),
             "actors": log.actors(view),
         }
-    return Shown("activity.html", "Activity", values)
+    return Shown("activity.html", "Activity", values, mistake)
 
 
 def _undone_by(view: View, id: str) -> Change | None:

@@ -40,8 +40,14 @@ def graph(visit: Visit) -> Shown:
         lit = _lit(visit, view)
         reference = visit.text("id")
         world = visit.text("world") or REAL
-        centre = _named([today, view], reference, world) if reference and not wants_map else None
-        is_map = wants_map or not (centre or lit or visit.text("change"))
+        centre = None
+        mistake = None
+        try:
+            if reference and not wants_map:
+                centre = _named([today, view], reference, world)
+        except Refused as refusal:
+            mistake = visit.mistake(refusal)
+        is_map = wants_map or not (reference or lit or visit.text("change"))
         ids = [centre.id] if centre else lit
         if is_map:
             ids = []
@@ -67,9 +73,8 @@ def graph(visit: Visit) -> Shown:
     def expand(*ids: str) -> str:
         return visit.here(open=[*opened, *ids]) if len(opened) + len(ids) <= _MOST_OPENED else ""
 
-    return Shown(
-        "graph.html", "Graph", values | {"drawing": drawing, "filters": filters, "choices": choices, "expand": expand}
-    )
+    shown = values | {"drawing": drawing, "filters": filters, "choices": choices, "expand": expand}
+    return Shown("graph.html", "Graph", shown, mistake)
 
 
 def _wants_map(visit: Visit) -> bool:

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from starlette.responses import Response
-
 from erstwhile.app.tools.search import search
 from erstwhile.model.errors import Refused
 from erstwhile.model.replies import Reply, shorten
@@ -18,9 +16,9 @@ from erstwhile.recall.search.present import SearchResult
 from erstwhile.recall.search.query import parse
 from erstwhile.recall.state.status import family_of, members, periods_of
 from erstwhile.recall.state.vocabulary import vocabulary
+from erstwhile.server.dashboard.filters import require_used, window
 from erstwhile.server.dashboard.formatting import matched
 from erstwhile.server.dashboard.request import Shown, Visit, page
-from erstwhile.server.dashboard.templating import html
 
 _GROUPS = {
     "Has the exact phrase or name": ("exact",),
@@ -61,12 +59,12 @@ class Reason(NamedTuple):
 
 
 @page("/search", section="search", timed=True)
-def search_page(visit: Visit) -> Shown | Response:
+def search_page(visit: Visit) -> Shown:
     values = {"filters": visit.arguments(*_FILTERS), "choices": _choices(visit)}
     try:
         return Shown("search.html", "Search", values | _found(visit))
-    except Refused as problem:  # the form stays, so that a mistyped filter can be mended
-        return html("search.html", "Search", 400, visit=visit, problem=str(problem), **values)
+    except Refused as refusal:
+        return Shown("search.html", "Search", values, visit.mistake(refusal))
 
 
 def _found(visit: Visit) -> Reply:
@@ -74,9 +72,13 @@ def _found(visit: Visit) -> Reply:
 
     It doesn't go through `Memory.search`: looking, and each refresh of the page, must not count as an agent's use.
     """
+    window(visit, "after", "before")
     request = _request(visit)
     space = visit.session.space()
     result = search(visit.session, [space], request)
+    if not result.results:
+        with space.view() as view:
+            require_used(visit, view, "type", "tag", "project", "world")
     question = parse(space, request.query, request.known_at).question
     wanted = {*question.terms, *question.names}
     cut = Excerpts(wanted, question.forms).cut if wanted else shorten

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, islice, pairwise
 from typing import Any, Generic, TypeVar
 
-from erstwhile.model.errors import NotFound, Refused
+from erstwhile.model.errors import Refused
 from erstwhile.model.records import REAL
 from erstwhile.model.replies import Reply
 from erstwhile.model.requests.reads import Timeline
@@ -15,7 +15,8 @@ from erstwhile.recall import log
 from erstwhile.recall.dated import Lasting, Line, Point
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.change_words import entry
-from erstwhile.server.dashboard.formatting import bound_words, date_words, gap_words, window
+from erstwhile.server.dashboard.filters import window
+from erstwhile.server.dashboard.formatting import bound_words, date_words, gap_words
 from erstwhile.server.dashboard.request import Shown, Visit, page
 
 T = TypeVar("T")
@@ -68,7 +69,6 @@ class Contents:
     lasting: list[Reply] = field(default_factory=list)  # what held all through the range
     has_more_lasting: bool = False
     today: str = ""
-    unknown: str = ""  # the message for a filter that names nothing
 
 
 @page("/timeline", section="timeline")
@@ -76,19 +76,13 @@ def timeline(visit: Visit) -> Shown:
     """Show a page of the line, by when things happened or by when they were recorded."""
     in_record_time = _is_chosen(visit, "clock", "record")
     with visit.session.space().view(code=visit.session.code()) as view:
-        stretch = Stretch(
-            now=instant(view.now),
-            window=window(visit.text("from"), visit.text("to")),
-            is_first=not visit.number("offset"),
-            is_last=True,
-            is_backwards=_is_chosen(visit, "order", "newest"),
-            long_days=2 if in_record_time else 90,
-        )
         read_page = _record_time if in_record_time else _content_time
+        mistake = None
         try:
-            contents = read_page(visit, view, stretch)
-        except NotFound as error:  # shown under the filters, where it can be put right
-            contents = Contents(unknown=str(error))
+            contents = read_page(visit, view, _stretch(visit, view, in_record_time))
+        except Refused as refusal:
+            contents = Contents()
+            mistake = visit.mistake(refusal)
         values = {
             "contents": contents,
             "in_record_time": in_record_time,
@@ -96,7 +90,18 @@ def timeline(visit: Visit) -> Shown:
             "timelines": [record.title for record in view.records(type="timeline") if record.status == "active"],
             "is_filtered": bool(visit.arguments("about", "world", "timeline", "from", "to", "offset")),
         }
-    return Shown("timeline.html", "Timeline", values)
+    return Shown("timeline.html", "Timeline", values, mistake)
+
+
+def _stretch(visit: Visit, view: View, in_record_time: bool) -> Stretch:
+    return Stretch(
+        now=instant(view.now),
+        window=window(visit),
+        is_first=not visit.number("offset"),
+        is_last=True,
+        is_backwards=_is_chosen(visit, "order", "newest"),
+        long_days=2 if in_record_time else 90,
+    )
 
 
 def _is_chosen(visit: Visit, name: str, value: str) -> bool:

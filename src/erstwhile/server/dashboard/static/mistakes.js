@@ -19,6 +19,7 @@ const isOneLine = (element) => {
 function endOfRow(field) {
   let last = field.closest("label, [data-time]") ?? field;
   while (isOneLine(last.parentElement) && last.parentElement !== field.form) last = last.parentElement;
+  if (last.parentElement.matches(".row > form, .graph-bar > form")) last = last.parentElement;
   const { bottom } = last.getBoundingClientRect();
   while (last.nextElementSibling?.getBoundingClientRect().top < bottom) last = last.nextElementSibling;
   return last;
