@@ -35,7 +35,11 @@ def test_true_on_changes_how_edges_stand_and_moves_no_node(moves, site):
     now, then = site.get("/graph", id="Ana"), site.get("/graph", id="Ana", valid_at="2021")
 
     assert edges(now) == {"Ana lives in Lisbon, past", "Ana lives in Porto, current", "Ana lives in Faro, future"}
-    assert edges(then) == {"Ana lives in Lisbon, current", "Ana lives in Porto, future", "Ana lives in Faro, future"}
+    assert edges(then) == {
+        "Ana lives in Lisbon, true then",
+        "Ana lives in Porto, not yet true",
+        "Ana lives in Faro, not yet true",
+    }
     assert len(places(now)) == 4
     assert places(then) == places(now)
     assert edges(site.get("/graph", id="Ana", past="hide")) == {"Ana lives in Porto, current"}
@@ -135,3 +139,29 @@ def test_selecting_expanding_and_a_view_that_outlasts_a_swap(moves, memory, site
     page.keyboard.press("Escape")
     expect(panel).to_have_count(0)
     expect(page.locator(f"#edge-{claim}")).to_be_focused()
+
+
+@pytest.mark.sqlite
+def test_the_limit_of_expanding_is_explained(memory, site):
+    tie(memory, "Ana", "uses", "Vim")
+    (id,) = re.findall(r'<a id="node-(\w+)"[^>]*aria-label="Vim', site.get("/graph", id="Ana").text)
+
+    assert "No more can be expanded" not in site.get("/graph", id="Ana").text
+    assert "No more can be expanded" in site.get("/graph", id="Ana", open=[id] * 6).text
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite
+def test_the_filters_cover_nothing_and_escape_closes_menus(moves, page, site):
+    page.goto(site.url("/graph?id=Ana"))
+    page.locator("#graph-filters summary").click()
+    choices = page.locator("#graph-choices").bounding_box()
+    assert choices["y"] + choices["height"] <= page.locator("#graph-canvas").bounding_box()["y"]
+    page.keyboard.press("Escape")
+    expect(page.locator("#graph-choices")).to_be_hidden()
+
+    page.locator(".spaces summary").click()
+    expect(page.locator(".spaces a")).to_be_visible()
+    expect(page.locator(".spaces a")).to_have_attribute("href", "/s/default/graph")
+    page.keyboard.press("Escape")
+    expect(page.locator(".spaces a")).to_be_hidden()

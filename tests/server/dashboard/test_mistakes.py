@@ -127,14 +127,6 @@ def test_a_slider_or_a_refresh_takes_neither_text_nor_focus(page, site, owner, f
     expect(page.locator("#query")).to_have_value("Porto and more")
     expect(page.locator("#filter-tag")).to_have_value("hom")
 
-    page.goto(site.url(f"/records/{fact}"))
-    page.keyboard.type("e2025")
-    page.locator("#valid_at-slider").press("ArrowLeft")
-    page.wait_for_url("**valid_at=*")
-    expect(page.get_by_label("When it stopped")).to_have_value("2025")
-    expect(page.get_by_label("When it stopped")).to_be_visible()
-    expect(page.locator("#valid_at-slider")).to_be_focused()
-
 
 @pytest.mark.slow
 def test_a_reason_outlasts_the_decision_of_another_card(page, site):

@@ -1,7 +1,10 @@
 import re
 import time
 
+import pytest
+
 from erstwhile import Memory
+from erstwhile.store.index import Index
 from tests.driving import store
 
 
@@ -35,3 +38,23 @@ def test_health_names_the_mend(site, home, owner, monkeypatch):
     shown = words(site.get("/"))
     assert "There is none yet. Run erstwhile backup --space default" in shown
     assert "2025-03-01 failed. Run erstwhile dream --space default" in shown
+
+
+@pytest.mark.sqlite
+def test_the_welcome_names_the_transcripts_that_it_would_read(site, tmp_path, monkeypatch):
+    (tmp_path / "codex" / "sessions").mkdir(parents=True)
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
+
+    assert str(tmp_path / "codex" / "sessions") in words(site.get("/"))
+
+
+@pytest.mark.sqlite
+def test_the_pulse_moves_when_the_vectors_have_come(site, owner, monkeypatch):
+    store(owner, "We release on Tuesdays.")
+    with monkeypatch.context() as waiting:
+        waiting.setattr(Index, "backlog", lambda *_, **__: 1)
+        before = site.get("/pulse").json()["beat"]
+        assert "erstwhile reindex" in words(site.get("/"))
+
+    assert site.get("/pulse").json()["beat"] != before
+    assert "erstwhile reindex" not in words(site.get("/"))

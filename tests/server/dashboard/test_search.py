@@ -74,3 +74,16 @@ def test_words_are_marked_as_the_index_reads_them(text, query, marked):
 def test_reasons_share_one_scale():
     first, second = reasons([{"keywords": 3, "coverage": 1, "pinned": -1}, {"meaning": 2}])
     assert [(reason.points, reason.width) for reason in first + second] == [(4, 100), (-1, 25), (2, 50)]
+
+
+@pytest.mark.sqlite
+def test_true_on_says_what_held_then_and_when_the_best_match_did_not(site, owner):
+    other = {"text": "Kim lives in Cork.", "subject": "Kim", "relation": "lives_in", "object": "Cork"}
+    owner.remember([lives_in("Faro", "2019"), lives_in("Porto", "2024"), other | {"valid_from": "2010"}])
+
+    then = site.get("/search", query="Where does Rui live?", valid_at="2021").text
+    assert "true then" in then
+    assert "badge is-past" not in then
+    assert "not-then" not in then
+    before = site.get("/search", query="Where does Rui live?", valid_at="2015").text
+    assert re.search(r"wasn't true on 2015.*Rui lives in Porto", before)

@@ -62,3 +62,19 @@ def test_a_story_is_paged_and_has_its_own_present(site, memory):
     assert not line(site.get("/timeline", clock="record", world="real"))
     assert line(site.get("/timeline", clock="record", world="novel", about="Saga"))
     assert line(site.client.get(following)) == ["1240", "1241", "1242", "1243", "Now", "1244"]
+
+
+@pytest.mark.sqlite
+def test_a_fact_that_held_all_through_the_range_is_shown(site, owner):
+    for city, year in [("Faro", "2015"), ("Lisbon", "2020"), ("Porto", "2025")]:
+        home = {"subject": "Ana", "relation": "lives_in", "object": city, "valid_from": year}
+        owner.remember([{"text": f"Ana lives in {city}."} | home])
+
+    def lasting(first, last):
+        text = site.get("/timeline", about="Ana", to=last, **{"from": first}).text
+        assert "Nothing dated matches" not in text
+        return re.findall(r'id="lasting-\w+-holds".*?Ana lives in (\w+)', text, re.S)
+
+    assert lasting("2024", "2024") == ["Lisbon"]
+    assert lasting("2026", "") == ["Porto"]
+    assert lasting("2024", "2025") == []
