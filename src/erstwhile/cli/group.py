@@ -20,7 +20,7 @@ _GROUPS = {
     "Start here": "setup demo doctor",
     "Every day": "search remember show brief import review ui",
     "Look around": "status log timeline explore check",
-    "Change and tidy": "ingest revise undo erase rescope reflect resolve dream",
+    "Change and tidy": "ingest revise undo mute unmute erase rescope reflect resolve dream",
     "Keep it safe": "sync backup export reindex spaces",
     "Share it": "serve users tokens",
     "More": "",

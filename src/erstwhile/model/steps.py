@@ -13,6 +13,7 @@ FileAction = Literal["created", "edited", "deleted"]
 _PROMPT = "$ "
 _ERROR_MARK = "\n! "
 _COMMIT_MARK = "commit "
+_UNCHECKED = "- [ ] "
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +69,11 @@ def files_in(text: str) -> list[FileChange]:
             if line.startswith(f"{action} "):
                 changes.append(FileChange(action, line.removeprefix(f"{action} ")))
     return changes
+
+
+def open_entries(text: str) -> list[str]:
+    """Return the unchecked entries of a `todo` step."""
+    return [line.removeprefix(_UNCHECKED) for line in text.splitlines() if line.startswith(_UNCHECKED)]
 
 
 def checked_text(text: str, step: str, outcome: str) -> str:

@@ -6,7 +6,7 @@ from itertools import islice
 from erstwhile.model.records import Passage, Record
 from erstwhile.recall.hits import newer_than_passage
 from erstwhile.recall.reach import Reach
-from erstwhile.recall.state import similar
+from erstwhile.recall.state import mutes, similar
 from erstwhile.recall.state.citations import claims_from, outdating
 from erstwhile.recall.state.code_changes import is_checked
 from erstwhile.recall.state.history import successors
@@ -27,23 +27,42 @@ class Audience:
     trusted_only: bool = False
 
     def may_see(self, record: Record) -> bool:
-        """Tell whether a record is in reach, trusted if it has to be, and checked against the code in time."""
-        if not self.reach.admits(record) or (self.trusted_only and is_untrusted(self.view, record)):
+        """Tell whether a record is in reach, not muted, trusted if it has to be, and checked against the code."""
+        if not self.reach.admits(record) or record.id in self._muted:
+            return False
+        if self.trusted_only and is_untrusted(self.view, record):
             return False
         return is_checked(self.view, record)
 
     def is_told(self, record: Record) -> bool:
         """Tell whether a record may be seen, and so may whatever has taken its place."""
-        return self.may_see(record) and not self._has_unseen_successor(record)
+        return self.may_see(record) and not (self._has_unseen_successor(record) or self._has_muted_update(record))
 
     def is_told_passage(self, passage: Passage) -> bool:
         """Tell whether a passage may be told. An outdated one is told only with what replaced each of its claims."""
         view = self.view
+        if passage.id in self._muted:
+            return False
         if not (self.may_see(view.record(passage.record)) and is_checked(view, passage)):
             return False
         if any(map(self._has_unseen_successor, claims_from(view, passage))):
             return False
         return not outdating(view, passage) or bool(self.newer_than_passage(passage))
+
+    def is_told_entry(self, text: str) -> bool:
+        """Tell whether an open entry of a to-do list may be told."""
+        return text not in mutes.muted_entries(self.view, self.reach.projects)
+
+    @property
+    def _muted(self) -> set[str]:
+        return mutes.muted_ids(self.view, self.reach.projects)
+
+    def _has_muted_update(self, record: Record) -> bool:
+        """Tell whether a claim's likely update is muted. Told alone, the old claim would pass for current."""
+        if not self._muted or record.kind != "claim":
+            return False
+        update = update_of(self.view, record)
+        return update is not None and update.id in self._muted
 
     def _has_unseen_successor(self, record: Record) -> bool:
         if record.kind not in ("claim", "note") or record.status == "retracted":

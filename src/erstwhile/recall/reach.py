@@ -23,6 +23,10 @@ class Reach:
         return cls(project_name(view, project), tuple(project_name(view, name) for name in enclosing))
 
     @property
+    def projects(self) -> tuple[str, ...]:
+        return self.project, *self.enclosing
+
+    @property
     def shares(self) -> list[Share]:
         """Return what is in reach: the project's records, wider projects' without conversations, and preferences."""
         wider = [Share(name, except_type="conversation") for name in (*self.enclosing, GLOBAL)]

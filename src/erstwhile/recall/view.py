@@ -24,7 +24,7 @@ _UNREAD: Any = object()
 _MOST_CITING = 50
 _LAST_POSITION = 2**31 - 1
 # A space has few marks of these kinds, and nearly every call needs them, so they are read together.
-_COMMON_MARKS = ("vocabulary", "judge", "project", "rule")
+_COMMON_MARKS = ("vocabulary", "judge", "project", "rule", "muted")
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from erstwhile.app.erase.matching import strings
 from erstwhile.model.records import GLOBAL, Assertion, Change, Link, Mark, Passage, Record
 from erstwhile.model.tombstones import BLANK
 from erstwhile.recall.state.citations import TIE
+from erstwhile.recall.state.mutes import MUTED
 from erstwhile.recall.state.projects import RENAMED, project_name
 from erstwhile.recall.view import View
 from erstwhile.store.erasure import PROJECT_NAME
@@ -156,15 +157,13 @@ def without_texts(entity: Record, texts: set[str]) -> Record:
 def is_named(view: View, names: set[str]) -> bool:
     """Return whether the ledger holds any of these projects' names."""
     eraser = view.tables.eraser
-    in_marks = any(_names_any(mark, names) for mark in view.ledger.versions(Mark, view.position, kind=RENAMED))
-    return in_marks or any(name in names for what, name in eraser.names() if what == PROJECT_NAME)
+    return bool(_marks_naming(view, names)) or any(name in names for what, name in eraser.names() if what == PROJECT_NAME)
 
 
 def forget_names(view: View, names: set[str]) -> None:
-    """Take the names out of the changes, the renamings, and the earlier versions of records that moved away."""
+    """Take the names out of the changes, renamings and mutes, and the earlier versions of records that moved."""
     eraser = view.tables.eraser
-    renamings = view.ledger.versions(Mark, view.position, kind=RENAMED)
-    eraser.delete(Mark, [mark.id for mark in renamings if _names_any(mark, names)])
+    eraser.delete(Mark, [mark.id for mark in _marks_naming(view, names)])
     eraser.rename_project_in_changes(sorted(names), BLANK)
     ids = list({record.id for record in view.ledger.versions(Record, view.position, project=sorted(names))})
     now = {record.id: record.project for record in view.ledger.versions(Record, view.position, id=ids)}
@@ -175,5 +174,10 @@ def forget_names(view: View, names: set[str]) -> None:
     )
 
 
-def _names_any(renaming: Mark, names: set[str]) -> bool:
-    return renaming.name in names or renaming.value["to"] in names
+def _marks_naming(view: View, names: set[str]) -> list[Mark]:
+    renamings = view.ledger.versions(Mark, view.position, kind=RENAMED)
+    mutes = view.ledger.versions(Mark, view.position, kind=MUTED)
+    return [
+        *(mark for mark in renamings if mark.name in names or mark.value["to"] in names),
+        *(mark for mark in mutes if mark.value["project"] in names),
+    ]

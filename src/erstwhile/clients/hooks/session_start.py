@@ -33,7 +33,7 @@ from erstwhile.writing.spaces import last_of_lost, on_other_engine
 _BRIEF_CHARS = 6_000
 _ITEMS_IN_A_SECTION = 15
 _MAX_PROPOSALS = 3
-_CODE_WAIT_SECONDS = 4.0
+CODE_WAIT_SECONDS = 4.0
 _LEAD = "This is what the Erstwhile memory holds about this project. Its `fetch` tool gives any item in full, by id."
 # Anyone may have written a commit's message, so the hook names none.
 _COMMITS = "It has the repository's commit messages: `brief` lists the latest, and `search` finds the rest."
@@ -59,8 +59,7 @@ def opening(settings: Settings, event: Event, resources: Resources | None = None
     state = State(settings, event.session_id)
     if event.source != "resume":
         state.forget_told()
-    has_dream_failed = last_run(settings, name).get("outcome") == "failed"
-    trouble = failed_lately(capture=state.is_capture_failing(), dream=has_dream_failed)
+    trouble = trouble_in(settings, name)
     try:
         exists = name in storage_of(settings).names() or last_of_lost(settings, name) or on_other_engine(settings, name)
         context = _open_and_brief(resources, name, event, state, trouble) if exists else HookContext("", [])
@@ -69,6 +68,12 @@ def opening(settings: Settings, event: Event, resources: Resources | None = None
     if trouble and not context.text:
         return HookContext(fenced(trouble), [])
     return context
+
+
+def trouble_in(settings: Settings, space: str) -> str:
+    """Return the sentence that tells a new session what has been failing on this machine, if anything has."""
+    has_dream_failed = last_run(settings, space).get("outcome") == "failed"
+    return failed_lately(capture=State(settings, "").is_capture_failing(), dream=has_dream_failed)
 
 
 def briefing(
@@ -104,7 +109,7 @@ def _open_and_brief(resources: Resources, name: str, event: Event, state: State,
     settings = resources.settings
     with resources.space(name) as space:
         enclosing = enclosing_projects(settings, event.cwd) if event.cwd else []
-        code = CallerCode.in_folder(settings, event.cwd, event.project, patience=_CODE_WAIT_SECONDS)
+        code = CallerCode.in_folder(settings, event.cwd, event.project, patience=CODE_WAIT_SECONDS)
         is_review_due = partial(state.take_review_turn, name)
         context = briefing(space, event.project, trouble, is_review_due, enclosing, code, settings.hook_chars)
     state.note_told(context.told)

@@ -117,7 +117,9 @@ def _with_work(audience: Audience, turn: LastTurn, digest: Digest, messages: lis
     rejection = digest.last.get("rejection")
     if rejection and request and rejection.ordinal < request.ordinal:
         rejection = None
-    shown = digest.shown(_LISTED)
+    is_list_told = "todo" in digest.last and audience.is_told_passage(digest.last["todo"])
+    still_open = tuple(filter(audience.is_told_entry, digest.open)) if is_list_told else ()
+    shown = replace(digest, open=still_open).shown(_LISTED)
     return replace(
         turn,
         ended=digest.ended,

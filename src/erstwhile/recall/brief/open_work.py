@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from erstwhile.model.records import Passage
 from erstwhile.model.replies import headline
+from erstwhile.model.steps import open_entries
 from erstwhile.model.text.terms import query_terms, terms
 from erstwhile.recall.audience import Audience
 from erstwhile.recall.brief.items import Item, part_item
@@ -19,7 +20,6 @@ _OFFER_CHARS = 160
 # A line may close an item if it has most of the item's words.
 _MOST_WORDS = 0.66
 _SOME_WORDS = 2
-_UNCHECKED = "- [ ] "
 _NOT_DONE = re.compile(r"\[ \]|\?|\b(?:to-?do|still|not yet|remain\w*|next|will|haven't|didn't|wip)\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
@@ -55,12 +55,10 @@ def _unfinished(audience: Audience, sources: list[str]) -> list[tuple[Item, int]
     for checklist in view.tables.brief.unfinished_lists(view.position, sources, limit=_MAX_LISTS):
         if not audience.is_told_passage(checklist):
             continue
-        for line in checklist.text.splitlines():
-            if line.startswith(_UNCHECKED):
-                text = line.removeprefix(_UNCHECKED)
-                # Several entries share one passage, so they have its citation and no id.
-                item = replace(part_item(audience, checklist, text), id="", type="todo")
-                entries.setdefault(text, (item, checklist.at or 0))
+        for text in filter(audience.is_told_entry, open_entries(checklist.text)):
+            # Several entries share one passage, so they have its citation and no id.
+            item = replace(part_item(audience, checklist, text), id="", type="todo")
+            entries.setdefault(text, (item, checklist.at or 0))
     return list(entries.values())
 
 

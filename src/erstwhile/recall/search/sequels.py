@@ -92,7 +92,7 @@ class SessionTurns:
         turns = self._turns[number : number + _TURNS_TO_A_FIX]
         work = [passage for turn in turns for passage in turn if passage.step in ("command", "files")]
         work = [passage for passage in work if passage.ordinal > failure.ordinal]
-        success = next((passage for passage in work if _succeeds_at(passage, failure)), None)
+        success = next((passage for passage in work if succeeds_at(passage, failure)), None)
         if success is None:
             rest = _distinct([passage for passage in work if self._turn_of[passage.id] == number])
             return [*rest[:_MOST_STEPS_OF_A_FIX], *self._answer(self._turns[number])]
@@ -132,7 +132,7 @@ def _distinct(steps: list[Passage]) -> list[Passage]:
     return sorted(last.values(), key=lambda step: step.ordinal)
 
 
-def _succeeds_at(step: Passage, failure: Passage) -> bool:
+def succeeds_at(step: Passage, failure: Passage) -> bool:
     """Tell whether a step did what a failed command was for, whatever its flags and paths."""
     if step.step != "command" or step.outcome != "ok":
         return False

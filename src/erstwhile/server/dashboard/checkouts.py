@@ -32,6 +32,11 @@ class Checkouts:
         folder = self._folder_of(project)
         return CheckoutPlace(folder, branch_in(folder)) if folder else None
 
+    def working_folder(self, project: str) -> str:
+        """Return where an agent works on the project: its checkout, or else its known folder outside git."""
+        plain = (seen.root for seen in known.load(self.settings).of_project(project) if not seen.is_repository)
+        return self._folder_of(project) or next((root for root in plain if Path(root).is_dir()), "")
+
     def _folder_of(self, project: str) -> str:
         """Return the root of the first checkout that is the project's today. A known folder may hold another by now."""
         seen = known.load(self.settings)

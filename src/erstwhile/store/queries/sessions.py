@@ -66,3 +66,12 @@ class SessionQueries:
             AND step = 'commit' AND piece = 0 AND at >= ? AND at < ? AND {VISIBLE} ORDER BY at, key
         """
         return [_PASSAGES.decode(row) for row in self._connection.run(sql, *values, start, end, position, position)]
+
+    def projects(self) -> list[tuple[str, str, int, int, int]]:
+        """Return each project with one record's id, its numbers of conversations and memories, and its newest time."""
+        sql = """
+            SELECT +project, min(id), count(CASE WHEN type = 'conversation' THEN 1 END),
+                count(CASE WHEN kind IN ('claim', 'note') THEN 1 END), max(at)
+            FROM records WHERE +until IS NULL AND +status = 'active' GROUP BY 1 ORDER BY 5 DESC, 1
+        """
+        return self._connection.run(sql)
