@@ -157,7 +157,9 @@ def without_texts(entity: Record, texts: set[str]) -> Record:
 def is_named(view: View, names: set[str]) -> bool:
     """Return whether the ledger holds any of these projects' names."""
     eraser = view.tables.eraser
-    return bool(_marks_naming(view, names)) or any(name in names for what, name in eraser.names() if what == PROJECT_NAME)
+    return bool(_marks_naming(view, names)) or any(
+        name in names for what, name in eraser.names() if what == PROJECT_NAME
+    )
 
 
 def forget_names(view: View, names: set[str]) -> None:

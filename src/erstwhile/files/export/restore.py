@@ -20,13 +20,18 @@ from erstwhile.model.time.periods import dated
 from erstwhile.model.vocabulary import VocabularyFile
 from erstwhile.recall.index import update
 from erstwhile.recall.space import Space
-from erstwhile.recall.state import judges, projects, vocabulary
+from erstwhile.recall.state import judges, mutes, projects, vocabulary
 from erstwhile.store import dump
 from erstwhile.store.dump import Item
 from erstwhile.store.engine import Connection
 from erstwhile.writing.plans import PLANS
 
-_NEEDED_BY_MARKS = {projects.RENAMED: ("to",), judges.VERDICT: ("by", "verdict"), tombstones.KEY: ("key",)}
+_NEEDED_BY_MARKS = {
+    projects.RENAMED: ("to",),
+    mutes.MUTED: ("project",),
+    judges.VERDICT: ("by", "verdict"),
+    tombstones.KEY: ("key",),
+}
 _ORDER = list(ROWS.values())
 
 

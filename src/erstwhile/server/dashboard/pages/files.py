@@ -73,4 +73,4 @@ def _later_commits(place: CheckoutPlace | None, path: str, last: Passage | None)
     commits = commits_since(place.folder, path, last.at, limit=_LATER_COMMITS + 1)
     if commits is None:
         return None
-    return [replace(commit, subject=scrub(commit.subject)) for commit in commits]
+    return [replace(commit, subject=scrub(commit.subject).text) for commit in commits]
