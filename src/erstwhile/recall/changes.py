@@ -11,6 +11,7 @@ from typing import Literal
 from erstwhile.model.records import Assertion, Change, Link, Mark, Operation, Passage, Record, Row, record_id
 from erstwhile.model.replies import ReplyRecord, headline
 from erstwhile.recall.state import judges
+from erstwhile.recall.state.mutes import MUTED
 from erstwhile.recall.state.verdicts import FINDING
 from erstwhile.recall.undone import undone_by
 from erstwhile.recall.view import View
@@ -21,7 +22,7 @@ _MOST_OPERATIONS = 2_000  # of one change, that are read
 
 _ACTION_OF_STANCE = {"says": "assert", "ends": "end", "confirms": "confirm", "doubts": "weaken"}
 # The marks that are listed beside a page of records. The others are bookkeeping.
-_NOTABLE_MARKS = [judges.VERDICT, judges.JUDGE, judges.RULE, FINDING, "vocabulary"]
+_NOTABLE_MARKS = [judges.VERDICT, judges.JUDGE, judges.RULE, FINDING, MUTED, "vocabulary"]
 _ATTRIBUTES = (
     *("type", "subject", "relation", "object", "value", "fields", "tags", "aliases"),
     *("project", "world", "confidence", "importance"),

@@ -10,7 +10,6 @@ from erstwhile.model.code.anchors import CodeChange
 from erstwhile.model.code.mentions import Nearness, names_in, nearness, short_names_of
 from erstwhile.model.records import REAL, Passage, Record
 from erstwhile.model.steps import FileAction, files_in
-from erstwhile.model.time.periods import ALWAYS, NEVER
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.search.sequels import succeeds_at
 from erstwhile.recall.state import merges
@@ -19,6 +18,7 @@ from erstwhile.recall.state.code_changes import code_changes
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
+_FAR = 2**62  # beyond any stored time
 _MOST_READ = 500
 _MOST_MEMORIES = 30
 _PIECES_OF_A_COMMIT = 30
@@ -66,7 +66,7 @@ class FileStory:
         self._path = path
         self._name = PureWindowsPath(path).name  # it splits at either kind of slash
         own = Selection(kinds=["source"], types=["conversation", "commits"], projects=[project])
-        self._near = view.tables.sessions.files_naming(view.position, own, ALWAYS, NEVER, self._name)
+        self._near = view.tables.sessions.files_naming(view.position, own, -_FAR, _FAR, self._name)
         self._steps = [step for step in self._near if self._action_of(step)]
         self._sources = {source.id: source for source in view.records(id=list({step.record for step in self._steps}))}
         by_chapter: dict[str, list[Passage]] = defaultdict(list)

@@ -16,7 +16,7 @@ from erstwhile.recall.changes import (
     TouchedRecord,
     describe_records,
 )
-from erstwhile.recall.state import judges, verdicts
+from erstwhile.recall.state import judges, mutes, verdicts
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.formatting import bound_words
 
@@ -33,6 +33,8 @@ _PAST_TENSES = {
     "resolve": "gave a verdict",
     "contradict": "noted a contradiction",
     "variant": "noted a variant",
+    "mute": "muted an item",
+    "unmute": "unmuted an item",
     "tie": "tied records to a conversation",
 }
 _STATUSES = {"active": "restored", "undone": "taken back"}
@@ -111,7 +113,7 @@ class Entry:
 def entry(view: View, change: Change, page: range) -> Entry:
     """Word a change, with one page of the records that it touched."""
     description = describe_records(view, change, page)
-    notes = [_mark_words(edit) for edit in description.marks]
+    notes = [_mute_words(view, edit) if edit.kind == mutes.MUTED else _mark_words(edit) for edit in description.marks]
     notes += [_verdict_words(verdict) for verdict in description.verdicts[-MOST_EDITS:]]
     return Entry(description, [_line(touched) for touched in description.records], notes)
 
@@ -201,6 +203,16 @@ def _mark_words(edit: MarkEdit) -> str:
     else:
         what = f"the {edit.kind} “{edit.name}”"
     return f"Took back {what}." if edit.is_removed else f"Recorded {what}."
+
+
+def _mute_words(view: View, edit: MarkEdit) -> str:
+    record = view.find(edit.name)
+    what = f"“{headline(record.title or record.text, 120)}”" if record else "an item"
+    return (
+        f"A project's agents may be told {what} again."
+        if edit.is_removed
+        else f"A project's agents aren't told {what}."
+    )
 
 
 def _verdict_words(given: GivenVerdict) -> str:
