@@ -9,9 +9,10 @@ from pathlib import PureWindowsPath
 from erstwhile.model.code.anchors import CodeChange
 from erstwhile.model.code.mentions import Nearness, names_in, nearness, short_names_of
 from erstwhile.model.records import REAL, Passage, Record
-from erstwhile.model.steps import FileAction, files_in
+from erstwhile.model.steps import Command, FileAction, files_in
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.search.sequels import succeeds_at
+from erstwhile.recall.sessions import is_prompt
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.citations import ids_from
 from erstwhile.recall.state.code_changes import code_changes
@@ -39,6 +40,7 @@ class Episode:
     step: Passage  # its last change of the file
     action: FileAction
     cause: Passage | None  # the prompt, or the commit
+    answer: Passage | None = None  # that closed the turn
     fixes: Sequence[Fix] = ()
     rejections: Sequence[Passage] = ()
     commits: Sequence[Passage] = ()
@@ -145,6 +147,7 @@ class FileStory:
             step=edits[-1],
             action="created" if actions[0] == "created" and actions[-1] != "deleted" else actions[-1],
             cause=cause,
+            answer=_answer_after(edits[-1], passages),
             fixes=_fixes(edits, [step for step in steps if _is_a(step, "command")]),
             rejections=[step for step in steps if _is_a(step, "rejection")],
             commits=[step for step in later if _is_a(step, "commit")],
@@ -158,13 +161,26 @@ def _is_a(passage: Passage, step: str) -> bool:
     return passage.step == step and not passage.piece
 
 
+def _answer_after(edit: Passage, passages: list[Passage]) -> Passage | None:
+    """Return the answer that closed an edit's turn, unless the next prompt came first."""
+    for passage in passages:
+        if passage.ordinal <= edit.ordinal:
+            continue
+        if is_prompt(passage) or (passage.step and passage.turn != edit.turn):
+            return None
+        if not passage.step:
+            return passage
+    return None
+
+
 def _fixes(edits: list[Passage], commands: list[Passage]) -> list[Fix]:
-    """Return the failures whose next success came after one of the edits. Of several tries, the first counts."""
+    """Return the failures whose next success came after one of the edits. Of several tries, the last counts."""
     fixes: dict[str, Fix] = {}
     for place, failed in enumerate(commands):
         if failed.outcome != "failed":
             continue
         passed = next((later for later in commands[place + 1 :] if succeeds_at(later, failed)), None)
         if passed and any(failed.ordinal < edit.ordinal < passed.ordinal for edit in edits):
-            fixes.setdefault(passed.id, Fix(failed, passed))
-    return list(fixes.values())
+            fixes[passed.id] = Fix(failed, passed)
+    by_line = {Command.of(fix.failed.text).line: fix for fix in fixes.values()}
+    return list(by_line.values())

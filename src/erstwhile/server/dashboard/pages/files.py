@@ -17,7 +17,7 @@ from erstwhile.server.dashboard.request import Shown, Visit, page
 from erstwhile.system.code.file_log import LoggedCommit, commits_since
 
 _CHAPTERS = 12
-_LATER_COMMITS = 8
+_LATER_COMMITS = 5
 
 
 @page("/files/{id}", section="sessions")
