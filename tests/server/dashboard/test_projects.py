@@ -82,7 +82,7 @@ def test_a_projects_page_shows_the_hooks_very_text_and_mutes_one_entry_of_a_list
 def test_sessions_are_listed_by_day_and_lead_to_their_project(site, agent, session):
     keep_session(agent, "Elsewhere", asked("Hello"), answered("Hello."), day="2026-03-04", project="garden")
 
-    listed = opened(site, "/sessions")
+    listed = opened(site, opened(site, "/").get_element_by_id("to-sessions").get("href"))
     garden = words(opened(site, link(listed, "garden")), "days")
 
     assert listed.xpath("//h3/text()") == ["Wednesday, 4 Mar 2026", "Monday, 2 Mar 2026"]
