@@ -100,7 +100,8 @@ def test_a_files_page_tells_its_fixes_its_decisions_and_what_changed_since(site,
 
     shown = opened(site, link(opened(site, "/sessions"), "cart.py"))
 
-    assert "Why is the total of an empty cart wrong? Fixed pytest tests failed" in words(shown, "story")
+    assert "edited Why is the total of an empty cart wrong?" in words(shown, "story")
+    assert "It began at one. Fixed pytest tests failed" in words(shown, "story")
     assert "Namesake" not in words(shown, "story")
     assert "in cents" in words(shown, "decided") and "Nobody" not in words(shown, "decided")
     assert "src/basket.py" in words(shown, "since") and "Call it a basket" in words(shown, "since")
