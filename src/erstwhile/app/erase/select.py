@@ -108,6 +108,12 @@ def choose(view: View, request: Request, *, forgiving: bool = False, secrets: Ma
     return chosen
 
 
+def is_too_short(matching: str) -> bool:
+    """Tell whether a text would match nearly everything."""
+    text = plain(matching)
+    return len(text) < _SHORTEST_TEXT and text.isascii()
+
+
 def _check(request: Request) -> None:
     """Refuse a request that names nothing, or whose parts don't go together."""
     filters = replace(request, worlds=()).filters if request.ids else request.filters
@@ -116,12 +122,8 @@ def _check(request: Request) -> None:
         raise Refused("--secrets covers the whole space. Leave out the ids, names and filters.")
     if not request.secrets and bool(request.ids) == narrows:
         raise Refused("Say what to erase: ids or names, or else --secrets, --source, --matching and other filters.")
-    if request.matching is not None:
-        text = plain(request.matching)
-        if len(text) < _SHORTEST_TEXT and text.isascii():
-            raise Refused(
-                f"--matching needs at least {_SHORTEST_TEXT} characters, or it would match nearly everything."
-            )
+    if request.matching is not None and is_too_short(request.matching):
+        raise Refused(f"--matching needs at least {_SHORTEST_TEXT} characters, or it would match nearly everything.")
     if not all(value.strip() for value in request.filters):
         raise Refused("A filter is empty. Give it a value, or leave it out.")
     unknown = set(request.kinds) - {*get_args(Kind), "passage"}

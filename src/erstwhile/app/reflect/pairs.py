@@ -112,13 +112,18 @@ def one_at_a_time(view: View) -> list[str]:
     return [name for name in known.relations if known.one_at_a_time(name)]
 
 
-def merge(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
-    """Merge a finding's subjects. The first survives, unless the second applies more widely or is the owner's."""
+def survivor_first(view: View, records: Sequence[Record]) -> list[Record]:
+    """Order records for a merge. The first survives, unless another applies more widely or is the owner's."""
 
     def rank(record: Record) -> tuple[bool, bool, bool]:
         return record.project != GLOBAL, record.project != PERSONAL, not is_owners(view, record.id)
 
-    kept, absorbed = sorted(finding.subjects, key=rank)
+    return sorted(records, key=rank)
+
+
+def merge(view: View, finding: Finding, verdict: Verdict) -> list[Step]:
+    """Merge a finding's subjects."""
+    kept, absorbed = survivor_first(view, finding.subjects)
     # An earlier verdict of the same call may have merged either of them.
     kept = merges.root(view, kept.id)
     absorbed = merges.root(view, absorbed.id)

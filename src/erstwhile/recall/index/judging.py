@@ -187,6 +187,18 @@ class Judging:
         finally:
             self._writes.remove(planned)
 
+    def judge_sentences(self, pairs: Sequence[SentencePair]) -> dict[SentencePair, Judgement]:
+        """Judge pairs that are not stored. Without the pair judge, or if it fails, they stay unjudged."""
+        try:
+            judge = self._loaded()
+            if judge is None:
+                return {}
+            found = judge.judge(list(pairs))
+        except Exception as error:  # noqa: BLE001
+            log_failure("judging", error, logging.WARNING)
+            return {}
+        return {pair: _minding_case(judgement, pair) for pair, judgement in zip(pairs, found, strict=True)}
+
     @property
     def is_lent(self) -> bool:
         """Whether a write is waiting for it, so that work in the background should give way."""

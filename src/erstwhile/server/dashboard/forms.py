@@ -24,5 +24,10 @@ def is_untouched(stored: str, sent: str) -> bool:
     return _as_in_a_form(stored).replace("\n", "").strip() == sent.strip()
 
 
+def listed(sent: str) -> list[str]:
+    """Return the names in a field that has commas between them."""
+    return [name.strip() for name in sent.split(",") if name.strip()]
+
+
 def _as_in_a_form(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd")

@@ -62,11 +62,6 @@ def archive(draft: Draft, record: Record, item: Revision) -> None:
     draft.amend(record, replace(record, status="archived"))
 
 
-@action(on=("archived",))
-def restore(draft: Draft, record: Record, item: Revision) -> None:
-    draft.amend(record, replace(record, status="active"))
-
-
 @action("valid_until others evidence")
 def end(draft: Draft, record: Record, item: Revision) -> str | None:
     """State that a record stopped holding, or that `others` replaced it."""

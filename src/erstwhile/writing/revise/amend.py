@@ -1,4 +1,4 @@
-"""`correct` mends what a record says. `amend` changes everything around that."""
+"""`correct` mends what a record says. `amend` changes everything around that, and `restore` brings it back."""
 
 from dataclasses import replace
 from typing import Any
@@ -214,6 +214,21 @@ def _with_event_date(view: View, before: Record, after: Record, item: Revision) 
     if before.type != "event":
         return item.model_copy(update={"valid_from": periods_of(view, before.id).period().get("valid_from", "")})
     return item
+
+
+@action(on=("archived", "retracted"))
+def restore(draft: Draft, record: Record, item: Revision) -> str | None:
+    """Bring a record back from the archive, or for the owner also from a retraction."""
+    label = draft.view.label(record)
+    if record.status == "archived":
+        draft.amend(record, replace(record, status="active"))
+        return None
+    if draft.author.authority != "owner":
+        raise Refused(f"{label} is retracted. If it was true after all, undo that change, or remember it again.")
+    successors = [other for other in repeated_records(draft.view, record) if other.status == "active"]
+    if successors and record.kind != "claim":
+        raise Refused(f"{draft.view.label(successors[0])} has taken the name of {label}. Rename or retract that first.")
+    return merge_if_repeated(draft, draft.amend(record, replace(record, status="active")))
 
 
 def merge_if_repeated(draft: Draft, record: Record) -> str | None:

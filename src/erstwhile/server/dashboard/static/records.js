@@ -2,7 +2,7 @@
 
 document.addEventListener(
   "toggle",
-  ({ target }) => target.matches("[data-editing][open]") && target.querySelector("input, textarea").focus(),
+  ({ target }) => target.matches("[data-editing][open]") && target.querySelector("input:not([type=hidden]), textarea").focus(),
   true,
 );
 
@@ -21,7 +21,7 @@ function withdrawQuestion(form) {
   for (const choice of question.querySelectorAll("input")) choice.checked = false;
 }
 
-document.addEventListener("input", ({ target }) => target.matches("textarea, .triple input") && withdrawQuestion(target.form));
+document.addEventListener("input", ({ target }) => target.matches("textarea, .triple :is(input, select)") && withdrawQuestion(target.form));
 
 function showQuotes() {
   for (const mark of document.querySelectorAll("blockquote mark")) mark.parentElement.scrollTop = mark.offsetTop - 60;
