@@ -26,9 +26,9 @@ def test_the_older_is_ended_from_the_page_of_the_newer(site, memory):
     old, new = store(memory, OLD), store(memory, NEW)
     assert "End the older" in site.get(f"/records/{new['id']}").text
 
-    path = f"/records/{new['citation']}/pair"
+    path = "/pair"
     pair = {"older": old["citation"], "newer": new["citation"]}
-    assert "must be end or coexist" in site.post(path, verdict="merge", **pair).text
+    assert "Choose whether" in site.post(path, verdict="swap", **pair).text
     site.post(path, verdict="end", **pair)
     assert memory.fetch(old["id"])["status"] == "past"
     assert "End the older" not in site.get(f"/records/{new['id']}").text

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
+from erstwhile.model.records import parse_citation
 from erstwhile.model.replies import counted, headline
 from erstwhile.model.text.diff import compare, exposed, visible
 from erstwhile.model.time.dates import DAY, HOUR, MINUTE, parse_moment
@@ -40,6 +41,7 @@ def _environment() -> Environment:
         "counted": counted,
         "exposed": _exposed,
         "headline": headline,
+        "id_only": _id_only,
         "message": _message,
         "number": "{:,}".format,
         "percent": "{:.0%}".format,
@@ -57,6 +59,12 @@ def _legible(value: Any) -> Any:
 
 def _exposed(text: str) -> str:
     return "\n".join(map(exposed, text.split("\n")))
+
+
+def _id_only(part: str) -> str:
+    """Return the id in a part of an address, or nothing if it is other text, which no link may hold."""
+    cited = parse_citation(part)
+    return cited[0] if cited else ""
 
 
 def _ago(at: str) -> str:

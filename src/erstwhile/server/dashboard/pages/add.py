@@ -62,8 +62,10 @@ def add(visit: Visit) -> Done:
     settling = ""
     try:
         if verdict and verdict != "end":
-            settling = visit.memory.write("revise", revisions=[revision_for(visit, verdict, older, stored["id"])]).change
-        message += f" {VERDICTS.get(verdict, '')}"
+            settling = visit.memory.write(
+                "revise", revisions=[revision_for(visit, verdict, older, stored["id"])]
+            ).change
+        message += " The older is ended." if verdict == "end" else f" {VERDICTS.get(verdict, '')}"
     except Refused as refusal:  # the memory is saved, so the form must not stay as if it weren't
         message += f" The two are not settled. {visit.mistake(refusal)}"
     go = visit.url(f"/records/{stored['id']}", valid_at="", known_at="")

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from starlette.responses import Response
 
-from erstwhile.model.replies import Reply
-from erstwhile.server.dashboard.mistakes import Mistake
-from erstwhile.server.dashboard.templating import html
 from erstwhile.app.erase.erase import Erasure
 from erstwhile.app.erase.select import Request, is_too_short
 from erstwhile.model.errors import NotFound, Refused, Unavailable
+from erstwhile.model.replies import Reply
+from erstwhile.server.dashboard.mistakes import Mistake
 from erstwhile.server.dashboard.pages.record import id_in
 from erstwhile.server.dashboard.request import Done, Shown, Visit, action, page
+from erstwhile.server.dashboard.templating import html
 
 _WORD = "erase"
 _WHOLLY = "Erased for good, from the history, the index and the backups."

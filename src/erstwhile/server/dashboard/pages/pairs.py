@@ -15,7 +15,7 @@ from erstwhile.recall.view import View
 from erstwhile.server.dashboard.request import Done, Shown, Visit, action, page
 
 VERDICTS = {
-    "end": "The older is ended, and stays findable as something that once held.",
+    "end": "Ended. It stays findable as something that once held.",
     "coexist": "Both hold. Neither is taken for an update of the other.",
     "merge": "Merged. One record now stands for both.",
 }

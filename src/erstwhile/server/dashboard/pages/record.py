@@ -19,12 +19,15 @@ from erstwhile.recall.explore.frames import frame
 from erstwhile.recall.explore.graph import Graph, in_turns
 from erstwhile.recall.fetch import FetchReply, RecordDetails, ShownEvidence, ShownLink, fetch_item
 from erstwhile.recall.hits import ShortHit, when
-from erstwhile.recall.state import history, merges
+from erstwhile.recall.state import merges
 from erstwhile.recall.state.code_changes import project_said_in
 from erstwhile.recall.state.judges import judge_of
+from erstwhile.recall.state.similar import similar
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.checkouts import CheckoutPlace
 from erstwhile.server.dashboard.formatting import Run, quoted
+from erstwhile.server.dashboard.pages.editing import edit_form
+from erstwhile.server.dashboard.pages.pairs import undecided
 from erstwhile.server.dashboard.pages.session import reading
 from erstwhile.server.dashboard.period_chart import period_chart
 from erstwhile.server.dashboard.request import Shown, Visit, page
@@ -129,7 +132,9 @@ def _record_page(visit: Visit, view: View, record: Record, fetched: FetchReply) 
         "hit": fetched.as_reply(),
         "checkout": _checkout(visit, view, record, fetched),
         "finding": _code_finding(view, record) if can_judge else None,
-        "undecided": _undecided(view, record, fetched.as_reply()),
+        "undecided": undecided(view, [fetched.as_reply()]),
+        "alike": _alike(view, record, fetched.as_reply()) if can_act else [],
+        "form": edit_form(view, record) if can_act else None,
         "record": record,
         "fields": {name: _plainly(value) for name, value in fields.items()},
         "periods": period_chart(view, record, claims, moment),
@@ -147,10 +152,12 @@ def _record_page(visit: Visit, view: View, record: Record, fetched: FetchReply) 
     return Shown("record.html", record.kind.capitalize(), values)
 
 
-def _undecided(view: View, record: Record, hit: Reply) -> list[str]:
-    """Return the ids of the older and newer claims of which it is only guessed how they stand to this one."""
-    ids = [other["id"] for name in ("older", "newer") for other in hit.get(name, [])]
-    return [id for id in ids if not history.related(view, record.id, id)]
+def _alike(view: View, record: Record, hit: Reply) -> list[Reply]:
+    """Return the older claims that this one may outdate or repeat, besides those that are folded under it."""
+    if hit["status"] != "current":
+        return []
+    folded = {old["id"] for old in hit.get("older", [])}
+    return [ShortHit.beside(view, record, old).as_reply() for old in similar(view, record) if old.id not in folded]
 
 
 def _revisions(view: View, record: Record) -> list[_Revision]:

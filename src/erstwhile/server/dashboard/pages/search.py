@@ -18,6 +18,7 @@ from erstwhile.recall.state.status import family_of, members, periods_of
 from erstwhile.recall.state.vocabulary import vocabulary
 from erstwhile.server.dashboard.filters import require_used, window
 from erstwhile.server.dashboard.formatting import matched
+from erstwhile.server.dashboard.pages.pairs import undecided
 from erstwhile.server.dashboard.request import Shown, Visit, page
 
 _GROUPS = {
@@ -89,7 +90,16 @@ def _found(visit: Visit) -> Reply:
             "named": matched(hit.title, wanted, question.forms),
         }
         shown.append(hit.as_reply() | marked | {"why": why})
-    return {"hits": shown, "reply": result.as_reply(), "not_then": _best_that_did_not_hold(visit, request, result)}
+    can_act = visit.is_owner and not visit.times
+    with space.view() as view:
+        pairs = undecided(view, shown) if can_act else set()
+    return {
+        "hits": shown,
+        "reply": result.as_reply(),
+        "not_then": _best_that_did_not_hold(visit, request, result),
+        "can_act": can_act,
+        "undecided": pairs,
+    }
 
 
 def _best_that_did_not_hold(visit: Visit, request: Search, then: SearchResult) -> Reply:

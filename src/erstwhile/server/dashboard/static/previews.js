@@ -45,7 +45,10 @@ document.addEventListener("input", ({ target }) => {
   if (form.matches("[data-as-typed]")) waiting = setTimeout(() => preview(form), PAUSE_MS);
 });
 
-document.addEventListener("asked", ({ target }) => target.matches("[data-preview]") && preview(target, { isAsked: true }));
+// A form that was sent before its preview was seen comes back with a question.
+for (const question of document.querySelectorAll("[data-preview] [data-question]")) {
+  new MutationObserver(() => preview(question.form, { isAsked: true })).observe(question, { childList: true, subtree: true });
+}
 
 document.addEventListener(
   "submit",
