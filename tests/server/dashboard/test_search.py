@@ -86,4 +86,4 @@ def test_true_on_says_what_held_then_and_when_the_best_match_did_not(site, owner
     assert "badge is-past" not in then
     assert "not-then" not in then
     before = site.get("/search", query="Where does Rui live?", valid_at="2015").text
-    assert re.search(r"wasn't true on 2015.*Rui lives in Porto", before)
+    assert re.search(r"wasn't true on 2015.*Rui lives in Porto", before, re.S)
