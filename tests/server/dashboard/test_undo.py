@@ -32,6 +32,7 @@ def test_an_import_that_a_claim_cites_is_undone_with_it(site, owner, batch):
     assert not owner.search()["results"]
     assert "This batch has been undone" in undone
     assert not undo_addresses(undone)
+    assert "undid changes to 3 records" in site.get("/activity").text
     assert site.post("/undo", change=batch).json()["message"] == "That was undone already."
 
 

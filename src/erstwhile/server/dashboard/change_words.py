@@ -90,9 +90,11 @@ class Entry:
     def did(self) -> str:
         """The rest of a sentence that begins with who made the change, such as "remembered 3 records"."""
         words = _PAST_TENSES.get(self.change.verb, f"made a change ({self.change.verb})")
+        count = self.description.total
+        if self.change.verb == "undo" and count > 1:  # which may have been a whole batch
+            return f"undid changes to {count:,} records"
         if " " in words:  # it has its object already
             return words
-        count = self.description.total
         if count == 1 and self.lines:
             kind = self.lines[0].record.kind
             article = "an" if kind == "entity" else "a"
