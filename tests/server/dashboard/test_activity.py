@@ -42,7 +42,9 @@ def test_changes_are_told_and_filtered(site, memory, owner):
     assert listed(site, verb="correct") == [third]
     assert listed(site, actor="ana") == [third, second]
     assert listed(site, record=claim) == [third, first]
-    assert listed(site, to="2020") == listed(site, record="Nobody") == []
+    assert listed(site, to="2020") == []
+    unknown = site.get("/activity", record="Nobody")
+    assert (unknown.status_code, "Nothing is named" in unknown.text) == (400, True)
     told = site.get("/activity", change=first).text
     for words in ("remembered a claim", "Heard at lunch", "60% certain", "Tea is at four.", f"/graph?change={first}"):
         assert words in told
