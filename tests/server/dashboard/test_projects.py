@@ -53,7 +53,7 @@ def session(agent):
         step("files", "edited src/cart.py\nedited old/src/cart.py") | turn,
         step("command", "$ pytest tests -q", "ok") | turn,
         step("todo", "- [ ] Round the taxes\n- [ ] Translate the receipt") | turn,
-        answered("It began at one."),
+        answered("## Cause\n\nIt **began** at `one`."),
         project=agent.status()["project"],
     )[0]
 
@@ -102,7 +102,7 @@ def test_a_files_page_tells_its_fixes_its_decisions_and_what_changed_since(site,
 
     assert "edited Why is the total of an empty cart wrong?" in words(shown, "story")
     assert "It began at one. Fixed pytest tests failed" in words(shown, "story")
-    assert "Namesake" not in words(shown, "story")
+    assert "Namesake" not in words(shown, "story") and "Cause" not in words(shown, "story")
     assert "in cents" in words(shown, "decided") and "Nobody" not in words(shown, "decided")
     assert "src/basket.py" in words(shown, "since") and "Call it a basket" in words(shown, "since")
     assert "Add the cart" not in words(shown, "since")

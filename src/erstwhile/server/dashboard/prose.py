@@ -79,6 +79,14 @@ def blocks_of(marked: MarkedText, *, is_markdown: bool) -> list[Block]:
     return blocks
 
 
+def plain_words(markdown: str) -> str:
+    """Return an answer's paragraphs for a short excerpt: without headings, blocks of code and signs of style."""
+    blocks = blocks_of(MarkedText([Run(markdown, False)]), is_markdown=True)
+    paragraphs = [block.phrases for block in blocks if block.kind == "paragraph"]
+    words = ["".join(run.text for phrase in phrases for run in phrase.runs) for phrases in paragraphs]
+    return " ".join(words) or markdown
+
+
 def _stretches(text: str, *, is_markdown: bool) -> Iterator[tuple[BlockKind, int, int, str]]:
     """Yield each block's kind, start, end and caption. A table counts as code, so that its columns line up."""
     lines = list(_LINE.finditer(text))

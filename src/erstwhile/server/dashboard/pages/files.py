@@ -1,6 +1,6 @@
 """A file's page: the sessions, decisions and fixes that touched it, and what has changed since."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from erstwhile.model.code.labels import code_words
 from erstwhile.model.errors import NotFound
@@ -9,15 +9,36 @@ from erstwhile.model.secrets import scrub
 from erstwhile.model.steps import Command, Commit, files_in
 from erstwhile.recall.file_story import FileStory
 from erstwhile.recall.hits import RecordHit
+from erstwhile.recall.sessions import Digest
 from erstwhile.recall.state.code_changes import preload_code
 from erstwhile.recall.view import View
 from erstwhile.server.dashboard.checkouts import CheckoutPlace
 from erstwhile.server.dashboard.formatting import day_words
+from erstwhile.server.dashboard.prose import plain_words
 from erstwhile.server.dashboard.request import Shown, Visit, page
 from erstwhile.system.code.file_log import LoggedCommit, commits_since
 
 _CHAPTERS = 12
 _LATER_COMMITS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedFile:
+    """A file, with the step and the place in it by which its page is addressed."""
+
+    path: str
+    step: str
+    place: int
+
+
+def changed_files(digest: Digest, limit: int) -> list[ChangedFile]:
+    """Return the files that a session changed most often, each with its last change."""
+    files = []
+    for path in digest.files[:limit]:
+        step = digest.last_changes[path]
+        paths = [change.path for change in files_in(step.text)]
+        files.append(ChangedFile(path, step.id, paths.index(path)))
+    return files
 
 
 @page("/files/{id}", section="sessions")
@@ -52,6 +73,7 @@ def file(visit: Visit) -> Shown:
         "later": later,
         "most_later": _LATER_COMMITS,
         "day_words": day_words,
+        "plain_words": plain_words,
         "command_of": Command.of,
         "commit_of": Commit.of,
     }

@@ -9,7 +9,7 @@ from erstwhile.app.session import Session
 from erstwhile.clients.hooks.context import HookContext
 from erstwhile.clients.hooks.session_start import CODE_WAIT_SECONDS, briefing, trouble_in
 from erstwhile.model.records import GLOBAL
-from erstwhile.model.steps import files_in, open_entries
+from erstwhile.model.steps import open_entries
 from erstwhile.model.time.dates import date_of, is_date_only, local
 from erstwhile.recall.brief.items import BriefReply, Item, LastTurn
 from erstwhile.recall.caller_code import CallerCode
@@ -19,6 +19,7 @@ from erstwhile.recall.sessions import Digest, digests_of
 from erstwhile.recall.state.mutes import Target
 from erstwhile.recall.view import View, per_position
 from erstwhile.server.dashboard.formatting import calendar_words
+from erstwhile.server.dashboard.pages.files import ChangedFile, changed_files
 from erstwhile.server.dashboard.request import Done, Shown, Visit, action, page
 from erstwhile.store.ledger import Selection
 
@@ -35,15 +36,6 @@ class ListedProject:
     record: str
     sessions: int
     memories: int
-
-
-@dataclass(frozen=True, slots=True)
-class ChangedFile:
-    """A file, with the step and the place in it by which its page is addressed."""
-
-    path: str
-    step: str
-    place: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,10 +178,5 @@ def _days(view: View, projects: list[str], offset: int) -> Days:
 
 
 def _listed(digest: Digest) -> ListedSession:
-    files = []
-    for path in digest.files[:_FILES]:
-        step = digest.last_changes[path]
-        paths = [change.path for change in files_in(step.text)]
-        files.append(ChangedFile(path, step.id, paths.index(path)))
     clock = "" if is_date_only(digest.ended_at) else f"{local(digest.ended_at):%H:%M}"
-    return ListedSession(digest, clock, files)
+    return ListedSession(digest, clock, changed_files(digest, _FILES))

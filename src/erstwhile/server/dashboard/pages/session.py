@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from erstwhile.model.errors import NotFound
 from erstwhile.model.records import Passage, Record, parse_citation
 from erstwhile.model.replies import Reply
-from erstwhile.model.steps import files_in
 from erstwhile.recall.hits import RecordHit
 from erstwhile.recall.sessions import Digest, ShownDigest, digests_of, is_session
 from erstwhile.recall.view import View
+from erstwhile.server.dashboard.pages.files import ChangedFile, changed_files
 from erstwhile.server.dashboard.request import Shown, Visit, page
 from erstwhile.server.dashboard.transcript import transcript
 
@@ -17,20 +17,11 @@ _CHECKED = 6  # of those files, against the code
 
 
 @dataclass(frozen=True, slots=True)
-class _ChangedFile:
-    """A file of the digest, with the last step that changed it and its place there, by which its page is found."""
-
-    path: str
-    step: str
-    place: int
-
-
-@dataclass(frozen=True, slots=True)
 class _Summary:
     """A session's digest, with what its links need."""
 
     digest: ShownDigest
-    files: list[_ChangedFile]
+    files: list[ChangedFile]
     failure: str  # the id of the command on which it ended
 
 
@@ -57,10 +48,5 @@ def reading(visit: Visit, view: View, source: Record, opened: Passage | None = N
 
 
 def _summary(view: View, digest: Digest) -> _Summary:
-    files = []
-    for path in digest.files[:_LISTED]:
-        step = digest.last_changes[path]
-        paths = [change.path for change in files_in(step.text)]
-        files.append(_ChangedFile(path, step.id, paths.index(path)))
     shown = digest.shown(_LISTED, digest.code_changes(view, _CHECKED))
-    return _Summary(shown, files, digest.failure.id if digest.failure else "")
+    return _Summary(shown, changed_files(digest, _LISTED), digest.failure.id if digest.failure else "")
