@@ -99,6 +99,19 @@ def test_a_record_found_by_its_words_is_merged_in_and_taken_out_again(site, owne
     assert {"id": second["id"], "status": "current"}.items() <= owner.fetch(second["id"]).items()
 
 
+def test_a_project_is_merged_into_another_from_its_page(site, owner):
+    moved = kept(owner, {"text": "The ferry is blue.", "project": "harbour"})
+    kept(owner, {"text": "Tickets cost 4 euros.", "project": "quay"})
+    path = f"/projects/{moved}/rename"
+    assert '<option value="quay">' in site.get(f"/projects/{moved}").text
+    assert site.post(path, name_was="harbour", name="").json()["field"] == "name"
+
+    done = site.post(path, name_was="harbour", name="quay").json()
+    assert owner.fetch(moved)["project"] == "quay"
+    undo(site, done)
+    assert owner.fetch(moved)["project"] == "harbour"
+
+
 def test_a_retracted_record_can_be_restored(site, owner):
     claim = store(owner, "The ferry is blue.")
     site.post(f"/records/{claim['citation']}/retract")

@@ -19,6 +19,7 @@ from erstwhile.recall.sessions import Digest, digests_of
 from erstwhile.recall.state.mutes import Target
 from erstwhile.recall.view import View, per_position
 from erstwhile.server.dashboard.formatting import calendar_words
+from erstwhile.server.dashboard.mistakes import Mistake
 from erstwhile.server.dashboard.pages.files import ChangedFile, changed_files
 from erstwhile.server.dashboard.request import Done, Shown, Visit, action, page
 from erstwhile.store.ledger import Selection
@@ -82,6 +83,7 @@ def project(visit: Visit) -> Shown:
     with visit.session.space().view() as view:
         values = {
             "project": reach.project,
+            "others": [other.name for other in _projects(view) if other.name not in (reach.project, GLOBAL)],
             "is_global": reach.project == GLOBAL,
             "place": visit.checkouts.place(reach.project) if visit.checkouts else None,
             "told": told.text,
@@ -101,6 +103,16 @@ def mute(visit: Visit) -> Done:
 @action("/projects/{id}/unmute")
 def unmute(visit: Visit) -> Done:
     return _change(visit, mutes.unmute, "Unmuted. Agents here may be told it again.")
+
+
+@action("/projects/{id}/rename")
+def rename(visit: Visit) -> Done:
+    """Give the project that the form showed another name. If a project has that name, the two become one."""
+    old, new = visit.text("name_was"), visit.text("name")
+    if new in ("", old):
+        raise Mistake("Type a new name, or that of the project to merge it into.", "name")
+    reply = visit.memory.write("revise", revisions=[{"id": old, "action": "rename_project", "project": new}])
+    return Done(reply.revisions[0].note or "Renamed.", undo=visit.url("/undo", change=reply.change))
 
 
 def _change(visit: Visit, make: Callable[[Session, Reach, Target], str], message: str) -> Done:
