@@ -226,6 +226,8 @@ def _deferred_until(view: View, verdict: Verdict) -> str:
     is_deferral = verdict.verdict == "defer"
     if not verdict.until:
         return day(view.now + _DEFERRED) if is_deferral else ""
-    if not is_deferral or parse_moment(verdict.until).earliest <= view.now:
-        raise Refused("`until` goes with the verdict defer, and lies in the future.")
+    if not is_deferral:
+        raise Refused("`until` goes with the verdict defer.")
+    if parse_moment(verdict.until).earliest <= view.now:
+        raise Refused("`until` must lie in the future. Leave it out to defer for two weeks.")
     return verdict.until

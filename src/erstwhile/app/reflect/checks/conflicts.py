@@ -18,13 +18,19 @@ _ENDINGS = {"end_first": pairs.end(0), "end_second": pairs.end(1)}
 _RETRACTIONS = {"retract_first": acting("retract", 0), "retract_second": acting("retract", 1)}
 
 
-@check(waits=True, **_ENDINGS, **_RETRACTIONS, contradict=pairs.contradict)
+@check(waits=True, **_ENDINGS, **_RETRACTIONS, contradict=pairs.contradict, merge=pairs.merge)
 def contradictions(scope: Scope) -> Iterator[Finding]:
     """Find claims that the pair judge takes to be at odds, where nothing in the later one tells of a change."""
-    summary = f"They seem to be at odds. {_HOW} If you can't tell, contradict labels both as disputed."
+    summary = (
+        f"They seem to be at odds. {_HOW} If they say the same, merge them. "
+        "If you can't tell, `contradict` labels both as disputed."
+    )
     for first, second in pairs.judged(scope, "contradictions", "replaces"):
         if _differ_in_one_word(first, second):
-            yield Finding((first, second), summary, 0.8, without=_impossible_endings(scope.view, first, second))
+            without = _impossible_endings(scope.view, first, second)
+            if pairs.are_events(scope.view, first, second) or second in labels.disputes(scope.view, first):
+                without.append("merge")
+            yield Finding((first, second), summary, 0.8, without=without)
 
 
 def _differ_in_one_word(first: Record, second: Record) -> bool:

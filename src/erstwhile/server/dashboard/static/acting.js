@@ -39,7 +39,7 @@ function ask(form, question) {
 
 async function refused(mistake, form) {
   if (mistake.field && show(form, mistake)) return;
-  const isItem = form?.closest("[data-item]");
+  const isItem = form?.closest("[data-item], [data-many]");
   if (isItem || !show(form, mistake)) tell(mistake.error, { failed: true });
   // An item of a list may have been refused because it has changed, so show it as it is now.
   if (isItem) await swap();

@@ -1,12 +1,13 @@
 // Where the focus goes in a queue. Only the owner's own decision moves it to another item: a live refresh never does.
 
 import { isActing } from "./acting.js";
+import { chosen } from "./selection.js";
 
 const main = document.getElementById("main");
 const items = () => [...main.querySelectorAll("[data-item]")];
 const focused = () => document.activeElement.closest("[data-item]");
 const decided = new Set();
-let deciding, before, anchor;
+let deciding, wasMany, before, anchor;
 
 function go(item) {
   item?.focus({ preventScroll: true });
@@ -17,7 +18,7 @@ function afterDecision() {
   const were = new Set(before.map((item) => item.dataset.subject));
   const undone = items().find(({ dataset }) => decided.has(dataset.subject) && !were.has(dataset.subject));
   const place = before.indexOf(deciding);
-  if (place < 0) return go(undone);
+  if (place < 0) return go(undone ?? (wasMany ? items()[0] : null));
   // Only one that was on the page already. Its diff may follow from this decision, so it is known by its subject.
   const others = [...before.slice(place), ...before.slice(0, place).reverse()];
   const now = new Map(items().map((item) => [item.dataset.subject, item]));
@@ -26,18 +27,19 @@ function afterDecision() {
 
 // A half-written reason stays with the item that it was begun on.
 function hold() {
-  const isWritten = [...main.querySelectorAll("input:not([type=hidden])")].some((input) => input.value);
+  const isWritten = [...main.querySelectorAll("input:not([type=hidden], [type=checkbox]), select")].some((field) => field.value);
   main.toggleAttribute("data-still", isWritten);
 }
 
 function noteDecision({ target }) {
   if (isActing) return;
   deciding = target.closest("[data-item]");
-  decided.add(deciding?.dataset.subject);
+  wasMany = Boolean(target.closest("[data-many]"));
+  for (const item of wasMany ? chosen() : [deciding]) decided.add(item?.dataset.subject);
 }
 
 main.addEventListener("submit", noteDecision);
-document.querySelector("#toast button").addEventListener("click", () => isActing || (deciding = null), { capture: true });
+document.querySelector("#toast button").addEventListener("click", () => isActing || (deciding = wasMany = null), { capture: true });
 main.addEventListener("input", hold);
 
 document.addEventListener("swapping", () => {
