@@ -10,6 +10,7 @@ from erstwhile.model import proposal_diff
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
 from erstwhile.model.proposal_diff import Quote, Section
+from erstwhile.model.records import whole_id
 from erstwhile.model.replies import Reply, compact
 from erstwhile.server.dashboard.pages.findings import duplicates_of, findings_tab
 from erstwhile.server.dashboard.request import Done, Shown, Visit, action, page
@@ -83,7 +84,12 @@ def decide_all(visit: Visit) -> Done:
     if not whole.ids:
         raise Refused("All that is left rests on outside text. Decide each by itself.")
     shown = _with_seen(visit.texts("shown"))
-    done = _decide(visit, decision, {id: shown.get(id, "") for id in whole.ids})
+    chosen: dict[str, str] = {}
+    for id in whole.ids:
+        # What the page showed is decided as it was shown, which for a proposal may be memory by memory.
+        own = {name: seen for name, seen in shown.items() if id in (name, whole_id(name))}
+        chosen |= own or {id: ""}
+    done = _decide(visit, decision, chosen)
     if not whole.left_out:
         return done
     return Done(f"{done.message} Left for you, as untrusted: {len(whole.left_out):,}.", undo=done.undo)
