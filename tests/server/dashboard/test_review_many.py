@@ -24,6 +24,8 @@ THINGS = """
 """
 TRAITS = ("The {} was a gift.", "Nobody has insured the {}.")
 
+COUNT_ACTIONS = "for (const name of ['keydown', 'pointerdown']) addEventListener(name, () => sessionStorage.n++)"
+
 
 @pytest.fixture
 def inbox():
@@ -54,7 +56,7 @@ def test_sixty_proposed_facts_with_duplicates_take_under_twenty_actions(page, si
     for call in ([*REPEATED, *facts[:22]], facts[22:47], [*facts[47:], *REPEATED.values()]):
         inbox.remember(claims(*call))
     page.goto(site.url("/review"))
-    page.evaluate("for (const name of ['keydown', 'pointerdown']) addEventListener(name, () => sessionStorage.n++)")
+    page.evaluate(COUNT_ACTIONS)
     page.evaluate("sessionStorage.n = 0")
     rows = page.locator("[data-item]")
     expect(rows).to_have_count(60)
@@ -66,15 +68,18 @@ def test_sixty_proposed_facts_with_duplicates_take_under_twenty_actions(page, si
     expect(rows).to_have_count(1)
     press(page, "r")
     expect(rows).to_have_count(0)
-    actions = int(page.evaluate("sessionStorage.n"))
     page.get_by_role("navigation", name="Queues").get_by_role("link", name="Findings").click()
+    page.wait_for_url("**tab=findings*")
+    page.evaluate(COUNT_ACTIONS)
     page.get_by_role("link", name="Duplicate claims").click()
+    page.wait_for_url("**check=duplicate_claims*")
+    page.evaluate(COUNT_ACTIONS)
     expect(rows).to_have_count(len(REPEATED))
     for _ in REPEATED:
         press(page, "1")
 
     expect(rows).to_have_count(0)
-    assert actions + 2 + len(REPEATED) < 20
+    assert 0 < int(page.evaluate("sessionStorage.n")) < 20
     assert kept(owner) == sorted({*REPEATED, *facts} - {facts[5]})
 
 
@@ -96,6 +101,13 @@ def test_a_range_is_selected_retracted_and_brought_back_as_one(page, site, owner
     press(page, "u")
     expect(ticks).to_have_count(6)
     expect(page.locator("[name=chosen]:checked")).to_have_count(0)
+
+    reason = page.get_by_label("Why not").last
+    reason.fill("It was bought")
+    settle(page)
+    page.locator("[data-item]").first.get_by_role("button", name="Approve").click()
+    expect(ticks).to_have_count(5)
+    expect(reason).to_have_value("It was bought")
 
 
 def test_each_memory_of_a_call_is_decided_by_itself(site, owner, inbox):
