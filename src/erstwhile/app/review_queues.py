@@ -86,7 +86,7 @@ def _sessions_of_records(view: View) -> dict[str, set[str]]:
     calls = _sessions_of_calls(view)
     if not calls:
         return {}
-    sessions = defaultdict(set)
+    sessions: dict[str, set[str]] = defaultdict(set)
     for made, record in view.tables.ties.said_in(view.position, list(calls)):
         sessions[record] |= calls[made]
     return dict(sessions)
