@@ -3,6 +3,7 @@ from html import unescape
 
 import pytest
 
+from erstwhile import Memory
 from tests.driving import revise, run_json, store
 
 pytestmark = pytest.mark.sqlite
@@ -47,3 +48,18 @@ def test_an_undone_change_looks_undone_until_it_is_brought_back(site, owner):
     revise(owner, undo, "undo")
     assert undo_addresses(site.get("/activity", change=change).text) == [f"/undo?change={change}"]
     assert "since undone" in site.get("/activity", change=undo).text
+
+
+def test_an_accepted_proposal_looks_undone_in_review_too(site):
+    with Memory(actor="cursor", mode="inbox") as agent:
+        proposal = agent.remember([{"text": "Shelf 1 is full."}])["proposal"]
+    run_json("review", "accept", proposal)
+    assert "Undo, and put back" in site.get("/review", tab="decided").text
+
+    site.post(undo_addresses(site.get("/activity").text)[0])
+
+    decided = site.get("/review", tab="decided").text
+    assert "since undone" in decided
+    assert "Undo, and put back" not in decided
+    site.post("/review/undo", id=proposal)
+    assert "Shelf 1 is full." in site.get("/review").text

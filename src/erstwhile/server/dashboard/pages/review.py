@@ -12,6 +12,7 @@ from erstwhile.model.identity import digest
 from erstwhile.model.proposal_diff import Quote, Section
 from erstwhile.model.records import whole_id
 from erstwhile.model.replies import Reply, compact
+from erstwhile.recall.undone import undone_by
 from erstwhile.server.dashboard.pages.findings import duplicates_of, findings_tab
 from erstwhile.server.dashboard.request import Done, Shown, Visit, action, page
 
@@ -139,8 +140,9 @@ def _queue_tab(visit: Visit, queue: Queue) -> dict[str, Any]:
     listing = owner_review.listing(queue, **visit.arguments("by", "session"), limit=_SHOWN, offset=offset)
     ids, end = _first_ids(listing.items)
     end += offset
+    items = [_diff_item(diff) for diff in owner_review.diffs(ids)]
     return {
-        "items": [_diff_item(diff) for diff in owner_review.diffs(ids)],
+        "items": [item | _undoing(visit, item) for item in items],
         "duplicates": duplicates_of(visit, ids) if queue == "unreviewed" else {},
         "origins": owner_review.origins(queue),
         "chips": _CHIPS,
@@ -171,6 +173,16 @@ def _diff_item(diff: Diff) -> Reply:
     state = digest(compact([hit.citation, diff.seen, hit.labels]))
     sections = proposal_diff.sections(diff.diff)
     return diff.as_reply() | {"sections": sections, "brief": _brief(sections), "element": f"{hit.id}-{state[:8]}"}
+
+
+def _undoing(visit: Visit, item: Reply) -> Reply:
+    """Return `undone_by` for an accepted proposal whose change has been undone since."""
+    if "change" not in item:
+        return {}
+    with visit.session.space().view() as view:
+        change = view.ledger.change(id=item["change"])
+        undo = undone_by(view, change) if change else None
+    return {"undone_by": undo.id} if undo else {}
 
 
 def _brief(sections: list[Section]) -> Brief | None:
