@@ -4,11 +4,12 @@ import re
 
 import pytest
 
+from erstwhile import Refused
 from tests.driving import store
 from tests.recall.test_updates import NEW, OLD
 from tests.server.dashboard.conftest import settle
 
-pytestmark = pytest.mark.sqlite
+pytestmark = pytest.mark.slow_on_postgres
 
 IN_CORK = {"text": "Jon lives in Cork.", "subject": "Jon", "relation": "lives_in", "object": "Cork"}
 IN_SLIGO = IN_CORK | {"text": "Jon lives in Sligo.", "object": "Sligo"}
@@ -112,9 +113,11 @@ def test_a_project_is_merged_into_another_from_its_page(site, owner):
     assert owner.fetch(moved)["project"] == "harbour"
 
 
-def test_a_retracted_record_can_be_restored(site, owner):
+def test_only_the_owner_restores_a_retracted_record(site, owner, memory):
     claim = store(owner, "The ferry is blue.")
     site.post(f"/records/{claim['citation']}/retract")
+    with pytest.raises(Refused, match="is retracted"):
+        memory.revise([{"id": claim["id"], "action": "restore"}])
 
     assert "/restore" in site.get(f"/records/{claim['id']}").text
     site.post(f"/records/{claim['citation']}/restore")
