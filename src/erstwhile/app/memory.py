@@ -21,6 +21,7 @@ from erstwhile.recall.caller_code import start_indexing
 from erstwhile.recall.traces import Call
 from erstwhile.store.storage import storage_of
 from erstwhile.system import audit
+from erstwhile.system.background import CALLS
 from erstwhile.system.settings import load_settings
 from erstwhile.system.settings.remote import require_local
 
@@ -54,7 +55,11 @@ class LocalMemory(MemoryAPI):
         """Return a call's result, and the JSON that is made from it."""
         logged_name = tool if tool in EVERY_TOOL else "unknown"  # no log may hold the caller's own text
         zone = callers_zone() or self._zone
-        with in_zone(zone), audit.call(self.session.settings, self.session.author, logged_name, arguments):
+        with (
+            CALLS.running(),
+            in_zone(zone),
+            audit.call(self.session.settings, self.session.author, logged_name, arguments),
+        ):
             session = self.session.for_call(EVERY_TOOL.get(tool), arguments)
             with _traced(session, logged_name, arguments) as call:
                 _require_offered(tool, offered)

@@ -1,8 +1,11 @@
 """Work that runs beside the calls. Every background thread starts here, as a `Task` or a `Worker`."""
 
 import logging
+import math
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.system.logs import without_message
@@ -19,6 +22,32 @@ def log_failure(name: str, error: Exception, level: int = logging.INFO) -> None:
         logger.log(level, "%s put off: %s", name, type(error).__name__)
     else:
         logger.warning("%s failed: %s", name, without_message(error))
+
+
+class Calls:
+    """The calls that this process is answering, so that work which can wait keeps out of their way."""
+
+    def __init__(self) -> None:
+        self._running: set[object] = set()
+        self._last_ended = -math.inf
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Count the block as a call."""
+        call = object()
+        self._running.add(call)
+        try:
+            yield
+        finally:
+            self._last_ended = time.monotonic()
+            self._running.remove(call)
+
+    def is_quiet(self, seconds: float) -> bool:
+        """Tell whether no call is running, and none has been for so long."""
+        return not self._running and time.monotonic() - self._last_ended >= seconds
+
+
+CALLS = Calls()
 
 
 class Task:
