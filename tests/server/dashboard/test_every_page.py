@@ -10,6 +10,7 @@ import pytest
 from erstwhile import Memory
 from erstwhile.server.dashboard.request import every_route
 from tests.driving import revise, store
+from tests.server.dashboard.accessibility import violations
 
 pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
 
@@ -61,11 +62,21 @@ def crawl(site):
 
 
 def test_every_page_keeps_text_as_text_takes_any_argument_and_fits_a_phone(remembered, site, request):
-    """One test, since the crawl takes long. Only the last part needs a browser."""
+    """One test, since the crawl takes long. Only the last parts need a browser."""
     pages = list(crawl(site))
     check_that_remembered_text_stays_text(pages)
     check_that_no_argument_makes_one_fail(pages, site)
-    check_that_each_fits_a_phone_and_labels_its_controls(pages, site, request.getfixturevalue("page"))
+    check_that_every_route_was_reached(pages)
+    page = request.getfixturevalue("page")
+    check_that_each_fits_a_phone_and_labels_its_controls(pages, site, page)
+    check_that_each_is_accessible(pages, site, page)
+
+
+def check_that_every_route_was_reached(pages):
+    """A new page fails here until `remembered` holds something that links to it."""
+    paths = {urlsplit(address).path.removeprefix("/s/default") for address, _ in pages}
+    patterns = [re.sub(r"{.*?}", "[^/]+", route.path) for route in every_route() if route.section]
+    assert not [pattern for pattern in patterns if not any(re.fullmatch(pattern, path) for path in paths)]
 
 
 def check_that_remembered_text_stays_text(pages):
@@ -101,6 +112,19 @@ def check_that_each_fits_a_phone_and_labels_its_controls(pages, site, page):
             "all => all.filter(one => !one.labels.length && !one.ariaLabel).map(one => one.name)"
         )
         assert not unlabelled, address
+
+
+def check_that_each_is_accessible(pages, site, page):
+    """Each page that has a kind of element that none before it had, so that every route, tab and part is seen."""
+    page.set_viewport_size({"width": 1280, "height": 900})
+    seen, faults = set(), []
+    for address, document in pages:
+        parts = {shape(address)[0], *((element.tag, element.get("class")) for element in document.iter())}
+        if not parts <= seen:
+            seen |= parts
+            page.goto(site.origin + address)
+            faults += [f"{address[:60]}: {fault}" for fault in violations(page)]
+    assert not faults, "\n".join(faults)
 
 
 def test_no_path_makes_a_route_fail(remembered, site):
