@@ -117,6 +117,16 @@ class View:
             records[id] = found[0] if found else None
         return records[id]
 
+    def find_all(self, ids: Iterable[str]) -> dict[str, Record]:
+        """Return those of these records that exist, by id, read in one statement and without their histories."""
+        records = self.known.rows.records
+        ids = list(ids)
+        unread = [id for id in ids if id not in records]
+        if unread:
+            records.update(dict.fromkeys(unread))
+            self.records(id=unread)
+        return {id: record for id in ids if (record := records[id])}
+
     def record(self, id: str) -> Record:
         """Return the record with this id, or raise an error that says why there is none."""
         record = self.find(id)

@@ -1,19 +1,23 @@
 """The only statements that take rows out of the ledger, or rewrite them in place."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import groupby
 from typing import TypeVar
 
 from erstwhile.model.identity import facets
-from erstwhile.model.records import Change, Link, Proposal, Record, Row
-from erstwhile.store.engine import Connection, in_pages
+from erstwhile.model.records import Assertion, Change, Link, Passage, Proposal, Record, Row
+from erstwhile.store.engine import PAGE, Connection, in_pages
 from erstwhile.store.index import EMBEDDABLE, Entry
 from erstwhile.store.judgements import Judgements
-from erstwhile.store.ledger import CHANGES, VERSIONED, Selection
+from erstwhile.store.ledger import CHANGES, VERSIONED, Selection, read_stamp
 from erstwhile.store.proposals import PROPOSALS
 
 R = TypeVar("R", bound=Row)
 
 PROJECT_NAME = "a project's name"
+
+_STAMPED = ("records", "passages", "assertions")
+_MOST_CLUES = 12  # with more, reading every row is as quick
 
 _NAMES = [
     (PROJECT_NAME, "records", "project"),
@@ -34,6 +38,51 @@ class LedgerEraser:
     def every(self, row: type[R]) -> Iterator[R]:
         """Yield every version of a type of row, current or not."""
         return VERSIONED[row].every(self._connection, "key")
+
+    def maybe_holding(self, row: type[R], columns: Sequence[str], clues: Collection[str]) -> Iterator[R]:
+        """Yield the versions that have one of the clues in one of these columns, and perhaps others.
+
+        A clue is small ASCII letters and digits. Any text that is not ASCII counts, since only Python can fold it.
+        """
+        if len(clues) > _MOST_CLUES:
+            return self.every(row)
+        text = " || ' ' || ".join(f'"{column}"' for column in columns)
+        tests = [f"length({text}) <> octet_length({text})", *(f"lower({text}) LIKE ?" for _ in clues)]
+        return self._where(row, " OR ".join(tests), *(f"%{clue}%" for clue in clues))
+
+    def messages(self, is_wanted: Callable[[str], bool]) -> Iterator[list[Passage]]:
+        """Yield the pieces of each message, in any version, whose whole text is wanted."""
+        rows = in_pages(self._connection, "passages", "key", "record, since, ordinal - piece, text")
+        for _, group in groupby(rows, key=lambda row: row[1:4]):
+            pieces = list(group)
+            if is_wanted("".join([piece[4] for piece in pieces])):
+                yield list(self._where(Passage, "key IN (?*)", [piece[0] for piece in pieces]))
+
+    def assertions_resting_on(
+        self, *, ids: list[str], successors: list[str], passages: list[str], or_any_evidence: bool
+    ) -> Iterator[Assertion]:
+        """Yield every version of the assertions that have one of these ids, successors or passages."""
+        tests = ["+id IN (?*)", "successor IN (?*)", "+passage IN (?*)"]
+        if or_any_evidence:
+            tests.append("""quote || url || "commit" || path <> ''""")
+        return self._where(Assertion, " OR ".join(tests), ids, successors, passages)
+
+    def branches(self) -> set[str]:
+        """Return the names of the branches in the stamps of the ledger's rows."""
+        sql = " UNION ".join(f"SELECT code FROM {table} WHERE code <> ''" for table in _STAMPED)
+        return {read_stamp(code).state.branch for (code,) in self._connection.run(sql)}
+
+    def _where(self, row: type[R], condition: str, *values: object) -> Iterator[R]:
+        """Yield the versions that meet a condition, in the order written, without holding them all in memory."""
+        table = VERSIONED[row]
+        sql = f"SELECT key, {table.columns} FROM {table.name} WHERE key > ? AND ({condition}) ORDER BY key LIMIT ?"
+        after = -1
+        while True:
+            found = self._connection.run(sql, after, *values, PAGE)
+            yield from (table.decode(version[1:]) for version in found)
+            if len(found) < PAGE:
+                return
+            after = found[-1][0]
 
     def changes(self) -> Iterator[Change]:
         return CHANGES.every(self._connection, "position")

@@ -295,6 +295,16 @@ class Ledger:
         where, values = selection.where(position)
         return self._select(Record, f"{where} ORDER BY key DESC LIMIT ? OFFSET ?", *values, limit, offset)
 
+    def active_since(self, earlier: int, position: int, kind: str, *, limit: int) -> list[Record]:
+        """Return the active records of a kind that were written after an earlier position, the most recent first."""
+        rest = f"since > ? AND kind = ? AND +status = 'active' AND {VISIBLE} ORDER BY +key DESC LIMIT ?"
+        return self._select(Record, rest, earlier, kind, position, position, limit)
+
+    def ids_closed_since(self, earlier: int, position: int) -> set[str]:
+        """Return the ids of the records of which a version gave way after an earlier position."""
+        sql = "SELECT id FROM records WHERE until > ? AND until <= ?"
+        return {id for (id,) in self._connection.run(sql, earlier, position)}
+
     def passages(self, position: int, record: str, *, start: int = 0, limit: int = 2**31) -> list[Passage]:
         """Return a record's passages in order, from the ordinal `start` on."""
         rest = f"record = ? AND ordinal >= ? AND {VISIBLE} ORDER BY ordinal LIMIT ?"

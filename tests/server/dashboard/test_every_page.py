@@ -35,6 +35,7 @@ def remembered(home):
         revise(agent, note["id"], "correct", reason=MARKUP, text=f"Now {MARKUP}")
         store(agent, f"Event {MARKUP}", type="event", valid_from="2024-05", **common)
         store(agent, kind="entity", type="need", title=f"Need {MARKUP}", about=[MARKUP])
+        store(agent, f"Purpose {MARKUP}", subject=MARKUP, relation="purpose", object=f"Need {MARKUP}")
         proposer.remember([{"text": f"Proposed {MARKUP}", **common}], reason=MARKUP, model=MARKUP)
         agent.search(MARKUP)
 

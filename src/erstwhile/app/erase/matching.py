@@ -11,6 +11,8 @@ _WORD = re.compile(r"\w+(?:[-.@]\w+)*")
 
 _CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{6,}|\d[\d.-]{10,}|.+@.+")
 
+_ASCII_RUN = re.compile(r"[a-z0-9]+")
+
 _RUN = 5
 _SHORTEST_RUN = 3
 
@@ -19,7 +21,17 @@ _LONG_WORD = 16  # scripts without spaces give whole clauses as words
 
 def plain(text: str) -> str:
     """Return a text with its case, spacing and Unicode form made uniform."""
-    return " ".join(normalized("NFKC", text).casefold().split())
+    return " ".join(folded(text).split())
+
+
+def folded(text: str) -> str:
+    """Return a text with its case and Unicode form made uniform."""
+    return normalized("NFKC", text).casefold()
+
+
+def clue(text: str) -> str:
+    """Return a run of letters and digits that any text has which holds this one, for the database to look for."""
+    return max(_ASCII_RUN.findall(folded(text)), key=len, default="")
 
 
 def strings(value: Any) -> Iterator[str]:
@@ -43,6 +55,10 @@ class Needle:
 
     def __init__(self, text: str) -> None:
         self._text = plain(text)
+        self.clue = clue(text)
+        # A cut divides at most one of these.
+        middle = len(self._text) // 2
+        self.clues_of_halves = [clue(self._text[:middle]), clue(self._text[middle:])]
 
     def is_in(self, *texts: str) -> bool:
         return any(self._text in plain(text) for text in texts if text)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, TypeVar
 
 from erstwhile.app.erase.matching import Echoes, strings
@@ -244,7 +245,13 @@ def _add_assertions(view: View, made: Plan, records: set[str]) -> None:
     speakers = {passage.id: passage.speaker for passage in made.passages}
     needle = made.chosen.needle if made.chosen.everywhere else None
     resting = [link.source for link in made.links if link.kind in ("premise", "about")]
-    for assertion in view.tables.eraser.every(Assertion):
+    concerned = view.tables.eraser.assertions_resting_on(
+        ids=sorted(made.chosen.assertions),
+        successors=sorted(records),
+        passages=sorted(speakers),
+        or_any_evidence=needle is not None,
+    )
+    for assertion in concerned:
         if assertion.record in records:
             continue
         if assertion.successor in records or assertion.id in made.chosen.assertions:
@@ -316,6 +323,7 @@ def _add_remarks(view: View, made: Plan) -> None:
     concerned = set()
     chosen_positions = set()
 
+    @cache  # many changes give the same reason
     def repeats_erased(*texts: str) -> bool:
         return echoes.are_in(*texts) or any(not gone.isdisjoint(_WORD.findall(text)) for text in texts)
 

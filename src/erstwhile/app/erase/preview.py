@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from erstwhile.app.erase.matching import Needle, plain, strings
+from erstwhile.app.erase.matching import Needle, clue, plain, strings
 from erstwhile.app.erase.plan import Plan
 from erstwhile.app.erase.secrets import Redaction
 from erstwhile.model.records import Assertion, Mark, Passage, Record
@@ -191,8 +191,9 @@ def _still_named(view: View, plan: Plan) -> Iterator[Mentions]:
     eraser = view.tables.eraser
     gone = plan.ids
     found: dict[str, set[str]] = {}
+    clues = set(map(clue, names))
     for row_type in (Record, Passage):
-        for row in eraser.every(row_type):
+        for row in eraser.maybe_holding(row_type, ["text"], clues):
             if not isinstance(row, Record | Passage) or row.id in gone:
                 continue
             text = plain(row.text)

@@ -22,6 +22,8 @@ from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
 _SHORTEST_TEXT = 3
+# All that `_texts` reads of a record.
+_TEXT_COLUMNS = ["title", "text", "relation", "value", "publisher", "origin", "tags", "aliases", "fields"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -198,7 +200,7 @@ def _filter(view: View, request: Request, chosen: Chosen) -> None:
     if request.projects:
         chosen.said = said_there(view, request.projects, selection.after, selection.before)
         within |= chosen.said.records.intersection(eraser.selected(view.position, replace(selection, projects=[])))
-    for record in eraser.every(Record):
+    for record in eraser.maybe_holding(Record, _TEXT_COLUMNS, [needle.clue]) if needle else eraser.every(Record):
         if record.id not in within:
             continue
         is_match = needle.is_in(*_texts(record)) if needle else _goes_whole(record, request)
@@ -210,7 +212,7 @@ def _filter(view: View, request: Request, chosen: Chosen) -> None:
         elif needle and needle.is_in(record.title):
             chosen.titled.add(record.id)
     if needle:
-        for assertion in eraser.every(Assertion):
+        for assertion in eraser.maybe_holding(Assertion, ["wording", "valid_from", "valid_until"], [needle.clue]):
             if assertion.record in within and needle.is_in(
                 assertion.wording, assertion.valid_from, assertion.valid_until
             ):
@@ -227,14 +229,26 @@ def _add_passages_of_sources(view: View, selection: Selection, chosen: Chosen) -
     """Add the passages that match. Each is judged by its own time, whenever its source began."""
     needle = chosen.needle
     at_any_time = view.tables.eraser.selected(view.position, replace(selection, after=None, before=None))
+    ordinals = _ordinals_near(view, needle) if needle else {}
+    if needle:
+        at_any_time = [id for id in at_any_time if id in ordinals]
     for source in view.ledger.rows(Record, view.position, id=at_any_time, kind="source"):
-        passages = view.ledger.versions(Passage, view.position, record=source.id)
+        only = {"ordinal": sorted(ordinals[source.id])} if needle else {}
+        passages = view.ledger.versions(Passage, view.position, record=source.id, **only)
         passages = [
             passage for passage in passages if _is_within(source.at if passage.at is None else passage.at, selection)
         ]
         if needle:
             passages = list(_holding(passages, needle))
         chosen.passages.update(passage.id for passage in passages)
+
+
+def _ordinals_near(view: View, needle: Needle) -> dict[str, set[int]]:
+    """Return, by record, the places of the passages that may hold the text or a part of it, and of their neighbours."""
+    found = defaultdict(set)
+    for passage in view.tables.eraser.maybe_holding(Passage, ["text", "speaker", "locator"], needle.clues_of_halves):
+        found[passage.record].update(range(passage.ordinal - 1, passage.ordinal + 2))
+    return found
 
 
 def _check_projects(view: View, names: Sequence[str]) -> None:

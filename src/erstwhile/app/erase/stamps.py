@@ -25,6 +25,9 @@ class Branches:
 
 def branches_holding(view: View, needle: Needle) -> Branches:
     eraser = view.tables.eraser
+    known = {*eraser.branches(), *(proposal.code.state.branch for proposal in eraser.proposals())}
+    if not needle.is_in(*known):
+        return Branches()
     by_name: dict[str, set[str]] = {}
     for rows in (eraser.every(Record), eraser.every(Passage), eraser.every(Assertion), eraser.proposals()):
         for row in rows:

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from erstwhile.model.records import Record, Step
+from erstwhile.model.records import Kind, Record, Step
 from erstwhile.model.replies import ReplyRecord
 from erstwhile.model.requests.writes import Verdict
+from erstwhile.recall.newest import newest
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
+
+T = TypeVar("T")
 
 _READ_AT_ONCE = 100
 
@@ -49,6 +52,15 @@ class Scope:
             yield from found
             if len(found) < _READ_AT_ONCE:
                 return
+
+    def summaries(self, kind: Kind, most: int, summarise: Callable[[Record], T]) -> Mapping[str, T]:
+        """Return a summary of each active record of a kind, by id, the most recently written first.
+
+        This is for checks that look at thousands of records to find a few: each is summarised once.
+        """
+        if self.among:
+            return {record.id: summarise(record) for record in self.records(kinds=[kind])}
+        return newest(self.view, kind, most, summarise)
 
 
 Look = Callable[[Scope], Iterator[Finding]]

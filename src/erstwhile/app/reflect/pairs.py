@@ -1,6 +1,6 @@
 """The pairs of claims that nobody has decided on, and the remedies that the checks on pairs share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from erstwhile.app.reflect.findings import Finding, Remedy, Scope, revision
 from erstwhile.model.judgements import JudgementLabel
@@ -22,17 +22,21 @@ _MOST_LOOSE_PAIRS = 1_000
 _READ_AT_ONCE = 50
 
 Pair = tuple[Record, Record]  # the one said earlier comes first
+PairTest = Callable[[Record, Record], bool]
 
 
-def judged(scope: Scope, check: str, label: JudgementLabel) -> Iterator[Pair]:
-    """Yield the undecided pairs of claims whose judgement has this label."""
+def judged(scope: Scope, check: str, label: JudgementLabel, admits: PairTest | None = None) -> Iterator[Pair]:
+    """Yield the undecided pairs of claims whose judgement has this label.
+
+    `admits` gets the two claims in any order, and spares reading more about a pair that the check would pass over.
+    """
     view = scope.view
     table = view.tables.candidates
     if scope.among:
         ids = table.judged_pairs_among([label], scope.among)
     else:
         ids = table.judged_pairs([label], _MOST_JUDGED_PAIRS)
-    for first, second in _undecided(view, check, ids):
+    for first, second in _undecided(view, check, ids, admits):
         if label_of(view, first, second) == label and _may_be_one_matter(view, first, second, label):
             yield first, second
 
@@ -54,21 +58,39 @@ def unjudged(scope: Scope, check: str) -> Iterator[Pair]:
             yield first, second
 
 
-def _undecided(view: View, check: str, ids: Sequence[tuple[str, str]]) -> Iterator[Pair]:
+def _undecided(
+    view: View, check: str, ids: Sequence[tuple[str, str]], admits: PairTest | None = None
+) -> Iterator[Pair]:
     """Yield those of these pairs that nobody has decided on, each once."""
     distinct = list({frozenset(pair): pair for pair in ids}.values())
     for start in range(0, len(distinct), _READ_AT_ONCE):
         batch = distinct[start : start + _READ_AT_ONCE]
-        members = [id for pair in batch for id in pair]
-        view.preload(members)
+        possible = _possible(view, batch, admits)
+        members = [claim.id for pair in possible for claim in pair]
+        view.preload(members, with_values=True)
         preload_pairs(view, members)
-        for one, other in batch:
-            first = view.find(one)
-            second = view.find(other)
-            if first is None or second is None:
-                continue
+        for first, second in possible:
             if are_undecided(view, first, second) and not _is_dismissed_elsewhere(view, check, first, second):
                 yield in_order_said(view, first, second)
+
+
+def _possible(view: View, ids: Sequence[tuple[str, str]], admits: PairTest | None) -> list[Pair]:
+    """Return the pairs that their claims' own rows don't rule out. Most are, and their histories are slow to read."""
+    claims = view.find_all(id for pair in ids for id in pair)
+    found = [(claims[one], claims[other]) for one, other in ids if one in claims and other in claims]
+    view.find_all(claim.subject for pair in found if pair[0].subject and pair[1].subject for claim in pair)
+    return [pair for pair in found if not _are_plainly_apart(view, *pair) and (admits is None or admits(*pair))]
+
+
+def _are_plainly_apart(view: View, first: Record, second: Record) -> bool:
+    """Tell whether two claims' types, dates or subjects show them to be two matters, which their wording can't."""
+    if first.type == second.type == "event" and first.fields.get("date") != second.fields.get("date"):
+        return True
+    if (first.type == "question") != (second.type == "question"):
+        return True
+    if not (first.subject and second.subject):
+        return False
+    return merges.root(view, first.subject).id != merges.root(view, second.subject).id
 
 
 def _is_dismissed_elsewhere(view: View, check: str, first: Record, second: Record) -> bool:
@@ -150,18 +172,12 @@ def end(place: int) -> Remedy:
 
 
 def _may_be_one_matter(view: View, first: Record, second: Record, label: JudgementLabel) -> bool:
-    """Tell whether two claims' dates and triples let them be about one matter, which their wording can't show."""
-    if first.type == second.type == "event" and first.fields.get("date") != second.fields.get("date"):
-        return False
-    if (first.type == "question") != (second.type == "question"):
-        return False
+    """Tell whether two claims' histories and values let them be about one matter."""
     if label != "same" and (is_confirmed_since(view, first, second) or not may_compete(view, first, second)):
         return False
     if not (first.subject and second.subject):
         return True
     if label == "same" and value_of(view, first.id) != value_of(view, second.id):
-        return False
-    if merges.root(view, first.subject).id != merges.root(view, second.subject).id:
         return False
     if not {first.relation, second.relation} <= vocabulary(view).relations.keys():
         return True

@@ -64,10 +64,14 @@ def _reached(mark: Mark | None) -> Arrival:
     return _place(mark.value["state"]) if mark else (0, 0)
 
 
+def _id_of(source: Record) -> str:
+    return source.id
+
+
 def maybe_unread(scope: Scope) -> Iterator[Record]:
     """Yield the sources that may have unread passages, and pass over the others without loading them."""
     view = scope.view
-    ids = view.tables.housekeeping.active_ids(view.position, "source", [*scope.among], _MOST_SOURCES)
+    ids = list(scope.summaries("source", _MOST_SOURCES, _id_of))
     for start in range(0, len(ids), _SOURCES_AT_ONCE):
         keys = {id: verdicts.key(_READ_UP_TO, [id]) for id in ids[start : start + _SOURCES_AT_ONCE]}
         found = view.ledger.rows(Mark, view.position, kind=verdicts.FINDING, name=list(keys.values()))

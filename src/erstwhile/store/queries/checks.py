@@ -75,19 +75,18 @@ class Candidates:
         sql = _JUDGED_PAIRS.format(tables, "AND ours.record IN (?*) AND theirs.record IN (?*)")
         return self._connection.run(sql, [*labels], [*ids], [*ids])
 
-    def names(self, limit: int) -> list[tuple[str, str, str, str, str]]:
-        """Return each entity's id, world, type, title, and aliases as JSON."""
-        sql = f"SELECT id, world, type, title, aliases FROM records WHERE kind = 'entity' AND {_ACTIVE_NOW}"
-        return self._connection.run(f"{sql} ORDER BY key DESC LIMIT ?", limit)
+    def relations_ever_used(self) -> list[str]:
+        """Return the relations of any version of any claim, so that an index alone answers."""
+        return [name for (name,) in self._connection.run("SELECT DISTINCT relation FROM records WHERE subject > ''")]
 
-    def relations(self, limit: int) -> list[tuple[str, str, int, str]]:
-        """Return each world's relations, with how many claims use one, and the id of the first."""
+    def relations(self, names: list[str], limit: int) -> list[tuple[str, str, int, str]]:
+        """Return these relations in each world, with how many claims use one, and the id of the first."""
         used = f"""
             SELECT world, relation, count(*) AS uses, min(key) AS oldest, max(key) AS newest FROM records
-            WHERE subject > '' AND {_ACTIVE_NOW} GROUP BY world, relation
+            WHERE subject > '' AND relation IN (?*) AND {_ACTIVE_NOW} GROUP BY world, relation
         """
         sql = f"SELECT used.world, used.relation, uses, id FROM ({used}) AS used JOIN records ON key = oldest"
-        return self._connection.run(f"{sql} ORDER BY newest DESC LIMIT ?", limit)
+        return self._connection.run(f"{sql} ORDER BY newest DESC LIMIT ?", names, limit)
 
     def linked(self, kind: str, limit: int) -> list[str]:
         """Return the ids of the records from which a link of this kind leads."""
@@ -123,12 +122,6 @@ class HousekeepingQueries:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-
-    def active_ids(self, position: int, kind: str, among: list[str], limit: int) -> list[str]:
-        """Return the ids of the active records of a kind, the most recently written first."""
-        only, values = _among(among)
-        sql = f"SELECT id FROM records WHERE {only}kind = ? AND {_ACTIVE_AT_POSITION} ORDER BY key DESC LIMIT ?"
-        return [id for (id,) in self._connection.run(sql, *values, kind, position, position, limit)]
 
     def last_written(self, records: list[str]) -> dict[str, Arrival]:
         """Return for each record the latest that any of its passages can have arrived."""

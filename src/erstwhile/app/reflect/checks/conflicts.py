@@ -25,12 +25,16 @@ def contradictions(scope: Scope) -> Iterator[Finding]:
         f"They seem to be at odds. {_HOW} If they say the same, merge them. "
         "If you can't tell, `contradict` labels both as disputed."
     )
-    for first, second in pairs.judged(scope, "contradictions", "replaces"):
+    for first, second in pairs.judged(scope, "contradictions", "replaces", _differ_in_one_word_either_way):
         if _differ_in_one_word(first, second):
             without = _impossible_endings(scope.view, first, second)
             if pairs.are_events(scope.view, first, second) or second in labels.disputes(scope.view, first):
                 without.append("merge")
             yield Finding((first, second), summary, 0.8, without=without)
+
+
+def _differ_in_one_word_either_way(one: Record, other: Record) -> bool:
+    return _differ_in_one_word(one, other) or _differ_in_one_word(other, one)
 
 
 def _differ_in_one_word(first: Record, second: Record) -> bool:
@@ -61,7 +65,7 @@ def successions(scope: Scope) -> Iterator[Finding]:
 def _across_projects(scope: Scope) -> Iterator[Finding]:
     view = scope.view
     ids = list(scope.among or view.tables.candidates.with_other_values(pairs.one_at_a_time(view), _MOST_CLAIMS))
-    view.preload(ids)
+    view.preload(ids, with_values=True)
     summary = "Another project gave another value later. If the two mean different things by this name, dismiss this."
     for first in merges.roots(view, ids):
         for second in similar.values_elsewhere(view, first, gt):
@@ -74,7 +78,7 @@ def disputes(scope: Scope) -> Iterator[Finding]:
     """Find the pairs of records that are labelled as disputed."""
     view = scope.view
     ids = list(scope.among or _maybe_disputed(view))
-    view.preload(ids)
+    view.preload(ids, with_values=True)
     seen = set()
     for record in merges.roots(view, ids):
         if record.status != "active":

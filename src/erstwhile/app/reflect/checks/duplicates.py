@@ -3,12 +3,11 @@
 Each record is filed under a few keys, and compared only with the one filed before it under each.
 """
 
-import heapq
-import json
 import re
 import zlib
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -60,6 +59,14 @@ class _Name(NamedTuple):
     world: str
     type: str
     words: list[str]
+    keys: list[str]
+
+
+class _Phrased(NamedTuple):
+    """The hashes of a note's phrases, and the keys that it is filed under."""
+
+    phrases: Sequence[int]
+    keys: list[tuple[str, int]]
 
 
 @check(merge=pairs.merge, retract_second=acting("retract", 1), end_first=pairs.end(0), contradict=pairs.contradict)
@@ -85,19 +92,26 @@ def _are_surely_the_same(view: View, first: Record, second: Record) -> bool:
 def duplicate_notes(scope: Scope) -> Iterator[Finding]:
     """Find notes that share most of their text."""
     view = scope.view
-    notes = {note.id: note for note in scope.records(kinds=["note"], most=_MOST_NOTES) if note.type != "journal"}
-    phrases = {id: _phrases(note.text) for id, note in notes.items()}
-    # Texts that share most of their phrases are very likely to share one of their few smallest hashes.
-    filed = ((id, (notes[id].world, key)) for id in notes for key in heapq.nsmallest(_NOTE_KEYS, phrases[id]))
-    for id, other in _filed_together(filed):
-        if len(phrases[id] & phrases[other]) < _SHARED_PHRASES * len(phrases[id] | phrases[other]):
+    notes = scope.summaries("note", _MOST_NOTES, _phrased)
+    for id, other in _filed_together((id, key) for id, note in notes.items() for key in note.keys):
+        ours = notes[id].phrases
+        theirs = notes[other].phrases
+        shared = len(set(ours).intersection(theirs))
+        if shared < _SHARED_PHRASES * (len(ours) + len(theirs) - shared):
             continue
-        are_short = max(len(phrases[id]), len(phrases[other])) < _SENTENCE_PHRASES
-        if are_short and not _begin_alike(notes[id].text, notes[other].text):
+        view.preload([id, other])
+        are_short = max(len(ours), len(theirs)) < _SENTENCE_PHRASES
+        if are_short and not _begin_alike(view.record(id).text, view.record(other).text):
             continue
-        first, second = pairs.in_order_said(view, notes[id], notes[other])
+        first, second = pairs.in_order_said(view, view.record(id), view.record(other))
         if pairs.are_undecided(view, first, second) and not pairs.are_events(view, first, second):
             yield Finding((first, second), "These notes share most of their text.", 0.55)
+
+
+def _phrased(note: Record) -> _Phrased:
+    phrases = [] if note.type == "journal" else sorted(_phrases(note.text))
+    # Texts that share most of their phrases are very likely to share one of their few smallest hashes.
+    return _Phrased(array("I", phrases), [(note.world, key) for key in phrases[:_NOTE_KEYS]])
 
 
 def _begin_alike(one: str, other: str) -> bool:
@@ -128,8 +142,8 @@ def _filed_together(filed: Iterable[tuple[str, Hashable]]) -> Iterator[tuple[str
 def duplicate_entities(scope: Scope) -> Iterator[Finding]:
     """Find entities whose names differ only in spelling, or of which one shortens the other."""
     view = scope.view
-    names = _names(scope)
-    filed = ((name.id, (name.world, key)) for name in names for key in _spelling_keys(name.words))
+    names = [name for its in scope.summaries("entity", _MOST_ENTITIES, _names).values() for name in its]
+    filed = ((name.id, key) for name in names for key in name.keys)
     candidates = [*_filed_together(filed), *_shortened(names)]
     for ids in dict.fromkeys(map(frozenset, candidates)):
         first, second = sorted(map(view.record, ids), key=lambda entity: (entity.type == THING, entity.at, entity.id))
@@ -137,20 +151,13 @@ def duplicate_entities(scope: Scope) -> Iterator[Finding]:
             yield Finding((first, second), "These names may mean one thing.", 0.6)
 
 
-def _names(scope: Scope) -> list[_Name]:
-    if scope.among:
-        rows = [
-            (entity.id, entity.world, entity.type, entity.title, json.dumps(entity.aliases))
-            for entity in scope.records(kinds=["entity"])
-        ]
-    else:
-        rows = scope.view.tables.candidates.names(_MOST_ENTITIES)
+def _names(entity: Record) -> list[_Name]:
     names = []
-    for id, world, type, title, aliases in rows:
-        for name in (title, *json.loads(aliases)):
-            words = [word for word in _WORD.findall(fold(name)) if word not in _PADDING]
-            if words:
-                names.append(_Name(id, world, type, words))
+    for name in (entity.title, *entity.aliases):
+        words = [word for word in _WORD.findall(fold(name)) if word not in _PADDING]
+        if words:
+            keys = [f"{entity.world} {key}" for key in dict.fromkeys(_spelling_keys(words))]
+            names.append(_Name(entity.id, entity.world, entity.type, words, keys))
     return names
 
 
@@ -203,13 +210,16 @@ def duplicate_relations(scope: Scope) -> Iterator[Finding]:
     """Find relations that may be one, spelled in two ways. The subjects are an example claim of each."""
     view = scope.view
     declared = vocabulary(view).relations
-    rows = view.tables.candidates.relations(_MOST_RELATIONS)
+    stems = {relation: _stems(relation) for relation in view.tables.candidates.relations_ever_used()}
+    spellings = Counter(stems.values())
+    alike = [relation for relation in stems if spellings[stems[relation]] > 1]
+    rows = view.tables.candidates.relations(alike, _MOST_RELATIONS) if alike else []
     uses = {id: count for _, _, count, id in rows}
 
     def preference(example: Record) -> tuple[bool, int, str]:
         return example.relation not in declared, -uses[example.id], example.relation
 
-    for ids in _filed_together((id, (world, _stems(relation))) for world, relation, _, id in rows):
+    for ids in _filed_together((id, (world, stems[relation])) for world, relation, _, id in rows):
         kept, dropped = sorted(map(view.record, ids), key=preference)
         if dropped.relation in declared:
             continue
