@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from html import unescape
 from itertools import cycle, islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
@@ -122,17 +122,17 @@ def pages(home: Path, questions: list[str]) -> dict[str, list[Address]]:
 
 
 def linked_pages(client: httpx2.Client) -> dict[str, list[Address]]:
-    """The addresses that only other pages give. Projects, sessions and files are those of the coding sessions too."""
+    """The addresses that only other pages give."""
 
     def links(address: str, section: str) -> list[Address]:
         found = re.findall(f'href="/s/default(/{section}/[^"#]+)', client.get(address).text)
         return [unescape(link) for link in dict.fromkeys(found)]
 
-    projects = links("/sessions", "projects")
-    coding = max(projects, key=lambda project: len(links(project, "files")))
+    named = f'href="/s/default(/projects/[^"]+)">[^<]*{PurePosixPath(transcripts.FOLDER).name}<'
+    coding = re.search(named, client.get("/sessions").text)[1]
     return {
         "one call": [f"/calls/{id}" for id in client.get("/calls/ids").json()],
-        "project": projects,
+        "project": links("/sessions", "projects"),
         "project with code": [coding],
         "session": links(coding, "sessions"),
         "file": links(coding, "files"),

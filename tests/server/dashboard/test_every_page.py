@@ -10,6 +10,7 @@ import pytest
 from erstwhile import Memory
 from erstwhile.server.dashboard.request import every_route
 from tests.driving import revise, store
+from tests.recall.test_sessions import answered, asked, keep_session, step
 from tests.server.dashboard.accessibility import violations
 
 pytestmark = [pytest.mark.slow, pytest.mark.slow_on_postgres]
@@ -36,6 +37,18 @@ def remembered(home):
         store(agent, f"Event {MARKUP}", type="event", valid_from="2024-05", **common)
         store(agent, kind="entity", type="need", title=f"Need {MARKUP}", about=[MARKUP])
         store(agent, f"Purpose {MARKUP}", subject=MARKUP, relation="purpose", object=f"Need {MARKUP}")
+        turn = {"turn": "Work:0"}
+        keep_session(
+            agent,
+            "Work",
+            asked(MARKUP),
+            step("command", f"$ make {MARKUP}\n! {MARKUP}", "failed") | turn,
+            step("files", f"edited {MARKUP}") | turn,
+            step("command", f"$ make {MARKUP}", "ok") | turn,
+            step("todo", f"- [ ] {MARKUP}") | turn,
+            step("commit", f"commit 1234567: {MARKUP}") | turn,
+            answered(f"{MARKUP}\n\n```\n{MARKUP}\n```"),
+        )
         proposer.remember([{"text": f"Proposed {MARKUP}", **common}], reason=MARKUP, model=MARKUP)
         agent.search(MARKUP)
 
@@ -91,6 +104,7 @@ def check_that_remembered_text_stays_text(pages):
         assert "\u202e" not in shown, address
         showing |= {address.split("/")[3].partition("?")[0]} if "</a></svg>" in shown else set()
     assert showing >= {"", "search", "records", "graph", "timeline", "review", "activity", "calls"}
+    assert showing >= {"sessions", "projects", "files"}
 
 
 def check_that_no_argument_makes_one_fail(pages, site):
