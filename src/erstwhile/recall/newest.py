@@ -1,7 +1,7 @@
-"""What a reader needs of the newest records of a kind, kept with the space and caught up after each write."""
+"""What a reader needs of the newest or the foremost records, kept with the space and caught up after each write."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -10,6 +10,9 @@ from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
 
 T = TypeVar("T")
+Shortlisting = Callable[[View, Selection, int], list[Record]]
+
+_MOST_WRITTEN = 5_000  # with more, a shortlist is read anew
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +20,13 @@ class _Kept:
     epoch: str
     position: int
     summaries: dict[str, Any]  # by id, the most recently written first. Threads share it, so it is never altered.
+
+
+@dataclass(frozen=True, slots=True)
+class _Shortlist:
+    epoch: str
+    position: int
+    ids: list[str]
 
 
 def newest(view: View, kind: Kind, most: int, summarise: Callable[[Record], T]) -> Mapping[str, T]:
@@ -53,3 +63,46 @@ def _caught_up(view: View, kept: _Kept, kind: Kind, most: int, summarise: Callab
     if len(summaries) < most == len(kept.summaries):  # there is room again for older ones
         return _read(view, kind, most, summarise)
     return summaries
+
+
+def shortlist(view: View, selection: Selection, read: Shortlisting, *, limit: int) -> list[Record]:
+    """Return `read(view, selection, limit)`, without going through all of a project's records each time.
+
+    `read` must choose and order records by their own rows alone. What it chose is kept for each of the selection's
+    shares, so that projects have the global one in common. It then chooses among those and what was written since.
+    """
+    shares = [share for share in selection.shares if not selection.projects or share.project in selection.projects]
+    if view.shared is None or not shares:
+        return read(view, selection, limit)
+    lists = [_shortlist_of(view, replace(selection, shares=[share]), read, limit) for share in shares]
+    filled = [records for records in lists if records]
+    if len(filled) <= 1:
+        return filled[0] if filled else []
+    return read(view, replace(selection, ids=[record.id for records in filled for record in records]), limit)
+
+
+def _shortlist_of(view: View, selection: Selection, read: Shortlisting, limit: int) -> list[Record]:
+    assert view.shared is not None
+    key = (shortlist, read, repr(selection), limit)
+    epoch = view.shared.edition.epoch
+    kept: _Shortlist | None = view.shared.results.get(key)
+    ids = _contenders(view, kept, limit) if kept and kept.epoch == epoch else None
+    if ids is None:
+        records = read(view, selection, limit)
+    else:
+        records = read(view, replace(selection, ids=ids), limit) if ids else []
+    view.shared.results[key] = _Shortlist(epoch, view.position, [record.id for record in records])
+    return records
+
+
+def _contenders(view: View, kept: _Shortlist, limit: int) -> list[str] | None:
+    """Return the ids of all records that can be on a kept list now, or None if any record can."""
+    if kept.position == view.position:
+        return kept.ids
+    if kept.position > view.position:
+        return None
+    is_full = len(kept.ids) == limit
+    if is_full and not view.ledger.ids_closed_since(kept.position, view.position).isdisjoint(kept.ids):
+        return None
+    written = view.ledger.ids_written_since(kept.position, limit=_MOST_WRITTEN)
+    return [*kept.ids, *written] if len(written) < _MOST_WRITTEN else None

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from erstwhile.model.records import Record
 from erstwhile.model.text.directives import RULE_WORDS, logs_a_chore, states_a_rule
+from erstwhile.recall.newest import shortlist
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
 from erstwhile.store.ledger import Selection
@@ -44,8 +45,12 @@ def is_rule(view: View, record: Record) -> bool:
 def worded_as_rules(view: View, scope: Selection) -> list[Record]:
     """Return the records that are rules by their wording alone, however old."""
     selection = replace(scope, kinds=["claim", "note"], types=_WORDED_TYPES)
-    records = view.tables.brief.opening_with_any(view.position, selection, RULE_WORDS, limit=_MAX_READ)
+    records = shortlist(view, selection, _with_rule_words, limit=_MAX_READ)
     return [record for record in records if is_rule(view, record)]
+
+
+def _with_rule_words(view: View, selection: Selection, limit: int) -> list[Record]:
+    return view.tables.brief.opening_with_any(view.position, selection, RULE_WORDS, limit=limit)
 
 
 def is_trivia(record: Record) -> bool:

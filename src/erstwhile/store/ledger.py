@@ -176,7 +176,8 @@ class Selection:
         """Return the selection as a condition on `records`, with the values to bind."""
         tests = [VISIBLE]
         bound: list[Any] = [position, position]
-        columns = {"kind": self.kinds, "type": self.types, "project": self.projects, "id": self.ids}
+        aside = "+" if self.ids else ""  # ids are the best way in
+        columns = {"kind": self.kinds, f"{aside}type": self.types, f"{aside}project": self.projects, "id": self.ids}
         # Nearly every record has the same status and world, so their indexes are no way in.
         columns |= {"+world": self.worlds, "+status": self.statuses}
         for column, values in columns.items():
@@ -193,7 +194,9 @@ class Selection:
                 bound += [date_only_bound(at), at]
         if self.shares:
             any_share = " OR ".join(["(+project = ? AND ? IN ('', type) AND type != ?)"] * len(self.shares))
-            tests.append(f"project IN (?*) AND ({any_share})")
+            if self.types and "fact" not in self.types:  # other types are rarer than the global project's records
+                aside = "+"
+            tests.append(f"{aside}project IN (?*) AND ({any_share})")
             bound.append([share.project for share in self.shares])
             for share in self.shares:
                 bound += [share.project, share.only_type, share.except_type]
@@ -299,6 +302,10 @@ class Ledger:
         """Return the active records of a kind that were written after an earlier position, the most recent first."""
         rest = f"since > ? AND kind = ? AND +status = 'active' AND {VISIBLE} ORDER BY +key DESC LIMIT ?"
         return self._select(Record, rest, earlier, kind, position, position, limit)
+
+    def ids_written_since(self, earlier: int, *, limit: int) -> list[str]:
+        """Return the record's id for each version that was written after an earlier position."""
+        return [id for (id,) in self._connection.run("SELECT id FROM records WHERE since > ? LIMIT ?", earlier, limit)]
 
     def ids_closed_since(self, earlier: int, position: int) -> set[str]:
         """Return the ids of the records of which a version gave way after an earlier position."""

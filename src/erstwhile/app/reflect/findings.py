@@ -41,11 +41,9 @@ class Scope:
     among: Sequence[str] = ()
     projects: Sequence[str] = ()
 
-    def records(
-        self, *, types: Sequence[str] = (), kinds: Sequence[str] = (), projects: Sequence[str] = (), most: int = 2_000
-    ) -> Iterator[Record]:
+    def records(self, *, types: Sequence[str] = (), kinds: Sequence[str] = (), most: int = 2_000) -> Iterator[Record]:
         """Yield active records of any world, the most recently written first."""
-        selection = Selection(kinds=[*kinds], types=[*types], projects=[*projects], ids=[*self.among])
+        selection = Selection(kinds=[*kinds], types=[*types], ids=[*self.among])
         for offset in range(0, most, _READ_AT_ONCE):
             found = self.view.ledger.selected(self.view.position, selection, limit=_READ_AT_ONCE, offset=offset)
             self.view.preload(record.id for record in found)

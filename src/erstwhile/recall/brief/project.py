@@ -15,6 +15,7 @@ from erstwhile.recall.brief.handoff import last_turns
 from erstwhile.recall.brief.items import Item, Sections, part_item
 from erstwhile.recall.brief.open_work import open_work
 from erstwhile.recall.brief.sections import SECTION_BY_TYPE, Sorter, freshness, standing
+from erstwhile.recall.newest import shortlist
 from erstwhile.recall.reach import Reach
 from erstwhile.recall.standing import PLAIN_TYPES, RULE_TYPES, is_rule, is_trivia, worded_as_rules
 from erstwhile.recall.state import merges
@@ -117,7 +118,7 @@ class _Candidates:
         records = self._holding(self._triples(), self._most) if kind == "claim" else []
         for name in dict.fromkeys([project, *self._reach.enclosing, GLOBAL]):
             selection = replace(self._scope, kinds=[kind], projects=[name])
-            foremost = self._queries.foremost(position, selection, other_than=_OTHER_TYPES, limit=_READ_PER_SECTION)
+            foremost = shortlist(self._view, selection, _foremost_plain, limit=_READ_PER_SECTION)
             records += self._holding(_without_trivia(foremost), self._most * 2)
 
         def rank(record: Record) -> tuple[object, ...]:
@@ -134,7 +135,17 @@ class _Candidates:
         """Return the first `count` of the records that hold."""
         self._view.preload(record.id for record in records[:count])
         preload_code(self._view, records[:count])
-        return list(islice(filter(self._sorter.holds, records), count))
+        return list(islice(filter(self._sorter.holds, self._preloaded(records, count)), count))
+
+    def _preloaded(self, records: list[Record], at_once: int) -> Iterator[Record]:
+        """Yield the records, reading ahead what their status and trust rest on."""
+        view = self._view
+        for start in range(0, len(records), at_once):
+            batch = records[start : start + at_once]
+            view.preload(record.id for record in batch)
+            said = [assertion for record in batch for assertion in view.assertions(record.id)]
+            view.read_passages(assertion.passage for assertion in said if assertion.passage)
+            yield from batch
 
     def _triples(self) -> list[Record]:
         """Return the project's recent facts with a relation, which were meant to last, unlike most passing notes."""
@@ -158,6 +169,10 @@ class _Candidates:
                 records.insert(place, record)
         distinct = {record.id: record for record in records}.values()
         return sorted(distinct, key=partial(is_untrusted, self._view))
+
+
+def _foremost_plain(view: View, selection: Selection, limit: int) -> list[Record]:
+    return view.tables.brief.foremost(view.position, selection, other_than=_OTHER_TYPES, limit=limit)
 
 
 def _without_trivia(records: list[Record]) -> list[Record]:

@@ -98,10 +98,14 @@ def proposed_changes(view: View, project: str, statements: Sequence[Statement]) 
 
 
 def checked_projects(view: View) -> list[str]:
-    """Return the projects whose records can be checked. None are named where every project's can."""
-    if view.code is None or view.code.checkout_of_other:
+    """Return the projects of which the reader has a checkout, under every name that they have had."""
+    if view.code is None:
         return []
-    return sorted({GLOBAL, *_own_projects(view)})
+    names = view.tables.candidates.projects_ever_used()
+    if view.code.checkout_of_other:
+        return [name for name in names if view.code.checkout_of_other(name)]
+    own = _own_projects(view)
+    return [name for name in names if name in own or project_name(view, name) in own]
 
 
 def _checked(view: View, said: Said) -> Changes | None:

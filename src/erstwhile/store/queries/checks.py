@@ -75,6 +75,27 @@ class Candidates:
         sql = _JUDGED_PAIRS.format(tables, "AND ours.record IN (?*) AND theirs.record IN (?*)")
         return self._connection.run(sql, [*labels], [*ids], [*ids])
 
+    def projects_ever_used(self) -> list[str]:
+        """Return the projects of any version of any record, and those in which any change was made."""
+        sql = "SELECT DISTINCT project FROM records UNION SELECT project FROM changes"
+        return [name for (name,) in self._connection.run(sql)]
+
+    def claims_said_in(self, position: int, projects: list[str], shared: str) -> list[str]:
+        """Return the ids of these projects' active claims, and of the `shared` project's that were written in them.
+
+        The most recently written comes first.
+        """
+        there = "since IN (SELECT position FROM changes WHERE project IN (?*))"
+        sql = f"""
+            SELECT id FROM records WHERE kind = 'claim' AND {_ACTIVE_AT_POSITION} AND key IN (
+                SELECT key FROM records WHERE project IN (?*)
+                UNION SELECT key FROM records WHERE +project = ? AND {there}
+                UNION SELECT key FROM records WHERE +project = ? AND id IN (SELECT record FROM assertions WHERE {there})
+            ) ORDER BY key DESC
+        """
+        found = self._connection.run(sql, position, position, projects, shared, projects, shared, projects)
+        return [id for (id,) in found]
+
     def relations_ever_used(self) -> list[str]:
         """Return the relations of any version of any claim, so that an index alone answers."""
         return [name for (name,) in self._connection.run("SELECT DISTINCT relation FROM records WHERE subject > ''")]

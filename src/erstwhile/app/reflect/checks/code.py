@@ -1,16 +1,14 @@
 """The check for claims about code that has changed since, in the caller's checkout."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field
 from functools import partial
-from itertools import islice
 
 from erstwhile.app.reflect.findings import Finding, Scope, acting, check, memory, revision
 from erstwhile.model.code.anchors import ChangedLines, CodeChange, Evidence
 from erstwhile.model.code.rewording import reworded
 from erstwhile.model.identity import digest
-from erstwhile.model.records import Record, Step
+from erstwhile.model.records import GLOBAL, Record, Step
 from erstwhile.model.replies import INTERNAL, ReplyRecord, without_empty
 from erstwhile.model.requests.writes import Verdict
 from erstwhile.model.time.dates import iso
@@ -116,8 +114,9 @@ def code_changed(scope: Scope) -> Iterator[Finding]:
     if view.code is None or not (view.code.checkout_of_other or view.code.checkout):
         return
     # The oldest claims are the likeliest to be out of date, so all are read while the call has time for them.
-    claims = scope.records(kinds=["claim"], projects=checked_projects(view), most=sys.maxsize)
-    while batch := list(islice(claims, _CHECKED_AT_ONCE)):
+    ids = scope.among or view.tables.candidates.claims_said_in(view.position, checked_projects(view), GLOBAL)
+    for start in range(0, len(ids), _CHECKED_AT_ONCE):
+        batch = list(Scope(view, among=ids[start : start + _CHECKED_AT_ONCE]).records(kinds=["claim"]))
         preload_code(view, batch)
         for claim in batch:
             changes = tuple(change for change in code_changes(view, claim) if change.kind != "unmerged")
