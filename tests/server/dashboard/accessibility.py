@@ -14,12 +14,17 @@ AXE = os.environ.get("ERSTWHILE_TESTS_AXE")
 _RUN = """async () => {
   for (const fold of document.querySelectorAll("main details:not([name])")) fold.open = true;
   const faults = [];
-  const themes = {light: {rules: {"target-size": {enabled: true}}}, dark: {runOnly: ["cat.color"]}};
+  const onColour = ["color-contrast", "link-in-text-block"];
+  // A graph's label is cut to fit, even within a word, which axe-core can't match with the whole name.
+  const isCutLabel = ({target}) => document.querySelector(target).closest("svg a")?.textContent.trim().endsWith("…");
+  const themes = {light: {rules: {"target-size": {enabled: true}}}, dark: {runOnly: onColour}};
   for (const [theme, options] of Object.entries(themes)) {
     document.documentElement.dataset.theme = theme;
     for (const animation of document.getAnimations()) animation.cancel();
     const {violations} = await axe.run({...options, preload: false, resultTypes: ["violations"]});
-    for (const {id, nodes} of violations) {
+    for (const {id, nodes: all} of violations) {
+      const nodes = id === "label-content-name-mismatch" ? all.filter((node) => !isCutLabel(node)) : all;
+      if (!nodes.length) continue;
       faults.push(`${theme}, ${id} (${nodes.length}), at ${nodes[0].target}: ${nodes[0].failureSummary}`);
     }
   }

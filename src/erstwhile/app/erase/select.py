@@ -245,7 +245,7 @@ def _add_passages_of_sources(view: View, selection: Selection, chosen: Chosen) -
 
 def _ordinals_near(view: View, needle: Needle) -> dict[str, set[int]]:
     """Return, by record, the places of the passages that may hold the text or a part of it, and of their neighbours."""
-    found = defaultdict(set)
+    found: dict[str, set[int]] = defaultdict(set)
     for passage in view.tables.eraser.maybe_holding(Passage, ["text", "speaker", "locator"], needle.clues_of_halves):
         found[passage.record].update(range(passage.ordinal - 1, passage.ordinal + 2))
     return found
