@@ -5,6 +5,7 @@ import os
 import random
 import string
 from collections import Counter
+from importlib import import_module
 
 import pytest
 
@@ -213,7 +214,7 @@ WRITES = {
 
 @pytest.fixture
 def work_of(monkeypatch):
-    """How many rows a call reads from the ledger, and how many records it looks up."""
+    """How many rows a call reads from the ledger, and how many records and links it looks up."""
     counts = Counter()
 
     def count(owner, name):
@@ -227,11 +228,13 @@ def work_of(monkeypatch):
 
     count(Table, "decode")
     count(View, "record")
+    count(View, "links_to")
     return work_of
 
 
 @pytest.mark.parametrize("name", WRITES)
-def test_ten_times_the_write_is_about_ten_times_the_work(pages, work_of, name):
+def test_ten_times_the_write_is_about_ten_times_the_work(pages, work_of, name, monkeypatch):
+    monkeypatch.setattr(import_module("erstwhile.files.vault.pages.push"), "_PAGES_AT_ONCE", 4)
     with pages("small") as small, pages("large") as large:
         little, much = work_of(WRITES[name](small, 3)), work_of(WRITES[name](large, 30))
 

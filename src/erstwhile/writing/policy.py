@@ -60,7 +60,7 @@ def needs_owner(draft: Draft, operations: Sequence[Operation]) -> bool:
     # What an agent only adds binds nothing of the owner's, and makes nothing trusted. A merge also alters a record.
     altered = {record_id(operation.row) for operation in operations if operation.before}
     existing = [id for id in altered if id and draft.before.find(id)]
-    return any(_becomes_trusted(draft, id) or _moves_the_owners(draft, id) for id in existing)
+    return any(_becomes_trusted(draft, id) for id in existing) or _moves_the_owners(draft, existing)
 
 
 def ends_the_owners(view: View, operations: Sequence[Operation]) -> bool:
@@ -109,10 +109,12 @@ def _becomes_trusted(draft: Draft, id: str) -> bool:
     return is_untrusted(draft.before, draft.before.record(id)) and not is_untrusted(draft.view, after)
 
 
-def _moves_the_owners(draft: Draft, id: str) -> bool:
-    """Tell whether a change to an agent's record alters one of the owner's that names it, or that it ended."""
-    views = (draft.before, draft.view)
-    depending = {other for view in views if view.find(id) for other in _depending_on(draft.before, view, id)}
+def _moves_the_owners(draft: Draft, ids: list[str]) -> bool:
+    """Tell whether a change to agents' records alters one of the owner's that names them, or that they ended."""
+    depending: set[str] = set()
+    for view in (draft.before, draft.view):
+        for survivor in merges.roots(view, ids):
+            depending.update(_depending_on(draft.before, view, survivor.id))
     owners = (other for other in depending if is_owners(draft.before, other))
     return any(_meaning(draft.before, other) != _meaning(draft.view, other) for other in owners)
 

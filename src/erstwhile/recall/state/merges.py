@@ -1,11 +1,15 @@
 """Reads that follow merges. A merge is only a link, from the absorbed record to the survivor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import wraps
+from typing import TypeVar
 
 from erstwhile.model.errors import NotFound
 from erstwhile.model.records import REAL, Assertion, Link, LinkKind, Record
 from erstwhile.recall.view import View, per_view
+
+T = TypeVar("T")
 
 
 @per_view
@@ -22,7 +26,18 @@ def root(view: View, id: str) -> Record:
     return record
 
 
-@per_view
+def per_group(read: Callable[[View, str], T]) -> Callable[[View, str], T]:
+    """Make a function work its result out once for each view and group, whichever member it is asked about."""
+    for_survivor = per_view(read)
+
+    @wraps(read)
+    def for_member(view: View, id: str) -> T:
+        return for_survivor(view, root(view, id).id)
+
+    return per_view(for_member)
+
+
+@per_group
 def group(view: View, id: str) -> list[Record]:
     """Return the survivor, then everything that was merged into it."""
     members = [root(view, id)]
@@ -33,13 +48,13 @@ def group(view: View, id: str) -> list[Record]:
     return members
 
 
-@per_view
+@per_group
 def ids(view: View, id: str) -> list[str]:
     """Return the ids of a record's group."""
     return [member.id for member in group(view, id)]
 
 
-@per_view
+@per_group
 def assertions_of(view: View, id: str) -> list[Assertion]:
     """Return the assertions of the whole group, in ledger order."""
     members = ids(view, id)

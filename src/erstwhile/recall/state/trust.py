@@ -51,7 +51,12 @@ def is_protected(record: Record) -> bool:
 @per_view
 def is_owners(view: View, id: str) -> bool:
     """Tell whether a record is protected, or is merged with one that is."""
-    return view.find(id) is not None and any(map(is_protected, merges.group(view, id)))
+    return view.find(id) is not None and _has_protected_member(view, id)
+
+
+@merges.per_group
+def _has_protected_member(view: View, id: str) -> bool:
+    return any(map(is_protected, merges.group(view, id)))
 
 
 def is_unreviewed(record: Record) -> bool:

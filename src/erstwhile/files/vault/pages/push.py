@@ -2,7 +2,7 @@
 
 import codecs
 import errno
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -75,7 +75,7 @@ class Push:
             head = view.ledger.head()
             self._proposed = waiting(view)
             self._plan(view)
-        due = [key for key, entry in self.entries.items() if entry.due <= view.now]
+        due = deque(key for key, entry in self.entries.items() if entry.due <= view.now)
         is_behind = folder.state.position != view.position
         folder.state.position = view.position
         if self.entries.keys() - before.keys() or (self.entries and not folder.is_up_to_date):
@@ -84,19 +84,31 @@ class Push:
             folder.commit()
         if due:
             self.run.files.sweep(folder.state.path)
-        for start in range(0, len(due), _PAGES_AT_ONCE):
-            if self.run.is_stopping():
-                break
-            batch = due[start : start + _PAGES_AT_ONCE]
+        while due and not self.run.is_stopping():
             with self.run.space.view() as latest:
-                then = latest.at(view.position)
-                pages = {key: self._rendered(then, key) for key in batch}
+                pages = self._next_pages(latest.at(view.position), due)
             yield from self._write_all(pages, head.id if head else "")
             # A restored memory knows a page that has gone since, and must not take it for deleted by the owner.
             if pages.keys() - self.entries.keys():
                 folder.mark()
             else:
                 folder.commit()
+
+    def _next_pages(self, view: View, due: deque[str]) -> dict[str, Rendered | None]:
+        """Take a batch of pages from those that are due, and render it.
+
+        A page may read a whole family of values, which their own pages need too. The batch then grows to that size,
+        or every batch would read the family again.
+        """
+        pages: dict[str, Rendered | None] = {}
+        records = view.known.rows.records
+        most = _PAGES_AT_ONCE
+        while due and len(pages) < most:
+            read_before = len(records)
+            key = due.popleft()
+            pages[key] = self._rendered(view, key)
+            most = max(most, len(records) - read_before)
+        return pages
 
     def _plan(self, view: View) -> None:
         """Name the new and renamed pages, and make due every page that may have changed."""
