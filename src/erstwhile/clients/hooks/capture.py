@@ -5,13 +5,16 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from erstwhile.clients.hooks import activity, transcripts
+from erstwhile.clients.hooks import activity, progress, transcripts
 from erstwhile.clients.hooks.backlog import WATCHED, Backlog, state_of
 from erstwhile.clients.hooks.event import Event
+from erstwhile.clients.hooks.progress import Progress
 from erstwhile.clients.hooks.state import State
 from erstwhile.files.importer.find import Routing
 from erstwhile.files.importer.run import Import, Targets
+from erstwhile.files.readers.chats import claude_code_gain
 from erstwhile.files.readers.chats.claude_code import Call, remember_calls
+from erstwhile.files.readers.chats.claude_code_gain import Gain, Settled
 from erstwhile.files.readers.file import File
 from erstwhile.model.errors import ErstwhileError, Refused, Unavailable
 from erstwhile.model.records import Author, Mark
@@ -118,23 +121,39 @@ class Capture:
         path = Path(event.transcript_path)
         context = ChangeContext(author, "import")
         _await_turn(settings, event.routed or next(iter(settings.grants)))
-        reply = Import(settings, context, "").run([path])
+        importing = Import(settings, context, "")
+        gain = self._gain(path, importing) if author.actor == "claude-code" else None
+        if gain:
+            reply, filing = importing.store(path.absolute(), gain.source_text)
+        else:
+            reply = importing.run([path])
         if reply.failed:
             raise Refused(reply.failed[0].error)
         routing = Routing(settings)
-        calls = calls_in(path, routing)
+        calls = _first_calls(path, gain.calls, routing) if gain else calls_in(path, routing)
         if calls:
             routed = {routing.space(path, call.directory) for call in calls.values()}
             names = routed.union(settings.grants).intersection(storage_of(settings).names())
             _tie_in_spaces(settings, names, replace(context, verb="tie"), calls)
+        if gain and gain.settled.spans:
+            progress.save(settings.home, path, Progress(gain.settled, filing))
+
+    def _gain(self, path: Path, importing: Import) -> Gain | None:
+        """Read what a transcript of Claude Code's has gained since it was last stored."""
+        earlier = progress.load(self.settings.home, path)
+        settled = earlier.settled if earlier and importing.still_holds(earlier.filing) else Settled()
+        return claude_code_gain.read(File(path.resolve()), settled)
 
 
 def calls_in(transcript: Path, routing: Routing) -> dict[str, Call]:
     """Return the first `remember` call that names each change or proposal, by the id that it names."""
     if not transcript.is_file():  # a session in a database
         return {}
-    calls = [call for call in remember_calls(File(transcript)) if routing.space(transcript, call.directory) != IGNORE]
-    return {call.made: call for call in reversed(calls)}
+    return _first_calls(transcript, remember_calls(File(transcript)), routing)
+
+
+def _first_calls(transcript: Path, calls: list[Call], routing: Routing) -> dict[str, Call]:
+    return {call.made: call for call in reversed(calls) if routing.space(transcript, call.directory) != IGNORE}
 
 
 def tie_of(call: Call) -> Reply:

@@ -22,6 +22,14 @@ class Bookmark:
     batch: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Filing:
+    """How an import filed a conversation, and where its spaces stood afterwards."""
+
+    options: str  # a hash of all that decides it
+    heads: dict[str, str]
+
+
 class Bookmarks:
     """The home's file of bookmarks, by key."""
 

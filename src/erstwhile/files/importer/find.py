@@ -248,7 +248,7 @@ class Finder:
             if isinstance(item, Refused):
                 self.refused(file, item)
                 continue
-            kept = [item] if isinstance(item, ForeignMemory) else self._routed(file, item)
+            kept = [item] if isinstance(item, ForeignMemory) else self.routed(file, item)
             for found in kept:
                 is_empty = False
                 yield found
@@ -275,7 +275,8 @@ class Finder:
             self._report.skipped[IGNORED] += 1
         return wanted
 
-    def _routed(self, file: Path, source_text: SourceText) -> list[Found]:
+    def routed(self, file: Path, source_text: SourceText) -> list[Found]:
+        """Return the shares of a file's source that no route keeps out."""
         if not self._settings.steps:
             source_text = without_steps(source_text, self._report)
         shares = self.routing.divide(file, source_text, self._default, self._project, self._roots)

@@ -5,10 +5,11 @@ import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
-from erstwhile.files.importer.bookmarks import Bookmark, Bookmarks
+from erstwhile.files.importer.bookmarks import Bookmark, Bookmarks, Filing
 from erstwhile.files.importer.find import IGNORED, Finder, Found
 from erstwhile.files.importer.report import ImportReply, Report
 from erstwhile.files.importer.save import Cutter, ImportWriter
@@ -54,8 +55,11 @@ class Targets(ExitStack):
                 home = Path(self.enter_context(tempfile.TemporaryDirectory()))
                 settings = settings.model_copy(update={"home": home, "database_url": ""})
             self._open[name] = open_space(settings, name)
-            self.callback(self._open[name].database.close)
+            self.callback(self._close, name)
         return self._open[name]
+
+    def _close(self, name: str) -> None:
+        self._open.pop(name).database.close()
 
     def head(self, name: str) -> str:
         """Return the id of a space's latest change, or "" if it has none."""
@@ -95,10 +99,10 @@ class Import:
         self._dry_run = dry_run
         self.default = next(iter(settings.grants))
         options = (self.default, self._project, str(context.trusts), repr(settings.routes), str(settings.steps))
+        self._home = settings.home
         self._options_digest = digest(version("erstwhile"), _FILING, *options)
         self._tracing = settings.traces
         self._targets = Targets(settings, dry_run=dry_run)
-        self._bookmarks = Bookmarks(settings.home)
         self._report = Report()
         self._finder = Finder(settings, self._report, self.default, self._project)
         context = replace(context, author=replace(context.author, authority="import"), batch=new_id())
@@ -119,6 +123,25 @@ class Import:
                 if name in self._report.spaces:
                     traces.keep(self._targets.space(name), self._tracing, [pending])
         return reply
+
+    def still_holds(self, filing: Filing) -> bool:
+        """Return whether what an earlier import stored is still there, and this one would file it the same way."""
+        with self._targets:
+            return filing.options == self._options_digest and self._holds(filing.heads)
+
+    def store(self, file: Path, source_text: SourceText) -> tuple[ImportReply, Filing]:
+        """Import a conversation that has been read from a file already. Return the report, and how it was filed."""
+        with self._targets:
+            shares = self._finder.routed(file, source_text) if self._finder.routing.wants(file) else []
+            for found in shares:
+                self._import_source(file, found)
+            heads = {found.space: self._targets.head(found.space) for found in shares}
+        reply = self._report.reply(batch=self._writer.context.batch, dry_run=self._dry_run)
+        return reply, Filing(self._options_digest, heads)
+
+    @cached_property
+    def _bookmarks(self) -> Bookmarks:
+        return Bookmarks(self._home)
 
     def _import(self, named: Collection[Path], progress: Progress) -> ImportReply:
         files = self._finder.files(named)
@@ -152,9 +175,10 @@ class Import:
     def _valid_bookmark(self, key: str) -> Bookmark | None:
         """Return a bookmark, unless one of its spaces has taken something back since."""
         mark = self._bookmarks.get(key)
-        if mark and mark.heads and all(self._targets.still_holds(*head) for head in mark.heads.items()):
-            return mark
-        return None
+        return mark if mark and self._holds(mark.heads) else None
+
+    def _holds(self, heads: dict[str, str]) -> bool:
+        return bool(heads) and all(self._targets.still_holds(*head) for head in heads.items())
 
     def _put_bookmark(self, key: str, spaces: set[str], items: int = 0, batch: str = "") -> None:
         if not self._dry_run:

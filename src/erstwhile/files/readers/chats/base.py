@@ -51,12 +51,28 @@ def title(given: str, parts: list[Part]) -> str:
     if any(private_spans(part.text) for part in parts):
         given = ""
     openings = [_opening(part) for part in parts if part.speaker == "user" or part.step == "plan"]
-    telling = (line for line in openings if len(line.split()) >= _TELLING_WORDS or len(line) >= MAX_TITLE // 2)
     line = next(filter(None, openings), "")
     if any(part.step for part in parts) or _SLASH_COMMAND.match(line):
-        line = next((line for line in telling if not _SLASH_COMMAND.match(line)), line)
+        line = next(filter(_is_telling, openings), line)
     # Scrubbed first, since part of a secret would no longer be recognised.
     return " ".join(given.split()) or shortened(scrub(line).text, MAX_TITLE)
+
+
+def title_traits(part: Part) -> set[str]:
+    """Return what `title` looks for and finds in a part. Only the first part with each trait bears on a title."""
+    opening = _opening(part) if part.speaker == "user" or part.step == "plan" else ""
+    traits = {
+        "private": private_spans(part.text),
+        "step": part.step,
+        "opening": opening,
+        "telling": _is_telling(opening),
+    }
+    return {trait for trait, is_found in traits.items() if is_found}
+
+
+def _is_telling(line: str) -> bool:
+    is_long = len(line.split()) >= _TELLING_WORDS or len(line) >= MAX_TITLE // 2
+    return is_long and not _SLASH_COMMAND.match(line)
 
 
 def _opening(part: Part) -> str:

@@ -83,7 +83,7 @@ class Dialogue:
             if reason == "sub-agent":
                 self._visit(record)
             return
-        if _begins_turn(record):
+        if begins_turn(record):
             self._end_turn()
             self._note_folders()
             self._folders = [] if text_at(record, "cwd") else self._folders[-1:]
@@ -107,6 +107,10 @@ class Dialogue:
                     self._queue.add(record)
                 if record.get("subtype") in _END_OF_TURN:
                     self._end_turn()
+
+    def carried(self) -> object:
+        """Return, for comparison, what the turns so far hand on to a new one."""
+        return self._tools.carried(), self._queue.carried()
 
     def finish(self) -> list[Part]:
         """Return the parts, without an answer that is still being written."""
@@ -182,7 +186,7 @@ class Dialogue:
                 self._work.refused(event, action)
             self._work.rejection(part)
         else:
-            self._work.prompt(part, is_mid_turn=not _begins_turn(record))
+            self._work.prompt(part, is_mid_turn=not begins_turn(record))
 
     def _add_queued(self, reply: JsonObject) -> None:
         """Add what the person typed while Claude worked, before the first reply that follows it."""
@@ -328,54 +332,82 @@ def recognises(file: File) -> bool:
     return any(_is_transcript_record(record) for record in json_stream.first_records(file))
 
 
-def read(file: File) -> Iterator[SourceText]:
-    if _describes_sub_agent(file):
-        return
-    skipped: Counter[str] = Counter()
-    session = Session(printable(file.path.stem))
-    dialogue = Dialogue(skipped)
-    for record in json_stream.records(file, skipped):
-        session.add(record)
-        dialogue.add(record)
-    parts = session.on_branches(dialogue.finish())
-    if is_dream(parts):
-        skipped = Counter({"dream's own run": len(parts)})
-        parts = []
-    yield SourceText(
-        origin=f"claude-code:{session.id}",
-        type="conversation",
-        title=session.title(parts, dialogue.seen),
-        parts=parts,
-        at=next((part.at for part in parts if part.at is not None), None),
-        publisher="Claude Code",
-        directory=session.directory,
-        fields={"session": session.id, "branch": session.branch, "path": file.name},
-        skipped=dict(skipped),
-    )
+class Transcript:
+    """What the records of a transcript have said so far: its session, its dialogue and its calls of `remember`."""
 
+    def __init__(self, file: File) -> None:
+        self.skipped: Counter[str] = Counter()
+        self.session = Session(printable(file.path.stem))
+        self.dialogue = Dialogue(self.skipped)
+        self.calls: list[Call] = []  # one for each change or proposal that was made
+        self._file = file
+        self._asked: dict[str, Call] = {}
 
-def remember_calls(file: File) -> Iterator[Call]:
-    """Yield a call for each change or proposal that `remember` made in a transcript."""
-    if not any("erstwhile__remember" in line for line in file.lines() if line):
-        return
-    dialogue = Dialogue(Counter())
-    asked: dict[str, Call] = {}
-    for record in json_stream.records(file, Counter()):
-        dialogue.add(record)
+    def add(self, record: JsonObject) -> None:
+        self.session.add(record)
+        self.dialogue.add(record)
         for block in blocks(object_at(record, "message").get("content")):
             if block.get("type") == "tool_use" and _TOOL.fullmatch(text_at(block, "name")):
-                asked[text_at(block, "id")] = Call(
+                self._asked[text_at(block, "id")] = Call(
                     session=text_at(record, "sessionId"),
-                    turn=dialogue.last_prompt,
+                    turn=self.dialogue.last_prompt,
                     branch=text_at(record, "gitBranch"),
                     directory=text_at(record, "cwd"),
                     at=time_at(record, "timestamp"),
                 )
-            elif block.get("type") == "tool_result" and (call := asked.pop(text_at(block, "tool_use_id"), None)):
-                yield from (replace(call, made=id) for id in _made(block))
+            elif block.get("type") == "tool_result":
+                call = self._asked.pop(text_at(block, "tool_use_id"), None)
+                if call:
+                    self.calls += [replace(call, made=id) for id in _made(block)]
+
+    def carried(self) -> object:
+        """Return, for comparison, all that the turns so far hand on to a new one, apart from their records' ids."""
+        session = self.session
+        place = (session.recorded_id, session.directory, session.branch)
+        titles = (session.custom_title, session.ai_title, len(session.summaries))
+        return place, titles, dict(self._asked), self.dialogue.carried()
+
+    def finish(self) -> SourceText:
+        """Return the session as a source."""
+        session = self.session
+        skipped = self.skipped
+        parts = session.on_branches(self.dialogue.finish())
+        if is_dream(parts):
+            skipped = Counter({"dream's own run": len(parts)})
+            parts = []
+        return SourceText(
+            origin=f"claude-code:{session.id}",
+            type="conversation",
+            title=session.title(parts, self.dialogue.seen),
+            parts=parts,
+            at=next((part.at for part in parts if part.at is not None), None),
+            publisher="Claude Code",
+            directory=session.directory,
+            fields={"session": session.id, "branch": session.branch, "path": self._file.name},
+            skipped=dict(skipped),
+        )
 
 
-def _begins_turn(record: JsonObject) -> bool:
+def read(file: File) -> Iterator[SourceText]:
+    if not _describes_sub_agent(file):
+        yield _read_whole(file).finish()
+
+
+def remember_calls(file: File) -> list[Call]:
+    """Return a call for each change or proposal that `remember` made in a transcript."""
+    if not any("erstwhile__remember" in line for line in file.lines() if line):
+        return []
+    return _read_whole(file).calls
+
+
+def _read_whole(file: File) -> Transcript:
+    transcript = Transcript(file)
+    for record in json_stream.records(file, transcript.skipped):
+        transcript.add(record)
+    return transcript
+
+
+def begins_turn(record: JsonObject) -> bool:
     """Say whether the record is a new request of the person's, and not a tool's result or a program's."""
     if record.get("type") != "user" or is_injected(record):
         return False

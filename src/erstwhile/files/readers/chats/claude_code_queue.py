@@ -47,8 +47,18 @@ class Queue:
         if self._waiting or self._handed:
             self._recorded[result_text({"content": content}).strip()] = self._count
 
+    def carried(self) -> object:
+        """Return, for comparison, all that bears on what later records come to."""
+        return [
+            [(message.origin, self._has_record(message)) for message in messages]
+            for messages in (self._waiting, self._handed)
+        ]
+
+    def _has_record(self, message: Queued) -> bool:
+        return self._recorded.get(message.text, 0) > message.number
+
     def take_handed(self) -> list[Queued]:
         """Return the messages that Claude was handed since its last reply, and that have no record."""
-        handed = [message for message in self._handed if self._recorded.get(message.text, 0) <= message.number]
+        handed = [message for message in self._handed if not self._has_record(message)]
         self._handed.clear()
         return handed

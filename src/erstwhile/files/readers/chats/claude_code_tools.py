@@ -28,6 +28,10 @@ class Tools:
     _background: dict[str, str] = field(default_factory=dict)  # command lines, by their tasks' ids
     _reported: set[str] = field(default_factory=set)  # the ids of sub-agents that ran in the background
 
+    def carried(self) -> object:
+        """Return, for comparison, all that bears on what later records come to."""
+        return dict(self._calls), list(self._tasks.items()), dict(self._background), len(self._reported)
+
     def call(self, block: JsonObject) -> None:
         self._calls[text_at(block, "id")] = block
 
