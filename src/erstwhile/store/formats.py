@@ -86,6 +86,7 @@ def _space_format_2(connection: Connection) -> None:
         "label TEXT NOT NULL, replaces DOUBLE PRECISION NOT NULL, both_hold DOUBLE PRECISION NOT NULL, "
         "same DOUBLE PRECISION NOT NULL, PRIMARY KEY (earlier, later, part))"
     )
+    connection.define("CREATE INDEX judgements_by_later ON judgements (later, label)")
 
 
 def _accounts_format_2(connection: Connection) -> None:

@@ -288,3 +288,4 @@ CREATE TABLE judgements (
     same DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (earlier, later, part)
 );
+CREATE INDEX judgements_by_later ON judgements (later, label);

@@ -11,6 +11,17 @@ from erstwhile.store.ledger import VISIBLE
 LOOSE = 0.0
 
 _STANDS = "{0}.since <= ? AND (+{1}.until IS NULL OR +{1}.until > ?)"
+# Our sentence has a pair of which the pair judge said anything but `both`, or which it has yet to see.
+_IS_IN_QUESTION = """(
+    our.judged = 0
+    OR EXISTS (SELECT 1 FROM judgements WHERE later = our.entry AND label <> 'both')
+    OR EXISTS (SELECT 1 FROM judgements WHERE earlier = our.entry AND label <> 'both')
+    OR EXISTS (SELECT 1 FROM sentences WHERE judged = 0) AND EXISTS (
+        SELECT 1 FROM lookalikes AS link CROSS JOIN sentences AS unseen
+        WHERE link.entry = our.entry AND unseen.entry = link.other AND +unseen.judged = 0
+    )
+)"""
+_IS_JUDGED_OR_WAITING = "(back.label IS NOT NULL OR forth.label IS NOT NULL OR ours_judged = 0 OR theirs_judged = 0)"
 
 
 class Sentence(NamedTuple):
@@ -96,8 +107,15 @@ class SimilarPairs:
         mirrored = self._connection.run(sql, entries)
         self._connection.run_many("DELETE FROM lookalikes WHERE entry = ? AND other = ?", mirrored)
 
-    def of(self, records: list[str], position: int, limit: int) -> dict[str, list[SimilarPair]]:
-        """Return each record's similar claims, as they were worded at a position, the closest first."""
+    def of(
+        self, records: list[str], position: int, limit: int, *, in_question: bool = False
+    ) -> dict[str, list[SimilarPair]]:
+        """Return each record's similar claims, as they were worded at a position, the closest first.
+
+        With `in_question`, a record gets only its judged and waiting pairs, and none if both hold in all of them.
+        """
+        of_sentence = f"AND {_IS_IN_QUESTION}" if in_question else ""
+        of_pair = f"AND {_IS_JUDGED_OR_WAITING}" if in_question else ""
         last_assertion = (
             f"FROM assertions WHERE record = near.record AND stance = 'says' AND {VISIBLE} "
             "ORDER BY said_at DESC, ordinal DESC LIMIT 1"
@@ -116,13 +134,14 @@ class SimilarPairs:
                 FROM entries AS ours
                 CROSS JOIN sentences AS our CROSS JOIN lookalikes AS pair
                 CROSS JOIN sentences AS their CROSS JOIN entries AS theirs
-                WHERE ours.record IN (?*) AND our.entry = ours.key AND pair.entry = our.entry
+                WHERE ours.record IN (?*) AND our.entry = ours.key {of_sentence} AND pair.entry = our.entry
                 AND their.entry = pair.other AND theirs.key = their.entry
                 AND {_STANDS.format("our", "ours")} AND {_STANDS.format("their", "theirs")}
             ) AS near
             LEFT JOIN judgements AS back ON back.earlier = other AND back.later = entry AND back.part = ''
             LEFT JOIN judgements AS forth ON forth.earlier = entry AND forth.later = other AND forth.part = ''
-            WHERE place <= ? OR back.label <> 'both' OR forth.label <> 'both' ORDER BY closeness DESC, other DESC
+            WHERE (place <= ? OR back.label <> 'both' OR forth.label <> 'both') {of_pair}
+            ORDER BY closeness DESC, other DESC
         """
         rows = self._connection.run(sql, *[position] * 4, records, *[position] * 4, limit)
         found: dict[str, list[SimilarPair]] = {id: [] for id in records}

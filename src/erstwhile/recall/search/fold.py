@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import lru_cache
-from math import prod
-from typing import Any
+from math import inf, prod
+from typing import Any, NamedTuple
 
 from erstwhile.model.records import Passage, Record
 from erstwhile.model.steps import Command
@@ -16,7 +16,7 @@ from erstwhile.model.time.periods import dated
 from erstwhile.model.time.zones import current_zone, in_zone
 from erstwhile.recall.hits import MAX_FOLDED
 from erstwhile.recall.state import merges, similar
-from erstwhile.recall.state.citations import claims_citing, claims_from, outdating
+from erstwhile.recall.state.citations import claims_citing, claims_from, ids_from, outdating
 from erstwhile.recall.state.code import is_story
 from erstwhile.recall.state.code_changes import Said, code_changes
 from erstwhile.recall.state.history import current_related_values, predecessors, related_values, successors
@@ -40,6 +40,8 @@ _NEARLY = 0.6
 _GOOD_SCORE = 5.0
 _MOST_LET_PASS = 400  # how many matches an undated claim lets pass
 _ROUNDING = 0.04
+_SPARE_MATCHES = 4
+_UNPLACED = -1
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,10 +111,27 @@ def has_history(record: Record) -> bool:
     return record.kind in ("claim", "note") and record.status == "active"
 
 
+def _preload_updates(view: View, matches: list[Match]) -> None:
+    """Read what may lead these matches: a claim's likely update, or a similar claim where one has ended."""
+    passages = [match.passage.id for match in matches if match.passage]
+    ids = [*(match.record.id for match in matches), *ids_from(view, passages)]
+    similar.preload_newer(view, merges.roots(view, ids))
+
+
+class _Waiting(NamedTuple):
+    """A match that is not settled yet. These sort best first, and of equals the earliest."""
+
+    lack: float  # its score, negated
+    arrival: int
+    order: int  # among the matches that one placing gave
+    match: Match
+
+
 class Fold:
     """Takes matches in the order of their ranking, and gathers the first `count` in their final order.
 
-    A match is placed in time, waits until no later one can outscore it, and is kept unless it is shown already.
+    A match waits until no other can outscore it, is placed in time, waits again if that lowered it, and is kept unless
+    it is shown already. So most of a batch is never placed.
     """
 
     def __init__(
@@ -126,38 +145,69 @@ class Fold:
         self._min_score = min_score
         self._record_scores = record_scores
         self._placement = _Placement(view, wanted, record_scores)
-        self._waiting: list[tuple[float, int, Match]] = []  # a heap: the best first, and of equals the earliest
-        self._arrivals = 0
+        self._waiting: list[_Waiting] = []  # a heap
         self._added = 0
+        self._preloaded: set[int] = set()  # by `arrival`
         self._holds_back_undated = wanted.strict
         self._held_back: list[Match] = []  # the first undated claim, and what has come after it
         self._shown: set[object] = set()
 
-    def add(self, match: Match) -> None:
-        """Take the next match, whose score is no higher than the last one's."""
-        while self._waiting and -self._waiting[0][0] >= match.score:
-            self._settle(heapq.heappop(self._waiting)[2])
-        if self.is_complete:
+    def add(self, matches: list[Match]) -> None:
+        """Take the next matches, none of which scores higher than the one before it."""
+        if self._wanted.moment:
+            self._add_in_turn(matches)
             return
-        self._added += 1
-        for placed in self._by_code(self._placement.place(match.scaled(prod(match.boosts.values())))):
-            heapq.heappush(self._waiting, (-placed.score, self._arrivals, placed))
-            self._arrivals += 1
+        for match in matches:
+            heapq.heappush(self._waiting, self._arriving(match))
+        self._settle_down_to(matches[-1].score)
 
     def finish(self) -> None:
         """Settle all that still waits, since no more matches will come."""
-        while self._waiting:
-            self._settle(heapq.heappop(self._waiting)[2])
+        self._settle_down_to(-inf)
         if self._held_back:
             self._release_undated()
 
-    def _by_code(self, placed: list[Match]) -> list[Match]:
+    def _add_in_turn(self, matches: list[Match]) -> None:
+        """Place each match as it arrives. For a given time, the first of a relation's values brings the others."""
+        _preload_updates(self._view, matches)
+        for match in matches:
+            self._settle_down_to(match.score)
+            if self.is_complete:
+                return
+            self._place(self._arriving(match))
+
+    def _arriving(self, match: Match) -> _Waiting:
+        self._added += 1
+        return _Waiting(-match.score * prod(match.boosts.values()), self._added, _UNPLACED, match)
+
+    def _settle_down_to(self, score: float) -> None:
+        while self._waiting and -self._waiting[0].lack >= score and not self.is_complete:
+            if self._waiting[0].order != _UNPLACED:
+                self._settle(heapq.heappop(self._waiting).match)
+                continue
+            if self._waiting[0].arrival not in self._preloaded:
+                self._preload_best()
+            self._place(heapq.heappop(self._waiting))
+
+    def _preload_best(self) -> None:
+        """Read what placing the best waiting matches will ask for. Each time that isn't enough, it reads more."""
+        unread = [one for one in self._waiting if one.order == _UNPLACED and one.arrival not in self._preloaded]
+        best = heapq.nsmallest(self._count + _SPARE_MATCHES + len(self._preloaded), unread)
+        self._preloaded.update(one.arrival for one in best)
+        _preload_updates(self._view, [one.match for one in best])
+
+    def _place(self, unplaced: _Waiting) -> None:
+        placed = self._placement.place(replace(unplaced.match, score=-unplaced.lack))
+        for order, match in enumerate(self._by_code(placed, unplaced.arrival)):
+            heapq.heappush(self._waiting, _Waiting(-match.score, unplaced.arrival, order, match))
+
+    def _by_code(self, placed: list[Match], arrival: int) -> list[Match]:
         """Lower matches that were placed together, so that they keep their order, if the first's code has moved on."""
         if not (placed and placed[0].boosts):  # a listing has no scores to weigh
             return placed
         said = placed[0].said
-        is_far_down = isinstance(said, Passage) and self._added > LEADING_CANDIDATES
-        if is_far_down or is_story(said) or not code_changes(self._view, said):
+        is_far_down = isinstance(said, Passage) and arrival > LEADING_CANDIDATES
+        if is_far_down or not code_changes(self._view, said) or is_story(said):
             return placed
         return [
             replace(match.scaled(_CODE_MOVED_ON), boosts={**match.boosts, "code": _CODE_MOVED_ON}) for match in placed

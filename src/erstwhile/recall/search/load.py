@@ -143,24 +143,18 @@ def _best_matches(ranking: Ranking, count: int) -> list[Match]:
         _preload(ranking, batch)
         _check_code(ranking, batch, leading=max(LEADING_CANDIDATES - taken, 0))
         taken += len(batch)
-        for candidate in batch:
-            fold.add(_as_match(ranking, candidate))
-            if fold.is_complete:
-                break
+        fold.add([_as_match(ranking, candidate) for candidate in batch])
         size *= 2
     return fold.matches
 
 
 def _preload(ranking: Ranking, batch: list[Candidate]) -> None:
-    """Read all that folding these candidates will ask for."""
+    """Read these candidates' records and passages, and what their status rests on."""
     view = ranking.view
     passages = [candidate.passage for candidate in batch if candidate.passage]
     view.read_passages(passages)
     ids = [candidate.record for candidate in batch]
     preload_state(view, [*ids, *ids_from(view, passages)])
-    # A claim is led by its likely update. One that has ended without a successor is led by a similar one.
-    records = merges.roots(view, [*ids, *ids_from(view, passages)])
-    similar.preload_newer(view, [record for record in records if record.kind == "claim"])
 
 
 def _check_code(ranking: Ranking, batch: list[Candidate], *, leading: int) -> None:

@@ -35,14 +35,24 @@ class Neighbour(NamedTuple):
         return self.judgement.label if self.judgement else ""
 
 
-@per_view
 def neighbours(view: View, id: str) -> list[Neighbour]:
-    """Return the neighbours of a claim and of what was merged into it, the closest first.
+    """Return the neighbours of a claim and of what was merged into it, the closest first."""
+    return _neighbours(view, id, False)
+
+
+def neighbours_in_question(view: View, id: str) -> list[Neighbour]:
+    """Return enough of `neighbours` to tell what may replace or repeat a claim. Most claims have none of those."""
+    return _neighbours(view, id, True)
+
+
+@per_view
+def _neighbours(view: View, id: str, in_question: bool) -> list[Neighbour]:
+    """Return the stored neighbours, with the updates that follow from their judgements.
 
     Two claims that each replace the same earlier one give values for one thing. So the later of them replaces the
     other, unless the pair judge is very sure that both hold.
     """
-    found = _stored_neighbours(view, id)
+    found = _stored_neighbours(view, id, in_question)
     if not any(map(_may_be_a_rival, found)):
         return found
     rivals = _other_updates(view, found)
@@ -57,8 +67,8 @@ def _may_be_a_rival(near: Neighbour) -> bool:
 def _other_updates(view: View, found: list[Neighbour]) -> set[str]:
     """Return the claims that replace what the claim with these neighbours replaces."""
     replaced = [near.id for near in found if near.label == "replaces" and not near.is_later]
-    preload_pairs(view, replaced)
-    theirs = [near for id in replaced for near in _stored_neighbours(view, id)]
+    preload_pairs(view, replaced, in_question=True)
+    theirs = [near for id in replaced for near in _stored_neighbours(view, id, True)]
     return {near.id for near in theirs if near.label == "replaces" and near.is_later}
 
 
@@ -68,10 +78,14 @@ def _as_replacing(near: Neighbour) -> Neighbour:
 
 
 @per_view
-def _stored_neighbours(view: View, id: str) -> list[Neighbour]:
+def _stored_neighbours(view: View, id: str, in_question: bool) -> list[Neighbour]:
     members = merges.ids(view, id)
-    preload_pairs(view, members)
-    pairs = [pair for member in members for pair in _pairs_read(view)[member]]
+    if len(members) > 1:  # one member's `both` may overrule what was said of another
+        in_question = False
+    preload_pairs(view, members, in_question=in_question)
+    pairs = [pair for member in members for pair in _pairs_read(view, in_question)[member]]
+    if not pairs:
+        return []
     view.preload(pair.record for pair in pairs if pair.was_merged)
     found: dict[str, Neighbour] = {}
     for pair in sorted(pairs, key=lambda pair: -pair.closeness):
@@ -95,28 +109,35 @@ def _neighbour(view: View, pair: SimilarPair, ours: Said) -> Neighbour:
     return Neighbour(id, pair.closeness, said, False, entries, pair.as_earlier, not pair.is_ours_judged)
 
 
-def preload_pairs(view: View, ids: list[str]) -> None:
-    """Read the pairs of these claims, with their judgements, in one statement."""
-    read = _pairs_read(view)
+def preload_pairs(view: View, ids: list[str], *, in_question: bool = False) -> None:
+    """Read in one statement what `neighbours` needs for these claims, or only what `neighbours_in_question` does."""
+    read = _pairs_read(view, in_question)
     unread = [id for id in dict.fromkeys(ids) if id not in read]
     if unread:
-        read.update(view.tables.similar.of(unread, view.position, _CONSIDERED))
+        found = view.tables.similar.of(unread, view.position, _CONSIDERED, in_question=in_question)
+        read.update(found)
+        _pairs_read(view, True).update(found)
 
 
 def note_unpaired(view: View, ids: list[str]) -> None:
     """Note that these claims are not indexed yet, which saves asking for their pairs."""
-    _pairs_read(view).update({id: [] for id in ids})
+    for in_question in (False, True):
+        _pairs_read(view, in_question).update({id: [] for id in ids})
 
 
 @per_view
-def _pairs_read(view: View) -> dict[str, list[SimilarPair]]:
+def _pairs_read(view: View, in_question: bool) -> dict[str, list[SimilarPair]]:
     return {}
 
 
 def judgement_of(view: View, one: Record, other: Record) -> Judgement | None:
     """Return what the pair judge said of two claims, in the order in which they were said."""
+    return _judgement_among(view, neighbours(view, one.id), other)
+
+
+def _judgement_among(view: View, found: list[Neighbour], other: Record) -> Judgement | None:
     survivor = merges.root(view, other.id).id
-    return next((near.judgement for near in neighbours(view, one.id) if near.id == survivor), None)
+    return next((near.judgement for near in found if near.id == survivor), None)
 
 
 def label_of(view: View, one: Record, other: Record) -> str:
@@ -147,14 +168,17 @@ def may_compete(view: View, one: Record, other: Record) -> bool:
     if not are_comparable(view, one, other):
         return False
     # Who lists several things at once means them all, unless the pair judge finds otherwise.
-    return not _said_together(view, one, other) or label_of(view, one, other) in ("replaces", "same")
+    if not _said_together(view, one, other):
+        return True
+    judgement = _judgement_among(view, neighbours_in_question(view, one.id), other)
+    return judgement is not None and judgement.label in ("replaces", "same")
 
 
 def are_listed_together(view: View, one: Record, other: Record) -> bool:
     """Tell whether two claims were said at once, and neither corrects the other beyond doubt."""
     if not _said_together(view, one, other):
         return False
-    judgement = judgement_of(view, one, other)
+    judgement = _judgement_among(view, neighbours_in_question(view, one.id), other)
     return judgement is None or judgement.replaces < _BEYOND_DOUBT
 
 

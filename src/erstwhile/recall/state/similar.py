@@ -18,7 +18,7 @@ from erstwhile.recall.state.pairs import (
     label_of,
     last_said,
     may_compete,
-    neighbours,
+    neighbours_in_question,
     preload_pairs,
     rests_on,
 )
@@ -66,7 +66,7 @@ def similar(view: View, record: Record) -> list[Record]:
     if record.kind != "claim":
         return []
     claim = merges.root(view, record.id)
-    earlier = [near for near in neighbours(view, claim.id) if not near.is_later]
+    earlier = [near for near in neighbours_in_question(view, claim.id) if not near.is_later]
     judged = _undecided(view, claim, [near for near in earlier if near.label in _LINKING])
     found = [*judged, *_doubtful(view, claim, earlier), *values_elsewhere(view, record, lt)]
     return _distinct(found)[:_SHOWN]
@@ -94,7 +94,7 @@ def newer(view: View, record: Record) -> list[Record]:
 @per_view
 def _newer(view: View, id: str) -> list[Record]:
     claim = merges.root(view, id)
-    later = [near for near in neighbours(view, claim.id) if near.is_later]
+    later = [near for near in neighbours_in_question(view, claim.id) if near.is_later]
     open_ones = _open(later)
     if periods_of(view, claim.id).status == "past":
         # It is known to be over, so a guess at what followed needs more than a shared name.
@@ -141,7 +141,7 @@ def likely_outdated(view: View, record: Record) -> list[Record]:
 
 def updated(view: View, record: Record) -> list[Record]:
     """Return the current claims that this one replaces, directly or in turn, the last said first, whoever said them."""
-    if record.kind != "claim":
+    if record.kind != "claim" or not neighbours_in_question(view, record.id):
         return []
     reached = merges.roots(view, _walk(view, [record.id], _backwards)[1:])
     found = [old for old in reached if _is_current(view, old) and record in _updates(view, old.id)]
@@ -156,14 +156,15 @@ def likely_updates(view: View, record: Record) -> Iterator[Record]:
 @per_view
 def _updates(view: View, id: str) -> list[Record]:
     claim = merges.root(view, id)
-    if claim.type in _NEVER_OUTDATED:
+    if claim.type in _NEVER_OUTDATED or not neighbours_in_question(view, claim.id):
         return []
     wordings = [claim, *paraphrases(view, claim)]
     # To say the same again, in any words, overrules all that was said in between.
     said = max(last_said(view, wording.id) for wording in wordings)
     first = []
     for wording in wordings:
-        replacing = [near for near in neighbours(view, wording.id) if near.label == "replaces" and near.said > said]
+        nearby = neighbours_in_question(view, wording.id)
+        replacing = [near for near in nearby if near.label == "replaces" and near.said > said]
         first += [later.id for later in _unsettled(view, wording, replacing) if _is_unsettled(view, claim, later)]
     chain = merges.roots(view, _walk(view, first, _forwards))
     found = [later for later in chain if _is_current(view, later) and _is_unsettled(view, claim, later)]
@@ -172,7 +173,8 @@ def _updates(view: View, id: str) -> list[Record]:
 
 def paraphrases(view: View, record: Record) -> list[Record]:
     """Return the current claims that say the same as this one."""
-    return _undecided(view, record, [near for near in neighbours(view, record.id) if near.label == "same"])
+    nearby = neighbours_in_question(view, record.id)
+    return _undecided(view, record, [near for near in nearby if near.label == "same"])
 
 
 def _walk(view: View, start: list[str], step: Callable[[View, Record], list[Record]]) -> list[str]:
@@ -180,7 +182,7 @@ def _walk(view: View, start: list[str], step: Callable[[View, Record], list[Reco
     reached = list(dict.fromkeys(start))
     fresh = list(reached)
     while fresh and len(reached) < _LONGEST_CHAIN:
-        preload_pairs(view, fresh)
+        preload_pairs(view, fresh, in_question=True)
         found = _distinct([other for id in fresh for other in step(view, view.record(id))])
         fresh = [other.id for other in found if other.id not in reached]
         reached += fresh
@@ -193,12 +195,13 @@ def _forwards(view: View, claim: Record) -> list[Record]:
         return successors(view, claim.id)
     if claim.kind != "claim":
         return []
-    return _unsettled(view, claim, [near for near in neighbours(view, claim.id) if near.is_later and _links(near)])
+    linked = filter(_links, neighbours_in_question(view, claim.id))
+    return _unsettled(view, claim, [near for near in linked if near.is_later])
 
 
 def _backwards(view: View, claim: Record) -> list[Record]:
     """Return what a claim replaces or repeats."""
-    linked = filter(_links, neighbours(view, claim.id))
+    linked = filter(_links, neighbours_in_question(view, claim.id))
     ids = [near.id for near in linked if near.label == "same" or not near.is_later]
     view.preload(ids)
     return merges.roots(view, ids)
@@ -221,6 +224,8 @@ def _undecided(view: View, claim: Record, found: list[Neighbour]) -> list[Record
 
 def _unsettled(view: View, claim: Record, found: list[Neighbour]) -> list[Record]:
     """Return those of a claim's neighbours that may compete with it, where nobody has said how they relate."""
+    if not found:
+        return []
     ids = [near.id for near in found]
     view.preload(ids)
     return [other for other in merges.roots(view, ids) if _is_unsettled(view, claim, other)]
@@ -244,15 +249,18 @@ def _is_current(view: View, record: Record) -> bool:
 def preload_newer(view: View, records: list[Record]) -> None:
     """Read together most of what `newer`, `likely_update` and `likely_outdated` will need for all of these."""
     fresh = [record.id for record in records if record.kind == "claim" and record.status == "active"]
-    preload_pairs(view, fresh)
-    needed = [near.id for id in fresh for near in _open([near for near in neighbours(view, id) if near.is_later])]
+    preload_pairs(view, fresh, in_question=True)
+    needed = []
+    for id in fresh:
+        later = [near for near in neighbours_in_question(view, id) if near.is_later]
+        needed += [near.id for near in _open(later)]
     seen = set(fresh)
     for _ in range(_PRELOADED_STEPS):
-        linked = [near.id for id in fresh for near in neighbours(view, id) if _links(near)]
+        linked = [near.id for id in fresh for near in neighbours_in_question(view, id) if _links(near)]
         preload_state(view, [*needed, *linked])
         fresh = [id for id in dict.fromkeys(linked) if id not in seen and view.find(id)]
         seen.update(fresh)
-        preload_pairs(view, fresh)
+        preload_pairs(view, fresh, in_question=True)
 
 
 def later_elsewhere(view: View, record: Record) -> list[Record]:
