@@ -34,6 +34,7 @@ from erstwhile.system.background import Worker, log_failure
 from erstwhile.system.settings import Settings
 
 _GATHERING_SECONDS = 2
+_GIVES_WAY_SECONDS = 5
 _CLOSING_SECONDS = 1
 # A stamp this fresh is not written again, so asking for the same things stays a pure read.
 _FRESH = 7 * DAY
@@ -116,7 +117,13 @@ class UsageWriter:
         )
         self._noting = threading.Lock()
         self._writing = threading.Lock()
-        self._worker = Worker("usage", self._write_everything, delay=_GATHERING_SECONDS, runs_on_closing=True)
+        self._worker = Worker(
+            "usage",
+            self._write_everything,
+            delay=_GATHERING_SECONDS,
+            gives_way=_GIVES_WAY_SECONDS,
+            runs_on_closing=True,
+        )
 
     def note(self, space: Space, new: _Noted) -> None:
         with self._noting:

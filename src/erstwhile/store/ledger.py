@@ -326,6 +326,10 @@ class Ledger:
         """Return a number above that of every assertion so far."""
         return self._next_key("assertions")
 
+    def has_passages(self) -> bool:
+        """Tell whether the space holds any passage. Only a write may ask."""
+        return self._next_key("passages") > 1
+
     def _next_key(self, table: str) -> int:
         """Return a table's first unused key. They can be counted on here, since a space has one writer at a time."""
         if not self._next_keys:

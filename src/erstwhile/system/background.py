@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from erstwhile.model.errors import ErstwhileError
 from erstwhile.system.logs import without_message
 
+# An agent's calls come in bursts. After so long without one, the next is unlikely to meet work that starts now.
+LULL_SECONDS = 0.4
+
 logger = logging.getLogger(__name__)
 
 
@@ -46,6 +49,13 @@ class Calls:
         """Tell whether no call is running, and none has been for so long."""
         return not self._running and time.monotonic() - self._last_ended >= seconds
 
+    def wait_for_lull(self, stopping: threading.Event, at_most: float) -> None:
+        """Wait until calls have paused for `LULL_SECONDS`, for at most so many seconds, or until `stopping` is set."""
+        deadline = time.monotonic() + at_most
+        while not self.is_quiet(LULL_SECONDS) and time.monotonic() < deadline:
+            if stopping.wait(LULL_SECONDS / 2):
+                return
+
 
 CALLS = Calls()
 
@@ -79,18 +89,21 @@ class Worker:
         *,
         every: float | None = None,
         delay: float = 0,
+        gives_way: float = 0,
         runs_on_closing: bool = False,
     ) -> None:
         """Prepare the worker, whose thread starts at the first `wake`.
 
         With `every`, a round also begins unasked, that many seconds after the last. Each round waits `delay`
-        seconds first, so that several wakings share it. With `runs_on_closing`, closing runs one last round.
+        seconds first, so that several wakings share it, and then up to `gives_way` seconds for a lull in the calls.
+        With `runs_on_closing`, closing runs one last round.
         """
         self.closing = threading.Event()  # long work watches this, and pauses on it
         self._name = name
         self._work = work
         self._every = every
         self._delay = delay
+        self._gives_way = gives_way
         self._runs_on_closing = runs_on_closing
         self._woken = threading.Event()
         self._starting = threading.Lock()
@@ -114,6 +127,7 @@ class Worker:
         while True:
             self._woken.wait(self._every)
             self.closing.wait(self._delay)
+            CALLS.wait_for_lull(self.closing, self._gives_way)
             self._woken.clear()
             if self.closing.is_set():
                 break

@@ -59,6 +59,8 @@ def copied_from(draft: Draft, record: Record) -> Passage | None:
     if draft.author.authority != "agent" or record.kind == "source":
         return None
     view = draft.before
+    if not view.ledger.has_passages():
+        return None
     for run in islice(_runs(record), _MOST_RUNS):
         holding = [passage for passage in _with_terms(view, run) if _joined(run) in _joined(terms(passage.text))]
         untrusted = [passage for passage in holding if is_outside_text(view, passage)]

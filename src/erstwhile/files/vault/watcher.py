@@ -13,13 +13,14 @@ from erstwhile.model.errors import ErstwhileError
 from erstwhile.model.records import Author
 from erstwhile.recall.space import Space
 from erstwhile.store.vault import VaultFiles
-from erstwhile.system.background import Worker, log_failure
+from erstwhile.system.background import CALLS, Worker, log_failure
 from erstwhile.system.settings import Settings, user_name
 
 _TICK = 0.25  # seconds
 _LONGEST_DELAY = 0.75  # for a burst of changes to end
 _ROUND = 60  # periods begin and end with no change, and network disks send no events
 _RETRY = 5
+_GIVES_WAY = 5  # to calls that never pause, before it looks at the files or the space
 _LULL = 1.0  # without a change, after which pages are written however costly they are
 _CHEAP = 0.05  # a writing of pages that needs no rest after it
 _SHARE_OF_TIME = 0.02  # that costlier ones may take
@@ -198,6 +199,7 @@ class Watcher:
             yield stamps != before
             before = stamps
             self._stopping.wait(max(_TICK, 10 * cost))
+            CALLS.wait_for_lull(self._stopping, _GIVES_WAY)
 
     def _events(self, root: Path) -> Generator[bool, None, None]:
         """Yield ticks from the system's events, until the folder is replaced: a watch stays with the old one."""
@@ -221,6 +223,7 @@ class Watcher:
             stop_event=self._stopping,
             ignore_permission_denied=True,
         ):
+            CALLS.wait_for_lull(self._stopping, _GIVES_WAY)
             yield is_first or bool(changes)
             is_first = False
             if root.stat().st_ino != inode:

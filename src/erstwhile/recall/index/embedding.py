@@ -108,7 +108,7 @@ class EmbeddingWorker:
         self._settings = settings
         self._spaces = spaces
         self._background = background
-        self._worker = Worker("embedding", self._work, every=_POLL_SECONDS)
+        self._worker = Worker("embedding", self._work, every=_POLL_SECONDS, gives_way=_POLL_SECONDS)
         self._embedding = threading.Lock()
         self._judging = threading.Lock()
         self._resting: dict[Space, tuple[float, float]] = {}  # until when, and how long next time
