@@ -192,7 +192,14 @@ class Fold:
     def _preload_best(self) -> None:
         """Read what placing the best waiting matches will ask for. Each time that isn't enough, it reads more."""
         unread = [one for one in self._waiting if one.order == _UNPLACED and one.arrival not in self._preloaded]
-        best = heapq.nsmallest(self._count + _SPARE_MATCHES + len(self._preloaded), unread)
+        room = self._count + _SPARE_MATCHES + len(self._preloaded)
+        best = []
+        for one in sorted(unread):
+            best.append(one)
+            if not one.match.record.relation:  # a relation's values fold into one hit
+                room -= 1
+            if not room:
+                break
         self._preloaded.update(one.arrival for one in best)
         _preload_updates(self._view, [one.match for one in best])
 
