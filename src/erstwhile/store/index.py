@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from erstwhile.model.records import Status
 from erstwhile.store.engine import Connection, in_pages, next_key
@@ -105,6 +105,13 @@ class Entry:
     passage: str
     assertion: str
     text: str
+
+
+class Origin(NamedTuple):
+    """The ids of an entry's record, and of its passage if it is one."""
+
+    record: str
+    passage: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -258,6 +265,11 @@ class Index:
         text = _TEXT if texts else "''"
         sql = f"SELECT key, record, passage, assertion, {text} FROM entries WHERE key IN (?*) ORDER BY key"
         return {row[0]: Entry(*row) for row in self._connection.run(sql, keys)}
+
+    def origins(self, keys: list[int]) -> dict[int, Origin]:
+        """Return what these entries come from, by key."""
+        rows = self._connection.run("SELECT key, record, passage FROM entries WHERE key IN (?*)", keys)
+        return {key: Origin(record, passage) for key, record, passage in rows}
 
     def traits_between(self, after: int, upto: int) -> bytes:
         """Return the packed traits of a range of entries, end to end."""

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erstwhile.model.time.dates import DAY, date_only_bound
-from erstwhile.recall.index import postings
 from erstwhile.recall.index.entries import LAYOUT, EntryInfo, decoding
+from erstwhile.recall.index.posting_lists import PostingList, PostingLists
 from erstwhile.recall.view import View, per_position, per_view
-from erstwhile.store.index import Index, IndexState
+from erstwhile.store.index import Index, IndexState, Origin
 from erstwhile.store.ledger import Edition, Selection
 from erstwhile.system.embedders.base import Vectors
 
@@ -30,6 +30,7 @@ OPEN = 2**32 - 1  # the `until` of an entry that still stands
 _CHUNK = 50_000
 _SAMPLE = 256
 _STRIDE = 16
+_KEPT_ORIGINS = 8_000
 _CACHED_ROWS = 32_768  # as many as fit the processor's cache
 # The cosines that are usual between unrelated texts, and how many real ones they count for.
 _PRIOR_MEAN = 0.08
@@ -73,27 +74,23 @@ def load(index: Index, keys: Sequence[int] | Keys, dimensions: int) -> tuple[Key
     return rows["key"], vectors
 
 
-@dataclass(frozen=True, slots=True)
-class Fresh:
-    """The postings that are not yet in a segment."""
-
-    segments: int = 0
-    last_entry: int = 0
-    buckets: NDArray[np.uint16] = field(default_factory=lambda: np.zeros(0, np.uint16))
-    postings: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class IndexSnapshot:
-    """The arrays as one search sees them. Key 0 is no entry, and is never visible."""
+    """The arrays as a search sees them. Key 0 is no entry, and is never visible.
+
+    Searches share one until the index changes, so nobody may alter a mask that it keeps.
+    """
 
     columns: dict[str, NDArray[Any]]
     sketches: list[NDArray[np.uint64]]
     average_length: float
-    fresh: Fresh
+    posting_lists: PostingLists
     sample: Vectors
     embedder: str
     languages: tuple[str, ...]
+    flags_in_use: int
+    known_origins: dict[int, Origin]
+    _flagged: dict[int, Mask] = field(default_factory=dict)
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self.columns[column]
@@ -102,10 +99,30 @@ class IndexSnapshot:
     def size(self) -> int:
         return len(self["since"])
 
+    def has_any(self, flags: int) -> bool:
+        """Tell whether some entry has any of these flags."""
+        return bool(self.flags_in_use & flags)
+
     def flagged(self, flags: int) -> Mask:
         """Return which entries have any of these flags."""
-        mask: Mask = self["flags"] & flags > 0
-        return mask
+        flags &= self.flags_in_use
+        if flags not in self._flagged:
+            mask = (self["flags"] & flags).astype(np.bool_) if flags else np.zeros(self.size, np.bool_)
+            mask.flags.writeable = False
+            self._flagged[flags] = mask
+        return self._flagged[flags]
+
+    def origins(self, index: Index, keys: list[int]) -> list[Origin]:
+        """Return what each of these entries comes from. A small space's are soon all known."""
+        known = self.known_origins
+        found = list(map(known.get, keys))
+        unread = [key for key, origin in zip(keys, found, strict=True) if origin is None]
+        read = index.origins(unread) if unread else {}
+        if len(known) > _KEPT_ORIGINS:
+            known.clear()
+        if len(read) <= _KEPT_ORIGINS:
+            known.update(read)
+        return [origin or read[key] for key, origin in zip(keys, found, strict=True)]
 
     def visible(self, view: View, selection: Selection) -> Mask:
         """Return which entries stand at the view's position and belong to a selected record."""
@@ -118,20 +135,11 @@ class IndexSnapshot:
         return mask
 
     @decoding()
-    def postings(self, index: Index, terms: Sequence[str]) -> dict[str, tuple[Keys, NDArray[np.float32]]]:
+    def postings(self, index: Index, terms: Sequence[str]) -> dict[str, PostingList]:
         """Return for each term the entries that have it, in order, and how often."""
-        addresses = {term: postings.address(term) for term in terms}
-        sealed = index.blocks.buckets((bucket for bucket, _ in addresses.values()), self.fresh.segments)
-        by_term = {}
-        for term, (bucket, hashed) in addresses.items():
-            fresh = self.fresh.postings[self.fresh.buckets == bucket]
-            in_bucket = np.concatenate([np.frombuffer(sealed[bucket], "<u8"), fresh])
-            found = in_bucket[in_bucket >> postings.HASH_SHIFT == hashed].view(np.int64)
-            keys = found >> postings.KEY_SHIFT & postings.KEY_MASK
-            by_term[term] = (keys, (found & postings.MOST_OFTEN).astype(np.float32))
-        return by_term
+        return self.posting_lists.of(index.blocks, terms)
 
-    def nearness(self, vector: Vectors, mask: Mask) -> "Nearness":
+    def distances(self, vector: Vectors) -> NDArray[np.uint16]:
         """Return by how many signs each entry differs from the vector. The caller scores the nearest properly."""
         distances = np.zeros(self.size, np.uint16)
         words = signs(vector)
@@ -139,7 +147,7 @@ class IndexSnapshot:
             part = slice(start, start + _CACHED_ROWS)
             for column, word in zip(self.sketches, words, strict=False):
                 distances[part] += np.bitwise_count(column[part] ^ word)
-        return Nearness(distances, mask & self["embedded"])
+        return distances
 
     def usual_cosine(self, vector: Vectors) -> tuple[float, float]:
         """Return the mean and spread of a vector's cosines over the space. A small space leans on the prior."""
@@ -167,23 +175,36 @@ class Nearness:
             rank = 2 * count // _STRIDE + 8
             if len(sample) > rank:
                 mask = mask & (self.distances <= np.partition(sample, rank)[rank])
-        keys = np.flatnonzero(mask) if size else np.zeros(0, np.int64)
+        keys = mask.nonzero()[0]
         return best_of(keys, -self.distances[keys].astype(np.float32), count)
 
 
 def said_from(at: NDArray[Any], edge: int) -> Mask:
     """Return which of the entries' times lie at or after a window's edge. A date without a time is the reader's."""
-    is_from: Mask = at >= np.where(at % DAY == 0, date_only_bound(edge), edge)
+    date_edge = date_only_bound(edge)
+    is_from: Mask = at >= edge
+    if date_edge != edge:
+        disputed = (is_from != (at >= date_edge)).nonzero()[0]
+        is_from[disputed] ^= at[disputed] % DAY == 0
     return is_from
 
 
 def best_of(keys: Keys, scores: NDArray[Any], count: int) -> Keys:
     """Return the keys with the highest scores: the best first, and of equals the newest."""
     if len(keys) > count:
-        kept = scores >= np.partition(scores, -count)[-count]
+        kept = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
         keys = keys[kept]
         scores = scores[kept]
     return keys[np.lexsort((-keys, -scores))[:count]]
+
+
+def united(*parts: Keys) -> Keys:
+    """Return the keys of all parts in order, each once. This is several times as fast as `np.unique`."""
+    keys = np.concatenate(parts)
+    keys.sort()
+    is_first = np.ones(len(keys), np.bool_)
+    is_first[1:] = keys[1:] != keys[:-1]
+    return keys[is_first]
 
 
 class IndexArrays:
@@ -203,7 +224,10 @@ class IndexArrays:
         self._closings_read_at: Edition | None = None
         self._total_length = 0
         self._sampled = 0
-        self._fresh = Fresh()
+        self._flags_in_use = 0
+        self._posting_lists = PostingLists()
+        self._origins: dict[int, Origin] = {}
+        self._latest: tuple[IndexState, IndexSnapshot] | None = None
         self._sample: Vectors = np.zeros((0, 0), np.float32)
 
     @decoding()
@@ -214,31 +238,32 @@ class IndexArrays:
         with self._lock:
             if state.epoch != self._epoch:
                 self._reset(state.epoch)
+            if self._latest and self._latest[0] != state:
+                self._latest = None
             self._load_entries(index, state.last_entry)
-            self._load_fresh(index, state)
             if view.edition is None or view.edition != self._closings_read_at:  # only a change closes entries
                 self._load_closings(index)
                 self._closings_read_at = view.edition
-            self._load_sketches(index, state)
-            self._load_sample(index, state.dimensions)
-            size = self._last_entry + 1
-            return IndexSnapshot(
-                {name: column[:size] for name, column in self._columns.items()},
-                [column[:size] for column in self._sketches],
-                max(self._total_length / max(size - 1, 1), 1),
-                self._fresh,
-                self._sample,
-                state.embedder,
-                state.languages,
-            )
+            if self._latest is None:
+                self._posting_lists = self._posting_lists.caught_up(index.blocks, state)
+                self._load_sketches(index, state)
+                self._load_sample(index, state.dimensions)
+                self._latest = (state, self._new_snapshot(state))
+            return self._latest[1]
 
-    def _load_fresh(self, index: Index, state: IndexState) -> None:
-        old = self._fresh if self._fresh.segments == state.segments else Fresh(state.segments)
-        if state.last_entry > old.last_entry:
-            rows = np.frombuffer(index.blocks.fresh_after(old.last_entry), postings.FRESH)
-            buckets = np.concatenate([old.buckets, rows["bucket"]])
-            found = np.concatenate([old.postings, rows["posting"]])
-            self._fresh = Fresh(state.segments, state.last_entry, buckets, found)
+    def _new_snapshot(self, state: IndexState) -> IndexSnapshot:
+        size = self._last_entry + 1
+        return IndexSnapshot(
+            {name: column[:size] for name, column in self._columns.items()},
+            [column[:size] for column in self._sketches],
+            max(self._total_length / max(size - 1, 1), 1),
+            self._posting_lists,
+            self._sample,
+            state.embedder,
+            state.languages,
+            self._flags_in_use,
+            self._origins,
+        )
 
     def _load_sample(self, index: Index, dimensions: int) -> None:
         """Draw a new sample of vectors whenever their number has grown by a tenth."""
@@ -265,6 +290,7 @@ class IndexArrays:
             self._columns["next"][rows["previous"]] = np.arange(after + 1, upto + 1)
             self._columns["next"][0] = 0
             self._total_length += int(rows["length"].sum())
+            self._flags_in_use |= int(np.bitwise_or.reduce(rows["flags"]))
             self._last_entry = upto
 
     def _load_closings(self, index: Index) -> None:

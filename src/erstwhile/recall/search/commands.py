@@ -20,7 +20,8 @@ class Commands:
     """Tells which of the entries in `mask` are runs of the same command line."""
 
     def __init__(self, index: Index, snapshot: IndexSnapshot, keywords: Keywords, mask: Mask) -> None:
-        self.mask = mask & snapshot.flagged(COMMAND)
+        is_command = snapshot.flagged(COMMAND)
+        self.mask = mask & is_command if snapshot.has_any(COMMAND) else is_command
         self._has_failed = snapshot.flagged(FAILED)
         self._index = index
         self._keywords = keywords
@@ -36,6 +37,8 @@ class Commands:
 
     def successes(self, keys: Keys) -> Scores:
         """Return how often each entry's line succeeded among the runs that were read. Other entries have 0."""
+        if not self._lines:
+            return np.zeros(len(keys), np.float32)
         counts = Counter(line for key, line in self._lines.items() if not self._has_failed[key])
         succeeded = [0 if self._has_failed[key] else counts[self._lines.get(key, "")] for key in keys.tolist()]
         return np.array(succeeded, np.float32)

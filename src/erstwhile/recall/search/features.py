@@ -3,12 +3,15 @@
 docs/performance.md says how the weights were fitted.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from erstwhile.model.time.dates import DAY, Moment
 from erstwhile.model.time.mentions import dates_in
 from erstwhile.recall.index import arrays
-from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask, best_of, said_from
+from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask, best_of, said_from, united
 from erstwhile.recall.index.entries import (
     ACTION,
     ASKS,
@@ -27,6 +30,7 @@ from erstwhile.recall.search.keywords import Keywords, Scores
 from erstwhile.recall.search.query import Question
 from erstwhile.recall.search.turns import typed_by_user
 from erstwhile.store.index import Index
+from erstwhile.system.embedders.base import Vectors
 from erstwhile.system.embedders.languages import misreads
 
 WEIGHTS = {
@@ -80,14 +84,18 @@ class Features:
         self._question = question
         self._keywords = keywords
         self._naming: dict[int, bool] = {}  # whether an entry's text names a date that was asked for
+        self._compared = np.zeros(0, np.int64)  # the entries whose vectors were asked for, in order
+        self._cosines = np.zeros(0, np.float32)  # theirs, or NaN where there is no vector
+        self._usual_cosine = (0.0, 1.0) if question.vector is None else snapshot.usual_cosine(question.vector)
         self.is_misread = misreads(snapshot.embedder, question.text)
         self.best_cosine = 0.0
         self.best_coverage = 0.0
 
-    def of(self, keys: Keys, exact: list[tuple[Keys, float]], turns: Keys, successes: Scores) -> dict[str, Scores]:
+    def of(self, keys: Keys, exact: list[tuple[Keys, float]], turns: Keys, successes: Scores) -> dict[str, NDArray[Any]]:
         """Return each feature's values for `keys`, which are in order and have these `turns` and `successes`.
 
-        What is not a message has full marks in all that only messages can differ in.
+        What is not a message has full marks in all that only messages can differ in. The features of coding sessions
+        are left out where no entry is from one.
         """
         snapshot = self._snapshot
         question = self._question
@@ -105,10 +113,11 @@ class Features:
             keywords = said_then
         meaning = self._meaning(keys, keywords, turns)
         self.best_coverage = float(coverage.max())
-        _, source = np.unique(snapshot["record"][keys], return_inverse=True)
-        answers, prompts = self._turns(keys, meaning)
+        source = _numbered(snapshot["record"][keys])
+        answers, prompts = self._turns(keys, meaning) if is_message.any() else (meaning, meaning)
+        has_work = turns.any() or successes.any()
         match = 6 * keywords + meaning
-        features = {
+        features: dict[str, NDArray[Any]] = {
             "keywords": keywords,
             "coverage": coverage,
             "meaning": meaning,
@@ -123,18 +132,19 @@ class Features:
             "own_words": ~is_message | (flags & OWN > 0),
             "opening": snapshot["piece"][keys] == 0,
             "stated": is_stated,
-            **self._of_work(keys, match, turns, successes),
+            **(self._of_work(keys, match, turns, successes) if has_work else {}),
             "exact": sum((share * np.isin(keys, holders) for holders, share in exact), np.zeros(len(keys))),
         }
         if question.is_of_late and question.subject_terms <= _VAGUE_TERMS:
             features["date"] = 2 * features["date"]
-        for name, share in _IN_A_SESSION.items():
-            features[name] = np.where(turns > 0, share * features[name], features[name])
+        if has_work:
+            for name, share in _IN_A_SESSION.items():
+                features[name] = np.where(turns > 0, share * features[name], features[name])
         # Circumstances favour a match, but make none: they fade for an entry that has nothing to do with the question.
-        bearing = (match / (_BEARS * max(match.max(), 6))).clip(max=1)
+        bearing = np.minimum(match / (_BEARS * max(match.max(), 6)), 1)
         for name in _CIRCUMSTANCES:
             features[name] = features[name] * bearing
-        return {name: values.astype(np.float32) for name, values in features.items()}
+        return features
 
     def _of_work(self, keys: Keys, match: Scores, turns: Keys, successes: Scores) -> dict[str, Scores]:
         """Return the features of entries in coding sessions. Any other entry has the turn 0."""
@@ -161,11 +171,12 @@ class Features:
         meaning = _MEANING_OF_KEYWORDS * keywords
         vector = self._question.vector
         if vector is not None:
-            embedded, cosines = arrays.cosines(self._index, keys, vector)
-            mean, spread = self._snapshot.usual_cosine(vector)
+            cosines = self._cosines_of(keys, vector)
+            places = np.isfinite(cosines).nonzero()[0]
+            cosines = cosines[places]
+            mean, spread = self._usual_cosine
             # What is below the mean counts for next to nothing, but still has an order.
             z = (cosines - mean) / spread
-            places = np.searchsorted(keys, embedded)
             by_model = np.maximum(z, 0.01 * (1 + cosines))
             if self.is_misread:
                 meaning[places] += _MISREAD_MEANING * (by_model - meaning[places])
@@ -174,6 +185,22 @@ class Features:
                 self.best_cosine = float((cosines - _SHOP_TALK * (turns[places] > 0)).max(initial=0))
         return meaning
 
+    def _cosines_of(self, keys: Keys, vector: Vectors) -> Scores:
+        """Return each entry's cosine with the vector, or NaN if it has none. What the last call read isn't read again."""
+        cosines = np.full(len(keys), np.nan, np.float32)
+        unread = keys
+        if len(self._compared):
+            places = self._compared.searchsorted(keys)
+            is_known = self._compared.take(places, mode="clip") == keys
+            cosines[is_known] = self._cosines[places[is_known]]
+            unread = keys[~is_known]
+        if len(unread):
+            embedded, read = arrays.cosines(self._index, unread, vector)
+            cosines[keys.searchsorted(embedded)] = read
+        self._compared = keys
+        self._cosines = cosines
+        return cosines
+
     def _turns(self, keys: Keys, meaning: Scores) -> tuple[Scores, Scores]:
         """Return the meaning of the question that each message answers, and that of the reply that follows it."""
         snapshot = self._snapshot
@@ -181,16 +208,20 @@ class Features:
         first = keys - snapshot["piece"][keys]
         before = np.where(is_message, snapshot["previous"][first], 0)
         asked = (snapshot["flags"][before] & ASKS > 0) & (first == keys)
-        messages, message = np.unique(np.concatenate([first, before - snapshot["piece"][before]]), return_inverse=True)
+        message = _numbered(np.concatenate([first, before - snapshot["piece"][before]]))
         own = message[: len(keys)]
         previous = message[len(keys) :]
-        places = np.searchsorted(keys, before).clip(max=len(keys) - 1)
+        places = np.minimum(keys.searchsorted(before), len(keys) - 1)
         answers = meaning[places] * (asked & (keys[places] == before))
-        return answers, _best_by(previous, meaning, len(messages))[own]
+        return answers, _best_by(previous, meaning, len(message))[own]
 
     def said_by(self, keys: Keys) -> Mask:
         """Return which entries were said by a speaker whom the question names."""
-        return np.isin(self._snapshot["speaker"][keys], self._question.speakers, kind="sort")
+        speakers = self._snapshot["speaker"].take(keys)
+        is_named = np.zeros(len(keys), np.bool_)
+        for speaker in self._question.speakers:
+            is_named |= speakers == speaker
+        return is_named
 
     def _speaker(self, keys: Keys, source: Keys, is_message: Mask) -> Mask:
         """Return which entries are by the named person. Where they don't speak, naming them is enough."""
@@ -233,6 +264,11 @@ def _falls_in(named: Moment, asked: Moment) -> bool:
     """Tell whether a named date is about the one asked for: "last year" says little about one day in it."""
     is_close_enough = named.latest - named.earliest <= max(8 * DAY, 3 * (asked.latest - asked.earliest))
     return is_close_enough and named.earliest <= asked.latest and asked.earliest <= named.latest
+
+
+def _numbered(values: Keys) -> Keys:
+    """Return a small number for each value, the same for equal ones."""
+    return united(values).searchsorted(values)
 
 
 def _best_by(groups: Keys, values: Scores, size: int = 0) -> Scores:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
 
 import numpy as np
@@ -11,6 +12,7 @@ from erstwhile.model.text.terms import contains, fold, query_terms
 from erstwhile.model.text.word_forms import is_hash
 from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask, best_of
 from erstwhile.recall.index.entries import SHORT, decoding
+from erstwhile.recall.index.posting_lists import PostingList
 from erstwhile.recall.search.query import Question
 from erstwhile.store.index import Index
 
@@ -37,8 +39,9 @@ class _Term:
         """Return how often each of these entries has the term."""
         if not len(self.keys):
             return np.zeros(keys.shape, np.float32)
-        places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        return np.where(self.keys[places] == keys, self.counts[places], np.float32(0))
+        places = self.keys.searchsorted(keys)
+        counts: Scores = self.counts.take(places, mode="clip") * (self.keys.take(places, mode="clip") == keys)
+        return counts
 
 
 class Keywords:
@@ -52,6 +55,7 @@ class Keywords:
         literal_terms = [term for literal in question.literals for term in _terms_of_literal(literal)]
         self.read([*question.terms, *question.names, *literal_terms])
         self._terms = [self._term(term) for term in question.terms]
+        self._rarities = np.array([term.rarity for term in self._terms], np.float32)[:, None]
         # What an entry of ordinary length scores if it has every term once.
         self.whole = sum(term.rarity for term in self._terms) or 1.0
 
@@ -67,13 +71,14 @@ class Keywords:
         """Read the postings of several terms together. A term and its other forms count as one word."""
         languages = self._snapshot.languages
         unread = {term: self._forms.alternatives(term, languages) for term in terms if term not in self._read}
+        if not unread:
+            return
         postings = self._snapshot.postings(self._index, [*unread, *chain.from_iterable(unread.values())])
         for term, alternatives in unread.items():
             keys, counts = postings[term]
-            for form, weight in alternatives.items():
-                form_keys, form_counts = postings[form]
-                if len(form_keys):
-                    keys, counts = _either(keys, counts, form_keys, form_counts * np.float32(weight))
+            others = [_weighted(postings[form], weight) for form, weight in alternatives.items() if len(postings[form][0])]
+            if others:
+                keys, counts = _either((keys, counts), reduce(_either, others))
             rarity = np.log1p((self._snapshot.size + _UNSEEN - len(keys)) / (len(keys) + 0.5))
             self._read[term] = _Term(keys, counts, float(rarity))
 
@@ -87,9 +92,10 @@ class Keywords:
         """Return every entry in the mask that has a term, with its BM25."""
         scores = np.zeros(self._snapshot.size, np.float32)
         for term in self._terms:
-            scores[term.keys] += term.rarity * self._saturated(term.counts, self._snapshot["length"][term.keys])
-        keys = np.flatnonzero((scores > 0) & mask)
-        return keys, scores[keys]
+            saturated = self._saturated(term.counts, self._snapshot["length"].take(term.keys))
+            np.add.at(scores, term.keys, term.rarity * saturated)
+        keys = ((scores > 0) & mask).nonzero()[0]
+        return keys, scores.take(keys)
 
     def _saturated(self, counts: Scores, lengths: NDArray[np.number]) -> Scores:
         norm = lengths * np.float32(_K1 * _B / self._snapshot.average_length) + np.float32(_K1 * (1 - _B))
@@ -99,17 +105,19 @@ class Keywords:
         """Return BM25 with the neighbours' words, and the share of the question's weight that is there at all."""
         around, weights = self.around(keys)
         lengths = (self._snapshot["length"][around] * weights).sum(0) / weights.sum(0)
-        scores, covered = np.zeros((2, len(keys)), np.float32)
-        for term in self._terms:
-            counts = (term.count_at(around) * weights).sum(0)
-            # The neighbours make the text longer, so they count against it as well as for it.
-            scores += term.rarity * self._saturated(counts, lengths)
-            covered += term.rarity * (counts > 0)
+        counts = np.zeros((len(self._terms), len(keys)), np.float32)
+        for row, term in zip(counts, self._terms, strict=True):
+            (term.count_at(around) * weights).sum(0, out=row)
+        # The neighbours make the text longer, so they count against it as well as for it.
+        scores = (self._rarities * self._saturated(counts, lengths)).sum(0)
+        covered = (self._rarities * (counts > 0)).sum(0)
         return scores, covered / np.float32(self.whole)
 
     def around(self, keys: Keys) -> tuple[Keys, Scores]:
         """Return rows of each key and of its short neighbours, 0 where it has none, with their weights."""
         is_short = self._snapshot["flags"][keys] & SHORT > 0
+        if not is_short.any():
+            return keys[None], np.ones((1, len(keys)), np.float32)
         rows = [keys]
         weights = [np.ones(len(keys), np.float32)]
         for direction, *shares in _AROUND:
@@ -119,7 +127,7 @@ class Keywords:
                 step[self._snapshot["flags"][step] & SHORT == 0] = 0
                 rows.append(step)
                 weights.append(np.float32(share) * (step > 0))
-        return np.stack(rows), np.stack(weights)
+        return np.array(rows), np.array(weights)
 
     def with_all(self, terms: Sequence[str], mask: Mask) -> Keys:
         """Return the entries in the mask that have every term."""
@@ -148,14 +156,21 @@ class Keywords:
         return keys, min(sum(self._term(term).rarity for term in terms) / self.whole, 1)
 
 
-def _either(keys: Keys, counts: Scores, other_keys: Keys, other_counts: Scores) -> tuple[Keys, Scores]:
+def _weighted(postings: PostingList, weight: float) -> PostingList:
+    keys, counts = postings
+    return keys, counts * np.float32(weight)
+
+
+def _either(one: PostingList, other: PostingList) -> PostingList:
     """Return the entries of two lists of postings, in order, each with the higher of its counts."""
-    united = np.union1d(keys, other_keys)
-    highest = np.zeros(len(united), np.float32)
-    highest[np.searchsorted(united, keys)] = counts
-    places = np.searchsorted(united, other_keys)
-    highest[places] = np.maximum(highest[places], other_counts)
-    return united, highest
+    (keys, counts), (few_keys, few_counts) = sorted([one, other], key=lambda postings: -len(postings[0]))
+    places = keys.searchsorted(few_keys)
+    is_new = keys.take(places, mode="clip") != few_keys
+    highest = counts.copy()
+    np.maximum.at(highest, places[~is_new], few_counts[~is_new])
+    if not is_new.any():
+        return keys, highest
+    return np.insert(keys, places[is_new], few_keys[is_new]), np.insert(highest, places[is_new], few_counts[is_new])
 
 
 def _terms_of_literal(literal: str) -> list[str]:

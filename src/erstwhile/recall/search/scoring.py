@@ -10,7 +10,7 @@ import numpy as np
 
 from erstwhile.model.text.terms import is_stop_term, query_terms
 from erstwhile.model.traces import stage
-from erstwhile.recall.index.arrays import OPEN, IndexSnapshot, Keys, Mask, best_of, said_from
+from erstwhile.recall.index.arrays import OPEN, IndexSnapshot, Keys, Mask, Nearness, best_of, said_from, united
 from erstwhile.recall.index.entries import BARE, CLAIM, COMMAND, DATED, FILES, LINGERS, MESSAGE, REJECTION, STATED
 from erstwhile.recall.search.commands import Commands
 from erstwhile.recall.search.features import WEIGHTS, Features
@@ -23,8 +23,7 @@ from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.preload import preload_state
 from erstwhile.recall.state.status import status_of
-from erstwhile.recall.view import View
-from erstwhile.store.index import Entry
+from erstwhile.recall.view import View, per_position
 from erstwhile.store.ledger import Selection
 
 # How many candidates each way of finding them brings. Later rounds are for deep pages, and for filters such as
@@ -86,7 +85,8 @@ class ScoredCandidates:
         if question.embedder and snapshot.embedder not in ("", question.embedder):
             question = replace(question, vector=None)  # another process changed the model since it was embedded
         self._scorer = Scorer(view, snapshot, mask, question)
-        self._records = snapshot["record"]
+        self._index = view.index
+        self._snapshot = snapshot
         self._with_steps = set(self._scorer.sessions.tolist())
         self._explain = explain
         self._round = 0
@@ -95,11 +95,13 @@ class ScoredCandidates:
         self._seen: set[int] = set()
         self._ceiling = float("inf")
         self.is_weak = self._ranked.is_weak
-        self.record_scores = self._best_by_record(snapshot)
-        self.relevance = self._own_matches()
         self.rarities = self._scorer.rarities
-        ranked = self._scorer.entries(self._ranked.keys.tolist())
-        self.entry_keys = {entry.passage: entry.key for entry in ranked}
+        keys = self._ranked.keys.tolist()
+        origins = snapshot.origins(view.index, keys)
+        passages = [origin.passage for origin in origins]
+        self.record_scores = self._best_by_record([origin.record for origin in origins])
+        self.relevance = dict(zip(passages, self._own_matches(), strict=True))
+        self.entry_keys = dict(zip(passages, keys, strict=True))
 
     def take(self, count: int) -> list[Candidate]:
         """Return the next few. Scores never rise, although a deeper round scores on a scale of its own."""
@@ -107,27 +109,29 @@ class ScoredCandidates:
             self._look_deeper()
         places = self._places[:count]
         del self._places[:count]
-        entries = self._scorer.entries(self._ranked.keys[places].tolist())
+        keys = self._ranked.keys[places]
+        origins = self._snapshot.origins(self._index, keys.tolist())
+        scores = self._ranked.scores[places].tolist()
+        records = self._snapshot["record"][keys].tolist()
         candidates = []
-        for place, entry in zip(places, entries, strict=True):
-            self._ceiling = min(self._ceiling, float(self._ranked.scores[place]))
+        for place, origin, score, record in zip(places, origins, scores, records, strict=True):
+            self._ceiling = min(self._ceiling, score)
             parts = self._ranked.why(place) if self._explain else {}
-            has_steps = int(self._records[entry.key]) in self._with_steps
-            candidates.append(Candidate(entry.record, self._ceiling, entry.passage, parts, has_steps))
+            has_steps = record in self._with_steps
+            candidates.append(Candidate(origin.record, self._ceiling, origin.passage, parts, has_steps))
         return candidates
 
     def count_runs(self, lines: Collection[str]) -> Counter[str]:
         """Return how often each of these command lines was run, within the search's filters."""
         return self._scorer.commands.count_runs(lines)
 
-    def _own_matches(self) -> dict[str, float]:
-        """Return how well each ranked passage matches by its own words and meaning, whatever its source holds."""
+    def _own_matches(self) -> list[float]:
+        """Return how well each ranked entry matches by its own words and meaning, whatever its source holds."""
         parts = self._ranked.parts
         if not parts:
-            return {}
-        entries = self._scorer.entries(self._ranked.keys.tolist())
-        matches = parts["keywords"] + parts["coverage"] + parts["meaning"]
-        return {entry.passage: match for entry, match in zip(entries, matches.tolist(), strict=True)}
+            return []
+        matches: list[float] = (parts["keywords"] + parts["coverage"] + parts["meaning"]).tolist()
+        return matches
 
     def _can_look_deeper(self) -> bool:
         return self._round + 1 < len(_DEPTHS) and self._scorer.found_count >= _DEPTHS[self._round]
@@ -138,14 +142,13 @@ class ScoredCandidates:
         self._ranked = self._scorer.rank(_DEPTHS[self._round])
         self._places = [place for place, key in enumerate(self._ranked.keys.tolist()) if key not in self._seen]
 
-    def _best_by_record(self, snapshot: IndexSnapshot) -> dict[str, float]:
+    def _best_by_record(self, records: list[str]) -> dict[str, float]:
         """Return the score of each record's best entry, among those that still stand."""
-        entries = self._scorer.entries(self._ranked.keys.tolist())
-        are_open = (snapshot["until"][self._ranked.keys] == OPEN).tolist()
+        are_open = (self._snapshot["until"][self._ranked.keys] == OPEN).tolist()
         best: dict[str, float] = {}
-        for entry, score, is_open in zip(entries, self._ranked.scores.tolist(), are_open, strict=True):
-            if is_open:
-                best.setdefault(entry.record, score)
+        for record, score, is_open in zip(records, self._ranked.scores.tolist(), are_open, strict=True):
+            if is_open and record not in best:
+                best[record] = score
         return best
 
 
@@ -155,11 +158,12 @@ def filtered(space: Space, view: View, selection: Selection, paths: Sequence[str
         snapshot = space.index_arrays.snapshot(view)
         mask = _selected_entries(view, snapshot, selection)
         if paths:
-            mask &= PathFilter(view, snapshot, mask, paths).selected()
+            mask = mask & PathFilter(view, snapshot, mask, paths).selected()
         filtering.count(entries=int(np.count_nonzero(mask)))
     return snapshot, mask
 
 
+@per_position
 def _selected_entries(view: View, snapshot: IndexSnapshot, selection: Selection) -> Mask:
     # The wording of a merged record leads to its survivor.
     mask = snapshot.visible(view, replace(selection, statuses=[*selection.statuses, "merged"], after=None, before=None))
@@ -168,6 +172,7 @@ def _selected_entries(view: View, snapshot: IndexSnapshot, selection: Selection)
         mask &= said_from(snapshot["at"], selection.after)
     if selection.before is not None:
         mask &= ~said_from(snapshot["at"], selection.before)
+    mask.flags.writeable = False
     return mask
 
 
@@ -179,7 +184,6 @@ class Scorer:
         self._snapshot = snapshot
         self._mask = mask
         self._question = question
-        self._entries: dict[int, Entry] = {}
         with stage("keywords"):
             self._keywords = Keywords(view.index, snapshot, question)
             self.commands = Commands(view.index, snapshot, self._keywords, mask)
@@ -200,15 +204,10 @@ class Scorer:
             ranking.count(candidates=len(ranked.keys))
         return ranked
 
-    def entries(self, keys: list[int]) -> list[Entry]:
-        """Return entries without their texts, reading each only once."""
-        unread = [key for key in keys if key not in self._entries]
-        if unread:
-            self._entries.update(self._view.index.entries(unread, texts=False))
-        return [self._entries[key] for key in keys]
-
     def _holding(self, literal: str) -> tuple[Keys, float]:
         """Return the entries that hold a literal, and its share of the question. Routine steps are sought apart."""
+        if not self._snapshot.has_any(COMMAND | FILES):
+            return self._keywords.holding(literal, self._mask)
         said, share = self._keywords.holding(literal, self._mask & ~self._is_routine)
         done, _ = self._keywords.holding(literal, self._mask & self._is_routine)
         return np.concatenate([said, done]), share
@@ -222,40 +221,48 @@ class Scorer:
         scores = self._keywords.in_context(commands)[0]
         for holders, share in self._exact:
             scores += share * self._keywords.whole * np.isin(commands, holders)
-        return np.union1d(keys[~is_command], self.commands.first_runs(best_of(commands, scores, len(commands))))
+        return united(keys[~is_command], self.commands.first_runs(best_of(commands, scores, len(commands))))
 
     def _find(self, depth: int) -> list[Keys]:
         """Return the best entries by keywords and by meaning: of all, of the time asked about, and of the stated."""
-        snapshot = self._snapshot
         question = self._question
+        then = self._said_then() if question.moments else None
+        found = self._by_keywords(depth, then)
+        if question.vector is None:
+            return found
+        with stage("vectors") as finding:
+            near = Nearness(self._snapshot.distances(question.vector), self._mask & self._snapshot["embedded"])
+            nearest = near.best(depth)
+            found.append(nearest)
+            found.append(near.best(depth // 4, self._snapshot.flagged(STATED)))
+            if then is not None:
+                found.append(near.best(depth // 2, then))
+            finding.count(neighbours=len(nearest))
+        return found
+
+    def _by_keywords(self, depth: int, then: Mask | None) -> list[Keys]:
+        snapshot = self._snapshot
         with stage("keywords") as finding:
             matching, scores = self._keywords.own(self._mask)
             finding.count(matches=len(matching))
         scores /= scores.max(initial=1e-6)
-        if question.speakers:
-            scores += 0.4 * (self._features.said_by(matching) | (snapshot["flags"][matching] & MESSAGE == 0))
+        if self._question.speakers:
+            is_favoured = self._features.said_by(matching) | ~snapshot.flagged(MESSAGE).take(matching)
+            scores += 0.4 * is_favoured
+        found = []
         # Commands and edits are many, and are sought apart so that they can't crowd out what was said.
-        is_routine = self._is_routine[matching]
-        found = [best_of(matching[is_routine], scores[is_routine], depth * _RUNS_A_COMMAND)]
-        matching = matching[~is_routine]
-        scores = scores[~is_routine]
+        if snapshot.has_any(COMMAND | FILES):
+            is_routine = self._is_routine.take(matching)
+            found.append(best_of(matching[is_routine], scores[is_routine], depth * _RUNS_A_COMMAND))
+            matching = matching[~is_routine]
+            scores = scores[~is_routine]
         found.append(best_of(matching, scores, depth))
-        then = self._said_then() if question.moments else None
         if then is not None:
-            found.append(best_of(matching[then[matching]], scores[then[matching]], depth // 2))
+            places = then.take(matching).nonzero()[0]
+            found.append(best_of(matching[places], scores[places], depth // 2))
         # Claims are few beside messages, and are sought apart so that chatter can't crowd them out.
-        is_stated = snapshot["flags"][matching] & STATED > 0
-        found.append(best_of(matching[is_stated], scores[is_stated], depth // 4))
-        if question.vector is None:
-            return found
-        with stage("vectors") as finding:
-            near = snapshot.nearness(question.vector, self._mask)
-            nearest = near.best(depth)
-            found.append(nearest)
-            found.append(near.best(depth // 4, snapshot["flags"] & STATED > 0))
-            if then is not None:
-                found.append(near.best(depth // 2, then))
-            finding.count(neighbours=len(nearest))
+        places = snapshot.flagged(STATED).take(matching).nonzero()[0]
+        found.append(best_of(matching[places], scores[places], depth // 4))
         return found
 
     def _said_then(self) -> Mask:
@@ -265,22 +272,24 @@ class Scorer:
         afterwards = 0 if self._question.is_of_late else 2 * LINGERS
         for moment in self._question.moments:
             then |= said_from(snapshot["at"], moment.earliest) & (snapshot["at"] <= moment.latest + afterwards)
-        then &= self._mask & (snapshot["flags"] & DATED > 0)
+        then &= self._mask & snapshot.flagged(DATED)
         return then
 
     def _with_context(self, found: list[Keys]) -> Keys:
         """Return all that was found, the exact matches, and the messages and rejections around the best, by key."""
         snapshot = self._snapshot
         leading = np.concatenate([keys[:_WITH_NEIGHBOURS] for keys in found])
-        first_pieces = leading - snapshot["piece"][leading]
-        before = snapshot["previous"][first_pieces].astype(np.int64)
-        neighbours, _ = self._keywords.around(leading)
-        around = [neighbours.ravel(), before - snapshot["piece"][before], snapshot["next"][leading]]
-        messages = [keys[snapshot["flags"][keys] & MESSAGE > 0] for keys in around]
-        exact = [holders for holders, _ in self._exact]
-        rejections = np.flatnonzero(snapshot.flagged(REJECTION))
-        rejections = rejections[np.isin(snapshot["record"][rejections], snapshot["record"][leading])]
-        candidates: Keys = np.unique(np.concatenate([*found, *exact, *messages, rejections]))
+        parts = [*found, *(holders for holders, _ in self._exact)]
+        if snapshot.has_any(MESSAGE):
+            first_pieces = leading - snapshot["piece"][leading]
+            before = snapshot["previous"][first_pieces].astype(np.int64)
+            neighbours, _ = self._keywords.around(leading)
+            around = np.concatenate([neighbours.ravel(), before - snapshot["piece"][before], snapshot["next"][leading]])
+            parts.append(around[snapshot["flags"][around] & MESSAGE > 0])
+        if snapshot.has_any(REJECTION):
+            rejections = np.flatnonzero(snapshot.flagged(REJECTION))
+            parts.append(rejections[np.isin(snapshot["record"][rejections], snapshot["record"][leading])])
+        candidates = united(*parts)
         return candidates[self._mask[candidates]]
 
     def _score(self, keys: Keys) -> Ranked:
@@ -289,7 +298,7 @@ class Scorer:
         parts = self._parts(keys)
         hops = self._hops(keys, _total(parts))
         if hops:
-            with_reached = np.union1d(keys, np.concatenate([hop.reached for hop in hops]))
+            with_reached = united(keys, *(hop.reached for hop in hops))
             if len(with_reached) > len(keys):
                 keys = with_reached
                 parts = self._parts(keys)
@@ -303,10 +312,14 @@ class Scorer:
         return Ranked(keys[order], scores[order], {name: part[order] for name, part in parts.items()}, self._is_weak())
 
     def _parts(self, keys: Keys) -> dict[str, Scores]:
-        sessions = np.intersect1d(self.sessions, self._snapshot["record"][keys])
-        turns = turn_numbers(self._snapshot, self._mask, sessions)[keys]
+        turns = np.zeros(len(keys), np.int64)
+        if len(self.sessions):
+            sessions = np.intersect1d(self.sessions, self._snapshot["record"][keys])
+            turns = turn_numbers(self._snapshot, self._mask, sessions)[keys]
         features = self._features.of(keys, self._exact, turns, self.commands.successes(keys))
-        return {name: values * np.float32(WEIGHTS[name]) for name, values in features.items()}
+        weighted = np.array(list(features.values()), np.float32)
+        weighted *= np.array([WEIGHTS[name] for name in features], np.float32)[:, None]
+        return dict(zip(features, weighted, strict=True))
 
     def _is_weak(self) -> bool:
         """Tell whether even the best candidate is far in meaning, and lacks much of the question."""
@@ -324,25 +337,27 @@ class Scorer:
         leading = (snapshot["flags"][keys] & CLAIM > 0) & (scores >= _SEED_SHARE * scores.max())
         if not leading.any():
             return []
-        if not self._entries:
-            self.entries(keys.tolist())  # the first round needs them all, and one statement does for both
-        seeds = self.entries(best_of(keys[leading], scores[leading], _SEEDS).tolist())
-        preload_state(self._view, [seed.record for seed in seeds])
-        names = [(seed.key, name) for seed in seeds for name in self._names_in(seed.record)]
+        # The first round needs every origin, and one statement does for both.
+        origins = snapshot.origins(self._view.index, keys.tolist())
+        seed_keys = best_of(keys[leading], scores[leading], _SEEDS)
+        seeds = {int(keys[place]): origins[place].record for place in keys.searchsorted(seed_keys)}
+        preload_state(self._view, seeds.values())
+        names = [(key, name) for key, record in seeds.items() for name in self._names_in(record)]
         self._keywords.read([term for _, name in names for term in name])
-        claims = self._mask & (snapshot["flags"] & CLAIM > 0)
+        claims = self._mask & snapshot.flagged(CLAIM)
         hops = []
+        # Seeds often share a name, such as that of their speaker.
+        having = {name: self._keywords.with_all(name, claims) for name in {name for _, name in names}}
         for seed_key, name in names:
-            reached = self._keywords.with_all(name, claims)
-            reached = reached[snapshot["record"][reached] != snapshot["record"][seed_key]]
+            reached = having[name][snapshot["record"][having[name]] != snapshot["record"][seed_key]]
             if len(reached) > _HOPS_SEEN:
                 newest = reached[-_HOPS_COMPARED:]
                 reached = best_of(newest, self._keywords.in_context(newest)[0], _HOPS_SEEN)
             if len(reached):
-                hops.append(_Hop(float(scores[np.searchsorted(keys, seed_key)]), reached))
+                hops.append(_Hop(float(scores[keys.searchsorted(seed_key)]), reached))
         return hops
 
-    def _names_in(self, id: str) -> list[list[str]]:
+    def _names_in(self, id: str) -> list[tuple[str, ...]]:
         """Return the terms of each name that a claim has and the question hasn't.
 
         The names are those of its entities, or in a plain sentence its capitalised words.
@@ -358,7 +373,7 @@ class Scorer:
         for name in names or _CAPITALISED.findall(claim.text):
             terms = _terms_of(name)
             if asked.isdisjoint(terms) and not all(map(is_stop_term, terms)):
-                new_names.append(terms)
+                new_names.append(tuple(terms))
         return new_names[:_NAMES_A_SEED]
 
     def _crowding(self, keys: Keys, scores: Scores) -> Scores:
@@ -382,14 +397,15 @@ class Scorer:
 
 
 def _total(parts: dict[str, Scores]) -> Scores:
-    return sum(parts.values(), np.zeros_like(parts["keywords"]))
+    total: Scores = np.array(list(parts.values())).sum(0)
+    return total
 
 
 def _linked(keys: Keys, scores: Scores, hops: list[_Hop]) -> Scores:
     """Return what hops add: the few that match best by themselves rise towards their seed, and never past it."""
     linked = np.zeros(len(keys), np.float32)
     for hop in hops:
-        places = np.searchsorted(keys, hop.reached)
+        places = keys.searchsorted(hop.reached)
         places = best_of(places, scores[places], _HOPS_KEPT)
         rise = np.minimum(_HOP_SHARE * hop.seed_score, 0.9 * hop.seed_score - scores[places])
         linked[places] = np.maximum(linked[places], rise)

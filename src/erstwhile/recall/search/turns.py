@@ -8,6 +8,8 @@ from erstwhile.recall.index.entries import FILES, MESSAGE, STEP, speaker_code
 
 def sessions_with_steps(snapshot: IndexSnapshot) -> Keys:
     """Return the numbers of the sources that record work."""
+    if not snapshot.has_any(STEP):
+        return np.zeros(0, np.int64)
     return np.flatnonzero(np.bincount(snapshot["record"][snapshot.flagged(STEP)]))
 
 
