@@ -91,7 +91,9 @@ class Features:
         self.best_cosine = 0.0
         self.best_coverage = 0.0
 
-    def of(self, keys: Keys, exact: list[tuple[Keys, float]], turns: Keys, successes: Scores) -> dict[str, NDArray[Any]]:
+    def of(
+        self, keys: Keys, exact: list[tuple[Keys, float]], turns: Keys, successes: Scores
+    ) -> dict[str, NDArray[Any]]:
         """Return each feature's values for `keys`, which are in order and have these `turns` and `successes`.
 
         What is not a message has full marks in all that only messages can differ in. The features of coding sessions
@@ -186,7 +188,7 @@ class Features:
         return meaning
 
     def _cosines_of(self, keys: Keys, vector: Vectors) -> Scores:
-        """Return each entry's cosine with the vector, or NaN if it has none. What the last call read isn't read again."""
+        """Return each entry's cosine with the vector, or NaN if it has none. The last ones are not read again."""
         cosines = np.full(len(keys), np.nan, np.float32)
         unread = keys
         if len(self._compared):

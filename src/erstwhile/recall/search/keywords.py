@@ -76,7 +76,9 @@ class Keywords:
         postings = self._snapshot.postings(self._index, [*unread, *chain.from_iterable(unread.values())])
         for term, alternatives in unread.items():
             keys, counts = postings[term]
-            others = [_weighted(postings[form], weight) for form, weight in alternatives.items() if len(postings[form][0])]
+            others = [
+                _weighted(postings[form], weight) for form, weight in alternatives.items() if len(postings[form][0])
+            ]
             if others:
                 keys, counts = _either((keys, counts), reduce(_either, others))
             rarity = np.log1p((self._snapshot.size + _UNSEEN - len(keys)) / (len(keys) + 0.5))

@@ -88,8 +88,9 @@ def rank(
 
 
 def _highest(all_scores: Iterable[Mapping[str, float]]) -> dict[str, float]:
-    highest: dict[str, float] = {}
-    for scores in all_scores:
+    first, *others = all_scores
+    highest = dict(first)
+    for scores in others:
         for id, score in scores.items():
             highest[id] = max(score, highest.get(id, score))
     return highest

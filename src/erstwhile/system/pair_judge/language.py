@@ -65,6 +65,8 @@ def _plain_words(sentence: str) -> list[str]:
 
 def _words_in_other_script(word: str) -> float:
     """Return how many words of another script than Latin this holds. Those without spaces have two signs to one."""
+    if word.isascii():
+        return 0
     letters = [letter for letter in filter(str.isalpha, word) if not unicodedata.name(letter, "").startswith("LATIN")]
     wide = sum(unicodedata.east_asian_width(letter) == "W" for letter in letters)
     return max(wide / 2, len(letters) / 6, 1) if len(letters) > 1 else 0
