@@ -2,12 +2,14 @@
 
 import threading
 import time
+from contextlib import ExitStack
 
 import pytest
 
 from erstwhile import Memory
-from erstwhile.recall.index import judging
+from erstwhile.recall.index import embedding, judging
 from erstwhile.recall.state import similar
+from erstwhile.system.background import CALLS
 from erstwhile.system.pair_judge.judge import PairJudge
 from erstwhile.system.pair_judge.loader import PairJudgeLoader
 from tests.driving import revise, run, store
@@ -16,6 +18,17 @@ OLD = "The Kestrel API listens on port 8080."
 NEW = "We moved the Kestrel API to port 9443."
 NEWEST = "The Kestrel API now listens on port 7000."
 CHAT = [{"speaker": "Ana", "text": OLD, "at": "2020-01-01"}]
+REMARKS = (
+    "What a lovely hike that was! Did you see the view from the top of the mountain?",
+    "That sounds wonderful. I love hiking in the mountains, it is so peaceful.",
+    "Thanks for the photos of your hike! Which trail would you recommend?",
+)
+
+
+@pytest.fixture
+def soon_at_leisure(monkeypatch):
+    monkeypatch.setattr(embedding, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(embedding, "_POLL_SECONDS", 0.05)
 
 
 @pytest.fixture
@@ -46,6 +59,60 @@ def newer_than(memory, stored):
 def judgements(memory):
     with memory.session.space().database.reading() as connection:
         return connection.run("SELECT earlier, later, label FROM judgements")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_a_write_does_not_wait_for_pairs_that_plainly_both_hold_and_reflect_judges_them(owner, asked):
+    first, second = (store(owner, text) for text in REMARKS[:2])
+
+    assert "similar" not in second
+    assert newer_than(owner, first) == []
+    assert asked == []
+    assert owner.session.embeddings.judging.model.state != "ready"
+
+    owner.reflect()
+    owner.reflect()
+    assert asked == [REMARKS[:2]]
+
+
+@pytest.mark.sqlite
+def test_an_update_that_the_screen_missed_is_found_later(owner, monkeypatch):
+    monkeypatch.setattr(PairJudgeLoader, "is_worth_asking", lambda *_: False)
+    old = store(owner, OLD)
+    store(owner, NEW)
+    assert update_of(owner, old) is None
+
+    run("reindex")
+    assert update_of(owner, old) == NEW
+
+
+@pytest.mark.sqlite
+def test_the_background_gives_way_to_a_call_after_one_pair(owner, asked, soon_at_leisure, monkeypatch):
+    for text in REMARKS:
+        store(owner, text)
+    judge = PairJudge.judge
+    call = ExitStack()
+
+    def interrupted(self, pairs):
+        if not asked:
+            call.enter_context(CALLS.running())
+        return judge(self, pairs)
+
+    monkeypatch.setattr(PairJudge, "judge", interrupted)
+    with Memory() as server:
+        with call:
+            server.search("hike")
+            wait_until(lambda: judgements(owner))
+            assert len(judgements(owner)) == len(asked) == 1
+        wait_until(lambda: len(judgements(owner)) == 3)
+
+    assert len(asked) == 3
 
 
 def test_a_pair_is_judged_once_and_no_read_or_lone_write_asks(owner, asked):
@@ -173,7 +240,7 @@ def test_two_values_of_an_undeclared_relation_are_judged_however_they_are_worded
 
 
 @pytest.mark.sqlite
-def test_what_a_big_write_had_no_time_for_is_caught_up(owner, monkeypatch):
+def test_what_a_big_write_had_no_time_for_is_caught_up(owner, soon_at_leisure, monkeypatch):
     monkeypatch.setattr(judging, "_WRITE_WAITS_ALONE", -1)
     old = store(owner, OLD)
     store(owner, NEW)
@@ -181,9 +248,7 @@ def test_what_a_big_write_had_no_time_for_is_caught_up(owner, monkeypatch):
 
     with Memory() as server:
         server.search("port")
-        deadline = time.monotonic() + 30
-        while not judgements(owner) and time.monotonic() < deadline:
-            time.sleep(0.02)
+        wait_until(lambda: judgements(owner))
 
     assert update_of(owner, old) == NEW
 

@@ -95,6 +95,15 @@ def test_a_close_pair_is_judged_after_the_write_and_stored_in_a_second_one(memor
     assert 20 < len(cost.statements) <= 50, cost.statements
 
 
+def test_a_close_pair_that_the_screen_rules_out_takes_no_second_transaction(memory, model):
+    memory.remember([{"text": "What a lovely hike that was! Did you see the view from the top of the mountain?"}])
+    with counting(memory) as cost:
+        memory.remember([{"text": "That sounds wonderful. I love hiking in the mountains, it is so peaceful."}])
+
+    assert cost.transactions == 1
+    assert 20 < len(cost.statements) <= 35, cost.statements
+
+
 def test_a_triple_succeeds_another_in_one_transaction(memory, model):
     with counting(memory) as cost:
         (stored,) = memory.remember([lives_in("Porto", valid_from="2025")])["memories"]

@@ -263,7 +263,7 @@ CREATE TABLE sentences (
     since INTEGER NOT NULL,
     world BIGINT NOT NULL,
     project BIGINT NOT NULL,
-    judged INTEGER NOT NULL DEFAULT 0  -- 1 once the pair judge has seen it beside its nearest neighbours
+    judged INTEGER NOT NULL DEFAULT 0  -- 1 once the pair judge has seen it beside its neighbours, 2 if only screened
 );
 CREATE INDEX sentences_unjudged ON sentences (entry) WHERE judged = 0;
 CREATE TABLE sentence_terms (term BIGINT NOT NULL, entry INTEGER NOT NULL, PRIMARY KEY (term, entry));

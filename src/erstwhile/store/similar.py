@@ -42,7 +42,7 @@ class SimilarPair(NamedTuple):
     closeness: float
     said: tuple[int, int]  # the time and ordinal of its own last assertion
     was_merged: bool  # ever, either way, so that other assertions may count for it
-    is_ours_judged: bool  # the pair judge is done with our sentence
+    is_ours_judged: bool  # the pair judge, or for now its screen, is done with our sentence
     is_judged: bool
     as_earlier: Judgement | None
     as_later: Judgement | None

@@ -1,6 +1,7 @@
 import pytest
 
 from erstwhile import Memory
+from erstwhile.recall.state.similar import similar
 from tests.driving import revise, store
 from tests.writing.reviewing import labels, lives_in
 
@@ -158,8 +159,9 @@ def test_two_remarks_on_one_topic_are_no_duplicates(memory):
     first = store(memory, "I have always cared deeply about teachers and their pay.")
     second = store(memory, "I have always admired our schools and wanted to help them.")
 
-    assert [one["id"] for one in second["similar"]] == [first["id"]]
     assert found(memory, "duplicate_claims") == []
+    with memory.session.space().view() as view:
+        assert [one.id for one in similar(view, view.record(second["id"]))] == [first["id"]]
 
 
 @pytest.mark.sqlite

@@ -49,7 +49,7 @@ _SUGGESTION = "Much was stored since anyone reflected. At a natural pause, `refl
 def answer_remember(session: Session, request: writes.Remember) -> RememberReply:
     """Embed the memories' texts, then commit them with their vectors, and name the claims that they may outdate.
 
-    That is one transaction, unless there are close pairs to judge, which happens after the lock is released.
+    That is one transaction, unless a close pair passes the screen and is judged, after the lock is released.
     """
     space = session.for_writing("remember", request)
     context = _context(session, space, "remember", request)
@@ -160,7 +160,7 @@ def _remember(
         if done.change:
             judging.tie_values(draft.view, _claim_ids(draft.view, written))
             if not (embedded and done.entries):
-                planned = _to_judge(session, draft.view, written)
+                planned = _screen(session, draft.view, written)
                 if not planned:
                     written = _with_similar(draft.view, written)
             if _should_reflect(session, space, draft.view, done.change):
@@ -173,12 +173,19 @@ def _claim_ids(view: View, written: WriteReply) -> list[str]:
     return [record.id for record in records if record and record.kind == "claim"]
 
 
-def _to_judge(session: Session, view: View, written: WriteReply) -> judging.Plan | None:
-    """Return the pairs that a write should wait for: None if it has no close neighbour, or there is no pair judge."""
+def _screen(session: Session, view: View, written: WriteReply) -> judging.Plan | None:
+    """Return the pairs that a write should wait for: None if none passes the screen, or there is no pair judge."""
     if not session.embeddings.judging.is_available:
         return None
-    planned = judging.plan(view, _claim_ids(view, written))
-    return planned if planned.texts else None
+    return session.embeddings.judging.screen_write(view, _claim_ids(view, written))
+
+
+def _to_judge(session: Session, view: View, written: WriteReply) -> judging.Plan | None:
+    """Return the plan for a write that got vectors after its commit: None without a close pair or a pair judge."""
+    if not session.embeddings.judging.is_available:
+        return None
+    planned = session.embeddings.judging.plan_write(view, _claim_ids(view, written))
+    return planned if any(planned.pairs.values()) else None
 
 
 def _with_similar(view: View, written: WriteReply) -> WriteReply:

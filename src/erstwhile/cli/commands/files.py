@@ -154,7 +154,7 @@ def _judge_backlog(session: "Session") -> None:
     with space.view() as view:
         if not session.embeddings.judging.has_work(view, space):
             return
-        total = view.index.judgements.count_waiting()
+        total = view.index.judgements.count_unfinished()
     done = 0
     with progress("Comparing claims") as report:
 

@@ -12,7 +12,7 @@ from erstwhile.recall.space import Space
 from erstwhile.recall.usage import UsageRecorder
 from erstwhile.recall.view import View
 from erstwhile.store.judgements import JudgedPair
-from erstwhile.system.background import Task
+from erstwhile.system.background import CALLS, Task
 from erstwhile.system.embedders.loader import EmbedderLoader
 from erstwhile.system.pair_judge.loader import PairJudgeLoader
 from erstwhile.system.settings import Settings
@@ -29,12 +29,13 @@ class LentResources(Resources):
 
     @contextmanager
     def space(self, name: str) -> Iterator[Space]:
-        kept = self._kept(name)
-        if kept:
-            yield kept
-        else:
-            with super().space(name) as opened:
-                yield opened
+        with CALLS.running():
+            kept = self._kept(name)
+            if kept:
+                yield kept
+            else:
+                with super().space(name) as opened:
+                    yield opened
 
     def model(self) -> EmbedderLoader:
         self._runtime.embeddings.wake()  # its rounds also unload the model when it is idle

@@ -24,7 +24,7 @@ from erstwhile.recall.index.topic_cuts import cut_by_topic, is_long
 from erstwhile.recall.index.vectors import EmbeddedTexts
 from erstwhile.recall.space import Space
 from erstwhile.store.index import Index, IndexState
-from erstwhile.system.background import Worker, log_failure
+from erstwhile.system.background import CALLS, Worker, log_failure
 from erstwhile.system.deadline import time_left, until
 from erstwhile.system.embedders.loader import EmbedderLoader
 from erstwhile.system.settings import Settings
@@ -44,6 +44,7 @@ _WRITE_WAITS = 2.0
 _WRITE_WAITS_FOR_SERVICE = 1.8  # leaves time for the write itself
 _JUDGING_WAITS = 3.0
 _JUDGING_ROUND_SECONDS = 5.0  # then new texts get their turn to be embedded
+_QUIET_SECONDS = 2.0  # without a call, before the background judges
 _SMALL_BACKLOG = 64
 _VAST_BACKLOG = 2_000  # no search could work off so many, so none waits for them
 _POLL_SECONDS = 2.0
@@ -326,9 +327,9 @@ class EmbeddingWorker:
             return
 
     def _judge_off(self, space: Space) -> None:
-        """Judge for a while, once the vectors that decide which claims are neighbours are there, if they can be."""
+        """Judge while no call comes, once the vectors that decide on neighbours are there, if they can be."""
         with self._judging:
-            if self.model.closing.is_set():
+            if not self._is_at_leisure():
                 return
             with space.view() as view:
                 if not self.judging.has_work(view, space):
@@ -340,10 +341,13 @@ class EmbeddingWorker:
             deadline = time.monotonic() + _JUDGING_ROUND_SECONDS
 
             def go_on(_: int) -> bool:
-                return time.monotonic() < deadline and not (self.model.closing.is_set() or self.judging.is_lent)
+                return time.monotonic() < deadline and self._is_at_leisure()
 
             with suppress(Timeout), FileLock(self._settings.home / "judging.lock", blocking=False, mode=0o600):
-                self.judging.catch_up(space, go_on)
+                self.judging.catch_up(space, go_on, pair_by_pair=True)
+
+    def _is_at_leisure(self) -> bool:
+        return CALLS.is_quiet(_QUIET_SECONDS) and not self.model.closing.is_set()
 
     def _has_work(self, space: Space) -> bool:
         """Tell whether there is a backlog. One among another model's vectors would keep this model loaded for ever."""

@@ -1,12 +1,13 @@
 """Puts each claim before the pair judge with its nearest neighbours, and stores the judgements.
 
 A write never depends on it. What is not judged in time waits, and meanwhile close pairs are shown unlabelled.
+A write waits only for pairs that pass the screen. The rest count as both holding until they are judged at leisure.
 """
 
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from erstwhile.model.judgements import Judgement, SentencePair
@@ -16,9 +17,9 @@ from erstwhile.recall.reach import are_seen_together
 from erstwhile.recall.space import Space
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.pairs import Neighbour, are_comparable, last_said, neighbours, preload_pairs
-from erstwhile.recall.state.status import family_of, status_of
+from erstwhile.recall.state.status import family_of, status_of, triple_of
 from erstwhile.recall.state.subjects import values_given
-from erstwhile.recall.view import View
+from erstwhile.recall.view import View, per_view
 from erstwhile.store.index import Index
 from erstwhile.store.judgements import JudgedPair
 from erstwhile.system.background import log_failure
@@ -49,9 +50,14 @@ class Plan:
     epoch: str
     pairs: Mapping[str, Sequence[Entries]]  # for each claim
     texts: Mapping[int, str]
+    ruled_out: frozenset[Entries] = frozenset()  # by the screen
 
     def sentences(self, pair: Entries) -> SentencePair:
         return self.texts[pair[0]], self.texts[pair[1]]
+
+    def passed(self, id: str) -> list[Entries]:
+        """Return those of a claim's pairs that are not ruled out."""
+        return [pair for pair in self.pairs[id] if pair not in self.ruled_out]
 
 
 def tie_values(view: View, ids: Iterable[str]) -> None:
@@ -73,11 +79,28 @@ def plan(view: View, ids: Sequence[str]) -> Plan:
     view.preload(ids)
     preload_pairs(view, list(ids))
     pairs = {id: _wanted(view, id) for id in ids}
-    keys = sorted({key for wanted in pairs.values() for pair in wanted for key in pair})
-    if not keys:
-        return Plan(view.position, "", pairs, {})
-    texts = {key: entry.text for key, entry in view.index.entries(keys).items()}
-    return Plan(view.position, view.index.state().get("epoch", ""), pairs, texts)
+    texts = _texts(view, pairs)
+    epoch = view.index.state().get("epoch", "") if texts else ""
+    return Plan(view.position, epoch, pairs, texts)
+
+
+def _texts(view: View, pairs: Mapping[str, Sequence[Entries]]) -> dict[int, str]:
+    read = _texts_read(view)
+    keys = {key for wanted in pairs.values() for pair in wanted for key in pair}
+    unread = sorted(keys - read.keys())
+    if unread:
+        read.update((key, entry.text) for key, entry in view.index.entries(unread).items())
+    return {key: read[key] for key in keys}
+
+
+@per_view
+def _texts_read(view: View) -> dict[int, str]:
+    return {}
+
+
+def _plain(view: View, ids: list[str]) -> list[str]:
+    """Return the claims that the screen is for. A triple's rivals may be updates however they are worded."""
+    return [id for id in ids if triple_of(view, id) is None]
 
 
 def _wanted(view: View, id: str) -> list[Entries]:
@@ -91,7 +114,7 @@ def _wanted(view: View, id: str) -> list[Entries]:
     preload_pairs(view, later)
     for other in merges.roots(view, later):
         found += [near for near in _rivals(view, other) if near.id == claim.id]
-    return [near.entries for near in found if near.judgement is None]
+    return list(dict.fromkeys(near.entries for near in found if near.judgement is None))
 
 
 def _rivals(view: View, claim: Record) -> list[Neighbour]:
@@ -168,24 +191,51 @@ class Judging:
         self.model = PairJudgeLoader(settings)
         self._background = background
         self._adopted: set[Space] = set()
-        self._writes: list[Plan] = []
+        self._caught_up: dict[Space, int] = {}  # the position at which no screened claim was left
 
     @property
     def is_available(self) -> bool:
         """Whether the pair judge is on, and on disk."""
         return self.model.is_on and not self.model.is_missing()
 
+    def screen_write(self, view: View, ids: list[str]) -> Plan | None:
+        """Screen a write's claims in its transaction, and return what it should wait for, if anything.
+
+        They are marked first, so that the pairs which are read here also serve the reply.
+        """
+        plain = _plain(view, ids)
+        view.index.judgements.set_screened(plain)
+        planned = self.plan_write(view, ids)
+        doubtful = {id: pairs for id, pairs in planned.pairs.items() if planned.passed(id)}
+        view.index.judgements.set_judged([id for id in plain if id in doubtful], is_judged=False)
+        return replace(planned, pairs=doubtful) if doubtful else None
+
+    def plan_write(self, view: View, ids: list[str]) -> Plan:
+        """Return the plan for a write's claims, with what the screen rules out.
+
+        Choosing a claim's rivals takes longer than screening all its neighbours, so that comes only if one passes.
+        """
+        preload_pairs(view, ids)
+        unjudged = {}
+        for id in _plain(view, ids):
+            found = neighbours(view, merges.root(view, id).id)
+            unjudged[id] = [near.entries for near in found if near.judgement is None]
+        texts = _texts(view, unjudged)
+        pairs = {pair for found in unjudged.values() for pair in found}
+        ruled_out = {(old, new) for old, new in pairs if not self.model.is_worth_asking((texts[old], texts[new]))}
+        doubtful = [id for id in ids if id not in unjudged or not ruled_out.issuperset(unjudged[id])]
+        planned = plan(view, doubtful)
+        return replace(planned, pairs={**unjudged, **planned.pairs}, ruled_out=frozenset(ruled_out))
+
     def judge_write(self, space: Space, planned: Plan) -> None:
         """Judge what a write planned, for a bounded time. The write is on disk, so a failure is only logged."""
-        self._writes.append(planned)
         try:
-            if self._loaded():
-                deadline = time.monotonic() + (_WRITE_WAITS if self._background else _WRITE_WAITS_ALONE)
-                self._carry_out(space, planned, lambda: time.monotonic() < deadline)
+            if planned.texts and not self._loaded():
+                return
+            deadline = time.monotonic() + (_WRITE_WAITS if self._background else _WRITE_WAITS_ALONE)
+            self._carry_out(space, planned, lambda: time.monotonic() < deadline)
         except Exception as error:  # noqa: BLE001
             log_failure("judging", error, logging.WARNING)
-        finally:
-            self._writes.remove(planned)
 
     def judge_sentences(self, pairs: Sequence[SentencePair]) -> dict[SentencePair, Judgement]:
         """Judge pairs that are not stored. Without the pair judge, or if it fails, they stay unjudged."""
@@ -199,11 +249,6 @@ class Judging:
             return {}
         return {pair: _minding_case(judgement, pair) for pair, judgement in zip(pairs, found, strict=True)}
 
-    @property
-    def is_lent(self) -> bool:
-        """Whether a write is waiting for it, so that work in the background should give way."""
-        return bool(self._writes)
-
     def _loaded(self) -> "PairJudge | None":
         return self.model.get(wait=_LOAD_SECONDS if self._background else _WRITE_WAITS_ALONE, download=False)
 
@@ -213,10 +258,18 @@ class Judging:
             return False
         if view.index.state().get(FINGERPRINT, self.model.fingerprint) != self.model.fingerprint:
             return space not in self._adopted
-        return bool(view.index.judgements.waiting(1))
+        if view.index.judgements.waiting(1):
+            return True
+        if self._caught_up.get(space) != view.position and view.index.judgements.screened(1):
+            return True
+        self._caught_up[space] = view.position
+        return False
 
-    def catch_up(self, space: Space, go_on: Callable[[int], bool]) -> None:
-        """Judge the claims that wait, newest first, for as long as `go_on(claims just done)` allows."""
+    def catch_up(self, space: Space, go_on: Callable[[int], bool], *, pair_by_pair: bool = False) -> None:
+        """Judge the claims that wait and then the screened, newest first, while `go_on(claims just done)` allows.
+
+        It is asked before each claim, or with `pair_by_pair`, which is slower, before each pair.
+        """
         done = 0
         while go_on(done):
             with space.view() as view:
@@ -225,12 +278,13 @@ class Judging:
             with space.database.writing(durable=False) as connection:
                 view = space.latest(connection)
                 self._adopt(space, view.index)
-                ids = view.index.judgements.waiting(_CLAIMS_A_ROUND)
+                table = view.index.judgements
+                ids = table.waiting(_CLAIMS_A_ROUND) or table.screened(_CLAIMS_A_ROUND)
                 view.preload(ids)
                 tie_values(view, ids)
             with space.view() as view:
                 planned = plan(view, ids)
-            done = self._carry_out(space, planned, lambda: go_on(0))
+            done = self._carry_out(space, planned, lambda: go_on(0), pair_by_pair=pair_by_pair)
             if not done:
                 return
 
@@ -243,27 +297,45 @@ class Judging:
             index.set_state(FINGERPRINT, self.model.fingerprint)
         self._adopted.add(space)
 
-    def _carry_out(self, space: Space, planned: Plan, has_time: Callable[[], bool]) -> int:
+    def _carry_out(
+        self, space: Space, planned: Plan, has_time: Callable[[], bool], *, pair_by_pair: bool = False
+    ) -> int:
         """Judge claim after claim while there is time, outside any transaction, and return how many are done."""
-        judge = None
-        if planned.texts:
-            judge = self._loaded()
-            if judge is None:
-                return 0
-        judged: dict[Entries, JudgedPair] = {}
-        done = []
-        for id, wanted in planned.pairs.items():
-            pairs = [pair for pair in dict.fromkeys(wanted) if pair not in judged]
-            if judge and pairs:
-                if not has_time():
-                    continue
-                found = judge.judge([planned.sentences(pair) for pair in pairs])
-                for pair, judgement in zip(pairs, found, strict=True):
-                    judged[pair] = JudgedPair(*pair, _minding_case(judgement, planned.sentences(pair)))
-            done.append(id)
-        return self._store(space, planned, list(judged.values()), done)
+        judged: dict[Entries, Judgement] = {}
 
-    def _store(self, space: Space, planned: Plan, judged: list[JudgedPair], done: list[str]) -> int:
+        def ask(pairs: Sequence[Entries]) -> bool:
+            """Judge these pairs, and tell whether that was possible."""
+            left = [pair for pair in pairs if pair not in judged]
+            batches = [[pair] for pair in left] if pair_by_pair else [left]
+            for batch in filter(None, batches):
+                judge = self._loaded() if has_time() else None
+                if judge is None:
+                    return False
+                found = judge.judge([planned.sentences(pair) for pair in batch])
+                for pair, judgement in zip(batch, found, strict=True):
+                    judged[pair] = _minding_case(judgement, planned.sentences(pair))
+            return True
+
+        if planned.texts and not self._loaded():
+            return 0
+        done = []
+        screened = []
+        for id, wanted in planned.pairs.items():
+            passed = planned.passed(id)
+            if not ask(passed):
+                continue
+            # What a reply makes of one finding depends on the claim's other pairs, so then they are judged too.
+            if any(judged[pair].label != "both" for pair in passed):
+                ask(wanted)
+            if all(pair in judged for pair in wanted):
+                done.append(id)
+            else:
+                screened.append(id)
+        return self._store(space, planned, [JudgedPair(*pair, found) for pair, found in judged.items()], done, screened)
+
+    def _store(
+        self, space: Space, planned: Plan, judged: list[JudgedPair], done: list[str], screened: list[str]
+    ) -> int:
         # Not durable: a judgement that a power cut loses is simply made again.
         with space.database.writing(durable=False) as connection:
             view = space.latest(connection)
@@ -273,4 +345,5 @@ class Judging:
             if view.position != planned.position:  # one of them may have been said again meanwhile
                 done = [id for id, left in plan(view, done).pairs.items() if not left]
             view.index.judgements.set_judged(done, is_judged=True)
+            view.index.judgements.set_screened(screened)
         return len(done)

@@ -47,11 +47,12 @@ class SentenceJudge:
         self._pairs_left = MOST_PAIRS
 
     def judgements(self, view: View, pairs: Sequence[PassagePair]) -> list[Judgement]:
-        """Return each pair's judgement. One that can't be judged just now is `unsure`."""
+        """Return each pair's judgement. One that the screen rules out, or that can't be judged now, is `unsure`."""
         if not pairs:
             return []
         known = view.index.judgements.of_parts([pair.earlier for pair in pairs])
-        unjudged = [pair for pair in pairs if self._key(pair) not in known][: self._pairs_left]
+        new = [pair for pair in pairs if self._key(pair) not in known]
+        unjudged = [pair for pair in new if self._model.is_worth_asking(pair.sentences)][: self._pairs_left]
         if unjudged:
             for judged in self._judge(view, unjudged):
                 known[judged.earlier, judged.later, judged.part] = judged.judgement

@@ -47,6 +47,8 @@ def is_english(sentence: str, knows: Callable[[str], bool]) -> bool:
 
 def is_in_other_script(sentence: str) -> bool:
     """Return whether more than a name or a term of a sentence is in another script than Latin."""
+    if sentence.isascii():
+        return False
     in_other_script = sum(_words_in_other_script(word) for word in _WORD.findall(_CODE.sub(" ", sentence)))
     return in_other_script > _MOST_OTHER_SCRIPT * (len(sentence.split()) + in_other_script)
 

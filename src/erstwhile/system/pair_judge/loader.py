@@ -4,6 +4,7 @@ import functools
 import hashlib
 from typing import TYPE_CHECKING
 
+from erstwhile.model.judgements import SentencePair
 from erstwhile.system.pair_judge import HEAD, base_model
 from erstwhile.system.pretrained.loader import ModelLoader
 from erstwhile.system.settings import Settings
@@ -33,6 +34,12 @@ class PairJudgeLoader(ModelLoader["PairJudge"]):
 
     def get(self, *, wait: float | None, download: bool = True) -> "PairJudge | None":
         return super().get(wait=wait, download=download) if self.is_on else None
+
+    def is_worth_asking(self, pair: SentencePair) -> bool:
+        """Tell whether a pair passes the screen, which loads no model. Otherwise both plainly hold."""
+        from erstwhile.system.pair_judge.screen import trained_screen
+
+        return trained_screen().passes(pair)
 
     def is_missing(self) -> bool:
         return self.is_on and not base_model.is_downloaded()
