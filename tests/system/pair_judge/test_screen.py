@@ -21,6 +21,8 @@ def test_an_update_passes_among_other_remarks():
     assert trained_screen().passes((earlier, later))
 
 
-@pytest.mark.parametrize("other", ["Das war eine schöne Wanderung, und wir sind jetzt müde.", "山の景色がきれいでした", ""])
+@pytest.mark.parametrize(
+    "other", ["Das war eine schöne Wanderung, und wir sind jetzt müde.", "山の景色がきれいでした", ""]
+)
 def test_what_is_not_english_is_not_ruled_out(other):
     assert trained_screen().passes((REMARK, other))
