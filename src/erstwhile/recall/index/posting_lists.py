@@ -1,4 +1,4 @@
-"""The postings as searches read them: the fresh ones all in memory, and of the sealed ones the buckets last used."""
+"""The postings as searches read them: the fresh ones all in memory, and of the sealed ones those last used."""
 
 import threading
 from collections import OrderedDict
@@ -15,60 +15,70 @@ Packed = NDArray[np.uint64]
 # The keys of the entries that have a term, in order, and how often each has it.
 PostingList = tuple[NDArray[np.int64], NDArray[np.float32]]
 
+Address = tuple[int, int]  # a term's bucket and hash
+
 _KEPT_BYTES = 24 * 2**20
+_BYTES_TO_KEEP_A_TERM = 400  # beside its postings
+_SMALL_BUCKET = 1_024  # postings
 _NO_ENTRIES: PostingList = (np.zeros(0, np.int64), np.zeros(0, np.float32))
 
 
-class _SealedBuckets:
-    """The buckets of the first few segments, which never change within an epoch."""
+class _Sealed:
+    """The postings of the first few segments, which never change within an epoch.
+
+    A small bucket is kept whole: a query seeks a hundred forms that no entry has, each in a row of every segment.
+    """
 
     def __init__(self, segments: int) -> None:
         self.segments = segments
         self._lock = threading.Lock()
-        self._kept: OrderedDict[int, Packed] = OrderedDict()  # the last used comes last
-        self._bytes = 0
+        self._small_buckets: dict[int, Packed] = {}
+        self._terms: OrderedDict[Address, Packed] = OrderedDict()  # the last used comes last
+        self._bytes = 0  # of the terms
 
-    def read(self, blocks: Blocks, buckets: Collection[int]) -> dict[int, Packed]:
-        """Return these buckets, reading in one statement those that aren't kept."""
+    def read(self, blocks: Blocks, addresses: set[Address]) -> dict[Address, Packed]:
+        """Return these terms' postings, reading in one statement those that aren't kept."""
         if not self.segments:
             return {}
         with self._lock:
-            found = {bucket: self._kept[bucket] for bucket in buckets if bucket in self._kept}
-        unread = [bucket for bucket in buckets if bucket not in found]
-        for bucket, block in blocks.buckets(unread, self.segments).items():
-            found[bucket] = np.frombuffer(block, "<u8")
-        self._keep(found)
+            found = {address: self._terms[address] for address in addresses if address in self._terms}
+            buckets = {bucket: self._small_buckets.get(bucket) for bucket, _ in addresses - found.keys()}
+        unread = [bucket for bucket, packed in buckets.items() if packed is None]
+        read = {bucket: np.frombuffer(block, "<u8") for bucket, block in blocks.buckets(unread, self.segments).items()}
+        for bucket, hashed in addresses - found.keys():
+            packed = buckets[bucket]
+            found[bucket, hashed] = _with_hash(read[bucket] if packed is None else packed, hashed)
+        self._keep(read, found)
         return found
 
-    def _keep(self, used: dict[int, Packed]) -> None:
+    def _keep(self, buckets: dict[int, Packed], terms: dict[Address, Packed]) -> None:
         with self._lock:
-            for bucket, packed in used.items():
-                if bucket not in self._kept:
-                    self._kept[bucket] = packed
-                    self._bytes += packed.nbytes
-                self._kept.move_to_end(bucket)
+            self._small_buckets |= {
+                bucket: packed for bucket, packed in buckets.items() if len(packed) <= _SMALL_BUCKET
+            }
+            for address, packed in terms.items():
+                if address in self._terms:
+                    self._terms.move_to_end(address)
+                elif address[0] not in self._small_buckets:
+                    self._terms[address] = packed
+                    self._bytes += packed.nbytes + _BYTES_TO_KEEP_A_TERM
             while self._bytes > _KEPT_BYTES:
-                # Going by age alone, a few long buckets would push out hundreds that cost as much to read.
-                bucket = max(self._oldest(), key=lambda bucket: self._kept[bucket].nbytes)
-                self._bytes -= self._kept.pop(bucket).nbytes
-
-    def _oldest(self) -> list[int]:
-        """Return the half of the kept buckets that has gone unused for longest."""
-        return list(self._kept)[: len(self._kept) // 2 + 1]
+                _, oldest = self._terms.popitem(last=False)
+                self._bytes -= oldest.nbytes + _BYTES_TO_KEEP_A_TERM
 
 
 @dataclass(frozen=True, slots=True)
 class PostingLists:
     """The postings up to one entry."""
 
-    sealed: _SealedBuckets = field(default_factory=lambda: _SealedBuckets(0))
+    sealed: _Sealed = field(default_factory=lambda: _Sealed(0))
     last_entry: int = 0
     fresh_buckets: NDArray[np.uint16] = field(default_factory=lambda: np.zeros(0, np.uint16))
     fresh: Packed = field(default_factory=lambda: np.zeros(0, np.uint64))
 
     def caught_up(self, blocks: Blocks, state: IndexState) -> "PostingLists":
         """Return postings that reach at least as far as the index does in this state."""
-        old = self if self.sealed.segments == state.segments else PostingLists(_SealedBuckets(state.segments))
+        old = self if self.sealed.segments == state.segments else PostingLists(_Sealed(state.segments))
         if state.last_entry <= old.last_entry:
             return old
         rows = np.frombuffer(blocks.fresh_after(old.last_entry), postings.FRESH)
@@ -78,12 +88,14 @@ class PostingLists:
     def of(self, blocks: Blocks, terms: Sequence[str]) -> dict[str, PostingList]:
         """Return each term's list."""
         addresses = {term: postings.address(term) for term in terms}
-        buckets = {bucket for bucket, _ in addresses.values()}
-        sources = (self.sealed.read(blocks, buckets), self._fresh_in(buckets))
+        sealed = self.sealed.read(blocks, set(addresses.values()))
+        fresh = self._fresh_in({bucket for bucket, _ in addresses.values()})
         by_term = {}
         for term, (bucket, hashed) in addresses.items():
-            in_bucket = [source[bucket] for source in sources if bucket in source]
-            by_term[term] = _unpacked([packed[packed >> postings.HASH_SHIFT == hashed] for packed in in_bucket])
+            parts = [sealed[bucket, hashed]] if sealed else []
+            if bucket in fresh:
+                parts.append(_with_hash(fresh[bucket], hashed))
+            by_term[term] = _unpacked(parts)
         return by_term
 
     def _fresh_in(self, buckets: Collection[int]) -> dict[int, Packed]:
@@ -94,6 +106,11 @@ class PostingLists:
         found = self.fresh[places]
         found_in = self.fresh_buckets[places]
         return {bucket: found[found_in == bucket] for bucket in np.bincount(found_in).nonzero()[0].tolist()}
+
+
+def _with_hash(bucket: Packed, hashed: int) -> Packed:
+    found: Packed = bucket[bucket >> postings.HASH_SHIFT == hashed]
+    return found
 
 
 def _unpacked(parts: list[Packed]) -> PostingList:
