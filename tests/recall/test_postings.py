@@ -21,6 +21,7 @@ import sys
 from erstwhile.recall.index import postings
 from tests.recall.talking import open_session, say
 postings.SEGMENT_ENTRIES = 16
+postings.SEGMENTS_MERGED = 4
 session = open_session()
 for number, line in enumerate(sys.argv[2:]):
     say(session, f"{sys.argv[1]} {number}", line.split("|"))
@@ -30,6 +31,7 @@ for number, line in enumerate(sys.argv[2:]):
 @pytest.fixture
 def session(monkeypatch):
     monkeypatch.setattr(postings, "SEGMENT_ENTRIES", 16)
+    monkeypatch.setattr(postings, "SEGMENTS_MERGED", 4)
     opened = open_session()
     yield opened
     opened.close()
@@ -91,7 +93,7 @@ def test_postings_agree_with_a_naive_index_across_seals_and_rollbacks(session, m
 
     assert_agrees_now(session, said)
     with session.space().view() as view:
-        assert view.index.blocks.sealed()[0] >= 3
+        assert view.index.blocks.segments()[0] == 4  # the first four are one
 
 
 def test_an_open_snapshot_keeps_its_postings_while_others_seal_and_read(session):

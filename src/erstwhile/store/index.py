@@ -12,6 +12,7 @@ from erstwhile.store.ledger import VISIBLE, Selection
 from erstwhile.store.similar import SimilarPairs
 
 BUCKETS = 2048
+_BUCKETS_MERGED_AT_ONCE = 256
 BACKLOG_COUNTED = 65  # enough to tell a small backlog from a large one
 # Most of a session's steps are these, and they are sought by their exact words, so they get no vector.
 KEYWORD_ONLY_STEPS = ("command", "files")
@@ -64,7 +65,7 @@ class Blocks:
         return self._connection.joined(sql, entry)
 
     def sealed(self) -> tuple[int, int]:
-        """Return how many segments there are, and the last entry in them."""
+        """Return the number of the last segment, and the last entry in it."""
         found = self._connection.run("SELECT number, last_entry FROM segments ORDER BY number DESC LIMIT 1")
         return found[0] if found else (0, 0)
 
@@ -76,15 +77,31 @@ class Blocks:
         self._connection.run_many("INSERT INTO postings VALUES (?, ?)", rows)
         self._connection.run("DELETE FROM fresh_postings")
 
-    def bucket(self, bucket: int, segments: int) -> bytes:
-        """Return one bucket of each segment, end to end."""
-        keys = [number * BUCKETS + bucket for number in range(1, segments + 1)]
+    def segments(self) -> list[int]:
+        """Return the segments' numbers in order. Merging leaves gaps between them."""
+        return [number for (number,) in self._connection.run("SELECT number FROM segments ORDER BY number")]
+
+    def merge(self, segments: list[int]) -> None:
+        """Join neighbouring segments into the last of them."""
+        *earlier, last = segments
+        for start in range(0, BUCKETS, _BUCKETS_MERGED_AT_ONCE):
+            buckets = range(start, start + _BUCKETS_MERGED_AT_ONCE)
+            joined = self.buckets(buckets, segments)
+            ranges = [(number * BUCKETS + buckets.start, number * BUCKETS + buckets.stop) for number in segments]
+            self._connection.run_many("DELETE FROM postings WHERE key >= ? AND key < ?", ranges)
+            rows = [(last * BUCKETS + bucket, block) for bucket, block in joined.items() if block]
+            self._connection.run_many("INSERT INTO postings VALUES (?, ?)", rows)
+        self._connection.run("DELETE FROM segments WHERE number IN (?*)", earlier)
+
+    def bucket(self, bucket: int, segments: Sequence[int]) -> bytes:
+        """Return one bucket of each of these segments, end to end."""
+        keys = [number * BUCKETS + bucket for number in segments]
         return self._connection.joined("SELECT block AS item FROM postings WHERE key IN (?*) ORDER BY key", keys)
 
-    def buckets(self, buckets: Iterable[int], segments: int) -> dict[int, bytes]:
+    def buckets(self, buckets: Iterable[int], segments: Sequence[int]) -> dict[int, bytes]:
         """Return what `bucket` does for each of several buckets, in one statement."""
         blocks: dict[int, list[bytes]] = {bucket: [] for bucket in buckets}
-        keys = [number * BUCKETS + bucket for number in range(1, segments + 1) for bucket in blocks]
+        keys = [number * BUCKETS + bucket for number in segments for bucket in blocks]
         if keys:
             sql = "SELECT key, block FROM postings WHERE key IN (?*) ORDER BY key"
             for key, block in self._connection.run(sql, keys):
@@ -123,7 +140,7 @@ class IndexState:
     dimensions: int
     last_entry: int
     last_sketch: int
-    segments: int
+    last_segment: int
     backlog: int  # the entries that wait for a vector, counted up to `BACKLOG_COUNTED`
     languages: tuple[str, ...]  # those other than English that some entry may be in
 
@@ -155,9 +172,9 @@ class Index:
             (SELECT count(*) FROM (SELECT 1 FROM unembedded LIMIT {BACKLOG_COUNTED}) AS few)
         """
         epoch, embedder, languages, *numbers = self._connection.run(sql)[0]
-        dimensions, last_entry, last_sketch, segments, backlog = map(int, numbers)
+        dimensions, last_entry, last_sketch, last_segment, backlog = map(int, numbers)
         held = tuple(languages.split())
-        return IndexState(epoch, embedder, dimensions, last_entry, last_sketch, segments, backlog, held)
+        return IndexState(epoch, embedder, dimensions, last_entry, last_sketch, last_segment, backlog, held)
 
     def add_languages(self, languages: set[str]) -> None:
         """Note that some entries are indexed under these languages' forms."""

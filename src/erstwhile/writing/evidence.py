@@ -106,7 +106,6 @@ def _entries_with(view: View, term: str) -> set[int]:
 
 
 @per_view
-def _keyword_blocks(view: View) -> tuple[int, bytes]:
-    """Return the number of sealed segments, and the postings that are in none yet."""
-    segments, _ = view.index.blocks.sealed()
-    return segments, view.index.blocks.fresh_after(0)
+def _keyword_blocks(view: View) -> tuple[list[int], bytes]:
+    """Return the numbers of the sealed segments, and the postings that are in none yet."""
+    return view.index.blocks.segments(), view.index.blocks.fresh_after(0)

@@ -24,13 +24,14 @@ _NO_ENTRIES: PostingList = (np.zeros(0, np.int64), np.zeros(0, np.float32))
 
 
 class _Sealed:
-    """The postings of the first few segments, which never change within an epoch.
+    """The postings of some segments. Within an epoch they change only when another is sealed.
 
     A small bucket is kept whole: a query seeks a hundred forms that no entry has, each in a row of every segment.
     """
 
-    def __init__(self, segments: int) -> None:
+    def __init__(self, segments: list[int]) -> None:
         self.segments = segments
+        self.last_segment = max(segments, default=0)
         self._lock = threading.Lock()
         self._small_buckets: dict[int, Packed] = {}
         self._terms: OrderedDict[Address, Packed] = OrderedDict()  # the last used comes last
@@ -71,14 +72,14 @@ class _Sealed:
 class PostingLists:
     """The postings up to one entry."""
 
-    sealed: _Sealed = field(default_factory=lambda: _Sealed(0))
+    sealed: _Sealed = field(default_factory=lambda: _Sealed([]))
     last_entry: int = 0
     fresh_buckets: NDArray[np.uint16] = field(default_factory=lambda: np.zeros(0, np.uint16))
     fresh: Packed = field(default_factory=lambda: np.zeros(0, np.uint64))
 
     def caught_up(self, blocks: Blocks, state: IndexState) -> "PostingLists":
         """Return postings that reach at least as far as the index does in this state."""
-        old = self if self.sealed.segments == state.segments else PostingLists(_Sealed(state.segments))
+        old = self if self.sealed.last_segment == state.last_segment else PostingLists(_Sealed(blocks.segments()))
         if state.last_entry <= old.last_entry:
             return old
         rows = np.frombuffer(blocks.fresh_after(old.last_entry), postings.FRESH)

@@ -2,8 +2,8 @@
 
 A posting is 64 bits: 26 of its term's hash, its entry's key, and 6 for how often the term occurs there. Up to ten more
 bits of the hash choose its bucket. A write appends one block of postings to the fresh ones. Once those cover enough
-entries they are sealed into a segment, with one row for each bucket. Nothing is ever merged, so a write costs the same
-at any size, and reading a term takes one row from each segment.
+entries they are sealed into a segment, with one row for each bucket. Reading a term takes one row from each segment,
+so every sixteen are merged into one. That is never merged again, so a write costs the same at any size.
 """
 
 import hashlib
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 SEGMENT_ENTRIES = 4096
+SEGMENTS_MERGED = 16
 KEY_SHIFT = 6
 KEY_MASK = 2**32 - 1
 HASH_SHIFT = 38
@@ -70,7 +71,7 @@ def add(blocks: Blocks, entries: Iterable[tuple[int, Sequence[str]]]) -> None:
 
 
 @decoding()
-def entries_with(blocks: Blocks, segments: int, fresh: bytes, term: str) -> set[int]:
+def entries_with(blocks: Blocks, segments: Sequence[int], fresh: bytes, term: str) -> set[int]:
     """Return the keys of the entries that have a term. It is for a write, which may not use the shared arrays."""
     import numpy as np
 
@@ -92,3 +93,15 @@ def _seal(blocks: Blocks, last_entry: int, fresh: bytes) -> None:
     buckets, starts = np.unique(rows["bucket"][order], return_index=True)
     parts: list[NDArray[Any]] = np.split(rows["posting"][order], starts[1:]) if len(rows) else []
     blocks.seal(last_entry, zip(buckets.tolist(), (part.tobytes() for part in parts), strict=True))
+    merge_oldest(blocks)
+
+
+def merge_oldest(blocks: Blocks) -> bool:
+    """Merge the oldest full run of segments that are as they were sealed. Return whether there was one."""
+    numbers = blocks.segments()
+    for first in numbers:
+        run = range(first, first + SEGMENTS_MERGED)
+        if first % SEGMENTS_MERGED == 1 and run[-1] <= numbers[-1]:
+            blocks.merge([number for number in numbers if number in run])
+            return True
+    return False
