@@ -3,11 +3,13 @@
     python -m benchmarks.scale DATA [SIZE ...] [--home FOLDER] [--json FILE]
 
 DATA holds `locomo/` and `beam/`. The text is generated from theirs, and the passages' vectors are synthetic. The
-questions are real, and embedded by the real model. With `--home` the stores are kept and reused.
+questions are real, and embedded by the real model. With `--home` the stores are kept and reused. For the cold
+figures, the store's own files are dropped from the system's cache, which needs SQLite and Linux.
 """
 
 import argparse
 import json
+import os
 import re
 import sys
 import time
@@ -25,14 +27,20 @@ import psutil
 from benchmarks import growing, transcripts
 from benchmarks.client import Client, Json, ServerError
 from benchmarks.corpus import PROJECTS, TAGS, Corpus, whole_corpus
+from erstwhile.app.upkeep import back_up_daily
 from erstwhile.model.text.terms import is_stop_term, terms
+from erstwhile.system.settings import load_settings
 
 MAX_P95 = {100_000: 75, 1_000_000: 250}  # milliseconds, up to that many passages
+MAX_SHARE_OF_FTS5 = 0.08  # of its p95, from a million passages on
+MAX_COLD_TO_WARM = 1.5  # of the p95, likewise
+MILLION = 1_000_000
 MAX_MEGABYTES = 500
 MAX_WRITE_GROWTH = 2.0
 MAX_START_GROWTH = 1.2
 MIN_IMPORT_RATE = 1_500
 
+STORE_FILES = "spaces/*.db*"
 QUESTIONS_OF_EACH_SET = 100
 WRITES = 40
 STARTS = 7
@@ -63,15 +71,46 @@ def search(client: Client, query: str, **filters: Any) -> None:
         raise ServerError(f"Not a full search: {reply.get('warning', 'it found nothing')}")
 
 
+def first_search(client: Client) -> int:
+    """Return the milliseconds until a server that has just been spawned answers a search."""
+    return round(milliseconds(client.initialize) + milliseconds(search, client, "What did we decide?"))
+
+
+def warm(file: Path) -> None:
+    """Bring a file into the system's cache."""
+    with file.open("rb") as opened:
+        while opened.read(2**20):
+            pass
+
+
+def evict(file: Path) -> None:
+    """Drop a file from the system's cache."""
+    with file.open("rb") as opened:
+        os.fsync(opened.fileno())  # a page that is not yet written would stay
+        os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def cold_reads(home: Path, questions: list[str]) -> Json:
+    """Ask a new server whose store is not in the system's cache. Return nothing where that can't be arranged."""
+    files = list(home.glob(STORE_FILES))
+    if not files or not hasattr(os, "posix_fadvise"):
+        return {}
+    for file in files:
+        evict(file)
+    with Client(home) as client:
+        first = first_search(client)
+        return {"cold_first_ms": first, "cold_ms": spread([milliseconds(search, client, query) for query in questions])}
+
+
 def reads(client: Client, questions: list[str]) -> Json:
     """The client's server must just have been spawned."""
-    first = milliseconds(client.initialize) + milliseconds(search, client, "What did we decide?")
+    first = first_search(client)
     counts = client.call("status")["counts"]
     narrowed = zip(questions, cycle(FILTERS))
     return {
         "passages": counts["passage"],
         "claims": counts["claim"],
-        "first_search_ms": round(first),
+        "first_search_ms": first,
         "search_ms": spread([milliseconds(search, client, query) for query in questions]),
         "filtered_ms": spread([milliseconds(search, client, query, **filters) for query, filters in narrowed]),
         "status_ms": spread([milliseconds(client.call, "status") for _ in range(10)]),
@@ -82,6 +121,8 @@ def served(homes: dict[int, Path], corpus: Corpus, questions: list[str]) -> dict
     with ExitStack() as stack:
         clients, rows = {}, {}
         for size, home in homes.items():
+            for file in home.glob(STORE_FILES):
+                warm(file)
             clients[size] = stack.enter_context(Client(home))
             rows[size] = reads(clients[size], questions)
         writes: dict[int, list[float]] = {size: [] for size in homes}
@@ -105,6 +146,7 @@ def megabytes(pid: int) -> dict[str, int]:
 def plain_fts5(home: Path, questions: list[str]) -> dict[str, float]:
     """In process, with no embedding, and without stop words, which would slow it further."""
     sql = "SELECT rowid, text FROM plain WHERE plain MATCH ? ORDER BY rank LIMIT 10"
+    warm(home / growing.PLAIN)
     with closing(apsw.Connection(str(home / growing.PLAIN))) as connection:
 
         def run(match: str) -> object:
@@ -130,6 +172,13 @@ def start_times(homes: dict[int, Path]) -> dict[int, int]:
     return {size: round(median(values)) for size, values in taken.items()}
 
 
+def finish_backup(home: Path) -> None:
+    """Take the daily backup if it is due. The first server would start it, and it would run beside the timings."""
+    process = back_up_daily(load_settings(home), "default")
+    if process:
+        process.wait()
+
+
 def measure(corpus: Corpus, homes: dict[int, Path]) -> Json:
     questions = [
         asked[place * len(asked) // count]
@@ -137,11 +186,16 @@ def measure(corpus: Corpus, homes: dict[int, Path]) -> Json:
         for count in [min(len(asked), QUESTIONS_OF_EACH_SET)]
         for place in range(count)
     ]
+    for home in homes.values():
+        finish_backup(home)
     rows, starts, figures = [], start_times(homes), served(homes, corpus, questions)
     for size, home in homes.items():
         row = {"size": size, "start_ms": starts[size]} | figures[size]
         row["fts5_ms"] = plain_fts5(home, questions)
-        row["p95_to_fts5"] = round(row["search_ms"]["p95"] / row["fts5_ms"]["p95"], 2)
+        row["p95_to_fts5"] = round(row["search_ms"]["p95"] / row["fts5_ms"]["p95"], 3)
+        row |= cold_reads(home, questions)
+        if "cold_ms" in row:
+            row["cold_to_warm"] = round(row["cold_ms"]["p95"] / row["search_ms"]["p95"], 2)
         rows.append(row)
     rate = round(transcripts.passages_per_second(corpus))
     return {"vectors": "synthetic", "questions": len(questions), "sizes": rows, "import_per_second": rate}
@@ -154,11 +208,15 @@ def targets(figures: Json) -> dict[str, bool]:
         limits = {"peak MB": (row["peak_mb"], MAX_MEGABYTES)}
         if most := next((most for size, most in MAX_P95.items() if row["size"] <= size), None):
             limits |= {f"{name} p95 ms": (row[f"{name}_ms"]["p95"], most) for name in ("search", "filtered")}
+        if row["size"] >= MILLION:
+            limits["p95 against plain FTS5's"] = (row["p95_to_fts5"], MAX_SHARE_OF_FTS5)
+            if "cold_to_warm" in row:
+                limits["cold p95 against warm"] = (row["cold_to_warm"], MAX_COLD_TO_WARM)
         if row is not smallest:
             limits["write growth"] = (row["remember_ms"]["p50"] / smallest["remember_ms"]["p50"], MAX_WRITE_GROWTH)
             limits["start growth"] = (row["start_ms"] / smallest["start_ms"], MAX_START_GROWTH)
         for name, (value, limit) in limits.items():
-            met[f"at {row['size']:,}, {name} {round(value, 2)}, at most {limit}"] = value <= limit
+            met[f"at {row['size']:,}, {name} {round(value, 3)}, at most {limit}"] = value <= limit
     return met
 
 

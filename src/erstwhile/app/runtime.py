@@ -38,6 +38,8 @@ class Runtime:
         with self._opening[name]:
             if name not in self._open:
                 self._open[name] = open_space(self.settings, name)
+                if self._background:
+                    Task("read-ahead", self._open[name].database.read_ahead)
                 if name == next(iter(self.settings.grants)):
                     self._vault = VaultWatcher(self.settings, self._open[name], background=self._background)
             if abs(time.time() - self._kept_up_at.get(name, 0)) > EVERY_SECONDS:

@@ -86,6 +86,9 @@ class Database(Protocol):
     def writing(self, *, durable: bool = True) -> AbstractContextManager[Connection]:
         """Open the space's one write transaction: all or nothing, and if durable, on disk when the block ends."""
 
+    def read_ahead(self) -> None:
+        """Bring a large space into the system's cache, for a process that will search it often. This may take long."""
+
     def close(self) -> None: ...
 
 

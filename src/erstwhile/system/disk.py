@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,14 @@ from erstwhile.model.errors import Unavailable
 
 _APPEND = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
 _LEAST_ROOM_BYTES = 128 * 1024
+_WORTH_READING_AHEAD_BYTES = 16 * 2**20
+# One request brings no more than the disk's usual read-ahead.
+_READING_AHEAD = """
+import os, sys
+descriptor = os.open(sys.argv[1], os.O_RDONLY)
+for start in range(0, int(sys.argv[2]), 2**17):
+    os.posix_fadvise(descriptor, start, 2**17, os.POSIX_FADV_WILLNEED)
+"""
 
 
 def make_folder(folder: Path) -> None:
@@ -91,6 +100,21 @@ def flush(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def read_ahead(path: Path) -> None:
+    """Have the system cache a large file, up to a quarter of the machine's memory. macOS and Windows can't be asked.
+
+    Another process asks, because closing a file here would drop the locks that SQLite holds on it.
+    """
+    size = path.stat().st_size
+    if size < _WORTH_READING_AHEAD_BYTES or not hasattr(os, "posix_fadvise"):
+        return
+    import subprocess
+
+    wanted = min(size, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4)
+    command = [sys.executable, "-IS", "-c", _READING_AHEAD, str(path), str(wanted)]
+    subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
 
 
 @contextmanager

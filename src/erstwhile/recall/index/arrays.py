@@ -18,6 +18,7 @@ from erstwhile.recall.index.posting_lists import PostingList, PostingLists
 from erstwhile.recall.view import View, per_position, per_view
 from erstwhile.store.index import Index, IndexState, Origin
 from erstwhile.store.ledger import Edition, Selection
+from erstwhile.system.background import Task
 from erstwhile.system.embedders.base import Vectors
 
 Keys = NDArray[np.int64]
@@ -31,7 +32,8 @@ _CHUNK = 50_000
 _SAMPLE = 256
 _STRIDE = 16
 _KEPT_ORIGINS = 8_000
-_CACHED_ROWS = 32_768  # as many as fit the processor's cache
+_CACHED_ROWS = 65_536  # as many as fit the processor's cache
+_SCANNED_APART = 100_000  # from so many entries on, a scan takes longer than starting a thread for it
 # The cosines that are usual between unrelated texts, and how many real ones they count for.
 _PRIOR_MEAN = 0.08
 _PRIOR_SPREAD = 0.1
@@ -156,6 +158,27 @@ class IndexSnapshot:
         mean = (cosines.sum() + _PRIOR_WEIGHT * _PRIOR_MEAN) / weight
         variance = (((cosines - mean) ** 2).sum() + _PRIOR_WEIGHT * _PRIOR_SPREAD**2) / weight
         return float(mean), float(np.sqrt(variance))
+
+
+class Scan:
+    """The distances of all entries from a vector. In a large space they are worked out beside the caller's work."""
+
+    def __init__(self, snapshot: IndexSnapshot, vector: Vectors) -> None:
+        self._snapshot = snapshot
+        self._vector = vector
+        self._distances: NDArray[np.uint16] | None = None
+        self._task = Task("scan", self._measured) if snapshot.size >= _SCANNED_APART else None
+
+    def nearness(self, mask: Mask) -> "Nearness":
+        """Return how near the entries in the mask are, once the scan has ended."""
+        if self._task:
+            self._task.wait()
+        return Nearness(self._measured(), mask & self._snapshot["embedded"])
+
+    def _measured(self) -> NDArray[np.uint16]:
+        if self._distances is None:
+            self._distances = self._snapshot.distances(self._vector)
+        return self._distances
 
 
 @dataclass(frozen=True, slots=True)

@@ -110,8 +110,8 @@ class PostingLists:
 
 
 def _with_hash(bucket: Packed, hashed: int) -> Packed:
-    found: Packed = bucket[bucket >> postings.HASH_SHIFT == hashed]
-    return found
+    """Return one term's postings. Where terms are mixed, `compress` is several times as fast as indexing by a mask."""
+    return bucket.compress(bucket >> postings.HASH_SHIFT == hashed)
 
 
 def _unpacked(parts: list[Packed]) -> PostingList:

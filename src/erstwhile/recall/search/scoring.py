@@ -10,7 +10,7 @@ import numpy as np
 
 from erstwhile.model.text.terms import is_stop_term, query_terms
 from erstwhile.model.traces import stage
-from erstwhile.recall.index.arrays import OPEN, IndexSnapshot, Keys, Mask, Nearness, best_of, said_from, united
+from erstwhile.recall.index.arrays import OPEN, IndexSnapshot, Keys, Mask, Scan, best_of, said_from, united
 from erstwhile.recall.index.entries import BARE, CLAIM, COMMAND, DATED, FILES, LINGERS, MESSAGE, REJECTION, STATED
 from erstwhile.recall.search.commands import Commands
 from erstwhile.recall.search.features import WEIGHTS, Features
@@ -184,6 +184,7 @@ class Scorer:
         self._snapshot = snapshot
         self._mask = mask
         self._question = question
+        self._scan = None if question.vector is None else Scan(snapshot, question.vector)
         with stage("keywords"):
             self._keywords = Keywords(view.index, snapshot, question)
             self.commands = Commands(view.index, snapshot, self._keywords, mask)
@@ -225,13 +226,12 @@ class Scorer:
 
     def _find(self, depth: int) -> list[Keys]:
         """Return the best entries by keywords and by meaning: of all, of the time asked about, and of the stated."""
-        question = self._question
-        then = self._said_then() if question.moments else None
+        then = self._said_then() if self._question.moments else None
         found = self._by_keywords(depth, then)
-        if question.vector is None:
+        if self._scan is None:
             return found
         with stage("vectors") as finding:
-            near = Nearness(self._snapshot.distances(question.vector), self._mask & self._snapshot["embedded"])
+            near = self._scan.nearness(self._mask)
             nearest = near.best(depth)
             found.append(nearest)
             found.append(near.best(depth // 4, self._snapshot.flagged(STATED)))

@@ -127,6 +127,9 @@ class PostgresDatabase:
             connection.begun_in(self.schema)
             yield connection
 
+    def read_ahead(self) -> None:
+        """Do nothing: the server keeps its own cache."""
+
     def close(self) -> None:
         self.server.leave(self)
 

@@ -12,7 +12,7 @@ from erstwhile.model.errors import Unavailable
 from erstwhile.store import formats
 from erstwhile.store.engine import damaged
 from erstwhile.store.sqlite.connection import PATIENCE_SECONDS, SqliteConnection, explained, parts
-from erstwhile.system.disk import flush, make_file, make_folder
+from erstwhile.system.disk import flush, make_file, make_folder, read_ahead
 
 _IDLE_CONNECTIONS = 4
 _READER_PATIENCE_SECONDS = 10
@@ -68,6 +68,9 @@ class SqliteDatabase:
                 if time.monotonic() > deadline:
                     raise Unavailable(f"Another program is still reading an older state of {self.path}. Close it.")
                 time.sleep(0.02)
+
+    def read_ahead(self) -> None:
+        read_ahead(self.path)
 
     def close(self) -> None:
         while self._idle:
