@@ -303,9 +303,19 @@ class Index:
         return int(self._connection.run(sql, at_most)[0][0])
 
     def unembedded(self, limit: int, *, below: int = 2**31) -> list[int]:
-        """Return the entries that wait for a vector, the newest first."""
+        """Return the entries that wait for a vector, the last added first."""
         sql = "SELECT entry FROM unembedded WHERE entry < ? ORDER BY entry DESC LIMIT ?"
         return [key for (key,) in self._connection.run(sql, below, limit)]
+
+    def backlog_traits(self, after: int, limit: int) -> list[tuple[int, bytes]]:
+        """Return the keys and packed traits of the next entries that wait for a vector."""
+        sql = """SELECT entry, (SELECT traits FROM entries WHERE key = entry) FROM unembedded
+            WHERE entry > ? ORDER BY entry LIMIT ?"""
+        return [(key, bytes(traits or b"")) for key, traits in self._connection.run(sql, after, limit)]
+
+    def waiting_among(self, keys: list[int]) -> list[int]:
+        """Return those of the entries that wait for a vector."""
+        return [key for (key,) in self._connection.run("SELECT entry FROM unembedded WHERE entry IN (?*)", keys)]
 
     def add_vectors(self, packed: Mapping[int, tuple[bytes, bytes]]) -> None:
         """Store each entry's vector and sketch."""

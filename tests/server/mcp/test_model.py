@@ -6,6 +6,7 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 import pytest
 
 from erstwhile.system.embedders import onnx
@@ -136,6 +137,39 @@ def test_offline_opens_no_connection_even_for_a_missing_model(home, hub, watched
         server.finish()
 
         assert "NETWORK" not in server.stderr() and not hub.asked.is_set()
+
+
+@pytest.mark.sqlite
+def test_two_servers_share_the_models_which_outlive_a_kill_and_their_starter_but_not_the_last_server():
+    def model_processes(*servers):
+        return [child for server in servers for child in psutil.Process(server.process.pid).children()]
+
+    with Wire() as first, Wire() as second:
+        second.reply(second.hello)
+        first.remember(FACT)
+        assert_catches_up(second)
+        assert_catches_up(first)
+        (killed,) = model_processes(first, second)
+
+        killed.kill()
+        assert_catches_up(first)
+        assert_catches_up(second)
+        first.remember("Mara lives in Lisbon.")
+        first.remember("Mara has moved to Porto, and lives there now.")
+        eventually(lambda: "likely_outdated" in str(first.call("search", query="Where does Mara live?")))
+        started = model_processes(first, second)
+        assert len(started) == 2
+        first.finish()
+
+        assert "warning" not in second.call("search", query=PARAPHRASE)
+        assert set(model_processes(second)) <= set(started)
+    eventually(lambda: not any(map(is_alive, started)))
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def test_unforeseen_failures_of_the_model_fail_no_call_and_stop_no_worker(at_startup, tmp_path, home):

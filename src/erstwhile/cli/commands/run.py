@@ -79,9 +79,11 @@ def serve(
 ) -> None:
     """Run the MCP server, on standard input and output or over HTTP."""
     from erstwhile.clients.hooks.pickup import picking_up
+    from erstwhile.server.mcp import sdk
 
     if not http:
         _refuse_given("It belongs to the HTTP server. Add --http.", host=host, port=port, url=url, no_auth=no_auth)
+        sdk.import_for_stdio()
     elif not no_auth:
         reason = "Over HTTP each token has its own, from `erstwhile tokens create`. Leave it out."
         _refuse_given(reason, space=space, mode=mode, actor=actor, project=project)

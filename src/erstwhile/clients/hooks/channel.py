@@ -67,6 +67,11 @@ def ask(home: Path, invocation: Invocation) -> Answer | None:
     return None
 
 
+def count_servers(home: Path) -> int:
+    """Return how many servers of the home listen for hooks."""
+    return len(_notes(home))
+
+
 def clear_dead(home: Path) -> None:
     """Remove what killed servers have left."""
     for path, note in _notes(home):

@@ -9,10 +9,10 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from erstwhile.model.errors import ErstwhileError
@@ -36,7 +36,9 @@ EMBEDDED_AT_ONCE = 200  # of a write's entries; the worker does the rest
 # Each is one short of a power of two, since a service is also sent the sentence that vouches for its model.
 _BATCH = 15
 _SERVICE_BATCH = 63
-_BATCHES_A_ROUND = 8
+_KEPT_VECTORS = 2_048
+_BACKGROUND_CORES = 4  # at most, and only between calls
+_BETWEEN_CALLS_SECONDS = 1.0
 _REQUESTS_AT_ONCE = 4
 _SEARCH_WAITS = 5.0
 _SEARCH_WAITS_FOR_SERVICE = 4.0
@@ -72,20 +74,54 @@ def embed_entries(space: Space, embedder: "Embedder", keys: list[int]) -> None:
     vectors.store_from_backlog(space, embedder.fingerprint, state.get("epoch", ""), by_key)
 
 
-def catch_up(space: Space, embedder: "Embedder", go_on: Callable[[int], bool], *, every_core: bool = False) -> None:
-    """Work off the backlog, newest first, for as long as `go_on(entries just done)` allows."""
-    size = _SERVICE_BATCH if embedder.remote and every_core else _BATCH
-    wanted = size * _workers(embedder) * _BATCHES_A_ROUND if every_core else size
-    with _threads(embedder) if every_core else nullcontext() as pool:
-        run = pool.map if pool else map
-        done = 0
+def catch_up(space: Space, embedder: "Embedder", go_on: Callable[[int], bool]) -> None:
+    """Work off the backlog in this thread, newest first, for as long as `go_on(entries just done)` allows."""
+    from erstwhile.recall.index.backlog import BacklogOrder
+
+    order = BacklogOrder(space)
+    keys: list[int] = []
+    while go_on(len(keys)):
+        keys = order.take(_BATCH)
+        if not keys:
+            return
+        embed_entries(space, embedder, keys)
+
+
+def catch_up_in_threads(
+    space: Space, embedder: "Embedder", go_on: Callable[[int], bool], threads: Callable[[], int]
+) -> None:
+    """Work off the backlog as `catch_up` does, with as many batches under way as `threads` allows at the time."""
+    from erstwhile.recall.index.backlog import BacklogOrder
+
+    size = _SERVICE_BATCH if embedder.remote else _BATCH
+    order = BacklogOrder(space)
+    once = embedder if embedder.remote else _EachTextOnce(embedder)
+    running: dict[Future[None], int] = {}  # the size of each batch
+    done = 0
+    with _threads(embedder) as pool:
         while go_on(done):
-            with space.view() as view:
-                keys = view.index.unembedded(wanted)
-            if not keys:
+            while len(running) < threads() and (keys := order.take(size)):
+                running[pool.submit(embed_entries, space, once, keys)] = len(keys)
+            if not running:
                 return
-            list(run(partial(embed_entries, space, embedder), _batches(keys, size)))
-            done = len(keys)
+            done = 0
+            for batch in wait(running, return_when=FIRST_COMPLETED).done:
+                batch.result()
+                done += running.pop(batch)
+
+
+class _EachTextOnce:
+    """An embedder that keeps its latest vectors, since a fifth of a coding session's steps repeat an earlier one."""
+
+    def __init__(self, embedder: "Embedder") -> None:
+        self.fingerprint = embedder.fingerprint
+        self.remote = embedder.remote
+        self._vector = lru_cache(_KEPT_VECTORS)(lambda text, query: embedder.embed([text], query=query))
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> "Vectors":
+        import numpy as np
+
+        return np.concatenate([self._vector(text, query) for text in texts])
 
 
 def adopt(space: Space, embedder: "Embedder") -> None:
@@ -113,6 +149,11 @@ class EmbeddingWorker:
         self._embedding = threading.Lock()
         self._judging = threading.Lock()
         self._resting: dict[Space, tuple[float, float]] = {}  # until when, and how long next time
+
+    def share_models(self, has_company: Callable[[], bool]) -> None:
+        """Have the local models run in processes of their own, which this home's servers share if there are several."""
+        self.model.share_in(self._settings.home, has_company)
+        self.judging.model.share_in(self._settings.home, has_company)
 
     def query(self, space: Space, text: str, state: IndexState) -> tuple["Vectors | None", str]:
         """Return the query's vector, and a warning if this search can't see everything by meaning."""
@@ -237,7 +278,7 @@ class EmbeddingWorker:
         embedder = self.model.get(wait=None)
         if embedder:
             with self._attempt():
-                catch_up(space, embedder, go_on, every_core=True)
+                catch_up_in_threads(space, embedder, go_on, partial(_workers, embedder))
 
     def judge_now(self, space: Space, seconds: float = _JUDGING_WAITS) -> None:
         """Judge the claims that wait for the pair judge, for about so long. A failure leaves them waiting."""
@@ -322,9 +363,25 @@ class EmbeddingWorker:
                 embedder = self.model.get(wait=_SEARCH_WAITS)
                 if embedder:
                     with self._embedding, self._attempt():
-                        catch_up(space, embedder, lambda _: not self.model.closing.is_set())
+                        self._catch_up_in_background(space, embedder)
         except Timeout:
             return
+
+    def _catch_up_in_background(self, space: Space, embedder: "Embedder") -> None:
+        """Work off the backlog. A large one takes several cores, for as long as no call comes."""
+
+        def go_on(_: int) -> bool:
+            return not self.model.closing.is_set()
+
+        def threads() -> int:
+            return min(_workers(embedder), _BACKGROUND_CORES) if CALLS.is_quiet(_BETWEEN_CALLS_SECONDS) else 1
+
+        with space.view() as view:
+            is_large = view.index.backlog(_SMALL_BACKLOG + 1) > _SMALL_BACKLOG
+        if is_large and not embedder.remote:
+            catch_up_in_threads(space, embedder, go_on, threads)
+        else:
+            catch_up(space, embedder, go_on)
 
     def _judge_off(self, space: Space) -> None:
         """Judge while no call comes, once the vectors that decide on neighbours are there, if they can be."""

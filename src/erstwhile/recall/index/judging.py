@@ -28,6 +28,7 @@ from erstwhile.system.settings import Settings
 
 if TYPE_CHECKING:
     from erstwhile.system.pair_judge.judge import PairJudge
+    from erstwhile.system.pretrained.shared import SharedJudge
 
 FINGERPRINT = "pair_judge"  # in the index's state: the judge that made the stored judgements
 _NEAREST = 3
@@ -249,7 +250,7 @@ class Judging:
             return {}
         return {pair: _minding_case(judgement, pair) for pair, judgement in zip(pairs, found, strict=True)}
 
-    def _loaded(self) -> "PairJudge | None":
+    def _loaded(self) -> "PairJudge | SharedJudge | None":
         return self.model.get(wait=_LOAD_SECONDS if self._background else _WRITE_WAITS_ALONE, download=False)
 
     def has_work(self, view: View, space: Space) -> bool:

@@ -6,7 +6,7 @@ from urllib.request import url2pathname
 
 import anyio
 import mcp_types as types
-from mcp import MCPError
+from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
 from erstwhile.recall.projects import is_no_folder

@@ -18,6 +18,7 @@ from mcp.shared.message import SessionMessage
 
 from erstwhile import __version__
 from erstwhile.app.tools import offered
+from erstwhile.clients.hooks.channel import count_servers
 from erstwhile.clients.hooks.serving import answering_hooks
 from erstwhile.model.records import Author
 from erstwhile.recall.caller_code import start_indexing
@@ -51,6 +52,7 @@ def serve(settings: Settings, project: str | None) -> None:
         with opening:
             if not runtimes:
                 runtimes.append(Runtime(settings, background=True))
+                runtimes[0].embeddings.share_models(lambda: count_servers(settings.home) > 1)
             return runtimes[0]
 
     def memory_for(context: Context) -> "LocalMemory":

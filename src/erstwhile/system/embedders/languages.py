@@ -4,8 +4,8 @@ The default model knows English alone. To it, any two Russian texts are alike, a
 """
 
 from erstwhile.model.text.languages import function_words_of, languages_of
+from erstwhile.system.embedders import DEFAULT_MODEL
 from erstwhile.system.pair_judge.language import is_in_other_script, latin_words
-from erstwhile.system.settings.sections import DEFAULT_MODEL
 
 _READ_CHARS = 1_000
 

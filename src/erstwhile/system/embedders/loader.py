@@ -1,6 +1,6 @@
 """Holds the embedding model that the settings choose."""
 
-import threading
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -68,27 +68,37 @@ class EmbedderLoader(ModelLoader["Embedder"]):
         onnx.download(self._chosen.model, self._chosen.file)
 
     def _open(self) -> "Embedder":
-        embedder = _chosen_embedder(self._settings, self.closing)
+        embedder = self._chosen_embedder()
         self.fingerprint = embedder.fingerprint
         return embedder
 
+    def _chosen_embedder(self) -> "Embedder":
+        settings = self._settings
+        chosen = self._chosen
+        if chosen.is_default:
+            return self._local_embedder()
+        from erstwhile.system.embedders.calibration import Calibrated
+        from erstwhile.system.embedders.remote import RemoteEmbedder
 
-def _chosen_embedder(settings: Settings, closing: threading.Event) -> "Embedder":
-    """Return the embedder that the settings choose."""
-    from erstwhile.system.embedders.onnx import OnnxEmbedder
+        if chosen.provider == "onnx":
+            return Calibrated(self._local_embedder(), settings.home)
+        # boto3 may ask other hosts for credentials, wherever the endpoint is.
+        if settings.offline and (chosen.provider == "bedrock" or not chosen.is_loopback):
+            raise Unavailable("`offline` forbids a provider beyond this machine. Unset it, or choose a local embedder.")
+        return Calibrated(RemoteEmbedder(_api(chosen), chosen, self.closing), settings.home)
 
-    chosen = settings.embedder
-    if chosen.is_default:
-        return OnnxEmbedder(chosen)
-    from erstwhile.system.embedders.calibration import Calibrated
-    from erstwhile.system.embedders.remote import RemoteEmbedder
+    def _local_embedder(self) -> "Embedder":
+        from erstwhile.system.embedders import onnx
+        from erstwhile.system.embedders.recipe import LocalModel
 
-    if chosen.provider == "onnx":
-        return Calibrated(OnnxEmbedder(chosen), settings.home)
-    # boto3 may ask other hosts for credentials, wherever the endpoint is.
-    if settings.offline and (chosen.provider == "bedrock" or not chosen.is_loopback):
-        raise Unavailable("`offline` forbids a provider beyond this machine. Unset it, or choose a local embedder.")
-    return Calibrated(RemoteEmbedder(_api(chosen), chosen, closing), settings.home)
+        chosen = LocalModel.of(self._chosen)
+        open_model = partial(onnx.OnnxEmbedder, chosen)
+        shared = self._shared(open_model, onnx.version(chosen))
+        if shared is None:
+            return open_model()
+        from erstwhile.system.pretrained.shared import SharedEmbedder
+
+        return SharedEmbedder(shared)
 
 
 def _api(chosen: EmbedderSettings) -> "Api":

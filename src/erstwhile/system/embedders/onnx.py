@@ -13,15 +13,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from erstwhile.model.errors import Unavailable
-from erstwhile.system.embedders.recipe import TOKENIZER, files_to_hash, needed_files, read_recipe
+from erstwhile.system.embedders import DEFAULT_MODEL
+from erstwhile.system.embedders.recipe import TOKENIZER, LocalModel, files_to_hash, needed_files, read_recipe
 from erstwhile.system.pretrained import cache
 from erstwhile.system.pretrained.loader import release_freed_memory
-from erstwhile.system.settings.sections import DEFAULT_MODEL, EmbedderSettings
 
 if TYPE_CHECKING:
     from tokenizers import CompiledTokenizer
 
     from erstwhile.system.embedders.base import Vectors
+    from erstwhile.system.settings.sections import EmbedderSettings
 
 
 _POOLED = "sentence_embedding"
@@ -32,8 +33,8 @@ class OnnxEmbedder:
 
     remote = False
 
-    def __init__(self, chosen: EmbedderSettings | None = None) -> None:
-        chosen = chosen or EmbedderSettings()
+    def __init__(self, chosen: EmbedderSettings | LocalModel | None = None) -> None:
+        chosen = chosen or LocalModel()
         folder, names = _locate(chosen)
         try:
             hashes = "".join(cache.checked_hash(folder / name) for name in files_to_hash(names))
@@ -141,6 +142,13 @@ def is_downloaded(model: str = DEFAULT_MODEL, file: str = "") -> bool:
     return _cached(model, file) is not None
 
 
+def version(chosen: LocalModel) -> str:
+    """Return a hash that changes with the model's settings and files, without reading those."""
+    folder, names = _locate(chosen)
+    changed = [(folder / name).stat().st_mtime_ns for name in names]
+    return _short_hash(repr((chosen, folder, names, changed)))
+
+
 def download(model: str = DEFAULT_MODEL, file: str = "") -> None:
     """Fetch the model into the Hugging Face cache, unless it is there and sound."""
     wanted = _on_hub(model, file)
@@ -193,7 +201,7 @@ def _open_session(path: Path) -> Any:
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"], enable_fallback=False)
 
 
-def _locate(chosen: EmbedderSettings) -> tuple[Path, list[str]]:
+def _locate(chosen: EmbedderSettings | LocalModel) -> tuple[Path, list[str]]:
     """Return the model's folder and the names of its files."""
     if not chosen.is_folder:
         found = _cached(chosen.model, chosen.file)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from erstwhile.model.errors import Unavailable
-from erstwhile.system.settings.sections import DEFAULT_MODEL, EmbedderSettings
+from erstwhile.system.embedders import DEFAULT_MODEL
+
+if TYPE_CHECKING:
+    from erstwhile.system.settings.sections import EmbedderSettings
 
 TOKENIZER = "tokenizer.json"
 
@@ -34,6 +37,23 @@ _MODES = {"mean": "mean", "cls": "cls", "max": "max", "lasttoken": "last"}
 _DEFAULT_MODELS_WINDOW = 256
 
 _USUAL_WINDOW = 512
+
+
+@dataclass(frozen=True, slots=True)
+class LocalModel:
+    """What the settings say of a local model. A model's own process takes this, and so need not import them."""
+
+    model: str = DEFAULT_MODEL
+    is_folder: bool = False
+    file: str = ""
+    pooling: str | None = None
+    window: int | None = None
+    query_prefix: str | None = None
+    document_prefix: str | None = None
+
+    @classmethod
+    def of(cls, chosen: EmbedderSettings) -> LocalModel:
+        return cls(**{member.name: getattr(chosen, member.name) for member in fields(cls)})
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +90,7 @@ def files_to_hash(names: list[str]) -> list[str]:
     return [name for name in names if name not in _CONFIGS]
 
 
-def read_recipe(folder: Path, names: list[str], chosen: EmbedderSettings) -> Recipe:
+def read_recipe(folder: Path, names: list[str], chosen: EmbedderSettings | LocalModel) -> Recipe:
     """Return the model's recipe. Settings beat the model's own configuration."""
     configs: dict[str, Any] = {name: {} for name in _CONFIGS}
     configs |= {name: json.loads((folder / name).read_bytes()) for name in _CONFIGS if name in names}

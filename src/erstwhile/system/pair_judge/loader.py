@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING
 from erstwhile.model.judgements import SentencePair
 from erstwhile.system.pair_judge import HEAD, base_model
 from erstwhile.system.pretrained.loader import ModelLoader
-from erstwhile.system.settings import Settings
 
 if TYPE_CHECKING:
     from erstwhile.system.pair_judge.judge import PairJudge
+    from erstwhile.system.pretrained.shared import SharedJudge
+    from erstwhile.system.settings import Settings
 
 # Raise this with any change to the code that can change a judgement.
 _METHOD = 1
 _LONGEST_RETRY_SECONDS = 6 * 3600
 
 
-class PairJudgeLoader(ModelLoader["PairJudge"]):
+class PairJudgeLoader(ModelLoader["PairJudge | SharedJudge"]):
     """The loader of the pair judge. While the setting is off, it neither downloads nor loads anything."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: "Settings") -> None:
         super().__init__("pair judge", offline=settings.offline, unload_after=settings.embedder.unload_after)
         self.name = base_model.NAME
         self.is_on = settings.pair_judge
@@ -32,7 +33,7 @@ class PairJudgeLoader(ModelLoader["PairJudge"]):
         """Names all that a judgement depends on, without loading it. One made under another is out of date."""
         return _fingerprint()
 
-    def get(self, *, wait: float | None, download: bool = True) -> "PairJudge | None":
+    def get(self, *, wait: float | None, download: bool = True) -> "PairJudge | SharedJudge | None":
         return super().get(wait=wait, download=download) if self.is_on else None
 
     def is_worth_asking(self, pair: SentencePair) -> bool:
@@ -49,10 +50,19 @@ class PairJudgeLoader(ModelLoader["PairJudge"]):
         self._retry_seconds = min(self._retry_seconds * 2, _LONGEST_RETRY_SECONDS)
         base_model.download()
 
-    def _open(self) -> "PairJudge":
-        from erstwhile.system.pair_judge.judge import PairJudge
+    def _open(self) -> "PairJudge | SharedJudge":
+        shared = self._shared(_open_judge, self.fingerprint)
+        if shared is None:
+            return _open_judge()
+        from erstwhile.system.pretrained.shared import SharedJudge
 
-        return PairJudge()
+        return SharedJudge(shared)
+
+
+def _open_judge() -> "PairJudge":
+    from erstwhile.system.pair_judge.judge import PairJudge
+
+    return PairJudge()
 
 
 @functools.cache

@@ -6,11 +6,16 @@ import sys
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from erstwhile.model.errors import Unavailable
 from erstwhile.system.background import Task
+
+if TYPE_CHECKING:
+    from erstwhile.system.pretrained.shared import SharedModel
 
 _RETRY_SECONDS = 60
 _LAST_LOAD_SECONDS = 30
@@ -40,6 +45,8 @@ class ModelLoader(ABC, Generic[Model]):
         self._downloading = False
         self._state = "not loaded"
         self._is_discreet = False
+        self._note_file: Path | None = None  # of the model's own process, if it is to have one
+        self._has_company: Callable[[], bool] = lambda: False
         self.closing = threading.Event()
         self.trouble = ""  # why the loaded model was of no use the last time
 
@@ -63,6 +70,26 @@ class ModelLoader(ABC, Generic[Model]):
     def be_discreet(self) -> None:
         """Keep paths and a service's host out of the model's state, for callers from elsewhere."""
         self._is_discreet = True
+
+    def share_in(self, home: Path, has_company: Callable[[], bool]) -> None:
+        """Have a local model run in a process that this home's servers share, if others run when it is loaded.
+
+        For a server that is alone, a second process would only cost time and memory.
+        """
+        self._has_company = has_company
+        self._note_file = home / "model-processes" / f"{self._role.replace(' ', '-')}.json"
+
+    def _shared(self, open_model: Callable[[], object], version: object = "") -> "SharedModel | None":
+        """Return a hold on the model's process, or None if the model is to run in this one."""
+        if self._note_file is None or not self._has_company():
+            return None
+        from erstwhile.system.pretrained.shared import NoProcess, SharedModel
+
+        try:
+            return SharedModel(self._note_file, open_model, version)
+        except NoProcess:
+            logger.info("%s has no process of its own", self._role)
+            return None
 
     def get(self, *, wait: float | None, download: bool = True) -> Model | None:
         """Return the model, if it is ready `wait` seconds after its loading began. Only None waits for a download."""

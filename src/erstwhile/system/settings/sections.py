@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, IPvAnyNetwork, model_validator
 
 from erstwhile.model.records import Mode
+from erstwhile.system.embedders import DEFAULT_MODEL
 
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _OPENAI = "https://api.openai.com/v1"
 _USUAL = {
     "onnx": {"model": DEFAULT_MODEL},
