@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.pooler import at_port, pgbouncer
+
 SERVER = os.environ.get("ERSTWHILE_TESTS_DATABASE_URL", "")
 REQUIRED = os.environ.get("ERSTWHILE_TESTS_REQUIRE")
 _ABSENT = "Set ERSTWHILE_TESTS_DATABASE_URL to a PostgreSQL server with pgvector on which tests may create databases."
@@ -32,6 +34,7 @@ def pytest_addoption(parser):
     told = "`both` leaves out PostgreSQL's half of the slowest tests; `all` runs it too."
     parser.addoption("--engines", choices=["both", "all", "sqlite", "postgres"], default="both", help=told)
     parser.addoption("--all", action="store_true", help="Run the slow tests and those on PostgreSQL too.")
+    parser.addoption("--pgbouncer", action="store_true", help="Reach PostgreSQL through PgBouncer in transaction mode.")
 
 
 def pytest_configure(config):
@@ -86,18 +89,29 @@ def engine(request):
     return name
 
 
+@pytest.fixture(scope="session")
+def pooled(pytestconfig):
+    """Turns an address on the server into the one that Erstwhile gets."""
+    if not pytestconfig.getoption("pgbouncer"):
+        yield lambda url: url
+        return
+    with pgbouncer(SERVER) as port:
+        yield lambda url: at_port(url, port)
+
+
 @pytest.fixture
-def new_database(engine):
+def new_database(engine, pooled):
     """Each call gives ERSTWHILE_DATABASE_URL for another home: an empty database, or '' on SQLite."""
     with ExitStack() as lent:
-        yield lambda: lent.enter_context(empty_database()) if engine == "postgres" else ""
+        yield lambda: pooled(lent.enter_context(empty_database())) if engine == "postgres" else ""
 
 
 def sql(url, statements, *, schema="public"):
-    """The rows of the first statement, from a connection of its own."""
+    """The rows of the first statement, from a connection of its own, and past any pooler."""
     import psycopg
 
-    with psycopg.connect(url, autocommit=True, options=f"-c search_path={schema}") as connection:
+    direct = url_of(urlsplit(url).path[1:])
+    with psycopg.connect(direct, autocommit=True, options=f"-c search_path={schema}") as connection:
         cursor = connection.execute(statements)
         return cursor.fetchall() if cursor.description else []
 

@@ -6,7 +6,7 @@ import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -16,8 +16,9 @@ from erstwhile.store import postgres
 from erstwhile.store.postgres import PostgresDatabase
 from erstwhile.store.storage import storage_of
 from erstwhile.system.settings import load_settings
+from tests import pooler
 from tests.driving import store, texts
-from tests.engines import SERVER, sql, url_of
+from tests.engines import REQUIRED, SERVER, sql, url_of
 
 pytestmark = pytest.mark.postgres
 
@@ -129,6 +130,31 @@ def test_a_search_of_several_spaces_takes_one_connection(url, monkeypatch):
     assert len(used) == 1
 
 
+def test_behind_pgbouncer_all_works_and_nothing_is_left_in_a_session(url, monkeypatch):
+    import psycopg
+
+    if not pooler.PROGRAM:
+        (pytest.fail if REQUIRED else pytest.skip)("PgBouncer is not installed.")
+    left = (
+        "SELECT name FROM pg_prepared_statements UNION ALL SELECT name FROM pg_settings WHERE source = 'session' "
+        "AND name NOT IN ('application_name', 'client_encoding')"
+    )
+    with pooler.pgbouncer(SERVER) as port, ExitStack() as held:
+        address = pooler.at_port(url, port)
+        others = [held.enter_context(psycopg.connect(address)) for _ in range(3)]
+        for other in others:
+            other.execute("SELECT")  # each holds a session, so the pooler opens three
+        for other in others:
+            other.commit()
+        monkeypatch.setenv("ERSTWHILE_DATABASE_URL", address)
+        with Memory() as memory:
+            for animal in ("Otters", "Beavers", "Herons", "Voles"):
+                store(memory, f"{animal} live by the river.")
+                assert texts(memory.search(animal))[0] == f"{animal} live by the river."
+        storage_of(load_settings()).purge("default")
+        assert [other.execute(left).fetchall() for other in others] == [[], [], []]
+
+
 def test_a_space_that_was_dropped_is_missed_and_no_other_tables_stand_in(url, database):
     sql(url, "ALTER TABLE erstwhile_default.alembic_version SET SCHEMA public; DROP SCHEMA erstwhile_default CASCADE")
     try:
@@ -181,6 +207,15 @@ def test_an_ordinary_role_is_told_each_thing_that_it_lacks(url, monkeypatch):
 def test_a_read_only_database_is_named_as_such(url):
     sql(url, f"ALTER DATABASE {name_of(url)} SET default_transaction_read_only = on")
     with pytest.raises(Unavailable, match="read-only"):
+        PostgresDatabase(url, "erstwhile_default")
+
+
+def test_a_server_that_is_too_old_is_refused(url, monkeypatch):
+    from erstwhile.store.postgres import pool
+
+    version = int(sql(url, "SHOW server_version_num")[0][0]) // 10_000
+    monkeypatch.setattr(pool, "_OLDEST", version + 1)
+    with pytest.raises(Unavailable, match=f"too old, at version {version}. Upgrade it to {version + 1}"):
         PostgresDatabase(url, "erstwhile_default")
 
 

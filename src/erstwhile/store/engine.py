@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 PAGE = 200  # rows
+# `IN (?*)` for texts, in a statement that takes longer to plan than to run. One plan then serves lists of any length.
+IN_ANY_TEXTS = "IN (?*) /* of any length */"
 
 
 class Unusable(Unavailable):

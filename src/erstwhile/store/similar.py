@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from erstwhile.model.judgements import Judgement
-from erstwhile.store.engine import Connection
+from erstwhile.store.engine import IN_ANY_TEXTS, Connection
 from erstwhile.store.ledger import VISIBLE
 
 # The closeness of a pair that is not close, and counts only if the pair judge finds something in it.
@@ -134,8 +134,8 @@ class SimilarPairs:
                 FROM entries AS ours
                 CROSS JOIN sentences AS our CROSS JOIN lookalikes AS pair
                 CROSS JOIN sentences AS their CROSS JOIN entries AS theirs
-                WHERE ours.record IN (?*) AND our.entry = ours.key {of_sentence} AND pair.entry = our.entry
-                AND their.entry = pair.other AND theirs.key = their.entry
+                WHERE ours.record {IN_ANY_TEXTS} AND our.entry = ours.key {of_sentence}
+                AND pair.entry = our.entry AND their.entry = pair.other AND theirs.key = their.entry
                 AND {_STANDS.format("our", "ours")} AND {_STANDS.format("their", "theirs")}
             ) AS near
             LEFT JOIN judgements AS back ON back.earlier = other AND back.later = entry AND back.part = ''

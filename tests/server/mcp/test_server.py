@@ -16,14 +16,14 @@ pytestmark = pytest.mark.slow_on_postgres
 
 
 @pytest.fixture(scope="module")
-def servers(tmp_path_factory):
+def servers(tmp_path_factory, pooled):
     """One for each engine, started when a test first asks for it."""
     with ExitStack() as running:
 
         @cache
         def on(engine):
             folder = tmp_path_factory.mktemp("shared")
-            url = running.enter_context(empty_database()) if engine == "postgres" else ""
+            url = pooled(running.enter_context(empty_database())) if engine == "postgres" else ""
             env = {"ERSTWHILE_HOME": folder / "home", "ERSTWHILE_ACTOR": "", "ERSTWHILE_DATABASE_URL": url}
             wire = running.enter_context(Wire(env=env, cwd=folder))
             running.callback(wire.finish)

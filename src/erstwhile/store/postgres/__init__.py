@@ -90,8 +90,10 @@ class PostgresDatabase:
         if outdated:
             before_upgrade()
             with self.writing() as connection:
-                connection.run("LOCK TABLE alembic_version IN ACCESS EXCLUSIVE MODE")
+                connection.script("LOCK TABLE alembic_version IN ACCESS EXCLUSIVE MODE")
                 self.format.upgrade(connection)
+                if self.format is formats.SPACE:
+                    connection.tune_tables()
 
     @contextmanager
     def reading(self, beside: object = None) -> Iterator["PostgresConnection"]:
@@ -172,3 +174,4 @@ class PostgresDatabase:
             connection.script(PRELUDE + definition(self.format.schema()))
             if "vectors" in connection.tables(self.schema):
                 connection.vectors.install()
+                connection.tune_tables()

@@ -3,13 +3,11 @@
 Vectors are in pgvector's `halfvec`, which holds their eight-bit components exactly, and is scored in the database.
 """
 
+import re
 import struct
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from copy import copy
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +20,7 @@ from psycopg.types.numeric import NumericBinaryLoader
 from erstwhile.model.errors import ErstwhileError, Unavailable
 from erstwhile.store.postgres import dialect
 from erstwhile.store.postgres.errors import explained
+from erstwhile.store.postgres.statements import Statements
 
 if TYPE_CHECKING:
     import numpy as np
@@ -32,11 +31,10 @@ _MOST_DIMENSIONS = 16_000
 _KEY_BYTES = 8
 _HEADER = struct.Struct(">HH")  # of pgvector's binary forms: the dimensions, and a zero
 _INSTALLED = "SELECT extnamespace::regnamespace::text, extversion FROM pg_extension WHERE extname = 'vector'"
+_ESCAPED = re.compile(r'["\\\0]')
 _ROWS_AT_ONCE = 1_000
 _PLANNED = ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE")
-_USES_UNPREPARED = 2
-_PLAN_SECONDS = 5
-_USUAL_LIST = 20  # a kept plan takes every list for a short one
+_USUAL_LIST = 200  # a kept plan takes every list for a short one
 
 
 def is_recent(pgvector: str) -> bool:
@@ -50,10 +48,13 @@ class PostgresVectors:
     def __init__(self, connection: "PostgresConnection") -> None:
         self._connection = connection
 
-    @cached_property
+    @property
     def _home(self) -> str:
         """The extension's schema. It stays off the search path, where its tables could pass for a space's."""
-        return str(self._connection.run(_INSTALLED)[0][0])
+        session = self._connection.session
+        if not session.vector_schema:
+            session.vector_schema = self._connection.run(_INSTALLED)[0][0]
+        return session.vector_schema
 
     def install(self) -> None:
         """Give a new, empty table its type, adding pgvector to the database if need be."""
@@ -71,6 +72,7 @@ class PostgresVectors:
         ((home, version),) = run(_INSTALLED)
         if not is_recent(version):
             raise Unavailable(f"{name} has pgvector {version}. Install 0.7 or later: `ALTER EXTENSION vector UPDATE`.")
+        self._connection.session.vector_schema = home
         run(f"ALTER TABLE vectors ALTER vector TYPE {home}.halfvec USING NULL")
 
     def add(self, rows: Iterable[tuple[int, bytes]]) -> None:
@@ -142,68 +144,82 @@ def _sent(value: Any) -> Any:
     if kind is str:
         return value.replace("\0", "\ufffd")  # PostgreSQL's text can't hold a NUL
     if kind is list:
-        # Without a type of its own, the array takes that of the column.
-        if all(type(item) is int for item in value):
-            return "{" + ",".join(map(str, value)) + "}"
-        return [_sent(item) for item in value]
+        return _array(value)
     return int(value) if kind is bool else value
 
 
+def _array(items: list[Any]) -> Any:
+    """Return a list as text where that is quick. Without a type of its own, the array takes that of the column."""
+    kinds = set(map(type, items))
+    if kinds <= {int}:
+        return "{" + repr(items)[1:-1] + "}"
+    if kinds == {str} and not _ESCAPED.search("".join(items)):
+        return '{"' + '","'.join(items) + '"}'
+    return [_sent(item) for item in items]
+
+
 @dataclass(slots=True)
-class _Session:
+class Session:
     """What a connection shares with its guests."""
 
     schema: str = ""  # on the search path now
-    planned_at: float = field(default_factory=time.monotonic)
+    vector_schema: str = ""
 
 
 class PostgresConnection:
-    """A connection that runs the engines' shared SQL on PostgreSQL."""
+    """A connection that runs the engines' shared SQL on PostgreSQL.
+
+    Behind a pooler, each transaction may get another session, so nothing is prepared or set beyond one.
+    """
 
     def __init__(self, raw: psycopg.Connection[Any], name: str) -> None:
-        self.raw = raw
-        self.name = name
-        self.opening: list[tuple[Any, ...]] = []  # what the last statement that began the transaction gave
-        self.vectors = PostgresVectors(self)
-        self._schema = ""
-        self._session = _Session()
         raw.adapters.register_loader("numeric", _Sums)
         raw.adapters.register_dumper(Untyped, _AsItIs)
+        self.raw = raw
+        self.name = name
+        self.opening: list[tuple[Any, ...]] = []  # what the last statement that began a write gave
+        self.vectors = PostgresVectors(self)
+        self.statements = Statements(raw)
+        self.session = Session()
+        self._schema = ""
+        # A pooler greets its clients with a process id of its own making.
+        self.is_pooled = self.run("SELECT pg_backend_pid()") != [(raw.info.backend_pid,)]
 
     def run(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
-        is_usual = not any(type(value) is list and len(value) > _USUAL_LIST for value in values)
-        with self._sending(keep_plan=is_usual and sql.lstrip().startswith(_PLANNED)) as cursor:
-            return _rows(cursor.execute(dialect.query(sql), [*map(_sent, values)], binary=True))
+        may_keep = bool(self._schema) and not self.is_pooled and sql.lstrip().startswith(_PLANNED)
+        keep_plan = may_keep and not any(type(value) is list and len(value) > _USUAL_LIST for value in values)
+        return self._run(dialect.query(sql), values, keep_plan=keep_plan)
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         left = iter(rows)
         while batch := list(islice(left, _ROWS_AT_ONCE)):
             if len(batch) == 1:
                 self.run(sql, *batch[0])
-                continue
-            with self._sending(keep_plan=True) as cursor:
-                cursor.executemany(dialect.query(sql), [[*map(_sent, row)] for row in batch])
+            elif dialect.is_plain_insert(sql):
+                values = [value for row in batch for value in row]
+                self._run(dialect.insert_of(sql, rows=len(batch)), values, keep_plan=False)
+            else:
+                self._run_each(dialect.query(sql), batch)
 
-    @contextmanager
-    def _sending(self, *, keep_plan: bool) -> Iterator[psycopg.RawCursor[Any]]:
-        """Yield a cursor in this connection's schema.
-
-        Planning takes longer than most look-ups, so plans are kept: but briefly, since tables outgrow them.
-        """
-        session = self._session
-        if session.schema != self._schema:
-            self.script(f"SET LOCAL search_path = {dialect.quoted(self._schema)}")
-            session.schema = self._schema
-        if keep_plan and time.monotonic() > session.planned_at + _PLAN_SECONDS:
-            self.script("DISCARD PLANS")
-            session.planned_at = time.monotonic()
-        self.raw.prepare_threshold = _USES_UNPREPARED if keep_plan and self._schema else None
+    def _run(self, query: str, values: Sequence[Any], *, keep_plan: bool) -> list[tuple[Any, ...]]:
+        self._enter_schema()
         try:
-            yield psycopg.RawCursor(self.raw)
+            return self.statements.run(query, [*map(_sent, values)], keep_plan=keep_plan)
         except psycopg.Error as error:
             raise self.explained(error) from None
-        finally:
-            self.raw.prepare_threshold = None
+
+    def _run_each(self, query: str, rows: list[Sequence[Any]]) -> None:
+        """Run a statement for each row, without waiting in between."""
+        self._enter_schema()
+        try:
+            psycopg.RawCursor(self.raw).executemany(query, [[*map(_sent, row)] for row in rows])
+        except psycopg.Error as error:
+            raise self.explained(error) from None
+
+    def _enter_schema(self) -> None:
+        if self.session.schema != self._schema:
+            self.script(f"SET LOCAL search_path = {dialect.quoted(self._schema)}")
+            self.session.schema = self._schema
 
     def joined(self, sql: str, *values: Any) -> bytes:
         return b"".join([item for (item,) in self.run(sql, *values)])
@@ -214,23 +230,30 @@ class PostgresConnection:
     def define(self, sql: str) -> None:
         self.script(dialect.definition(sql))
 
+    def tune_tables(self) -> None:
+        """Have a space's postings stored as they are: unpacking them would take a tenth of a search."""
+        self.script("ALTER TABLE postings ALTER block SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160)")
+
     def script(self, sql: str) -> None:
-        """Run several statements in PostgreSQL's own dialect, without values."""
+        """Run several statements in PostgreSQL's own dialect, without values. Unlike `run`, this can be interrupted."""
         try:
             self.raw.execute(sql)
         except psycopg.Error as error:
             raise self.explained(error) from None
 
-    def begin(self, sql: str) -> None:
+    def begin(self, sql: str, *, writes: bool) -> None:
         """Begin a transaction. The driver's errors pass through, for the pool to judge."""
         self.begun_in("")
-        cursor = self.raw.execute(sql)
+        if not writes:
+            self.statements.script(sql)
+            return
+        cursor = self.raw.execute(sql)  # the wait for a turn may be long, and the driver's can be interrupted
         while cursor.nextset():
             pass
-        self.opening = _rows(cursor)
+        self.opening = cursor.fetchall() if cursor.description else []
 
     def begun_in(self, schema: str) -> None:
-        self._schema = self._session.schema = schema
+        self._schema = self.session.schema = schema
 
     def guest(self, schema: str) -> "PostgresConnection":
         """Return a connection that reads another schema within this transaction."""
@@ -250,7 +273,3 @@ class PostgresConnection:
 
     def explained(self, error: psycopg.Error) -> ErstwhileError:
         return explained(error, self.name, lost=self.raw.closed)
-
-
-def _rows(cursor: psycopg.Cursor[Any]) -> list[tuple[Any, ...]]:
-    return cursor.fetchall() if cursor.pgresult and cursor.pgresult.ntuples else []

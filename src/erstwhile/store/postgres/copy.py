@@ -63,6 +63,7 @@ def remake(space: PostgresConnection, schema: str) -> None:
     space.script(f"LOCK TABLE alembic_version IN ACCESS EXCLUSIVE MODE; DROP TABLE {tables}")
     space.script(definition(formats.SPACE.schema()))
     space.vectors.install()
+    space.tune_tables()
 
 
 def _columns(file: SqliteConnection) -> dict[str, list[str]]:

@@ -24,7 +24,6 @@ _CONNECT_SECONDS = 10
 _RESTART_SECONDS = 5
 _IDLE_SECONDS = 60
 _OLDEST = 14
-_STATEMENTS_KEPT = 300
 # Both ends notice within half a minute that the other's machine is gone.
 _DEFAULTS = {
     "fallback_application_name": "erstwhile",
@@ -85,9 +84,8 @@ class Server:
             if writes:
                 self._commit(connection)
             else:
-                # After a rollback the driver would drop its prepared statements. What was read stands either way.
-                with suppress(psycopg.Error):
-                    connection.raw.execute("COMMIT")
+                with suppress(psycopg.Error):  # what was read stands either way
+                    connection.statements.script("COMMIT")
 
     def _commit(self, connection: PostgresConnection) -> None:
         # PostgreSQL would answer this COMMIT by rolling back, without an error.
@@ -105,7 +103,7 @@ class Server:
         self, begin: str, *, writes: bool, missing: Callable[[], Unavailable] | None
     ) -> Iterator[PostgresConnection]:
         with self._place(writes):
-            connection = self._begun(begin, missing)
+            connection = self._begun(begin, writes, missing)
             try:
                 yield connection
             finally:
@@ -134,14 +132,14 @@ class Server:
             if places:
                 places.release()
 
-    def _begun(self, begin: str, missing: Callable[[], Unavailable] | None) -> PostgresConnection:
+    def _begun(self, begin: str, writes: bool, missing: Callable[[], Unavailable] | None) -> PostgresConnection:
         """Return a connection on which `begin` has run, replacing idle ones that have died."""
         while True:
             with self._lock:
                 kept = self._idle.pop()[0] if self._idle else None
             connection = kept or self._connect()
             try:
-                connection.begin(begin)
+                connection.begin(begin, writes=writes)
             except psycopg.Error as error:
                 if kept and connection.raw.closed:
                     self._close_idle()  # they are as old, and each might take its time to say so
@@ -157,9 +155,12 @@ class Server:
 
     def _take_back(self, connection: PostgresConnection) -> None:
         raw = connection.raw
-        if raw.pgconn.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
-            with suppress(psycopg.Error):
-                raw.execute("ROLLBACK")
+        status = raw.pgconn.transaction_status
+        with suppress(psycopg.Error):
+            if status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
+                connection.statements.script("ROLLBACK")
+            if status == TransactionStatus.INERROR:
+                connection.statements.forget()  # one of them may no longer fit its tables
         with self._lock:
             if self.users and raw.pgconn.transaction_status == TransactionStatus.IDLE:
                 self._idle.append((connection, time.monotonic()))
@@ -182,10 +183,11 @@ class Server:
             if encoding != "UTF8":
                 raise Unavailable(f"{self.name} has the encoding {encoding}. Create a database with ENCODING 'UTF8'.")
             if raw.info.server_version < _OLDEST * 10_000:
-                raise Unavailable(f"{self.name} is too old. Upgrade it to version {_OLDEST} or later.")
-            raw.prepared_max = _STATEMENTS_KEPT
+                version = raw.info.server_version // 10_000
+                raise Unavailable(f"{self.name} is too old, at version {version}. Upgrade it to {_OLDEST} or later.")
             connection = PostgresConnection(raw, self.name)
-            connection.script(_WATCHFUL)
+            if not connection.is_pooled:
+                connection.script(_WATCHFUL)
         except BaseException:
             raw.close()
             raise

@@ -43,7 +43,8 @@ def purge(server: Server, schema: str) -> None:
     """Rewrite a schema's tables, and the planner's statistics if this role may."""
     # It is closed afterwards, or the pool would pass these settings on.
     with server.connection() as connection, closing(connection.raw):
-        connection.script(f"SET lock_timeout = '{_LOCK_PATIENCE}'; SET statement_timeout = 0")
+        if not connection.is_pooled:
+            connection.script(f"SET lock_timeout = '{_LOCK_PATIENCE}'; SET statement_timeout = 0")
         tables = [f"{quoted(schema)}.{quoted(name)}" for name in connection.tables(schema) if name != "alembic_version"]
         _sample_again(connection, schema, tables)
         _outwait_readers(connection)
@@ -71,10 +72,16 @@ def _sample_again(connection: PostgresConnection, schema: str, tables: list[str]
 
     ANALYZE leaves those of an empty table, which setting a column's type drops.
     """
-    connection.script(f"ANALYZE {', '.join(tables)}")
+    _run_patiently(connection, f"ANALYZE {', '.join(tables)}")
     for table, column, kind, is_text in connection.run(_SAMPLES_OF_EMPTY_TABLES, schema):
         collation = ' COLLATE "C"' if is_text else ""
-        connection.script(f"ALTER TABLE {table} ALTER {quoted(column)} TYPE {kind}{collation}")
+        _run_patiently(connection, f"ALTER TABLE {table} ALTER {quoted(column)} TYPE {kind}{collation}")
+
+
+def _run_patiently(connection: PostgresConnection, sql: str) -> None:
+    """Run a statement that may take long, but not wait long, in a transaction of its own."""
+    limits = f"SET LOCAL lock_timeout = '{_LOCK_PATIENCE}'; SET LOCAL statement_timeout = 0"
+    connection.script(f"BEGIN; {limits}; {sql}; COMMIT")
 
 
 def _outwait_readers(connection: PostgresConnection) -> None:
@@ -97,6 +104,9 @@ def _rewrite(connection: PostgresConnection, table: str) -> None:
     """
     file = "SELECT pg_relation_filenode(to_regclass(?))"
     before = connection.run(file, table)
+    if connection.is_pooled and table != _STATISTICS:
+        # VACUUM runs in no transaction, so a pooler gives it no settings. This gives up on a long holder in its stead.
+        _run_patiently(connection, f"LOCK TABLE {table}")
     connection.script(f"VACUUM FULL {table}")
     if connection.run(file, table) == before:
         raise Unavailable(f"This role may not rewrite {table} in {connection.name}. Connect as the table's owner.")

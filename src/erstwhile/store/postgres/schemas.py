@@ -170,6 +170,7 @@ class Schemas:
                 connection.script(f"CREATE SCHEMA {quoted(schema)}")
             connection.script(PRELUDE + definition(formats.SPACE.schema()))
             connection.vectors.install()
+            connection.tune_tables()
             copy.from_file(source, connection)
         return True
 
