@@ -1,14 +1,16 @@
 """Two servers and many clients on one PostgreSQL, through a killed server and a crash. Exits with 1 on any fault.
 
-    python -m benchmarks.cluster DATA [--passages N] [--clients N] [--seconds N]
+    python -m benchmarks.cluster DATA [--clients N] [--seconds N] [--home FOLDER] [--against PYTHON CLONE]
 
 It starts a PostgreSQL of its own, so `pg_ctl` and `initdb`, with pgvector, must be on PATH. DATA holds `locomo/` and
-`beam/`, from which the store is grown as for benchmarks.scale. All clients share one space, and never pause.
+`beam/`, from which the store is grown as for benchmarks.scale, whose `--home` it can share. All clients share one
+space, and never pause. `--against` first puts release 0.1.0 under the same load, and exits with 1 unless this one
+answers four times as many calls. It takes a Python in which that release is installed, and its source.
 """
 
 import argparse
-import os
 import random
+import subprocess
 import sys
 import threading
 import time
@@ -23,15 +25,20 @@ from tempfile import TemporaryDirectory
 
 import psycopg
 
-from benchmarks import fleet, growing, homes
+from benchmarks import fleet, growing
 from benchmarks.client import Json, ServerError
-from benchmarks.corpus import whole_corpus
+from benchmarks.corpus import Corpus, whole_corpus
 from benchmarks.fleet import Caller, Postgres, Server
 from benchmarks.scale import milliseconds, search, spread
-from erstwhile.system.settings import load_settings
 
 WRITE_SHARE = 0.25
+MIN_GAIN = 4
 _SEARCHED_AFTERWARDS = 20
+_GROW = """
+import pathlib, sys
+from benchmarks import corpus, growing
+growing.stores(corpus.whole_corpus(pathlib.Path(sys.argv[1]), None), pathlib.Path(sys.argv[2]), [int(sys.argv[3])])
+"""
 
 
 @dataclass(frozen=True)
@@ -96,23 +103,30 @@ def _call(callers: list[Caller], server: int, text: str, query: str) -> Call:
 
 
 @contextmanager
-def two_servers(folder: Path, database_url: str, clients: int) -> Iterator[tuple[list[Server], list[str]]]:
+def two_servers(
+    folder: Path, database_url: str, clients: int, python: str = sys.executable
+) -> Iterator[tuple[list[Server], list[str]]]:
     ports = [fleet.free_port(), fleet.free_port()]
+    url = f"http://127.0.0.1:{ports[0]}"
     with ExitStack() as running:
         servers = [
-            running.enter_context(Server(folder / f"server-{port}", database_url, port, f"http://127.0.0.1:{ports[0]}"))
-            for port in ports
+            running.enter_context(Server(folder / f"server-{port}", database_url, port, url, python)) for port in ports
         ]
         yield servers, fleet.access_tokens(*servers, clients)
+
+
+def undisturbed(load: Load, seconds: float) -> tuple[float, float]:
+    """Lets a running load settle and go on. Returns when the part to measure began and ended."""
+    load.wait_for_writes(seconds / 10, on=[0, 1])
+    began = time.monotonic()
+    load.wait_for_writes(seconds, on=[0, 1])
+    return began, time.monotonic()
 
 
 def through_failures(load: Load, servers: list[Server], database: Postgres, seconds: float) -> tuple[float, float]:
     """Returns when the undisturbed part began and ended. Each failure lasts a tenth as long as that."""
     with load.running():
-        load.wait_for_writes(seconds / 10, on=[0, 1])
-        began = time.monotonic()
-        load.wait_for_writes(seconds, on=[0, 1])
-        ended = time.monotonic()
+        began, ended = undisturbed(load, seconds)
         servers[0].kill()
         load.wait_for_writes(seconds / 10, on=[1])
         servers[0].start()
@@ -177,31 +191,73 @@ def figures(calls: list[Call], began: float, ended: float) -> Json:
     }
 
 
+def warmed_load(servers: list[Server], tokens: list[str], corpus: Corpus) -> Load:
+    """Also shows how long one client's searches take."""
+    questions = corpus.spread_questions(100)
+    with closing(Caller(servers[0], tokens[0])) as one, closing(Caller(servers[1], tokens[0])) as other:
+        for caller in (one, other):
+            caller.call("search", query="What did we decide?")
+        fleet.wait_for_rest([server.process.pid for server in servers])
+        print("one client, search ms:", spread([milliseconds(search, other, query) for query in questions]))
+    return Load(servers, tokens, questions, lambda number: corpus.claim(10**6 + number)["text"])
+
+
+def earlier_release(arguments: argparse.Namespace, corpus: Corpus, database: Postgres, folder: Path) -> Json:
+    """It grows a store of its own from the same text, since it can't open a later format."""
+    python, clone = arguments.against
+    stores = (arguments.home or folder).resolve() / "against"
+    grow = [python, "-c", _GROW, arguments.data.resolve(), stores, str(arguments.passages)]
+    subprocess.run(grow, cwd=clone, check=True)
+    url = database.restored(stores / str(arguments.passages), "earlier", python)
+    with two_servers(folder, url, arguments.clients, python) as (servers, tokens):
+        load = warmed_load(servers, tokens, corpus)
+        with load.running():
+            steady = undisturbed(load, arguments.seconds)
+    return figures(load.calls, *steady)
+
+
+def this_release(
+    arguments: argparse.Namespace, corpus: Corpus, database: Postgres, folder: Path
+) -> tuple[Json, dict[str, int]]:
+    (store,) = growing.stores(corpus, (arguments.home or folder).resolve(), [arguments.passages]).values()
+    url = database.restored(store, "cluster")
+    with two_servers(folder, url, arguments.clients) as (servers, tokens), ExitStack() as held:
+        load = warmed_load(servers, tokens, corpus)
+        steady = through_failures(load, servers, database, arguments.seconds)
+        callers = [held.enter_context(closing(Caller(server, tokens[0]))) for server in servers]
+        return figures(load.calls, *steady), faults(load.calls, url, callers)
+
+
+def show(named: Json) -> None:
+    for name, value in named.items():
+        print(f"{name}: {value}", flush=True)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--passages", type=int, default=100_000)
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=60, help="of undisturbed load, before the failures")
+    parser.add_argument("--home", type=Path, help="keep the stores here")
+    parser.add_argument("--against", nargs=2, metavar=("PYTHON", "CLONE"), help="release 0.1.0, by absolute paths")
     arguments = parser.parse_args()
     corpus = whole_corpus(arguments.data, parser)
-    questions = [query for asked in corpus.questions.values() for query in asked[:: max(len(asked) // 100, 1)][:100]]
-    with fleet.postgres() as database, homes.cleaned_up(), TemporaryDirectory() as folder:
-        os.environ["ERSTWHILE_DATABASE_URL"] = database.url
-        (home,) = growing.stores(corpus, Path(folder), [arguments.passages]).values()
-        url = load_settings(home).database_url
-        with two_servers(Path(folder), url, arguments.clients) as (servers, tokens), ExitStack() as held:
-            callers = [held.enter_context(closing(Caller(server, tokens[0]))) for server in servers]
-            for caller in callers:
-                caller.call("search", query="What did we decide?")
-            print("one client, search ms:", spread([milliseconds(search, callers[1], query) for query in questions]))
-            load = Load(servers, tokens, questions, lambda number: corpus.claim(10**6 + number)["text"])
-            steady = through_failures(load, servers, database, arguments.seconds)
-            callers[0].close()
-            found = faults(load.calls, url, callers)
-    for name, value in (figures(load.calls, *steady) | found).items():
-        print(f"{name}: {value}")
-    return 1 if any(found.values()) else 0
+    earlier = None
+    with fleet.postgres() as database, TemporaryDirectory() as folder:
+        if arguments.against:
+            print("The earlier release:")
+            earlier = earlier_release(arguments, corpus, database, Path(folder))
+            show(earlier)
+            print("This one:")
+        measured, found = this_release(arguments, corpus, database, Path(folder))
+    show(measured | found)
+    is_fast = True
+    if earlier:
+        gain = measured["calls a second"] / earlier["calls a second"]
+        is_fast = gain >= MIN_GAIN
+        print(f"{'met' if is_fast else 'MISSED'}: {gain:.2f} times as many calls a second, at least {MIN_GAIN}")
+    return 0 if is_fast and not any(found.values()) else 1
 
 
 if __name__ == "__main__":

@@ -46,6 +46,10 @@ class Corpus:
             for wanted in _LENGTHS
         }
 
+    def spread_questions(self, count: int) -> list[str]:
+        """Up to so many of each data set's questions, from all over it."""
+        return [query for asked in self.questions.values() for query in asked[:: max(len(asked) // count, 1)][:count]]
+
     def topic(self, number: int) -> Topic:
         return self.topics[number * 7 % len(self.topics)]
 

@@ -19,17 +19,23 @@ from typing import Any, Self
 from urllib.parse import parse_qs, urlsplit
 
 import httpx2
+import psutil
+import psycopg
 
 from benchmarks.client import Json, ServerError
 
 _SCRIPT = Path(__file__).parents[1] / "scripts" / "postgres"
-_COMMAND = (sys.executable, "-m", "erstwhile")
 _CALLBACK = "https://app.example/callback"  # never visited
 
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def _environment(home: Path, database_url: str) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("ERSTWHILE_")}
+    return inherited | {"ERSTWHILE_HOME": str(home), "ERSTWHILE_DATABASE_URL": database_url}
 
 
 class Postgres:
@@ -42,6 +48,19 @@ class Postgres:
         settings = ("synchronous_commit=off", "wal_writer_delay=10s")
         started = subprocess.check_output([_SCRIPT, "start", self._folder, str(self._port), *settings], text=True)
         self.url = started.strip()
+
+    def restored(self, store: Path, name: str, python: str = sys.executable) -> str:
+        """Return the address of a new database that holds the space of a home on SQLite."""
+        with psycopg.connect(self.url, autocommit=True) as server:
+            server.execute(f"CREATE DATABASE {name}")
+        url = urlsplit(self.url)._replace(path=f"/{name}").geturl()
+        restore = [python, "-m", "erstwhile", "backup", "--restore", store / "spaces" / "default.db", "--yes"]
+        with TemporaryDirectory() as home:
+            subprocess.check_output([*restore, "--space", "default"], env=_environment(Path(home), url))
+        with psycopg.connect(url, autocommit=True) as database:
+            database.execute("VACUUM")  # or the server would see to that, and to the checkpoint, during the run
+            database.execute("CHECKPOINT")
+        return url
 
     def crash(self) -> None:
         subprocess.run([_SCRIPT, "stop", self._folder], check=True, capture_output=True)
@@ -62,10 +81,10 @@ def postgres() -> Iterator[Postgres]:
 class Server:
     """With a home of its own. `url` is the address that all servers go by."""
 
-    def __init__(self, home: Path, database_url: str, port: int, url: str) -> None:
+    def __init__(self, home: Path, database_url: str, port: int, url: str, python: str) -> None:
         self.port, self.address = port, f"http://127.0.0.1:{port}"
-        self._environment = {name: value for name, value in os.environ.items() if not name.startswith("ERSTWHILE_")}
-        self._environment |= {"ERSTWHILE_HOME": str(home), "ERSTWHILE_DATABASE_URL": database_url}
+        self._command = (python, "-m", "erstwhile")
+        self._environment = _environment(home, database_url)
         home.mkdir()
         settings = f'[http]\nurl = "{url}"\nport = {port}\nrequests_per_minute = 100000\n[backup]\ndaily = false\n'
         (home / "config.toml").write_text(settings, encoding="utf-8")
@@ -78,7 +97,8 @@ class Server:
         self.kill()
 
     def start(self) -> None:
-        self.process = subprocess.Popen([*_COMMAND, "serve", "--http"], env=self._environment, stdout=subprocess.PIPE)
+        serve = [*self._command, "serve", "--http"]
+        self.process = subprocess.Popen(serve, env=self._environment, stdout=subprocess.PIPE)
         if not self.process.stdout.readline():
             raise ServerError("A server didn't start.")
 
@@ -87,7 +107,7 @@ class Server:
         self.process.communicate()
 
     def command(self, *arguments: str, input: str) -> None:
-        subprocess.check_output([*_COMMAND, *arguments], env=self._environment, input=input, text=True)
+        subprocess.check_output([*self._command, *arguments], env=self._environment, input=input, text=True)
 
 
 def access_tokens(one: Server, other: Server, count: int) -> list[str]:
@@ -141,6 +161,12 @@ class Caller:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def wait_for_rest(pids: list[int]) -> None:
+    """Wait until these processes have done the work that they found at their start, and use under 5% of a core."""
+    while max(psutil.Process(pid).cpu_percent(interval=2) for pid in pids) > 5:
+        pass
 
 
 def wait_for_vectors(caller: Caller) -> None:

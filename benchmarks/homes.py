@@ -6,8 +6,6 @@ import os
 import secrets
 import shutil
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -58,15 +56,6 @@ def _run(statement: str) -> None:
 
     with psycopg.connect(_server(), autocommit=True) as connection:
         connection.execute(statement)
-
-
-@contextmanager
-def cleaned_up() -> Iterator[None]:
-    """For a server that is gone before this process is."""
-    try:
-        yield
-    finally:
-        _drop_unowned()
 
 
 def _drop_unowned() -> None:
