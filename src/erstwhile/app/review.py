@@ -17,6 +17,7 @@ from erstwhile.app.review_replies import (
     JudgesChanged,
     Listing,
     Origins,
+    Page,
     ProposalPart,
     Queued,
     QueuedProposal,
@@ -34,6 +35,8 @@ from erstwhile.recall.hits import ProposalHit, ShortHit, when
 from erstwhile.recall.roster import Roster, roster
 from erstwhile.recall.state import merges
 from erstwhile.recall.state.judges import judge_of
+from erstwhile.recall.state.pairs import preload_pairs
+from erstwhile.recall.state.preload import preload_state
 from erstwhile.recall.state.trust import is_untrusted
 from erstwhile.recall.view import View
 from erstwhile.writing import judges, plans
@@ -48,6 +51,10 @@ from erstwhile.writing.revise.undo import undo
 
 Action = Literal["accept", "reject", "undo", "approve", "retract"]
 Subject = Proposal | Record
+
+# Each is planned afresh to show what it would do now, which bounds a page. One proposal is never cut.
+_PAGE_ITEMS = 30
+_PAGE_MEMORIES = 60
 
 _QUEUES: dict[Action, Queue] = {
     "accept": "waiting",
@@ -95,6 +102,22 @@ class OwnerReview:
             next_offset=end if end < len(ids) else None,
             notice=REFERENCE if items else "",
         )
+
+    def page(self, queue: Queue, *, by: str = "", session: str = "", offset: int = 0) -> Page:
+        """Return the diffs that fill one page of a queue, with a proposal's memories in its place."""
+        request = validate_request(_Request, {"by": by, "session": session, "offset": offset})
+        shown: list[str] = []
+        end = offset
+        with self._space.view() as view:
+            ids = ids_in(view, queue, request.by, request.session)
+            for id in ids[offset : offset + _PAGE_ITEMS]:
+                parts = parts_of(decide.proposal_named(view, id)) if queue == "waiting" else []
+                own = [part.id for part in parts] or [id]
+                if shown and len(shown) + len(own) > _PAGE_MEMORIES:
+                    break
+                shown += own
+                end += 1
+        return Page(self.diffs(shown), total=len(ids), next_offset=end if end < len(ids) else None)
 
     def origins(self, queue: Queue = "waiting") -> Origins:
         """Return the agents and sessions to which a queue can be narrowed."""
@@ -210,6 +233,7 @@ class OwnerReview:
 
     def _planned_diffs(self, ids: list[str], *, keep: bool) -> list[Diff]:
         def plan(draft: Draft) -> list[Diff]:
+            _preload(draft.before, ids)
             return [_diff_of(draft, id, keep=keep) for id in ids]
 
         return commit(self._space, ChangeContext(self._owner, "approve"), plan).result
@@ -447,6 +471,13 @@ def _stored_diff(view: View, proposal: Proposal, *, stale: str = "") -> Diff:
         queued = replace(queued, stale=stale)
     seen = fingerprint(proposal.pins, proposal.alters)
     return Diff(subject=queued, channel=proposal.channel, diff=proposal.diff, seen=seen)
+
+
+def _preload(view: View, ids: list[str]) -> None:
+    """Read together what the hits of those that are records need."""
+    records = list(view.find_all(ids))
+    preload_state(view, records)
+    preload_pairs(view, records)
 
 
 def _diff_of(draft: Draft, id: str, *, keep: bool) -> Diff:

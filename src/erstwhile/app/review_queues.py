@@ -1,15 +1,18 @@
 """What stands in each queue of the owner's review, and which agent and session it came from."""
 
 from collections import Counter, defaultdict
+from functools import partial
 from typing import Literal
 
 from erstwhile.app.review_replies import Origin, Origins
 from erstwhile.model.errors import NotFound, Refused
 from erstwhile.model.records import Mark, Passage, whole_id
 from erstwhile.model.replies import headline
+from erstwhile.recall.newest import kept_up
 from erstwhile.recall.state.citations import TIE
 from erstwhile.recall.state.judges import judge_of, names_of
 from erstwhile.recall.view import View, per_position, per_view
+from erstwhile.writing.proposals.parts import parts_of
 
 Queue = Literal["waiting", "decided", "unreviewed"]
 
@@ -18,7 +21,11 @@ _SESSIONS_SHOWN = 20
 
 def ids_in(view: View, queue: Queue, by: str = "", session: str = "") -> list[str]:
     """Return what is in a queue: all of it, or what one judge made, or what was made in one session."""
-    ids = list(_makers(view, queue, names_of(view, by) if by else None))
+    actors = names_of(view, by) if by else None
+    makers = _makers(view, queue)
+    ids = list(makers) if actors is None else [id for id, actor in makers.items() if actor in actors]
+    if queue == "unreviewed":
+        ids.reverse()
     if not session:
         return ids
     source = _session_named(view, session)
@@ -27,13 +34,22 @@ def ids_in(view: View, queue: Queue, by: str = "", session: str = "") -> list[st
 
 
 def origins(view: View, queue: Queue) -> Origins:
-    """Return the agents and the sessions that a queue comes from, those with the most first."""
-    makers = _makers(view, queue, None)
+    """Return the agents and the sessions that a queue comes from, those with the most memories first."""
+    makers = _makers(view, queue)
+    sizes = memories_waiting(view) if queue == "waiting" else {}
+    by_actor = Counter(makers.values())
+    for id, size in sizes.items():
+        by_actor[makers[id]] += size - 1
     agents: Counter[str] = Counter()
-    for actor, count in Counter(makers.values()).items():
+    for actor, count in by_actor.items():
         agents[judge_of(view, actor)] += count
     made_in = _sessions(view, queue) if makers else {}
-    counts = Counter(source for id in makers for source in made_in.get(whole_id(id), ()))
+    # Few of the records, which may be very many, were said in a session.
+    ids = [id for id in reversed(made_in) if id in makers] if queue == "unreviewed" else list(makers)
+    counts: Counter[str] = Counter()
+    for id in ids:
+        for source in made_in.get(whole_id(id), ()):
+            counts[source] += sizes.get(id, 1)
     sessions = [(view.find(source), count) for source, count in counts.most_common(_SESSIONS_SHOWN)]
     return Origins(
         agents=[Origin(name, name, count) for name, count in agents.most_common()],
@@ -41,13 +57,37 @@ def origins(view: View, queue: Queue) -> Origins:
     )
 
 
-def _makers(view: View, queue: Queue, actors: list[str] | None) -> dict[str, str]:
-    """Return the ids in a queue, in its order, each with its actor."""
+def memories_waiting(view: View) -> dict[str, int]:
+    """Return, for each proposal that waits, how many decisions it holds: one for each memory that stands alone."""
+    return _sizes(view, tuple(view.tables.activity.waiting_proposals(view.now)))
+
+
+@per_position
+def _sizes(view: View, ids: tuple[str, ...]) -> dict[str, int]:
+    proposals = filter(None, map(view.tables.proposals.find, ids))
+    return {proposal.id: len(parts_of(proposal)) or 1 for proposal in proposals}
+
+
+def _makers(view: View, queue: Queue) -> dict[str, str]:
+    """Return the ids in a queue, each with its actor: proposals in its order, and records as they were written."""
     if queue == "unreviewed":
-        return view.tables.activity.unreviewed_records(view.position, actors)
+        return _unreviewed(view)
     if queue == "waiting":
-        return view.tables.activity.waiting_proposals(view.now, actors)
-    return view.tables.activity.decided_proposals(view.now, actors)
+        return view.tables.activity.waiting_proposals(view.now)
+    return view.tables.activity.decided_proposals(view.now)
+
+
+def _unreviewed(view: View) -> dict[str, str]:
+    read = partial(view.tables.activity.unreviewed_records, view.position)
+
+    def catch_up(kept: dict[str, str], earlier: int) -> dict[str, str]:
+        authors = kept.copy()
+        for id in view.ledger.ids_closed_since(earlier, view.position):
+            authors.pop(id, None)
+        authors.update(read(after=earlier))
+        return authors
+
+    return kept_up(view, _unreviewed, read, catch_up)
 
 
 def _session_named(view: View, reference: str) -> str:

@@ -136,3 +136,12 @@ class JudgesChanged(ReplyRecord):
 
     change: str
     result: ReplyRecord = field(metadata=INLINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """The diffs on one page of a queue. `total` and `next_offset` count whole proposals."""
+
+    diffs: list[Diff]
+    total: int
+    next_offset: int | None

@@ -1,7 +1,8 @@
 """What a reader needs of the newest or the foremost records, kept with the space and caught up after each write."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -19,7 +20,7 @@ _MOST_WRITTEN = 5_000  # with more, a shortlist is read anew
 class _Kept:
     epoch: str
     position: int
-    summaries: dict[str, Any]  # by id, the most recently written first. Threads share it, so it is never altered.
+    value: Any  # threads share it, so it is never altered
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,24 +30,32 @@ class _Shortlist:
     ids: list[str]
 
 
+def kept_up(view: View, key: Hashable, read: Callable[[], T], catch_up: Callable[[T, int], T]) -> T:
+    """Return `read()`, and keep it with the space.
+
+    After a write, `catch_up` gets the kept value and its position, and returns the present one without altering it.
+    """
+    if view.shared is None:
+        return read()
+    epoch = view.shared.edition.epoch
+    kept: _Kept | None = view.shared.results.get(key)
+    if kept is None or kept.epoch != epoch or kept.position > view.position:
+        value = read()
+    elif kept.position == view.position:
+        value = kept.value
+    else:
+        value = catch_up(kept.value, kept.position)
+    view.shared.results[key] = _Kept(epoch, view.position, value)
+    return value
+
+
 def newest(view: View, kind: Kind, most: int, summarise: Callable[[Record], T]) -> Mapping[str, T]:
     """Return a summary of each of the `most` newest active records of a kind, by id, the newest first.
 
     Only what was written since the last call is read, so `summarise` must depend on nothing but its record.
     """
-    if view.shared is None:
-        return _read(view, kind, most, summarise)
-    key = (newest, kind, most, summarise)
-    epoch = view.shared.edition.epoch
-    kept: _Kept | None = view.shared.results.get(key)
-    if kept is None or kept.epoch != epoch or kept.position > view.position:
-        summaries = _read(view, kind, most, summarise)
-    elif kept.position == view.position:
-        return kept.summaries
-    else:
-        summaries = _caught_up(view, kept, kind, most, summarise)
-    view.shared.results[key] = _Kept(epoch, view.position, summaries)
-    return summaries
+    asked = (kind, most, summarise)
+    return kept_up(view, (newest, *asked), partial(_read, view, *asked), partial(_caught_up, view, *asked))
 
 
 def _read(view: View, kind: Kind, most: int, summarise: Callable[[Record], T]) -> dict[str, T]:
@@ -54,13 +63,15 @@ def _read(view: View, kind: Kind, most: int, summarise: Callable[[Record], T]) -
     return {record.id: summarise(record) for record in records}
 
 
-def _caught_up(view: View, kept: _Kept, kind: Kind, most: int, summarise: Callable[[Record], T]) -> dict[str, T]:
-    written = view.ledger.active_since(kept.position, view.position, kind, limit=most)
-    closed = view.ledger.ids_closed_since(kept.position, view.position)
+def _caught_up(
+    view: View, kind: Kind, most: int, summarise: Callable[[Record], T], kept: dict[str, T], earlier: int
+) -> dict[str, T]:
+    written = view.ledger.active_since(earlier, view.position, kind, limit=most)
+    closed = view.ledger.ids_closed_since(earlier, view.position)
     summaries = {record.id: summarise(record) for record in written}
-    still_standing = ((id, summary) for id, summary in kept.summaries.items() if id not in closed)
+    still_standing = ((id, summary) for id, summary in kept.items() if id not in closed)
     summaries.update(islice(still_standing, most - len(summaries)))
-    if len(summaries) < most == len(kept.summaries):  # there is room again for older ones
+    if len(summaries) < most == len(kept):  # there is room again for older ones
         return _read(view, kind, most, summarise)
     return summaries
 

@@ -10,11 +10,13 @@ from erstwhile.model.requests.reads import Timeline
 from erstwhile.model.time.dates import DAY, parse_moment, wall_clock
 from erstwhile.model.time.periods import ALWAYS, NEVER
 from erstwhile.model.time.showing import local_bound
+from erstwhile.model.time.zones import current_zone
 from erstwhile.recall.budget import fit_reply
 from erstwhile.recall.dated import Line, PointHit, moment_of
 from erstwhile.recall.filters import misnamed, projects_meant
 from erstwhile.recall.log import LoggedChange, during, filter_for, logged_change, requested_changes
-from erstwhile.recall.view import View, per_position
+from erstwhile.recall.newest import kept_up
+from erstwhile.recall.view import View
 from erstwhile.recall.work import CommitEntry, Period, SessionEntry, Work, commit_entries, session_entries, work_in
 from erstwhile.store.ledger import Selection
 
@@ -60,11 +62,20 @@ def timeline(view: View, request: Timeline) -> EventsResult | ChangesResult:
     return _events(view, request, window, warning)
 
 
-@per_position
 def days_stated(view: View) -> list[int]:
     """Return the days that the space speaks of, in order and counted from the epoch. The view must be the latest."""
-    moments = filter(None, map(moment_of, view.tables.records.stated_dates()))
-    return sorted({wall_clock(moment.earliest) // DAY for moment in moments})
+    queries = view.tables.records
+
+    def read(after: int = 0) -> list[int]:
+        moments = filter(None, map(moment_of, queries.stated_dates(after)))
+        return sorted({wall_clock(moment.earliest) // DAY for moment in moments})
+
+    def catch_up(kept: list[int], earlier: int) -> list[int]:
+        if queries.withdrawn_dates(earlier) <= queries.stated_dates(earlier):  # as where a claim was only approved
+            return sorted({*kept, *read(earlier)})
+        return read()
+
+    return kept_up(view, (days_stated, current_zone()), read, catch_up)
 
 
 def _window(request: Timeline) -> tuple[int, int]:

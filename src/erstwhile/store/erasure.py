@@ -44,11 +44,11 @@ class LedgerEraser:
 
         A clue is small ASCII letters and digits. Any text that is not ASCII counts, since only Python can fold it.
         """
-        if len(clues) > _MOST_CLUES:
+        if len(clues) > _MOST_CLUES or "" in clues:
             return self.every(row)
-        text = " || ' ' || ".join(f'"{column}"' for column in columns)
-        tests = [f"length({text}) <> octet_length({text})", *(f"lower({text}) LIKE ?" for _ in clues)]
-        return self._where(row, " OR ".join(tests), *(f"%{clue}%" for clue in clues))
+        holds = " OR ".join(["length({0}) <> octet_length({0})", *["lower({0}) LIKE ?"] * len(clues)])
+        tests = [f"""("{column}" NOT IN ('', '[]', '{{}}') AND ({holds.format(column)}))""" for column in columns]
+        return self._where(row, " OR ".join(tests), *(f"%{clue}%" for _ in columns for clue in clues))
 
     def messages(self, is_wanted: Callable[[str], bool]) -> Iterator[list[Passage]]:
         """Yield the pieces of each message, in any version, whose whole text is wanted."""

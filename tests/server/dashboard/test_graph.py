@@ -109,6 +109,7 @@ def test_bad_arguments_are_refused(moves, site):
     asked = [{"id": "Nobody"}, {"change": "x"}, {"depth": "9"}, {"view": "x"}, {"valid_at": "soon"}, {"lit": "x,,"}]
 
     assert [site.get("/graph", **query).status_code for query in asked] == [400, 404, 400, 400, 400, 200]
+    assert 'id="graph-depth"' in site.get("/graph", id="Ana", depth=9).text
 
 
 @pytest.mark.slow

@@ -119,6 +119,7 @@ def test_each_memory_of_a_call_is_decided_by_itself(site, owner, inbox):
         ]
     )
     ana, _, cy = values(site.get("/review"), "chosen")
+    assert site.get("/pulse").json()["waiting"] == 3
 
     done = site.post("/review/accept", chosen=[ana, cy]).json()
 
@@ -147,6 +148,20 @@ def test_all_from_one_agent_leaves_the_others_and_what_came_unseen(site, owner, 
     assert kept(owner) == ["The door sticks.", "The lift is slow.", "The roof leaks."]
     undo(site, done)
     assert kept(owner) == []
+
+
+def test_the_unreviewed_follow_each_write_over_their_pages(site, owner, memory):
+    def listed(**query):
+        return [value.partition("@")[0] for value in values(site.get("/review", tab="unreviewed", **query), "chosen")]
+
+    notes = [{"kind": "note", "title": f"Day {day}", "text": f"Day {day}."} for day in range(31)]
+    oldest, *ids, newest = [stored["id"] for stored in memory.remember(notes)["memories"]]
+    assert listed(offset=30) == [oldest]
+
+    site.post("/review/accept", id=newest)
+    memory.revise([{"id": oldest, "action": "amend", "tags": ["late"]}], reason="Filed")
+
+    assert listed() == [oldest, *reversed(ids)]
 
 
 def test_an_unreviewed_duplicate_is_merged_where_it_is_listed(site, owner, memory):

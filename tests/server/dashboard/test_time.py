@@ -11,6 +11,17 @@ def lives_in(city, since):
     return {"text": f"Ana lives in {city}.", "valid_from": since} | triple
 
 
+def test_the_scale_follows_the_dates_that_stand(site, owner):
+    owner.remember([lives_in("Porto", "2020-01-01")])
+    assert "1990-01-01" not in site.get("/search").text
+
+    change = owner.remember([lives_in("Cork", "1990-01-01")])["change"]
+    assert "1990-01-01" in site.get("/search").text
+
+    site.post("/undo", change=change)
+    assert "1990-01-01" not in site.get("/search").text
+
+
 @pytest.mark.no_space
 def test_one_far_off_year_does_not_squeeze_the_scale():
     recent = list(range(18_000, 20_000, 100))

@@ -196,11 +196,19 @@ def _filter(view: View, request: Request, chosen: Chosen) -> None:
     selection = _selection(view, request)
     eraser = view.tables.eraser
     chosen.projects = set(selection.projects)
-    within = set(eraser.selected(view.position, selection))
+    records = eraser.every(Record)
+    worded = set()
+    among = None
+    if needle:
+        holding = list(eraser.maybe_holding(Record, _TEXT_COLUMNS, [needle.clue]))
+        worded = _asserted_with(view, needle)
+        among = worded | {record.id for record in holding}
+        records = iter(holding)
+    within = set(_selected(view, selection, among))
     if request.projects:
         chosen.said = said_there(view, request.projects, selection.after, selection.before)
-        within |= chosen.said.records.intersection(eraser.selected(view.position, replace(selection, projects=[])))
-    for record in eraser.maybe_holding(Record, _TEXT_COLUMNS, [needle.clue]) if needle else eraser.every(Record):
+        within.update(_selected(view, replace(selection, projects=[]), chosen.said.records))
+    for record in records:
         if record.id not in within:
             continue
         is_match = needle.is_in(*_texts(record)) if needle else _goes_whole(record, request)
@@ -212,11 +220,7 @@ def _filter(view: View, request: Request, chosen: Chosen) -> None:
         elif needle and needle.is_in(record.title):
             chosen.titled.add(record.id)
     if needle:
-        for assertion in eraser.maybe_holding(Assertion, ["wording", "valid_from", "valid_until"], [needle.clue]):
-            if assertion.record in within and needle.is_in(
-                assertion.wording, assertion.valid_from, assertion.valid_until
-            ):
-                chosen.records.add(assertion.record)
+        chosen.records |= within & worded
         for note in view.ledger.rows(Record, view.position, id=sorted(chosen.records), kind="note"):
             passages = view.ledger.versions(Passage, view.position, record=note.id)
             chosen.passages.update(passage.id for passage in _holding(passages, needle))
@@ -225,13 +229,25 @@ def _filter(view: View, request: Request, chosen: Chosen) -> None:
         _add_what_was_said(view, selection, chosen)
 
 
+def _asserted_with(view: View, needle: Needle) -> set[str]:
+    """Return the ids of the records that have the text in an assertion."""
+    found = view.tables.eraser.maybe_holding(Assertion, ["wording", "valid_from", "valid_until"], [needle.clue])
+    return {said.record for said in found if needle.is_in(said.wording, said.valid_from, said.valid_until)}
+
+
+def _selected(view: View, selection: Selection, among: set[str] | None) -> list[str]:
+    """Return the ids of the selected records, or of those that are also among these."""
+    if among is None:
+        return view.tables.eraser.selected(view.position, selection)
+    ids = among.intersection(selection.ids) if selection.ids else among
+    return view.tables.eraser.selected(view.position, replace(selection, ids=sorted(ids))) if ids else []
+
+
 def _add_passages_of_sources(view: View, selection: Selection, chosen: Chosen) -> None:
     """Add the passages that match. Each is judged by its own time, whenever its source began."""
     needle = chosen.needle
-    at_any_time = view.tables.eraser.selected(view.position, replace(selection, after=None, before=None))
     ordinals = _ordinals_near(view, needle) if needle else {}
-    if needle:
-        at_any_time = [id for id in at_any_time if id in ordinals]
+    at_any_time = _selected(view, replace(selection, after=None, before=None), set(ordinals) if needle else None)
     for source in view.ledger.rows(Record, view.position, id=at_any_time, kind="source"):
         only = {"ordinal": sorted(ordinals[source.id])} if needle else {}
         passages = view.ledger.versions(Passage, view.position, record=source.id, **only)

@@ -124,9 +124,10 @@ class Dashboard:
             raise NotFound(yours if visitor.spaces else _NO_SPACE)
         path = request.scope["path"].removeprefix(f"/s/{space}")
         memory = self._memory(visitor.name, space, visitor.spaces[space])
-        if self._checkouts:
-            memory.session.checkout_of = self._checkouts.reader
-        return Visit(visitor, space, memory, path, given, parts, self._checkouts)
+        checkouts = self._checkouts.afresh() if self._checkouts else None
+        if checkouts:
+            memory.session.checkout_of = checkouts.reader
+        return Visit(visitor, space, memory, path, given, parts, checkouts)
 
     def _memory(self, name: str, space: str, is_owner: bool) -> LocalMemory:
         grant = Grant("", name, {space: "direct" if is_owner else "read-only"})

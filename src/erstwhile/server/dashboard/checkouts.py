@@ -1,6 +1,6 @@
 """Which of this machine's checkouts the dashboard checks each project's records against."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from erstwhile.recall.caller_code import CodeReader, checkout_in
@@ -23,6 +23,11 @@ class Checkouts:
 
     settings: Settings
     started_in: str
+    _found: dict[str, tuple[str, str]] = field(default_factory=dict, init=False)
+
+    def afresh(self) -> "Checkouts":
+        """Return the same for one request, which reads each folder once however many projects it shows."""
+        return Checkouts(self.settings, self.started_in)
 
     def reader(self, project: str) -> CodeReader | None:
         folder = self._folder_of(project)
@@ -42,10 +47,14 @@ class Checkouts:
         seen = known.load(self.settings)
         roots = [checkout.root for checkout in seen.checkouts if project in seen.names(checkout.project)]
         for folder in (self.started_in, *roots):
-            root = checkout_root(folder) if folder and Path(folder).is_dir() else None
-            if root is None:
-                continue
-            its_project = project_of(self.settings, str(root))
-            if project in seen.names(its_project):
-                return str(root)
+            root, its_project = self._checkout_at(folder)
+            if root and project in seen.names(its_project):
+                return root
         return ""
+
+    def _checkout_at(self, folder: str) -> tuple[str, str]:
+        """Return the root and the project of the checkout that holds a folder. Both are empty outside git."""
+        if folder not in self._found:
+            root = checkout_root(folder) if folder and Path(folder).is_dir() else None
+            self._found[folder] = (str(root), project_of(self.settings, str(root))) if root else ("", "")
+        return self._found[folder]

@@ -12,6 +12,7 @@ from starlette.datastructures import MultiDict
 from starlette.responses import Response
 
 from erstwhile.app.memory import LocalMemory
+from erstwhile.app.review_queues import memories_waiting
 from erstwhile.app.session import Session
 from erstwhile.files.vault.watcher import pulse
 from erstwhile.model.errors import NotFound, Refused
@@ -58,7 +59,8 @@ class Visit:
         position, waiting = pulse(self.session.space())
         with self.session.space().view() as view:
             lacks_vectors = view.index.backlog(at_most=1)  # they arrive without a change to the ledger
-        return {"beat": f"{position}.{waiting}.{lacks_vectors}", "waiting": waiting}
+            memories = sum(memories_waiting(view).values())
+        return {"beat": f"{position}.{waiting}.{lacks_vectors}", "waiting": memories}
 
     def text(self, name: str) -> str:
         return str(self.given.get(name, "")).strip()

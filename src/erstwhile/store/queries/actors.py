@@ -1,8 +1,8 @@
 """Queries on who made which changes and proposals, and on what nobody has reviewed yet."""
 
 import json
+import sys
 from dataclasses import dataclass
-from typing import Any
 
 from erstwhile.model.records import Change
 from erstwhile.model.time.dates import MINUTE
@@ -109,29 +109,26 @@ class ActivityQueries:
         rows = self._connection.run(sql, position, position)
         return [(id, actor, authority, json.loads(value)) for id, actor, authority, value in rows]
 
-    def waiting_proposals(self, now: int, actors: list[str] | None) -> dict[str, str]:
+    def waiting_proposals(self, now: int) -> dict[str, str]:
         """Return the ids of the proposals that wait, oldest first, each with its actor."""
-        return self._ids("proposals", "state = 'pending' AND expires > ?", [now], "actor", actors, OLDEST_FIRST)
+        return self._proposals("state = 'pending' AND expires > ?", now, OLDEST_FIRST)
 
-    def decided_proposals(self, now: int, actors: list[str] | None) -> dict[str, str]:
+    def decided_proposals(self, now: int) -> dict[str, str]:
         """Return the ids of the proposals that were decided or have lapsed, the latest first, each with its actor."""
         test = "state != 'split' AND (state != 'pending' OR expires <= ?)"
         order = "coalesce(decided_at, expires) DESC, id"
-        return self._ids("proposals", test, [now], "actor", actors, order)
+        return self._proposals(test, now, order)
 
-    def unreviewed_records(self, position: int, actors: list[str] | None) -> dict[str, str]:
-        """Return the ids of agents' active records, newest first, each with its author."""
-        test = f"{VISIBLE} AND authority = 'agent' AND +status = 'active' AND {_NOT_JUST_A_NAME}"
-        return self._ids("records", test, [position, position], "author", actors, "key DESC")
+    def unreviewed_records(self, position: int, *, after: int = 0) -> dict[str, str]:
+        """Return the ids of agents' active records written after a position, oldest first, each with its author."""
+        test = f"since > ? AND {VISIBLE} AND authority = 'agent' AND +status = 'active' AND {_NOT_JUST_A_NAME}"
+        rows = self._connection.run(
+            f"SELECT id, author FROM records WHERE {test} ORDER BY since, key", after, position, position
+        )
+        return {id: sys.intern(author) for id, author in rows}
 
-    def _ids(
-        self, table: str, test: str, values: list[Any], actor_column: str, actors: list[str] | None, order: str
-    ) -> dict[str, str]:
-        if actors is not None:
-            test = f"{test} AND {actor_column} IN (?*)"
-            values = [*values, actors]
-        sql = f"SELECT id, {actor_column} FROM {table} WHERE {test} ORDER BY {order}"
-        return dict(self._connection.run(sql, *values))
+    def _proposals(self, test: str, now: int, order: str) -> dict[str, str]:
+        return dict(self._connection.run(f"SELECT id, actor FROM proposals WHERE {test} ORDER BY {order}", now))
 
 
 def _unreviewed(position: int, self_judged: list[str]) -> Condition:

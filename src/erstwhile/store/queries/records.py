@@ -174,11 +174,20 @@ class RecordQueries:
         found = self._connection.run(sql, *values)
         return self.positions_changing(position, [id for (id,) in found])
 
-    def stated_dates(self) -> set[str]:
-        """Return every start, end and event's date that stands now, in any world. Some are no dates."""
-        stated = "(valid_from != '' OR valid_until != '') AND +until IS NULL"
-        periods = self._connection.run(f"SELECT DISTINCT valid_from, valid_until FROM assertions WHERE {stated}")
-        events = self._connection.run("SELECT DISTINCT fields FROM records WHERE type = 'event' AND +until IS NULL")
+    def stated_dates(self, after: int = 0) -> set[str]:
+        """Return the starts, ends and events' dates written after a position that stand now. Some are no dates."""
+        return self._dates("since > ? AND +until IS NULL", after)
+
+    def withdrawn_dates(self, after: int) -> set[str]:
+        """Return the dates, as `stated_dates` does, of the versions that gave way after a position."""
+        return self._dates("until > ?", after)
+
+    def _dates(self, test: str, position: int) -> set[str]:
+        stated = f"(valid_from != '' OR valid_until != '') AND {test}"
+        periods = self._connection.run(
+            f"SELECT DISTINCT valid_from, valid_until FROM assertions WHERE {stated}", position
+        )
+        events = self._connection.run(f"SELECT DISTINCT fields FROM records WHERE +type = 'event' AND {test}", position)
         dates = {str(fields.get("date")) for fields in _decoded(text for (text,) in events)}
         return dates | {date for period in periods for date in period}
 

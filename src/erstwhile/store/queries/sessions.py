@@ -67,6 +67,13 @@ class SessionQueries:
         """
         return [_PASSAGES.decode(row) for row in self._connection.run(sql, *values, start, end, position, position)]
 
+    def project_names(self) -> list[str]:
+        """Return the projects that have an active record."""
+        is_active = "SELECT 1 FROM records WHERE project = used.project AND +until IS NULL AND +status = 'active'"
+        used = "SELECT DISTINCT project FROM records"
+        sql = f"SELECT project FROM ({used}) AS used WHERE EXISTS ({is_active}) ORDER BY 1"
+        return [name for (name,) in self._connection.run(sql)]
+
     def projects(self) -> list[tuple[str, str, int, int, int]]:
         """Return each project with one record's id, its numbers of conversations and memories, and its newest time."""
         sql = """

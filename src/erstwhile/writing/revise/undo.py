@@ -1,5 +1,6 @@
 """Plans the inverse of a change. It looks at what stands now, so a later change that was undone is no obstacle."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -184,8 +185,9 @@ class _Inverse:
         on_records.sort(key=lambda step: _is_entity(step.row))
         restored = [step for step in [*on_records, *self._unsaid(steps)] if self._restore(step)]
         removed_passages = [step for step in steps if isinstance(step.row, Passage) and not step.after]
-        for step in [*restored, *removed_passages]:
+        for step in restored:
             self._check_unused(step)
+        self._check_uncited([step.row for step in removed_passages])
         for step in steps:
             self._check_anchored(step.after)
         return bool(restored) or len(steps) > len(on_records)
@@ -193,9 +195,10 @@ class _Inverse:
     def _steps(self) -> list[Operation]:
         """Return the operations that lead back, and refuse if a later change has altered one of the rows."""
         staying = {operation.row.id for operation in self._operations if self._stays(operation)}
+        standing = self._standing()
         steps = []
         for operation in self._operations:
-            now = self._now(operation.row)
+            now = standing.get(operation.row.id)
             before = operation.before if _exists(operation.before) else None
             after = operation.after if _exists(operation.after) else None
             if now == before or self._belongs_to(operation, staying):
@@ -220,11 +223,15 @@ class _Inverse:
         )
         return Operation(before, after)
 
-    def _now(self, row: Row) -> Row | None:
-        """Return the version of a row that stands now, or None."""
-        if isinstance(row, Record):
-            return self._view.find(row.id)
-        return next(iter(self._view.ledger.rows(type(row), self._view.position, id=row.id)), None)
+    def _standing(self) -> dict[str, Row]:
+        """Return, by id, the version that stands now of each of the change's rows."""
+        ids: dict[type[Row], list[str]] = defaultdict(list)
+        for operation in self._operations:
+            ids[type(operation.row)].append(operation.row.id)
+        standing: dict[str, Row] = {**self._view.find_all(ids.pop(Record, []))}
+        for row_type, its in ids.items():
+            standing.update((row.id, row) for row in self._view.ledger.rows(row_type, self._view.position, id=its))
+        return standing
 
     def _closing(self, row: Row) -> int:
         """Return the position at which a row was removed."""
@@ -285,9 +292,7 @@ class _Inverse:
         """Refuse to take back what a later change builds on."""
         row = step.row
         view = self._view
-        if isinstance(row, Passage):
-            uses: Iterator[Row] = iter(view.ledger.rows(Assertion, view.position, passage=row.id))
-        elif isinstance(row, Record) and not step.after:
+        if isinstance(row, Record) and not step.after:
             uses = _uses(view, row)
         elif isinstance(row, Record) and isinstance(step.before, Record) and row.wording != step.before.wording:
             uses = (link for link in view.links_to(row.id, "premise") if link.target_rev >= step.before.rev)
@@ -296,6 +301,14 @@ class _Inverse:
         use = next(uses, None)
         if use:
             raise self._blocked(self._shaped_at(use, use.since), "builds on", row)
+
+    def _check_uncited(self, passages: list[Row]) -> None:
+        """Refuse to take back passages that a later change cites."""
+        by_id = {passage.id: passage for passage in passages}
+        if not by_id:
+            return
+        for use in self._view.ledger.rows(Assertion, self._view.position, passage=list(by_id), limit=1):
+            raise self._blocked(self._shaped_at(use, use.since), "builds on", by_id[use.passage])
 
     def _shaped_at(self, row: Row, written_at: int) -> int:
         """Return the position of the later change to which a row owes its state. An undo may only have restored it."""

@@ -21,6 +21,7 @@ from erstwhile.server.dashboard.graph.scene import (
     through_time,
     type_of,
 )
+from erstwhile.server.dashboard.mistakes import Mistake
 from erstwhile.server.dashboard.request import Shown, Visit, page
 
 _CHANGES = 40
@@ -29,6 +30,7 @@ _SAMPLE = 100
 _MOST_LIT = 200
 _MOST_OPENED = 6
 _MOST_CHOSEN = 100
+_DEPTHS = ("1", "2", "3")
 
 
 @page("/graph", section="graph", timed=True)
@@ -52,7 +54,12 @@ def graph(visit: Visit) -> Shown:
         if is_map:
             ids = []
         seeds = records_of(today, ids) or records_of(view, ids)
-        filters = _filters(visit, seeds, depth=2 if centre else 1)
+        depth = 2 if centre else 1
+        if visit.text("depth") in _DEPTHS:
+            depth = visit.number("depth")
+        elif visit.text("depth"):
+            mistake = mistake or Mistake(f"The graph goes 1, 2 or 3 steps far. It shows {depth}.", "depth")
+        filters = _filters(visit, seeds, depth)
 
         def gather(known: View) -> Scene:
             return atlas(known, filters) if is_map else neighbourhood(known, records_of(known, ids), filters)
@@ -90,10 +97,7 @@ def _lit(visit: Visit, view: View) -> list[str]:
     return ids[:_MOST_LIT]
 
 
-def _filters(visit: Visit, seeds: list[Record], *, depth: int) -> Filters:
-    depth = visit.number("depth", depth)
-    if not 1 <= depth <= 3:
-        raise Refused("`depth` must be 1, 2 or 3.")
+def _filters(visit: Visit, seeds: list[Record], depth: int) -> Filters:
     worlds = sorted({seed.world for seed in seeds}) or [visit.text("world") or REAL]
     relations = tuple(visit.texts("relation")[:_MOST_CHOSEN])
     types = tuple(visit.texts("type")[:_MOST_CHOSEN])

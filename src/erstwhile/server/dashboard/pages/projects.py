@@ -83,7 +83,7 @@ def project(visit: Visit) -> Shown:
     with visit.session.space().view() as view:
         values = {
             "project": reach.project,
-            "others": [other.name for other in _projects(view) if other.name not in (reach.project, GLOBAL)],
+            "others": [name for name in view.tables.sessions.project_names() if name not in (reach.project, GLOBAL)],
             "is_global": reach.project == GLOBAL,
             "place": visit.checkouts.place(reach.project) if visit.checkouts else None,
             "told": told.text,

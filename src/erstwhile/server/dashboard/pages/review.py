@@ -1,11 +1,11 @@
 """The review page: proposals and unreviewed records, decided one by one or many at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from erstwhile.app.review import Action, OwnerReview, Queue
-from erstwhile.app.review_replies import Decision, Diff, Queued, QueuedProposal
+from erstwhile.app.review_replies import Decision, Diff
 from erstwhile.model import proposal_diff
 from erstwhile.model.errors import Refused
 from erstwhile.model.identity import digest
@@ -16,8 +16,6 @@ from erstwhile.recall.undone import undone_by
 from erstwhile.server.dashboard.pages.findings import duplicates_of, findings_tab
 from erstwhile.server.dashboard.request import Done, Shown, Visit, action, page
 
-# Each is planned afresh to show what it would do now, which bounds a page.
-_SHOWN = 60
 _CHIPS = 6
 _QUEUES: dict[str, Queue] = {"proposals": "waiting", "unreviewed": "unreviewed", "decided": "decided"}
 _ON_ALL: dict[str, tuple[Action, Queue]] = {
@@ -136,32 +134,18 @@ def _outcome_words(taken: list[Decision], failed: list[Decision]) -> str:
 
 def _queue_tab(visit: Visit, queue: Queue) -> dict[str, Any]:
     owner_review = OwnerReview(visit.session)
-    offset = visit.number("offset")
-    listing = owner_review.listing(queue, **visit.arguments("by", "session"), limit=_SHOWN, offset=offset)
-    ids, end = _first_ids(listing.items)
-    end += offset
-    items = [_diff_item(diff) for diff in owner_review.diffs(ids)]
+    shown = owner_review.page(queue, **visit.arguments("by", "session"), offset=visit.number("offset"))
+    ids = [diff.subject.hit.id for diff in shown.diffs]
+    items = [_diff_item(diff) for diff in shown.diffs]
     return {
         "items": [item | _undoing(visit, item) for item in items],
         "duplicates": duplicates_of(visit, ids) if queue == "unreviewed" else {},
         "origins": owner_review.origins(queue),
         "chips": _CHIPS,
-        "total": listing.total,
-        "next_offset": end if end < listing.total else None,
+        "total": shown.total,
+        "next_offset": shown.next_offset,
         "words": proposal_diff,
     }
-
-
-def _first_ids(queued: Sequence[Queued]) -> tuple[list[str], int]:
-    """Return the ids that fill a page, with a proposal's memories in its place, and how many items those are of."""
-    ids: list[str] = []
-    for count, item in enumerate(queued):
-        parts = item.parts if isinstance(item, QueuedProposal) else ()
-        own = [part.id for part in parts] or [item.hit.id]
-        if ids and len(ids) + len(own) > _SHOWN:
-            return ids, count
-        ids += own
-    return ids, len(queued)
 
 
 def _diff_item(diff: Diff) -> Reply:
