@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 PAGE = 200  # rows
-# `IN (?*)` for texts, in a statement that takes longer to plan than to run. One plan then serves lists of any length.
-IN_ANY_TEXTS = "IN (?*) /* of any length */"
+# `IN (?*)` for texts, in a statement that takes longer to plan than to run. One plan then serves all short lists.
+IN_ANY_TEXTS = "IN (?*) /* with one plan */"
 
 
 class Unusable(Unavailable):

@@ -14,7 +14,7 @@ from erstwhile.model.code.stamps import NO_STAMP, CodeStamp
 from erstwhile.model.identity import facets
 from erstwhile.model.records import Assertion, Change, Link, Mark, Operation, Passage, Record, Row
 from erstwhile.model.time.dates import DAY, date_only_bound
-from erstwhile.store.engine import Connection, damaged, in_pages
+from erstwhile.store.engine import IN_ANY_TEXTS, Connection, damaged, in_pages
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Row)
@@ -25,9 +25,9 @@ VISIBLE = "+since <= ? AND (+until IS NULL OR +until > ?)"
 _FIRST_SAID = "SELECT min(said_at) FROM assertions WHERE record = records.id"
 
 # The two ways to choose a bundle's records. Each defines `chosen`, a table of their keys and ids.
-_ASKED = f"chosen AS (SELECT key, id FROM records WHERE id IN (?*) AND {VISIBLE})"
+_ASKED = f"chosen AS (SELECT key, id FROM records WHERE id {IN_ANY_TEXTS} AND {VISIBLE})"
 _ASKED_WITH_VALUES = f"""
-    asked AS (SELECT id, type, subject, relation, object FROM records WHERE id IN (?*) AND {VISIBLE}),
+    asked AS (SELECT id, type, subject, relation, object FROM records WHERE id {IN_ANY_TEXTS} AND {VISIBLE}),
     relations AS (SELECT DISTINCT subject, relation FROM asked WHERE relation <> '' AND type <> 'event'),
     given AS (
         SELECT id, object FROM relations CROSS JOIN records

@@ -62,7 +62,10 @@ def copied_from(draft: Draft, record: Record) -> Passage | None:
     if not view.ledger.has_passages():
         return None
     for run in islice(_runs(record), _MOST_RUNS):
-        holding = [passage for passage in _with_terms(view, run) if _joined(run) in _joined(terms(passage.text))]
+        candidates = _with_terms(view, run)
+        if not any(is_outside_text(view, passage) for passage in candidates):
+            continue  # reading their words is most of the work, and the write lock is held
+        holding = [passage for passage in candidates if _joined(run) in _joined(terms(passage.text))]
         untrusted = [passage for passage in holding if is_outside_text(view, passage)]
         if untrusted and not any(bears_out(view, passage, record) for passage in holding if passage not in untrusted):
             return untrusted[0]

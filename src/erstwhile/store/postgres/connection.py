@@ -18,6 +18,7 @@ from psycopg.pq import Format
 from psycopg.types.numeric import NumericBinaryLoader
 
 from erstwhile.model.errors import ErstwhileError, Unavailable
+from erstwhile.store.engine import IN_ANY_TEXTS
 from erstwhile.store.postgres import dialect
 from erstwhile.store.postgres.errors import explained
 from erstwhile.store.postgres.statements import Statements
@@ -186,8 +187,9 @@ class PostgresConnection:
         self.is_pooled = self.run("SELECT pg_backend_pid()") != [(raw.info.backend_pid,)]
 
     def run(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
-        may_keep = bool(self._schema) and not self.is_pooled and sql.lstrip().startswith(_PLANNED)
-        keep_plan = may_keep and not any(type(value) is list and len(value) > _USUAL_LIST for value in values)
+        if any(type(value) is list and len(value) > _USUAL_LIST for value in values):
+            return self._run(dialect.query(sql.replace(IN_ANY_TEXTS, "IN (?*)")), values, keep_plan=False)
+        keep_plan = bool(self._schema) and not self.is_pooled and sql.lstrip().startswith(_PLANNED)
         return self._run(dialect.query(sql), values, keep_plan=keep_plan)
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
