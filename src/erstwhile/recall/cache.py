@@ -1,15 +1,17 @@
 """What a view has read and worked out so far, so that it does neither twice."""
 
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from erstwhile.model.identity import facets
 from erstwhile.model.records import Assertion, Link, LinkKind, Mark, Operation, Passage, Record, Row
-from erstwhile.store.ledger import VERSIONED, Bundle
+from erstwhile.store.ledger import VERSIONED, Bundle, Edition
 
 # The links to a record that every hit asks about. Others, such as `about`, may be thousands.
 PRELOADED_LINKS: tuple[LinkKind, ...] = ("merged", "contradicts", "variant")
+_MOST_KEPT_ROWS = 2_000
 
 
 @dataclass(slots=True)
@@ -63,7 +65,7 @@ class RowCache:
             case _:
                 for row in (operation.before, operation.after):
                     if row:
-                        self._forget(row)
+                        self.forget(row)
 
     def _add_new_record(self, record: Record) -> None:
         """Keep a record that nothing refers to yet. Lists are replaced and not altered, since callers hold them."""
@@ -75,7 +77,7 @@ class RowCache:
             for facet in self.with_facet.keys() & facets(record):
                 self.with_facet[facet] = [*self.with_facet[facet], record]
 
-    def _forget(self, row: Row) -> None:
+    def forget(self, row: Row) -> None:
         """Drop whatever holds this row, or would hold it if it were read again."""
         match row:
             case Record():
@@ -93,6 +95,47 @@ class RowCache:
                 self.passage_ends.clear()
             case Mark():
                 self.marks.pop(row.kind, None)
+
+
+class KeptRows:
+    """The rows that a space's searches have read, kept for the next one. One search at a time has them.
+
+    They follow this process's own changes. Any other change, an erasure or a restore gives another edition, for which
+    they don't count.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._kept: tuple[Edition, RowCache] | None = None
+
+    def take(self, edition: Edition) -> RowCache:
+        """Return the rows that are known of an edition, for the caller alone."""
+        with self._lock:
+            kept = self._kept
+            self._kept = None
+        return kept[1] if kept and kept[0] == edition else RowCache()
+
+    def keep(self, edition: Edition, rows: RowCache) -> None:
+        """Keep the rows of an edition, unless they have become many."""
+        if len(rows.records) + len(rows.passages) <= _MOST_KEPT_ROWS:
+            with self._lock:
+                self._kept = (edition, rows)
+
+    def follow(self, position: int, change: str, at: int, touched: Iterable[Row]) -> None:
+        """Move on to a change that was just committed, without the rows that it touched."""
+        with self._lock:
+            kept = self._kept
+            self._kept = None
+            if kept is None or kept[0].position != position - 1:
+                return
+            edition, rows = kept
+            for row in touched:
+                rows.forget(row)
+            self._kept = (Edition(position, change, at, edition.epoch), rows)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._kept = None
 
 
 @dataclass(slots=True)

@@ -9,6 +9,7 @@ from erstwhile.model.errors import NotFound
 from erstwhile.model.records import parse_citation
 from erstwhile.model.requests.types import read_date
 from erstwhile.model.traces import note_position
+from erstwhile.recall.cache import KeptRows
 from erstwhile.recall.caller_code import CallerCode
 from erstwhile.recall.view import SharedReads, View
 from erstwhile.store.engine import Connection, Database
@@ -27,6 +28,7 @@ class Space:
     def __init__(self, name: str, database: Database) -> None:
         self.name = name
         self.database = database
+        self.kept_rows = KeptRows()
         self._shared_results: dict[object, object] = {}  # of the functions that are `per_position`
 
     @cached_property
@@ -75,13 +77,25 @@ class Space:
 
 @contextmanager
 def views_of(spaces: Sequence[Space], known_at: str = "", code: CallerCode | None = None) -> Iterator[list[View]]:
-    """Open a view of each space, all on one connection where the database allows it."""
+    """Open a view of each space, all on one connection where the database allows it.
+
+    A view of the latest position starts with the rows that the last such view read, and leaves its own.
+    """
     with ExitStack() as stack:
         views: list[View] = []
         for space in spaces:
             first = views[0] if views else None
             views.append(stack.enter_context(space.view(known_at, beside=first, code=code)))
+        latest = [
+            (space, view, view.edition)
+            for space, view in zip(spaces, views, strict=True)
+            if view.edition and not known_at
+        ]
+        for space, view, edition in latest:
+            view.known.rows = space.kept_rows.take(edition)
         yield views
+    for space, view, edition in latest:
+        space.kept_rows.keep(edition, view.known.rows)
 
 
 def _as_known_at(view: View, known_at: str) -> View:

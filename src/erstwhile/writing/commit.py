@@ -87,6 +87,10 @@ def transaction(space: Space, context: ChangeContext) -> Iterator[Draft]:
         with stage("commit") as committing:
             writing.close()
             committing.count(changes=1)
+    if context.verb == ERASE:
+        space.kept_rows.clear()
+    else:
+        space.kept_rows.follow(draft.view.position, draft.change_id, draft.now, draft.touched())
     changed = (operation.row.id for operation in operations if isinstance(operation.row, Record))
     note_position(space.name, draft.view.position, changed)
 

@@ -69,6 +69,11 @@ class Draft:
         """The draft's net effect on each row."""
         return _net(self._log)
 
+    def touched(self) -> Iterator[Row]:
+        """Yield every row that an operation closed or opened, also where a later one took that back."""
+        for operation in self._log:
+            yield from filter(None, (operation.before, operation.after))
+
     def apply(self, operations: Sequence[Operation]) -> None:
         """Write operations, and keep the views' caches true."""
         for row_type, same_type in groupby(operations, key=lambda operation: type(operation.row)):

@@ -80,17 +80,13 @@ def present(page: Page, request: Search) -> SearchResult:
 
 def hit_of(ranking: Ranking, match: Match) -> RecordHit | PassageHit:
     """Return a match as a reply shows it, with its score if it answers a query."""
-    hit: RecordHit | PassageHit
-    if match.passage and match.record.kind == "source":
-        hit = PassageHit.of(ranking.view, match.passage)
-    else:
-        hit = _record_hit(ranking, match)
-    if not ranking.request.query:
-        return hit
+    score = round(match.score, 2) if ranking.request.query else None
     why = None
-    if ranking.request.explain:
+    if ranking.request.query and ranking.request.explain:
         why = match.why() or {"keywords": 0.0}  # an empty member would be left out of the reply
-    return replace(hit, score=round(match.score, 2), why=why)
+    if match.passage and match.record.kind == "source":
+        return replace(PassageHit.of(ranking.view, match.passage), score=score, why=why)
+    return _record_hit(ranking, match, score, why)
 
 
 def _hit_of_item(item: PageItem, page: Page) -> Hit:
@@ -127,7 +123,7 @@ def _with_overturn(view: View, hit: PassageHit, overturn: Overturn) -> PassageHi
     return replace(hit, later=(update, *others), labels=tuple(dict.fromkeys(labels)))
 
 
-def _record_hit(ranking: Ranking, match: Match) -> RecordHit:
+def _record_hit(ranking: Ranking, match: Match, score: float | None, why: dict[str, float] | None) -> RecordHit:
     view = ranking.view
     record = match.record
     text = match.passage.text.strip() if match.passage else None
@@ -135,7 +131,7 @@ def _record_hit(ranking: Ranking, match: Match) -> RecordHit:
     if match.passage:
         hit = replace(hit, locator=match.passage.locator)
     if not has_history(record):
-        return hit
+        return replace(hit, score=score, why=why)
     left_out = len(match.history) - MAX_FOLDED
     older_left_out = len(match.older) - MAX_FOLDED
     # These are still current, and have no hit of their own. So they come whole, for the budget to cut.
@@ -149,6 +145,8 @@ def _record_hit(ranking: Ranking, match: Match) -> RecordHit:
         newer=newer_beside(view, record),
         disputed_by=tuple(ShortHit.beside(view, record, rival) for rival in disputes(view, record)[:MAX_FOLDED]),
         evidence=(MatchedPassage.of(view, match.evidence),) if match.evidence else (),
+        score=score,
+        why=why,
     )
 
 
