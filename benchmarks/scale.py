@@ -44,6 +44,7 @@ STORE_FILES = "spaces/*.db*"
 QUESTIONS_OF_EACH_SET = 100
 WRITES = 40
 STARTS = 7
+TRIES_WHILE_LOADING = 10
 FILTERS = [
     {"kinds": ["claim"]},
     {"kinds": ["passage"]},
@@ -72,8 +73,17 @@ def search(client: Client, query: str, **filters: Any) -> None:
 
 
 def first_search(client: Client) -> int:
-    """Return the milliseconds until a server that has just been spawned answers a search."""
-    return round(milliseconds(client.initialize) + milliseconds(search, client, "What did we decide?"))
+    """Return the milliseconds until a server that has just been spawned answers a search in full.
+
+    While its model loads, it may answer by keywords alone.
+    """
+    started = time.perf_counter()
+    client.initialize()
+    for _ in range(TRIES_WHILE_LOADING):
+        reply = client.call("search", query="What did we decide?")
+        if "warning" not in reply:
+            return round((time.perf_counter() - started) * 1000)
+    raise ServerError(f"Not a full search: {reply['warning']}")
 
 
 def warm(file: Path) -> None:
