@@ -8,8 +8,10 @@ from contextlib import suppress
 
 import pytest
 
+from erstwhile.app.tools.search import search
+from erstwhile.model.requests.reads import Search
 from erstwhile.model.text.terms import terms
-from erstwhile.recall.index import postings
+from erstwhile.recall.index import arrays, posting_lists, postings
 from tests.driving import run
 from tests.recall.talking import open_session, say
 
@@ -94,6 +96,27 @@ def test_postings_agree_with_a_naive_index_across_seals_and_rollbacks(session, m
     assert_agrees_now(session, said)
     with session.space().view() as view:
         assert view.index.blocks.segments()[0] == 4  # the first four are one
+
+
+def test_what_only_a_large_space_does_changes_no_answer(session, monkeypatch):
+    chance, said = random.Random(0), []
+    for step in range(10):
+        texts = some_texts(chance)
+        say(session, str(step), texts)
+        said += texts
+    request = Search(query=" ".join(WORDS[:3]), explain=True)
+    usual = search(session, [session.space()], request).as_reply()
+
+    monkeypatch.setattr(arrays, "_SCANNED_APART", 1)
+    monkeypatch.setattr(arrays, "_KEPT_ORIGINS", 5)
+    monkeypatch.setattr(posting_lists, "_SMALL_BUCKET", 0)
+    monkeypatch.setattr(posting_lists, "_KEPT_BYTES", 3_000)
+    session.space().index_arrays = arrays.IndexArrays()
+
+    assert usual["results"]
+    for _ in range(2):
+        assert search(session, [session.space()], request).as_reply() == usual
+        assert_agrees_now(session, said)
 
 
 def test_an_open_snapshot_keeps_its_postings_while_others_seal_and_read(session):

@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +19,21 @@ PostingList = tuple[NDArray[np.int64], NDArray[np.float32]]
 Address = tuple[int, int]  # a term's bucket and hash
 
 _KEPT_BYTES = 24 * 2**20
-_BYTES_TO_KEEP_A_TERM = 400  # beside its postings
+_BYTES_TO_KEEP_A_TERM = 500  # beside its postings
 _SMALL_BUCKET = 1_024  # postings
 _NO_ENTRIES: PostingList = (np.zeros(0, np.int64), np.zeros(0, np.float32))
+
+
+class _Compact(NamedTuple):
+    """One term's postings, in five bytes each."""
+
+    keys: NDArray[np.uint32]
+    counts: NDArray[np.uint8]
+
+    @property
+    def size(self) -> int:
+        """The bytes that it takes to keep."""
+        return self.keys.nbytes + self.counts.nbytes + _BYTES_TO_KEEP_A_TERM
 
 
 class _Sealed:
@@ -34,10 +47,10 @@ class _Sealed:
         self.last_segment = max(segments, default=0)
         self._lock = threading.Lock()
         self._small_buckets: dict[int, Packed] = {}
-        self._terms: OrderedDict[Address, Packed] = OrderedDict()  # the last used comes last
+        self._terms: OrderedDict[Address, _Compact] = OrderedDict()  # the last used comes last
         self._bytes = 0  # of the terms
 
-    def read(self, blocks: Blocks, addresses: set[Address]) -> dict[Address, Packed]:
+    def read(self, blocks: Blocks, addresses: set[Address]) -> dict[Address, _Compact]:
         """Return these terms' postings, reading in one statement those that aren't kept."""
         if not self.segments:
             return {}
@@ -52,20 +65,20 @@ class _Sealed:
         self._keep(read, found)
         return found
 
-    def _keep(self, buckets: dict[int, Packed], terms: dict[Address, Packed]) -> None:
+    def _keep(self, buckets: dict[int, Packed], terms: dict[Address, _Compact]) -> None:
         with self._lock:
             self._small_buckets |= {
                 bucket: packed for bucket, packed in buckets.items() if len(packed) <= _SMALL_BUCKET
             }
-            for address, packed in terms.items():
+            for address, compact in terms.items():
                 if address in self._terms:
                     self._terms.move_to_end(address)
                 elif address[0] not in self._small_buckets:
-                    self._terms[address] = packed
-                    self._bytes += packed.nbytes + _BYTES_TO_KEEP_A_TERM
+                    self._terms[address] = compact
+                    self._bytes += compact.size
             while self._bytes > _KEPT_BYTES:
                 _, oldest = self._terms.popitem(last=False)
-                self._bytes -= oldest.nbytes + _BYTES_TO_KEEP_A_TERM
+                self._bytes -= oldest.size
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +109,7 @@ class PostingLists:
             parts = [sealed[bucket, hashed]] if sealed else []
             if bucket in fresh:
                 parts.append(_with_hash(fresh[bucket], hashed))
-            by_term[term] = _unpacked(parts)
+            by_term[term] = _joined(parts)
         return by_term
 
     def _fresh_in(self, buckets: Collection[int]) -> dict[int, Packed]:
@@ -109,16 +122,21 @@ class PostingLists:
         return {bucket: found[found_in == bucket] for bucket in np.bincount(found_in).nonzero()[0].tolist()}
 
 
-def _with_hash(bucket: Packed, hashed: int) -> Packed:
+_ABSENT = _Compact(np.zeros(0, np.uint32), np.zeros(0, np.uint8))
+
+
+def _with_hash(bucket: Packed, hashed: int) -> _Compact:
     """Return one term's postings. Where terms are mixed, `compress` is several times as fast as indexing by a mask."""
-    return bucket.compress(bucket >> postings.HASH_SHIFT == hashed)
+    found = bucket.compress(bucket >> postings.HASH_SHIFT == hashed)
+    if not len(found):
+        return _ABSENT
+    # Each cast drops the bits above its field.
+    keys = (found >> postings.KEY_SHIFT).astype(np.uint32)
+    return _Compact(keys, found.astype(np.uint8) & np.uint8(postings.MOST_OFTEN))
 
 
-def _unpacked(parts: list[Packed]) -> PostingList:
-    if not any(map(len, parts)):
+def _joined(parts: list[_Compact]) -> PostingList:
+    if all(part is _ABSENT for part in parts):
         return _NO_ENTRIES
-    keys = np.concatenate(parts).view(np.int64)
-    counts = (keys.astype(np.uint8) & postings.MOST_OFTEN).astype(np.float32)
-    keys >>= postings.KEY_SHIFT
-    keys &= postings.KEY_MASK
-    return keys, counts
+    keys = np.concatenate([part.keys for part in parts], dtype=np.int64)
+    return keys, np.concatenate([part.counts for part in parts], dtype=np.float32)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from erstwhile.model.text.terms import contains, fold, query_terms
 from erstwhile.model.text.word_forms import is_hash
-from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask, best_of
+from erstwhile.recall.index.arrays import IndexSnapshot, Keys, Mask, best_of, united
 from erstwhile.recall.index.entries import SHORT, decoding
 from erstwhile.recall.index.posting_lists import PostingList
 from erstwhile.recall.search.query import Question
@@ -95,21 +95,29 @@ class Keywords:
         scores = np.zeros(self._snapshot.size, np.float32)
         for term in self._terms:
             saturated = self._saturated(term.counts, self._snapshot["length"].take(term.keys))
-            np.add.at(scores, term.keys, term.rarity * saturated)
+            saturated *= term.rarity
+            np.add.at(scores, term.keys, saturated)
         keys = ((scores > 0) & mask).nonzero()[0]
         return keys, scores.take(keys)
 
     def _saturated(self, counts: Scores, lengths: NDArray[np.number]) -> Scores:
-        norm = lengths * np.float32(_K1 * _B / self._snapshot.average_length) + np.float32(_K1 * (1 - _B))
-        return counts * np.float32(_K1 + 1) / (counts + norm)
+        norm: Scores = np.multiply(lengths, _K1 * _B / self._snapshot.average_length, dtype=np.float32)
+        norm += np.float32(_K1 * (1 - _B))
+        saturated: Scores = counts + norm
+        np.divide(counts, saturated, out=saturated)
+        saturated *= np.float32(_K1 + 1)
+        return saturated
 
     def in_context(self, keys: Keys) -> tuple[Scores, Scores]:
         """Return BM25 with the neighbours' words, and the share of the question's weight that is there at all."""
         around, weights = self.around(keys)
         lengths = (self._snapshot["length"][around] * weights).sum(0) / weights.sum(0)
+        # Neighbours repeat, and keys that are in order are found sooner.
+        distinct = united(around.ravel())
+        places = distinct.searchsorted(around)
         counts = np.zeros((len(self._terms), len(keys)), np.float32)
         for row, term in zip(counts, self._terms, strict=True):
-            (term.count_at(around) * weights).sum(0, out=row)
+            (term.count_at(distinct).take(places) * weights).sum(0, out=row)
         # The neighbours make the text longer, so they count against it as well as for it.
         scores = (self._rarities * self._saturated(counts, lengths)).sum(0)
         covered = (self._rarities * (counts > 0)).sum(0)

@@ -26,6 +26,7 @@ from erstwhile.server.mcp.lines import read_line
 from erstwhile.server.mcp.roots import Roots
 from erstwhile.server.mcp.server import Context, build_server, client_name
 from erstwhile.system.logs import start_log
+from erstwhile.system.pretrained.loader import share_freed_memory
 from erstwhile.system.settings import Settings
 from erstwhile.system.settings.remote import RemoteServer
 
@@ -40,6 +41,7 @@ logger = logging.getLogger(__name__)
 
 def serve(settings: Settings, project: str | None) -> None:
     """Serve this home's memory until the client goes. The store is opened at the first call."""
+    share_freed_memory()
     opened: dict[str, LocalMemory] = {}
     opening = threading.RLock()
     roots = Roots(project)

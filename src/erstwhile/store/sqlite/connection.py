@@ -71,6 +71,7 @@ class SqliteConnection:
             self.raw.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
             # `fullfsync` makes macOS flush the drive's cache too. Temporary files would hold text outside the home.
             self.run("PRAGMA secure_delete = ON; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")
+            self.run(f"PRAGMA cache_size = -{_cache_kilobytes(path)}")
             self.run("PRAGMA schema_version")  # the first read opens the WAL
         except BaseException:
             self.raw.close()
@@ -161,6 +162,11 @@ class SqliteVectors:
 def frozen(path: Path) -> apsw.Connection:
     """Open a file read-only, without a lock and passing over the WAL, so that no other file is needed."""
     return apsw.Connection(f"{path.absolute().as_uri()}?immutable=1", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
+
+
+def _cache_kilobytes(path: Path) -> int:
+    """Return SQLite's usual 2 MB, or for a large file enough that a search leaves the trees' inner pages there."""
+    return min(max(path.stat().st_size // 100_000, 2_000), 12_000)
 
 
 def _log_of(path: Path) -> Path:

@@ -23,6 +23,8 @@ _DISCREET = "unavailable: `erstwhile doctor` on the server names the cause."
 
 Model = TypeVar("Model")
 
+_M_ARENA_MAX = -8  # as in malloc.h
+
 logger = logging.getLogger(__name__)
 
 
@@ -161,6 +163,15 @@ class ModelLoader(ABC, Generic[Model]):
             self._state = f"unavailable: {reason}"
             self.trouble = ""
             logger.warning("%s %s", self._role, self._state)
+
+
+def share_freed_memory() -> None:
+    """Make glibc keep one heap for all threads. Otherwise each thread that has searched keeps its own peak."""
+    if sys.platform == "linux":
+        with suppress(AttributeError, ImportError, OSError):
+            import ctypes
+
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def release_freed_memory() -> None:
