@@ -11,7 +11,7 @@ import pytest
 from erstwhile.app.tools.search import search
 from erstwhile.model.requests.reads import Search
 from erstwhile.model.text.terms import terms
-from erstwhile.recall.index import arrays, posting_lists, postings
+from erstwhile.recall.index import arrays, embedding, posting_lists, postings
 from tests.driving import run
 from tests.recall.talking import open_session, say
 
@@ -104,6 +104,7 @@ def test_what_only_a_large_space_does_changes_no_answer(session, monkeypatch):
         texts = some_texts(chance)
         say(session, str(step), texts)
         said += texts
+    embedding.catch_up(session.space(), session.embeddings.model.get(wait=None), lambda _: True)
     request = Search(query=" ".join(WORDS[:3]), explain=True)
     usual = search(session, [session.space()], request).as_reply()
 
