@@ -124,7 +124,9 @@ def access_tokens(one: Server, other: Server, count: int) -> list[str]:
         def token() -> str:
             if not any(name.startswith("erstwhile-session") for name in browser.cookies):
                 page = submit(f"{other.address}/sign-in", f"{one.address}/sign-in", name="team", passphrase=passphrase)
-                browser.headers["Erstwhile-Key"] = re.findall(r'data-key="(.*?)"', page.text)[0]
+                key = re.search(r'data-key="(.*?)"', page.text)
+                if key:  # 0.1.0 has none
+                    browser.headers["Erstwhile-Key"] = key[1]
             path = f"/authorize?response_type=code&client_id={id}&code_challenge={challenge}&code_challenge_method=S256"
             allowed = submit(one.address + path, other.address + path, answer="allow", space="default:direct")
             (code,) = parse_qs(urlsplit(allowed.headers["location"]).query)["code"]

@@ -136,8 +136,9 @@ def test_an_old_snapshot_on_the_server_makes_it_fail_and_a_second_run_finishes(h
     store(memory, kind="entity", title=CANARY)
     with psycopg.connect(load_settings().database_url, autocommit=True) as reader, monkeypatch.context() as hurried:
         hurried.setattr("erstwhile.store.postgres.purge._READER_PATIENCE_SECONDS", 0)
-        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-        with pytest.raises(Unavailable, match=rf"(?s)not finished.*still reading.*pid {reader.info.backend_pid}"):
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        (pid,) = reader.execute("SELECT pg_backend_pid()").fetchone()
+        with pytest.raises(Unavailable, match=rf"(?s)not finished.*still reading.*pid {pid}"):
             erase(CANARY)
         assert "erstwhile_default.records" in holding(home, CANARY)
 
