@@ -131,6 +131,13 @@ def test_each_memory_of_a_call_is_decided_by_itself(site, owner, inbox):
     assert len(values(site.get("/review"), "chosen")) == 3
 
 
+def test_a_reason_is_said_once_for_the_memories_that_share_it(site, inbox):
+    inbox.remember(claims("The lift is slow.", "The roof leaks."), reason="From the survey")
+    inbox.remember(claims("The door sticks."), reason="From the tenant")
+
+    assert re.findall("From the \\w+", site.get("/review").text) == ["From the survey", "From the tenant"]
+
+
 def test_all_from_one_agent_leaves_the_others_and_what_came_unseen(site, owner, inbox):
     inbox.remember(claims("The lift is slow.", "The roof leaks."))
     with Memory(actor="codex", mode="inbox") as other:

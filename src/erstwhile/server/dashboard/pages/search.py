@@ -29,6 +29,8 @@ _GROUPS = {
     "By or about who you named": ("speaker",),
     "Fits the time you asked about": ("date", "mentions_date", "says_when"),
     "A direct statement": ("own_words", "opening", "stated"),
+    "Its turn matches": ("turn", "conclusion"),
+    "The kind of step you asked for": ("asked_for", "habit"),
     "Linked to a better match": ("linked",),
     "Only a name": ("bare_name",),
     "Its source has better hits": ("same_source",),
