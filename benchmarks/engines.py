@@ -18,6 +18,7 @@ from benchmarks import fleet, growing
 from benchmarks.client import Client, Json
 from benchmarks.corpus import whole_corpus
 from benchmarks.scale import milliseconds, search, spread
+from benchmarks.startup import wait_for_model
 
 MAX_RATIO = 1.3
 _QUESTIONS_OF_EACH_SET = 100
@@ -39,8 +40,9 @@ def measure(homes: dict[str, Path], questions: list[str]) -> dict[str, Json]:
         clients = {name: running.enter_context(Client(home)) for name, home in homes.items()}
         for client in clients.values():
             client.initialize()
-            search(client, "What did we decide?")
+            client.call("search", query="What did we decide?")
         for client in clients.values():
+            wait_for_model(client)
             fleet.wait_for_rest([client.process.pid])
         for question in questions:
             for name, client in clients.items():
