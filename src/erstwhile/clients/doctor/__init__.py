@@ -88,10 +88,11 @@ def _examine_spaces(settings: Settings, fingerprint: str, *, is_configured: bool
 
 def _examine_space(settings: Settings, name: str, fingerprint: str, *, is_configured: bool) -> Iterator[Result]:
     yield from check_clock(settings, name)
-    yield _tried("index", check_index, settings, name)
+    index = _tried("index", check_index, settings, name)
+    yield index
     yield _tried("secrets", check_secrets, settings, name)
     yield _tried("scopes", check_scopes, settings, name)
-    if fingerprint:
+    if fingerprint and index.status != "failure":  # rebuilding the index makes the vectors anew
         yield _tried("vectors", check_vectors, settings, name, fingerprint)
     if is_configured:
         yield _tried("backup", check_backup, settings, name)
