@@ -72,7 +72,7 @@ def test_a_stale_id_or_an_unlisted_verdict_changes_nothing(memory):
     old, _ = conflict(memory)
     (finding,) = found(memory)
     with pytest.raises(Refused, match="end_first"):
-        decide(memory, "merge")
+        decide(memory, "follow")
     revise(memory, old, "correct", text="The queue holds 120 jobs.")
 
     with pytest.raises(Refused, match="stale"):

@@ -275,6 +275,9 @@ def test_the_owner_of_a_space_sees_nothing_of_other_spaces_or_the_server(
 @pytest.mark.sqlite
 def test_one_who_is_no_owner_looks_and_changes_nothing(accounts, team, served, visiting, tmp_path):
     accounts.add_user("ben", {"team": "direct"}, passphrase=PASSPHRASE)
+    with Memory(actor="bot", space="team") as agent:
+        agent.ingest(title="A talk", messages=[{"speaker": "user", "text": "Rehearse the launch."}])
+        agent.search("rehearse")  # which embeds it, so that the pulse is still
     sign_in(client := visiting(served()), "ben")
     before = client.get("/s/team/pulse").json()
 

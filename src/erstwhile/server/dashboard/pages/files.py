@@ -45,7 +45,7 @@ def changed_files(digest: Digest, limit: int) -> list[ChangedFile]:
 def file(visit: Visit) -> Shown:
     """Show the file that stands at place `n` in a `files` step, since an address holds no remembered text."""
     offset = visit.number("offset")
-    with visit.session.space().view(code=visit.session.code()) as view:
+    with visit.view() as view:
         step, path = _addressed(view, visit)
         source = view.record(step.record)
         story = FileStory(view, source.project, path)

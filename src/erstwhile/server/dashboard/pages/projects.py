@@ -71,8 +71,8 @@ class ToldItem:
 @page("/sessions", section="sessions")
 def sessions(visit: Visit) -> Shown:
     with visit.session.space().view() as view:
-        values = {"projects": _projects(view), "sessions": _days(view, [], visit.number("offset"))}
-    return Shown("sessions.html", "Sessions", values)
+        projects = _projects(view)
+    return Shown("sessions.html", "Sessions", {"projects": projects, "sessions": _days(visit, [])})
 
 
 @page("/projects/{id}", section="sessions")
@@ -90,8 +90,8 @@ def project(visit: Visit) -> Shown:
             "sections": _sections(view, told),
             "is_truncated": any(isinstance(part, BriefReply) and part.truncated for part in told.items),
             "muted": mutes.muted_in(view, reach).muted,
-            "sessions": _days(view, [reach.project], visit.number("offset")),
         }
+    values["sessions"] = _days(visit, [reach.project])
     return Shown("project.html", "Project", values)
 
 
@@ -177,11 +177,14 @@ def _projects(view: View) -> list[ListedProject]:
     return [ListedProject(name, record, sessions, memories) for name, record, sessions, memories, _ in rows]
 
 
-def _days(view: View, projects: list[str], offset: int) -> Days:
+def _days(visit: Visit, projects: list[str]) -> Days:
+    """Return a page of the sessions that were known at the visit's time, at which their links open them."""
+    offset = visit.number("offset")
     conversations = Selection(kinds=["source"], types=["conversation"], projects=projects)
     end = offset + _SESSIONS
-    sources = view.tables.brief.last_spoken_in(view.position, conversations, limit=end + 1)
-    digests = sorted(digests_of(view, sources[offset:end]).values(), key=lambda digest: -digest.ended_at)
+    with visit.view() as view:
+        sources = view.tables.brief.last_spoken_in(view.position, conversations, limit=end + 1)
+        digests = sorted(digests_of(view, sources[offset:end]).values(), key=lambda digest: -digest.ended_at)
     days = [
         (f"{day:%A}, {calendar_words(day)}", list(map(_listed, of_day)))
         for day, of_day in groupby(digests, key=lambda digest: date_of(digest.ended_at))
