@@ -32,7 +32,7 @@ from erstwhile.system.settings.sections import DEFAULT_MODEL
 
 MEMORIES = 1_000
 HITS = 10
-TARGETS = {"search": 5, "write": 3}
+TARGETS = {"search": 4, "write": 4}
 # A server that can't find what it was just given is not doing the work that is being timed.
 PROBES, LEAST_FOUND = 20, 0.8
 MODEL_FILES = (
