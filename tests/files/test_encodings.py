@@ -1,5 +1,6 @@
 """Files that aren't UTF-8 are read right, and named in the report."""
 
+import gzip
 import zipfile
 
 import pytest
@@ -123,3 +124,11 @@ def test_a_sync_reads_and_names_such_a_note_and_leaves_its_file_alone(tmp_path, 
         assert vault.sync()["not_unicode"] == [{"path": "Meeting.md", "encoding": "Windows-1250"}]
         assert vault.memory.fetch("Meeting")["text"] == POLISH
         assert (vault.root / "Meeting.md").read_bytes() == POLISH.encode("cp1250")
+
+
+@pytest.mark.no_space
+def test_a_few_packed_bytes_are_not_taken_for_utf_16():
+    for lines in range(1, 40):
+        packed = gzip.compress(b"".join(b"%d; shelf %d\n" % (line, line**2) for line in range(lines + 20)), mtime=0)
+        assert decode(packed) is None
+    assert decode("東京の会議は月曜日です。\n".encode("utf-16-le") * 3) == "東京の会議は月曜日です。\n" * 3

@@ -15,7 +15,7 @@ from erstwhile.model.secrets import scrub, scrub_value
 from erstwhile.model.text import passages as cuts
 from erstwhile.model.text import terms as analyser
 from erstwhile.model.text.diff import compare
-from erstwhile.model.time.dates import DAY, parse_moment
+from erstwhile.model.time.dates import DAY, _moment_in, parse_moment
 from erstwhile.model.time.mentions import asks_when, dates_in, has_time_expression
 from erstwhile.model.time.periods import Periods, check_period, dated, spans_of
 from erstwhile.model.time.succession import succeed
@@ -29,7 +29,8 @@ _TOKEN = "ghp_" + "aB3" * 12
 
 @target(["2025-03-01T10:00:00.5+01:00", "Sat, 1st of March 2025 at 9pm UTC", "Q1 2025", "13/02/2025", "2025年3月1日"])
 def dates(data):
-    moment = parse_moment.__wrapped__(text_of(data))  # the cache would hide the coverage
+    _moment_in.cache_clear()  # the cache would hide the coverage
+    moment = parse_moment(text_of(data))
     assert moment.earliest <= moment.latest
     assert parse_moment(moment.text) == moment
 

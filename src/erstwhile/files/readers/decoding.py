@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+import unicodedata
 from dataclasses import dataclass
 
 HEAD_BYTES = 16_384
@@ -54,7 +55,7 @@ def encoding_of(data: bytes, *, is_whole: bool = True) -> Encoding | None:
         return Encoding(json.detect_encoding(head))
     if _is_binary(head):
         wide = _detected(data, _WIDE)
-        return wide if wide and not _is_binary(wide.decode(head).encode()) else None
+        return wide if wide and _is_writing(wide.decode(head)) else None
     if _ISO_2022 in head and data.isascii():
         return _detected(data, _IN_USE) or UTF8
     candidates = None if _DECLARATION.search(head) else _IN_USE  # a page may declare any encoding
@@ -77,6 +78,12 @@ def clean(text: str) -> str:
 def _is_binary(head: bytes) -> bool:
     """Return whether there are more control characters than a text has."""
     return len(_CONTROL.findall(head)) > max(2, len(head) // 50)
+
+
+def _is_writing(text: str) -> bool:
+    """Return whether a text is of characters that people use. Nearly any bytes, even a zip's, decode as UTF-16."""
+    unused = sum(letter == "\ufffd" or unicodedata.category(letter) in ("Co", "Cn") for letter in text)
+    return unused <= len(text) // 100 and not _is_binary(text.encode())
 
 
 def _detected(sample: bytes, candidates: tuple[str, ...] | None) -> Encoding | None:
