@@ -152,6 +152,6 @@ async def test_an_agent_hears_of_a_full_disk_and_of_damage_and_its_server_lives_
         await client.call("remember", memories=newts)
 
         in_store("UPDATE records SET fields = '{'")
-        assert "is damaged" in await client.refusal("search", query="otters")
+        assert "is damaged" in await client.refusal("search", query="newts")  # which the server has yet to read
         follow(complaints()["store"].mend)
         assert texts(await client.call("search", query="otters")) == BOTH[:1]
