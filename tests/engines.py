@@ -6,6 +6,7 @@ PostgreSQL has the marker `postgres`, so `-m` chooses them. Plain `pytest` leave
 
 import os
 import secrets
+import zlib
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
@@ -19,6 +20,8 @@ _ABSENT = "Set ERSTWHILE_TESTS_DATABASE_URL to a PostgreSQL server with pgvector
 
 _QUICK = "not slow and not postgres"
 _ON_POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)
+_ABOUT_STORING = ("store", "erase", "released", "test_statements.py", "test_statement_counts.py", "test_postings.py")
+_SAMPLE = 4  # one in so many of the other tests
 _MARKS = {
     "slow": "starts servers or a browser, needs an extra, or takes long for another reason",
     "sqlite": "is about SQLite's files, and runs on no other engine",
@@ -31,7 +34,7 @@ _spare = []
 
 
 def pytest_addoption(parser):
-    told = "`both` leaves out PostgreSQL's half of the slowest tests; `all` runs it too."
+    told = "`both` runs the tests of storing and a sample of the others on PostgreSQL too; `all` runs every one."
     parser.addoption("--engines", choices=["both", "all", "sqlite", "postgres"], default="both", help=told)
     parser.addoption("--all", action="store_true", help="Run the slow tests and those on PostgreSQL too.")
     parser.addoption("--pgbouncer", action="store_true", help="Reach PostgreSQL through PgBouncer in transaction mode.")
@@ -52,8 +55,15 @@ def pytest_generate_tests(metafunc):
     if "postgres" in marks:
         metafunc.parametrize("engine", ["postgres"], indirect=True)
     elif not marks & {"sqlite", "no_space"}:
-        is_left_out = "slow_on_postgres" in marks and metafunc.config.getoption("engines") in ("both", "sqlite")
+        is_always_run = "slow_on_postgres" not in marks and _is_in_sample(test)
+        is_left_out = not is_always_run and metafunc.config.getoption("engines") in ("both", "sqlite")
         metafunc.parametrize("engine", ["sqlite"] if is_left_out else ["sqlite", _ON_POSTGRES], indirect=True)
+
+
+def _is_in_sample(test):
+    """All that is about storing, and a fixed share of the logic above it, which is all that CI has time for."""
+    is_about_storing = any(part in test.path.parts[-2:] for part in _ABOUT_STORING)
+    return is_about_storing or zlib.crc32(test.name.encode()) % _SAMPLE == 0
 
 
 def pytest_collection_modifyitems(config, items):

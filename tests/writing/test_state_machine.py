@@ -262,7 +262,9 @@ class SideBySide(RuleBasedStateMachine):
 
 @pytest.fixture
 def examples(engine, pytestconfig):
-    return EXAMPLES // 3 if engine == "postgres" and pytestconfig.getoption("engines") == "both" else EXAMPLES
+    if pytestconfig.getoption("engines") != "both":
+        return EXAMPLES
+    return EXAMPLES // 3 if engine == "postgres" else EXAMPLES // 2
 
 
 def test_the_memory_answers_as_the_plain_model_does(fresh_memory, clock, examples):
