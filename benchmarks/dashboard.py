@@ -131,7 +131,7 @@ def linked_pages(client: httpx2.Client) -> dict[str, list[Address]]:
     named = f'href="/s/default(/projects/[^"]+)">[^<]*{PurePosixPath(transcripts.FOLDER).name}<'
     coding = re.search(named, client.get("/sessions").text)[1]
     return {
-        "one call": [f"/calls/{id}" for id in client.get("/calls/ids").json()],
+        "one call": [f"/calls/{id}" for id in client.get("/calls/ids").json()[:VISITS]],
         "project": links("/sessions", "projects"),
         "project with code": [coding],
         "session": links(coding, "sessions"),
@@ -159,7 +159,7 @@ def measure(home: Path, addresses: dict[str, list[Address]]) -> bool:
     missed = False
     with browser(home) as client, Memory(home, space="default", mode="direct") as memory:
         csrf = re.search(r'name="csrf" content="(.*?)"', client.get("/erase").text)[1]
-        for name, its in (addresses | linked_pages(client)).items():
+        for name, its in (linked_pages(client) | addresses).items():
             first, *later = (milliseconds(client, address, csrf) for address in islice(cycle(its), VISITS + 1))
             p50, p95 = spread(later).values()
             write(memory)
