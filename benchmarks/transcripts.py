@@ -26,7 +26,7 @@ _FILES = 200
 
 def passages_per_second(corpus: Corpus) -> float:
     """Into an empty store, from the command's start to its exit."""
-    with TemporaryDirectory() as throwaway:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as throwaway:  # a backup may outlast the import
         folder = Path(throwaway, "projects")
         folder.mkdir()
         for number in range(_SESSIONS):
