@@ -114,12 +114,17 @@ class Candidates:
         sql = "SELECT source FROM links WHERE kind = ? AND +until IS NULL ORDER BY key DESC LIMIT ?"
         return [id for (id,) in self._connection.run(sql, kind, limit)]
 
-    def with_other_values(self, relations: list[str], limit: int) -> list[str]:
-        """Return the ids of the claims of these relations whose subject may have another value."""
+    def with_other_values(self, relations: list[str], limit: int, *, elsewhere: bool = False) -> list[str]:
+        """Return the ids of the claims of these relations whose subject may have another value.
+
+        With `elsewhere`, only a value in another project counts.
+        """
+        is_other = "+project != own.project" if elsewhere else "id != own.id"
         sql = f"""
             SELECT id FROM records AS own WHERE subject > '' AND relation IN (?*) AND {_ACTIVE_NOW} AND (
-                EXISTS (SELECT 1 FROM records WHERE subject = own.subject AND relation = own.relation AND id != own.id)
+                EXISTS (SELECT 1 FROM records WHERE subject = own.subject AND relation = own.relation AND {is_other})
                 OR EXISTS (SELECT 1 FROM links WHERE source = own.subject AND kind = 'merged')
+                OR EXISTS (SELECT 1 FROM links WHERE target = own.subject AND kind = 'merged')
             ) ORDER BY +key DESC LIMIT ?
         """
         return [id for (id,) in self._connection.run(sql, relations, limit)]

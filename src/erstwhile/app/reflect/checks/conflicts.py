@@ -64,7 +64,8 @@ def successions(scope: Scope) -> Iterator[Finding]:
 
 def _across_projects(scope: Scope) -> Iterator[Finding]:
     view = scope.view
-    ids = list(scope.among or view.tables.candidates.with_other_values(pairs.one_at_a_time(view), _MOST_CLAIMS))
+    relations = pairs.one_at_a_time(view)
+    ids = list(scope.among or view.tables.candidates.with_other_values(relations, _MOST_CLAIMS, elsewhere=True))
     view.preload(ids, with_values=True)
     summary = "Another project gave another value later. If the two mean different things by this name, dismiss this."
     for first in merges.roots(view, ids):

@@ -16,7 +16,7 @@ from erstwhile.model.requests.validation import validate_request
 from erstwhile.recall.hits import ProposalHit, ShortHit
 from erstwhile.recall.projects.routes import Workplace
 from erstwhile.recall.state.code_changes import project_said_in
-from erstwhile.recall.state.pairs import neighbours, preload_pairs
+from erstwhile.recall.state.pairs import neighbours_in_question, preload_pairs
 from erstwhile.server.dashboard.request import Done, Visit, action
 
 _SHOWN = 10
@@ -105,8 +105,8 @@ def duplicates_of(visit: Visit, ids: list[str]) -> dict[str, Duplicate]:
     check = CHECKS["duplicate_claims"]
     found = {}
     with visit.session.space().view() as view:
-        preload_pairs(view, ids)
-        pairs = [(id, near.id) for id in ids for near in neighbours(view, id) if near.label == "same"]
+        preload_pairs(view, ids, in_question=True)
+        pairs = [(id, near.id) for id in ids for near in neighbours_in_question(view, id) if near.label == "same"]
         among = sorted({id for pair in pairs for id in pair})
         if not among:
             return {}
